@@ -1,0 +1,67 @@
+package game
+
+// Step is everything that happens in one tick, and takes what the game makes of it. Apply Leaves,
+// then Joins, then Inputs and Commands. Its slices are lent: change nothing, and copy what you keep.
+// Bytes come from players, so a game must bear any.
+type Step struct {
+	Tick     Tick
+	Leaves   []Seat
+	Joins    []Join
+	Inputs   []Input   // one for each player in the game, in seat order
+	Commands []Command // by seat, each sender's in the order issued; a backend's last
+
+	// Events holds what the game has emitted in this tick.
+	Events []Event
+	// Over ends the match with this tick, once the tick is sealed. Step is not called again.
+	Over bool
+}
+
+// Join is a player who enters the game.
+type Join struct {
+	Seat   Seat
+	Player string // the "player" of match.join
+	Team   string
+	Data   []byte
+}
+
+// Controls is the state of a player's controls. It holds until the player changes it.
+type Controls struct {
+	// Buttons has one bit for each button. A button that went down during a tick is down in that
+	// tick's input, however short the press.
+	Buttons uint32
+	// Data is the rest, such as sticks and aim, in the game's own encoding. The last value of a
+	// tick counts. It is empty until the player first sets it.
+	Data []byte
+}
+
+// Input is one player's controls for one tick.
+type Input struct {
+	Seat Seat
+	Controls
+}
+
+// Command is a single act, such as a shot or a purchase. It is never guessed or repeated.
+type Command struct {
+	Seat Seat // Nobody for a backend's
+	Data []byte
+	// Key is the sender's wish that this become a key event. The game decides.
+	Key bool
+	// Rewind is how many ticks old the sender's picture of the other players was, capped by the
+	// zone. Judge an aimed shot against the positions of that many ticks ago.
+	Rewind uint8
+}
+
+// Event is something that a step has brought about.
+type Event struct {
+	// Kind ends the event's NATS subject: 1 to 64 of A-Z a-z 0-9 _ -. The kinds "ended" and "cheat"
+	// are tickmesh's own.
+	Kind string
+	Seat Seat // whom it concerns, or Nobody
+	Data []byte
+	// Key marks a result that counts: it is published once, in order, when its tick is final. Any
+	// other event is cosmetic: it is shown at once, and a rollback may undo its cause.
+	Key bool
+}
+
+// Emit adds an event to the tick. The event keeps e.Data, so do not change those bytes afterwards.
+func (s *Step) Emit(e Event) { s.Events = append(s.Events, e) }
