@@ -1,0 +1,5 @@
+//go:build !tickmesh_unfenced
+
+package journal
+
+const fencing = true

@@ -1,0 +1,139 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+)
+
+// History is the end of a zone's journal. Any replica may have answered, so it can be a little stale;
+// Claim then fails with ErrFenced.
+type History struct {
+	Epoch   uint32
+	Owner   string
+	Closed  bool
+	Records [][]byte // from the last checkpoint on
+
+	id   ZoneID
+	tail record
+}
+
+// Tail reads a zone's last record only.
+func (s *Store) Tail(ctx context.Context, id ZoneID) (*History, error) {
+	if err := id.check(); err != nil {
+		return nil, err
+	}
+	var m stored
+	err := retry(ctx, readTimeout, nil, func(ctx context.Context) (err error) {
+		q := query{LastFor: id.subject()}
+		if m, err = s.get(ctx, id.stream(), q); !errors.Is(err, ErrNotFound) {
+			return err
+		}
+		// A follower may not have applied a Create that was just acknowledged. With no leader, it is believed.
+		if m, err = s.getFromLeader(ctx, id.stream(), q); err != nil {
+			return final(ErrNotFound)
+		}
+		return nil
+	})
+	var tail record
+	if err == nil {
+		tail, err = decode(m)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("zone %s: %w", id, err)
+	}
+	return &History{
+		Epoch: tail.Epoch, Owner: tail.Owner, Closed: tail.Kind == Closing, Records: [][]byte{tail.Data}, id: id, tail: tail,
+	}, nil
+}
+
+// Load reads a zone from its last checkpoint on. It needs one replica of the zone's stream, and no leader.
+func (s *Store) Load(ctx context.Context, id ZoneID) (*History, error) {
+	h, err := s.Tail(ctx, id)
+	if err != nil || h.tail.Kind != Ticks {
+		return h, err
+	}
+	h.Records = nil
+	for r, err := range s.scan(ctx, id, h.tail.base, h.tail.seq) {
+		if err != nil {
+			return nil, err
+		}
+		if h.Records == nil && (r.seq != h.tail.base || r.Kind == Ticks) {
+			return nil, fmt.Errorf("zone %s: %w: its last checkpoint is gone", id, ErrDamaged)
+		}
+		h.Records = append(h.Records, r.Data)
+	}
+	return h, nil
+}
+
+// Records reads everything that is kept of a zone, up to its tail at the time of the call. The first entry is
+// a checkpoint: where retention has taken the start, the ticks before the oldest one are left out.
+func (s *Store) Records(ctx context.Context, id ZoneID) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		h, err := s.Tail(ctx, id)
+		if err != nil {
+			yield(Entry{}, err)
+			return
+		}
+		started := false
+		for r, err := range s.scan(ctx, id, 1, h.tail.seq) {
+			if err != nil {
+				yield(Entry{}, err)
+				return
+			}
+			if started = started || r.Kind != Ticks; started && !yield(r.Entry, nil) {
+				return
+			}
+		}
+		if !started {
+			yield(Entry{}, fmt.Errorf("zone %s: %w: no checkpoint is left", id, ErrDamaged))
+		}
+	}
+}
+
+// scan yields a zone's records between two stream sequences, inclusive, and checks that none is missing between them.
+func (s *Store) scan(ctx context.Context, id ZoneID, from, to uint64) iter.Seq2[record, error] {
+	return func(yield func(record, error) bool) {
+		var previous record
+		for from <= to {
+			batch, err := s.next(ctx, id, from)
+			if err != nil {
+				yield(record{}, fmt.Errorf("zone %s: %w", id, err))
+				return
+			}
+			for _, m := range batch {
+				r, err := decode(m)
+				if err == nil && (m.Seq > to || previous.seq != 0 && r.index != previous.index+1) {
+					err = fmt.Errorf("%w: a record before %d is missing", ErrDamaged, m.Seq)
+				}
+				if err != nil {
+					yield(record{}, fmt.Errorf("zone %s: %w", id, err))
+					return
+				}
+				if !yield(r, nil) || m.Seq == to {
+					return
+				}
+				previous, from = r, m.Seq+1
+			}
+		}
+		yield(record{}, fmt.Errorf("zone %s: %w: its tail points past itself", id, ErrDamaged))
+	}
+}
+
+// next returns at least one record from a sequence at or after which one is known to have been stored.
+func (s *Store) next(ctx context.Context, id ZoneID, from uint64) (batch []stored, err error) {
+	err = retry(ctx, readTimeout, nil, func(ctx context.Context) (err error) {
+		if batch, err = s.batch(ctx, id.stream(), id.subject(), from); err != nil || len(batch) > 0 {
+			return err
+		}
+		// Either this replica is behind, or retention has taken the records meanwhile.
+		m, err := s.getFromLeader(ctx, id.stream(), query{Seq: from, NextFor: id.subject()})
+		if errors.Is(err, ErrNotFound) {
+			return final(fmt.Errorf("%w: the records from %d on are gone", ErrDamaged, from))
+		}
+		batch = []stored{m}
+		return err
+	})
+	return batch, err
+}

@@ -1,0 +1,231 @@
+package journal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v7"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// The API is called directly: the client library's stream handles cost a request to the stream's leader,
+// which a takeover must not wait for, and it has no batched direct get.
+
+const (
+	codeUnavailable     jetstream.ErrorCode = 10008
+	codeNoMessage       jetstream.ErrorCode = 10037
+	codeNoStorage       jetstream.ErrorCode = 10047
+	codeInvalidStream   jetstream.ErrorCode = 10052
+	codeTooLarge        jetstream.ErrorCode = 10054
+	codeSubjectsOverlap jetstream.ErrorCode = 10065
+	codeMismatch        jetstream.ErrorCode = 10071 // unlike 10164, which only means that another write is in flight
+	codeNotClustered    jetstream.ErrorCode = 10074
+)
+
+const (
+	readTimeout  = 60 * time.Millisecond
+	writeTimeout = 250 * time.Millisecond
+	maxTimeout   = 4 * time.Second
+	batchRecords = 512
+	batchBytes   = 2 << 20
+	// headroom is left in a NATS message for the headers that the server adds when it is read back.
+	headroom = 1024
+)
+
+func code(err error) jetstream.ErrorCode {
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return api.ErrorCode
+	}
+	return 0
+}
+
+// finalError ends a retry.
+type finalError struct{ error }
+
+func final(err error) error { return finalError{err} }
+
+// retry runs attempt until it succeeds, fails for good, or ctx ends. The first timeout is short, because
+// a request to a dead replica is never answered; it doubles after each that ran out, for a slow link's sake.
+func retry(ctx context.Context, timeout time.Duration, trouble func(error), attempt func(context.Context) error) error {
+	pause := backoff.ExponentialBackOff{
+		InitialInterval: 5 * time.Millisecond, MaxInterval: 250 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.3,
+	}
+	for {
+		try, cancel := context.WithTimeout(ctx, timeout)
+		err := attempt(try)
+		if try.Err() != nil {
+			timeout = min(2*timeout, maxTimeout)
+		}
+		cancel()
+		if f, ok := errors.AsType[finalError](err); ok {
+			return f.error
+		}
+		if err == nil || errors.Is(err, nats.ErrConnectionClosed) {
+			return err
+		}
+		if trouble != nil {
+			trouble(err)
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w (the store: %s)", ctx.Err(), err.Error())
+		case <-time.After(pause.NextBackOff()):
+		}
+	}
+}
+
+func (s *Store) request(ctx context.Context, m *nats.Msg) (*nats.Msg, error) {
+	// The reconnect buffer would fill with retries, and deliver them long after they were given up.
+	if s.nc.IsReconnecting() {
+		return nil, errors.New("not connected to NATS")
+	}
+	reply, err := s.nc.RequestMsgWithContext(ctx, m)
+	switch {
+	case errors.Is(err, nats.ErrNoResponders):
+		return nil, errors.New("the stream has no leader")
+	case errors.Is(err, context.DeadlineExceeded):
+		return nil, errors.New("the store does not answer")
+	}
+	return reply, err
+}
+
+func (s *Store) api(ctx context.Context, name string, request, response any) error {
+	m := &nats.Msg{Subject: "$JS.API." + name}
+	if request != nil {
+		var err error
+		if m.Data, err = json.Marshal(request); err != nil {
+			return err
+		}
+	}
+	reply, err := s.request(ctx, m)
+	if err != nil {
+		return err
+	}
+	var failure struct{ Error *jetstream.APIError }
+	if err := json.Unmarshal(reply.Data, &failure); err != nil {
+		return err
+	}
+	if failure.Error != nil {
+		return failure.Error
+	}
+	if response == nil {
+		return nil
+	}
+	return json.Unmarshal(reply.Data, response)
+}
+
+// publish makes one attempt to store m, and returns its stream sequence.
+func (s *Store) publish(ctx context.Context, m *nats.Msg) (uint64, error) {
+	if limit := int(s.nc.MaxPayload()) - headroom; len(m.Data) > limit && limit > 0 {
+		return 0, final(fmt.Errorf("%d bytes are %w (%d)", len(m.Data), ErrTooLarge, limit))
+	}
+	reply, err := s.request(ctx, m)
+	if err != nil {
+		return 0, err
+	}
+	var ack struct {
+		Seq   uint64
+		Error *jetstream.APIError
+	}
+	if err := json.Unmarshal(reply.Data, &ack); err != nil {
+		return 0, err
+	}
+	switch {
+	case ack.Error == nil:
+		return ack.Seq, nil
+	case ack.Error.ErrorCode == codeTooLarge, strings.Contains(ack.Error.Description, "too large"):
+		return 0, final(fmt.Errorf("%d bytes are %w: %w", len(m.Data), ErrTooLarge, ack.Error))
+	}
+	return 0, ack.Error
+}
+
+type query struct {
+	Seq      uint64 `json:"seq,omitempty"`
+	LastFor  string `json:"last_by_subj,omitempty"`
+	NextFor  string `json:"next_by_subj,omitempty"`
+	Batch    int    `json:"batch,omitempty"`
+	MaxBytes int    `json:"max_bytes,omitempty"`
+}
+
+type stored struct {
+	Seq    uint64
+	Time   time.Time
+	Data   []byte
+	Header nats.Header `json:"-"`
+}
+
+func (q query) message(stream string) *nats.Msg {
+	data, _ := json.Marshal(q) // numbers and strings cannot fail
+	return &nats.Msg{Subject: "$JS.API.DIRECT.GET." + stream, Data: data}
+}
+
+// get asks any replica. What it returns is committed, but later records may exist.
+func (s *Store) get(ctx context.Context, stream string, q query) (stored, error) {
+	reply, err := s.request(ctx, q.message(stream))
+	if err != nil {
+		return stored{}, err
+	}
+	return direct(reply)
+}
+
+// getFromLeader is for when an absence matters.
+func (s *Store) getFromLeader(ctx context.Context, stream string, q query) (stored, error) {
+	var response struct{ Message stored }
+	err := s.api(ctx, "STREAM.MSG.GET."+stream, q, &response)
+	if code(err) == codeNoMessage {
+		err = ErrNotFound
+	}
+	return response.Message, err
+}
+
+// batch returns the next records of a subject from any replica: none if it has none, and not always all that it has.
+func (s *Store) batch(ctx context.Context, stream, subject string, from uint64) ([]stored, error) {
+	m := query{Seq: from, NextFor: subject, Batch: batchRecords, MaxBytes: batchBytes}.message(stream)
+	m.Reply = s.nc.NewInbox()
+	sub, err := s.nc.SubscribeSync(m.Reply)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = sub.Unsubscribe() }()
+	if err := s.nc.PublishMsg(m); err != nil {
+		return nil, err
+	}
+	var all []stored
+	for {
+		reply, err := sub.NextMsgWithContext(ctx)
+		if err != nil {
+			return nil, err
+		}
+		one, err := direct(reply)
+		if errors.Is(err, ErrNotFound) {
+			return all, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		// A reply lost on the way must not look like a hole in the journal.
+		if n := len(all); n > 0 && reply.Header.Get("Nats-Last-Sequence") != strconv.FormatUint(all[n-1].Seq, 10) ||
+			n == 0 && reply.Header.Get("Nats-Last-Sequence") != "0" {
+			return nil, errors.New("part of a reply was lost")
+		}
+		all = append(all, one)
+	}
+}
+
+func direct(reply *nats.Msg) (stored, error) {
+	switch status := reply.Header.Get("Status"); status {
+	case "":
+	case "404", "204": // nothing, or the end of a batch
+		return stored{}, ErrNotFound
+	default:
+		return stored{}, fmt.Errorf("direct get: %s %s", status, reply.Header.Get("Description"))
+	}
+	seq, err := strconv.ParseUint(reply.Header.Get(jetstream.SequenceHeader), 10, 64)
+	return stored{Seq: seq, Data: reply.Data, Header: reply.Header}, err
+}

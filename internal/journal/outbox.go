@@ -1,0 +1,122 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	eventPrefix  = "tickmesh.event."
+	outboxPrefix = "tickmesh.outbox."
+
+	formatHeader = "Tickmesh-Format"
+	nonceHeader  = "Tickmesh-Nonce"
+	seqHeader    = "Tickmesh-Seq"
+)
+
+// Event is a key event that is final.
+type Event struct {
+	Seq         uint64 // counts from 1 in each match
+	Kind        string // 1 to 64 of A-Z a-z 0-9 _ -
+	JSON        []byte
+	Traceparent string
+}
+
+// Outbox publishes one match's key events once each and in order, however many owners try.
+// It is for one goroutine at a time.
+type Outbox struct {
+	store *Store
+	match string
+	nonce string
+
+	fresh bool   // fence is thought to be current
+	fence uint64 // the stream sequence of the last event under this match id; 0 if the stream holds none
+	own   uint64 // the stream sequence of the last event known to be this match's
+	seq   uint64 // the last Seq known to be published
+}
+
+// Outbox returns the outbox of a match. The nonce tells it from an older match with the same id.
+func (s *Store) Outbox(match string, nonce uint64) *Outbox {
+	return &Outbox{store: s, match: match, nonce: strconv.FormatUint(nonce, 16)}
+}
+
+// Publish stores e unless the stream has it already, retrying until ctx ends. Events must come in order (ErrGap).
+// ErrFenced means that a newer match has the id. Once retention has taken all of a match's events a new Outbox
+// cannot tell what was published, so owners must not offer events that they know to be out.
+func (o *Outbox) Publish(ctx context.Context, e Event) error {
+	if !token.MatchString(o.match) || !token.MatchString(e.Kind) || e.Seq == 0 {
+		return fmt.Errorf("key event %d, %q, of match %q: seq counts from 1, and ids and kinds are 1 to 64 of A-Z a-z 0-9 _ -",
+			e.Seq, e.Kind, o.match)
+	}
+	if err := retry(ctx, writeTimeout, nil, func(ctx context.Context) error { return o.attempt(ctx, e) }); err != nil {
+		return fmt.Errorf("key event %d of match %s: %w", e.Seq, o.match, err)
+	}
+	return nil
+}
+
+func (o *Outbox) attempt(ctx context.Context, e Event) error {
+	all := eventPrefix + o.match + ".*"
+	if e.Seq > o.seq && (!o.fresh || e.Seq > o.seq+1) {
+		if err := o.read(ctx, all); err != nil {
+			return err
+		}
+	}
+	if e.Seq <= o.seq {
+		return nil
+	}
+	if e.Seq > o.seq+1 && o.fence != 0 {
+		// A stale replica looks just like a gap.
+		last, err := o.store.getFromLeader(ctx, EventStream, query{LastFor: all})
+		if err != nil {
+			return err
+		}
+		if last.Seq != o.fence {
+			return errors.New("a replica is behind")
+		}
+		return final(fmt.Errorf("%w: the last is %d", ErrGap, o.seq))
+	}
+	m := &nats.Msg{Subject: outboxPrefix + o.match + "." + e.Kind, Data: e.JSON, Header: nats.Header{
+		formatHeader:                            {strconv.Itoa(format)},
+		nonceHeader:                             {o.nonce},
+		seqHeader:                               {strconv.FormatUint(e.Seq, 10)},
+		jetstream.ExpectedLastSubjSeqHeader:     {strconv.FormatUint(o.fence, 10)},
+		jetstream.ExpectedLastSubjSeqSubjHeader: {all},
+	}}
+	if e.Traceparent != "" {
+		m.Header.Set("traceparent", e.Traceparent)
+	}
+	seq, err := o.store.publish(ctx, m)
+	if err != nil {
+		o.fresh = false
+		return err
+	}
+	o.fence, o.own, o.seq = seq, seq, e.Seq
+	return nil
+}
+
+// read learns where the stream stands. A stale answer is harmless: the publish that relies on it is refused.
+func (o *Outbox) read(ctx context.Context, subject string) error {
+	last, err := o.store.get(ctx, EventStream, query{LastFor: subject})
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	if version, _ := strconv.Atoi(last.Header.Get(formatHeader)); version > format {
+		return final(fmt.Errorf("format %d: %w", version, ErrFormat))
+	}
+	if last.Header.Get(nonceHeader) == o.nonce {
+		seq, err := strconv.ParseUint(last.Header.Get(seqHeader), 10, 64)
+		if err != nil {
+			return final(fmt.Errorf("%w: event %d has no seq", ErrDamaged, last.Seq))
+		}
+		o.own, o.seq = max(o.own, last.Seq), max(o.seq, seq)
+	} else if o.own != 0 && last.Seq > o.own {
+		return final(ErrFenced)
+	}
+	o.fence, o.fresh = last.Seq, true
+	return nil
+}

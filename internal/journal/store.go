@@ -1,0 +1,196 @@
+// Package journal keeps zones' records and matches' key events in JetStream, and decides who owns a zone.
+// Every write names the record that it follows, so at most one owner can extend a history.
+package journal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"log/slog"
+	"regexp"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Streams, and the defaults and limits of Config.
+const (
+	Shards      = 3
+	EventStream = "TICKMESH_EVENTS"
+
+	DefaultRetention = 24 * time.Hour
+	DefaultMaxBytes  = 4 << 30
+	// MinRetention and MinBytes keep a running zone's last checkpoint from being discarded.
+	MinRetention = time.Minute
+	MinBytes     = 4 << 20
+	// MaxConsumers bounds what backends may create on EventStream.
+	MaxConsumers = 1024
+)
+
+const formatKey = "tickmesh.format"
+
+// Errors that callers act on.
+var (
+	ErrExists   = errors.New("the zone already has a journal")
+	ErrNotFound = errors.New("the zone has no journal")
+	ErrFenced   = errors.New("another owner has written")
+	ErrClosed   = errors.New("the zone's journal is closed")
+	ErrDamaged  = errors.New("the journal is damaged")
+	ErrTooLarge = errors.New("larger than NATS accepts")
+	ErrFormat   = errors.New("written by a newer tickmesh; upgrade this node")
+	ErrGap      = errors.New("an earlier key event has not been published")
+)
+
+// Config says how much is kept. Zero values mean the defaults, and one replica.
+type Config struct {
+	Replicas  int
+	Retention time.Duration
+	MaxBytes  int64 // of all four streams together, on each replica
+	Log       *slog.Logger
+}
+
+// Store is the journal of every zone. It is safe for concurrent use.
+type Store struct {
+	nc  *nats.Conn
+	log *slog.Logger
+
+	liveMu sync.Mutex
+	seen   [Shards]map[ZoneID]sighting
+}
+
+// ZoneID names a zone. Both parts are 1 to 64 of A-Z a-z 0-9 _ -.
+type ZoneID struct{ Match, Zone string }
+
+func (id ZoneID) String() string { return id.Match + "/" + id.Zone }
+
+var token = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+func (id ZoneID) check() error {
+	if !token.MatchString(id.Match) || !token.MatchString(id.Zone) {
+		return fmt.Errorf("zone %q: ids are 1 to 64 of A-Z a-z 0-9 _ -", id)
+	}
+	return nil
+}
+
+func (id ZoneID) stream() string { return StreamName(Shard(id.Match)) }
+func (id ZoneID) subject() string {
+	return prefix(Shard(id.Match)) + "zone." + id.Match + "." + id.Zone
+}
+func (id ZoneID) marker() string { return prefix(Shard(id.Match)) + "live." + id.Match + "." + id.Zone }
+func prefix(shard int) string    { return "tickmesh.journal." + strconv.Itoa(shard) + "." }
+
+// Shard says which stream holds a match's zones. It is part of the stored format.
+func Shard(match string) int { return int(crc32.ChecksumIEEE([]byte(match)) % Shards) }
+
+// StreamName is the JetStream stream of a shard.
+func StreamName(shard int) string { return "TICKMESH_JOURNAL_" + strconv.Itoa(shard) }
+
+// Open finds or makes the streams, and waits for JetStream until ctx ends. Many nodes may call it at once.
+func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Store, error) {
+	cfg.Replicas = cmp.Or(cfg.Replicas, 1)
+	cfg.Retention = cmp.Or(cfg.Retention, DefaultRetention)
+	cfg.MaxBytes = cmp.Or(cfg.MaxBytes, DefaultMaxBytes)
+	if cfg.Retention < MinRetention {
+		return nil, fmt.Errorf("journal: a retention of %v is under the minimum of %v", cfg.Retention, MinRetention)
+	}
+	if cfg.MaxBytes < MinBytes {
+		return nil, fmt.Errorf("journal: a limit of %d bytes is under the minimum of %d", cfg.MaxBytes, MinBytes)
+	}
+	s := &Store{nc: nc, log: cmp.Or(cfg.Log, slog.Default())}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	streams := streamConfigs(cfg)
+	results := make(chan error, len(streams))
+	for _, want := range streams {
+		go func() {
+			if err := s.ensure(ctx, want); err != nil {
+				results <- fmt.Errorf("journal: stream %s: %w", want.Name, err)
+				return
+			}
+			results <- nil
+		}()
+	}
+	for range streams {
+		if err := <-results; err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func streamConfigs(cfg Config) []jetstream.StreamConfig {
+	base := jetstream.StreamConfig{
+		Storage:     jetstream.FileStorage,
+		Replicas:    cfg.Replicas,
+		MaxAge:      cfg.Retention,
+		MaxBytes:    cfg.MaxBytes / 10 * 3,
+		AllowDirect: true,
+		Metadata:    map[string]string{formatKey: strconv.Itoa(format)},
+	}
+	var all []jetstream.StreamConfig
+	for shard := range Shards {
+		base.Name, base.Subjects = StreamName(shard), []string{prefix(shard) + ">"}
+		all = append(all, base)
+	}
+	// Attempts go to a private subject. Only what is stored is sent on, under the public one.
+	base.Name, base.Subjects = EventStream, []string{outboxPrefix + ">"}
+	base.SubjectTransform = &jetstream.SubjectTransformConfig{Source: outboxPrefix + ">", Destination: eventPrefix + ">"}
+	base.RePublish = &jetstream.RePublish{Source: eventPrefix + ">", Destination: eventPrefix + ">"}
+	base.MaxBytes, base.MaxConsumers = cfg.MaxBytes/10, MaxConsumers
+	return append(all, base)
+}
+
+func (s *Store) ensure(ctx context.Context, want jetstream.StreamConfig) error {
+	warnAt := time.Now().Add(15 * time.Second)
+	return retry(ctx, time.Second, func(err error) {
+		if time.Now().After(warnAt) {
+			warnAt = time.Now().Add(time.Minute)
+			s.log.Warn("waiting for JetStream", "stream", want.Name, "err", err)
+		}
+	}, func(ctx context.Context) error {
+		var info jetstream.StreamInfo
+		err := s.api(ctx, "STREAM.INFO."+want.Name, nil, &info)
+		if code(err) == jetstream.JSErrCodeStreamNotFound {
+			err = s.api(ctx, "STREAM.CREATE."+want.Name, want, &info)
+		}
+		switch code(err) {
+		case jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount,
+			codeNoStorage, codeInvalidStream, codeSubjectsOverlap, codeNotClustered:
+			return final(err)
+		case codeUnavailable:
+			// No metadata leader. A stream that answers for itself is enough to work with.
+			if _, probe := s.get(ctx, want.Name, query{LastFor: ">"}); probe == nil || errors.Is(probe, ErrNotFound) {
+				return nil
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return s.reconcile(ctx, info.Config, want)
+	})
+}
+
+// reconcile applies changed limits. That needs the metadata leader, which a start does not wait for.
+func (s *Store) reconcile(ctx context.Context, have, want jetstream.StreamConfig) error {
+	version, err := strconv.Atoi(have.Metadata[formatKey])
+	if err != nil {
+		return final(errors.New("it was not made by tickmesh; remove it, or use another NATS account"))
+	}
+	if version > format {
+		return final(fmt.Errorf("format %d: %w", version, ErrFormat))
+	}
+	if have.MaxAge == want.MaxAge && have.MaxBytes == want.MaxBytes && have.Replicas >= want.Replicas {
+		return nil
+	}
+	have.MaxAge, have.MaxBytes, have.Replicas = want.MaxAge, want.MaxBytes, max(have.Replicas, want.Replicas)
+	have.Duplicates = min(have.Duplicates, have.MaxAge)
+	if err := s.api(ctx, "STREAM.UPDATE."+want.Name, have, nil); err != nil {
+		s.log.Warn("the stream keeps its old limits until the next start", "stream", want.Name, "err", err)
+	}
+	return nil
+}

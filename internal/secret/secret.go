@@ -1,0 +1,136 @@
+// Package secret holds a cluster's one secret, and derives every key, credential and certificate from it.
+package secret
+
+import (
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/nats-io/nkeys"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Limits on a secret and its file.
+const (
+	MinLength    = 32
+	MaxFileBytes = 4096
+)
+
+// BackendUser is the NATS user that goes with BackendPassword.
+const BackendUser = "backend"
+
+const (
+	development = "the development secret, which is public"
+	redacted    = "[secret]"
+)
+
+// Secret is a cluster's secret. A nil *Secret is the development secret, which is public and only for loopback.
+type Secret struct {
+	// A function, because fmt prints unexported fields without asking their methods.
+	text func() string
+}
+
+// New makes a random secret of 256 bits.
+func New() *Secret {
+	var b [32]byte
+	rand.Read(b[:])
+	text := hex.EncodeToString(b[:])
+	return &Secret{func() string { return text }}
+}
+
+// Load reads a secret from a file.
+func Load(file string) (*Secret, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, fmt.Errorf("secret file: %w", err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, MaxFileBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("secret file: %w", err)
+	}
+	s, err := Parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("secret file %s: %w; `tickmesh secret` makes one", file, err)
+	}
+	return s, nil
+}
+
+// Parse reads one word of printable ASCII, in UTF-8 or UTF-16, with any blank space around it.
+// Its errors never quote the input.
+func Parse(data []byte) (*Secret, error) {
+	if len(data) > MaxFileBytes {
+		return nil, fmt.Errorf("larger than %d bytes", MaxFileBytes)
+	}
+	data, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	if err != nil {
+		return nil, fmt.Errorf("not text: %w", err)
+	}
+	text := strings.TrimSpace(string(data))
+	switch {
+	case text == "":
+		return nil, errors.New("empty")
+	case strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return nil, errors.New("must hold one word of printable ASCII and nothing else")
+	case len(text) < MinLength:
+		return nil, fmt.Errorf("shorter than %d characters", MinLength)
+	}
+	return &Secret{func() string { return text }}, nil
+}
+
+// Development reports whether this is the public development secret.
+func (s *Secret) Development() bool { return s == nil || s.text == nil }
+
+// Reveal returns the secret as it is saved in a file.
+func (s *Secret) Reveal() string {
+	if s.Development() {
+		return development
+	}
+	return s.text()
+}
+
+// Format hides the secret from every verb of fmt.
+func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redacted) }
+
+// LogValue hides the secret from slog.
+func (Secret) LogValue() slog.Value { return slog.StringValue(redacted) }
+
+// TokenKey seals connect tokens.
+func (s *Secret) TokenKey() [32]byte { return [32]byte(s.derive("connect tokens")) }
+
+// GossipKey encrypts gossip.
+func (s *Secret) GossipKey() []byte { return s.derive("gossip") }
+
+// AdminToken is the bearer token of the admin routes.
+func (s *Secret) AdminToken() string { return hex.EncodeToString(s.derive("admin routes")) }
+
+// BackendPassword is BackendUser's NATS password. It says nothing about the other keys.
+func (s *Secret) BackendPassword() string { return hex.EncodeToString(s.derive("nats backend")) }
+
+// NodeKey is the NATS identity of nodes and commands: its public key, and the signer of the server's challenge.
+// Unlike a password, it never crosses the network.
+func (s *Secret) NodeKey() (public string, sign func(nonce []byte) ([]byte, error)) {
+	pair := must(nkeys.FromRawSeed(nkeys.PrefixByteUser, s.derive("nats node")))
+	return must(pair.PublicKey()), pair.Sign
+}
+
+// derive must never change for a purpose, or nodes of two releases could not meet.
+func (s *Secret) derive(purpose string) []byte {
+	return must(hkdf.Key(sha256.New, []byte(s.Reveal()), []byte("tickmesh 1"), purpose, 32))
+}
+
+// must is for calls whose arguments have a fixed shape, so that no input can make them fail.
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
