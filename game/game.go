@@ -31,6 +31,14 @@ type Game struct {
 	Version string
 	// New makes the state at tick 0. Its error refuses the match, so it should name the bad option.
 	New func(Setup) (State, error)
+
+	// MaxPlayers is the most players that the game has room for. Zero means MaxSeats.
+	MaxPlayers int
+	// Move advances an avatar by one tick, as Step would. It is optional: with it, a client under
+	// state replication predicts its own player. It may read only its arguments.
+	Move func(e *Entity, c Controls, tick time.Duration)
+	// Reckoning says how far a player's picture of an entity may stray under state replication.
+	Reckoning Reckoning
 }
 
 // Setup is the same for every copy of a match's state.

@@ -1,0 +1,48 @@
+package gametest
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+)
+
+// An Option changes what is played.
+type Option func(*config)
+
+type config struct {
+	setup                   game.Setup
+	matches, ticks, players int
+	controls                func(*game.Rand, game.Seat) game.Controls
+	command                 func(*game.Rand, game.Seat) []byte
+}
+
+// Seed sets the seed of the first match; each further match takes the next. The default is 1.
+func Seed(seed uint64) Option { return func(c *config) { c.setup.Seed = seed } }
+
+// Matches sets how many matches are played. The default is 3.
+func Matches(n int) Option { return func(c *config) { c.matches = n } }
+
+// Ticks sets how long a match is played, unless the game ends it sooner. The default is 500.
+func Ticks(n int) Option { return func(c *config) { c.ticks = n } }
+
+// Players sets the number of seats. The default is 8, or the game's MaxPlayers if that is less.
+func Players(n int) Option { return func(c *config) { c.players = n } }
+
+// Tick sets the length of a tick. The default is 40 ms.
+func Tick(d time.Duration) Option { return func(c *config) { c.setup.Tick = d } }
+
+// Options sets the game's own options, as JSON.
+func Options(text string) Option { return func(c *config) { c.setup.Options = json.RawMessage(text) } }
+
+// Controls sets what a player changes its controls to, which it does in about one tick of three.
+// The default is arbitrary buttons and bytes. Real controls reach more of a game, so check with both.
+func Controls(f func(r *game.Rand, seat game.Seat) game.Controls) Option {
+	return func(c *config) { c.controls = f }
+}
+
+// Commands sets the data of a command, or nil for none. Each player, and the backend as
+// game.Nobody, is asked in about one tick of ten. The default is arbitrary bytes.
+func Commands(f func(r *game.Rand, seat game.Seat) []byte) Option {
+	return func(c *config) { c.command = f }
+}

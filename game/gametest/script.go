@@ -1,0 +1,121 @@
+package gametest
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/tickmesh/tickmesh/game"
+)
+
+// oddBytes favours what games forget: no bytes, too few, too many, and the ends of a byte's range.
+func oddBytes(r *game.Rand, _ game.Seat) []byte {
+	b := make([]byte, [...]int{0, 1, 1, 2, 3, 3, 4, 8, r.IntN(65)}[r.IntN(9)])
+	for i := range b {
+		b[i] = [...]byte{0, 1, 2, 0x7F, 0x80, 0xFF, byte(r.Uint64()), byte(r.Uint64()), byte(r.IntN(16))}[r.IntN(9)]
+	}
+	return b
+}
+
+func oddControls(r *game.Rand, seat game.Seat) game.Controls {
+	return game.Controls{Buttons: uint32(r.Uint64()), Data: oddBytes(r, seat)}
+}
+
+// script returns a match's steps, with tick n at index n-1.
+func (c *config) script(r *game.Rand) []game.Step {
+	steps := make([]game.Step, c.ticks)
+	present := make([]bool, c.players)
+	held := make([]game.Controls, c.players)
+	for i := range steps {
+		step := &steps[i]
+		step.Tick = game.Tick(i + 1)
+		for seat := range game.Seat(c.players) {
+			if present[seat] && r.IntN(200) == 0 {
+				present[seat] = false
+				step.Leaves = append(step.Leaves, seat)
+			}
+			if !present[seat] && r.IntN(10) == 0 {
+				present[seat], held[seat] = true, game.Controls{}
+				step.Joins = append(step.Joins, game.Join{
+					Seat:   seat,
+					Player: fmt.Sprintf("player-%d-%d", seat, step.Tick),
+					Team:   [...]string{"", "red", "blue"}[r.IntN(3)],
+					Data:   oddBytes(r, seat),
+				})
+			}
+			if !present[seat] {
+				continue
+			}
+			if r.IntN(3) == 0 {
+				held[seat] = c.controls(r, seat)
+				held[seat].Data = bytes.Clone(held[seat].Data)
+			}
+			step.Inputs = append(step.Inputs, game.Input{Seat: seat, Controls: held[seat]})
+			c.addCommands(r, step, seat)
+		}
+		c.addCommands(r, step, game.Nobody)
+	}
+	return steps
+}
+
+func (c *config) addCommands(r *game.Rand, step *game.Step, seat game.Seat) {
+	for r.IntN(10) == 0 {
+		if data := c.command(r, seat); data != nil {
+			rewind := [...]int{0, r.IntN(8), r.IntN(256)}[r.IntN(3)]
+			step.Commands = append(step.Commands, game.Command{
+				Seat: seat, Data: bytes.Clone(data), Key: r.IntN(2) == 0, Rewind: uint8(rewind),
+			})
+		}
+	}
+}
+
+// mispredict returns the step as a wrong guess has it: other controls, and other commands.
+func (c *config) mispredict(r *game.Rand, step *game.Step) game.Step {
+	guess := clone(step)
+	guess.Commands = nil
+	for i, in := range guess.Inputs {
+		guess.Inputs[i].Controls = c.controls(r, in.Seat)
+		c.addCommands(r, &guess, in.Seat)
+	}
+	return guess
+}
+
+// clone copies what a step lends to the game.
+func clone(step *game.Step) game.Step {
+	s := game.Step{
+		Tick:     step.Tick,
+		Leaves:   slices.Clone(step.Leaves),
+		Joins:    slices.Clone(step.Joins),
+		Inputs:   slices.Clone(step.Inputs),
+		Commands: slices.Clone(step.Commands),
+	}
+	eachData(&s, func(data *[]byte) { *data = slices.Clip(bytes.Clone(*data)) })
+	return s
+}
+
+// reuse overwrites what a step lent, as the next tick would.
+func reuse(step *game.Step) {
+	eachData(step, func(data *[]byte) { scribble(*data) })
+	clear(step.Leaves)
+	clear(step.Joins)
+	clear(step.Inputs)
+	clear(step.Commands)
+}
+
+func eachData(step *game.Step, f func(*[]byte)) {
+	for i := range step.Joins {
+		f(&step.Joins[i].Data)
+	}
+	for i := range step.Inputs {
+		f(&step.Inputs[i].Data)
+	}
+	for i := range step.Commands {
+		f(&step.Commands[i].Data)
+	}
+}
+
+func scribble(b []byte) {
+	for i := range b {
+		b[i] ^= 0xA5
+	}
+}

@@ -1,0 +1,32 @@
+package game
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+)
+
+// DecodeOptions fills the struct that v points to from the options, and leaves the fields that
+// they do not mention as they are. An unknown field is an error that names it.
+func (s Setup) DecodeOptions(v any) error {
+	text := bytes.TrimSpace(s.Options)
+	if len(text) == 0 {
+		return nil
+	}
+	d := json.NewDecoder(bytes.NewReader(text))
+	d.DisallowUnknownFields()
+	err := d.Decode(v)
+	var wrong *json.UnmarshalTypeError
+	switch {
+	case errors.As(err, &wrong) && wrong.Field == "":
+		return fmt.Errorf("options: got a JSON %s, want an object", wrong.Value)
+	case errors.As(err, &wrong):
+		return fmt.Errorf("options: %q is a JSON %s, want %s", wrong.Field, wrong.Value, wrong.Type)
+	case err != nil:
+		return fmt.Errorf("options: %w", err)
+	case d.InputOffset() != int64(len(text)):
+		return errors.New("options: text follows the JSON object")
+	}
+	return nil
+}
