@@ -5,4 +5,4 @@ plugins:
     opt: paths=source_relative
   - local: protoc-gen-go-vtproto
     out: proto
-    opt: [paths=source_relative, features=marshal+unmarshal+unmarshal_unsafe+size]
+    opt: [paths=source_relative, features=marshal+unmarshal+unmarshal_unsafe+size+equal]

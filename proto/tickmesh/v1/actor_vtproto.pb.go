@@ -8,6 +8,7 @@ import (
 	binary "encoding/binary"
 	fmt "fmt"
 	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
+	proto "google.golang.org/protobuf/proto"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	io "io"
 	unsafe "unsafe"
@@ -20,6 +21,450 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+func (this *Attach) EqualVT(that *Attach) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Id != that.Id {
+		return false
+	}
+	if this.Nonce != that.Nonce {
+		return false
+	}
+	if this.Seat != that.Seat {
+		return false
+	}
+	if this.Ticket != that.Ticket {
+		return false
+	}
+	if !this.Hello.EqualVT(that.Hello) {
+		return false
+	}
+	if !this.Desync.EqualVT(that.Desync) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Attach) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Attach)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Attached) EqualVT(that *Attached) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Id != that.Id {
+		return false
+	}
+	if !this.Welcome.EqualVT(that.Welcome) {
+		return false
+	}
+	if !this.Refusal.EqualVT(that.Refusal) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Attached) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Attached)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Uplink) EqualVT(that *Uplink) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Seat != that.Seat {
+		return false
+	}
+	if this.Ticket != that.Ticket {
+		return false
+	}
+	if this.Session != that.Session {
+		return false
+	}
+	if this.Epoch != that.Epoch {
+		return false
+	}
+	if this.First != that.First {
+		return false
+	}
+	if string(this.Actions) != string(that.Actions) {
+		return false
+	}
+	if this.Through != that.Through {
+		return false
+	}
+	if this.Arrived != that.Arrived {
+		return false
+	}
+	if this.Rtt != that.Rtt {
+		return false
+	}
+	if this.Synchronized != that.Synchronized {
+		return false
+	}
+	if this.Leave != that.Leave {
+		return false
+	}
+	if this.Flooding != that.Flooding {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Uplink) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Uplink)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Call) EqualVT(that *Call) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Body == nil && that.Body != nil {
+		return false
+	} else if this.Body != nil {
+		if that.Body == nil {
+			return false
+		}
+		if !this.Body.(interface{ EqualVT(isCall_Body) bool }).EqualVT(that.Body) {
+			return false
+		}
+	}
+	if this.Traceparent != that.Traceparent {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Call) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Call)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Call_Get) EqualVT(thatIface isCall_Body) bool {
+	that, ok := thatIface.(*Call_Get)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if this.Get != that.Get {
+		return false
+	}
+	return true
+}
+
+func (this *Call_Join) EqualVT(thatIface isCall_Body) bool {
+	that, ok := thatIface.(*Call_Join)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if p, q := this.Join, that.Join; p != q {
+		if p == nil {
+			p = &Member{}
+		}
+		if q == nil {
+			q = &Member{}
+		}
+		if !p.EqualVT(q) {
+			return false
+		}
+	}
+	return true
+}
+
+func (this *Call_Command) EqualVT(thatIface isCall_Body) bool {
+	that, ok := thatIface.(*Call_Command)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if p, q := this.Command, that.Command; p != q {
+		if p == nil {
+			p = &BackendCommand{}
+		}
+		if q == nil {
+			q = &BackendCommand{}
+		}
+		if !p.EqualVT(q) {
+			return false
+		}
+	}
+	return true
+}
+
+func (this *Call_Kick) EqualVT(thatIface isCall_Body) bool {
+	that, ok := thatIface.(*Call_Kick)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if this.Kick != that.Kick {
+		return false
+	}
+	return true
+}
+
+func (this *Call_End) EqualVT(thatIface isCall_Body) bool {
+	that, ok := thatIface.(*Call_End)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if this.End != that.End {
+		return false
+	}
+	return true
+}
+
+func (this *Call_Move) EqualVT(thatIface isCall_Body) bool {
+	that, ok := thatIface.(*Call_Move)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if this.Move != that.Move {
+		return false
+	}
+	return true
+}
+
+func (this *BackendCommand) EqualVT(that *BackendCommand) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Key != that.Key {
+		return false
+	}
+	if string(this.Data) != string(that.Data) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *BackendCommand) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*BackendCommand)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Answer) EqualVT(that *Answer) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if !this.Refusal.EqualVT(that.Refusal) {
+		return false
+	}
+	if !this.Match.EqualVT(that.Match) {
+		return false
+	}
+	if !this.Member.EqualVT(that.Member) {
+		return false
+	}
+	if this.Tick != that.Tick {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Answer) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Answer)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Description) EqualVT(that *Description) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if !this.Spec.EqualVT(that.Spec) {
+		return false
+	}
+	if !this.Status.EqualVT(that.Status) {
+		return false
+	}
+	if this.Node != that.Node {
+		return false
+	}
+	if this.Epoch != that.Epoch {
+		return false
+	}
+	if this.Shown != that.Shown {
+		return false
+	}
+	if this.Sealed != that.Sealed {
+		return false
+	}
+	if this.Final != that.Final {
+		return false
+	}
+	if this.Hash != that.Hash {
+		return false
+	}
+	if !this.Roster.EqualVT(that.Roster) {
+		return false
+	}
+	if len(this.Connected) != len(that.Connected) {
+		return false
+	}
+	for i, vx := range this.Connected {
+		vy := that.Connected[i]
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Description) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Description)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Create) EqualVT(that *Create) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if !this.Spec.EqualVT(that.Spec) {
+		return false
+	}
+	if string(this.RequestDigest) != string(that.RequestDigest) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Create) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Create)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Adopt) EqualVT(that *Adopt) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Match != that.Match {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Adopt) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Adopt)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Spans) EqualVT(that *Spans) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Traceparent != that.Traceparent {
+		return false
+	}
+	if this.Match != that.Match {
+		return false
+	}
+	if this.Tick != that.Tick {
+		return false
+	}
+	if this.Admitted != that.Admitted {
+		return false
+	}
+	if this.Began != that.Began {
+		return false
+	}
+	if this.Published != that.Published {
+		return false
+	}
+	if this.Received != that.Received {
+		return false
+	}
+	if this.Rollback != that.Rollback {
+		return false
+	}
+	if this.RollbackTook != that.RollbackTook {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Spans) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Spans)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
 func (m *Attach) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil

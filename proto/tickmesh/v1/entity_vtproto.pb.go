@@ -7,6 +7,7 @@ package tickmeshv1
 import (
 	fmt "fmt"
 	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
+	proto "google.golang.org/protobuf/proto"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	io "io"
 )
@@ -18,6 +19,139 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+func (this *Entities) EqualVT(that *Entities) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Key != that.Key {
+		return false
+	}
+	if len(this.Changed) != len(that.Changed) {
+		return false
+	}
+	for i, vx := range this.Changed {
+		vy := that.Changed[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &EntityChange{}
+			}
+			if q == nil {
+				q = &EntityChange{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if len(this.Removed) != len(that.Removed) {
+		return false
+	}
+	for i, vx := range this.Removed {
+		vy := that.Removed[i]
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Entities) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Entities)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *EntityChange) EqualVT(that *EntityChange) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Id != that.Id {
+		return false
+	}
+	if this.X != that.X {
+		return false
+	}
+	if this.Y != that.Y {
+		return false
+	}
+	if this.VelocityX != that.VelocityX {
+		return false
+	}
+	if this.VelocityY != that.VelocityY {
+		return false
+	}
+	if this.Angle != that.Angle {
+		return false
+	}
+	if this.Z != that.Z {
+		return false
+	}
+	if this.VelocityZ != that.VelocityZ {
+		return false
+	}
+	if this.AccelerationX != that.AccelerationX {
+		return false
+	}
+	if this.AccelerationY != that.AccelerationY {
+		return false
+	}
+	if this.AccelerationZ != that.AccelerationZ {
+		return false
+	}
+	if this.Kind != that.Kind {
+		return false
+	}
+	if this.Owner != that.Owner {
+		return false
+	}
+	if this.Teleports != that.Teleports {
+		return false
+	}
+	if this.Avatar != that.Avatar {
+		return false
+	}
+	if this.Field0 != that.Field0 {
+		return false
+	}
+	if this.Field1 != that.Field1 {
+		return false
+	}
+	if this.Field2 != that.Field2 {
+		return false
+	}
+	if this.Field3 != that.Field3 {
+		return false
+	}
+	if this.Field4 != that.Field4 {
+		return false
+	}
+	if this.Field5 != that.Field5 {
+		return false
+	}
+	if this.Priority != that.Priority {
+		return false
+	}
+	if this.Secret != that.Secret {
+		return false
+	}
+	if p, q := this.SeenBy, that.SeenBy; (p == nil && q != nil) || (p != nil && q == nil) || string(p) != string(q) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *EntityChange) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*EntityChange)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
 func (m *Entities) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil

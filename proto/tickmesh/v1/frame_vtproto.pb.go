@@ -8,6 +8,7 @@ import (
 	binary "encoding/binary"
 	fmt "fmt"
 	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
+	proto "google.golang.org/protobuf/proto"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	io "io"
 	unsafe "unsafe"
@@ -20,6 +21,87 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+func (this *Frame) EqualVT(that *Frame) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Version != that.Version {
+		return false
+	}
+	if this.Epoch != that.Epoch {
+		return false
+	}
+	if this.Seq != that.Seq {
+		return false
+	}
+	if this.Shown != that.Shown {
+		return false
+	}
+	if this.Sealed != that.Sealed {
+		return false
+	}
+	if this.Final != that.Final {
+		return false
+	}
+	if this.Hash != that.Hash {
+		return false
+	}
+	if string(this.Entries) != string(that.Entries) {
+		return false
+	}
+	if len(this.Events) != len(that.Events) {
+		return false
+	}
+	for i, vx := range this.Events {
+		vy := that.Events[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Event{}
+			}
+			if q == nil {
+				q = &Event{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if string(this.Entities) != string(that.Entities) {
+		return false
+	}
+	if !this.Status.EqualVT(that.Status) {
+		return false
+	}
+	if this.Node != that.Node {
+		return false
+	}
+	if this.Origin != that.Origin {
+		return false
+	}
+	if this.Began != that.Began {
+		return false
+	}
+	if this.Published != that.Published {
+		return false
+	}
+	if this.Rollback != that.Rollback {
+		return false
+	}
+	if this.RollbackTook != that.RollbackTook {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Frame) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Frame)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
 func (m *Frame) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil

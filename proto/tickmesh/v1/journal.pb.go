@@ -171,11 +171,13 @@ type Checkpoint struct {
 	Snapshot []byte                 `protobuf:"bytes,2,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	Accounts []*Account             `protobuf:"bytes,3,rep,name=accounts,proto3" json:"accounts,omitempty"`
 	// The key events that are unpublished, or that a returning player may lack.
-	Events        []*Event      `protobuf:"bytes,4,rep,name=events,proto3" json:"events,omitempty"`
-	LastEvent     uint64        `protobuf:"varint,5,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
-	Published     uint64        `protobuf:"varint,6,opt,name=published,proto3" json:"published,omitempty"`
-	Keys          []*CommandKey `protobuf:"bytes,7,rep,name=keys,proto3" json:"keys,omitempty"`
-	Roster        *Roster       `protobuf:"bytes,8,opt,name=roster,proto3" json:"roster,omitempty"`
+	Events    []*Event      `protobuf:"bytes,4,rep,name=events,proto3" json:"events,omitempty"`
+	LastEvent uint64        `protobuf:"varint,5,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
+	Published uint64        `protobuf:"varint,6,opt,name=published,proto3" json:"published,omitempty"`
+	Keys      []*CommandKey `protobuf:"bytes,7,rep,name=keys,proto3" json:"keys,omitempty"`
+	Roster    *Roster       `protobuf:"bytes,8,opt,name=roster,proto3" json:"roster,omitempty"`
+	// Of the snapshot, which a match that is over no longer has.
+	Hash          uint32 `protobuf:"fixed32,9,opt,name=hash,proto3" json:"hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,6 +266,13 @@ func (x *Checkpoint) GetRoster() *Roster {
 		return x.Roster
 	}
 	return nil
+}
+
+func (x *Checkpoint) GetHash() uint32 {
+	if x != nil {
+		return x.Hash
+	}
+	return 0
 }
 
 // Account is what the sealed history holds of one player.
@@ -566,7 +575,7 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"handedOver\x127\n" +
 	"\n" +
 	"checkpoint\x18\f \x01(\v2\x17.tickmesh.v1.CheckpointR\n" +
-	"checkpoint\"\xc4\x02\n" +
+	"checkpoint\"\xd8\x02\n" +
 	"\n" +
 	"Checkpoint\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12\x1a\n" +
@@ -577,7 +586,8 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"last_event\x18\x05 \x01(\x04R\tlastEvent\x12\x1c\n" +
 	"\tpublished\x18\x06 \x01(\x04R\tpublished\x12+\n" +
 	"\x04keys\x18\a \x03(\v2\x17.tickmesh.v1.CommandKeyR\x04keys\x12+\n" +
-	"\x06roster\x18\b \x01(\v2\x13.tickmesh.v1.RosterR\x06roster\"\xa7\x01\n" +
+	"\x06roster\x18\b \x01(\v2\x13.tickmesh.v1.RosterR\x06roster\x12\x12\n" +
+	"\x04hash\x18\t \x01(\aR\x04hash\"\xa7\x01\n" +
 	"\aAccount\x12\x12\n" +
 	"\x04seat\x18\x01 \x01(\rR\x04seat\x12\x16\n" +
 	"\x06ticket\x18\x02 \x01(\rR\x06ticket\x12\x16\n" +

@@ -8,6 +8,7 @@ import (
 	binary "encoding/binary"
 	fmt "fmt"
 	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
+	proto "google.golang.org/protobuf/proto"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	io "io"
 	unsafe "unsafe"
@@ -20,6 +21,317 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+func (this *Record) EqualVT(that *Record) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Version != that.Version {
+		return false
+	}
+	if this.Last != that.Last {
+		return false
+	}
+	if len(this.Hashes) != len(that.Hashes) {
+		return false
+	}
+	for i, vx := range this.Hashes {
+		vy := that.Hashes[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if string(this.Entries) != string(that.Entries) {
+		return false
+	}
+	if len(this.Events) != len(that.Events) {
+		return false
+	}
+	for i, vx := range this.Events {
+		vy := that.Events[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Event{}
+			}
+			if q == nil {
+				q = &Event{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if len(this.Keys) != len(that.Keys) {
+		return false
+	}
+	for i, vx := range this.Keys {
+		vy := that.Keys[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &CommandKey{}
+			}
+			if q == nil {
+				q = &CommandKey{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if !this.Roster.EqualVT(that.Roster) {
+		return false
+	}
+	if !this.Ending.EqualVT(that.Ending) {
+		return false
+	}
+	if this.Strikes != that.Strikes {
+		return false
+	}
+	if this.Started != that.Started {
+		return false
+	}
+	if this.HandedOver != that.HandedOver {
+		return false
+	}
+	if !this.Checkpoint.EqualVT(that.Checkpoint) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Record) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Record)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Checkpoint) EqualVT(that *Checkpoint) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if !this.Spec.EqualVT(that.Spec) {
+		return false
+	}
+	if string(this.Snapshot) != string(that.Snapshot) {
+		return false
+	}
+	if len(this.Accounts) != len(that.Accounts) {
+		return false
+	}
+	for i, vx := range this.Accounts {
+		vy := that.Accounts[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Account{}
+			}
+			if q == nil {
+				q = &Account{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if len(this.Events) != len(that.Events) {
+		return false
+	}
+	for i, vx := range this.Events {
+		vy := that.Events[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Event{}
+			}
+			if q == nil {
+				q = &Event{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if this.LastEvent != that.LastEvent {
+		return false
+	}
+	if this.Published != that.Published {
+		return false
+	}
+	if len(this.Keys) != len(that.Keys) {
+		return false
+	}
+	for i, vx := range this.Keys {
+		vy := that.Keys[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &CommandKey{}
+			}
+			if q == nil {
+				q = &CommandKey{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if !this.Roster.EqualVT(that.Roster) {
+		return false
+	}
+	if this.Hash != that.Hash {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Checkpoint) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Checkpoint)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Account) EqualVT(that *Account) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Seat != that.Seat {
+		return false
+	}
+	if this.Ticket != that.Ticket {
+		return false
+	}
+	if this.Player != that.Player {
+		return false
+	}
+	if this.Actions != that.Actions {
+		return false
+	}
+	if len(this.Drops) != len(that.Drops) {
+		return false
+	}
+	for i, vx := range this.Drops {
+		vy := that.Drops[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &DropRun{}
+			}
+			if q == nil {
+				q = &DropRun{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if this.Left != that.Left {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Account) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Account)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *CommandKey) EqualVT(that *CommandKey) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if string(this.Digest) != string(that.Digest) {
+		return false
+	}
+	if this.Tick != that.Tick {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *CommandKey) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*CommandKey)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Roster) EqualVT(that *Roster) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if len(this.Members) != len(that.Members) {
+		return false
+	}
+	for i, vx := range this.Members {
+		vy := that.Members[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Member{}
+			}
+			if q == nil {
+				q = &Member{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if this.LastTicket != that.LastTicket {
+		return false
+	}
+	if string(this.RequestDigest) != string(that.RequestDigest) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Roster) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Roster)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Member) EqualVT(that *Member) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Seat != that.Seat {
+		return false
+	}
+	if this.Ticket != that.Ticket {
+		return false
+	}
+	if this.Player != that.Player {
+		return false
+	}
+	if this.Team != that.Team {
+		return false
+	}
+	if string(this.Data) != string(that.Data) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Member) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Member)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
 func (m *Record) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil
@@ -187,6 +499,12 @@ func (m *Checkpoint) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Hash != 0 {
+		i -= 4
+		binary.LittleEndian.PutUint32(dAtA[i:], uint32(m.Hash))
+		i--
+		dAtA[i] = 0x4d
 	}
 	if m.Roster != nil {
 		size, err := m.Roster.MarshalToSizedBufferVT(dAtA[:i])
@@ -604,6 +922,9 @@ func (m *Checkpoint) SizeVT() (n int) {
 	if m.Roster != nil {
 		l = m.Roster.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Hash != 0 {
+		n += 5
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1394,6 +1715,16 @@ func (m *Checkpoint) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 9:
+			if wireType != 5 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Hash", wireType)
+			}
+			m.Hash = 0
+			if (iNdEx + 4) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Hash = uint32(binary.LittleEndian.Uint32(dAtA[iNdEx:]))
+			iNdEx += 4
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -2718,6 +3049,16 @@ func (m *Checkpoint) UnmarshalVTUnsafe(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 9:
+			if wireType != 5 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Hash", wireType)
+			}
+			m.Hash = 0
+			if (iNdEx + 4) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Hash = uint32(binary.LittleEndian.Uint32(dAtA[iNdEx:]))
+			iNdEx += 4
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

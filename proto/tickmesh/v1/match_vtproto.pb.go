@@ -8,6 +8,7 @@ import (
 	binary "encoding/binary"
 	fmt "fmt"
 	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
+	proto "google.golang.org/protobuf/proto"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	io "io"
 	unsafe "unsafe"
@@ -20,6 +21,193 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+func (this *Spec) EqualVT(that *Spec) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Match != that.Match {
+		return false
+	}
+	if this.Nonce != that.Nonce {
+		return false
+	}
+	if this.Game != that.Game {
+		return false
+	}
+	if this.GameVersion != that.GameVersion {
+		return false
+	}
+	if this.Seed != that.Seed {
+		return false
+	}
+	if string(this.Options) != string(that.Options) {
+		return false
+	}
+	if this.Mode != that.Mode {
+		return false
+	}
+	if this.Tick != that.Tick {
+		return false
+	}
+	if this.Playout != that.Playout {
+		return false
+	}
+	if this.DropLate != that.DropLate {
+		return false
+	}
+	if this.MaxDefer != that.MaxDefer {
+		return false
+	}
+	if this.Window != that.Window {
+		return false
+	}
+	if len(this.Delays) != len(that.Delays) {
+		return false
+	}
+	for i, vx := range this.Delays {
+		vy := that.Delays[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if this.Timeout != that.Timeout {
+		return false
+	}
+	if this.Turns != that.Turns {
+		return false
+	}
+	if this.MaxRewind != that.MaxRewind {
+		return false
+	}
+	if this.StateReplication != that.StateReplication {
+		return false
+	}
+	if this.Budget != that.Budget {
+		return false
+	}
+	if this.MinPlayers != that.MinPlayers {
+		return false
+	}
+	if this.MaxPlayers != that.MaxPlayers {
+		return false
+	}
+	if this.IdleTimeout != that.IdleTimeout {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Spec) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Spec)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Event) EqualVT(that *Event) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Seq != that.Seq {
+		return false
+	}
+	if this.Tick != that.Tick {
+		return false
+	}
+	if this.Kind != that.Kind {
+		return false
+	}
+	if this.Seat != that.Seat {
+		return false
+	}
+	if this.Player != that.Player {
+		return false
+	}
+	if string(this.Data) != string(that.Data) {
+		return false
+	}
+	if this.Reason != that.Reason {
+		return false
+	}
+	if this.Detail != that.Detail {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Event) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Event)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Pace) EqualVT(that *Pace) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.From != that.From {
+		return false
+	}
+	if this.Delay != that.Delay {
+		return false
+	}
+	if this.Before != that.Before {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Pace) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Pace)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Status) EqualVT(that *Status) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Phase != that.Phase {
+		return false
+	}
+	if this.Reason != that.Reason {
+		return false
+	}
+	if this.Detail != that.Detail {
+		return false
+	}
+	if !this.Pace.EqualVT(that.Pace) {
+		return false
+	}
+	if len(this.WaitingFor) != len(that.WaitingFor) {
+		return false
+	}
+	for i, vx := range this.WaitingFor {
+		vy := that.WaitingFor[i]
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Status) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Status)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
 func (m *Spec) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil

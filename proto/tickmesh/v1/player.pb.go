@@ -839,7 +839,8 @@ func (*Notice_Refusal) isNotice_Body() {}
 func (*Notice_Spares) isNotice_Body() {}
 
 // Welcome replaces all that a client knows of its zone. It opens the stream, and follows a change
-// of epoch, a lost frame or a desync.
+// of epoch, a lost frame or a desync. One with no epoch comes before a Refusal, and only settles the
+// player's actions and key events.
 type Welcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Spec  *Spec                  `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
@@ -867,8 +868,10 @@ type Welcome struct {
 	Drops         []*DropRun `protobuf:"bytes,17,rep,name=drops,proto3" json:"drops,omitempty"`
 	// How many the zone has taken in. A new session goes on from here.
 	AcceptedActions uint32 `protobuf:"varint,18,opt,name=accepted_actions,json=acceptedActions,proto3" json:"accepted_actions,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Whether the sealed history still knows this ticket, and the two fields on it mean anything.
+	Accounted     bool `protobuf:"varint,19,opt,name=accounted,proto3" json:"accounted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Welcome) Reset() {
@@ -1025,6 +1028,13 @@ func (x *Welcome) GetAcceptedActions() uint32 {
 		return x.AcceptedActions
 	}
 	return 0
+}
+
+func (x *Welcome) GetAccounted() bool {
+	if x != nil {
+		return x.Accounted
+	}
+	return false
 }
 
 // DropRun is consecutive actions that were dropped for one reason.
@@ -1267,7 +1277,7 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\awelcome\x18\x01 \x01(\v2\x14.tickmesh.v1.WelcomeH\x00R\awelcome\x120\n" +
 	"\arefusal\x18\x02 \x01(\v2\x14.tickmesh.v1.RefusalH\x00R\arefusal\x12-\n" +
 	"\x06spares\x18\x03 \x01(\v2\x13.tickmesh.v1.SparesH\x00R\x06sparesB\x06\n" +
-	"\x04body\"\xa4\x04\n" +
+	"\x04body\"\xc2\x04\n" +
 	"\aWelcome\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x14\n" +
@@ -1288,7 +1298,8 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x06ticket\x18\x0f \x01(\rR\x06ticket\x12%\n" +
 	"\x0esealed_actions\x18\x10 \x01(\rR\rsealedActions\x12*\n" +
 	"\x05drops\x18\x11 \x03(\v2\x14.tickmesh.v1.DropRunR\x05drops\x12)\n" +
-	"\x10accepted_actions\x18\x12 \x01(\rR\x0facceptedActions\"M\n" +
+	"\x10accepted_actions\x18\x12 \x01(\rR\x0facceptedActions\x12\x1c\n" +
+	"\taccounted\x18\x13 \x01(\bR\taccounted\"M\n" +
 	"\aDropRun\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\rR\x05first\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x16\n" +

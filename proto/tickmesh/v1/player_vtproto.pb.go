@@ -8,6 +8,7 @@ import (
 	binary "encoding/binary"
 	fmt "fmt"
 	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
+	proto "google.golang.org/protobuf/proto"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	io "io"
 	unsafe "unsafe"
@@ -20,6 +21,610 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+func (this *Up) EqualVT(that *Up) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Received != that.Received {
+		return false
+	}
+	if len(this.Runs) != len(that.Runs) {
+		return false
+	}
+	for i, vx := range this.Runs {
+		vy := that.Runs[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if this.Epoch != that.Epoch {
+		return false
+	}
+	if this.First != that.First {
+		return false
+	}
+	if string(this.Actions) != string(that.Actions) {
+		return false
+	}
+	if this.Through != that.Through {
+		return false
+	}
+	if this.EntitiesAck != that.EntitiesAck {
+		return false
+	}
+	if !this.Ping.EqualVT(that.Ping) {
+		return false
+	}
+	if !this.Hello.EqualVT(that.Hello) {
+		return false
+	}
+	if !this.Desync.EqualVT(that.Desync) {
+		return false
+	}
+	if this.Leave != that.Leave {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Up) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Up)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Hello) EqualVT(that *Hello) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Version != that.Version {
+		return false
+	}
+	if this.Session != that.Session {
+		return false
+	}
+	if this.Resumed != that.Resumed {
+		return false
+	}
+	if this.LastEvent != that.LastEvent {
+		return false
+	}
+	if len(this.Games) != len(that.Games) {
+		return false
+	}
+	for i, vx := range this.Games {
+		vy := that.Games[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &GameVersion{}
+			}
+			if q == nil {
+				q = &GameVersion{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Hello) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Hello)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *GameVersion) EqualVT(that *GameVersion) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Name != that.Name {
+		return false
+	}
+	if this.Version != that.Version {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *GameVersion) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*GameVersion)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Ping) EqualVT(that *Ping) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Id != that.Id {
+		return false
+	}
+	if this.Rtt != that.Rtt {
+		return false
+	}
+	if this.Uncertainty != that.Uncertainty {
+		return false
+	}
+	if this.Synchronized != that.Synchronized {
+		return false
+	}
+	if this.Spares != that.Spares {
+		return false
+	}
+	if len(this.Seqs) != len(that.Seqs) {
+		return false
+	}
+	for i, vx := range this.Seqs {
+		vy := that.Seqs[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.Took) != len(that.Took) {
+		return false
+	}
+	for i, vx := range this.Took {
+		vy := that.Took[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.Ages) != len(that.Ages) {
+		return false
+	}
+	for i, vx := range this.Ages {
+		vy := that.Ages[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if this.Now != that.Now {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Ping) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Ping)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Desync) EqualVT(that *Desync) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Tick != that.Tick {
+		return false
+	}
+	if this.Welcomes != that.Welcomes {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Desync) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Desync)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Down) EqualVT(that *Down) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Offset != that.Offset {
+		return false
+	}
+	if string(this.Data) != string(that.Data) {
+		return false
+	}
+	if string(this.Entities) != string(that.Entities) {
+		return false
+	}
+	if !this.Pong.EqualVT(that.Pong) {
+		return false
+	}
+	if this.Applied != that.Applied {
+		return false
+	}
+	if this.Welcomes != that.Welcomes {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Down) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Down)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Pong) EqualVT(that *Pong) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Id != that.Id {
+		return false
+	}
+	if this.Arrived != that.Arrived {
+		return false
+	}
+	if this.Held != that.Held {
+		return false
+	}
+	if this.Epoch != that.Epoch {
+		return false
+	}
+	if this.Origin != that.Origin {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Pong) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Pong)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Update) EqualVT(that *Update) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Skipped != that.Skipped {
+		return false
+	}
+	if this.Unsealed != that.Unsealed {
+		return false
+	}
+	if p, q := this.Hash, that.Hash; (p == nil && q != nil) || (p != nil && (q == nil || *p != *q)) {
+		return false
+	}
+	if p, q := this.Unfinal, that.Unfinal; (p == nil && q != nil) || (p != nil && (q == nil || *p != *q)) {
+		return false
+	}
+	if string(this.Entries) != string(that.Entries) {
+		return false
+	}
+	if len(this.Events) != len(that.Events) {
+		return false
+	}
+	for i, vx := range this.Events {
+		vy := that.Events[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Event{}
+			}
+			if q == nil {
+				q = &Event{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if !this.Status.EqualVT(that.Status) {
+		return false
+	}
+	if this.Origin != that.Origin {
+		return false
+	}
+	if !this.Notice.EqualVT(that.Notice) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Update) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Update)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Notice) EqualVT(that *Notice) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Body == nil && that.Body != nil {
+		return false
+	} else if this.Body != nil {
+		if that.Body == nil {
+			return false
+		}
+		if !this.Body.(interface{ EqualVT(isNotice_Body) bool }).EqualVT(that.Body) {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Notice) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Notice)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Notice_Welcome) EqualVT(thatIface isNotice_Body) bool {
+	that, ok := thatIface.(*Notice_Welcome)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if p, q := this.Welcome, that.Welcome; p != q {
+		if p == nil {
+			p = &Welcome{}
+		}
+		if q == nil {
+			q = &Welcome{}
+		}
+		if !p.EqualVT(q) {
+			return false
+		}
+	}
+	return true
+}
+
+func (this *Notice_Refusal) EqualVT(thatIface isNotice_Body) bool {
+	that, ok := thatIface.(*Notice_Refusal)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if p, q := this.Refusal, that.Refusal; p != q {
+		if p == nil {
+			p = &Refusal{}
+		}
+		if q == nil {
+			q = &Refusal{}
+		}
+		if !p.EqualVT(q) {
+			return false
+		}
+	}
+	return true
+}
+
+func (this *Notice_Spares) EqualVT(thatIface isNotice_Body) bool {
+	that, ok := thatIface.(*Notice_Spares)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if p, q := this.Spares, that.Spares; p != q {
+		if p == nil {
+			p = &Spares{}
+		}
+		if q == nil {
+			q = &Spares{}
+		}
+		if !p.EqualVT(q) {
+			return false
+		}
+	}
+	return true
+}
+
+func (this *Welcome) EqualVT(that *Welcome) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if !this.Spec.EqualVT(that.Spec) {
+		return false
+	}
+	if this.Epoch != that.Epoch {
+		return false
+	}
+	if this.Frame != that.Frame {
+		return false
+	}
+	if this.Shown != that.Shown {
+		return false
+	}
+	if this.Sealed != that.Sealed {
+		return false
+	}
+	if this.Final != that.Final {
+		return false
+	}
+	if string(this.Snapshot) != string(that.Snapshot) {
+		return false
+	}
+	if string(this.Entries) != string(that.Entries) {
+		return false
+	}
+	if len(this.Events) != len(that.Events) {
+		return false
+	}
+	for i, vx := range this.Events {
+		vy := that.Events[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Event{}
+			}
+			if q == nil {
+				q = &Event{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if this.LastEvent != that.LastEvent {
+		return false
+	}
+	if !this.Status.EqualVT(that.Status) {
+		return false
+	}
+	if this.Origin != that.Origin {
+		return false
+	}
+	if this.Node != that.Node {
+		return false
+	}
+	if this.Seat != that.Seat {
+		return false
+	}
+	if this.Ticket != that.Ticket {
+		return false
+	}
+	if this.SealedActions != that.SealedActions {
+		return false
+	}
+	if len(this.Drops) != len(that.Drops) {
+		return false
+	}
+	for i, vx := range this.Drops {
+		vy := that.Drops[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &DropRun{}
+			}
+			if q == nil {
+				q = &DropRun{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if this.AcceptedActions != that.AcceptedActions {
+		return false
+	}
+	if this.Accounted != that.Accounted {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Welcome) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Welcome)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *DropRun) EqualVT(that *DropRun) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.First != that.First {
+		return false
+	}
+	if this.Count != that.Count {
+		return false
+	}
+	if this.Reason != that.Reason {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *DropRun) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*DropRun)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Refusal) EqualVT(that *Refusal) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Reason != that.Reason {
+		return false
+	}
+	if this.Detail != that.Detail {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Refusal) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Refusal)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Spares) EqualVT(that *Spares) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if len(this.Tokens) != len(that.Tokens) {
+		return false
+	}
+	for i, vx := range this.Tokens {
+		vy := that.Tokens[i]
+		if string(vx) != string(vy) {
+			return false
+		}
+	}
+	if this.Move != that.Move {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Spares) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Spares)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
 func (m *Up) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil
@@ -791,6 +1396,18 @@ func (m *Welcome) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Accounted {
+		i--
+		if m.Accounted {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0x98
+	}
 	if m.AcceptedActions != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.AcceptedActions))
 		i--
@@ -1447,6 +2064,9 @@ func (m *Welcome) SizeVT() (n int) {
 	}
 	if m.AcceptedActions != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.AcceptedActions))
+	}
+	if m.Accounted {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3940,6 +4560,26 @@ func (m *Welcome) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 19:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Accounted", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Accounted = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -6714,6 +7354,26 @@ func (m *Welcome) UnmarshalVTUnsafe(dAtA []byte) error {
 					break
 				}
 			}
+		case 19:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Accounted", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Accounted = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -1,0 +1,168 @@
+package gateway
+
+import (
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+const (
+	// keepAlive is the longest that a player who is heard goes without a packet, so that silence
+	// means a dead gateway or link, and never just a quiet zone.
+	keepAlive = 50 * time.Millisecond
+	// maxBurst bounds the packets that go out for one frame, or in answer to one payload.
+	maxBurst = 24
+	// maxBacklog is how far a player may fall behind, beyond its Welcome, before the connection is
+	// closed. It then comes back to a new Welcome.
+	maxBacklog = 1 << 20
+	// downHead is what a Down takes beside its bytes fields, at most.
+	downHead = 80
+)
+
+// downlink is what the player has been told.
+type downlink struct {
+	stream      protocol.StreamSender
+	welcomeSize int
+	sentAt      time.Duration
+	pong        pb.Pong
+	pinged      bool
+
+	frame                uint64
+	shown, sealed, final uint32
+	status               *pb.Status
+	seated               bool      // the history has reached this player's Join
+	shownActions         uint32    // of this player
+	leftAt               game.Tick // of this player's Leave, once that is shown
+
+	update  pb.Update
+	down    pb.Down
+	hash    uint32
+	unfinal uint32
+	buffer  []byte
+}
+
+func (p *Peer) notify(n *pb.Notice) { p.stream.Write(&pb.Update{Notice: n}) }
+
+func (p *Peer) welcome(w *pb.Welcome) {
+	p.frame, p.shown, p.sealed, p.final, p.status = w.Frame, w.Shown, w.Sealed, w.Final, w.Status
+	p.seated, p.shownActions, p.forwarded, p.leftAt = w.Accounted, w.SealedActions, w.AcceptedActions, 0
+	entries, _ := protocol.ParseEntries(nil, game.Tick(w.Shown), w.Entries)
+	for i := range entries {
+		p.own(&entries[i])
+	}
+	p.forgetAfter(p.forwarded)
+	// From now on the client is one that has been welcomed, and has these events.
+	p.hello = &pb.Hello{Version: p.hello.Version, Session: p.hello.Session, Games: p.hello.Games, Resumed: true, LastEvent: w.LastEvent}
+	p.notify(&pb.Notice{Body: &pb.Notice_Welcome{Welcome: w}})
+	p.welcomeSize = w.SizeVT()
+}
+
+// own follows the entries of this player's seat, and reports whether e is one of its actions.
+func (p *Peer) own(e *zones.Entry) bool {
+	switch {
+	case e.Seat != p.pass.Seat:
+	case e.Kind == zones.Join:
+		p.seated = e.Ticket == p.pass.Ticket
+	case !p.seated:
+	case e.Kind == zones.Leave:
+		p.leftAt = e.Tick
+	case e.Kind.IsAction():
+		p.shownActions++
+		return true
+	}
+	return false
+}
+
+// forward writes a frame to the stream, as its difference from the one before.
+func (p *Peer) forward(now time.Duration, f *Frame) {
+	u := &p.update
+	*u = pb.Update{Skipped: int32(f.Shown-p.shown) - 1, Unsealed: f.Shown - f.Sealed, Entries: f.Entries, Events: u.Events[:0]}
+	own := p.buffer[:0]
+	for i := range f.History {
+		e := &f.History[i]
+		if p.own(e) {
+			p.arrive(now, p.shownActions, e, f)
+		}
+		if p.spec.StateReplication && e.Seat == p.pass.Seat {
+			own = protocol.AppendEntry(own, game.Tick(f.Shown), e)
+		}
+	}
+	if p.buffer = own; p.spec.StateReplication {
+		u.Entries = own
+	} else if f.Sealed != p.sealed {
+		p.hash, u.Hash = f.Hash, &p.hash
+	}
+	if f.Final != p.final {
+		p.unfinal, u.Unfinal = f.Shown-f.Final, &p.unfinal
+	}
+	for _, e := range f.Events {
+		if e.Seq > p.hello.LastEvent {
+			u.Events = append(u.Events, e)
+		}
+	}
+	if n := len(u.Events); n > 0 {
+		p.hello = &pb.Hello{Version: p.hello.Version, Session: p.hello.Session, Games: p.hello.Games, Resumed: true, LastEvent: u.Events[n-1].Seq}
+	}
+	if f.Status != p.status && !f.Status.EqualVT(p.status) {
+		p.status, u.Status = f.Status, f.Status
+		origin, _ := p.localOrigin()
+		u.Origin = origin.Microseconds()
+	}
+	p.frame, p.shown, p.sealed, p.final = f.Seq, f.Shown, f.Sealed, f.Final
+	p.stream.Write(u)
+	switch {
+	case f.Status.Phase == pb.Phase_PHASE_ENDED:
+		p.Refuse(now, protocol.Refuse(protocol.Ended, "the match is over: "+f.Status.Detail))
+	case p.leftAt != 0 && game.Tick(f.Final) >= p.leftAt:
+		p.Refuse(now, protocol.Refuse(protocol.Removed, "the player no longer has a seat in the match"))
+	case p.stream.Backlog() > p.welcomeSize+maxBacklog:
+		p.done = true
+	}
+}
+
+func (p *Peer) acknowledge(up *pb.Up) { p.stream.Ack(up.Received, up.Runs) }
+
+// transmit sends what is new.
+func (p *Peer) transmit(now time.Duration) {
+	for range maxBurst {
+		offset, piece := p.stream.Fresh(now, protocol.MaxPayload-downHead)
+		if piece == nil {
+			return
+		}
+		p.send(now, offset, piece)
+	}
+}
+
+// answer sends what a payload from the player makes room for, or shows to be lost. Repeating only
+// then keeps a dead link from being flooded.
+func (p *Peer) answer(now time.Duration) {
+	if p.stream.Backlog() > 0 {
+		p.transmit(now)
+		for range maxBurst {
+			offset, piece := p.stream.Overdue(now, now-p.rtt-2*keepAlive, protocol.MaxPayload-downHead)
+			if piece == nil {
+				break
+			}
+			p.send(now, offset, piece)
+		}
+	}
+	if now-p.sentAt >= keepAlive || p.pinged && p.status.GetPhase() != pb.Phase_PHASE_RUNNING {
+		p.send(now, 0, nil)
+	}
+}
+
+func (p *Peer) send(now time.Duration, offset uint64, piece []byte) {
+	p.down = pb.Down{Offset: offset, Data: piece}
+	if p.pinged {
+		p.pong.Held = protocol.Span(now - protocol.Micros(p.pong.Arrived))
+		if origin, ok := p.localOrigin(); ok {
+			p.pong.Epoch, p.pong.Origin = p.epoch, origin.Microseconds()
+		}
+		p.down.Pong, p.pinged = &p.pong, false
+	}
+	p.buffer, p.sentAt = protocol.Marshal(p.buffer[:0], &p.down), now
+	p.out.ToPlayer(p.buffer)
+}

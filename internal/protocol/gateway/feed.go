@@ -1,0 +1,55 @@
+package gateway
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/entity"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// Frame is a zone's frame, unpacked once for all of a gateway's peers. Nobody changes it.
+type Frame struct {
+	*pb.Frame
+	History  []zones.Entry
+	Received time.Duration
+	// World is the entities, if HasWorld: some peer wants them, and a key frame has come.
+	World    []game.Entity
+	HasWorld bool
+}
+
+// Feed unpacks one zone's frames on one gateway.
+type Feed struct {
+	epoch   uint32
+	seq     uint64
+	decoder entity.Decoder
+	entries []zones.Entry
+}
+
+// Accept returns a frame for the peers, or nil for one of an older epoch, or a repeat. Peers see
+// for themselves if one was lost, and ask for a new Welcome.
+func (f *Feed) Accept(now time.Duration, raw *pb.Frame, wantWorld bool) (*Frame, error) {
+	if raw.Version != protocol.Version || raw.Status == nil || raw.Sealed > raw.Shown || raw.Final > raw.Sealed {
+		return nil, fmt.Errorf("a frame of format %d is not one that this node can read", raw.Version)
+	}
+	if raw.Epoch < f.epoch || raw.Epoch == f.epoch && raw.Seq <= f.seq {
+		return nil, nil
+	}
+	if !wantWorld || raw.Epoch != f.epoch || raw.Seq != f.seq+1 {
+		f.decoder.Reset()
+	}
+	f.epoch, f.seq = raw.Epoch, raw.Seq
+	var err error
+	if f.entries, err = protocol.ParseEntries(f.entries[:0], game.Tick(raw.Shown), raw.Entries); err != nil {
+		return nil, err
+	}
+	frame := &Frame{Frame: raw, History: append([]zones.Entry(nil), f.entries...), Received: now}
+	if wantWorld {
+		frame.World, err = f.decoder.Decode(raw.Entities)
+		frame.HasWorld = err == nil
+	}
+	return frame, nil
+}

@@ -1,0 +1,211 @@
+// Package gateway is the node's end of a player's connection: it admits what the player sends, and
+// turns a zone's frames into the player's stream. It is pure: the peer actor and the lab do its I/O.
+package gateway
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+const (
+	attachRetry = 200 * time.Millisecond
+	// attachAtLeast spaces the Welcomes that a client can bring about by reporting desyncs.
+	attachAtLeast = time.Second
+	// zoneSilence is how long frames may stay away before the peer looks for its zone again.
+	zoneSilence = time.Second
+	// maxEarly bounds the frames that are kept while a Welcome is on its way.
+	maxEarly = 64
+	// linger is how long a Refusal is repeated to a player who does not acknowledge it.
+	linger = 3 * time.Second
+)
+
+// Outlet is a Peer's I/O. Every argument is lent.
+type Outlet interface {
+	ToPlayer(payload []byte)
+	// Attach and Uplink go to the zone on the node given, or wherever it is if that is empty.
+	Attach(node string, a *pb.Attach)
+	Uplink(node string, u *pb.Uplink)
+	// Offset returns another node's clock less this one's.
+	Offset(node string) (time.Duration, bool)
+	// Spares mints tokens for the player's seat.
+	Spares() [][]byte
+	// Confirmed tells of an action that the player has seen executed or dropped.
+	Confirmed(*Journey)
+	// Pinged tells of the player's link and clock.
+	Pinged(rtt, uncertainty time.Duration)
+	// Discarded tells of a payload that changed nothing: "malformed" or "flood".
+	Discarded(reason string)
+}
+
+// Peer is one connection. It has no timer: a client sends at least 20 times a second, and whatever
+// has to be repeated is repeated then.
+type Peer struct {
+	pass  protocol.Pass
+	out   Outlet
+	hello *pb.Hello
+
+	spec     *pb.Spec
+	node     string // where the zone was last seen
+	epoch    uint32
+	origin   time.Duration // on that node's clock
+	frameAt  time.Duration
+	welcomes uint32
+
+	attaching bool
+	attachID  uint32
+	attachAt  time.Duration
+	desync    *pb.Desync
+	early     []*Frame
+
+	refusedAt time.Duration
+	refused   bool
+	done      bool
+
+	admission
+	downlink
+	journeys
+}
+
+// NewPeer makes the peer of a connection that showed a valid token.
+func NewPeer(pass protocol.Pass, out Outlet, now time.Duration) *Peer {
+	return &Peer{pass: pass, out: out, admission: newAdmission(now)}
+}
+
+// Done reports whether the connection should be closed.
+func (p *Peer) Done() bool { return p.done }
+
+// WantsWorld reports whether the peer needs its frames' entities.
+func (p *Peer) WantsWorld() bool { return p.spec == nil || p.spec.StateReplication }
+
+func (p *Peer) greet(now time.Duration, hello *pb.Hello) {
+	p.hello = hello
+	if hello.Version != protocol.Version {
+		p.Refuse(now, protocol.Refuse(protocol.WrongWire,
+			fmt.Sprintf("the client speaks version %d of the protocol, and the node %d", hello.Version, protocol.Version)))
+	}
+	p.attach(now, "")
+}
+
+// attach asks the zone for a Welcome. That one step repairs everything: a lost frame, a new epoch,
+// a client whose state went wrong.
+func (p *Peer) attach(now time.Duration, node string) {
+	if p.refused || p.hello == nil {
+		return
+	}
+	if !p.attaching {
+		p.attachID++
+	}
+	p.attaching, p.attachAt = true, now
+	p.out.Attach(node, &pb.Attach{Id: p.attachID, Nonce: p.pass.Nonce, Seat: uint32(p.pass.Seat),
+		Ticket: p.pass.Ticket, Hello: p.hello, Desync: p.desync})
+}
+
+// Reattach says that the zone may have moved, so a peer that is looking for it need not wait.
+func (p *Peer) Reattach(now time.Duration) {
+	if p.attaching {
+		p.attach(now, "")
+	}
+}
+
+// watch repeats an Attach that has had no answer, and makes one when the zone has gone quiet.
+func (p *Peer) watch(now time.Duration, desync *pb.Desync) {
+	switch {
+	case p.attaching:
+		if now-p.attachAt >= attachRetry {
+			p.attach(now, "")
+		}
+	case desync != nil && desync.Welcomes == p.welcomes && now-p.attachAt >= attachAtLeast:
+		p.desync = &pb.Desync{Tick: desync.Tick}
+		p.attach(now, p.node)
+	case now-p.frameAt >= zoneSilence:
+		p.attach(now, "")
+	}
+}
+
+// Attached takes the zone's answer. It keeps the message, and changes it.
+func (p *Peer) Attached(now time.Duration, a *pb.Attached) {
+	if p.refused || a.Id != 0 && (!p.attaching || a.Id != p.attachID) {
+		return
+	}
+	w := a.Welcome
+	if a.Refusal != nil {
+		if w != nil {
+			p.notify(&pb.Notice{Body: &pb.Notice_Welcome{Welcome: w}})
+		}
+		p.Refuse(now, a.Refusal)
+		return
+	}
+	offset, known := p.out.Offset(w.GetNode())
+	if w == nil || !known || w.Epoch < p.epoch {
+		return
+	}
+	p.spec, p.node, p.epoch, p.origin = w.Spec, w.Node, w.Epoch, protocol.Micros(w.Origin)
+	p.attaching, p.desync, p.frameAt = false, nil, now
+	p.welcomes++
+	w.Origin = (p.origin - offset).Microseconds()
+	p.welcome(w)
+	early := p.early
+	p.early = nil
+	for _, f := range early {
+		p.follow(now, f)
+	}
+	p.transmit(now)
+}
+
+// Frame takes the zone's next frame.
+func (p *Peer) Frame(now time.Duration, f *Frame) {
+	if p.follow(now, f) {
+		p.transmit(now)
+	}
+}
+
+func (p *Peer) follow(now time.Duration, f *Frame) (forwarded bool) {
+	switch {
+	case p.refused || f.Epoch < p.epoch || f.Epoch == p.epoch && f.Seq <= p.frame:
+		return false
+	case !p.attaching && f.Epoch == p.epoch && f.Seq == p.frame+1:
+		p.frameAt, p.origin = now, protocol.Micros(f.Origin)
+		p.forward(now, f)
+		return true
+	}
+	news := len(p.early) == 0 || f.Epoch > p.early[len(p.early)-1].Epoch
+	p.early = append(p.early[max(0, len(p.early)+1-maxEarly):], f)
+	if !p.attaching || news && f.Epoch > p.epoch && p.epoch > 0 {
+		p.attach(now, f.Node)
+	}
+	return false
+}
+
+// Refuse ends the connection, and tells the player why.
+func (p *Peer) Refuse(now time.Duration, r *pb.Refusal) {
+	if !p.refused {
+		p.refused, p.refusedAt, p.attaching, p.early = true, now, false, nil
+		p.notify(&pb.Notice{Body: &pb.Notice_Refusal{Refusal: r}})
+		p.transmit(now)
+	}
+}
+
+// Resupply sends new spare tokens, as when the cluster has changed. With move set, the client
+// connects with one of them at once, and then leaves this gateway.
+func (p *Peer) Resupply(now time.Duration, move bool) {
+	if p.refused || p.welcomes == 0 {
+		return
+	}
+	if tokens := p.out.Spares(); len(tokens) > 0 {
+		p.notify(&pb.Notice{Body: &pb.Notice_Spares{Spares: &pb.Spares{Tokens: tokens, Move: move}}})
+		p.suppliedAt, p.supplied = now, true
+		p.transmit(now)
+	}
+}
+
+// localOrigin returns when match time is zero, on this node's clock.
+func (p *Peer) localOrigin() (time.Duration, bool) {
+	if p.epoch == 0 || p.status.GetPhase() == pb.Phase_PHASE_WAITING {
+		return 0, false
+	}
+	offset, known := p.out.Offset(p.node)
+	return p.origin - offset, known
+}

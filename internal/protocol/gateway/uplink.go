@@ -1,0 +1,142 @@
+package gateway
+
+import (
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// A player's limits. A burst covers what a link can hold back and release at once.
+const (
+	PacketRate  = 500
+	packetBurst = 1000
+	ActionRate  = 250
+	actionBurst = protocol.MaxPending
+	DataRate    = 16 << 10 // bytes of actions a second
+	dataBurst   = 64 << 10
+	// floodFor is how long a player must keep hitting a limit to be reported.
+	floodFor = 5 * time.Second
+	// maxStamp keeps arithmetic on claimed times far from overflow.
+	maxStamp = 1 << 50
+	// spareEvery is how often unused tokens are replaced, well before they expire.
+	spareEvery = 4 * time.Minute
+)
+
+// admission is what a peer needs to judge a payload.
+type admission struct {
+	packets, actions, bytes float64
+	refilledAt              time.Duration
+	floodSince, floodAt     time.Duration
+
+	forwarded    uint32 // the highest action that has been paid for
+	rtt          time.Duration
+	synchronized bool
+	supplied     bool
+	suppliedAt   time.Duration
+
+	up     pb.Up
+	uplink pb.Uplink
+	parsed []zones.Action
+}
+
+func newAdmission(now time.Duration) admission {
+	return admission{packets: packetBurst, actions: actionBurst, bytes: dataBurst, refilledAt: now, floodSince: now - time.Hour, floodAt: now - time.Hour}
+}
+
+func (a *admission) refill(now time.Duration) {
+	s := (now - a.refilledAt).Seconds()
+	a.packets, a.actions = min(a.packets+s*PacketRate, packetBurst), min(a.actions+s*ActionRate, actionBurst)
+	a.bytes, a.refilledAt = min(a.bytes+s*DataRate, dataBurst), now
+}
+
+func (p *Peer) flood(now time.Duration) {
+	if now-p.floodAt > time.Second {
+		p.floodSince = now
+	}
+	p.floodAt = now
+	p.out.Discarded("flood")
+}
+
+// Receive takes a payload from the player, which it does not keep. It reports whether that brought
+// new actions; if so, the caller may note the time with Admitted.
+func (p *Peer) Receive(now time.Duration, payload []byte) (fresh bool) {
+	if p.refill(now); p.packets < 1 {
+		p.flood(now)
+		return false
+	}
+	p.packets--
+	up := &p.up
+	*up = pb.Up{Runs: up.Runs[:0]}
+	err := up.UnmarshalVTUnsafe(payload)
+	if err == nil {
+		p.parsed, err = protocol.ParseActions(p.parsed[:0], protocol.Micros(up.Through), up.Actions)
+	}
+	if err != nil || len(payload) > protocol.MaxPayload || up.Through < 0 || up.Through > maxStamp || p.hello == nil && up.Hello == nil {
+		p.out.Discarded("malformed")
+		return false
+	}
+	if p.hello == nil {
+		kept := new(pb.Up) // up points into the payload
+		_ = kept.UnmarshalVT(payload)
+		p.greet(now, kept.Hello)
+	}
+	p.acknowledge(up)
+	if up.Ping != nil {
+		p.ping(now, up.Ping)
+	}
+	if p.refused {
+		p.done = p.stream.Backlog() == 0 || now-p.refusedAt > linger
+	} else {
+		p.watch(now, up.Desync)
+		fresh = p.admit(now, up)
+	}
+	p.answer(now)
+	return fresh
+}
+
+func (p *Peer) ping(now time.Duration, ping *pb.Ping) {
+	p.pong, p.pinged = pb.Pong{Id: ping.Id, Arrived: now.Microseconds()}, true
+	p.rtt, p.synchronized = protocol.Micros(ping.Rtt), ping.Synchronized
+	if ping.Synchronized {
+		p.out.Pinged(p.rtt, protocol.Micros(ping.Uncertainty))
+	}
+	p.report(now, ping)
+	since := now - p.suppliedAt
+	if !p.supplied || since > spareEvery || ping.Spares < protocol.Spares && since > time.Second+p.rtt && p.stream.Backlog() < protocol.MaxPayload {
+		p.Resupply(now, false)
+	}
+}
+
+// admit passes a payload's actions on to the zone. All that the client repeats is repeated to the
+// zone too, so a message that is lost between nodes is made good like a lost packet. Actions past
+// the limits are not lost either: they wait in the client, and may go stale there.
+func (p *Peer) admit(now time.Duration, up *pb.Up) (fresh bool) {
+	if p.welcomes == 0 {
+		return false
+	}
+	u := &p.uplink
+	*u = pb.Uplink{Seat: uint32(p.pass.Seat), Ticket: p.pass.Ticket, Session: p.hello.Session, Rtt: protocol.Span(p.rtt),
+		Synchronized: p.synchronized, Leave: up.Leave, Flooding: p.floodAt-p.floodSince > floodFor && now-p.floodAt < time.Second}
+	if origin, ok := p.localOrigin(); ok && up.Epoch == p.epoch && up.First <= p.forwarded+1 && up.First > 0 {
+		news := p.parsed[min(int(p.forwarded+1-up.First), len(p.parsed)):]
+		size := 0
+		for i := range news {
+			size += len(news[i].Data)
+		}
+		if float64(len(news)) > p.actions || float64(size) > p.bytes {
+			p.flood(now)
+		} else {
+			p.actions, p.bytes = p.actions-float64(len(news)), p.bytes-float64(size)
+			for range news {
+				p.forwarded++
+				p.depart(now, p.forwarded)
+			}
+			u.Epoch, u.First, u.Actions, u.Through, u.Arrived = up.Epoch, up.First, up.Actions, up.Through, (now - origin).Microseconds()
+			fresh = len(news) > 0
+		}
+	}
+	p.out.Uplink(p.node, u)
+	return fresh
+}

@@ -1,0 +1,214 @@
+package master
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+const (
+	// recordEvery is a period of the node's clock, not the zone's, so that zones append in bursts.
+	recordEvery     = 200 * time.Millisecond
+	checkpointEvery = 10 * time.Second
+	// A zone pauses when this much is waiting for the journal, or for the event stream.
+	maxLag      = 15 * time.Second
+	maxUnstored = 1 << 20
+	maxOutbox   = recentBytes + 1<<19
+	// keepEvents covers the longest absence that a seat is held through.
+	keepEvents = protocol.SeatHold + 30*time.Second
+	// proofOfLife is how much play must become final to clear a match's strikes.
+	proofOfLife = 2 * time.Second
+	// MaxStrikes is how many takeovers without progress a match is given.
+	MaxStrikes = 2
+	// maxCommands bounds the backends' commands that are not sealed yet.
+	maxCommands = 256
+)
+
+// A book is what is sealed and on its way to the journal.
+type book struct {
+	sealed     game.Tick
+	began      game.Tick
+	over       bool
+	next       pb.Record // filling
+	entries    []zones.Entry
+	entryBytes int
+	urgent     bool
+
+	inFlight     *pb.Record
+	recordAt     time.Duration
+	checkpointAt time.Duration
+	finalEvent   uint64
+	finalRoster  *pb.Roster
+	released     bool
+}
+
+// Claim returns the record with which a successor takes the zone over, and applies it.
+func (p *Past) Claim() []byte {
+	if !p.HandedOver && p.Started {
+		p.Strikes++
+	}
+	p.HandedOver = false
+	return protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Last: uint32(p.Final),
+		Ending: p.Ending, Strikes: p.Strikes, Started: p.Started})
+}
+
+func (m *Master) seal(t zones.Sealed) {
+	m.sealed, m.Hash, m.over = t.Tick, t.Hash, t.Over
+	m.next.Hashes = append(m.next.Hashes, t.Hash)
+	m.entries = append(m.entries, t.Entries...)
+	for i := range t.Entries {
+		e := &t.Entries[i]
+		m.entryBytes += 8 + len(e.Data)
+		m.enter(e)
+		if e.Seat == game.Nobody {
+			key := &pb.CommandKey{Digest: slices.Clone(m.commands[0][:]), Tick: uint32(t.Tick)}
+			m.commands, m.next.Keys, m.urgent = m.commands[1:], append(m.next.Keys, key), true
+			m.addKey(key)
+		}
+	}
+	if len(t.Events) > protocol.MaxEvents {
+		m.broken = fmt.Errorf("the game emitted %d key events in tick %d, and the limit is %d", len(t.Events), t.Tick, protocol.MaxEvents)
+	}
+	for _, e := range t.Events {
+		if err := checkEvent(e); err != nil {
+			m.broken = fmt.Errorf("in tick %d, %w", t.Tick, err)
+		}
+		if m.broken == nil {
+			m.emit(&pb.Event{Kind: e.Kind, Seat: uint32(e.Seat), Data: e.Data})
+		}
+	}
+}
+
+func checkEvent(e game.Event) error {
+	switch {
+	case !protocol.ValidID(e.Kind) || e.Kind == protocol.EventEnded || e.Kind == protocol.EventCheat:
+		return fmt.Errorf("the game emitted the kind %.80q, which is reserved, or not 1 to 64 of A-Z a-z 0-9 _ -", e.Kind)
+	case len(e.Data) > protocol.MaxEventData:
+		return fmt.Errorf("the game emitted %q with %d bytes, and the limit is %d", e.Kind, len(e.Data), protocol.MaxEventData)
+	}
+	return nil
+}
+
+// emit numbers a key event of the sealed tick. Nobody sees it until it is stored.
+func (m *Master) emit(e *pb.Event) {
+	e.Seq, e.Tick = m.lastEvent+1, uint32(m.sealed)
+	if e.Player == "" {
+		e.Player = m.account(game.Seat(e.Seat)).GetPlayer()
+	}
+	m.addEvent(e)
+	m.next.Events, m.urgent = append(m.next.Events, e), true
+}
+
+func (m *Master) overfull() bool {
+	return m.config.End(m.sealed-m.Final) > maxLag && !m.config.Turns || m.entryBytes > maxUnstored || m.eventBytes > maxOutbox
+}
+
+// Command submits a backend's command, unless one with that key was submitted before. Ask
+// FinalCommand for the outcome.
+func (m *Master) Command(now time.Duration, key Key, data []byte) *pb.Refusal {
+	if _, sealed := m.keyTicks[key]; sealed || slices.Contains(m.commands, key) {
+		return nil
+	}
+	switch {
+	case m.status.Phase == pb.Phase_PHASE_ENDED:
+		return protocol.Refuse(protocol.Ended, "the match is over")
+	case m.halted:
+		return protocol.Refuse(protocol.Unavailable, "the match is paused, moving or ending")
+	case !m.Started:
+		return protocol.Refuse(protocol.NotRunning, "the match is waiting for its players")
+	case len(m.commands) == maxCommands:
+		return protocol.Refuse(protocol.Busy, fmt.Sprintf("%d commands are waiting for their tick already", maxCommands))
+	}
+	at := now - m.origin
+	if m.config.Turns {
+		at = m.config.End(m.shown)
+	}
+	m.commands = append(m.commands, key)
+	m.zone.Submit(zones.Action{Entry: zones.Entry{Seat: game.Nobody, Kind: zones.Command, Key: true, Data: data}, Sent: at, Arrived: at})
+	return nil
+}
+
+// FinalCommand returns the tick of a backend's command, once that is final.
+func (m *Master) FinalCommand(key Key) (game.Tick, bool) {
+	tick, ok := m.keyTicks[key]
+	return tick, ok && tick <= m.Final
+}
+
+// Record returns the next record to append, and whether it holds a checkpoint; or nil, if none is
+// due or the last is not Stored yet.
+func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
+	checkpoint = now-m.checkpointAt >= checkpointEvery || m.HandedOver || m.Ending != nil
+	periodic := len(m.next.Hashes) > 0 && now/recordEvery != m.recordAt/recordEvery
+	if m.inFlight != nil || m.released || m.status.Phase == pb.Phase_PHASE_ENDED || !checkpoint && !periodic && !m.urgent {
+		return nil, false
+	}
+	if m.config.End(m.sealed-m.began) >= proofOfLife || m.config.Turns && m.sealed > m.began {
+		m.Strikes = 0
+	}
+	r := m.header(checkpoint)
+	r.Hashes, r.Events, r.Keys, r.Roster = m.next.Hashes, m.next.Events, m.next.Keys, m.next.Roster
+	r.Entries = protocol.AppendEntries(make([]byte, 0, m.entryBytes), m.sealed, m.entries)
+	m.next, m.entries, m.entryBytes, m.urgent = pb.Record{}, m.entries[:0], 0, false
+	m.inFlight, m.recordAt = r, now
+	if checkpoint {
+		m.checkpointAt = now
+	}
+	record = protocol.Marshal(nil, r)
+	r.Checkpoint, r.Entries = nil, nil
+	return record, checkpoint
+}
+
+func (m *Master) header(checkpoint bool) *pb.Record {
+	r := &pb.Record{Version: protocol.Version, Last: uint32(m.sealed), Ending: m.Ending, Strikes: m.Strikes,
+		Started: m.Started, HandedOver: m.HandedOver}
+	if checkpoint {
+		r.Checkpoint = &pb.Checkpoint{Spec: m.Spec, Hash: m.Hash, Accounts: m.accounts, Events: m.ledger.events,
+			LastEvent: m.lastEvent, Published: m.published, Keys: m.keys, Roster: m.Roster}
+		if m.Ending == nil {
+			r.Checkpoint.Snapshot = m.sim.Snapshot()
+		}
+	}
+	return r
+}
+
+// Stored says that the last Record is in the journal, which makes its ticks final.
+func (m *Master) Stored() {
+	r := m.inFlight
+	m.inFlight, m.Final, m.released = nil, game.Tick(r.Last), r.HandedOver
+	m.finalEvent += uint64(len(r.Events))
+	m.events = append(m.events, r.Events...)
+	if r.Roster != nil {
+		m.finalRoster = r.Roster
+	}
+	if r.Ending != nil {
+		m.status = r.Ending
+	}
+	// While ticks come the next frame will do, and subscribers get one for each tick.
+	m.news = m.news || m.halted || m.config.Turns
+}
+
+// Released reports whether a HandOver is complete.
+func (m *Master) Released() bool { return m.released }
+
+// Outbox returns the key events that are final and not yet published.
+func (m *Master) Outbox() []*pb.Event { return m.eventsIn(m.published, m.finalEvent) }
+
+// Published says that the event stream holds the key events up to seq.
+func (m *Master) Published(seq uint64) {
+	m.published = max(m.published, seq)
+	m.trimEvents(m.sealed - min(m.sealed, m.config.TickAt(keepEvents)))
+}
+
+// Closing returns the journal's last record, once the end is final and every key event is
+// published; and nil before.
+func (m *Master) Closing() []byte {
+	if m.status.Phase != pb.Phase_PHASE_ENDED || m.published < m.lastEvent {
+		return nil
+	}
+	return protocol.Marshal(nil, m.header(true))
+}

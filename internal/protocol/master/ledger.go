@@ -1,0 +1,113 @@
+package master
+
+import (
+	"crypto/sha256"
+	"slices"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+const (
+	// MaxKeys is how many of a match's backend commands are remembered by their keys.
+	MaxKeys = 4096
+	// recentBytes bounds the published key events that are kept for returning players.
+	recentBytes = 1 << 20
+)
+
+// A ledger is what the sealed history says, apart from the game's state.
+type ledger struct {
+	accounts   []*pb.Account
+	events     []*pb.Event
+	eventBytes int
+	lastEvent  uint64
+	published  uint64
+	keys       []*pb.CommandKey // oldest first
+	keyTicks   map[Key]game.Tick
+}
+
+// Key stands for a backend command's key.
+type Key [16]byte
+
+// KeyOf digests a command's key.
+func KeyOf(key string) Key {
+	sum := sha256.Sum256([]byte(key))
+	return Key(sum[:len(Key{})])
+}
+
+func (l *ledger) account(seat game.Seat) *pb.Account {
+	for _, a := range l.accounts {
+		if a.Seat == uint32(seat) {
+			return a
+		}
+	}
+	return nil
+}
+
+func (l *ledger) enter(e *zones.Entry) {
+	a := l.account(e.Seat)
+	switch {
+	case e.Kind == zones.Join:
+		l.accounts = slices.DeleteFunc(l.accounts, func(old *pb.Account) bool { return old == a })
+		l.accounts = append(l.accounts, &pb.Account{Seat: uint32(e.Seat), Ticket: e.Ticket, Player: e.Player})
+	case a == nil:
+	case e.Kind == zones.Leave:
+		a.Left = true
+	case e.Kind.IsAction():
+		a.Actions++
+		if e.Kind == zones.Dropped {
+			noteDrop(a, e.Reason)
+		}
+		// No client can still be asking about an action that far back.
+		if len(a.Drops) > 0 && a.Drops[0].First+a.Drops[0].Count+protocol.MaxPending <= a.Actions {
+			a.Drops = a.Drops[1:]
+		}
+	}
+}
+
+func noteDrop(a *pb.Account, reason zones.Drop) {
+	if n := len(a.Drops); n > 0 {
+		if run := a.Drops[n-1]; run.First+run.Count == a.Actions && run.Reason == uint32(reason) {
+			run.Count++
+			return
+		}
+	}
+	a.Drops = append(a.Drops, &pb.DropRun{First: a.Actions, Count: 1, Reason: uint32(reason)})
+}
+
+func (l *ledger) addEvent(e *pb.Event) {
+	l.events, l.lastEvent = append(l.events, e), e.Seq
+	l.eventBytes += e.SizeVT()
+}
+
+// trimEvents forgets events from before a tick, and the oldest past the bound, but none that is
+// unpublished: the journal is their outbox.
+func (l *ledger) trimEvents(before game.Tick) {
+	for len(l.events) > 0 && l.events[0].Seq <= l.published &&
+		(game.Tick(l.events[0].Tick) < before || l.eventBytes > recentBytes) {
+		l.eventBytes -= l.events[0].SizeVT()
+		l.events = l.events[1:]
+	}
+}
+
+// eventsIn returns the events that are kept with numbers in (after, upTo].
+func (l *ledger) eventsIn(after, upTo uint64) []*pb.Event {
+	oldest := l.lastEvent - uint64(len(l.events)) // the number before the first that is kept
+	if after = max(after, oldest); after >= upTo {
+		return nil
+	}
+	return slices.Clone(l.events[after-oldest : upTo-oldest])
+}
+
+func (l *ledger) addKey(k *pb.CommandKey) {
+	if l.keyTicks == nil {
+		l.keyTicks = map[Key]game.Tick{}
+	}
+	if len(l.keys) == MaxKeys {
+		delete(l.keyTicks, Key(l.keys[0].Digest))
+		l.keys = l.keys[1:]
+	}
+	l.keys, l.keyTicks[Key(k.Digest)] = append(l.keys, k), game.Tick(k.Tick)
+}

@@ -1,0 +1,296 @@
+// Package master is a zone's end of the protocol. It takes peers' and backends' messages and the
+// node's clock, and gives frames to publish and records to append. It is pure: the zone actor and
+// the lab do its I/O.
+package master
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/entity"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+const (
+	// Heartbeat is the longest time between frames.
+	Heartbeat = 250 * time.Millisecond
+	// keyFrameEvery is the longest that a new subscriber waits for all the entities.
+	keyFrameEvery = time.Second
+	// maxCatchUp is the longest standstill of the node that is made up for by running ticks in a
+	// burst. After a longer one the zone goes on in a new epoch.
+	maxCatchUp = 2 * time.Second
+)
+
+// Master runs one epoch of one zone.
+type Master struct {
+	// Past is the sealed history, but for Final, which waits for the journal.
+	Past
+	// Stats counts what happens, for the caller to collect and reset.
+	Stats Stats
+
+	config zones.Config
+	zone   *zones.Zone
+	node   string
+	epoch  uint32
+	origin time.Duration // on the node's clock
+
+	seats    []occupant
+	commands []Key // the backends', submitted and not yet sealed
+	actions  []zones.Action
+
+	status     *pb.Status
+	halted     bool // no more ticks in this epoch
+	shown      game.Tick
+	frames     uint64
+	frameAt    time.Duration
+	advancedAt time.Duration
+	news       bool        // a frame should go out without waiting for a tick
+	unsent     []byte      // entries that the last Settle showed
+	events     []*pb.Event // for the next frame
+	onSealed   func(zones.Sealed)
+	broken     error // the game has emitted what cannot be published
+
+	view       []game.Entity
+	encoder    entity.Encoder
+	keyFrameAt time.Duration
+
+	book
+}
+
+// Stats is counts since the caller last reset them.
+type Stats struct {
+	Actions, Late, Dropped int
+	Rollbacks, RolledBack  int
+	Desyncs, Cheats        int
+}
+
+// Genesis returns the first record of a new match's journal.
+func Genesis(g game.Game, spec *pb.Spec, roster *pb.Roster) ([]byte, error) {
+	sim, err := protocol.Simulate(g, spec)
+	if err != nil {
+		return nil, err
+	}
+	_, hash := sim.Sealed()
+	checkpoint := &pb.Checkpoint{Spec: spec, Snapshot: sim.Snapshot(), Hash: hash, Roster: roster}
+	return protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Checkpoint: checkpoint}), nil
+}
+
+// New begins an epoch where the past leaves off. Match time has stood still: if the match had
+// started, its next tick is due at now. The past must be Playable, or else End must follow.
+func New(past *Past, node string, epoch uint32, now time.Duration) *Master {
+	m := &Master{Past: *past, node: node, epoch: epoch, shown: past.Final, advancedAt: now, news: true}
+	m.config, _ = protocol.ConfigOf(m.Spec) // the Past has checked it
+	m.onSealed = m.seal
+	m.status = &pb.Status{Phase: pb.Phase_PHASE_WAITING}
+	m.book = book{sealed: m.Final, finalEvent: m.lastEvent, recordAt: now, checkpointAt: now, began: m.Final}
+	m.HandedOver = false
+	if m.Ending != nil {
+		m.status, m.halted = m.Ending, true
+	}
+	if m.halted = m.halted || m.sim == nil; m.halted {
+		return m
+	}
+	m.zone = zones.New(m.config, m.sim)
+	m.sim.Cosmetic = func(tick game.Tick, e game.Event) {
+		if len(m.events) < protocol.MaxEvents && checkEvent(e) == nil {
+			m.events = append(m.events, &pb.Event{Tick: uint32(tick), Kind: e.Kind, Seat: uint32(e.Seat), Data: e.Data})
+		}
+	}
+	if m.Started {
+		m.origin, m.status.Phase = now-m.config.End(m.Final+1), pb.Phase_PHASE_RUNNING
+	}
+	m.restoreSeats(now)
+	return m
+}
+
+// Start announces that match time will be zero at a moment of the node's clock.
+func (m *Master) Start(origin time.Duration) {
+	if !m.Started && !m.halted {
+		m.Started, m.origin, m.news, m.urgent = true, origin, true, true
+		m.status = &pb.Status{Phase: pb.Phase_PHASE_RUNNING}
+	}
+}
+
+// Deadline returns when Advance should next be called, if no message comes first.
+func (m *Master) Deadline(now time.Duration) time.Duration {
+	switch {
+	case m.news || m.ticking() && m.config.Mode == zones.Lockstep && m.zone.Ready(now-m.origin):
+		return now
+	case !m.ticking() || m.config.Turns:
+		return m.frameAt + Heartbeat
+	}
+	due := m.origin + m.config.End(m.shown+1)
+	if due <= m.advancedAt { // lockstep is stalled: look again, to say for whom and to time them out
+		due = m.advancedAt + m.config.Tick
+	}
+	return min(due, m.frameAt+Heartbeat)
+}
+
+func (m *Master) ticking() bool { return m.Started && !m.halted }
+
+// Advance runs what is due, and returns the frame to publish, if there is one. The caller fills in
+// the frame's timings, and nobody changes it after that.
+func (m *Master) Advance(now time.Duration) *pb.Frame {
+	if m.ticking() && now-m.advancedAt > maxCatchUp {
+		m.pause("stalled", "the node stood still")
+	}
+	if m.ticking() && m.overfull() {
+		m.pause(protocol.EndJournal, "the journal cannot be reached, or is too far behind")
+	}
+	m.advancedAt = now
+	var step zones.Frame
+	before, entries := m.shown, m.unsent
+	if m.ticking() {
+		var err error
+		step, err = m.zone.Advance(now-m.origin, m.onSealed)
+		entries = m.absorb(step, err)
+		m.announce(step.WaitingFor)
+	}
+	if m.shown == before && len(entries) == 0 && !m.news && now < m.frameAt+Heartbeat {
+		return nil
+	}
+	m.frames++
+	f := &pb.Frame{
+		Version: protocol.Version, Epoch: m.epoch, Seq: m.frames, Node: m.node, Origin: m.origin.Microseconds(),
+		Shown: uint32(m.shown), Sealed: uint32(m.sealed), Final: uint32(m.Final), Hash: m.Hash,
+		Entries: entries, Events: m.events, Status: m.status, Rollback: uint32(step.Rollback),
+	}
+	f.Entities = m.entities(now)
+	m.unsent, m.events, m.news, m.frameAt = nil, nil, false, now
+	return f
+}
+
+// absorb takes the result of executing, and returns the entries packed.
+func (m *Master) absorb(step zones.Frame, err error) []byte {
+	m.shown = step.Shown
+	if step.Rollback > 0 {
+		m.Stats.Rollbacks++
+		m.Stats.RolledBack += step.Rollback
+	}
+	var packed []byte
+	if len(step.Entries) > 0 {
+		packed = protocol.AppendEntries(make([]byte, 0, 8*len(step.Entries)), m.shown, step.Entries)
+	}
+	if err != nil || m.broken != nil {
+		m.fail(err)
+	} else if m.over {
+		m.finish(protocol.EndOver, "the game is over")
+	}
+	return packed
+}
+
+// fail ends the match at its last sealed tick, for a fault of the game.
+func (m *Master) fail(err error) {
+	if err != nil {
+		m.broken = err
+	}
+	m.sim = nil
+	m.finish(protocol.EndPanic, m.broken.Error())
+}
+
+// Fault returns what the game did wrong, if that ended the match.
+func (m *Master) Fault() error { return m.broken }
+
+// announce replaces the status if the pace has changed, or those whom lockstep waits for.
+func (m *Master) announce(waitingFor []game.Seat) {
+	pace := m.zone.Pace()
+	same := slices.EqualFunc(waitingFor, m.status.WaitingFor, func(a game.Seat, b uint32) bool { return uint32(a) == b })
+	if m.halted || same && pace == protocol.PaceOf(m.status.Pace) {
+		return
+	}
+	m.news = true
+	m.status = &pb.Status{Phase: m.status.Phase, Pace: &pb.Pace{From: uint32(pace.From), Delay: uint32(pace.Delay), Before: uint32(pace.Before)}}
+	for _, seat := range waitingFor {
+		m.status.WaitingFor = append(m.status.WaitingFor, uint32(seat))
+	}
+}
+
+func (m *Master) entities(now time.Duration) []byte {
+	if m.sim == nil {
+		return nil
+	}
+	viewer, ok := m.sim.State().(game.Viewer)
+	if !ok {
+		return nil
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			m.fail(fmt.Errorf("the game's View failed in tick %d: %v", m.shown, cause))
+		}
+	}()
+	key := now >= m.keyFrameAt || m.frames == 1
+	if key {
+		m.keyFrameAt = now + keyFrameEvery
+	}
+	m.view = viewer.View(m.view[:0])
+	return slices.Clone(m.encoder.Encode(m.view, key))
+}
+
+// settle stops the ticks, and seals all that was shown.
+func (m *Master) settle() {
+	if m.ticking() {
+		m.halted = true
+		m.unsent = m.absorb(m.zone.Settle(m.onSealed))
+	}
+	m.halted, m.news = true, true
+}
+
+func (m *Master) pause(reason, detail string) {
+	m.settle()
+	m.status = &pb.Status{Phase: pb.Phase_PHASE_PAUSED, Reason: reason, Detail: detail, Pace: m.status.Pace}
+	m.HandOver()
+}
+
+// HandOver ends the epoch in good order. Once Released, all that was shown is final, and a
+// successor can go on with nothing void. A zone that has paused hands itself over.
+func (m *Master) HandOver() {
+	if m.settle(); m.Ending == nil && !m.HandedOver {
+		m.HandedOver, m.urgent = true, true
+	}
+}
+
+// End ends the match. Players and backends hear of it when that is final.
+func (m *Master) End(reason, detail string) {
+	if m.Ending == nil && !m.HandedOver {
+		m.settle()
+		m.finish(reason, detail)
+	}
+}
+
+func (m *Master) finish(reason, detail string) {
+	if m.Ending != nil || m.released {
+		return
+	}
+	const limit = 1024
+	detail = string([]rune(detail[:min(len(detail), limit)])) // valid UTF-8, as protobuf demands
+	m.halted, m.urgent, m.HandedOver = true, true, false
+	m.Ending = &pb.Status{Phase: pb.Phase_PHASE_ENDED, Reason: reason, Detail: detail}
+	m.emit(&pb.Event{Kind: protocol.EventEnded, Seat: uint32(game.Nobody), Reason: reason, Detail: detail})
+}
+
+// Describe returns the match as it is now.
+func (m *Master) Describe(now time.Duration) *pb.Description {
+	d := m.Past.Describe()
+	d.Status, d.Node, d.Epoch, d.Shown, d.Sealed = m.status, m.node, m.epoch, uint32(m.shown), uint32(m.sealed)
+	for _, p := range m.Presence(now) {
+		if p.Connected {
+			d.Connected = append(d.Connected, uint32(p.Seat))
+		}
+	}
+	return d
+}
+
+// Phase returns the phase that frames announce.
+func (m *Master) Phase() pb.Phase { return m.status.Phase }
+
+// States returns how many copies of the game's state the zone is keeping, and the size of one.
+func (m *Master) States() (count, bytes int) {
+	if m.sim == nil {
+		return 0, 0
+	}
+	return m.sim.States(), len(m.sim.Snapshot())
+}

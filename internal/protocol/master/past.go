@@ -1,0 +1,212 @@
+package master
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// Past is a zone as its journal tells it, one record after another. A successor goes on from it, and
+// a replay checks it.
+type Past struct {
+	Spec       *pb.Spec
+	Roster     *pb.Roster
+	Ending     *pb.Status // nil until the match is over
+	Final      game.Tick
+	Hash       uint32
+	Strikes    uint32
+	Started    bool
+	HandedOver bool // the last record gave the zone up in good order
+
+	games protocol.Games
+	sim   *zones.Simulation // nil without the game
+	ledger
+}
+
+// Mismatch is a tick that does not execute to the hash that the journal has for it.
+type Mismatch struct {
+	Tick            game.Tick
+	Journal, Replay uint32
+}
+
+func (m *Mismatch) Error() string {
+	return fmt.Sprintf("tick %d has the hash %08x in the journal, and %08x when executed again", m.Tick, m.Journal, m.Replay)
+}
+
+// NewPast makes an empty Past. It executes the ticks if the match's game is among those given, and
+// otherwise follows all but the game's state.
+func NewPast(games protocol.Games) *Past { return &Past{games: games} }
+
+// ReadPast applies records, of which the first has a checkpoint.
+func ReadPast(games protocol.Games, records [][]byte) (*Past, error) {
+	p := NewPast(games)
+	for _, r := range records {
+		if _, err := p.Apply(r); err != nil {
+			return p, err
+		}
+	}
+	if p.Spec == nil {
+		return p, errors.New("the journal is empty")
+	}
+	return p, nil
+}
+
+// Playable reports whether the game's state is known.
+func (p *Past) Playable() bool { return p.sim != nil }
+
+// Apply takes the next record, and returns it decoded.
+func (p *Past) Apply(data []byte) (*pb.Record, error) {
+	r := new(pb.Record)
+	if err := r.UnmarshalVT(data); err != nil {
+		return nil, fmt.Errorf("the record after tick %d is damaged: %w", p.Final, err)
+	}
+	if r.Version != protocol.Version {
+		return nil, fmt.Errorf("the journal has format %d, and this version of tickmesh reads %d", r.Version, protocol.Version)
+	}
+	apply := p.follow
+	if p.Spec == nil {
+		apply = p.open
+	}
+	if err := apply(r); err != nil {
+		return r, err
+	}
+	if r.Checkpoint != nil {
+		p.published = min(max(p.published, r.Checkpoint.Published), p.lastEvent)
+		p.trimEvents(0)
+	}
+	if len(r.Hashes) > 0 {
+		p.Hash = r.Hashes[len(r.Hashes)-1]
+	}
+	p.Final, p.Ending, p.Strikes, p.Started, p.HandedOver = game.Tick(r.Last), r.Ending, r.Strikes, r.Started, r.HandedOver
+	return r, nil
+}
+
+func (p *Past) open(r *pb.Record) error {
+	c := r.Checkpoint
+	if c.GetSpec() == nil || c.Roster == nil || c.LastEvent < uint64(len(c.Events)) {
+		return errors.New("the journal does not begin with a checkpoint")
+	}
+	if _, err := protocol.ConfigOf(c.Spec); err != nil {
+		return fmt.Errorf("the checkpoint is damaged: %w", err)
+	}
+	p.Spec, p.Roster, p.Hash = c.Spec, c.Roster, c.Hash
+	p.ledger = ledger{accounts: c.Accounts, lastEvent: c.LastEvent - uint64(len(c.Events))}
+	if err := p.note(c.Events, c.Keys, c.Roster); err != nil {
+		return err
+	}
+	g, ok := p.games.Find(c.Spec.Game, c.Spec.GameVersion)
+	if !ok || r.Ending != nil {
+		return nil
+	}
+	sim, err := protocol.Simulate(g, c.Spec)
+	if err == nil {
+		err = sim.Load(game.Tick(r.Last), c.Snapshot)
+	}
+	if err != nil {
+		return fmt.Errorf("the checkpoint of tick %d does not load: %w", r.Last, err)
+	}
+	if _, hash := sim.Sealed(); hash != c.Hash {
+		return &Mismatch{Tick: game.Tick(r.Last), Journal: c.Hash, Replay: hash}
+	}
+	p.sim = sim
+	return nil
+}
+
+func (p *Past) follow(r *pb.Record) error {
+	last := game.Tick(r.Last)
+	if last != p.Final+game.Tick(len(r.Hashes)) {
+		return fmt.Errorf("a record with %d ticks up to %d follows tick %d", len(r.Hashes), last, p.Final)
+	}
+	entries, err := protocol.ParseEntries(nil, last, r.Entries)
+	if err != nil {
+		return fmt.Errorf("the record after tick %d is damaged: %w", p.Final, err)
+	}
+	for i := range entries {
+		if entries[i].Tick <= p.Final {
+			return fmt.Errorf("the record after tick %d changes tick %d", p.Final, entries[i].Tick)
+		}
+		p.enter(&entries[i])
+	}
+	if err := p.note(r.Events, r.Keys, r.Roster); err != nil || p.sim == nil {
+		return err
+	}
+	for i, want := range r.Hashes {
+		tick := p.Final + 1 + game.Tick(i)
+		for ; len(entries) > 0 && entries[0].Tick == tick; entries = entries[1:] {
+			p.sim.Add(entries[0])
+		}
+		if err := p.sim.Seal(tick, nil); err != nil {
+			return err
+		}
+		if at, got := p.sim.Sealed(); got != want || at != tick {
+			return &Mismatch{Tick: tick, Journal: want, Replay: got}
+		}
+	}
+	return nil
+}
+
+func (p *Past) note(events []*pb.Event, keys []*pb.CommandKey, roster *pb.Roster) error {
+	for _, e := range events {
+		if e.Seq != p.lastEvent+1 || !protocol.ValidID(e.Kind) {
+			return fmt.Errorf("key event %d (%q) follows %d in the journal", e.Seq, e.Kind, p.lastEvent)
+		}
+		p.addEvent(e)
+	}
+	for _, k := range keys {
+		if len(k.Digest) != len(Key{}) {
+			return errors.New("a command's key in the journal is damaged")
+		}
+		p.addKey(k)
+	}
+	if roster != nil {
+		p.Roster = roster
+	}
+	for _, m := range p.Roster.Members {
+		if m.Seat >= protocol.MaxPlayers {
+			return errors.New("the roster in the journal is damaged")
+		}
+	}
+	return nil
+}
+
+// Describe returns the match as of the last record.
+func (p *Past) Describe() *pb.Description {
+	final := uint32(p.Final)
+	return &pb.Description{Spec: p.Spec, Status: p.Ending, Shown: final, Sealed: final, Final: final, Hash: p.Hash, Roster: p.Roster}
+}
+
+// CommandTick returns the tick of a backend's command that the journal has.
+func (p *Past) CommandTick(key Key) (game.Tick, bool) {
+	tick, ok := p.keyTicks[key]
+	return tick, ok
+}
+
+// Farewell answers a peer of a match that is over. A player who missed the end still learns what
+// became of each action, and the last key events.
+func (p *Past) Farewell(a *pb.Attach) *pb.Attached {
+	reply := &pb.Attached{Id: a.Id, Refusal: protocol.Refuse(protocol.Ended, "the match is over: "+p.Ending.GetDetail())}
+	if a.Nonce == p.Spec.Nonce && a.Hello.GetResumed() {
+		reply.Welcome = p.closingWelcome(a, p.lastEvent)
+		reply.Welcome.Status = p.Ending
+	}
+	return reply
+}
+
+// closingWelcome has no state: only what settles a player's actions and events.
+func (p *Past) closingWelcome(a *pb.Attach, lastEvent uint64) *pb.Welcome {
+	w := &pb.Welcome{Spec: p.Spec, Seat: a.Seat, Ticket: a.Ticket, LastEvent: lastEvent, Final: uint32(p.Final)}
+	if a.Hello.GetResumed() {
+		w.Events = p.eventsIn(a.Hello.LastEvent, lastEvent)
+	}
+	if account := p.account(game.Seat(a.Seat)); account.GetTicket() == a.Ticket {
+		w.Accounted, w.SealedActions = true, account.Actions
+		for _, run := range account.Drops {
+			w.Drops = append(w.Drops, &pb.DropRun{First: run.First, Count: run.Count, Reason: run.Reason})
+		}
+	}
+	return w
+}

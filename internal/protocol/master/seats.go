@@ -1,0 +1,272 @@
+package master
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+const (
+	// connectedFor is how long a player counts as connected after being heard.
+	connectedFor = 2 * time.Second
+	// A clock that was set during a stall of the link can be well ahead, until the next good
+	// sample. Only stamps that are this far ahead for this long cannot be honest.
+	futureBy  = 150 * time.Millisecond
+	futureFor = 5 * time.Second
+	// reportEvery bounds the cheat events of one seat.
+	reportEvery = 30 * time.Second
+)
+
+// An occupant is the member who has a seat, as of all that was submitted.
+type occupant struct {
+	member   *pb.Member // nil if the seat is free
+	joined   bool       // the game has been, or is about to be, told
+	accepted uint32
+	session  uint64
+
+	heard        time.Duration // or when it was last given time to connect
+	connected    bool
+	synchronized bool
+	leaving      bool
+	oneWay       time.Duration
+
+	ahead      bool // its stamps are in the future,
+	aheadSince time.Duration
+	reportedAt time.Duration
+	reported   bool
+}
+
+// Presence is what the match needs to know of a member.
+type Presence struct {
+	Seat         game.Seat
+	Ticket       uint32
+	Silent       time.Duration
+	Connected    bool
+	Synchronized bool
+	Leaving      bool
+	OneWay       time.Duration
+}
+
+// Presence describes every member.
+func (m *Master) Presence(now time.Duration) []Presence {
+	var all []Presence
+	for i := range m.seats {
+		if o := &m.seats[i]; o.member != nil {
+			all = append(all, Presence{Seat: game.Seat(i), Ticket: o.member.Ticket, Silent: now - o.heard,
+				Connected: o.connected && now-o.heard < connectedFor, Synchronized: o.synchronized, Leaving: o.leaving, OneWay: o.oneWay})
+		}
+	}
+	return all
+}
+
+// restoreSeats reconciles the game with the roster, which is stored ahead of the ticks.
+func (m *Master) restoreSeats(now time.Duration) {
+	m.finalRoster = m.Roster
+	m.seatMembers(now)
+	for _, a := range m.accounts {
+		if o := m.occupant(a.Seat, a.Ticket); o != nil && !a.Left {
+			o.joined, o.accepted = true, a.Actions
+		} else if !a.Left {
+			m.zone.Leave(game.Seat(a.Seat))
+		}
+	}
+}
+
+func (m *Master) seatMembers(now time.Duration) {
+	for _, member := range m.Roster.Members {
+		for len(m.seats) <= int(member.Seat) {
+			m.seats = append(m.seats, occupant{})
+		}
+		if o := &m.seats[member.Seat]; o.member == nil {
+			*o = occupant{member: member, heard: now}
+		}
+	}
+}
+
+func (m *Master) occupant(seat, ticket uint32) *occupant {
+	if int(seat) < len(m.seats) && m.seats[seat].member != nil && m.seats[seat].member.Ticket == ticket {
+		return &m.seats[seat]
+	}
+	return nil
+}
+
+// SetRoster takes the match's new roster, which nobody changes afterwards. It reports false if this
+// epoch can store no more.
+func (m *Master) SetRoster(now time.Duration, roster *pb.Roster) bool {
+	if m.halted {
+		return false
+	}
+	if roster == m.Roster {
+		return true
+	}
+	m.Roster, m.next.Roster, m.urgent = roster, roster, true
+	for i := range m.seats {
+		o := &m.seats[i]
+		if o.member != nil && !slices.ContainsFunc(roster.Members, func(n *pb.Member) bool { return n.Ticket == o.member.Ticket }) {
+			if o.joined {
+				m.zone.Leave(game.Seat(i))
+			}
+			*o = occupant{}
+		}
+	}
+	m.seatMembers(now)
+	return true
+}
+
+// FinalRoster returns the latest roster that the journal has.
+func (m *Master) FinalRoster() *pb.Roster { return m.finalRoster }
+
+// Expect holds a member's seat afresh, because a new token for it is on its way.
+func (m *Master) Expect(now time.Duration, member *pb.Member) {
+	if o := m.occupant(member.Seat, member.Ticket); o != nil && now-o.heard >= connectedFor {
+		o.heard, o.connected = now, false
+	}
+}
+
+// Attach answers a peer. It returns nil while the zone is moving or ending: the peer asks again.
+func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
+	if m.status.Phase == pb.Phase_PHASE_ENDED || a.Nonce != m.Spec.Nonce {
+		return m.Farewell(a)
+	}
+	if m.sim == nil || m.Ending != nil || len(m.unsent) > 0 {
+		return nil
+	}
+	reply := &pb.Attached{Id: a.Id, Refusal: m.refusal(a)}
+	if reply.Refusal != nil {
+		if reply.Refusal.Reason == protocol.Removed && a.Hello.GetResumed() {
+			return m.dismiss(a, reply)
+		}
+		return reply
+	}
+	o, seat := m.occupant(a.Seat, a.Ticket), game.Seat(a.Seat)
+	o.session, o.heard, o.connected = a.Hello.GetSession(), now, true
+	if !o.joined && !m.halted {
+		o.joined = true
+		m.zone.Join(game.Join{Seat: seat, Player: o.member.Player, Team: o.member.Team, Data: o.member.Data}, a.Ticket)
+	}
+	if a.Desync != nil {
+		m.Stats.Desyncs++
+	}
+	// Key events that became final since the last frame are in the next.
+	told := m.finalEvent
+	if i := slices.IndexFunc(m.events, func(e *pb.Event) bool { return e.Seq != 0 }); i >= 0 {
+		told = m.events[i].Seq - 1
+	}
+	w := m.closingWelcome(a, told)
+	w.Epoch, w.Frame, w.Shown, w.Sealed = m.epoch, m.frames, uint32(m.shown), uint32(m.sealed)
+	w.Status, w.Origin, w.Node, w.AcceptedActions = m.status, m.origin.Microseconds(), m.node, o.accepted
+	unsealed := m.sim.Unsealed(nil)
+	if m.Spec.StateReplication {
+		unsealed = slices.DeleteFunc(unsealed, func(e zones.Entry) bool { return e.Seat != seat })
+		m.keyFrameAt = now
+	} else {
+		w.Snapshot = slices.Clone(m.sim.Snapshot())
+	}
+	w.Entries = protocol.AppendEntries(nil, m.shown, unsealed)
+	reply.Welcome = w
+	return reply
+}
+
+// dismiss tells a player who has lost its seat what became of its actions, once that is final.
+func (m *Master) dismiss(a *pb.Attach, reply *pb.Attached) *pb.Attached {
+	if account := m.account(game.Seat(a.Seat)); account.GetTicket() == a.Ticket && !account.Left {
+		return nil
+	}
+	reply.Welcome = m.closingWelcome(a, m.finalEvent)
+	return reply
+}
+
+func (m *Master) refusal(a *pb.Attach) *pb.Refusal {
+	o, hello := m.occupant(a.Seat, a.Ticket), a.Hello
+	has := func(g *pb.GameVersion) bool { return g.Name == m.Spec.Game && g.Version == m.Spec.GameVersion }
+	switch {
+	case o == nil:
+		return protocol.Refuse(protocol.Removed, "the seat was given up, taken away, or silent for too long")
+	case len(hello.GetGames()) > 0 && !slices.ContainsFunc(hello.Games, has):
+		return protocol.Refuse(protocol.WrongGame,
+			fmt.Sprintf("the match plays %s version %q, which this client does not have", m.Spec.Game, m.Spec.GameVersion))
+	case hello.GetResumed() && o.session != 0 && o.session != hello.Session:
+		return replaced()
+	}
+	return nil
+}
+
+func replaced() *pb.Refusal {
+	return protocol.Refuse(protocol.Replaced, "the same player has connected from elsewhere")
+}
+
+// Uplink takes a player's actions, each once however often it is repeated. It returns a refusal for
+// a peer that should go, and whether the seat's Presence has changed in a way that cannot wait.
+func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Refusal, changed bool) {
+	o := m.occupant(u.Seat, u.Ticket)
+	if o == nil || o.session == 0 || !o.joined || m.halted {
+		return nil, false
+	}
+	if o.session != u.Session {
+		return replaced(), false
+	}
+	changed = u.Leave && !o.leaving || !m.Started && u.Synchronized && !o.synchronized
+	o.heard, o.connected, o.leaving = now, true, o.leaving || u.Leave
+	o.synchronized, o.oneWay = u.Synchronized, protocol.Micros(u.Rtt)/2
+	seat := game.Seat(u.Seat)
+	if !m.Started {
+		m.zone.Observe(seat, o.oneWay)
+	}
+	if !m.Started || u.Epoch != m.epoch || u.First > o.accepted+1 {
+		return nil, changed
+	}
+	through, arrived := protocol.Micros(u.Through), min(protocol.Micros(u.Arrived), now-m.origin)
+	var err error
+	if m.actions, err = protocol.ParseActions(m.actions[:0], through, u.Actions); err != nil {
+		return nil, changed // no peer admits these
+	}
+	for i, a := range m.actions {
+		if u.First+uint32(i) <= o.accepted {
+			continue
+		}
+		o.accepted++
+		a.Seat, a.Arrived = seat, arrived
+		e, late := m.zone.Submit(a)
+		m.Stats.count(e, late)
+	}
+	m.zone.Consent(seat, through, arrived)
+	m.judge(now, o, u, through-arrived)
+	return nil, changed
+}
+
+func (s *Stats) count(e zones.Entry, late bool) {
+	s.Actions++
+	if late {
+		s.Late++
+	}
+	if e.Kind == zones.Dropped {
+		s.Dropped++
+	}
+}
+
+// judge reports claims that cannot be true. An old stamp is never one: faked lag looks like lag.
+func (m *Master) judge(now time.Duration, o *occupant, u *pb.Uplink, ahead time.Duration) {
+	if !o.ahead {
+		o.aheadSince = now
+	}
+	o.ahead = ahead >= futureBy && !m.config.Turns
+	var reason, detail string
+	switch {
+	case o.reported && now-o.reportedAt < reportEvery:
+		return
+	case u.Flooding:
+		reason, detail = "flood", "the player keeps sending more than the limits allow"
+	case o.ahead && now-o.aheadSince > futureFor:
+		reason, detail = "future_stamp", fmt.Sprintf("the player's stamps are %v ahead of their arrival", ahead.Round(time.Millisecond))
+	default:
+		return
+	}
+	o.reported, o.reportedAt = true, now
+	m.Stats.Cheats++
+	m.emit(&pb.Event{Kind: protocol.EventCheat, Seat: u.Seat, Player: o.member.Player, Reason: reason, Detail: detail})
+}

@@ -1,0 +1,44 @@
+package protocol
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/tickmesh/tickmesh/game"
+)
+
+// Pass is what a connect token lets its bearer in as. It travels in the token's user data, which
+// only nodes can read or make.
+type Pass struct {
+	Match  string
+	Nonce  uint64
+	Seat   game.Seat
+	Ticket uint32
+}
+
+const passHead = 1 + 8 + 2 + 4 + 1
+
+// UserData encodes the pass.
+func (p Pass) UserData() (data [256]byte) {
+	b := binary.LittleEndian.AppendUint64(append(data[:0], Version), p.Nonce)
+	b = binary.LittleEndian.AppendUint16(b, uint16(p.Seat))
+	b = binary.LittleEndian.AppendUint32(b, p.Ticket)
+	copy(data[passHead:], p.Match)
+	b = append(b, byte(len(p.Match)))
+	copy(data[:], b)
+	return data
+}
+
+// ParsePass decodes a token's user data.
+func ParsePass(data [256]byte) (Pass, error) {
+	p := Pass{
+		Nonce:  binary.LittleEndian.Uint64(data[1:]),
+		Seat:   game.Seat(binary.LittleEndian.Uint16(data[9:])),
+		Ticket: binary.LittleEndian.Uint32(data[11:]),
+		Match:  string(data[passHead:][:min(data[passHead-1], 65)]),
+	}
+	if data[0] != Version || !ValidID(p.Match) {
+		return Pass{}, errors.New("the token was made by another version of tickmesh")
+	}
+	return p, nil
+}

@@ -1,0 +1,234 @@
+package player
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tickmesh/tickmesh/clocksync"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+const (
+	// minGap limits how often a change makes a packet.
+	minGap = 8 * time.Millisecond
+	// maxGap is the longest time between packets, whatever the tick. Gateways keep time by them.
+	maxGap = 50 * time.Millisecond
+	// A new link pings with every packet for a while, to set its clock quickly, and then now and then.
+	pingFastFor = 3 * time.Second
+	pingEvery   = 250 * time.Millisecond
+	// ackAfter is how many packets of a large transfer make an acknowledgement due.
+	ackAfter = 8
+	// maxTrain bounds the packets that a backlog of actions is spread over.
+	maxTrain = 4
+)
+
+// Link is one connection to a gateway. A session has two while it moves from one to another.
+type Link struct {
+	send   func(payload []byte)
+	opened uint64 // links are numbered as they are opened
+	since  time.Duration
+
+	stream   protocol.StreamReceiver
+	clock    clocksync.Estimator
+	origin   time.Duration // of match time, on the gateway's clock
+	answered bool
+	refused  bool
+	welcomes uint32
+
+	heardAt, sentAt, pingAt time.Duration
+	unacked                 int
+	through                 time.Duration
+	pingID                  uint32
+	pings                   [64]time.Duration // when each was sent, by id
+
+	up            pb.Up
+	down          pb.Down
+	packed, bytes []byte
+}
+
+// Open adds a link, which sends payloads with the function given. They are lent.
+func (s *Session) Open(now time.Duration, send func(payload []byte)) *Link {
+	s.links++
+	return &Link{send: send, opened: s.links, since: now, heardAt: now, sentAt: now - time.Hour}
+}
+
+func (l *Link) order() uint64 {
+	if l == nil {
+		return 0
+	}
+	return l.opened
+}
+
+// HeardAt returns when the gateway was last heard, or else when the link was opened.
+func (l *Link) HeardAt() time.Duration { return l.heardAt }
+
+// Refused reports whether the gateway has turned the link away.
+func (l *Link) Refused() bool { return l.refused }
+
+// Receive takes a payload, which it does not keep. After an error the link is of no further use.
+func (s *Session) Receive(now time.Duration, l *Link, payload []byte) error {
+	d := &l.down
+	*d = pb.Down{}
+	if err := d.UnmarshalVTUnsafe(payload); err != nil {
+		return fmt.Errorf("the gateway sent a malformed payload: %w", err)
+	}
+	l.heardAt, l.answered = now, true
+	l.unacked++
+	if d.Pong != nil {
+		s.pong(now, l, d.Pong)
+	}
+	l.stream.Add(d.Offset, d.Data)
+	for s.refusal == nil {
+		message, ok, err := l.stream.Next()
+		if !ok {
+			return err
+		}
+		u := new(pb.Update)
+		if err := u.UnmarshalVT(message); err != nil {
+			return fmt.Errorf("the gateway sent a malformed update: %w", err)
+		}
+		if err := s.update(now, l, u); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Session) pong(now time.Duration, l *Link, p *pb.Pong) {
+	if l.pingID-p.Id >= uint32(len(l.pings)) {
+		return
+	}
+	arrived := protocol.Micros(p.Arrived)
+	l.clock.Add(clocksync.Sample{Sent: l.pings[p.Id%uint32(len(l.pings))], Received: arrived,
+		Replied: arrived + protocol.Micros(p.Held), Returned: now})
+	if l == s.active {
+		if p.Epoch == s.epoch {
+			l.origin = protocol.Micros(p.Origin)
+		}
+		s.reports = slices.DeleteFunc(s.reports, func(r report) bool { return r.ping != 0 && r.ping <= p.Id })
+	}
+}
+
+// Flush sends what is due on a link, and returns when to call it again. Call it after any action too.
+func (s *Session) Flush(now time.Duration, l *Link) (next time.Duration) {
+	if l == s.active {
+		s.stampAll(now)
+	}
+	if now >= s.due(now, l) {
+		s.transmit(now, l)
+	}
+	return s.due(now, l)
+}
+
+func (s *Session) due(now time.Duration, l *Link) time.Duration {
+	gap := min(s.config.Tick, maxGap)
+	if s.spec == nil || s.status.GetPhase() == pb.Phase_PHASE_WAITING {
+		gap = maxGap / 2
+	}
+	soon, due := l.sentAt+minGap, l.sentAt+gap
+	if l.unacked >= ackAfter {
+		return soon
+	}
+	stamp, ok := s.stamp(now)
+	if l != s.active || !ok {
+		return due
+	}
+	if n := len(s.pending); n > s.confirmed && !s.pending[n-1].transmitted || l.through == 0 && stamp > 0 {
+		return soon
+	}
+	// In lockstep everybody waits for the consent, so it goes the moment that a tick is over.
+	if s.config.Mode == zones.Lockstep {
+		if wait := s.config.End(s.config.TickAt(l.through)) - stamp; wait <= 0 {
+			return soon
+		} else if !s.config.Turns {
+			return max(soon, min(now+wait, l.sentAt+maxGap))
+		}
+	}
+	return due
+}
+
+// transmit sends every unconfirmed action, so that a lost packet costs no round trip.
+func (s *Session) transmit(now time.Duration, l *Link) {
+	up := &l.up
+	*up = pb.Up{Runs: up.Runs[:0], Leave: s.leaving && len(s.pending) == s.confirmed}
+	up.Received, up.Runs = l.stream.Ack(up.Runs)
+	if !l.answered {
+		up.Hello = s.hello()
+	}
+	if now-l.since < pingFastFor || now-l.pingAt >= pingEvery {
+		up.Ping = s.ping(now, l)
+	}
+	l.sentAt, l.unacked = now, 0
+	stamp, ok := s.stamp(now)
+	if l == s.active {
+		up.Desync = s.desync
+	}
+	if l != s.active || !ok {
+		l.write()
+		return
+	}
+	for next, train := s.confirmed, 0; train == 0 || next < len(s.pending) && train < maxTrain; train++ {
+		up.Epoch, up.First = s.epoch, s.first+uint32(next)
+		end := s.fit(next, protocol.MaxPayload-up.SizeVT()-16)
+		if l.through = stamp; end < len(s.pending) {
+			l.through = s.pending[end].sent
+		}
+		l.packed = l.packed[:0]
+		for ; next < end; next++ {
+			a := &s.pending[next]
+			l.packed, a.transmitted = protocol.AppendAction(l.packed, &a.Entry, l.through-a.sent), true
+		}
+		up.Actions, up.Through = l.packed, l.through.Microseconds()
+		l.write()
+		*up = pb.Up{Received: up.Received, Runs: up.Runs[:0]}
+	}
+	for i := s.confirmed; i < len(s.pending); i++ {
+		s.pending[i].transmitted = true // what did not fit goes with later packets, in no more hurry
+	}
+}
+
+// fit returns the end of the actions from `from` on that surely fit in so many bytes.
+func (s *Session) fit(from, room int) int {
+	const overhead = 14 // the most that an action takes beside its data
+	for ; from < len(s.pending); from++ {
+		if room -= overhead + len(s.pending[from].Data); room < 0 {
+			break
+		}
+	}
+	return from
+}
+
+func (l *Link) write() {
+	l.bytes = protocol.Marshal(l.bytes[:0], &l.up)
+	l.send(l.bytes)
+}
+
+func (s *Session) hello() *pb.Hello {
+	h := &pb.Hello{Version: protocol.Version, Session: s.id, Resumed: s.spec != nil, LastEvent: s.lastEvent}
+	for _, g := range s.games {
+		h.Games = append(h.Games, &pb.GameVersion{Name: g.Name, Version: g.Version})
+	}
+	return h
+}
+
+func (s *Session) ping(now time.Duration, l *Link) *pb.Ping {
+	l.pingID++
+	l.pings[l.pingID%uint32(len(l.pings))], l.pingAt = now, now
+	p := &pb.Ping{Id: l.pingID, Rtt: protocol.Span(l.clock.RTT()), Uncertainty: protocol.Span(l.clock.Uncertainty()),
+		Synchronized: l.clock.Settled(), Spares: uint32(len(s.spares))}
+	if l != s.active || !l.clock.Ready() {
+		return p
+	}
+	for i := range s.reports[:min(len(s.reports), protocol.MaxReports)] {
+		r := &s.reports[i]
+		if r.ping == 0 {
+			r.ping = p.Id
+		}
+		p.Seqs, p.Took = append(p.Seqs, r.seq), append(p.Took, protocol.Span(r.took))
+		p.Ages, p.Now = append(p.Ages, protocol.Span(now-r.issued)), l.clock.Remote(now).Microseconds()
+	}
+	return p
+}

@@ -1,0 +1,147 @@
+package player
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// replica is the client's copy of the game, under input replication.
+type replica struct {
+	sim     *zones.Simulation // nil if the client does not run the game, or it has failed
+	viewed  game.Tick
+	desync  *pb.Desync // until a Welcome heals it
+	entries []zones.Entry
+	guesses []zones.Entry
+}
+
+func (s *Session) load(w *pb.Welcome) (err error) {
+	s.desync, s.viewed = nil, 0
+	g, ok := s.games.Find(s.spec.Game, s.spec.GameVersion)
+	if !ok || s.spec.StateReplication {
+		return nil
+	}
+	if s.sim == nil {
+		if s.sim, err = protocol.Simulate(g, s.spec); err != nil {
+			return fmt.Errorf("the game does not start: %w", err)
+		}
+		s.sim.Cosmetic = func(tick game.Tick, e game.Event) {
+			if s.hooks.Event != nil {
+				s.hooks.Event(&pb.Event{Tick: uint32(tick), Kind: e.Kind, Seat: uint32(e.Seat), Data: e.Data})
+			}
+		}
+	}
+	if err := s.sim.Load(s.sealed, w.Snapshot); err != nil {
+		s.sim = nil
+		return fmt.Errorf("the zone's state does not load: %w", err)
+	}
+	return nil
+}
+
+// predicts reports whether the player's view runs ahead of the zone.
+func (s *Session) predicts() bool { return s.config.Mode != zones.Lockstep }
+
+// guess puts each unconfirmed action into the tick that the zone is expected to give it.
+func (s *Session) guess() []zones.Entry {
+	floor := s.sealed + 1
+	if s.confirmed > 0 {
+		floor = max(floor, s.pending[s.confirmed-1].Tick)
+	}
+	s.guesses = s.guesses[:0]
+	for i := s.confirmed; s.predicts() && i < len(s.pending) && s.pending[i].stamped; i++ {
+		a := &s.pending[i]
+		floor = max(floor, s.pace.Place(s.config.TickAt(a.sent)))
+		a.Tick = floor
+		s.guesses = append(s.guesses, a.Entry)
+	}
+	return s.guesses
+}
+
+// seal follows the zone's sealed tick, and checks its hash.
+func (s *Session) seal(to game.Tick, hash *uint32) {
+	if s.sealed = to; s.sim == nil {
+		return
+	}
+	s.sim.Guess(s.guess())
+	if err := s.sim.Seal(to, nil); err != nil {
+		s.spoil(to, err)
+	} else if hash != nil && s.desync == nil {
+		s.Stats.HashesChecked++
+		if at, own := s.sim.Sealed(); own != *hash || at != to {
+			s.spoil(to, nil)
+		}
+	}
+}
+
+// spoil reports a state that is not the zone's, which a new Welcome will replace. If the game has
+// panicked here, it has in the zone too, and the match ends; or else this copy had gone wrong.
+func (s *Session) spoil(tick game.Tick, fault error) {
+	if s.desync == nil {
+		s.desync = &pb.Desync{Tick: uint32(tick), Welcomes: s.active.welcomes}
+		if fault == nil {
+			s.Stats.Desyncs++
+			if s.hooks.Desync != nil {
+				s.hooks.Desync(tick)
+			}
+		}
+	}
+	if fault != nil {
+		s.sim = nil
+	}
+}
+
+// viewTick returns the tick to show: the one that an action issued now would go into, so that it
+// shows at once. A client that has predicted a whole window ahead waits.
+func (s *Session) viewTick(now time.Duration) game.Tick {
+	stamp, ok := s.stamp(now)
+	if !ok || !s.predicts() || s.status.GetPhase() != pb.Phase_PHASE_RUNNING {
+		return s.shown
+	}
+	ahead := min(s.pace.Place(s.config.TickAt(stamp)), s.shown+s.config.Horizon()+s.pace.Delay)
+	s.viewed = max(s.viewed, ahead, s.shown)
+	return s.viewed
+}
+
+// State lends the game as the player should see it now, and returns its tick. It is nil before the
+// first Welcome, and for a client that does not run the game.
+func (s *Session) State(now time.Duration) (game.State, game.Tick) {
+	if s.sim == nil {
+		return nil, 0
+	}
+	s.stampAll(now)
+	tick := s.viewTick(now)
+	s.sim.Guess(s.guess())
+	rollback, err := s.sim.Run(tick)
+	if err != nil {
+		s.spoil(tick, err)
+		return nil, 0
+	}
+	if rollback > 0 {
+		s.Stats.Rollbacks++
+		s.Stats.MaxRollback = max(s.Stats.MaxRollback, rollback)
+	}
+	s.respond(now, tick, s.predicts())
+	return s.sim.State(), tick
+}
+
+// rewind returns how many ticks older than an action's own tick the player's picture of the others
+// was. A client that predicts the whole game shows everybody in that very tick.
+func (s *Session) rewind(stamp time.Duration) uint8 {
+	if s.predicts() {
+		return 0
+	}
+	tick := s.pace.Place(s.config.TickAt(stamp))
+	return uint8(min(tick-min(tick, s.shown), 255))
+}
+
+// States returns how many copies of the game's state the client is keeping.
+func (s *Session) States() int {
+	if s.sim == nil {
+		return 0
+	}
+	return s.sim.States()
+}

@@ -1,0 +1,304 @@
+// Package player is the client's end of the protocol. It is pure: package client and the lab give it
+// payloads and the local clock, and send what it writes.
+package player
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tickmesh/tickmesh/clocksync"
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// Hooks tell of what happens, as it happens. Any may be nil. None may call the Session.
+type Hooks struct {
+	// Event is called with each key event, once and in order, and with cosmetic ones.
+	Event func(*pb.Event)
+	// Frame is called when the zone's `shown` has been learnt, whether or not it has advanced.
+	Frame func(now time.Duration, epoch uint32, shown game.Tick)
+	// Action is called as an action reaches each Stage.
+	Action func(now time.Duration, p Progress)
+	// Desync is called with a sealed tick whose hash is not the zone's. It is healed by itself.
+	Desync func(game.Tick)
+}
+
+// Stats counts over a session's life.
+type Stats struct {
+	Rollbacks, MaxRollback int
+	HashesChecked, Desyncs int
+	// Duplicates counts entries of this seat that repeat an action, or that nobody issued.
+	Duplicates int
+	Welcomes   int
+}
+
+// Session is one player's part in one match, over any number of links and epochs.
+type Session struct {
+	Stats Stats
+
+	games protocol.Games
+	id    uint64
+	hooks Hooks
+
+	links   uint64
+	active  *Link
+	refusal *pb.Refusal
+	spares  [][]byte
+	move    bool
+	leaving bool
+
+	spec                 *pb.Spec
+	config               zones.Config
+	seat                 game.Seat
+	ticket               uint32
+	node                 string
+	epoch                uint32
+	status               *pb.Status
+	pace                 zones.Pace
+	shown, sealed, final game.Tick
+	lastEvent            uint64
+
+	slew      clocksync.Slew
+	lastStamp time.Duration
+	turn      game.Tick // the last turn that the player has ended
+
+	actions
+	replica
+}
+
+// NewSession makes a session. Its id must be random, and not zero.
+func NewSession(games protocol.Games, id uint64, hooks Hooks) *Session {
+	return &Session{games: games, id: id, hooks: hooks}
+}
+
+// Info is where a session stands.
+type Info struct {
+	Spec                 *pb.Spec // nil before the first Welcome
+	Status               *pb.Status
+	Seat                 game.Seat
+	Node                 string
+	Epoch                uint32
+	Shown, Sealed, Final game.Tick
+	Pending              int // actions that are not final
+	RTT, Uncertainty     time.Duration
+}
+
+// Info returns where the session stands.
+func (s *Session) Info() Info {
+	i := Info{Spec: s.spec, Status: s.status, Seat: s.seat, Node: s.node, Epoch: s.epoch,
+		Shown: s.shown, Sealed: s.sealed, Final: s.final, Pending: len(s.pending)}
+	if s.active != nil {
+		i.RTT, i.Uncertainty = s.active.clock.RTT(), s.active.clock.Uncertainty()
+	}
+	return i
+}
+
+// Active returns the link that brought the latest Welcome. Any older one can be closed.
+func (s *Session) Active() *Link { return s.active }
+
+// Refusal returns why the session is over, or nil.
+func (s *Session) Refusal() *pb.Refusal { return s.refusal }
+
+// TakeSpare returns an unused connect token, less its trailing zeroes, or nil.
+func (s *Session) TakeSpare() []byte {
+	if len(s.spares) == 0 {
+		return nil
+	}
+	token := s.spares[0]
+	s.spares = s.spares[1:]
+	return token
+}
+
+// ShouldMove reports whether the active link's gateway has asked the player to go elsewhere.
+func (s *Session) ShouldMove() bool { return s.move }
+
+// Leave gives the seat up. The session ends with a Refusal once that is final.
+func (s *Session) Leave() { s.leaving = true }
+
+// Abandon ends the session from this side. The fate of what is not final stays unknown.
+func (s *Session) Abandon(now time.Duration, r *pb.Refusal) { s.end(now, r, false) }
+
+func (s *Session) end(now time.Duration, r *pb.Refusal, settled bool) {
+	if s.refusal == nil {
+		s.refusal = r
+		s.abandonActions(now, settled)
+	}
+}
+
+// Time returns the match time, which never runs backwards within an epoch, and whether it is known.
+// It is negative between the announcement of the start and the start.
+func (s *Session) Time(now time.Duration) (time.Duration, bool) {
+	slewed, _, ok := s.times(now)
+	return slewed, ok
+}
+
+func (s *Session) times(now time.Duration) (slewed, estimate time.Duration, ok bool) {
+	l := s.active
+	if l == nil || !l.clock.Ready() || s.status.GetPhase() == pb.Phase_PHASE_WAITING {
+		return 0, 0, false
+	}
+	estimate = l.clock.Remote(now) - l.origin
+	return s.slew.At(now, estimate), estimate, true
+}
+
+// stamp returns the time to put on an action. While the match time is still slewing down it is
+// known to be ahead, so the estimate is used: an honest client claims nothing from the future.
+func (s *Session) stamp(now time.Duration) (time.Duration, bool) {
+	slewed, estimate, ok := s.times(now)
+	if s.config.Turns {
+		return s.config.End(max(s.shown, s.turn)), ok
+	}
+	if ok {
+		s.lastStamp = max(s.lastStamp, min(slewed, estimate).Truncate(time.Microsecond))
+	}
+	return s.lastStamp, ok
+}
+
+// EndTurn consents to the open tick of a turn-based match.
+func (s *Session) EndTurn() { s.turn = s.shown + 1 }
+
+func (s *Session) update(now time.Duration, l *Link, u *pb.Update) error {
+	switch n := u.Notice.GetBody().(type) {
+	case *pb.Notice_Welcome:
+		return s.welcome(now, l, n.Welcome)
+	case *pb.Notice_Refusal:
+		// A node that is full refuses a link, not the session, if there is another link to stay on.
+		if l.refused = true; s.active == nil || n.Refusal.GetReason() != protocol.Full {
+			s.end(now, n.Refusal, l == s.active && n.Refusal.GetReason() != protocol.Replaced)
+		}
+	case *pb.Notice_Spares:
+		if l == s.active {
+			s.spares, s.move = n.Spares.GetTokens(), s.move || n.Spares.GetMove()
+		}
+	case nil:
+		if u.Notice == nil && l == s.active {
+			return s.frame(now, u)
+		}
+	}
+	return nil
+}
+
+func (s *Session) frame(now time.Duration, u *pb.Update) error {
+	shown := s.shown + game.Tick(u.Skipped+1)
+	sealed := shown - game.Tick(u.Unsealed)
+	if shown < s.shown || shown-s.shown > maxLeap || sealed > shown || sealed < s.sealed || shown-sealed > maxLeap {
+		return fmt.Errorf("a frame has shown %d and sealed %d, after %d and %d", shown, sealed, s.shown, s.sealed)
+	}
+	s.shown = shown
+	if u.Status != nil {
+		s.setStatus(u.Status)
+		s.active.origin = protocol.Micros(u.Origin)
+	}
+	if err := s.enter(now, u.Entries); err != nil {
+		return err
+	}
+	s.seal(sealed, u.Hash)
+	if u.Unfinal != nil {
+		s.final = shown - game.Tick(*u.Unfinal)
+	}
+	s.conclude(now, u.Events)
+	return nil
+}
+
+// maxLeap is more ticks than any frame advances by, or leaves unsealed.
+const maxLeap = 1 << 12
+
+func (s *Session) setStatus(status *pb.Status) {
+	s.status, s.pace = status, protocol.PaceOf(status.GetPace())
+}
+
+// enter adds a frame's entries to the history.
+func (s *Session) enter(now time.Duration, packed []byte) (err error) {
+	if s.entries, err = protocol.ParseEntries(s.entries[:0], s.shown, packed); err != nil {
+		return err
+	}
+	for i := range s.entries {
+		e := &s.entries[i]
+		if e.Tick <= s.sealed {
+			return fmt.Errorf("an entry for tick %d came after that was sealed", e.Tick)
+		}
+		if e.Seat == s.seat {
+			s.own(now, e)
+		}
+		if s.sim != nil {
+			s.sim.Add(*e)
+		}
+	}
+	return nil
+}
+
+func (s *Session) conclude(now time.Duration, events []*pb.Event) {
+	s.settle(now)
+	for _, e := range events {
+		if e.Seq == 0 || e.Seq > s.lastEvent {
+			s.lastEvent = max(s.lastEvent, e.Seq)
+			if s.hooks.Event != nil {
+				s.hooks.Event(e)
+			}
+		}
+	}
+	if s.hooks.Frame != nil && s.refusal == nil {
+		s.hooks.Frame(now, s.epoch, s.shown)
+	}
+}
+
+func (s *Session) welcome(now time.Duration, l *Link, w *pb.Welcome) (err error) {
+	if w.GetEpoch() == 0 {
+		s.farewell(now, l, w)
+		return nil
+	}
+	if l.welcomes++; w.Epoch < s.epoch || l.opened < s.active.order() {
+		return nil // from a zone that has been superseded, or on a link that has
+	}
+	if w.Sealed > w.Shown || w.Shown-w.Sealed > maxLeap {
+		return fmt.Errorf("a welcome has shown %d and sealed %d", w.Shown, w.Sealed)
+	}
+	if s.spec == nil {
+		if s.config, err = protocol.ConfigOf(w.Spec); err != nil || w.Spec == nil {
+			return fmt.Errorf("the match's settings are not ones that this client knows: %w", err)
+		}
+		s.spec, s.seat, s.ticket, s.first = w.Spec, game.Seat(w.Seat), w.Ticket, w.AcceptedActions+1
+		s.lastEvent = w.LastEvent
+	}
+	if w.Epoch != s.epoch {
+		s.slew.Reset()
+		s.lastStamp, s.turn = 0, 0
+		s.unstamp()
+	}
+	s.move = s.move && l == s.active
+	s.active, l.origin, s.epoch, s.node = l, protocol.Micros(w.Origin), w.Epoch, w.Node
+	s.shown, s.sealed, s.final = game.Tick(w.Shown), game.Tick(w.Sealed), game.Tick(w.Final)
+	s.setStatus(w.Status)
+	s.Stats.Welcomes++
+	s.account(now, w)
+	if err := s.load(w); err != nil {
+		return err
+	}
+	if err := s.enter(now, w.Entries); err != nil {
+		return err
+	}
+	s.conclude(now, w.Events)
+	s.lastEvent = max(s.lastEvent, w.LastEvent)
+	return nil
+}
+
+// farewell takes the Welcome that comes before a Refusal: the last word on this player's actions.
+func (s *Session) farewell(now time.Duration, l *Link, w *pb.Welcome) {
+	if s.spec == nil {
+		return
+	}
+	if w.GetStatus() != nil {
+		s.setStatus(w.Status)
+	}
+	if w.GetAccounted() {
+		s.active, s.sealed, s.final = l, game.Tick(w.Final), game.Tick(w.Final)
+		s.unstamp()
+		s.account(now, w)
+	}
+	s.conclude(now, w.GetEvents())
+	if !w.GetAccounted() {
+		s.abandonActions(now, false)
+	}
+}

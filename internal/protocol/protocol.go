@@ -1,0 +1,89 @@
+// Package protocol holds what both ends of a connection share: limits, packing and the reliable
+// stream. The state machines are in the packages below it: master for a zone, gateway for a peer,
+// player for a client. All of them are pure, so the same code runs in a node and in the lab.
+package protocol
+
+import (
+	"strings"
+	"time"
+
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// Version is that of the payloads, of frames and of journal records.
+const Version = 1
+
+// ID is the netcode protocol id: "tickmesh" in ASCII. It never changes, so that a client of another
+// Version can connect and be told so.
+const ID = 0x7469636b6d657368
+
+// MainZone is the name of a match's first zone.
+const MainZone = "main"
+
+// Limits. docs/limits.md explains them.
+const (
+	MaxPayload   = 1200
+	MaxCommand   = 1000
+	MaxPending   = 1024 // a player's actions that are not final yet
+	MaxPlayers   = 256
+	MaxJoinData  = 1024
+	MaxName      = 128 // of a player, a team or a command's key
+	MaxEventData = 4096
+	MaxEvents    = 256 // key events in one tick
+	MaxMessage   = 8 << 20
+	MaxReports   = 48 // of confirmed actions, in one ping
+
+	// SeatHold is how long a silent player's seat is kept.
+	SeatHold = time.Minute
+	// Spares is how many unused tokens a client is kept supplied with.
+	Spares = 2
+)
+
+// The reasons for a refusal, which are also the error codes of the NATS API.
+const (
+	Full        = "full"
+	Ended       = "ended"
+	WrongGame   = "wrong_game"
+	WrongWire   = "wrong_protocol"
+	Expired     = "expired"
+	Removed     = "removed"
+	Replaced    = "replaced"
+	NotFound    = "not_found"
+	Invalid     = "invalid"
+	Conflict    = "conflict"
+	NotRunning  = "not_running"
+	Busy        = "busy"
+	Unavailable = "unavailable"
+)
+
+// The reasons for which a match ends.
+const (
+	EndOver    = "over"    // the game said so
+	EndBackend = "backend" // match.end
+	EndIdle    = "idle"
+	EndPanic   = "panic"
+	EndCrash   = "crash" // it kept taking its node down
+	EndJournal = "journal"
+)
+
+// The kinds of key event that tickmesh itself emits.
+const (
+	EventEnded = "ended"
+	EventCheat = "cheat"
+)
+
+// Refuse makes a refusal.
+func Refuse(reason, detail string) *pb.Refusal { return &pb.Refusal{Reason: reason, Detail: detail} }
+
+// ValidID reports whether s is 1 to 64 of A-Z a-z 0-9 _ -, and so is safe as a token of a subject.
+func ValidID(s string) bool {
+	return len(s) >= 1 && len(s) <= 64 && !strings.ContainsFunc(s, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'
+	})
+}
+
+// Micros converts a time from the wire.
+func Micros[T int64 | uint32](us T) time.Duration { return time.Duration(us) * time.Microsecond }
+
+// Span converts a duration for a 32-bit field of the wire, holding it to that range.
+func Span(d time.Duration) uint32 { return uint32(min(max(d.Microseconds(), 0), 1<<32-1)) }

@@ -1,0 +1,68 @@
+package protocol
+
+import (
+	"github.com/tickmesh/tickmesh/game"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// ConfigOf returns the scheme's part of a spec, checked.
+func ConfigOf(s *pb.Spec) (zones.Config, error) {
+	c := zones.Config{
+		Mode: zones.Mode(s.GetMode()), Tick: Micros(s.GetTick()), Playout: Micros(s.GetPlayout()),
+		DropLate: s.GetDropLate(), MaxDefer: Micros(s.GetMaxDefer()), Window: Micros(s.GetWindow()),
+		Timeout: Micros(s.GetTimeout()), Turns: s.GetTurns(), MaxRewind: Micros(s.GetMaxRewind()),
+	}
+	for _, d := range s.GetDelays() {
+		c.Delays = append(c.Delays, Micros(d))
+	}
+	return c.Normalize()
+}
+
+// SetConfig is the reverse of ConfigOf.
+func SetConfig(s *pb.Spec, c zones.Config) {
+	s.Mode, s.Tick, s.Playout = string(c.Mode), c.Tick.Microseconds(), c.Playout.Microseconds()
+	s.DropLate, s.MaxDefer, s.Window = c.DropLate, c.MaxDefer.Microseconds(), c.Window.Microseconds()
+	s.Timeout, s.Turns, s.MaxRewind = c.Timeout.Microseconds(), c.Turns, c.MaxRewind.Microseconds()
+	s.Delays = nil
+	for _, d := range c.Delays {
+		s.Delays = append(s.Delays, d.Microseconds())
+	}
+}
+
+// Simulate makes a match's game at tick 0.
+func Simulate(g game.Game, s *pb.Spec) (*zones.Simulation, error) {
+	c, err := ConfigOf(s)
+	if err != nil {
+		return nil, err
+	}
+	return zones.NewSimulation(g, game.Setup{Seed: s.Seed, Tick: c.Tick, Options: s.Options}, c)
+}
+
+// Games is the games that a node or a client has.
+type Games []game.Game
+
+// Find returns the game with that name and version.
+func (gs Games) Find(name, version string) (game.Game, bool) {
+	for _, g := range gs {
+		if g.Name == name && g.Version == version {
+			return g, true
+		}
+	}
+	return game.Game{}, false
+}
+
+// Named returns the first game with that name, which is the version that new matches get.
+func (gs Games) Named(name string) (game.Game, bool) {
+	for _, g := range gs {
+		if g.Name == name {
+			return g, true
+		}
+	}
+	return game.Game{}, false
+}
+
+// PaceOf converts a pace from the wire.
+func PaceOf(p *pb.Pace) zones.Pace {
+	return zones.Pace{From: game.Tick(p.GetFrom()), Delay: game.Tick(p.GetDelay()), Before: game.Tick(p.GetBefore())}
+}

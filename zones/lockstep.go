@@ -1,0 +1,40 @@
+package zones
+
+import (
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+)
+
+// lockstep runs no tick until every peer has consented to it, so nothing is ever taken back. An
+// entry is in no frame before its tick has closed, so faked lag shows a peer nothing early. A peer
+// that holds the others up for longer than the timeout is declared absent, by Zone.callRoll.
+type lockstep struct{ bucket }
+
+// late is true only of a peer that the zone did not wait for.
+func (lockstep) late(z *Zone, _ *Action, tick game.Tick) bool { return tick <= z.shown }
+
+func (lockstep) due(z *Zone, now time.Duration) (shown, sealed game.Tick) {
+	limit := z.ticksOver(now)
+	if z.config.Turns {
+		limit = z.shown
+		for i := range z.seats {
+			if s := &z.seats[i]; s.awaited && z.consent(s) > z.shown {
+				limit = z.shown + 1 // a turn needs no clock, but one player at least
+			}
+		}
+	}
+	closed := z.consented(limit)
+	for i := range z.seats {
+		if s := &z.seats[i]; s.awaited && z.consent(s) <= closed && (closed < limit || z.config.Turns) {
+			z.waitingFor = append(z.waitingFor, game.Seat(i))
+		}
+	}
+	return closed, closed
+}
+
+// uplink is the slowest peer's: with any less, every tick would stall.
+func (lockstep) uplink(sorted []time.Duration) time.Duration {
+	const limit = 500 * time.Millisecond
+	return min(max(sorted[len(sorted)-1], 1), limit)
+}

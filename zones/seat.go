@@ -1,0 +1,109 @@
+package zones
+
+import (
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+)
+
+// A seat is what the zone knows of one sender, including what is not shown yet.
+type seat struct {
+	seated  bool
+	absent  bool
+	awaited bool          // ticks are sealed, or closed, only with its consent
+	through time.Duration // it will stamp nothing earlier
+	last    game.Tick     // of its latest entry: a later entry never goes before it
+	held    Entry         // its latest input
+	uplinks uplinks
+}
+
+func (z *Zone) seat(n game.Seat) *seat {
+	if n == game.Nobody {
+		return &z.backend
+	}
+	for len(z.seats) <= int(n) {
+		z.seats = append(z.seats, seat{})
+	}
+	return &z.seats[n]
+}
+
+// Join seats a player in the next tick. One who comes into a running match is not waited for until
+// its first consent, so that loading the state stalls nobody.
+func (z *Zone) Join(j game.Join, ticket uint32) {
+	s := z.seat(j.Seat)
+	*s = seat{seated: true, awaited: z.shown == 0, through: z.config.End(z.shown), last: s.last}
+	z.enter(s, Entry{Tick: max(z.shown, s.last) + 1, Seat: j.Seat, Kind: Join, Ticket: ticket,
+		Player: j.Player, Team: j.Team, Data: j.Data}, true)
+}
+
+// Leave frees a seat, in the tick after its last action.
+func (z *Zone) Leave(n game.Seat) {
+	s := z.seat(n)
+	s.seated, s.awaited = false, false
+	z.enter(s, Entry{Tick: max(z.shown, s.last) + 1, Seat: n, Kind: Leave}, true)
+}
+
+// Consent takes a player's word that all its actions stamped before through have been submitted.
+// Like a stamp, that is a claim, and cannot be later than its arrival.
+func (z *Zone) Consent(n game.Seat, through, arrived time.Duration) {
+	s := z.seat(n)
+	if z.config.Turns {
+		s.through = max(s.through, min(through, z.config.End(z.shown+1)))
+	} else {
+		s.through = max(s.through, min(through, arrived))
+		s.uplinks.add(max(arrived-through, 0))
+	}
+	if s.awaited || !s.seated {
+		return
+	}
+	if z.config.Turns {
+		s.awaited = !s.absent || z.consent(s) > z.shown
+	} else {
+		s.awaited = z.lag(s, arrived) < z.config.Timeout/2
+	}
+	if s.awaited && s.absent {
+		z.mark(n, Present)
+	}
+}
+
+// consent returns the last tick that a seat can add nothing to.
+func (z *Zone) consent(s *seat) game.Tick { return z.pace.Place(z.config.TickAt(s.through)) - 1 }
+
+// consented returns the last tick, up to a limit, to which every awaited seat has consented.
+func (z *Zone) consented(limit game.Tick) game.Tick {
+	for i := range z.seats {
+		if s := &z.seats[i]; s.awaited {
+			limit = min(limit, z.consent(s))
+		}
+	}
+	return limit
+}
+
+// lag returns for how long a seat's consent has been overdue.
+func (z *Zone) lag(s *seat, now time.Duration) time.Duration {
+	switch {
+	case !z.config.Turns:
+		return now - z.config.End(z.consent(s)+1)
+	case z.consent(s) > z.shown:
+		return 0
+	default:
+		return now - z.shownAt
+	}
+}
+
+// callRoll declares absent those who are overdue by the timeout. The declaration is an entry, so
+// every replica releases their controls in the same tick.
+func (z *Zone) callRoll(now time.Duration) {
+	for i := range z.seats {
+		if s := &z.seats[i]; s.seated && !s.absent && z.lag(s, now) > z.config.Timeout {
+			s.awaited = false
+			z.mark(game.Seat(i), Absent)
+		}
+	}
+}
+
+func (z *Zone) mark(n game.Seat, kind Kind) {
+	s := z.seat(n)
+	s.absent = kind == Absent
+	z.enter(s, Entry{Tick: max(z.shown+1, s.last), Seat: n, Kind: kind}, true)
+}

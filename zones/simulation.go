@@ -1,0 +1,231 @@
+package zones
+
+import (
+	"fmt"
+	"math"
+	"runtime/debug"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tickmesh/tickmesh/game"
+)
+
+// Simulation executes a history that may still change behind it. The zone has one, and so has every
+// client that runs the game.
+type Simulation struct {
+	// Cosmetic, if set, is told of each cosmetic event once, however often its tick is executed.
+	Cosmetic func(game.Tick, game.Event)
+
+	engine  engine
+	sealed  game.Tick
+	hash    uint32
+	over    bool
+	slots   []slot // the ticks after sealed; those beyond its length keep their buffers for reuse
+	guesses []Entry
+	dirty   game.Tick // the earliest tick whose entries have changed since the last run
+	running game.Tick // for a Fault
+}
+
+// A slot holds one unsealed tick.
+type slot struct {
+	entries  []Entry
+	events   []game.Event // the key events of its latest execution
+	told     []game.Event // the cosmetic events of all its executions
+	snapshot []byte       // the state after it, where the engine keeps one
+}
+
+// An engine is a way to get back to a state that late entries have not spoiled.
+type engine interface {
+	load(at game.Tick, snapshot []byte) error
+	// run brings the leading world to a tick, and returns how many ticks it had to take back.
+	run(s *Simulation, to game.Tick) int
+	// seal settles the tick after s.sealed, and lends the state after it.
+	seal(s *Simulation) (snapshot []byte, over bool)
+	leading() *world
+	sealedSnapshot() []byte
+	states(s *Simulation) int
+}
+
+const clean = game.Tick(math.MaxUint32)
+
+// Sealed is a tick that can no longer change. Its slices are lent.
+type Sealed struct {
+	Tick    game.Tick
+	Hash    uint32
+	Entries []Entry
+	Events  []game.Event // the key ones
+	Over    bool
+}
+
+// Fault is a game's panic, or its failure to save or restore its state. The Simulation that returns
+// one is of no further use.
+type Fault struct {
+	Tick  game.Tick
+	Cause any
+	Stack []byte
+}
+
+func (f *Fault) Error() string { return fmt.Sprintf("the game failed in tick %d: %v", f.Tick, f.Cause) }
+
+func (s *Simulation) catch(err *error) {
+	if cause := recover(); cause != nil {
+		*err = &Fault{Tick: s.running, Cause: cause, Stack: debug.Stack()}
+	}
+}
+
+// NewSimulation makes a game at tick 0, kept in the way that c's mode calls for.
+func NewSimulation(g game.Game, setup game.Setup, c Config) (_ *Simulation, err error) {
+	s := &Simulation{dirty: clean}
+	defer s.catch(&err)
+	worlds := make([]world, max(1, len(c.Delays)))
+	for i := range worlds {
+		if worlds[i].state, err = g.New(setup); err != nil {
+			return nil, err
+		}
+	}
+	if len(worlds) == 1 {
+		s.engine = &rewinder{world: worlds[0]}
+	} else {
+		s.engine = newTrailer(worlds, c)
+	}
+	return s, s.Load(0, worlds[0].save(nil))
+}
+
+// Load forgets everything, and goes on from the snapshot of a sealed tick.
+func (s *Simulation) Load(at game.Tick, snapshot []byte) (err error) {
+	defer s.catch(&err)
+	s.slots, s.guesses, s.dirty = s.slots[:0], s.guesses[:0], clean
+	s.sealed, s.running, s.hash = at, at, hashOf(snapshot)
+	err = s.engine.load(at, snapshot)
+	s.over = s.engine.leading().over
+	return err
+}
+
+func hashOf(snapshot []byte) uint32 { return uint32(xxhash.Sum64(snapshot)) }
+
+func (s *Simulation) slot(t game.Tick) *slot {
+	i := int(t - s.sealed - 1)
+	for len(s.slots) <= i {
+		s.slots = slices.Grow(s.slots, 1)[:len(s.slots)+1]
+		l := &s.slots[len(s.slots)-1]
+		l.entries, l.events, l.told = l.entries[:0], l.events[:0], l.told[:0]
+	}
+	return &s.slots[i]
+}
+
+// Add puts an entry into the history. Its tick must not be sealed.
+func (s *Simulation) Add(e Entry) {
+	if len(s.guesses) > 0 && s.guesses[0].equal(&e) {
+		s.guesses = slices.Delete(s.guesses, 0, 1)
+		s.add(e, false)
+		return
+	}
+	s.add(e, e.Kind != Dropped)
+}
+
+func (s *Simulation) add(e Entry, matters bool) {
+	l := s.slot(e.Tick)
+	l.entries = append(l.entries, e)
+	if matters {
+		s.dirty = min(s.dirty, e.Tick)
+	}
+}
+
+// Guess replaces the entries that a client expects the zone to add: its own unconfirmed actions, in
+// order, in unsealed ticks. A guess that comes true costs no rollback.
+func (s *Simulation) Guess(guesses []Entry) {
+	same := 0
+	for same < min(len(guesses), len(s.guesses)) && guesses[same].equal(&s.guesses[same]) {
+		same++
+	}
+	for _, rest := range [][]Entry{guesses[same:], s.guesses[same:]} {
+		if len(rest) > 0 {
+			s.dirty = min(s.dirty, rest[0].Tick)
+		}
+	}
+	s.guesses = append(s.guesses[:same], guesses[same:]...)
+}
+
+// Run brings State up to a tick, first going back if entries have come for ticks that it has
+// executed. It returns how many ticks it took back.
+func (s *Simulation) Run(to game.Tick) (rollback int, err error) {
+	defer s.catch(&err)
+	rollback = s.engine.run(s, max(to, s.sealed))
+	s.dirty = clean
+	return rollback, nil
+}
+
+// Seal settles the ticks up to the one given, or up to the game's last, and calls each, if it is not
+// nil, with every one. No guess may be left in them.
+func (s *Simulation) Seal(to game.Tick, each func(Sealed)) (err error) {
+	defer s.catch(&err)
+	for s.sealed < to && !s.over {
+		var snapshot []byte
+		snapshot, s.over = s.engine.seal(s)
+		l := *s.slot(s.sealed + 1)
+		s.slots[copy(s.slots, s.slots[1:])] = l
+		s.slots = s.slots[:len(s.slots)-1]
+		s.sealed, s.hash = s.sealed+1, hashOf(snapshot)
+		if each != nil {
+			each(Sealed{Tick: s.sealed, Hash: s.hash, Entries: l.entries, Events: l.events, Over: s.over})
+		}
+	}
+	return nil
+}
+
+// step executes a world's next tick.
+func (s *Simulation) step(w *world) *slot {
+	s.running = w.at + 1
+	guesses := s.guesses
+	for len(guesses) > 0 && guesses[0].Tick < s.running {
+		guesses = guesses[1:]
+	}
+	n := 0
+	for n < len(guesses) && guesses[n].Tick == s.running {
+		n++
+	}
+	l := s.slot(s.running)
+	l.events = l.events[:0]
+	events := w.advance(l.entries, guesses[:n])
+	for i, e := range events {
+		if e.Key {
+			l.events = append(l.events, e)
+		} else if s.Cosmetic != nil && alike(events[:i], e) >= alike(l.told, e) {
+			l.told = append(l.told, e)
+			s.Cosmetic(s.running, e)
+		}
+	}
+	return l
+}
+
+// alike counts the events of e's kind and seat. Data is left out: a rollback that moves a shot by a
+// little has not fired another.
+func alike(events []game.Event, e game.Event) (n int) {
+	for _, o := range events {
+		if o.Kind == e.Kind && o.Seat == e.Seat {
+			n++
+		}
+	}
+	return n
+}
+
+// State lends the game as of the last Run.
+func (s *Simulation) State() game.State { return s.engine.leading().state }
+
+// Sealed returns the last sealed tick, and the hash of the state after it.
+func (s *Simulation) Sealed() (game.Tick, uint32) { return s.sealed, s.hash }
+
+// Snapshot lends the state after the last sealed tick.
+func (s *Simulation) Snapshot() []byte { return s.engine.sealedSnapshot() }
+
+// Unsealed appends the entries that follow the Snapshot.
+func (s *Simulation) Unsealed(dst []Entry) []Entry {
+	for i := range s.slots {
+		dst = append(dst, s.slots[i].entries...)
+	}
+	return dst
+}
+
+// States returns how many copies of the game's state are being kept, live or as snapshots.
+func (s *Simulation) States() int { return s.engine.states(s) }

@@ -1,0 +1,164 @@
+package zones
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/tickmesh/tickmesh/game"
+)
+
+// MaxSnapshot is the most bytes that a game's state may take.
+const MaxSnapshot = 4 << 20
+
+// A world is one copy of the game, with the controls that its players hold.
+type world struct {
+	state   game.State
+	at      game.Tick
+	over    bool
+	players []player // by seat
+	step    game.Step
+}
+
+type player struct {
+	seat    game.Seat
+	absent  bool
+	size    uint8
+	buttons uint32
+	pressed uint32 // every button that was down after any change in the tick being executed
+	data    [MaxControls]byte
+}
+
+func (w *world) find(seat game.Seat) (int, bool) {
+	for i := range w.players {
+		if s := w.players[i].seat; s >= seat {
+			return i, s == seat
+		}
+	}
+	return len(w.players), false
+}
+
+// advance executes the next tick, and lends the events that it emitted. The result depends on the
+// order of each seat's entries, and not on how the seats' entries are interleaved.
+func (w *world) advance(entries, guesses []Entry) []game.Event {
+	w.at++
+	if w.over {
+		return nil
+	}
+	s := &w.step
+	*s = game.Step{Tick: w.at, Leaves: s.Leaves[:0], Joins: s.Joins[:0], Inputs: s.Inputs[:0],
+		Commands: s.Commands[:0], Events: s.Events[:0]}
+	for i := range entries {
+		w.apply(&entries[i])
+	}
+	for i := range guesses {
+		w.apply(&guesses[i])
+	}
+	for i := range w.players {
+		p := &w.players[i]
+		in := game.Input{Seat: p.seat}
+		if !p.absent {
+			in.Buttons, in.Data = p.buttons|p.pressed, p.data[:p.size:p.size]
+		}
+		p.pressed = 0
+		s.Inputs = append(s.Inputs, in)
+	}
+	slices.Sort(s.Leaves)
+	slices.SortFunc(s.Joins, func(a, b game.Join) int { return cmp.Compare(a.Seat, b.Seat) })
+	slices.SortStableFunc(s.Commands, func(a, b game.Command) int { return cmp.Compare(a.Seat, b.Seat) })
+	w.state.Step(s)
+	w.over = s.Over
+	return s.Events
+}
+
+func (w *world) apply(e *Entry) {
+	s := &w.step
+	i, seated := w.find(e.Seat)
+	switch {
+	case e.Kind == Command && (seated || e.Seat == game.Nobody):
+		s.Commands = append(s.Commands, game.Command{Seat: e.Seat, Data: e.Data, Key: e.Key, Rewind: e.Rewind})
+	case e.Kind == Join && !seated:
+		w.players = slices.Insert(w.players, i, player{seat: e.Seat})
+		s.Joins = append(s.Joins, game.Join{Seat: e.Seat, Player: e.Player, Team: e.Team, Data: e.Data})
+	case !seated:
+	case e.Kind == Leave:
+		w.players = slices.Delete(w.players, i, i+1)
+		s.Leaves = append(s.Leaves, e.Seat)
+	case e.Kind == Input:
+		p := &w.players[i]
+		p.buttons, p.pressed = e.Buttons, p.pressed|e.Buttons
+		p.size = uint8(copy(p.data[:], e.Data))
+	case e.Kind == Absent || e.Kind == Present:
+		w.players[i].absent = e.Kind == Absent
+	}
+}
+
+// save overwrites b with a snapshot. docs/protocol.md gives the format.
+func (w *world) save(b []byte) []byte {
+	b = binary.AppendUvarint(b[:0], uint64(len(w.players))<<1|bit(w.over))
+	for i := range w.players {
+		p := &w.players[i]
+		b = binary.AppendUvarint(b, uint64(p.seat)<<1|bit(p.absent))
+		b = binary.AppendUvarint(b, uint64(p.buttons))
+		b = append(append(b, p.size), p.data[:p.size]...)
+	}
+	head := len(b)
+	b, err := w.state.AppendBinary(b)
+	if err != nil {
+		panic(fmt.Errorf("AppendBinary: %w", err))
+	}
+	if len(b)-head > MaxSnapshot {
+		panic(fmt.Errorf("the state takes %d bytes, and the limit is %d", len(b)-head, MaxSnapshot))
+	}
+	return b
+}
+
+var errSnapshot = errors.New("the snapshot is damaged")
+
+func (w *world) load(at game.Tick, b []byte) error {
+	ok := true
+	number := func(limit uint64) uint64 {
+		v, n := binary.Uvarint(b)
+		if n <= 0 || v > limit {
+			ok = false
+			return 0
+		}
+		b = b[n:]
+		return v
+	}
+	head := number(math.MaxUint16 << 1)
+	w.at, w.over, w.players = at, head&1 == 1, w.players[:0]
+	for range head >> 1 {
+		seat, buttons, size := number(math.MaxUint16<<1), number(math.MaxUint32), number(MaxControls)
+		if !ok || uint64(len(b)) < size {
+			return errSnapshot
+		}
+		p := player{seat: game.Seat(seat >> 1), absent: seat&1 == 1, buttons: uint32(buttons), size: uint8(size)}
+		b = b[copy(p.data[:], b[:size]):]
+		w.players = append(w.players, p)
+	}
+	if !ok {
+		return errSnapshot
+	}
+	if err := w.state.UnmarshalBinary(b); err != nil {
+		return fmt.Errorf("UnmarshalBinary: %w", err)
+	}
+	return nil
+}
+
+// restore loads a snapshot that this process made, so a failure is the game's fault.
+func (w *world) restore(at game.Tick, b []byte) {
+	if err := w.load(at, b); err != nil {
+		panic(err)
+	}
+}
+
+func bit(b bool) uint64 {
+	if b {
+		return 1
+	}
+	return 0
+}
