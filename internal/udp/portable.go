@@ -1,0 +1,120 @@
+package udp
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"net/netip"
+	"sync/atomic"
+	"time"
+)
+
+// closeGrace is how long Close lets queued packets wait for the kernel.
+const closeGrace = time.Second
+
+type datagram struct {
+	addr netip.AddrPort
+	data []byte
+}
+
+// portable uses only package net. That blocks, so a goroutine and a bounded
+// queue stand in for each of the kernel's buffers.
+type portable struct {
+	conn            *net.UDPConn
+	counters        *counters
+	in, out         chan datagram
+	arrived         chan struct{}
+	closing         chan struct{}
+	readEnd, outEnd chan struct{}
+	dropped         atomic.Uint64
+}
+
+func newPortable(conn *net.UDPConn, c *counters) (driver, error) {
+	p := &portable{
+		conn: conn, counters: c,
+		in: make(chan datagram, MaxDrain), out: make(chan datagram, MaxDrain),
+		arrived: make(chan struct{}, 1), closing: make(chan struct{}),
+		readEnd: make(chan struct{}), outEnd: make(chan struct{}),
+	}
+	go p.read()
+	go p.write()
+	return p, nil
+}
+
+func (p *portable) read() {
+	defer close(p.readEnd)
+	// Windows fails a read that does not fit, so the buffer fits any.
+	buf := make([]byte, 1<<16)
+	for {
+		n, from, err := p.conn.ReadFromUDPAddrPort(buf)
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			continue // the echo of an earlier packet that was not delivered
+		}
+		select {
+		case p.in <- datagram{from, bytes.Clone(buf[:min(n, MaxPacket+1)])}:
+		default:
+			p.dropped.Add(1)
+		}
+		select {
+		case p.arrived <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (p *portable) write() {
+	defer close(p.outEnd)
+	for d := range p.out {
+		if n, err := p.conn.WriteToUDPAddrPort(d.data, d.addr); err != nil {
+			p.counters.droppedOut.Add(1)
+		} else {
+			p.counters.sent(n)
+		}
+	}
+}
+
+func (p *portable) drain(each func(netip.AddrPort, []byte)) {
+	for range len(p.in) {
+		d := <-p.in
+		p.counters.received(d.addr, d.data, each)
+	}
+}
+
+func (p *portable) wait(timeout time.Duration) {
+	timer := time.NewTimer(timeout)
+	defer timer.Stop()
+	for len(p.in) == 0 {
+		select {
+		case <-p.arrived:
+		case <-p.closing:
+			return
+		case <-timer.C:
+			return
+		}
+	}
+}
+
+func (p *portable) send(batch []outgoing) {
+	for i := range batch {
+		out := &batch[i]
+		select {
+		case p.out <- datagram{out.to, bytes.Clone(out.data[:out.size])}:
+		default:
+			p.counters.droppedOut.Add(1)
+		}
+	}
+}
+
+func (p *portable) droppedIn() uint64 { return p.dropped.Load() }
+
+func (p *portable) close() error {
+	close(p.closing)
+	close(p.out)
+	err := p.conn.SetWriteDeadline(time.Now().Add(closeGrace))
+	<-p.outEnd
+	err = errors.Join(err, p.conn.Close())
+	<-p.readEnd
+	return err
+}
