@@ -1,0 +1,106 @@
+package table
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// MaxTime is the longest that a recording may last.
+const MaxTime = 7 * 24 * time.Hour
+
+// grouped matches what could be a fraction as well as a number of thousands.
+var grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
+
+// plain undoes a locale's decimal comma and typographic minus.
+var plain = strings.NewReplacer(",", ".", "\u2212", "-")
+
+// Row is one row, valid until the next. Its methods take a column that Read was given.
+type Row struct {
+	header *header
+	cells  []string
+}
+
+// Text returns a cell without the space around it.
+func (r Row) Text(column string) string { return r.cells[slices.Index(r.header.names, column)] }
+
+// Float returns a number from low to high.
+func (r Row) Float(column string, low, high float64) (float64, error) {
+	cell := r.Text(column)
+	// The mark that is not the usual one with this separator may group thousands.
+	doubtful := ","
+	if r.header.separator == ';' {
+		doubtful = "."
+	}
+	if strings.Contains(cell, doubtful) && grouped.MatchString(cell) {
+		return 0, fmt.Errorf("%s is %q, which could be thousands or a fraction; leave out the mark, or give another number of decimals", column, cell)
+	}
+	v, err := strconv.ParseFloat(plain.Replace(cell), 64)
+	if err != nil || !(v >= low && v <= high) {
+		return 0, fmt.Errorf("%s is %.40q, want a number from %.0f to %.0f", column, cell, low, high)
+	}
+	return v, nil
+}
+
+// Int returns a whole number from low to high.
+func (r Row) Int(column string, low, high int64) (int64, error) {
+	v, err := r.Float(column, float64(low), float64(high))
+	if err == nil && v != math.Trunc(v) {
+		err = fmt.Errorf("%s is %.40q, want a whole number", column, r.Text(column))
+	}
+	return int64(v), err
+}
+
+// Bool returns a cell of 0 or 1, or of true or false.
+func (r Row) Bool(column string) (bool, error) {
+	if v, err := strconv.ParseBool(r.Text(column)); err == nil {
+		return v, nil
+	}
+	v, err := r.Int(column, 0, 1)
+	return v == 1, err
+}
+
+// Timeline reads the column t_ms. The zero value is ready for use.
+type Timeline struct {
+	// Times has one entry a row, counted from the first row.
+	Times []time.Duration
+	first int64
+}
+
+// Add takes the next row, whose time must be later than the last.
+func (t *Timeline) Add(r Row) error {
+	ms, err := r.Int("t_ms", 0, 1<<53)
+	if err != nil {
+		return err
+	}
+	if n := len(t.Times); n == 0 {
+		t.first = ms
+	} else if last := t.first + t.Times[n-1].Milliseconds(); ms <= last {
+		return fmt.Errorf("t_ms is %d after %d; it must rise", ms, last)
+	}
+	if ms-t.first > MaxTime.Milliseconds() {
+		return fmt.Errorf("t_ms is %d, over the limit of 7 days after the first row", ms)
+	}
+	t.Times = append(t.Times, time.Duration(ms-t.first)*time.Millisecond)
+	return nil
+}
+
+// Step returns the median time between rows, or a second if there is one row.
+func (t *Timeline) Step() time.Duration {
+	if len(t.Times) < 2 {
+		return time.Second
+	}
+	steps := make([]time.Duration, len(t.Times)-1)
+	for i := range steps {
+		steps[i] = t.Times[i+1] - t.Times[i]
+	}
+	slices.Sort(steps)
+	return steps[len(steps)/2]
+}
+
+// Length returns the time of one loop, in which the last row lasts a Step.
+func (t *Timeline) Length() time.Duration { return t.Times[len(t.Times)-1] + t.Step() }
