@@ -37,7 +37,8 @@ func (w world) samples(length time.Duration) (samples []Sample) {
 		}
 		received := at + up - 5*ms + upTo(10*ms) + upTo(4*ms)
 		replied := received + upTo(40*ms)
-		if r.IntN(100) > 0 && r.IntN(100) > 0 {
+		arrives := func() bool { return r.IntN(100) > 0 }
+		if there := arrives(); there && arrives() {
 			samples = append(samples, Sample{at, w.remote(received), w.remote(replied), replied + down - 5*ms + upTo(10*ms)})
 		}
 	}

@@ -11,7 +11,7 @@ func TestSlew(t *testing.T) {
 	var s Slew
 	for _, step := range []struct {
 		why                 string
-		local, target, want time.Duration
+		local, target, want int // milliseconds
 	}{
 		{"starts at the target", 0, -1000, -1000},
 		{"takes a small correction whole", 100, -898, -898},
@@ -24,9 +24,8 @@ func TestSlew(t *testing.T) {
 		{"goes on", 1200, 2100, 2100},
 		{"steers again", 1300, 2300, 2205},
 	} {
-		const unit = time.Millisecond
-		if got := s.At(step.local*unit, step.target*unit); got != step.want*unit {
-			t.Fatalf("%s: got %v, want %v", step.why, got, step.want*unit)
+		if got := s.At(time.Duration(step.local)*ms, time.Duration(step.target)*ms); got != time.Duration(step.want)*ms {
+			t.Fatalf("%s: got %v, want %v", step.why, got, time.Duration(step.want)*ms)
 		}
 	}
 	s.Reset()

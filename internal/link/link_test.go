@@ -84,20 +84,20 @@ func TestRecordedLoss(t *testing.T) {
 	for _, c := range []struct {
 		why      string
 		dir      Direction
-		at, want time.Duration
+		at, want int // milliseconds; -1 is lost
 	}{
 		{"a row holds", Up, 99, 10},
-		{"a loss holds until a row that is on time", Up, 209, lost},
+		{"a loss holds until a row that is on time", Up, 209, -1},
 		{"the other direction is its own", Down, 150, 12},
-		{"a loss before a gap lasts a step", Down, 399, lost},
+		{"a loss before a gap lasts a step", Down, 399, -1},
 		{"the gap is no outage", Down, 400, 31},
 		{"it loops", Up, 5700 + 250, 20},
 	} {
 		var want []time.Duration
-		if c.want != lost {
-			want = append(want, c.want*ms)
+		if c.want >= 0 {
+			want = append(want, time.Duration(c.want)*ms)
 		}
-		if got := l.Path(0, time.Second).Delays(c.dir, c.at*ms-time.Second, nil); !slices.Equal(got, want) {
+		if got := l.Path(0, time.Second).Delays(c.dir, time.Duration(c.at)*ms-time.Second, nil); !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", c.why, got, want)
 		}
 	}

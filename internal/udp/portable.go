@@ -29,6 +29,7 @@ type portable struct {
 	dropped         atomic.Uint64
 }
 
+//nolint:unparam // It has the signature of every driver.
 func newPortable(conn *net.UDPConn, c *counters) (driver, error) {
 	p := &portable{
 		conn: conn, counters: c,
