@@ -1,0 +1,100 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+)
+
+// Client calls the API. A failure that a node reports is an *Error, and so is silence.
+type Client struct{ Conn *nats.Conn }
+
+func call[Reply any](ctx context.Context, c Client, subject string, request any) (reply Reply, err error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return reply, err
+	}
+	limited, cancel := context.WithTimeout(ctx, Patience+2*time.Second)
+	defer cancel()
+	msg, err := c.Conn.RequestWithContext(limited, subject, body)
+	switch {
+	case errors.Is(err, nats.ErrNoResponders):
+		return reply, Errorf(protocol.Unavailable, "no tickmesh node is serving %s", subject)
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+		return reply, Errorf(Timeout, "no answer to %s", subject)
+	case err != nil:
+		return reply, fmt.Errorf("%s: %w", subject, err)
+	}
+	var failure Failure
+	if err := json.Unmarshal(msg.Data, &failure); err == nil && failure.Error != nil {
+		return reply, failure.Error
+	}
+	return reply, json.Unmarshal(msg.Data, &reply)
+}
+
+// Transient reports whether a request that failed is worth repeating.
+func Transient(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && (e.Code == Timeout || e.Code == protocol.Unavailable || e.Code == protocol.Busy)
+}
+
+// Create calls match.create.
+func (c Client) Create(ctx context.Context, r Create) (Match, error) {
+	return call[Match](ctx, c, MatchCreate, r)
+}
+
+// Get calls match.get.
+func (c Client) Get(ctx context.Context, id string) (Match, error) {
+	return call[Match](ctx, c, MatchGet, Ref{id})
+}
+
+// List calls match.list, for one page.
+func (c Client) List(ctx context.Context, r List) (Page, error) {
+	return call[Page](ctx, c, MatchList, r)
+}
+
+// Join calls match.join.
+func (c Client) Join(ctx context.Context, r Join) (Seat, error) {
+	return call[Seat](ctx, c, MatchJoin, r)
+}
+
+// Watch calls match.watch.
+func (c Client) Watch(ctx context.Context, r Watch) (Seat, error) {
+	return call[Seat](ctx, c, MatchWatch, r)
+}
+
+// Command calls match.command.
+func (c Client) Command(ctx context.Context, r Command) (Executed, error) {
+	return call[Executed](ctx, c, MatchCommand, r)
+}
+
+// Kick calls match.kick.
+func (c Client) Kick(ctx context.Context, r Kick) (Match, error) {
+	return call[Match](ctx, c, MatchKick, r)
+}
+
+// End calls match.end.
+func (c Client) End(ctx context.Context, id string) (Match, error) {
+	return call[Match](ctx, c, MatchEnd, Ref{id})
+}
+
+// Status calls cluster.status.
+func (c Client) Status(ctx context.Context) (Cluster, error) {
+	return call[Cluster](ctx, c, ClusterStatus, struct{}{})
+}
+
+// Drain calls node.drain.
+func (c Client) Drain(ctx context.Context, node string) (Node, error) {
+	return call[Node](ctx, c, NodeDrain, Drain{node})
+}
+
+// Rebalance calls cluster.rebalance.
+func (c Client) Rebalance(ctx context.Context) (Rebalanced, error) {
+	return call[Rebalanced](ctx, c, ClusterRebalance, struct{}{})
+}

@@ -1,0 +1,31 @@
+package api
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// StatusOf names a phase as Match.Status does.
+func StatusOf(p pb.Phase) string { return strings.ToLower(strings.TrimPrefix(p.String(), "PHASE_")) }
+
+// MatchOf converts a match's description. The node's name is the caller's to give.
+func MatchOf(d *pb.Description, node string) Match {
+	m := Match{
+		ID: d.Spec.Match, Settings: settingsOf(d.Spec), Version: d.Spec.GameVersion,
+		Status: StatusOf(d.Status.GetPhase()), Reason: d.Status.GetReason(), Detail: d.Status.GetDetail(),
+		Node: node, Epoch: d.Epoch, Shown: d.Shown, Sealed: d.Sealed, Final: d.Final, Hash: fmt.Sprintf("%08x", d.Hash),
+		Players: []Player{},
+	}
+	for _, p := range d.Roster.GetMembers() {
+		m.Players = append(m.Players, Player{Player: p.Player, Seat: p.Seat, Team: p.Team, Connected: slices.Contains(d.Connected, p.Seat)})
+	}
+	return m
+}
+
+// EventOf converts a key event.
+func EventOf(match string, e *pb.Event) Event {
+	return Event{Match: match, Seq: e.Seq, Tick: e.Tick, Kind: e.Kind, Player: e.Player, Data: e.Data, Reason: e.Reason, Detail: e.Detail}
+}

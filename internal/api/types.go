@@ -1,0 +1,226 @@
+// Package api is the NATS API as JSON: its subjects, its requests and replies, and a client.
+package api
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// The subjects of requests. A backend may call those under tickmesh.api; the others need the secret.
+const (
+	MatchCreate   = "tickmesh.api.match.create"
+	MatchGet      = "tickmesh.api.match.get"
+	MatchList     = "tickmesh.api.match.list"
+	MatchJoin     = "tickmesh.api.match.join"
+	MatchWatch    = "tickmesh.api.match.watch"
+	MatchCommand  = "tickmesh.api.match.command"
+	MatchKick     = "tickmesh.api.match.kick"
+	MatchEnd      = "tickmesh.api.match.end"
+	ClusterStatus = "tickmesh.api.cluster.status"
+
+	NodeDrain        = "tickmesh.admin.node.drain"
+	ClusterRebalance = "tickmesh.admin.cluster.rebalance"
+)
+
+// StateSubject carries a zone's frames.
+func StateSubject(match, zone string) string { return "tickmesh.state." + match + "." + zone }
+
+// EventSubject carries a match's key events of one kind.
+func EventSubject(match, kind string) string { return "tickmesh.event." + match + "." + kind }
+
+// Error is a request's failure. Its code is one of the refusal reasons of package protocol, or Timeout.
+type Error struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+// Timeout is the code of a request that may or may not have taken effect. Every request is safe to
+// repeat, but for a match.create without an id.
+const Timeout = "timeout"
+
+func (e *Error) Error() string { return e.Code + ": " + e.Message }
+
+// Errorf makes an Error.
+func Errorf(code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Failure is the reply that carries an Error.
+type Failure struct {
+	Error *Error `json:"error"`
+}
+
+// Settings is how a match is played. Durations are strings such as "40ms"; what is empty takes its
+// default.
+type Settings struct {
+	Game        string          `json:"game,omitempty"`
+	Mode        string          `json:"mode,omitempty"`
+	Tick        string          `json:"tick,omitempty"`
+	Playout     string          `json:"playout,omitempty"` // or "auto"
+	Late        string          `json:"late,omitempty"`    // "defer" or "drop"
+	MaxDefer    string          `json:"max_defer,omitempty"`
+	Window      string          `json:"window,omitempty"`
+	Delays      []string        `json:"delays,omitempty"`
+	Timeout     string          `json:"timeout,omitempty"`
+	Turns       bool            `json:"turns,omitempty"`
+	MaxRewind   string          `json:"max_rewind,omitempty"`
+	Replication string          `json:"replication,omitempty"` // "inputs" or "state"
+	Budget      int             `json:"budget,omitempty"`      // bytes of entities a second, for each player
+	Topology    string          `json:"topology,omitempty"`
+	MinPlayers  *int            `json:"min_players,omitempty"`
+	MaxPlayers  *int            `json:"max_players,omitempty"`
+	IdleTimeout string          `json:"idle_timeout,omitempty"`
+	Seed        *uint64         `json:"seed,omitempty"`
+	Options     json.RawMessage `json:"options,omitempty"`
+}
+
+// Create is the request of match.create.
+type Create struct {
+	ID string `json:"id,omitempty"`
+	Settings
+}
+
+// Ref is the request of match.get and match.end.
+type Ref struct {
+	ID string `json:"id"`
+}
+
+// Match is the reply to most requests.
+type Match struct {
+	ID string `json:"id"`
+	Settings
+	Version string   `json:"version"`
+	Status  string   `json:"status"`           // waiting, running, paused or ended
+	Reason  string   `json:"reason,omitempty"` // why it is paused or has ended
+	Detail  string   `json:"detail,omitempty"`
+	Node    string   `json:"node"`
+	Epoch   uint32   `json:"epoch"`
+	Shown   uint32   `json:"shown"`
+	Sealed  uint32   `json:"sealed"`
+	Final   uint32   `json:"final"`
+	Hash    string   `json:"hash"` // of the state at sealed
+	Players []Player `json:"players"`
+}
+
+// Player is a seat of a Match.
+type Player struct {
+	Player    string `json:"player"`
+	Seat      uint32 `json:"seat"`
+	Team      string `json:"team,omitempty"`
+	Connected bool   `json:"connected"`
+}
+
+// List is the request of match.list. An empty filter passes everything.
+type List struct {
+	Game   string `json:"game,omitempty"`
+	Mode   string `json:"mode,omitempty"`
+	Status string `json:"status,omitempty"`
+	Node   string `json:"node,omitempty"`
+	Open   bool   `json:"open,omitempty"` // only matches with a free seat
+	Limit  int    `json:"limit,omitempty"`
+	After  string `json:"after,omitempty"` // the "next" of the page before
+}
+
+// Page is the reply to match.list, in order of id.
+type Page struct {
+	Matches []Match `json:"matches"`
+	Next    string  `json:"next,omitempty"`
+}
+
+// Join is the request of match.join. It has either an id or a game.
+type Join struct {
+	ID     string `json:"id,omitempty"`
+	Game   string `json:"game,omitempty"`
+	Player string `json:"player"`
+	Team   string `json:"team,omitempty"`
+	Data   []byte `json:"data,omitempty"`
+	Via    string `json:"via,omitempty"`
+}
+
+// Watch is the request of match.watch, which admits a spectator.
+type Watch struct {
+	ID    string `json:"id"`
+	Delay string `json:"delay,omitempty"`
+	Via   string `json:"via,omitempty"`
+}
+
+// Seat is the reply to match.join and match.watch.
+type Seat struct {
+	Match   string `json:"match"`
+	Token   []byte `json:"token"`
+	Seat    uint32 `json:"seat"`
+	Node    string `json:"node"`    // that runs the match
+	Gateway string `json:"gateway"` // that the token lists first
+}
+
+// Command is the request of match.command.
+type Command struct {
+	ID   string `json:"id"`
+	Key  string `json:"key"`
+	Data []byte `json:"data"`
+}
+
+// Executed is the reply to match.command.
+type Executed struct {
+	Tick uint32 `json:"tick"`
+}
+
+// Kick is the request of match.kick.
+type Kick struct {
+	ID     string `json:"id"`
+	Player string `json:"player"`
+}
+
+// Cluster is the reply to cluster.status.
+type Cluster struct {
+	Nodes []Node `json:"nodes"`
+}
+
+// Node is one node of a Cluster.
+type Node struct {
+	Name    string              `json:"name"`
+	Status  string              `json:"status"` // starting, ready, draining or silent
+	Matches int                 `json:"matches"`
+	Peers   int                 `json:"peers"`
+	Full    bool                `json:"full"`
+	UDP     string              `json:"udp"`
+	HTTP    string              `json:"http"`
+	Games   map[string][]string `json:"games"`
+	Leads   []int               `json:"leads,omitempty"` // the journal streams that its store leads
+}
+
+// Drain is the request of node.drain. The reply is the Node, as it begins to drain.
+type Drain struct {
+	Node string `json:"node"`
+}
+
+// Rebalanced is the reply to cluster.rebalance.
+type Rebalanced struct {
+	Moved  []Move `json:"moved"`
+	Failed []Move `json:"failed,omitempty"`
+}
+
+// Move is a match that went, or was to go, from one node to another.
+type Move struct {
+	Match string `json:"match"`
+	From  string `json:"from"`
+	To    string `json:"to"`
+	Error string `json:"error,omitempty"`
+}
+
+// Event is a key event, as published on its EventSubject.
+type Event struct {
+	Match  string `json:"match"`
+	Seq    uint64 `json:"seq"`
+	Tick   uint32 `json:"tick"`
+	Kind   string `json:"kind"`
+	Player string `json:"player,omitempty"`
+	Data   []byte `json:"data,omitempty"`
+	Reason string `json:"reason,omitempty"` // of the kinds "ended" and "cheat"
+	Detail string `json:"detail,omitempty"`
+}
+
+// Patience is how long a node works on a request before it answers with Timeout. It outlasts an
+// election in the store.
+const Patience = 10 * time.Second

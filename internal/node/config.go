@@ -1,0 +1,159 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/secret"
+)
+
+// Config is a node's settings. Each field is the flag of `tickmesh serve` with the same name, which
+// docs/settings.md describes. Start from Defaults: in the zero value every port is a free one.
+type Config struct {
+	Name string // default: the host's
+	Data string
+
+	Bind       string
+	Advertise  string // the IP at which other nodes reach this one, where Bind is 0.0.0.0 or ::
+	PublicAddr string
+	UDPPort    int
+	HTTPPort   int
+	GossipPort int
+	NATSPort   int
+	RoutePort  int
+
+	Join   []string
+	Expect int
+
+	NATSURL   string
+	NATSCreds string
+	NATSCA    string
+	NATSCert  string
+	NATSKey   string
+
+	SecretFile string
+
+	Retention    time.Duration
+	MaxStore     int64 // bytes
+	MaxMatches   int
+	MaxPeers     int
+	DrainTimeout time.Duration
+
+	OTLP        string
+	TraceSample float64
+
+	Log *slog.Logger // default: slog.Default
+}
+
+// Defaults returns the settings of `tickmesh serve` without flags.
+func Defaults() Config {
+	return Config{
+		Data: "tickmesh-data", Bind: "127.0.0.1", Expect: 1, TraceSample: 0.01,
+		UDPPort: 7450, HTTPPort: 7451, GossipPort: 7946, NATSPort: 4222, RoutePort: 6222,
+		Retention: journal.DefaultRetention, MaxStore: journal.DefaultMaxBytes,
+		MaxMatches: 2000, MaxPeers: 4000, DrainTimeout: 10 * time.Minute,
+	}
+}
+
+// Resolve fills in what is unset, but for the ports and TraceSample, where zero has a meaning. Its
+// error names the setting that is wrong.
+func (c Config) Resolve() (Config, error) {
+	d := Defaults()
+	if c.Name == "" {
+		host, err := os.Hostname()
+		if err != nil {
+			return c, fmt.Errorf("name: give one, since the host's is unknown: %w", err)
+		}
+		c.Name, _, _ = strings.Cut(host, ".")
+	}
+	c.Data, c.Bind, c.Expect = cmp.Or(c.Data, d.Data), cmp.Or(c.Bind, d.Bind), cmp.Or(c.Expect, d.Expect)
+	c.Retention, c.MaxStore = cmp.Or(c.Retention, d.Retention), cmp.Or(c.MaxStore, d.MaxStore)
+	c.MaxMatches, c.MaxPeers = cmp.Or(c.MaxMatches, d.MaxMatches), cmp.Or(c.MaxPeers, d.MaxPeers)
+	c.DrainTimeout, c.Log = cmp.Or(c.DrainTimeout, d.DrainTimeout), cmp.Or(c.Log, slog.Default())
+	return c, cmp.Or(c.checkNumbers(), c.checkAddresses(), c.checkStore())
+}
+
+func (c Config) checkNumbers() error {
+	for name, port := range map[string]int{"udp-port": c.UDPPort, "http-port": c.HTTPPort, "gossip-port": c.GossipPort,
+		"nats-port": c.NATSPort, "route-port": c.RoutePort} {
+		if port < 0 || port > 65535 {
+			return fmt.Errorf("%s: %d is not from 0 to 65535", name, port)
+		}
+	}
+	switch {
+	case !protocol.ValidID(c.Name):
+		return fmt.Errorf("name: %q is not 1 to 64 of A-Z a-z 0-9 _ -", c.Name)
+	case !(c.TraceSample >= 0 && c.TraceSample <= 1):
+		return fmt.Errorf("trace-sample: %v is not from 0 to 1", c.TraceSample)
+	case c.MaxMatches < 0:
+		return errors.New("max-matches: it cannot be negative")
+	case c.MaxPeers < 0:
+		return errors.New("max-peers: it cannot be negative")
+	case c.DrainTimeout < 0:
+		return errors.New("drain-timeout: it cannot be negative")
+	}
+	return nil
+}
+
+func (c Config) checkAddresses() error {
+	bind, err := netip.ParseAddr(c.Bind)
+	if err != nil {
+		return fmt.Errorf("bind: %q is not an IP address", c.Bind)
+	}
+	if _, err := c.secret(); err != nil {
+		return err
+	}
+	if !bind.IsLoopback() && c.SecretFile == "" {
+		return fmt.Errorf("bind: %s is beyond loopback, so the node needs a secret-file; `tickmesh secret` makes one", bind)
+	}
+	if ip, err := netip.ParseAddr(cmp.Or(c.Advertise, c.Bind)); err != nil || ip.IsUnspecified() {
+		return fmt.Errorf("advertise: give the IP address at which other nodes reach this one; %q is none", cmp.Or(c.Advertise, c.Bind))
+	}
+	if _, port, err := net.SplitHostPort(c.PublicAddr); c.PublicAddr != "" && (err != nil || port == "") {
+		return fmt.Errorf("public-addr: %q is not HOST:PORT", c.PublicAddr)
+	}
+	if u, err := url.Parse(c.OTLP); c.OTLP != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return errors.New("otlp: it is not a URL such as http://127.0.0.1:4318")
+	}
+	return nil
+}
+
+func (c Config) checkStore() error {
+	switch {
+	case c.Expect != 1 && c.Expect != 3 && c.Expect != 5:
+		return fmt.Errorf("expect: %d is not 1, 3 or 5; an even number of nodes survives no more failures than one fewer", c.Expect)
+	case c.Expect > 1 && c.NATSURL != "":
+		return errors.New("expect: it counts the nodes of the embedded store, and with nats-url there is none")
+	case c.NATSURL == "" && c.NATSCreds+c.NATSCA+c.NATSCert+c.NATSKey != "":
+		return errors.New("nats-url: it is missing, and nats-creds, nats-ca, nats-cert and nats-key are only for it")
+	case (c.NATSCert == "") != (c.NATSKey == ""):
+		return errors.New("nats-cert: it and nats-key go together")
+	case c.Retention < journal.MinRetention:
+		return fmt.Errorf("retention: %v is under %v", c.Retention, journal.MinRetention)
+	case c.MaxStore < journal.MinBytes:
+		return fmt.Errorf("max-store: %d bytes is under %d", c.MaxStore, journal.MinBytes)
+	}
+	return nil
+}
+
+// secret loads the cluster's secret. Without a file it is nil, the development secret.
+func (c Config) secret() (*secret.Secret, error) {
+	if c.SecretFile == "" {
+		return nil, nil
+	}
+	s, err := secret.Load(c.SecretFile)
+	if err != nil {
+		return nil, fmt.Errorf("secret-file: %w", err)
+	}
+	return s, nil
+}
