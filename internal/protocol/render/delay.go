@@ -1,0 +1,48 @@
+package render
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	arrivals  = 64                     // that the delay is judged by
+	maxJitter = 200 * time.Millisecond // that is buffered; dead reckoning covers the rest
+	maxSlew   = 500 * time.Millisecond // a delay that is out by more jumps
+	slewRate  = 10                     // the picture runs at most a tenth fast or slow
+)
+
+// delay is how far the picture of the others is behind match time. It aims for the moment by which
+// 95% of tables have arrived, plus a tick, so that there is nearly always a next one to move toward.
+type delay struct {
+	late            [arrivals]time.Duration
+	count           int
+	current, target time.Duration
+	at              time.Duration // when current was last moved
+}
+
+func (d *delay) observe(late, tick, now time.Duration) {
+	d.late[d.count%arrivals] = late
+	d.count++
+	sorted := d.late
+	n := min(d.count, arrivals)
+	slices.Sort(sorted[:n])
+	// The cap goes by the newest table, so that the backlog after an outage is forgotten at once.
+	d.target = min(sorted[n*95/100], late+maxJitter) + tick
+	if d.count == 1 {
+		d.current, d.at = d.target, now
+	}
+}
+
+// advance moves the delay toward its target, and returns by how much it had to jump.
+func (d *delay) advance(now time.Duration) (jump time.Duration) {
+	step := max(now-d.at, 0) / slewRate
+	d.at = max(d.at, now)
+	off := d.target - d.current
+	if off.Abs() > maxSlew {
+		d.current = d.target
+		return off
+	}
+	d.current += min(max(off, -step), step)
+	return 0
+}

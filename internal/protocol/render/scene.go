@@ -1,0 +1,169 @@
+// Package render turns entity tables, which come late, unevenly or not at all, into a smooth picture
+// for any moment and any frame rate.
+//
+// The other entities are drawn a little in the past, between two tables, and by dead reckoning when
+// the next is missing. The player's own avatar is drawn in the present, by prediction. When news
+// moves something that is already on the screen, the difference is faded out.
+//
+// All times are match time, in which the table of tick n is the world at n tick lengths.
+package render
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+)
+
+const defaultHorizon = 250 * time.Millisecond
+
+// Scene is one player's picture of a match.
+type Scene struct {
+	tick    time.Duration
+	seat    game.Seat
+	horizon float64 // ticks
+	lead    time.Duration
+	stats   Stats
+
+	tables []table // by tick
+	free   [][]game.Entity
+	delay  delay
+	own    prediction
+
+	// What the last View drew, to tell a correction from movement.
+	drawn, spare []drawn
+	drawnAt      time.Duration
+	drawnPicture time.Duration
+	drawnAvatar  sample // at the last whole tick
+	news         bool
+	scratch      []Entity
+}
+
+type table struct {
+	tick     game.Tick
+	entities []game.Entity
+}
+
+// New returns a scene for the player in a seat, or for a spectator if that is game.Nobody.
+func New(g game.Game, tick time.Duration, seat game.Seat) *Scene {
+	s := &Scene{tick: max(tick, 1), seat: seat, own: prediction{move: g.Move}}
+	s.horizon = s.ticks(cmp.Or(g.Reckoning.Horizon, defaultHorizon))
+	return s
+}
+
+// Reset forgets the match so far, for when its ticks or its time start again from an earlier point.
+// It keeps the lead and the Stats.
+func (s *Scene) Reset() {
+	*s = Scene{tick: s.tick, seat: s.seat, horizon: s.horizon, lead: s.lead, stats: s.stats, own: prediction{move: s.own.move}}
+}
+
+// Add takes a copy of a tick's table, which is sorted by ID. Tables may come in any order, and one
+// for a tick that is already there replaces it, as after a rollback.
+func (s *Scene) Add(tick game.Tick, arrived time.Duration, entities []game.Entity) {
+	i, known := slices.BinarySearchFunc(s.tables, tick, func(t table, tick game.Tick) int { return cmp.Compare(t.tick, tick) })
+	if !known {
+		if i == 0 && len(s.tables) > 0 {
+			return // from before anything that can still be drawn
+		}
+		s.tables = slices.Insert(s.tables, i, table{tick: tick})
+		if n := len(s.free); n > 0 {
+			s.tables[i].entities, s.free = s.free[n-1], s.free[:n-1]
+		}
+		s.delay.observe(arrived-s.time(tick), s.tick, arrived)
+		s.advance(arrived)
+	}
+	s.tables[i].entities = append(s.tables[i].entities[:0], entities...)
+	s.news = true
+	if i == len(s.tables)-1 {
+		s.own.reconcile(tick, avatar(entities, s.seat))
+	}
+	// The picture is never further behind the newest table than this.
+	oldest := s.time(s.tables[len(s.tables)-1].tick) - maxJitter - maxSlew - 2*s.tick
+	for len(s.tables) > 1 && s.time(s.tables[1].tick) <= oldest {
+		s.free = append(s.free, s.tables[0].entities)
+		s.tables = slices.Delete(s.tables, 0, 1)
+	}
+}
+
+// View appends the picture for a moment to dst, in rising order of ID. The moments of successive
+// calls should not go back.
+func (s *Scene) View(dst []Entity, now time.Duration) []Entity {
+	s.advance(now)
+	if s.news {
+		s.absorb()
+	}
+	from, picture := len(dst), now-s.delay.current
+	dst = s.sample(dst, picture, now)
+	s.fade(dst[from:], now-s.drawnAt)
+	s.drawnAt, s.drawnPicture, s.news = now, picture, false
+	s.drawnAvatar = s.own.before(s.ticks(now + s.lead))
+	s.stats.Views++
+	if n := len(s.tables); n > 0 && picture > s.time(s.tables[n-1].tick) {
+		s.stats.Extrapolated++
+	}
+	return dst
+}
+
+// Delay returns how far the picture of the others is behind match time.
+func (s *Scene) Delay() time.Duration { return s.delay.current }
+
+// Rewind returns the Command.Rewind for a command that is issued now: how many ticks the picture of
+// the others is older than the tick in which the command will run.
+func (s *Scene) Rewind(now time.Duration) uint8 {
+	if len(s.tables) == 0 {
+		return 0
+	}
+	s.advance(now)
+	runs := math.Floor(s.ticks(now+s.lead)) + 1
+	picture := min(s.ticks(now-s.delay.current), float64(s.tables[len(s.tables)-1].tick)+s.horizon)
+	return uint8(min(max(math.Round(runs-picture), 0), math.MaxUint8))
+}
+
+func (s *Scene) time(tick game.Tick) time.Duration { return time.Duration(tick) * s.tick }
+func (s *Scene) ticks(d time.Duration) float64     { return float64(d) / float64(s.tick) }
+
+func (s *Scene) advance(now time.Duration) {
+	if jump := s.delay.advance(now); jump != 0 {
+		s.drawnPicture, s.news = s.drawnPicture-jump, true
+	}
+}
+
+// sample appends the others as of one time and the avatar as of another, with nothing faded.
+func (s *Scene) sample(dst []Entity, picture, now time.Duration) []Entity {
+	own, predicted := s.sampleAvatar(s.ticks(now + s.lead))
+	pending := predicted
+	if len(s.tables) > 0 {
+		i := len(s.tables) - 1
+		for i > 0 && s.time(s.tables[i].tick) > picture {
+			i--
+		}
+		a, b := s.tables[i], table{}
+		if i+1 < len(s.tables) {
+			b = s.tables[i+1]
+		}
+		ticks, span := s.ticks(picture-s.time(a.tick)), float64(b.tick-a.tick)
+		for j := range a.entities {
+			e := &a.entities[j]
+			if pending && own.State.ID <= e.ID {
+				dst, pending = append(dst, own), false
+			}
+			if predicted && (e.ID == own.State.ID || e.AvatarOf(s.seat)) {
+				continue
+			}
+			for len(b.entities) > 0 && b.entities[0].ID < e.ID {
+				b.entities = b.entities[1:]
+			}
+			var next *game.Entity
+			if len(b.entities) > 0 {
+				next = &b.entities[0]
+			}
+			dst = append(dst, s.place(e, next, ticks, span))
+		}
+	}
+	if pending {
+		dst = append(dst, own)
+	}
+	return dst
+}

@@ -1,0 +1,194 @@
+package replicate
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+)
+
+const (
+	defaultHeartbeat = time.Second
+	maxHeartbeat     = 127 // ticks; a record coasts for two, which must fit a byte
+	// lossMemory is for how many updates after a loss each change is sent twice. The second copy
+	// saves a round trip, and a clean link does not pay for it.
+	lossMemory = 50
+)
+
+// Sender makes the updates for one player.
+type Sender struct {
+	reckoning game.Reckoning
+	heartbeat uint8 // ticks
+	stats     Stats
+
+	number   uint64 // of the last update
+	tick     game.Tick
+	start    uint64 // the number before the first update of the current whole state
+	base     uint64 // the newest acknowledged, or start
+	baseHash uint32
+	ticks    [Window + 1]game.Tick // of the updates from base on, by number
+	lossy    int                   // updates until a loss is forgotten
+
+	slots  []*slot  // by ID
+	flight []change // what the updates after base carried, oldest first
+
+	spare, free, picked []*slot
+	scratch             []byte
+}
+
+// Stats counts what a Sender has done.
+type Stats struct {
+	Updates  uint64
+	Entities uint64 // records in them, repeats and removals included
+	Bytes    uint64
+	Restarts uint64 // times that it has gone back to a whole state
+}
+
+type change struct {
+	slot   *slot
+	number uint64
+	record record
+}
+
+// NewSender returns a sender for a match with this game's Reckoning and length of tick.
+func NewSender(r game.Reckoning, tick time.Duration) *Sender {
+	heartbeat := cmp.Or(r.Heartbeat, defaultHeartbeat) / max(tick, 1)
+	return &Sender{reckoning: r, heartbeat: uint8(min(max(heartbeat, 1), maxHeartbeat))}
+}
+
+// Stats returns the counts so far.
+func (s *Sender) Stats() Stats { return s.stats }
+
+// Reset makes the next update the start of a whole state. The receiver needs no notice.
+func (s *Sender) Reset() {
+	s.start, s.base, s.baseHash = s.number, s.number, 0
+	s.free = append(s.free, s.slots...)
+	s.slots, s.flight = s.slots[:0], s.flight[:0]
+	s.stats.Restarts++
+}
+
+// Ack takes all 64 bits of a Receiver's Ack. An old, repeated or impossible one is ignored, and a
+// false one can only spoil that player's own picture.
+func (s *Sender) Ack(ack uint64) {
+	back := uint64(uint16(s.number) - uint16(ack>>ackNumberShift))
+	if ack&ackValid == 0 || back >= s.number-s.base {
+		return
+	}
+	if ack&ackWantWhole != 0 {
+		s.Reset()
+		return
+	}
+	s.base = s.number - back
+	missed := ack >> ackMissedShift << 1 // bit n is for the update n before base
+	done := 0
+	for ; done < len(s.flight) && s.flight[done].number <= s.base; done++ {
+		c := &s.flight[done]
+		if sl := c.slot; missed>>(s.base-c.number)&1 == 0 {
+			s.baseHash += c.record.hash() - sl.acked.hash()
+			sl.acked = c.record
+			sl.unsure = sl.unsure && c.number < sl.changedIn
+		} else {
+			sl.lost = sl.lost || c.number == sl.sentIn
+			s.lossy = lossMemory
+		}
+	}
+	s.flight = slices.Delete(s.flight, 0, done)
+}
+
+// Append appends the next update, of at most budget bytes, for the player in a seat, or for a
+// spectator if that is game.Nobody. The table must pass game.CheckView, and is not kept. The tick
+// may repeat, skip or go back.
+//
+// What does not fit waits, and gains priority. Nothing starves if the budget holds the avatar and
+// any one other entity, which 400 bytes always do. Under 16 bytes, nothing is appended.
+func (s *Sender) Append(dst []byte, tick game.Tick, table []game.Entity, seat game.Seat, budget int) []byte {
+	if budget < maxHeaderBytes {
+		return dst
+	}
+	if s.number-s.base >= Window || tick < s.tick {
+		s.Reset()
+	}
+	s.number++
+	s.tick, s.ticks[s.number%(Window+1)] = tick, tick
+	s.lossy = max(s.lossy-1, 0)
+	s.survey(table, seat)
+
+	header := writer{out: dst}
+	s.writeHeader(&header)
+	limit := 8*(len(dst)+budget) - trailerBits
+	// The trial goes to scratch, so that dst is never written past the budget.
+	trial := writer{out: s.scratch[:0]}
+	fits := s.writeRecords(&trial, limit-header.len())
+	if !fits {
+		s.scratch = trial.out
+		s.choose(limit - header.len())
+		trial = writer{out: s.scratch[:0]}
+		s.writeRecords(&trial, limit)
+	}
+	s.scratch = trial.out
+	w := header
+	for _, b := range trial.out {
+		w.bits(uint64(b), 8)
+	}
+	w.bits(trial.pending, trial.n)
+	w.golomb(0, 3)
+	w.bits(uint64(s.commit()+uint32(tick)), 32)
+	out := w.finish()
+	s.stats.Updates++
+	s.stats.Entities += uint64(len(s.picked))
+	s.stats.Bytes += uint64(len(out) - len(dst))
+	return out
+}
+
+func (s *Sender) maxAge() uint8 { return 2 * s.heartbeat }
+
+// whole reports whether nothing of the current whole state is acknowledged yet.
+func (s *Sender) whole() bool { return s.base == s.start }
+
+func (s *Sender) writeHeader(w *writer) {
+	w.bits(uint64(uint16(s.number)), 16)
+	w.golomb(s.number-s.base-1, 2)
+	if w.flag(s.whole()); s.whole() {
+		w.bits(version, 4)
+		w.bits(uint64(s.maxAge()), 8)
+		w.bits(uint64(s.tick), 32)
+	} else {
+		w.golomb(uint64(s.tick-s.ticks[s.base%(Window+1)]), 2)
+	}
+}
+
+// writeRecords writes the picked slots, and gives up once they pass a number of bits.
+func (s *Sender) writeRecords(w *writer, room int) bool {
+	var after uint64 // the last ID, plus 1
+	for _, sl := range s.picked {
+		if s.writeSlot(w, sl, after); w.len() > room {
+			return false
+		}
+		after = uint64(sl.id) + 1
+	}
+	return true
+}
+
+func (s *Sender) writeSlot(w *writer, sl *slot, after uint64) {
+	w.golomb(uint64(sl.id)+1-after, 3)
+	base := sl.acked.at(s.tick, s.maxAge())
+	writeRecord(w, &base, sl.now)
+}
+
+// commit notes that the picked slots are on their way, and returns the hash of the base with them.
+func (s *Sender) commit() uint32 {
+	hash := s.baseHash
+	for _, sl := range s.picked {
+		if sl.sent = (record{}); sl.now != nil {
+			sl.sent = newRecord(sl.now, s.tick)
+		}
+		if sl.due {
+			sl.changedIn, sl.unsure = s.number, true
+		}
+		sl.sentIn, sl.lost, sl.waited = s.number, false, 0
+		hash += sl.sent.hash() - sl.acked.hash()
+		s.flight = append(s.flight, change{sl, s.number, sl.sent})
+	}
+	return hash
+}
