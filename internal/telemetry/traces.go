@@ -1,0 +1,116 @@
+package telemetry
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// Slow is the latency past which a command breaks tickmesh's promise, and is traced for that.
+const Slow = 150 * time.Millisecond
+
+// Command records a player's command that has been confirmed; now is the gateway's clock. If it is
+// traced, it returns the spans that the zone's node should add.
+func (t *Telemetry) Command(pass protocol.Pass, j *gateway.Journey, now time.Duration) *pb.Spans {
+	took := j.Confirmed - j.Issued
+	t.Latency.Observe(took)
+	if t.tracer == nil {
+		return nil
+	}
+	why := "sampled"
+	if rand.Float64() >= t.sample {
+		if why = "slow"; j.Dropped != 0 {
+			why = "dropped"
+		}
+		if took <= Slow && j.Dropped == 0 || !t.trouble.Allow() {
+			return nil
+		}
+	}
+	// The times come from three clocks that agree only to a millisecond or so. Each is held between
+	// the one before it and the end, so that the spans tile the root.
+	zero, last := time.Now().Add(-now), j.Issued
+	next := func(at time.Duration) time.Time {
+		last = min(max(last, at), j.Confirmed)
+		return zero.Add(last)
+	}
+	issued, arrived, admitted := next(j.Issued), next(j.Arrived), next(j.Admitted)
+	began, published, received := next(j.Began), next(j.Published), next(j.Received)
+	sent, confirmed := next(j.Sent), next(j.Confirmed)
+
+	kind := map[zones.Kind]string{zones.Input: "input", zones.Command: "command", zones.Dropped: "dropped"}[j.Kind]
+	ctx, root := t.tracer.Start(context.Background(), "command", trace.WithTimestamp(issued), trace.WithAttributes(
+		attribute.String("tickmesh.match", pass.Match), attribute.Int("tickmesh.seat", int(pass.Seat)),
+		attribute.Int("tickmesh.seq", int(j.Seq)), attribute.Int("tickmesh.tick", int(j.Tick)),
+		attribute.String("tickmesh.kind", kind), attribute.String("tickmesh.traced", why)))
+	if j.Dropped != 0 {
+		root.SetStatus(codes.Error, "dropped: "+j.Dropped.String())
+	}
+	t.span(ctx, "uplink", issued, arrived)
+	t.span(ctx, "peer.admit", arrived, admitted)
+	t.span(ctx, "downlink", sent, confirmed)
+	root.End(trace.WithTimestamp(confirmed))
+	return &pb.Spans{Traceparent: traceparent(ctx), Match: pass.Match, Tick: uint32(j.Tick),
+		Admitted: admitted.UnixMicro(), Began: began.UnixMicro(), Published: published.UnixMicro(), Received: received.UnixMicro(),
+		Rollback: j.Rollback, RollbackTook: j.RollbackTook.Microseconds()}
+}
+
+// Zone records a zone's part of a command's trace. A backend's command has no fan-out to wait for.
+func (t *Telemetry) Zone(s *pb.Spans) {
+	if t.tracer == nil {
+		return
+	}
+	ctx := parent(s.Traceparent)
+	began, published := time.UnixMicro(s.Began), time.UnixMicro(s.Published)
+	t.span(ctx, "zone.wait", time.UnixMicro(s.Admitted), began)
+	execute := t.span(ctx, "zone.execute", began, published, attribute.String("tickmesh.match", s.Match), attribute.Int("tickmesh.tick", int(s.Tick)))
+	if s.Rollback > 0 {
+		t.span(execute, "zone.rollback", began, time.UnixMicro(min(s.Began+s.RollbackTook, s.Published)), attribute.Int("tickmesh.ticks", int(s.Rollback)))
+	}
+	if s.Received != 0 {
+		t.span(ctx, "nats.fanout", published, time.UnixMicro(s.Received))
+	}
+}
+
+// Request begins the span of a backend's request. It goes on with the backend's own trace if that is
+// sampled; a request that has none is sampled like a command. It returns the context to pass on,
+// which is empty if there is no trace, and the function that ends the span.
+func (t *Telemetry) Request(name, incoming string) (outgoing string, end func(error)) {
+	ctx := parent(incoming)
+	if theirs := trace.SpanContextFromContext(ctx); t.tracer == nil || theirs.IsValid() && !theirs.IsSampled() ||
+		!theirs.IsValid() && rand.Float64() >= t.sample {
+		return "", func(error) {}
+	}
+	ctx, span := t.tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindServer))
+	return traceparent(ctx), func(err error) {
+		if err != nil {
+			span.SetStatus(codes.Error, err.Error())
+		}
+		span.End()
+	}
+}
+
+func (t *Telemetry) span(ctx context.Context, name string, from, to time.Time, attributes ...attribute.KeyValue) context.Context {
+	ctx, span := t.tracer.Start(ctx, name, trace.WithTimestamp(from), trace.WithAttributes(attributes...))
+	span.End(trace.WithTimestamp(to))
+	return ctx
+}
+
+func parent(traceparent string) context.Context {
+	return propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": traceparent})
+}
+
+func traceparent(ctx context.Context) string {
+	carrier := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, carrier)
+	return carrier["traceparent"]
+}
