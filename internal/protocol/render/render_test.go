@@ -23,8 +23,8 @@ type arrival struct {
 }
 
 // schedule returns when tables arrive over a link with 30 ms of delay, and loss in percent.
-func schedule(seed uint64, ticks int, jitter time.Duration, loss int) (list []arrival) {
-	r := game.Rand(seed)
+func schedule(ticks int, jitter time.Duration, loss int) (list []arrival) {
+	r := game.Rand(1)
 	for n := 1; n <= ticks; n++ {
 		if at := time.Duration(n)*tick + 30*ms + time.Duration(r.IntN(int(jitter)+1)); r.IntN(100) >= loss {
 			list = append(list, arrival{game.Tick(n), at})
@@ -56,7 +56,7 @@ func TestDelayFollowsTheJitterAndMotionStaysEven(t *testing.T) {
 		for _, jitter := range []time.Duration{0, 20 * ms, 100 * ms} {
 			s := New(game.Game{}, tick, game.Nobody)
 			last := 0.0
-			run(s, schedule(1, 500, jitter, 0), runner, every, func(now time.Duration) {
+			run(s, schedule(500, jitter, 0), runner, every, func(now time.Duration) {
 				view := s.View(nil, now)
 				if now < time.Second {
 					return
@@ -78,7 +78,7 @@ func TestDelayFollowsTheJitterAndMotionStaysEven(t *testing.T) {
 }
 
 func TestDelayRecoversFromAnOutageAtOnce(t *testing.T) {
-	list := schedule(1, 250, 0, 0)
+	list := schedule(250, 0, 0)
 	for i := 100; i < 225; i++ {
 		list[i].at = list[225].at
 	}
@@ -157,7 +157,7 @@ func positionErrors(play entitytest.Play) (reckoned, held float64) {
 	measure := func(horizon time.Duration, view func(*Scene, time.Duration) []Entity) float64 {
 		s := New(game.Game{Reckoning: game.Reckoning{Horizon: horizon}}, tick, game.Nobody)
 		var sum, count float64
-		run(s, schedule(1, len(play.Tables)-5, 10*ms, 10), tables, 16*ms, func(now time.Duration) {
+		run(s, schedule(len(play.Tables)-5, 10*ms, 10), tables, 16*ms, func(now time.Duration) {
 			for _, e := range view(s, now) {
 				n, part := math.Modf(max(s.ticks(now-s.Delay()), 0))
 				a, b := avatar(play.Tables[int(n)], e.State.Owner), avatar(play.Tables[int(n)+1], e.State.Owner)
@@ -182,7 +182,7 @@ func TestMovePredictsTheAvatarExactly(t *testing.T) {
 	s := New(arena.Game, tick, 3)
 	exact := 0
 	tables := func(n game.Tick) []game.Entity { return play.Tables[n] }
-	run(s, schedule(1, 590, 60*ms, 10), tables, tick, func(now time.Duration) {
+	run(s, schedule(590, 60*ms, 10), tables, tick, func(now time.Duration) {
 		n := game.Tick(now / tick)
 		s.Control(n+1, play.Inputs[n+1][3].Controls)
 		view := s.View(nil, now)
@@ -258,7 +258,7 @@ func TestRewindNamesTheTickThatIsDrawn(t *testing.T) {
 	for _, lead := range []time.Duration{0, 3 * tick} {
 		s := New(game.Game{}, tick, 0)
 		s.SetLead(lead)
-		run(s, schedule(1, 200, 30*ms, 5), runner, 7*ms, func(now time.Duration) {
+		run(s, schedule(200, 30*ms, 5), runner, 7*ms, func(now time.Duration) {
 			if view := s.View(nil, now); now > time.Second {
 				judged := runner(game.Tick((now+lead)/tick) + 1 - game.Tick(s.Rewind(now)))[0].Pos
 				if view[0].Pos.Distance(vec(judged)) > 20.001 {

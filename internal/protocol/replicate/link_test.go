@@ -78,10 +78,10 @@ func (l *link) send(tick game.Tick, table []game.Entity) {
 	}
 }
 
-// seen returns what a seat should hold of a table.
-func seen(table []game.Entity, seat game.Seat) (visible []game.Entity) {
+// seen returns what seat 0 should hold of a table.
+func seen(table []game.Entity) (visible []game.Entity) {
 	for _, e := range table {
-		if e.VisibleTo(seat) {
+		if e.VisibleTo(0) {
 			e.Priority, e.Secret, e.SeenBy = 0, false, game.Seats{}
 			visible = append(visible, e)
 		}

@@ -19,7 +19,7 @@ func TestConvergesOverABadLink(t *testing.T) {
 		l.sender.number = 1<<16 - 200 // the numbers on the wire wrap around
 		l.sender.Reset()
 		l.check = func(truth, held []game.Entity) {
-			if want := avatarOf(seen(truth, 0), 0); want.Avatar && avatarOf(held, 0) != want {
+			if want := avatarOf(seen(truth), 0); want.Avatar && avatarOf(held, 0) != want {
 				t.Fatalf("seed %d, update %d: the avatar is %v, want %v", seed, l.now, avatarOf(held, 0), want)
 			}
 		}
@@ -45,8 +45,8 @@ func TestConvergesOverABadLink(t *testing.T) {
 			tick++
 			l.send(tick, table)
 		}
-		if !slices.Equal(l.held, seen(table, 0)) {
-			t.Fatalf("seed %d: holds %v, want %v", seed, l.held, seen(table, 0))
+		if !slices.Equal(l.held, seen(table)) {
+			t.Fatalf("seed %d: holds %v, want %v", seed, l.held, seen(table))
 		}
 	}
 }
@@ -64,12 +64,12 @@ func replay(t *testing.T, play entitytest.Play, r game.Reckoning, loss int, chec
 func TestArenaStaysWithinItsThresholds(t *testing.T) {
 	r := arena.Game.Reckoning
 	replay(t, entitytest.Arena(1, 2000), r, 0, func(truth, held []game.Entity) {
-		if !slices.EqualFunc(seen(truth, 0), held, func(a, b game.Entity) bool {
+		if !slices.EqualFunc(seen(truth), held, func(a, b game.Entity) bool {
 			return a.ID == b.ID && a.Fields == b.Fields && a.Teleports == b.Teleports &&
 				max(apart(a.Pos.X, b.Pos.X), apart(a.Pos.Y, b.Pos.Y)) <= int64(r.Threshold) &&
 				apart(a.Angle.Sub(b.Angle), 0) <= int64(r.Turn)
 		}) {
-			t.Fatalf("holds %v, want close to %v", held, seen(truth, 0))
+			t.Fatalf("holds %v, want close to %v", held, seen(truth))
 		}
 	})
 }
