@@ -1,0 +1,236 @@
+package play
+
+import (
+	"errors"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// Traffic is a player's totals since it began to connect.
+type Traffic struct {
+	Up, Down   uint64 // bytes of UDP payload
+	Reconnects int
+}
+
+// Player measures one session. Give the session its Hooks, issue actions with Act, and call Observe
+// after each frame and once at the end.
+type Player struct {
+	meter *Meter
+	match *match
+	link  *linkTally
+
+	welcomed, gone, elsewhere bool
+	welcomedAt, goneAt        time.Duration
+	at                        place
+	tickedAt, gap             time.Duration
+	seen, awaited             []mark
+
+	commands Commands
+	open     []issue // by id, with no gaps
+	firstID  uint64
+
+	nextEvent uint64 // zero if any may come first
+	arrivals  []mark // of key events, until Observe can time them
+	origin    origin
+	earlier   origin // of the epoch before, whose ticks may become final only now
+
+	stats             player.Stats
+	traffic, idle     Traffic // idle is what it was before play began
+	trafficAt, idleAt time.Duration
+}
+
+type issue struct {
+	at      time.Duration
+	settled bool
+}
+
+// origin is when match time was zero in an epoch, on the meter's clock.
+type origin struct {
+	epoch uint32
+	after game.Tick // the ticks up to this one are from earlier epochs
+	at    time.Duration
+}
+
+// Hooks returns the hooks for the player's session.
+func (p *Player) Hooks() player.Hooks {
+	return player.Hooks{Event: p.event, Frame: p.frame, Action: p.action}
+}
+
+// Act issues an action, at now on the session's clock. Its latency counts from start + a.At on the
+// meter's clock, however late this call is. One that the session refuses counts as dropped.
+func (p *Player) Act(s *player.Session, now, start time.Duration, a Action) {
+	var id uint64
+	var err error
+	if a.Command {
+		id, err = s.Command(now, []byte{1}, false)
+	} else {
+		id, err = s.Input(now, game.Controls{Buttons: a.Buttons, Data: a.Data[:]})
+	}
+	p.issued(id, err, start+a.At)
+}
+
+func (p *Player) issued(id uint64, err error, at time.Duration) {
+	if err == nil && id == 0 || errors.Is(err, player.ErrOver) {
+		return
+	}
+	p.meter.mu.Lock()
+	defer p.meter.mu.Unlock()
+	if p.commands.Issued++; err != nil {
+		p.commands.Dropped++
+		p.meter.drops["backlog"]++
+		return
+	}
+	if len(p.open) == 0 {
+		p.firstID = id
+	}
+	p.open = append(p.open, issue{at: at})
+}
+
+func (p *Player) action(_ time.Duration, pr player.Progress) {
+	now := p.meter.clock()
+	p.meter.mu.Lock()
+	defer p.meter.mu.Unlock()
+	for id := pr.ID; id < pr.ID+uint64(pr.Count); id++ {
+		if i := id - p.firstID; i < uint64(len(p.open)) && !p.open[i].settled {
+			p.advance(now, &p.open[i], pr)
+		} else if pr.Stage >= player.Final {
+			p.commands.Duplicated++
+		}
+	}
+	for len(p.open) > 0 && p.open[0].settled {
+		p.open, p.firstID = p.open[1:], p.firstID+1
+	}
+}
+
+func (p *Player) advance(now time.Duration, a *issue, pr player.Progress) {
+	switch a.settled = pr.Stage >= player.Final; pr.Stage {
+	case player.Responded:
+		p.link.response.Add(now - a.at)
+	case player.Confirmed:
+		p.link.confirm.Add(now - a.at)
+		p.match.spread(now, p, mark{place{pr.Epoch, pr.Shown}, a.at, p.link})
+	case player.Final:
+		p.commands.Executed++
+	case player.Dropped:
+		p.commands.Dropped++
+		p.meter.drops[pr.Reason.String()]++
+	}
+}
+
+func (p *Player) frame(_ time.Duration, epoch uint32, shown game.Tick) {
+	now := p.meter.clock()
+	p.meter.mu.Lock()
+	defer p.meter.mu.Unlock()
+	if !p.match.started && shown > 0 {
+		p.match.started, p.match.startedAt = true, now
+	}
+	if !p.welcomed {
+		p.welcomed, p.welcomedAt, p.tickedAt = true, now, now
+		if shown == 0 && p.nextEvent == 0 {
+			p.nextEvent = 1
+		}
+	}
+	if shown > p.at.shown {
+		p.gap, p.tickedAt = p.longestGap(now), now
+	}
+	if at := (place{epoch, shown}); at != p.at {
+		p.at = at
+		p.learn(now)
+	}
+}
+
+// longestGap includes the wait that is going on. Only the time for which the match runs counts.
+func (p *Player) longestGap(now time.Duration) time.Duration {
+	if !p.welcomed || !p.match.started {
+		return 0
+	}
+	if p.gone {
+		now = p.goneAt
+	}
+	if p.match.ending != "" {
+		now = min(now, p.match.endedAt)
+	}
+	return max(p.gap, now-max(p.tickedAt, p.match.startedAt))
+}
+
+func (p *Player) event(e *pb.Event) {
+	if e.Seq == 0 {
+		return
+	}
+	now, m := p.meter.clock(), p.meter
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.events.Received++
+	switch {
+	case e.Seq < p.nextEvent:
+		m.events.Repeated++
+		return
+	case e.Seq > p.nextEvent && p.nextEvent > 0:
+		m.events.OutOfOrder++
+	}
+	p.nextEvent = e.Seq + 1
+	same, first := p.match.compare(e)
+	if !same {
+		m.events.Differing++
+	}
+	switch {
+	case e.Kind == protocol.EventEnded && first:
+		p.match.ending, p.match.endedAt = e.Reason, now
+	case e.Kind == protocol.EventCheat && first:
+		m.cheats[e.Reason]++
+	case e.Kind != protocol.EventEnded && e.Kind != protocol.EventCheat && len(p.arrivals) < maxEvents:
+		// Only the game's own events are brought about by their tick.
+		p.arrivals = append(p.arrivals, mark{place: place{shown: game.Tick(e.Tick)}, at: now})
+	}
+}
+
+// Observe takes what the hooks cannot tell, at now on the session's clock.
+func (p *Player) Observe(s *player.Session, now time.Duration, t Traffic) {
+	info, clock := s.Info(), p.meter.clock()
+	matchTime, known := s.Time(now)
+	p.meter.mu.Lock()
+	defer p.meter.mu.Unlock()
+	if p.stats = s.Stats; p.gone {
+		return
+	}
+	if p.traffic, p.trafficAt = t, clock; p.idleAt == 0 || info.Shown == 0 {
+		p.idle, p.idleAt = t, clock
+	}
+	if known && info.Status.GetPhase() == pb.Phase_PHASE_RUNNING && !info.Spec.GetTurns() {
+		if p.origin.epoch != info.Epoch {
+			p.earlier, p.origin = p.origin, origin{epoch: info.Epoch, after: info.Final}
+		}
+		p.origin.at = clock - matchTime
+	}
+	for _, e := range p.arrivals {
+		o := p.origin
+		if e.shown <= o.after && p.earlier.epoch != 0 {
+			o = p.earlier
+		}
+		if o.epoch != 0 {
+			p.link.keyEvent.Add(e.at - o.at - time.Duration(e.shown)*protocol.Micros(info.Spec.GetTick()))
+		}
+	}
+	p.arrivals = p.arrivals[:0]
+	if s.Refusal() != nil {
+		p.gone, p.goneAt, p.awaited = true, clock, nil
+	}
+}
+
+// Elsewhere notes that the player's gateway is another node than its match's.
+func (p *Player) Elsewhere() {
+	p.meter.mu.Lock()
+	defer p.meter.mu.Unlock()
+	p.elsewhere = true
+}
+
+// Fail notes that the player did not get in, or lost its seat, for a reason of one word.
+func (p *Player) Fail(reason string) {
+	p.meter.mu.Lock()
+	defer p.meter.mu.Unlock()
+	p.meter.failures[reason]++
+}
