@@ -1,6 +1,7 @@
 package zones
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
@@ -17,10 +18,14 @@ func (lockstep) late(z *Zone, _ *Action, tick game.Tick) bool { return tick <= z
 func (lockstep) due(z *Zone, now time.Duration) (shown, sealed game.Tick) {
 	limit := z.ticksOver(now)
 	if z.config.Turns {
+		// A turn needs no clock, but a reason: a player who has ended it, or one who is leaving.
 		limit = z.shown
+		if slices.ContainsFunc(z.queue, func(q queued) bool { return q.Kind == Leave }) {
+			limit = z.shown + 1
+		}
 		for i := range z.seats {
 			if s := &z.seats[i]; s.awaited && z.consent(s) > z.shown {
-				limit = z.shown + 1 // a turn needs no clock, but one player at least
+				limit = z.shown + 1
 			}
 		}
 	}

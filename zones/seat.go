@@ -36,11 +36,12 @@ func (z *Zone) Join(j game.Join, ticket uint32) {
 		Player: j.Player, Team: j.Team, Data: j.Data}, true)
 }
 
-// Leave frees a seat, in the tick after its last action.
-func (z *Zone) Leave(n game.Seat) {
+// Leave frees a seat, in the tick after its last action, and returns that tick.
+func (z *Zone) Leave(n game.Seat) game.Tick {
 	s := z.seat(n)
 	s.seated, s.awaited = false, false
 	z.enter(s, Entry{Tick: max(z.shown, s.last) + 1, Seat: n, Kind: Leave}, true)
+	return s.last
 }
 
 // Consent takes a player's word that all its actions stamped before through have been submitted.
@@ -67,7 +68,11 @@ func (z *Zone) Consent(n game.Seat, through, arrived time.Duration) {
 }
 
 // consent returns the last tick that a seat can add nothing to.
-func (z *Zone) consent(s *seat) game.Tick { return z.pace.Place(z.config.TickAt(s.through)) - 1 }
+func (z *Zone) consent(s *seat) game.Tick {
+	next := z.config.TickAt(s.through)
+	// When the delay is about to fall, a later stamp can give an earlier tick.
+	return min(z.pace.Place(next), z.pace.Place(max(next, z.pace.From))) - 1
+}
 
 // consented returns the last tick, up to a limit, to which every awaited seat has consented.
 func (z *Zone) consented(limit game.Tick) game.Tick {

@@ -3,6 +3,7 @@ package protocol
 import (
 	"encoding/binary"
 	"errors"
+	"time"
 
 	"github.com/tickmesh/tickmesh/game"
 )
@@ -12,11 +13,15 @@ import (
 type Pass struct {
 	Match  string
 	Nonce  uint64
-	Seat   game.Seat
+	Seat   game.Seat // game.Nobody for a spectator
 	Ticket uint32
+	Delay  time.Duration // by which a spectator is kept behind, up to MaxDelay
 }
 
-const passHead = 1 + 8 + 2 + 4 + 1
+const (
+	passHead  = 1 + 8 + 2 + 4 + 1
+	passDelay = passHead + 64 // after the longest id
+)
 
 // UserData encodes the pass.
 func (p Pass) UserData() (data [256]byte) {
@@ -26,6 +31,7 @@ func (p Pass) UserData() (data [256]byte) {
 	copy(data[passHead:], p.Match)
 	b = append(b, byte(len(p.Match)))
 	copy(data[:], b)
+	binary.LittleEndian.PutUint32(data[passDelay:], Span(min(p.Delay, MaxDelay)))
 	return data
 }
 
@@ -36,8 +42,9 @@ func ParsePass(data [256]byte) (Pass, error) {
 		Seat:   game.Seat(binary.LittleEndian.Uint16(data[9:])),
 		Ticket: binary.LittleEndian.Uint32(data[11:]),
 		Match:  string(data[passHead:][:min(data[passHead-1], 65)]),
+		Delay:  Micros(binary.LittleEndian.Uint32(data[passDelay:])),
 	}
-	if data[0] != Version || !ValidID(p.Match) {
+	if data[0] != Version || !ValidID(p.Match) || p.Delay > MaxDelay {
 		return Pass{}, errors.New("the token was made by another version of tickmesh")
 	}
 	return p, nil

@@ -29,12 +29,14 @@ const (
 	MaxJoinData  = 1024
 	MaxName      = 128 // of a player, a team or a command's key
 	MaxEventData = 4096
-	MaxEvents    = 256 // key events in one tick
+	MaxEvents    = 256 // key events in one tick, beyond one for each of its entries
 	MaxMessage   = 8 << 20
 	MaxReports   = 48 // of confirmed actions, in one ping
 
 	// SeatHold is how long a silent player's seat is kept.
 	SeatHold = time.Minute
+	// MaxDelay is the longest that a spectator can be kept behind.
+	MaxDelay = 2 * time.Minute
 	// Spares is how many unused tokens a client is kept supplied with.
 	Spares = 2
 )

@@ -71,6 +71,7 @@ func (p *Peer) own(e *zones.Entry) bool {
 		p.leftAt = e.Tick
 	case e.Kind.IsAction():
 		p.shownActions++
+		p.forwarded = max(p.forwarded, p.shownActions) // it may have gone through the player's last gateway
 		return true
 	}
 	return false

@@ -71,8 +71,9 @@ func (m *Master) seal(t zones.Sealed) {
 			m.addKey(key)
 		}
 	}
-	if len(t.Events) > protocol.MaxEvents {
-		m.broken = fmt.Errorf("the game emitted %d key events in tick %d, and the limit is %d", len(t.Events), t.Tick, protocol.MaxEvents)
+	// A game may answer each command with an event, so a burst of commands must not end the match.
+	if limit := protocol.MaxEvents + len(t.Entries); len(t.Events) > limit {
+		m.broken = fmt.Errorf("the game emitted %d key events in tick %d, and the limit is %d", len(t.Events), t.Tick, limit)
 	}
 	for _, e := range t.Events {
 		if err := checkEvent(e); err != nil {

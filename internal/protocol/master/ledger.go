@@ -15,11 +15,13 @@ const (
 	MaxKeys = 4096
 	// recentBytes bounds the published key events that are kept for returning players.
 	recentBytes = 1 << 20
+	// maxDeparted bounds the accounts of those who have left, and may yet ask about their actions.
+	maxDeparted = 64
 )
 
 // A ledger is what the sealed history says, apart from the game's state.
 type ledger struct {
-	accounts   []*pb.Account
+	accounts   []*pb.Account // in the order of joining
 	events     []*pb.Event
 	eventBytes int
 	lastEvent  uint64
@@ -37,8 +39,9 @@ func KeyOf(key string) Key {
 	return Key(sum[:len(Key{})])
 }
 
+// account returns that of a seat's latest occupant.
 func (l *ledger) account(seat game.Seat) *pb.Account {
-	for _, a := range l.accounts {
+	for _, a := range slices.Backward(l.accounts) {
 		if a.Seat == uint32(seat) {
 			return a
 		}
@@ -46,14 +49,34 @@ func (l *ledger) account(seat game.Seat) *pb.Account {
 	return nil
 }
 
+func (l *ledger) accountOf(ticket uint32) *pb.Account {
+	if i := slices.IndexFunc(l.accounts, func(a *pb.Account) bool { return a.Ticket == ticket }); i >= 0 {
+		return l.accounts[i]
+	}
+	return nil
+}
+
+// departed counts the accounts of those who have left. Below maxDeparted none has been forgotten.
+func (l *ledger) departed() (n int) {
+	for _, a := range l.accounts {
+		if a.Left {
+			n++
+		}
+	}
+	return n
+}
+
 func (l *ledger) enter(e *zones.Entry) {
 	a := l.account(e.Seat)
 	switch {
 	case e.Kind == zones.Join:
-		l.accounts = slices.DeleteFunc(l.accounts, func(old *pb.Account) bool { return old == a })
 		l.accounts = append(l.accounts, &pb.Account{Seat: uint32(e.Seat), Ticket: e.Ticket, Player: e.Player})
 	case a == nil:
 	case e.Kind == zones.Leave:
+		if l.departed() == maxDeparted {
+			oldest := slices.IndexFunc(l.accounts, func(a *pb.Account) bool { return a.Left })
+			l.accounts = slices.Delete(l.accounts, oldest, oldest+1)
+		}
 		a.Left = true
 	case e.Kind.IsAction():
 		a.Actions++

@@ -38,9 +38,10 @@ type Master struct {
 	epoch  uint32
 	origin time.Duration // on the node's clock
 
-	seats    []occupant
-	commands []Key // the backends', submitted and not yet sealed
-	actions  []zones.Action
+	seats      []occupant
+	departures []departure
+	commands   []Key // the backends', submitted and not yet sealed
+	actions    []zones.Action
 
 	status     *pb.Status
 	halted     bool // no more ticks in this epoch
@@ -87,7 +88,7 @@ func New(past *Past, node string, epoch uint32, now time.Duration) *Master {
 	m.onSealed = m.seal
 	m.status = &pb.Status{Phase: pb.Phase_PHASE_WAITING}
 	m.book = book{sealed: m.Final, finalEvent: m.lastEvent, recordAt: now, checkpointAt: now, began: m.Final}
-	m.HandedOver = false
+	m.HandedOver, m.finalRoster = false, m.Roster
 	if m.Ending != nil {
 		m.status, m.halted = m.Ending, true
 	}
@@ -227,6 +228,10 @@ func (m *Master) entities(now time.Duration) []byte {
 		m.keyFrameAt = now + keyFrameEvery
 	}
 	m.view = viewer.View(m.view[:0])
+	if err := game.CheckView(m.view); err != nil {
+		m.fail(fmt.Errorf("in tick %d, %w", m.shown, err))
+		return nil
+	}
 	return slices.Clone(m.encoder.Encode(m.view, key))
 }
 

@@ -198,11 +198,19 @@ func (p *Past) Farewell(a *pb.Attach) *pb.Attached {
 
 // closingWelcome has no state: only what settles a player's actions and events.
 func (p *Past) closingWelcome(a *pb.Attach, lastEvent uint64) *pb.Welcome {
+	w := p.statement(a, lastEvent)
+	// A ticket that the ledger has never known has no action in the history.
+	w.Accounted = w.Accounted || p.departed() < maxDeparted
+	return w
+}
+
+// statement is the ledger's part of a Welcome.
+func (p *Past) statement(a *pb.Attach, lastEvent uint64) *pb.Welcome {
 	w := &pb.Welcome{Spec: p.Spec, Seat: a.Seat, Ticket: a.Ticket, LastEvent: lastEvent, Final: uint32(p.Final)}
 	if a.Hello.GetResumed() {
 		w.Events = p.eventsIn(a.Hello.LastEvent, lastEvent)
 	}
-	if account := p.account(game.Seat(a.Seat)); account.GetTicket() == a.Ticket {
+	if account := p.accountOf(a.Ticket); account != nil {
 		w.Accounted, w.SealedActions = true, account.Actions
 		for _, run := range account.Drops {
 			w.Drops = append(w.Drops, &pb.DropRun{First: run.First, Count: run.Count, Reason: run.Reason})

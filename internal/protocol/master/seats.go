@@ -66,15 +66,34 @@ func (m *Master) Presence(now time.Duration) []Presence {
 
 // restoreSeats reconciles the game with the roster, which is stored ahead of the ticks.
 func (m *Master) restoreSeats(now time.Duration) {
-	m.finalRoster = m.Roster
 	m.seatMembers(now)
 	for _, a := range m.accounts {
 		if o := m.occupant(a.Seat, a.Ticket); o != nil && !a.Left {
 			o.joined, o.accepted = true, a.Actions
 		} else if !a.Left {
-			m.zone.Leave(game.Seat(a.Seat))
+			m.unseat(game.Seat(a.Seat), a.Ticket)
 		}
 	}
+}
+
+// A departure is a Leave that may not be final yet.
+type departure struct {
+	ticket uint32
+	tick   game.Tick
+}
+
+func (m *Master) unseat(seat game.Seat, ticket uint32) {
+	m.departures = slices.DeleteFunc(m.departures, func(d departure) bool { return d.tick <= m.Final })
+	if tick := m.zone.Leave(seat); m.Started {
+		m.departures = append(m.departures, departure{ticket, tick})
+	}
+}
+
+// gone reports whether a ticket has no seat, and no crash or further tick can change what it did.
+func (m *Master) gone(seat, ticket uint32) bool {
+	open := func(d departure) bool { return d.ticket == ticket && d.tick > m.Final }
+	return m.occupant(seat, ticket) == nil && !slices.ContainsFunc(m.departures, open) &&
+		!slices.ContainsFunc(m.finalRoster.GetMembers(), func(n *pb.Member) bool { return n.Ticket == ticket })
 }
 
 func (m *Master) seatMembers(now time.Duration) {
@@ -109,7 +128,7 @@ func (m *Master) SetRoster(now time.Duration, roster *pb.Roster) bool {
 		o := &m.seats[i]
 		if o.member != nil && !slices.ContainsFunc(roster.Members, func(n *pb.Member) bool { return n.Ticket == o.member.Ticket }) {
 			if o.joined {
-				m.zone.Leave(game.Seat(i))
+				m.unseat(game.Seat(i), o.member.Ticket)
 			}
 			*o = occupant{}
 		}
@@ -157,7 +176,7 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 	if i := slices.IndexFunc(m.events, func(e *pb.Event) bool { return e.Seq != 0 }); i >= 0 {
 		told = m.events[i].Seq - 1
 	}
-	w := m.closingWelcome(a, told)
+	w := m.statement(a, told)
 	w.Epoch, w.Frame, w.Shown, w.Sealed = m.epoch, m.frames, uint32(m.shown), uint32(m.sealed)
 	w.Status, w.Origin, w.Node, w.AcceptedActions = m.status, m.origin.Microseconds(), m.node, o.accepted
 	unsealed := m.sim.Unsealed(nil)
@@ -174,7 +193,7 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 
 // dismiss tells a player who has lost its seat what became of its actions, once that is final.
 func (m *Master) dismiss(a *pb.Attach, reply *pb.Attached) *pb.Attached {
-	if account := m.account(game.Seat(a.Seat)); account.GetTicket() == a.Ticket && !account.Left {
+	if !m.gone(a.Seat, a.Ticket) {
 		return nil
 	}
 	reply.Welcome = m.closingWelcome(a, m.finalEvent)
@@ -186,7 +205,7 @@ func (m *Master) refusal(a *pb.Attach) *pb.Refusal {
 	has := func(g *pb.GameVersion) bool { return g.Name == m.Spec.Game && g.Version == m.Spec.GameVersion }
 	switch {
 	case o == nil:
-		return protocol.Refuse(protocol.Removed, "the seat was given up, taken away, or silent for too long")
+		return removed()
 	case len(hello.GetGames()) > 0 && !slices.ContainsFunc(hello.Games, has):
 		return protocol.Refuse(protocol.WrongGame,
 			fmt.Sprintf("the match plays %s version %q, which this client does not have", m.Spec.Game, m.Spec.GameVersion))
@@ -196,14 +215,22 @@ func (m *Master) refusal(a *pb.Attach) *pb.Refusal {
 	return nil
 }
 
+func removed() *pb.Refusal {
+	return protocol.Refuse(protocol.Removed, "the seat was given up, taken away, or silent for too long")
+}
+
 func replaced() *pb.Refusal {
 	return protocol.Refuse(protocol.Replaced, "the same player has connected from elsewhere")
 }
 
-// Uplink takes a player's actions, each once however often it is repeated. It returns a refusal for
-// a peer that should go, and whether the seat's Presence has changed in a way that cannot wait.
+// Uplink takes a player's actions, each once however often it is repeated, and does not keep the
+// message. It returns a refusal for a peer that should go, and whether the seat's Presence has
+// changed in a way that cannot wait.
 func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Refusal, changed bool) {
 	o := m.occupant(u.Seat, u.Ticket)
+	if !m.Started && m.gone(u.Seat, u.Ticket) {
+		return removed(), false // there is no tick to carry its Leave
+	}
 	if o == nil || o.session == 0 || !o.joined || m.halted {
 		return nil, false
 	}
@@ -230,7 +257,7 @@ func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Refusal, c
 			continue
 		}
 		o.accepted++
-		a.Seat, a.Arrived = seat, arrived
+		a.Seat, a.Arrived, a.Data = seat, arrived, slices.Clone(a.Data)
 		e, late := m.zone.Submit(a)
 		m.Stats.count(e, late)
 	}

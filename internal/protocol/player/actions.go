@@ -140,16 +140,13 @@ func (s *Session) stampAll(now time.Duration) {
 func (s *Session) unstamp() {
 	s.confirmed = 0
 	for i := range s.pending {
-		s.pending[i].stamped = false
+		// A stamp that names a turn holds in any epoch.
+		s.pending[i].stamped = s.pending[i].stamped && s.config.Turns
 	}
 }
 
 // account takes a Welcome's word on the sealed actions. The rest are unconfirmed again.
 func (s *Session) account(now time.Duration, w *pb.Welcome) {
-	if w.Epoch != 0 {
-		// An earlier session's last actions, which this one's numbers went on from, may be void.
-		s.first = min(s.first, w.AcceptedActions+1)
-	}
 	s.seated, s.inHistory = w.Accounted, w.SealedActions
 	sealed := min(max(int(w.SealedActions)-int(s.first)+1, 0), len(s.pending))
 	for s.confirmed = min(s.confirmed, sealed); s.confirmed < sealed; {

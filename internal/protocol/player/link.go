@@ -152,8 +152,8 @@ func (s *Session) due(now time.Duration, l *Link) time.Duration {
 
 // transmit sends every unconfirmed action, so that a lost packet costs no round trip.
 func (s *Session) transmit(now time.Duration, l *Link) {
-	up := &l.up
-	*up = pb.Up{Runs: up.Runs[:0], Leave: s.leaving && len(s.pending) == s.confirmed}
+	up, waiting := &l.up, s.status.GetPhase() == pb.Phase_PHASE_WAITING
+	*up = pb.Up{Runs: up.Runs[:0], Leave: s.leaving && (waiting || len(s.pending) == s.confirmed)}
 	up.Received, up.Runs = l.stream.Ack(up.Runs)
 	if !l.answered {
 		up.Hello = s.hello()

@@ -145,3 +145,13 @@ func (s *Session) States() int {
 	}
 	return s.sim.States()
 }
+
+// Hash returns the last tick that the client's copy of the game has sealed, and the hash of its state
+// there. It reports false for a client that has no copy.
+func (s *Session) Hash() (tick game.Tick, hash uint32, ok bool) {
+	if s.sim == nil {
+		return 0, 0, false
+	}
+	tick, hash = s.sim.Sealed()
+	return tick, hash, true
+}

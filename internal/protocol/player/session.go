@@ -88,7 +88,10 @@ type Info struct {
 // Info returns where the session stands.
 func (s *Session) Info() Info {
 	i := Info{Spec: s.spec, Status: s.status, Seat: s.seat, Node: s.node, Epoch: s.epoch,
-		Shown: s.shown, Sealed: s.sealed, Final: s.final, Pending: len(s.pending)}
+		Shown: s.shown, Sealed: s.sealed, Final: s.final}
+	for j := range s.pending {
+		i.Pending += s.pending[j].count
+	}
 	if s.active != nil {
 		i.RTT, i.Uncertainty = s.active.clock.RTT(), s.active.clock.Uncertainty()
 	}
@@ -166,7 +169,8 @@ func (s *Session) update(now time.Duration, l *Link, u *pb.Update) error {
 	case *pb.Notice_Refusal:
 		// A node that is full refuses a link, not the session, if there is another link to stay on.
 		if l.refused = true; s.active == nil || n.Refusal.GetReason() != protocol.Full {
-			s.end(now, n.Refusal, l == s.active && n.Refusal.GetReason() != protocol.Replaced)
+			settled := n.Refusal.GetReason() == protocol.Removed || s.status.GetPhase() == pb.Phase_PHASE_ENDED
+			s.end(now, n.Refusal, l == s.active && settled)
 		}
 	case *pb.Notice_Spares:
 		if l == s.active {
@@ -264,8 +268,10 @@ func (s *Session) welcome(now time.Duration, l *Link, w *pb.Welcome) (err error)
 	}
 	if w.Epoch != s.epoch {
 		s.slew.Reset()
-		s.lastStamp, s.turn = 0, 0
+		s.lastStamp = 0
 		s.unstamp()
+		// An earlier session's last actions, which this one's numbers went on from, may be void.
+		s.first = min(s.first, w.AcceptedActions+1)
 	}
 	s.move = s.move && l == s.active
 	s.active, l.origin, s.epoch, s.node = l, protocol.Micros(w.Origin), w.Epoch, w.Node

@@ -1,0 +1,185 @@
+package sim
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// testimony is what a client's game did and was told, noted outside its Session.
+type testimony struct {
+	issued    []zones.Entry // by id, from 1
+	outcomes  []player.Progress
+	lastEvent uint64
+	hashes    []sealedHash
+}
+
+type sealedHash struct {
+	epoch, hash uint32
+	tick        game.Tick
+}
+
+func (c *Client) hooks() player.Hooks {
+	user := c.config.Hooks
+	h := user
+	h.Action = func(now time.Duration, p player.Progress) {
+		if p.Stage >= player.Final {
+			c.outcomes = append(c.outcomes, p)
+		}
+		if p.Stage == player.Final && int(p.Tick) >= len(c.match.journal.ticks) {
+			c.match.fault("%s is told that tick %d is final, and the journal lacks it", c.name, p.Tick)
+		}
+		if user.Action != nil {
+			user.Action(now, p)
+		}
+	}
+	h.Event = func(e *pb.Event) {
+		if e.Seq != 0 {
+			if c.match.witness(c.name, e); c.lastEvent != 0 && e.Seq != c.lastEvent+1 {
+				c.match.fault("%s is given key event %d after %d", c.name, e.Seq, c.lastEvent)
+			}
+			c.lastEvent = e.Seq
+		}
+		if user.Event != nil {
+			user.Event(e)
+		}
+	}
+	return h
+}
+
+func (c *Client) noteHash() {
+	tick, hash, ok := c.Session.Hash()
+	h := sealedHash{c.Session.Info().Epoch, hash, tick}
+	if n := len(c.hashes); ok && (n == 0 || c.hashes[n-1] != h) {
+		c.hashes = append(c.hashes, h)
+	}
+}
+
+// witness checks a key event at the moment when somebody sees it: the journal must have it already.
+func (m *Match) witness(who string, e *pb.Event) {
+	if all := m.journal.events; e.Seq > uint64(len(all)) || !e.EqualVT(all[e.Seq-1]) {
+		m.fault("%s is given a key event that the journal does not have: %v", who, e)
+	}
+}
+
+func (m *Match) audit() {
+	m.auditJournal()
+	for _, c := range m.Clients {
+		if c.config.Tamper == nil {
+			m.auditActions(c)
+		}
+		if c.config.Game == nil {
+			m.auditHashes(c)
+		}
+		// One who has had a key event, and stays to the end, has them all.
+		if n := uint64(len(m.journal.events)); c.lastEvent != 0 && c.lastEvent != n && c.Session.Refusal().GetReason() == protocol.Ended {
+			m.fault("%s has key events up to %d of %d", c.name, c.lastEvent, n)
+		}
+	}
+}
+
+// auditJournal checks that the journal is what serial execution gives, and that every key event of
+// that execution has been published once, in order.
+func (m *Match) auditJournal() {
+	j := &m.journal
+	if !slices.EqualFunc(j.events, j.published, (*pb.Event).EqualVT) {
+		m.fault("the journal has %d key events, and the %d published are not those", len(j.events), len(j.published))
+	}
+	events := slices.DeleteFunc(slices.Clone(j.events), func(e *pb.Event) bool {
+		return e.Kind == protocol.EventEnded || e.Kind == protocol.EventCheat
+	})
+	panicked := m.Master().Ending.GetReason() == protocol.EndPanic // its last events may be what was refused
+	err := m.Replay(func(t zones.Sealed, _ game.State) {
+		if t.Hash != j.ticks[t.Tick].hash {
+			m.fault("tick %d has another hash in the journal than in serial execution", t.Tick)
+		}
+		for _, e := range t.Events {
+			if len(events) > 0 && events[0].Tick == uint32(t.Tick) && events[0].Kind == e.Kind && bytes.Equal(events[0].Data, e.Data) {
+				events = events[1:]
+			} else if !panicked {
+				m.fault("the journal lacks the key event %q of tick %d", e.Kind, t.Tick)
+			}
+		}
+	})
+	if err != nil || len(events) > 0 {
+		m.fault("serial execution leaves %d of the journal's key events over: %v", len(events), err)
+	}
+}
+
+// auditActions walks through what a client issued and what the journal has of it, side by side.
+func (m *Match) auditActions(c *Client) {
+	history, next := m.Actions(c), uint64(1)
+	// After a dropped input a client repeats its controls, which is an action that nobody issued.
+	repeats := 0
+	skipRepeats := func(until func(*zones.Entry) bool) {
+		for len(history) > 0 && !until(&history[0]) && history[0].Kind != zones.Command && repeats > 0 {
+			if history[0].Kind != zones.Dropped {
+				repeats--
+			}
+			history = history[1:]
+		}
+	}
+	for _, p := range c.outcomes {
+		if p.ID != next || p.ID+uint64(p.Count)-1 > uint64(len(c.issued)) {
+			m.fault("%s is told of action %d when %d is next", c.name, p.ID, next)
+			return
+		}
+		next += uint64(p.Count)
+		want := c.issued[next-2] // of merged changes, the last counts
+		want.Seat = c.pass.Seat
+		matches := func(e *zones.Entry) bool { return e.SameAction(&want) }
+		switch {
+		case p.Stage == player.Unknown:
+			m.fault("%s is not told what became of action %d: %v", c.name, p.ID, c.Session.Refusal())
+			return
+		case p.Stage == player.Dropped && p.Reason == zones.Ended:
+			continue
+		case p.Stage == player.Dropped:
+			matches = func(e *zones.Entry) bool { return e.Kind == zones.Dropped && e.Reason == p.Reason }
+		}
+		// A drop in an epoch that became void can have led to a repeat too.
+		if skipRepeats(matches); len(history) > 0 && !matches(&history[0]) && len(m.hosts) > 1 {
+			repeats++
+			skipRepeats(matches)
+		}
+		if len(history) == 0 || !matches(&history[0]) || history[0].Tick > p.Tick {
+			m.fault("%s is told %+v of %+v, and the journal goes on with %+v", c.name, p, want, history[:min(1, len(history))])
+			return
+		}
+		if history = history[1:]; p.Stage == player.Dropped {
+			repeats++
+		}
+	}
+	if len(m.hosts) > 1 {
+		repeats++
+	}
+	if skipRepeats(func(*zones.Entry) bool { return false }); len(history) > 0 {
+		m.fault("the journal has %d actions of %s that it was not told of, from %+v", len(history), c.name, history[0])
+	}
+	if told := int(next - 1); told != len(c.issued) || c.Session.Stats.Duplicates > 0 {
+		m.fault("%s is told of %d of its %d actions, and of %d duplicates", c.name, told, len(c.issued), c.Session.Stats.Duplicates)
+	}
+}
+
+// auditHashes compares a client's sealed states with the journal, or with frames where they became void.
+func (m *Match) auditHashes(c *Client) {
+	if n := c.Session.Stats.Desyncs; n > 0 {
+		m.fault("%s has reported %d desyncs", c.name, n)
+	}
+	for _, h := range c.hashes {
+		want, known := m.hosts[h.epoch-1].hashes[uint32(h.tick)]
+		if ticks := m.journal.ticks; int(h.tick) < len(ticks) && ticks[h.tick].epoch <= h.epoch {
+			want, known = ticks[h.tick].hash, true
+		}
+		if known && want != h.hash {
+			m.fault("%s has another state than the zone at tick %d of epoch %d", c.name, h.tick, h.epoch)
+			return
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package sim_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/internal/link"
+	"github.com/tickmesh/tickmesh/internal/sim"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+const (
+	ms        = time.Millisecond
+	usualLink = "rtt=60ms,jitter=5ms,loss=1%"
+	endless   = `{"frags":0}`
+)
+
+var modes = []zones.Mode{zones.Bucket, zones.Timewarp, zones.Trailing, zones.Lockstep}
+
+func parse(t testing.TB, spec string) *link.Link {
+	t.Helper()
+	l, err := link.Parse(spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return l
+}
+
+func create(t testing.TB, c sim.Config) *sim.Match {
+	t.Helper()
+	if c.Game.New == nil {
+		c.Game, c.Options = arena.Game, endless
+	}
+	m, err := sim.New(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+// start makes a match, and runs it until the players given have begun.
+func start(t testing.TB, c sim.Config, players ...sim.Player) *sim.Match {
+	t.Helper()
+	c.MinPlayers = len(players)
+	m := create(t, c)
+	for i, p := range players {
+		if p.Node = i; p.Link == nil {
+			p.Link = parse(t, usualLink)
+		}
+		m.Join(p)
+	}
+	if !m.Started(time.Minute) {
+		t.Fatalf("seed %d: the match does not start", c.Seed)
+	}
+	return m
+}
+
+// play has a client steer, shoot and draw at random for a while.
+func play(m *sim.Match, c *sim.Client, d time.Duration) {
+	r, end := m.Rand(), m.Now()+d
+	m.Every(m.Between(25*ms, 32*ms), func() bool {
+		switch n := r.IntN(40); {
+		case n == 0:
+			c.Command([]byte(arena.CommandBeam), true)
+		case n < 20:
+			c.Input(arena.Controls(int8(r.IntN(3)*25), int8(r.IntN(3)*40-40), int8(r.IntN(9)-4), r.IntN(3) == 0))
+		}
+		c.Session.State(c.Now())
+		return m.Now() < end && !c.Over()
+	})
+}
+
+func playAll(m *sim.Match, d time.Duration) {
+	for _, c := range m.Clients {
+		play(m, c, d)
+	}
+}
+
+// finish demands that the clients fall into step, ends the match, and audits it.
+func finish(t testing.TB, m *sim.Match) {
+	t.Helper()
+	if !m.RunUntil(20*time.Second, func() bool { return m.Converged() == nil }) {
+		t.Error(m.Converged())
+	}
+	if err := m.Finish(); err != nil {
+		t.Fatal(err)
+	}
+}
