@@ -1,0 +1,141 @@
+// Package client plays in a tickmesh match, over UDP. It predicts the game, sends each action until
+// it is final, and finds its way back to its seat when a node dies or the player's address changes.
+//
+// A game's backend gets a token from match.join, and hands it to the player's program, which calls
+// [Connect]. Each pass of the game's loop then calls [Client.Input] and [Client.State].
+package client
+
+import (
+	"context"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/connection"
+	"github.com/tickmesh/tickmesh/internal/protocol/player"
+)
+
+// Options is what a client needs besides its token.
+//
+// The On functions are called one at a time and in order, on a goroutine of the client's, from the
+// moment that Connect is called. They may call the client. Any may be nil.
+type Options struct {
+	// Games are the games that the client can play. A match of any other game or version refuses
+	// it. With none, the client gets into any match, and does not run its game.
+	Games []game.Game
+	// OnEvent gets each key event once and in order, and cosmetic events.
+	OnEvent func(Event)
+	// OnOutcome gets what became of each action, once.
+	OnOutcome func(Outcome)
+	// OnDesync gets a tick at which the client's state was not the zone's. That heals by itself,
+	// but it shows that the game is not deterministic.
+	OnDesync func(game.Tick)
+	// Listen opens a socket, for the connection and for each attempt to reconnect. The client
+	// closes it. Its addresses are *net.UDPAddr. The default is UDP on a free port.
+	Listen func() (net.PacketConn, error)
+}
+
+// Client is one player in one match. It is safe from any goroutine.
+type Client struct {
+	conn *connection.Conn
+	done chan struct{}
+}
+
+// Connect uses a token from match.join, and returns once the player has the match's state. The
+// match may not have started. The context bounds only the call. A refusal is an [*Error].
+func Connect(ctx context.Context, token []byte, o Options) (*Client, error) {
+	n := newNotices(o)
+	conn, err := connection.Dial(ctx, token, connection.Config{Games: o.Games, Hooks: n.hooks(), Listen: o.Listen,
+		Received: n.check, Ended: n.end})
+	if err != nil {
+		return nil, public(err)
+	}
+	return &Client{conn, n.done}, nil
+}
+
+// ActionID counts a client's actions from 1.
+type ActionID uint64
+
+// Input sets the controls, which hold until they are set again. Call it as often as you like: if
+// they have not changed it sends nothing, and returns 0. Data may have 64 bytes.
+func (c *Client) Input(controls game.Controls) (ActionID, error) {
+	return c.act(func(s *player.Session, now time.Duration) (uint64, error) { return s.Input(now, controls) })
+}
+
+// Command issues a single act, of at most 1,000 bytes. It is executed once, or reported as dropped.
+func (c *Client) Command(data []byte) (ActionID, error) {
+	return c.act(func(s *player.Session, now time.Duration) (uint64, error) { return s.Command(now, data, false) })
+}
+
+// KeyCommand is Command with game.Command.Key set, which asks the game for a key event.
+func (c *Client) KeyCommand(data []byte) (ActionID, error) {
+	return c.act(func(s *player.Session, now time.Duration) (uint64, error) { return s.Command(now, data, true) })
+}
+
+func (c *Client) act(issue func(*player.Session, time.Duration) (uint64, error)) (ActionID, error) {
+	var id uint64
+	var err error
+	c.conn.Do(func(m *connection.Machine, now time.Duration) { id, err = issue(m.Session, now) })
+	switch {
+	case errors.Is(err, player.ErrBacklog):
+		return 0, &Error{Busy, err.Error()}
+	case errors.Is(err, player.ErrOver):
+		if ended := c.Err(); ended != nil {
+			return 0, ended
+		}
+		return 0, &Error{Removed, "the player is leaving"}
+	case err != nil:
+		return 0, &Error{Invalid, err.Error()}
+	}
+	return ActionID(id), nil
+}
+
+// EndTurn lets the open tick of a turn-based match run, once the other players have done so too.
+func (c *Client) EndTurn() {
+	c.conn.Do(func(m *connection.Machine, _ time.Duration) { m.Session.EndTurn() })
+}
+
+// State lends f the game as the player should see it now, with its own actions predicted. It
+// reports false, and does not call f, if the client does not run the game.
+//
+// The client waits for f, so copy what you need and draw afterwards. It must not change the state,
+// keep it, or call the client.
+func (c *Client) State(f func(game.State, game.Tick)) (ok bool) {
+	c.conn.Do(func(m *connection.Machine, now time.Duration) {
+		state, tick := m.Session.State(now)
+		if ok = state != nil; ok {
+			f(state, tick)
+		}
+	})
+	return ok
+}
+
+// Time returns the match time, and whether it is known. It is negative during the countdown to the
+// start. It runs backwards only when Info.Epoch changes.
+func (c *Client) Time() (t time.Duration, ok bool) {
+	c.conn.Do(func(m *connection.Machine, now time.Duration) { t, ok = m.Session.Time(now) })
+	return t, ok
+}
+
+// Leave gives the seat up after the actions so far, and waits until that is final. Whatever it
+// returns, the client has ended.
+func (c *Client) Leave(ctx context.Context) error { return public(c.conn.Leave(ctx)) }
+
+// Close ends the client at once. The seat is held for a minute, so the player can come back to it
+// with a new token. It always returns nil.
+func (c *Client) Close() error {
+	c.conn.Close()
+	return nil
+}
+
+// Done is closed when the client has ended, and the last On function has returned.
+func (c *Client) Done() <-chan struct{} { return c.done }
+
+// Err returns an [*Error] that says why the client has ended, or nil if it has not.
+func (c *Client) Err() error {
+	if err := c.conn.Err(); err != nil {
+		return public(err)
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package client
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/connection"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// Phase is how far a match has come.
+type Phase string
+
+// The phases, named as in match.get.
+const (
+	PhaseWaiting Phase = "waiting" // for enough players
+	PhaseRunning Phase = "running"
+	PhasePaused  Phase = "paused"
+	PhaseEnded   Phase = "ended"
+)
+
+var phases = map[pb.Phase]Phase{
+	pb.Phase_PHASE_WAITING: PhaseWaiting, pb.Phase_PHASE_RUNNING: PhaseRunning,
+	pb.Phase_PHASE_PAUSED: PhasePaused, pb.Phase_PHASE_ENDED: PhaseEnded,
+}
+
+// Info is where a client stands.
+type Info struct {
+	Match, Game, Mode string
+	Tick              time.Duration // the length of one
+	Seat              game.Seat
+
+	Phase          Phase
+	Reason, Detail string      // why the match is paused or has ended
+	WaitingFor     []game.Seat // in lockstep
+
+	Epoch                uint32 // rises when the match moves to another node
+	Shown, Sealed, Final game.Tick
+	Pending              int // actions that are not final
+
+	Gateway          netip.AddrPort
+	Reconnecting     bool // the gateway is not being heard
+	Reconnects       int
+	RTT, Uncertainty time.Duration // to the gateway, and of Time
+	Sent, Received   uint64        // bytes of UDP payload
+
+	Rollbacks, HashesChecked, Desyncs int
+}
+
+// Info returns where the client stands.
+func (c *Client) Info() (info Info) {
+	c.conn.Do(func(m *connection.Machine, _ time.Duration) {
+		i, stats := m.Session.Info(), m.Session.Stats
+		info = Info{
+			Match: i.Spec.GetMatch(), Game: i.Spec.GetGame(), Mode: i.Spec.GetMode(), Tick: protocol.Micros(i.Spec.GetTick()), Seat: i.Seat,
+			Phase: phases[i.Status.GetPhase()], Reason: i.Status.GetReason(), Detail: i.Status.GetDetail(),
+			Epoch: i.Epoch, Shown: i.Shown, Sealed: i.Sealed, Final: i.Final, Pending: i.Pending,
+			Gateway: m.Gateway(), Reconnecting: m.Reconnecting(), Reconnects: m.Stats.Reconnects,
+			RTT: i.RTT, Uncertainty: i.Uncertainty, Sent: m.Stats.Up, Received: m.Stats.Down,
+			Rollbacks: stats.Rollbacks, HashesChecked: stats.HashesChecked, Desyncs: stats.Desyncs,
+		}
+		for _, seat := range i.Status.GetWaitingFor() {
+			info.WaitingFor = append(info.WaitingFor, game.Seat(seat))
+		}
+	})
+	return info
+}

@@ -1,0 +1,156 @@
+package bots
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+)
+
+const (
+	// patience is how long a bot waits to get in, for the start, for its actions to settle and for
+	// the end. A link that is out for longer has lost its seat.
+	patience = protocol.SeatHold + 10*time.Second
+	// cleanUpFor bounds the ending of a match whose run has failed or was cancelled.
+	cleanUpFor = 2 * time.Second
+)
+
+// match is one match of a run, with its bots.
+type match struct {
+	*run
+	id    string
+	index int
+	info  api.Match
+	bots  []*bot
+
+	stage     atomic.Int32
+	starting  sync.Once
+	started   chan struct{}
+	startedAt time.Duration
+}
+
+func (r *run) newMatch(index int) *match {
+	m := &match{run: r, index: index, started: make(chan struct{})}
+	m.id = cmp.Or(r.Match, fmt.Sprintf("bots-%s-%d", r.name, index+1))
+	for i := range r.Players {
+		m.bots = append(m.bots, m.newBot(i))
+	}
+	return m
+}
+
+func (m *match) enter(s Stage) {
+	m.stage.Store(int32(s))
+	select {
+	case m.changed <- struct{}{}:
+	default:
+	}
+}
+
+// begin is called by each bot that sees the match ticking.
+func (m *match) begin() {
+	m.starting.Do(func() {
+		m.startedAt = m.now()
+		m.enter(Playing)
+		close(m.started)
+	})
+}
+
+func (m *match) play(ctx context.Context) (err error) {
+	defer func() {
+		if err != nil {
+			m.abandon(ctx)
+		}
+		for _, b := range m.bots {
+			b.close()
+		}
+	}()
+	if err := m.find(ctx); err != nil {
+		return err
+	}
+	m.enter(Connecting)
+	if err := m.each(ctx, (*bot).play); err != nil {
+		return err
+	}
+	m.enter(Settling)
+	if err := m.each(ctx, (*bot).settle); err != nil {
+		return err
+	}
+	m.enter(Ending)
+	if m.Match != "" {
+		return m.each(ctx, (*bot).leave)
+	}
+	if err := m.end(ctx); err != nil {
+		return fmt.Errorf("end it: %w", err)
+	}
+	return m.each(ctx, (*bot).awaitEnd)
+}
+
+// each runs a step of every bot at once, until one fails.
+func (m *match) each(ctx context.Context, step func(*bot, context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var all sync.WaitGroup
+	for _, b := range m.bots {
+		all.Go(func() {
+			if err := step(b, ctx); err != nil {
+				cancel(fmt.Errorf("player %s: %w", b.name, err))
+			}
+		})
+	}
+	all.Wait()
+	return context.Cause(ctx)
+}
+
+func (m *match) find(ctx context.Context) error {
+	create := api.Create{ID: m.id, Settings: m.Settings}
+	create.Seed = cmp.Or(create.Seed, new(m.Seed+uint64(m.index)))
+	return m.retry(ctx, retryFor, func() (err error) {
+		if m.Match != "" {
+			m.info, err = m.api.Get(ctx, m.id)
+		} else {
+			m.info, err = m.api.Create(ctx, create)
+		}
+		return err
+	})
+}
+
+// via returns the gateway of the match's i-th player: the match's own node, then the others in turn.
+func (m *match) via(i int) string {
+	if m.Direct || len(m.nodes) == 0 {
+		return ""
+	}
+	return m.nodes[(max(slices.Index(m.nodes, m.info.Node), 0)+i)%len(m.nodes)]
+}
+
+func (m *match) end(ctx context.Context) error {
+	err := m.retry(ctx, retryFor, func() (err error) {
+		if m.info.Game == arena.Game.Name {
+			_, err = m.api.Command(ctx, api.Command{ID: m.id, Key: "finish", Data: []byte(arena.CommandFinish)})
+		} else {
+			_, err = m.api.End(ctx, m.id)
+		}
+		return err
+	})
+	if code(err) == protocol.Ended {
+		return nil
+	}
+	return err
+}
+
+// abandon tidies up as well as it can in a moment. What it leaves ends by being idle.
+func (m *match) abandon(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpFor)
+	defer cancel()
+	if m.Match != "" {
+		_ = m.each(ctx, (*bot).leave)
+	} else if _, err := m.api.End(ctx, m.id); err == nil {
+		_ = m.each(ctx, (*bot).awaitEnd) // which settles their actions
+	}
+}
