@@ -1,0 +1,120 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	neturl "net/url"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/internal/secret"
+)
+
+const (
+	pingEvery = time.Second
+	maxPings  = 3
+	// writeTimeout is the longest that a publish waits for a full socket; the link then counts as dead.
+	writeTimeout = 500 * time.Millisecond
+	// reconnectBytes of messages wait for a lost link. More are refused.
+	reconnectBytes = 1 << 20
+)
+
+// Access is what an outside NATS asks for, beyond a user and password or a token in its URL.
+type Access struct {
+	CredentialsFile   string // a user's JWT and seed
+	CAFile            string
+	CertFile, KeyFile string
+}
+
+// Options turns a into options for Connect.
+func (a Access) Options() []nats.Option {
+	var options []nats.Option
+	if a.CredentialsFile != "" {
+		options = append(options, nats.UserCredentials(a.CredentialsFile))
+	}
+	if a.CAFile != "" {
+		options = append(options, nats.RootCAs(a.CAFile))
+	}
+	if a.CertFile != "" || a.KeyFile != "" {
+		options = append(options, nats.ClientCert(a.CertFile, a.KeyFile))
+	}
+	return options
+}
+
+// Connect connects a command to a cluster, by default on loopback. With a secret it has a node's rights, and
+// a tls:// URL is checked against the cluster's own authority. Credentials in the URL or in access, which is
+// for an outside NATS, take the secret's place.
+func Connect(url string, s *secret.Secret, access ...nats.Option) (*nats.Conn, error) {
+	url = cmp.Or(url, nats.DefaultURL)
+	options := append(linkOptions("tickmesh command"), access...)
+	if !s.Development() && len(access) == 0 && !strings.Contains(url, "@") {
+		options = append(options, nats.Nkey(s.NodeKey()))
+		if strings.HasPrefix(url, "tls://") {
+			options = append(options, nats.Secure(s.MutualTLS()))
+		}
+	}
+	nc, err := nats.Connect(url, options...)
+	if errors.Is(err, nats.ErrNkeysNotSupported) {
+		// An outside NATS that asks for nothing.
+		nc, err = nats.Connect(url, linkOptions("tickmesh command")...)
+	}
+	if errors.Is(err, nats.ErrAuthorization) {
+		err = fmt.Errorf("%w; give the cluster's secret with --secret-file, or the credentials of an outside NATS", err)
+	}
+	return nc, connectError(url, err)
+}
+
+// linkOptions notice a dead link in seconds, and never give up on it. The defaults do neither.
+func linkOptions(name string) []nats.Option {
+	return []nats.Option{
+		nats.Name(name),
+		nats.PingInterval(pingEvery), nats.MaxPingsOutstanding(maxPings),
+		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(100 * time.Millisecond), nats.ReconnectJitter(50*time.Millisecond, 50*time.Millisecond),
+		nats.ReconnectBufSize(reconnectBytes),
+		nats.FlusherTimeout(writeTimeout), nats.ReconnectOnFlusherError(),
+	}
+}
+
+func logOptions(log *slog.Logger) []nats.Option {
+	return []nats.Option{
+		nats.NoCallbacksAfterClientClose(),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost the connection to NATS", "err", err) }),
+		nats.ReconnectHandler(func(*nats.Conn) { log.Info("connected to NATS again") }),
+		nats.ErrorHandler(func(_ *nats.Conn, sub *nats.Subscription, err error) {
+			if sub != nil {
+				err = fmt.Errorf("%s: %w", sub.Subject, err)
+			}
+			log.Warn("NATS", "err", err)
+		}),
+	}
+}
+
+// Redact removes users, passwords and tokens from a list of NATS URLs.
+func Redact(urls string) string {
+	parts := strings.Split(urls, ",")
+	for i, url := range parts {
+		if at := strings.LastIndex(url, "@"); at >= 0 {
+			scheme, _, ok := strings.Cut(url[:at], "://")
+			if parts[i] = url[at+1:]; ok {
+				parts[i] = scheme + "://" + parts[i]
+			}
+		}
+	}
+	return strings.Join(parts, ",")
+}
+
+func connectError(urls string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if _, ok := errors.AsType[*neturl.Error](err); ok {
+		// Its text quotes the URL, password and all.
+		return errors.New("the NATS URL is not of the form nats://[user:password@]host:port; percent-encode the password")
+	}
+	return fmt.Errorf("NATS at %s: %w", Redact(urls), err)
+}

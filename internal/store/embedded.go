@@ -1,0 +1,211 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/cluster"
+)
+
+// MaxPayload is the embedded server's largest message.
+const MaxPayload = 8 << 20
+
+// embedded is a node's own NATS server.
+type embedded struct {
+	cfg     Config
+	cluster *cluster.Cluster
+	folder  *folder
+	server  *server.Server
+	log     *serverLog
+	url     string
+
+	systemPassword string
+	tls            *tls.Config
+	route          string   // this node's
+	routes         []string // the others', as the server has them
+	unrouted       map[string]time.Time
+	yielding       atomic.Bool
+}
+
+func (e *embedded) start(ctx context.Context) error {
+	ip, err := netip.ParseAddr(e.cfg.Bind)
+	switch {
+	case err != nil:
+		return fmt.Errorf("bind address %q is not an IP", e.cfg.Bind)
+	case !ip.IsLoopback() && e.cfg.Secret.Development():
+		return fmt.Errorf("%s is beyond loopback, which needs a secret: make one with `tickmesh secret`, and give it with --secret-file", ip)
+	case e.cfg.Expect != 1 && e.cfg.Expect != 3:
+		return fmt.Errorf("--expect is 1 or 3, not %d: two nodes survive no failure, and any number more can join three", e.cfg.Expect)
+	}
+	if e.folder, err = openFolder(e.cfg); err != nil {
+		return err
+	}
+	host := e.cfg.Bind
+	if ip.IsUnspecified() {
+		host, _, _ = net.SplitHostPort(e.cluster.Self().Gossip)
+	}
+	if err := e.agree(ctx, host); err != nil {
+		return err
+	}
+	if err := e.folder.save(); err != nil {
+		return err
+	}
+	e.systemPassword, e.tls, e.routes = rand.Text(), e.cfg.Secret.MutualTLS(), e.gossipedRoutes()
+	options, err := e.options()
+	if err != nil {
+		return err
+	}
+	if e.server, err = server.NewServer(options); err != nil {
+		return fmt.Errorf("embedded NATS: %w", err)
+	}
+	e.log = &serverLog{log: e.cfg.Log}
+	e.server.SetLoggerV2(e.log, false, false, false)
+	e.server.Start()
+	for {
+		ready := e.server.ReadyForConnections(50 * time.Millisecond)
+		if err := errors.Join(e.log.failure(), ctx.Err()); err != nil {
+			return fmt.Errorf("embedded NATS: %w", err)
+		}
+		if ready {
+			break
+		}
+	}
+	e.cfg.Port = e.server.Addr().(*net.TCPAddr).Port
+	e.url = "nats://" + net.JoinHostPort(host, strconv.Itoa(e.cfg.Port))
+	return nil
+}
+
+// options are made anew for each reload, because the server changes the ones that it is given.
+func (e *embedded) options() (*server.Options, error) {
+	o := &server.Options{}
+	if err := o.ProcessConfigString(accountsConfig(e.cfg.Secret, e.systemPassword)); err != nil {
+		return nil, fmt.Errorf("embedded NATS: %w", err)
+	}
+	o.ServerName, o.Host, o.Port = e.cfg.Name, e.cfg.Bind, e.cfg.Port
+	if o.Port == 0 {
+		o.Port = server.RANDOM_PORT
+	}
+	o.NoSigs, o.MaxPayload = true, MaxPayload
+	// A subscriber that does not read must be dropped, and never slow a publisher down.
+	o.NoFastProducerStall = true
+	if !e.cfg.Secret.Development() {
+		o.TLSConfig, o.AllowNonTLS, o.TLSTimeout = e.tls.Clone(), true, 5
+		o.TLSConfig.ClientAuth = tls.NoClientCert
+	}
+	if e.stores() {
+		// The streams bound themselves. This only has to stay out of their way.
+		o.JetStream, o.StoreDir, o.JetStreamMaxStore = true, e.cfg.Dir, 4*e.folder.MaxBytes
+		o.JetStreamMaxMemory, o.DisableJetStreamBanner = 64<<20, true
+	}
+	if e.cfg.Expect == 1 {
+		return o, nil
+	}
+	o.Cluster = server.ClusterOpts{
+		Name: "tickmesh", Host: e.cfg.Bind, Port: e.cfg.RoutePort, Advertise: e.route,
+		TLSConfig: e.tls, TLSTimeout: 5, AuthTimeout: 6,
+		PoolSize: 1, PingInterval: pingEvery, MaxPingsOut: maxPings + 1,
+	}
+	// A new store takes the number of routes for its size, so that list is exactly as long as Expect, filled up
+	// with this node's own, which the server skips. Routes beyond those are learnt, or added by tendRoutes.
+	routes := slices.Clone(e.routes)
+	if e.server == nil {
+		routes = routes[:min(len(routes), e.cfg.Expect)]
+		e.routes = slices.Clone(routes)
+	}
+	for len(routes) < e.cfg.Expect {
+		routes = append(routes, e.route)
+	}
+	for _, route := range routes {
+		o.Routes = append(o.Routes, &url.URL{Scheme: "nats-route", Host: route})
+	}
+	return o, nil
+}
+
+// stores reports whether this node holds a replica. Later nodes only route, so the quorum stays two of three.
+func (e *embedded) stores() bool { return slices.Contains(e.folder.Stores, e.cfg.Name) }
+
+func (e *embedded) healthy() error {
+	if err := e.log.failure(); err != nil {
+		return fmt.Errorf("embedded NATS: %w", err)
+	}
+	if e.stores() && !e.server.JetStreamEnabled() {
+		return fmt.Errorf("the store has stopped, as it does when the disk is full; make room in %s and restart this node", e.cfg.Dir)
+	}
+	if e.cfg.Expect > 1 && e.server.NumRemotes() == 0 {
+		return errors.New("no other node's NATS can be reached")
+	}
+	return e.checkStores()
+}
+
+func (e *embedded) close() {
+	if e.server != nil {
+		e.log.closing.Store(true)
+		e.server.Shutdown()
+		e.server.WaitForShutdown()
+	}
+	if e.folder != nil {
+		_ = e.folder.lock.Close()
+	}
+}
+
+// inProcess connects without a socket. Such a link cannot die, so a busy machine must not look as if it had.
+func inProcess(s *server.Server) []nats.Option {
+	return []nats.Option{
+		nats.InProcessServer(s), nats.Timeout(10 * time.Second), nats.PingInterval(time.Minute), nats.FlusherTimeout(time.Minute),
+	}
+}
+
+// serverLog passes the server's log to slog, and keeps what would have ended a server of its own.
+type serverLog struct {
+	log     *slog.Logger
+	fatal   atomic.Pointer[error]
+	closing atomic.Bool
+}
+
+// routine is what the server complains of whenever a node is away, which the cluster reports itself.
+var routine = []string{"trying to connect to route", "Router connection closed", "TLS route handshake error: EOF"}
+
+func (l *serverLog) write(level slog.Level, format string, args []any) {
+	if !l.log.Enabled(context.Background(), level) {
+		return
+	}
+	line := fmt.Sprintf(format, args...)
+	if l.closing.Load() || slices.ContainsFunc(routine, func(s string) bool { return strings.Contains(line, s) }) {
+		level = slog.LevelDebug
+	}
+	l.log.Log(context.Background(), level, "embedded NATS", "line", line)
+}
+
+func (l *serverLog) Tracef(string, ...any)              {}
+func (l *serverLog) Debugf(string, ...any)              {}
+func (l *serverLog) Noticef(format string, args ...any) { l.write(slog.LevelDebug, format, args) }
+func (l *serverLog) Errorf(format string, args ...any)  { l.write(slog.LevelWarn, format, args) }
+
+// Warnf is mostly elections, and advice that does not apply.
+func (l *serverLog) Warnf(format string, args ...any) { l.write(slog.LevelDebug, format, args) }
+
+func (l *serverLog) Fatalf(format string, args ...any) {
+	l.fatal.CompareAndSwap(nil, new(fmt.Errorf(format, args...)))
+}
+
+func (l *serverLog) failure() error {
+	if err := l.fatal.Load(); err != nil {
+		return *err
+	}
+	return nil
+}

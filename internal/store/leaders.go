@@ -1,0 +1,229 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/journal"
+)
+
+// An election takes seconds, so a takeover is fast only if the dead node did not also lead its matches' shard.
+// Keeping shard i with the i-th store node lets placement keep the two apart.
+
+const (
+	tendEvery   = 250 * time.Millisecond
+	apiTimeout  = time.Second
+	settleEvery = 20 * time.Millisecond
+)
+
+func (e *embedded) tend(ctx context.Context, nc *nats.Conn) {
+	if e.cfg.Expect == 1 {
+		e.cluster.Update(func(m *cluster.Member) { m.Leads = []int{0, 1, 2} })
+		return
+	}
+	var tasks sync.WaitGroup
+	tasks.Go(func() { every(ctx, 2*tendEvery, e.tendRoutes) })
+	if e.stores() {
+		tasks.Go(func() { every(ctx, tendEvery, func() { e.tendLeaders(ctx, nc) }) })
+	}
+	tasks.Wait()
+}
+
+func every(ctx context.Context, interval time.Duration, f func()) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(interval):
+			f()
+		}
+	}
+}
+
+func (e *embedded) leads(stream string) bool {
+	return e.server.JetStreamIsStreamLeader(account, stream)
+}
+
+func (e *embedded) publishLeads() []int {
+	var leads []int
+	for shard := range journal.Shards {
+		if e.leads(journal.StreamName(shard)) {
+			leads = append(leads, shard)
+		}
+	}
+	e.cluster.Update(func(m *cluster.Member) { m.Leads = leads })
+	return leads
+}
+
+func (e *embedded) tendLeaders(ctx context.Context, nc *nats.Conn) {
+	if e.yielding.Load() {
+		_ = e.yield(ctx, nc) // whatever has come back to this node
+		return
+	}
+	for _, shard := range e.publishLeads() {
+		if home := e.folder.Stores[shard]; slices.Contains(e.heirs(), home) {
+			if err := e.handOver(ctx, nc, journal.StreamName(shard), []string{home}); err != nil {
+				e.cfg.Log.Debug("a journal shard stays away from its node", "shard", shard, "node", home, "err", err)
+			}
+		}
+	}
+}
+
+// heirs returns the other store nodes that may lead.
+func (e *embedded) heirs() []string {
+	var names []string
+	for _, m := range e.cluster.Members() {
+		if m.Name != e.cfg.Name && m.Status != cluster.Draining && slices.Contains(e.folder.Stores, m.Name) {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
+// handOver passes a stream to the first heir that has all of it. Stepping down for one that is behind
+// would leave the stream without a leader for a whole election.
+func (e *embedded) handOver(ctx context.Context, nc *nats.Conn, stream string, heirs []string) error {
+	var info server.StreamInfo
+	if err := api(ctx, nc, "STREAM.INFO."+stream, nil, &info); err != nil {
+		return err
+	}
+	if info.Cluster == nil || info.Cluster.Leader != e.cfg.Name {
+		return nil
+	}
+	for _, heir := range heirs {
+		if slices.ContainsFunc(info.Cluster.Replicas, func(p *server.PeerInfo) bool {
+			return p.Name == heir && !p.Offline && (p.Current || p.Lag < 64) && p.Active > 0 && p.Active < 1500*time.Millisecond
+		}) {
+			return api(ctx, nc, "STREAM.LEADER.STEPDOWN."+stream, prefer(heir), nil)
+		}
+	}
+	return fmt.Errorf("no other replica of %s is up to date", stream)
+}
+
+func prefer(name string) server.JSApiLeaderStepdownRequest {
+	return server.JSApiLeaderStepdownRequest{Placement: &server.Placement{Preferred: name}}
+}
+
+// Settle waits until this node leads its own journal shard and no other whose node is there, which takes about
+// a second after journal.Open. Matches placed before that may have to wait for an election when their node dies.
+func (s *Store) Settle(ctx context.Context) error {
+	e := s.embedded
+	if e == nil || e.cfg.Expect == 1 || !e.stores() {
+		return nil
+	}
+	return until(ctx, func() error {
+		leads, heirs := e.publishLeads(), e.heirs()
+		for shard, home := range e.folder.Stores {
+			if mine := slices.Contains(leads, shard); home == e.cfg.Name && !mine || slices.Contains(heirs, home) && mine {
+				return fmt.Errorf("journal shard %d is not led by %s yet", shard, home)
+			}
+		}
+		return nil
+	})
+}
+
+// ErrNoHeir is Yield's error when no other store node is in service, as when a whole cluster stops.
+var ErrNoHeir = errors.New("no other store node can take over the lead")
+
+// Yield hands over the lead of every stream and of the metadata, so that this node's exit costs no election.
+// It marks the node as draining, which keeps the others from handing anything back.
+func (s *Store) Yield(ctx context.Context) error {
+	e := s.embedded
+	if e == nil || e.cfg.Expect == 1 || !e.stores() {
+		return nil
+	}
+	e.cluster.Update(func(m *cluster.Member) { m.Status = cluster.Draining })
+	defer e.yielding.Store(true)
+	var last error
+	err := until(ctx, func() error {
+		if last = e.yield(ctx, s.nc); errors.Is(last, ErrNoHeir) {
+			return nil
+		}
+		return last
+	})
+	if err != nil {
+		return err
+	}
+	return last
+}
+
+// yield makes one pass, and returns nil only if there was nothing left to hand over.
+func (e *embedded) yield(ctx context.Context, nc *nats.Conn) error {
+	var streams []string
+	for _, shard := range e.publishLeads() {
+		streams = append(streams, journal.StreamName(shard))
+	}
+	if e.leads(journal.EventStream) {
+		streams = append(streams, journal.EventStream)
+	}
+	meta, heirs := e.server.JetStreamIsLeader(), e.heirs()
+	if len(streams) == 0 && !meta {
+		return nil
+	}
+	if len(heirs) == 0 {
+		return ErrNoHeir
+	}
+	errs := []error{fmt.Errorf("this node still leads %v (metadata: %t)", streams, meta)}
+	for _, stream := range streams {
+		errs = append(errs, e.handOver(ctx, nc, stream, heirs))
+	}
+	if meta {
+		errs = append(errs, e.handOverMetadata(ctx, heirs[0]))
+	}
+	return errors.Join(errs...)
+}
+
+func (e *embedded) handOverMetadata(ctx context.Context, heir string) error {
+	system, err := nats.Connect("", append(inProcess(e.server), nats.UserInfo(systemUser, e.systemPassword))...)
+	if err != nil {
+		return err
+	}
+	defer system.Close()
+	return api(ctx, system, "META.LEADER.STEPDOWN", prefer(heir), nil)
+}
+
+func until(ctx context.Context, f func() error) error {
+	for {
+		err := f()
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", ctx.Err(), err)
+		case <-time.After(settleEvery):
+		}
+	}
+}
+
+func api(ctx context.Context, nc *nats.Conn, name string, request, response any) (err error) {
+	var data []byte
+	if request != nil {
+		if data, err = json.Marshal(request); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	reply, err := nc.RequestWithContext(ctx, "$JS.API."+name, data)
+	if err != nil {
+		return err
+	}
+	var result server.ApiResponse
+	if err := json.Unmarshal(reply.Data, &result); err != nil {
+		return err
+	}
+	if result.Error != nil || response == nil {
+		return result.ToError()
+	}
+	return json.Unmarshal(reply.Data, response)
+}

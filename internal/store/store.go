@@ -1,0 +1,173 @@
+// Package store gives a node its NATS: a server of its own, clustered with the other nodes', or an outside one.
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v7"
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/secret"
+)
+
+// Config says which NATS a node uses.
+type Config struct {
+	Name   string
+	Secret *secret.Secret // nil is the development secret
+	Log    *slog.Logger
+
+	// The embedded server.
+	Dir       string
+	Bind      string // an IP; 127.0.0.1 by default
+	Port      int    // 0 picks a free one
+	RoutePort int    // likewise
+	Expect    int    // 1, the default, or 3
+	MaxBytes  int64  // as in journal.Config
+
+	// An outside NATS, in its place.
+	URL               string
+	CredentialsFile   string
+	CAFile            string
+	CertFile, KeyFile string
+}
+
+// Store is a node's NATS.
+type Store struct {
+	cfg      Config
+	embedded *embedded // nil with an outside NATS
+	nc       *nats.Conn
+	replicas int
+
+	ctx   context.Context
+	stop  context.CancelFunc
+	tasks sync.WaitGroup
+	close sync.Once
+
+	mu    sync.Mutex
+	conns []*nats.Conn
+}
+
+// Start returns once NATS takes connections; journal.Open then waits for JetStream. The first start with
+// Expect 3 waits for three nodes, and a start with an outside NATS for that to answer, until ctx ends.
+// The caller connects c, with c.Connect(s.Conn()).
+func Start(ctx context.Context, cfg Config, c *cluster.Cluster) (*Store, error) {
+	cfg.Name = cmp.Or(cfg.Name, c.Self().Name)
+	cfg.Log, cfg.Bind = cmp.Or(cfg.Log, slog.Default()), cmp.Or(cfg.Bind, "127.0.0.1")
+	cfg.Expect, cfg.MaxBytes = cmp.Or(cfg.Expect, 1), cmp.Or(cfg.MaxBytes, journal.DefaultMaxBytes)
+	s := &Store{cfg: cfg, replicas: cfg.Expect}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	if err := s.start(ctx, c); err != nil {
+		s.Close()
+		return nil, err
+	}
+	c.Update(func(m *cluster.Member) { m.NATS = s.ClientURL() })
+	return s, nil
+}
+
+func (s *Store) start(ctx context.Context, c *cluster.Cluster) (err error) {
+	if s.cfg.URL == "" {
+		s.embedded = &embedded{cfg: s.cfg, cluster: c}
+		if err := s.embedded.start(ctx); err != nil {
+			return err
+		}
+	}
+	var warn sync.Once
+	s.nc, err = backoff.Retry(ctx, func() (*nats.Conn, error) {
+		nc, err := s.dial(nats.NoEcho())
+		if err != nil && !unreachable(err) {
+			return nil, backoff.Permanent(err)
+		}
+		return nc, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(pingEvery/4)), backoff.WithMaxElapsedTime(0),
+		backoff.WithNotify(func(err error, _ time.Duration) { warn.Do(func() { s.cfg.Log.Warn("waiting for NATS", "err", err) }) }))
+	if failure, ok := errors.AsType[*backoff.RetryError](err); ok {
+		return errors.Join(failure.LastErr, ctx.Err())
+	}
+	switch {
+	case s.embedded != nil:
+		s.tasks.Go(func() { s.embedded.tend(s.ctx, s.nc) })
+	case s.nc.ConnectedClusterName() != "":
+		s.replicas = 3
+	default:
+		s.replicas = 1
+	}
+	return serveGate(s.ctx, s.nc)
+}
+
+// unreachable tells a NATS that may yet come up from one that has refused this node.
+func unreachable(err error) bool {
+	op, _ := errors.AsType[*net.OpError](err)
+	return errors.Is(err, nats.ErrNoServers) || op != nil && (op.Op == "dial" || op.Timeout())
+}
+
+// Conn is the node's own connection. It does not receive what it publishes.
+func (s *Store) Conn() *nats.Conn { return s.nc }
+
+// Dial opens a further connection, which does receive what it publishes. Close closes it too.
+func (s *Store) Dial() (*nats.Conn, error) { return s.dial() }
+
+func (s *Store) dial(options ...nats.Option) (*nats.Conn, error) {
+	options = append(append(options, linkOptions("tickmesh "+s.cfg.Name)...), logOptions(s.cfg.Log)...)
+	if s.embedded != nil {
+		options = append(options, inProcess(s.embedded.server)...)
+		options = append(options, nats.Nkey(s.cfg.Secret.NodeKey()))
+	} else {
+		options = append(options, Access{s.cfg.CredentialsFile, s.cfg.CAFile, s.cfg.CertFile, s.cfg.KeyFile}.Options()...)
+	}
+	nc, err := nats.Connect(s.cfg.URL, options...)
+	if err != nil {
+		return nil, connectError(s.ClientURL(), err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.conns = append(s.conns, nc)
+	return nc, nil
+}
+
+// ClientURL is where backends and commands connect. It holds no credentials.
+func (s *Store) ClientURL() string {
+	if s.embedded != nil {
+		return s.embedded.url
+	}
+	return Redact(s.cfg.URL)
+}
+
+// Replicas is how many copies streams should have: Expect, or three if an outside NATS is a cluster.
+func (s *Store) Replicas() int { return s.replicas }
+
+// Healthy says why this node cannot use NATS, or nil. It does not wait for the network, and an election is
+// no reason: that would take every node out of service at once.
+func (s *Store) Healthy() error {
+	if !s.nc.IsConnected() {
+		return fmt.Errorf("not connected to NATS at %s", s.ClientURL())
+	}
+	if s.embedded != nil {
+		return s.embedded.healthy()
+	}
+	return nil
+}
+
+// Close closes every connection, stops the embedded server and unlocks its folder.
+func (s *Store) Close() {
+	s.close.Do(func() {
+		s.stop()
+		s.tasks.Wait()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for _, nc := range s.conns {
+			nc.Close()
+		}
+		if s.embedded != nil {
+			s.embedded.close()
+		}
+	})
+}
