@@ -1,0 +1,10 @@
+// Command tickmesh runs nodes with the built-in games, and has every other command too.
+package main
+
+import (
+	"github.com/tickmesh/tickmesh"
+	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/game/relay"
+)
+
+func main() { tickmesh.Main(arena.Game, relay.Game) }

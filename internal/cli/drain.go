@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/api"
+)
+
+const (
+	drainPoll = 200 * time.Millisecond
+	// drainPatience is how long the other nodes may be silent before the drain's outcome counts as unknown.
+	drainPatience = 15 * time.Second
+)
+
+type drainCmd struct {
+	Node string `arg:"" help:"The node's name, as status lists it."`
+	clusterFlags
+	jsonFlag
+}
+
+func (*drainCmd) Help() string {
+	return `The node exits when it has drained. A match that no other node can take is played on, up to the node's --drain-timeout. Ctrl-C ends the wait, and not the drain.
+
+Example:
+
+  tickmesh drain node-2 --secret-file secret`
+}
+
+func (c *drainCmd) Run(ctx context.Context, e *env) error {
+	client, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer client.Conn.Close()
+	cluster, err := client.Status(ctx)
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	n, err := client.Drain(ctx, c.Node)
+	if err != nil {
+		return err
+	}
+	if err := c.wait(ctx, e, client, cluster); err != nil {
+		return err
+	}
+	took := time.Since(began).Round(time.Millisecond)
+	return e.result(c.jsonFlag, map[string]any{"node": n.Name, "matches": n.Matches, "peers": n.Peers, "took_ms": took.Milliseconds()},
+		func(p *page) {
+			p.row(fmt.Sprintf("%s has gone, after %v. It had %d matches and %d peers.", n.Name, took, n.Matches, n.Peers))
+		})
+}
+
+func (c *drainCmd) wait(ctx context.Context, e *env, client api.Client, cluster api.Cluster) error {
+	for heard := time.Now(); ; {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(drainPoll):
+		}
+		// A node that is gone answers nothing, so a request gets little time.
+		asking, cancel := context.WithTimeout(ctx, time.Second)
+		now, err := client.Status(asking)
+		unserved := api.Transient(err) || !client.Conn.IsConnected()
+		cancel()
+		i := slices.IndexFunc(now.Nodes, func(n api.Node) bool { return n.Name == c.Node })
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err == nil && (i < 0 || now.Nodes[i].Status == "starting" || now.Nodes[i].Status == "ready" && !c.readyIn(cluster)):
+			return nil // gone, or gone and started again
+		case err == nil:
+			cluster, heard = now, time.Now()
+			e.progress("%s is %s: %d matches and %d peers left", c.Node, now.Nodes[i].Status, now.Nodes[i].Matches, now.Nodes[i].Peers)
+		case unserved && !slices.ContainsFunc(cluster.Nodes, func(n api.Node) bool { return n.Name != c.Node && n.Status != "silent" }):
+			return nil // it was the last, so nobody is left to say so
+		case time.Since(heard) > drainPatience:
+			return fmt.Errorf("%s began to drain, but no node answers any more; give --server the address of another: %w", c.Node, err)
+		}
+	}
+}
+
+// readyIn tells a node that is ready again from one whose drain has not been heard of yet.
+func (c *drainCmd) readyIn(cluster api.Cluster) bool {
+	return slices.ContainsFunc(cluster.Nodes, func(n api.Node) bool { return n.Name == c.Node && n.Status == "ready" })
+}
+
+type rebalanceCmd struct {
+	clusterFlags
+	jsonFlag
+}
+
+func (*rebalanceCmd) Help() string {
+	return "A node that joins takes only new matches. This hands it running ones too, as a drain would."
+}
+
+func (c *rebalanceCmd) Run(ctx context.Context, e *env) error {
+	client, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer client.Conn.Close()
+	r, err := client.Rebalance(ctx)
+	if err != nil {
+		return err
+	}
+	err = e.result(c.jsonFlag, r, func(p *page) {
+		if len(r.Moved)+len(r.Failed) == 0 {
+			p.row("No match needs to move.")
+			return
+		}
+		p.row("MATCH", "FROM", "TO", "RESULT")
+		for _, m := range r.Moved {
+			p.row(m.Match, m.From, m.To, "moved")
+		}
+		for _, m := range r.Failed {
+			p.row(m.Match, m.From, m.To, m.Error)
+		}
+	})
+	if err == nil && len(r.Failed) > 0 {
+		err = fmt.Errorf("%d matches did not move", len(r.Failed))
+	}
+	return err
+}

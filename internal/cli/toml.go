@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxTOML = 1 << 20
+
+// entry is a key at the top of a TOML file.
+type entry struct {
+	key   string
+	value any
+	line  int
+}
+
+func readTOML(path string) ([]entry, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("config: %w", err)
+	}
+	defer f.Close()
+	return parseTOML(path, f)
+}
+
+// parseTOML returns a file's keys in order. Its errors name the line and never show it, since it may
+// hold a password.
+func parseTOML(name string, in io.Reader) ([]entry, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxTOML+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if len(text) > maxTOML {
+		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", name, maxTOML>>20)
+	}
+	var values map[string]any
+	if err := toml.Unmarshal(text, &values); err != nil {
+		cause := strings.TrimPrefix(err.Error(), "toml: ")
+		if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ := bad.Position()
+			return nil, fmt.Errorf(`%s:%d: %s (the file is TOML in UTF-8, with lines such as retention = "24h" and data = 'C:\data')`, name, line, cause)
+		}
+		return nil, fmt.Errorf("%s: %s", name, cause)
+	}
+	var entries []entry
+	var p unstable.Parser
+	for p.Reset(text); p.NextExpression(); {
+		keys := p.Expression().Key()
+		keys.Next()
+		key, line := string(keys.Node().Data), p.Shape(keys.Node().Raw).Start.Line
+		if p.Expression().Kind != unstable.KeyValue {
+			return nil, fmt.Errorf("%s:%d: the file has no sections; remove the line [%.40s]", name, line, key)
+		}
+		entries = append(entries, entry{key, values[key], line})
+	}
+	return entries, p.Error()
+}
