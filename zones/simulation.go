@@ -17,6 +17,7 @@ type Simulation struct {
 	// Cosmetic, if set, is told of each cosmetic event once, however often its tick is executed.
 	Cosmetic func(game.Tick, game.Event)
 
+	watcher func(game.Tick, game.State)
 	engine  engine
 	sealed  game.Tick
 	hash    uint32
@@ -99,7 +100,25 @@ func (s *Simulation) Load(at game.Tick, snapshot []byte) (err error) {
 	s.sealed, s.running, s.hash = at, at, hashOf(snapshot)
 	err = s.engine.load(at, snapshot)
 	s.over = s.engine.leading().over
+	if err == nil {
+		s.tell(s.engine.leading())
+	}
 	return err
+}
+
+// Watch has a function lent the state as it is now, and then after every execution of a tick. Of
+// several calls for one tick, the last is the best informed.
+func (s *Simulation) Watch(watcher func(game.Tick, game.State)) (err error) {
+	defer s.catch(&err)
+	s.watcher = watcher
+	s.tell(s.engine.leading())
+	return nil
+}
+
+func (s *Simulation) tell(w *world) {
+	if s.watcher != nil {
+		s.watcher(w.at, w.state)
+	}
 }
 
 func hashOf(snapshot []byte) uint32 { return uint32(xxhash.Sum64(snapshot)) }
@@ -196,6 +215,7 @@ func (s *Simulation) step(w *world) *slot {
 			s.Cosmetic(s.running, e)
 		}
 	}
+	s.tell(w)
 	return l
 }
 

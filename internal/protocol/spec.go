@@ -66,3 +66,9 @@ func (gs Games) Named(name string) (game.Game, bool) {
 func PaceOf(p *pb.Pace) zones.Pace {
 	return zones.Pace{From: game.Tick(p.GetFrom()), Delay: game.Tick(p.GetDelay()), Before: game.Tick(p.GetBefore())}
 }
+
+// ReckoningOf converts a game's settings for dead reckoning from the wire.
+func ReckoningOf(r *pb.Reckoning) game.Reckoning {
+	return game.Reckoning{Threshold: r.GetThreshold(), Turn: game.Angle(r.GetTurn()),
+		Heartbeat: Micros(r.GetHeartbeat()), Horizon: Micros(r.GetHorizon())}
+}

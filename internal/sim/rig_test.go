@@ -66,7 +66,11 @@ func play(m *sim.Match, c *sim.Client, d time.Duration) {
 		case n < 20:
 			c.Input(arena.Controls(int8(r.IntN(3)*25), int8(r.IntN(3)*40-40), int8(r.IntN(9)-4), r.IntN(3) == 0))
 		}
-		c.Session.State(c.Now())
+		if c.Seat()%2 == 0 {
+			c.Session.State(c.Now())
+		} else {
+			c.Session.View(c.Now())
+		}
 		return m.Now() < end && !c.Over()
 	})
 }

@@ -30,6 +30,8 @@ func stormConfig(seed uint64) sim.Config {
 	c.Zone.DropLate = seed%7 == 3
 	if seed%11 < 3 {
 		c.Game = relay.Game
+	} else if seed%11 < 7 && c.Zone.Mode != zones.Lockstep {
+		c.StateReplication, c.Budget = true, []uint32{0, 1500}[seed/16%2]
 	}
 	return c
 }
@@ -44,6 +46,9 @@ func storm(t *testing.T, seed uint64) *sim.Match {
 		l := parse(t, fmt.Sprintf("rtt=%v,jitter=%v,loss=%d%%,dup=%d%%", rtt, m.Between(0, rtt/2), r.IntN(4)*r.IntN(6), r.IntN(10)))
 		p := sim.Player{Link: l, Node: r.IntN(sim.Nodes), Spectator: spectator,
 			Clock: sim.Clock{Offset: m.Between(-time.Hour, time.Hour), Drift: (r.Float64() - 0.5) * 400e-6}}
+		if spectator {
+			p.Delay = time.Duration(r.IntN(3)) * time.Second
+		}
 		play(m, m.Join(p), length-m.Now())
 	}
 	for range 3 {
@@ -54,7 +59,7 @@ func storm(t *testing.T, seed uint64) *sim.Match {
 			c := m.Clients[r.IntN(len(m.Clients))]
 			switch r.IntN(13) {
 			case 0, 1:
-				join(false)
+				join(r.IntN(3) == 0)
 			case 2:
 				c.Session.Leave()
 			case 3:

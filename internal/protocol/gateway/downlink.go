@@ -30,7 +30,10 @@ type downlink struct {
 	pong        pb.Pong
 	pinged      bool
 
-	frame                uint64
+	spec                 *pb.Spec
+	welcomes             uint32
+	toldEpoch            uint32
+	origin               time.Duration // when its match time is zero, on this node's clock
 	shown, sealed, final uint32
 	status               *pb.Status
 	seated               bool      // the history has reached this player's Join
@@ -46,12 +49,25 @@ type downlink struct {
 
 func (p *Peer) notify(n *pb.Notice) { p.stream.Write(&pb.Update{Notice: n}) }
 
-func (p *Peer) welcome(w *pb.Welcome) {
-	p.frame, p.shown, p.sealed, p.final, p.status = w.Frame, w.Shown, w.Sealed, w.Final, w.Status
+// localOrigin returns when match time is zero, on this node's clock, once the match has started.
+func (p *Peer) localOrigin() (time.Duration, bool) {
+	return p.origin, p.toldEpoch != 0 && p.status.GetPhase() != pb.Phase_PHASE_WAITING
+}
+
+func (p *Peer) welcome(now time.Duration, w *pb.Welcome, origin time.Duration) {
+	p.welcomes++
+	p.spec, p.toldEpoch, p.origin, w.Origin = w.Spec, w.Epoch, origin, origin.Microseconds()
+	p.shown, p.sealed, p.final, p.status = w.Shown, w.Sealed, w.Final, w.Status
 	p.seated, p.shownActions, p.forwarded, p.leftAt = w.Accounted, w.SealedActions, w.AcceptedActions, 0
+	p.beginEntities(now, w)
 	entries, _ := protocol.ParseEntries(nil, game.Tick(w.Shown), w.Entries)
+	var own []byte
 	for i := range entries {
 		p.own(&entries[i])
+		own = p.appendOwn(own, w.Shown, &entries[i])
+	}
+	if w.Spec.StateReplication {
+		w.Entries = own
 	}
 	p.forgetAfter(p.forwarded)
 	// From now on the client is one that has been welcomed, and has these events.
@@ -77,8 +93,16 @@ func (p *Peer) own(e *zones.Entry) bool {
 	return false
 }
 
+// appendOwn packs an entry if it is one that the player gets under state replication.
+func (p *Peer) appendOwn(b []byte, shown uint32, e *zones.Entry) []byte {
+	if p.spec.StateReplication && p.seated && e.Seat == p.pass.Seat {
+		return protocol.AppendEntry(b, game.Tick(shown), e)
+	}
+	return b
+}
+
 // forward writes a frame to the stream, as its difference from the one before.
-func (p *Peer) forward(now time.Duration, f *Frame) {
+func (p *Peer) forward(now time.Duration, f *Frame, origin time.Duration) {
 	u := &p.update
 	*u = pb.Update{Skipped: int32(f.Shown-p.shown) - 1, Unsealed: f.Shown - f.Sealed, Entries: f.Entries, Events: u.Events[:0]}
 	own := p.buffer[:0]
@@ -87,32 +111,32 @@ func (p *Peer) forward(now time.Duration, f *Frame) {
 		if p.own(e) {
 			p.arrive(now, p.shownActions, e, f)
 		}
-		if p.spec.StateReplication && e.Seat == p.pass.Seat {
-			own = protocol.AppendEntry(own, game.Tick(f.Shown), e)
-		}
+		own = p.appendOwn(own, f.Shown, e)
 	}
 	if p.buffer = own; p.spec.StateReplication {
-		u.Entries = own
+		if u.Entries, p.world = own, nil; f.HasWorld {
+			p.world = f
+		}
 	} else if f.Sealed != p.sealed {
 		p.hash, u.Hash = f.Hash, &p.hash
 	}
 	if f.Final != p.final {
 		p.unfinal, u.Unfinal = f.Shown-f.Final, &p.unfinal
 	}
+	last := p.hello.LastEvent
 	for _, e := range f.Events {
-		if e.Seq > p.hello.LastEvent {
-			u.Events = append(u.Events, e)
+		// A client that runs the game makes its own cosmetic events.
+		if e.Seq > last || e.Seq == 0 && p.spec.StateReplication && p.mayHear(f, e) {
+			u.Events, last = append(u.Events, e), max(last, e.Seq)
 		}
 	}
-	if n := len(u.Events); n > 0 {
-		p.hello = &pb.Hello{Version: p.hello.Version, Session: p.hello.Session, Games: p.hello.Games, Resumed: true, LastEvent: u.Events[n-1].Seq}
+	if last != p.hello.LastEvent {
+		p.hello = &pb.Hello{Version: p.hello.Version, Session: p.hello.Session, Games: p.hello.Games, Resumed: true, LastEvent: last}
 	}
 	if f.Status != p.status && !f.Status.EqualVT(p.status) {
-		p.status, u.Status = f.Status, f.Status
-		origin, _ := p.localOrigin()
-		u.Origin = origin.Microseconds()
+		p.status, u.Status, u.Origin = f.Status, f.Status, origin.Microseconds()
 	}
-	p.frame, p.shown, p.sealed, p.final = f.Seq, f.Shown, f.Sealed, f.Final
+	p.origin, p.shown, p.sealed, p.final = origin, f.Shown, f.Sealed, f.Final
 	p.stream.Write(u)
 	switch {
 	case f.Status.Phase == pb.Phase_PHASE_ENDED:
@@ -124,16 +148,22 @@ func (p *Peer) forward(now time.Duration, f *Frame) {
 	}
 }
 
-func (p *Peer) acknowledge(up *pb.Up) { p.stream.Ack(up.Received, up.Runs) }
+func (p *Peer) acknowledge(up *pb.Up) {
+	if p.stream.Ack(up.Received, up.Runs); p.sender != nil {
+		p.sender.Ack(up.EntitiesAck)
+	}
+}
 
 // transmit sends what is new.
 func (p *Peer) transmit(now time.Duration) {
+	entities := p.nextEntities(now)
 	for range maxBurst {
-		offset, piece := p.stream.Fresh(now, protocol.MaxPayload-downHead)
-		if piece == nil {
+		offset, piece := p.stream.Fresh(now, protocol.MaxPayload-downHead-len(entities))
+		if piece == nil && entities == nil {
 			return
 		}
-		p.send(now, offset, piece)
+		p.send(now, offset, piece, entities)
+		entities = nil
 	}
 }
 
@@ -147,20 +177,23 @@ func (p *Peer) answer(now time.Duration) {
 			if piece == nil {
 				break
 			}
-			p.send(now, offset, piece)
+			p.send(now, offset, piece, nil)
 		}
 	}
 	if now-p.sentAt >= keepAlive || p.pinged && p.status.GetPhase() != pb.Phase_PHASE_RUNNING {
-		p.send(now, 0, nil)
+		p.send(now, 0, nil, nil)
 	}
 }
 
-func (p *Peer) send(now time.Duration, offset uint64, piece []byte) {
+func (p *Peer) send(now time.Duration, offset uint64, piece, entities []byte) {
 	p.down = pb.Down{Offset: offset, Data: piece}
+	if entities != nil {
+		p.down.Entities, p.down.Applied, p.down.Welcomes = entities, p.shownActions, p.welcomes
+	}
 	if p.pinged {
 		p.pong.Held = protocol.Span(now - protocol.Micros(p.pong.Arrived))
 		if origin, ok := p.localOrigin(); ok {
-			p.pong.Epoch, p.pong.Origin = p.epoch, origin.Microseconds()
+			p.pong.Epoch, p.pong.Origin = p.toldEpoch, origin.Microseconds()
 		}
 		p.down.Pong, p.pinged = &p.pong, false
 	}

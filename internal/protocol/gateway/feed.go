@@ -19,6 +19,8 @@ type Frame struct {
 	// World is the entities, if HasWorld: some peer wants them, and a key frame has come.
 	World    []game.Entity
 	HasWorld bool
+
+	secretAvatars []int // in World
 }
 
 // Feed unpacks one zone's frames on one gateway.
@@ -50,6 +52,11 @@ func (f *Feed) Accept(now time.Duration, raw *pb.Frame, wantWorld bool) (*Frame,
 	if wantWorld {
 		frame.World, err = f.decoder.Decode(raw.Entities)
 		frame.HasWorld = err == nil
+	}
+	for i := range frame.World {
+		if e := &frame.World[i]; e.Secret && e.Avatar {
+			frame.secretAvatars = append(frame.secretAvatars, i)
+		}
 	}
 	return frame, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -47,12 +48,11 @@ type Peer struct {
 	out   Outlet
 	hello *pb.Hello
 
-	spec     *pb.Spec
-	node     string // where the zone was last seen
-	epoch    uint32
-	origin   time.Duration // on that node's clock
-	frameAt  time.Duration
-	welcomes uint32
+	node    string        // where the zone was last seen
+	offset  time.Duration // that node's clock less this one's
+	epoch   uint32
+	frame   uint64
+	frameAt time.Duration
 
 	attaching bool
 	attachID  uint32
@@ -66,11 +66,16 @@ type Peer struct {
 
 	admission
 	downlink
+	replication
+	delayLine
 	journeys
 }
 
 // NewPeer makes the peer of a connection that showed a valid token.
 func NewPeer(pass protocol.Pass, out Outlet, now time.Duration) *Peer {
+	if pass.Seat != game.Nobody {
+		pass.Delay = 0
+	}
 	return &Peer{pass: pass, out: out, admission: newAdmission(now)}
 }
 
@@ -78,7 +83,9 @@ func NewPeer(pass protocol.Pass, out Outlet, now time.Duration) *Peer {
 func (p *Peer) Done() bool { return p.done }
 
 // WantsWorld reports whether the peer needs its frames' entities.
-func (p *Peer) WantsWorld() bool { return p.spec == nil || p.spec.StateReplication }
+func (p *Peer) WantsWorld() bool {
+	return p.pass.Delay == 0 && (p.spec == nil || p.spec.StateReplication)
+}
 
 func (p *Peer) greet(now time.Duration, hello *pb.Hello) {
 	p.hello = hello
@@ -92,7 +99,7 @@ func (p *Peer) greet(now time.Duration, hello *pb.Hello) {
 // attach asks the zone for a Welcome. That one step repairs everything: a lost frame, a new epoch,
 // a client whose state went wrong.
 func (p *Peer) attach(now time.Duration, node string) {
-	if p.refused || p.hello == nil {
+	if p.refused || p.closing || p.hello == nil {
 		return
 	}
 	if !p.attaching {
@@ -127,26 +134,28 @@ func (p *Peer) watch(now time.Duration, desync *pb.Desync) {
 
 // Attached takes the zone's answer. It keeps the message, and changes it.
 func (p *Peer) Attached(now time.Duration, a *pb.Attached) {
-	if p.refused || a.Id != 0 && (!p.attaching || a.Id != p.attachID) {
+	if p.refused || p.closing || a.Id != 0 && (!p.attaching || a.Id != p.attachID) {
 		return
 	}
 	w := a.Welcome
-	if a.Refusal != nil {
-		if w != nil {
-			p.notify(&pb.Notice{Body: &pb.Notice_Welcome{Welcome: w}})
-		}
-		p.Refuse(now, a.Refusal)
+	if a.Refusal != nil && p.pass.Delay > 0 && p.welcomes > 0 {
+		p.hold(now, delayed{answer: a})
+		return
+	} else if a.Refusal != nil {
+		p.dismiss(now, a)
 		return
 	}
 	offset, known := p.out.Offset(w.GetNode())
-	if w == nil || !known || w.Epoch < p.epoch {
+	if w.GetSpec() == nil || !known || w.Epoch < p.epoch {
 		return
 	}
-	p.spec, p.node, p.epoch, p.origin = w.Spec, w.Node, w.Epoch, protocol.Micros(w.Origin)
+	p.node, p.offset, p.epoch, p.frame = w.Node, offset, w.Epoch, w.Frame
 	p.attaching, p.desync, p.frameAt = false, nil, now
-	p.welcomes++
-	w.Origin = (p.origin - offset).Microseconds()
-	p.welcome(w)
+	if origin := protocol.Micros(w.Origin) - offset; p.pass.Delay > 0 {
+		p.holdWelcome(now, a, origin)
+	} else {
+		p.welcome(now, w, origin)
+	}
 	early := p.early
 	p.early = nil
 	for _, f := range early {
@@ -160,15 +169,23 @@ func (p *Peer) Frame(now time.Duration, f *Frame) {
 	if p.follow(now, f) {
 		p.transmit(now)
 	}
+	p.release(now)
 }
 
 func (p *Peer) follow(now time.Duration, f *Frame) (forwarded bool) {
 	switch {
-	case p.refused || f.Epoch < p.epoch || f.Epoch == p.epoch && f.Seq <= p.frame:
+	case p.refused || p.closing || f.Epoch < p.epoch || f.Epoch == p.epoch && f.Seq <= p.frame:
 		return false
 	case !p.attaching && f.Epoch == p.epoch && f.Seq == p.frame+1:
-		p.frameAt, p.origin = now, protocol.Micros(f.Origin)
-		p.forward(now, f)
+		if offset, known := p.out.Offset(p.node); known {
+			p.offset = offset
+		}
+		p.frame, p.frameAt = f.Seq, now
+		if origin := protocol.Micros(f.Origin) - p.offset; p.pass.Delay > 0 {
+			p.hold(now, delayed{frame: f.Frame, origin: origin, size: f.SizeVT()})
+		} else {
+			p.forward(now, f, origin)
+		}
 		return true
 	}
 	news := len(p.early) == 0 || f.Epoch > p.early[len(p.early)-1].Epoch
@@ -179,10 +196,18 @@ func (p *Peer) follow(now time.Duration, f *Frame) (forwarded bool) {
 	return false
 }
 
+// dismiss passes on the zone's refusal, after its last word on the player's actions.
+func (p *Peer) dismiss(now time.Duration, a *pb.Attached) {
+	if a.Welcome != nil {
+		p.notify(&pb.Notice{Body: &pb.Notice_Welcome{Welcome: a.Welcome}})
+	}
+	p.Refuse(now, a.Refusal)
+}
+
 // Refuse ends the connection, and tells the player why.
 func (p *Peer) Refuse(now time.Duration, r *pb.Refusal) {
 	if !p.refused {
-		p.refused, p.refusedAt, p.attaching, p.early = true, now, false, nil
+		p.refused, p.refusedAt, p.attaching, p.early, p.held = true, now, false, nil, nil
 		p.notify(&pb.Notice{Body: &pb.Notice_Refusal{Refusal: r}})
 		p.transmit(now)
 	}
@@ -199,13 +224,4 @@ func (p *Peer) Resupply(now time.Duration, move bool) {
 		p.suppliedAt, p.supplied = now, true
 		p.transmit(now)
 	}
-}
-
-// localOrigin returns when match time is zero, on this node's clock.
-func (p *Peer) localOrigin() (time.Duration, bool) {
-	if p.epoch == 0 || p.status.GetPhase() == pb.Phase_PHASE_WAITING {
-		return 0, false
-	}
-	offset, known := p.out.Offset(p.node)
-	return p.origin - offset, known
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"time"
 
+	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
@@ -89,6 +90,7 @@ func (p *Peer) Receive(now time.Duration, payload []byte) (fresh bool) {
 	if p.refused {
 		p.done = p.stream.Backlog() == 0 || now-p.refusedAt > linger
 	} else {
+		p.release(now)
 		p.watch(now, up.Desync)
 		fresh = p.admit(now, up)
 	}
@@ -113,7 +115,10 @@ func (p *Peer) ping(now time.Duration, ping *pb.Ping) {
 // zone too, so a message that is lost between nodes is made good like a lost packet. Actions past
 // the limits are not lost either: they wait in the client, and may go stale there.
 func (p *Peer) admit(now time.Duration, up *pb.Up) (fresh bool) {
-	if p.welcomes == 0 {
+	if p.pass.Seat == game.Nobody && up.Leave {
+		p.Refuse(now, protocol.Refuse(protocol.Removed, "the spectator has left"))
+	}
+	if p.welcomes == 0 || p.pass.Seat == game.Nobody { // nothing of a spectator's reaches the zone
 		return false
 	}
 	u := &p.uplink

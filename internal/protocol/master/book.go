@@ -19,8 +19,8 @@ const (
 	maxLag      = 15 * time.Second
 	maxUnstored = 1 << 20
 	maxOutbox   = recentBytes + 1<<19
-	// keepEvents covers the longest absence that a seat is held through.
-	keepEvents = protocol.SeatHold + 30*time.Second
+	// keepEvents covers the longest absence that a seat is held through, and a spectator's delay.
+	keepEvents = max(protocol.SeatHold, protocol.MaxDelay) + 30*time.Second
 	// proofOfLife is how much play must become final to clear a match's strikes.
 	proofOfLife = 2 * time.Second
 	// MaxStrikes is how many takeovers without progress a match is given.

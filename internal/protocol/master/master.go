@@ -4,6 +4,7 @@
 package master
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -74,6 +75,12 @@ func Genesis(g game.Game, spec *pb.Spec, roster *pb.Roster) ([]byte, error) {
 	sim, err := protocol.Simulate(g, spec)
 	if err != nil {
 		return nil, err
+	}
+	if _, viewer := sim.State().(game.Viewer); spec.StateReplication && !viewer {
+		return nil, fmt.Errorf("replication: state needs a game with an entity view, and %s has none", g.Name)
+	}
+	if spec.StateReplication && zones.Mode(spec.Mode) == zones.Lockstep {
+		return nil, errors.New("replication: lockstep waits so that clients can run the game, and with state they do not; use bucket")
 	}
 	_, hash := sim.Sealed()
 	checkpoint := &pb.Checkpoint{Spec: spec, Snapshot: sim.Snapshot(), Hash: hash, Roster: roster}

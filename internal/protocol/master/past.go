@@ -206,7 +206,7 @@ func (p *Past) closingWelcome(a *pb.Attach, lastEvent uint64) *pb.Welcome {
 
 // statement is the ledger's part of a Welcome.
 func (p *Past) statement(a *pb.Attach, lastEvent uint64) *pb.Welcome {
-	w := &pb.Welcome{Spec: p.Spec, Seat: a.Seat, Ticket: a.Ticket, LastEvent: lastEvent, Final: uint32(p.Final)}
+	w := &pb.Welcome{Seat: a.Seat, Ticket: a.Ticket, LastEvent: lastEvent, Final: uint32(p.Final)}
 	if a.Hello.GetResumed() {
 		w.Events = p.eventsIn(a.Hello.LastEvent, lastEvent)
 	}

@@ -38,8 +38,9 @@ type Progress struct {
 
 // The reasons for which an action is refused.
 var (
-	ErrBacklog = fmt.Errorf("%d actions are waiting to become final", protocol.MaxPending)
-	ErrOver    = errors.New("the session is over")
+	ErrBacklog   = fmt.Errorf("%d actions are waiting to become final", protocol.MaxPending)
+	ErrOver      = errors.New("the session is over")
+	ErrSpectator = errors.New("a spectator cannot act")
 )
 
 type action struct {
@@ -86,9 +87,9 @@ func (s *Session) Input(now time.Duration, c game.Controls) (uint64, error) {
 	}
 	e.Data = slices.Clone(c.Data)
 	// A change that has not gone out yet gives way to the next, unless that would hide a press.
-	if n := len(s.pending); n > s.confirmed && s.refusal == nil {
+	if n := len(s.pending); n > s.confirmed && s.refusal == nil && !s.leaving {
 		if a := &s.pending[n-1]; a.Kind == zones.Input && !a.transmitted && a.count > 0 && a.Buttons == e.Buttons {
-			a.Data, a.count, s.controls = e.Data, a.count+1, e
+			a.Data, a.count, s.controls, s.steered = e.Data, a.count+1, e, false
 			s.lastID++
 			return s.lastID, nil
 		}
@@ -112,6 +113,9 @@ func (s *Session) issue(now time.Duration, e zones.Entry, count int) (uint64, er
 	if s.refusal != nil || s.leaving {
 		return 0, ErrOver
 	}
+	if s.seat == game.Nobody {
+		return 0, ErrSpectator
+	}
 	if len(s.pending) == protocol.MaxPending {
 		return 0, ErrBacklog
 	}
@@ -130,7 +134,7 @@ func (s *Session) stampAll(now time.Duration) {
 	stamp, ok := s.stamp(now)
 	for i := n - 1; ok && i >= s.confirmed && !s.pending[i].stamped; i-- {
 		a := &s.pending[i]
-		a.Seat, a.sent, a.stamped = s.seat, stamp, true
+		a.Seat, a.sent, a.stamped, s.steered = s.seat, stamp, true, false
 		if a.Kind == zones.Command {
 			a.Rewind = s.config.CapRewind(s.rewind(stamp))
 		}
@@ -213,7 +217,9 @@ func (s *Session) settle(now time.Duration) {
 		case a.dropped != 0:
 			s.tell(now, a, Dropped)
 		default:
-			s.tell(now, a, Final)
+			if s.tell(now, a, Final); a.steers() {
+				s.held = a.controls()
+			}
 		}
 	}
 	s.pending, s.first, s.confirmed = slices.Delete(s.pending, 0, n), s.first+uint32(n), s.confirmed-n
@@ -239,10 +245,14 @@ func (s *Session) respond(now time.Duration, upTo game.Tick, guessed bool) {
 		if i >= s.confirmed && (!guessed || !a.stamped) || a.Tick > upTo {
 			return
 		}
-		if !a.responded && a.dropped == 0 {
-			a.responded = true
-			s.tell(now, a, Responded)
-		}
+		s.respondTo(now, a)
+	}
+}
+
+func (s *Session) respondTo(now time.Duration, a *action) {
+	if !a.responded && a.dropped == 0 {
+		a.responded = true
+		s.tell(now, a, Responded)
 	}
 }
 

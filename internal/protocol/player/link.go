@@ -7,6 +7,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/clocksync"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/replicate"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
 )
@@ -32,6 +33,7 @@ type Link struct {
 	since  time.Duration
 
 	stream   protocol.StreamReceiver
+	entities replicate.Receiver
 	clock    clocksync.Estimator
 	origin   time.Duration // of match time, on the gateway's clock
 	answered bool
@@ -83,7 +85,9 @@ func (s *Session) Receive(now time.Duration, l *Link, payload []byte) error {
 	l.stream.Add(d.Offset, d.Data)
 	for s.refusal == nil {
 		message, ok, err := l.stream.Next()
-		if !ok {
+		if !ok && err == nil && len(d.Entities) > 0 {
+			return s.receiveEntities(now, l, d)
+		} else if !ok {
 			return err
 		}
 		u := new(pb.Update)
@@ -155,6 +159,7 @@ func (s *Session) transmit(now time.Duration, l *Link) {
 	up, waiting := &l.up, s.status.GetPhase() == pb.Phase_PHASE_WAITING
 	*up = pb.Up{Runs: up.Runs[:0], Leave: s.leaving && (waiting || len(s.pending) == s.confirmed)}
 	up.Received, up.Runs = l.stream.Ack(up.Runs)
+	up.EntitiesAck = l.entities.Ack()
 	if !l.answered {
 		up.Hello = s.hello()
 	}

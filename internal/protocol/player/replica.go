@@ -21,12 +21,14 @@ type replica struct {
 
 func (s *Session) load(w *pb.Welcome) (err error) {
 	s.desync, s.viewed = nil, 0
-	g, ok := s.games.Find(s.spec.Game, s.spec.GameVersion)
-	if !ok || s.spec.StateReplication {
+	// A spectator who is waiting out its delay has no snapshot yet.
+	if s.game.New == nil || s.spec.StateReplication || len(w.Snapshot) == 0 {
+		s.sim = nil
 		return nil
 	}
 	if s.sim == nil {
-		if s.sim, err = protocol.Simulate(g, s.spec); err != nil {
+		if s.sim, err = protocol.Simulate(s.game, s.spec); err != nil {
+			s.sim = nil
 			return fmt.Errorf("the game does not start: %w", err)
 		}
 		s.sim.Cosmetic = func(tick game.Tick, e game.Event) {
@@ -35,7 +37,10 @@ func (s *Session) load(w *pb.Welcome) (err error) {
 			}
 		}
 	}
-	if err := s.sim.Load(s.sealed, w.Snapshot); err != nil {
+	if err = s.sim.Load(s.sealed, w.Snapshot); err == nil && s.scene != nil {
+		err = s.sim.Watch(s.takeTable)
+	}
+	if err != nil {
 		s.sim = nil
 		return fmt.Errorf("the zone's state does not load: %w", err)
 	}
@@ -112,26 +117,42 @@ func (s *Session) State(now time.Duration) (game.State, game.Tick) {
 	if s.sim == nil {
 		return nil, 0
 	}
+	tick := s.predict(now)
+	if s.sim == nil {
+		return nil, 0
+	}
+	s.respond(now, tick, s.predicts())
+	return s.sim.State(), tick
+}
+
+// predict runs the game up to the tick to show, and returns that.
+func (s *Session) predict(now time.Duration) game.Tick {
 	s.stampAll(now)
 	tick := s.viewTick(now)
 	s.sim.Guess(s.guess())
 	rollback, err := s.sim.Run(tick)
 	if err != nil {
 		s.spoil(tick, err)
-		return nil, 0
+		return 0
 	}
 	if rollback > 0 {
 		s.Stats.Rollbacks++
 		s.Stats.MaxRollback = max(s.Stats.MaxRollback, rollback)
 	}
-	s.respond(now, tick, s.predicts())
-	return s.sim.State(), tick
+	if s.scene != nil {
+		s.handTables(now)
+	}
+	return tick
 }
 
 // rewind returns how many ticks older than an action's own tick the player's picture of the others
-// was. A client that predicts the whole game shows everybody in that very tick.
+// was. A client that draws the predicted State shows everybody in that very tick.
 func (s *Session) rewind(stamp time.Duration) uint8 {
-	if s.predicts() {
+	if s.scene != nil && !s.config.Turns {
+		s.lead(stamp)
+		return s.scene.Rewind(stamp)
+	}
+	if s.predicts() || s.config.Turns {
 		return 0
 	}
 	tick := s.pace.Place(s.config.TickAt(stamp))

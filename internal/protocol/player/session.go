@@ -66,6 +66,8 @@ type Session struct {
 
 	actions
 	replica
+	steering
+	picture
 }
 
 // NewSession makes a session. Its id must be random, and not zero.
@@ -235,6 +237,9 @@ func (s *Session) enter(now time.Duration, packed []byte) (err error) {
 
 func (s *Session) conclude(now time.Duration, events []*pb.Event) {
 	s.settle(now)
+	if s.steered = false; s.scene != nil && s.sim != nil {
+		s.predict(now) // so that the scene gets each tick at the moment when it is shown
+	}
 	for _, e := range events {
 		if e.Seq == 0 || e.Seq > s.lastEvent {
 			s.lastEvent = max(s.lastEvent, e.Seq)
@@ -266,7 +271,10 @@ func (s *Session) welcome(now time.Duration, l *Link, w *pb.Welcome) (err error)
 		s.spec, s.seat, s.ticket, s.first = w.Spec, game.Seat(w.Seat), w.Ticket, w.AcceptedActions+1
 		s.lastEvent = w.LastEvent
 	}
-	if w.Epoch != s.epoch {
+	if s.seat == game.Nobody {
+		s.abandonActions(now, true)
+	}
+	if s.setStage(w, w.Epoch != s.epoch); w.Epoch != s.epoch {
 		s.slew.Reset()
 		s.lastStamp = 0
 		s.unstamp()

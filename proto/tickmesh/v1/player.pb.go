@@ -37,7 +37,7 @@ type Up struct {
 	// Match time before which the player will stamp no further action.
 	Through int64 `protobuf:"varint,6,opt,name=through,proto3" json:"through,omitempty"`
 	// Under state replication, the acknowledgement of entities.
-	EntitiesAck uint32 `protobuf:"varint,7,opt,name=entities_ack,json=entitiesAck,proto3" json:"entities_ack,omitempty"`
+	EntitiesAck uint64 `protobuf:"varint,7,opt,name=entities_ack,json=entitiesAck,proto3" json:"entities_ack,omitempty"`
 	Ping        *Ping  `protobuf:"bytes,8,opt,name=ping,proto3" json:"ping,omitempty"`
 	// Repeated until the first Down arrives.
 	Hello *Hello `protobuf:"bytes,9,opt,name=hello,proto3" json:"hello,omitempty"`
@@ -121,7 +121,7 @@ func (x *Up) GetThrough() int64 {
 	return 0
 }
 
-func (x *Up) GetEntitiesAck() uint32 {
+func (x *Up) GetEntitiesAck() uint64 {
 	if x != nil {
 		return x.EntitiesAck
 	}
@@ -843,8 +843,10 @@ func (*Notice_Spares) isNotice_Body() {}
 // player's actions and key events.
 type Welcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Spec  *Spec                  `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
-	Epoch uint32                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// As it is for this connection: a spectator may get state replication in any match, and with that
+	// the seed is left out.
+	Spec  *Spec  `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
+	Epoch uint32 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// The last frame that it includes.
 	Frame  uint64 `protobuf:"varint,3,opt,name=frame,proto3" json:"frame,omitempty"`
 	Shown  uint32 `protobuf:"varint,4,opt,name=shown,proto3" json:"shown,omitempty"`
@@ -861,6 +863,7 @@ type Welcome struct {
 	// On the gateway's clock.
 	Origin int64  `protobuf:"zigzag64,12,opt,name=origin,proto3" json:"origin,omitempty"`
 	Node   string `protobuf:"bytes,13,opt,name=node,proto3" json:"node,omitempty"`
+	// 65535 for a spectator.
 	Seat   uint32 `protobuf:"varint,14,opt,name=seat,proto3" json:"seat,omitempty"`
 	Ticket uint32 `protobuf:"varint,15,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	// How many of the player's actions are sealed, and which of the recent ones were dropped.
@@ -869,7 +872,9 @@ type Welcome struct {
 	// How many the zone has taken in. A new session goes on from here.
 	AcceptedActions uint32 `protobuf:"varint,18,opt,name=accepted_actions,json=acceptedActions,proto3" json:"accepted_actions,omitempty"`
 	// Whether the sealed history still knows this ticket, and the two fields on it mean anything.
-	Accounted     bool `protobuf:"varint,19,opt,name=accounted,proto3" json:"accounted,omitempty"`
+	Accounted bool `protobuf:"varint,19,opt,name=accounted,proto3" json:"accounted,omitempty"`
+	// Under state replication, the game's settings for dead reckoning.
+	Reckoning     *Reckoning `protobuf:"bytes,20,opt,name=reckoning,proto3" json:"reckoning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1037,6 +1042,82 @@ func (x *Welcome) GetAccounted() bool {
 	return false
 }
 
+func (x *Welcome) GetReckoning() *Reckoning {
+	if x != nil {
+		return x.Reckoning
+	}
+	return nil
+}
+
+// Reckoning is game.Reckoning, for gateways and clients that do not have the game.
+type Reckoning struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Threshold     int32                  `protobuf:"zigzag32,1,opt,name=threshold,proto3" json:"threshold,omitempty"`
+	Turn          uint32                 `protobuf:"varint,2,opt,name=turn,proto3" json:"turn,omitempty"`
+	Heartbeat     int64                  `protobuf:"varint,3,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
+	Horizon       int64                  `protobuf:"varint,4,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reckoning) Reset() {
+	*x = Reckoning{}
+	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reckoning) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reckoning) ProtoMessage() {}
+
+func (x *Reckoning) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reckoning.ProtoReflect.Descriptor instead.
+func (*Reckoning) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Reckoning) GetThreshold() int32 {
+	if x != nil {
+		return x.Threshold
+	}
+	return 0
+}
+
+func (x *Reckoning) GetTurn() uint32 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
+}
+
+func (x *Reckoning) GetHeartbeat() int64 {
+	if x != nil {
+		return x.Heartbeat
+	}
+	return 0
+}
+
+func (x *Reckoning) GetHorizon() int64 {
+	if x != nil {
+		return x.Horizon
+	}
+	return 0
+}
+
 // DropRun is consecutive actions that were dropped for one reason.
 type DropRun struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1049,7 +1130,7 @@ type DropRun struct {
 
 func (x *DropRun) Reset() {
 	*x = DropRun{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1061,7 +1142,7 @@ func (x *DropRun) String() string {
 func (*DropRun) ProtoMessage() {}
 
 func (x *DropRun) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1074,7 +1155,7 @@ func (x *DropRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropRun.ProtoReflect.Descriptor instead.
 func (*DropRun) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{10}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DropRun) GetFirst() uint32 {
@@ -1109,7 +1190,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1121,7 +1202,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1134,7 +1215,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{11}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Refusal) GetReason() string {
@@ -1164,7 +1245,7 @@ type Spares struct {
 
 func (x *Spares) Reset() {
 	*x = Spares{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1176,7 +1257,7 @@ func (x *Spares) String() string {
 func (*Spares) ProtoMessage() {}
 
 func (x *Spares) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1189,7 +1270,7 @@ func (x *Spares) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spares.ProtoReflect.Descriptor instead.
 func (*Spares) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{12}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Spares) GetTokens() [][]byte {
@@ -1218,7 +1299,7 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x05first\x18\x04 \x01(\rR\x05first\x12\x18\n" +
 	"\aactions\x18\x05 \x01(\fR\aactions\x12\x18\n" +
 	"\athrough\x18\x06 \x01(\x03R\athrough\x12!\n" +
-	"\fentities_ack\x18\a \x01(\rR\ventitiesAck\x12%\n" +
+	"\fentities_ack\x18\a \x01(\x04R\ventitiesAck\x12%\n" +
 	"\x04ping\x18\b \x01(\v2\x11.tickmesh.v1.PingR\x04ping\x12(\n" +
 	"\x05hello\x18\t \x01(\v2\x12.tickmesh.v1.HelloR\x05hello\x12+\n" +
 	"\x06desync\x18\n" +
@@ -1277,7 +1358,7 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\awelcome\x18\x01 \x01(\v2\x14.tickmesh.v1.WelcomeH\x00R\awelcome\x120\n" +
 	"\arefusal\x18\x02 \x01(\v2\x14.tickmesh.v1.RefusalH\x00R\arefusal\x12-\n" +
 	"\x06spares\x18\x03 \x01(\v2\x13.tickmesh.v1.SparesH\x00R\x06sparesB\x06\n" +
-	"\x04body\"\xc2\x04\n" +
+	"\x04body\"\xf8\x04\n" +
 	"\aWelcome\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x14\n" +
@@ -1299,7 +1380,13 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x0esealed_actions\x18\x10 \x01(\rR\rsealedActions\x12*\n" +
 	"\x05drops\x18\x11 \x03(\v2\x14.tickmesh.v1.DropRunR\x05drops\x12)\n" +
 	"\x10accepted_actions\x18\x12 \x01(\rR\x0facceptedActions\x12\x1c\n" +
-	"\taccounted\x18\x13 \x01(\bR\taccounted\"M\n" +
+	"\taccounted\x18\x13 \x01(\bR\taccounted\x124\n" +
+	"\treckoning\x18\x14 \x01(\v2\x16.tickmesh.v1.ReckoningR\treckoning\"u\n" +
+	"\tReckoning\x12\x1c\n" +
+	"\tthreshold\x18\x01 \x01(\x11R\tthreshold\x12\x12\n" +
+	"\x04turn\x18\x02 \x01(\rR\x04turn\x12\x1c\n" +
+	"\theartbeat\x18\x03 \x01(\x03R\theartbeat\x12\x18\n" +
+	"\ahorizon\x18\x04 \x01(\x03R\ahorizon\"M\n" +
 	"\aDropRun\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\rR\x05first\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x16\n" +
@@ -1323,7 +1410,7 @@ func file_tickmesh_v1_player_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_player_proto_rawDescData
 }
 
-var file_tickmesh_v1_player_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_tickmesh_v1_player_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_tickmesh_v1_player_proto_goTypes = []any{
 	(*Up)(nil),          // 0: tickmesh.v1.Up
 	(*Hello)(nil),       // 1: tickmesh.v1.Hello
@@ -1335,12 +1422,13 @@ var file_tickmesh_v1_player_proto_goTypes = []any{
 	(*Update)(nil),      // 7: tickmesh.v1.Update
 	(*Notice)(nil),      // 8: tickmesh.v1.Notice
 	(*Welcome)(nil),     // 9: tickmesh.v1.Welcome
-	(*DropRun)(nil),     // 10: tickmesh.v1.DropRun
-	(*Refusal)(nil),     // 11: tickmesh.v1.Refusal
-	(*Spares)(nil),      // 12: tickmesh.v1.Spares
-	(*Event)(nil),       // 13: tickmesh.v1.Event
-	(*Status)(nil),      // 14: tickmesh.v1.Status
-	(*Spec)(nil),        // 15: tickmesh.v1.Spec
+	(*Reckoning)(nil),   // 10: tickmesh.v1.Reckoning
+	(*DropRun)(nil),     // 11: tickmesh.v1.DropRun
+	(*Refusal)(nil),     // 12: tickmesh.v1.Refusal
+	(*Spares)(nil),      // 13: tickmesh.v1.Spares
+	(*Event)(nil),       // 14: tickmesh.v1.Event
+	(*Status)(nil),      // 15: tickmesh.v1.Status
+	(*Spec)(nil),        // 16: tickmesh.v1.Spec
 }
 var file_tickmesh_v1_player_proto_depIdxs = []int32{
 	3,  // 0: tickmesh.v1.Up.ping:type_name -> tickmesh.v1.Ping
@@ -1348,21 +1436,22 @@ var file_tickmesh_v1_player_proto_depIdxs = []int32{
 	4,  // 2: tickmesh.v1.Up.desync:type_name -> tickmesh.v1.Desync
 	2,  // 3: tickmesh.v1.Hello.games:type_name -> tickmesh.v1.GameVersion
 	6,  // 4: tickmesh.v1.Down.pong:type_name -> tickmesh.v1.Pong
-	13, // 5: tickmesh.v1.Update.events:type_name -> tickmesh.v1.Event
-	14, // 6: tickmesh.v1.Update.status:type_name -> tickmesh.v1.Status
+	14, // 5: tickmesh.v1.Update.events:type_name -> tickmesh.v1.Event
+	15, // 6: tickmesh.v1.Update.status:type_name -> tickmesh.v1.Status
 	8,  // 7: tickmesh.v1.Update.notice:type_name -> tickmesh.v1.Notice
 	9,  // 8: tickmesh.v1.Notice.welcome:type_name -> tickmesh.v1.Welcome
-	11, // 9: tickmesh.v1.Notice.refusal:type_name -> tickmesh.v1.Refusal
-	12, // 10: tickmesh.v1.Notice.spares:type_name -> tickmesh.v1.Spares
-	15, // 11: tickmesh.v1.Welcome.spec:type_name -> tickmesh.v1.Spec
-	13, // 12: tickmesh.v1.Welcome.events:type_name -> tickmesh.v1.Event
-	14, // 13: tickmesh.v1.Welcome.status:type_name -> tickmesh.v1.Status
-	10, // 14: tickmesh.v1.Welcome.drops:type_name -> tickmesh.v1.DropRun
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	12, // 9: tickmesh.v1.Notice.refusal:type_name -> tickmesh.v1.Refusal
+	13, // 10: tickmesh.v1.Notice.spares:type_name -> tickmesh.v1.Spares
+	16, // 11: tickmesh.v1.Welcome.spec:type_name -> tickmesh.v1.Spec
+	14, // 12: tickmesh.v1.Welcome.events:type_name -> tickmesh.v1.Event
+	15, // 13: tickmesh.v1.Welcome.status:type_name -> tickmesh.v1.Status
+	11, // 14: tickmesh.v1.Welcome.drops:type_name -> tickmesh.v1.DropRun
+	10, // 15: tickmesh.v1.Welcome.reckoning:type_name -> tickmesh.v1.Reckoning
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_player_proto_init() }
@@ -1383,7 +1472,7 @@ func file_tickmesh_v1_player_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_player_proto_rawDesc), len(file_tickmesh_v1_player_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

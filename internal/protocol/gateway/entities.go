@@ -1,0 +1,83 @@
+package gateway
+
+import (
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/replicate"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+const (
+	// MaxEntityBytes is the most that one frame's entities take, whatever the budget. It leaves the
+	// stream some room in the same packet.
+	MaxEntityBytes = 1000
+	// minEntityBytes is the least that is worth an update. A small budget saves up for it.
+	minEntityBytes = 64
+)
+
+// replication is the player's copy of the entities, under state replication.
+type replication struct {
+	sender     *replicate.Sender // for the life of the connection, as is the client's Receiver
+	world      *Frame            // the newest, until it is sent
+	credit     float64           // bytes
+	creditedAt time.Duration
+	entities   []byte
+}
+
+// EntityStats returns what state replication has sent on this connection.
+func (p *Peer) EntityStats() replicate.Stats {
+	if p.sender == nil {
+		return replicate.Stats{}
+	}
+	return p.sender.Stats()
+}
+
+func (p *Peer) beginEntities(now time.Duration, w *pb.Welcome) {
+	if p.world = nil; p.sender == nil && w.Spec.GetStateReplication() {
+		p.sender = replicate.NewSender(protocol.ReckoningOf(w.Reckoning), protocol.Micros(w.Spec.Tick))
+		p.credit, p.creditedAt = MaxEntityBytes, now
+	}
+}
+
+// eyes returns the seat whose secrets the player may see. Before its Join and after its Leave they
+// are another occupant's.
+func (p *Peer) eyes() game.Seat {
+	if p.seated && p.leftAt == 0 {
+		return p.pass.Seat
+	}
+	return game.Nobody
+}
+
+// mayHear reports whether a cosmetic event gives nothing away about an avatar that is hidden.
+func (p *Peer) mayHear(f *Frame, e *pb.Event) bool {
+	if e.Seat == uint32(game.Nobody) {
+		return true
+	}
+	for _, i := range f.secretAvatars {
+		if avatar := &f.World[i]; uint32(avatar.Owner) == e.Seat && !avatar.VisibleTo(p.eyes()) {
+			return false
+		}
+	}
+	return f.HasWorld
+}
+
+// nextEntities lends the update for the newest frame, if there is one and the budget allows it.
+func (p *Peer) nextEntities(now time.Duration) []byte {
+	f := p.world
+	if f == nil {
+		return nil
+	}
+	earned := float64(p.spec.Budget) * (now - p.creditedAt).Seconds()
+	if p.spec.Budget == 0 {
+		earned = MaxEntityBytes
+	}
+	p.world, p.credit, p.creditedAt = nil, min(p.credit+earned, MaxEntityBytes), now
+	if p.credit < minEntityBytes {
+		return nil
+	}
+	p.entities = p.sender.Append(p.entities[:0], game.Tick(f.Shown), f.World, p.eyes(), int(p.credit))
+	p.credit -= float64(len(p.entities))
+	return p.entities
+}

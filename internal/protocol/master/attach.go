@@ -1,0 +1,103 @@
+package master
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// Attach answers a peer. It returns nil while the zone is moving or ending: the peer asks again.
+func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
+	if m.status.Phase == pb.Phase_PHASE_ENDED || a.Nonce != m.Spec.Nonce {
+		return m.Farewell(a)
+	}
+	if m.sim == nil || m.Ending != nil || len(m.unsent) > 0 {
+		return nil
+	}
+	reply := &pb.Attached{Id: a.Id, Refusal: m.refusal(a)}
+	if reply.Refusal != nil {
+		if reply.Refusal.Reason == protocol.Removed && a.Hello.GetResumed() {
+			return m.dismiss(a, reply)
+		}
+		return reply
+	}
+	if a.Desync != nil {
+		m.Stats.Desyncs++
+	}
+	reply.Welcome = m.welcome(now, a)
+	if o := m.occupant(a.Seat, a.Ticket); o != nil { // of a spectator the zone keeps nothing
+		o.session, o.heard, o.connected = a.Hello.GetSession(), now, true
+		if reply.Welcome.AcceptedActions = o.accepted; !o.joined && !m.halted {
+			o.joined = true
+			m.zone.Join(game.Join{Seat: game.Seat(a.Seat), Player: o.member.Player, Team: o.member.Team, Data: o.member.Data}, a.Ticket)
+		}
+	}
+	return reply
+}
+
+func (m *Master) welcome(now time.Duration, a *pb.Attach) *pb.Welcome {
+	// Key events that became final since the last frame are in the next.
+	told := m.finalEvent
+	if i := slices.IndexFunc(m.events, func(e *pb.Event) bool { return e.Seq != 0 }); i >= 0 {
+		told = m.events[i].Seq - 1
+	}
+	w := m.statement(a, told)
+	w.Epoch, w.Frame, w.Shown, w.Sealed = m.epoch, m.frames, uint32(m.shown), uint32(m.sealed)
+	w.Spec, w.Status, w.Origin, w.Node = m.Spec, m.status, m.origin.Microseconds(), m.node
+	unsealed := m.sim.Unsealed(nil)
+	if _, viewer := m.sim.State().(game.Viewer); m.Spec.StateReplication || viewer && spectates(a) {
+		unsealed = slices.DeleteFunc(unsealed, func(e zones.Entry) bool { return uint32(e.Seat) != a.Seat || spectates(a) })
+		// With the seed a client could work out what it is not shown.
+		w.Spec = proto.CloneOf(m.Spec)
+		w.Spec.StateReplication, w.Spec.Seed = true, 0
+		g, _ := m.games.Find(m.Spec.Game, m.Spec.GameVersion)
+		w.Reckoning = &pb.Reckoning{Threshold: g.Reckoning.Threshold, Turn: uint32(g.Reckoning.Turn),
+			Heartbeat: g.Reckoning.Heartbeat.Microseconds(), Horizon: g.Reckoning.Horizon.Microseconds()}
+		m.keyFrameAt = now
+	} else {
+		w.Snapshot = slices.Clone(m.sim.Snapshot())
+	}
+	w.Entries = protocol.AppendEntries(nil, m.shown, unsealed)
+	return w
+}
+
+func spectates(a *pb.Attach) bool { return a.Seat == uint32(game.Nobody) }
+
+// dismiss tells a player who has lost its seat what became of its actions, once that is final.
+func (m *Master) dismiss(a *pb.Attach, reply *pb.Attached) *pb.Attached {
+	if !m.gone(a.Seat, a.Ticket) {
+		return nil
+	}
+	reply.Welcome = m.closingWelcome(a, m.finalEvent)
+	return reply
+}
+
+func (m *Master) refusal(a *pb.Attach) *pb.Refusal {
+	o, hello := m.occupant(a.Seat, a.Ticket), a.Hello
+	has := func(g *pb.GameVersion) bool { return g.Name == m.Spec.Game && g.Version == m.Spec.GameVersion }
+	switch {
+	case o == nil && !spectates(a):
+		return removed()
+	case len(hello.GetGames()) > 0 && !slices.ContainsFunc(hello.Games, has):
+		return protocol.Refuse(protocol.WrongGame,
+			fmt.Sprintf("the match plays %s version %q, which this client does not have", m.Spec.Game, m.Spec.GameVersion))
+	case o != nil && hello.GetResumed() && o.session != 0 && o.session != hello.Session:
+		return replaced()
+	}
+	return nil
+}
+
+func removed() *pb.Refusal {
+	return protocol.Refuse(protocol.Removed, "the seat was given up, taken away, or silent for too long")
+}
+
+func replaced() *pb.Refusal {
+	return protocol.Refuse(protocol.Replaced, "the same player has connected from elsewhere")
+}
