@@ -57,8 +57,11 @@ func (g *gossip) seek(ctx context.Context) {
 			targets[m.Gossip] = false
 		}
 	}
+	known := map[string]Member{}
 	for _, m := range g.known {
-		delete(targets, m.Gossip)
+		if m.Started >= known[m.Gossip].Started {
+			known[m.Gossip] = m
+		}
 	}
 	g.mu.Unlock()
 	delete(targets, g.address)
@@ -66,6 +69,11 @@ func (g *gossip) seek(ctx context.Context) {
 	results := make(chan error, len(targets))
 	for target, seed := range targets {
 		go func() {
+			// A member that does not answer to its name may have been restarted, knowing nobody.
+			if m, ok := known[target]; ok && g.answers(m) {
+				results <- nil
+				return
+			}
 			_, err := g.list.Join([]string{target})
 			// memberlist has no error values. All of its complaints about keys mention encrypting or decrypting.
 			if err != nil && seed && strings.Contains(err.Error(), "crypt") {
@@ -133,13 +141,17 @@ func splitSeed(seed string, defaultPort uint16) (string, uint16, error) {
 // duplicate tells an older namesake that still runs from this node's own earlier process, which does not answer.
 func (g *gossip) duplicate(members []Member) error {
 	for _, m := range members {
-		at, err := netip.ParseAddrPort(m.Gossip)
-		if m.Name != g.self.Name || m.Started > g.self.Started || m.Gossip == g.address || err != nil {
-			continue
-		}
-		if _, err := g.list.Ping(m.Address(), net.UDPAddrFromAddrPort(at)); err == nil {
+		if m.Name == g.self.Name && m.Started <= g.self.Started && m.Gossip != g.address && g.answers(m) {
 			return fmt.Errorf("a node named %s already runs at %s: %w", m.Name, m.Gossip, ErrDuplicateName)
 		}
 	}
 	return nil
+}
+
+func (g *gossip) answers(m Member) bool {
+	at, err := netip.ParseAddrPort(m.Gossip)
+	if err == nil {
+		_, err = g.list.Ping(m.Address(), net.UDPAddrFromAddrPort(at))
+	}
+	return err == nil
 }

@@ -115,7 +115,10 @@ func (v *view) receive(now time.Duration, m message) {
 			}
 		}
 	}
-	n.heard, n.vouched, n.dead = now, now, false
+	if !n.dead && n.heard > 0 && now-max(n.heard, v.excused) >= missingAfter && now-v.ticked <= pausedAfter && v.cutOff(now) {
+		v.excuse(now + min(now-n.heard, rejoinGrace))
+	}
+	n.heard, n.vouched, n.dead, n.retired = now, now, false, false
 	if m.Changes != nil {
 		v.apply(n, m.Changes)
 	}
@@ -210,25 +213,34 @@ func (v *view) tick(now time.Duration) {
 // excuse voids the others' silence up to a time, which may be in the future.
 func (v *view) excuse(until time.Duration) { v.excused = max(v.excused, until) }
 
+// cutOff reports whether several nodes have fallen silent and none is heard: then the fault is more likely here.
+func (v *view) cutOff(now time.Duration) bool {
+	silent := 0
+	for _, n := range v.nodes {
+		if n == v.self || n.dead {
+			continue
+		}
+		if now-n.heard < missingAfter {
+			return false
+		}
+		silent++
+	}
+	return silent > 1
+}
+
 // overdue returns the nodes that judge would declare dead.
 func (v *view) overdue(now time.Duration) []*node {
+	limit := deadAfter
+	if v.cutOff(now) {
+		limit = rejoinGrace
+	}
 	var late []*node
-	heard := 0
 	for _, n := range v.nodes {
-		switch {
-		case n == v.self || n.dead:
-		case now-n.heard < missingAfter:
-			heard++
-		default:
+		if n != v.self && !n.dead && now-max(n.vouched, v.excused) >= limit {
 			late = append(late, n)
 		}
 	}
-	limit := deadAfter
-	if heard == 0 && len(late) > 1 {
-		// When all fall silent at once, it is more likely this node that is cut off.
-		limit = rejoinGrace
-	}
-	return slices.DeleteFunc(late, func(n *node) bool { return now-max(n.vouched, v.excused) < limit })
+	return late
 }
 
 // judge is called once NATS has shown that it delivers, and all that it delivered has been received.

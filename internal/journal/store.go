@@ -115,10 +115,15 @@ func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Store, error) {
 			results <- nil
 		}()
 	}
+	var first error
 	for range streams {
-		if err := <-results; err != nil {
-			return nil, err
+		if err := <-results; err != nil && first == nil {
+			first = err
+			cancel()
 		}
+	}
+	if first != nil {
+		return nil, first
 	}
 	return s, nil
 }
@@ -189,7 +194,7 @@ func (s *Store) reconcile(ctx context.Context, have, want jetstream.StreamConfig
 	}
 	have.MaxAge, have.MaxBytes, have.Replicas = want.MaxAge, want.MaxBytes, max(have.Replicas, want.Replicas)
 	have.Duplicates = min(have.Duplicates, have.MaxAge)
-	if err := s.api(ctx, "STREAM.UPDATE."+want.Name, have, nil); err != nil {
+	if err := s.api(ctx, "STREAM.UPDATE."+want.Name, have, nil); err != nil && !errors.Is(err, context.Canceled) {
 		s.log.Warn("the stream keeps its old limits until the next start", "stream", want.Name, "err", err)
 	}
 	return nil

@@ -29,7 +29,8 @@ var accounts string
 
 const backendPermissions = `{
   publish: ["tickmesh.api.>", "$SRV.>", "$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.INFO.TICKMESH_EVENTS",
-            "$JS.API.CONSUMER.>", "$JS.ACK.>"]
+            "$JS.API.CONSUMER.*.TICKMESH_EVENTS", "$JS.API.CONSUMER.*.TICKMESH_EVENTS.>",
+            "$JS.API.CONSUMER.*.*.TICKMESH_EVENTS.*", "$JS.ACK.>"]
   subscribe: ["tickmesh.state.>", "tickmesh.event.>", "_INBOX.>"]
 }`
 

@@ -1,0 +1,217 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func eventually(t testing.TB, what string, f func() bool) {
+	t.Helper()
+	for end := time.Now().Add(30 * time.Second); !f(); time.Sleep(5 * ms) {
+		if time.Now().After(end) {
+			t.Fatal("waiting until", what)
+		}
+	}
+}
+
+var testKey = bytes.Repeat([]byte{1}, 32)
+
+func join(t testing.TB, cfg Config) *Cluster {
+	cfg.Key, cfg.Log = testKey, slog.New(slog.NewTextHandler(t.Output(), nil))
+	c := must(Join(cfg))
+	t.Cleanup(c.Leave)
+	return c
+}
+
+func TestJoin(t *testing.T) {
+	t.Parallel()
+	a := join(t, Config{Name: "a"})
+	seed := a.Self().Gossip
+	if _, err := Join(Config{Name: "b", Key: make([]byte, 32), Seeds: []string{seed}}); !errors.Is(err, ErrWrongSecret) {
+		t.Error(err)
+	}
+	if _, err := Join(Config{Name: "a", Key: testKey, Seeds: []string{seed}}); !errors.Is(err, ErrDuplicateName) {
+		t.Error(err)
+	}
+	for _, bad := range []Config{{Name: "a b"}, {Name: "b", Bind: "192.0.2.1:1"}, {Name: "b", Seeds: []string{"nats://x:1"}}} {
+		if _, err := Join(bad); err == nil {
+			t.Errorf("%+v was accepted", bad)
+		}
+	}
+
+	// b's seed dies without a word. It returns at the same address, knowing nobody, and b finds it.
+	_, port, _ := net.SplitHostPort(seed)
+	b := join(t, Config{Name: "b", Seeds: []string{"localhost:" + port}})
+	if len(b.Members()) != 2 {
+		t.Fatal(b.Members())
+	}
+	crash(a)
+	a = join(t, Config{Name: "a", Bind: seed})
+	eventually(t, "b finds the new a", func() bool { return len(a.Members()) == 2 && b.Members()[0].Address() == a.Self().Address() })
+
+	// A namesake that no longer answers is no duplicate.
+	crash(b)
+	b = join(t, Config{Name: "b", Seeds: []string{seed}})
+	eventually(t, "a finds the new b", func() bool { return a.Members()[1].Gossip == b.Self().Gossip })
+}
+
+func crash(c *Cluster) {
+	c.leave.Do(func() {
+		c.stop()
+		c.tasks.Wait()
+		_ = c.gossip.list.Shutdown()
+	})
+}
+
+func connected(t testing.TB, names ...string) []*Cluster {
+	ns := must(server.NewServer(&server.Options{DontListen: true, NoSigs: true}))
+	ns.Start()
+	t.Cleanup(ns.Shutdown)
+	eventually(t, "NATS runs", func() bool { return ns.ReadyForConnections(time.Second) })
+	var all []*Cluster
+	for _, name := range names {
+		nc := must(nats.Connect("", nats.InProcessServer(ns), nats.NoEcho()))
+		t.Cleanup(nc.Close)
+		c := join(t, Config{Name: name, Self: Member{Status: Ready, Games: map[string][]string{"g": {"1"}}}})
+		must(0, c.Connect(nc))
+		all = append(all, c)
+	}
+	for _, c := range all {
+		eventually(t, "all are heard", func() bool { return len(c.Members()) == len(names) })
+	}
+	return all
+}
+
+func TestTakeover(t *testing.T) {
+	t.Parallel()
+	nodes := connected(t, "a", "b", "c")
+	changed := make(chan string, 100)
+	nodes[2].OnChange(func(match string) { changed <- match })
+	for _, c := range nodes {
+		c.Watch(t.Context(), Watcher{
+			Shard: testShard,
+			Live:  func(context.Context) ([]string, error) { return []string{"m"}, nil },
+			Adopt: func(match string) {
+				l, _, _ := c.Find(match)
+				c.Own(Listing{Match: match, Game: "g", Epoch: l.Epoch + 1})
+			},
+		})
+	}
+	last := nodes[2]
+	eventually(t, "the unlisted match is adopted", func() bool { _, _, ok := last.Find("m"); return ok && len(changed) > 0 })
+	eventually(t, "a's clock is known", func() bool { _, ok := last.Offset(nodes[0].address); return ok })
+	nodes[0].Own(Listing{Match: "m", Game: "g", Epoch: 100})
+	eventually(t, "a has it", func() bool { l, _, _ := last.Find("m"); return l.Epoch >= 100 })
+	crash(nodes[0])
+	eventually(t, "a survivor has it", func() bool { l, _, _ := last.Find("m"); return l.Epoch > 100 && !last.Alive(nodes[0].address) })
+	nodes[1].Leave()
+	eventually(t, "the last one has it", func() bool { _, owner, _ := last.Find("m"); return owner == last.address && len(last.Members()) == 1 })
+}
+
+func quietSystem() *actor.ActorSystem {
+	return actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+}
+
+func carried(t testing.TB) (here, there *actor.ActorSystem) {
+	var systems []*actor.ActorSystem
+	for _, c := range connected(t, "a", "b") {
+		s := quietSystem()
+		must(0, c.Carry(s))
+		must(0, c.nc.Flush())
+		systems = append(systems, s)
+	}
+	return systems[0], systems[1]
+}
+
+// counter counts numbers that come in order, and answers a string with the count and a header.
+func counter(s *actor.ActorSystem) *actor.PID {
+	var n int64
+	pid := s.Root.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
+		switch m := ctx.Message().(type) {
+		case *wrapperspb.Int64Value:
+			n += int64(count(m.Value == n))
+		case *wrapperspb.StringValue:
+			ctx.Respond(wrapperspb.Int64(n + int64(len(ctx.MessageHeader().Get("plus")))))
+		}
+	}))
+	return actor.NewPID(pid.Address, pid.Id) // without the shortcut to the local process
+}
+
+func TestCarry(t *testing.T) {
+	t.Parallel()
+	here, there := carried(t)
+	pid := counter(there)
+	for i := range int64(10000) {
+		here.Root.Send(pid, wrapperspb.Int64(i))
+	}
+	future := actor.NewFuture(here, time.Minute)
+	here.Root.Send(pid, &actor.MessageEnvelope{Header: map[string]string{"plus": "123"}, Message: wrapperspb.String(""), Sender: future.PID()})
+	if got := must(future.Result()).(*wrapperspb.Int64Value).Value; got != 10003 {
+		t.Fatal(got)
+	}
+	undeliverable := func(pid *actor.PID, message any) {
+		t.Helper()
+		if err := here.Root.RequestFuture(pid, message, time.Minute).Wait(); !errors.Is(err, actor.ErrDeadLetter) {
+			t.Errorf("%T to %s: %v", message, pid, err)
+		}
+	}
+	undeliverable(pid, "not protobuf")
+	undeliverable(pid, wrapperspb.Bytes(make([]byte, 2<<20)))
+	undeliverable(actor.NewPID("b.>", "x"), wrapperspb.String(""))
+	must(0, here.Root.StopFuture(pid).Wait())
+	undeliverable(pid, wrapperspb.String(""))
+}
+
+func TestCarryIsBounded(t *testing.T) {
+	c, system := join(t, Config{Name: "a"}), quietSystem()
+	must(0, c.Carry(system))
+	big, pid := wrapperspb.Bytes(make([]byte, 1<<20)), actor.NewPID(Member{Name: "b"}.Address(), "x")
+	for range MaxQueued>>20 - 1 {
+		system.Root.Send(pid, big)
+	}
+	if err := system.Root.RequestFuture(pid, big, time.Minute).Wait(); !errors.Is(err, actor.ErrDeadLetter) {
+		t.Fatal(err)
+	}
+}
+
+func FuzzLetters(f *testing.F) {
+	f.Add(must(letter{target: "t", sender: actor.NewPID("a", "b"), header: map[string]string{"k": "v"}, message: wrapperspb.Int64(1)}.append([]byte{version})))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		for l, err := range letters(data) {
+			if err != nil {
+				continue
+			}
+			if _, err := l.append(nil); err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+}
+
+func BenchmarkCarry(b *testing.B) {
+	here, there := carried(b)
+	pid := counter(there)
+	b.ReportAllocs()
+	for i := int64(0); b.Loop(); i++ {
+		if here.Root.Send(pid, wrapperspb.Int64(i)); i%1000 == 0 {
+			must(here.Root.RequestFuture(pid, wrapperspb.String(""), time.Minute).Result())
+		}
+	}
+}

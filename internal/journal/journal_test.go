@@ -1,0 +1,268 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+var zone = ZoneID{"m", "z"}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func is(t testing.TB, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Fatalf("got %v, want %v", err, want)
+	}
+}
+
+func errOf[T any](_ T, err error) error { return err }
+
+func open(t testing.TB) (context.Context, *Store, jetstream.JetStream) {
+	ns := must(server.NewServer(&server.Options{DontListen: true, JetStream: true, StoreDir: t.TempDir(), NoSigs: true}))
+	ns.Start()
+	t.Cleanup(func() { ns.Shutdown(); ns.WaitForShutdown() })
+	if !ns.ReadyForConnections(time.Minute) {
+		t.Fatal("NATS did not start")
+	}
+	nc := must(nats.Connect("", nats.InProcessServer(ns), nats.NoEcho()))
+	t.Cleanup(nc.Close)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	return ctx, must(Open(ctx, nc, Config{MaxBytes: 256 << 20})), must(jetstream.New(nc))
+}
+
+func text(h *History) string { return string(bytes.Join(h.Records, []byte(" "))) }
+
+func TestLifeOfAZone(t *testing.T) {
+	ctx, s, _ := open(t)
+	is(t, errOf(s.Load(ctx, zone)), ErrNotFound)
+	a := must(s.Create(ctx, zone, "a", []byte("c0")))
+	is(t, errOf(s.Create(ctx, zone, "a", []byte("c0"))), ErrExists)
+	is(t, a.Append(ctx, []byte("t1"), Ticks), nil)
+	stale := must(s.Load(ctx, zone))
+	is(t, a.Append(ctx, []byte("c2"), Checkpoint), nil)
+	is(t, a.Append(ctx, make([]byte, 2<<20), Ticks), ErrTooLarge)
+	is(t, a.Append(ctx, []byte("t3"), Ticks), nil)
+	is(t, errOf(s.Claim(ctx, stale, "b", nil)), ErrFenced)
+
+	b := must(s.Claim(ctx, must(s.Tail(ctx, zone)), "b", []byte("claim")))
+	is(t, a.Append(ctx, []byte("late"), Ticks), ErrFenced)
+	if h := must(s.Load(ctx, zone)); text(h) != "c2 t3 claim" || h.Epoch != 2 || b.Epoch() != 2 || h.Owner != "b" || h.Closed {
+		t.Fatalf("%+v", h)
+	}
+	if live := must(s.Live(ctx)); !slices.Equal(live, []ZoneID{zone}) {
+		t.Fatal(live)
+	}
+	is(t, b.Append(ctx, []byte("end"), Closing), nil)
+	is(t, b.Append(ctx, nil, Ticks), ErrClosed)
+	is(t, errOf(s.Claim(ctx, must(s.Load(ctx, zone)), "c", nil)), ErrClosed)
+	is(t, errOf(s.Create(ctx, zone, "c", nil)), ErrExists) // which leaves a marker for Live to remove
+	if live := must(s.Live(ctx)); len(live) != 0 || len(must(s.markers(ctx, Shard(zone.Match)))) != 0 {
+		t.Fatal("still marked", live)
+	}
+	var all []string
+	for e, err := range s.Records(ctx, zone) {
+		is(t, err, nil)
+		all = append(all, fmt.Sprintf("%d%s:%s", e.Epoch, e.Owner, e.Data))
+	}
+	if got := strings.Join(all, " "); got != "1a:c0 1a:t1 1a:c2 1a:t3 2b:claim 2b:end" {
+		t.Fatal(got)
+	}
+	if _, err := s.Load(ctx, ZoneID{"*", "z"}); err == nil || errors.Is(err, ErrNotFound) {
+		t.Fatal("a wildcard as an id:", err)
+	}
+}
+
+func TestOneClaimWins(t *testing.T) {
+	ctx, s, _ := open(t)
+	must(s.Create(ctx, zone, "a", nil))
+	for range 30 {
+		h := must(s.Tail(ctx, zone))
+		var won, fenced atomic.Int32
+		var claims sync.WaitGroup
+		for range 4 {
+			claims.Go(func() {
+				if _, err := s.Claim(ctx, h, "same", nil); err == nil {
+					won.Add(1)
+				} else if errors.Is(err, ErrFenced) {
+					fenced.Add(1)
+				}
+			})
+		}
+		if claims.Wait(); won.Load() != 1 || fenced.Load() != 3 {
+			t.Fatalf("%d won, %d were fenced", won.Load(), fenced.Load())
+		}
+	}
+}
+
+// A writer whose answer was lost is one whose tail is a step behind.
+func TestLostAnswer(t *testing.T) {
+	ctx, s, _ := open(t)
+	w := must(s.Create(ctx, zone, "a", []byte("c")))
+	unanswered := func(data string) {
+		before := w.tail
+		is(t, w.Append(ctx, []byte(data), Ticks), nil)
+		w.tail = before
+	}
+	unanswered("1")
+	is(t, w.Append(ctx, []byte("1"), Ticks), nil)
+	unanswered("2")
+	is(t, w.Append(ctx, []byte("3"), Ticks), nil)
+	unanswered("4")
+	must(s.Claim(ctx, must(s.Tail(ctx, zone)), "b", []byte("claim")))
+	is(t, w.Append(ctx, []byte("4"), Ticks), nil)
+	is(t, w.Append(ctx, []byte("5"), Ticks), ErrFenced)
+	if got := text(must(s.Load(ctx, zone))); got != "c 1 2 3 4 claim" {
+		t.Fatal(got)
+	}
+}
+
+func TestDamage(t *testing.T) {
+	ctx, s, js := open(t)
+	stream := must(js.Stream(ctx, zone.stream()))
+	write := func(name string, n int) (ZoneID, *Writer, []uint64) {
+		id := ZoneID{zone.Match, name}
+		w := must(s.Create(ctx, id, "a", nil))
+		seqs := []uint64{w.tail.seq}
+		for range n {
+			is(t, w.Append(ctx, nil, Ticks), nil)
+			seqs = append(seqs, w.tail.seq)
+		}
+		return id, w, seqs
+	}
+	id, _, seqs := write("long", batchRecords+50)
+	if n := len(must(s.Load(ctx, id)).Records); n != len(seqs) {
+		t.Fatalf("%d of %d records", n, len(seqs))
+	}
+	is(t, stream.DeleteMsg(ctx, seqs[batchRecords]), nil)
+	is(t, errOf(s.Load(ctx, id)), ErrDamaged)
+
+	id, _, seqs = write("headless", 3)
+	is(t, stream.DeleteMsg(ctx, seqs[0]), nil)
+	is(t, errOf(s.Load(ctx, id)), ErrDamaged)
+	must(js.Publish(ctx, id.subject(), []byte{format, 1, 2}))
+	is(t, errOf(s.Tail(ctx, id)), ErrDamaged)
+	must(js.Publish(ctx, id.subject(), []byte{format + 1}))
+	is(t, errOf(s.Tail(ctx, id)), ErrFormat)
+
+	defer func(a, b time.Duration) { lostAfter, abandonAfter = a, b }(lostAfter, abandonAfter)
+	lostAfter, abandonAfter = 0, 0
+	id, w, _ := write("purged", 1)
+	is(t, stream.Purge(ctx, jetstream.WithPurgeSubject(id.subject())), nil)
+	is(t, w.Append(ctx, nil, Ticks), ErrDamaged)
+	if live := must(s.Live(ctx)); len(live) != 2 || must(s.markers(ctx, Shard(id.Match)))[id] != 0 {
+		t.Fatal(live)
+	}
+}
+
+func TestOpenAgain(t *testing.T) {
+	ctx, s, js := open(t)
+	must(Open(ctx, s.nc, Config{Retention: time.Minute, MaxBytes: 100 << 20}))
+	config := must(js.Stream(ctx, EventStream)).CachedInfo().Config
+	if config.MaxAge != time.Minute || config.MaxBytes != 10<<20 {
+		t.Fatalf("%+v", config)
+	}
+	config.Metadata[formatKey] = "2"
+	must(js.UpdateStream(ctx, config))
+	is(t, errOf(Open(ctx, s.nc, Config{MaxBytes: 100 << 20})), ErrFormat)
+}
+
+func TestOutbox(t *testing.T) {
+	ctx, s, js := open(t)
+	core := must(s.nc.SubscribeSync("tickmesh.event.m.*"))
+	event := func(seq uint64) Event {
+		return Event{Seq: seq, Kind: []string{"even", "odd"}[seq%2], JSON: fmt.Append(nil, seq), Traceparent: "trace"}
+	}
+	owners := []*Outbox{s.Outbox("m", 1), s.Outbox("m", 1), s.Outbox("m", 1)}
+	var race sync.WaitGroup
+	for _, o := range owners {
+		race.Go(func() {
+			for seq := range uint64(50) {
+				if err := o.Publish(ctx, event(seq+1)); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	race.Wait()
+	is(t, s.Outbox("m", 1).Publish(ctx, event(52)), ErrGap)
+	is(t, s.Outbox("m", 2).Publish(ctx, event(1)), nil)
+	is(t, owners[0].Publish(ctx, event(51)), ErrFenced)
+	for i := range 51 {
+		if m := must(core.NextMsgWithContext(ctx)); string(m.Data) != fmt.Sprint(i%50+1) || m.Header.Get("traceparent") != "trace" {
+			t.Fatalf("message %d is %s, %v", i, m.Data, m.Header)
+		}
+	}
+	consumer := must(js.CreateConsumer(ctx, EventStream, jetstream.ConsumerConfig{FilterSubject: "tickmesh.event.m.odd"}))
+	if n := consumer.CachedInfo().NumPending; n != 26 {
+		t.Fatalf("%d odd events are stored", n)
+	}
+}
+
+func FuzzRecord(f *testing.F) {
+	f.Add(record{Entry: Entry{3, "owner", Checkpoint, []byte("data")}, index: 4, base: 5, writer: 6}.encode())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if r, err := decode(stored{Data: data}); err == nil && !bytes.Equal(r.encode(), data) {
+			t.Fatalf("%+v", r)
+		}
+	})
+}
+
+func BenchmarkAppend(b *testing.B) {
+	ctx, s, _ := open(b)
+	var zones atomic.Int32
+	b.ReportAllocs()
+	b.SetParallelism(100)
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		w, data := must(s.Create(ctx, ZoneID{fmt.Sprint(zones.Add(1)), "z"}, "a", nil)), make([]byte, 400)
+		for pb.Next() {
+			if err := w.Append(ctx, data, Ticks); err != nil {
+				b.Error(err)
+			}
+		}
+	})
+}
+
+func BenchmarkLoad(b *testing.B) {
+	ctx, s, _ := open(b)
+	w := must(s.Create(ctx, zone, "a", make([]byte, 4096)))
+	for range 50 {
+		is(b, w.Append(ctx, make([]byte, 400), Ticks), nil)
+	}
+	for b.Loop() {
+		must(s.Load(ctx, zone))
+	}
+}
+
+func BenchmarkLiveAmong10000Closed(b *testing.B) {
+	ctx, s, _ := open(b)
+	for i := range 10100 {
+		if w := must(s.Create(ctx, ZoneID{fmt.Sprint(i), "z"}, "a", nil)); i%101 != 0 {
+			is(b, w.Append(ctx, nil, Closing), nil)
+		}
+	}
+	for b.Loop() {
+		if n := len(must(s.Live(ctx))); n != 100 {
+			b.Fatal(n)
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package journal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+type query struct {
+	Seq      uint64 `json:"seq,omitempty"`
+	LastFor  string `json:"last_by_subj,omitempty"`
+	NextFor  string `json:"next_by_subj,omitempty"`
+	Batch    int    `json:"batch,omitempty"`
+	MaxBytes int    `json:"max_bytes,omitempty"`
+}
+
+type stored struct {
+	Seq    uint64
+	Time   time.Time
+	Data   []byte
+	Header nats.Header `json:"-"`
+}
+
+func (q query) message(stream string) *nats.Msg {
+	data, _ := json.Marshal(q) // numbers and strings cannot fail
+	return &nats.Msg{Subject: "$JS.API.DIRECT.GET." + stream, Data: data}
+}
+
+// get asks any replica. What it returns is committed, but later records may exist.
+func (s *Store) get(ctx context.Context, stream string, q query) (stored, error) {
+	return hedge(ctx, func(ctx context.Context) (stored, error) {
+		reply, err := s.request(ctx, q.message(stream))
+		if err != nil {
+			return stored{}, err
+		}
+		return direct(reply)
+	})
+}
+
+// hedge repeats a read while no answer has come, and returns the first. NATS picks a replica at random,
+// and goes on picking one that is paused or cut off for seconds, which is just when a takeover reads.
+func hedge[T any](ctx context.Context, read func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type result struct {
+		value T
+		err   error
+	}
+	first := make(chan result, 1)
+	for wait := hedgeAfter; ; wait += wait / 3 {
+		go func() {
+			value, err := read(ctx)
+			select {
+			case first <- result{value, err}:
+			default:
+			}
+		}()
+		select {
+		case r := <-first:
+			return r.value, r.err
+		case <-time.After(wait):
+		}
+	}
+}
+
+// getFromLeader is for when an absence matters.
+func (s *Store) getFromLeader(ctx context.Context, stream string, q query) (stored, error) {
+	var response struct{ Message stored }
+	err := s.api(ctx, "STREAM.MSG.GET."+stream, q, &response)
+	if code(err) == codeNoMessage {
+		err = ErrNotFound
+	}
+	return response.Message, err
+}
+
+// batch returns the next records of a subject from any replica: none if it has none, and not always all that it has.
+func (s *Store) batch(ctx context.Context, stream, subject string, from uint64) ([]stored, error) {
+	m := query{Seq: from, NextFor: subject, Batch: batchRecords, MaxBytes: batchBytes}.message(stream)
+	m.Reply = s.nc.NewInbox()
+	sub, err := s.nc.SubscribeSync(m.Reply)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = sub.Unsubscribe() }()
+	if err := s.nc.PublishMsg(m); err != nil {
+		return nil, err
+	}
+	var all []stored
+	for {
+		reply, err := sub.NextMsgWithContext(ctx)
+		if err != nil {
+			return nil, err
+		}
+		one, err := direct(reply)
+		if errors.Is(err, ErrNotFound) {
+			return all, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		// A reply lost on the way must not look like a hole in the journal.
+		if n := len(all); n > 0 && reply.Header.Get("Nats-Last-Sequence") != strconv.FormatUint(all[n-1].Seq, 10) ||
+			n == 0 && reply.Header.Get("Nats-Last-Sequence") != "0" {
+			return nil, errors.New("part of a reply was lost")
+		}
+		all = append(all, one)
+	}
+}
+
+func direct(reply *nats.Msg) (stored, error) {
+	switch status := reply.Header.Get("Status"); status {
+	case "":
+	case "404", "204": // nothing, or the end of a batch
+		return stored{}, ErrNotFound
+	default:
+		return stored{}, fmt.Errorf("direct get: %s %s", status, reply.Header.Get("Description"))
+	}
+	seq, err := strconv.ParseUint(reply.Header.Get(jetstream.SequenceHeader), 10, 64)
+	return stored{Seq: seq, Data: reply.Data, Header: reply.Header}, err
+}
