@@ -41,7 +41,7 @@ type serveCmd struct {
 	RoutePort  int      `group:"Network" default:"${route_port}" help:"The embedded NATS, between nodes."`
 
 	Data      string        `group:"Store" default:"${data}" help:"The folder of the embedded store."`
-	Expect    int           `group:"Store" default:"${expect}" help:"How many nodes form the embedded store: 1, 3 or 5."`
+	Expect    int           `group:"Store" default:"${expect}" help:"How many nodes form the embedded store: 1 or 3. Any number more can join three."`
 	Retention time.Duration `group:"Store" default:"${retention}" help:"How long journals and key events are kept."`
 	MaxStore  size          `group:"Store" default:"${max_store}" help:"The most that they may take on each replica."`
 	NATSURL   string        `group:"Store" name:"nats-url" placeholder:"URL" help:"Use this NATS, and embed none. Separate several URLs by commas."`

@@ -46,7 +46,7 @@ func parseTOML(name string, in io.Reader) ([]entry, error) {
 		cause := strings.TrimPrefix(err.Error(), "toml: ")
 		if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := bad.Position()
-			return nil, fmt.Errorf(`%s:%d: %s (the file is TOML in UTF-8, with lines such as retention = "24h" and data = 'C:\data')`, name, line, cause)
+			return nil, fmt.Errorf(`%s:%d: %s (write UTF-8 with plain spaces and straight quotes, as in retention = "24h" or data = 'C:\data')`, name, line, cause)
 		}
 		return nil, fmt.Errorf("%s: %s", name, cause)
 	}

@@ -1,0 +1,195 @@
+package main
+
+import (
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/bots/play"
+	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/replay"
+	"github.com/tickmesh/tickmesh/internal/secret"
+)
+
+type status struct {
+	Nodes   []api.Node
+	Matches []api.Match
+}
+
+func TestAMatchFromBotsToReplay(t *testing.T) {
+	t.Parallel()
+	n := serve(t, run, "solo")
+	server, c := "--server="+n.NATS, connect(t, n.NATS, nil)
+	ticking(t, c, "duel", "arena")
+	watch := run(t, "watch", "duel", server).Says(`"entities"`)
+
+	var report play.Report
+	run(t, "bots", server, "--match", "duel", "--players", "2", "--duration", "1s", "--json").JSON(&report)
+	if report.Connected != 2 || report.Commands.Executed == 0 {
+		t.Errorf("%+v", report)
+	}
+	var s status
+	if run(t, "status", server, "--json").JSON(&s); len(s.Nodes) != 1 || len(s.Matches) != 1 || s.Matches[0].Node != "solo" {
+		t.Errorf("%+v", s)
+	}
+	run(t, "status", server).Exits(0).Says("duel   arena  timewarp  solo")
+	must(c.Command(t.Context(), api.Command{ID: "duel", Key: "k", Data: []byte("finish")}))
+
+	var types []string
+	for text := range strings.Lines(watch.Exits(0).Says(`"avatar":true`).Stdout()) {
+		var line struct{ Type, Kind string }
+		must(0, json.Unmarshal([]byte(text), &line))
+		if line.Type != "frame" {
+			types = append(types, line.Type+":"+line.Kind)
+		}
+	}
+	if got := strings.Join(types, " "); !strings.HasSuffix(got, "event:ended end:") || strings.Count(got, "ended") != 1 {
+		t.Errorf("watch printed %s", got)
+	}
+	run(t, "watch", "duel", server).Exits(0).Says(`"reason":"over"`)
+	run(t, "watch", "nothing", server).Exits(1).Says("not_found")
+
+	file := filepath.Join(t.TempDir(), "duel.replay")
+	var r replay.Result
+	run(t, "replay", "duel", server, "--save", file, "--json").JSON(&r)
+	if m := must(c.Get(t.Context(), "duel")); !r.Verified || uint32(r.Ticks) != m.Final || r.Hash != m.Hash {
+		t.Errorf("%+v for %+v", r, m)
+	}
+	run(t, "replay", file).Exits(0).Says(fmt.Sprint(r.Ticks, " ticks"))
+	saved := must(os.ReadFile(file))
+	run(t, "replay", clitest.File(t, "cut", string(saved[:len(saved)/2]))).Exits(1).Says("truncated")
+	run(t, "replay", "nothing", server).Exits(1).Says("no journal")
+
+	run(t, "drain", "nobody", server).Exits(1).Says("nobody")
+	run(t, "drain", "solo", server).Exits(0).Says("solo has gone")
+	n.Exits(0)
+}
+
+func TestAProgramWithItsOwnGame(t *testing.T) {
+	t.Parallel()
+	tally := own("sound")
+	n := serve(t, tally, "solo")
+	server, c := "--server="+n.NATS, connect(t, n.NATS, nil)
+	var report play.Report
+	if tally(t, "bots", server, "--players", "2", "--duration", "1s", "--json").JSON(&report); report.HashesChecked == 0 {
+		t.Errorf("%+v", report)
+	}
+	tally(t, "replay", report.Matches[0], server).Exits(0).Says("tally version 1")
+	own("slips")(t, "replay", report.Matches[0], server).Exits(3).Says("first at tick 7")
+	own("slips")(t, "bots", server, "--players", "1", "--duration", "1s").Exits(3).Says("desyncs: ")
+	run(t, "replay", report.Matches[0], server).Exits(1).Says("needs the game tally version 1")
+
+	ticking(t, c, "doomed", "tally")
+	watch := run(t, "watch", "doomed", server).Says("frame")
+	_, _ = c.Command(t.Context(), api.Command{ID: "doomed", Key: "k", Data: []byte("oh\x1b[2J\u009b\u202eno")}) // it is never final
+	for _, p := range []*clitest.Process{watch.Exits(0), tally(t, "replay", "doomed", server).Exits(0), n.Process} {
+		if p.Says("[2J"); strings.ContainsAny(p.Stdout()+p.Stderr(), "\x1b\u009b\u202e") {
+			t.Errorf("an escape sequence got through: %q", p.Stdout()+p.Stderr())
+		}
+	}
+}
+
+func TestASecretGuardsTheCommands(t *testing.T) {
+	t.Parallel()
+	file := clitest.File(t, "secret", secret.New().Reveal())
+	n := serve(t, run, "solo", "--secret-file", file)
+	run(t, "status", "--server", n.NATS).Exits(1).Says("--secret-file")
+	clitest.Start(t, []string{"TICKMESH_SERVER=" + n.NATS, "TICKMESH_SECRET_FILE=" + file}, "status").Exits(0).Says("solo")
+	backend := strings.TrimSpace(run(t, "secret", "backend", "--secret-file", file).Exits(0).Stdout())
+	url := strings.Replace(n.NATS, "://", "://"+backend+"@", 1)
+	run(t, "status", "--server", url).Exits(0).Says("solo")
+	run(t, "drain", "solo", "--server", url).Exits(1)
+	if !n.Running() {
+		t.Error("a backend has drained the node")
+	}
+}
+
+func TestRebalanceAndDrainOnAnOutsideNATSWithTLS(t *testing.T) {
+	t.Parallel()
+	web := httptest.NewTLSServer(nil) // for its certificate
+	web.Close()
+	web.TLS.NextProtos = nil
+	ca := clitest.File(t, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw})))
+	outside := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), NoSigs: true,
+		Username: "u", Password: "p", TLSConfig: web.TLS, TLSTimeout: time.Minute.Seconds()}))
+	outside.Start()
+	t.Cleanup(func() { outside.Shutdown(); outside.WaitForShutdown() })
+	url := "tls://u:p@" + strings.TrimPrefix(outside.ClientURL(), "tls://")
+	a := serve(t, run, "a", "--nats-url", url, "--nats-ca", ca)
+	command := func(args ...string) *clitest.Process {
+		return run(t, append(args, "--server", url, "--nats-ca", ca)...)
+	}
+	run(t, "status", "--server", url).Exits(1).Says("certificate")
+
+	bots := command("bots", "--matches", "4", "--players", "1", "--duration", "1h", "--json")
+	var s status
+	clitest.Eventually(t, "four running matches", func() bool {
+		command("status", "--json").JSON(&s)
+		return strings.Count(fmt.Sprint(s.Matches), "running") == 4
+	})
+	serve(t, run, "b", "--nats-url", url, "--nats-ca", ca, "--join", a.Gossip)
+	var r api.Rebalanced
+	clitest.Eventually(t, "a move", func() bool {
+		command("rebalance", "--json").JSON(&r)
+		return len(r.Moved) > 0
+	})
+	if r.Moved[0].From != "a" || r.Moved[0].To != "b" {
+		t.Errorf("%+v", r)
+	}
+	command("drain", "a", "--json").Exits(0)
+	if command("status", "--json").JSON(&s); len(s.Nodes) != 1 || s.Nodes[0].Name != "b" || s.Nodes[0].Matches != 4 {
+		t.Errorf("%+v", s)
+	}
+	a.Exits(0)
+
+	needSignals(t)
+	must(0, bots.Signal(os.Interrupt))
+	var report play.Report
+	if must(0, json.Unmarshal([]byte(bots.Exits(130).Stdout()), &report)); report.Connected != 4 {
+		t.Errorf("%+v", report)
+	}
+}
+
+func TestSignals(t *testing.T) {
+	needSignals(t)
+	t.Parallel()
+	idle := serve(t, run, "idle")
+	must(0, idle.Signal(syscall.SIGTERM))
+	idle.Exits(0)
+
+	// With nowhere to move its match, this one drains for as long as the match lasts.
+	busy := serve(t, run, "busy")
+	ticking(t, connect(t, busy.NATS, nil), "m", "relay")
+	watch := run(t, "watch", "m", "--server", busy.NATS).Says("frame")
+	must(0, watch.Signal(os.Interrupt))
+	watch.Exits(130)
+	must(0, busy.Signal(os.Interrupt))
+	clitest.Eventually(t, "the drain", func() bool {
+		return strings.Contains(run(t, "status", "--server", busy.NATS).Exits(0).Stdout(), "draining")
+	})
+	must(0, busy.Signal(os.Interrupt))
+	busy.Exits(130)
+
+	// A NATS that takes the call and says nothing.
+	mute := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer mute.Close()
+	waiting := run(t, "status", "--server", "nats://"+mute.Addr().String())
+	defer must(mute.Accept()).Close()
+	must(0, waiting.Signal(os.Interrupt))
+	waiting.Exits(130)
+
+	starting := launch(t, run, "starting", "--nats-url", "nats://127.0.0.1:1").Says("waiting for NATS")
+	must(0, starting.Signal(syscall.SIGTERM))
+	starting.Exits(0)
+}

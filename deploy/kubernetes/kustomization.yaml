@@ -1,0 +1,6 @@
+# kubectl apply -k deploy/kubernetes, once the Secret exists. See docs/deploy.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [nodes.yaml, services.yaml, scaling.yaml]
+images:
+  - {name: tickmesh, newName: registry.example.com/tickmesh, newTag: "1"}
