@@ -2,7 +2,8 @@
 // it is final, and finds its way back to its seat when a node dies or the player's address changes.
 //
 // A game's backend gets a token from match.join, and hands it to the player's program, which calls
-// [Connect]. Each pass of the game's loop then calls [Client.Input] and [Client.State].
+// [Connect]. Each pass of the game's loop then calls [Client.Input], and [Client.View] or
+// [Client.State].
 package client
 
 import (

@@ -103,6 +103,7 @@ func (b *bot) connect(ctx context.Context) error {
 		if e, ok := errors.AsType[*connection.Error](err); !ok || e.Reason != protocol.Unavailable && e.Reason != protocol.Expired {
 			return fmt.Errorf("connect: %w", err)
 		}
+		time.Sleep(retryEvery)
 	}
 }
 
@@ -125,7 +126,13 @@ func (b *bot) received(m *connection.Machine, now time.Duration) {
 }
 
 // render asks for what a game would draw.
-func (b *bot) render(m *connection.Machine, now time.Duration) { m.Session.State(now) }
+func (b *bot) render(m *connection.Machine, now time.Duration) {
+	if b.match.info.Replication != "state" {
+		m.Session.State(now)
+	} else if b.match.simulates(b.n) {
+		m.Session.View(now)
+	}
+}
 
 func (b *bot) observe(m *connection.Machine, now time.Duration) {
 	b.meter.Observe(m.Session, now, play.Traffic(m.Stats))
@@ -139,12 +146,16 @@ func (b *bot) observe(m *connection.Machine, now time.Duration) {
 func (b *bot) await(ctx context.Context, c <-chan struct{}, limit time.Duration) bool {
 	select {
 	case <-c:
-		return true
 	case <-b.conn.Done():
 	case <-ctx.Done():
 	case <-time.After(limit):
 	}
-	return false
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }
 
 // play acts from the first tick that the bot sees until the match has run for the duration.

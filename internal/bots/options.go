@@ -122,5 +122,5 @@ func (o Options) Check() error {
 // simulates reports whether the n-th bot runs the game.
 func (p *plan) simulates(n int) bool {
 	all := p.Matches * p.Players
-	return p.Simulate == 0 || n*min(p.Simulate, all)%all < p.Simulate
+	return p.Simulate == 0 || p.Simulate > 0 && n*min(p.Simulate, all)%all < p.Simulate
 }

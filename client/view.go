@@ -1,0 +1,30 @@
+package client
+
+import (
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/connection"
+)
+
+// Entity is an entity as it is to be drawn, between two ticks.
+type Entity struct {
+	X, Y, Z float64 // in the game's unit of length
+	Angle   float64 // in radians, from -π to π
+	// State is the entity at the last tick before the moment that is drawn.
+	State game.Entity
+}
+
+// View appends the entities to dst as the player should see them now, in rising order of ID. It
+// works under either kind of replication, and at any frame rate. The player's avatar is predicted.
+// The others are drawn a little in the past, and commands are compensated for that.
+//
+// It appends nothing before the first entities, and for a game that is not a [game.Viewer].
+func (c *Client) View(dst []Entity) []Entity {
+	c.conn.Do(func(m *connection.Machine, now time.Duration) {
+		for _, e := range m.Session.View(now) {
+			dst = append(dst, Entity{e.Pos.X, e.Pos.Y, e.Pos.Z, e.Angle, e.State})
+		}
+	})
+	return dst
+}
