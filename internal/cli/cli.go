@@ -32,6 +32,7 @@ type commands struct {
 	Demo      demoCmd      `cmd:"" help:"Run three nodes and bots on loopback, with no set-up, and report."`
 	Serve     serveCmd     `cmd:"" help:"Run a node."`
 	Bots      botsCmd      `cmd:"" help:"Play with real clients over real sockets, and report."`
+	Lab       labCmd       `cmd:"" help:"Compare the schemes on a simulated clock and network."`
 	Status    statusCmd    `cmd:"" help:"List a cluster's nodes and matches."`
 	Watch     watchCmd     `cmd:"" help:"Print a match's frames and key events, as JSON lines."`
 	Drain     drainCmd     `cmd:"" help:"Move a node's matches and players away, and wait until it has gone."`

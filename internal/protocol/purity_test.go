@@ -38,7 +38,9 @@ func impurities(tree, name string, source any) (found []string) {
 	if err != nil {
 		return []string{err.Error()}
 	}
-	note := func(n ast.Node, what string) { found = append(found, fmt.Sprintf("%v: %s", files.Position(n.Pos()), what)) }
+	note := func(n ast.Node, what string) {
+		found = append(found, fmt.Sprintf("%v: %s", files.Position(n.Pos()), what))
+	}
 	imported := map[string]string{}
 	for _, spec := range file.Imports {
 		full := strings.Trim(spec.Path.Value, `"`)

@@ -16,6 +16,8 @@ const (
 	streamWindow = 256 << 10 // bytes beyond the first unacknowledged one
 	maxRuns      = 16        // gaps that an acknowledgement describes
 	maxAhead     = 4096      // pieces that wait behind a gap
+	// reordering is by how much a piece must have been overtaken to count as lost.
+	reordering = 15 * time.Millisecond
 )
 
 // Message is a protobuf message with vtprotobuf's methods.
@@ -40,11 +42,12 @@ type StreamSender struct {
 	data    []byte // everything unacknowledged
 	sent    uint64
 	flights []flight
+	arrived time.Duration // when the newest piece that has been acknowledged was first sent
 }
 
 type flight struct {
 	start, end uint64
-	at         time.Duration
+	first, at  time.Duration // when it was first and last sent
 }
 
 // Write queues a message.
@@ -77,6 +80,9 @@ func (s *StreamSender) Ack(received uint64, runs []uint32) {
 				return false
 			}
 		}
+		if f.end <= end {
+			s.arrived = max(s.arrived, f.first)
+		}
 		return f.end <= end
 	})
 }
@@ -87,19 +93,20 @@ func (s *StreamSender) Fresh(now time.Duration, room int) (offset uint64, piece 
 	if end == s.sent || end > s.base+streamWindow {
 		return 0, nil
 	}
-	s.flights = append(s.flights, flight{s.sent, end, now})
+	s.flights = append(s.flights, flight{s.sent, end, now, now})
 	s.sent = end
 	return s.piece(now, end-min(end-s.base, uint64(room)), end)
 }
 
-// Overdue lends a piece that was last sent before the time given, and has not been acknowledged.
+// Overdue lends a piece that has not been acknowledged, and was last sent before the time given, or
+// before one that has.
 func (s *StreamSender) Overdue(now, before time.Duration, room int) (offset uint64, piece []byte) {
 	for i := range s.flights {
-		if f := &s.flights[i]; f.at < before {
+		if f := &s.flights[i]; f.at < max(before, s.arrived-reordering) {
 			start := max(f.start, s.base)
 			end := min(start+uint64(room), s.sent)
 			if end < f.end { // it was sent when there was more room
-				s.flights = slices.Insert(s.flights, i+1, flight{end, f.end, f.at})
+				s.flights = slices.Insert(s.flights, i+1, flight{end, f.end, f.first, f.at})
 				s.flights[i].end = end
 			}
 			return s.piece(now, start, end)
@@ -174,6 +181,9 @@ func (r *StreamReceiver) Next() ([]byte, bool, error) {
 	r.read += n + int(size)
 	return rest[n : n+int(size)], true, nil
 }
+
+// Gap reports whether pieces are waiting for one that has not come.
+func (r *StreamReceiver) Gap() bool { return len(r.ahead) > 0 }
 
 // Ack returns how much has arrived without a gap, and appends the lengths of the missing and
 // arrived runs beyond it.

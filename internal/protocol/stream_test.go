@@ -48,6 +48,21 @@ func TestOnlyWhatWasLostIsSentAgain(t *testing.T) {
 	}
 }
 
+func TestAnOvertakenPieceIsSentAgainAtOnce(t *testing.T) {
+	const now = 100 * time.Millisecond
+	var s protocol.StreamSender
+	var r protocol.StreamReceiver
+	s.Write(&pb.Update{Entries: make([]byte, 1000)})
+	s.Fresh(0, 100)
+	r.Add(s.Fresh(now/2, 100))
+	s.Fresh(now/2, 100) // still on its way
+	s.Ack(r.Ack(nil))
+	offset, lost := s.Overdue(now, -time.Hour, 100)
+	if _, more := s.Overdue(now, -time.Hour, 100); offset != 0 || lost == nil || more != nil {
+		t.Errorf("sent again: %d bytes from %d, and %d more", len(lost), offset, len(more))
+	}
+}
+
 func TestAMessageOverTheLimitIsRefusedByItsLength(t *testing.T) {
 	var r protocol.StreamReceiver
 	r.Add(0, binary.AppendUvarint(nil, protocol.MaxMessage+1))

@@ -8,6 +8,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/link"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
@@ -16,18 +17,20 @@ import (
 const (
 	// patience is how long a client bears silence before it tries another gateway.
 	patience = 1500 * time.Millisecond
+	// dialPatience is the same for a gateway that has not welcomed it yet.
+	dialPatience = 3 * time.Second
 	// envelope is what netcode adds to a payload: a prefix, a sequence number and a tag.
 	envelope = 1 + 2 + 16
 )
 
 // Player describes a client.
 type Player struct {
-	Link       *link.Link
-	LinkOffset time.Duration
-	Clock      Clock
-	Node       int // its first gateway
-	Team       string
-	Hooks      player.Hooks
+	Link  *link.Link
+	Path  *link.Path // in place of Link, for a caller that chooses the seed and the offset
+	Clock Clock
+	Node  int // its first gateway
+	Team  string
+	Hooks player.Hooks
 	// Game, if set, is what this client runs in place of the match's.
 	Game *game.Game
 
@@ -36,6 +39,8 @@ type Player struct {
 
 	// Tamper, if set, changes each packet that the client sends. The audit expects nothing of it.
 	Tamper func(*pb.Up)
+	// Received, if set, is called after the Session has taken a payload.
+	Received func()
 	// Tap, if set, is lent each payload that reaches the client.
 	Tap func(payload []byte)
 }
@@ -54,6 +59,8 @@ type Client struct {
 	pass   protocol.Pass
 	path   *link.Path
 	conns  []*conn // oldest first
+	opened int
+	peers  []*gateway.Peer
 	alarm  alarm
 	delays []time.Duration
 
@@ -64,7 +71,10 @@ type Client struct {
 
 // Join reserves a seat for a player, and connects it once that is final.
 func (m *Match) Join(p Player) *Client {
-	c := &Client{match: m, config: p, name: fmt.Sprint("player", len(m.Clients)), path: p.Link.Path(m.random.Uint64(), p.LinkOffset)}
+	c := &Client{match: m, config: p, name: fmt.Sprint("player", len(m.Clients)), path: p.Path}
+	if c.path == nil {
+		c.path = p.Link.Path(m.random.Uint64(), 0)
+	}
 	games := m.games
 	if p.Game != nil {
 		games = protocol.Games{*p.Game}
@@ -108,26 +118,37 @@ func (c *Client) Seat() game.Seat { return c.pass.Seat }
 func (c *Client) Over() bool { return c.Session.Refusal() != nil }
 
 // Input changes the controls, as Session.Input does.
-func (c *Client) Input(controls game.Controls) (uint64, error) {
-	id, err := c.Session.Input(c.Now(), controls)
-	c.did(id, zones.Entry{Kind: zones.Input, Buttons: controls.Buttons, Data: controls.Data})
+func (c *Client) Input(controls game.Controls) (id uint64, err error) {
+	c.Issue(zones.Entry{Buttons: controls.Buttons, Data: controls.Data}, func() { id, err = c.Session.Input(c.Now(), controls) })
 	return id, err
 }
 
 // Command issues a single act, as Session.Command does.
-func (c *Client) Command(data []byte, key bool) (uint64, error) {
-	id, err := c.Session.Command(c.Now(), data, key)
-	c.did(id, zones.Entry{Kind: zones.Command, Data: data, Key: key})
+func (c *Client) Command(data []byte, key bool) (id uint64, err error) {
+	c.Issue(zones.Entry{Kind: zones.Command, Data: data, Key: key}, func() { id, err = c.Session.Command(c.Now(), data, key) })
 	return id, err
 }
 
-func (c *Client) did(id uint64, e zones.Entry) {
-	if id != 0 {
+// Issue calls a function that gives the Session one action. If that is taken, the audit expects it.
+func (c *Client) Issue(e zones.Entry, give func()) {
+	before := c.Session.Info().Pending
+	if give(); c.Session.Info().Pending > before {
 		e.Data = slices.Clone(e.Data)
 		c.issued = append(c.issued, e)
 		c.Flush()
 	}
 }
+
+// Entities returns how many entities the client's gateways have sent it.
+func (c *Client) Entities() (n uint64) {
+	for _, p := range c.peers {
+		n += p.EntityStats().Entities
+	}
+	return n
+}
+
+// Reconnects returns how many connections the client has opened after its first.
+func (c *Client) Reconnects() int { return max(c.opened-1, 0) }
 
 // Hold keeps the client's packets back in both directions, and then releases them at once.
 func (c *Client) Hold(d time.Duration) { c.heldUntil = max(c.heldUntil, c.match.now+d) }
@@ -161,7 +182,7 @@ func (c *Client) connect(n *node) {
 		}
 		c.carry(k, link.Up, payload)
 	})
-	c.conns = append(c.conns, k)
+	c.conns, c.opened = append(c.conns, k), c.opened+1
 	c.Flush()
 }
 
@@ -180,7 +201,11 @@ func (c *Client) Flush() {
 		return
 	}
 	now, newest := c.Now(), c.conns[len(c.conns)-1]
-	if now-newest.link.HeardAt() > patience+c.Session.Info().RTT {
+	wait := patience + c.Session.Info().RTT
+	if newest.link != c.Session.Active() {
+		wait = dialPatience
+	}
+	if now-newest.link.HeardAt() > wait {
 		if old := c.conns[0]; old == newest || now-old.link.HeardAt() > patience {
 			c.connect(c.match.nodeAfter(newest.node))
 			return
@@ -225,7 +250,9 @@ func (c *Client) receive(k *conn, payload []byte) {
 		c.match.fault("%s: %w", c.name, err)
 		c.Session.Abandon(c.Now(), protocol.Refuse(protocol.Invalid, err.Error()))
 	}
-	c.noteHash()
+	if c.noteHash(); c.config.Received != nil {
+		c.config.Received()
+	}
 	if newest := c.conns[len(c.conns)-1]; newest.link == c.Session.Active() {
 		c.close(func(old *conn) bool { return old != newest })
 	}

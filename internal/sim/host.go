@@ -92,7 +92,7 @@ func (h *host) work() {
 	if record, checkpoint := h.master.Record(now); record != nil {
 		m.After(diskDelay, func() { h.append(record, checkpoint) })
 	}
-	h.alarm.wake(&m.agenda, h.node.pulseAt(max(h.node.clock.when(h.master.Deadline(now)), m.now+1)))
+	h.alarm.wake(&m.agenda, max(h.node.clock.when(h.master.Deadline(now)), m.now+1))
 }
 
 func (h *host) publish(f *pb.Frame) {
@@ -152,6 +152,9 @@ func (h *host) attach(from *conn, a *pb.Attach) {
 }
 
 func (h *host) uplink(from *conn, u *pb.Uplink) {
+	if on := h.match.config.OnUplink; on != nil {
+		on(u)
+	}
 	refusal, changed := h.master.Uplink(h.node.now(), u)
 	if refusal != nil {
 		h.reply(from, &pb.Attached{Refusal: refusal})

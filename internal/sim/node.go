@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// pulse is how often a node reads its socket and looks at its timers.
+	// pulse is how often a node reads its socket.
 	pulse = 4 * time.Millisecond
 	// busDelay is one way between nodes.
 	busDelay = 300 * time.Microsecond
@@ -117,6 +117,7 @@ func (c *conn) fromPlayer(payload []byte) {
 	}
 	if c.peer == nil {
 		c.peer, n.conns = gateway.NewPeer(c.client.pass, c, n.now()), append(n.conns, c)
+		c.client.peers = append(c.client.peers, c.peer)
 	}
 	if c.heardAt = n.match.now; c.peer.Receive(n.now(), payload) {
 		c.peer.Admitted(n.now())

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/link"
 	"github.com/tickmesh/tickmesh/internal/sim"
@@ -79,6 +80,49 @@ func playAll(m *sim.Match, d time.Duration) {
 	for _, c := range m.Clients {
 		play(m, c, d)
 	}
+}
+
+// eachMode runs a test under every scheme, and with state replication too if asked.
+func eachMode(t *testing.T, state bool, test func(*testing.T, sim.Config)) {
+	for _, mode := range modes {
+		c := sim.Config{Zone: zones.Config{Mode: mode}, Seed: 1}
+		t.Run(string(mode), func(t *testing.T) { test(t, c) })
+		if c.StateReplication = true; state && mode != zones.Lockstep {
+			t.Run(string(mode)+"-state", func(t *testing.T) { test(t, c) })
+		}
+	}
+}
+
+// hooked is a game that calls a function before each step.
+type hooked struct {
+	game.State
+	game.Viewer
+	before func(*game.Step)
+}
+
+func (h hooked) Step(s *game.Step) {
+	h.before(s)
+	h.State.Step(s)
+}
+
+func arenaWith(before func(*game.Step)) *game.Game {
+	g := arena.Game
+	g.New = func(setup game.Setup) (game.State, error) {
+		state, err := arena.Game.New(setup)
+		return hooked{state, state.(game.Viewer), before}, err
+	}
+	return &g
+}
+
+// counts returns how many entries of each kind the journal has for a client's seat.
+func counts(m *sim.Match, c *sim.Client) map[zones.Kind]int {
+	n := map[zones.Kind]int{}
+	for _, e := range m.History() {
+		if e.Seat == c.Seat() {
+			n[e.Kind]++
+		}
+	}
+	return n
 }
 
 // finish demands that the clients fall into step, ends the match, and audits it.

@@ -33,6 +33,8 @@ type Config struct {
 
 	// OnFrame, if set, is told of each frame that the zone publishes.
 	OnFrame func(*pb.Frame)
+	// OnUplink, if set, is told of each that reaches the zone.
+	OnUplink func(*pb.Uplink)
 }
 
 // Match is a match, the cluster that runs it, and its clients.

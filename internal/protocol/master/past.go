@@ -3,6 +3,7 @@ package master
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -92,6 +93,9 @@ func (p *Past) open(r *pb.Record) error {
 	}
 	if _, err := protocol.ConfigOf(c.Spec); err != nil {
 		return fmt.Errorf("the checkpoint is damaged: %w", err)
+	}
+	if slices.ContainsFunc(c.Accounts, func(a *pb.Account) bool { return a.Seat >= protocol.MaxPlayers }) {
+		return errors.New("the accounts in the journal are damaged")
 	}
 	p.Spec, p.Roster, p.Hash = c.Spec, c.Roster, c.Hash
 	p.ledger = ledger{accounts: c.Accounts, lastEvent: c.LastEvent - uint64(len(c.Events))}

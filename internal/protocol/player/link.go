@@ -44,7 +44,7 @@ type Link struct {
 	unacked                 int
 	through                 time.Duration
 	pingID                  uint32
-	pings                   [64]time.Duration // when each was sent, by id
+	pings                   [256]time.Duration // when each was sent, by id: enough for a round trip of seconds
 
 	up            pb.Up
 	down          pb.Down
@@ -133,7 +133,7 @@ func (s *Session) due(now time.Duration, l *Link) time.Duration {
 		gap = maxGap / 2
 	}
 	soon, due := l.sentAt+minGap, l.sentAt+gap
-	if l.unacked >= ackAfter {
+	if l.unacked >= ackAfter || l.unacked > 0 && l.stream.Gap() {
 		return soon
 	}
 	stamp, ok := s.stamp(now)

@@ -103,7 +103,7 @@ func (s *Session) spoil(tick game.Tick, fault error) {
 // shows at once. A client that has predicted a whole window ahead waits.
 func (s *Session) viewTick(now time.Duration) game.Tick {
 	stamp, ok := s.stamp(now)
-	if !ok || !s.predicts() || s.status.GetPhase() != pb.Phase_PHASE_RUNNING {
+	if !ok || s.parting || !s.predicts() || s.status.GetPhase() != pb.Phase_PHASE_RUNNING {
 		return s.shown
 	}
 	ahead := min(s.pace.Place(s.config.TickAt(stamp)), s.shown+s.config.Horizon()+s.pace.Delay)

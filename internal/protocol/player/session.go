@@ -4,6 +4,7 @@ package player
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/tickmesh/tickmesh/clocksync"
@@ -48,6 +49,7 @@ type Session struct {
 	spares  [][]byte
 	move    bool
 	leaving bool
+	parting bool // the last word has come, and a Refusal follows it
 
 	spec                 *pb.Spec
 	config               zones.Config
@@ -179,7 +181,7 @@ func (s *Session) update(now time.Duration, l *Link, u *pb.Update) error {
 			s.spares, s.move = n.Spares.GetTokens(), s.move || n.Spares.GetMove()
 		}
 	case nil:
-		if u.Notice == nil && l == s.active {
+		if u.Notice == nil && l == s.active && !s.parting {
 			return s.frame(now, u)
 		}
 	}
@@ -189,7 +191,7 @@ func (s *Session) update(now time.Duration, l *Link, u *pb.Update) error {
 func (s *Session) frame(now time.Duration, u *pb.Update) error {
 	shown := s.shown + game.Tick(u.Skipped+1)
 	sealed := shown - game.Tick(u.Unsealed)
-	if shown < s.shown || shown-s.shown > maxLeap || sealed > shown || sealed < s.sealed || shown-sealed > maxLeap {
+	if shown < s.shown || shown-s.shown > maxLeap || shown > maxTick || sealed > shown || sealed < s.sealed || shown-sealed > maxLeap {
 		return fmt.Errorf("a frame has shown %d and sealed %d, after %d and %d", shown, sealed, s.shown, s.sealed)
 	}
 	s.shown = shown
@@ -208,11 +210,16 @@ func (s *Session) frame(now time.Duration, u *pb.Update) error {
 	return nil
 }
 
-// maxLeap is more ticks than any frame advances by, or leaves unsealed.
-const maxLeap = 1 << 12
+const (
+	// maxLeap is more ticks than any frame advances by or leaves unsealed, and than any playout delay.
+	maxLeap = 1 << 12
+	// maxTick leaves room to predict without overflow.
+	maxTick = math.MaxUint32 - 4*maxLeap
+)
 
 func (s *Session) setStatus(status *pb.Status) {
 	s.status, s.pace = status, protocol.PaceOf(status.GetPace())
+	s.pace.Delay, s.pace.Before = min(s.pace.Delay, maxLeap), min(s.pace.Before, maxLeap)
 }
 
 // enter adds a frame's entries to the history.
@@ -250,69 +257,5 @@ func (s *Session) conclude(now time.Duration, events []*pb.Event) {
 	}
 	if s.hooks.Frame != nil && s.refusal == nil {
 		s.hooks.Frame(now, s.epoch, s.shown)
-	}
-}
-
-func (s *Session) welcome(now time.Duration, l *Link, w *pb.Welcome) (err error) {
-	if w.GetEpoch() == 0 {
-		s.farewell(now, l, w)
-		return nil
-	}
-	if l.welcomes++; w.Epoch < s.epoch || l.opened < s.active.order() {
-		return nil // from a zone that has been superseded, or on a link that has
-	}
-	if w.Sealed > w.Shown || w.Shown-w.Sealed > maxLeap {
-		return fmt.Errorf("a welcome has shown %d and sealed %d", w.Shown, w.Sealed)
-	}
-	if s.spec == nil {
-		if s.config, err = protocol.ConfigOf(w.Spec); err != nil || w.Spec == nil {
-			return fmt.Errorf("the match's settings are not ones that this client knows: %w", err)
-		}
-		s.spec, s.seat, s.ticket, s.first = w.Spec, game.Seat(w.Seat), w.Ticket, w.AcceptedActions+1
-		s.lastEvent = w.LastEvent
-	}
-	if s.seat == game.Nobody {
-		s.abandonActions(now, true)
-	}
-	if s.setStage(w, w.Epoch != s.epoch); w.Epoch != s.epoch {
-		s.slew.Reset()
-		s.lastStamp = 0
-		s.unstamp()
-		// An earlier session's last actions, which this one's numbers went on from, may be void.
-		s.first = min(s.first, w.AcceptedActions+1)
-	}
-	s.move = s.move && l == s.active
-	s.active, l.origin, s.epoch, s.node = l, protocol.Micros(w.Origin), w.Epoch, w.Node
-	s.shown, s.sealed, s.final = game.Tick(w.Shown), game.Tick(w.Sealed), game.Tick(w.Final)
-	s.setStatus(w.Status)
-	s.Stats.Welcomes++
-	s.account(now, w)
-	if err := s.load(w); err != nil {
-		return err
-	}
-	if err := s.enter(now, w.Entries); err != nil {
-		return err
-	}
-	s.conclude(now, w.Events)
-	s.lastEvent = max(s.lastEvent, w.LastEvent)
-	return nil
-}
-
-// farewell takes the Welcome that comes before a Refusal: the last word on this player's actions.
-func (s *Session) farewell(now time.Duration, l *Link, w *pb.Welcome) {
-	if s.spec == nil {
-		return
-	}
-	if w.GetStatus() != nil {
-		s.setStatus(w.Status)
-	}
-	if w.GetAccounted() {
-		s.active, s.sealed, s.final = l, game.Tick(w.Final), game.Tick(w.Final)
-		s.unstamp()
-		s.account(now, w)
-	}
-	s.conclude(now, w.GetEvents())
-	if !w.GetAccounted() {
-		s.abandonActions(now, false)
 	}
 }

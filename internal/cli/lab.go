@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/lab"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+type labCmd struct {
+	Mode     []string      `group:"Matches" placeholder:"MODE" help:"The schemes to compare, of bucket, timewarp, trailing and lockstep (default: all that apply)."`
+	Duration time.Duration `group:"Matches" default:"1m" help:"How long to play, in simulated time."`
+	matchFlags
+	Report string `placeholder:"FILE.html" help:"Also write a page with plots: latencies, a sweep over the round trip, and an outage."`
+	jsonFlag
+}
+
+func (*labCmd) Help() string {
+	return `It plays the same game, inputs and links under each scheme, and needs no cluster. The same seed gives the same result. Without --link, players are on ` + lab.DefaultLink + `. It exits with 3 if a run breaks a guarantee.
+
+Examples:
+
+  tickmesh lab --report lab.html
+  tickmesh lab --mode bucket,timewarp --link rtt=40ms --link rtt=300ms,loss=2% --json
+  tickmesh lab --replication state --inputs play.csv --link 5g.csv`
+}
+
+func (c *labCmd) Run(ctx context.Context, e *env) error {
+	config, err := c.config(e.games)
+	if err != nil {
+		return usage(err)
+	}
+	result, err := lab.Compare(ctx, config)
+	if err != nil {
+		return usage(err)
+	}
+	err = e.result(c.jsonFlag, result, func(p *page) {
+		for line := range strings.Lines(result.String()) {
+			p.row(strings.TrimSuffix(line, "\n"))
+		}
+	})
+	if err == nil && c.Report != "" {
+		var page bytes.Buffer
+		if err = result.WriteHTML(ctx, &page); err == nil {
+			err = os.WriteFile(c.Report, page.Bytes(), 0o644)
+		}
+	}
+	if err == nil && result.Err() != nil {
+		return unsound(result.Err())
+	}
+	return err
+}
+
+func (c *labCmd) config(games protocol.Games) (lab.Config, error) {
+	config := lab.Config{Options: c.Options, Matches: c.Matches, Players: c.Players, Duration: c.Duration,
+		Seed: c.Seed, Inputs: c.Inputs, Links: c.Link}
+	var known bool
+	if config.Game, known = games.Named(c.Game); !known {
+		return config, fmt.Errorf("game: this program has none called %q", c.Game)
+	}
+	if c.Matches == 0 || c.Players == 0 || c.Duration == 0 {
+		return config, errors.New("matches, players and duration must be above zero")
+	}
+	if c.Game == arena.Game.Name && c.Options == "" {
+		config.Options = `{"frags":0}` // so that every scheme plays for the whole duration
+	}
+	for _, mode := range c.Mode {
+		config.Modes = append(config.Modes, zones.Mode(mode))
+	}
+	// Bucket takes every flag. The lab gives each scheme those that it has.
+	spec, err := c.settings(string(zones.Bucket)).Spec()
+	if err == nil {
+		config.StateReplication, config.Budget = spec.StateReplication, spec.Budget
+		config.Zone, err = protocol.ConfigOf(spec)
+	}
+	return config, err
+}

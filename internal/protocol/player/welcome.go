@@ -1,0 +1,75 @@
+package player
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// welcome replaces all that the session knows of its zone.
+func (s *Session) welcome(now time.Duration, l *Link, w *pb.Welcome) (err error) {
+	if w.GetEpoch() == 0 {
+		s.farewell(now, l, w)
+		return nil
+	}
+	if l.welcomes++; s.parting || w.Epoch < s.epoch || l.opened < s.active.order() {
+		return nil // from a zone that has been superseded, or on a link that has
+	}
+	if w.Sealed > w.Shown || w.Shown-w.Sealed > maxLeap || w.Shown > maxTick {
+		return fmt.Errorf("a welcome has shown %d and sealed %d", w.Shown, w.Sealed)
+	}
+	if s.spec == nil {
+		if s.config, err = protocol.ConfigOf(w.Spec); err != nil || w.Spec == nil {
+			return fmt.Errorf("the match's settings are not ones that this client knows: %w", err)
+		}
+		s.spec, s.seat, s.ticket, s.first = w.Spec, game.Seat(w.Seat), w.Ticket, w.AcceptedActions+1
+		s.lastEvent = w.LastEvent
+	}
+	if s.seat == game.Nobody {
+		s.abandonActions(now, true)
+	}
+	if s.setStage(w, w.Epoch != s.epoch); w.Epoch != s.epoch {
+		s.slew.Reset()
+		s.lastStamp = 0
+		s.unstamp()
+		// An earlier session's last actions, which this one's numbers went on from, may be void.
+		s.first = min(s.first, w.AcceptedActions+1)
+	}
+	s.move = s.move && l == s.active
+	s.active, l.origin, s.epoch, s.node = l, protocol.Micros(w.Origin), w.Epoch, w.Node
+	s.shown, s.sealed, s.final = game.Tick(w.Shown), game.Tick(w.Sealed), game.Tick(w.Final)
+	s.setStatus(w.Status)
+	s.Stats.Welcomes++
+	s.account(now, w)
+	if err := s.load(w); err != nil {
+		return err
+	}
+	if err := s.enter(now, w.Entries); err != nil {
+		return err
+	}
+	s.conclude(now, w.Events)
+	s.lastEvent = max(s.lastEvent, w.LastEvent)
+	return nil
+}
+
+// farewell takes the Welcome that comes before a Refusal: the last word on this player's actions.
+func (s *Session) farewell(now time.Duration, l *Link, w *pb.Welcome) {
+	if s.spec == nil {
+		return
+	}
+	if s.parting = true; w.GetStatus() != nil {
+		s.setStatus(w.Status)
+	}
+	if w.GetAccounted() {
+		s.active, s.sealed, s.final = l, game.Tick(w.Final), game.Tick(w.Final)
+		s.unstamp()
+		s.account(now, w)
+	}
+	s.conclude(now, w.GetEvents())
+	if !w.GetAccounted() {
+		s.abandonActions(now, false)
+	}
+}

@@ -1,0 +1,100 @@
+package lab
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/bots/play"
+	"github.com/tickmesh/tickmesh/internal/link"
+	"github.com/tickmesh/tickmesh/internal/sim"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// A bot does what those of `tickmesh bots` do: it acts from the first tick that it sees, and draws
+// after each action and each frame.
+type bot struct {
+	*sim.Client
+	trial  *trial
+	meter  *play.Player
+	script *play.Script
+
+	next        play.Action
+	start, stop time.Duration // on the match's clock
+	framed      bool
+	welcomedAt  time.Duration
+}
+
+func (t *trial) join(index, place int) *bot {
+	m, n := t.match, index*t.plan.Players+place
+	path, linkName := play.PathFor(t.links, t.Seed, n)
+	b := &bot{trial: t, meter: t.meter.Player(fmt.Sprint("lab-", index+1), linkName), script: play.ScriptFor(t.recordings, t.Seed, n)}
+	hooks := b.meter.Hooks()
+	measure := hooks.Frame
+	hooks.Frame = func(now time.Duration, epoch uint32, shown game.Tick) {
+		measure(now, epoch, shown)
+		b.framed = true
+	}
+	clock := sim.Clock{Offset: m.Between(-maxOffset, maxOffset), Drift: (2*m.Rand().Float64() - 1) * maxDrift}
+	b.Client = m.Join(sim.Player{Path: path, Clock: clock, Node: place, Hooks: hooks, Received: b.received})
+	if place%sim.Nodes != 0 {
+		b.meter.Elsewhere()
+	}
+	return b
+}
+
+func (b *bot) received() {
+	if !b.framed {
+		return
+	}
+	m := b.trial.match
+	if b.framed = false; b.welcomedAt == 0 {
+		b.welcomedAt = m.Now()
+	}
+	if b.start == 0 && b.Session.Info().Shown > 0 {
+		b.start, b.next = m.Now(), b.script.Next()
+		m.After(0, b.act)
+		m.Every(sampleEvery, b.sample)
+	}
+	b.Session.View(b.Now())
+	b.observe()
+}
+
+func (b *bot) observe() {
+	b.meter.Observe(b.Session, b.Now(), play.Traffic{Up: uint64(b.Bytes[link.Up]), Down: uint64(b.Bytes[link.Down]), Reconnects: b.Reconnects()})
+}
+
+// playing holds before the stop is known, which is a moment after the first tick.
+func (b *bot) playing() bool { return !b.Over() && (b.stop == 0 || b.trial.match.Now() <= b.stop) }
+
+func (b *bot) act() {
+	if !b.playing() {
+		return
+	}
+	t := b.trial
+	for ; b.start+b.next.At <= t.match.Now(); b.next = b.script.Next() {
+		e := zones.Entry{Buttons: b.next.Buttons, Data: b.next.Data[:]}
+		if b.next.Command {
+			e = zones.Entry{Kind: zones.Command, Data: []byte{1}}
+		}
+		b.Issue(e, func() { b.meter.Act(b.Session, b.Now(), t.elapsed+b.start, b.next) })
+	}
+	b.Session.View(b.Now())
+	t.match.At(b.start+b.next.At, b.act)
+}
+
+// sample compares the bot's clock and picture with the truth.
+func (b *bot) sample() bool {
+	const settling = 2 * time.Second
+	t := b.trial
+	truth, running := t.match.Time()
+	if own, known := b.Session.Time(b.Now()); known && running && b.playing() {
+		if t.match.Now()-b.welcomedAt >= settling {
+			t.clockError.Add((own - truth).Abs())
+		}
+		view := b.Session.View(b.Now())
+		delay, _ := b.Session.ViewStats()
+		t.positions.note(view, b.Seat(), truth, own-delay)
+	}
+	return b.playing()
+}

@@ -1,0 +1,137 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/bots/play"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/sim"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+const (
+	// patience is how long the start, and the last actions, are waited for.
+	patience = protocol.SeatHold + 10*time.Second
+	// sampleEvery is the period of looks at clocks and positions. It shares no factor with the usual ticks.
+	sampleEvery = 97 * time.Millisecond
+	// Clients' clocks are out by up to this much, and drift by up to this much.
+	maxOffset = time.Hour
+	maxDrift  = 200e-6
+)
+
+// A trial is the matches of one scheme.
+type trial struct {
+	*plan
+	Run
+	meter      *play.Meter
+	match      *sim.Match
+	elapsed    time.Duration // in the matches before this one
+	clockError play.Histogram
+	positions  positions
+
+	stalled time.Duration
+	shown   game.Tick
+	shownAt time.Duration
+}
+
+func (p *plan) newMatch(mode zones.Mode, index int, onFrame func(*pb.Frame)) (*sim.Match, error) {
+	z := p.Zone
+	if z.Mode = mode; mode != zones.Bucket && mode != zones.Lockstep {
+		z.Playout = 0
+	}
+	if mode != zones.Trailing {
+		z.Delays = nil
+	}
+	return sim.New(sim.Config{Game: p.Game, Options: p.Options, Zone: z, Seed: p.Seed + uint64(index),
+		StateReplication: p.StateReplication, Budget: p.Budget, MinPlayers: p.Players, OnFrame: onFrame})
+}
+
+// run plays under one scheme. It calls begun, if that is not nil, as each match's time begins.
+func (p *plan) run(ctx context.Context, mode zones.Mode, begun func(*sim.Match)) (Run, error) {
+	t := &trial{plan: p, Run: Run{Mode: mode}}
+	t.meter = play.NewMeter(t.now)
+	for index := range p.Matches {
+		if err := t.play(ctx, index, begun); err != nil {
+			return Run{}, err
+		}
+	}
+	t.Report = t.meter.Report()
+	t.response, t.confirm, t.remote, _ = t.meter.Latencies()
+	t.ClockError, t.PositionError = t.clockError.Percentiles(), t.positions.mean()
+	t.Stalled = play.Millis(t.stalled / time.Duration(p.Matches))
+	t.blame(t.Err())
+	return t.Run, nil
+}
+
+func (t *trial) now() time.Duration { return t.elapsed + t.match.Now() }
+
+func (t *trial) blame(err error) {
+	if err != nil {
+		t.Fault = cmp.Or(t.Fault, err.Error())
+	}
+}
+
+func (t *trial) play(ctx context.Context, index int, begun func(*sim.Match)) (err error) {
+	if t.match != nil {
+		t.elapsed = t.now()
+	}
+	t.match, t.shown, t.shownAt = nil, 0, 0
+	if t.match, err = t.newMatch(t.Mode, index, t.frame); err != nil {
+		return err
+	}
+	m, bots := t.match, make([]*bot, t.plan.Players)
+	for i := range bots {
+		bots[i] = t.join(index, i)
+	}
+	// The wait ends early for a match that is over, and for a caller who has lost interest.
+	wait := func(limit time.Duration, done func() bool) {
+		m.RunUntil(limit, func() bool { return ctx.Err() != nil || m.Master().Ending != nil || done() })
+	}
+	if wait(patience, func() bool { return t.shown > 0 }); t.shown > 0 {
+		for _, b := range bots {
+			b.stop = m.Now() + t.Duration
+		}
+		if begun != nil {
+			begun(m)
+		}
+		wait(t.Duration, func() bool { return false })
+		wait(patience, func() bool { return m.Converged() == nil })
+	} else if m.Master().Ending == nil {
+		t.blame(fmt.Errorf("the match has not started in %v, as not every player could connect", patience))
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	audit := m.Finish()
+	t.blame(m.Master().Fault())
+	t.blame(audit)
+	for _, b := range bots {
+		b.observe()
+		if t.EntityUpdates += b.Entities(); b.Session.Refusal().GetReason() != protocol.Ended {
+			b.meter.Fail(cmp.Or(b.Session.Refusal().GetReason(), "no_end"))
+		}
+	}
+	t.ZoneRollbacks += m.Master().Stats.Rollbacks
+	t.blame(t.positions.judge(m))
+	return nil
+}
+
+// frame measures the zone.
+func (t *trial) frame(f *pb.Frame) {
+	if t.match == nil || game.Tick(f.Shown) <= t.shown {
+		return
+	}
+	now := protocol.Micros(f.Published - f.Origin)
+	// Less than a millisecond is rounding.
+	if overdue := now - max(t.match.Zone().End(t.shown+1), t.shownAt); overdue > time.Millisecond {
+		t.stalled += overdue
+	}
+	t.shown, t.shownAt = game.Tick(f.Shown), now
+	states, size := t.match.Master().States()
+	t.Snapshots = Snapshots{max(t.Snapshots.States, states), max(t.Snapshots.Bytes, states*size)}
+}

@@ -1,0 +1,71 @@
+package lab
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+// rows returns the table: a heading, and then a row for each figure, with a column for each run.
+func (r *Result) rows() (rows [][]string) {
+	row := func(name string, cell func(*Run) string) {
+		cells := []string{name}
+		for i := range r.Runs {
+			cells = append(cells, cell(&r.Runs[i]))
+		}
+		rows = append(rows, cells)
+	}
+	latency := func(name string, of func(*Run) Percentiles) {
+		row(name+", ms (p50/p95/p99)", func(r *Run) string {
+			if p := of(r); p.Count > 0 {
+				return fmt.Sprintf("%.0f/%.0f/%.0f", p.P50, p.P95, p.P99)
+			}
+			return "-"
+		})
+	}
+	row("", func(r *Run) string { return string(r.Mode) })
+	latency("response", func(r *Run) Percentiles { return r.Latency.Response })
+	latency("confirm", func(r *Run) Percentiles { return r.Latency.Confirm })
+	latency("remote", func(r *Run) Percentiles { return r.Latency.Remote })
+	latency("key event", func(r *Run) Percentiles { return r.Latency.KeyEvent })
+	row("commands dropped", func(r *Run) string { return fmt.Sprintf("%d of %d", r.Commands.Dropped, r.Commands.Issued) })
+	row("stalled, ms", func(r *Run) string { return fmt.Sprintf("%.0f", r.Stalled) })
+	row("longest gap, ms", func(r *Run) string { return fmt.Sprintf("%.0f", r.LongestGap) })
+	row("rollbacks in clients (deepest)", func(r *Run) string { return fmt.Sprintf("%d (%d)", r.Rollbacks.Count, r.Rollbacks.MaxDepth) })
+	row("rollbacks in the zone", func(r *Run) string { return fmt.Sprint(r.ZoneRollbacks) })
+	row("position error (present/drawn)", func(r *Run) string {
+		if e := r.PositionError; e != nil {
+			return fmt.Sprintf("%.1f/%.1f", e.Present, e.Drawn)
+		}
+		return "-"
+	})
+	row("bytes a second (up/down)", func(r *Run) string { return fmt.Sprintf("%.0f/%.0f", r.Bytes.Up, r.Bytes.Down) })
+	row("states in the zone (bytes)", func(r *Run) string { return fmt.Sprintf("%d (%d)", r.Snapshots.States, r.Snapshots.Bytes) })
+	row("clock error, ms (p99)", func(r *Run) string { return fmt.Sprintf("%.1f", r.ClockError.P99) })
+	row("desyncs", func(r *Run) string { return fmt.Sprint(r.Desyncs) })
+	return rows
+}
+
+// setting says what was played.
+func (r *Result) setting() string {
+	p, replication := r.plan, "inputs"
+	if p.StateReplication {
+		replication = "state"
+	}
+	return fmt.Sprintf("%s with %s replicated, %d x %d players for %v, seed %d, on %s",
+		p.Game.Name, replication, p.Matches, p.Players, p.Duration, p.Seed, strings.Join(slices.Compact(slices.Clone(p.Links)), " and "))
+}
+
+// String returns the table and the advice, for people to read.
+func (r *Result) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s\n\n", r.setting())
+	w := tabwriter.NewWriter(&b, 0, 0, 3, ' ', 0)
+	for _, row := range r.rows() {
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	_ = w.Flush() // a strings.Builder does not fail
+	fmt.Fprintf(&b, "\n%s\n", strings.Join(r.Advice.Reasons, "\n"))
+	return b.String()
+}
