@@ -95,8 +95,19 @@ func (s Settings) Spec() (*pb.Spec, error) {
 	return spec, nil
 }
 
+// FitGame holds a spec to the game's own limit of players, and then checks it with CheckGame.
+func FitGame(g game.Game, spec *pb.Spec) error {
+	if limit := uint32(g.MaxPlayers); limit > 0 && spec.MaxPlayers == defaultMaxPlayers && spec.MinPlayers <= limit {
+		spec.MaxPlayers = min(spec.MaxPlayers, limit)
+	}
+	return CheckGame(g, spec)
+}
+
 // CheckGame reports whether a game can be played as a spec says, by making its first state.
 func CheckGame(g game.Game, spec *pb.Spec) error {
+	if g.MaxPlayers > 0 && int(spec.MaxPlayers) > g.MaxPlayers {
+		return fmt.Errorf("max_players: %d, and %s has room for %d", spec.MaxPlayers, g.Name, g.MaxPlayers)
+	}
 	sim, err := protocol.Simulate(g, spec)
 	if err != nil {
 		return fmt.Errorf("options: %s does not start: %w", g.Name, err)

@@ -130,8 +130,8 @@ func (c Config) checkAddresses() error {
 
 func (c Config) checkStore() error {
 	switch {
-	case c.Expect != 1 && c.Expect != 3 && c.Expect != 5:
-		return fmt.Errorf("expect: %d is not 1, 3 or 5; an even number of nodes survives no more failures than one fewer", c.Expect)
+	case c.Expect != 1 && c.Expect != 3:
+		return fmt.Errorf("expect: %d is neither 1 nor 3; two nodes survive no failure, and further nodes join a store of three", c.Expect)
 	case c.Expect > 1 && c.NATSURL != "":
 		return errors.New("expect: it counts the nodes of the embedded store, and with nats-url there is none")
 	case c.NATSURL == "" && c.NATSCreds+c.NATSCA+c.NATSCert+c.NATSKey != "":

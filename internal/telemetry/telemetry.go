@@ -106,3 +106,6 @@ func (p *patient) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) err
 	p.down = err != nil
 	return nil
 }
+
+// Tracing reports whether there is a collector to send traces to.
+func (t *Telemetry) Tracing() bool { return t.tracer != nil }

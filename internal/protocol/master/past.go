@@ -28,6 +28,9 @@ type Past struct {
 	ledger
 }
 
+// ErrFormat marks a record that is not damaged, but is for another version to read.
+var ErrFormat = errors.New("upgrade tickmesh")
+
 // Mismatch is a tick that does not execute to the hash that the journal has for it.
 type Mismatch struct {
 	Tick            game.Tick
@@ -66,7 +69,7 @@ func (p *Past) Apply(data []byte) (*pb.Record, error) {
 		return nil, fmt.Errorf("the record after tick %d is damaged: %w", p.Final, err)
 	}
 	if r.Version != protocol.Version {
-		return nil, fmt.Errorf("the journal has format %d, and this version of tickmesh reads %d", r.Version, protocol.Version)
+		return nil, fmt.Errorf("the journal has format %d, and this version of tickmesh reads %d: %w", r.Version, protocol.Version, ErrFormat)
 	}
 	apply := p.follow
 	if p.Spec == nil {

@@ -910,6 +910,43 @@ func (x *Spans) GetRollbackTook() int64 {
 	return 0
 }
 
+// Drain asks a node to hand everything over, and exit.
+type Drain struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Drain) Reset() {
+	*x = Drain{}
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Drain) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Drain) ProtoMessage() {}
+
+func (x *Drain) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Drain.ProtoReflect.Descriptor instead.
+func (*Drain) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{10}
+}
+
 var File_tickmesh_v1_actor_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_actor_proto_rawDesc = "" +
@@ -983,7 +1020,8 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\tpublished\x18\x06 \x01(\x03R\tpublished\x12\x1a\n" +
 	"\breceived\x18\a \x01(\x03R\breceived\x12\x1a\n" +
 	"\brollback\x18\b \x01(\rR\brollback\x12#\n" +
-	"\rrollback_took\x18\t \x01(\x03R\frollbackTookB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
+	"\rrollback_took\x18\t \x01(\x03R\frollbackTook\"\a\n" +
+	"\x05DrainB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
 
 var (
 	file_tickmesh_v1_actor_proto_rawDescOnce sync.Once
@@ -997,7 +1035,7 @@ func file_tickmesh_v1_actor_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_actor_proto_rawDescData
 }
 
-var file_tickmesh_v1_actor_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_tickmesh_v1_actor_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_tickmesh_v1_actor_proto_goTypes = []any{
 	(*Attach)(nil),         // 0: tickmesh.v1.Attach
 	(*Attached)(nil),       // 1: tickmesh.v1.Attached
@@ -1009,29 +1047,30 @@ var file_tickmesh_v1_actor_proto_goTypes = []any{
 	(*Create)(nil),         // 7: tickmesh.v1.Create
 	(*Adopt)(nil),          // 8: tickmesh.v1.Adopt
 	(*Spans)(nil),          // 9: tickmesh.v1.Spans
-	(*Hello)(nil),          // 10: tickmesh.v1.Hello
-	(*Desync)(nil),         // 11: tickmesh.v1.Desync
-	(*Welcome)(nil),        // 12: tickmesh.v1.Welcome
-	(*Refusal)(nil),        // 13: tickmesh.v1.Refusal
-	(*Member)(nil),         // 14: tickmesh.v1.Member
-	(*Spec)(nil),           // 15: tickmesh.v1.Spec
-	(*Status)(nil),         // 16: tickmesh.v1.Status
-	(*Roster)(nil),         // 17: tickmesh.v1.Roster
+	(*Drain)(nil),          // 10: tickmesh.v1.Drain
+	(*Hello)(nil),          // 11: tickmesh.v1.Hello
+	(*Desync)(nil),         // 12: tickmesh.v1.Desync
+	(*Welcome)(nil),        // 13: tickmesh.v1.Welcome
+	(*Refusal)(nil),        // 14: tickmesh.v1.Refusal
+	(*Member)(nil),         // 15: tickmesh.v1.Member
+	(*Spec)(nil),           // 16: tickmesh.v1.Spec
+	(*Status)(nil),         // 17: tickmesh.v1.Status
+	(*Roster)(nil),         // 18: tickmesh.v1.Roster
 }
 var file_tickmesh_v1_actor_proto_depIdxs = []int32{
-	10, // 0: tickmesh.v1.Attach.hello:type_name -> tickmesh.v1.Hello
-	11, // 1: tickmesh.v1.Attach.desync:type_name -> tickmesh.v1.Desync
-	12, // 2: tickmesh.v1.Attached.welcome:type_name -> tickmesh.v1.Welcome
-	13, // 3: tickmesh.v1.Attached.refusal:type_name -> tickmesh.v1.Refusal
-	14, // 4: tickmesh.v1.Call.join:type_name -> tickmesh.v1.Member
+	11, // 0: tickmesh.v1.Attach.hello:type_name -> tickmesh.v1.Hello
+	12, // 1: tickmesh.v1.Attach.desync:type_name -> tickmesh.v1.Desync
+	13, // 2: tickmesh.v1.Attached.welcome:type_name -> tickmesh.v1.Welcome
+	14, // 3: tickmesh.v1.Attached.refusal:type_name -> tickmesh.v1.Refusal
+	15, // 4: tickmesh.v1.Call.join:type_name -> tickmesh.v1.Member
 	4,  // 5: tickmesh.v1.Call.command:type_name -> tickmesh.v1.BackendCommand
-	13, // 6: tickmesh.v1.Answer.refusal:type_name -> tickmesh.v1.Refusal
+	14, // 6: tickmesh.v1.Answer.refusal:type_name -> tickmesh.v1.Refusal
 	6,  // 7: tickmesh.v1.Answer.match:type_name -> tickmesh.v1.Description
-	14, // 8: tickmesh.v1.Answer.member:type_name -> tickmesh.v1.Member
-	15, // 9: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
-	16, // 10: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
-	17, // 11: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
-	15, // 12: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
+	15, // 8: tickmesh.v1.Answer.member:type_name -> tickmesh.v1.Member
+	16, // 9: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
+	17, // 10: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
+	18, // 11: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
+	16, // 12: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
 	13, // [13:13] is the sub-list for method output_type
 	13, // [13:13] is the sub-list for method input_type
 	13, // [13:13] is the sub-list for extension type_name
@@ -1061,7 +1100,7 @@ func file_tickmesh_v1_actor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_actor_proto_rawDesc), len(file_tickmesh_v1_actor_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

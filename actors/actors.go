@@ -1,0 +1,117 @@
+// Package actors runs a node's matches and connections as protoactor-go actors: thin drivers of the
+// pure state machines in internal/protocol. A match actor supervises its zone actor; a peer actor
+// serves one connection, and a feed actor hands a zone's frames to the node's peers.
+//
+// Waking a goroutine costs more than handling a message, so zones, peers and feeds are on the
+// synchronized dispatcher: whoever sends to an idle one runs it. A game's step runs only in answer
+// to a timer, and timers have goroutines of their own.
+//
+// Programs use package tickmesh, which wires this one to a cluster; nothing here is a stable API.
+package actors
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/pulse"
+	"github.com/tickmesh/tickmesh/internal/telemetry"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// Env is what a node gives its actors.
+type Env struct {
+	System    *actor.ActorSystem
+	Self      string // this node's address
+	Games     protocol.Games
+	Pulse     *pulse.Pulse
+	Journal   *journal.Store
+	Directory Directory
+	Bus       Bus
+	Telemetry *telemetry.Telemetry
+	Log       *slog.Logger
+}
+
+// Directory is what the cluster believes. It only gives hints: the journal decides.
+type Directory interface {
+	Own(d *pb.Description)
+	Disown(match string, epoch uint32)
+	Owner(match string) (node string, epoch uint32, ok bool)
+	Alive(node string) bool
+	// Offset returns another node's clock less this one's.
+	Offset(node string) (time.Duration, bool)
+}
+
+// Bus carries frames to other nodes and to backends. It never blocks, and may lose a frame.
+type Bus interface {
+	Publish(match string, f *pb.Frame)
+	// Subscribe delivers the frames that other nodes publish.
+	Subscribe(match string, deliver func(*pb.Frame)) (cancel func())
+}
+
+// HostPID is the actor that starts matches on a node.
+func HostPID(node string) *actor.PID { return actor.NewPID(node, hostName) }
+
+// MatchPID is a match's actor, on the node that runs it.
+func MatchPID(node, match string) *actor.PID { return actor.NewPID(node, matchName(match)) }
+
+func zonePID(node, match string) *actor.PID {
+	return actor.NewPID(node, matchName(match)+"/"+protocol.MainZone)
+}
+
+const hostName = "host"
+
+func matchName(match string) string { return "match/" + match }
+
+func zoneID(match string) journal.ZoneID {
+	return journal.ZoneID{Match: match, Zone: protocol.MainZone}
+}
+
+func refusal(reason, detail string) *pb.Answer {
+	return &pb.Answer{Refusal: protocol.Refuse(reason, detail)}
+}
+
+// maxMailbox is how many messages may wait for one actor.
+const maxMailbox = 4096
+
+var inline = actor.WithDispatcher(actor.NewSynchronizedDispatcher(1 << 20))
+
+// bounded gives an actor a mailbox that refuses traffic when it is full. Traffic is what its sender
+// repeats or can do without; an actor's own few messages, such as timers, always go in.
+func (e *Env) bounded(queue string) actor.PropsOption {
+	return actor.WithMailbox(func() actor.Mailbox {
+		return &mailbox{Mailbox: actor.Unbounded()(), queue: queue, shed: e.Telemetry.Shed}
+	})
+}
+
+type mailbox struct {
+	actor.Mailbox
+	queue string
+	shed  telemetry.Labelled
+}
+
+type traffic interface{ SizeVT() int }
+
+func (m *mailbox) PostUserMessage(message any) {
+	if m.UserMessageCount() >= maxMailbox {
+		if _, ok := actor.UnwrapEnvelopeMessage(message).(traffic); ok {
+			m.shed.Inc(m.queue)
+			return
+		}
+	}
+	m.Mailbox.PostUserMessage(message)
+}
+
+// stopAndLog is the supervision of every actor here. None is restarted in place, as its memory may
+// be wrong: a match is taken up again from its journal, and a player connects again.
+func (e *Env) stopAndLog() actor.SupervisorStrategy { return supervisor{e.Log} }
+
+type supervisor struct{ log *slog.Logger }
+
+func (s supervisor) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor, child *actor.PID, _ *actor.RestartStatistics, reason, _ any) {
+	s.log.Error("an actor failed", "actor", child.Id, "reason", reason)
+	parent.StopChildren(child)
+}

@@ -1,0 +1,158 @@
+package actors
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// maxCalls is how many of a match's calls may wait for the journal.
+const maxCalls = 1024
+
+// A call is a backend's request, with what the match actor has decided about it.
+type call struct {
+	*pb.Call
+	from   *actor.PID
+	roster *pb.Roster
+	member *pb.Member
+}
+
+// calls is the part of a zone that answers backends. Nothing is promised before it is final, so a
+// call waits until the journal has what it changed.
+type calls struct{ waiting []*waitingCall }
+
+type waitingCall struct {
+	call
+	at     time.Duration
+	key    master.Key
+	frames []frameTimes // of a traced command: the frames since it came
+}
+
+type frameTimes struct {
+	shown            uint32
+	began, published int64
+}
+
+func (z *zone) call(c actor.Context, now time.Duration, m call) {
+	w := &waitingCall{call: m, at: now}
+	var refused *pb.Refusal
+	switch body := m.Body.(type) {
+	case *pb.Call_Join, *pb.Call_Kick:
+		if z.master.Ending != nil {
+			refused = protocol.Refuse(protocol.Ended, fmt.Sprintf("match %s is over", z.match))
+		} else if !z.master.SetRoster(now, m.roster) {
+			refused = moving
+		} else if m.member != nil {
+			z.master.Expect(now, m.member)
+		}
+	case *pb.Call_Command:
+		w.key = master.KeyOf(body.Command.GetKey())
+		refused = z.master.Command(now, w.key, body.Command.GetData())
+	case *pb.Call_End:
+		z.master.End(protocol.EndBackend, "a backend ended it")
+	case *pb.Call_Move:
+		// Ticks stand still during a handover, so it does not begin while the store is slow.
+		if err := z.writer.Trouble(); err != nil {
+			refused = protocol.Refuse(protocol.Unavailable, "the journal is not taking records: "+err.Error())
+		} else {
+			z.moveTo = body.Move
+			z.master.HandOver()
+		}
+	}
+	if refused == nil && len(z.waiting) >= maxCalls {
+		refused = protocol.Refuse(protocol.Busy, fmt.Sprintf("%d requests are waiting for match %s already", maxCalls, z.match))
+	}
+	if refused != nil {
+		c.Send(m.from, &pb.Answer{Refusal: refused})
+		return
+	}
+	z.waiting = append(z.waiting, w)
+}
+
+var moving = protocol.Refuse(protocol.Unavailable, "the match is paused, or moving to another node")
+
+func (z *zone) answerCalls(c actor.Context, now time.Duration) {
+	z.waiting = slices.DeleteFunc(z.waiting, func(w *waitingCall) bool {
+		answer := z.answer(now, w)
+		if answer != nil {
+			c.Send(w.from, answer)
+		}
+		return answer != nil || now-w.at > api.Patience
+	})
+}
+
+func (z *zone) answer(now time.Duration, w *waitingCall) *pb.Answer {
+	m := z.master
+	over, done := m.Phase() == pb.Phase_PHASE_ENDED, true
+	switch body := w.Body.(type) {
+	case *pb.Call_Join:
+		done = m.FinalRoster().GetLastTicket() >= w.member.Ticket
+	case *pb.Call_Kick:
+		final := m.FinalRoster()
+		done = final.GetLastTicket() >= w.roster.LastTicket && !slices.ContainsFunc(final.GetMembers(), func(p *pb.Member) bool {
+			return p.Player == body.Kick && p.Ticket <= w.roster.LastTicket
+		})
+	case *pb.Call_Command:
+		tick, final := m.FinalCommand(w.key)
+		if final {
+			z.trace(w, uint32(tick))
+			return &pb.Answer{Tick: uint32(tick)}
+		}
+		if done = false; over {
+			return refusal(protocol.Ended, fmt.Sprintf("match %s ended before the command was executed", z.match))
+		}
+	case *pb.Call_End:
+		done = over
+	case *pb.Call_Move:
+		done = m.Released() || over
+	}
+	if !done {
+		return nil
+	}
+	return &pb.Answer{Match: m.Describe(now), Member: w.member}
+}
+
+// abandonCalls sends the callers on to the match's next owner.
+func (z *zone) abandonCalls(c actor.Context) {
+	for _, w := range z.waiting {
+		c.Send(w.from, &pb.Answer{Refusal: moving})
+	}
+	z.waiting = nil
+}
+
+// executed notes a frame for the traced commands: which one showed them is known only later.
+func (z *zone) executed(f *pb.Frame) {
+	for _, w := range z.waiting {
+		if w.Traceparent != "" && w.GetCommand() != nil {
+			w.frames = append(w.frames, frameTimes{f.Shown, f.Began, f.Published})
+		}
+	}
+}
+
+func (z *zone) trace(w *waitingCall, tick uint32) {
+	if i := slices.IndexFunc(w.frames, func(f frameTimes) bool { return f.shown >= tick }); i >= 0 {
+		zero := time.Now().Add(-z.Pulse.Now()).UnixMicro()
+		z.Telemetry.Zone(&pb.Spans{Traceparent: w.Traceparent, Match: z.match, Tick: tick,
+			Admitted: zero + w.at.Microseconds(), Began: zero + w.frames[i].began, Published: zero + w.frames[i].published})
+	}
+}
+
+// causes returns, by tick, the traces of the backends' commands that key events may have come from.
+func (z *zone) causes() (traceparents map[uint32]string) {
+	for _, w := range z.waiting {
+		if tick, final := z.master.FinalCommand(w.key); final && w.Traceparent != "" {
+			if traceparents == nil {
+				traceparents = map[uint32]string{}
+			}
+			traceparents[uint32(tick)] = w.Traceparent
+		}
+	}
+	return traceparents
+}

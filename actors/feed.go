@@ -1,0 +1,134 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// lookEvery spaces a feed's reads of the journal of a match that no node lists.
+const lookEvery = 250 * time.Millisecond
+
+// What a feed is told.
+type (
+	follow struct {
+		peer  *actor.PID
+		world bool
+	}
+	unfollow struct{ peer *actor.PID }
+	moved    struct{}
+	looked   struct {
+		past *master.Past // if the match is over
+		gone bool
+	}
+)
+
+// A feed is the actor that hands one zone's frames to this node's peers. It also answers for a
+// match that is over, from its journal.
+type feed struct {
+	*Env
+	match string
+	life  context.Context
+
+	frames    gateway.Feed
+	followers []follow
+	cancel    func()
+
+	asking   map[*actor.PID]*pb.Attach // who waits for the journal's answer
+	lookedAt time.Duration
+	looking  bool
+}
+
+func (f *feed) Receive(c actor.Context) {
+	switch m := c.Message().(type) {
+	case *pb.Frame:
+		world := slices.ContainsFunc(f.followers, func(p follow) bool { return p.world })
+		frame, err := f.frames.Accept(f.Pulse.Now(), m, world)
+		if err != nil {
+			f.Log.Warn("a frame cannot be read", "match", f.match, "error", err)
+		} else if frame != nil {
+			f.tell(c, frame)
+		}
+	case follow:
+		f.remove(m.peer)
+		f.followers = append(f.followers, m)
+	case unfollow:
+		f.remove(m.peer)
+	case moved:
+		f.tell(c, m)
+	case *pb.Attach:
+		f.look(c, m)
+	case looked:
+		f.answer(c, m)
+	case *actor.Started:
+		self := c.Self()
+		f.cancel = f.Bus.Subscribe(f.match, func(frame *pb.Frame) { f.System.Root.Send(self, frame) })
+	case *actor.Stopping:
+		f.cancel()
+	}
+}
+
+func (f *feed) tell(c actor.Context, message any) {
+	for _, p := range f.followers {
+		c.Send(p.peer, message)
+	}
+}
+
+func (f *feed) remove(peer *actor.PID) {
+	f.followers = slices.DeleteFunc(f.followers, func(p follow) bool { return p.peer == peer })
+	delete(f.asking, peer)
+}
+
+// look finds out whether a match that has no owner is over, or only between owners.
+func (f *feed) look(c actor.Context, a *pb.Attach) {
+	if f.asking == nil {
+		f.asking, f.lookedAt = map[*actor.PID]*pb.Attach{}, -lookEvery
+	}
+	f.asking[c.Sender()] = a
+	if now := f.Pulse.Now(); !f.looking && now-f.lookedAt >= lookEvery {
+		f.looking, f.lookedAt = true, now
+		self := c.Self()
+		go func() {
+			past, err := Concluded(f.life, f.Journal, f.match)
+			f.System.Root.Send(self, looked{past: past, gone: errors.Is(err, journal.ErrNotFound)})
+		}()
+	}
+}
+
+func (f *feed) answer(c actor.Context, m looked) {
+	for peer, a := range f.asking {
+		if m.past != nil {
+			c.Send(peer, m.past.Farewell(a))
+		} else if m.gone {
+			c.Send(peer, &pb.Attached{Id: a.Id, Refusal: protocol.Refuse(protocol.Ended, "the cluster no longer has the match")})
+		}
+	}
+	if f.looking = false; m.past != nil || m.gone {
+		f.lookedAt = -lookEvery
+	}
+	clear(f.asking)
+}
+
+// Concluded reads a match that is over from its journal. It returns nil for one that is not.
+func Concluded(ctx context.Context, store *journal.Store, match string) (*master.Past, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	tail, err := store.Tail(ctx, zoneID(match))
+	if err != nil || !tail.Closed {
+		return nil, err
+	}
+	past, err := master.ReadPast(nil, tail.Records)
+	if err != nil {
+		return nil, err
+	}
+	return past, nil
+}

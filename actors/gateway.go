@@ -1,0 +1,119 @@
+package actors
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// Gateway gives each of a node's connections a peer actor, and each match that they play in a feed.
+type Gateway struct {
+	*Env
+	life   context.Context
+	root   *actor.RootContext
+	spares func(protocol.Pass) [][]byte
+
+	mu    sync.RWMutex
+	feeds map[string]*feedUse
+	peers map[*Peer]struct{}
+}
+
+type feedUse struct {
+	pid   *actor.PID
+	peers int
+}
+
+// NewGateway makes a gateway. Spares mints the tokens that a player keeps for when this node fails.
+func NewGateway(ctx context.Context, env *Env, spares func(protocol.Pass) [][]byte) *Gateway {
+	return &Gateway{Env: env, life: ctx, root: env.System.Root.Copy().WithGuardian(env.stopAndLog()), spares: spares,
+		feeds: map[string]*feedUse{}, peers: map[*Peer]struct{}{}}
+}
+
+// Peer is a transport's handle on a peer actor.
+type Peer struct {
+	gateway *Gateway
+	match   string
+	pid     *actor.PID
+}
+
+// Connect starts the peer of a connection that has shown a token. If refusal is set, that is all
+// that the player is told.
+func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *Peer {
+	g.mu.Lock()
+	use := g.feeds[pass.Match]
+	if use == nil {
+		f := &feed{Env: g.Env, match: pass.Match, life: g.life}
+		use = &feedUse{pid: g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return f }, inline, g.bounded("feed")), "feed")}
+		g.feeds[pass.Match] = use
+	}
+	use.peers++
+	g.mu.Unlock()
+
+	p := &peer{Gateway: g, pass: pass, conn: conn, feed: use.pid, refusal: refusal}
+	handle := &Peer{gateway: g, match: pass.Match,
+		pid: g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return p }, inline, g.bounded("peer")), "peer")}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.peers[handle] = struct{}{}
+	return handle
+}
+
+// Receive hands over a payload, which is not kept.
+func (p *Peer) Receive(payload []byte) {
+	m := packets.Get().(*packet)
+	m.at, m.payload = p.gateway.Pulse.Now(), append(m.payload[:0], payload...)
+	p.gateway.root.Send(p.pid, m)
+}
+
+// Gone says that the connection has ended. Call it once.
+func (p *Peer) Gone() {
+	g := p.gateway
+	g.root.Stop(p.pid)
+	g.mu.Lock()
+	delete(g.peers, p)
+	use := g.feeds[p.match]
+	use.peers--
+	last := use.peers == 0
+	if last {
+		delete(g.feeds, p.match)
+	}
+	g.mu.Unlock()
+	if last {
+		g.root.Stop(use.pid)
+	}
+}
+
+// Len counts the connections.
+func (g *Gateway) Len() int {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	return len(g.peers)
+}
+
+// Resupply gives every player new spare tokens. With move set, they leave for another node.
+func (g *Gateway) Resupply(move bool) {
+	g.mu.RLock()
+	peers := slices.Collect(maps.Keys(g.peers))
+	g.mu.RUnlock()
+	for _, p := range peers {
+		g.root.Send(p.pid, resupply{move})
+	}
+}
+
+// Changed takes the news that the directory has another entry for a match.
+func (g *Gateway) Changed(match string) { g.deliver(match, moved{}) }
+
+func (g *Gateway) deliver(match string, message any) {
+	g.mu.RLock()
+	use := g.feeds[match]
+	g.mu.RUnlock()
+	if use != nil {
+		g.root.Send(use.pid, message)
+	}
+}

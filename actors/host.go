@@ -1,0 +1,254 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/protocol/roster"
+	"github.com/tickmesh/tickmesh/internal/pulse"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// Host starts a node's matches, new ones and those that it takes over, and sees each to its next
+// owner when it stops.
+type Host struct {
+	*Env
+	publish func(match string, f *pb.Frame)
+	admit   func() *pb.Refusal
+
+	life      context.Context
+	stop      context.CancelFunc
+	work      sync.WaitGroup
+	loading   chan struct{} // a semaphore
+	probation chan struct{} // a lock
+
+	mu   sync.Mutex
+	runs map[string]*run
+}
+
+// A run is one stay of a match on this node, from before its journal is written to after it has
+// been passed on.
+type run struct {
+	spec  *pb.Spec // nil until it is running
+	epoch uint32
+	pid   *actor.PID
+}
+
+// NewHost starts the host actor. New matches are refused if admit says so; frames go to the gateway
+// directly, and to everybody else over the bus.
+func NewHost(env *Env, gateway *Gateway, admit func() *pb.Refusal) (*Host, error) {
+	h := &Host{Env: env, admit: admit, runs: map[string]*run{}, loading: make(chan struct{}, maxLoading), probation: make(chan struct{}, 1)}
+	h.life, h.stop = context.WithCancel(context.Background())
+	h.publish = func(match string, f *pb.Frame) {
+		env.Bus.Publish(match, f)
+		gateway.deliver(match, f)
+	}
+	_, err := env.System.Root.SpawnNamed(actor.PropsFromFunc(h.receive, env.bounded("match")), hostName)
+	return h, err
+}
+
+func (h *Host) receive(c actor.Context) {
+	from := c.Sender()
+	switch m := c.Message().(type) {
+	case *pb.Create:
+		h.spawn(func() { h.System.Root.Send(from, h.create(m)) })
+	case *pb.Adopt:
+		h.spawn(func() { h.System.Root.Send(from, h.adoptHandedOver(m.Match)) })
+	case *pb.Spans:
+		h.Telemetry.Zone(m)
+	}
+}
+
+// spawn runs work that waits for the store, unless the host is closing.
+func (h *Host) spawn(work func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.life.Err() == nil {
+		h.work.Go(work)
+	}
+}
+
+// reserve keeps two starts of one match on this node from racing.
+func (h *Host) reserve(match string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.runs[match] != nil {
+		return false
+	}
+	h.runs[match] = &run{}
+	return true
+}
+
+func (h *Host) release(match string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.runs, match)
+}
+
+func (h *Host) create(m *pb.Create) *pb.Answer {
+	spec := m.GetSpec()
+	g, ok := h.Games.Find(spec.GetGame(), spec.GetGameVersion())
+	if !ok || !protocol.ValidID(spec.Match) {
+		return refusal(protocol.Unavailable, "the node does not have the game")
+	}
+	if err := api.FitGame(g, spec); err != nil {
+		return refusal(protocol.Invalid, err.Error())
+	}
+	if !h.reserve(spec.Match) {
+		return refusal(protocol.Conflict, "")
+	}
+	if refused := h.admit(); refused != nil {
+		h.release(spec.Match)
+		return &pb.Answer{Refusal: refused}
+	}
+	ctx, cancel := context.WithTimeout(h.life, api.Patience)
+	defer cancel()
+	var writer *journal.Writer
+	var past *master.Past
+	record, err := master.Genesis(g, spec, &pb.Roster{RequestDigest: m.RequestDigest})
+	if err == nil {
+		past, err = master.ReadPast(h.Games, [][]byte{record})
+	}
+	if err != nil {
+		h.release(spec.Match)
+		return refusal(protocol.Invalid, fmt.Sprintf("%s cannot save and restore its first state: %v", g.Name, err))
+	}
+	if writer, err = h.Journal.Create(ctx, zoneID(spec.Match), h.Self, record); err == nil {
+		return &pb.Answer{Match: h.launch(past, writer, nil)}
+	}
+	h.release(spec.Match)
+	switch {
+	case errors.Is(err, journal.ErrExists):
+		return refusal(protocol.Conflict, "")
+	case errors.Is(err, journal.ErrTooLarge):
+		return refusal(protocol.Invalid, "the game's state is "+err.Error())
+	}
+	return refusal(protocol.Unavailable, "the journal is not taking records: "+err.Error())
+}
+
+// launch starts the actors of a match that is reserved, and whose journal this node has just written.
+func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end) *pb.Description {
+	id, now := past.Spec.Match, h.Pulse.Now()
+	z := &zone{Env: h.Env, match: id, publish: h.publish, due: -1,
+		master: master.New(past, h.Self, writer.Epoch(), pulse.Align(now)),
+		scribe: scribe{writer: writer, outbox: h.Journal.Outbox(id, past.Spec.Nonce)}}
+	z.life, z.stop = context.WithCancel(h.life)
+	if ending != nil {
+		z.master.End(ending.reason, ending.detail)
+	} else if past.Spec.MinPlayers == 0 {
+		z.master.Start(pulse.Align(now))
+	}
+	d := z.master.Describe(now)
+	m := &match{Env: h.Env, id: id, epoch: writer.Epoch(), roster: roster.New(past.Spec, past.Roster, now), child: z,
+		outcome: outcome{again: true}}
+	m.done = func(o outcome) {
+		z.stop()
+		h.spawn(func() { h.passOn(id, o) })
+	}
+	props := actor.PropsFromProducer(func() actor.Actor { return m }, h.bounded("match"), actor.WithSupervisor(h.stopAndLog()))
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	// The name is free: protoactor removes it before it tells an actor that it has stopped.
+	pid, _ := h.System.Root.Copy().WithGuardian(h.stopAndLog()).SpawnNamed(props, matchName(id))
+	*h.runs[id] = run{spec: past.Spec, epoch: writer.Epoch(), pid: pid}
+	return d
+}
+
+// passOn acts on the outcome of a match whose actor has stopped. The match stays reserved until then,
+// so that a drain waits for it.
+func (h *Host) passOn(match string, o outcome) {
+	h.mu.Lock()
+	*h.runs[match] = run{}
+	h.mu.Unlock()
+	if o.again = o.again && o.moveTo != nowhere; o.again && o.moveTo != "" {
+		reply, err := h.System.Root.RequestFuture(HostPID(o.moveTo), &pb.Adopt{Match: match}, handoverPatience).Result()
+		answer, _ := reply.(*pb.Answer)
+		if o.again = err != nil || answer == nil || answer.Refusal != nil; o.again {
+			h.Log.Warn("a match was not taken, and stays here", "match", match, "by", o.moveTo, "refusal", answer.GetRefusal().GetDetail(), "error", err)
+		}
+	}
+	if !o.again {
+		h.release(match)
+	} else if err := h.adopt(match, takeover{mine: true, end: o.end}); err != nil && h.life.Err() == nil {
+		h.Log.Warn("a match could not go on here, and is left to the cluster", "match", match, "error", err)
+	}
+}
+
+// Changed takes the news that the directory has another entry for a match. A later epoch means that
+// this node is fenced, which a match that is not ticking would not find out for some seconds.
+func (h *Host) Changed(match string) {
+	_, epoch, ok := h.Directory.Owner(match)
+	h.mu.Lock()
+	var mine run
+	if r := h.runs[match]; r != nil {
+		mine = *r
+	}
+	h.mu.Unlock()
+	if ok && mine.pid != nil && epoch > mine.epoch {
+		h.System.Root.Send(mine.pid, superseded{})
+	}
+}
+
+// Matches returns the matches that are running here.
+func (h *Host) Matches() (specs []*pb.Spec) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, r := range h.runs {
+		if r.spec != nil {
+			specs = append(specs, r.spec)
+		}
+	}
+	return specs
+}
+
+// Len counts the matches that are running here, starting, or being passed on.
+func (h *Host) Len() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.runs)
+}
+
+// Park stops every match at a tick boundary with all of it final, and does not take it up again:
+// the last thing that a node does when there is nowhere to move its matches to.
+func (h *Host) Park(ctx context.Context) {
+	for h.Len() > 0 && ctx.Err() == nil {
+		for _, spec := range h.Matches() {
+			h.System.Root.Request(MatchPID(h.Self, spec.Match), &pb.Call{Body: &pb.Call_Move{Move: nowhere}})
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// nowhere is the node to which a parked match moves.
+const nowhere = "-"
+
+// Close stops every match where it stands, as if the node had died.
+func (h *Host) Close() {
+	h.mu.Lock()
+	h.stop()
+	h.mu.Unlock()
+	h.work.Wait()
+	h.mu.Lock()
+	runs := slices.Collect(maps.Values(h.runs))
+	h.mu.Unlock()
+	var stopped []*actor.Future
+	for _, r := range runs {
+		if r.pid != nil {
+			stopped = append(stopped, h.System.Root.StopFuture(r.pid))
+		}
+	}
+	for _, f := range append(stopped, h.System.Root.StopFuture(HostPID(h.Self))) {
+		_ = f.Wait() // a game that never returns is left behind when this times out
+	}
+}

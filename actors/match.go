@@ -1,0 +1,107 @@
+package actors
+
+import (
+	"fmt"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/roster"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// An outcome is what is to become of a match whose actor has stopped.
+type outcome struct {
+	again  bool   // it goes on, in a new epoch:
+	moveTo string // on this node, or else here;
+	end    *end   // but only to be ended
+}
+
+// superseded tells a match that a later epoch of it is running elsewhere.
+type superseded struct{}
+
+// A match is the actor that owns a match's roster, start and end, and supervises its zone. Its
+// state is kept in that zone's journal.
+type match struct {
+	*Env
+	id     string
+	epoch  uint32
+	roster *roster.Roster
+	child  *zone
+	done   func(outcome)
+
+	zone    *actor.PID
+	listed  *pb.Description
+	outcome outcome // until it is told otherwise, that of a failure
+}
+
+func (m *match) Receive(c actor.Context) {
+	switch msg := c.Message().(type) {
+	case *pb.Call:
+		m.call(c, msg)
+	case report:
+		m.review(c, msg)
+	case *actor.Started:
+		props := actor.PropsFromProducer(func() actor.Actor { return m.child }, inline, m.bounded("zone"))
+		m.zone, _ = c.SpawnNamed(props, protocol.MainZone) // the name is free, as its parent's was
+	case finished:
+		m.outcome = msg.outcome
+		c.Stop(c.Self())
+	case superseded:
+		m.outcome = outcome{}
+		c.Stop(c.Self())
+	case *actor.Terminated:
+		c.Stop(c.Self())
+	case *actor.Stopped:
+		m.Directory.Disown(m.id, m.epoch)
+		m.done(m.outcome)
+	}
+}
+
+func (m *match) call(c actor.Context, request *pb.Call) {
+	decided := call{Call: request, from: c.Sender()}
+	switch body := request.Body.(type) {
+	case *pb.Call_Join:
+		var refused *pb.Refusal
+		if decided.member, refused = m.roster.Reserve(body.Join); refused != nil {
+			c.Respond(&pb.Answer{Refusal: refused})
+			return
+		}
+	case *pb.Call_Kick:
+		if !m.roster.Kick(body.Kick) {
+			c.Respond(refusal(protocol.NotFound, fmt.Sprintf("match %s has no player %q", m.id, body.Kick)))
+			return
+		}
+	case *pb.Call_Command:
+		m.roster.Touch(m.Pulse.Now())
+	}
+	decided.roster = m.roster.State()
+	if m.listed != nil {
+		m.list(m.listed)
+	}
+	c.Send(m.zone, decided)
+}
+
+func (m *match) review(c actor.Context, r report) {
+	before := m.roster.State()
+	verdict := m.roster.Review(m.Pulse.Now(), r.presence)
+	if m.roster.State() != before {
+		c.Send(m.zone, setRoster{m.roster.State()})
+	}
+	if verdict.Idle {
+		c.Send(m.zone, end{protocol.EndIdle, "it had no players, and no commands, for its idle timeout"})
+	} else if verdict.CanStart && r.description.Status.Phase == pb.Phase_PHASE_WAITING {
+		c.Send(m.zone, start{verdict.Lead})
+	}
+	m.list(r.description)
+}
+
+// list tells the cluster of the match when its phase or its roster has changed. The listing leaves
+// out what changes with every tick.
+func (m *match) list(d *pb.Description) {
+	roster := m.roster.State()
+	if m.listed == nil || m.listed.Status.Phase != d.Status.Phase || m.listed.Roster != roster {
+		m.listed = &pb.Description{Spec: d.Spec, Status: d.Status, Node: d.Node, Epoch: d.Epoch, Roster: roster}
+		m.Directory.Own(m.listed)
+	}
+}

@@ -1,0 +1,132 @@
+package actors
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// Conn is a player's connection, over any transport. Both methods are safe from any goroutine, and
+// neither blocks.
+type Conn interface {
+	// Send does not keep the payload.
+	Send(payload []byte)
+	Close()
+}
+
+// A packet is a payload from a player, on its way to its peer.
+type packet struct {
+	at      time.Duration
+	payload []byte
+}
+
+// SizeVT makes a packet traffic, which a full mailbox refuses.
+func (p *packet) SizeVT() int { return len(p.payload) }
+
+var packets = sync.Pool{New: func() any { return new(packet) }}
+
+// resupply has a peer send new spare tokens.
+type resupply struct{ move bool }
+
+// A peer is the actor of one connection, and the outlet of its state machine.
+type peer struct {
+	*Gateway
+	pass    protocol.Pass
+	conn    Conn
+	feed    *actor.PID
+	refusal *pb.Refusal // decided before the player has spoken
+
+	machine *gateway.Peer
+	context actor.Context
+	world   bool
+	node    string
+	zone    *actor.PID // on that node
+}
+
+func (p *peer) Receive(c actor.Context) {
+	switch m := c.Message().(type) {
+	case *packet:
+		if p.machine.Receive(m.at, m.payload) && p.Telemetry.Tracing() {
+			p.machine.Admitted(p.Pulse.Now())
+		}
+		packets.Put(m)
+	case *gateway.Frame:
+		p.machine.Frame(p.Pulse.Now(), m)
+	case *pb.Attached:
+		p.machine.Attached(p.Pulse.Now(), m)
+		if world := p.machine.WantsWorld(); world != p.world {
+			p.world = world
+			c.Send(p.feed, follow{c.Self(), world})
+		}
+	case moved:
+		p.machine.Reattach(p.Pulse.Now())
+	case resupply:
+		p.machine.Resupply(p.Pulse.Now(), m.move)
+	case *actor.Started:
+		p.context, p.machine, p.world = c, gateway.NewPeer(p.pass, p, p.Pulse.Now()), true
+		if p.refusal != nil {
+			p.machine.Refuse(p.Pulse.Now(), p.refusal)
+		}
+		c.Send(p.feed, follow{c.Self(), p.world})
+	case *actor.Stopping:
+		c.Send(p.feed, unfollow{c.Self()})
+		p.conn.Close()
+		return
+	default:
+		return
+	}
+	if p.machine.Done() {
+		p.conn.Close()
+	}
+}
+
+func (p *peer) ToPlayer(payload []byte) { p.conn.Send(payload) }
+
+func (p *peer) Attach(node string, a *pb.Attach) {
+	if node == "" {
+		var listed bool
+		if node, _, listed = p.Directory.Owner(p.pass.Match); !listed {
+			p.context.Request(p.feed, a)
+			return
+		}
+	}
+	p.context.Request(zonePID(node, p.pass.Match), a)
+}
+
+func (p *peer) Uplink(node string, u *pb.Uplink) {
+	if node != p.node {
+		p.node, p.zone = node, zonePID(node, p.pass.Match)
+	}
+	p.context.Request(p.zone, &pb.Uplink{
+		Seat: u.Seat, Ticket: u.Ticket, Session: u.Session, Epoch: u.Epoch, First: u.First, Actions: slices.Clone(u.Actions),
+		Through: u.Through, Arrived: u.Arrived, Rtt: u.Rtt, Synchronized: u.Synchronized, Leave: u.Leave, Flooding: u.Flooding,
+	})
+}
+
+func (p *peer) Offset(node string) (time.Duration, bool) {
+	if node == p.Self {
+		return 0, true
+	}
+	return p.Directory.Offset(node)
+}
+
+func (p *peer) Spares() [][]byte { return p.spares(p.pass) }
+
+func (p *peer) Confirmed(j *gateway.Journey) {
+	if spans := p.Telemetry.Command(p.pass, j, p.Pulse.Now()); spans != nil {
+		p.context.Send(HostPID(j.Node), spans)
+	}
+}
+
+func (p *peer) Pinged(rtt, uncertainty time.Duration) {
+	p.Telemetry.RTT.Observe(rtt)
+	p.Telemetry.ClockUncertainty.Observe(uncertainty)
+}
+
+func (p *peer) Discarded(reason string) { p.Telemetry.DroppedPackets.Inc(reason) }

@@ -1,0 +1,108 @@
+package actors
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/journal"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// A scribe is the part of a zone that writes to the store. Each write runs on a goroutine of its
+// own and reports back with a message, so no tick waits for the disk or the network.
+type scribe struct {
+	writer     *journal.Writer
+	outbox     *journal.Outbox
+	publishing bool
+	closing    bool
+}
+
+type (
+	stored    struct{ err error }
+	published struct {
+		seq uint64
+		err error
+	}
+)
+
+// write starts the writes that are due: one append, and one run of key events, at a time.
+func (z *zone) write(now time.Duration) {
+	if record, checkpoint := z.master.Record(now); checkpoint {
+		z.append(record, journal.Checkpoint)
+	} else if record != nil {
+		z.append(record, journal.Ticks)
+	}
+	if z.publishing || z.closing {
+		return
+	}
+	if events := z.master.Outbox(); len(events) > 0 {
+		z.publishing = true
+		go z.announce(now, events, z.causes())
+	} else if record := z.master.Closing(); record != nil {
+		z.closing = true
+		z.append(record, journal.Closing)
+	}
+}
+
+func (z *zone) append(record []byte, kind journal.Kind) {
+	go func() {
+		began := z.Pulse.Now()
+		err := z.writer.Append(z.life, record, kind)
+		z.Telemetry.Append.Observe(z.Pulse.Now() - began)
+		z.System.Root.Send(z.self, stored{err})
+	}()
+}
+
+func (z *zone) stored(c actor.Context, now time.Duration, m stored) {
+	switch {
+	case m.err != nil:
+		z.lost(c, m.err)
+	case z.closing:
+		z.closed(c)
+	default:
+		z.master.Stored()
+		if z.master.Phase() == pb.Phase_PHASE_ENDED {
+			z.advance(c, now) // the last frame must not wait for a timer that the closing may beat
+		}
+		if z.master.Released() {
+			z.answerCalls(c, now)
+			z.finish(c, outcome{again: true, moveTo: z.moveTo})
+		}
+	}
+}
+
+// announce publishes final key events. It runs beside the actor, and touches none of its state.
+func (z *zone) announce(since time.Duration, events []*pb.Event, traceparents map[uint32]string) {
+	var done published
+	for _, e := range events {
+		body, _ := json.Marshal(api.EventOf(z.match, e)) // it has only strings, bytes and numbers
+		if done.err = z.outbox.Publish(z.life, journal.Event{Seq: e.Seq, Kind: e.Kind, JSON: body, Traceparent: traceparents[e.Tick]}); done.err != nil {
+			break
+		}
+		done.seq = e.Seq
+		z.Telemetry.KeyEvents.Add(1)
+		z.Telemetry.KeyEventDelay.Observe(z.Pulse.Now() - since)
+	}
+	z.System.Root.Send(z.self, done)
+}
+
+func (z *zone) published(c actor.Context, m published) {
+	z.master.Published(m.seq)
+	switch {
+	case m.err == nil || z.life.Err() != nil:
+		z.publishing = false
+	case errors.Is(m.err, journal.ErrFenced):
+		z.lost(c, m.err)
+	default:
+		// The event stream has lost what the journal has let go of, or holds what is not ours.
+		// Publishing on would break the order; the players still get every event.
+		z.Log.Error("key events cannot be published, and are left out of the stream", "match", z.match, "error", m.err)
+		events := z.master.Outbox()
+		z.master.Published(events[len(events)-1].Seq)
+		z.publishing = false
+	}
+}

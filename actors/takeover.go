@@ -1,0 +1,180 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+const (
+	// maxLoading bounds the takeovers that are reading and replaying at once.
+	maxLoading = 32
+	// claimPatience ends a claim that the store does not take. The cluster asks again if it is still
+	// needed, so a node that was cut off does not act on an old verdict when it comes back.
+	claimPatience = 3 * time.Second
+	// handoverPatience is how long the old owner waits for the new one.
+	handoverPatience = time.Second
+	// A match that was running when two nodes died is on probation. Such matches start one at a time,
+	// each when the one before has had time to prove itself, so that one which takes the node down
+	// again does not cost the others their last chance.
+	probationSlot = 2500 * time.Millisecond
+	probationWait = 15 * time.Second
+)
+
+var (
+	errOwned  = errors.New("its owner is alive")
+	errNoGame = errors.New("this node does not have its version of the game")
+)
+
+// A takeover says why a node reads a match's journal.
+type takeover struct {
+	handedOver bool // its owner has asked for this
+	mine       bool // it was running here
+	end        *end
+}
+
+// Adopt takes a match over in the background, if its journal shows that it has no living owner.
+func (h *Host) Adopt(match string) {
+	if !h.reserve(match) {
+		return
+	}
+	h.spawn(func() {
+		if err := h.adopt(match, takeover{}); err != nil && h.life.Err() == nil {
+			h.Log.Debug("a match was not taken over", "match", match, "why", err)
+		}
+	})
+}
+
+func (h *Host) adoptHandedOver(match string) *pb.Answer {
+	if !protocol.ValidID(match) || !h.reserve(match) {
+		return refusal(protocol.Conflict, "the match is here already")
+	}
+	if err := h.adopt(match, takeover{handedOver: true}); err != nil {
+		return refusal(protocol.Unavailable, err.Error())
+	}
+	return &pb.Answer{}
+}
+
+// adopt starts a reserved match from its journal, or releases it. Any replica may answer a read, so
+// one can be stale; the claim is then fenced, and the journal is read again.
+func (h *Host) adopt(match string, t takeover) (err error) {
+	for try := range 8 {
+		if err = h.claim(match, t); err == nil {
+			return nil
+		}
+		if !errors.Is(err, journal.ErrFenced) && (!errors.Is(err, errOwned) || !t.handedOver) {
+			break
+		}
+		time.Sleep(time.Millisecond << try)
+	}
+	h.release(match)
+	return err
+}
+
+func (h *Host) claim(match string, t takeover) error {
+	history, past, damage, err := h.load(match, t)
+	if err != nil {
+		return err
+	}
+	if damage != nil {
+		h.Log.Error("a match's journal cannot be followed, so the match ends", "match", match, "error", damage)
+		t.end = &end{protocol.EndJournal, "its journal cannot be followed: " + damage.Error()}
+	}
+	cause := "failure"
+	if past.HandedOver {
+		cause = "handover"
+	}
+	record := past.Claim()
+	if t.end == nil && past.Ending == nil && cause == "failure" {
+		if past.Strikes > master.MaxStrikes {
+			h.Log.Error("a match has ended, because the nodes that run it die", "match", match, "game", past.Spec.Game)
+			t.end = &end{protocol.EndCrash, fmt.Sprintf("its node died after each of %d takeovers, before the match got anywhere", master.MaxStrikes)}
+		} else if past.Strikes == master.MaxStrikes {
+			h.awaitProbation()
+		}
+	}
+	ctx, cancel := context.WithTimeout(h.life, claimPatience)
+	defer cancel()
+	writer, err := h.Journal.Claim(ctx, history, h.Self, record)
+	if err != nil {
+		return err
+	}
+	if cause == "failure" {
+		h.Log.Info("took a match over", "match", match, "from", history.Owner, "epoch", writer.Epoch(), "tick", past.Final)
+	}
+	h.Telemetry.Takeovers.Inc(cause)
+	h.launch(past, writer, t.end)
+	return nil
+}
+
+// load reads a match that may be taken. Damage to its journal costs that match, and no more: what
+// can be read of it is returned, to be ended.
+func (h *Host) load(match string, t takeover) (history *journal.History, past *master.Past, damage, err error) {
+	select {
+	case h.loading <- struct{}{}:
+		defer func() { <-h.loading }()
+	case <-h.life.Done():
+		return nil, nil, nil, h.life.Err()
+	}
+	ctx, cancel := context.WithTimeout(h.life, claimPatience)
+	defer cancel()
+	if history, err = h.Journal.Load(ctx, zoneID(match)); errors.Is(err, journal.ErrDamaged) {
+		damage = err
+		history, err = h.Journal.Tail(ctx, zoneID(match))
+	}
+	switch {
+	case err != nil:
+		return nil, nil, nil, err
+	case history.Closed:
+		return nil, nil, nil, journal.ErrClosed
+	case t.mine && history.Owner != h.Self:
+		return nil, nil, nil, errOwned
+	}
+	// A first reading, without the game, is quick, and cannot crash.
+	past, err = master.ReadPast(nil, history.Records)
+	if history.Owner != h.Self && h.Directory.Alive(history.Owner) && (err != nil || !past.HandedOver) {
+		return nil, nil, nil, errOwned
+	}
+	if errors.Is(err, master.ErrFormat) {
+		return nil, nil, nil, err
+	}
+	if err != nil || damage != nil {
+		return history, wreck(match, past), errors.Join(damage, err), nil
+	}
+	if past.Ending != nil || t.end != nil || past.Strikes >= master.MaxStrikes && !past.HandedOver {
+		return history, past, nil, nil
+	}
+	if _, ok := h.Games.Find(past.Spec.Game, past.Spec.GameVersion); !ok {
+		return nil, nil, nil, errNoGame
+	}
+	played, damage := master.ReadPast(h.Games, history.Records)
+	if damage != nil {
+		return history, past, damage, nil
+	}
+	return history, played, nil, nil
+}
+
+// wreck returns what could be read of a journal, or else a blank match of that name.
+func wreck(match string, past *master.Past) *master.Past {
+	if past.Spec == nil {
+		past.Spec, past.Roster = &pb.Spec{Match: match}, &pb.Roster{}
+	}
+	return past
+}
+
+func (h *Host) awaitProbation() {
+	wait := time.NewTimer(probationWait)
+	defer wait.Stop()
+	select {
+	case h.probation <- struct{}{}:
+		time.AfterFunc(probationSlot, func() { <-h.probation })
+	case <-wait.C:
+	case <-h.life.Done():
+	}
+}

@@ -1,0 +1,216 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/pulse"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// reportEvery is how often a zone tells its match who is there, if nothing calls for it sooner.
+const reportEvery = time.Second
+
+// What a zone is told by its timer and its match.
+type (
+	tick      struct{}
+	start     struct{ lead time.Duration }
+	setRoster struct{ roster *pb.Roster }
+	end       struct{ reason, detail string }
+)
+
+// What a zone tells its match.
+type (
+	report struct {
+		presence    []master.Presence
+		description *pb.Description
+	}
+	// finished is a zone's last word. Without it, the match takes the zone to have failed.
+	finished struct{ outcome }
+)
+
+// A zone is the actor of one epoch of one zone. It does what its master says.
+type zone struct {
+	*Env
+	match   string
+	master  *master.Master
+	publish func(match string, f *pb.Frame)
+
+	self       *actor.PID
+	life       context.Context
+	stop       context.CancelFunc
+	timer      *pulse.Timer
+	due        time.Duration
+	shown      uint32
+	phase      pb.Phase
+	reportedAt time.Duration
+	moveTo     string
+
+	scribe
+	calls
+}
+
+func (z *zone) Receive(c actor.Context) {
+	now := z.Pulse.Now()
+	switch m := c.Message().(type) {
+	case *pb.Uplink:
+		refusal, changed := z.master.Uplink(now, m)
+		if refusal != nil {
+			c.Respond(&pb.Attached{Refusal: refusal})
+		}
+		if changed {
+			z.report(c, now)
+		}
+		if z.master.Spec.Mode == string(zones.Lockstep) {
+			z.schedule(now)
+		}
+		return
+	case tick:
+		z.advance(c, now)
+	case *pb.Attach:
+		z.attach(c, now, m)
+	case call:
+		z.call(c, now, m)
+	case setRoster:
+		z.master.SetRoster(now, m.roster)
+	case start:
+		z.master.Start(pulse.Align(now + m.lead))
+	case end:
+		z.master.End(m.reason, m.detail)
+	case stored:
+		z.stored(c, now, m)
+	case published:
+		z.published(c, m)
+	case *actor.Started:
+		z.self, z.shown = c.Self(), uint32(z.master.Final)
+		z.timer = z.Pulse.NewTimer(func() { z.System.Root.Send(z.self, tick{}) })
+		z.report(c, now)
+	case *actor.Stopping:
+		z.stop()
+		z.timer.Stop()
+		z.abandonCalls(c)
+	}
+	if z.life.Err() == nil {
+		z.write(now)
+		z.answerCalls(c, now)
+		z.schedule(now)
+	}
+}
+
+// schedule sets the timer. A tick's time is reckoned from the match's start, so ticks never drift.
+func (z *zone) schedule(now time.Duration) {
+	due := z.master.Deadline(now)
+	if z.master.Phase() != pb.Phase_PHASE_RUNNING && due > now {
+		due = pulse.Align(due)
+	}
+	if due != z.due {
+		z.due = due
+		z.timer.Set(due)
+	}
+}
+
+func (z *zone) advance(c actor.Context, now time.Duration) {
+	due := z.due
+	z.due = -1
+	if f := z.master.Advance(now); f != nil {
+		done := z.Pulse.Now()
+		f.Began, f.Published = now.Microseconds(), done.Microseconds()
+		// The ticks that were executed again come first, and take their share of the time.
+		fresh := f.Shown - z.shown
+		if f.Rollback > 0 {
+			f.RollbackTook = (f.Published - f.Began) * int64(f.Rollback) / int64(f.Rollback+fresh)
+		}
+		z.shown = f.Shown
+		z.publish(z.match, f)
+		z.executed(f)
+		if fresh > 0 && due >= 0 {
+			z.measure(int(fresh), now-due, done-now)
+		}
+	}
+	if now-z.reportedAt >= reportEvery || z.phase != z.master.Phase() {
+		z.report(c, now)
+	}
+}
+
+func (z *zone) measure(ticks int, late, took time.Duration) {
+	t := z.Telemetry
+	t.Ticks.Add(ticks)
+	t.TickLateness.Observe(max(late, 0))
+	t.TickDuration.Observe(took)
+	if late+took > protocol.Micros(z.master.Spec.Tick) {
+		t.Overruns.Add(1)
+	}
+}
+
+func (z *zone) report(c actor.Context, now time.Duration) {
+	d := z.master.Describe(now)
+	if d.Status.Phase == pb.Phase_PHASE_PAUSED && z.phase != d.Status.Phase {
+		z.Log.Warn("a match has paused", "match", z.match, "why", d.Status.Detail, "store", z.writer.Trouble())
+	}
+	z.reportedAt, z.phase = now, d.Status.Phase
+	c.Send(c.Parent(), report{presence: z.master.Presence(now), description: d})
+	z.count()
+}
+
+func (z *zone) count() {
+	s, t := z.master.Stats, z.Telemetry
+	z.master.Stats = master.Stats{}
+	t.Commands.Add(s.Actions)
+	t.LateCommands.Add(s.Late)
+	t.DroppedCommands.Add(s.Dropped)
+	t.Rollbacks.Add(s.Rollbacks)
+	t.RolledBack.Add(s.RolledBack)
+	t.Desyncs.Add(s.Desyncs)
+	t.Cheats.Add(s.Cheats)
+}
+
+func (z *zone) attach(c actor.Context, now time.Duration, a *pb.Attach) {
+	reply := z.master.Attach(now, a)
+	if reply == nil {
+		return
+	}
+	if a.Desync != nil {
+		z.Log.Warn("a client's state differs from the zone's, and is being replaced", "match", z.match, "seat", a.Seat, "tick", a.Desync.Tick)
+	}
+	c.Respond(reply)
+}
+
+// finish stops the zone. Its match actor stops too, and the host acts on the outcome.
+func (z *zone) finish(c actor.Context, o outcome) {
+	z.count()
+	z.stop()
+	c.Send(c.Parent(), finished{o})
+}
+
+func (z *zone) closed(c actor.Context) {
+	ending := z.master.Ending
+	z.Telemetry.Ended.Inc(ending.Reason)
+	if fault := z.master.Fault(); fault != nil {
+		var stack []byte
+		if f, ok := errors.AsType[*zones.Fault](fault); ok {
+			stack = f.Stack
+		}
+		z.Log.Error("a game failed, and its match has ended", "match", z.match, "error", fault, "stack", string(stack))
+	}
+	z.finish(c, outcome{})
+}
+
+// lost handles an append that will never succeed.
+func (z *zone) lost(c actor.Context, err error) {
+	switch {
+	case z.life.Err() != nil:
+	case errors.Is(err, journal.ErrFenced) || errors.Is(err, journal.ErrClosed):
+		z.Log.Warn("another node has taken a match over", "match", z.match)
+		z.finish(c, outcome{})
+	default:
+		z.Log.Error("a match cannot be journaled", "match", z.match, "error", err)
+		z.finish(c, outcome{again: true, end: &end{protocol.EndJournal, "its journal cannot be written: " + err.Error()}})
+	}
+}

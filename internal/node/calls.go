@@ -1,0 +1,84 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tickmesh/tickmesh/actors"
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+const (
+	// askPatience is how long one try waits, since a message or its node may be lost.
+	askPatience = time.Second
+	askAgain    = 25 * time.Millisecond
+)
+
+// ask sends one message to an actor. A refusal comes back as an *api.Error.
+func (n *Node) ask(ctx context.Context, to *actor.PID, message any) (*pb.Answer, error) {
+	patience := askPatience
+	if deadline, ok := ctx.Deadline(); ok {
+		patience = max(min(patience, time.Until(deadline)), time.Millisecond)
+	}
+	reply, err := n.env.System.Root.RequestFuture(to, message, patience).Result()
+	answer, ok := reply.(*pb.Answer)
+	if err != nil || !ok {
+		return nil, api.Errorf(protocol.Unavailable, "node %s did not answer", cluster.NameOf(to.Address))
+	}
+	if r := answer.Refusal; r != nil {
+		return nil, &api.Error{Code: r.Reason, Message: r.Detail}
+	}
+	return answer, nil
+}
+
+func code(err error) string {
+	if e, ok := errors.AsType[*api.Error](err); ok {
+		return e.Code
+	}
+	return ""
+}
+
+// call takes a call to a match, following it through handovers and failovers until ctx ends. Of a
+// match that is over it returns the past, in place of an answer.
+func (n *Node) call(ctx context.Context, match string, c *pb.Call) (*pb.Answer, *master.Past, error) {
+	if !protocol.ValidID(match) {
+		return nil, nil, api.Errorf(protocol.Invalid, "id: %.80q is not 1 to 64 of A-Z a-z 0-9 _ -", match)
+	}
+	why, missed := "it has no owner at the moment", 0
+	for {
+		_, owner, listed := n.cluster.Find(match)
+		if listed && n.cluster.Alive(owner) {
+			answer, err := n.ask(ctx, actors.MatchPID(owner, match), c)
+			if code(err) != protocol.Unavailable {
+				return answer, nil, err
+			}
+			why = err.Error()
+		} else if past, err := actors.Concluded(ctx, n.env.Journal, match); past != nil {
+			return nil, past, nil
+		} else if errors.Is(err, journal.ErrNotFound) {
+			// A replica can lag behind a match that was made a moment ago, so it is asked twice.
+			if missed++; missed == 2 {
+				return nil, nil, api.Errorf(protocol.NotFound, "there is no match %s", match)
+			}
+		} else if err != nil && ctx.Err() == nil {
+			why = err.Error()
+		}
+		if !sleep(ctx, askAgain) {
+			return nil, nil, api.Errorf(api.Timeout, "match %s has not answered: %s", match, why)
+		}
+	}
+}
+
+func describe(d *pb.Description) api.Match { return api.MatchOf(d, cluster.NameOf(d.Node)) }
+
+func over(past *master.Past) error {
+	return api.Errorf(protocol.Ended, "match %s is over: %s", past.Spec.Match, past.Ending.GetDetail())
+}

@@ -1,0 +1,56 @@
+package node
+
+import (
+	"context"
+	"crypto/subtle"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"time"
+)
+
+// listenHTTP comes before the node joins, so that probes are answered while it waits for the others.
+func (n *Node) listenHTTP(context.Context) error {
+	listener, err := net.Listen("tcp", n.bind(n.config.HTTPPort))
+	if err != nil {
+		return fmt.Errorf("http-port: %w", err)
+	}
+	n.httpAddr = n.advertised(listener.Addr().(*net.TCPAddr).Port)
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", n.readyz)
+	mux.Handle("GET /metrics", n.env.Telemetry.Handler())
+	mux.Handle("GET /debug/pprof/", n.admin(pprof.Index))
+	mux.Handle("GET /debug/pprof/profile", n.admin(pprof.Profile))
+	mux.Handle("GET /debug/pprof/trace", n.admin(pprof.Trace))
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
+		ErrorLog: slog.NewLogLogger(n.env.Log.Handler(), slog.LevelDebug)}
+	go func() { _ = server.Serve(listener) }()
+	n.onClose(func() { _ = server.Close() })
+	return nil
+}
+
+func (n *Node) readyz(w http.ResponseWriter, _ *http.Request) {
+	if !n.ready.Load() {
+		http.Error(w, "starting or draining", http.StatusServiceUnavailable)
+	} else if err := n.store.Healthy(); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	} else {
+		fmt.Fprintln(w, "ready")
+	}
+}
+
+// admin guards a route with the admin token, on a node that has a secret.
+func (n *Node) admin(route http.HandlerFunc) http.Handler {
+	want := []byte("Bearer " + n.secret.AdminToken())
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !n.secret.Development() && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), want) != 1 {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "this route needs the admin token", http.StatusUnauthorized)
+			return
+		}
+		route(w, r)
+	})
+}

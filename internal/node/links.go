@@ -1,0 +1,95 @@
+package node
+
+import (
+	"context"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/actors"
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// directory is the cluster as the actors see it.
+type directory struct{ *cluster.Cluster }
+
+// Own lists a match, without what match.list leaves out: options and players' data may be large.
+func (d directory) Own(m *pb.Description) {
+	brief := &pb.Description{Spec: new(pb.Spec), Status: m.Status, Node: m.Node, Epoch: m.Epoch, Roster: new(pb.Roster)}
+	_ = brief.Spec.UnmarshalVT(protocol.Marshal(nil, m.Spec))
+	brief.Spec.Options = nil
+	for _, p := range m.Roster.Members {
+		brief.Roster.Members = append(brief.Roster.Members, &pb.Member{Seat: p.Seat, Player: p.Player, Team: p.Team})
+	}
+	d.Cluster.Own(cluster.Listing{Match: m.Spec.Match, Game: m.Spec.Game, Version: m.Spec.GameVersion, Epoch: m.Epoch,
+		Open: len(m.Roster.Members) < int(m.Spec.MaxPlayers) && m.Status.Phase != pb.Phase_PHASE_ENDED, Info: protocol.Marshal(nil, brief)})
+}
+
+func (d directory) Owner(match string) (string, uint32, bool) {
+	listing, owner, ok := d.Find(match)
+	return owner, listing.Epoch, ok
+}
+
+const (
+	// maxQueuedFrames wait for NATS; past that, frames are lost, which gateways repair.
+	maxQueuedFrames = 8192
+	// maxPendingFrames of one zone wait for a gateway.
+	maxPendingFrames = 512
+)
+
+// A bus publishes frames from a goroutine of its own, so that a slow NATS stalls no tick.
+type bus struct {
+	conn  *nats.Conn
+	env   *actors.Env
+	queue chan queuedFrame
+}
+
+type queuedFrame struct {
+	match string
+	frame *pb.Frame
+}
+
+func newBus(conn *nats.Conn, env *actors.Env) *bus {
+	return &bus{conn: conn, env: env, queue: make(chan queuedFrame, maxQueuedFrames)}
+}
+
+func (b *bus) Publish(match string, f *pb.Frame) {
+	select {
+	case b.queue <- queuedFrame{match, f}:
+	default:
+		b.env.Telemetry.Shed.Inc("frames")
+	}
+}
+
+func (b *bus) run(ctx context.Context) {
+	var buffer []byte
+	for {
+		select {
+		case q := <-b.queue:
+			buffer = protocol.Marshal(buffer[:0], q.frame)
+			if err := b.conn.Publish(api.StateSubject(q.match, protocol.MainZone), buffer); err != nil {
+				b.env.Telemetry.Shed.Inc("frames")
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (b *bus) Subscribe(match string, deliver func(*pb.Frame)) func() {
+	sub, err := b.conn.Subscribe(api.StateSubject(match, protocol.MainZone), func(m *nats.Msg) {
+		f := new(pb.Frame)
+		if err := f.UnmarshalVTUnsafe(m.Data); err != nil {
+			b.env.Log.Warn("a frame is malformed", "match", match, "error", err)
+			return
+		}
+		deliver(f)
+	})
+	if err != nil { // the connection is closed, and so is the node
+		return func() {}
+	}
+	_ = sub.SetPendingLimits(maxPendingFrames, protocol.MaxMessage)
+	return func() { _ = sub.Unsubscribe() }
+}

@@ -1,0 +1,83 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+const tendEvery = 250 * time.Millisecond
+
+// strain says whether the node is near the end of its CPU.
+type strain struct{ high atomic.Bool }
+
+// tend tells the cluster of this node's load, and the players of changes in the cluster.
+func (n *Node) tend(ctx context.Context) {
+	ticker := time.NewTicker(tendEvery)
+	defer ticker.Stop()
+	known := map[string]bool{}
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		if err := n.cluster.Err(); err != nil {
+			n.finish(err)
+		}
+		matches, peers, full := n.host.Len(), n.gateway.Len(), n.full() != ""
+		n.cluster.Update(func(m *cluster.Member) { m.Matches, m.Peers, m.Full = matches, peers, full })
+		// A spare token that names a node which has gone still works. One that lacks a new node may
+		// come to name none that is left.
+		ready, news := map[string]bool{}, false
+		for _, m := range n.cluster.Members() {
+			if m.Status == cluster.Ready {
+				ready[m.UDP], news = true, news || !known[m.UDP]
+			}
+		}
+		if known = ready; news {
+			n.gateway.Resupply(false)
+		}
+	}
+}
+
+// full says why the node takes no new match, if it does not.
+func (n *Node) full() string {
+	switch {
+	case len(n.host.Matches()) >= n.config.MaxMatches:
+		return fmt.Sprintf("node %s runs its limit of %d matches", n.config.Name, n.config.MaxMatches)
+	case n.gateway.Len() >= n.config.MaxPeers:
+		return fmt.Sprintf("node %s has its limit of %d connections", n.config.Name, n.config.MaxPeers)
+	case n.strain.high.Load():
+		return fmt.Sprintf("node %s has no CPU to spare", n.config.Name)
+	}
+	return ""
+}
+
+// admitMatch is asked once the new match has been counted.
+func (n *Node) admitMatch() *pb.Refusal {
+	if !n.ready.Load() {
+		return protocol.Refuse(protocol.Unavailable, "the node is starting or draining")
+	}
+	if why := n.full(); why != "" {
+		return protocol.Refuse(protocol.Full, why)
+	}
+	if n.host.Len() > n.config.MaxMatches {
+		return protocol.Refuse(protocol.Full, fmt.Sprintf("node %s is starting the last of its %d matches", n.config.Name, n.config.MaxMatches))
+	}
+	return nil
+}
+
+func (n *Node) admitPeer(pass protocol.Pass) *pb.Refusal {
+	if n.gateway.Len() < n.config.MaxPeers && (pass.Seat != game.Nobody || !n.strain.high.Load()) {
+		return nil
+	}
+	n.env.Telemetry.Refusals.Inc(protocol.Full)
+	return protocol.Refuse(protocol.Full, fmt.Sprintf("node %s has no room for another connection", n.config.Name))
+}

@@ -1,0 +1,259 @@
+// Package node puts a node together: gossip, NATS, the journal, the actors, the players' socket, the
+// API and the HTTP routes.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tickmesh/tickmesh/actors"
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/pulse"
+	"github.com/tickmesh/tickmesh/internal/secret"
+	"github.com/tickmesh/tickmesh/internal/store"
+	"github.com/tickmesh/tickmesh/internal/telemetry"
+)
+
+// Node is a running node.
+type Node struct {
+	config Config
+	secret *secret.Secret
+	env    actors.Env
+
+	cluster  *cluster.Cluster
+	store    *store.Store
+	gateway  *actors.Gateway
+	host     *actors.Host
+	socket   *socket
+	httpAddr string
+	stopAPI  func()
+
+	life      context.Context
+	stop      context.CancelFunc
+	closers   []func() // in the order of starting
+	ready     atomic.Bool
+	strain    strain
+	draining  sync.Once
+	closeOnce sync.Once
+
+	done     chan struct{}
+	doneOnce sync.Once
+	err      error
+}
+
+// Start runs a node, and returns once it is ready. Ending ctx aborts the start, and does nothing later.
+func Start(ctx context.Context, config Config, games []game.Game) (*Node, error) {
+	config, err := config.Resolve()
+	if err = cmp.Or(err, checkGames(games)); err != nil {
+		return nil, err
+	}
+	n := &Node{config: config, done: make(chan struct{})}
+	n.life, n.stop = context.WithCancel(context.Background())
+	n.env = actors.Env{Games: games, Pulse: pulse.New(), Log: config.Log}
+	for _, step := range []func(context.Context) error{n.prepare, n.listenUDP, n.listenHTTP, n.join, n.openStore, n.startActors, n.serveAPI} {
+		if err := step(ctx); err != nil {
+			_ = n.Close()
+			return nil, err
+		}
+	}
+	n.ready.Store(true)
+	n.cluster.Update(func(m *cluster.Member) { m.Status = cluster.Ready })
+	n.background(n.tend)
+	return n, nil
+}
+
+func checkGames(games []game.Game) error {
+	for i, g := range games {
+		if !protocol.ValidID(g.Name) || g.New == nil {
+			return fmt.Errorf("game %q: it needs New, and a Name of 1 to 64 of A-Z a-z 0-9 _ -", g.Name)
+		}
+		if _, twice := protocol.Games(games[:i]).Find(g.Name, g.Version); twice {
+			return fmt.Errorf("game %q: version %q is given twice", g.Name, g.Version)
+		}
+	}
+	return nil
+}
+
+func (n *Node) onClose(f func()) { n.closers = append(n.closers, f) }
+
+// background runs work until Close comes to it.
+func (n *Node) background(work func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	n.onClose(func() {
+		cancel()
+		running.Wait()
+	})
+}
+
+func (n *Node) bind(port int) string { return net.JoinHostPort(n.config.Bind, strconv.Itoa(port)) }
+
+// advertised returns how others reach a port of this node.
+func (n *Node) advertised(port int) string {
+	return net.JoinHostPort(cmp.Or(n.config.Advertise, n.config.Bind), strconv.Itoa(port))
+}
+
+func (n *Node) prepare(ctx context.Context) (err error) {
+	c := n.config
+	if n.secret, err = c.secret(); err != nil {
+		return err
+	}
+	n.env.Telemetry, err = telemetry.New(ctx, telemetry.Config{Node: c.Name, OTLP: c.OTLP, Sample: c.TraceSample, Log: c.Log})
+	if err != nil {
+		return fmt.Errorf("telemetry: %w", err)
+	}
+	n.onClose(n.env.Telemetry.Close)
+	return nil
+}
+
+func (n *Node) join(context.Context) (err error) {
+	self := cluster.Member{Status: cluster.Starting, UDP: n.socket.public.String(), HTTP: n.httpAddr, Games: map[string][]string{}}
+	for _, g := range n.env.Games {
+		self.Games[g.Name] = append(self.Games[g.Name], g.Version)
+	}
+	c := n.config
+	n.cluster, err = cluster.Join(cluster.Config{Name: c.Name, Bind: n.bind(c.GossipPort), Advertise: c.Advertise, Seeds: c.Join,
+		Key: n.secret.GossipKey(), Log: c.Log, Self: self, Now: n.env.Pulse.Now})
+	if err != nil {
+		return err
+	}
+	n.env.Self = n.cluster.Self().Address()
+	return nil
+}
+
+func (n *Node) openStore(ctx context.Context) (err error) {
+	c := n.config
+	n.store, err = store.Start(ctx, store.Config{Name: c.Name, Secret: n.secret, Log: c.Log,
+		Dir: c.Data, Bind: c.Bind, Port: c.NATSPort, RoutePort: c.RoutePort, Expect: c.Expect, MaxBytes: c.MaxStore,
+		URL: c.NATSURL, CredentialsFile: c.NATSCreds, CAFile: c.NATSCA, CertFile: c.NATSCert, KeyFile: c.NATSKey}, n.cluster)
+	if err != nil {
+		n.cluster.Leave()
+		return err
+	}
+	n.onClose(n.store.Close)
+	n.onClose(n.cluster.Leave)
+	if err := n.cluster.Connect(n.store.Conn()); err != nil {
+		return err
+	}
+	n.env.Journal, err = journal.Open(ctx, n.store.Conn(),
+		journal.Config{Replicas: n.store.Replicas(), Retention: c.Retention, MaxBytes: c.MaxStore, Log: c.Log})
+	if err != nil {
+		return err
+	}
+	// A lead that is out of place only makes one failover slower, so it does not keep a node out.
+	settling, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	if err := n.store.Settle(settling); err != nil && ctx.Err() == nil {
+		c.Log.Warn("the journal's leaders are not where they should be yet", "error", err)
+	}
+	return ctx.Err()
+}
+
+func (n *Node) startActors(context.Context) (err error) {
+	env := &n.env
+	// protoactor logs every message to an actor that has gone, which is routine here.
+	env.System = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+	n.onClose(env.System.Shutdown)
+	if err := n.cluster.Carry(env.System); err != nil {
+		return err
+	}
+	bus := newBus(n.store.Conn(), env)
+	env.Directory, env.Bus = directory{n.cluster}, bus
+	n.background(bus.run)
+	n.gateway = actors.NewGateway(n.life, env, n.spares)
+	if n.host, err = actors.NewHost(env, n.gateway, n.admitMatch); err != nil {
+		return err
+	}
+	if _, err := env.System.Root.SpawnNamed(actor.PropsFromFunc(n.receiveAdmin), adminName); err != nil {
+		return err
+	}
+	n.cluster.OnChange(func(match string) {
+		n.host.Changed(match)
+		n.gateway.Changed(match)
+	})
+	if err := n.servePlayers(); err != nil {
+		return err
+	}
+	n.onClose(n.host.Close)
+	n.cluster.Watch(n.life, cluster.Watcher{Shard: journal.Shard, Live: n.liveMatches, Adopt: n.host.Adopt})
+
+	t := env.Telemetry
+	t.Gauge("matches", "Matches that run on this node.", n.host.Len)
+	t.Gauge("peers", "Players and spectators who are connected to this node.", n.gateway.Len)
+	t.Gauge("nodes", "Nodes that this one holds to be alive.", func() int { return len(n.cluster.Members()) })
+	t.Gauge("queue.frames", "Frames that wait to be published.", func() int { return len(bus.queue) })
+	return nil
+}
+
+func (n *Node) liveMatches(ctx context.Context) (matches []string, err error) {
+	zones, err := n.env.Journal.Live(ctx)
+	for _, z := range zones {
+		matches = append(matches, z.Match)
+	}
+	return matches, err
+}
+
+// Name returns the node's name.
+func (n *Node) Name() string { return n.config.Name }
+
+// NATSURL returns where backends connect.
+func (n *Node) NATSURL() string { return n.store.ClientURL() }
+
+// UDPAddr returns where players connect.
+func (n *Node) UDPAddr() string { return n.socket.public.String() }
+
+// HTTPAddr returns the address of the HTTP routes.
+func (n *Node) HTTPAddr() string { return n.httpAddr }
+
+// GossipAddr returns what other nodes can be told to join.
+func (n *Node) GossipAddr() string { return n.cluster.Self().Gossip }
+
+// Done is closed when the node has drained, failed or been closed.
+func (n *Node) Done() <-chan struct{} { return n.done }
+
+// Err returns why the node has failed, once Done is closed; or nil.
+func (n *Node) Err() error {
+	select {
+	case <-n.done:
+		return n.err
+	default:
+		return nil
+	}
+}
+
+func (n *Node) finish(err error) {
+	n.doneOnce.Do(func() {
+		n.err = err
+		close(n.done)
+	})
+}
+
+// Close stops the node at once. Matches that still run here fail over, as after a crash.
+func (n *Node) Close() error {
+	n.closeOnce.Do(func() {
+		n.ready.Store(false)
+		n.stop()
+		for _, closer := range slices.Backward(n.closers) {
+			closer()
+		}
+		n.finish(nil)
+	})
+	return nil
+}
+
+var errClosed = errors.New("the node has been closed")

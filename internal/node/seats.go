@@ -1,0 +1,119 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+func (s *service) join(ctx context.Context, _ string, r api.Join) (api.Seat, error) {
+	err := cmp.Or(checkName("player", r.Player), checkName("team", cmp.Or(r.Team, "-")), checkData(r.Data, protocol.MaxJoinData), s.checkVia(r.Via))
+	switch {
+	case err != nil:
+		return api.Seat{}, err
+	case (r.ID == "") == (r.Game == ""):
+		return api.Seat{}, api.Errorf(protocol.Invalid, "id: give either that of a match, or a game")
+	case r.ID != "":
+		return s.reserve(ctx, r.ID, r)
+	}
+	for {
+		match, err := s.openMatch(ctx, r)
+		if err != nil {
+			return api.Seat{}, err
+		}
+		seat, err := s.reserve(ctx, match, r)
+		if c := code(err); c != protocol.Full && c != protocol.Ended && c != protocol.NotFound || !sleep(ctx, askAgain) {
+			return seat, err
+		}
+	}
+}
+
+// openMatch returns a match of the game in which the player has a seat already, or else the fullest
+// that has a free one, or else a new one.
+func (s *service) openMatch(ctx context.Context, r api.Join) (string, error) {
+	s.filling.Lock()
+	defer s.filling.Unlock()
+	best, most := "", -1
+	for _, l := range s.cluster.Listings() {
+		if l.Game != r.Game {
+			continue
+		}
+		d := listed(l)
+		members := d.Roster.GetMembers()
+		if d.Status.GetPhase() != pb.Phase_PHASE_ENDED && slices.ContainsFunc(members, func(m *pb.Member) bool { return m.Player == r.Player }) {
+			return l.Match, nil
+		}
+		if l.Open && len(members) > most {
+			best, most = l.Match, len(members)
+		}
+	}
+	if best != "" {
+		return best, nil
+	}
+	m, err := s.create(ctx, "", api.Create{Settings: api.Settings{Game: r.Game}})
+	// The next player in line must find it listed.
+	for err == nil && !s.isListed(m.ID) && sleep(ctx, time.Millisecond) {
+		continue
+	}
+	return m.ID, err
+}
+
+func (s *service) isListed(match string) bool {
+	_, _, ok := s.cluster.Find(match)
+	return ok
+}
+
+func (s *service) checkVia(via string) error {
+	if via != "" && !slices.ContainsFunc(s.cluster.Members(), func(m cluster.Member) bool { return m.Name == via }) {
+		return api.Errorf(protocol.NotFound, "via: the cluster has no node %.80q", via)
+	}
+	return nil
+}
+
+func (s *service) reserve(ctx context.Context, match string, r api.Join) (api.Seat, error) {
+	answer, past, err := s.call(ctx, match, &pb.Call{Body: &pb.Call_Join{Join: &pb.Member{Player: r.Player, Team: r.Team, Data: r.Data}}})
+	if past != nil {
+		err = over(past)
+	}
+	if err != nil {
+		return api.Seat{}, err
+	}
+	return s.admit(answer.Match, protocol.Pass{Seat: game.Seat(answer.Member.Seat), Ticket: answer.Member.Ticket}, r.Via)
+}
+
+func (s *service) watch(ctx context.Context, _ string, r api.Watch) (api.Seat, error) {
+	delay, err := time.ParseDuration(cmp.Or(r.Delay, "0s"))
+	if err != nil || delay < 0 || delay > protocol.MaxDelay {
+		return api.Seat{}, api.Errorf(protocol.Invalid, "delay: %.40q is not a duration from 0s to %v", r.Delay, protocol.MaxDelay)
+	}
+	if err := s.checkVia(r.Via); err != nil {
+		return api.Seat{}, err
+	}
+	answer, past, err := s.call(ctx, r.ID, &pb.Call{Body: &pb.Call_Get{Get: true}})
+	if past != nil {
+		err = over(past)
+	}
+	if err != nil {
+		return api.Seat{}, err
+	}
+	return s.admit(answer.Match, protocol.Pass{Seat: game.Nobody, Delay: delay}, r.Via)
+}
+
+// admit mints a token that names the match's own node first, which spares the player a hop.
+func (s *service) admit(d *pb.Description, pass protocol.Pass, via string) (api.Seat, error) {
+	pass.Match, pass.Nonce = d.Spec.Match, d.Spec.Nonce
+	node := cluster.NameOf(d.Node)
+	gateways := s.gateways(cmp.Or(via, node))
+	token, err := s.mint(pass, tokenLife, gateways)
+	if err != nil {
+		return api.Seat{}, err
+	}
+	return api.Seat{Match: pass.Match, Token: token, Seat: uint32(pass.Seat), Node: node, Gateway: gateways[0].Name}, nil
+}

@@ -1,0 +1,157 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+)
+
+const (
+	// maxRequest is the largest request, in bytes.
+	maxRequest = 64 << 10
+	// maxServing is how many requests one node works on at once.
+	maxServing = 4096
+)
+
+// A handler answers one kind of request. The traceparent is for passing on.
+type handler func(ctx context.Context, traceparent string, body []byte) (any, error)
+
+func handle[Request, Reply any](answer func(context.Context, string, Request) (Reply, error)) handler {
+	return func(ctx context.Context, traceparent string, body []byte) (any, error) {
+		var request Request
+		if err := decode(body, &request); err != nil {
+			return nil, api.Errorf(protocol.Invalid, "%v", err)
+		}
+		return answer(ctx, traceparent, request)
+	}
+}
+
+func decode(body []byte, request any) error {
+	if len(body) > maxRequest {
+		return fmt.Errorf("the request has %d bytes, and the limit is %d", len(body), maxRequest)
+	}
+	d := json.NewDecoder(bytes.NewReader(body))
+	d.DisallowUnknownFields()
+	err := d.Decode(request)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		return fmt.Errorf("%s: a JSON %s does not fit here", strings.TrimPrefix(wrong.Field, "Settings."), wrong.Value)
+	}
+	switch {
+	case errors.Is(err, io.EOF): // an empty request has no fields
+		return nil
+	case err != nil && strings.Contains(err.Error(), "base64"):
+		return fmt.Errorf("data: %w", err)
+	case err != nil:
+		return fmt.Errorf("the request is not the JSON object that it should be: %.200s", strings.TrimPrefix(err.Error(), "json: "))
+	case d.More():
+		return errors.New("the request goes on after its JSON object")
+	}
+	return nil
+}
+
+// A service serves the API on a connection of its own.
+type service struct {
+	*Node
+	conn    *nats.Conn
+	slots   chan struct{}
+	filling sync.Mutex // held while a match is made for players who ask for a game
+}
+
+func (n *Node) serveAPI(context.Context) error {
+	conn, err := n.store.Dial()
+	if err != nil {
+		return err
+	}
+	s := &service{Node: n, conn: conn, slots: make(chan struct{}, maxServing)}
+	svc, err := micro.AddService(conn, micro.Config{Name: "tickmesh", Version: "1.0.0", QueueGroup: "tickmesh",
+		Description: "Matches, and the cluster that runs them.", Metadata: map[string]string{"node": n.config.Name}})
+	if err != nil {
+		return err
+	}
+	n.stopAPI = sync.OnceFunc(func() { s.stop(svc) })
+	n.onClose(n.stopAPI)
+	for subject, h := range map[string]handler{
+		api.MatchCreate: handle(s.create), api.MatchGet: handle(s.get), api.MatchList: handle(s.list),
+		api.MatchJoin: handle(s.join), api.MatchWatch: handle(s.watch), api.MatchCommand: handle(s.command),
+		api.MatchKick: handle(s.kick), api.MatchEnd: handle(s.end), api.ClusterStatus: handle(s.status),
+		api.NodeDrain: handle(s.drainNode), api.ClusterRebalance: handle(s.rebalance),
+	} {
+		name := strings.SplitN(subject, ".", 3)[2]
+		if err := svc.AddEndpoint(strings.ReplaceAll(name, ".", "_"), s.endpoint(name, h), micro.WithEndpointSubject(subject)); err != nil {
+			return err
+		}
+	}
+	return conn.FlushTimeout(api.Patience)
+}
+
+// stop takes no more requests, and answers those that it has.
+func (s *service) stop(svc micro.Service) {
+	_ = svc.Stop()
+	_ = s.conn.FlushTimeout(time.Second)
+	for range maxServing {
+		s.slots <- struct{}{}
+	}
+	_ = s.conn.FlushTimeout(time.Second)
+}
+
+// endpoint gives each request a goroutine, since most wait for the journal. micro's own replies
+// must come before its handler returns, so these are published beside it, with its error headers.
+func (s *service) endpoint(name string, h handler) micro.HandlerFunc {
+	return func(r micro.Request) {
+		to, body, incoming := r.Reply(), r.Data(), r.Headers().Get("traceparent")
+		if incoming == "" {
+			incoming = r.Headers().Get("Traceparent") // as Go's own propagators spell it
+		}
+		select {
+		case s.slots <- struct{}{}:
+		default:
+			s.env.Telemetry.Shed.Inc("api")
+			s.reply(to, nil, api.Errorf(protocol.Busy, "the node is working on %d requests, or is stopping", maxServing))
+			return
+		}
+		go func() {
+			defer func() { <-s.slots }()
+			ctx, cancel := context.WithTimeout(s.life, api.Patience)
+			defer cancel()
+			traceparent, end := s.env.Telemetry.Request(name, incoming)
+			reply, err := h(ctx, traceparent, body)
+			end(err)
+			s.reply(to, reply, err)
+		}()
+	}
+}
+
+func (s *service) reply(to string, reply any, err error) {
+	// A node may publish where a backend may not, so it does not let one pick such a subject.
+	if to == "" || strings.HasPrefix(to, "tickmesh.") || strings.HasPrefix(to, "$") {
+		return
+	}
+	msg := nats.NewMsg(to)
+	if err != nil {
+		failure, ok := errors.AsType[*api.Error](err)
+		if !ok {
+			failure = api.Errorf(protocol.Unavailable, "%v", err)
+		}
+		quoted := strconv.QuoteToASCII(failure.Message) // users' text must not end the header
+		msg.Header.Set(micro.ErrorHeader, strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`))
+		msg.Header.Set(micro.ErrorCodeHeader, failure.Code)
+		reply = api.Failure{Error: failure}
+	}
+	msg.Data, _ = json.Marshal(reply) // replies are plain data
+	if err := s.conn.PublishMsg(msg); errors.Is(err, nats.ErrMaxPayload) {
+		s.reply(to, nil, api.Errorf(protocol.Invalid, "the reply is larger than NATS allows; ask for less"))
+	}
+}

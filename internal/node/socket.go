@@ -1,0 +1,104 @@
+package node
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/tickmesh/tickmesh/actors"
+	"github.com/tickmesh/tickmesh/internal/netcode"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/pulse"
+	"github.com/tickmesh/tickmesh/internal/udp"
+)
+
+const (
+	sweepEvery = 100 * time.Millisecond
+	// refusing is how many connections beyond MaxPeers are let in, only to be told that the node is
+	// full: netcode's own denial cannot say why.
+	refusing = 256
+)
+
+// socket is the players' UDP transport. All but its sending runs on the pulse's goroutine.
+type socket struct {
+	*udp.Socket
+	public  netip.AddrPort
+	server  *netcode.Server
+	sweptAt time.Duration
+}
+
+func (n *Node) listenUDP(context.Context) error {
+	s, err := udp.Listen(netip.MustParseAddrPort(n.bind(n.config.UDPPort)))
+	if err != nil {
+		return fmt.Errorf("udp-port: %w", err)
+	}
+	n.onClose(func() { _ = s.Close() })
+	public := n.config.PublicAddr
+	if public == "" {
+		public = n.advertised(int(s.Addr().Port()))
+	}
+	resolved, err := net.ResolveUDPAddr("udp", public)
+	if err != nil {
+		return fmt.Errorf("public-addr: %w", err)
+	}
+	n.socket = &socket{Socket: s, public: netip.AddrPortFrom(resolved.AddrPort().Addr().Unmap(), uint16(resolved.Port))}
+	return nil
+}
+
+func (n *Node) servePlayers() (err error) {
+	s := n.socket
+	s.server, err = netcode.NewServer(netcode.ServerConfig{Key: n.secret.TokenKey(), ProtocolID: protocol.ID, Addr: s.public,
+		MaxClients: n.config.MaxPeers + refusing, Rand: rand.Reader, Send: s.Queue})
+	if err != nil {
+		return err
+	}
+	t := n.env.Telemetry
+	t.Total("udp.received", "Packets that have arrived.", func() int { return int(s.Counters().PacketsIn) })
+	t.Total("udp.sent", "Packets that were sent.", func() int { return int(s.Counters().PacketsOut) })
+	t.Total("udp.sent_bytes", "Their payload.", func() int { return int(s.Counters().BytesOut) })
+	t.Total("udp.lost", "Packets that were too large to read, or that found a buffer of the socket full.", func() int {
+		c := s.Counters()
+		return int(c.Oversized + c.DroppedIn + c.DroppedOut)
+	})
+	n.background(func(ctx context.Context) {
+		n.env.Pulse.Run(ctx, pulse.Work{Poll: n.poll, Wait: s.Wait, Flush: s.Flush})
+		s.server.DisconnectAll(gone)
+	})
+	return nil
+}
+
+func (n *Node) poll(now time.Duration) (busy bool) {
+	s, wall := n.socket, time.Now()
+	s.Drain(func(from netip.AddrPort, packet []byte) {
+		switch e := s.server.Receive(now, wall, from, packet); e.Kind {
+		case netcode.Payload:
+			if peer, ok := e.Conn.Owner.(*actors.Peer); ok {
+				peer.Receive(e.Payload)
+			}
+		case netcode.Connected:
+			if pass, err := protocol.ParsePass(e.Conn.UserData); err != nil {
+				e.Conn.Close()
+			} else {
+				e.Conn.Owner = n.gateway.Connect(pass, e.Conn, n.admitPeer(pass))
+			}
+		case netcode.Disconnected:
+			gone(e.Conn)
+		case netcode.Dropped:
+			n.env.Telemetry.DroppedPackets.Inc(e.Reason.String())
+		}
+	})
+	if now-s.sweptAt >= sweepEvery {
+		s.sweptAt = now
+		s.server.Sweep(now, wall, gone)
+	}
+	return s.server.Len() > 0
+}
+
+func gone(c *netcode.Conn) {
+	if peer, ok := c.Owner.(*actors.Peer); ok {
+		peer.Gone()
+	}
+}

@@ -1,0 +1,72 @@
+package node
+
+import (
+	"bytes"
+	"cmp"
+	cryptorand "crypto/rand"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/netcode"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+)
+
+const (
+	// tokenLife is that of a token from match.join, whose seat is held no longer.
+	tokenLife = protocol.SeatHold
+	// spareLife is well over the time after which a gateway replaces a spare.
+	spareLife = 10 * time.Minute
+	// connectionTimeout outlasts the longest stall of a link that is worth waiting for.
+	connectionTimeout = 20 * time.Second
+	// maxListed is how many nodes a token names.
+	maxListed = 5
+)
+
+// gateways returns the nodes that a player may connect to, best first: the one named, and then those
+// with room, in random order so that a dead node's players spread.
+func (n *Node) gateways(first string) []cluster.Member {
+	members := slices.DeleteFunc(n.cluster.Members(), func(m cluster.Member) bool { return m.UDP == "" })
+	rand.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
+	rank := func(m cluster.Member) int {
+		switch {
+		case m.Status != cluster.Ready:
+			return 3
+		case m.Name == first:
+			return 0
+		case !m.Full:
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(members, func(a, b cluster.Member) int { return cmp.Compare(rank(a), rank(b)) })
+	return members[:min(len(members), maxListed)]
+}
+
+func (n *Node) mint(pass protocol.Pass, life time.Duration, gateways []cluster.Member) ([]byte, error) {
+	now := time.Now()
+	grant := netcode.Grant{ProtocolID: protocol.ID, ClientID: rand.Uint64(), Created: now, Expires: now.Add(life),
+		Timeout: connectionTimeout, UserData: pass.UserData()}
+	for _, m := range gateways {
+		if addr, err := netip.ParseAddrPort(m.UDP); err == nil {
+			grant.Servers = append(grant.Servers, addr)
+		}
+	}
+	return netcode.Mint(n.secret.TokenKey(), grant, cryptorand.Reader)
+}
+
+// spares mints the tokens with which a player comes back when this node, or its own address, is
+// gone. They name this node last: it is the one most likely to be what failed.
+func (n *Node) spares(pass protocol.Pass) (tokens [][]byte) {
+	_, owner, _ := n.cluster.Find(pass.Match)
+	others := slices.DeleteFunc(n.gateways(cluster.NameOf(owner)), func(m cluster.Member) bool { return m.Name == n.config.Name })
+	gateways := append(others[:min(len(others), maxListed-1)], n.cluster.Self())
+	for range protocol.Spares {
+		if token, err := n.mint(pass, spareLife, gateways); err == nil {
+			tokens = append(tokens, bytes.TrimRight(token, "\x00"))
+		}
+	}
+	return tokens
+}
