@@ -39,10 +39,10 @@ type criterion struct {
 // advise applies the criteria in order of what a player minds most.
 func advise(runs []Run, duration time.Duration) Advice {
 	criteria := []criterion{
-		{func(r *Run) float64 { return 100 * float64(r.Commands.Dropped) / float64(max(r.Commands.Issued, 1)) },
-			func(best float64) float64 { return best + 100*dropMargin }, "drops %.1f%% of the commands, against %.1f%%"},
 		{func(r *Run) float64 { return r.Stalled },
 			func(best float64) float64 { return best + stallMargin*play.Millis(duration) }, "stands still for everybody for %.0f ms, against %.0f ms"},
+		{func(r *Run) float64 { return 100 * float64(r.Commands.Dropped) / float64(max(r.Commands.Issued, 1)) },
+			func(best float64) float64 { return best + 100*dropMargin }, "drops %.1f%% of the commands, against %.1f%%"},
 		{func(r *Run) float64 { return r.Latency.Response.P95 },
 			func(best float64) float64 { return max(best*alike, instant) }, "shows players their own actions after %.0f ms (p95), against %.0f ms"},
 		{func(r *Run) float64 { return r.Latency.Remote.P95 },

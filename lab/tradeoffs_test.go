@@ -123,7 +123,11 @@ func TestNoHonestPlayerIsReported(t *testing.T) {
 	for _, l := range links {
 		for _, c.StateReplication = range []bool{false, true} {
 			c.Links = []string{l}
-			for _, r := range compare(t, c).Runs {
+			result := compare(t, c)
+			for _, r := range result.Runs {
+				if r.Mode == result.Advice.Mode && r.Stalled > 2000 {
+					t.Errorf("%s is advised on %s, where it stalls for %.0f ms", r.Mode, l, r.Stalled)
+				}
 				if len(r.Cheats) > 0 || r.Commands.Executed == 0 {
 					t.Errorf("%s on %s: %v, %+v", r.Mode, l, r.Cheats, r.Commands)
 				}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -28,7 +29,8 @@ type Player struct {
 	Link  *link.Link
 	Path  *link.Path // in place of Link, for a caller that chooses the seed and the offset
 	Clock Clock
-	Node  int // its first gateway
+	Node  int    // its first gateway
+	Name  string // by default a new one; one that has a seat takes it over
 	Team  string
 	Hooks player.Hooks
 	// Game, if set, is what this client runs in place of the match's.
@@ -71,7 +73,7 @@ type Client struct {
 
 // Join reserves a seat for a player, and connects it once that is final.
 func (m *Match) Join(p Player) *Client {
-	c := &Client{match: m, config: p, name: fmt.Sprint("player", len(m.Clients)), path: p.Path}
+	c := &Client{match: m, config: p, name: cmp.Or(p.Name, fmt.Sprint("player", len(m.Clients))), path: p.Path}
 	if c.path == nil {
 		c.path = p.Link.Path(m.random.Uint64(), 0)
 	}

@@ -154,3 +154,48 @@ func TestAZoneTicksOnWithoutItsJournalAndThenPauses(t *testing.T) {
 	}
 	finish(t, m)
 }
+
+func TestANewSessionTakesTheSeatOver(t *testing.T) {
+	for _, crash := range []bool{false, true} {
+		unaudited := func(*pb.Up) {} // the audit takes a seat to have one session
+		m := start(t, sim.Config{Game: relay.Game}, sim.Player{Name: "ann", Tamper: unaudited})
+		old := m.Clients[0]
+		old.Input(game.Controls{Buttons: 1})
+		m.Run(time.Second)
+		m.CutJournal(time.Second)
+		old.Command([]byte("a"), false) // which a crash makes void
+		m.Run(100 * ms)
+		next := m.Join(sim.Player{Name: "ann", Link: parse(t, usualLink), Node: 1, Tamper: unaudited})
+		m.Run(500 * ms)
+		if next.Command([]byte("b"), false); crash {
+			m.Crash(time.Second)
+		}
+		m.Run(3 * time.Second)
+		finish(t, m)
+		var got string
+		for _, e := range m.Actions(next) {
+			got += fmt.Sprintf("%d%s ", e.Buttons, e.Data)
+		}
+		if want := map[bool]string{false: "1 0a 0 0b ", true: "1 0 0b "}[crash]; got != want || old.Session.Refusal().Reason != protocol.Replaced {
+			t.Errorf("the history is %q, want %q; the old session is told %v", got, want, old.Session.Refusal())
+		}
+	}
+}
+
+func TestReconnectingInAStallDoesNotSpoilTheClock(t *testing.T) {
+	m := start(t, sim.Config{}, sim.Player{Clock: sim.Clock{Drift: 200e-6}})
+	c := m.Clients[0]
+	m.Run(5 * time.Second)
+	c.Hold(4 * time.Second)
+	m.After(4*time.Second+10*ms, func() { c.Hold(2 * time.Second) }) // so the new link's first exchanges are lopsided
+	m.RunUntil(30*time.Second, func() bool {
+		truth, _ := m.Time()
+		if own, known := c.Session.Time(c.Now()); !known || (own-truth).Abs() > 5*ms {
+			t.Fatalf("at %v the client makes it %v", truth, own)
+		}
+		return false
+	})
+	if finish(t, m); c.Reconnects() == 0 || c.Session.Stats.Welcomes < 2 {
+		t.Errorf("it has stayed on its link: %+v", c.Session.Stats)
+	}
+}

@@ -256,3 +256,20 @@ func TestLeavingBeforeTheStart(t *testing.T) {
 	}
 	finish(t, m)
 }
+
+func TestARefusalComesAtOnceWithItsReason(t *testing.T) {
+	m := start(t, sim.Config{})
+	other := arena.Game
+	other.Version = "0"
+	refused := func(p sim.Player, want string) {
+		p.Link = parse(t, "rtt=60ms")
+		c := m.Join(p)
+		if m.Run(100 * ms); c.Session.Refusal().GetReason() != want {
+			t.Errorf("got %v, want %s", c.Session.Refusal(), want)
+		}
+	}
+	refused(sim.Player{Game: &other}, protocol.WrongGame)
+	refused(sim.Player{Tamper: func(up *pb.Up) { up.Hello = &pb.Hello{Version: protocol.Version + 1} }}, protocol.WrongWire)
+	finish(t, m)
+	refused(sim.Player{Spectator: true}, protocol.Ended)
+}

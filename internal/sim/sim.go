@@ -183,7 +183,8 @@ func (m *Match) Converged() error {
 	for _, c := range m.Clients {
 		i := c.Session.Info()
 		behind := m.config.Zone.End(game.Tick(f.GetShown()-min(uint32(i.Shown), f.GetShown()))) - c.config.Delay
-		if c.Session.Refusal() == nil && (i.Epoch != f.GetEpoch() || behind > time.Second || i.Pending > 0) {
+		stuck := i.Pending > 0 && f.GetStatus().GetPhase() != pb.Phase_PHASE_WAITING
+		if c.Session.Refusal() == nil && (i.Epoch != f.GetEpoch() || behind > time.Second || stuck) {
 			return fmt.Errorf("%s is at tick %d of epoch %d with %d actions pending, and the zone at tick %d of epoch %d",
 				c.name, i.Shown, i.Epoch, i.Pending, f.GetShown(), f.GetEpoch())
 		}

@@ -201,8 +201,15 @@ func (s *Session) confirm(now time.Duration, tick game.Tick, dropped zones.Drop)
 	}
 	if dropped == 0 {
 		s.tell(now, a, Confirmed)
-	} else if a.Kind == zones.Input && !slices.ContainsFunc(s.pending[s.confirmed:], func(o action) bool { return o.Kind == zones.Input }) {
-		// The zone holds controls that the player has let go of. A full backlog leaves that to the next change.
+	} else if a.Kind == zones.Input {
+		s.repeatControls(now)
+	}
+}
+
+// repeatControls is for a zone that holds controls which the player has let go of. A full backlog
+// leaves that to the next change.
+func (s *Session) repeatControls(now time.Duration) {
+	if !slices.ContainsFunc(s.pending[s.confirmed:], func(o action) bool { return o.Kind == zones.Input }) {
 		_, _ = s.issue(now, s.controls, 0)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/tickmesh/tickmesh/clocksync"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -62,10 +61,9 @@ type Session struct {
 	shown, sealed, final game.Tick
 	lastEvent            uint64
 
-	slew      clocksync.Slew
-	lastStamp time.Duration
-	turn      game.Tick // the last turn that the player has ended
+	turn game.Tick // the last turn that the player has ended
 
+	matchClock
 	actions
 	replica
 	steering
@@ -132,35 +130,6 @@ func (s *Session) end(now time.Duration, r *pb.Refusal, settled bool) {
 		s.refusal = r
 		s.abandonActions(now, settled)
 	}
-}
-
-// Time returns the match time, which never runs backwards within an epoch, and whether it is known.
-// It is negative between the announcement of the start and the start.
-func (s *Session) Time(now time.Duration) (time.Duration, bool) {
-	slewed, _, ok := s.times(now)
-	return slewed, ok
-}
-
-func (s *Session) times(now time.Duration) (slewed, estimate time.Duration, ok bool) {
-	l := s.active
-	if l == nil || !l.clock.Ready() || s.status.GetPhase() == pb.Phase_PHASE_WAITING {
-		return 0, 0, false
-	}
-	estimate = l.clock.Remote(now) - l.origin
-	return s.slew.At(now, estimate), estimate, true
-}
-
-// stamp returns the time to put on an action. While the match time is still slewing down it is
-// known to be ahead, so the estimate is used: an honest client claims nothing from the future.
-func (s *Session) stamp(now time.Duration) (time.Duration, bool) {
-	slewed, estimate, ok := s.times(now)
-	if s.config.Turns {
-		return s.config.End(max(s.shown, s.turn)), ok
-	}
-	if ok {
-		s.lastStamp = max(s.lastStamp, min(slewed, estimate).Truncate(time.Microsecond))
-	}
-	return s.lastStamp, ok
 }
 
 // EndTurn consents to the open tick of a turn-based match.

@@ -21,6 +21,7 @@ func (s *Session) welcome(now time.Duration, l *Link, w *pb.Welcome) (err error)
 	if w.Sealed > w.Shown || w.Shown-w.Sealed > maxLeap || w.Shown > maxTick {
 		return fmt.Errorf("a welcome has shown %d and sealed %d", w.Shown, w.Sealed)
 	}
+	inherits := s.spec == nil && w.AcceptedActions > 0
 	if s.spec == nil {
 		if s.config, err = protocol.ConfigOf(w.Spec); err != nil || w.Spec == nil {
 			return fmt.Errorf("the match's settings are not ones that this client knows: %w", err)
@@ -31,9 +32,8 @@ func (s *Session) welcome(now time.Duration, l *Link, w *pb.Welcome) (err error)
 	if s.seat == game.Nobody {
 		s.abandonActions(now, true)
 	}
+	s.keepTime(l, w)
 	if s.setStage(w, w.Epoch != s.epoch); w.Epoch != s.epoch {
-		s.slew.Reset()
-		s.lastStamp = 0
 		s.unstamp()
 		// An earlier session's last actions, which this one's numbers went on from, may be void.
 		s.first = min(s.first, w.AcceptedActions+1)
@@ -49,6 +49,9 @@ func (s *Session) welcome(now time.Duration, l *Link, w *pb.Welcome) (err error)
 	}
 	if err := s.enter(now, w.Entries); err != nil {
 		return err
+	}
+	if inherits { // the seat has an earlier session's controls
+		s.repeatControls(now)
 	}
 	s.conclude(now, w.Events)
 	s.lastEvent = max(s.lastEvent, w.LastEvent)
