@@ -36,5 +36,8 @@ func (bucket) due(z *Zone, now time.Duration) (shown, sealed game.Tick) {
 // uplink is the median peer's, so that one bad link does not delay everybody.
 func (bucket) uplink(sorted []time.Duration) time.Duration {
 	const limit = 200 * time.Millisecond
-	return min(max(sorted[(len(sorted)-1)/2], 1), limit)
+	// A gateway notes an arrival when it next reads its socket, which it does before every tick. So
+	// that much of a measured uplink makes no action miss its bucket.
+	const polling = 4 * time.Millisecond
+	return min(max(sorted[(len(sorted)-1)/2]-polling, 1), limit)
 }

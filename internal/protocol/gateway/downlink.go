@@ -197,6 +197,9 @@ func (p *Peer) send(now time.Duration, offset uint64, piece, entities []byte) {
 		}
 		p.down.Pong, p.pinged = &p.pong, false
 	}
+	if len(piece) == 0 && entities == nil && p.down.Pong == nil {
+		p.down.Offset = 1 // a keep-alive: no transport carries an empty payload, and this means nothing
+	}
 	p.buffer, p.sentAt = protocol.Marshal(p.buffer[:0], &p.down), now
 	p.out.ToPlayer(p.buffer)
 }
