@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/secret"
@@ -50,7 +51,7 @@ type project struct {
 func loadProject(t *testing.T) *project {
 	// A password that begins like a number is what NATS's parser is likely to stumble over.
 	p := &project{ips: map[string]string{}, dotEnv: map[string]string{
-		"CLUSTER_SECRET": secret.New().Reveal(), "NODE_PASSWORD": "12e4ab", "BACKEND_PASSWORD": "3kb7", "$": "$",
+		"CLUSTER_SECRET": secret.New().Reveal(), "NODE_PASSWORD": "12e4ab", "BACKEND_PASSWORD": "3kb7",
 	}}
 	decode([]byte(os.Expand(string(read("compose/compose.yaml")), func(reference string) string {
 		name, _, _ := strings.Cut(reference, ":")
@@ -103,9 +104,9 @@ func (p *project) startNATS(t *testing.T, name string) {
 		t.Fatalf("%s has the addresses %q, which are not all services", name, hosts)
 	}
 	options.StoreDir, options.NoSigs = root+options.StoreDir, true
-	nats := must(server.NewServer(options))
-	nats.Start()
-	t.Cleanup(func() { nats.Shutdown(); nats.WaitForShutdown() })
+	running := must(server.NewServer(options))
+	running.Start()
+	t.Cleanup(func() { running.Shutdown(); running.WaitForShutdown() })
 }
 
 func (p *project) settings(t *testing.T, name string) map[string]string {
@@ -146,6 +147,7 @@ func TestCompose(t *testing.T) {
 	}
 	backend := "nats://backend:" + p.dotEnv["BACKEND_PASSWORD"] + "@" + p.ips["nats-1"] + ":4222"
 	playAsBackend(t, backend, 3)
+	checkConfined(t, backend)
 	clitest.Eventually(t, "traces", func() bool { return exports.Load() > 0 })
 
 	var prometheus struct {
@@ -166,6 +168,20 @@ func TestCompose(t *testing.T) {
 
 	must(0, nodes["node-1"].Signal(syscall.SIGTERM))
 	nodes["node-1"].Exits(0)
+}
+
+// checkConfined has a backend try to drain a node, and to publish a frame and an event to other backends.
+func checkConfined(t *testing.T, url string) {
+	clitest.Start(t, nil, "drain", "node-1", "--server", url).Exits(1).Says("no tickmesh node is serving")
+	nc := must(nats.Connect(url))
+	defer nc.Close()
+	heard := must(nc.SubscribeSync("tickmesh.*.own.*"))
+	for _, kind := range []string{"state", "event", "last"} {
+		must(0, nc.Publish("tickmesh."+kind+".own.main", nil))
+	}
+	if first := must(heard.NextMsg(time.Minute)); first.Subject != "tickmesh.last.own.main" {
+		t.Errorf("a backend has published on %s", first.Subject)
+	}
 }
 
 // checkDashboard looks for every metric that a query names, and for each label that it groups by.

@@ -27,6 +27,17 @@ type status struct {
 	Matches []api.Match
 }
 
+func outsideNATS(t *testing.T, o *server.Options) string {
+	o.Host, o.Port, o.JetStream, o.StoreDir, o.NoSigs = "127.0.0.1", server.RANDOM_PORT, true, t.TempDir(), true
+	s := must(server.NewServer(o))
+	s.Start()
+	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+	if !s.ReadyForConnections(time.Minute) {
+		t.Fatal("NATS does not start")
+	}
+	return s.ClientURL()
+}
+
 func TestAMatchFromBotsToReplay(t *testing.T) {
 	t.Parallel()
 	n := serve(t, run, "solo")
@@ -109,7 +120,8 @@ func TestASecretGuardsTheCommands(t *testing.T) {
 	backend := strings.TrimSpace(run(t, "secret", "backend", "--secret-file", file).Exits(0).Stdout())
 	url := strings.Replace(n.NATS, "://", "://"+backend+"@", 1)
 	run(t, "status", "--server", url).Exits(0).Says("solo")
-	run(t, "drain", "solo", "--server", url).Exits(1)
+	run(t, "drain", "solo", "--server", url).Exits(1).Says("a node's rights")
+	run(t, "replay", "m", "--server", url).Exits(1).Says("a node's rights")
 	if !n.Running() {
 		t.Error("a backend has drained the node")
 	}
@@ -121,11 +133,8 @@ func TestRebalanceAndDrainOnAnOutsideNATSWithTLS(t *testing.T) {
 	web.Close()
 	web.TLS.NextProtos = nil
 	ca := clitest.File(t, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw})))
-	outside := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), NoSigs: true,
-		Username: "u", Password: "p", TLSConfig: web.TLS, TLSTimeout: time.Minute.Seconds()}))
-	outside.Start()
-	t.Cleanup(func() { outside.Shutdown(); outside.WaitForShutdown() })
-	url := "tls://u:p@" + strings.TrimPrefix(outside.ClientURL(), "tls://")
+	url := outsideNATS(t, &server.Options{Username: "u", Password: "p", TLSConfig: web.TLS, TLSTimeout: time.Minute.Seconds()})
+	url = strings.Replace(url, "://", "://u:p@", 1)
 	a := serve(t, run, "a", "--nats-url", url, "--nats-ca", ca)
 	command := func(args ...string) *clitest.Process {
 		return run(t, append(args, "--server", url, "--nats-ca", ca)...)
@@ -168,8 +177,13 @@ func TestSignals(t *testing.T) {
 	must(0, idle.Signal(syscall.SIGTERM))
 	idle.Exits(0)
 
-	// With nowhere to move its match, this one drains for as long as the match lasts.
-	busy := serve(t, run, "busy")
+	// The other node lacks the game, so this one drains for as long as its match lasts.
+	url := outsideNATS(t, &server.Options{})
+	other := serve(t, own("sound"), "other", "--nats-url", url)
+	busy := serve(t, run, "busy", "--nats-url", url, "--join", other.Gossip)
+	clitest.Eventually(t, "both nodes", func() bool {
+		return strings.Count(run(t, "status", "--server", url).Exits(0).Stdout(), " ready ") == 2
+	})
 	ticking(t, connect(t, busy.NATS, nil), "m", "relay")
 	watch := run(t, "watch", "m", "--server", busy.NATS).Says("frame")
 	must(0, watch.Signal(os.Interrupt))

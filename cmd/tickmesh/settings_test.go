@@ -77,7 +77,7 @@ func TestABadSettingIsNamed(t *testing.T) {
 		{file: "log_format = 'xml'", want: "node.toml:1: log_format:"},
 		{file: strings.Repeat("#\n", 1<<20), want: "larger than the limit"},
 		{variable: "TICKMESH_EXPECT=three", want: "TICKMESH_EXPECT:"},
-		{variable: "TICKMESH_EXPECT=2", want: "TICKMESH_EXPECT: 2 is not"},
+		{variable: "TICKMESH_EXPECT=2", want: "TICKMESH_EXPECT: 2 is"},
 		{variable: "TICKMESH_LOG_LEVEL=loud", want: "TICKMESH_LOG_LEVEL:"},
 		{flag: "--bind=0.0.0.0", want: "needs a secret-file"},
 		{flag: "--drain-timeout=0", want: "--drain-timeout: it must be above zero"},

@@ -33,10 +33,7 @@ x-nats: &nats
 # NATS reads a variable as configuration, hence the inner quotes.
 x-nats-settings: &nats-settings
   NODE_USERS: '[{user: node, password: "${NODE_PASSWORD}"}]'
-  BACKEND_USERS: >-
-    [{user: backend, password: "${BACKEND_PASSWORD:?see docs/deploy.md}", permissions: {
-    publish: ["tickmesh.api.>", "$$SRV.>", "$$JS.API.>", "$$JS.ACK.>"],
-    subscribe: ["tickmesh.state.>", "tickmesh.event.>", "_INBOX.>"]}}]
+  BACKEND_USERS: '[{user: backend, password: "${BACKEND_PASSWORD:?see docs/deploy.md}"}]'
   SYSTEM_USERS: '[{user: system, password: "${NODE_PASSWORD}"}]'
   ROUTE_PASSWORD: '"${NODE_PASSWORD}"'
   ROUTES: '["nats://route:${NODE_PASSWORD}@nats-1:6222", "nats://route:${NODE_PASSWORD}@nats-2:6222", "nats://route:${NODE_PASSWORD}@nats-3:6222"]'
@@ -78,7 +75,7 @@ services:
     environment: {<<: *nats-settings, SERVER_NAME: nats-1}
     volumes:
       - &nats-conf ./nats.conf:/etc/nats/nats.conf:ro
-      # The accounts of the embedded NATS, so that a backend has the same rights on either.
+      # The accounts of the embedded NATS, which keep a backend from all but the API, frames and events.
       - &accounts-conf ../../internal/store/accounts.conf:/etc/nats/accounts.conf:ro
       - nats-1:/data
     ports: ["127.0.0.1:4222:4222"]

@@ -48,7 +48,7 @@ func (c *botsCmd) Run(ctx context.Context, e *env) error {
 	if err := checkBots(o); err != nil {
 		return err
 	}
-	client, err := c.connect(ctx)
+	client, err := c.connect(ctx, e)
 	if err != nil {
 		return err
 	}

@@ -66,12 +66,17 @@ func Main(args []string, games []game.Game) int {
 	if err != nil {
 		return e.fail(usage(fmt.Errorf("%w; see --help", err)))
 	}
-	ctx, stop := interruptible()
+	signalled, stop := interruptible()
 	defer stop()
+	ctx, abort := context.WithCancelCause(signalled)
+	defer abort(nil)
+	e.abort = abort
 	parsed.BindTo(ctx, (*context.Context)(nil))
 	err = parsed.Run()
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		err = exitError{errors.New("interrupted"), exitInterrupted}
+		if err = context.Cause(ctx); signalled.Err() != nil {
+			err = exitError{errors.New("interrupted"), exitInterrupted}
+		}
 	}
 	if err != nil {
 		return e.fail(err)
@@ -104,6 +109,7 @@ type env struct {
 	*console
 	program string
 	games   protocol.Games
+	abort   func(error) // cancels the command, which then fails with this error
 }
 
 func newEnv(games []game.Game) *env {

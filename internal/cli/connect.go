@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 
 	"github.com/nats-io/nats.go"
 
@@ -24,7 +23,7 @@ type clusterFlags struct {
 }
 
 // connect is only for commands, since it leaves a dial behind when it is cancelled.
-func (f *clusterFlags) connect(ctx context.Context) (api.Client, error) {
+func (f *clusterFlags) connect(ctx context.Context, e *env) (api.Client, error) {
 	var s *secret.Secret
 	if f.SecretFile != "" {
 		var err error
@@ -54,7 +53,13 @@ func (f *clusterFlags) connect(ctx context.Context) (api.Client, error) {
 			return api.Client{}, err
 		}
 	}
-	// The library's own handler would write to standard error around the console.
-	nc.SetErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { slog.Warn("NATS", "err", err) })
+	nc.SetErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		// NATS says so only here, and the request itself would wait for its timeout.
+		if errors.Is(err, nats.ErrPermissionViolation) {
+			e.abort(fmt.Errorf("%w; this command needs a node's rights, such as --secret-file gives", err))
+		} else {
+			e.say("NATS: %v", err)
+		}
+	})
 	return api.Client{Conn: nc}, nil
 }

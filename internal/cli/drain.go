@@ -22,7 +22,7 @@ type drainCmd struct {
 }
 
 func (*drainCmd) Help() string {
-	return `The node exits when it has drained. A match that no other node can take is played on, up to the node's --drain-timeout. Ctrl-C ends the wait, and not the drain.
+	return `The node exits when it has drained. A match that no other node can take is played on, up to the node's --drain-timeout; the last node leaves its matches in the journal. Ctrl-C ends the wait, and not the drain.
 
 Example:
 
@@ -30,7 +30,7 @@ Example:
 }
 
 func (c *drainCmd) Run(ctx context.Context, e *env) error {
-	client, err := c.connect(ctx)
+	client, err := c.connect(ctx, e)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (*rebalanceCmd) Help() string {
 }
 
 func (c *rebalanceCmd) Run(ctx context.Context, e *env) error {
-	client, err := c.connect(ctx)
+	client, err := c.connect(ctx, e)
 	if err != nil {
 		return err
 	}

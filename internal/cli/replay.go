@@ -29,7 +29,7 @@ Examples:
 func (c *replayCmd) Run(ctx context.Context, e *env) error {
 	journal := replay.File(c.Source)
 	if info, err := os.Stat(c.Source); protocol.ValidID(c.Source) && (err != nil || info.IsDir()) {
-		client, err := c.connect(ctx)
+		client, err := c.connect(ctx, e)
 		if err != nil {
 			return err
 		}

@@ -123,7 +123,7 @@ func serve(ctx, attached context.Context, cfg node.Config, e *env) error {
 	cfg.Log.Info("ready", "node", n.Name(), "udp", n.UDPAddr(), "http", n.HTTPAddr(), "gossip", n.GossipAddr(), "nats", redact(n.NATSURL()))
 	select {
 	case <-ctx.Done():
-		cfg.Log.Info("draining; a second signal exits at once")
+		cfg.Log.Info("told to stop; a second signal exits at once")
 		err = n.Drain(attached)
 	case <-n.Done():
 		err = n.Err()

@@ -28,7 +28,7 @@ type status struct {
 }
 
 func (c *statusCmd) Run(ctx context.Context, e *env) error {
-	client, err := c.connect(ctx)
+	client, err := c.connect(ctx, e)
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func (c *watchCmd) Run(ctx context.Context, e *env) error {
 	if !protocol.ValidID(c.Match) {
 		return usage(fmt.Errorf("%.80q is not a match's id: 1 to 64 of A-Z a-z 0-9 _ -", c.Match))
 	}
-	client, err := c.connect(ctx)
+	client, err := c.connect(ctx, e)
 	if err != nil {
 		return err
 	}
