@@ -1,0 +1,126 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+)
+
+type compareCmd struct {
+	Load
+	Runs int    `default:"3" help:"Of each contestant; the median counts."`
+	Plot string `placeholder:"FILE.svg" help:"Draw the result."`
+}
+
+type contestant struct {
+	name    string
+	run     func(context.Context, Load) (Result, error)
+	results []Result
+}
+
+type column struct {
+	title string
+	of    func(Result) float64
+}
+
+var columns = []column{
+	{"CPU, µs per player-second", func(r Result) float64 { return r.CPU }},
+	{"added memory, kB per player", func(r Result) float64 { return r.Memory }},
+	{"bytes a second to a player", func(r Result) float64 { return r.Down }},
+	{"confirm p99, ms", func(r Result) float64 { return r.P99 }},
+}
+
+func (c *contestant) median(col column) float64 {
+	var values []float64
+	for _, r := range c.results {
+		values = append(values, col.of(r))
+	}
+	slices.Sort(values)
+	return (values[len(values)/2] + values[(len(values)-1)/2]) / 2
+}
+
+func (c *compareCmd) Run(ctx context.Context) error {
+	const tick = 40 * time.Millisecond
+	binary, err := build(ctx)
+	if err := errors.Join(err, installColyseus(ctx)); err != nil {
+		return err
+	}
+	tickmesh := func(replication string) func(context.Context, Load) (Result, error) {
+		return func(ctx context.Context, load Load) (Result, error) {
+			results, err := (&runCmd{Load: load, Nodes: 1, Mode: "timewarp", Replication: replication, Tick: tick}).measure(ctx, binary)
+			return append(results, Result{})[0], err
+		}
+	}
+	all := []*contestant{{name: "Colyseus", run: runColyseus}, {name: "tickmesh, inputs", run: tickmesh("inputs")},
+		{name: "tickmesh, state", run: tickmesh("state")}, {name: "floor", run: runFloor}}
+	for range c.Runs {
+		for _, who := range all {
+			r, err := who.run(ctx, c.Load)
+			if err != nil {
+				return fmt.Errorf("%s: %w", who.name, err)
+			}
+			if fmt.Fprintf(os.Stderr, "%-17s %+.1f\n", who.name, r); r.held(tick) {
+				who.results = append(who.results, r)
+			} else {
+				fmt.Fprintln(os.Stderr, "  that run did not hold its tick rate, and does not count")
+			}
+		}
+	}
+	if len(all[0].results) == 0 {
+		return errors.New("no run of Colyseus held its tick rate, so there is nothing to compare with")
+	}
+	all = slices.DeleteFunc(all, func(c *contestant) bool { return len(c.results) == 0 })
+	printTable(all)
+	if c.Plot != "" {
+		return os.WriteFile(c.Plot, plot(all), 0o644)
+	}
+	return nil
+}
+
+func printTable(all []*contestant) {
+	w := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	defer w.Flush()
+	fmt.Fprint(w, "median (share of Colyseus's)\truns")
+	for _, col := range columns {
+		fmt.Fprint(w, "\t", col.title)
+	}
+	for _, who := range all {
+		fmt.Fprintf(w, "\n%s\t%d", who.name, len(who.results))
+		for _, col := range columns {
+			fmt.Fprintf(w, "\t%.1f (%.2f)", who.median(col), who.median(col)/all[0].median(col))
+		}
+	}
+	fmt.Fprintln(w)
+}
+
+// plot draws a panel of bars for each column.
+func plot(all []*contestant) []byte {
+	const panelW, row, label, longest = 400, 24, 115, 215
+	panelH := 44 + row*len(all)
+	var b strings.Builder
+	fmt.Fprintf(&b, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="13"><rect width="100%%" height="100%%" fill="#fff"/>`+"\n", 2*panelW, 2*panelH)
+	for i, col := range columns {
+		x, y, most := i%2*panelW+12, i/2*panelH+22, 0.0
+		for _, who := range all {
+			most = max(most, who.median(col))
+		}
+		fmt.Fprintf(&b, `<text x="%d" y="%d" font-weight="bold">%s</text>`+"\n", x, y, col.title)
+		for _, who := range all {
+			y += row
+			width, colour := max(who.median(col), 0)/most*longest, "#9aa3ad"
+			if strings.HasPrefix(who.name, "tickmesh") {
+				colour = "#1769d1"
+			}
+			fmt.Fprintf(&b, `<text x="%d" y="%d">%s</text><rect x="%d" y="%d" width="%.1f" height="16" fill="%s"/><text x="%.1f" y="%d">%.0f</text>`+"\n",
+				x, y, who.name, x+label, y-13, width, colour, float64(x+label+6)+width, y, who.median(col))
+		}
+	}
+	return []byte(b.String() + "</svg>\n")
+}

@@ -1,0 +1,65 @@
+//go:build linux
+
+// Command bench measures what a player costs: on tickmesh as users run it, on Colyseus, and on a
+// bare encrypted UDP loop, which is the floor. Run it from the repository's root.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"time"
+
+	"github.com/alecthomas/kong"
+)
+
+// Load is what every contestant gets: matches of 8 players.
+type Load struct {
+	Players  int           `default:"400" help:"A multiple of 8."`
+	Duration time.Duration `default:"20s" help:"How long each run is measured."`
+	Inputs   []string      `type:"existingfile" placeholder:"FILE" help:"Recorded controls for tickmesh's bots (default: a model of a player)."`
+}
+
+const matchSize = 8
+
+// Result is one run.
+type Result struct {
+	CPU    float64 `json:"cpu_us_per_player_s"`
+	Memory float64 `json:"added_kb_per_player"`
+	Down   float64 `json:"down_bytes_per_player_s"`
+	P99    float64 `json:"confirm_p99_ms"`
+	Hz     float64 `json:"updates_per_player_s"`
+
+	// Of tickmesh alone.
+	RemoteP99   float64 `json:"remote_p99_ms,omitempty"`
+	OnTime      float64 `json:"ticks_within_5ms_percent,omitempty"`
+	Allocations float64 `json:"allocations_per_player_s,omitempty"`
+	Journal     float64 `json:"disk_bytes_per_player_s,omitempty"`
+	Elsewhere   int     `json:"players_on_another_node,omitempty"`
+	IdleCPU     float64 `json:"idle_cpu_percent_per_node,omitempty"`
+}
+
+// held reports whether the players got their ticks. A server that falls behind spends less on each
+// player-second, so such a run does not count.
+func (r Result) held(tick time.Duration) bool { return r.Hz >= 0.97/tick.Seconds() }
+
+func main() {
+	var cli struct {
+		Compare compareCmd `cmd:"" default:"withargs" help:"Run tickmesh, Colyseus and the floor in turn, and print the ratios."`
+		Run     runCmd     `cmd:"" help:"Run tickmesh alone, in any shape, and print each measurement as JSON."`
+		Floor   floorCmd   `cmd:"" hidden:""`
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	parsed := kong.Parse(&cli, kong.BindTo(ctx, (*context.Context)(nil)))
+	parsed.FatalIfErrorf(parsed.Run())
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

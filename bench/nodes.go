@@ -1,0 +1,170 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+)
+
+// nodes is `tickmesh serve` processes with their defaults, and a receiver for their traces.
+type nodes struct {
+	dir       string
+	processes []process
+	http      []string
+	natsURL   string
+	receiver  *httptest.Server
+}
+
+func build(ctx context.Context) (binary string, err error) {
+	binary, _ = filepath.Abs("bin/tickmesh")
+	cmd := exec.CommandContext(ctx, "go", "build", "-o", binary, "./cmd/tickmesh")
+	cmd.Stderr = os.Stderr
+	return binary, cmd.Run()
+}
+
+func freePorts(n int) (ports []string, err error) {
+	for range n {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer l.Close()
+		ports = append(ports, strconv.Itoa(l.Addr().(*net.TCPAddr).Port))
+	}
+	return ports, nil
+}
+
+func startNodes(ctx context.Context, binary string, count int) (_ *nodes, err error) {
+	n := &nodes{receiver: httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))}
+	defer func() {
+		if err != nil {
+			n.stop()
+		}
+	}()
+	if n.dir, err = os.MkdirTemp("", "tickmesh-bench-"); err != nil {
+		return nil, err
+	}
+	ports, err := freePorts(4 * count)
+	if err != nil {
+		return nil, err
+	}
+	n.natsURL = "nats://127.0.0.1:" + ports[2]
+	for i := range count {
+		name, p := fmt.Sprintf("node-%02d", i+1), ports[4*i:]
+		args := []string{"serve", "--name", name, "--data", filepath.Join(n.dir, name), "--otlp", n.receiver.URL, "--log-level", "error",
+			"--udp-port", "0", "--http-port", p[0], "--gossip-port", p[1], "--nats-port", p[2], "--route-port", p[3]}
+		if count > 1 {
+			args = append(args, "--expect", "3", "--join", "127.0.0.1:"+ports[1])
+		}
+		node, err := start(binary, args...)
+		if err != nil {
+			return nil, err
+		}
+		n.processes, n.http = append(n.processes, node), append(n.http, "http://127.0.0.1:"+p[0])
+		if i >= 2 || i == count-1 { // the first three form the store together
+			if err := n.awaitReady(ctx); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return n, nil
+}
+
+func (n *nodes) awaitReady(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for _, base := range n.http {
+		for _, err := fetch(base + "/readyz"); err != nil; _, err = fetch(base + "/readyz") {
+			if pause(ctx, 100*time.Millisecond) != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func fetch(url string) ([]byte, error) {
+	reply, err := http.Get(url)
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s: %s", url, reply.Status)
+	}
+	return io.ReadAll(reply.Body)
+}
+
+func (n *nodes) stop() {
+	for _, p := range n.processes {
+		p.stop()
+	}
+	n.receiver.Close()
+	_ = os.RemoveAll(n.dir)
+}
+
+// A sample is the nodes' counters, added up.
+type sample struct {
+	at                            time.Time
+	cpu, resident, disk           float64
+	sentBytes, timed, allocations float64
+	onTime                        float64
+}
+
+func (n *nodes) sample() (s sample, err error) {
+	s.at = time.Now()
+	for i, p := range n.processes {
+		cpu, resident, err := p.usage()
+		if err != nil {
+			return s, err
+		}
+		metrics, err := scrape(n.http[i])
+		if err != nil {
+			return s, err
+		}
+		first := func(name string) *dto.Metric { return append(metrics[name].GetMetric(), nil)[0] }
+		s.cpu, s.resident = s.cpu+cpu, s.resident+resident
+		s.sentBytes += first("tickmesh_udp_sent_bytes_total").GetCounter().GetValue()
+		s.allocations += first("go_memstats_mallocs_total").GetCounter().GetValue()
+		lateness := first("tickmesh_tick_lateness_seconds").GetHistogram()
+		s.timed += float64(lateness.GetSampleCount())
+		for _, b := range lateness.GetBucket() {
+			if b.GetUpperBound() == 0.005 {
+				s.onTime += float64(b.GetCumulativeCount())
+			}
+		}
+	}
+	return s, filepath.WalkDir(n.dir, func(path string, d fs.DirEntry, _ error) error {
+		if d != nil && filepath.Ext(path) == ".blk" && filepath.Base(filepath.Dir(filepath.Dir(path)))[0] == 'T' { // streams, not Raft's logs
+			if info, err := d.Info(); err == nil {
+				s.disk += float64(info.Size())
+			}
+		}
+		return nil
+	})
+}
+
+func scrape(base string) (map[string]*dto.MetricFamily, error) {
+	reply, err := http.Get(base + "/metrics")
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Body.Close()
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	return parser.TextToMetricFamilies(reply.Body)
+}
