@@ -17,7 +17,7 @@ type Gateway struct {
 	*Env
 	life   context.Context
 	root   *actor.RootContext
-	spares func(protocol.Pass) [][]byte
+	spares func(protocol.Pass) (tokens [][]byte, websockets []string)
 
 	mu    sync.RWMutex
 	feeds map[string]*feedUse
@@ -30,7 +30,7 @@ type feedUse struct {
 }
 
 // NewGateway makes a gateway. Spares mints the tokens that a player keeps for when this node fails.
-func NewGateway(ctx context.Context, env *Env, spares func(protocol.Pass) [][]byte) *Gateway {
+func NewGateway(ctx context.Context, env *Env, spares func(protocol.Pass) ([][]byte, []string)) *Gateway {
 	return &Gateway{Env: env, life: ctx, root: env.System.Root.Copy().WithGuardian(env.stopAndLog()), spares: spares,
 		feeds: map[string]*feedUse{}, peers: map[*Peer]struct{}{}}
 }

@@ -116,7 +116,7 @@ func (p *peer) Offset(node string) (time.Duration, bool) {
 	return p.Directory.Offset(node)
 }
 
-func (p *peer) Spares() [][]byte { return p.spares(p.pass) }
+func (p *peer) Spares() ([][]byte, []string) { return p.spares(p.pass) }
 
 func (p *peer) Confirmed(j *gateway.Journey) {
 	if spans := p.Telemetry.Command(p.pass, j, p.Pulse.Now()); spans != nil {

@@ -31,14 +31,15 @@ type Member struct {
 	Proposed    []string `json:"proposed,omitempty"` // Stores, while they are being agreed on
 	Stores      []string `json:"stores,omitempty"`   // the nodes that hold the embedded store
 
-	UDP     string              `json:"udp,omitempty"`
-	HTTP    string              `json:"http,omitempty"`
-	NATS    string              `json:"nats,omitempty"`
-	Games   map[string][]string `json:"games,omitempty"` // name to versions
-	Matches int                 `json:"matches,omitempty"`
-	Peers   int                 `json:"peers,omitempty"`
-	Full    bool                `json:"full,omitempty"`
-	Leads   []int               `json:"leads,omitempty"` // the journal shards that its store leads
+	UDP       string              `json:"udp,omitempty"`
+	HTTP      string              `json:"http,omitempty"`
+	WebSocket string              `json:"ws,omitempty"` // the URL for browsers
+	NATS      string              `json:"nats,omitempty"`
+	Games     map[string][]string `json:"games,omitempty"` // name to versions
+	Matches   int                 `json:"matches,omitempty"`
+	Peers     int                 `json:"peers,omitempty"`
+	Full      bool                `json:"full,omitempty"`
+	Leads     []int               `json:"leads,omitempty"` // the journal shards that its store leads
 }
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)

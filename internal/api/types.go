@@ -152,6 +152,8 @@ type Seat struct {
 	Seat    uint32 `json:"seat"`
 	Node    string `json:"node"`    // that runs the match
 	Gateway string `json:"gateway"` // that the token lists first
+	// WebSocket is where a browser can use the token: a URL for each node that it lists, best first.
+	WebSocket []string `json:"websocket"`
 }
 
 // Command is the request of match.command.

@@ -35,10 +35,15 @@ type serveCmd struct {
 	PublicAddr string   `group:"Network" placeholder:"HOST:PORT" help:"The UDP address in tokens, for a node behind NAT or a proxy."`
 	Join       []string `group:"Network" placeholder:"HOST[:PORT]" help:"Gossip seeds, tried until one answers. They may include this node."`
 	UDPPort    int      `group:"Network" name:"udp-port" default:"${udp_port}" help:"Players. For every port, 0 takes a free one."`
-	HTTPPort   int      `group:"Network" name:"http-port" default:"${http_port}" help:"Probes, metrics and admin routes."`
+	HTTPPort   int      `group:"Network" name:"http-port" default:"${http_port}" help:"Browsers, the inspector, probes and metrics."`
 	GossipPort int      `group:"Network" default:"${gossip_port}" help:"Gossip between nodes, on UDP and TCP."`
 	NATSPort   int      `group:"Network" name:"nats-port" default:"${nats_port}" help:"The embedded NATS, for backends and commands."`
 	RoutePort  int      `group:"Network" default:"${route_port}" help:"The embedded NATS, between nodes."`
+
+	PublicURL string   `group:"Browsers" name:"public-url" placeholder:"URL" help:"Where browsers reach the HTTP port, for a node behind a proxy or with a name."`
+	TLSCert   string   `group:"Browsers" name:"tls-cert" placeholder:"FILE" help:"A certificate chain, with which the HTTP port speaks https and wss."`
+	TLSKey    string   `group:"Browsers" name:"tls-key" placeholder:"FILE" help:"That certificate's key."`
+	Origins   []string `group:"Browsers" placeholder:"ORIGIN" help:"The pages that may connect (default: the cluster's own and, on loopback, loopback's)."`
 
 	Data      string        `group:"Store" default:"${data}" help:"The folder of the embedded store."`
 	Expect    int           `group:"Store" default:"${expect}" help:"How many nodes form the embedded store: 1 or 3. Any number more can join three."`
@@ -52,6 +57,7 @@ type serveCmd struct {
 
 	OTLP        string     `group:"Telemetry" name:"otlp" placeholder:"URL" help:"An OTLP/HTTP endpoint for traces. The OTEL_* variables work too."`
 	TraceSample float64    `group:"Telemetry" default:"${trace_sample}" help:"The share of commands that are traced, from 0 to 1."`
+	JaegerURL   string     `group:"Telemetry" name:"jaeger-url" placeholder:"URL" help:"Jaeger's UI, for the inspector's links to traces."`
 	LogLevel    slog.Level `group:"Telemetry" default:"info" help:"debug, info, warn or error."`
 	LogFormat   string     `group:"Telemetry" default:"text" help:"text or json."`
 
@@ -140,7 +146,8 @@ func (s *serveCmd) config() (node.Config, error) {
 		UDPPort: s.UDPPort, HTTPPort: s.HTTPPort, GossipPort: s.GossipPort, NATSPort: s.NATSPort, RoutePort: s.RoutePort,
 		NATSURL: s.NATSURL, NATSCreds: s.NATSCreds, NATSCA: s.NATSCA, NATSCert: s.NATSCert, NATSKey: s.NATSKey,
 		Retention: s.Retention, MaxStore: int64(s.MaxStore), MaxMatches: s.MaxMatches, MaxPeers: s.MaxPeers,
-		DrainTimeout: s.DrainTimeout, OTLP: s.OTLP, TraceSample: s.TraceSample,
+		DrainTimeout: s.DrainTimeout, OTLP: s.OTLP, TraceSample: s.TraceSample, JaegerURL: s.JaegerURL,
+		PublicURL: s.PublicURL, TLSCert: s.TLSCert, TLSKey: s.TLSKey, Origins: s.Origins,
 	}
 	options := &slog.HandlerOptions{Level: s.LogLevel}
 	switch s.LogFormat {

@@ -241,9 +241,9 @@ func (p *peer) Attach(_ string, a *pb.Attach) {
 	}
 }
 
-func (p *peer) Spares() (tokens [][]byte) {
+func (p *peer) Spares() (tokens [][]byte, _ []string) {
 	for range protocol.Spares {
 		tokens = append(tokens, bytes.TrimRight(p.node.mint(slices.Index(p.node.nodes, p.node)+1, 10*time.Minute), "\x00"))
 	}
-	return tokens
+	return tokens, nil
 }

@@ -64,6 +64,8 @@ func (s *Server) request(now time.Duration, wall time.Time, from netip.AddrPort,
 	if _, taken := s.clientIDs[clientID]; taken || s.conns[from] != nil {
 		return drop(Duplicate)
 	}
+	s.usedMu.Lock()
+	defer s.usedMu.Unlock()
 	use, known := s.used[id]
 	if known && use.from != from {
 		return drop(Reused)
@@ -129,10 +131,12 @@ func (s *Server) response(now time.Duration, from netip.AddrPort, p sealed) Even
 	}
 
 	delete(s.handshakes, from)
+	s.usedMu.Lock()
 	if use, known := s.used[h.token]; known { // or else it has expired since
 		use.spent = true
 		s.used[h.token] = use
 	}
+	s.usedMu.Unlock()
 	first := uint64(h.place) * sequenceShare
 	c := &Conn{
 		ClientID: h.clientID, Addr: from, UserData: [UserDataSize]byte(plain[8:]),
@@ -164,6 +168,8 @@ func (s *Server) forget(now time.Duration, wall time.Time) {
 	s.forgotAt = now
 	seconds := unixSeconds(wall)
 	maps.DeleteFunc(s.handshakes, func(_ netip.AddrPort, h *handshake) bool { return now >= h.deadline })
+	s.usedMu.Lock()
+	defer s.usedMu.Unlock()
 	maps.DeleteFunc(s.used, func(_ tokenID, use tokenUse) bool { return use.expires <= seconds })
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"net/netip"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -40,6 +41,7 @@ type Server struct {
 	freeIndexes []uint32
 
 	handshakes             map[netip.AddrPort]*handshake
+	usedMu                 sync.Mutex // Redeem shares used
 	used                   map[tokenID]tokenUse
 	maxHandshakes, maxUsed int
 	forgotAt               time.Duration

@@ -32,6 +32,11 @@ type Config struct {
 	NATSPort   int
 	RoutePort  int
 
+	PublicURL string
+	TLSCert   string
+	TLSKey    string
+	Origins   []string
+
 	Join   []string
 	Expect int
 
@@ -51,6 +56,7 @@ type Config struct {
 
 	OTLP        string
 	TraceSample float64
+	JaegerURL   string
 
 	Log *slog.Logger // default: slog.Default
 }
@@ -80,7 +86,7 @@ func (c Config) Resolve() (Config, error) {
 	c.Retention, c.MaxStore = cmp.Or(c.Retention, d.Retention), cmp.Or(c.MaxStore, d.MaxStore)
 	c.MaxMatches, c.MaxPeers = cmp.Or(c.MaxMatches, d.MaxMatches), cmp.Or(c.MaxPeers, d.MaxPeers)
 	c.DrainTimeout, c.Log = cmp.Or(c.DrainTimeout, d.DrainTimeout), cmp.Or(c.Log, slog.Default())
-	return c, cmp.Or(c.checkNumbers(), c.checkAddresses(), c.checkStore())
+	return c, cmp.Or(c.checkNumbers(), c.checkAddresses(), c.checkStore(), c.checkWeb())
 }
 
 func (c Config) checkNumbers() error {

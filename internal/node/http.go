@@ -3,22 +3,39 @@ package node
 import (
 	"context"
 	"crypto/subtle"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/pprof"
 	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/tickmesh/tickmesh/internal/ws"
 )
+
+// maxVisitors is how many connections the HTTP port has room for beside the players'.
+const maxVisitors = 1024
 
 // listenHTTP comes before the node joins, so that probes are answered while it waits for the others.
 func (n *Node) listenHTTP(context.Context) error {
+	secure, err := n.config.tls()
+	if err != nil {
+		return err
+	}
 	listener, err := net.Listen("tcp", n.bind(n.config.HTTPPort))
 	if err != nil {
 		return fmt.Errorf("http-port: %w", err)
 	}
 	n.httpAddr = n.advertised(listener.Addr().(*net.TCPAddr).Port)
+	listener = netutil.LimitListener(listener, n.config.MaxPeers+refusing+ws.MaxHandshakes+maxVisitors)
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
 	mux := http.NewServeMux()
+	n.mux = mux
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", n.readyz)
 	mux.Handle("GET /metrics", n.env.Telemetry.Handler())

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"slices"
 	"strconv"
 	"sync"
@@ -40,6 +41,7 @@ type Node struct {
 	host     *actors.Host
 	socket   *socket
 	httpAddr string
+	mux      *http.ServeMux
 	stopAPI  func()
 
 	life      context.Context
@@ -122,7 +124,8 @@ func (n *Node) prepare(ctx context.Context) (err error) {
 }
 
 func (n *Node) join(context.Context) (err error) {
-	self := cluster.Member{Status: cluster.Starting, UDP: n.socket.public.String(), HTTP: n.httpAddr, Games: map[string][]string{}}
+	self := cluster.Member{Status: cluster.Starting, UDP: n.socket.public.String(), HTTP: n.httpAddr, WebSocket: n.websocketURL(),
+		Games: map[string][]string{}}
 	for _, g := range n.env.Games {
 		self.Games[g.Name] = append(self.Games[g.Name], g.Version)
 	}
@@ -189,6 +192,7 @@ func (n *Node) startActors(context.Context) (err error) {
 	if err := n.servePlayers(); err != nil {
 		return err
 	}
+	n.serveBrowsers()
 	n.onClose(n.host.Close)
 	n.cluster.Watch(n.life, cluster.Watcher{Shard: journal.Shard, Live: n.liveMatches, Adopt: n.host.Adopt})
 

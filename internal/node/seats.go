@@ -115,5 +115,6 @@ func (s *service) admit(d *pb.Description, pass protocol.Pass, via string) (api.
 	if err != nil {
 		return api.Seat{}, err
 	}
-	return api.Seat{Match: pass.Match, Token: token, Seat: uint32(pass.Seat), Node: node, Gateway: gateways[0].Name}, nil
+	return api.Seat{Match: pass.Match, Token: token, Seat: uint32(pass.Seat), Node: node, Gateway: gateways[0].Name,
+		WebSocket: websockets(gateways)}, nil
 }

@@ -59,7 +59,7 @@ func (n *Node) mint(pass protocol.Pass, life time.Duration, gateways []cluster.M
 
 // spares mints the tokens with which a player comes back when this node, or its own address, is
 // gone. They name this node last: it is the one most likely to be what failed.
-func (n *Node) spares(pass protocol.Pass) (tokens [][]byte) {
+func (n *Node) spares(pass protocol.Pass) (tokens [][]byte, urls []string) {
 	_, owner, _ := n.cluster.Find(pass.Match)
 	others := slices.DeleteFunc(n.gateways(cluster.NameOf(owner)), func(m cluster.Member) bool { return m.Name == n.config.Name })
 	gateways := append(others[:min(len(others), maxListed-1)], n.cluster.Self())
@@ -68,5 +68,5 @@ func (n *Node) spares(pass protocol.Pass) (tokens [][]byte) {
 			tokens = append(tokens, bytes.TrimRight(token, "\x00"))
 		}
 	}
-	return tokens
+	return tokens, websockets(gateways)
 }

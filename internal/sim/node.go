@@ -165,9 +165,9 @@ func (c *conn) Offset(name string) (time.Duration, bool) {
 }
 
 // Spares gives tokens of the real size: a netcode token with a few addresses, less its padding.
-func (c *conn) Spares() [][]byte {
+func (c *conn) Spares() ([][]byte, []string) {
 	const size = 1200
-	return [][]byte{make([]byte, size), make([]byte, size)}
+	return [][]byte{make([]byte, size), make([]byte, size)}, nil
 }
 
 func (c *conn) Confirmed(*gateway.Journey) { c.client.Journeys++ }

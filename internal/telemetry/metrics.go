@@ -97,7 +97,7 @@ func newMetrics(res *resource.Resource) (*Metrics, error) {
 
 	m.DroppedPackets = m.labelled("packets.dropped", "Packets that changed nothing.", "reason",
 		"malformed", "oversized", "replayed", "forged", "expired", "full", "foreign", "misdirected", "reused", "duplicate", "stranger", "flood")
-	m.Shed = m.labelled("queue.shed", "Messages that a full queue refused.", "queue", "zone", "peer", "match", "feed", "frames", "api")
+	m.Shed = m.labelled("queue.shed", "Messages that a full queue refused.", "queue", "zone", "peer", "match", "feed", "frames", "api", "websocket")
 	m.Refusals = m.labelled("refusals", "Connections that the gateway itself turned away.", "reason", "full")
 	m.Takeovers = m.labelled("takeovers", "Matches that this node went on with from the journal.", "cause", "handover", "failure")
 	m.Ended = m.labelled("matches.ended", "Matches that ended here.", "reason", "over", "backend", "idle", "panic", "crash", "journal")
@@ -151,4 +151,6 @@ func observe(read func() int) metric.Int64ObservableOption {
 }
 
 // Handler serves the metrics in Prometheus's format.
-func (m *Metrics) Handler() http.Handler { return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}) }
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+}

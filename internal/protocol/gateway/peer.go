@@ -31,8 +31,8 @@ type Outlet interface {
 	Uplink(node string, u *pb.Uplink)
 	// Offset returns another node's clock less this one's.
 	Offset(node string) (time.Duration, bool)
-	// Spares mints tokens for the player's seat.
-	Spares() [][]byte
+	// Spares mints tokens for the player's seat, and says where a browser can use them.
+	Spares() (tokens [][]byte, websockets []string)
 	// Confirmed tells of an action that the player has seen executed or dropped.
 	Confirmed(*Journey)
 	// Pinged tells of the player's link and clock.
@@ -219,8 +219,8 @@ func (p *Peer) Resupply(now time.Duration, move bool) {
 	if p.refused || p.welcomes == 0 {
 		return
 	}
-	if tokens := p.out.Spares(); len(tokens) > 0 {
-		p.notify(&pb.Notice{Body: &pb.Notice_Spares{Spares: &pb.Spares{Tokens: tokens, Move: move}}})
+	if tokens, websockets := p.out.Spares(); len(tokens) > 0 {
+		p.notify(&pb.Notice{Body: &pb.Notice_Spares{Spares: &pb.Spares{Tokens: tokens, Move: move, Websockets: websockets}}})
 		p.suppliedAt, p.supplied = now, true
 		p.transmit(now)
 	}

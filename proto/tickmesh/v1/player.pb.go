@@ -1238,7 +1238,9 @@ type Spares struct {
 	// Connect tokens, less their trailing zero bytes.
 	Tokens [][]byte `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
 	// The gateway is going away: connect with one of them now.
-	Move          bool `protobuf:"varint,2,opt,name=move,proto3" json:"move,omitempty"`
+	Move bool `protobuf:"varint,2,opt,name=move,proto3" json:"move,omitempty"`
+	// Where a WebSocket client can use them, in the order to try.
+	Websockets    []string `protobuf:"bytes,3,rep,name=websockets,proto3" json:"websockets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1285,6 +1287,13 @@ func (x *Spares) GetMove() bool {
 		return x.Move
 	}
 	return false
+}
+
+func (x *Spares) GetWebsockets() []string {
+	if x != nil {
+		return x.Websockets
+	}
+	return nil
 }
 
 var File_tickmesh_v1_player_proto protoreflect.FileDescriptor
@@ -1393,10 +1402,13 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\rR\x06reason\"9\n" +
 	"\aRefusal\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x16\n" +
-	"\x06detail\x18\x02 \x01(\tR\x06detail\"4\n" +
+	"\x06detail\x18\x02 \x01(\tR\x06detail\"T\n" +
 	"\x06Spares\x12\x16\n" +
 	"\x06tokens\x18\x01 \x03(\fR\x06tokens\x12\x12\n" +
-	"\x04move\x18\x02 \x01(\bR\x04moveB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
+	"\x04move\x18\x02 \x01(\bR\x04move\x12\x1e\n" +
+	"\n" +
+	"websockets\x18\x03 \x03(\tR\n" +
+	"websocketsB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
 
 var (
 	file_tickmesh_v1_player_proto_rawDescOnce sync.Once

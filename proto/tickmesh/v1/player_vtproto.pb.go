@@ -646,6 +646,15 @@ func (this *Spares) EqualVT(that *Spares) bool {
 	if this.Move != that.Move {
 		return false
 	}
+	if len(this.Websockets) != len(that.Websockets) {
+		return false
+	}
+	for i, vx := range this.Websockets {
+		vy := that.Websockets[i]
+		if vx != vy {
+			return false
+		}
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -1758,6 +1767,15 @@ func (m *Spares) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.Websockets) > 0 {
+		for iNdEx := len(m.Websockets) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.Websockets[iNdEx])
+			copy(dAtA[i:], m.Websockets[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Websockets[iNdEx])))
+			i--
+			dAtA[i] = 0x1a
+		}
+	}
 	if m.Move {
 		i--
 		if m.Move {
@@ -2245,6 +2263,12 @@ func (m *Spares) SizeVT() (n int) {
 	}
 	if m.Move {
 		n += 2
+	}
+	if len(m.Websockets) > 0 {
+		for _, s := range m.Websockets {
+			l = len(s)
+			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5193,6 +5217,38 @@ func (m *Spares) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Move = bool(v != 0)
+		case 3:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Websockets", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Websockets = append(m.Websockets, string(dAtA[iNdEx:postIndex]))
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -8159,6 +8215,42 @@ func (m *Spares) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 			}
 			m.Move = bool(v != 0)
+		case 3:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Websockets", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			var stringValue string
+			if intStringLen > 0 {
+				stringValue = unsafe.String(&dAtA[iNdEx], intStringLen)
+			}
+			m.Websockets = append(m.Websockets, stringValue)
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -1,0 +1,110 @@
+package node
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/netcode"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/ws"
+)
+
+// maxURL keeps a heartbeat, and a notice of spare tokens, small.
+const maxURL = 200
+
+func (c Config) checkWeb() error {
+	for name, address := range map[string]string{"public-url": c.PublicURL, "jaeger-url": c.JaegerURL} {
+		u, err := url.Parse(address)
+		if address != "" && (err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil ||
+			strings.ContainsAny(address, "?#") || len(address) > maxURL) {
+			return fmt.Errorf("%s: it is not a URL such as https://host.example.com, with no user or query, of at most %d bytes", name, maxURL)
+		}
+	}
+	if err := ws.CheckOrigins(c.Origins); err != nil {
+		return fmt.Errorf("origins: %w", err)
+	}
+	_, err := c.tls()
+	return err
+}
+
+// tls returns nil for a node that speaks plain HTTP.
+func (c Config) tls() (*tls.Config, error) {
+	if (c.TLSCert == "") != (c.TLSKey == "") {
+		return nil, errors.New("tls-cert: it and tls-key go together")
+	}
+	if c.TLSCert == "" {
+		return nil, nil
+	}
+	pair, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+	if err != nil {
+		return nil, fmt.Errorf("tls-cert: %w", err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
+}
+
+// websocketURL returns where browsers connect to this node.
+func (n *Node) websocketURL() string {
+	host, port, _ := net.SplitHostPort(n.httpAddr)
+	if public, _, err := net.SplitHostPort(n.config.PublicAddr); err == nil {
+		host = public
+	}
+	own := "http://"
+	if n.config.TLSCert != "" {
+		own = "https://"
+	}
+	u, _ := url.Parse(cmp.Or(n.config.PublicURL, own+net.JoinHostPort(strings.ReplaceAll(host, "%", "%25"), port))) // Resolve has checked both
+	u.Scheme = strings.Replace(u.Scheme, "http", "ws", 1)
+	return u.JoinPath("play").String()
+}
+
+func websockets(gateways []cluster.Member) (urls []string) {
+	for _, m := range gateways {
+		if m.WebSocket != "" {
+			urls = append(urls, m.WebSocket)
+		}
+	}
+	return urls
+}
+
+// serveBrowsers opens the players' route, which shares its tokens with the UDP socket.
+func (n *Node) serveBrowsers() {
+	server := ws.NewServer(ws.Config{Allow: n.allowOrigin, Connect: n.connectBrowser, Timeout: connectionTimeout,
+		Shed: func() { n.env.Telemetry.Shed.Inc("websocket") }})
+	n.onClose(server.Close)
+	n.mux.Handle("GET /play", server)
+}
+
+func (n *Node) allowOrigin(origin string) bool {
+	if len(n.config.Origins) > 0 {
+		return ws.Listed(n.config.Origins, origin)
+	}
+	return netip.MustParseAddr(n.config.Bind).IsLoopback() && ws.Loopback(origin) ||
+		slices.ContainsFunc(n.cluster.Members(), func(m cluster.Member) bool {
+			return m.WebSocket != "" && ws.Listed([]string{ws.OriginOf(m.WebSocket)}, origin)
+		})
+}
+
+func (n *Node) connectBrowser(token []byte, conn *ws.Conn) (ws.Receiver, netcode.DropReason) {
+	why := netcode.Full
+	if n.gateway.Len() < n.config.MaxPeers+refusing {
+		var data [netcode.UserDataSize]byte
+		var ok bool
+		if data, why, ok = n.socket.server.Redeem(time.Now(), token); ok {
+			if pass, err := protocol.ParsePass(data); err == nil {
+				return n.gateway.Connect(pass, conn, n.admitPeer(pass)), why
+			}
+			why = netcode.Foreign
+		}
+	}
+	n.env.Telemetry.DroppedPackets.Inc(why.String())
+	return nil, why
+}
