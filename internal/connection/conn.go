@@ -41,7 +41,8 @@ type Config struct {
 // ListenUDP opens a socket on any address and a free port.
 func ListenUDP() (net.PacketConn, error) { return net.ListenUDP("udp", nil) }
 
-// Conn runs a Machine, with one timer and a goroutine for each socket. It is safe from any goroutine.
+// Conn runs a Machine, with a goroutine for its timer and one for each socket. It is safe from any
+// goroutine.
 type Conn struct {
 	config         Config
 	start          time.Time
@@ -85,9 +86,22 @@ func (c *Conn) begin(token []byte) (err error) {
 	if c.machine, err = NewMachine(0, c.start, token, session, c.open); err != nil {
 		return err
 	}
-	c.timer = time.AfterFunc(maxStep, func() { c.Do(func(*Machine, time.Duration) { c.due = 0 }) })
+	c.timer = time.NewTimer(maxStep)
 	c.step(time.Since(c.start))
+	go c.keepTime()
 	return nil
+}
+
+// keepTime has a goroutine that lasts, as a new one would have to grow its stack for every packet.
+func (c *Conn) keepTime() {
+	for {
+		select {
+		case <-c.timer.C:
+			c.Do(func(*Machine, time.Duration) { c.due = 0 })
+		case <-c.done:
+			return
+		}
+	}
 }
 
 // Do calls f with the Conn locked, and then sends what that has made due.

@@ -212,6 +212,9 @@ func (m *Machine) adopt() {
 	if link == m.adopted {
 		return
 	}
+	if m.active != nil && !m.moving {
+		m.rememberMove()
+	}
 	m.drop(func(l *Line) bool { return l.link != nil && l.link != link })
 	i := slices.IndexFunc(m.lines, func(l *Line) bool { return l.link == link })
 	if i < 0 {

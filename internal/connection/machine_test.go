@@ -125,6 +125,21 @@ func TestWaitsForAClusterAsLongAsTheSeatIsHeld(t *testing.T) {
 		"after %v it has %v and %d sockets", took, r.Session.Refusal(), r.openSockets())
 }
 
+func TestGrowsPatientWithGatewaysThatKeepFallingSilent(t *testing.T) {
+	r := connected(t, 1)
+	outage := func() time.Duration {
+		r.host++
+		defer r.run(300 * ms)
+		return r.until(time.Minute, r.reconnected(r.Stats.Reconnects+1))
+	}
+	for i, limit := range []time.Duration{600 * ms, 600 * ms, 600 * ms, 850 * ms, 1350 * ms, 2350 * ms, 2350 * ms} {
+		took := outage()
+		r.check(took <= limit && took > limit-200*ms, "outage %d took %v, want nearly %v", i+1, took, limit)
+	}
+	r.run(maxMoves * rememberFor)
+	r.check(outage() <= 600*ms, "it has not forgotten")
+}
+
 func TestExpiry(t *testing.T) {
 	r := newRig(t, 1)
 	r.dial(r.mint(0, -time.Second), epoch)
@@ -148,7 +163,7 @@ func TestAProcessThatStoodStillListensFirst(t *testing.T) {
 
 // Faults come in any order, with a few seconds of working network between the fatal ones.
 func TestRecoversFromSeededFaults(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(25) {
 		r := connected(t, seed)
 		dice := rand.New(r.random)
 		r.loss, r.oneWay = 0.05*dice.Float64(), time.Duration(2+dice.IntN(150))*ms

@@ -36,12 +36,21 @@ const (
 	// settleFor is how long a link must work before its attempts are given up. By then the gateway
 	// has replaced their tokens.
 	settleFor = 4 * time.Second
+	// An overloaded cluster is silent too, and every move costs it a snapshot. So each move from a
+	// silent gateway is remembered for a while, and from the third on the silence allowed doubles.
+	rememberFor = 10 * time.Second
+	maxMoves    = 5
 )
 
 type recovery struct {
 	spare                        *netcode.Token // taken from the session, and not yet used
 	moving                       bool
 	troubledAt, retryAt, judgeAt time.Duration
+	movesUntil                   time.Duration // when the last move will be forgotten
+}
+
+func (m *Machine) rememberMove() {
+	m.movesUntil = min(max(m.movesUntil, m.now)+rememberFor, m.now+maxMoves*rememberFor)
 }
 
 // audible reports whether a line's gateway has been greeted, and heard of late.
@@ -50,7 +59,8 @@ func (m *Machine) audible(l *Line) bool {
 		return false
 	}
 	quiet := m.now - l.link.HeardAt()
-	return quiet < silence || quiet < silence+min(m.Session.Info().RTT, maxRTT)
+	allowed := silence << max((m.movesUntil-m.now)/rememberFor-1, 0)
+	return quiet < allowed || quiet < allowed+min(m.Session.Info().RTT, maxRTT)
 }
 
 // calm reports whether the active link is one to stay on.

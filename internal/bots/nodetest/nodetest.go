@@ -1,0 +1,79 @@
+// Package nodetest runs real nodes on loopback, inside a test's own process.
+package nodetest
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/node"
+)
+
+// Cluster is nodes that are ready, and a client of their API.
+type Cluster struct {
+	api.Client
+	Nodes []*node.Node
+}
+
+// Start runs nodes named n1, n2 and so on until the test ends. Every one has the settings given.
+func Start(t testing.TB, size int, base node.Config, games ...game.Game) *Cluster {
+	t.Helper()
+	base.Expect, base.Log = size, slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	ports := make([]int, size)
+	for i := 0; i < size && size > 1; i++ {
+		ports[i] = FreePort(t)
+		base.Join = append(base.Join, fmt.Sprintf("127.0.0.1:%d", ports[i]))
+	}
+	c, errs := &Cluster{Nodes: make([]*node.Node, size)}, make([]error, size)
+	var starts sync.WaitGroup
+	for i := range size {
+		config := base
+		config.Name, config.Data, config.GossipPort = fmt.Sprintf("n%d", i+1), t.TempDir(), ports[i]
+		starts.Go(func() { c.Nodes[i], errs[i] = node.Start(t.Context(), config, games) })
+	}
+	starts.Wait()
+	t.Cleanup(func() {
+		for _, n := range c.Nodes {
+			if n != nil {
+				_ = n.Close() // the test may have closed it
+			}
+		}
+	})
+	err := errors.Join(errs...)
+	if err == nil {
+		c.Conn, err = nats.Connect(c.Nodes[0].NATSURL())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(c.Conn.Close)
+	return c
+}
+
+// FreePort returns a TCP port of loopback that was free a moment ago.
+func FreePort(t testing.TB) int {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	return l.Addr().(*net.TCPAddr).Port
+}
+
+// Await fails the test unless a condition comes to hold within half a minute.
+func Await(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for limit := time.Now().Add(30 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(limit) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}

@@ -1,0 +1,169 @@
+package bots
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/game/relay"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
+	"github.com/tickmesh/tickmesh/internal/bots/play"
+	"github.com/tickmesh/tickmesh/internal/node"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var games = []game.Game{arena.Game, relay.Game}
+
+func single(t *testing.T) *nodetest.Cluster {
+	t.Parallel()
+	return nodetest.Start(t, 1, node.Config{}, games...)
+}
+
+// sound runs bots, and demands that they played without a fault.
+func sound(t *testing.T, c *nodetest.Cluster, o Options, progress func(Progress)) play.Report {
+	o.NATS, o.Games, o.Duration = c.Conn, games, max(o.Duration, time.Second)
+	r, err := Run(t.Context(), o, progress)
+	if err = errors.Join(err, r.Err()); err != nil || r.Commands.Executed == 0 {
+		t.Errorf("%+v: %v\n%v", o.Settings, err, r)
+	}
+	return r
+}
+
+func TestEveryModeOnThreeNodes(t *testing.T) {
+	t.Parallel()
+	c := nodetest.Start(t, 3, node.Config{}, games...)
+	var runs sync.WaitGroup
+	for _, s := range []api.Settings{{Mode: "bucket"}, {Mode: "timewarp"}, {Mode: "trailing"}, {Mode: "lockstep"}, {Replication: "state"}} {
+		runs.Go(func() {
+			var stages []Stage
+			r := sound(t, c, Options{Matches: 2, Players: 3, Settings: s, Links: []string{"rtt=60ms,jitter=5ms,loss=1%"}},
+				func(p Progress) { stages = append(stages, p.Stage) })
+			l := r.Latency
+			// No confirmation can beat the link's least round trip.
+			if r.Connected != 6 || r.Elsewhere == 0 || l.Confirm.P50 < 50 || l.Remote.P50 < 50 || l.Response.Count == 0 ||
+				l.KeyEvent.Count == 0 || r.Bytes.Up == 0 || r.Bytes.Down == 0 || s.Replication == "" && r.HashesChecked == 0 ||
+				slices.ContainsFunc(r.PerMatch, func(m play.MatchReport) bool { return m.Ended != "over" }) {
+				t.Errorf("%+v:\n%v", s, r)
+			}
+			if !slices.IsSorted(stages) || !slices.Contains(stages, Playing) {
+				t.Errorf("%+v: the stages were %v", s, stages)
+			}
+		})
+	}
+	runs.Go(func() {
+		if r := sound(t, c, Options{Players: 3, Direct: true, Simulate: -1}, nil); r.Elsewhere > 0 || r.HashesChecked > 0 {
+			t.Errorf("direct and blind:\n%v", r)
+		}
+	})
+	runs.Wait()
+}
+
+func TestAPlayerWhoseLinkIsOutAtFirstAndAtTheEnd(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "outages.csv")
+	if err := os.WriteFile(path, []byte("t_ms,up_ms,down_ms\n0,900,900\n300,600,600\n600,300,300\n900,5,5\n"+
+		"2700,1500,1500\n3000,1200,1200\n3300,900,900\n3600,600,600\n3900,300,300\n4200,5,5\n60000,5,5\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	r := sound(t, single(t), Options{Players: 2, Duration: 2 * time.Second, Settings: api.Settings{Game: "relay"}, Links: []string{path, "rtt=10ms"}}, nil)
+	if len(r.PerLink) != 2 || r.PerMatch[0].Ended != "backend" {
+		t.Errorf("got\n%v", r)
+	}
+}
+
+func TestBotsLeaveAMatchThatIsNotTheirs(t *testing.T) {
+	c := single(t)
+	if _, err := c.Create(t.Context(), api.Create{ID: "theirs", Settings: api.Settings{Game: "arena", MinPlayers: new(0)}}); err != nil {
+		t.Fatal(err)
+	}
+	sound(t, c, Options{Match: "theirs", Players: 2}, nil)
+	if m, err := c.Get(t.Context(), "theirs"); err != nil || m.Status != "running" || len(m.Players) > 0 {
+		t.Errorf("got %+v, %v", m, err)
+	}
+	if _, err := Run(t.Context(), Options{NATS: c.Conn, Match: "nobodys"}, nil); code(err) != "not_found" {
+		t.Errorf("a match that does not exist gave %v", err)
+	}
+}
+
+func TestAKickedBotFailsTheRun(t *testing.T) {
+	c := single(t)
+	var kick sync.Once
+	r, err := Run(t.Context(), Options{NATS: c.Conn, Games: games, Players: 2, Duration: 2 * time.Second}, func(p Progress) {
+		if p.Stage >= Playing {
+			kick.Do(func() {
+				m, err := c.Get(t.Context(), p.Report.Matches[0])
+				if err == nil {
+					_, err = c.Kick(t.Context(), api.Kick{ID: m.ID, Player: m.Players[0].Player})
+				}
+				if err != nil {
+					t.Error(err)
+				}
+			})
+		}
+	})
+	if err != nil || r.Failures["removed"] != 1 || r.Err() == nil || r.Commands.Unaccounted != 0 {
+		t.Errorf("got %v\n%v", err, r)
+	}
+}
+
+func TestACancelledRunEndsItsMatches(t *testing.T) {
+	c := single(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	r, err := Run(ctx, Options{NATS: c.Conn, Games: games, Players: 2, Duration: time.Hour}, func(p Progress) {
+		if p.Report.Commands.Executed > 0 {
+			cancel()
+		}
+	})
+	if !errors.Is(err, context.Canceled) || r.Commands.Executed == 0 {
+		t.Fatalf("got %v\n%v", err, r)
+	}
+	nodetest.Await(t, "the end", func() bool {
+		m, _ := c.Get(t.Context(), r.Matches[0])
+		return m.Status == "ended"
+	})
+}
+
+func TestBadOptionsAreNamed(t *testing.T) {
+	for want, o := range map[string]Options{
+		"players: 300": {Players: 300},
+		"matches: -1":  {Matches: -1},
+		"duration":     {Duration: -1},
+		"match: ":      {Match: "m", Settings: api.Settings{Mode: "bucket"}},
+		"mode":         {Settings: api.Settings{Mode: "warp"}},
+		"not JSON":     {Settings: api.Settings{Options: json.RawMessage("{")}},
+		"an object":    {Settings: api.Settings{Options: json.RawMessage("[]")}},
+		"none.csv":     {Inputs: []string{"none.csv"}},
+		"rtt":          {Links: []string{"rtt=fast"}},
+	} {
+		if err := o.Check(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q in it", err, want)
+		}
+	}
+}
+
+func TestSimulateIsExact(t *testing.T) {
+	for limit, want := range map[int]int{-1: 0, 0: 35, 1: 1, 8: 8, 34: 34, 99: 35} {
+		p, got := plan{Options: Options{Matches: 5, Players: 7, Simulate: limit}}, 0
+		for n := range 35 {
+			if p.simulates(n) {
+				got++
+			}
+		}
+		if got != want {
+			t.Errorf("with a limit of %d, %d bots run the game", limit, got)
+		}
+	}
+}
