@@ -26,7 +26,7 @@ type bot struct {
 }
 
 func (t *trial) join(index, place int) *bot {
-	m, n := t.match, index*t.plan.Players+place
+	m, n := t.match, index*t.Players+place
 	path, linkName := play.PathFor(t.links, t.Seed, n)
 	b := &bot{trial: t, meter: t.meter.Player(fmt.Sprint("lab-", index+1), linkName), script: play.ScriptFor(t.recordings, t.Seed, n)}
 	hooks := b.meter.Hooks()

@@ -27,7 +27,7 @@ const (
 // A trial is the matches of one scheme.
 type trial struct {
 	*plan
-	Run
+	result     Run
 	meter      *play.Meter
 	match      *sim.Match
 	elapsed    time.Duration // in the matches before this one
@@ -53,26 +53,26 @@ func (p *plan) newMatch(mode zones.Mode, index int, onFrame func(*pb.Frame)) (*s
 
 // run plays under one scheme. It calls begun, if that is not nil, as each match's time begins.
 func (p *plan) run(ctx context.Context, mode zones.Mode, begun func(*sim.Match)) (Run, error) {
-	t := &trial{plan: p, Run: Run{Mode: mode}}
+	t := &trial{plan: p, result: Run{Mode: mode}}
 	t.meter = play.NewMeter(t.now)
 	for index := range p.Matches {
 		if err := t.play(ctx, index, begun); err != nil {
 			return Run{}, err
 		}
 	}
-	t.Report = t.meter.Report()
-	t.response, t.confirm, t.remote, _ = t.meter.Latencies()
-	t.ClockError, t.PositionError = t.clockError.Percentiles(), t.positions.mean()
-	t.Stalled = play.Millis(t.stalled / time.Duration(p.Matches))
-	t.blame(t.Err())
-	return t.Run, nil
+	t.result.Report = t.meter.Report()
+	t.result.response, t.result.confirm, t.result.remote, _ = t.meter.Latencies()
+	t.result.ClockError, t.result.PositionError = t.clockError.Percentiles(), t.positions.mean()
+	t.result.Stalled = play.Millis(t.stalled / time.Duration(p.Matches))
+	t.blame(t.result.Err())
+	return t.result, nil
 }
 
 func (t *trial) now() time.Duration { return t.elapsed + t.match.Now() }
 
 func (t *trial) blame(err error) {
 	if err != nil {
-		t.Fault = cmp.Or(t.Fault, err.Error())
+		t.result.Fault = cmp.Or(t.result.Fault, err.Error())
 	}
 }
 
@@ -81,10 +81,10 @@ func (t *trial) play(ctx context.Context, index int, begun func(*sim.Match)) (er
 		t.elapsed = t.now()
 	}
 	t.match, t.shown, t.shownAt = nil, 0, 0
-	if t.match, err = t.newMatch(t.Mode, index, t.frame); err != nil {
+	if t.match, err = t.newMatch(t.result.Mode, index, t.frame); err != nil {
 		return err
 	}
-	m, bots := t.match, make([]*bot, t.plan.Players)
+	m, bots := t.match, make([]*bot, t.Players)
 	for i := range bots {
 		bots[i] = t.join(index, i)
 	}
@@ -112,11 +112,11 @@ func (t *trial) play(ctx context.Context, index int, begun func(*sim.Match)) (er
 	t.blame(audit)
 	for _, b := range bots {
 		b.observe()
-		if t.EntityUpdates += b.Entities(); b.Session.Refusal().GetReason() != protocol.Ended {
+		if t.result.EntityUpdates += b.Entities(); b.Session.Refusal().GetReason() != protocol.Ended {
 			b.meter.Fail(cmp.Or(b.Session.Refusal().GetReason(), "no_end"))
 		}
 	}
-	t.ZoneRollbacks += m.Master().Stats.Rollbacks
+	t.result.ZoneRollbacks += m.Master().Stats.Rollbacks
 	t.blame(t.positions.judge(m))
 	return nil
 }
@@ -133,5 +133,5 @@ func (t *trial) frame(f *pb.Frame) {
 	}
 	t.shown, t.shownAt = game.Tick(f.Shown), now
 	states, size := t.match.Master().States()
-	t.Snapshots = Snapshots{max(t.Snapshots.States, states), max(t.Snapshots.Bytes, states*size)}
+	t.result.Snapshots = Snapshots{max(t.result.Snapshots.States, states), max(t.result.Snapshots.Bytes, states*size)}
 }

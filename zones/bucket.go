@@ -18,7 +18,7 @@ import (
 //  8. Clocks are synchronized again all through the match: package clocksync.
 type bucket struct{}
 
-func (bucket) late(z *Zone, a *Action, tick game.Tick) bool {
+func (bucket) late(z *Zone, a Action, tick game.Tick) bool {
 	playout := z.config.Playout
 	if playout == 0 {
 		playout = z.config.End(tick - z.config.TickAt(a.Sent))
@@ -34,10 +34,14 @@ func (bucket) due(z *Zone, now time.Duration) (shown, sealed game.Tick) {
 }
 
 // uplink is the median peer's, so that one bad link does not delay everybody.
-func (bucket) uplink(sorted []time.Duration) time.Duration {
+func (bucket) uplink(c Config, sorted []time.Duration) time.Duration {
 	const limit = 200 * time.Millisecond
 	// A gateway notes an arrival when it next reads its socket, which it does before every tick. So
-	// that much of a measured uplink makes no action miss its bucket.
-	const polling = 4 * time.Millisecond
+	// that much of a measured uplink makes no action miss its bucket. The classic rule would drop
+	// such an action all the same.
+	polling := 4 * time.Millisecond
+	if c.DropLate {
+		polling = 0
+	}
 	return min(max(sorted[(len(sorted)-1)/2]-polling, 1), limit)
 }

@@ -10,9 +10,11 @@ import (
 
 var classic = zones.Config{Mode: zones.Bucket, Playout: 120 * ms, DropLate: true}
 
+func millis(n int) time.Duration { return time.Duration(n) * ms }
+
 func TestBucketTable(t *testing.T) {
 	const late = 0
-	for _, row := range []struct{ sent, arrived, executed time.Duration }{
+	for _, row := range []struct{ sent, arrived, executed int }{
 		{0, 30, 160},
 		{39, 159, 160},
 		{39, 160, late},
@@ -21,12 +23,12 @@ func TestBucketTable(t *testing.T) {
 		{0, 121, late},
 	} {
 		r := newRig(t, classic, 1)
-		r.until(row.arrived * ms)
-		e, isLate := r.command(0, row.sent*ms, "shot")
-		var executed time.Duration
+		r.until(millis(row.arrived))
+		e, isLate := r.command(0, millis(row.sent), "shot")
+		var executed int
 		r.onFrame = func() {
 			if _, ok := r.has(0, zones.Command); ok && executed == 0 {
-				executed = r.now / ms
+				executed = int(r.now / ms)
 			}
 		}
 		r.until(400 * ms)
@@ -41,7 +43,7 @@ func TestBucketTable(t *testing.T) {
 
 func TestBucketDefers(t *testing.T) {
 	for _, row := range []struct {
-		arrived time.Duration
+		arrived int
 		tick    game.Tick
 		drop    zones.Drop
 	}{
@@ -51,7 +53,7 @@ func TestBucketDefers(t *testing.T) {
 		{1001, 26, zones.Stale},
 	} {
 		r := newRig(t, zones.Config{Mode: zones.Bucket, Playout: 120 * ms}, 1)
-		r.until(row.arrived * ms)
+		r.until(millis(row.arrived))
 		if e, late := r.command(0, 0, "shot"); !late || e.Tick != row.tick || e.Reason != row.drop {
 			t.Errorf("%+v: got %+v, late %v", row, e, late)
 		}
@@ -79,17 +81,19 @@ func TestPlayoutFollowsTheMedianPeer(t *testing.T) {
 		last = e.Tick
 	}
 	for _, step := range []struct {
-		lags  [3]time.Duration
+		lags  [3]int
 		delay game.Tick
 	}{
-		{[3]time.Duration{20, 30, 400}, 1},
-		{[3]time.Duration{20, 90, 400}, 3},
-		{[3]time.Duration{20, 390, 400}, 5}, // the cap
-		{[3]time.Duration{20, 50, 400}, 2},
+		{[3]int{20, 30, 400}, 1},
+		{[3]int{20, 44, 400}, 1},
+		{[3]int{20, 45, 400}, 2},
+		{[3]int{20, 90, 400}, 3},
+		{[3]int{20, 390, 400}, 5}, // the cap
+		{[3]int{20, 50, 400}, 2},
 	} {
 		before, changedAt := r.Pace(), time.Duration(0)
 		for seat, lag := range step.lags {
-			r.lags[game.Seat(seat)] = lag * ms
+			r.lags[game.Seat(seat)] = millis(lag)
 		}
 		for end := r.now + 8*time.Second; r.now < end; {
 			if r.until(r.now + ms); r.Pace() != before {

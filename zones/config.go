@@ -25,13 +25,13 @@ const (
 // A scheme is all that differs between modes.
 type scheme interface {
 	// late reports whether an action, which belongs in the tick given, has come too late for it.
-	late(z *Zone, a *Action, tick game.Tick) bool
+	late(z *Zone, a Action, tick game.Tick) bool
 	// open returns the earliest tick that can still take an entry.
 	open(z *Zone) game.Tick
 	// due returns how far the zone may show and seal at a match time.
 	due(z *Zone, now time.Duration) (shown, sealed game.Tick)
 	// uplink picks, from the peers' sorted uplinks, the one that the playout delay must cover.
-	uplink(sorted []time.Duration) time.Duration
+	uplink(c Config, sorted []time.Duration) time.Duration
 }
 
 var schemes = map[Mode]scheme{

@@ -13,7 +13,7 @@ import (
 type lockstep struct{ bucket }
 
 // late is true only of a peer that the zone did not wait for.
-func (lockstep) late(z *Zone, _ *Action, tick game.Tick) bool { return tick <= z.shown }
+func (lockstep) late(z *Zone, _ Action, tick game.Tick) bool { return tick <= z.shown }
 
 func (lockstep) due(z *Zone, now time.Duration) (shown, sealed game.Tick) {
 	limit := z.ticksOver(now)
@@ -39,7 +39,7 @@ func (lockstep) due(z *Zone, now time.Duration) (shown, sealed game.Tick) {
 }
 
 // uplink is the slowest peer's: with any less, every tick would stall.
-func (lockstep) uplink(sorted []time.Duration) time.Duration {
+func (lockstep) uplink(_ Config, sorted []time.Duration) time.Duration {
 	const limit = 500 * time.Millisecond
 	return min(max(sorted[len(sorted)-1], 1), limit)
 }

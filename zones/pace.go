@@ -68,7 +68,7 @@ func (z *Zone) neededDelay() (game.Tick, bool) {
 		return 0, false
 	}
 	slices.Sort(z.sorted)
-	return z.config.ticks(z.scheme.uplink(z.sorted)), true
+	return z.config.ticks(z.scheme.uplink(z.config, z.sorted)), true
 }
 
 // followLinks raises the playout delay as soon as the links need it, and lowers it once they have

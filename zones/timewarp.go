@@ -10,7 +10,7 @@ import (
 // was issued, even one that has run: the Simulation then takes that tick back.
 type timewarp struct{}
 
-func (t timewarp) late(z *Zone, _ *Action, tick game.Tick) bool { return tick < t.open(z) }
+func (t timewarp) late(z *Zone, _ Action, tick game.Tick) bool { return tick < t.open(z) }
 
 func (timewarp) open(z *Zone) game.Tick { return z.sim.sealed + 1 }
 
@@ -20,4 +20,4 @@ func (timewarp) due(z *Zone, now time.Duration) (shown, sealed game.Tick) {
 	return shown, max(z.consented(shown), shown-min(shown, z.config.ticks(z.config.Window)))
 }
 
-func (timewarp) uplink([]time.Duration) time.Duration { return 0 }
+func (timewarp) uplink(Config, []time.Duration) time.Duration { return 0 }

@@ -60,7 +60,7 @@ func New(c Config, sim *Simulation) *Zone {
 	z := &Zone{config: c, scheme: schemes[c.Mode], sim: sim, shown: sim.sealed, shownAt: c.End(sim.sealed)}
 	delay := c.ticks(c.Playout)
 	if c.Playout == 0 && !c.Turns {
-		delay = c.ticks(z.scheme.uplink([]time.Duration{0}))
+		delay = c.ticks(z.scheme.uplink(c, []time.Duration{0}))
 		z.autoPace = delay > 0
 	}
 	z.pace, z.calmSince = Pace{Delay: delay, Before: delay}, z.shownAt
@@ -84,7 +84,7 @@ func (z *Zone) Submit(a Action) (e Entry, late bool) {
 	e = a.Entry
 	e.Rewind = z.config.CapRewind(e.Rewind)
 	e.Tick = z.pace.Place(z.config.TickAt(a.Sent))
-	if late = z.scheme.late(z, &a, e.Tick); late {
+	if late = z.scheme.late(z, a, e.Tick); late {
 		switch {
 		case a.Seat == game.Nobody:
 		case z.config.DropLate:

@@ -89,7 +89,7 @@ func TestAFloodDoesNotHurtTheMatch(t *testing.T) {
 		play(m, honest, length)
 		m.Every(ms, func() bool {
 			for range 20 {
-				if _, err := flooder.Command([]byte("spam"), true); err != nil {
+				if !flooder.Command([]byte("spam"), true) {
 					break
 				}
 			}

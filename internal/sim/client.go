@@ -119,26 +119,26 @@ func (c *Client) Seat() game.Seat { return c.pass.Seat }
 // Over reports whether the client's session has ended.
 func (c *Client) Over() bool { return c.Session.Refusal() != nil }
 
-// Input changes the controls, as Session.Input does.
-func (c *Client) Input(controls game.Controls) (id uint64, err error) {
-	c.Issue(zones.Entry{Buttons: controls.Buttons, Data: controls.Data}, func() { id, err = c.Session.Input(c.Now(), controls) })
-	return id, err
+// Input changes the controls, and reports whether the Session has taken that as an action.
+func (c *Client) Input(controls game.Controls) bool {
+	return c.Issue(zones.Entry{Buttons: controls.Buttons, Data: controls.Data}, func() { _, _ = c.Session.Input(c.Now(), controls) })
 }
 
-// Command issues a single act, as Session.Command does.
-func (c *Client) Command(data []byte, key bool) (id uint64, err error) {
-	c.Issue(zones.Entry{Kind: zones.Command, Data: data, Key: key}, func() { id, err = c.Session.Command(c.Now(), data, key) })
-	return id, err
+// Command issues a single act, and reports whether the Session has taken it.
+func (c *Client) Command(data []byte, key bool) bool {
+	return c.Issue(zones.Entry{Kind: zones.Command, Data: data, Key: key}, func() { _, _ = c.Session.Command(c.Now(), data, key) })
 }
 
 // Issue calls a function that gives the Session one action. If that is taken, the audit expects it.
-func (c *Client) Issue(e zones.Entry, give func()) {
+func (c *Client) Issue(e zones.Entry, give func()) (taken bool) {
 	before := c.Session.Info().Pending
-	if give(); c.Session.Info().Pending > before {
-		e.Data = slices.Clone(e.Data)
-		c.issued = append(c.issued, e)
-		c.Flush()
+	if give(); c.Session.Info().Pending == before {
+		return false
 	}
+	e.Data = slices.Clone(e.Data)
+	c.issued = append(c.issued, e)
+	c.Flush()
+	return true
 }
 
 // Entities returns how many entities the client's gateways have sent it.
@@ -223,7 +223,7 @@ func (c *Client) Flush() {
 // carry takes a payload over the client's link.
 func (c *Client) carry(k *conn, dir link.Direction, lent []byte) {
 	m := c.match
-	if len(lent) > protocol.MaxPayload && (dir == link.Down || c.config.Tamper == nil) {
+	if (len(lent) == 0 || len(lent) > protocol.MaxPayload) && (dir == link.Down || c.config.Tamper == nil) {
 		m.fault("a payload of %s has %d bytes", c.name, len(lent))
 	}
 	c.Bytes[dir] += len(lent) + envelope

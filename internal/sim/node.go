@@ -34,7 +34,7 @@ func (n *node) now() time.Duration { return n.clock.read(n.match.now) }
 
 // pulseAt returns the first pulse at or after a true time.
 func (n *node) pulseAt(at time.Duration) time.Duration {
-	return (at-n.phase+pulse-1)/pulse*pulse + n.phase
+	return (at - n.phase + pulse - 1).Truncate(pulse) + n.phase
 }
 
 // nodeAfter returns the next node that is up, or n.

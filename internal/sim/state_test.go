@@ -208,7 +208,7 @@ func TestSpectators(t *testing.T) {
 		watcher := m.Join(sim.Player{Link: parse(t, usualLink), Spectator: true, Node: 1})
 		m.Join(sim.Player{Link: parse(t, "rtt=1s,loss=30%"), Spectator: true}).Cut(3 * time.Second)
 		m.Run(5 * time.Second)
-		_, err := watcher.Command(nil, false)
+		_, err := watcher.Session.Command(watcher.Now(), nil, false)
 		_, sees := avatar(watcher.Session.View(watcher.Now()), 1)
 		if now, _ := m.Time(); !errors.Is(err, player.ErrSpectator) || !sees || len(m.Master().Roster.Members) != 2 || now-m.Zone().End(game.Tick(m.Frame().Shown)) > 80*ms {
 			t.Errorf("acting gives %v; it sees %v; %d members; tick %d at %v", err, sees, len(m.Master().Roster.Members), m.Frame().Shown, now)

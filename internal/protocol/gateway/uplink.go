@@ -37,9 +37,10 @@ type admission struct {
 	supplied     bool
 	suppliedAt   time.Duration
 
-	up     pb.Up
-	uplink pb.Uplink
-	parsed []zones.Action
+	up       pb.Up
+	lastPing pb.Ping
+	uplink   pb.Uplink
+	parsed   []zones.Action
 }
 
 func newAdmission(now time.Duration) admission {
@@ -63,13 +64,21 @@ func (p *Peer) flood(now time.Duration) {
 // Receive takes a payload from the player, which it does not keep. It reports whether that brought
 // new actions; if so, the caller may note the time with Admitted.
 func (p *Peer) Receive(now time.Duration, payload []byte) (fresh bool) {
+	return p.ReceiveLate(now, now, payload)
+}
+
+// ReceiveLate is Receive for a payload that has waited since it arrived, as in a socket's buffer.
+func (p *Peer) ReceiveLate(now, arrived time.Duration, payload []byte) (fresh bool) {
 	if p.refill(now); p.packets < 1 {
 		p.flood(now)
 		return false
 	}
 	p.packets--
 	up := &p.up
-	*up = pb.Up{Runs: up.Runs[:0]}
+	// Decoding into the last ping's buffers allocates nothing. A real ping's id is never 0.
+	last := &p.lastPing
+	*last = pb.Ping{Seqs: last.Seqs[:0], Took: last.Took[:0], Ages: last.Ages[:0]}
+	*up = pb.Up{Runs: up.Runs[:0], Ping: last}
 	err := up.UnmarshalVTUnsafe(payload)
 	if err == nil {
 		p.parsed, err = protocol.ParseActions(p.parsed[:0], protocol.Micros(up.Through), up.Actions)
@@ -84,22 +93,22 @@ func (p *Peer) Receive(now time.Duration, payload []byte) (fresh bool) {
 		p.greet(now, kept.Hello)
 	}
 	p.acknowledge(up)
-	if up.Ping != nil {
-		p.ping(now, up.Ping)
+	if up.Ping.Id != 0 {
+		p.ping(now, arrived, up.Ping)
 	}
 	if p.refused {
 		p.done = p.stream.Backlog() == 0 || now-p.refusedAt > linger
 	} else {
 		p.release(now)
 		p.watch(now, up.Desync)
-		fresh = p.admit(now, up)
+		fresh = p.admit(now, arrived, up)
 	}
 	p.answer(now)
 	return fresh
 }
 
-func (p *Peer) ping(now time.Duration, ping *pb.Ping) {
-	p.pong, p.pinged = pb.Pong{Id: ping.Id, Arrived: now.Microseconds()}, true
+func (p *Peer) ping(now, arrived time.Duration, ping *pb.Ping) {
+	p.pong, p.pinged = pb.Pong{Id: ping.Id, Arrived: arrived.Microseconds()}, true
 	p.rtt, p.synchronized = protocol.Micros(ping.Rtt), ping.Synchronized
 	if ping.Synchronized {
 		p.out.Pinged(p.rtt, protocol.Micros(ping.Uncertainty))
@@ -114,7 +123,7 @@ func (p *Peer) ping(now time.Duration, ping *pb.Ping) {
 // admit passes a payload's actions on to the zone. All that the client repeats is repeated to the
 // zone too, so a message that is lost between nodes is made good like a lost packet. Actions past
 // the limits are not lost either: they wait in the client, and may go stale there.
-func (p *Peer) admit(now time.Duration, up *pb.Up) (fresh bool) {
+func (p *Peer) admit(now, arrived time.Duration, up *pb.Up) (fresh bool) {
 	if p.pass.Seat == game.Nobody && up.Leave {
 		p.Refuse(now, protocol.Refuse(protocol.Removed, "the spectator has left"))
 	}
@@ -136,9 +145,9 @@ func (p *Peer) admit(now time.Duration, up *pb.Up) (fresh bool) {
 			p.actions, p.bytes = p.actions-float64(len(news)), p.bytes-float64(size)
 			for range news {
 				p.forwarded++
-				p.depart(now, p.forwarded)
+				p.depart(arrived, p.forwarded)
 			}
-			u.Epoch, u.First, u.Actions, u.Through, u.Arrived = up.Epoch, up.First, up.Actions, up.Through, (now - origin).Microseconds()
+			u.Epoch, u.First, u.Actions, u.Through, u.Arrived = up.Epoch, up.First, up.Actions, up.Through, (arrived - origin).Microseconds()
 			fresh = len(news) > 0
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 const (
 	// recordEvery is a period of the node's clock, not the zone's, so that zones append in bursts.
-	recordEvery     = 200 * time.Millisecond
+	recordEvery     = 320 * time.Millisecond
 	checkpointEvery = 10 * time.Second
 	// A zone pauses when this much is waiting for the journal, or for the event stream.
 	maxLag      = 15 * time.Second

@@ -31,7 +31,8 @@ type Master struct {
 	// Past is the sealed history, but for Final, which waits for the journal.
 	Past
 	// Stats counts what happens, for the caller to collect and reset.
-	Stats Stats
+	Stats   Stats
+	Witness Witness // nil unless the match is being inspected
 
 	config zones.Config
 	zone   *zones.Zone

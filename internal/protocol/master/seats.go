@@ -181,13 +181,32 @@ func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Refusal, c
 			continue
 		}
 		o.accepted++
-		a.Seat, a.Arrived, a.Data = seat, arrived, slices.Clone(a.Data)
+		a.Seat, a.Arrived, a.Data = seat, arrived, m.keep(a.Data)
 		e, late := m.zone.Submit(a)
 		m.Stats.count(e, late)
+		if m.Witness != nil {
+			m.Witness.Placed(m.epoch, m.shown, e, late)
+		}
 	}
 	m.zone.Consent(seat, through, arrived)
 	m.judge(now, o, u, through-arrived)
 	return nil, changed
+}
+
+// Witness is told what becomes of each of the players' actions, and which tick had been shown when it came.
+type Witness interface {
+	Placed(epoch uint32, shown game.Tick, e zones.Entry, late bool)
+}
+
+// keep copies an action's data. A few bytes each, they share a block that is freed as a whole.
+func (m *Master) keep(data []byte) []byte {
+	const block = 512
+	if len(data) > cap(m.block)-len(m.block) {
+		m.block = make([]byte, 0, max(block, len(data)))
+	}
+	start := len(m.block)
+	m.block = append(m.block, data...)
+	return m.block[start:len(m.block):len(m.block)]
 }
 
 func (s *Stats) count(e zones.Entry, late bool) {

@@ -163,7 +163,8 @@ func (s *Session) transmit(now time.Duration, l *Link) {
 	if !l.answered {
 		up.Hello = s.hello()
 	}
-	if now-l.since < pingFastFor || now-l.pingAt >= pingEvery {
+	// With nothing to acknowledge the payload would be empty, and no transport carries that.
+	if now-l.since < pingFastFor || now-l.pingAt >= pingEvery || up.Received == 0 {
 		up.Ping = s.ping(now, l)
 	}
 	l.sentAt, l.unacked = now, 0

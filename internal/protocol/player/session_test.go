@@ -91,13 +91,13 @@ func FuzzReceive(f *testing.F) {
 			defer s.View(now)
 			return s.Receive(now, l, b)
 		}
-		s.Input(0, arena.Controls(50, 0, 1, true))
+		_, _ = s.Input(0, arena.Controls(50, 0, 1, true))
 		for _, b := range matches[i] {
 			if err := receive(b); err != nil {
 				t.Fatal(err)
 			}
 		}
-		s.Command(now, []byte(arena.CommandBeam), false)
+		_, _ = s.Command(now, []byte(arena.CommandBeam), false)
 		offset := ends[i]
 		for _, message := range [][]byte{first, second} {
 			data := append(binary.AppendUvarint(nil, uint64(len(message))), message...)
