@@ -41,7 +41,7 @@ func outsideNATS(t *testing.T, o *server.Options) string {
 func TestAMatchFromBotsToReplay(t *testing.T) {
 	t.Parallel()
 	n := serve(t, run, "solo")
-	server, c := "--server="+n.NATS, connect(t, n.NATS, nil)
+	server, c := "--server="+n.NATS, connect(t, n.NATS)
 	ticking(t, c, "duel", "arena")
 	watch := run(t, "watch", "duel", server).Says(`"entities"`)
 
@@ -91,7 +91,7 @@ func TestAProgramWithItsOwnGame(t *testing.T) {
 	t.Parallel()
 	tally := own("sound")
 	n := serve(t, tally, "solo")
-	server, c := "--server="+n.NATS, connect(t, n.NATS, nil)
+	server, c := "--server="+n.NATS, connect(t, n.NATS)
 	var report play.Report
 	if tally(t, "bots", server, "--players", "2", "--duration", "1s", "--json").JSON(&report); report.HashesChecked == 0 {
 		t.Errorf("%+v", report)
@@ -184,7 +184,7 @@ func TestSignals(t *testing.T) {
 	clitest.Eventually(t, "both nodes", func() bool {
 		return strings.Count(run(t, "status", "--server", url).Exits(0).Stdout(), " ready ") == 2
 	})
-	ticking(t, connect(t, busy.NATS, nil), "m", "relay")
+	ticking(t, connect(t, busy.NATS), "m", "relay")
 	watch := run(t, "watch", "m", "--server", busy.NATS).Says("frame")
 	must(0, watch.Signal(os.Interrupt))
 	watch.Exits(130)

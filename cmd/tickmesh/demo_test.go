@@ -87,7 +87,7 @@ func TestDemoClusterRestartsANode(t *testing.T) {
 	}
 	run(t, "status", "--server", n.NATSURL).Exits(1)
 	must(0, c.Restart(t.Context(), n.Name))
-	ticking(t, connect(t, n.NATSURL, nil), "m", "relay")
+	ticking(t, connect(t, n.NATSURL), "m", "relay")
 	if must(0, c.Stop()); c.Restart(t.Context(), n.Name) == nil {
 		t.Error("a node has started after the stop")
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
-	"github.com/tickmesh/tickmesh/internal/secret"
 	"github.com/tickmesh/tickmesh/internal/store"
 )
 
@@ -104,8 +103,8 @@ func serve(t *testing.T, start program, name string, flags ...string) node {
 	return n
 }
 
-func connect(t *testing.T, url string, s *secret.Secret) api.Client {
-	nc := must(store.Connect(url, s))
+func connect(t *testing.T, url string) api.Client {
+	nc := must(store.Connect(url, nil))
 	t.Cleanup(nc.Close)
 	return api.Client{Conn: nc}
 }
