@@ -44,6 +44,7 @@ type Master struct {
 	departures []departure
 	commands   []Key // the backends', submitted and not yet sealed
 	actions    []zones.Action
+	block      []byte // see keep
 
 	status     *pb.Status
 	halted     bool // no more ticks in this epoch
