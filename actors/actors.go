@@ -2,8 +2,8 @@
 // pure state machines in internal/protocol. A match actor supervises its zone actor; a peer actor
 // serves one connection, and a feed actor hands a zone's frames to the node's peers.
 //
-// Waking a goroutine costs more than handling a message, so zones, peers and feeds are on the
-// synchronized dispatcher: whoever sends to an idle one runs it. A game's step runs only in answer
+// Waking a goroutine costs more than handling a message, so zones, peers and feeds run
+// inline: whoever sends to an idle one runs it. A game's step runs only in answer
 // to a timer, and timers have goroutines of their own.
 //
 // Programs use package tickmesh, which wires this one to a cluster; nothing here is a stable API.
@@ -15,6 +15,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/tickmesh/tickmesh/internal/inspect"
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/pulse"
@@ -32,6 +33,7 @@ type Env struct {
 	Directory Directory
 	Bus       Bus
 	Telemetry *telemetry.Telemetry
+	Inspector inspect.Recorder
 	Log       *slog.Logger
 }
 
@@ -47,7 +49,7 @@ type Directory interface {
 
 // Bus carries frames to other nodes and to backends. It never blocks, and may lose a frame.
 type Bus interface {
-	Publish(match string, f *pb.Frame)
+	Publisher(match string) func(*pb.Frame)
 	// Subscribe delivers the frames that other nodes publish.
 	Subscribe(match string, deliver func(*pb.Frame)) (cancel func())
 }
@@ -72,37 +74,6 @@ func zoneID(match string) journal.ZoneID {
 
 func refusal(reason, detail string) *pb.Answer {
 	return &pb.Answer{Refusal: protocol.Refuse(reason, detail)}
-}
-
-// maxMailbox is how many messages may wait for one actor.
-const maxMailbox = 4096
-
-var inline = actor.WithDispatcher(actor.NewSynchronizedDispatcher(1 << 20))
-
-// bounded gives an actor a mailbox that refuses traffic when it is full. Traffic is what its sender
-// repeats or can do without; an actor's own few messages, such as timers, always go in.
-func (e *Env) bounded(queue string) actor.PropsOption {
-	return actor.WithMailbox(func() actor.Mailbox {
-		return &mailbox{Mailbox: actor.Unbounded()(), queue: queue, shed: e.Telemetry.Shed}
-	})
-}
-
-type mailbox struct {
-	actor.Mailbox
-	queue string
-	shed  telemetry.Labelled
-}
-
-type traffic interface{ SizeVT() int }
-
-func (m *mailbox) PostUserMessage(message any) {
-	if m.UserMessageCount() >= maxMailbox {
-		if _, ok := actor.UnwrapEnvelopeMessage(message).(traffic); ok {
-			m.shed.Inc(m.queue)
-			return
-		}
-	}
-	m.Mailbox.PostUserMessage(message)
 }
 
 // stopAndLog is the supervision of every actor here. None is restarted in place, as its memory may

@@ -22,11 +22,15 @@ type call struct {
 	from   *actor.PID
 	roster *pb.Roster
 	member *pb.Member
+	absent bool // the player to kick has no seat, perhaps by an earlier try that is not final yet
 }
 
 // calls is the part of a zone that answers backends. Nothing is promised before it is final, so a
 // call waits until the journal has what it changed.
-type calls struct{ waiting []*waitingCall }
+type calls struct {
+	waiting  []*waitingCall
+	answered map[uint32]string // the traces, by tick, of commands whose key events may still be in the outbox
+}
 
 type waitingCall struct {
 	call
@@ -47,6 +51,8 @@ func (z *zone) call(c actor.Context, now time.Duration, m call) {
 	case *pb.Call_Join, *pb.Call_Kick:
 		if z.master.Ending != nil {
 			refused = protocol.Refuse(protocol.Ended, fmt.Sprintf("match %s is over", z.match))
+		} else if m.absent && !slices.ContainsFunc(z.master.FinalRoster().GetMembers(), func(p *pb.Member) bool { return p.Player == m.GetKick() }) {
+			refused = protocol.Refuse(protocol.NotFound, fmt.Sprintf("match %s has no player %q", z.match, m.GetKick()))
 		} else if !z.master.SetRoster(now, m.roster) {
 			refused = moving
 		} else if m.member != nil {
@@ -103,6 +109,12 @@ func (z *zone) answer(now time.Duration, w *waitingCall) *pb.Answer {
 		tick, final := m.FinalCommand(w.key)
 		if final {
 			z.trace(w, uint32(tick))
+			if z.publishing && w.Traceparent != "" && len(z.answered) < maxCalls {
+				if z.answered == nil {
+					z.answered = map[uint32]string{}
+				}
+				z.answered[uint32(tick)] = w.Traceparent
+			}
 			return &pb.Answer{Tick: uint32(tick)}
 		}
 		if done = false; over {
@@ -146,6 +158,7 @@ func (z *zone) trace(w *waitingCall, tick uint32) {
 
 // causes returns, by tick, the traces of the backends' commands that key events may have come from.
 func (z *zone) causes() (traceparents map[uint32]string) {
+	traceparents, z.answered = z.answered, nil
 	for _, w := range z.waiting {
 		if tick, final := z.master.FinalCommand(w.key); final && w.Traceparent != "" {
 			if traceparents == nil {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -49,7 +50,7 @@ func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *P
 	use := g.feeds[pass.Match]
 	if use == nil {
 		f := &feed{Env: g.Env, match: pass.Match, life: g.life}
-		use = &feedUse{pid: g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return f }, inline, g.bounded("feed")), "feed")}
+		use = &feedUse{pid: g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return f }, g.inline("feed")), "feed")}
 		g.feeds[pass.Match] = use
 	}
 	use.peers++
@@ -57,7 +58,7 @@ func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *P
 
 	p := &peer{Gateway: g, pass: pass, conn: conn, feed: use.pid, refusal: refusal}
 	handle := &Peer{gateway: g, match: pass.Match,
-		pid: g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return p }, inline, g.bounded("peer")), "peer")}
+		pid: g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return p }, g.inline("peer")), "peer")}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.peers[handle] = struct{}{}
@@ -65,9 +66,12 @@ func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *P
 }
 
 // Receive hands over a payload, which is not kept.
-func (p *Peer) Receive(payload []byte) {
+func (p *Peer) Receive(payload []byte) { p.ReceiveLate(p.gateway.Pulse.Now(), payload) }
+
+// ReceiveLate is Receive for a payload that arrived earlier, by the node's clock.
+func (p *Peer) ReceiveLate(arrived time.Duration, payload []byte) {
 	m := packets.Get().(*packet)
-	m.at, m.payload = p.gateway.Pulse.Now(), append(m.payload[:0], payload...)
+	m.at, m.payload = arrived, append(m.payload[:0], payload...)
 	p.gateway.root.Send(p.pid, m)
 }
 

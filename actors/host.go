@@ -24,7 +24,7 @@ import (
 // owner when it stops.
 type Host struct {
 	*Env
-	publish func(match string, f *pb.Frame)
+	gateway *Gateway
 	admit   func() *pb.Refusal
 
 	life      context.Context
@@ -48,12 +48,8 @@ type run struct {
 // NewHost starts the host actor. New matches are refused if admit says so; frames go to the gateway
 // directly, and to everybody else over the bus.
 func NewHost(env *Env, gateway *Gateway, admit func() *pb.Refusal) (*Host, error) {
-	h := &Host{Env: env, admit: admit, runs: map[string]*run{}, loading: make(chan struct{}, maxLoading), probation: make(chan struct{}, 1)}
+	h := &Host{Env: env, gateway: gateway, admit: admit, runs: map[string]*run{}, loading: make(chan struct{}, maxLoading), probation: make(chan struct{}, 1)}
 	h.life, h.stop = context.WithCancel(context.Background())
-	h.publish = func(match string, f *pb.Frame) {
-		env.Bus.Publish(match, f)
-		gateway.deliver(match, f)
-	}
 	_, err := env.System.Root.SpawnNamed(actor.PropsFromFunc(h.receive, env.bounded("match")), hostName)
 	return h, err
 }
@@ -140,7 +136,7 @@ func (h *Host) create(m *pb.Create) *pb.Answer {
 // launch starts the actors of a match that is reserved, and whose journal this node has just written.
 func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end) *pb.Description {
 	id, now := past.Spec.Match, h.Pulse.Now()
-	z := &zone{Env: h.Env, match: id, publish: h.publish, due: -1,
+	z := &zone{Env: h.Env, match: id, gateway: h.gateway, publish: h.Bus.Publisher(id), due: -1,
 		master: master.New(past, h.Self, writer.Epoch(), pulse.Align(now)),
 		scribe: scribe{writer: writer, outbox: h.Journal.Outbox(id, past.Spec.Nonce)}}
 	z.life, z.stop = context.WithCancel(h.life)

@@ -1,8 +1,6 @@
 package actors
 
 import (
-	"fmt"
-
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -42,7 +40,7 @@ func (m *match) Receive(c actor.Context) {
 	case report:
 		m.review(c, msg)
 	case *actor.Started:
-		props := actor.PropsFromProducer(func() actor.Actor { return m.child }, inline, m.bounded("zone"))
+		props := actor.PropsFromProducer(func() actor.Actor { return m.child }, m.inline("zone"))
 		m.zone, _ = c.SpawnNamed(props, protocol.MainZone) // the name is free, as its parent's was
 	case finished:
 		m.outcome = msg.outcome
@@ -68,10 +66,7 @@ func (m *match) call(c actor.Context, request *pb.Call) {
 			return
 		}
 	case *pb.Call_Kick:
-		if !m.roster.Kick(body.Kick) {
-			c.Respond(refusal(protocol.NotFound, fmt.Sprintf("match %s has no player %q", m.id, body.Kick)))
-			return
-		}
+		decided.absent = !m.roster.Kick(body.Kick)
 	case *pb.Call_Command:
 		m.roster.Touch(m.Pulse.Now())
 	}

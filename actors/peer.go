@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -31,6 +30,14 @@ func (p *packet) SizeVT() int { return len(p.payload) }
 
 var packets = sync.Pool{New: func() any { return new(packet) }}
 
+// An uplink goes from a peer to a zone on the same node, which puts it back in the pool.
+type uplink struct {
+	pb.Uplink
+	from *actor.PID
+}
+
+var uplinks = sync.Pool{New: func() any { return new(uplink) }}
+
 // resupply has a peer send new spare tokens.
 type resupply struct{ move bool }
 
@@ -52,7 +59,7 @@ type peer struct {
 func (p *peer) Receive(c actor.Context) {
 	switch m := c.Message().(type) {
 	case *packet:
-		if p.machine.Receive(m.at, m.payload) && p.Telemetry.Tracing() {
+		if p.machine.ReceiveLate(p.Pulse.Now(), m.at, m.payload) && p.Telemetry.Tracing() {
 			p.machine.Admitted(p.Pulse.Now())
 		}
 		packets.Put(m)
@@ -103,10 +110,20 @@ func (p *peer) Uplink(node string, u *pb.Uplink) {
 	if node != p.node {
 		p.node, p.zone = node, zonePID(node, p.pass.Match)
 	}
-	p.context.Request(p.zone, &pb.Uplink{
-		Seat: u.Seat, Ticket: u.Ticket, Session: u.Session, Epoch: u.Epoch, First: u.First, Actions: slices.Clone(u.Actions),
+	m := uplinks.Get().(*uplink)
+	m.from = p.context.Self()
+	m.Uplink = pb.Uplink{
+		Seat: u.Seat, Ticket: u.Ticket, Session: u.Session, Epoch: u.Epoch, First: u.First, Actions: append(m.Actions[:0], u.Actions...),
 		Through: u.Through, Arrived: u.Arrived, Rtt: u.Rtt, Synchronized: u.Synchronized, Leave: u.Leave, Flooding: u.Flooding,
-	})
+	}
+	if node == p.Self {
+		p.context.Send(p.zone, m)
+		return
+	}
+	// The other node's tick does not wait for this one's, so what is bound for it should not either.
+	p.Pulse.Hurry()
+	p.context.Request(p.zone, &m.Uplink) // it is encoded before this returns
+	uplinks.Put(m)
 }
 
 func (p *peer) Offset(node string) (time.Duration, bool) {
@@ -119,7 +136,11 @@ func (p *peer) Offset(node string) (time.Duration, bool) {
 func (p *peer) Spares() ([][]byte, []string) { return p.spares(p.pass) }
 
 func (p *peer) Confirmed(j *gateway.Journey) {
-	if spans := p.Telemetry.Command(p.pass, j, p.Pulse.Now()); spans != nil {
+	spans := p.Telemetry.Command(p.pass, j, p.Pulse.Now())
+	if tape := p.Inspector.Tape(p.pass.Match); tape != nil {
+		tape.Confirmed(p.context.Self().Id, p.pass.Seat, j, spans.GetTraceparent())
+	}
+	if spans != nil {
 		p.context.Send(HostPID(j.Node), spans)
 	}
 }
@@ -127,6 +148,13 @@ func (p *peer) Confirmed(j *gateway.Journey) {
 func (p *peer) Pinged(rtt, uncertainty time.Duration) {
 	p.Telemetry.RTT.Observe(rtt)
 	p.Telemetry.ClockUncertainty.Observe(uncertainty)
+	if tape := p.Inspector.Tape(p.pass.Match); tape != nil {
+		transport := "udp"
+		if other, ok := p.conn.(interface{ Transport() string }); ok {
+			transport = other.Transport()
+		}
+		tape.Pinged(p.context.Self().Id, p.pass.Seat, transport, rtt, uncertainty)
+	}
 }
 
 func (p *peer) Discarded(reason string) { p.Telemetry.DroppedPackets.Inc(reason) }

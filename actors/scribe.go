@@ -41,7 +41,8 @@ func (z *zone) write(now time.Duration) {
 	}
 	if events := z.master.Outbox(); len(events) > 0 {
 		z.publishing = true
-		go z.announce(now, events, z.causes())
+		causes := z.causes()
+		z.Pulse.Go(func() { z.announce(now, events, causes) })
 	} else if record := z.master.Closing(); record != nil {
 		z.closing = true
 		z.append(record, journal.Closing)
@@ -49,12 +50,12 @@ func (z *zone) write(now time.Duration) {
 }
 
 func (z *zone) append(record []byte, kind journal.Kind) {
-	go func() {
+	z.Pulse.Go(func() {
 		began := z.Pulse.Now()
 		err := z.writer.Append(z.life, record, kind)
 		z.Telemetry.Append.Observe(z.Pulse.Now() - began)
 		z.System.Root.Send(z.self, stored{err})
-	}()
+	})
 }
 
 func (z *zone) stored(c actor.Context, now time.Duration, m stored) {

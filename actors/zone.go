@@ -41,7 +41,8 @@ type zone struct {
 	*Env
 	match   string
 	master  *master.Master
-	publish func(match string, f *pb.Frame)
+	gateway *Gateway
+	publish func(*pb.Frame)
 
 	self       *actor.PID
 	life       context.Context
@@ -60,17 +61,12 @@ type zone struct {
 func (z *zone) Receive(c actor.Context) {
 	now := z.Pulse.Now()
 	switch m := c.Message().(type) {
+	case *uplink:
+		z.uplink(c, now, &m.Uplink, m.from)
+		uplinks.Put(m)
+		return
 	case *pb.Uplink:
-		refusal, changed := z.master.Uplink(now, m)
-		if refusal != nil {
-			c.Respond(&pb.Attached{Refusal: refusal})
-		}
-		if changed {
-			z.report(c, now)
-		}
-		if z.master.Spec.Mode == string(zones.Lockstep) {
-			z.schedule(now)
-		}
+		z.uplink(c, now, m, c.Sender())
 		return
 	case tick:
 		z.advance(c, now)
@@ -104,6 +100,20 @@ func (z *zone) Receive(c actor.Context) {
 	}
 }
 
+func (z *zone) uplink(c actor.Context, now time.Duration, u *pb.Uplink, from *actor.PID) {
+	refusal, changed := z.master.Uplink(now, u)
+	if refusal != nil {
+		c.Send(from, &pb.Attached{Refusal: refusal})
+	}
+	if changed {
+		z.report(c, now)
+	}
+	if z.master.Spec.Mode == string(zones.Lockstep) { // where a consent can close a tick
+		z.Pulse.Hurry()
+		z.schedule(now)
+	}
+}
+
 // schedule sets the timer. A tick's time is reckoned from the match's start, so ticks never drift.
 func (z *zone) schedule(now time.Duration) {
 	due := z.master.Deadline(now)
@@ -118,7 +128,10 @@ func (z *zone) schedule(now time.Duration) {
 
 func (z *zone) advance(c actor.Context, now time.Duration) {
 	due := z.due
-	z.due = -1
+	z.due, z.master.Witness = -1, nil
+	if tape := z.Inspector.Tape(z.match); tape != nil {
+		z.master.Witness = tape
+	}
 	if f := z.master.Advance(now); f != nil {
 		done := z.Pulse.Now()
 		f.Began, f.Published = now.Microseconds(), done.Microseconds()
@@ -128,7 +141,8 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 			f.RollbackTook = (f.Published - f.Began) * int64(f.Rollback) / int64(f.Rollback+fresh)
 		}
 		z.shown = f.Shown
-		z.publish(z.match, f)
+		z.publish(f)
+		z.gateway.deliver(z.match, f)
 		z.executed(f)
 		if fresh > 0 && due >= 0 {
 			z.measure(int(fresh), now-due, done-now)

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -35,7 +36,7 @@ type runCmd struct {
 	Tick        time.Duration   `default:"40ms"`
 	Link        []string        `sep:"none" placeholder:"SPEC-or-FILE"`
 	At          []time.Duration `help:"Measure when the matches are this old; several may be given (default: 5s)."`
-	Profile     string          `placeholder:"FILE" help:"Save the first node's CPU profile, which itself costs a little."`
+	Profile     string          `placeholder:"PREFIX" help:"Save the first node's CPU and heap profiles, which itself costs a little."`
 }
 
 func (c *runCmd) Run(ctx context.Context) error {
@@ -135,11 +136,13 @@ func (c *runCmd) profile(cluster *nodes) {
 	if c.Profile == "" {
 		return
 	}
-	profile, err := fetch(fmt.Sprintf("%s/debug/pprof/profile?seconds=%.0f", cluster.http[0], c.Duration.Seconds()))
-	if err == nil {
-		err = os.WriteFile(c.Profile, profile, 0o644)
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "no profile:", err)
+	for _, kind := range []string{fmt.Sprintf("profile?seconds=%.0f", c.Duration.Seconds()), "heap"} {
+		profile, err := fetch(cluster.http[0] + "/debug/pprof/" + kind)
+		if name, _, _ := strings.Cut(kind, "?"); err == nil {
+			err = os.WriteFile(c.Profile+"."+name, profile, 0o644)
+		}
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "no profile:", err)
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"time"
@@ -107,11 +108,18 @@ func (s *serveCmd) Run(ctx context.Context, e *env, parsed *kong.Context) error 
 		return set.print(e, s.jsonFlag)
 	}
 	slog.SetDefault(cfg.Log)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	// Without a demo this never ends.
 	attached, cleanUp := demo.Attach(s.DemoDir)
 	defer cleanUp()
 	return serve(ctx, attached, cfg, e)
 }
+
+// gcPercent is under Go's default: a node allocates little, so collecting sooner costs it less than
+// the memory is worth.
+const gcPercent = 40
 
 // serve drains the node when ctx ends, and only closes it when attached does.
 func serve(ctx, attached context.Context, cfg node.Config, e *env) error {

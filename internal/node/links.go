@@ -1,7 +1,7 @@
 package node
 
 import (
-	"context"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 
@@ -39,43 +39,72 @@ const (
 	maxPendingFrames = 512
 )
 
-// A bus publishes frames from a goroutine of its own, so that a slow NATS stalls no tick.
+// A bus publishes frames from another goroutine, so that a slow NATS stalls no tick, and after each
+// burst of ticks, so that NATS is woken once for all of them.
 type bus struct {
 	conn  *nats.Conn
 	env   *actors.Env
-	queue chan queuedFrame
+	drain func()
+
+	mu       sync.Mutex
+	queue    []queuedFrame
+	draining bool
+
+	batch  []queuedFrame
+	buffer []byte
 }
 
 type queuedFrame struct {
-	match string
-	frame *pb.Frame
+	subject string
+	frame   *pb.Frame
 }
 
 func newBus(conn *nats.Conn, env *actors.Env) *bus {
-	return &bus{conn: conn, env: env, queue: make(chan queuedFrame, maxQueuedFrames)}
+	b := &bus{conn: conn, env: env}
+	b.drain = b.publishAll
+	return b
 }
 
-func (b *bus) Publish(match string, f *pb.Frame) {
-	select {
-	case b.queue <- queuedFrame{match, f}:
-	default:
-		b.env.Telemetry.Shed.Inc("frames")
-	}
-}
-
-func (b *bus) run(ctx context.Context) {
-	var buffer []byte
-	for {
-		select {
-		case q := <-b.queue:
-			buffer = protocol.Marshal(buffer[:0], q.frame)
-			if err := b.conn.Publish(api.StateSubject(q.match, protocol.MainZone), buffer); err != nil {
-				b.env.Telemetry.Shed.Inc("frames")
-			}
-		case <-ctx.Done():
+func (b *bus) Publisher(match string) func(*pb.Frame) {
+	subject := api.StateSubject(match, protocol.MainZone)
+	return func(f *pb.Frame) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if len(b.queue) == maxQueuedFrames {
+			b.env.Telemetry.Shed.Inc("frames")
 			return
 		}
+		if b.queue = append(b.queue, queuedFrame{subject, f}); !b.draining {
+			b.draining = true
+			b.env.Pulse.Go(b.drain)
+		}
 	}
+}
+
+func (b *bus) publishAll() {
+	for {
+		b.mu.Lock()
+		b.queue, b.batch = b.batch[:0], b.queue
+		more := len(b.batch) > 0
+		b.draining = more
+		b.mu.Unlock()
+		if !more {
+			return
+		}
+		for _, q := range b.batch {
+			b.buffer = protocol.Marshal(b.buffer[:0], q.frame)
+			if err := b.conn.Publish(q.subject, b.buffer); err != nil {
+				b.env.Telemetry.Shed.Inc("frames")
+			}
+		}
+		clear(b.batch)
+	}
+}
+
+func (b *bus) queued() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.queue)
 }
 
 func (b *bus) Subscribe(match string, deliver func(*pb.Frame)) func() {
@@ -86,6 +115,7 @@ func (b *bus) Subscribe(match string, deliver func(*pb.Frame)) func() {
 			return
 		}
 		deliver(f)
+		b.env.Pulse.Flush()
 	})
 	if err != nil { // the connection is closed, and so is the node
 		return func() {}

@@ -66,7 +66,7 @@ func Start(ctx context.Context, config Config, games []game.Game) (*Node, error)
 	n := &Node{config: config, done: make(chan struct{})}
 	n.life, n.stop = context.WithCancel(context.Background())
 	n.env = actors.Env{Games: games, Pulse: pulse.New(), Log: config.Log}
-	for _, step := range []func(context.Context) error{n.prepare, n.listenUDP, n.listenHTTP, n.join, n.openStore, n.startActors, n.serveAPI} {
+	for _, step := range []func(context.Context) error{n.prepare, n.listenUDP, n.listenHTTP, n.join, n.openStore, n.startActors, n.serveInspector, n.serveAPI} {
 		if err := step(ctx); err != nil {
 			_ = n.Close()
 			return nil, err
@@ -177,7 +177,6 @@ func (n *Node) startActors(context.Context) (err error) {
 	}
 	bus := newBus(n.store.Conn(), env)
 	env.Directory, env.Bus = directory{n.cluster}, bus
-	n.background(bus.run)
 	n.gateway = actors.NewGateway(n.life, env, n.spares)
 	if n.host, err = actors.NewHost(env, n.gateway, n.admitMatch); err != nil {
 		return err
@@ -200,7 +199,7 @@ func (n *Node) startActors(context.Context) (err error) {
 	t.Gauge("matches", "Matches that run on this node.", n.host.Len)
 	t.Gauge("peers", "Players and spectators who are connected to this node.", n.gateway.Len)
 	t.Gauge("nodes", "Nodes that this one holds to be alive.", func() int { return len(n.cluster.Members()) })
-	t.Gauge("queue.frames", "Frames that wait to be published.", func() int { return len(bus.queue) })
+	t.Gauge("queue.frames", "Frames that wait to be published.", bus.queued)
 	return nil
 }
 

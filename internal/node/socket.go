@@ -25,9 +25,9 @@ const (
 // socket is the players' UDP transport. All but its sending runs on the pulse's goroutine.
 type socket struct {
 	*udp.Socket
-	public  netip.AddrPort
-	server  *netcode.Server
-	sweptAt time.Duration
+	public            netip.AddrPort
+	server            *netcode.Server
+	sweptAt, polledAt time.Duration
 }
 
 func (n *Node) listenUDP(context.Context) error {
@@ -64,7 +64,7 @@ func (n *Node) servePlayers() (err error) {
 		return int(c.Oversized + c.DroppedIn + c.DroppedOut)
 	})
 	n.background(func(ctx context.Context) {
-		n.env.Pulse.Run(ctx, pulse.Work{Poll: n.poll, Wait: s.Wait, Flush: s.Flush})
+		n.env.Pulse.Run(ctx, pulse.Work{Poll: n.poll, Wait: s.Wait, Interrupt: s.Interrupt, Flush: s.Flush})
 		s.server.DisconnectAll(gone)
 	})
 	return nil
@@ -76,7 +76,7 @@ func (n *Node) poll(now time.Duration) (busy bool) {
 		switch e := s.server.Receive(now, wall, from, packet); e.Kind {
 		case netcode.Payload:
 			if peer, ok := e.Conn.Owner.(*actors.Peer); ok {
-				peer.Receive(e.Payload)
+				peer.ReceiveLate(s.arrival(now, wall), e.Payload)
 			}
 		case netcode.Connected:
 			if pass, err := protocol.ParsePass(e.Conn.UserData); err != nil {
@@ -90,11 +90,22 @@ func (n *Node) poll(now time.Duration) (busy bool) {
 			n.env.Telemetry.DroppedPackets.Inc(e.Reason.String())
 		}
 	})
-	if now-s.sweptAt >= sweepEvery {
+	if s.polledAt = now; now-s.sweptAt >= sweepEvery {
 		s.sweptAt = now
 		s.server.Sweep(now, wall, gone)
 	}
 	return s.server.Len() > 0
+}
+
+// arrival converts the kernel's stamp on a packet to the node's clock, given one reading of both.
+// The stamp is by the wall clock, which may have been set meanwhile, so it is held to the time since
+// the socket was last empty.
+func (s *socket) arrival(now time.Duration, wall time.Time) time.Duration {
+	at := s.Arrived()
+	if at.IsZero() {
+		return now
+	}
+	return min(max(now-wall.Sub(at), s.polledAt), now+pulse.Grid)
 }
 
 func gone(c *netcode.Conn) {

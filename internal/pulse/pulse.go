@@ -1,6 +1,6 @@
 // Package pulse is a node's one timer. Waking up is what costs CPU, so the node wakes on a grid of a
 // few milliseconds and does all that is due in one burst: read the socket, run the ticks, write the
-// socket.
+// socket, and then wake NATS once.
 package pulse
 
 import (
@@ -8,14 +8,19 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
-	// Grid divides the usual ticks: 8, 16, 20 and 40 ms.
-	Grid = 4 * time.Millisecond
+	// Grid divides the usual ticks: 16 and 40 ms.
+	Grid = 8 * time.Millisecond
+	// hurried is the time between bursts while something cannot wait for the grid, and hurryFor how
+	// long one call of Hurry lasts.
+	hurried  = Grid / 2
+	hurryFor = 100 * time.Millisecond
 	// idleWait is the longest sleep of a node that has no connections.
-	idleWait = 20 * time.Millisecond
+	idleWait = 500 * time.Millisecond
 	// perWorker is how many due timers call for another core.
 	perWorker = 16
 )
@@ -27,87 +32,102 @@ func Align(t time.Duration) time.Duration { return (t + Grid - 1) / Grid * Grid 
 type Work struct {
 	// Poll takes what has arrived, and reports whether more is to be expected soon.
 	Poll func(now time.Duration) (busy bool)
-	// Wait sleeps until something arrives, or for so long.
-	Wait func(time.Duration)
-	// Flush sends what a burst has queued. It is called from any goroutine.
+	// Wait sleeps until something arrives, or for so long, or until Interrupt.
+	Wait      func(time.Duration)
+	Interrupt func()
+	// Flush sends what has been queued. It is called from any goroutine.
 	Flush func()
 }
 
 // Pulse runs timers on a monotonic clock that starts when it is made.
 type Pulse struct {
 	start time.Time
+	work  atomic.Pointer[Work]
+	hurry atomic.Bool
+	pool  pool
 
-	mu     sync.Mutex
-	timers timers
-	due    []*Timer
-	taken  int
+	mu        sync.Mutex
+	timers    timers
+	due       []*Timer
+	taken     int
+	bursting  bool
+	after     []func() // for Go, once the burst is over
+	idleUntil time.Duration
 }
 
 // New makes a Pulse.
-func New() *Pulse { return &Pulse{start: time.Now()} }
+func New() *Pulse { return &Pulse{start: time.Now(), pool: newPool()} }
 
 // Now reads the node's clock.
 func (p *Pulse) Now() time.Duration { return time.Since(p.start) }
 
-// Timer calls a function at a time of the node's clock.
-type Timer struct {
-	pulse *Pulse
-	fire  func()
-	at    time.Duration
-	index int // in the heap, or -1
-}
-
-// NewTimer makes a timer that is not set.
-func (p *Pulse) NewTimer(fire func()) *Timer { return &Timer{pulse: p, fire: fire, index: -1} }
-
-// Set replaces the timer's time. One that has passed fires with the next burst.
-func (t *Timer) Set(at time.Duration) {
-	t.pulse.mu.Lock()
-	defer t.pulse.mu.Unlock()
-	if t.at = at; t.index < 0 {
-		heap.Push(&t.pulse.timers, t)
-	} else {
-		heap.Fix(&t.pulse.timers, t.index)
+// Hurry says that what arrives at the socket should not wait for the grid.
+func (p *Pulse) Hurry() {
+	if !p.hurry.Load() {
+		p.hurry.Store(true)
 	}
 }
 
-// Stop unsets the timer. It may still fire once, if it was due.
-func (t *Timer) Stop() {
-	t.pulse.mu.Lock()
-	defer t.pulse.mu.Unlock()
-	if t.index >= 0 {
-		heap.Remove(&t.pulse.timers, t.index)
+// Flush sends what was queued outside a burst.
+func (p *Pulse) Flush() {
+	if w := p.work.Load(); w != nil {
+		w.Flush()
+	}
+}
+
+// Go runs a function on another goroutine: at once, or, during a burst, when the players' packets
+// have gone out.
+func (p *Pulse) Go(f func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bursting {
+		p.after = append(p.after, f)
+	} else {
+		p.pool.run(f)
 	}
 }
 
 // Run pulses until ctx ends. Timers run on other goroutines, which share one queue: one that never
 // returns holds up nothing but itself, since the next burst's workers take the rest.
 func (p *Pulse) Run(ctx context.Context, w Work) {
+	p.work.Store(&w)
+	defer p.pool.close()
+	defer context.AfterFunc(ctx, w.Interrupt)()
 	work := func() {
 		for t := p.take(); t != nil; t = p.take() {
 			t.fire()
 		}
 		w.Flush()
+		p.release()
 	}
+	var hurryUntil time.Duration
 	for ctx.Err() == nil {
 		busy := w.Poll(p.Now())
-		due, next := p.collect(p.Now())
+		now := p.Now()
+		due, next := p.collect(now, busy)
 		if due == 0 {
 			w.Flush()
 		}
 		for range min((due+perWorker-1)/perWorker, runtime.GOMAXPROCS(0)) {
-			go work()
+			p.pool.run(work)
 		}
-		// The timers that are running now will be set again, so look again soon.
-		if now := p.Now(); busy || due > 0 {
-			time.Sleep(min(Align(now+1), next) - now)
-		} else {
-			w.Wait(max(min(idleWait, next-now), 0))
+		if p.hurry.Swap(false) {
+			hurryUntil = now + hurryFor
+		}
+		switch {
+		case now < hurryUntil:
+			time.Sleep(min((now/hurried+1)*hurried, next) - p.Now())
+		case busy || due > 0:
+			time.Sleep(min(Align(now+1), next) - p.Now())
+		default:
+			w.Wait(max(next-p.Now(), 0))
 		}
 	}
 }
 
-func (p *Pulse) collect(now time.Duration) (due int, next time.Duration) {
+// collect takes the timers that are due, and returns the time of the next.
+func (p *Pulse) collect(now time.Duration, busy bool) (due int, next time.Duration) {
+	p.release() // in case the last burst's only worker is stuck
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	left := copy(p.due, p.due[p.taken:])
@@ -116,10 +136,13 @@ func (p *Pulse) collect(now time.Duration) (due int, next time.Duration) {
 	for len(p.timers) > 0 && p.timers[0].at <= now {
 		p.due = append(p.due, heap.Pop(&p.timers).(*Timer))
 	}
-	if len(p.timers) == 0 {
-		return len(p.due), now + idleWait
+	if next = now + idleWait; len(p.timers) > 0 {
+		next = min(next, p.timers[0].at)
 	}
-	return len(p.due), p.timers[0].at
+	if p.bursting, p.idleUntil = len(p.due) > 0, 0; !busy && !p.bursting {
+		p.idleUntil = next
+	}
+	return len(p.due), next
 }
 
 func (p *Pulse) take() *Timer {
@@ -132,20 +155,12 @@ func (p *Pulse) take() *Timer {
 	return p.due[p.taken-1]
 }
 
-type timers []*Timer
-
-func (h timers) Len() int           { return len(h) }
-func (h timers) Less(i, j int) bool { return h[i].at < h[j].at }
-func (h timers) Swap(i, j int)      { h[i], h[j], h[i].index, h[j].index = h[j], h[i], j, i }
-
-func (h *timers) Push(x any) {
-	t := x.(*Timer)
-	t.index, *h = len(*h), append(*h, t)
-}
-
-func (h *timers) Pop() any {
-	last := len(*h) - 1
-	t := (*h)[last]
-	(*h)[last], *h, t.index = nil, (*h)[:last], -1
-	return t
+func (p *Pulse) release() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, f := range p.after {
+		p.pool.run(f)
+	}
+	clear(p.after)
+	p.after, p.bursting = p.after[:0], false
 }

@@ -36,6 +36,12 @@ func (v *vector) point(i int, buffer *byte, size int) {
 	h.Iov, h.Iovlen = &v.buffers[i], 1
 }
 
+// stamp is the control message in which the kernel says when a packet arrived.
+type stamp struct {
+	unix.Cmsghdr
+	at unix.Timespec
+}
+
 // batched reads and writes many packets in a call, on a descriptor that Go's
 // poller does not know: the poller would wake a thread for every packet.
 type batched struct {
@@ -44,6 +50,8 @@ type batched struct {
 	in, out  vector
 	// One byte more than the limit shows that a packet is over it.
 	packets [batchSize][MaxPacket + 1]byte
+	stamps  [batchSize]stamp
+	current int // the packet that drain is handing over
 	dropped atomic.Uint64
 
 	// mu keeps a descriptor from being closed, and its number given to another
@@ -67,12 +75,15 @@ func newDriver(conn *net.UDPConn, c *counters) (driver, error) {
 	} else if err != nil {
 		return nil, os.NewSyscallError("fcntl", err)
 	}
-	if b.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
+	if b.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
 		return nil, errors.Join(os.NewSyscallError("eventfd", err), unix.Close(b.fd))
 	}
 	for i := range b.packets {
 		b.in.point(i, &b.packets[i][0], len(b.packets[i]))
+		b.in.headers[i].Control = (*byte)(unsafe.Pointer(&b.stamps[i]))
+		b.in.headers[i].SetControllen(int(unsafe.Sizeof(stamp{})))
 	}
+	_ = unix.SetsockoptInt(b.fd, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1) // without it, arrivals are not known
 	return b, nil
 }
 
@@ -95,11 +106,28 @@ func (b *batched) drain(each func(netip.AddrPort, []byte)) {
 			return
 		}
 		for i := range n {
+			b.current = i
 			b.counters.received(b.in.addrs[i].get(), b.packets[i][:b.in.headers[i].size], each)
+			b.in.headers[i].SetControllen(int(unsafe.Sizeof(stamp{})))
 		}
 		if n < batchSize {
 			return
 		}
+	}
+}
+
+func (b *batched) arrived() time.Time {
+	if s := &b.stamps[b.current]; b.in.headers[b.current].Controllen > 0 && s.Type == unix.SCM_TIMESTAMPNS {
+		return time.Unix(s.at.Unix())
+	}
+	return time.Time{}
+}
+
+func (b *batched) interrupt() {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if !b.closed {
+		_, _ = unix.Write(b.wake, binary.NativeEndian.AppendUint64(nil, 1)) // fails only if one is pending
 	}
 }
 
@@ -134,6 +162,9 @@ func (b *batched) wait(timeout time.Duration) {
 	left := unix.NsecToTimespec(int64(max(timeout, 0)))
 	for !b.closed {
 		if _, err := unix.Ppoll(fds, &left, nil); !errors.Is(err, unix.EINTR) {
+			if fds[1].Revents != 0 {
+				_, _ = unix.Read(b.wake, make([]byte, 8))
+			}
 			return
 		}
 	}

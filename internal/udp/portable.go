@@ -15,6 +15,7 @@ const closeGrace = time.Second
 type datagram struct {
 	addr netip.AddrPort
 	data []byte
+	at   time.Time
 }
 
 // portable uses only package net. That blocks, so a goroutine and a bounded
@@ -23,7 +24,8 @@ type portable struct {
 	conn            *net.UDPConn
 	counters        *counters
 	in, out         chan datagram
-	arrived         chan struct{}
+	news, woken     chan struct{}
+	current         time.Time
 	closing         chan struct{}
 	readEnd, outEnd chan struct{}
 	dropped         atomic.Uint64
@@ -34,7 +36,7 @@ func newPortable(conn *net.UDPConn, c *counters) (driver, error) {
 	p := &portable{
 		conn: conn, counters: c,
 		in: make(chan datagram, MaxDrain), out: make(chan datagram, MaxDrain),
-		arrived: make(chan struct{}, 1), closing: make(chan struct{}),
+		news: make(chan struct{}, 1), woken: make(chan struct{}, 1), closing: make(chan struct{}),
 		readEnd: make(chan struct{}), outEnd: make(chan struct{}),
 	}
 	go p.read()
@@ -54,12 +56,12 @@ func (p *portable) read() {
 			continue // the echo of an earlier packet that was not delivered
 		}
 		select {
-		case p.in <- datagram{from, bytes.Clone(buf[:min(n, MaxPacket+1)])}:
+		case p.in <- datagram{from, bytes.Clone(buf[:min(n, MaxPacket+1)]), time.Now()}:
 		default:
 			p.dropped.Add(1)
 		}
 		select {
-		case p.arrived <- struct{}{}:
+		case p.news <- struct{}{}:
 		default:
 		}
 	}
@@ -79,7 +81,17 @@ func (p *portable) write() {
 func (p *portable) drain(each func(netip.AddrPort, []byte)) {
 	for range len(p.in) {
 		d := <-p.in
+		p.current = d.at
 		p.counters.received(d.addr, d.data, each)
+	}
+}
+
+func (p *portable) arrived() time.Time { return p.current }
+
+func (p *portable) interrupt() {
+	select {
+	case p.woken <- struct{}{}:
+	default:
 	}
 }
 
@@ -88,8 +100,10 @@ func (p *portable) wait(timeout time.Duration) {
 	defer timer.Stop()
 	for len(p.in) == 0 {
 		select {
-		case <-p.arrived:
+		case <-p.news:
 		case <-p.closing:
+			return
+		case <-p.woken:
 			return
 		case <-timer.C:
 			return
@@ -101,7 +115,7 @@ func (p *portable) send(batch []outgoing) {
 	for i := range batch {
 		out := &batch[i]
 		select {
-		case p.out <- datagram{out.to, bytes.Clone(out.data[:out.size])}:
+		case p.out <- datagram{addr: out.to, data: bytes.Clone(out.data[:out.size])}:
 		default:
 			p.counters.droppedOut.Add(1)
 		}

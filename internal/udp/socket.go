@@ -48,6 +48,9 @@ type driver interface {
 	// drain and wait are called from one goroutine.
 	drain(each func(from netip.AddrPort, packet []byte))
 	wait(timeout time.Duration)
+	// arrived is called from inside drain.
+	arrived() time.Time
+	interrupt()
 	// send is called from one goroutine at a time, and never blocks.
 	send(batch []outgoing)
 	droppedIn() uint64
@@ -107,6 +110,13 @@ func (s *Socket) Addr() netip.AddrPort { return s.addr }
 // The packet is lent: each may overwrite it, but not keep it. An IPv4 sender
 // has an IPv4 address, also on an IPv6 socket.
 func (s *Socket) Drain(each func(from netip.AddrPort, packet []byte)) { s.driver.drain(each) }
+
+// Arrived returns when the packet that Drain is handing over reached the machine, by the wall
+// clock, or the zero time if that is not known. Call it from inside Drain.
+func (s *Socket) Arrived() time.Time { return s.driver.arrived() }
+
+// Interrupt ends the Wait that is under way, or else the next.
+func (s *Socket) Interrupt() { s.driver.interrupt() }
 
 // Wait blocks until a packet waits, the timeout passes, or the socket is closed.
 func (s *Socket) Wait(timeout time.Duration) { s.driver.wait(timeout) }

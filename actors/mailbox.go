@@ -1,0 +1,121 @@
+package actors
+
+import (
+	"sync"
+
+	"github.com/asynkron/protoactor-go/actor"
+)
+
+// maxMailbox is how many messages may wait for one actor.
+const maxMailbox = 4096
+
+// traffic is a message that its sender repeats, or can do without, so a full mailbox refuses it. An
+// actor's own few messages, such as its timer's, always go in.
+type traffic interface{ SizeVT() int }
+
+// bounded gives an actor a mailbox that runs it on a goroutine.
+func (e *Env) bounded(queue string) actor.PropsOption {
+	return actor.WithMailbox(func() actor.Mailbox { return &mailbox{env: e, queue: queue} })
+}
+
+// inline gives an actor a mailbox in which a sender who finds it idle runs it, for that message.
+func (e *Env) inline(queue string) actor.PropsOption {
+	return actor.WithMailbox(func() actor.Mailbox { return &mailbox{env: e, queue: queue, inline: true} })
+}
+
+// A mailbox takes the place of protoactor's, which has no bound that refuses, and which queues and
+// allocates even for an idle actor. A sender never runs another's message, so the goroutine that
+// reads the socket can never be caught in a game's step.
+type mailbox struct {
+	mu           sync.Mutex
+	busy         bool
+	suspended    bool
+	inline       bool
+	invoker      actor.MessageInvoker
+	system, user []any
+	env          *Env
+	queue        string
+}
+
+func (m *mailbox) RegisterHandlers(invoker actor.MessageInvoker, _ actor.Dispatcher) {
+	m.invoker = invoker
+}
+
+func (m *mailbox) Start() {}
+
+func (m *mailbox) UserMessageCount() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.user)
+}
+
+func (m *mailbox) PostUserMessage(message any)   { m.post(message, false) }
+func (m *mailbox) PostSystemMessage(message any) { m.post(message, true) }
+
+func (m *mailbox) post(message any, system bool) {
+	m.mu.Lock()
+	switch {
+	case m.inline && !m.busy && (system || !m.suspended):
+		m.busy = true
+		m.mu.Unlock()
+		m.invoke(message, system)
+		m.mu.Lock()
+		m.busy = false
+	case system:
+		m.system = append(m.system, message)
+	case len(m.user) >= maxMailbox && isTraffic(message):
+		m.env.Telemetry.Shed.Inc(m.queue)
+	default:
+		m.user = append(m.user, message)
+	}
+	if !m.busy && m.waiting() {
+		m.busy = true
+		go m.drain()
+	}
+	m.mu.Unlock()
+}
+
+func isTraffic(message any) bool {
+	_, ok := actor.UnwrapEnvelopeMessage(message).(traffic)
+	return ok
+}
+
+func (m *mailbox) waiting() bool { return len(m.system) > 0 || len(m.user) > 0 && !m.suspended }
+
+func (m *mailbox) drain() {
+	m.mu.Lock()
+	for m.waiting() {
+		queue, system := &m.user, len(m.system) > 0
+		if system {
+			queue = &m.system
+		}
+		message := (*queue)[0]
+		(*queue)[0], *queue = nil, (*queue)[1:]
+		m.mu.Unlock()
+		m.invoke(message, system)
+		m.mu.Lock()
+	}
+	m.busy = false
+	m.mu.Unlock()
+	m.env.Pulse.Flush() // the burst that brought these may be over
+}
+
+func (m *mailbox) invoke(message any, system bool) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			m.invoker.EscalateFailure(reason, message)
+		}
+	}()
+	if !system {
+		m.invoker.InvokeUserMessage(message)
+		return
+	}
+	switch message.(type) {
+	case *actor.SuspendMailbox, *actor.ResumeMailbox:
+		m.mu.Lock()
+		_, m.suspended = message.(*actor.SuspendMailbox)
+		m.mu.Unlock()
+	default:
+		m.invoker.InvokeSystemMessage(message)
+	}
+}
