@@ -68,6 +68,8 @@ func (n *Node) call(ctx context.Context, match string, c *pb.Call) (*pb.Answer, 
 			if missed++; missed == 2 {
 				return nil, nil, api.Errorf(protocol.NotFound, "there is no match %s", match)
 			}
+		} else if errors.Is(err, journal.ErrDamaged) { // without its last record, no node can claim it
+			return nil, nil, api.Errorf(protocol.Ended, "match %s is lost: %v", match, err)
 		} else if err != nil && ctx.Err() == nil {
 			why = err.Error()
 		}

@@ -164,6 +164,9 @@ func (s *service) list(_ context.Context, _ string, r api.List) (api.Page, error
 	if r.Limit < 0 || r.Limit > maxPage {
 		return page, api.Errorf(protocol.Invalid, "limit: %d is not from 1 to %d", r.Limit, maxPage)
 	}
+	if !slices.Contains([]string{"", "waiting", "running", "paused", "ended"}, r.Status) {
+		return page, api.Errorf(protocol.Invalid, "status: %.40q is none of waiting, running, paused and ended", r.Status)
+	}
 	passes := func(filter, value string) bool { return filter == "" || filter == value }
 	for _, l := range s.cluster.Listings() {
 		if l.Match <= r.After || !passes(r.Game, l.Game) || r.Open && !l.Open {

@@ -3,6 +3,7 @@ package node
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
@@ -24,6 +26,8 @@ const (
 	maxRequest = 64 << 10
 	// maxServing is how many requests one node works on at once.
 	maxServing = 4096
+	// maxMessage bounds an error's message, in characters, since it may quote the request.
+	maxMessage = 1000
 )
 
 // A handler answers one kind of request. The traceparent is for passing on.
@@ -43,20 +47,25 @@ func decode(body []byte, request any) error {
 	if len(body) > maxRequest {
 		return fmt.Errorf("the request has %d bytes, and the limit is %d", len(body), maxRequest)
 	}
+	// The decoder would mend such bytes, and so give two players, or two keys, the same name.
+	if !utf8.Valid(body) {
+		return errors.New("the request is not UTF-8")
+	}
 	d := json.NewDecoder(bytes.NewReader(body))
 	d.DisallowUnknownFields()
 	err := d.Decode(request)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return fmt.Errorf("%s: a JSON %s does not fit here", strings.TrimPrefix(wrong.Field, "Settings."), wrong.Value)
+		return fmt.Errorf("%s: a JSON %.40s does not fit here", strings.TrimPrefix(wrong.Field, "Settings."), wrong.Value)
 	}
+	_, notBase64 := errors.AsType[base64.CorruptInputError](err)
 	switch {
 	case errors.Is(err, io.EOF): // an empty request has no fields
 		return nil
-	case err != nil && strings.Contains(err.Error(), "base64"):
+	case notBase64:
 		return fmt.Errorf("data: %w", err)
 	case err != nil:
 		return fmt.Errorf("the request is not the JSON object that it should be: %.200s", strings.TrimPrefix(err.Error(), "json: "))
-	case d.More():
+	case len(bytes.TrimSpace(body[d.InputOffset():])) > 0:
 		return errors.New("the request goes on after its JSON object")
 	}
 	return nil
@@ -145,6 +154,7 @@ func (s *service) reply(to string, reply any, err error) {
 		if !ok {
 			failure = api.Errorf(protocol.Unavailable, "%v", err)
 		}
+		failure = api.Errorf(failure.Code, "%.*s", maxMessage, failure.Message)
 		quoted := strconv.QuoteToASCII(failure.Message) // users' text must not end the header
 		msg.Header.Set(micro.ErrorHeader, strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`))
 		msg.Header.Set(micro.ErrorCodeHeader, failure.Code)

@@ -37,6 +37,7 @@ type Telemetry struct {
 	*Metrics
 	provider *sdk.TracerProvider // nil when there is no collector
 	tracer   trace.Tracer
+	abandon  context.CancelFunc // ends the exports that Close did not wait for
 	sample   float64
 	trouble  *rate.Limiter
 }
@@ -70,9 +71,11 @@ func New(ctx context.Context, c Config) (*Telemetry, error) {
 	if err != nil {
 		return nil, err
 	}
+	life, abandon := context.WithCancel(context.Background())
+	t.abandon = abandon
 	// A trace is only begun once it has been chosen, so the SDK samples all.
 	t.provider = sdk.NewTracerProvider(sdk.WithResource(res), sdk.WithSampler(sdk.AlwaysSample()),
-		sdk.WithBatcher(&patient{SpanExporter: client, log: c.Log, lost: t.LostSpans},
+		sdk.WithBatcher(&patient{SpanExporter: client, life: life, log: c.Log, lost: t.LostSpans},
 			sdk.WithMaxQueueSize(maxSpans), sdk.WithBatchTimeout(time.Second)))
 	t.tracer = t.provider.Tracer("tickmesh")
 	return t, nil
@@ -84,22 +87,27 @@ func (t *Telemetry) Close() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		_ = t.provider.Shutdown(ctx) // what is lost has been counted
+		t.abandon()
 	}
 }
 
 // patient counts what a collector does not take, and says so once for each outage.
 type patient struct {
 	sdk.SpanExporter
+	life context.Context
 	log  *slog.Logger
 	lost Counter
 	down bool
 }
 
 func (p *patient) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.life, cancel)()
 	err := p.SpanExporter.ExportSpans(ctx, spans)
 	if err != nil {
 		p.lost.Add(len(spans))
-		if !p.down {
+		if !p.down && p.life.Err() == nil {
 			p.log.Warn("traces are being discarded until the collector answers", "error", err)
 		}
 	}

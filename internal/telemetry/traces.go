@@ -86,8 +86,10 @@ func (t *Telemetry) Zone(s *pb.Spans) {
 // which is empty if there is no trace, and the function that ends the span.
 func (t *Telemetry) Request(name, incoming string) (outgoing string, end func(error)) {
 	ctx := parent(incoming)
-	if theirs := trace.SpanContextFromContext(ctx); t.tracer == nil || theirs.IsValid() && !theirs.IsSampled() ||
-		!theirs.IsValid() && rand.Float64() >= t.sample {
+	switch theirs := trace.SpanContextFromContext(ctx); {
+	case theirs.IsSampled() && t.tracer == nil: // the backend's trace still reaches its key event
+		return traceparent(ctx), func(error) {}
+	case !theirs.IsSampled() && (theirs.IsValid() || t.tracer == nil || rand.Float64() >= t.sample):
 		return "", func(error) {}
 	}
 	ctx, span := t.tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindServer))

@@ -1,0 +1,79 @@
+package node
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/journal"
+)
+
+func member(name, version string, leads ...int) cluster.Member {
+	return cluster.Member{Name: name, Status: cluster.Ready, Games: map[string][]string{"g": {version}}, Leads: leads}
+}
+
+// spread gives each node so many matches of version 1.
+func spread(nodes []cluster.Member, counts []int) map[string][]cluster.Listing {
+	owned := map[string][]cluster.Listing{}
+	for i, m := range nodes {
+		for k := range counts[i] {
+			owned[m.Address()] = append(owned[m.Address()], cluster.Listing{Match: fmt.Sprintf("%s-%d", m.Name, k), Game: "g", Version: "1"})
+		}
+	}
+	return owned
+}
+
+func TestPlanEvensOutWithTheFewestMoves(t *testing.T) {
+	a, b, c := member("a", "1"), member("b", "1"), member("c", "1")
+	full := c
+	full.Full = true
+	for name, test := range map[string]struct {
+		nodes         []cluster.Member
+		before, after []int
+		moves         int
+	}{
+		"no nodes":        {},
+		"alone":           {[]cluster.Member{a}, []int{5}, []int{5}, 0},
+		"within one":      {[]cluster.Member{a, b, c}, []int{3, 2, 3}, []int{3, 2, 3}, 0},
+		"a new node":      {[]cluster.Member{a, b, c}, []int{6, 6, 0}, []int{4, 4, 4}, 4},
+		"all on one":      {[]cluster.Member{a, b, c}, []int{0, 9, 0}, []int{3, 3, 3}, 6},
+		"a full node":     {[]cluster.Member{a, b, full}, []int{8, 0, 0}, []int{4, 4, 0}, 4},
+		"another version": {[]cluster.Member{a, member("b", "2"), c}, []int{8, 0, 0}, []int{4, 0, 4}, 4},
+	} {
+		moves, after := plan(test.nodes, spread(test.nodes, test.before)), slices.Clone(test.before)
+		for _, m := range moves {
+			after[m.from.Name[0]-'a']--
+			after[m.to.Name[0]-'a']++
+		}
+		if len(moves) != test.moves || !slices.Equal(after, test.after) {
+			t.Errorf("%s: %d moves give %v, want %d and %v", name, len(moves), after, test.moves, test.after)
+		}
+	}
+}
+
+func TestPlanKeepsAMatchApartFromItsJournal(t *testing.T) {
+	nodes := []cluster.Member{member("a", "1", 0), member("b", "1", 1), member("c", "1", 2), member("d", "1")}
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		owned := spread(nodes, []int{random.IntN(12), random.IntN(12), random.IntN(12), random.IntN(12)})
+		at, moved := map[string]cluster.Member{}, map[string]bool{}
+		for _, m := range nodes {
+			for _, l := range owned[m.Address()] {
+				at[l.Match] = m
+			}
+		}
+		for _, m := range plan(nodes, owned) {
+			if moved[m.match] || at[m.match].Name != m.from.Name || m.to.Name == m.from.Name {
+				t.Fatalf("seed %d: %s moves from %s to %s, but is on %s, or has moved already", seed, m.match, m.from.Name, m.to.Name, at[m.match].Name)
+			}
+			at[m.match], moved[m.match] = m.to, true
+		}
+		for match, m := range at {
+			if slices.Contains(m.Leads, journal.Shard(match)) {
+				t.Fatalf("seed %d: %s ends on %s, which leads its journal", seed, match, m.Name)
+			}
+		}
+	}
+}

@@ -1,0 +1,144 @@
+package pulse
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+const ms = time.Millisecond
+
+// A rig is a Pulse on synctest's clock, which stands still while anything can run.
+type rig struct {
+	*Pulse
+	busy    atomic.Bool
+	flushes atomic.Int64
+
+	mu    sync.Mutex
+	polls []time.Duration
+	fired map[int][]time.Duration
+}
+
+func run(t *testing.T, test func(*testing.T, *rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &rig{Pulse: New(), fired: map[int][]time.Duration{}}
+		ctx, cancel := context.WithCancel(t.Context())
+		var running sync.WaitGroup
+		running.Go(func() { r.Run(ctx, Work{Poll: r.poll, Wait: time.Sleep, Flush: func() { r.flushes.Add(1) }}) })
+		defer running.Wait()
+		defer cancel()
+		synctest.Wait()
+		test(t, r)
+	})
+}
+
+func (r *rig) poll(now time.Duration) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.polls = append(r.polls, now)
+	return r.busy.Load()
+}
+
+func (r *rig) timer(id int, at time.Duration) *Timer {
+	timer := r.NewTimer(func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.fired[id] = append(r.fired[id], r.Now())
+	})
+	timer.Set(at)
+	return timer
+}
+
+// until lets time pass, and then has f look at what has happened.
+func (r *rig) until(at time.Duration, f func()) {
+	time.Sleep(at - r.Now())
+	synctest.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f()
+}
+
+func TestAlign(t *testing.T) {
+	for at, want := range map[time.Duration]time.Duration{0: 0, 1: Grid, Grid: Grid, Grid + 1: 2 * Grid} {
+		if got := Align(at); got != want {
+			t.Errorf("Align(%v) = %v, want %v", at, got, want)
+		}
+	}
+}
+
+func TestTimersFireOnceAtTheirLastTime(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		const seed = 1
+		random := rand.New(rand.NewPCG(seed, 0))
+		later := func() time.Duration { return idleWait + time.Duration(random.IntN(200_000))*time.Microsecond }
+		want := make([][]time.Duration, 500)
+		var timers []*Timer
+		for id := range want {
+			want[id] = []time.Duration{later()}
+			timers = append(timers, r.timer(id, want[id][0]))
+		}
+		for range len(want) {
+			if id := random.IntN(len(want)); random.IntN(2) == 0 {
+				timers[id].Stop()
+				want[id] = nil
+			} else {
+				want[id] = []time.Duration{later()}
+				timers[id].Set(want[id][0])
+			}
+		}
+		r.until(time.Second, func() {
+			for id := range want {
+				if !slices.Equal(r.fired[id], want[id]) {
+					t.Errorf("seed %d: timer %d fired at %v, want %v", seed, id, r.fired[id], want[id])
+				}
+			}
+		})
+	})
+}
+
+func TestATimeThatHasPassedFiresWithTheNextBurst(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		r.busy.Store(true)
+		r.until(101*ms, func() {})
+		r.timer(0, 50*ms)
+		r.until(time.Second, func() {
+			if !slices.Equal(r.fired[0], []time.Duration{104 * ms}) {
+				t.Errorf("fired at %v", r.fired[0])
+			}
+		})
+	})
+}
+
+func TestABusyNodeWakesOnTheGridAndAnIdleOneSeldom(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		r.until(2*idleWait-1, func() { r.busy.Store(true) })
+		r.until(2*idleWait+2*Grid, func() {
+			want := []time.Duration{0, idleWait, 2 * idleWait, 2*idleWait + Grid, 2*idleWait + 2*Grid}
+			if !slices.Equal(r.polls, want) || r.flushes.Load() != int64(len(want)) {
+				t.Errorf("polled at %v with %d flushes, want %v with one each", r.polls, r.flushes.Load(), want)
+			}
+		})
+	})
+}
+
+func TestATimerThatNeverReturnsHoldsUpOnlyItself(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		stuck := make(chan struct{})
+		defer close(stuck)
+		for range 3 {
+			r.NewTimer(func() { <-stuck }).Set(10 * ms)
+		}
+		r.timer(0, 10*ms+1)
+		r.timer(1, 100*ms)
+		r.until(time.Second, func() {
+			if len(r.fired[0]) != 1 || r.fired[0][0] > idleWait+3*Grid || !slices.Equal(r.fired[1], []time.Duration{100 * ms}) {
+				t.Errorf("the others fired at %v", r.fired)
+			}
+		})
+	})
+}
