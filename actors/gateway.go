@@ -101,12 +101,17 @@ func (g *Gateway) Len() int {
 }
 
 // Resupply gives every player new spare tokens. With move set, they leave for another node.
-func (g *Gateway) Resupply(move bool) {
+func (g *Gateway) Resupply(move bool) { g.tellAll(resupply{move}) }
+
+// Shed turns the spectators away, and has players sent only their most urgent entities; or ends that.
+func (g *Gateway) Shed(on bool) { g.tellAll(shed{on}) }
+
+func (g *Gateway) tellAll(message any) {
 	g.mu.RLock()
 	peers := slices.Collect(maps.Keys(g.peers))
 	g.mu.RUnlock()
 	for _, p := range peers {
-		g.root.Send(p.pid, resupply{move})
+		g.root.Send(p.pid, message)
 	}
 }
 

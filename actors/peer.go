@@ -41,6 +41,9 @@ var uplinks = sync.Pool{New: func() any { return new(uplink) }}
 // resupply has a peer send new spare tokens.
 type resupply struct{ move bool }
 
+// shed tells a peer that the node is short of CPU, or no longer is.
+type shed struct{ on bool }
+
 // A peer is the actor of one connection, and the outlet of its state machine.
 type peer struct {
 	*Gateway
@@ -73,6 +76,8 @@ func (p *peer) Receive(c actor.Context) {
 		}
 	case moved:
 		p.machine.Reattach(p.Pulse.Now())
+	case shed:
+		p.machine.Shed(p.Pulse.Now(), m.on)
 	case resupply:
 		p.machine.Resupply(p.Pulse.Now(), m.move)
 	case *actor.Started:

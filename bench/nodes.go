@@ -66,7 +66,7 @@ func startNodes(ctx context.Context, binary string, count int) (_ *nodes, err er
 	n.natsURL = "nats://127.0.0.1:" + ports[2]
 	for i := range count {
 		name, p := fmt.Sprintf("node-%02d", i+1), ports[4*i:]
-		args := []string{"serve", "--name", name, "--data", filepath.Join(n.dir, name), "--otlp", n.receiver.URL, "--log-level", "error",
+		args := []string{"serve", "--name", name, "--data", filepath.Join(n.dir, name), "--otlp", n.receiver.URL, "--log-level", "warn",
 			"--udp-port", "0", "--http-port", p[0], "--gossip-port", p[1], "--nats-port", p[2], "--route-port", p[3]}
 		if count > 1 {
 			args = append(args, "--expect", "3", "--join", "127.0.0.1:"+ports[1])

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/tickmesh/tickmesh/cluster"
@@ -13,9 +12,6 @@ import (
 )
 
 const tendEvery = 250 * time.Millisecond
-
-// strain says whether the node is near the end of its CPU.
-type strain struct{ high atomic.Bool }
 
 // tend tells the cluster of this node's load, and the players of changes in the cluster.
 func (n *Node) tend(ctx context.Context) {
@@ -31,6 +27,7 @@ func (n *Node) tend(ctx context.Context) {
 		if err := n.cluster.Err(); err != nil {
 			n.finish(err)
 		}
+		n.relieve()
 		matches, peers, full := n.host.Len(), n.gateway.Len(), n.full() != ""
 		n.cluster.Update(func(m *cluster.Member) { m.Matches, m.Peers, m.Full = matches, peers, full })
 		// A spare token that names a node which has gone still works. One that lacks a new node may

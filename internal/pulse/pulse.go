@@ -46,6 +46,8 @@ type Pulse struct {
 	hurry atomic.Bool
 	pool  pool
 
+	polling, firing atomic.Int64 // the time spent, for Spent
+
 	mu        sync.Mutex
 	timers    timers
 	due       []*Timer
@@ -60,6 +62,12 @@ func New() *Pulse { return &Pulse{start: time.Now(), pool: newPool()} }
 
 // Now reads the node's clock.
 func (p *Pulse) Now() time.Duration { return time.Since(p.start) }
+
+// Spent returns how long has gone into polling, which has one goroutine, and into timers, which have
+// every core.
+func (p *Pulse) Spent() (polling, firing time.Duration) {
+	return time.Duration(p.polling.Load()), time.Duration(p.firing.Load())
+}
 
 // Hurry says that what arrives at the socket should not wait for the grid.
 func (p *Pulse) Hurry() {
@@ -94,16 +102,20 @@ func (p *Pulse) Run(ctx context.Context, w Work) {
 	defer p.pool.close()
 	defer context.AfterFunc(ctx, w.Interrupt)()
 	work := func() {
+		began := p.Now()
 		for t := p.take(); t != nil; t = p.take() {
 			t.fire()
 		}
 		w.Flush()
 		p.release()
+		p.firing.Add(int64(p.Now() - began))
 	}
 	var hurryUntil time.Duration
 	for ctx.Err() == nil {
-		busy := w.Poll(p.Now())
+		began := p.Now()
+		busy := w.Poll(began)
 		now := p.Now()
+		p.polling.Add(int64(now - began))
 		due, next := p.collect(now, busy)
 		if due == 0 {
 			w.Flush()
@@ -116,12 +128,22 @@ func (p *Pulse) Run(ctx context.Context, w Work) {
 		}
 		switch {
 		case now < hurryUntil:
-			time.Sleep(min((now/hurried+1)*hurried, next) - p.Now())
+			p.sleepUntil(min((now/hurried+1)*hurried, next))
 		case busy || due > 0:
-			time.Sleep(min(Align(now+1), next) - p.Now())
+			p.sleepUntil(min(Align(now+1), next))
 		default:
 			w.Wait(max(next-p.Now(), 0))
 		}
+	}
+}
+
+// sleepUntil yields even when the time has passed: on a node that is behind, the ticks that are due
+// go before more input.
+func (p *Pulse) sleepUntil(t time.Duration) {
+	if d := t - p.Now(); d > 0 {
+		time.Sleep(d)
+	} else {
+		runtime.Gosched()
 	}
 }
 

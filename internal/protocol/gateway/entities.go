@@ -15,6 +15,8 @@ const (
 	MaxEntityBytes = 1000
 	// minEntityBytes is the least that is worth an update. A small budget saves up for it.
 	minEntityBytes = 64
+	// thinEntityBytes is the most of an update while the node sheds. Nothing starves under it.
+	thinEntityBytes = 400
 )
 
 // replication is the player's copy of the entities, under state replication.
@@ -24,6 +26,15 @@ type replication struct {
 	credit     float64           // bytes
 	creditedAt time.Duration
 	entities   []byte
+	thin       bool
+}
+
+// Shed lightens a node that is short of CPU, or ends that. A spectator is turned away. A player gets
+// entities with every second tick, and only the most urgent; dead reckoning carries the rest.
+func (p *Peer) Shed(now time.Duration, on bool) {
+	if p.thin = on; on && p.pass.Seat == game.Nobody {
+		p.Refuse(now, protocol.Refuse(protocol.Full, "the node needs its CPU for the players"))
+	}
 }
 
 // EntityStats returns what state replication has sent on this connection.
@@ -66,7 +77,7 @@ func (p *Peer) mayHear(f *Frame, e *pb.Event) bool {
 // nextEntities lends the update for the newest frame, if there is one and the budget allows it.
 func (p *Peer) nextEntities(now time.Duration) []byte {
 	f := p.world
-	if f == nil {
+	if f == nil || p.thin && f.Seq%2 == 1 {
 		return nil
 	}
 	earned := float64(p.spec.Budget) * (now - p.creditedAt).Seconds()
@@ -74,6 +85,9 @@ func (p *Peer) nextEntities(now time.Duration) []byte {
 		earned = MaxEntityBytes
 	}
 	p.world, p.credit, p.creditedAt = nil, min(p.credit+earned, MaxEntityBytes), now
+	if p.thin {
+		p.credit = min(p.credit, thinEntityBytes)
+	}
 	if p.credit < minEntityBytes {
 		return nil
 	}
