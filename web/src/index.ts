@@ -1,13 +1,15 @@
-/** The tickmesh client, for browsers and Node. */
-export type * from "./api.js";
-export { type Reason, TickmeshError } from "./error.js";
-export type * from "./game.js";
-export { NOBODY } from "./game.js";
-
+// The tickmesh client, for browsers and Node.
 import type { Client, Options, Ticket } from "./api.js";
+import { LiveClient } from "./client.js";
+
+export type * from "./api.js";
+export * from "./error.js";
+export * from "./game.js";
 
 /**
  * Uses a ticket from the game's backend, and resolves once the zone has let the player in. The match
  * may not have started. It rejects with a TickmeshError.
  */
-export declare function connect<S = undefined>(ticket: Ticket, options?: Options<S>): Promise<Client<S>>;
+export async function connect<S = undefined>(ticket: Ticket, options: Options<S> = {}): Promise<Client<S>> {
+  return new LiveClient(ticket, options).welcomed;
+}

@@ -1,0 +1,154 @@
+import { type Action, steers } from "./actions.js";
+import { type Config, MAX_LEAP, RUNNING } from "./config.js";
+import { guarded } from "./fault.js";
+import type { Controls, Drawn, Entity, Move } from "./game.js";
+import { INPUT } from "./packing.js";
+import { avatarOf, copy, place, plus } from "./pose.js";
+import { cut, Prediction, type Sample } from "./prediction.js";
+import { Scene } from "./scene.js";
+import type { Session } from "./session.js";
+import { clamp, MS } from "./time.js";
+
+/** What a session draws from under state replication. */
+export class Picture {
+  readonly corrections = { own: { count: 0, sum: 0, max: 0 }, others: { count: 0, sum: 0, max: 0 } };
+  /** The newest table, as the zone sent it. */
+  truth: Entity[] = [];
+  scene: Scene;
+  /** The same, with the avatar as it will be once the zone has every action. */
+  #newest: Entity[] = [];
+  /** The avatars of those tables, by tick. */
+  #track: Sample[] = [];
+  /** How many of this seat's actions the newest table includes. */
+  #applied = 0;
+  readonly #move: ((avatar: Entity, controls: Controls) => void) | undefined;
+
+  constructor(
+    readonly session: Session<unknown>,
+    readonly config: Config,
+    readonly horizon: number,
+    move: Move | undefined,
+  ) {
+    if (move && config.predicts) {
+      this.#move = (avatar, controls) => {
+        guarded(() => move(avatar, controls, config.tick / MS));
+        avatar.angle &= 0xffff;
+      };
+    }
+    this.scene = this.#newScene();
+  }
+
+  #newScene(): Scene {
+    const { tick } = this.config;
+    const own = this.#move && new Prediction(tick, this.#move);
+    return new Scene(tick, this.session.seat, this.horizon / tick, own, this.corrections);
+  }
+
+  /** Forgets the match so far, for an epoch whose time starts from an earlier point. */
+  reset(): void {
+    this.scene = this.#newScene();
+    this.#track = [];
+    this.#applied = 0;
+  }
+
+  add(now: number, tick: number, entities: Entity[], applied: number): void {
+    this.#applied = applied;
+    this.truth = entities;
+    this.#newest = entities.map((e) => (this.#move && avatarOf(e, this.session.seat) ? this.#anticipate(tick, e) : e));
+    const at = this.#time(now);
+    if (at !== undefined) this.scene.add(tick, at, this.#newest);
+  }
+
+  view(now: number): Drawn[] {
+    const { actions } = this.session;
+    actions.stampAll(now);
+    this.#handControls();
+    // An input shows once it is predicted, and the rest once the zone's entities include them.
+    const upTo = this.session.viewTick(now);
+    for (const [i, a] of actions.pending.entries()) {
+      const predicted = a.kind === INPUT && this.#move && a.stamped && a.tick <= upTo;
+      if (predicted || actions.first + i <= this.#applied) actions.respondTo(now, a);
+    }
+    const at = this.#time(now);
+    if (at === undefined) return this.#newest.map((e) => place(e));
+    this.#lead(at);
+    return this.scene.view(at);
+  }
+
+  rewind(stamp: number): number {
+    this.#lead(stamp);
+    return this.scene.rewind(stamp);
+  }
+
+  /** The match time, if ticks follow it. If not, the picture stands still. */
+  #time(now: number): number | undefined {
+    const at = this.session.time(now);
+    return !this.config.turns && this.session.status?.phase === RUNNING ? at : undefined;
+  }
+
+  #lead(at: number): void {
+    const issued = this.config.tickAt(at);
+    this.scene.lead = (this.session.place(issued) - issued) * this.config.tick;
+  }
+
+  /**
+   * Adds to the zone's avatar what the actions on their way will do to it. Timewarp puts those into
+   * ticks that it has shown, so without this each change of controls would look like an error.
+   */
+  #anticipate(tick: number, zones: Entity): Entity {
+    const { actions, sealed } = this.session;
+    const { pending } = actions;
+    const track = this.#track;
+    const entity = copy(zones);
+    actions.guess();
+    cut(track, (s) => s.tick >= tick);
+    while (track[1]?.tick <= sealed || track.length > MAX_LEAP) track.shift();
+    const known = clamp(this.#applied - actions.first + 1, 0, pending.length);
+    const next = pending[known];
+    const from = next?.stamped && next.tick <= tick && track.findLast((s, i) => i === 0 || s.tick < next.tick);
+    if (from && from.entity.teleports === entity.teleports && tick - from.tick <= MAX_LEAP) {
+      const without = this.#steer(from, tick, pending.slice(0, known));
+      const withAll = this.#steer(from, tick, pending);
+      for (const v of ["pos", "vel", "acc"] as const) entity[v] = plus(plus(entity[v], withAll[v], 1), without[v], -1);
+      entity.angle = (entity.angle + withAll.angle - without.angle) & 0xffff;
+    }
+    track.push({ tick, entity });
+    return entity;
+  }
+
+  /** Moves an avatar on to a tick, under some of the pending actions. */
+  #steer(from: Sample, to: number, actions: Action[]): Entity {
+    const avatar = copy(from.entity);
+    let held = this.session.actions.held;
+    for (let t = from.tick + 1, i = 0; t <= to; t++) {
+      let pressed = 0;
+      for (; actions[i]?.stamped && actions[i].tick <= t; i++) {
+        if (!steers(actions[i])) continue;
+        held = actions[i];
+        if (actions[i].tick === t) pressed |= held.buttons;
+      }
+      this.#move?.(avatar, { buttons: (held.buttons | pressed) >>> 0, data: held.data });
+    }
+    return avatar;
+  }
+
+  /** Gives the scene the controls of each tick, as the zone will execute them. */
+  #handControls(): void {
+    const { actions } = this.session;
+    const { own } = this.scene;
+    if (actions.steered || !own) return;
+    actions.guess();
+    own.control(0, actions.held);
+    let tick = 0;
+    let pressed = 0;
+    for (const [i, a] of actions.pending.entries()) {
+      if (!steers(a) || !(a.stamped || i < actions.confirmed)) continue;
+      pressed = (a.buttons | (a.tick === tick ? pressed : 0)) >>> 0;
+      tick = a.tick;
+      own.control(tick, { buttons: pressed, data: a.data });
+      if (pressed !== a.buttons) own.control(tick + 1, { buttons: a.buttons, data: a.data });
+    }
+    actions.steered = true;
+    this.scene.news = true;
+  }
+}

@@ -1,0 +1,260 @@
+import { Actions } from "./actions.js";
+import type { Desync, Options } from "./api.js";
+import { MAX_UINT32 } from "./bytes.js";
+import { MatchClock } from "./clock.js";
+import { Config, ENDED, MAX_LEAP, RUNNING, WAITING } from "./config.js";
+import { TickmeshError } from "./error.js";
+import type { Event, Status } from "./gen/tickmesh/v1/match_pb.js";
+import type { Update, Welcome } from "./gen/tickmesh/v1/player_pb.js";
+import type { Link } from "./link.js";
+import { parseEntries } from "./packing.js";
+import { Picture } from "./picture.js";
+import { Replica } from "./relay/replica.js";
+import { clamp, fromMicros, MS } from "./time.js";
+
+const MAX_TICK = MAX_UINT32 - 4 * MAX_LEAP;
+const DEFAULT_HORIZON = 250 * MS;
+
+/**
+ * One player's part in one match, over any number of links and epochs. Like all that it holds, it
+ * reads no clock and opens no socket. The `on` functions of its options must not call it.
+ */
+export class Session<S> {
+  readonly actions: Actions = new Actions(this);
+  readonly games: { name: string; version: string }[];
+  links = 0;
+  /** The link that brought the latest Welcome. Any older one can be closed. */
+  active: Link | undefined;
+  refusal: TickmeshError | undefined;
+  spares: Uint8Array[] = [];
+  /** Where to use the spare tokens, best first. */
+  urls: readonly string[] = [];
+  /** The active link's gateway has asked the player to go elsewhere. */
+  shouldMove = false;
+  leaving = false;
+
+  config: Config | undefined;
+  status: Status | undefined;
+  seat = 0;
+  ticket = 0;
+  node = "";
+  epoch = 0;
+  shown = 0;
+  sealed = 0;
+  final = 0;
+  lastEvent = 0n;
+
+  picture: Picture | undefined;
+  replica: Replica<S> | undefined;
+  /** Until a Welcome heals it. */
+  desync: { tick: number; welcomes: number } | undefined;
+  hashesChecked = 0;
+  desyncs = 0;
+
+  #clock = new MatchClock();
+  /** The last word has come, and a Refusal follows it. */
+  #parting = false;
+  #turn = 0;
+  #viewed = 0;
+
+  /** The id must be random, and not zero. */
+  constructor(
+    readonly id: bigint,
+    readonly options: Options<S>,
+  ) {
+    this.games = options.game ? [{ name: "relay", version: "1" }] : [...(options.games ?? [])];
+  }
+
+  /** `settled` says that no pending action is in the history. */
+  end(refusal: TickmeshError, settled = false): void {
+    if (this.refusal) return;
+    this.refusal = refusal;
+    this.actions.abandon(settled);
+  }
+
+  endTurn(): void {
+    this.#turn = this.shown + 1;
+  }
+
+  #times(now: number) {
+    return this.active && this.status?.phase !== WAITING ? this.#clock.read(now, this.active) : undefined;
+  }
+
+  time(now: number): number | undefined {
+    return this.#times(now)?.slewed;
+  }
+
+  /** The time to put on an action, if it is known. */
+  stamp(now: number): number | undefined {
+    const times = this.#times(now);
+    if (!times) return undefined;
+    if (this.config?.turns) return Math.max(this.shown, this.#turn) * this.config.tick;
+    return this.#clock.stamp(times.slewed, times.estimate);
+  }
+
+  /** The tick for an action that was issued in the tick given. */
+  place(issued: number): number {
+    const pace = this.status?.pace;
+    return issued + (pace ? Math.min(issued < pace.from ? pace.before : pace.delay, MAX_LEAP) : 0);
+  }
+
+  /** The tick that an action issued now would go into. A client that is a whole window ahead waits. */
+  viewTick(now: number): number {
+    const { config, shown, status } = this;
+    const stamp = this.stamp(now);
+    if (stamp === undefined || this.#parting || !config?.predicts || status?.phase !== RUNNING) return shown;
+    const limit = shown + config.horizon + Math.min(status.pace?.delay ?? 0, MAX_LEAP);
+    this.#viewed = Math.max(this.#viewed, Math.min(this.place(config.tickAt(stamp)), limit), shown);
+    return this.#viewed;
+  }
+
+  /** How many ticks older than an action's own tick the player's picture of the others was. */
+  rewind(stamp: number): number {
+    const { config } = this;
+    if (!config || config.turns) return 0;
+    const behind = config.predicts ? 0 : this.place(config.tickAt(stamp)) - this.shown;
+    return clamp(this.picture?.rewind(stamp) ?? behind, 0, config.maxRewind);
+  }
+
+  state(now: number): S | undefined {
+    const { actions } = this;
+    actions.stampAll(now);
+    const tick = this.viewTick(now);
+    const guesses = actions.guess();
+    const state = this.replica?.predict(tick, guesses);
+    for (const a of state === undefined ? [] : actions.pending.slice(0, actions.confirmed + guesses.length)) {
+      if (a.tick <= tick) actions.respondTo(now, a);
+    }
+    return state;
+  }
+
+  report(desync: Desync): void {
+    this.desyncs++;
+    this.options.onDesync?.(desync);
+  }
+
+  /** Reports a state that is not the zone's, which a new Welcome will replace. */
+  spoil(tick: number): void {
+    if (this.desync) return;
+    this.desync = { tick, welcomes: this.active?.welcomes ?? 0 };
+    this.report({ kind: "zone", tick });
+  }
+
+  update(now: number, link: Link, u: Update): void {
+    const notice = u.notice?.body;
+    if (notice?.case === "welcome") {
+      if (notice.value.epoch === 0) this.#farewell(now, link, notice.value);
+      else this.#welcome(now, link, notice.value);
+    } else if (notice?.case === "refusal") {
+      const { reason, detail } = notice.value;
+      link.refused = true;
+      // A node that is full refuses a link, not the session, if there is another link to stay on.
+      if (this.active && reason === "full") return;
+      const settled = reason === "removed" || this.status?.phase === ENDED;
+      this.end(new TickmeshError(reason, detail), link === this.active && settled);
+    } else if (link === this.active && notice?.case === "spares") {
+      this.spares = notice.value.tokens;
+      if (notice.value.websockets.length > 0) this.urls = notice.value.websockets;
+      this.shouldMove ||= notice.value.move;
+    } else if (link === this.active && !notice && !this.#parting) this.#frame(now, link, u);
+  }
+
+  #frame(now: number, link: Link, u: Update): void {
+    const shown = this.shown + u.skipped + 1;
+    const sealed = shown - u.unsealed;
+    const leap = Math.max(shown - this.shown, u.unsealed);
+    if (shown < this.shown || sealed < this.sealed || leap > MAX_LEAP || shown > MAX_TICK) {
+      throw new Error(`a frame has shown ${shown} and sealed ${sealed}, after ${this.shown} and ${this.sealed}`);
+    }
+    this.shown = shown;
+    if (u.status) {
+      this.status = u.status;
+      link.origin = fromMicros(u.origin);
+    }
+    this.#enter(now, u.entries);
+    this.sealed = sealed;
+    const hash = this.replica?.seal(now, sealed);
+    if (hash !== undefined && u.hash !== undefined && !this.desync) {
+      this.hashesChecked++;
+      if (hash !== u.hash) this.spoil(sealed);
+    }
+    if (u.unfinal !== undefined) this.final = shown - u.unfinal;
+    this.#conclude(u.events);
+  }
+
+  #enter(now: number, packed: Uint8Array): void {
+    for (const e of parseEntries(this.shown, packed)) {
+      if (e.tick <= this.sealed) throw new Error(`an entry for tick ${e.tick} came after that was sealed`);
+      if (e.seat === this.seat) this.actions.own(now, e);
+      this.replica?.add(e);
+    }
+  }
+
+  #conclude(events: Event[]): void {
+    this.actions.settle();
+    for (const { seq, tick, kind, seat, player, data, reason, detail } of events) {
+      if (seq !== 0n && seq <= this.lastEvent) continue;
+      this.lastEvent = seq || this.lastEvent;
+      this.options.onEvent?.({ key: seq !== 0n, seq: Number(seq), tick, kind, seat, player, data, reason, detail });
+    }
+  }
+
+  /** Replaces all that the session knows of its zone. */
+  #welcome(now: number, link: Link, w: Welcome): void {
+    const { actions, active: old } = this;
+    link.welcomes++;
+    if (this.#parting || w.epoch < this.epoch || link.order < (old?.order ?? 0)) return; // it has been superseded
+    if (w.sealed > w.shown || w.shown - w.sealed > MAX_LEAP || w.shown > MAX_TICK) {
+      throw new Error(`a welcome has shown ${w.shown} and sealed ${w.sealed}`);
+    }
+    const inherits = !this.config && w.acceptedActions > 0;
+    if (!this.config) this.#begin(w);
+    const newEpoch = w.epoch !== this.epoch;
+    if (newEpoch) {
+      this.#clock = new MatchClock();
+      this.picture?.reset();
+      actions.unstamp();
+      // An earlier session's last actions, which this one's numbers went on from, may be void.
+      actions.first = Math.min(actions.first, w.acceptedActions + 1);
+    } else if (this.status?.phase === WAITING) this.#clock.earlier = undefined;
+    else if (old && old !== link) this.#clock.retire(old);
+    this.shouldMove &&= link === old;
+    link.origin = fromMicros(w.origin);
+    const { epoch, node, shown, sealed, final, status } = w;
+    Object.assign(this, { active: link, desync: undefined, epoch, node, shown, sealed, final, status });
+    this.#viewed = 0;
+    actions.account(now, w);
+    this.replica?.load(w, newEpoch);
+    this.#enter(now, w.entries);
+    if (inherits) actions.repeatControls(now); // the seat has an earlier session's controls
+    this.#conclude(w.events);
+    if (w.lastEvent > this.lastEvent) this.lastEvent = w.lastEvent;
+  }
+
+  #begin(w: Welcome): void {
+    if (!w.spec) throw new Error("a welcome lacks the match's settings");
+    const { game, move } = this.options;
+    this.config = new Config(w.spec);
+    this.seat = w.seat;
+    this.ticket = w.ticket;
+    this.lastEvent = w.lastEvent;
+    this.actions.first = w.acceptedActions + 1;
+    if (w.spec.stateReplication) {
+      this.picture = new Picture(this, this.config, fromMicros(w.reckoning?.horizon ?? 0) || DEFAULT_HORIZON, move);
+    } else if (game) this.replica = new Replica(this, this.config, game);
+  }
+
+  /** Takes the Welcome that comes before a Refusal: the last word on this player's actions. */
+  #farewell(now: number, link: Link, w: Welcome): void {
+    if (!this.config) return;
+    this.#parting = true;
+    this.status = w.status ?? this.status;
+    if (w.accounted) {
+      Object.assign(this, { active: link, sealed: w.final, final: w.final });
+      this.actions.unstamp();
+      this.actions.account(now, w);
+    }
+    this.#conclude(w.events);
+    if (!w.accounted) this.actions.abandon(false);
+  }
+}
