@@ -121,7 +121,7 @@ func (h *Host) create(m *pb.Create) *pb.Answer {
 		return refusal(protocol.Invalid, fmt.Sprintf("%s cannot save and restore its first state: %v", g.Name, err))
 	}
 	if writer, err = h.Journal.Create(ctx, zoneID(spec.Match), h.Self, record); err == nil {
-		return &pb.Answer{Match: h.launch(past, writer, nil)}
+		return &pb.Answer{Match: h.launch(past, writer, nil, func() {})}
 	}
 	h.release(spec.Match)
 	switch {
@@ -134,11 +134,12 @@ func (h *Host) create(m *pb.Create) *pb.Answer {
 }
 
 // launch starts the actors of a match that is reserved, and whose journal this node has just written.
-func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end) *pb.Description {
+// It calls acquit, any number of times, once the match has no strikes in its journal, or has stopped.
+func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end, acquit func()) *pb.Description {
 	id, now := past.Spec.Match, h.Pulse.Now()
 	z := &zone{Env: h.Env, match: id, gateway: h.gateway, publish: h.Bus.Publisher(id), due: -1,
 		master: master.New(past, h.Self, writer.Epoch(), pulse.Align(now)),
-		scribe: scribe{writer: writer, outbox: h.Journal.Outbox(id, past.Spec.Nonce)}}
+		scribe: scribe{writer: writer, outbox: h.Journal.Outbox(id, past.Spec.Nonce), acquit: acquit}}
 	z.life, z.stop = context.WithCancel(h.life)
 	if ending != nil {
 		z.master.End(ending.reason, ending.detail)
@@ -150,6 +151,7 @@ func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end) *p
 		outcome: outcome{again: true}}
 	m.done = func(o outcome) {
 		z.stop()
+		acquit()
 		h.spawn(func() { h.passOn(id, o) })
 	}
 	props := actor.PropsFromProducer(func() actor.Actor { return m }, h.bounded("match"), actor.WithSupervisor(h.stopAndLog()))
@@ -220,7 +222,8 @@ func (h *Host) Len() int {
 func (h *Host) Park(ctx context.Context) {
 	for h.Len() > 0 && ctx.Err() == nil {
 		for _, spec := range h.Matches() {
-			h.System.Root.Request(MatchPID(h.Self, spec.Match), &pb.Call{Body: &pb.Call_Move{Move: nowhere}})
+			// The next round tries again, so nobody waits for the answer.
+			h.System.Root.RequestWithCustomSender(MatchPID(h.Self, spec.Match), &pb.Call{Body: &pb.Call_Move{Move: nowhere}}, HostPID(h.Self))
 		}
 		time.Sleep(20 * time.Millisecond)
 	}

@@ -17,6 +17,7 @@ import (
 type scribe struct {
 	writer     *journal.Writer
 	outbox     *journal.Outbox
+	acquit     func()
 	publishing bool
 	closing    bool
 }
@@ -65,7 +66,9 @@ func (z *zone) stored(c actor.Context, now time.Duration, m stored) {
 	case z.closing:
 		z.closed(c)
 	default:
-		z.master.Stored()
+		if z.master.Stored(); z.master.Strikes == 0 {
+			z.acquit()
+		}
 		if z.master.Phase() == pb.Phase_PHASE_ENDED {
 			z.advance(c, now) // the last frame must not wait for a timer that the closing may beat
 		}

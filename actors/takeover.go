@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/journal"
@@ -21,10 +22,13 @@ const (
 	// handoverPatience is how long the old owner waits for the new one.
 	handoverPatience = time.Second
 	// A match that was running when two nodes died is on probation. Such matches start one at a time,
-	// each when the one before has had time to prove itself, so that one which takes the node down
-	// again does not cost the others their last chance.
-	probationSlot = 2500 * time.Millisecond
-	probationWait = 15 * time.Second
+	// each when the one before has proved itself, so that one which takes the node down again does not
+	// cost the others their last chance. A slot outlasts the election that those deaths have caused.
+	probationSlot = 15 * time.Second
+	probationWait = 40 * time.Second
+	// A match is ended for its strikes only if its owner stays silent for this long, as a node that is
+	// short of CPU may be taken for dead again and again.
+	lastAppeal = 3 * time.Second
 )
 
 var (
@@ -90,26 +94,30 @@ func (h *Host) claim(match string, t takeover) error {
 	if past.HandedOver {
 		cause = "handover"
 	}
-	record := past.Claim()
+	record, acquit := past.Claim(), func() {}
 	if t.end == nil && past.Ending == nil && cause == "failure" {
 		if past.Strikes > master.MaxStrikes {
+			if h.revives(history.Owner) {
+				return errOwned
+			}
 			h.Log.Error("a match has ended, because the nodes that run it die", "match", match, "game", past.Spec.Game)
 			t.end = &end{protocol.EndCrash, fmt.Sprintf("its node died after each of %d takeovers, before the match got anywhere", master.MaxStrikes)}
 		} else if past.Strikes == master.MaxStrikes {
-			h.awaitProbation()
+			acquit = h.awaitProbation()
 		}
 	}
 	ctx, cancel := context.WithTimeout(h.life, claimPatience)
 	defer cancel()
 	writer, err := h.Journal.Claim(ctx, history, h.Self, record)
 	if err != nil {
+		acquit()
 		return err
 	}
 	if cause == "failure" {
 		h.Log.Info("took a match over", "match", match, "from", history.Owner, "epoch", writer.Epoch(), "tick", past.Final)
 	}
 	h.Telemetry.Takeovers.Inc(cause)
-	h.launch(past, writer, t.end)
+	h.launch(past, writer, t.end, acquit)
 	return nil
 }
 
@@ -147,6 +155,9 @@ func (h *Host) load(match string, t takeover) (history *journal.History, past *m
 	if err != nil || damage != nil {
 		return history, wreck(match, past), errors.Join(damage, err), nil
 	}
+	// A claim of this node's that was given up, and stored all the same, is no sign of a crash.
+	retried := history.Owner == h.Self && !t.mine && past.Strikes <= master.MaxStrikes
+	past.HandedOver = past.HandedOver || retried
 	if past.Ending != nil || t.end != nil || past.Strikes >= master.MaxStrikes && !past.HandedOver {
 		return history, past, nil, nil
 	}
@@ -157,6 +168,7 @@ func (h *Host) load(match string, t takeover) (history *journal.History, past *m
 	if damage != nil {
 		return history, past, damage, nil
 	}
+	played.HandedOver = past.HandedOver
 	return history, played, nil, nil
 }
 
@@ -168,13 +180,27 @@ func wreck(match string, past *master.Past) *master.Past {
 	return past
 }
 
-func (h *Host) awaitProbation() {
-	wait := time.NewTimer(probationWait)
-	defer wait.Stop()
+// awaitProbation waits for the node's one slot, and returns what frees it.
+func (h *Host) awaitProbation() (acquit func()) {
 	select {
 	case h.probation <- struct{}{}:
-		time.AfterFunc(probationSlot, func() { <-h.probation })
-	case <-wait.C:
+		acquit = sync.OnceFunc(func() { <-h.probation })
+		time.AfterFunc(probationSlot, acquit)
+		return acquit
+	case <-time.After(probationWait):
 	case <-h.life.Done():
 	}
+	return func() {}
+}
+
+// revives reports whether another node that was taken for dead is heard again in time.
+func (h *Host) revives(owner string) bool {
+	if owner == h.Self {
+		return false
+	}
+	select {
+	case <-time.After(lastAppeal):
+	case <-h.life.Done():
+	}
+	return h.Directory.Alive(owner)
 }

@@ -161,6 +161,32 @@ func (c *Cluster) Members() []Member {
 	return all
 }
 
+// Heard returns the names of the other nodes whose heartbeats are arriving. Unlike Members, it gives
+// no node the benefit of the doubt.
+func (c *Cluster) Heard() (names []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, n := range c.view.others() {
+		if !n.retired && c.now()-n.heard < deadAfter {
+			names = append(names, NameOf(n.address))
+		}
+	}
+	return names
+}
+
+// Lost returns the nodes that fell silent without a goodbye, in the last ten minutes or so. Seen from
+// the small side of a partition, they are the ones that work.
+func (c *Cluster) Lost() (lost []Member) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, n := range c.view.others() {
+		if n.dead && !n.retired && n.member.Name != "" {
+			lost = append(lost, n.member.clone())
+		}
+	}
+	return lost
+}
+
 // Gossiped returns the other nodes that gossip holds to be alive, by name, whether or not NATS reaches them.
 func (c *Cluster) Gossiped() []Member {
 	all := c.gossip.members()

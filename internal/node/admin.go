@@ -14,11 +14,15 @@ import (
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// adminName is the actor through which another node asks this one to drain.
+// adminName is the actor that sends a node's players away: when another node asks it to drain, and
+// while it is cut off.
 const adminName = "admin"
 
 func (n *Node) receiveAdmin(c actor.Context) {
-	if _, ok := c.Message().(*pb.Drain); ok {
+	switch c.Message().(type) {
+	case *actor.Started:
+		go n.watchCutOff(n.life)
+	case *pb.Drain:
 		c.Respond(&pb.Answer{})
 		n.beginDrain()
 	}

@@ -62,6 +62,7 @@ func (n *Node) mint(pass protocol.Pass, life time.Duration, gateways []cluster.M
 func (n *Node) spares(pass protocol.Pass) (tokens [][]byte, urls []string) {
 	_, owner, _ := n.cluster.Find(pass.Match)
 	others := slices.DeleteFunc(n.gateways(cluster.NameOf(owner)), func(m cluster.Member) bool { return m.Name == n.config.Name })
+	others = append(others, n.cluster.Lost()...) // it may be this node that is cut off
 	gateways := append(others[:min(len(others), maxListed-1)], n.cluster.Self())
 	for range protocol.Spares {
 		if token, err := n.mint(pass, spareLife, gateways); err == nil {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +19,9 @@ import (
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/secret"
 )
+
+// roundTrip is the longest that an outside NATS within reach takes to answer.
+const roundTrip = 150 * time.Millisecond
 
 // Config says which NATS a node uses.
 type Config struct {
@@ -154,6 +158,34 @@ func (s *Store) Healthy() error {
 		return s.embedded.healthy()
 	}
 	return nil
+}
+
+// Reachable reports whether a write could get from this node to a majority of the store, given the
+// names of the other nodes that it hears. With an outside NATS it may wait for a round trip.
+func (s *Store) Reachable(heard []string) bool {
+	e := s.embedded
+	if e == nil {
+		return len(heard) > 0 || s.answers()
+	}
+	replicas := 0
+	for _, name := range e.folder.Stores {
+		if name == e.cfg.Name || slices.Contains(heard, name) {
+			replicas++
+		}
+	}
+	return replicas > len(e.folder.Stores)/2
+}
+
+// answers has a clock of its own, as every call on a connection waits while that dials a dead address.
+func (s *Store) answers() bool {
+	answered := make(chan bool, 1)
+	go func() { answered <- s.nc.IsConnected() && s.nc.FlushTimeout(roundTrip) == nil }()
+	select {
+	case ok := <-answered:
+		return ok
+	case <-time.After(roundTrip):
+		return false
+	}
 }
 
 // Close closes every connection, stops the embedded server and unlocks its folder.
