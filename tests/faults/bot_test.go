@@ -1,0 +1,198 @@
+//go:build faults && linux
+
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/connection"
+	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+const actEvery = 100 * time.Millisecond
+
+// A bot plays with a real client, and writes down all that it is told.
+type bot struct {
+	name string
+	conn *connection.Conn
+
+	mu sync.Mutex
+	told
+	commands map[uint64]string // by action
+	issued   uint64            // the last action
+
+	info     player.Info
+	gateway  string
+	epochAt  game.Tick // the first final tick of this epoch
+	markedAt uint64    // the last action before mark
+	lastDone uint64    // the last action that became final
+	shown    game.Tick
+	tickAt   time.Time
+	gap      time.Duration
+}
+
+// told is a bot's part of the history. Its slices only grow.
+type told struct {
+	fates   []fate
+	settled uint64 // actions that have had their last word
+	events  []heard
+	finals  map[uint32]game.Tick // the highest in each epoch
+	stats   player.Stats
+	wrong   []error
+	sawEnd  bool
+}
+
+type fate struct {
+	command string
+	stage   player.Stage
+}
+
+type heard struct {
+	*pb.Event
+	at time.Time
+}
+
+func (m *match) addBot(via string) {
+	m.t.Helper()
+	b := &bot{name: fmt.Sprintf("%s-bot%d", m.id, len(m.bots)), commands: map[uint64]string{}, told: told{finals: map[uint32]game.Tick{}}}
+	config := connection.Config{Games: safeGames, Received: b.received, Hooks: player.Hooks{Event: b.event, Frame: b.frame, Action: b.action}}
+	await(m.t, "a seat for "+b.name, func() error {
+		seat, err := try(m.cluster, api.Client.Join, api.Join{ID: m.id, Player: b.name, Via: via})
+		if err == nil {
+			ctx, cancel := context.WithTimeout(m.life, patience)
+			defer cancel()
+			b.conn, err = connection.Dial(ctx, seat.Token, config)
+		}
+		return err
+	})
+	random := rand.New(rand.NewPCG(*seed, uint64(m.made<<8+len(m.bots))))
+	m.bots = append(m.bots, b)
+	m.playing.Go(func() {
+		defer b.conn.Close()
+		for n := 0; pause(m.life, actEvery) && b.ended() == nil; n++ {
+			if n%4 == 0 {
+				b.command(fmt.Sprint(b.name, " ", n), n%8 == 0)
+			} else {
+				b.input(game.Controls{Buttons: random.Uint32N(2), Data: []byte{byte(random.Uint32()), byte(random.Uint32()), byte(random.Uint32())}})
+			}
+		}
+	})
+}
+
+func (b *bot) command(data string, key bool) {
+	b.conn.Do(func(m *connection.Machine, now time.Duration) {
+		if id, err := m.Session.Command(now, []byte(data), key); err == nil {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			b.commands[id], b.issued = data, id
+		}
+	})
+}
+
+func (b *bot) input(c game.Controls) {
+	b.conn.Do(func(m *connection.Machine, now time.Duration) {
+		id, _ := m.Session.Input(now, c) // an action that is refused has no id, and needs no account
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.issued = max(b.issued, id)
+	})
+}
+
+func (b *bot) action(_ time.Duration, p player.Progress) {
+	if p.Stage < player.Final {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if p.ID != b.settled+1 {
+		b.wrong = append(b.wrong, fmt.Errorf("the last word on action %d follows that on %d", p.ID, b.settled))
+	}
+	if b.settled = p.ID + uint64(p.Count) - 1; p.Stage == player.Final {
+		b.lastDone = b.settled
+	}
+	if command, ok := b.commands[p.ID]; ok {
+		b.fates = append(b.fates, fate{command, p.Stage})
+		delete(b.commands, p.ID)
+	}
+}
+
+func (b *bot) event(e *pb.Event) {
+	if e.Seq == 0 {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.events = append(b.events, heard{&pb.Event{Seq: e.Seq, Tick: e.Tick, Kind: e.Kind, Data: append([]byte(nil), e.Data...)}, time.Now()})
+}
+
+// frame measures the time between new ticks. Going back to the final tick after a failover is none.
+func (b *bot) frame(_ time.Duration, _ uint32, shown game.Tick) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if now := time.Now(); shown > b.shown {
+		if !b.tickAt.IsZero() {
+			b.gap = max(b.gap, now.Sub(b.tickAt))
+		}
+		b.tickAt = now
+	}
+	b.shown = shown
+}
+
+func (b *bot) received(m *connection.Machine, _ time.Duration) {
+	info := m.Session.Info()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if info.Epoch != b.info.Epoch {
+		b.epochAt = info.Final
+	}
+	if info.Spec != nil && m.Session.Refusal() == nil && info.Status.GetPhase() != pb.Phase_PHASE_ENDED {
+		b.finals[info.Epoch] = max(b.finals[info.Epoch], info.Final)
+	}
+	b.info, b.stats, b.gateway = info, m.Session.Stats, m.Gateway().Addr().String()
+}
+
+func (b *bot) ended() *connection.Error { return b.conn.Err() }
+
+func (b *bot) mark() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.markedAt = b.issued
+}
+
+func (b *bot) progressed(ticks uint32) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.lastDone > b.markedAt && b.info.Final >= b.epochAt+game.Tick(ticks) {
+		return nil
+	}
+	return fmt.Errorf("through %s it has epoch %d of %s, shown %d, final %d, %d actions pending, %v",
+		b.gateway, b.info.Epoch, b.info.Node, b.info.Shown, b.info.Final, b.info.Pending, b.info.Status)
+}
+
+// takeGap returns the longest gap since the last call, and the host of the bot's gateway.
+func (b *bot) takeGap() (gap time.Duration, gateway string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	gap, b.gap = max(b.gap, time.Since(b.tickAt)), 0
+	return gap, b.gateway
+}
+
+func (b *bot) testimony() told {
+	over := b.ended() != nil
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	t := b.told
+	if t.finals, t.sawEnd = maps.Clone(t.finals), over; over && b.settled != b.issued {
+		t.wrong = []error{errors.Join(t.wrong...), fmt.Errorf("it was told of %d of its %d actions", b.settled, b.issued)}
+	}
+	return t
+}

@@ -1,0 +1,174 @@
+//go:build faults && linux
+
+package faults
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// A history is what the store holds. It is read as docs/storage.md describes it, and not through
+// package journal, which is among the things on trial.
+type history struct {
+	read   map[string]uint64 // the last sequence of each stream
+	zones  map[string]*zone
+	broken []error
+}
+
+// A zone is the final history of one match.
+type zone struct {
+	past     *master.Past
+	records  uint64
+	epochs   []epoch
+	commands map[string]game.Tick
+	events   []*pb.Event // in the journal
+	stream   []streamed
+	spoilt   bool // it cannot be followed any further
+}
+
+type epoch struct {
+	number uint32
+	owner  string
+	writer uint64
+	last   game.Tick
+}
+
+type streamed struct {
+	api.Event
+	at time.Time
+}
+
+// A violation is a broken invariant.
+type violation struct {
+	invariant int
+	text      string
+}
+
+func (v violation) Error() string {
+	return fmt.Sprintf("invariant %d is broken: %s", v.invariant, v.text)
+}
+
+func violate(invariant int, format string, args ...any) error {
+	return violation{invariant, fmt.Sprintf(format, args...)}
+}
+
+func (h *history) zone(match string) *zone {
+	if h.zones[match] == nil {
+		h.zones[match] = &zone{past: master.NewPast(safeGames), commands: map[string]game.Tick{}}
+	}
+	return h.zones[match]
+}
+
+// update reads what is new. The events come first, so that each must be in the journal by then.
+func (h *history) update(nc *nats.Conn) error {
+	if h.read == nil {
+		h.read, h.zones = map[string]uint64{}, map[string]*zone{}
+	}
+	errs := []error{h.follow(nc, journal.EventStream, "tickmesh.event.>", h.event)}
+	for shard := range journal.Shards {
+		errs = append(errs, h.follow(nc, journal.StreamName(shard), "tickmesh.journal.*.zone.>", h.record))
+	}
+	return errors.Join(errs...)
+}
+
+func (h *history) follow(nc *nats.Conn, stream, filter string, take func(*nats.Msg) error) error {
+	const batch = 500
+	for count := batch; count == batch; {
+		sub, err := nc.SubscribeSync(nc.NewInbox())
+		if err != nil {
+			return err
+		}
+		request := fmt.Appendf(nil, `{"seq":%d,"next_by_subj":%q,"batch":%d}`, h.read[stream]+1, filter, batch)
+		err = nc.PublishRequest("$JS.API.DIRECT.GET."+stream, sub.Subject, request)
+		for count = 0; err == nil; count++ {
+			var m *nats.Msg
+			if m, err = sub.NextMsg(tryFor); err != nil || m.Header.Get("Status") != "" {
+				break
+			}
+			if count > 0 && m.Header.Get("Nats-Last-Sequence") != fmt.Sprint(h.read[stream]) || count == 0 && m.Header.Get("Nats-Last-Sequence") != "0" {
+				err = errors.New("part of a reply was lost")
+			} else if h.read[stream], err = strconv.ParseUint(m.Header.Get("Nats-Sequence"), 10, 64); err == nil {
+				if broken := take(m); broken != nil {
+					h.broken = append(h.broken, broken)
+				}
+			}
+		}
+		if _ = sub.Unsubscribe(); err != nil {
+			return fmt.Errorf("reading %s: %w", stream, err)
+		}
+	}
+	return nil
+}
+
+func (h *history) event(m *nats.Msg) error {
+	var e streamed
+	if err := json.Unmarshal(m.Data, &e.Event); err != nil {
+		return violate(2, "the stream holds %q", m.Data)
+	}
+	e.at, _ = time.Parse(time.RFC3339Nano, m.Header.Get("Nats-Time-Stamp"))
+	z := h.zone(e.Match)
+	if z.stream = append(z.stream, e); e.Seq != uint64(len(z.stream)) {
+		return violate(2, "key event %d of %s is number %d in the stream", e.Seq, e.Match, len(z.stream))
+	}
+	return nil
+}
+
+func (h *history) record(m *nats.Msg) error {
+	match := strings.Split(m.Header.Get("Nats-Subject"), ".")[4]
+	z := h.zone(match)
+	if z.spoilt {
+		return nil
+	}
+	if err := z.add(m.Data); err != nil {
+		z.spoilt = true
+		return fmt.Errorf("%s: %w", match, err)
+	}
+	return nil
+}
+
+func (z *zone) add(b []byte) error {
+	le, end := binary.LittleEndian, 35+int(b[34])
+	e, index := epoch{number: le.Uint32(b[6:]), owner: string(b[35:end]), writer: le.Uint64(b[26:])}, le.Uint64(b[10:])
+	if int(e.number) == len(z.epochs)+1 {
+		z.epochs = append(z.epochs, e)
+	}
+	current := &z.epochs[len(z.epochs)-1]
+	if index != z.records || e.number != current.number || e.writer != current.writer {
+		return violate(3, "%s wrote record %d in epoch %d, where record %d was due, and epoch %d of %s had begun",
+			e.owner, index, e.number, z.records, current.number, current.owner)
+	}
+	z.records++
+	r, err := z.past.Apply(b[end:])
+	if _, differs := errors.AsType[*master.Mismatch](err); differs {
+		return violate(4, "%v", err)
+	} else if err != nil {
+		return violate(3, "%v", err)
+	}
+	current.last, z.events = game.Tick(r.Last), append(z.events, r.Events...)
+	entries, _ := protocol.ParseEntries(nil, game.Tick(r.Last), r.Entries) // Apply has parsed them
+	for _, entry := range entries {
+		if entry.Kind != zones.Command {
+			continue
+		}
+		if first, twice := z.commands[string(entry.Data)]; twice {
+			return violate(1, "the command %q is in the ticks %d and %d", entry.Data, first, entry.Tick)
+		}
+		z.commands[string(entry.Data)] = entry.Tick
+	}
+	return nil
+}
