@@ -29,6 +29,8 @@ type demoCmd struct {
 	Kill     bool          `help:"Kill a node that runs a match, half way through, and show the takeover."`
 	OTLP     string        `name:"otlp" placeholder:"URL" help:"Send traces of a quarter of the commands to this OTLP/HTTP endpoint."`
 	Game     string        `default:"${game}" help:"The game to play."`
+	Play     bool          `help:"Stay up, and serve the playground for a browser."`
+	Port     uint16        `placeholder:"N" help:"The playground's port (default: a free one)."`
 	playerFlags
 	jsonFlag
 }
@@ -39,6 +41,7 @@ func (*demoCmd) Help() string {
 Examples:
 
   tickmesh demo
+  tickmesh demo --play
   tickmesh demo --kill
   tickmesh demo --otlp http://127.0.0.1:4318 --link rtt=200ms,loss=5%`
 }
@@ -47,6 +50,9 @@ func (c *demoCmd) Run(ctx context.Context, e *env) error {
 	show, nodes, err := c.plan(e)
 	if err != nil {
 		return err
+	}
+	if c.Play {
+		return c.play(ctx, e, nodes)
 	}
 	e.say("starting three nodes")
 	cluster, err := demo.Start(ctx, nodes)

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/tickmesh/tickmesh/internal/origin"
 	"github.com/tickmesh/tickmesh/internal/ws"
 )
 
@@ -59,11 +60,14 @@ func (n *Node) readyz(w http.ResponseWriter, _ *http.Request) {
 	}
 }
 
-// admin guards a route with the admin token, on a node that has a secret.
+// admin guards a route with the admin token, or on a node that has no secret, against other pages.
 func (n *Node) admin(route http.HandlerFunc) http.Handler {
+	if n.secret.Development() {
+		return origin.Local(route)
+	}
 	want := []byte("Bearer " + n.secret.AdminToken())
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !n.secret.Development() && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), want) != 1 {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), want) != 1 {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "this route needs the admin token", http.StatusUnauthorized)
 			return

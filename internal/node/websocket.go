@@ -14,6 +14,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/internal/netcode"
+	"github.com/tickmesh/tickmesh/internal/origin"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/ws"
 )
@@ -29,7 +30,7 @@ func (c Config) checkWeb() error {
 			return fmt.Errorf("%s: it is not a URL such as https://host.example.com, with no user or query, of at most %d bytes", name, maxURL)
 		}
 	}
-	if err := ws.CheckOrigins(c.Origins); err != nil {
+	if err := origin.Check(c.Origins); err != nil {
 		return fmt.Errorf("origins: %w", err)
 	}
 	_, err := c.tls()
@@ -83,13 +84,13 @@ func (n *Node) serveBrowsers() {
 	n.mux.Handle("GET /play", server)
 }
 
-func (n *Node) allowOrigin(origin string) bool {
+func (n *Node) allowOrigin(page string) bool {
 	if len(n.config.Origins) > 0 {
-		return ws.Listed(n.config.Origins, origin)
+		return origin.Listed(n.config.Origins, page)
 	}
-	return netip.MustParseAddr(n.config.Bind).IsLoopback() && ws.Loopback(origin) ||
+	return netip.MustParseAddr(n.config.Bind).IsLoopback() && origin.Loopback(page) ||
 		slices.ContainsFunc(n.cluster.Members(), func(m cluster.Member) bool {
-			return m.WebSocket != "" && ws.Listed([]string{ws.OriginOf(m.WebSocket)}, origin)
+			return m.WebSocket != "" && origin.Listed([]string{origin.Of(m.WebSocket)}, page)
 		})
 }
 

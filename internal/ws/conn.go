@@ -2,7 +2,6 @@ package ws
 
 import (
 	"context"
-	"errors"
 	"io"
 	"math"
 	"sync"
@@ -74,6 +73,9 @@ func (c *Conn) Send(data []byte) {
 		c.config.Shed()
 	}
 }
+
+// Transport names the connection's kind, for the inspector.
+func (*Conn) Transport() string { return "websocket" }
 
 // Close ends the connection, after what has been sent. It is safe from any goroutine, and to repeat.
 func (c *Conn) Close() { c.close() }
@@ -191,7 +193,7 @@ func (c *Conn) ping(ctx context.Context) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
 	written, asked := c.written.Load(), c.now()
-	err := errors.Join(ctx.Err(), c.socket.Ping(ctx))
+	err := c.socket.Ping(ctx)
 	c.confirmed.Store(written)
 	return c.now() - asked, err
 }

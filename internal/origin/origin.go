@@ -1,7 +1,9 @@
-package ws
+// Package origin decides which web pages may talk to a node, or to the demo.
+package origin
 
 import (
 	"fmt"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"path"
@@ -9,8 +11,8 @@ import (
 	"strings"
 )
 
-// CheckOrigins returns an error for the first pattern that could match no origin.
-func CheckOrigins(patterns []string) error {
+// Check returns an error for the first pattern that could match no origin.
+func Check(patterns []string) error {
 	for _, p := range patterns {
 		scheme, host, _ := strings.Cut(p, "://")
 		if p != "*" && (scheme == "" || host == "" || strings.ContainsAny(host, "/?#@\\ ")) {
@@ -37,8 +39,8 @@ func canonical(origin string) string {
 	return strings.TrimSuffix(origin, ":80")
 }
 
-// OriginOf returns the origin of the pages that are served beside a WebSocket URL.
-func OriginOf(websocket string) string {
+// Of returns the origin of the pages that are served beside a WebSocket URL.
+func Of(websocket string) string {
 	u, err := url.Parse(websocket)
 	if err != nil {
 		return ""
@@ -54,4 +56,21 @@ func Loopback(address string) bool {
 	}
 	ip, _ := netip.ParseAddr(u.Hostname())
 	return ip.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
+}
+
+// Local guards routes that have no token, since only this machine can reach them. Its browser can,
+// for any page. So a request must not come from another origin, and must be addressed to loopback:
+// a page that has rebound its own name to this machine is of the same origin, but not that.
+func Local(routes http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		from, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
+		switch {
+		case !Loopback("http://" + r.Host):
+			http.Error(w, "without a secret, this route answers only at localhost or a loopback address", http.StatusForbidden)
+		case from != "" && from != "http://"+r.Host && from != "https://"+r.Host, site != "" && site != "same-origin" && site != "none":
+			http.Error(w, "a page from another origin may not call this route", http.StatusForbidden)
+		default:
+			routes.ServeHTTP(w, r)
+		}
+	})
 }

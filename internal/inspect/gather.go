@@ -1,0 +1,89 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+)
+
+const (
+	// subject, with a node's name after it, is where that node is asked. Its number is the format's version.
+	subject = "tickmesh.admin.inspect.1."
+	// patience is how long a node has to answer. The page is live, so it goes on without one that is slow.
+	patience = 500 * time.Millisecond
+	// maxQuestions may wait for a node; further ones go unanswered.
+	maxQuestions = 256
+)
+
+// Question asks for a match's report, with the commands of an epoch from a shown tick on.
+type Question struct {
+	Match string    `json:"match"`
+	Epoch uint32    `json:"epoch"`
+	From  game.Tick `json:"from"`
+}
+
+type answer struct {
+	Report
+	Error string `json:"error,omitempty"`
+}
+
+// Serve answers the other nodes' questions, for as long as the connection is open.
+func (r *Recorder) Serve(conn *nats.Conn, node string) error {
+	sub, err := conn.Subscribe(subject+node, func(m *nats.Msg) {
+		var q Question
+		var a answer
+		if json.Unmarshal(m.Data, &q) != nil || !protocol.ValidID(q.Match) {
+			a.Error = "the question is malformed"
+		} else if t := r.record(q.Match, lease); t == nil {
+			a.Error = fmt.Sprintf("%d matches are being inspected already", maxTapes)
+		} else {
+			a.Report = t.report(node, q.Epoch, q.From)
+		}
+		body, _ := json.Marshal(a) // it is plain data
+		_ = m.Respond(body)        // the asker says so if nothing comes
+	})
+	if err != nil {
+		return err
+	}
+	return sub.SetPendingLimits(maxQuestions, maxQuestions<<10)
+}
+
+// Gather asks nodes about a match, which makes them record it. It also says who left a gap, and why.
+func Gather(ctx context.Context, conn *nats.Conn, nodes []string, q Question) (all Report, gaps []string) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	body, _ := json.Marshal(q)
+	answers := make([]answer, len(nodes))
+	var asking sync.WaitGroup
+	for i, node := range nodes {
+		asking.Go(func() {
+			if m, err := conn.RequestWithContext(ctx, subject+node, body); err != nil || json.Unmarshal(m.Data, &answers[i]) != nil {
+				answers[i] = answer{Error: "no answer"}
+			}
+		})
+	}
+	asking.Wait()
+	all = Report{Commands: []Command{}, Links: []Link{}, Slow: []Slow{}}
+	for i, a := range answers {
+		if a.Error != "" {
+			gaps = append(gaps, nodes[i]+": "+a.Error)
+		}
+		all.Commands, all.Links = append(all.Commands, a.Commands...), append(all.Links, a.Links...)
+		all.Slow, all.Spectators = append(all.Slow, a.Slow...), all.Spectators+a.Spectators
+	}
+	// A player who has just moved is known to two gateways.
+	slices.SortStableFunc(all.Links, func(a, b Link) int { return cmp.Or(cmp.Compare(a.Seat, b.Seat), cmp.Compare(a.Age, b.Age)) })
+	all.Links = slices.CompactFunc(all.Links, func(a, b Link) bool { return a.Seat == b.Seat && a.Seat != game.Nobody })
+	slices.SortStableFunc(all.Slow, func(a, b Slow) int { return cmp.Compare(a.Age, b.Age) })
+	all.Slow = all.Slow[:min(len(all.Slow), maxSlow)]
+	return all, gaps
+}

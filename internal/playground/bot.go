@@ -1,0 +1,78 @@
+package playground
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/tickmesh/tickmesh/client"
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/internal/api"
+)
+
+var botNames = []string{"Bot Amber", "Bot Birch", "Bot Cobalt"}
+
+const (
+	// reaction is how often a bot looks, which is slow enough for a person to beat it.
+	reaction = 120 * time.Millisecond
+	// keepAway is the distance from which it likes to shoot.
+	keepAway = 7 * arena.Metre
+)
+
+// keepBot keeps a bot in a match, as a UDP client like any other, until ctx ends.
+func (p *playground) keepBot(ctx context.Context, match, name string) {
+	for ok := true; ok; ok = sleep(ctx, time.Second) {
+		seat, err := insist(ctx, p.api.Join, api.Join{ID: match, Player: name})
+		if err != nil {
+			continue
+		}
+		c, err := client.Connect(ctx, seat.Token, client.Options{Games: []game.Game{arena.Game}})
+		if err != nil {
+			continue
+		}
+		b := bot{seat: game.Seat(seat.Seat)}
+		var view []client.Entity
+		for err == nil && sleep(ctx, reaction) {
+			view = c.View(view[:0])
+			_, err = c.Input(b.decide(view))
+		}
+		_ = c.Close()
+	}
+}
+
+// A bot circles its nearest enemy, and shoots in bursts.
+type bot struct {
+	seat   game.Seat
+	side   int8
+	firing bool
+}
+
+func (b *bot) decide(view []client.Entity) game.Controls {
+	i := slices.IndexFunc(view, func(e client.Entity) bool { return e.State.AvatarOf(b.seat) })
+	if i < 0 {
+		return arena.Controls(0, 0, 0, false)
+	}
+	me := view[i]
+	distance, bearing := math.Inf(1), 0.0
+	for _, e := range view {
+		d := math.Hypot(e.X-me.X, e.Y-me.Y)
+		if e.State.Kind == arena.KindPlayer && e.State.Owner != b.seat && e.State.Fields[arena.FieldHealth] > 0 && d < distance {
+			distance, bearing = d, math.Remainder(math.Atan2(e.Y-me.Y, e.X-me.X)-me.Angle, 2*math.Pi)
+		}
+	}
+	if b.side == 0 || rand.IntN(14) == 0 {
+		b.side = int8(2*rand.IntN(2)-1) * arena.MaxSide * 2 / 3
+	}
+	if rand.IntN(6) == 0 {
+		b.firing = rand.IntN(5) < 2
+	}
+	var forward int8
+	if !math.IsInf(distance, 1) {
+		forward = int8(min(max((distance-keepAway)/arena.Metre*12, -30), 36))
+	}
+	turn := int8(min(max(math.Round(bearing*6), -5), 5))
+	return arena.Controls(forward, b.side, turn, b.firing && math.Abs(bearing) < 0.5 && !math.IsInf(distance, 1))
+}

@@ -1,0 +1,202 @@
+// Package playground is the backend of the demo's page: it hands out tokens, keeps bots in the
+// matches, and kills nodes on request. It runs in the demo's own process, and no node has its routes.
+package playground
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/demo"
+	"github.com/tickmesh/tickmesh/internal/origin"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/store"
+	"github.com/tickmesh/tickmesh/web"
+)
+
+const (
+	maxRequest = 4 << 10
+	// downFor is how long a killed node stays dead.
+	downFor = 5 * time.Second
+	// tryFor is how long one call waits, since it is lost if its node is killed.
+	tryFor = 1500 * time.Millisecond
+)
+
+type playground struct {
+	life    context.Context
+	work    sync.WaitGroup
+	cluster *demo.Cluster
+	api     api.Client
+	say     func(format string, args ...any)
+
+	opening sync.Mutex // held while a room is opened or closed
+	mu      sync.Mutex
+	rooms   map[string]*room // by mode
+	opened  int
+	down    string // the node that was killed, until it is back
+}
+
+// Serve serves the playground on a loopback listener until ctx ends. It tells say of kills and restarts.
+func Serve(ctx context.Context, listener net.Listener, cluster *demo.Cluster, say func(string, ...any)) error {
+	conn, err := store.Connect(cluster.URL(), nil)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	p := &playground{life: ctx, cluster: cluster, api: api.Client{Conn: conn}, say: say, rooms: map[string]*room{}}
+	defer p.work.Wait()
+	defer cancel()
+
+	var websockets []string
+	for _, n := range cluster.Nodes() {
+		websockets = append(websockets, "ws://"+n.HTTP+"/play")
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /", web.Playground(websockets...))
+	mux.Handle("POST /api/join", route(p.join))
+	mux.Handle("POST /api/status", route(p.status))
+	mux.Handle("POST /api/kill", route(p.kill))
+	server := &http.Server{Handler: mux, ReadTimeout: 5 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 16 << 10,
+		BaseContext: func(net.Listener) context.Context { return ctx }}
+	p.work.Go(func() {
+		p.closeIdleRooms()
+		ending, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		if server.Shutdown(ending) != nil {
+			_ = server.Close()
+		}
+	})
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func route[Request, Reply any](answer func(context.Context, Request) (Reply, error)) http.Handler {
+	return origin.Local(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var request Request
+		body := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest))
+		body.DisallowUnknownFields()
+		if err := body.Decode(&request); err != nil {
+			api.WriteHTTP(w, nil, api.Errorf(protocol.Invalid, "the request is not the JSON that it should be: %v", err))
+			return
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), 3*api.Patience)
+		defer cancel()
+		reply, err := answer(ctx, request)
+		api.WriteHTTP(w, reply, err)
+	}))
+}
+
+// insist repeats a call, which must be safe to repeat, through a failover.
+func insist[Request, Reply any](ctx context.Context, call func(context.Context, Request) (Reply, error), request Request) (Reply, error) {
+	for {
+		try, cancel := context.WithTimeout(ctx, tryFor)
+		reply, err := call(try, request)
+		cancel()
+		if !api.Transient(err) && !errors.Is(err, context.DeadlineExceeded) || !sleep(ctx, 100*time.Millisecond) {
+			return reply, err
+		}
+	}
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+type joinRequest struct {
+	Mode   string `json:"mode"`
+	Player string `json:"player"` // empty for a spectator
+	Delay  string `json:"delay"`  // of a spectator
+}
+
+func (p *playground) join(ctx context.Context, r joinRequest) (api.Seat, error) {
+	match, err := p.open(ctx, r.Mode)
+	if err != nil {
+		return api.Seat{}, err
+	}
+	if r.Player == "" {
+		return insist(ctx, p.api.Watch, api.Watch{ID: match, Delay: r.Delay})
+	}
+	if slices.Contains(botNames, r.Player) {
+		return api.Seat{}, api.Errorf(protocol.Conflict, "a bot has that name")
+	}
+	return insist(ctx, p.api.Join, api.Join{ID: match, Player: r.Player})
+}
+
+type status struct {
+	Match api.Match    `json:"match"`
+	Nodes []nodeStatus `json:"nodes"`
+}
+
+type nodeStatus struct {
+	Name      string `json:"name"`
+	Down      bool   `json:"down"`
+	Inspector string `json:"inspector"`
+}
+
+func (p *playground) status(ctx context.Context, r api.Ref) (s status, err error) {
+	s.Match, err = insist(ctx, p.api.Get, r.ID)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if room := p.rooms[s.Match.Mode]; room != nil && room.match == r.ID {
+		room.visited = time.Now()
+	}
+	for _, n := range p.cluster.Nodes() {
+		s.Nodes = append(s.Nodes, nodeStatus{Name: n.Name, Down: n.Name == p.down, Inspector: fmt.Sprintf("http://%s/inspect/", n.HTTP)})
+	}
+	return s, err
+}
+
+type killed struct {
+	Node string `json:"node"`
+}
+
+// kill kills the node that runs a match. Three nodes survive the loss of one, so it is one at a time.
+func (p *playground) kill(ctx context.Context, r api.Ref) (killed, error) {
+	m, err := insist(ctx, p.api.Get, r.ID)
+	if err != nil {
+		return killed{}, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.down != "" {
+		return killed{}, api.Errorf(protocol.Conflict, "%s is not back yet, and three nodes survive the loss of only one", p.down)
+	}
+	if err := p.cluster.Kill(m.Node); err != nil {
+		return killed{}, err
+	}
+	p.down = m.Node
+	p.say("killed %s, which ran %s", m.Node, m.ID)
+	p.work.Go(func() { p.revive(m.Node) })
+	return killed{Node: m.Node}, nil
+}
+
+func (p *playground) revive(node string) {
+	for sleep(p.life, downFor) {
+		if err := p.cluster.Restart(p.life, node); err == nil {
+			p.say("%s is back", node)
+			p.mu.Lock()
+			p.down = ""
+			p.mu.Unlock()
+			return
+		} else if p.life.Err() == nil {
+			p.say("%s has not come back: %v", node, err)
+			_ = p.cluster.Kill(node) // if it hangs
+		}
+	}
+}
