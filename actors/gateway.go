@@ -28,6 +28,7 @@ type Gateway struct {
 type feedUse struct {
 	pid   *actor.PID
 	peers int
+	inbox inbox
 }
 
 // NewGateway makes a gateway. Spares mints the tokens that a player keeps for when this node fails.
@@ -40,6 +41,7 @@ func NewGateway(ctx context.Context, env *Env, spares func(protocol.Pass) ([][]b
 type Peer struct {
 	gateway *Gateway
 	match   string
+	inbox   *inbox
 	pid     *actor.PID
 }
 
@@ -57,7 +59,7 @@ func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *P
 	g.mu.Unlock()
 
 	p := &peer{Gateway: g, pass: pass, conn: conn, feed: use.pid, refusal: refusal}
-	handle := &Peer{gateway: g, match: pass.Match,
+	handle := &Peer{gateway: g, match: pass.Match, inbox: &use.inbox,
 		pid: g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return p }, g.inline("peer")), "peer")}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -70,8 +72,15 @@ func (p *Peer) Receive(payload []byte) { p.ReceiveLate(p.gateway.Pulse.Now(), pa
 
 // ReceiveLate is Receive for a payload that arrived earlier, by the node's clock.
 func (p *Peer) ReceiveLate(arrived time.Duration, payload []byte) {
+	if !p.inbox.hold(p, arrived, payload) {
+		p.inbox.empty()
+		p.send(arrived, payload, false)
+	}
+}
+
+func (p *Peer) send(arrived time.Duration, payload []byte, held bool) {
 	m := packets.Get().(*packet)
-	m.at, m.payload = arrived, append(m.payload[:0], payload...)
+	m.at, m.held, m.payload = arrived, held, append(m.payload[:0], payload...)
 	p.gateway.root.Send(p.pid, m)
 }
 
@@ -116,13 +125,29 @@ func (g *Gateway) tellAll(message any) {
 }
 
 // Changed takes the news that the directory has another entry for a match.
-func (g *Gateway) Changed(match string) { g.deliver(match, moved{}) }
-
-func (g *Gateway) deliver(match string, message any) {
-	g.mu.RLock()
-	use := g.feeds[match]
-	g.mu.RUnlock()
-	if use != nil {
-		g.root.Send(use.pid, message)
+func (g *Gateway) Changed(match string) {
+	if use := g.use(match); use != nil {
+		g.root.Send(use.pid, moved{})
 	}
+}
+
+// beforeTick passes on what a match's players have sent since its last tick on this node.
+func (g *Gateway) beforeTick(match string) {
+	if use := g.use(match); use != nil {
+		use.inbox.empty()
+	}
+}
+
+// deliver takes a frame from a zone on this node, which needs no payload that arrives before a time.
+func (g *Gateway) deliver(match string, f *pb.Frame, holdUntil time.Duration) {
+	if use := g.use(match); use != nil {
+		use.inbox.until.Store(int64(holdUntil))
+		g.root.Send(use.pid, f)
+	}
+}
+
+func (g *Gateway) use(match string) *feedUse {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	return g.feeds[match]
 }

@@ -22,6 +22,7 @@ type Conn interface {
 // A packet is a payload from a player, on its way to its peer.
 type packet struct {
 	at      time.Duration
+	held    bool // in an inbox: that wait is the zone's, and not the peer's
 	payload []byte
 }
 
@@ -62,7 +63,7 @@ type peer struct {
 func (p *peer) Receive(c actor.Context) {
 	switch m := c.Message().(type) {
 	case *packet:
-		if p.machine.ReceiveLate(p.Pulse.Now(), m.at, m.payload) && p.Telemetry.Tracing() {
+		if p.machine.ReceiveLate(p.Pulse.Now(), m.at, m.payload) && !m.held && p.Telemetry.Tracing() {
 			p.machine.Admitted(p.Pulse.Now())
 		}
 		packets.Put(m)

@@ -86,7 +86,10 @@ func (z *zone) Receive(c actor.Context) {
 		z.published(c, m)
 	case *actor.Started:
 		z.self, z.shown = c.Self(), uint32(z.master.Final)
-		z.timer = z.Pulse.NewTimer(func() { z.System.Root.Send(z.self, tick{}) })
+		z.timer = z.Pulse.NewTimer(func() {
+			z.gateway.beforeTick(z.match)
+			z.System.Root.Send(z.self, tick{})
+		})
 		z.report(c, now)
 	case *actor.Stopping:
 		z.stop()
@@ -142,7 +145,7 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 		}
 		z.shown = f.Shown
 		z.publish(f)
-		z.gateway.deliver(z.match, f)
+		z.gateway.deliver(z.match, f, z.holdUntil(now))
 		z.executed(f)
 		if fresh > 0 && due >= 0 {
 			z.measure(int(fresh), now-due, done-now)
@@ -151,6 +154,16 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 	if now-z.reportedAt >= reportEvery || z.phase != z.master.Phase() {
 		z.report(c, now)
 	}
+}
+
+// holdUntil returns until when this node's payloads can wait for the next tick. None can in lockstep,
+// where a consent may close a tick, or if the wait would silence the gateway.
+func (z *zone) holdUntil(now time.Duration) time.Duration {
+	spec := z.master.Spec
+	if z.master.Phase() != pb.Phase_PHASE_RUNNING || spec.Mode == string(zones.Lockstep) || protocol.Micros(spec.Tick) > maxHold {
+		return 0
+	}
+	return now + protocol.Micros(spec.Tick) + pulse.Grid
 }
 
 func (z *zone) measure(ticks int, late, took time.Duration) {
