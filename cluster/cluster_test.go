@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"slices"
 	"testing"
 	"time"
 
@@ -121,8 +122,13 @@ func TestTakeover(t *testing.T) {
 	eventually(t, "a has it", func() bool { l, _, _ := last.Find("m"); return l.Epoch >= 100 })
 	crash(nodes[0])
 	eventually(t, "a survivor has it", func() bool { l, _, _ := last.Find("m"); return l.Epoch > 100 && !last.Alive(nodes[0].address) })
+	eventually(t, "only b is heard", func() bool { return slices.Equal(last.Heard(), []string{"b"}) })
 	nodes[1].Leave()
 	eventually(t, "the last one has it", func() bool { _, owner, _ := last.Find("m"); return owner == last.address && len(last.Members()) == 1 })
+	eventually(t, "a is lost, and b has left", func() bool {
+		lost := last.Lost()
+		return len(lost) == 1 && lost[0].Name == "a" && len(last.Heard()) == 0
+	})
 }
 
 func quietSystem() *actor.ActorSystem {

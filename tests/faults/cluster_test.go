@@ -109,20 +109,16 @@ func (c *cluster) newProcess(name, role string) *process {
 func (c *cluster) addNode() *process {
 	p := c.newProcess(string(rune('a'+len(c.nodes))), "node")
 	c.nodes = append(c.nodes, p)
-	first := c.nodes[0]
-	seeds := first.ip + "," + c.nodes[max(0, len(c.nodes)-2)].ip
+	seeds := c.network.ip(2) + "," + c.network.ip(3) // nodes, whether or not the first host is NATS
 	p.command = append([]string{cmp.Or(c.binary, self()), "serve", "--name", p.name, "--bind", p.ip, "--data", p.data,
 		"--join", seeds, "--secret-file", filepath.Join(c.dir, "secret")}, c.flags...)
-	if p == first { // it needs a seed for its restarts
-		p.command = append(p.command, "--join", fmt.Sprintf("10.77.%d.%d", c.network.index, 11+c.network.hosts))
-	}
 	if c.outside {
 		p.command = append(p.command, "--nats-url", "nats://"+c.nats.ip+":4222")
 	} else {
 		p.command = append(p.command, "--expect", "3")
 		c.dial(p)
 	}
-	if c.rare && p == first {
+	if c.rare && len(c.nodes) == 1 {
 		p.env = append(p.env, versionVariable+"=2")
 	}
 	p.start()
@@ -219,12 +215,10 @@ func (c *cluster) others(p *process) (hosts []host) {
 	return hosts
 }
 
-func (c *cluster) rebalance() (moved []api.Move) {
+func (c *cluster) rebalance() {
 	c.t.Helper()
 	await(c.t, "a rebalance", func() error {
 		r, err := api.Client{Conn: c.any(&c.admins)}.Rebalance(c.life)
-		moved = append(moved, r.Moved...)
 		return cmp.Or(err, unless(len(r.Failed) == 0, "%+v", r.Failed))
 	})
-	return moved
 }

@@ -201,8 +201,6 @@ func killAll(c *cluster, _ *match) {
 	}
 }
 
-func rebalance(c *cluster, _ *match) { c.rebalance() }
-
 // TestFaults has every kind of fault once, each on a cluster of its own.
 func TestFaults(t *testing.T) {
 	t.Parallel()

@@ -18,10 +18,11 @@ import (
 )
 
 const (
-	tick         = 40 * time.Millisecond
 	commandEvery = 250 * time.Millisecond
-	// provenTicks of play clear a match's strikes, so that the next fault is not blamed on its game.
-	provenTicks = 60
+	// proofOfLife is the ticks of play that clear a match's strikes. Waiting for provenTicks keeps the
+	// next fault from being blamed on its game.
+	proofOfLife = 50
+	provenTicks = proofOfLife + 10
 )
 
 var endless = json.RawMessage(`{"frags":0,"seconds":0}`)

@@ -46,9 +46,11 @@ func newNetwork(t testing.TB) *network {
 	return n
 }
 
+func (n *network) ip(host int) string { return fmt.Sprintf("10.77.%d.%d", n.index, 10+host) }
+
 func (n *network) addHost() host {
 	n.hosts++
-	h := host{n.t, fmt.Sprintf("c%dh%d", n.index, n.hosts), fmt.Sprintf("10.77.%d.%d", n.index, 10+n.hosts)}
+	h := host{n.t, fmt.Sprintf("c%dh%d", n.index, n.hosts), n.ip(n.hosts)}
 	run(n.t, fmt.Sprintf("netns add %s\nlink add name %[1]s type veth peer name eth0 netns %[1]s\nlink set %[1]s master br%d up\n", h.space, n.index), "ip", "-batch", "-")
 	h.configure("link set lo up\naddr add %s/24 dev eth0\nlink set eth0 up\n", h.ip)
 	return h

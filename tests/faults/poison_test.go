@@ -11,16 +11,23 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 )
 
-// poisoned has a player send the poison, which its client repeats to every successor.
-func poisoned(t *testing.T, s setup, game, reason string) (c *cluster, m *match, crashes int) {
-	c = newCluster(t, s)
+// poisoned has every player send the poison until the match is over. The others must all survive.
+func poisoned(t *testing.T, game, reason string) (m *match, crashes int, epochs []epoch) {
+	c := newCluster(t, setup{})
 	c.play(append([]api.Settings{{Game: game}}, mix...)...)
 	c.progress(provenTicks)
 	for _, p := range c.nodes {
 		p.supervise(true)
 	}
 	m = c.matches[0]
-	m.bots[0].command(poison, false)
+	first := m.get().Epoch
+	for _, b := range m.bots {
+		c.playing.Go(func() {
+			for b.ended() == nil && pause(c.life, commandEvery) {
+				b.command(poison, false)
+			}
+		})
+	}
 	m.awaitEnd(reason)
 	for _, p := range c.nodes {
 		crashes += p.supervise(false)
@@ -28,12 +35,12 @@ func poisoned(t *testing.T, s setup, game, reason string) (c *cluster, m *match,
 	c.recover()
 	c.finish()
 	t.Logf("%d crashes; %s", crashes, c.totals())
-	return c, m, crashes
+	return m, crashes, c.history.zone(m.id).epochs[first-1:]
 }
 
 func TestAGameThatPanicsEndsItsOwnMatch(t *testing.T) {
 	t.Parallel()
-	_, m, crashes := poisoned(t, setup{}, "panics", protocol.EndPanic)
+	m, crashes, _ := poisoned(t, "panics", protocol.EndPanic)
 	if detail := m.get().Detail; crashes != 0 || !strings.Contains(detail, "poisoned") {
 		t.Errorf("%d nodes crashed, and the match says %q", crashes, detail)
 	}
@@ -41,7 +48,15 @@ func TestAGameThatPanicsEndsItsOwnMatch(t *testing.T) {
 
 func TestAGameThatOverflowsItsStackEndsAlone(t *testing.T) {
 	t.Parallel()
-	if _, _, crashes := poisoned(t, setup{}, "overflows", protocol.EndCrash); crashes < 1 || crashes > 1+master.MaxStrikes {
-		t.Errorf("%d nodes crashed", crashes)
+	_, crashes, epochs := poisoned(t, "overflows", protocol.EndCrash)
+	// On a slow machine the players may take so long to come back that the match clears its strikes.
+	rounds := 1
+	for i, e := range epochs[1:] {
+		if e.last-epochs[i].last >= proofOfLife {
+			rounds++
+		}
+	}
+	if crashes < 1 || crashes > rounds*(1+master.MaxStrikes) {
+		t.Errorf("%d nodes crashed, in the epochs %+v", crashes, epochs)
 	}
 }

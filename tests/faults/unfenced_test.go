@@ -19,24 +19,24 @@ func TestTheAuditFailsWithoutFencing(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	c := newCluster(t, setup{outside: true, binary: binary})
+	c.play(mix...)
 	// The old owner may hear of its successor before it writes, so one try proves nothing.
 	for range 10 {
-		c.play(mix...)
-		c.check(c.verdict())
 		p := c.matches[0].owner()
 		p.signal(syscall.SIGSTOP)
 		c.progress(1)
 		p.signal(syscall.SIGCONT)
 		c.settle()
-		if err := c.verdict(); err != nil {
-			if v, ok := errors.AsType[violation](err); !ok || v.invariant != 3 {
-				t.Fatalf("the audit fails for another reason: %v", err)
-			}
+		err := c.verdict()
+		if err == nil {
+			c.progress(provenTicks)
+			err = c.verdict()
+		}
+		if v, ok := errors.AsType[violation](err); ok && v.invariant == 3 {
 			t.Log(err)
 			return
 		}
-		c.finish()
-		c.matches = nil
+		c.check(err)
 	}
 	t.Fatal("the audit passes without fencing")
 }

@@ -1,0 +1,119 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/game/relay"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/pulse"
+	"github.com/tickmesh/tickmesh/internal/telemetry"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// hearsay is a cluster of which nothing is heard, but that a node may come back after it was asked about.
+type hearsay struct{ revives, asked atomic.Bool }
+
+func (*hearsay) Own(*pb.Description)                      {}
+func (*hearsay) Disown(string, uint32)                    {}
+func (*hearsay) Owner(string) (string, uint32, bool)      { return "", 0, false }
+func (*hearsay) Offset(string) (time.Duration, bool)      { return 0, false }
+func (*hearsay) Publisher(string) func(*pb.Frame)         { return func(*pb.Frame) {} }
+func (*hearsay) Subscribe(string, func(*pb.Frame)) func() { return func() {} }
+func (h *hearsay) Alive(string) bool                      { return h.asked.Swap(true) && h.revives.Load() }
+
+type heir struct {
+	*Host
+	t       *testing.T
+	cluster *hearsay
+}
+
+func sure[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func newHeir(t *testing.T) heir {
+	t.Parallel()
+	ns := sure(server.NewServer(&server.Options{DontListen: true, JetStream: true, StoreDir: t.TempDir(), NoSigs: true}))
+	ns.Start()
+	t.Cleanup(func() { ns.Shutdown(); ns.WaitForShutdown() })
+	if !ns.ReadyForConnections(time.Minute) {
+		t.Fatal("NATS did not start")
+	}
+	nc := sure(nats.Connect("", nats.InProcessServer(ns), nats.NoEcho()))
+	t.Cleanup(nc.Close)
+	quiet, cluster := slog.New(slog.DiscardHandler), new(hearsay)
+	env := &Env{Games: protocol.Games{relay.Game}, Pulse: pulse.New(), Directory: cluster, Bus: cluster, Log: quiet,
+		System:    actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return quiet })),
+		Journal:   sure(journal.Open(t.Context(), nc, journal.Config{MaxBytes: 64 << 20})),
+		Telemetry: sure(telemetry.New(t.Context(), telemetry.Config{Node: "n"}))}
+	env.Self = env.System.Address()
+	ctx, stop := context.WithCancel(context.Background())
+	t.Cleanup(stop)
+	go env.Pulse.Run(ctx, pulse.Work{Poll: func(time.Duration) bool { return true }, Flush: func() {}, Interrupt: func() {}})
+	h := sure(NewHost(env, NewGateway(ctx, env, nil), nil))
+	t.Cleanup(h.Close)
+	return heir{h, t, cluster}
+}
+
+// bequeath journals a match that has started, and has its strikes. Its window makes it slow to clear them.
+func (h heir) bequeath(match, owner string, strikes uint32) {
+	spec := sure(api.Settings{Game: "relay", Window: "1s"}.Spec())
+	spec.Match, spec.GameVersion = match, relay.Game.Version
+	w := sure(h.Journal.Create(h.t.Context(), zoneID(match), owner, sure(master.Genesis(relay.Game, spec, &pb.Roster{}))))
+	sure(0, w.Append(h.t.Context(), protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Started: true, Strikes: strikes}), journal.Ticks))
+}
+
+func (h heir) take(match string) error {
+	h.reserve(match)
+	return h.adopt(match, takeover{})
+}
+
+func (h heir) past(match string) (*master.Past, uint32) {
+	history := sure(h.Journal.Load(h.t.Context(), zoneID(match)))
+	return sure(master.ReadPast(nil, history.Records)), history.Epoch
+}
+
+func TestFalseAlarmsDoNotEndAMatch(t *testing.T) {
+	h := newHeir(t)
+	h.bequeath("m", "slow", master.MaxStrikes)
+	h.cluster.revives.Store(true)
+	if err := h.take("m"); !errors.Is(err, errOwned) {
+		t.Fatalf("the match of a node that came back was taken: %v", err)
+	}
+}
+
+func TestAClaimThatIsRepeatedIsOneStrike(t *testing.T) {
+	h := newHeir(t)
+	h.bequeath("m", h.Self, master.MaxStrikes)
+	sure(0, h.take("m"))
+	if past, _ := h.past("m"); past.Strikes > master.MaxStrikes || past.Ending != nil {
+		t.Fatalf("the match has %d strikes, and the ending %v", past.Strikes, past.Ending)
+	}
+}
+
+func TestProbationLastsUntilTheStrikesAreCleared(t *testing.T) {
+	h := newHeir(t)
+	for _, match := range []string{"first", "second"} {
+		h.bequeath(match, "dead", master.MaxStrikes-1)
+		sure(0, h.take(match))
+	}
+	// On a machine that stands still, the first may have begun another epoch.
+	if past, epoch := h.past("first"); past.Strikes != 0 && epoch == 2 {
+		t.Fatalf("the second began while the first had %d strikes, at tick %d", past.Strikes, past.Final)
+	}
+}
