@@ -1,0 +1,17 @@
+# Jaeger with its traces in memory, on loopback.
+service:
+  extensions: [jaeger_storage, jaeger_query]
+  pipelines:
+    traces: {receivers: [otlp], exporters: [jaeger_storage_exporter]}
+  telemetry: {metrics: {level: none}}
+extensions:
+  jaeger_storage: {backends: {memory: {memory: {max_traces: 10000}}}}
+  jaeger_query:
+    storage: {traces: memory}
+    enable_tracing: false
+    http: {endpoint: "127.0.0.1:${env:QUERY_PORT:-16686}"}
+    grpc: {endpoint: "127.0.0.1:${env:GRPC_PORT:-16685}"}
+receivers:
+  otlp: {protocols: {http: {endpoint: "127.0.0.1:${env:OTLP_PORT:-4318}"}}}
+exporters:
+  jaeger_storage_exporter: {trace_storage: memory}

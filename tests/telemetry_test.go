@@ -1,0 +1,140 @@
+package tests
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/node"
+)
+
+func TestTracesAcrossNodes(t *testing.T) {
+	t.Parallel()
+	traces := collect(t)
+	r := startCluster(t, 3, node.Config{OTLP: traces.url, TraceSample: 1})
+	checkCommandTrace(r, traces.find)
+}
+
+func TestSlowAndDroppedCommandsAreTracedUnsampled(t *testing.T) {
+	t.Parallel()
+	traces := collect(t)
+	r := startCluster(t, 1, node.Config{OTLP: traces.url})
+	r.create("slow", "relay", `"max_defer": "10s"`)
+	r.create("dropped", "relay", `"mode": "bucket", "playout": "8ms", "late": "drop", "max_defer": "10s"`)
+	for why, status := range map[string]string{"slow": "", "dropped": "dropped: late"} {
+		p := r.timer(r.join(why, "ada"), 160*time.Millisecond)
+		r.await("the trace of a "+why+" command", func() bool {
+			p.play()
+			return traces.find(func(t trace) bool {
+				root := t.named("command")
+				return root != nil && root.tags["tickmesh.match"] == why && root.tags["tickmesh.traced"] == why && root.tags["error"] == status
+			}) != nil
+		})
+	}
+	if found := traces.find(func(t trace) bool { return t.named("match.create") != nil }); found != nil {
+		t.Error("a request was traced, with a sample of 0")
+	}
+}
+
+func TestABackendsTraceGoesOnToItsKeyEvent(t *testing.T) {
+	t.Parallel()
+	const commands, caller = 40, "b7ad6b7169203331"
+	id := func(i int) string { return fmt.Sprintf("%032x", i+1) }
+	traces := collect(t)
+	r := startCluster(t, 1, node.Config{OTLP: traces.url})
+	r.create("m", "relay", quick+`, "tick": "8ms"`)
+	ticks := make([]uint32, commands)
+	replies := make([]*nats.Msg, commands)
+	var requests sync.WaitGroup
+	for i := range commands {
+		header := nats.Header{[]string{"traceparent", "Traceparent"}[i%2]: {"00-" + id(i) + "-" + caller + "-01"}}
+		requests.Go(func() { replies[i] = r.send("match.command", commandBody("m", id(i), id(i)), header) })
+		time.Sleep(4 * time.Millisecond) // so that some come while others' events are being published
+	}
+	requests.Wait()
+	for i, reply := range replies {
+		ticks[i] = parse[api.Executed](r, reply).Tick
+	}
+	r.end("m")
+	for _, e := range r.history("m")[:commands] {
+		// Which command of a tick an event came from is not known, so it may have the trace of any.
+		var found trace
+		r.await("the trace in "+e.header.Get("traceparent"), func() bool {
+			found = traces.find(func(t trace) bool {
+				request := t.named("match.command")
+				return request != nil && e.header.Get("traceparent") == "00-"+request.trace+"-"+request.id+"-01" &&
+					t.named("zone.wait") != nil && t.named("zone.execute") != nil
+			})
+			return found != nil
+		})
+		request, execute := found.named("match.command"), found.named("zone.execute")
+		if request.parent != caller || execute.parent != request.id || execute.tags["tickmesh.tick"] != fmt.Sprint(e.Tick) || !slices.Contains(ticks, e.Tick) {
+			t.Errorf("the event of tick %d leads to %+v and %+v", e.Tick, request, execute)
+		}
+	}
+}
+
+func TestACollectorThatFailsHoldsNoMatchUp(t *testing.T) {
+	t.Parallel()
+	var exports atomic.Int64
+	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if _, _ = io.Copy(io.Discard, r.Body); exports.Add(1) > 1 {
+			<-r.Context().Done()
+		}
+		panic(http.ErrAbortHandler)
+	}))
+	t.Cleanup(collector.Close)
+	r := startCluster(t, 1, node.Config{OTLP: collector.URL, TraceSample: 1})
+	r.create("m", "relay", quick)
+	ada := r.connect(r.join("m", "ada"), loopback)
+	r.await("one export to fail, and the next to hang", func() bool {
+		r.echo(ada, "hello")
+		return exports.Load() > 1
+	})
+	if r.echo(ada, "still playing"); r.metric("spans_lost_total") == 0 {
+		t.Error("the lost spans were not counted")
+	}
+}
+
+func TestMetricsAreDocumentedAndNameNobody(t *testing.T) {
+	t.Parallel()
+	r := startCluster(t, 1, node.Config{})
+	r.create("the-match", "relay", quick)
+	ada := r.connect(r.join("the-match", "the-player"), loopback)
+	var page string
+	r.await("every histogram", func() bool {
+		r.echo(ada, "hello")
+		_, page = r.http("/metrics", "")
+		return strings.Contains(page, "tickmesh_command_latency") && strings.Contains(page, "tickmesh_peer_rtt") &&
+			strings.Contains(page, "tickmesh_clock_uncertainty") && strings.Contains(page, "tickmesh_key_event_delay")
+	})
+	if r.metric("matches") != 1 || r.metric("peers") < 1 || r.metric("ticks_total") == 0 || r.metric("key_events_total") == 0 {
+		t.Errorf("the metrics are\n%s", page)
+	}
+	keepsOut(t, "metrics", page, "the-match", "the-player")
+	all := func(pattern, text string) (found []string) {
+		for _, m := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+			found = append(found, m[1])
+		}
+		return slices.Compact(slices.Sorted(slices.Values(found)))
+	}
+	if labels := all(`(\w+)="`, strings.Join(all(`(?m)^tickmesh_\w+\{(.*)\}`, page), ",")); !slices.Equal(labels, []string{"cause", "le", "queue", "reason"}) {
+		t.Errorf("the labels are %q", labels)
+	}
+	served, documented := all(`# TYPE (tickmesh_\w+)`, page), all("(?m)^\\| `(tickmesh_\\w+)`", string(must(os.ReadFile("../docs/tracing.md"))))
+	if !slices.Equal(served, documented) {
+		t.Errorf("the node has\n%q\nand docs/tracing.md\n%q", served, documented)
+	}
+}
