@@ -18,6 +18,7 @@ type rig struct {
 	*Pulse
 	busy    atomic.Bool
 	flushes atomic.Int64
+	wake    chan struct{}
 
 	mu    sync.Mutex
 	polls []time.Duration
@@ -26,10 +27,12 @@ type rig struct {
 
 func run(t *testing.T, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{Pulse: New(), fired: map[int][]time.Duration{}}
+		r := &rig{Pulse: New(), fired: map[int][]time.Duration{}, wake: make(chan struct{}, 1)}
 		ctx, cancel := context.WithCancel(t.Context())
 		var running sync.WaitGroup
-		running.Go(func() { r.Run(ctx, Work{Poll: r.poll, Wait: time.Sleep, Flush: func() { r.flushes.Add(1) }}) })
+		running.Go(func() {
+			r.Run(ctx, Work{Poll: r.poll, Wait: r.wait, Interrupt: r.interrupt, Flush: func() { r.flushes.Add(1) }})
+		})
 		defer running.Wait()
 		defer cancel()
 		synctest.Wait()
@@ -42,6 +45,20 @@ func (r *rig) poll(now time.Duration) bool {
 	defer r.mu.Unlock()
 	r.polls = append(r.polls, now)
 	return r.busy.Load()
+}
+
+func (r *rig) wait(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-r.wake:
+	}
+}
+
+func (r *rig) interrupt() {
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
 }
 
 func (r *rig) timer(id int, at time.Duration) *Timer {
@@ -75,7 +92,7 @@ func TestTimersFireOnceAtTheirLastTime(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		const seed = 1
 		random := rand.New(rand.NewPCG(seed, 0))
-		later := func() time.Duration { return idleWait + time.Duration(random.IntN(200_000))*time.Microsecond }
+		later := func() time.Duration { return idleWait/2 + time.Duration(random.IntN(200_000))*time.Microsecond }
 		want := make([][]time.Duration, 500)
 		var timers []*Timer
 		for id := range want {
@@ -104,10 +121,11 @@ func TestTimersFireOnceAtTheirLastTime(t *testing.T) {
 func TestATimeThatHasPassedFiresWithTheNextBurst(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		r.busy.Store(true)
+		r.interrupt()
 		r.until(101*ms, func() {})
 		r.timer(0, 50*ms)
 		r.until(time.Second, func() {
-			if !slices.Equal(r.fired[0], []time.Duration{104 * ms}) {
+			if !slices.Equal(r.fired[0], []time.Duration{Align(101 * ms)}) {
 				t.Errorf("fired at %v", r.fired[0])
 			}
 		})
@@ -117,8 +135,8 @@ func TestATimeThatHasPassedFiresWithTheNextBurst(t *testing.T) {
 func TestABusyNodeWakesOnTheGridAndAnIdleOneSeldom(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		r.until(2*idleWait-1, func() { r.busy.Store(true) })
-		r.until(2*idleWait+2*Grid, func() {
-			want := []time.Duration{0, idleWait, 2 * idleWait, 2*idleWait + Grid, 2*idleWait + 2*Grid}
+		r.until(Align(2*idleWait+1)+Grid, func() {
+			want := []time.Duration{0, idleWait, 2 * idleWait, Align(2*idleWait + 1), Align(2*idleWait+1) + Grid}
 			if !slices.Equal(r.polls, want) || r.flushes.Load() != int64(len(want)) {
 				t.Errorf("polled at %v with %d flushes, want %v with one each", r.polls, r.flushes.Load(), want)
 			}
@@ -136,9 +154,42 @@ func TestATimerThatNeverReturnsHoldsUpOnlyItself(t *testing.T) {
 		r.timer(0, 10*ms+1)
 		r.timer(1, 100*ms)
 		r.until(time.Second, func() {
-			if len(r.fired[0]) != 1 || r.fired[0][0] > idleWait+3*Grid || !slices.Equal(r.fired[1], []time.Duration{100 * ms}) {
+			if len(r.fired[0]) != 1 || r.fired[0][0] > 10*ms+3*Grid || !slices.Equal(r.fired[1], []time.Duration{100 * ms}) {
 				t.Errorf("the others fired at %v", r.fired)
 			}
 		})
+	})
+}
+
+func TestHurryHalvesTheGridForAWhile(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		r.busy.Store(true)
+		r.Hurry()
+		r.interrupt()
+		r.until(2*hurryFor, func() {
+			if last := len(r.polls) - 1; r.polls[2]-r.polls[1] != hurried || r.polls[last]-r.polls[last-1] != Grid {
+				t.Errorf("polled at %v", r.polls)
+			}
+		})
+	})
+}
+
+func TestGoWaitsForTheBurstButNotForAStuckOne(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		stuck, flushed := make(chan struct{}), make(chan int64, 2)
+		defer close(stuck)
+		later := func() {
+			before := r.flushes.Load()
+			r.Go(func() { flushed <- r.flushes.Load() - before })
+		}
+		r.NewTimer(later).Set(10 * ms)
+		r.until(10*ms, func() {})
+		if len(flushed) != 1 || <-flushed != 1 {
+			t.Fatal("it did not run after its burst's flush")
+		}
+		r.NewTimer(func() { later(); <-stuck }).Set(20 * ms)
+		if r.until(20*ms+Grid, func() {}); len(flushed) != 1 {
+			t.Error("it did not run with the next burst")
+		}
 	})
 }
