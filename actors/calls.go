@@ -46,6 +46,10 @@ type frameTimes struct {
 
 func (z *zone) call(c actor.Context, now time.Duration, m call) {
 	w := &waitingCall{call: m, at: now}
+	if len(z.waiting) >= maxCalls && !m.GetGet() {
+		c.Send(m.from, refusal(protocol.Busy, fmt.Sprintf("%d requests are waiting for match %s already", maxCalls, z.match)))
+		return
+	}
 	var refused *pb.Refusal
 	switch body := m.Body.(type) {
 	case *pb.Call_Join, *pb.Call_Kick:
@@ -71,9 +75,6 @@ func (z *zone) call(c actor.Context, now time.Duration, m call) {
 			z.moveTo = body.Move
 			z.master.HandOver()
 		}
-	}
-	if refused == nil && len(z.waiting) >= maxCalls {
-		refused = protocol.Refuse(protocol.Busy, fmt.Sprintf("%d requests are waiting for match %s already", maxCalls, z.match))
 	}
 	if refused != nil {
 		c.Send(m.from, &pb.Answer{Refusal: refused})

@@ -25,9 +25,13 @@ type Gateway struct {
 	peers map[*Peer]struct{}
 }
 
+// maxConnections is how many one pass may have on a node; past it, the oldest is closed. Every
+// connection brings spare tokens, so without this one player could fill the node.
+const maxConnections = 4
+
 type feedUse struct {
 	pid   *actor.PID
-	peers int
+	peers []*Peer // oldest first
 	inbox inbox
 }
 
@@ -40,7 +44,8 @@ func NewGateway(ctx context.Context, env *Env, spares func(protocol.Pass) ([][]b
 // Peer is a transport's handle on a peer actor.
 type Peer struct {
 	gateway *Gateway
-	match   string
+	pass    protocol.Pass
+	conn    Conn
 	inbox   *inbox
 	pid     *actor.PID
 }
@@ -55,12 +60,21 @@ func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *P
 		use = &feedUse{pid: g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return f }, g.inline("feed")), "feed")}
 		g.feeds[pass.Match] = use
 	}
-	use.peers++
+	handle := &Peer{gateway: g, pass: pass, conn: conn, inbox: &use.inbox}
+	use.peers = append(use.peers, handle)
+	var same []*Peer
+	for _, p := range use.peers {
+		if p.pass == pass {
+			same = append(same, p)
+		}
+	}
 	g.mu.Unlock()
+	for _, old := range same[:max(len(same)-maxConnections, 0)] {
+		old.conn.Close()
+	}
 
 	p := &peer{Gateway: g, pass: pass, conn: conn, feed: use.pid, refusal: refusal}
-	handle := &Peer{gateway: g, match: pass.Match, inbox: &use.inbox,
-		pid: g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return p }, g.inline("peer")), "peer")}
+	handle.pid = g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return p }, g.inline("peer")), "peer")
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.peers[handle] = struct{}{}
@@ -90,11 +104,11 @@ func (p *Peer) Gone() {
 	g.root.Stop(p.pid)
 	g.mu.Lock()
 	delete(g.peers, p)
-	use := g.feeds[p.match]
-	use.peers--
-	last := use.peers == 0
+	use := g.feeds[p.pass.Match]
+	use.peers = slices.DeleteFunc(use.peers, func(o *Peer) bool { return o == p })
+	last := len(use.peers) == 0
 	if last {
-		delete(g.feeds, p.match)
+		delete(g.feeds, p.pass.Match)
 	}
 	g.mu.Unlock()
 	if last {

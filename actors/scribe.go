@@ -72,10 +72,6 @@ func (z *zone) stored(c actor.Context, now time.Duration, m stored) {
 		if z.master.Phase() == pb.Phase_PHASE_ENDED {
 			z.advance(c, now) // the last frame must not wait for a timer that the closing may beat
 		}
-		if z.master.Released() {
-			z.answerCalls(c, now)
-			z.finish(c, outcome{again: true, moveTo: z.moveTo})
-		}
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxLoading bounds the takeovers that are reading and replaying at once.
+	// maxLoading bounds the takeovers that are reading at once.
 	maxLoading = 32
 	// claimPatience ends a claim that the store does not take. The cluster asks again if it is still
 	// needed, so a node that was cut off does not act on an old verdict when it comes back.
@@ -59,6 +59,11 @@ func (h *Host) adoptHandedOver(match string) *pb.Answer {
 	if !protocol.ValidID(match) || !h.reserve(match) {
 		return refusal(protocol.Conflict, "the match is here already")
 	}
+	// A full node may still take a running match. One that is draining would only drop it.
+	if refused := h.admit(); refused.GetReason() == protocol.Unavailable {
+		h.release(match)
+		return &pb.Answer{Refusal: refused}
+	}
 	if err := h.adopt(match, takeover{handedOver: true}); err != nil {
 		return refusal(protocol.Unavailable, err.Error())
 	}
@@ -87,8 +92,7 @@ func (h *Host) claim(match string, t takeover) error {
 		return err
 	}
 	if damage != nil {
-		h.Log.Error("a match's journal cannot be followed, so the match ends", "match", match, "error", damage)
-		t.end = &end{protocol.EndJournal, "its journal cannot be followed: " + damage.Error()}
+		t.end = h.damaged(match, damage)
 	}
 	cause := "failure"
 	if past.HandedOver {
@@ -117,11 +121,24 @@ func (h *Host) claim(match string, t takeover) error {
 		h.Log.Info("took a match over", "match", match, "from", history.Owner, "epoch", writer.Epoch(), "tick", past.Final)
 	}
 	h.Telemetry.Takeovers.Inc(cause)
+	// The game runs only now that the claim has its strike in the journal: loading may be what kills.
+	if t.end == nil && past.Ending == nil {
+		if played, err := master.ReadPast(h.Games, append(history.Records, record)); err != nil {
+			t.end = h.damaged(match, err)
+		} else {
+			past = played
+		}
+	}
 	h.launch(past, writer, t.end, acquit)
 	return nil
 }
 
-// load reads a match that may be taken. Damage to its journal costs that match, and no more: what
+func (h *Host) damaged(match string, err error) *end {
+	h.Log.Error("a match's journal cannot be followed, so the match ends", "match", match, "error", err)
+	return &end{protocol.EndJournal, "its journal cannot be followed: " + err.Error()}
+}
+
+// load reads a match that may be taken, without running its game. Damage to its journal costs that match, and no more: what
 // can be read of it is returned, to be ended.
 func (h *Host) load(match string, t takeover) (history *journal.History, past *master.Past, damage, err error) {
 	select {
@@ -144,7 +161,6 @@ func (h *Host) load(match string, t takeover) (history *journal.History, past *m
 	case t.mine && history.Owner != h.Self:
 		return nil, nil, nil, errOwned
 	}
-	// A first reading, without the game, is quick, and cannot crash.
 	past, err = master.ReadPast(nil, history.Records)
 	if history.Owner != h.Self && h.Directory.Alive(history.Owner) && (err != nil || !past.HandedOver) {
 		return nil, nil, nil, errOwned
@@ -164,12 +180,7 @@ func (h *Host) load(match string, t takeover) (history *journal.History, past *m
 	if _, ok := h.Games.Find(past.Spec.Game, past.Spec.GameVersion); !ok {
 		return nil, nil, nil, errNoGame
 	}
-	played, damage := master.ReadPast(h.Games, history.Records)
-	if damage != nil {
-		return history, past, damage, nil
-	}
-	played.HandedOver = past.HandedOver
-	return history, played, nil, nil
+	return history, past, nil, nil
 }
 
 // wreck returns what could be read of a journal, or else a blank match of that name.

@@ -100,6 +100,10 @@ func (z *zone) Receive(c actor.Context) {
 		z.write(now)
 		z.answerCalls(c, now)
 		z.schedule(now)
+		// A zone that has paused stays so until its key events are out, or it would only pause again.
+		if z.master.Released() && (z.moveTo != "" || !z.publishing) {
+			z.finish(c, outcome{again: true, moveTo: z.moveTo})
+		}
 	}
 }
 
@@ -238,6 +242,7 @@ func (z *zone) lost(c actor.Context, err error) {
 		z.finish(c, outcome{})
 	default:
 		z.Log.Error("a match cannot be journaled", "match", z.match, "error", err)
-		z.finish(c, outcome{again: true, end: &end{protocol.EndJournal, "its journal cannot be written: " + err.Error()}})
+		// If not even its end can be written, trying again is left to the cluster's slow rounds.
+		z.finish(c, outcome{again: z.master.Ending == nil, end: &end{protocol.EndJournal, "its journal cannot be written: " + err.Error()}})
 	}
 }

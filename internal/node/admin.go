@@ -23,6 +23,10 @@ func (n *Node) receiveAdmin(c actor.Context) {
 	case *actor.Started:
 		go n.watchCutOff(n.life)
 	case *pb.Drain:
+		if n.cluster.Self().Status == cluster.Starting {
+			c.Respond(&pb.Answer{Refusal: protocol.Refuse(protocol.Unavailable, "the node is still starting")})
+			return
+		}
 		c.Respond(&pb.Answer{})
 		n.beginDrain()
 	}

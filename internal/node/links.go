@@ -107,7 +107,15 @@ func (b *bus) queued() int {
 	return len(b.queue)
 }
 
+// Subscribe is called from the goroutine that starts every tick, and the connection's lock is held
+// through a blocked write, so it too is done on another.
 func (b *bus) Subscribe(match string, deliver func(*pb.Frame)) func() {
+	cancel := make(chan func(), 1)
+	go func() { cancel <- b.subscribe(match, deliver) }()
+	return func() { go func() { (<-cancel)() }() }
+}
+
+func (b *bus) subscribe(match string, deliver func(*pb.Frame)) func() {
 	sub, err := b.conn.Subscribe(api.StateSubject(match, protocol.MainZone), func(m *nats.Msg) {
 		f := new(pb.Frame)
 		if err := f.UnmarshalVTUnsafe(m.Data); err != nil {

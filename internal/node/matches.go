@@ -68,7 +68,12 @@ func (s *service) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 		_ = offer.Spec.UnmarshalVT(protocol.Marshal(nil, spec))
 		offer.Spec.GameVersion = m.Games[spec.Game][0]
 		var answer *pb.Answer
-		if answer, err = s.ask(ctx, actors.HostPID(m.Address()), offer); code(err) != protocol.Full {
+		answer, err = s.ask(ctx, actors.HostPID(m.Address()), offer)
+		if code(err) == protocol.Unavailable && !s.cluster.Alive(m.Address()) {
+			// Starting this very match may be what killed it, so no other node is offered it unasked.
+			return nil, api.Errorf(api.Timeout, "node %s died while it was making the match", m.Name)
+		}
+		if code(err) != protocol.Full {
 			return answer.GetMatch(), err
 		}
 	}

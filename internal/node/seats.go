@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -50,7 +51,8 @@ func (s *service) openMatch(ctx context.Context, r api.Join) (string, error) {
 		if d.Status.GetPhase() != pb.Phase_PHASE_ENDED && slices.ContainsFunc(members, func(m *pb.Member) bool { return m.Player == r.Player }) {
 			return l.Match, nil
 		}
-		if l.Open && len(members) > most {
+		_, owner, _ := s.cluster.Find(l.Match)
+		if l.Open && len(members) > most && s.cluster.Alive(owner) && d.Status.GetPhase() != pb.Phase_PHASE_PAUSED {
 			best, most = l.Match, len(members)
 		}
 	}
@@ -103,7 +105,7 @@ func (s *service) watch(ctx context.Context, _ string, r api.Watch) (api.Seat, e
 	if err != nil {
 		return api.Seat{}, err
 	}
-	return s.admit(answer.Match, protocol.Pass{Seat: game.Nobody, Delay: delay}, r.Via)
+	return s.admit(answer.Match, protocol.Pass{Seat: game.Nobody, Ticket: rand.Uint32() | 1, Delay: delay}, r.Via)
 }
 
 // admit mints a token that names the match's own node first, which spares the player a hop.

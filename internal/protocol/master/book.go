@@ -18,7 +18,7 @@ const (
 	// A zone pauses when this much is waiting for the journal, or for the event stream.
 	maxLag      = 15 * time.Second
 	maxUnstored = 1 << 20
-	maxOutbox   = recentBytes + 1<<19
+	maxOutbox   = 512 << 10
 	// keepEvents covers the longest absence that a seat is held through, and a spectator's delay.
 	keepEvents = max(protocol.SeatHold, protocol.MaxDelay) + 30*time.Second
 	// proofOfLife is how much play must become final to clear a match's strikes.
@@ -33,6 +33,7 @@ const (
 type book struct {
 	sealed     game.Tick
 	began      game.Tick
+	beganAt    time.Duration
 	over       bool
 	next       pb.Record // filling
 	entries    []zones.Entry
@@ -49,7 +50,7 @@ type book struct {
 
 // Claim returns the record with which a successor takes the zone over, and applies it.
 func (p *Past) Claim() []byte {
-	if !p.HandedOver && p.Started {
+	if !p.HandedOver {
 		p.Strikes++
 	}
 	p.HandedOver = false
@@ -106,6 +107,7 @@ func (m *Master) emit(e *pb.Event) {
 }
 
 func (m *Master) overfull() bool {
+	m.trimEvents(0) // so that only unpublished events can be what is too much
 	return m.config.End(m.sealed-m.Final) > maxLag && !m.config.Turns || m.entryBytes > maxUnstored || m.eventBytes > maxOutbox
 }
 
@@ -143,6 +145,10 @@ func (m *Master) FinalCommand(key Key) (game.Tick, bool) {
 // Record returns the next record to append, and whether it holds a checkpoint; or nil, if none is
 // due or the last is not Stored yet.
 func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
+	// A match that has not started has no ticks to show for itself, only that its node still runs.
+	if m.Strikes > 0 && !m.Started && now-m.beganAt >= proofOfLife {
+		m.Strikes, m.urgent = 0, true
+	}
 	checkpoint = now-m.checkpointAt >= checkpointEvery || m.HandedOver || m.Ending != nil
 	periodic := len(m.next.Hashes) > 0 && now/recordEvery != m.recordAt/recordEvery
 	if m.inFlight != nil || m.released || m.status.Phase == pb.Phase_PHASE_ENDED || !checkpoint && !periodic && !m.urgent {

@@ -13,8 +13,9 @@ import (
 const (
 	// MaxKeys is how many of a match's backend commands are remembered by their keys.
 	MaxKeys = 4096
-	// recentBytes bounds the published key events that are kept for returning players.
-	recentBytes = 1 << 20
+	// recentBytes bounds the published key events that are kept for returning players. With
+	// maxOutbox, it keeps a checkpoint's events under the 1 MiB that NATS takes by default.
+	recentBytes = 256 << 10
 	// maxDeparted bounds the accounts of those who have left, and may yet ask about their actions.
 	maxDeparted = 64
 )

@@ -96,7 +96,7 @@ func New(past *Past, node string, epoch uint32, now time.Duration) *Master {
 	m.config, _ = protocol.ConfigOf(m.Spec) // the Past has checked it
 	m.onSealed = m.seal
 	m.status = &pb.Status{Phase: pb.Phase_PHASE_WAITING}
-	m.book = book{sealed: m.Final, finalEvent: m.lastEvent, recordAt: now, checkpointAt: now, began: m.Final}
+	m.book = book{sealed: m.Final, finalEvent: m.lastEvent, recordAt: now, checkpointAt: now, began: m.Final, beganAt: now}
 	m.HandedOver, m.finalRoster = false, m.Roster
 	if m.Ending != nil {
 		m.status, m.halted = m.Ending, true

@@ -18,6 +18,8 @@ const (
 	// sample. Only stamps that are this far ahead for this long cannot be honest.
 	futureBy  = 150 * time.Millisecond
 	futureFor = 5 * time.Second
+	// maxTurnBytes is the data of all players' actions in one turn.
+	maxTurnBytes = 512 << 10
 	// reportEvery bounds the cheat events of one seat.
 	reportEvery = 30 * time.Second
 )
@@ -28,6 +30,9 @@ type occupant struct {
 	joined   bool       // the game has been, or is about to be, told
 	accepted uint32
 	session  uint64
+
+	turn      game.Tick
+	turnBytes int
 
 	heard        time.Duration // or when it was last given time to connect
 	connected    bool
@@ -180,7 +185,13 @@ func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Refusal, c
 		if u.First+uint32(i) <= o.accepted {
 			continue
 		}
+		if o.accepted-m.accountOf(u.Ticket).GetActions() >= protocol.MaxPending {
+			return nil, changed // no honest client has so many under way
+		}
 		o.accepted++
+		if m.config.Turns && !m.fitsTurn(o, len(a.Data)) {
+			a.Entry = zones.Entry{Kind: zones.Dropped, Reason: zones.Late}
+		}
 		a.Seat, a.Arrived, a.Data = seat, arrived, m.keep(a.Data)
 		e, late := m.zone.Submit(a)
 		m.Stats.count(e, late)
@@ -196,6 +207,16 @@ func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Refusal, c
 // Witness is told what becomes of each of the players' actions, and which tick had been shown when it came.
 type Witness interface {
 	Placed(epoch uint32, shown game.Tick, e zones.Entry, late bool)
+}
+
+// fitsTurn charges an action to its player's share of the open turn. A turn may last an hour, so
+// rates do not bound it, and all of it must fit in one record.
+func (m *Master) fitsTurn(o *occupant, size int) bool {
+	if o.turn != m.shown {
+		o.turn, o.turnBytes = m.shown, 0
+	}
+	o.turnBytes += size
+	return o.turnBytes <= maxTurnBytes/max(int(m.Spec.MaxPlayers), 1)
 }
 
 // keep copies an action's data. A few bytes each, they share a block that is freed as a whole.
