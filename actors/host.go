@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -43,6 +45,7 @@ type run struct {
 	spec  *pb.Spec // nil until it is running
 	epoch uint32
 	pid   *actor.PID
+	sound *atomic.Int64 // when it last journaled play, with no strikes; the far future if it has none to journal
 }
 
 // NewHost starts the host actor. New matches are refused if admit says so; frames go to the gateway
@@ -140,6 +143,9 @@ func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end, ac
 	z := &zone{Env: h.Env, match: id, gateway: h.gateway, publish: h.Bus.Publisher(id), due: -1,
 		master: master.New(past, h.Self, writer.Epoch(), pulse.Align(now)),
 		scribe: scribe{writer: writer, outbox: h.Journal.Outbox(id, past.Spec.Nonce), acquit: acquit}}
+	if !past.Started {
+		z.sound.Store(math.MaxInt64)
+	}
 	z.life, z.stop = context.WithCancel(h.life)
 	if ending != nil {
 		z.master.End(ending.reason, ending.detail)
@@ -159,7 +165,7 @@ func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end, ac
 	defer h.mu.Unlock()
 	// The name is free: protoactor removes it before it tells an actor that it has stopped.
 	pid, _ := h.System.Root.Copy().WithGuardian(h.stopAndLog()).SpawnNamed(props, matchName(id))
-	*h.runs[id] = run{spec: past.Spec, epoch: writer.Epoch(), pid: pid}
+	*h.runs[id] = run{spec: past.Spec, epoch: writer.Epoch(), pid: pid, sound: &z.sound}
 	return d
 }
 

@@ -3,6 +3,8 @@ package actors
 import (
 	"encoding/json"
 	"errors"
+	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -18,6 +20,7 @@ type scribe struct {
 	writer     *journal.Writer
 	outbox     *journal.Outbox
 	acquit     func()
+	sound      atomic.Int64 // for the host: see run
 	publishing bool
 	closing    bool
 }
@@ -68,6 +71,9 @@ func (z *zone) stored(c actor.Context, now time.Duration, m stored) {
 	default:
 		if z.master.Stored(); z.master.Strikes == 0 {
 			z.acquit()
+			if z.sound.Store(int64(now)); !z.master.Started || z.master.Spec.Turns {
+				z.sound.Store(math.MaxInt64)
+			}
 		}
 		if z.master.Phase() == pb.Phase_PHASE_ENDED {
 			z.advance(c, now) // the last frame must not wait for a timer that the closing may beat

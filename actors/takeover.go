@@ -22,11 +22,11 @@ const (
 	// handoverPatience is how long the old owner waits for the new one.
 	handoverPatience = time.Second
 	// A match that was running when two nodes died is on probation. Such matches start one at a time,
-	// each when the one before has proved itself, so that one which takes the node down again does not
-	// cost the others their last chance. A slot outlasts the election that those deaths have caused.
+	// each when all others on the node have proved themselves, so that one which takes the node down
+	// does not cost the others their last chance. A slot outlasts the election that those deaths have caused.
 	probationSlot = 15 * time.Second
 	probationWait = 40 * time.Second
-	// A match is ended for its strikes only if its owner stays silent for this long, as a node that is
+	// A match gets its later strikes only if its owner stays silent for this long, as a node that is
 	// short of CPU may be taken for dead again and again.
 	lastAppeal = 3 * time.Second
 )
@@ -100,10 +100,9 @@ func (h *Host) claim(match string, t takeover) error {
 	}
 	record, acquit := past.Claim(), func() {}
 	if t.end == nil && past.Ending == nil && cause == "failure" {
-		if past.Strikes > master.MaxStrikes {
-			if h.revives(history.Owner) {
-				return errOwned
-			}
+		if past.Strikes >= master.MaxStrikes && h.revives(history.Owner) {
+			return errOwned
+		} else if past.Strikes > master.MaxStrikes {
 			h.Log.Error("a match has ended, because the nodes that run it die", "match", match, "game", past.Spec.Game)
 			t.end = &end{protocol.EndCrash, fmt.Sprintf("its node died after each of %d takeovers, before the match got anywhere", master.MaxStrikes)}
 		} else if past.Strikes == master.MaxStrikes {
@@ -195,6 +194,10 @@ func wreck(match string, past *master.Past) *master.Past {
 func (h *Host) awaitProbation() (acquit func()) {
 	select {
 	case h.probation <- struct{}{}:
+		// A node can take seconds to die of a stack overflow, and hear of a takeover meanwhile.
+		for since := h.Pulse.Now(); !h.soundSince(since) && h.Pulse.Now()-since < probationSlot && h.life.Err() == nil; {
+			time.Sleep(20 * time.Millisecond)
+		}
 		acquit = sync.OnceFunc(func() { <-h.probation })
 		time.AfterFunc(probationSlot, acquit)
 		return acquit
@@ -202,6 +205,18 @@ func (h *Host) awaitProbation() (acquit func()) {
 	case <-h.life.Done():
 	}
 	return func() {}
+}
+
+// soundSince reports whether every match that runs here has journaled play since then, with no strikes.
+func (h *Host) soundSince(t time.Duration) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, r := range h.runs {
+		if r.sound != nil && r.sound.Load() < int64(t) {
+			return false
+		}
+	}
+	return true
 }
 
 // revives reports whether another node that was taken for dead is heard again in time.

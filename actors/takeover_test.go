@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"testing"
@@ -72,7 +73,7 @@ func newHeir(t *testing.T) heir {
 
 // bequeath journals a match that has started, and has its strikes. Its window makes it slow to clear them.
 func (h heir) bequeath(match, owner string, strikes uint32) {
-	spec := sure(api.Settings{Game: "relay", Window: "1s"}.Spec())
+	spec := sure(api.Settings{Game: "relay", Window: "2s"}.Spec())
 	spec.Match, spec.GameVersion = match, relay.Game.Version
 	w := sure(h.Journal.Create(h.t.Context(), zoneID(match), owner, sure(master.Genesis(relay.Game, spec, &pb.Roster{}))))
 	sure(0, w.Append(h.t.Context(), protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Started: true, Strikes: strikes}), journal.Ticks))
@@ -88,9 +89,9 @@ func (h heir) past(match string) (*master.Past, uint32) {
 	return sure(master.ReadPast(nil, history.Records)), history.Epoch
 }
 
-func TestFalseAlarmsDoNotEndAMatch(t *testing.T) {
+func TestAFalseAlarmIsNoSecondStrike(t *testing.T) {
 	h := newHeir(t)
-	h.bequeath("m", "slow", master.MaxStrikes)
+	h.bequeath("m", "slow", master.MaxStrikes-1)
 	h.cluster.revives.Store(true)
 	if err := h.take("m"); !errors.Is(err, errOwned) {
 		t.Fatalf("the match of a node that came back was taken: %v", err)
@@ -106,14 +107,19 @@ func TestAClaimThatIsRepeatedIsOneStrike(t *testing.T) {
 	}
 }
 
-func TestProbationLastsUntilTheStrikesAreCleared(t *testing.T) {
-	h := newHeir(t)
-	for _, match := range []string{"first", "second"} {
-		h.bequeath(match, "dead", master.MaxStrikes-1)
-		sure(0, h.take(match))
-	}
-	// On a machine that stands still, the first may have begun another epoch.
-	if past, epoch := h.past("first"); past.Strikes != 0 && epoch == 2 {
-		t.Fatalf("the second began while the first had %d strikes, at tick %d", past.Strikes, past.Final)
+// The first match is on probation itself, or is a suspect of one death only.
+func TestProbationWaitsUntilTheOthersAreCleared(t *testing.T) {
+	t.Parallel()
+	for strikes := range uint32(master.MaxStrikes) {
+		t.Run(fmt.Sprint(strikes), func(t *testing.T) {
+			h := newHeir(t)
+			h.bequeath("first", "dead", strikes)
+			h.bequeath("second", "dead", master.MaxStrikes-1)
+			sure(0, errors.Join(h.take("first"), h.take("second")))
+			// On a machine that stands still, the first may have begun another epoch.
+			if past, epoch := h.past("first"); past.Strikes != 0 && epoch == 2 {
+				t.Fatalf("the second began while the first had %d strikes, at tick %d", past.Strikes, past.Final)
+			}
+		})
 	}
 }

@@ -39,7 +39,8 @@ type Member struct {
 	Matches   int                 `json:"matches,omitempty"`
 	Peers     int                 `json:"peers,omitempty"`
 	Full      bool                `json:"full,omitempty"`
-	Leads     []int               `json:"leads,omitempty"` // the journal shards that its store leads
+	Leads     []int               `json:"leads,omitempty"`   // the journal shards that its store leads
+	Current   []string            `json:"current,omitempty"` // the streams of which its store has a replica that is fit to lead
 }
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
@@ -67,7 +68,7 @@ func (m Member) Has(game, version string) bool {
 
 func (m Member) clone() Member {
 	m.Proposed, m.Stores, m.Leads = slices.Clone(m.Proposed), slices.Clone(m.Stores), slices.Clone(m.Leads)
-	m.Games = maps.Clone(m.Games)
+	m.Current, m.Games = slices.Clone(m.Current), maps.Clone(m.Games)
 	for name, versions := range m.Games {
 		m.Games[name] = slices.Clone(versions)
 	}

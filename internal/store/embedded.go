@@ -20,6 +20,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/journal"
 )
 
 // MaxPayload is the embedded server's largest message.
@@ -40,6 +41,7 @@ type embedded struct {
 	routes         []string // the others', as the server has them
 	unrouted       map[string]time.Time
 	yielding       atomic.Bool
+	unfitAt        [journal.Shards]time.Time // when each shard last could not go home
 }
 
 func (e *embedded) start(ctx context.Context) error {

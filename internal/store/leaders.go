@@ -23,6 +23,8 @@ const (
 	tendEvery   = 250 * time.Millisecond
 	apiTimeout  = time.Second
 	settleEvery = 20 * time.Millisecond
+	// fitFor outlasts what a node that has just woken, or come back, still says of itself from before.
+	fitFor = 2 * tendEvery
 )
 
 func (e *embedded) tend(ctx context.Context, nc *nats.Conn) {
@@ -69,13 +71,38 @@ func (e *embedded) tendLeaders(ctx context.Context, nc *nats.Conn) {
 		_ = e.yield(ctx, nc) // whatever has come back to this node
 		return
 	}
-	for _, shard := range e.publishLeads() {
-		if home := e.folder.Stores[shard]; slices.Contains(e.heirs(), home) {
-			if err := e.handOver(ctx, nc, journal.StreamName(shard), []string{home}); err != nil {
+	e.publishCurrent()
+	leads := e.publishLeads()
+	for shard, home := range e.folder.Stores {
+		stream := journal.StreamName(shard)
+		if !slices.Contains(leads, shard) || !slices.Contains(e.heirs(), home) || !e.fit(home, stream) {
+			e.unfitAt[shard] = time.Now()
+		} else if time.Since(e.unfitAt[shard]) > fitFor {
+			if err := e.handOver(ctx, nc, stream, []string{home}); err != nil {
 				e.cfg.Log.Debug("a journal shard stays away from its node", "shard", shard, "node", home, "err", err)
 			}
 		}
 	}
+}
+
+// publishCurrent says which of this node's replicas have all of their stream. A leader sees only that a
+// replica has the replication log. One that is made leader while it still fetches the stream's records
+// asks itself for them, and the stream takes no writes until it gives up, 15 s later.
+func (e *embedded) publishCurrent() {
+	streams := []string{journal.EventStream}
+	for shard := range journal.Shards {
+		streams = append(streams, journal.StreamName(shard))
+	}
+	streams = slices.DeleteFunc(streams, func(stream string) bool {
+		health := e.server.Healthz(&server.HealthzOptions{Account: account, Stream: stream, Details: true})
+		// The consumers are the backends', and have leaders of their own.
+		return slices.ContainsFunc(health.Errors, func(h server.HealthzError) bool { return h.Type != server.HealthzErrorConsumer })
+	})
+	e.cluster.Update(func(m *cluster.Member) { m.Current = streams })
+}
+
+func (e *embedded) fit(node, stream string) bool {
+	return slices.ContainsFunc(e.cluster.Members(), func(m cluster.Member) bool { return m.Name == node && slices.Contains(m.Current, stream) })
 }
 
 // heirs returns the other store nodes that may lead.
@@ -100,7 +127,7 @@ func (e *embedded) handOver(ctx context.Context, nc *nats.Conn, stream string, h
 		return nil
 	}
 	for _, heir := range heirs {
-		if slices.ContainsFunc(info.Cluster.Replicas, func(p *server.PeerInfo) bool {
+		if e.fit(heir, stream) && slices.ContainsFunc(info.Cluster.Replicas, func(p *server.PeerInfo) bool {
 			return p.Name == heir && !p.Offline && (p.Current || p.Lag < 64) && p.Active > 0 && p.Active < 1500*time.Millisecond
 		}) {
 			return api(ctx, nc, "STREAM.LEADER.STEPDOWN."+stream, prefer(heir), nil)
@@ -113,8 +140,9 @@ func prefer(name string) server.JSApiLeaderStepdownRequest {
 	return server.JSApiLeaderStepdownRequest{Placement: &server.Placement{Preferred: name}}
 }
 
-// Settle waits until this node leads its own journal shard and no other whose node is there, which takes about
-// a second after journal.Open. Matches placed before that may have to wait for an election when their node dies.
+// Settle waits until this node leads its own journal shard and no other whose node is there, and until its
+// replicas have caught up. That takes about a second after journal.Open. Matches placed before that may have to
+// wait for an election when their node dies.
 func (s *Store) Settle(ctx context.Context) error {
 	e := s.embedded
 	if e == nil || e.cfg.Expect == 1 || !e.stores() {
@@ -126,6 +154,9 @@ func (s *Store) Settle(ctx context.Context) error {
 			if mine := slices.Contains(leads, shard); home == e.cfg.Name && !mine || slices.Contains(heirs, home) && mine {
 				return fmt.Errorf("journal shard %d is not led by %s yet", shard, home)
 			}
+		}
+		if current := e.cluster.Self().Current; len(current) <= journal.Shards {
+			return fmt.Errorf("only the replicas of %v have caught up", current)
 		}
 		return nil
 	})
