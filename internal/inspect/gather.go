@@ -36,17 +36,21 @@ type answer struct {
 	Error string `json:"error,omitempty"`
 }
 
+func (r *Recorder) answer(node string, q Question) answer {
+	t := r.record(q.Match, lease)
+	if t == nil {
+		return answer{Error: fmt.Sprintf("%d matches are being inspected already", maxTapes)}
+	}
+	return answer{Report: t.report(node, q.Epoch, q.From)}
+}
+
 // Serve answers the other nodes' questions, for as long as the connection is open.
 func (r *Recorder) Serve(conn *nats.Conn, node string) error {
 	sub, err := conn.Subscribe(subject+node, func(m *nats.Msg) {
 		var q Question
-		var a answer
-		if json.Unmarshal(m.Data, &q) != nil || !protocol.ValidID(q.Match) {
-			a.Error = "the question is malformed"
-		} else if t := r.record(q.Match, lease); t == nil {
-			a.Error = fmt.Sprintf("%d matches are being inspected already", maxTapes)
-		} else {
-			a.Report = t.report(node, q.Epoch, q.From)
+		a := answer{Error: "the question is malformed"}
+		if json.Unmarshal(m.Data, &q) == nil && protocol.ValidID(q.Match) {
+			a = r.answer(node, q)
 		}
 		body, _ := json.Marshal(a) // it is plain data
 		_ = m.Respond(body)        // the asker says so if nothing comes
@@ -58,7 +62,7 @@ func (r *Recorder) Serve(conn *nats.Conn, node string) error {
 }
 
 // Gather asks nodes about a match, which makes them record it. It also says who left a gap, and why.
-func Gather(ctx context.Context, conn *nats.Conn, nodes []string, q Question) (all Report, gaps []string) {
+func (r *Recorder) Gather(ctx context.Context, conn *nats.Conn, self string, nodes []string, q Question) (all Report, gaps []string) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	body, _ := json.Marshal(q)
@@ -66,7 +70,9 @@ func Gather(ctx context.Context, conn *nats.Conn, nodes []string, q Question) (a
 	var asking sync.WaitGroup
 	for i, node := range nodes {
 		asking.Go(func() {
-			if m, err := conn.RequestWithContext(ctx, subject+node, body); err != nil || json.Unmarshal(m.Data, &answers[i]) != nil {
+			if node == self { // a node's connection does not hear itself
+				answers[i] = r.answer(node, q)
+			} else if m, err := conn.RequestWithContext(ctx, subject+node, body); err != nil || json.Unmarshal(m.Data, &answers[i]) != nil {
 				answers[i] = answer{Error: "no answer"}
 			}
 		})
