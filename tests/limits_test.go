@@ -121,11 +121,14 @@ func TestTooManyCommandsAreRefusedAndNoneIsLost(t *testing.T) {
 		for i := range sent {
 			key := fmt.Sprint(rounds*sent + i)
 			requests.Go(func() {
-				if reply := r.send("match.command", commandBody("m", key, key), nil); codeOf(reply) == "busy" {
+				reply := r.send("match.command", commandBody("m", key, key), nil)
+				if codeOf(reply) == "busy" {
 					r.refused(reply, "busy", "waiting")
 					busy.Add(1)
 				}
-				r.request("match.command", "%s", commandBody("m", key, key))
+				if codeOf(reply) != "" {
+					r.request("match.command", "%s", commandBody("m", key, key))
+				}
 			})
 		}
 		requests.Wait()

@@ -130,13 +130,13 @@ func (r *rig) send(name, body string, header nats.Header) *nats.Msg {
 
 // request repeats a request where the manual says to, as it may have to on a busy machine.
 func (r *rig) request(name, format string, args ...any) *nats.Msg {
-	for {
+	for wait := 20 * time.Millisecond; ; wait = min(2*wait, 2*time.Second) {
 		reply := r.send(name, fmt.Sprintf(format, args...), nil)
 		strained := codeOf(reply) == "full" && !strings.Contains(string(reply.Data), "seats")
 		if !strained && !api.Transient(&api.Error{Code: codeOf(reply)}) {
 			return reply
 		}
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(wait)
 	}
 }
 
