@@ -7,8 +7,7 @@ import (
 
 const (
 	cutOffEvery = 100 * time.Millisecond
-	// cutOffAfter counts looks, and not time, so that a node which stood still first hears the others again.
-	cutOffAfter = 4
+	cutOffAfter = 4 // looks
 	// The players are told again and again, for those who have connected since.
 	resupplyEvery = time.Second
 )
@@ -18,8 +17,13 @@ const (
 // seat here. A false alarm costs nothing: a client stays until another node has welcomed it.
 func (n *Node) watchCutOff(ctx context.Context) {
 	var toldAt time.Time
-	for looks := 0; sleep(ctx, cutOffEvery); {
-		if n.gateway.Len() == 0 || n.store.Reachable(n.cluster.Heard()) {
+	for looks := 0; ; {
+		began := time.Now()
+		if !sleep(ctx, cutOffEvery) {
+			return
+		}
+		// A node that is short of CPU misses heartbeats too, and moving its players would only add to the load.
+		if time.Since(began) > 2*cutOffEvery || n.gateway.Len() == 0 || n.store.Reachable(n.cluster.Heard()) {
 			looks = 0
 			continue
 		}

@@ -4,6 +4,7 @@ package faults
 
 import (
 	"cmp"
+	"runtime/debug"
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
@@ -11,7 +12,7 @@ import (
 )
 
 const (
-	// poison is the command that the games "panics" and "overflows" do not survive.
+	// poison is the command that the games "panics", "overflows" and "sinks" do not survive.
 	poison = "poison"
 	// versionVariable gives a node another version of the game "rare".
 	versionVariable = "FAULTS_RARE_VERSION"
@@ -19,12 +20,13 @@ const (
 
 func nodeGames(rareVersion string) []game.Game {
 	return []game.Game{arena.Game, relay.Game, variant("rare", cmp.Or(rareVersion, "1"), func() {}),
-		variant("panics", "1", func() { panic("poisoned") }), variant("overflows", "1", func() { descend(0) })}
+		variant("panics", "1", func() { panic("poisoned") }), variant("overflows", "1", overflowAt(1<<20)),
+		variant("sinks", "1", overflowAt(64<<20))}
 }
 
 // safeGames are the same games for bots and the audit, which must outlive the poison.
 var safeGames = []game.Game{arena.Game, relay.Game, variant("rare", "1", func() {}), variant("rare", "2", func() {}),
-	variant("panics", "1", func() {}), variant("overflows", "1", func() {})}
+	variant("panics", "1", func() {}), variant("overflows", "1", func() {}), variant("sinks", "1", func() {})}
 
 // variant is relay, but for what the poison does to it.
 func variant(name, version string, poisoned func()) game.Game {
@@ -46,6 +48,15 @@ func (f *fragile) Step(step *game.Step) {
 		}
 	}
 	f.State.Step(step)
+}
+
+// overflowAt spares the machine Go's own limit, a gigabyte. A small stack overflows at once. On the way to
+// a large one the node stutters for seconds, and still takes matches over.
+func overflowAt(bytes int) func() {
+	return func() {
+		debug.SetMaxStack(bytes)
+		panic(descend(0))
+	}
 }
 
 func descend(depth int) int {

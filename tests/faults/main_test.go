@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"runtime/debug"
 	"syscall"
 	"testing"
 
@@ -34,12 +33,11 @@ var unfit error
 func TestMain(m *testing.M) {
 	switch os.Getenv(roleVariable) {
 	case "node":
-		debug.SetMaxStack(64 << 20) // the default takes a gigabyte to overflow
 		tickmesh.Main(nodeGames(os.Getenv(versionVariable))...)
 	case "nats":
 		serveNATS(os.Args[1], os.Args[2])
 	case "busy":
-		for { //nolint:staticcheck // spinning is its job
+		for { //nolint:staticcheck,revive // spinning is its job
 		}
 	case "suite":
 		unfit = furnish()

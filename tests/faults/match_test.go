@@ -177,8 +177,10 @@ func (m *match) awaitEnd(reason string) {
 			return fmt.Errorf("the backend's refusal is %v", code(refusal))
 		}
 		for _, b := range m.bots {
-			if err := b.ended(); err == nil || err.Reason != protocol.Ended {
-				return fmt.Errorf("%s has %+v: %w", b.name, err, b.progressed(0))
+			if err := b.ended(); err == nil {
+				return fmt.Errorf("%s plays on", b.name)
+			} else if err.Reason != protocol.Ended {
+				m.t.Fatalf("%s has lost its seat: %v", b.name, err)
 			}
 		}
 		return nil

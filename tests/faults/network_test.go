@@ -31,18 +31,18 @@ type host struct {
 	space, ip string
 }
 
-func run(t testing.TB, script, program string, args ...string) {
+func ip(t testing.TB, script string, args ...string) {
 	t.Helper()
-	cmd := exec.Command(program, args...)
+	cmd := exec.Command("ip", args...)
 	cmd.Stdin = strings.NewReader(script)
 	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%s %v: %v\n%s%s", program, args, err, script, out)
+		t.Fatalf("ip %v: %v\n%s%s", args, err, script, out)
 	}
 }
 
 func newNetwork(t testing.TB) *network {
 	n := &network{t: t, index: int(networks.Add(1))}
-	run(t, fmt.Sprintf("link add name br%d address 02:00:00:00:%02[1]x:01 type bridge\naddr add 10.77.%[1]d.1/24 dev br%[1]d\nlink set br%[1]d up\n", n.index), "ip", "-batch", "-")
+	ip(t, fmt.Sprintf("link add name br%d address 02:00:00:00:%02[1]x:01 type bridge\naddr add 10.77.%[1]d.1/24 dev br%[1]d\nlink set br%[1]d up\n", n.index), "-batch", "-")
 	return n
 }
 
@@ -51,13 +51,13 @@ func (n *network) ip(host int) string { return fmt.Sprintf("10.77.%d.%d", n.inde
 func (n *network) addHost() host {
 	n.hosts++
 	h := host{n.t, fmt.Sprintf("c%dh%d", n.index, n.hosts), n.ip(n.hosts)}
-	run(n.t, fmt.Sprintf("netns add %s\nlink add name %[1]s type veth peer name eth0 netns %[1]s\nlink set %[1]s master br%d up\n", h.space, n.index), "ip", "-batch", "-")
+	ip(n.t, fmt.Sprintf("netns add %s\nlink add name %[1]s type veth peer name eth0 netns %[1]s\nlink set %[1]s master br%d up\n", h.space, n.index), "-batch", "-")
 	h.configure("link set lo up\naddr add %s/24 dev eth0\nlink set eth0 up\n", h.ip)
 	return h
 }
 
 func (h host) configure(format string, args ...any) {
-	run(h.t, fmt.Sprintf(format, args...), "ip", "-n", h.space, "-batch", "-")
+	ip(h.t, fmt.Sprintf(format, args...), "-n", h.space, "-batch", "-")
 }
 
 // deafen drops whatever comes to h from the others, until heal.
@@ -66,10 +66,10 @@ func (h host) deafen(to ...host) {
 	for _, other := range to {
 		rules += "add rule ip cut in ip saddr " + other.ip + " drop\n"
 	}
-	run(h.t, rules, "ip", "netns", "exec", h.space, "nft", "-f", "-")
+	ip(h.t, rules, "netns", "exec", h.space, "nft", "-f", "-")
 }
 
-func (h host) heal() { run(h.t, "flush ruleset\n", "ip", "netns", "exec", h.space, "nft", "-f", "-") }
+func (h host) heal() { ip(h.t, "flush ruleset\n", "netns", "exec", h.space, "nft", "-f", "-") }
 
 // delay holds every packet between the hosts back, in each direction, until undo. It routes them
 // through tun devices, as not every kernel has netem.
@@ -130,7 +130,7 @@ func (h host) openTun() *os.File {
 	if err != nil {
 		h.t.Fatalf("a tun device: %v", err)
 	}
-	run(h.t, "", "ip", "link", "set", request.Name(), "netns", h.space)
+	ip(h.t, "", "link", "set", request.Name(), "netns", h.space)
 	h.configure("link set %s up\n", request.Name())
 	return os.NewFile(uintptr(fd), request.Name())
 }

@@ -29,11 +29,11 @@ func poisoned(t *testing.T, game, reason string) (m *match, crashes int, epochs 
 		})
 	}
 	m.awaitEnd(reason)
+	c.recover() // the last node may still be dying
+	c.finish()
 	for _, p := range c.nodes {
 		crashes += p.supervise(false)
 	}
-	c.recover()
-	c.finish()
 	t.Logf("%d crashes; %s", crashes, c.totals())
 	return m, crashes, c.history.zone(m.id).epochs[first-1:]
 }
@@ -48,7 +48,16 @@ func TestAGameThatPanicsEndsItsOwnMatch(t *testing.T) {
 
 func TestAGameThatOverflowsItsStackEndsAlone(t *testing.T) {
 	t.Parallel()
-	_, crashes, epochs := poisoned(t, "overflows", protocol.EndCrash)
+	overflow(t, "overflows")
+}
+
+func TestLongOverflow(t *testing.T) {
+	needLong(t)
+	overflow(t, "sinks")
+}
+
+func overflow(t *testing.T, game string) {
+	_, crashes, epochs := poisoned(t, game, protocol.EndCrash)
 	// On a slow machine the players may take so long to come back that the match clears its strikes.
 	rounds := 1
 	for i, e := range epochs[1:] {
