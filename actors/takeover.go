@@ -168,7 +168,10 @@ func (h *Host) load(match string, t takeover) (history *journal.History, past *m
 		return nil, nil, nil, err
 	}
 	if err != nil || damage != nil {
-		return history, wreck(match, past), errors.Join(damage, err), nil
+		damage, past = errors.Join(damage, err), wreck(match, past)
+		nonce, last, err := h.Journal.LastEvent(ctx, match)
+		past.Salvage(nonce, last)
+		return history, past, damage, err
 	}
 	// A claim of this node's that was given up, and stored all the same, is no sign of a crash.
 	retried := history.Owner == h.Self && !t.mine && past.Strikes <= master.MaxStrikes

@@ -158,7 +158,7 @@ func TestADamagedJournalCostsOnlyItsMatch(t *testing.T) {
 	events := must(must(jetstream.New(r.conn)).Stream(r.ctx, journal.EventStream))
 	r.await("the backend to be told", func() bool {
 		m, err := events.GetLastMsgForSubject(r.ctx, "tickmesh.event.holed.ended")
-		return err == nil && strings.Contains(string(m.Data), `"reason":"journal"`)
+		return err == nil && strings.Contains(string(m.Data), `"reason":"journal"`) && strings.Contains(string(m.Data), `"seq":2,`)
 	})
 	if again, after := r.command("sound", "k", "before"), r.command("sound", "l", "after"); again != ticks["sound"] || after <= again {
 		t.Errorf("the command of tick %d is now in %d, and the next in %d", ticks["sound"], again, after)

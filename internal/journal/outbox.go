@@ -45,6 +45,18 @@ func (s *Store) Outbox(match string, nonce uint64) *Outbox {
 	return &Outbox{store: s, match: match, nonce: strconv.FormatUint(nonce, 16)}
 }
 
+// LastEvent returns the nonce and the number of the last key event under a match's id, or zeroes.
+// It is for a match whose journal no longer says.
+func (s *Store) LastEvent(ctx context.Context, match string) (nonce, seq uint64, err error) {
+	last, err := s.get(ctx, EventStream, query{LastFor: eventPrefix + match + ".*"})
+	if errors.Is(err, ErrNotFound) {
+		return 0, 0, nil
+	}
+	nonce, _ = strconv.ParseUint(last.Header.Get(nonceHeader), 16, 64)
+	seq, _ = strconv.ParseUint(last.Header.Get(seqHeader), 10, 64)
+	return nonce, seq, err
+}
+
 // Publish stores e unless the stream has it already, retrying until ctx ends. Events must come in order (ErrGap).
 // ErrFenced means that a newer match has the id. Once retention has taken all of a match's events a new Outbox
 // cannot tell what was published, so owners must not offer events that they know to be out.

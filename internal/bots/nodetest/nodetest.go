@@ -49,7 +49,7 @@ func Start(t testing.TB, size int, base node.Config, games ...game.Game) *Cluste
 	})
 	err := errors.Join(errs...)
 	if err == nil {
-		c.Conn, err = nats.Connect(c.Nodes[0].NATSURL())
+		c.Conn, err = nats.Connect(c.Nodes[0].NATSURL(), nats.Timeout(time.Minute))
 	}
 	if err != nil {
 		t.Fatal(err)

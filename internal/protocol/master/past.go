@@ -180,6 +180,17 @@ func (p *Past) note(events []*pb.Event, keys []*pb.CommandKey, roster *pb.Roster
 	return nil
 }
 
+// Salvage takes the event stream's word on the last key event, for a journal that is damaged. The
+// match's end is then numbered after all that backends have seen.
+func (p *Past) Salvage(nonce, last uint64) {
+	if p.Spec.Nonce == 0 {
+		p.Spec.Nonce = nonce
+	}
+	if p.Spec.Nonce == nonce && last > p.lastEvent {
+		p.events, p.eventBytes, p.lastEvent, p.published = nil, 0, last, last
+	}
+}
+
 // Describe returns the match as of the last record.
 func (p *Past) Describe() *pb.Description {
 	final := uint32(p.Final)
