@@ -16,6 +16,8 @@ const (
 	sweepEvery    = 3 * time.Second
 	sweepTimeout  = 10 * time.Second
 	leaveTimeout  = 500 * time.Millisecond
+	// proofTimeout is the longest round trip to NATS over which a node is still found dead.
+	proofTimeout = 2 * time.Second
 )
 
 // Watcher is what Watch needs of the node.
@@ -98,6 +100,8 @@ type loop struct {
 	inbox      chan *nats.Msg
 	reconnects uint64
 	complain   rate.Sometimes
+	proof      chan error    // nil unless a round trip is under way
+	provingAt  time.Duration // when it began
 }
 
 func (l *loop) run() {
@@ -110,6 +114,9 @@ func (l *loop) run() {
 			return
 		case m := <-l.inbox:
 			l.receive(m)
+		case err := <-l.proof:
+			l.judge(err)
+			l.adopt()
 		case <-l.wake:
 		case <-ticker.C:
 			l.tick()
@@ -151,10 +158,14 @@ func (l *loop) tick() {
 	suspects := len(l.view.overdue(now))
 	l.mu.Unlock()
 	l.deliver(l.nc)
-	if suspects > 0 {
-		l.judge()
+	if suspects > 0 && l.proof == nil {
+		l.prove(now)
 	}
+	l.adopt()
+}
 
+func (l *loop) adopt() {
+	connected := l.nc.IsConnected()
 	l.mu.Lock()
 	w := l.watch
 	var mine []string
@@ -167,15 +178,32 @@ func (l *loop) tick() {
 	}
 }
 
-// judge blames nobody until a round trip has shown that NATS works, and has brought in all that was on its way.
-func (l *loop) judge() {
-	err := l.nc.FlushTimeout(beatEvery)
+// prove starts a round trip, which shows that NATS works, and brings in all that was on its way.
+// Heartbeats go on meanwhile, as the link may be slower than they are.
+func (l *loop) prove(now time.Duration) {
+	proof := make(chan error, 1)
+	l.proof, l.provingAt = proof, now
+	go func() {
+		began := time.Now()
+		err := l.nc.FlushTimeout(proofTimeout)
+		if err == nil && time.Since(began) > beatEvery {
+			// NATS may have stood still, and have answered before it read what the others sent.
+			time.Sleep(beatEvery)
+			err = l.nc.FlushTimeout(proofTimeout)
+		}
+		proof <- err
+	}()
+}
+
+// judge blames those who were overdue when the round trip began, and have not been heard since.
+func (l *loop) judge(proof error) {
+	l.proof = nil
 	l.drain()
 	l.mu.Lock()
-	if err != nil {
-		l.view.excuse(l.now())
+	if now := l.now(); proof != nil || now-l.view.ticked > pausedAfter {
+		l.view.excuse(now)
 	}
-	dead := l.view.judge(l.now())
+	dead := l.view.judge(l.provingAt)
 	l.mu.Unlock()
 	for _, n := range dead {
 		l.log.Warn("a node's heartbeats have stopped", "node", n.address)

@@ -215,6 +215,7 @@ func TestFaults(t *testing.T) {
 		{"partition", setup{}, []fault{partition(bothWays, 8*time.Second)}},
 		{"one way", setup{}, []fault{partition(inbound, 6*time.Second), partition(outbound, 6*time.Second)}},
 		{"slow links", setup{}, []fault{slowLinks(kill(owner))}},
+		{"slow links to NATS", outside, []fault{slowLinks(kill(owner))}},
 		{"outside NATS", outside, []fault{killNATS(2 * time.Second), kill(owner), partition(bothWays, 6*time.Second), drain}},
 		{"deaf subscriber", setup{}, []fault{deafSubscriber}},
 		{"full disk", setup{smallDisk: true}, []fault{fullDisk}},
