@@ -16,6 +16,7 @@ buildSync({
   minify: true,
   format: "esm",
   target: "es2022",
+  banner: { js: "/*! tickmesh, Apache-2.0. Has parts of @bufbuild/protobuf, Apache-2.0 and BSD-3-Clause. */" },
 });
 
 for (const name of ["index", "api", "error", "game"]) {
