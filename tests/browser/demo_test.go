@@ -1,0 +1,144 @@
+//go:build browser
+
+package browser
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tickmesh/tickmesh/client"
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/store"
+)
+
+// A demo is `tickmesh demo --play`, with a collector for its traces, and a browser.
+type demo struct {
+	Playground string
+	Inspectors []string
+	NATS       string
+
+	*browser
+	api api.Client
+
+	mu     sync.Mutex
+	traces []byte // every export, as it came
+}
+
+func TestPlayground(t *testing.T) {
+	d := &demo{browser: launch(t)}
+	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.traces = append(d.traces, body...)
+	}))
+	t.Cleanup(collector.Close)
+	process := clitest.Start(t, nil, "demo", "--play", "--json", "--otlp", collector.URL).Says("Ctrl-C")
+	clitest.Eventually(t, "the addresses", func() bool { return json.Unmarshal([]byte(process.Stdout()), d) == nil })
+	conn, err := store.Connect(d.NATS, nil)
+	must(t, err)
+	defer conn.Close()
+	d.api = api.Client{Conn: conn}
+
+	t.Run("another origin", d.anotherOrigin)
+	t.Run("a key press", d.keyPress)
+	t.Run("lockstep and spectators", d.lockstepAndSpectators)
+	t.Run("a name of HTML", d.nameOfHTML)
+	t.Run("links and traces", d.linksAndTraces)
+	t.Run("two tabs and a bot, through a freeze and a kill", d.oneMatch)
+
+	if runtime.GOOS != "windows" {
+		must(t, process.Signal(os.Interrupt))
+		process.Exits(0)
+	}
+}
+
+func (d *demo) traced(id []byte) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return bytes.Contains(d.traces, id)
+}
+
+// info is the part of the TypeScript client's Info that the tests read.
+type info struct {
+	Match, Mode, Node  string
+	Seat, Epoch, Shown uint32
+	Desyncs            int
+}
+
+// play opens the playground, and waits until its ship is drawn.
+func (d *demo) play(t *testing.T, query string) *tab {
+	t.Helper()
+	tab := d.open(t, d.Playground+"?"+query)
+	tab.until("globalThis.playground?.own && playground.status")
+	return tab
+}
+
+// info waits for the page to be in a match.
+func (t *tab) info() info {
+	t.Helper()
+	var i *info
+	t.await("a session", func() bool { i = eval[*info](t, "playground.session?.seat.info() ?? null"); return i != nil })
+	return *i
+}
+
+// insist repeats a call through a failover.
+func insist[Request, Reply any](t testing.TB, call func(context.Context, Request) (Reply, error), request Request) (reply Reply) {
+	t.Helper()
+	clitest.Eventually(t, "the API", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		defer cancel()
+		var err error
+		if reply, err = call(ctx, request); err != nil && !api.Transient(err) && ctx.Err() == nil {
+			t.Fatal(err)
+		}
+		return err == nil
+	})
+	return reply
+}
+
+type keyEvent struct {
+	Seq, Tick, Seat uint64
+	Kind            string
+}
+
+// udpBot joins a match, and spins and shoots. It returns the key events that it has had so far.
+func (d *demo) udpBot(t *testing.T, match string) func() []keyEvent {
+	var mu sync.Mutex
+	var events []keyEvent
+	seat := insist(t, d.api.Join, api.Join{ID: match, Player: "udp"})
+	bot, err := client.Connect(t.Context(), seat.Token, client.Options{Games: []game.Game{arena.Game}, OnEvent: func(e client.Event) {
+		mu.Lock()
+		defer mu.Unlock()
+		if e.Key {
+			events = append(events, keyEvent{e.Seq, uint64(e.Tick), uint64(e.Seat), e.Kind})
+		}
+	}})
+	must(t, err)
+	t.Cleanup(func() { _ = bot.Close() })
+	_, err = bot.Input(arena.Controls(20, 0, 2, true))
+	must(t, err)
+	return func() []keyEvent {
+		mu.Lock()
+		defer mu.Unlock()
+		return events
+	}
+}
+
+// keyEvents returns those that the page lists, oldest first.
+func (t *tab) keyEvents() []keyEvent {
+	return eval[[]keyEvent](t, `[...document.querySelectorAll("#events li")].reverse()
+		.map(({ dataset: e }) => ({ seq: +e.seq, tick: +e.tick, seat: +e.seat, kind: e.kind }))`)
+}

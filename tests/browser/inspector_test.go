@@ -1,0 +1,32 @@
+//go:build browser
+
+package browser
+
+import (
+	"encoding/hex"
+	"strings"
+	"testing"
+)
+
+func (d *demo) linksAndTraces(t *testing.T) {
+	tab := d.play(t, "name=Far&rtt=300&mode=trailing")
+	inspector := d.open(t, d.Inspectors[1]+"#"+tab.info().Match)
+	inspector.until(`document.querySelectorAll("#nodes button").length === 3`)
+	inspector.shows("#players tr", "UDP")
+	inspector.until(`[...document.querySelectorAll("#players tr")].some(({ cells }) =>
+		cells[0].textContent === "Far" && cells[2].textContent === "WebSocket" && parseFloat(cells[3].textContent) > 280)`)
+	inspector.until(`((final, sealed, shown) => 0 < final && final <= sealed && sealed <= shown)
+		(...["final", "sealed", "shown"].map((id) => +document.getElementById(id).textContent))`)
+	var href string
+	inspector.await("a slow command's link, and one that was rolled back", func() bool {
+		tab.do("key", "press", "e")
+		tab.do("key", "press", "ArrowLeft")
+		href = eval[string](inspector, `document.querySelector("#slow a")?.href ?? ""`)
+		return href != "" && eval[bool](inspector, `document.querySelector(".rolled_back").textContent > 0`)
+	})
+	id, err := hex.DecodeString(strings.TrimPrefix(href, "http://127.0.0.1:16686/trace/"))
+	if err != nil || len(id) != 16 {
+		t.Fatalf("the link is %s", href)
+	}
+	inspector.await("the trace at the collector", func() bool { return d.traced(id) })
+}

@@ -1,0 +1,222 @@
+//go:build browser
+
+package browser
+
+import (
+	"math/rand/v2"
+	"net/url"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/internal/api"
+)
+
+func (d *demo) oneMatch(t *testing.T) {
+	ada, grace := d.play(t, "name=Ada"), d.play(t, "name=Grace&rtt=150&loss=5")
+	began := ada.info()
+	bot := d.udpBot(t, began.Match)
+	// agree waits for new key events, and compares all that the three have had since the last joined.
+	agree := func() {
+		t.Helper()
+		var lists [][]keyEvent
+		var from, to uint64
+		had := len(bot())
+		ada.await("key events", func() bool {
+			lists, from, to = [][]keyEvent{bot(), ada.keyEvents(), grace.keyEvents()}, 0, 1<<63
+			for _, list := range lists {
+				if len(list) == 0 {
+					return false
+				}
+				from, to = max(from, list[0].Seq), min(to, list[len(list)-1].Seq)
+			}
+			return len(lists[0]) > had && to >= lists[0][had].Seq && to > from
+		})
+		for i, list := range lists {
+			lists[i] = slices.DeleteFunc(slices.Clone(list), func(e keyEvent) bool { return e.Seq < from || e.Seq > to })
+			if len(lists[i]) != int(to-from+1) || !slices.Equal(lists[i], lists[0]) {
+				t.Fatalf("from %d to %d the bot has %v, and client %d has %v", from, to, lists[0], i, lists[i])
+			}
+		}
+		t.Logf("all agree on key events %d to %d", from, to)
+	}
+	agree()
+
+	eval[any](grace, `{ let last = performance.now(); globalThis.gap = 0; globalThis.before = playground.session;
+		setInterval(() => { gap = Math.max(gap, performance.now() - last); last = performance.now(); }, 10); }`)
+	grace.do("devtools", "Debugger.enable")
+	grace.do("devtools", "Debugger.pause")
+	time.Sleep(10*time.Second + 200*time.Millisecond) // this is the freeze, and waits for nothing
+	grace.do("devtools", "Debugger.disable")
+	thawed := time.Now()
+	grace.until("gap > 5000")
+	d.caughtUp(grace)
+	t.Logf("frozen for %.0f ms, and caught up %v later", eval[float64](grace, "gap"), time.Since(thawed))
+	grace.moves()
+	agree()
+
+	old := insist(t, d.api.Get, began.Match)
+	survivor := slices.IndexFunc([]string{"node-1", "node-2"}, func(name string) bool { return name != old.Node })
+	inspector := d.open(t, d.Inspectors[survivor]+"#"+began.Match)
+	inspector.shows("#owner", old.Node)
+	ada.do("click", "#kill")
+	ada.shows("#killed", " was killed. You played on at ")
+	t.Log(eval[string](ada, `document.querySelector("#killed").textContent`))
+	var now api.Match
+	ada.await("a new owner in the inspector", func() bool {
+		now = insist(t, d.api.Get, began.Match)
+		return now.Epoch > old.Epoch && now.Node == eval[string](inspector, `document.querySelector("#owner").textContent`)
+	})
+	t.Logf("the match went from %s to %s", old.Node, now.Node)
+	for _, tab := range []*tab{ada, grace} {
+		d.caughtUp(tab)
+		if i := tab.info(); i.Match != began.Match || i.Epoch <= old.Epoch || i.Desyncs > 0 {
+			t.Errorf("after the kill a tab has %+v", i)
+		}
+	}
+	ada.moves()
+	agree()
+	if !eval[bool](grace, "before === playground.session") {
+		t.Error("the page had to join again, where its client should have gone on")
+	}
+	ada.until(`!document.querySelector("#kill").disabled`) // the node is back
+}
+
+// caughtUp waits until a tab is within half a second of what the zone shows just after.
+func (d *demo) caughtUp(t *tab) {
+	t.Helper()
+	t.await("the tab to catch up", func() bool {
+		i := t.info()
+		m := insist(t, d.api.Get, i.Match)
+		return i.Epoch == m.Epoch && i.Shown+12 >= m.Shown
+	})
+}
+
+// zoneShip is the player's ship as the zone has sent it.
+const zoneShip = `playground.session?.eyes.entities().find((e) => e.avatar && e.owner === playground.session.seat.info().seat)`
+
+// moves holds a key until the zone says that the ship has turned. It may be shot in between.
+func (t *tab) moves() {
+	t.Helper()
+	t.do("key", "down", "ArrowLeft")
+	t.until(`((was, is) => (globalThis.was = is) && was?.teleports === is.teleports && was.angle !== is.angle)(globalThis.was, structuredClone(` + zoneShip + `))`)
+	t.do("key", "up", "ArrowLeft")
+	eval[any](t, "delete globalThis.was")
+}
+
+// watchPress notes what the two frames after the next key press draw. The page asked for its frame
+// first, so it has drawn when these callbacks run.
+const watchPress = `addEventListener("keydown", async () => {
+	const frame = () => new Promise(requestAnimationFrame), zone = () => structuredClone(` + zoneShip + `);
+	const [from, zoneFrom] = [structuredClone(playground.own), zone()];
+	await frame();
+	await frame();
+	const [to, zoneTo] = [playground.own, zone()];
+	const still = (e) => e?.fields[0] > 0 && e.teleports === from?.state.teleports && !e.vel.x && !e.vel.y && Math.hypot(e.pos.x - from.x, e.pos.y - from.y) < 0.5;
+	globalThis.press = { fair: !!to && still(zoneFrom) && still(zoneTo), x: to?.x - from?.x };
+}, { once: true, capture: true }); delete globalThis.press`
+
+func (d *demo) keyPress(t *testing.T) {
+	for _, mode := range []string{"bucket", "timewarp", "trailing"} {
+		t.Run(mode, func(t *testing.T) {
+			tab := d.play(t, "name=Ada&rtt=200&jitter=0&loss=0&mode="+mode)
+			tab.until("playground.session?.seat.info().rtt >= 195")
+			// A press is fair if the ship was alive and at rest, and the zone's word on it has not changed
+			// two frames later: only prediction can have moved it then. A machine that stalls can spoil a
+			// press in other ways, so the test asks for a run of good ones and forgives what came before.
+			run := 0
+			tab.await("three presses in a row that move the ship", func() bool {
+				tab.until(`((e) => e?.fields[0] > 0 && !e.vel.x && !e.vel.y && Math.hypot(e.pos.x - playground.own?.x, e.pos.y - playground.own?.y) < 0.25)(` + zoneShip + `)`)
+				key, way := "d", 1.0
+				if eval[float64](tab, "playground.own?.x ?? 0") > arena.Size/2 {
+					key, way = "a", -1
+				}
+				eval[any](tab, watchPress)
+				tab.do("key", "down", key)
+				tab.until("globalThis.press")
+				tab.do("key", "up", key)
+				press := eval[struct {
+					Fair bool
+					X    float64
+				}](tab, "press.fair ? press : {}")
+				if t.Logf("%+v", press); press.X*way >= 1 {
+					run++
+				} else if press.Fair {
+					run = 0
+				}
+				return run == 3
+			})
+		})
+	}
+}
+
+func (d *demo) lockstepAndSpectators(t *testing.T) {
+	tab := d.play(t, "name=Ada&mode=lockstep")
+	match := tab.info().Match
+	if m := insist(t, d.api.Get, match); m.Mode != "lockstep" || m.Replication != "inputs" {
+		t.Fatalf("the match is %+v", m.Settings)
+	}
+	tab.moves()
+
+	tab.do("select", "#role", "5s")
+	tab.until("playground.session && !playground.session.playing && playground.session.eyes.view().length >= 3")
+	// The zone is asked second, so that time can only widen the gap.
+	behind, m := tab.info().Shown, insist(t, d.api.Get, match)
+	if gap := time.Duration(m.Shown-behind) * 40 * time.Millisecond; gap < 2500*time.Millisecond {
+		t.Errorf("a spectator who is kept 5 s behind is at tick %d of %d", behind, m.Shown)
+	}
+}
+
+func (d *demo) nameOfHTML(t *testing.T) {
+	const name = `<img id=made src=x onerror=alert(1)>&amp;`
+	player := d.play(t, "name="+url.QueryEscape(name))
+	inspector := d.open(t, d.Inspectors[0]+"#"+player.info().Match)
+	for _, page := range []*tab{player, inspector} {
+		if page.shows("#players td", name); eval[bool](page, `!!document.querySelector("#made")`) {
+			t.Error("the name has made an element")
+		}
+	}
+}
+
+func TestThePagesMoveIsArenas(t *testing.T) {
+	tab := launch(t).blank(t, "127.0.0.1")
+	tab.do("load", "pages/playground/arena.ts", "arena")
+	type vector struct {
+		Tick     float64 // ms
+		Sticks   []int
+		From, To [6]int32 // x, y, their speeds, angle, health
+	}
+	const seed = 1
+	random := rand.New(rand.NewPCG(seed, 0))
+	row := func(e *game.Entity) [6]int32 {
+		return [6]int32{e.Pos.X, e.Pos.Y, e.Vel.X, e.Vel.Y, int32(e.Angle), e.Fields[arena.FieldHealth]}
+	}
+	var vectors []vector
+	for range 100 {
+		tick := []time.Duration{time.Millisecond, 16667 * time.Microsecond, 40 * time.Millisecond, time.Second}[random.IntN(4)]
+		e := game.Entity{Pos: game.Vec{X: random.Int32N(3) * arena.Size / 2, Y: random.Int32N(arena.Size)}, Angle: game.Angle(random.Uint32())}
+		e.Fields[arena.FieldHealth] = random.Int32N(10)
+		for range 50 {
+			v, controls := vector{Tick: float64(tick) / 1e6, From: row(&e), Sticks: []int{}}, game.Controls{}
+			for range min(random.IntN(20), 3) {
+				v.Sticks = append(v.Sticks, random.IntN(256))
+				controls.Data = append(controls.Data, byte(v.Sticks[len(v.Sticks)-1]))
+			}
+			arena.Game.Move(&e, controls, tick)
+			v.To = row(&e)
+			vectors = append(vectors, v)
+		}
+	}
+	got := eval[[][6]int32](tab, `%s.map(({ Tick, Sticks, From: [x, y, vx, vy, angle, health] }) => {
+		const e = { pos: { x, y }, vel: { x: vx, y: vy }, angle, fields: [health] };
+		arena.move(e, { buttons: 0, data: Uint8Array.from(Sticks) }, Tick);
+		return [e.pos.x, e.pos.y, e.vel.x, e.vel.y, e.angle, e.fields[0]].map((n) => n + 0);
+	})`, vectors)
+	for i, v := range vectors {
+		if got[i] != v.To {
+			t.Fatalf("seed %d: TypeScript gives %v for %+v", seed, got[i], v)
+		}
+	}
+}
