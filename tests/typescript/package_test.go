@@ -1,0 +1,60 @@
+package typescript
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/tickmesh/tickmesh/game/relay"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
+	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/node"
+)
+
+func TestPackageIsSmall(t *testing.T) {
+	packed, err := os.Stat(needPackage(t))
+	check(t, err)
+	code, err := os.ReadFile(filepath.Join(project, "node_modules", "tickmesh", "dist", "index.js"))
+	check(t, err)
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	_, err = w.Write(code)
+	check(t, err)
+	check(t, w.Close())
+	if t.Logf("packed: %d bytes; its code, gzipped: %d", packed.Size(), zipped.Len()); packed.Size() >= 30_000 {
+		t.Error("the package is not under 30 kB")
+	}
+}
+
+func TestExample(t *testing.T) {
+	needPackage(t)
+	t.Parallel()
+	source, err := os.ReadFile(filepath.Join(project, "race.ts"))
+	if check(t, err); bytes.Count(source, []byte("\n")) >= 100 {
+		t.Error("the example is not under 100 lines")
+	}
+	// Compiling it checks the package's declarations too.
+	modules := filepath.Join(web, "node_modules")
+	check(t, os.CopyFS(filepath.Join(project, "node_modules", "@types", "ws"), os.DirFS(filepath.Join(modules, "@types", "ws"))))
+	_, err = run(project, "node", filepath.Join(modules, "typescript", "bin", "tsc"), "--strict", "--module", "nodenext",
+		"--target", "es2022", "--lib", "es2022", "--typeRoots", filepath.Join(modules, "@types"), "--types", "node", "race.ts")
+	check(t, err)
+
+	c := nodetest.Start(t, 1, node.Config{}, relay.Game)
+	create(t, c.Client, "race", api.Settings{Game: "relay", MinPlayers: new(2), Timeout: "10s"})
+	var players []*clitest.Process
+	for _, name := range []string{"ann", "bob"} {
+		ticket, err := json.Marshal(join(t, c.Client, "race", name, ""))
+		check(t, err)
+		players = append(players, clitest.StartProgram(t, "node", nil, filepath.Join(project, "race.js"), string(ticket)))
+	}
+	ann, bob := players[0].Exits(0), players[1].Exits(0)
+	if !regexp.MustCompile(`^seat [01] wins in tick \d+\n$`).MatchString(ann.Stdout()) || bob.Stdout() != ann.Stdout() || ann.Stderr()+bob.Stderr() != "" {
+		t.Error("the players do not name the same winner, and nothing else")
+	}
+}

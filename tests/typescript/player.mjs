@@ -1,0 +1,81 @@
+// A player for the Go tests. It reports where it stands as JSON lines, and takes orders on its input.
+import { createInterface } from "node:readline";
+import { connect } from "tickmesh";
+import WebSocket from "ws";
+
+const { ticket, shape, ballast = 0, entities = false } = JSON.parse(process.argv[2]);
+const report = { sums: {}, events: [], desyncs: [], issued: 0, outcomes: {}, repeats: 0, commands: {} };
+let corrupt = false;
+
+// The sum depends on all that the game has seen, and on its order.
+const game = {
+  init: () => ({ sum: 0, commands: {}, ballast: "x".repeat(ballast) }),
+  step(state, { tick, leaves, joins, inputs, commands }) {
+    const add = (...numbers) => {
+      for (const n of numbers) state.sum = (Math.imul(state.sum, 31) + n) | 0;
+    };
+    add(tick, ...leaves, ...joins.map((j) => j.seat));
+    for (const i of inputs) add(i.seat, i.buttons, ...i.data);
+    for (const c of commands) {
+      add(c.seat, ...c.data);
+      state.commands[c.seat] = (state.commands[c.seat] ?? 0) + 1;
+    }
+  },
+  hashEvery: 200,
+  shareEvery: 1000,
+};
+
+const told = new Set();
+const client = await connect(ticket, {
+  WebSocket,
+  shape,
+  game: entities ? undefined : game,
+  move(avatar, { data }) {
+    avatar.pos.x += data[0] ?? 0;
+  },
+  onSealed(state, tick) {
+    if (corrupt) state.sum++;
+    corrupt = false;
+    if (tick % 5 === 0) report.sums[tick] = state.sum;
+    report.commands = { ...state.commands };
+  },
+  onEvent: (e) => e.key && report.events.push(`${e.seq} ${e.kind} ${e.player} ${e.data}`),
+  onDesync: (desync) => report.desyncs.push(desync),
+  onOutcome({ action, fate }) {
+    if (told.has(action)) report.repeats++;
+    told.add(action);
+    report.outcomes[fate] = (report.outcomes[fate] ?? 0) + 1;
+  },
+}).catch((error) => {
+  console.log(JSON.stringify({ error: error.reason }));
+  process.exit();
+});
+
+let acting = client.info().seat !== 0xffff;
+let frame = 0;
+const frames = setInterval(() => {
+  client.state();
+  report.drawn = client.view().length;
+  if (acting && !client.error && ++frame % 4 === 0) {
+    const data = Uint8Array.of(frame % 50, frame >> 8);
+    report.issued = frame % 20 ? client.input({ buttons: frame & 12, data }) : client.keyCommand(data);
+  }
+}, 16);
+const print = () => console.log(JSON.stringify({ ...report, info: client.info(), error: client.error?.reason }));
+const reports = setInterval(print, 100);
+
+const orders = createInterface({ input: process.stdin });
+orders.on("close", () => client.close());
+orders.on("line", (order) => {
+  corrupt ||= order === "corrupt";
+  if (order === "rest" || order === "leave") acting = false;
+  if (order === "leave") client.leave();
+  if (order === "freeze") Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10_000);
+});
+
+// Nothing of the client's may keep the process alive after this.
+await client.done;
+print();
+clearInterval(frames);
+clearInterval(reports);
+orders.close();

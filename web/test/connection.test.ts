@@ -1,0 +1,204 @@
+import assert from "node:assert/strict";
+import { type TestContext, test } from "node:test";
+import { create, fromBinary, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
+import { putSized } from "../src/bytes.js";
+import { DownSchema, type NoticeSchema, UpdateSchema, UpSchema } from "../src/gen/tickmesh/v1/player_pb.js";
+import { connect, type Options, type Outcome } from "../src/index.js";
+
+const WELCOME = { epoch: 1, spec: { mode: "bucket", tick: 40_000n }, status: { phase: 2 } };
+
+/** Sockets whose other ends the test plays, on a clock that it moves. */
+function network(t: TestContext) {
+  let now = 0;
+  t.mock.timers.enable({ apis: ["setTimeout"] });
+  t.mock.method(performance, "now", () => now);
+  const sockets: Fake[] = [];
+
+  class Fake extends EventTarget {
+    binaryType = "";
+    bufferedAmount = 0;
+    sent: Uint8Array[] = [];
+    closed = false;
+    /** Whether its node answers. */
+    alive = false;
+    #offset = 0;
+
+    constructor(readonly url: string) {
+      super();
+      sockets.push(this);
+    }
+
+    send(data: Uint8Array) {
+      this.sent.push(data);
+    }
+
+    close() {
+      this.closed = true;
+    }
+
+    fire(type: string, values = {}) {
+      this.dispatchEvent(Object.assign(new Event(type), values));
+    }
+
+    down(values: MessageInitShape<typeof DownSchema>) {
+      this.fire("message", { data: toBinary(DownSchema, create(DownSchema, values)).slice().buffer });
+    }
+
+    notify(body: MessageInitShape<typeof NoticeSchema>["body"]) {
+      const data: number[] = [];
+      putSized(data, toBinary(UpdateSchema, create(UpdateSchema, { notice: { body } })));
+      this.down({ offset: BigInt(this.#offset), data: new Uint8Array(data) });
+      this.#offset += data.length;
+    }
+
+    accept() {
+      this.alive = true;
+      this.fire("open");
+      this.notify({ case: "welcome", value: WELCOME });
+      this.supply(false);
+    }
+
+    supply(move: boolean) {
+      const tokens = [Uint8Array.of(2), Uint8Array.of(3)];
+      this.notify({ case: "spares", value: { tokens, move, websockets: ["a", "b", "c"] } });
+    }
+  }
+
+  const pass = (ms: number) => {
+    for (let i = 0; i < ms; i += 5) {
+      now += 5;
+      t.mock.timers.tick(5);
+      if (now % 50 === 0) for (const s of sockets) if (s.alive) s.down({ offset: 0n });
+    }
+  };
+  const freeze = (ms: number) => {
+    now += ms;
+  };
+  const dial = (options: Options = {}) =>
+    connect({ token: "AQ==", websocket: ["a", "b"] }, { ...options, WebSocket: Fake as never });
+  const enter = (options?: Options) => {
+    const connecting = dial(options);
+    sockets[0].accept();
+    return connecting;
+  };
+  return { sockets, pass, freeze, dial, enter };
+}
+
+test("the next URL is tried when the first is slow, and only one gets the token", async (t) => {
+  const { sockets, pass, dial } = network(t);
+  const connecting = dial();
+  pass(600);
+  sockets[1].accept();
+  assert.equal((await connecting).info().gateway, "b");
+  assert.deepEqual([sockets[0].sent, sockets[0].closed, sockets[1].sent[0]], [[], true, Uint8Array.of(1)]);
+});
+
+test("connecting fails with the reason", async (t) => {
+  const { sockets, dial } = network(t);
+  const expired = dial();
+  sockets[0].fire("open");
+  sockets[0].fire("close", { code: 4401, reason: "expired" });
+  await assert.rejects(expired, { reason: "expired" });
+
+  const unreachable = dial();
+  for (const i of [1, 2]) sockets[i].fire("close", { code: 1006 });
+  await assert.rejects(unreachable, { reason: "unavailable" });
+
+  await assert.rejects(dial({ signal: AbortSignal.abort() }), { reason: "closed" });
+  const WebSocket = sockets[0].constructor as never;
+  await assert.rejects(connect({ token: "?", websocket: ["a"] }, { WebSocket }), {
+    reason: "invalid",
+    message: /token/,
+  });
+  await assert.rejects(connect({ error: {} } as never), { reason: "invalid", message: /URL/ });
+});
+
+test("a drained gateway is left only once another has welcomed the player", async (t) => {
+  const { sockets, pass, enter } = network(t);
+  const client = await enter();
+  sockets[0].supply(true);
+  sockets[1].fire("open");
+  const sent = sockets[0].sent.length;
+  pass(200);
+  assert.ok(!sockets[0].closed && sockets[0].sent.length > sent);
+  assert.ok(fromBinary(UpSchema, sockets[1].sent[1]).hello?.resumed);
+  sockets[1].accept();
+  const { gateway, reconnects, reconnecting } = client.info();
+  assert.deepEqual([sockets[0].closed, gateway, reconnects, reconnecting], [true, "b", 1, false]);
+});
+
+test("a stall spends no token, and a minute of silence ends the client", async (t) => {
+  const { sockets, pass, enter } = network(t);
+  const outcomes: Outcome[] = [];
+  const client = await enter({ onOutcome: (o) => outcomes.push(o) });
+  sockets[0].alive = false;
+  pass(8000);
+  assert.ok(client.info().reconnecting && sockets.length > 1);
+  sockets[0].alive = true;
+  pass(100);
+  assert.ok(!client.info().reconnecting && sockets.slice(1).every((s) => s.closed && s.sent.length === 0));
+
+  sockets[0].alive = false;
+  client.command(Uint8Array.of(1));
+  pass(61_000);
+  assert.equal((await client.done).reason, "unavailable");
+  assert.deepEqual(outcomes, [{ action: 1, fate: "dropped", reason: "ended" }]);
+  assert.ok(sockets.every((s) => s.closed));
+});
+
+test("a tab that thaws reads its socket before it judges the gateway", async (t) => {
+  const { sockets, pass, freeze, enter } = network(t);
+  const client = await enter();
+  freeze(70_000);
+  client.input({ buttons: 1 });
+  pass(500);
+  assert.deepEqual([sockets.length, client.error], [1, undefined]);
+});
+
+test("nothing is queued on a socket that is behind", async (t) => {
+  const { sockets, pass, enter } = network(t);
+  const client = await enter();
+  const [socket] = sockets;
+  const sent = socket.sent.length;
+  socket.bufferedAmount = 1;
+  client.input({ buttons: 1 });
+  pass(1000);
+  assert.equal(socket.sent.length, sent);
+  socket.bufferedAmount = 0;
+  pass(15);
+  assert.equal(socket.sent.length, sent + 1);
+});
+
+test("a shape can be changed in play", async (t) => {
+  const { sockets, pass, enter } = network(t);
+  const shape = { rtt: 0, loss: 0 };
+  await enter({ shape });
+  const sent = sockets[0].sent.length;
+  shape.loss = 1;
+  pass(100);
+  Object.assign(shape, { rtt: 200, loss: 0 });
+  pass(95);
+  assert.equal(sockets[0].sent.length, sent);
+  pass(50);
+  assert.ok(sockets[0].sent.length > sent);
+});
+
+test("a gateway that sends nonsense is left for another", async (t) => {
+  const { sockets, enter } = network(t);
+  const client = await enter();
+  sockets[0].fire("message", { data: Uint8Array.of(0xff).buffer });
+  sockets[1].accept();
+  assert.deepEqual([sockets[0].closed, client.info().gateway], [true, "b"]);
+});
+
+test("an action that is too large, too much or too late is refused", async (t) => {
+  const client = await network(t).enter();
+  assert.throws(() => client.input({ data: new Uint8Array(65) }), { reason: "invalid", message: /limit is 64/ });
+  assert.throws(() => client.input({ buttons: 0.5 }), { reason: "invalid" });
+  assert.throws(() => client.command(new Uint8Array(1001)), { reason: "invalid", message: /limit is 1000/ });
+  assert.throws(() => client.command("text" as never), { reason: "invalid", message: /Uint8Array/ });
+  for (let i = 1; i <= 1024; i++) assert.equal(client.command(Uint8Array.of(1)), i);
+  assert.throws(() => client.command(Uint8Array.of(1)), { reason: "busy" });
+  client.close();
+  assert.throws(() => client.input({ buttons: 1 }), { reason: "closed" });
+});
