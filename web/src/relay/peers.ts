@@ -167,11 +167,13 @@ export class Peers {
     const { replica } = this;
     const { missing, session } = replica;
     const others = world.players.filter((p) => p.seat !== session.seat);
+    // With nothing of its own, a client waits for an absent player to leave, or to come back and answer.
+    if (missing === BLANK && others.some((p) => p.absent && this.#heard.get(p.seat) !== BLANK))
+      this.#askedAt = Infinity;
     const waited = tick >= this.#askedAt + 2 * this.#patience;
     const mayBeBetter = others.some(({ seat, absent }) => {
       const theirs = this.#heard.get(seat);
-      // With nothing of its own, a client waits for as long as an absent player's seat is held.
-      if (absent) return theirs !== BLANK && (missing === BLANK || !waited);
+      if (absent) return theirs !== BLANK && !waited;
       if (theirs === undefined) return !waited; // it may not run the game at all
       return theirs < missing || (theirs === missing && seat < session.seat);
     });
