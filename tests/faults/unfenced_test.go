@@ -14,7 +14,7 @@ import (
 func TestTheAuditFailsWithoutFencing(t *testing.T) {
 	t.Parallel()
 	binary := filepath.Join(t.TempDir(), "tickmesh")
-	build := exec.Command("nice", "go", "build", "-buildvcs=false", "-ldflags=-s", "-tags=tickmesh_unfenced", "-o", binary, "github.com/tickmesh/tickmesh/cmd/tickmesh")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-tags=tickmesh_unfenced", "-o", binary, "github.com/tickmesh/tickmesh/cmd/tickmesh")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
