@@ -2,6 +2,7 @@ package actors
 
 import (
 	"log/slog"
+	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
@@ -85,7 +86,7 @@ func TestAFullMailboxRefusesOnlyTraffic(t *testing.T) {
 			t.Errorf("got %d messages, want the first %d in order and then the tick", len(got), maxMailbox)
 		}
 		metrics := httptest.NewRecorder()
-		env.Telemetry.Handler().ServeHTTP(metrics, httptest.NewRequest("GET", "/metrics", nil))
+		env.Telemetry.Handler().ServeHTTP(metrics, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 		if !strings.Contains(metrics.Body.String(), `tickmesh_queue_shed_total{queue="zone"} 3`+"\n") {
 			t.Error("the three that were refused were not counted")
 		}

@@ -74,7 +74,7 @@ func queryJaeger(r *rig, url string) (traces []trace) {
 			}
 		}
 	}
-	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(r.ctx, http.MethodGet, url, nil))))
+	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(r.ctx, http.MethodGet, url, nil)))) //nolint:bodyclose // closed below, which must hides
 	defer response.Body.Close()
 	if err := json.NewDecoder(response.Body).Decode(&reply); err != nil || response.StatusCode != http.StatusOK {
 		r.Fatalf("%s: %s, %v", url, response.Status, err)

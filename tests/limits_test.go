@@ -40,7 +40,7 @@ func wrongRequests(r *rig) {
 	r.refused(r.request("match.join", `{"game": "chess", "player": "p"}`), "invalid", "game:")
 	r.refused(r.request("match.join", `{"id": "m", "player": "p", "data": "?"}`), "invalid", "data:")
 	r.refused(r.request("match.command", `{"id": "m"}`), "invalid", "key:")
-	r.refused(r.request("match.list", `{"status": "runing"}`), "invalid", "status:")
+	r.refused(r.request("match.list", `{"status": "asleep"}`), "invalid", "status:")
 	r.lists(``)
 }
 

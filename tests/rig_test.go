@@ -289,7 +289,7 @@ func (r *rig) http(path, authorization string) (status int, body string) {
 	request := must(http.NewRequestWithContext(r.ctx, http.MethodGet, "http://"+r.nodes[0].HTTPAddr()+path, nil))
 	request.Header.Set("Authorization", authorization)
 	request.Close = true
-	response := must(http.DefaultClient.Do(request))
+	response := must(http.DefaultClient.Do(request)) //nolint:bodyclose // closed below, which must hides
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }

@@ -26,7 +26,7 @@ const (
 )
 
 // Align rounds a time up to the grid.
-func Align(t time.Duration) time.Duration { return (t + Grid - 1) / Grid * Grid }
+func Align(t time.Duration) time.Duration { return (t + Grid - 1).Truncate(Grid) }
 
 // Work is what a Pulse does besides its timers.
 type Work struct {
@@ -128,7 +128,7 @@ func (p *Pulse) Run(ctx context.Context, w Work) {
 		}
 		switch {
 		case now < hurryUntil:
-			p.sleepUntil(min((now/hurried+1)*hurried, next))
+			p.sleepUntil(min(now.Truncate(hurried)+hurried, next))
 		case busy || due > 0:
 			p.sleepUntil(min(Align(now+1), next))
 		default:

@@ -147,7 +147,7 @@ func recordSession(t *testing.T, settings api.Settings) (calls []call) {
 	open := func(via string) {
 		seat, err := c.Join(ctx, api.Join{ID: match.ID, Player: "ann", Via: via})
 		check(t, err)
-		socket, _, err := websocket.Dial(ctx, seat.WebSocket[0], nil) //nolint:bodyclose // the socket owns it
+		socket, _, err := websocket.Dial(ctx, seat.WebSocket[0], nil)
 		check(t, err)
 		t.Cleanup(func() { _ = socket.CloseNow() })
 		check(t, socket.Write(ctx, websocket.MessageBinary, seat.Token))

@@ -131,9 +131,9 @@ func TestClockVectors(t *testing.T) {
 	var slew clocksync.Slew
 	var rows [][]any
 	const ms = time.Millisecond
-	for i := range time.Duration(300) {
-		remote := func(at time.Duration) time.Duration { return at + at/4000 + time.Hour - i/260*2*time.Second }
-		s := clocksync.Sample{Sent: i * 300 * ms}
+	for i := range 300 {
+		remote := func(at time.Duration) time.Duration { return at + at/4000 + time.Hour - time.Duration(i/260*2)*time.Second }
+		s := clocksync.Sample{Sent: time.Duration(i*300) * ms}
 		there := s.Sent + 20*ms + time.Duration(r.IntN(int(15*ms)))
 		s.Received, s.Replied, s.Returned = remote(there), remote(there+7*ms), there+30*ms+time.Duration(r.IntN(int(15*ms)))
 		if i/5 == 20 {
