@@ -132,8 +132,9 @@ export class LiveClient<S> implements Client<S> {
     const { phase = 0, reason = "", detail = "", waitingFor = [] } = status ?? {};
     const corrections = (of: "own" | "others") => ({ count: 0, sum: 0, max: 0, ...picture?.corrections[of] });
     return {
-      ...{ match, game, mode, seat, reason, detail, node, epoch, shown, sealed, final },
+      ...{ match, game, mode, seat, reason, detail, epoch, shown, sealed, final },
       ...{ gateway, reconnecting, reconnects, sent, received },
+      node: node.split("@")[0], // the rest tells one run of the node from another
       replication: picture ? "state" : "inputs",
       tick: (config?.tick ?? 0) / MS,
       phase: PHASES[phase] ?? "paused",
