@@ -132,7 +132,9 @@ func TestClockVectors(t *testing.T) {
 	var rows [][]any
 	const ms = time.Millisecond
 	for i := range 300 {
-		remote := func(at time.Duration) time.Duration { return at + at/4000 + time.Hour - time.Duration(i/260*2)*time.Second }
+		remote := func(at time.Duration) time.Duration {
+			return at + at/4000 + time.Hour - time.Duration(i/260*2)*time.Second
+		}
 		s := clocksync.Sample{Sent: time.Duration(i*300) * ms}
 		there := s.Sent + 20*ms + time.Duration(r.IntN(int(15*ms)))
 		s.Received, s.Replied, s.Returned = remote(there), remote(there+7*ms), there+30*ms+time.Duration(r.IntN(int(15*ms)))
