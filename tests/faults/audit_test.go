@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -33,7 +34,11 @@ func (c *cluster) verdict() error {
 		t := testimony{match: m}
 		t.orders, _ = m.answered()
 		for _, b := range m.bots {
-			t.bots = append(t.bots, b.testimony())
+			said := b.testimony()
+			if c.stranded(b) {
+				said.sawEnd, said.fates = false, slices.DeleteFunc(slices.Clone(said.fates), func(f fate) bool { return f.stage == player.Unknown })
+			}
+			t.bots = append(t.bots, said)
 		}
 		all = append(all, t)
 	}

@@ -49,6 +49,8 @@ type cluster struct {
 	history history
 	matches []*match
 	made    int // matches
+	// cascade says that nodes die in turn, faster than a player is given new spare tokens.
+	cascade bool
 
 	life    context.Context
 	playing sync.WaitGroup

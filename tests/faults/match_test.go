@@ -156,6 +156,9 @@ func (c *cluster) progress(ticks uint32) {
 				c.t.Fatalf("the backend of %s was refused: %v", m.id, refusal)
 			}
 			for _, b := range m.bots {
+				if c.stranded(b) {
+					continue
+				}
 				if err := b.ended(); err != nil {
 					c.t.Fatalf("%s has lost its seat in %s: %v", b.name, m.id, err)
 				}
@@ -166,6 +169,12 @@ func (c *cluster) progress(ticks uint32) {
 			return unless(len(orders) > 0 && orders[len(orders)-1].sent.After(since), "the backend has no answer")
 		})
 	}
+}
+
+// stranded reports whether a bot has spent its tokens in a cascade. A game would ask for a new one.
+func (c *cluster) stranded(b *bot) bool {
+	err := b.ended()
+	return c.cascade && err != nil && err.Reason == protocol.Unavailable
 }
 
 // awaitEnd waits until the match, its backend and its bots all know that it is over, and why.
@@ -179,7 +188,7 @@ func (m *match) awaitEnd(reason string) {
 		for _, b := range m.bots {
 			if err := b.ended(); err == nil {
 				return fmt.Errorf("%s plays on", b.name)
-			} else if err.Reason != protocol.Ended {
+			} else if err.Reason != protocol.Ended && !m.stranded(b) {
 				m.t.Fatalf("%s has lost its seat: %v", b.name, err)
 			}
 		}

@@ -19,7 +19,7 @@ func poisoned(t *testing.T, game, reason string) (m *match, crashes int, epochs 
 	for _, p := range c.nodes {
 		p.supervise(true)
 	}
-	m = c.matches[0]
+	m, c.cascade = c.matches[0], reason == protocol.EndCrash
 	first := m.get().Epoch
 	for _, b := range m.bots {
 		c.playing.Go(func() {
