@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [jaeger, faults]
+  build-tags: [browser, faults, jaeger]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, durationcheck, errorlint, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]

@@ -112,7 +112,7 @@ func TestTooManyCommandsAreRefusedAndNoneIsLost(t *testing.T) {
 	t.Parallel()
 	const sent = 400 // and 256 may wait for their tick to be sealed, which takes the window
 	r := startCluster(t, 1, node.Config{})
-	r.create("m", "relay", `"min_players": 0, "window": "1s"`)
+	r.create("m", "relay", `"min_players": 0, "mode": "trailing", "window": "2s"`)
 	var requests sync.WaitGroup
 	var busy atomic.Int64
 	// A busy machine may take longer than the window over a burst, so there may have to be another.

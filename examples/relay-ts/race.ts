@@ -38,11 +38,14 @@ const game: Game<Race> = {
 
 // The argument is the reply of match.join, which a real game gets from its backend.
 let result = "";
+let coin = { x: 0, y: 0 };
 const client = await connect(JSON.parse(process.argv[2]), {
   game,
   WebSocket, // a browser has its own
   onSealed(race) {
-    result = race.result; // no rollback can take this back
+    // No rollback can take these back. A predicted coin would jump about as the runner turned.
+    result = race.result;
+    coin = { ...race.coin };
   },
   onDesync: (desync) => console.error("desync", desync),
 });
@@ -50,11 +53,10 @@ const client = await connect(JSON.parse(process.argv[2]), {
 // A real game would read the keyboard here, and draw.
 const { seat } = client.info();
 while (!result && !client.error) {
-  const race = client.state();
-  const me = race?.runners.find((r) => r.seat === seat);
-  if (race && me) {
-    const toward = (gap: number, less: number, more: number) => (gap < -1 ? less : gap > 1 ? more : 0);
-    client.input({ buttons: toward(race.coin.x - me.x, LEFT, RIGHT) | toward(race.coin.y - me.y, UP, DOWN) });
+  const me = client.state()?.runners.find((r) => r.seat === seat);
+  if (me) {
+    const toward = (gap: number, less: number, more: number) => (gap < 0 ? less : gap > 0 ? more : 0);
+    client.input({ buttons: toward(coin.x - me.x, LEFT, RIGHT) | toward(coin.y - me.y, UP, DOWN) });
   }
   await new Promise((resolve) => setTimeout(resolve, 16));
 }

@@ -152,10 +152,11 @@ export class Session<S> {
       if (this.active && reason === "full") return;
       const settled = reason === "removed" || this.status?.phase === ENDED;
       this.end(new TickmeshError(reason, detail), link === this.active && settled);
-    } else if (link === this.active && notice?.case === "spares") {
+    } else if (notice?.case === "spares" && link.order >= (this.active?.order ?? 0)) {
+      // Also on a new link, which is waiting for its Welcome.
       this.spares = notice.value.tokens;
       if (notice.value.websockets.length > 0) this.urls = notice.value.websockets;
-      this.shouldMove ||= notice.value.move;
+      this.shouldMove ||= link === this.active && notice.value.move;
     } else if (link === this.active && !notice && !this.#parting) this.#frame(now, link, u);
   }
 

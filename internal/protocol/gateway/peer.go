@@ -44,9 +44,10 @@ type Outlet interface {
 // Peer is one connection. It has no timer: a client sends at least 20 times a second, and whatever
 // has to be repeated is repeated then.
 type Peer struct {
-	pass  protocol.Pass
-	out   Outlet
-	hello *pb.Hello
+	pass      protocol.Pass
+	out       Outlet
+	hello     *pb.Hello
+	greetedAt time.Duration
 
 	node    string        // where the zone was last seen
 	offset  time.Duration // that node's clock less this one's
@@ -88,7 +89,7 @@ func (p *Peer) WantsWorld() bool {
 }
 
 func (p *Peer) greet(now time.Duration, hello *pb.Hello) {
-	p.hello = hello
+	p.hello, p.greetedAt = hello, now
 	if hello.Version != protocol.Version {
 		p.Refuse(now, protocol.Refuse(protocol.WrongWire,
 			fmt.Sprintf("the client speaks version %d of the protocol, and the node %d", hello.Version, protocol.Version)))
@@ -216,7 +217,10 @@ func (p *Peer) Refuse(now time.Duration, r *pb.Refusal) {
 // Resupply sends new spare tokens, as when the cluster has changed. With move set, the client
 // connects with one of them at once, and then leaves this gateway.
 func (p *Peer) Resupply(now time.Duration, move bool) {
-	if p.refused || p.welcomes == 0 {
+	// A player who is coming back has just spent a token. If its zone has no owner yet, it is not
+	// made to wait for the Welcome: this node may be the next to die.
+	stranded := p.hello.GetResumed() && now-p.greetedAt >= attachRetry
+	if p.refused || p.welcomes == 0 && !stranded {
 		return
 	}
 	if tokens, websockets := p.out.Spares(); len(tokens) > 0 {

@@ -146,8 +146,8 @@ func (s *Session) update(now time.Duration, l *Link, u *pb.Update) error {
 			s.end(now, n.Refusal, l == s.active && settled)
 		}
 	case *pb.Notice_Spares:
-		if l == s.active {
-			s.spares, s.move = n.Spares.GetTokens(), s.move || n.Spares.GetMove()
+		if l.opened >= s.active.order() { // also on a new link, which is waiting for its Welcome
+			s.spares, s.move = n.Spares.GetTokens(), s.move || l == s.active && n.Spares.GetMove()
 		}
 	case nil:
 		if u.Notice == nil && l == s.active && !s.parting {

@@ -1,0 +1,38 @@
+package gateway_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// ownerless is the outlet of a peer whose zone never answers.
+type ownerless struct {
+	gateway.Outlet
+	minted int
+}
+
+func (*ownerless) ToPlayer([]byte)           {}
+func (*ownerless) Attach(string, *pb.Attach) {}
+
+func (o *ownerless) Spares() ([][]byte, []string) {
+	o.minted++
+	return [][]byte{{1}, {2}}, nil
+}
+
+func TestAReturningPlayerGetsSparesBeforeItsWelcome(t *testing.T) {
+	for resumed, want := range map[bool]int{true: 1, false: 0} {
+		out := &ownerless{}
+		peer := gateway.NewPeer(protocol.Pass{Match: "m", Ticket: 1}, out, 0)
+		for i := range 20 {
+			peer.Receive(time.Duration(i)*25*time.Millisecond, protocol.Marshal(nil,
+				&pb.Up{Hello: &pb.Hello{Version: protocol.Version, Session: 1, Resumed: resumed}, Ping: &pb.Ping{Id: uint32(i + 1)}}))
+		}
+		if out.minted != want {
+			t.Errorf("resumed is %v: spares were minted %d times in half a second, not %d", resumed, out.minted, want)
+		}
+	}
+}
