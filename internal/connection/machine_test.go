@@ -59,16 +59,30 @@ func TestAStallThatOutlastsTheConnectionCostsOneToken(t *testing.T) {
 func TestTheLastSpareWaitsWhileTheFirstCanSucceed(t *testing.T) {
 	r := connected(t, 1)
 	r.nodes[0].kill()
-	r.noZone = true
+	r.noZone, r.noSpares = true, true
 	r.until(time.Minute, func() bool { return r.greeted == 2 })
 	r.run(3 * time.Second)
 	r.stall(6 * time.Second)
 	r.run(3 * time.Second)
 	r.check(r.greeted == 2 && r.nodes[1].server.Len()+r.nodes[2].server.Len() == 1, "the last spare was spent")
 	r.nodes[1].kill()
-	r.noZone = false
+	r.noZone, r.noSpares = false, false
 	r.until(2*time.Second, r.reconnected(1))
 	r.check(r.playing() && r.Gateway() == r.nodes[2].addr, "the last spare was not used")
+}
+
+func TestAPlayerOutlivesGatewaysThatDieBeforeTheyWelcomeIt(t *testing.T) {
+	r := connected(t, 1)
+	r.noZone = true
+	for dead := range 2 {
+		r.nodes[dead].kill()
+		r.until(time.Minute, func() bool { return len(r.nodes[dead+1].peers) > 0 })
+		r.run(time.Second)
+	}
+	r.host++ // both of its first spares are spent by now
+	r.noZone = false
+	r.until(time.Minute, r.reconnected(1))
+	r.check(r.playing(), "it is not back: %v", r.Session.Refusal())
 }
 
 func TestAddressChangesTwice(t *testing.T) {

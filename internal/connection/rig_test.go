@@ -39,6 +39,7 @@ type rig struct {
 	stallUntil time.Duration
 	host       byte // changing it gives every socket a new address
 	noZone     bool
+	noSpares   bool // gateways mint none
 	frames     uint32
 }
 
@@ -242,6 +243,9 @@ func (p *peer) Attach(_ string, a *pb.Attach) {
 }
 
 func (p *peer) Spares() (tokens [][]byte, _ []string) {
+	if p.node.noSpares {
+		return nil, nil
+	}
 	for range protocol.Spares {
 		tokens = append(tokens, bytes.TrimRight(p.node.mint(slices.Index(p.node.nodes, p.node)+1, 10*time.Minute), "\x00"))
 	}
