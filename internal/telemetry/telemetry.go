@@ -101,6 +101,10 @@ type patient struct {
 }
 
 func (p *patient) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
+	if p.life.Err() != nil { // encoding them would only keep a closed node busy
+		p.lost.Add(len(spans))
+		return nil
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(p.life, cancel)()
