@@ -32,6 +32,7 @@ type Env struct {
 	Journal   *journal.Store
 	Directory Directory
 	Bus       Bus
+	Mesh      Mesh
 	Telemetry *telemetry.Telemetry
 	Inspector inspect.Recorder
 	Log       *slog.Logger

@@ -58,6 +58,8 @@ type peer struct {
 	world   bool
 	node    string
 	zone    *actor.PID // on that node
+
+	signalling
 }
 
 func (p *peer) Receive(c actor.Context) {
@@ -89,9 +91,11 @@ func (p *peer) Receive(c actor.Context) {
 		c.Send(p.feed, follow{c.Self(), p.world})
 	case *actor.Stopping:
 		c.Send(p.feed, unfollow{c.Self()})
+		p.leaveMesh()
 		p.conn.Close()
 		return
 	default:
+		p.receiveMesh(c)
 		return
 	}
 	if p.machine.Done() {

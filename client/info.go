@@ -31,6 +31,10 @@ type Info struct {
 	Match, Game, Mode string
 	Tick              time.Duration // the length of one
 	Seat              game.Seat
+	// Zone is where the player is, in a match of many zones. With it change the seat, the mode, the
+	// tick and the match time, but not Visitor, which is the player's number as in game.Join.
+	Zone    string
+	Visitor uint32
 
 	Phase          Phase
 	Reason, Detail string      // why the match is paused or has ended
@@ -55,6 +59,7 @@ func (c *Client) Info() (info Info) {
 		i, stats := m.Session.Info(), m.Session.Stats
 		info = Info{
 			Match: i.Spec.GetMatch(), Game: i.Spec.GetGame(), Mode: i.Spec.GetMode(), Tick: protocol.Micros(i.Spec.GetTick()), Seat: i.Seat,
+			Zone: i.Spec.GetZone(), Visitor: i.Visitor,
 			Phase: phases[i.Status.GetPhase()], Reason: i.Status.GetReason(), Detail: i.Status.GetDetail(),
 			Epoch: i.Epoch, Shown: i.Shown, Sealed: i.Sealed, Final: i.Final, Pending: i.Pending,
 			Gateway: m.Gateway(), Reconnecting: m.Reconnecting(), Reconnects: m.Stats.Reconnects,

@@ -50,6 +50,9 @@ type Entity struct {
 
 	// Avatar marks the one entity that the Owner's controls move. Its owner gets it exactly.
 	Avatar bool
+	// Everywhere exempts the entity from the game's Interest, as for a scoreboard. It is not seen
+	// from other zones.
+	Everywhere bool
 	// Secret hides the entity from spectators, and from every player who is not in SeenBy.
 	Secret bool
 	SeenBy Seats

@@ -15,7 +15,7 @@ import (
 // runs when that period ends. Tick 0 is the initial state.
 type Tick uint32
 
-// Seat is a player's place in a match, counted from 0. A seat is given out again after its player
+// Seat is a player's place in a zone, counted from 0. A seat is given out again after its player
 // has left.
 type Seat uint16
 
@@ -39,6 +39,11 @@ type Game struct {
 	Move func(e *Entity, c Controls, tick time.Duration)
 	// Reckoning says how far a player's picture of an entity may stray under state replication.
 	Reckoning Reckoning
+	// Interest says how far a player sees under state replication.
+	Interest Interest
+	// Zones lays out a match of many zones, given its options. It is optional, and match.create can
+	// add zones and change these. MaxPlayers is then the most in one zone.
+	Zones func(Setup) ([]Zone, error)
 }
 
 // Setup is the same for every copy of a match's state.
@@ -46,6 +51,11 @@ type Setup struct {
 	Seed    uint64
 	Tick    time.Duration   // the length of a tick
 	Options json.RawMessage // the "options" of match.create, or nil
+
+	// In a match of many zones each has a state of its own. Zone names this one, among Zones, of
+	// which only Name, Area and Entrance are set.
+	Zone  string
+	Zones []Zone
 }
 
 // State is the whole of a game at one tick.

@@ -12,7 +12,10 @@ type Step struct {
 
 	// Events holds what the game has emitted in this tick.
 	Events []Event
-	// Over ends the match with this tick, once the tick is sealed. Step is not called again.
+	// Transfers holds the players whom the game has sent away in this tick.
+	Transfers []Transfer
+	// Over ends the match, in all its zones, with this tick, once the tick is sealed. Step is not
+	// called again.
 	Over bool
 }
 
@@ -21,7 +24,14 @@ type Join struct {
 	Seat   Seat
 	Player string // the "player" of match.join
 	Team   string
-	Data   []byte
+	Data   []byte // the "data" of match.join, or else what the player carries From another zone
+
+	// Visitor counts the match's players from 1, and stays with a player from zone to zone.
+	Visitor uint32
+	// From is the zone that the player was in, if any.
+	From string
+	// TurnedAway is set if the player was sent there from here, and found it full.
+	TurnedAway bool
 }
 
 // Controls is the state of a player's controls. It holds until the player changes it.

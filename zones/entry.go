@@ -49,14 +49,29 @@ type Entry struct {
 	Seat game.Seat
 	Kind Kind
 
-	Key     bool   // Command
-	Rewind  uint8  // Command
-	Reason  Drop   // Dropped
-	Buttons uint32 // Input
-	Ticket  uint32 // Join: tells the seat's occupants apart
-	Player  string // Join
-	Team    string // Join
-	Data    []byte // Input, Command, Join; never changed once the entry is made
+	Key     bool     // Command
+	Rewind  uint8    // Command
+	Reason  Drop     // Dropped
+	Buttons uint32   // Input
+	Ticket  uint32   // Join: tells the seat's occupants apart
+	Player  string   // Join
+	Team    string   // Join
+	Data    []byte   // Input, Command, Join; never changed once the entry is made
+	Arrival *Arrival // Join, in a match of many zones
+}
+
+// Arrival is what a Join has besides in a match of many zones. The fields are as in game.Join.
+type Arrival struct {
+	Visitor    uint32
+	From       string
+	TurnedAway bool
+	Held       game.Controls // when the player left that zone
+}
+
+// Departure is a player whom the game has sent away, with the controls that it held.
+type Departure struct {
+	game.Transfer
+	Held game.Controls
 }
 
 // SameAction reports whether two entries hold the same action, whatever their ticks.

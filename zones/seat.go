@@ -29,11 +29,17 @@ func (z *Zone) seat(n game.Seat) *seat {
 
 // Join seats a player in the next tick. One who comes into a running match is not waited for until
 // its first consent, so that loading the state stalls nobody.
-func (z *Zone) Join(j game.Join, ticket uint32) {
+func (z *Zone) Join(j game.Join, ticket uint32) { z.Arrive(j, ticket, nil) }
+
+// Arrive is Join in a match of many zones.
+func (z *Zone) Arrive(j game.Join, ticket uint32, a *Arrival) {
 	s := z.seat(j.Seat)
 	*s = seat{seated: true, awaited: z.shown == 0, through: z.config.End(z.shown), last: s.last}
+	if a != nil {
+		s.held = Entry{Seat: j.Seat, Buttons: a.Held.Buttons, Data: a.Held.Data}
+	}
 	z.enter(s, Entry{Tick: max(z.shown, s.last) + 1, Seat: j.Seat, Kind: Join, Ticket: ticket,
-		Player: j.Player, Team: j.Team, Data: j.Data}, true)
+		Player: j.Player, Team: j.Team, Data: j.Data, Arrival: a}, true)
 }
 
 // Leave frees a seat, in the tick after its last action, and returns that tick.

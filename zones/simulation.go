@@ -32,6 +32,7 @@ type Simulation struct {
 type slot struct {
 	entries  []Entry
 	events   []game.Event // the key events of its latest execution
+	gone     []Departure  // likewise
 	told     []game.Event // the cosmetic events of all its executions
 	snapshot []byte       // the state after it, where the engine keeps one
 }
@@ -56,7 +57,9 @@ type Sealed struct {
 	Hash    uint32
 	Entries []Entry
 	Events  []game.Event // the key ones
-	Over    bool
+	// Departures are the players who were sent away. The game sees no later entry of their seats.
+	Departures []Departure
+	Over       bool
 }
 
 // Fault is a game's panic, or its failure to save or restore its state. The Simulation that returns
@@ -128,7 +131,7 @@ func (s *Simulation) slot(t game.Tick) *slot {
 	for len(s.slots) <= i {
 		s.slots = slices.Grow(s.slots, 1)[:len(s.slots)+1]
 		l := &s.slots[len(s.slots)-1]
-		l.entries, l.events, l.told = l.entries[:0], l.events[:0], l.told[:0]
+		l.entries, l.events, l.gone, l.told = l.entries[:0], l.events[:0], l.gone[:0], l.told[:0]
 	}
 	return &s.slots[i]
 }
@@ -187,7 +190,7 @@ func (s *Simulation) Seal(to game.Tick, each func(Sealed)) (err error) {
 		s.slots = s.slots[:len(s.slots)-1]
 		s.sealed, s.hash = s.sealed+1, hashOf(snapshot)
 		if each != nil {
-			each(Sealed{Tick: s.sealed, Hash: s.hash, Entries: l.entries, Events: l.events, Over: s.over})
+			each(Sealed{Tick: s.sealed, Hash: s.hash, Entries: l.entries, Events: l.events, Departures: l.gone, Over: s.over})
 		}
 	}
 	return nil
@@ -207,6 +210,7 @@ func (s *Simulation) step(w *world) *slot {
 	l := s.slot(s.running)
 	l.events = l.events[:0]
 	events := w.advance(l.entries, guesses[:n])
+	l.gone = append(l.gone[:0], w.gone...)
 	for i, e := range events {
 		if e.Key {
 			l.events = append(l.events, e)

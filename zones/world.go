@@ -21,6 +21,7 @@ type world struct {
 	over    bool
 	players []player // by seat
 	step    game.Step
+	gone    []Departure // in the last tick
 }
 
 type player struct {
@@ -44,13 +45,13 @@ func (w *world) find(seat game.Seat) (int, bool) {
 // advance executes the next tick, and lends the events that it emitted. The result depends on the
 // order of each seat's entries, and not on how the seats' entries are interleaved.
 func (w *world) advance(entries, guesses []Entry) []game.Event {
-	w.at++
+	w.at, w.gone = w.at+1, w.gone[:0]
 	if w.over {
 		return nil
 	}
 	s := &w.step
 	*s = game.Step{Tick: w.at, Leaves: s.Leaves[:0], Joins: s.Joins[:0], Inputs: s.Inputs[:0],
-		Commands: s.Commands[:0], Events: s.Events[:0]}
+		Commands: s.Commands[:0], Events: s.Events[:0], Transfers: s.Transfers[:0]}
 	for i := range entries {
 		w.apply(&entries[i])
 	}
@@ -71,6 +72,13 @@ func (w *world) advance(entries, guesses []Entry) []game.Event {
 	slices.SortStableFunc(s.Commands, func(a, b game.Command) int { return cmp.Compare(a.Seat, b.Seat) })
 	w.state.Step(s)
 	w.over = s.Over
+	for _, t := range s.Transfers {
+		if i, seated := w.find(t.Seat); seated {
+			p := &w.players[i]
+			w.gone = append(w.gone, Departure{t, game.Controls{Buttons: p.buttons, Data: slices.Clone(p.data[:p.size])}})
+			w.players = slices.Delete(w.players, i, i+1)
+		}
+	}
 	return s.Events
 }
 
@@ -81,8 +89,12 @@ func (w *world) apply(e *Entry) {
 	case e.Kind == Command && (seated || e.Seat == game.Nobody):
 		s.Commands = append(s.Commands, game.Command{Seat: e.Seat, Data: e.Data, Key: e.Key, Rewind: e.Rewind})
 	case e.Kind == Join && !seated:
-		w.players = slices.Insert(w.players, i, player{seat: e.Seat})
-		s.Joins = append(s.Joins, game.Join{Seat: e.Seat, Player: e.Player, Team: e.Team, Data: e.Data})
+		p, j := player{seat: e.Seat}, game.Join{Seat: e.Seat, Player: e.Player, Team: e.Team, Data: e.Data, Visitor: e.Ticket}
+		if a := e.Arrival; a != nil {
+			j.Visitor, j.From, j.TurnedAway = a.Visitor, a.From, a.TurnedAway
+			p.buttons, p.size = a.Held.Buttons, uint8(copy(p.data[:], a.Held.Data))
+		}
+		w.players, s.Joins = slices.Insert(w.players, i, p), append(s.Joins, j)
 	case !seated:
 	case e.Kind == Leave:
 		w.players = slices.Delete(w.players, i, i+1)

@@ -55,6 +55,7 @@ func (s Settings) Spec() (*pb.Spec, error) {
 		c.Delays = append(c.Delays, duration("delays", d))
 	}
 	state := choice("replication", s.Replication, "inputs", "state")
+	mesh := choice("topology", s.Topology, "star", "mesh")
 	idle := cmp.Or(duration("idle_timeout", s.IdleTimeout), defaultIdle)
 	if bad != nil {
 		return nil, bad
@@ -69,8 +70,6 @@ func (s Settings) Spec() (*pb.Spec, error) {
 	switch {
 	case !protocol.ValidID(s.Game):
 		return nil, errors.New("game: give its name, 1 to 64 of A-Z a-z 0-9 _ -")
-	case s.Topology != "" && s.Topology != "star":
-		return nil, fmt.Errorf(`topology: %.40q is not "star", the only one that this version has`, s.Topology)
 	case state && c.Mode == zones.Lockstep:
 		return nil, errors.New(`replication: lockstep waits so that every client can run the game on the same inputs, and with "state" none does; use bucket`)
 	case s.Budget != 0 && !state:
@@ -87,7 +86,7 @@ func (s Settings) Spec() (*pb.Spec, error) {
 		return nil, fmt.Errorf("options: %d bytes, and the limit is %d", len(s.Options), MaxOptions)
 	}
 	spec := &pb.Spec{Game: s.Game, Seed: *cmp.Or(s.Seed, new(uint64)), StateReplication: state, Budget: uint32(budget),
-		MinPlayers: uint32(least), MaxPlayers: uint32(most), IdleTimeout: idle.Microseconds()}
+		MinPlayers: uint32(least), MaxPlayers: uint32(most), IdleTimeout: idle.Microseconds(), Mesh: mesh}
 	if string(s.Options) != "null" {
 		spec.Options = s.Options
 	}
@@ -131,6 +130,9 @@ func settingsOf(spec *pb.Spec) Settings {
 		s.Playout = text(spec.Playout)
 	} else if mode == zones.Bucket || mode == zones.Lockstep && !spec.Turns {
 		s.Playout = "auto"
+	}
+	if spec.Mesh {
+		s.Topology = "mesh"
 	}
 	if spec.DropLate {
 		s.Late = "drop"

@@ -19,9 +19,9 @@ var ErrPacking = errors.New("malformed entries")
 
 const (
 	kindMask = 0x07
-	keyBit   = 0x08
-	farBack  = 15 // in the head's upper four bits: the distance follows
-	longData = 7  // in an input's lower three bits: the length follows
+	keyBit   = 0x08 // of a command; of a join, that an arrival follows
+	farBack  = 15   // in the head's upper four bits: the distance follows
+	longData = 7    // in an input's lower three bits: the length follows
 	maxAge   = 1 << 40
 )
 
@@ -49,7 +49,7 @@ func AppendAction(b []byte, e *zones.Entry, age time.Duration) []byte {
 }
 
 func head(e *zones.Entry) byte {
-	if e.Key {
+	if e.Key || e.Arrival != nil {
 		return byte(e.Kind) | keyBit
 	}
 	return byte(e.Kind)
@@ -69,7 +69,15 @@ func appendBody(b []byte, e *zones.Entry) []byte {
 		return append(b, byte(e.Reason))
 	case zones.Join:
 		b = binary.AppendUvarint(b, uint64(e.Ticket))
-		return appendSized(appendSized(appendSized(b, e.Player), e.Team), e.Data)
+		b = appendSized(appendSized(appendSized(b, e.Player), e.Team), e.Data)
+		if a := e.Arrival; a != nil {
+			number := uint64(a.Visitor) << 1
+			if a.TurnedAway {
+				number++
+			}
+			b = appendSized(binary.AppendUvarint(b, number), a.From)
+			return appendSized(binary.AppendUvarint(b, uint64(a.Held.Buttons)), a.Held.Data)
+		}
 	}
 	return b
 }
@@ -169,6 +177,11 @@ func (r *reader) body(head byte) zones.Entry {
 	case zones.Join:
 		e.Ticket = uint32(r.number(math.MaxUint32))
 		e.Player, e.Team, e.Data = string(r.sized(MaxName)), string(r.sized(MaxName)), r.sized(MaxJoinData)
+		if e.Key {
+			number := r.number(math.MaxUint32<<1 | 1)
+			e.Key, e.Arrival = false, &zones.Arrival{Visitor: uint32(number >> 1), TurnedAway: number&1 == 1, From: string(r.sized(MaxName)),
+				Held: game.Controls{Buttons: uint32(r.number(math.MaxUint32)), Data: r.sized(zones.MaxControls)}}
+		}
 	}
 	if e.Kind > zones.Present || e.Key && e.Kind != zones.Command {
 		r.fail()

@@ -16,11 +16,15 @@ type Pass struct {
 	Seat   game.Seat // game.Nobody for a spectator
 	Ticket uint32
 	Delay  time.Duration // by which a spectator is kept behind, up to MaxDelay
+	// Zone is set in a match of many zones: it is the one to watch, or to ask first. A player's seat
+	// changes with the zone, so Ticket is then the player's number in the match.
+	Zone string
 }
 
 const (
 	passHead  = 1 + 8 + 2 + 4 + 1
 	passDelay = passHead + 64 // after the longest id
+	passZone  = passDelay + 4
 )
 
 // UserData encodes the pass.
@@ -32,6 +36,7 @@ func (p Pass) UserData() (data [256]byte) {
 	b = append(b, byte(len(p.Match)))
 	copy(data[:], b)
 	binary.LittleEndian.PutUint32(data[passDelay:], Span(min(p.Delay, MaxDelay)))
+	data[passZone] = byte(copy(data[passZone+1:][:64], p.Zone))
 	return data
 }
 
@@ -43,8 +48,9 @@ func ParsePass(data [256]byte) (Pass, error) {
 		Ticket: binary.LittleEndian.Uint32(data[11:]),
 		Match:  string(data[passHead:][:min(data[passHead-1], 65)]),
 		Delay:  Micros(binary.LittleEndian.Uint32(data[passDelay:])),
+		Zone:   string(data[passZone+1:][:min(data[passZone], 65)]),
 	}
-	if data[0] != Version || !ValidID(p.Match) || p.Delay > MaxDelay {
+	if data[0] != Version || !ValidID(p.Match) || p.Delay > MaxDelay || p.Zone != "" && !ValidID(p.Zone) {
 		return Pass{}, errors.New("the token was made by another version of tickmesh")
 	}
 	return p, nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tickmesh/tickmesh/game"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -18,15 +19,17 @@ const Version = 1
 const ID = 0x7469636b6d657368
 
 // MainZone is the name of a match's first zone.
-const MainZone = "main"
+const MainZone = game.MainZone
 
 // Limits. docs/limits.md explains them.
 const (
 	MaxPayload   = 1200
 	MaxCommand   = 1000
-	MaxPending   = 1024 // a player's actions that are not final yet
-	MaxPlayers   = 256
-	MaxJoinData  = 1024
+	MaxPending   = 1024          // a player's actions that are not final yet
+	MaxPlayers   = game.MaxSeats // of a zone
+	MaxVisitors  = 4096          // players of a match of many zones
+	MaxMesh      = 1100          // bytes of one message for the mesh
+	MaxJoinData  = game.MaxCarry
 	MaxName      = 128 // of a player, a team or a command's key
 	MaxEventData = 4096
 	MaxEvents    = 256 // key events in one tick, beyond one for each of its entries

@@ -36,7 +36,11 @@ func Simulate(g game.Game, s *pb.Spec) (*zones.Simulation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return zones.NewSimulation(g, game.Setup{Seed: s.Seed, Tick: c.Tick, Options: s.Options}, c)
+	setup := game.Setup{Seed: s.Seed, Tick: c.Tick, Options: s.Options, Zone: s.Zone}
+	for _, z := range s.Zones {
+		setup.Zones = append(setup.Zones, game.Zone{Name: z.Name, Area: AreaOf(z), Entrance: z.Entrance})
+	}
+	return zones.NewSimulation(g, setup, c)
 }
 
 // Games is the games that a node or a client has.

@@ -64,6 +64,7 @@ export class Link {
     this.answered = true;
     this.#unacked++;
     if (down.pong) this.#pong(now, down.pong);
+    if (down.mesh.length > 0) s.onMesh?.(now, down.mesh);
     this.#stream.add(Number(down.offset), down.data);
     while (!s.refusal) {
       const message = this.#stream.next();
@@ -81,12 +82,12 @@ export class Link {
   }
 
   #pong(now: number, pong: Pong): void {
-    const { actions, active, epoch } = this.session;
+    const { actions, active, epoch, visit } = this.session;
     if (pong.id === 0 || (this.#pingId - pong.id) >>> 0 >= PINGS_KEPT) return;
     const arrived = fromMicros(pong.arrived);
     this.clock.add(this.#pings[pong.id % PINGS_KEPT], arrived, arrived + fromMicros(pong.held), now);
     if (this !== active) return;
-    if (pong.epoch === epoch) this.origin = fromMicros(pong.origin);
+    if (pong.epoch === epoch && pong.visit === visit) this.origin = fromMicros(pong.origin);
     actions.reports = actions.reports.filter((r) => r.ping === 0 || r.ping > pong.id);
   }
 
@@ -122,7 +123,8 @@ export class Link {
     let up: Up = { received, runs: this.#stream.runs(), entitiesAck: this.#entities.ack };
     up.leave = s.leaving && (s.status?.phase === WAITING || pending.length === confirmed);
     if (!this.answered) {
-      up.hello = { version: VERSION, session: s.id, resumed: !!s.config, lastEvent: s.lastEvent, games: s.games };
+      const { lastEvent, games, zone, visit } = s;
+      up.hello = { version: VERSION, session: s.id, resumed: !!s.config, lastEvent, games, zone, visit };
     }
     // With nothing to acknowledge the payload would be empty, and no transport carries that.
     if (now - this.since < PING_FAST_FOR || now - this.#pingAt >= PING_EVERY || !received) up.ping = this.#ping(now);
@@ -136,6 +138,7 @@ export class Link {
     }
     for (let next = confirmed, train = 0; train === 0 || (next < pending.length && train < MAX_TRAIN); train++) {
       up.epoch = s.epoch;
+      up.visit = s.visit;
       up.first = first + next;
       let end = next;
       for (let room = MAX_PAYLOAD - 16 - (end < pending.length ? encodeUp(up).length : 0); pending[end]; end++) {

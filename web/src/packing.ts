@@ -88,5 +88,12 @@ function readBody(r: Reader, e: Entry): void {
       e.player = r.sized(128);
       e.team = r.sized(128);
       e.data = r.sized(1024);
+      if (!e.key) break;
+      // An arrival from another zone, which only a client that runs the game has a use for.
+      e.key = false;
+      r.number(MAX_UINT32 * 2 + 1);
+      r.sized(128);
+      r.number(MAX_UINT32);
+      r.sized(MAX_CONTROLS);
   }
 }

@@ -32,11 +32,17 @@ export class Session<S> {
   /** The active link's gateway has asked the player to go elsewhere. */
   shouldMove = false;
   leaving = false;
+  /** Gets each message that the gateway has for the mesh. */
+  onMesh: ((now: number, message: Uint8Array) => void) | undefined;
 
   config: Config | undefined;
   status: Status | undefined;
   seat = 0;
   ticket = 0;
+  /** Where the player is in a match of many zones, its number in the match, and its changes of zone. */
+  zone = "";
+  visitor = 0;
+  visit = 0;
   node = "";
   epoch = 0;
   shown = 0;
@@ -145,7 +151,8 @@ export class Session<S> {
     if (notice?.case === "welcome") {
       if (notice.value.epoch === 0) this.#farewell(now, link, notice.value);
       else this.#welcome(now, link, notice.value);
-    } else if (notice?.case === "refusal") {
+    } else if (notice?.case === "departure") this.#depart(now, notice.value);
+    else if (notice?.case === "refusal") {
       const { reason, detail } = notice.value;
       link.refused = true;
       // A node that is full refuses a link, not the session, if there is another link to stay on.
@@ -204,12 +211,13 @@ export class Session<S> {
   #welcome(now: number, link: Link, w: Welcome): void {
     const { actions, active: old } = this;
     link.welcomes++;
-    if (this.#parting || w.epoch < this.epoch || link.order < (old?.order ?? 0)) return; // it has been superseded
+    const older = w.visit === this.visit ? w.epoch < this.epoch : w.visit < this.visit;
+    if (this.#parting || older || link.order < (old?.order ?? 0)) return; // it has been superseded
     if (w.sealed > w.shown || w.shown - w.sealed > MAX_LEAP || w.shown > MAX_TICK) {
       throw new Error(`a welcome has shown ${w.shown} and sealed ${w.sealed}`);
     }
     const inherits = !this.config && w.acceptedActions > 0;
-    if (!this.config) this.#begin(w);
+    if (!this.config || w.visit !== this.visit) this.#arrive(w);
     const newEpoch = w.epoch !== this.epoch;
     if (newEpoch) {
       this.#clock = new MatchClock();
@@ -232,17 +240,32 @@ export class Session<S> {
     if (w.lastEvent > this.lastEvent) this.lastEvent = w.lastEvent;
   }
 
-  #begin(w: Welcome): void {
+  /** Begins a visit to a zone. Only the actions go on from the last one. */
+  #arrive(w: Welcome): void {
     if (!w.spec) throw new Error("a welcome lacks the match's settings");
     const { game, move } = this.options;
+    const { seat, ticket, visitor, visit } = w;
+    this.lastEvent = this.config ? 0n : w.lastEvent;
+    if (!this.config) this.actions.first = w.acceptedActions + 1;
     this.config = new Config(w.spec);
-    this.seat = w.seat;
-    this.ticket = w.ticket;
-    this.lastEvent = w.lastEvent;
-    this.actions.first = w.acceptedActions + 1;
+    Object.assign(this, { seat, ticket, visitor, visit, zone: w.spec.zone, epoch: 0 });
+    this.picture = this.replica = undefined;
+    this.#turn = 0;
+    for (const a of this.actions.pending) a.stamped = false;
     if (w.spec.stateReplication) {
       this.picture = new Picture(this, this.config, fromMicros(w.reckoning?.horizon ?? 0) || DEFAULT_HORIZON, move);
     } else if (game) this.replica = new Replica(this, this.config, game);
+  }
+
+  /** Takes a zone's last word on a player whom its game has sent away. */
+  #depart(now: number, w: Welcome): void {
+    if (!this.config || this.#parting || w.visit !== this.visit || !w.accounted) return;
+    const { final } = this;
+    this.final = this.sealed;
+    this.actions.unstamp();
+    this.actions.account(now, w);
+    this.#conclude(w.events);
+    this.final = final;
   }
 
   /** Takes the Welcome that comes before a Refusal: the last word on this player's actions. */
@@ -250,6 +273,7 @@ export class Session<S> {
     if (!this.config) return;
     this.#parting = true;
     this.status = w.status ?? this.status;
+    if (w.visit > this.visit) this.lastEvent = 0n;
     if (w.accounted) {
       Object.assign(this, { active: link, sealed: w.final, final: w.final });
       this.actions.unstamp();

@@ -30,9 +30,10 @@ const (
 	Field0
 
 	// Priority and what follows it are for gateways, and never reach a player.
-	Priority  = Field0 + game.EntityFields
-	secret    = Priority + 1
-	numValues = secret + 1
+	Priority   = Field0 + game.EntityFields
+	secret     = Priority + 1
+	everywhere = secret + 1
+	numValues  = everywhere + 1
 )
 
 // Load sets v from e.
@@ -42,7 +43,7 @@ func (v *Values) Load(e *game.Entity) {
 	v[AccX], v[AccY], v[AccZ] = e.Acc.X, e.Acc.Y, e.Acc.Z
 	v[Angle], v[Kind], v[Owner] = int32(e.Angle), int32(e.Kind), int32(e.Owner)
 	v[Teleports], v[Priority] = int32(e.Teleports), int32(e.Priority)
-	v[Avatar], v[secret] = bit(e.Avatar), bit(e.Secret)
+	v[Avatar], v[secret], v[everywhere] = bit(e.Avatar), bit(e.Secret), bit(e.Everywhere)
 	*(*[game.EntityFields]int32)(v[Field0:]) = e.Fields
 }
 
@@ -53,7 +54,7 @@ func (v *Values) Store(e *game.Entity) {
 	e.Acc = game.Vec{X: v[AccX], Y: v[AccY], Z: v[AccZ]}
 	e.Angle, e.Kind, e.Owner = game.Angle(v[Angle]), uint16(v[Kind]), game.Seat(v[Owner])
 	e.Teleports, e.Priority = uint8(v[Teleports]), uint8(v[Priority])
-	e.Avatar, e.Secret = v[Avatar] != 0, v[secret] != 0
+	e.Avatar, e.Secret, e.Everywhere = v[Avatar] != 0, v[secret] != 0, v[everywhere] != 0
 	e.Fields = [game.EntityFields]int32(v[Field0:])
 }
 

@@ -74,6 +74,24 @@ func (p *Peer) welcome(now time.Duration, w *pb.Welcome, origin time.Duration) {
 	p.hello = &pb.Hello{Version: p.hello.Version, Session: p.hello.Session, Games: p.hello.Games, Resumed: true, LastEvent: w.LastEvent}
 	p.notify(&pb.Notice{Body: &pb.Notice_Welcome{Welcome: w}})
 	p.welcomeSize = w.SizeVT()
+	if mesh := p.mesh(); mesh != nil {
+		mesh.Welcomed(now, w)
+	}
+}
+
+func (p *Peer) mesh() MeshOutlet {
+	if !p.spec.GetMesh() || p.refused || p.pass.Seat == game.Nobody {
+		return nil
+	}
+	mesh, _ := p.out.(MeshOutlet)
+	return mesh
+}
+
+// SendMesh sends the player a message for the mesh, of at most protocol.MaxMesh bytes. It may be lost.
+func (p *Peer) SendMesh(_ time.Duration, message []byte) {
+	if len(message) > 0 && len(message) <= protocol.MaxMesh && !p.refused {
+		p.out.ToPlayer(protocol.Marshal(nil, &pb.Down{Mesh: message}))
+	}
 }
 
 // own follows the entries of this player's seat, and reports whether e is one of its actions.

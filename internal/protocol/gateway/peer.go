@@ -41,6 +41,14 @@ type Outlet interface {
 	Discarded(reason string)
 }
 
+// MeshOutlet is an Outlet that takes part in the mesh. It is told of matches that have one.
+type MeshOutlet interface {
+	// Welcomed tells of each Welcome of a player's, which it must not keep.
+	Welcomed(now time.Duration, w *pb.Welcome)
+	// FromPlayer is lent each message that the player has for the mesh.
+	FromPlayer(now time.Duration, message []byte)
+}
+
 // Peer is one connection. It has no timer: a client sends at least 20 times a second, and whatever
 // has to be repeated is repeated then.
 type Peer struct {

@@ -92,6 +92,12 @@ func (p *Peer) ReceiveLate(now, arrived time.Duration, payload []byte) (fresh bo
 		_ = kept.UnmarshalVT(payload)
 		p.greet(now, kept.Hello)
 	}
+	if len(up.Mesh) > 0 {
+		if mesh := p.mesh(); mesh != nil && len(up.Mesh) <= protocol.MaxMesh {
+			mesh.FromPlayer(now, up.Mesh)
+		}
+		return false
+	}
 	p.acknowledge(up)
 	if up.Ping.Id != 0 {
 		p.ping(now, arrived, up.Ping)

@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -33,6 +34,8 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 	}
 	reply.Welcome = m.welcome(now, a)
 	if o := m.occupant(a.Seat, a.Ticket); o != nil { // of a spectator the zone keeps nothing
+		w := reply.Welcome
+		w.Player, w.Team, w.Visitor, w.Visit = o.member.Player, o.member.Team, cmp.Or(o.member.Visitor, a.Ticket), o.member.Visit
 		o.session, o.heard, o.connected = a.Hello.GetSession(), now, true
 		if reply.Welcome.AcceptedActions = o.accepted; !o.joined && !m.halted {
 			o.joined = true

@@ -82,6 +82,9 @@ func (s *Session) Receive(now time.Duration, l *Link, payload []byte) error {
 	if d.Pong != nil {
 		s.pong(now, l, d.Pong)
 	}
+	if len(d.Mesh) > 0 && s.hooks.Mesh != nil {
+		s.hooks.Mesh(now, d.Mesh)
+	}
 	l.stream.Add(d.Offset, d.Data)
 	for s.refusal == nil {
 		message, ok, err := l.stream.Next()
@@ -109,7 +112,7 @@ func (s *Session) pong(now time.Duration, l *Link, p *pb.Pong) {
 	l.clock.Add(clocksync.Sample{Sent: l.pings[p.Id%uint32(len(l.pings))], Received: arrived,
 		Replied: arrived + protocol.Micros(p.Held), Returned: now})
 	if l == s.active {
-		if p.Epoch == s.epoch {
+		if p.Epoch == s.epoch && p.Visit == s.visit {
 			l.origin = protocol.Micros(p.Origin)
 		}
 		s.reports = slices.DeleteFunc(s.reports, func(r report) bool { return r.ping != 0 && r.ping <= p.Id })
@@ -177,7 +180,7 @@ func (s *Session) transmit(now time.Duration, l *Link) {
 		return
 	}
 	for next, train := s.confirmed, 0; train == 0 || next < len(s.pending) && train < maxTrain; train++ {
-		up.Epoch, up.First = s.epoch, s.first+uint32(next)
+		up.Epoch, up.Visit, up.First = s.epoch, s.visit, s.first+uint32(next)
 		end := s.fit(next, protocol.MaxPayload-up.SizeVT()-16)
 		if l.through = stamp; end < len(s.pending) {
 			l.through = s.pending[end].sent
@@ -213,7 +216,8 @@ func (l *Link) write() {
 }
 
 func (s *Session) hello() *pb.Hello {
-	h := &pb.Hello{Version: protocol.Version, Session: s.id, Resumed: s.spec != nil, LastEvent: s.lastEvent}
+	h := &pb.Hello{Version: protocol.Version, Session: s.id, Resumed: s.spec != nil, LastEvent: s.lastEvent,
+		Zone: s.spec.GetZone(), Visit: s.visit}
 	for _, g := range s.games {
 		h.Games = append(h.Games, &pb.GameVersion{Name: g.Name, Version: g.Version})
 	}

@@ -23,6 +23,8 @@ type Hooks struct {
 	Action func(now time.Duration, p Progress)
 	// Desync is called with a sealed tick whose hash is not the zone's. It is healed by itself.
 	Desync func(game.Tick)
+	// Mesh is lent each message that the gateway has for the mesh.
+	Mesh func(now time.Duration, message []byte)
 }
 
 // Stats counts over a session's life.
@@ -54,6 +56,7 @@ type Session struct {
 	config               zones.Config
 	seat                 game.Seat
 	ticket               uint32
+	visitor, visit       uint32
 	node                 string
 	epoch                uint32
 	status               *pb.Status
@@ -80,6 +83,7 @@ type Info struct {
 	Spec                 *pb.Spec // nil before the first Welcome
 	Status               *pb.Status
 	Seat                 game.Seat
+	Visitor, Visit       uint32 // the player's number in the match, and its changes of zone
 	Node                 string
 	Epoch                uint32
 	Shown, Sealed, Final game.Tick
@@ -89,7 +93,7 @@ type Info struct {
 
 // Info returns where the session stands.
 func (s *Session) Info() Info {
-	i := Info{Spec: s.spec, Status: s.status, Seat: s.seat, Node: s.node, Epoch: s.epoch,
+	i := Info{Spec: s.spec, Status: s.status, Seat: s.seat, Visitor: s.visitor, Visit: s.visit, Node: s.node, Epoch: s.epoch,
 		Shown: s.shown, Sealed: s.sealed, Final: s.final}
 	for j := range s.pending {
 		i.Pending += s.pending[j].count
@@ -132,6 +136,13 @@ func (s *Session) end(now time.Duration, r *pb.Refusal, settled bool) {
 	}
 }
 
+// SendMesh sends the gateway a message for the mesh, of at most protocol.MaxMesh bytes. It may be lost.
+func (s *Session) SendMesh(message []byte) {
+	if l := s.active; l != nil && s.refusal == nil && len(message) > 0 && len(message) <= protocol.MaxMesh {
+		l.send(protocol.Marshal(nil, &pb.Up{Mesh: message}))
+	}
+}
+
 // EndTurn consents to the open tick of a turn-based match.
 func (s *Session) EndTurn() { s.turn = s.shown + 1 }
 
@@ -139,6 +150,8 @@ func (s *Session) update(now time.Duration, l *Link, u *pb.Update) error {
 	switch n := u.Notice.GetBody().(type) {
 	case *pb.Notice_Welcome:
 		return s.welcome(now, l, n.Welcome)
+	case *pb.Notice_Departure:
+		s.depart(now, n.Departure)
 	case *pb.Notice_Refusal:
 		// A node that is full refuses a link, not the session, if there is another link to stay on.
 		if l.refused = true; s.active == nil || n.Refusal.GetReason() != protocol.Full {

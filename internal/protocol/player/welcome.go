@@ -15,19 +15,17 @@ func (s *Session) welcome(now time.Duration, l *Link, w *pb.Welcome) (err error)
 		s.farewell(now, l, w)
 		return nil
 	}
-	if l.welcomes++; s.parting || w.Epoch < s.epoch || l.opened < s.active.order() {
+	if l.welcomes++; s.parting || w.Visit < s.visit || w.Visit == s.visit && w.Epoch < s.epoch || l.opened < s.active.order() {
 		return nil // from a zone that has been superseded, or on a link that has
 	}
 	if w.Sealed > w.Shown || w.Shown-w.Sealed > maxLeap || w.Shown > maxTick {
 		return fmt.Errorf("a welcome has shown %d and sealed %d", w.Shown, w.Sealed)
 	}
 	inherits := s.spec == nil && w.AcceptedActions > 0
-	if s.spec == nil {
-		if s.config, err = protocol.ConfigOf(w.Spec); err != nil || w.Spec == nil {
-			return fmt.Errorf("the match's settings are not ones that this client knows: %w", err)
+	if s.spec == nil || w.Visit != s.visit {
+		if err := s.arrive(w); err != nil {
+			return err
 		}
-		s.spec, s.seat, s.ticket, s.first = w.Spec, game.Seat(w.Seat), w.Ticket, w.AcceptedActions+1
-		s.lastEvent = w.LastEvent
 	}
 	if s.seat == game.Nobody {
 		s.abandonActions(now, true)
@@ -58,6 +56,36 @@ func (s *Session) welcome(now time.Duration, l *Link, w *pb.Welcome) (err error)
 	return nil
 }
 
+// arrive begins a visit to a zone. Only the actions go on from the last one.
+func (s *Session) arrive(w *pb.Welcome) (err error) {
+	if s.config, err = protocol.ConfigOf(w.Spec); err != nil || w.Spec == nil {
+		return fmt.Errorf("the match's settings are not ones that this client knows: %w", err)
+	}
+	if s.lastEvent = 0; s.spec == nil {
+		s.first, s.lastEvent = w.AcceptedActions+1, w.LastEvent
+	}
+	s.spec, s.seat, s.ticket, s.visitor, s.visit = w.Spec, game.Seat(w.Seat), w.Ticket, w.Visitor, w.Visit
+	s.epoch, s.turn, s.sim, s.scene = 0, 0, nil, nil
+	s.track, s.applied = s.track[:0], 0
+	for i := range s.pending {
+		s.pending[i].stamped = false
+	}
+	return nil
+}
+
+// depart takes a zone's last word on a player whom its game has sent away.
+func (s *Session) depart(now time.Duration, w *pb.Welcome) {
+	if s.spec == nil || s.parting || w.GetVisit() != s.visit || !w.GetAccounted() {
+		return
+	}
+	final := s.final
+	s.final = s.sealed
+	s.unstamp()
+	s.account(now, w)
+	s.conclude(now, w.Events)
+	s.final = final
+}
+
 // farewell takes the Welcome that comes before a Refusal: the last word on this player's actions.
 func (s *Session) farewell(now time.Duration, l *Link, w *pb.Welcome) {
 	if s.spec == nil {
@@ -65,6 +93,9 @@ func (s *Session) farewell(now time.Duration, l *Link, w *pb.Welcome) {
 	}
 	if s.parting = true; w.GetStatus() != nil {
 		s.setStatus(w.Status)
+	}
+	if w.GetVisit() > s.visit {
+		s.lastEvent = 0
 	}
 	if w.GetAccounted() {
 		s.active, s.sealed, s.final = l, game.Tick(w.Final), game.Tick(w.Final)

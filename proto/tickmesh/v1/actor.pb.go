@@ -30,7 +30,9 @@ type Attach struct {
 	Ticket uint32                 `protobuf:"varint,4,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	Hello  *Hello                 `protobuf:"bytes,5,opt,name=hello,proto3" json:"hello,omitempty"`
 	// Set when the client has reported a mismatch.
-	Desync        *Desync `protobuf:"bytes,6,opt,name=desync,proto3" json:"desync,omitempty"`
+	Desync *Desync `protobuf:"bytes,6,opt,name=desync,proto3" json:"desync,omitempty"`
+	// In a match of many zones this names the player, in place of the seat and the ticket.
+	Visitor       uint32 `protobuf:"varint,7,opt,name=visitor,proto3" json:"visitor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -107,12 +109,21 @@ func (x *Attach) GetDesync() *Desync {
 	return nil
 }
 
+func (x *Attach) GetVisitor() uint32 {
+	if x != nil {
+		return x.Visitor
+	}
+	return 0
+}
+
 // Attached answers an Attach. With no id, it refuses a peer that was welcomed before.
 type Attached struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Welcome       *Welcome               `protobuf:"bytes,2,opt,name=welcome,proto3" json:"welcome,omitempty"`
-	Refusal       *Refusal               `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Id      uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Welcome *Welcome               `protobuf:"bytes,2,opt,name=welcome,proto3" json:"welcome,omitempty"`
+	Refusal *Refusal               `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// The zone to ask instead. A Welcome is then the last word on the player's visit here.
+	Redirect      string `protobuf:"bytes,4,opt,name=redirect,proto3" json:"redirect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -168,6 +179,153 @@ func (x *Attached) GetRefusal() *Refusal {
 	return nil
 }
 
+func (x *Attached) GetRedirect() string {
+	if x != nil {
+		return x.Redirect
+	}
+	return ""
+}
+
+// Post carries what a zone has made final to another. It is repeated until a Posted covers it.
+type Post struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	From  string                 `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	Nonce uint64                 `protobuf:"fixed64,2,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	Mail  []*Mail                `protobuf:"bytes,3,rep,name=mail,proto3" json:"mail,omitempty"`
+	// To the main zone.
+	Events []*Event `protobuf:"bytes,4,rep,name=events,proto3" json:"events,omitempty"`
+	// From the main zone, once the match is over.
+	Ending        *Status `protobuf:"bytes,5,opt,name=ending,proto3" json:"ending,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Post) Reset() {
+	*x = Post{}
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Post) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Post) ProtoMessage() {}
+
+func (x *Post) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Post.ProtoReflect.Descriptor instead.
+func (*Post) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Post) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Post) GetNonce() uint64 {
+	if x != nil {
+		return x.Nonce
+	}
+	return 0
+}
+
+func (x *Post) GetMail() []*Mail {
+	if x != nil {
+		return x.Mail
+	}
+	return nil
+}
+
+func (x *Post) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *Post) GetEnding() *Status {
+	if x != nil {
+		return x.Ending
+	}
+	return nil
+}
+
+// Posted says how much of a zone's mail and key events its receiver has in the journal.
+type Posted struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	From          string                 `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	Mail          uint64                 `protobuf:"varint,2,opt,name=mail,proto3" json:"mail,omitempty"`
+	Events        uint64                 `protobuf:"varint,3,opt,name=events,proto3" json:"events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Posted) Reset() {
+	*x = Posted{}
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Posted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Posted) ProtoMessage() {}
+
+func (x *Posted) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Posted.ProtoReflect.Descriptor instead.
+func (*Posted) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Posted) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Posted) GetMail() uint64 {
+	if x != nil {
+		return x.Mail
+	}
+	return 0
+}
+
+func (x *Posted) GetEvents() uint64 {
+	if x != nil {
+		return x.Events
+	}
+	return 0
+}
+
 // Uplink is what a peer has admitted of an Up.
 type Uplink struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -191,7 +349,7 @@ type Uplink struct {
 
 func (x *Uplink) Reset() {
 	*x = Uplink{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[2]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -203,7 +361,7 @@ func (x *Uplink) String() string {
 func (*Uplink) ProtoMessage() {}
 
 func (x *Uplink) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[2]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -216,7 +374,7 @@ func (x *Uplink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Uplink.ProtoReflect.Descriptor instead.
 func (*Uplink) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{2}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Uplink) GetSeat() uint32 {
@@ -322,7 +480,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[3]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -334,7 +492,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[3]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -347,7 +505,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{3}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Call) GetBody() isCall_Body {
@@ -471,7 +629,7 @@ type BackendCommand struct {
 
 func (x *BackendCommand) Reset() {
 	*x = BackendCommand{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[4]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -483,7 +641,7 @@ func (x *BackendCommand) String() string {
 func (*BackendCommand) ProtoMessage() {}
 
 func (x *BackendCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[4]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -496,7 +654,7 @@ func (x *BackendCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackendCommand.ProtoReflect.Descriptor instead.
 func (*BackendCommand) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{4}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *BackendCommand) GetKey() string {
@@ -528,7 +686,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[5]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +698,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[5]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +711,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{5}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Answer) GetRefusal() *Refusal {
@@ -604,7 +762,7 @@ type Description struct {
 
 func (x *Description) Reset() {
 	*x = Description{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[6]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +774,7 @@ func (x *Description) String() string {
 func (*Description) ProtoMessage() {}
 
 func (x *Description) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[6]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +787,7 @@ func (x *Description) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Description.ProtoReflect.Descriptor instead.
 func (*Description) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{6}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Description) GetSpec() *Spec {
@@ -707,13 +865,15 @@ type Create struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Spec          *Spec                  `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
 	RequestDigest []byte                 `protobuf:"bytes,2,opt,name=request_digest,json=requestDigest,proto3" json:"request_digest,omitempty"`
+	// The request's settings as JSON, from which the node that has the game lays out its zones.
+	Settings      []byte `protobuf:"bytes,3,opt,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[7]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +885,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[7]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +898,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{7}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Create) GetSpec() *Spec {
@@ -755,17 +915,25 @@ func (x *Create) GetRequestDigest() []byte {
 	return nil
 }
 
+func (x *Create) GetSettings() []byte {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
 // Adopt asks a node to take a match over from its journal.
 type Adopt struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Match         string                 `protobuf:"bytes,1,opt,name=match,proto3" json:"match,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its id; for a zone other than the main one, followed by a dot and the zone's name.
+	Match         string `protobuf:"bytes,1,opt,name=match,proto3" json:"match,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Adopt) Reset() {
 	*x = Adopt{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[8]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -777,7 +945,7 @@ func (x *Adopt) String() string {
 func (*Adopt) ProtoMessage() {}
 
 func (x *Adopt) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[8]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -790,7 +958,7 @@ func (x *Adopt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adopt.ProtoReflect.Descriptor instead.
 func (*Adopt) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{8}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Adopt) GetMatch() string {
@@ -819,7 +987,7 @@ type Spans struct {
 
 func (x *Spans) Reset() {
 	*x = Spans{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[9]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -831,7 +999,7 @@ func (x *Spans) String() string {
 func (*Spans) ProtoMessage() {}
 
 func (x *Spans) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[9]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -844,7 +1012,7 @@ func (x *Spans) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spans.ProtoReflect.Descriptor instead.
 func (*Spans) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{9}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Spans) GetTraceparent() string {
@@ -919,7 +1087,7 @@ type Drain struct {
 
 func (x *Drain) Reset() {
 	*x = Drain{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[10]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +1099,7 @@ func (x *Drain) String() string {
 func (*Drain) ProtoMessage() {}
 
 func (x *Drain) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[10]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,25 +1112,37 @@ func (x *Drain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drain.ProtoReflect.Descriptor instead.
 func (*Drain) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{10}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{12}
 }
 
 var File_tickmesh_v1_actor_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\"\xb1\x01\n" +
+	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\"\xcb\x01\n" +
 	"\x06Attach\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12\x12\n" +
 	"\x04seat\x18\x03 \x01(\rR\x04seat\x12\x16\n" +
 	"\x06ticket\x18\x04 \x01(\rR\x06ticket\x12(\n" +
 	"\x05hello\x18\x05 \x01(\v2\x12.tickmesh.v1.HelloR\x05hello\x12+\n" +
-	"\x06desync\x18\x06 \x01(\v2\x13.tickmesh.v1.DesyncR\x06desync\"z\n" +
+	"\x06desync\x18\x06 \x01(\v2\x13.tickmesh.v1.DesyncR\x06desync\x12\x18\n" +
+	"\avisitor\x18\a \x01(\rR\avisitor\"\x96\x01\n" +
 	"\bAttached\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12.\n" +
 	"\awelcome\x18\x02 \x01(\v2\x14.tickmesh.v1.WelcomeR\awelcome\x12.\n" +
-	"\arefusal\x18\x03 \x01(\v2\x14.tickmesh.v1.RefusalR\arefusal\"\xb0\x02\n" +
+	"\arefusal\x18\x03 \x01(\v2\x14.tickmesh.v1.RefusalR\arefusal\x12\x1a\n" +
+	"\bredirect\x18\x04 \x01(\tR\bredirect\"\xb0\x01\n" +
+	"\x04Post\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\tR\x04from\x12\x14\n" +
+	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12%\n" +
+	"\x04mail\x18\x03 \x03(\v2\x11.tickmesh.v1.MailR\x04mail\x12*\n" +
+	"\x06events\x18\x04 \x03(\v2\x12.tickmesh.v1.EventR\x06events\x12+\n" +
+	"\x06ending\x18\x05 \x01(\v2\x13.tickmesh.v1.StatusR\x06ending\"H\n" +
+	"\x06Posted\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\tR\x04from\x12\x12\n" +
+	"\x04mail\x18\x02 \x01(\x04R\x04mail\x12\x16\n" +
+	"\x06events\x18\x03 \x01(\x04R\x06events\"\xb0\x02\n" +
 	"\x06Uplink\x12\x12\n" +
 	"\x04seat\x18\x01 \x01(\rR\x04seat\x12\x16\n" +
 	"\x06ticket\x18\x02 \x01(\rR\x06ticket\x12\x18\n" +
@@ -1005,10 +1185,11 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\x04hash\x18\b \x01(\aR\x04hash\x12+\n" +
 	"\x06roster\x18\t \x01(\v2\x13.tickmesh.v1.RosterR\x06roster\x12\x1c\n" +
 	"\tconnected\x18\n" +
-	" \x03(\rR\tconnected\"V\n" +
+	" \x03(\rR\tconnected\"r\n" +
 	"\x06Create\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12%\n" +
-	"\x0erequest_digest\x18\x02 \x01(\fR\rrequestDigest\"\x1d\n" +
+	"\x0erequest_digest\x18\x02 \x01(\fR\rrequestDigest\x12\x1a\n" +
+	"\bsettings\x18\x03 \x01(\fR\bsettings\"\x1d\n" +
 	"\x05Adopt\x12\x14\n" +
 	"\x05match\x18\x01 \x01(\tR\x05match\"\x80\x02\n" +
 	"\x05Spans\x12 \n" +
@@ -1035,47 +1216,54 @@ func file_tickmesh_v1_actor_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_actor_proto_rawDescData
 }
 
-var file_tickmesh_v1_actor_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_tickmesh_v1_actor_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_tickmesh_v1_actor_proto_goTypes = []any{
 	(*Attach)(nil),         // 0: tickmesh.v1.Attach
 	(*Attached)(nil),       // 1: tickmesh.v1.Attached
-	(*Uplink)(nil),         // 2: tickmesh.v1.Uplink
-	(*Call)(nil),           // 3: tickmesh.v1.Call
-	(*BackendCommand)(nil), // 4: tickmesh.v1.BackendCommand
-	(*Answer)(nil),         // 5: tickmesh.v1.Answer
-	(*Description)(nil),    // 6: tickmesh.v1.Description
-	(*Create)(nil),         // 7: tickmesh.v1.Create
-	(*Adopt)(nil),          // 8: tickmesh.v1.Adopt
-	(*Spans)(nil),          // 9: tickmesh.v1.Spans
-	(*Drain)(nil),          // 10: tickmesh.v1.Drain
-	(*Hello)(nil),          // 11: tickmesh.v1.Hello
-	(*Desync)(nil),         // 12: tickmesh.v1.Desync
-	(*Welcome)(nil),        // 13: tickmesh.v1.Welcome
-	(*Refusal)(nil),        // 14: tickmesh.v1.Refusal
-	(*Member)(nil),         // 15: tickmesh.v1.Member
-	(*Spec)(nil),           // 16: tickmesh.v1.Spec
-	(*Status)(nil),         // 17: tickmesh.v1.Status
-	(*Roster)(nil),         // 18: tickmesh.v1.Roster
+	(*Post)(nil),           // 2: tickmesh.v1.Post
+	(*Posted)(nil),         // 3: tickmesh.v1.Posted
+	(*Uplink)(nil),         // 4: tickmesh.v1.Uplink
+	(*Call)(nil),           // 5: tickmesh.v1.Call
+	(*BackendCommand)(nil), // 6: tickmesh.v1.BackendCommand
+	(*Answer)(nil),         // 7: tickmesh.v1.Answer
+	(*Description)(nil),    // 8: tickmesh.v1.Description
+	(*Create)(nil),         // 9: tickmesh.v1.Create
+	(*Adopt)(nil),          // 10: tickmesh.v1.Adopt
+	(*Spans)(nil),          // 11: tickmesh.v1.Spans
+	(*Drain)(nil),          // 12: tickmesh.v1.Drain
+	(*Hello)(nil),          // 13: tickmesh.v1.Hello
+	(*Desync)(nil),         // 14: tickmesh.v1.Desync
+	(*Welcome)(nil),        // 15: tickmesh.v1.Welcome
+	(*Refusal)(nil),        // 16: tickmesh.v1.Refusal
+	(*Mail)(nil),           // 17: tickmesh.v1.Mail
+	(*Event)(nil),          // 18: tickmesh.v1.Event
+	(*Status)(nil),         // 19: tickmesh.v1.Status
+	(*Member)(nil),         // 20: tickmesh.v1.Member
+	(*Spec)(nil),           // 21: tickmesh.v1.Spec
+	(*Roster)(nil),         // 22: tickmesh.v1.Roster
 }
 var file_tickmesh_v1_actor_proto_depIdxs = []int32{
-	11, // 0: tickmesh.v1.Attach.hello:type_name -> tickmesh.v1.Hello
-	12, // 1: tickmesh.v1.Attach.desync:type_name -> tickmesh.v1.Desync
-	13, // 2: tickmesh.v1.Attached.welcome:type_name -> tickmesh.v1.Welcome
-	14, // 3: tickmesh.v1.Attached.refusal:type_name -> tickmesh.v1.Refusal
-	15, // 4: tickmesh.v1.Call.join:type_name -> tickmesh.v1.Member
-	4,  // 5: tickmesh.v1.Call.command:type_name -> tickmesh.v1.BackendCommand
-	14, // 6: tickmesh.v1.Answer.refusal:type_name -> tickmesh.v1.Refusal
-	6,  // 7: tickmesh.v1.Answer.match:type_name -> tickmesh.v1.Description
-	15, // 8: tickmesh.v1.Answer.member:type_name -> tickmesh.v1.Member
-	16, // 9: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
-	17, // 10: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
-	18, // 11: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
-	16, // 12: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	13, // 0: tickmesh.v1.Attach.hello:type_name -> tickmesh.v1.Hello
+	14, // 1: tickmesh.v1.Attach.desync:type_name -> tickmesh.v1.Desync
+	15, // 2: tickmesh.v1.Attached.welcome:type_name -> tickmesh.v1.Welcome
+	16, // 3: tickmesh.v1.Attached.refusal:type_name -> tickmesh.v1.Refusal
+	17, // 4: tickmesh.v1.Post.mail:type_name -> tickmesh.v1.Mail
+	18, // 5: tickmesh.v1.Post.events:type_name -> tickmesh.v1.Event
+	19, // 6: tickmesh.v1.Post.ending:type_name -> tickmesh.v1.Status
+	20, // 7: tickmesh.v1.Call.join:type_name -> tickmesh.v1.Member
+	6,  // 8: tickmesh.v1.Call.command:type_name -> tickmesh.v1.BackendCommand
+	16, // 9: tickmesh.v1.Answer.refusal:type_name -> tickmesh.v1.Refusal
+	8,  // 10: tickmesh.v1.Answer.match:type_name -> tickmesh.v1.Description
+	20, // 11: tickmesh.v1.Answer.member:type_name -> tickmesh.v1.Member
+	21, // 12: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
+	19, // 13: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
+	22, // 14: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
+	21, // 15: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_actor_proto_init() }
@@ -1086,7 +1274,7 @@ func file_tickmesh_v1_actor_proto_init() {
 	file_tickmesh_v1_journal_proto_init()
 	file_tickmesh_v1_match_proto_init()
 	file_tickmesh_v1_player_proto_init()
-	file_tickmesh_v1_actor_proto_msgTypes[3].OneofWrappers = []any{
+	file_tickmesh_v1_actor_proto_msgTypes[5].OneofWrappers = []any{
 		(*Call_Get)(nil),
 		(*Call_Join)(nil),
 		(*Call_Command)(nil),
@@ -1100,7 +1288,7 @@ func file_tickmesh_v1_actor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_actor_proto_rawDesc), len(file_tickmesh_v1_actor_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

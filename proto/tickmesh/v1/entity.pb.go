@@ -127,8 +127,10 @@ type EntityChange struct {
 	// 1 if only the seats in `seen_by` may see it, else 0. Whoever passes the table on to players or
 	// spectators must honour this.
 	Secret int32 `protobuf:"zigzag32,23,opt,name=secret,proto3" json:"secret,omitempty"`
+	// 1 if players get it however far away it is, else 0.
+	Everywhere int32 `protobuf:"zigzag32,24,opt,name=everywhere,proto3" json:"everywhere,omitempty"`
 	// Replaces the set, where present. Seat n is bit n % 8 of byte n / 8; missing bytes are zero.
-	SeenBy        []byte `protobuf:"bytes,24,opt,name=seen_by,json=seenBy,proto3,oneof" json:"seen_by,omitempty"`
+	SeenBy        []byte `protobuf:"bytes,25,opt,name=seen_by,json=seenBy,proto3,oneof" json:"seen_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -324,6 +326,13 @@ func (x *EntityChange) GetSecret() int32 {
 	return 0
 }
 
+func (x *EntityChange) GetEverywhere() int32 {
+	if x != nil {
+		return x.Everywhere
+	}
+	return 0
+}
+
 func (x *EntityChange) GetSeenBy() []byte {
 	if x != nil {
 		return x.SeenBy
@@ -339,7 +348,7 @@ const file_tickmesh_v1_entity_proto_rawDesc = "" +
 	"\bEntities\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\bR\x03key\x123\n" +
 	"\achanged\x18\x02 \x03(\v2\x19.tickmesh.v1.EntityChangeR\achanged\x12\x18\n" +
-	"\aremoved\x18\x03 \x03(\rR\aremoved\"\xfe\x04\n" +
+	"\aremoved\x18\x03 \x03(\rR\aremoved\"\x9e\x05\n" +
 	"\fEntityChange\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\f\n" +
 	"\x01x\x18\x02 \x01(\x11R\x01x\x12\f\n" +
@@ -367,8 +376,11 @@ const file_tickmesh_v1_entity_proto_rawDesc = "" +
 	"\x06field4\x18\x14 \x01(\x11R\x06field4\x12\x16\n" +
 	"\x06field5\x18\x15 \x01(\x11R\x06field5\x12\x1a\n" +
 	"\bpriority\x18\x16 \x01(\x11R\bpriority\x12\x16\n" +
-	"\x06secret\x18\x17 \x01(\x11R\x06secret\x12\x1c\n" +
-	"\aseen_by\x18\x18 \x01(\fH\x00R\x06seenBy\x88\x01\x01B\n" +
+	"\x06secret\x18\x17 \x01(\x11R\x06secret\x12\x1e\n" +
+	"\n" +
+	"everywhere\x18\x18 \x01(\x11R\n" +
+	"everywhere\x12\x1c\n" +
+	"\aseen_by\x18\x19 \x01(\fH\x00R\x06seenBy\x88\x01\x01B\n" +
 	"\n" +
 	"\b_seen_byB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
 

@@ -139,6 +139,9 @@ func (this *EntityChange) EqualVT(that *EntityChange) bool {
 	if this.Secret != that.Secret {
 		return false
 	}
+	if this.Everywhere != that.Everywhere {
+		return false
+	}
 	if p, q := this.SeenBy, that.SeenBy; (p == nil && q != nil) || (p != nil && q == nil) || string(p) != string(q) {
 		return false
 	}
@@ -264,7 +267,14 @@ func (m *EntityChange) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x1
 		i--
-		dAtA[i] = 0xc2
+		dAtA[i] = 0xca
+	}
+	if m.Everywhere != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64((uint32(m.Everywhere)<<1)^uint32((m.Everywhere>>31))))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xc0
 	}
 	if m.Secret != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64((uint32(m.Secret)<<1)^uint32((m.Secret>>31))))
@@ -500,6 +510,9 @@ func (m *EntityChange) SizeVT() (n int) {
 	}
 	if m.Secret != 0 {
 		n += 2 + protohelpers.SizeOfZigzag(uint64(m.Secret))
+	}
+	if m.Everywhere != 0 {
+		n += 2 + protohelpers.SizeOfZigzag(uint64(m.Everywhere))
 	}
 	if m.SeenBy != nil {
 		l = len(m.SeenBy)
@@ -1201,6 +1214,27 @@ func (m *EntityChange) UnmarshalVT(dAtA []byte) error {
 			v = int32((uint32(v) >> 1) ^ uint32(((v&1)<<31)>>31))
 			m.Secret = v
 		case 24:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Everywhere", wireType)
+			}
+			var v int32
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			v = int32((uint32(v) >> 1) ^ uint32(((v&1)<<31)>>31))
+			m.Everywhere = v
+		case 25:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field SeenBy", wireType)
 			}
@@ -1948,6 +1982,27 @@ func (m *EntityChange) UnmarshalVTUnsafe(dAtA []byte) error {
 			v = int32((uint32(v) >> 1) ^ uint32(((v&1)<<31)>>31))
 			m.Secret = v
 		case 24:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Everywhere", wireType)
+			}
+			var v int32
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			v = int32((uint32(v) >> 1) ^ uint32(((v&1)<<31)>>31))
+			m.Everywhere = v
+		case 25:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field SeenBy", wireType)
 			}

@@ -52,8 +52,10 @@ type Frame struct {
 	Began     int64 `protobuf:"varint,14,opt,name=began,proto3" json:"began,omitempty"`
 	Published int64 `protobuf:"varint,15,opt,name=published,proto3" json:"published,omitempty"`
 	// How many ticks it executed again, and how long that took.
-	Rollback      uint32 `protobuf:"varint,16,opt,name=rollback,proto3" json:"rollback,omitempty"`
-	RollbackTook  int64  `protobuf:"varint,17,opt,name=rollback_took,json=rollbackTook,proto3" json:"rollback_took,omitempty"`
+	Rollback     uint32 `protobuf:"varint,16,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	RollbackTook int64  `protobuf:"varint,17,opt,name=rollback_took,json=rollbackTook,proto3" json:"rollback_took,omitempty"`
+	// The tickets of players who were sent to another zone, in the ticks that this frame seals.
+	Departed      []uint32 `protobuf:"varint,18,rep,packed,name=departed,proto3" json:"departed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -207,11 +209,18 @@ func (x *Frame) GetRollbackTook() int64 {
 	return 0
 }
 
+func (x *Frame) GetDeparted() []uint32 {
+	if x != nil {
+		return x.Departed
+	}
+	return nil
+}
+
 var File_tickmesh_v1_frame_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_frame_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/frame.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\xd1\x03\n" +
+	"\x17tickmesh/v1/frame.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\xed\x03\n" +
 	"\x05Frame\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x10\n" +
@@ -230,7 +239,8 @@ const file_tickmesh_v1_frame_proto_rawDesc = "" +
 	"\x05began\x18\x0e \x01(\x03R\x05began\x12\x1c\n" +
 	"\tpublished\x18\x0f \x01(\x03R\tpublished\x12\x1a\n" +
 	"\brollback\x18\x10 \x01(\rR\brollback\x12#\n" +
-	"\rrollback_took\x18\x11 \x01(\x03R\frollbackTookB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
+	"\rrollback_took\x18\x11 \x01(\x03R\frollbackTook\x12\x1a\n" +
+	"\bdeparted\x18\x12 \x03(\rR\bdepartedB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
 
 var (
 	file_tickmesh_v1_frame_proto_rawDescOnce sync.Once

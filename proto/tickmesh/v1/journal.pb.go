@@ -45,7 +45,17 @@ type Record struct {
 	// The owner gave the zone up in good order with this record.
 	HandedOver bool `protobuf:"varint,11,opt,name=handed_over,json=handedOver,proto3" json:"handed_over,omitempty"`
 	// The whole state after this record, now and then.
-	Checkpoint    *Checkpoint `protobuf:"bytes,12,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	Checkpoint *Checkpoint `protobuf:"bytes,12,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// The accounts of those who have arrived or departed, as they are after this record.
+	Accounts []*Account `protobuf:"bytes,13,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	// What the zone has to tell others. An arrival in here is the record of a departure.
+	Mail []*Mail `protobuf:"bytes,14,rep,name=mail,proto3" json:"mail,omitempty"`
+	// All of them, when any has changed.
+	Correspondents []*Correspondent `protobuf:"bytes,15,rep,name=correspondents,proto3" json:"correspondents,omitempty"`
+	// In the main zone, changes to the census. A member without a zone has left the match.
+	Census []*Member `protobuf:"bytes,16,rep,name=census,proto3" json:"census,omitempty"`
+	// The match is over, and the main zone is waiting for the last key events of the others.
+	WindingUp     bool `protobuf:"varint,17,opt,name=winding_up,json=windingUp,proto3" json:"winding_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -164,6 +174,41 @@ func (x *Record) GetCheckpoint() *Checkpoint {
 	return nil
 }
 
+func (x *Record) GetAccounts() []*Account {
+	if x != nil {
+		return x.Accounts
+	}
+	return nil
+}
+
+func (x *Record) GetMail() []*Mail {
+	if x != nil {
+		return x.Mail
+	}
+	return nil
+}
+
+func (x *Record) GetCorrespondents() []*Correspondent {
+	if x != nil {
+		return x.Correspondents
+	}
+	return nil
+}
+
+func (x *Record) GetCensus() []*Member {
+	if x != nil {
+		return x.Census
+	}
+	return nil
+}
+
+func (x *Record) GetWindingUp() bool {
+	if x != nil {
+		return x.WindingUp
+	}
+	return false
+}
+
 // Checkpoint is all that a successor needs besides the record that holds it, and those after it.
 type Checkpoint struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -177,7 +222,12 @@ type Checkpoint struct {
 	Keys      []*CommandKey `protobuf:"bytes,7,rep,name=keys,proto3" json:"keys,omitempty"`
 	Roster    *Roster       `protobuf:"bytes,8,opt,name=roster,proto3" json:"roster,omitempty"`
 	// Of the snapshot, which a match that is over no longer has.
-	Hash          uint32 `protobuf:"fixed32,9,opt,name=hash,proto3" json:"hash,omitempty"`
+	Hash uint32 `protobuf:"fixed32,9,opt,name=hash,proto3" json:"hash,omitempty"`
+	// The mail that is not known to have arrived.
+	Mail           []*Mail          `protobuf:"bytes,10,rep,name=mail,proto3" json:"mail,omitempty"`
+	Correspondents []*Correspondent `protobuf:"bytes,11,rep,name=correspondents,proto3" json:"correspondents,omitempty"`
+	// In the main zone, every player of the match. Its `last_ticket` is the last visitor's number.
+	Census        *Roster `protobuf:"bytes,12,opt,name=census,proto3" json:"census,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -275,15 +325,43 @@ func (x *Checkpoint) GetHash() uint32 {
 	return 0
 }
 
+func (x *Checkpoint) GetMail() []*Mail {
+	if x != nil {
+		return x.Mail
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetCorrespondents() []*Correspondent {
+	if x != nil {
+		return x.Correspondents
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetCensus() *Roster {
+	if x != nil {
+		return x.Census
+	}
+	return nil
+}
+
 // Account is what the sealed history holds of one player.
 type Account struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Seat          uint32                 `protobuf:"varint,1,opt,name=seat,proto3" json:"seat,omitempty"`
-	Ticket        uint32                 `protobuf:"varint,2,opt,name=ticket,proto3" json:"ticket,omitempty"`
-	Player        string                 `protobuf:"bytes,3,opt,name=player,proto3" json:"player,omitempty"`
-	Actions       uint32                 `protobuf:"varint,4,opt,name=actions,proto3" json:"actions,omitempty"`
-	Drops         []*DropRun             `protobuf:"bytes,5,rep,name=drops,proto3" json:"drops,omitempty"`
-	Left          bool                   `protobuf:"varint,6,opt,name=left,proto3" json:"left,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Seat    uint32                 `protobuf:"varint,1,opt,name=seat,proto3" json:"seat,omitempty"`
+	Ticket  uint32                 `protobuf:"varint,2,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Player  string                 `protobuf:"bytes,3,opt,name=player,proto3" json:"player,omitempty"`
+	Actions uint32                 `protobuf:"varint,4,opt,name=actions,proto3" json:"actions,omitempty"`
+	Drops   []*DropRun             `protobuf:"bytes,5,rep,name=drops,proto3" json:"drops,omitempty"`
+	Left    bool                   `protobuf:"varint,6,opt,name=left,proto3" json:"left,omitempty"`
+	// As in Member.
+	Team    string `protobuf:"bytes,7,opt,name=team,proto3" json:"team,omitempty"`
+	Visitor uint32 `protobuf:"varint,8,opt,name=visitor,proto3" json:"visitor,omitempty"`
+	Visit   uint32 `protobuf:"varint,9,opt,name=visit,proto3" json:"visit,omitempty"`
+	// If the game sent the player away: where to, and the number of that mail.
+	To            string `protobuf:"bytes,10,opt,name=to,proto3" json:"to,omitempty"`
+	Mail          uint64 `protobuf:"varint,11,opt,name=mail,proto3" json:"mail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -360,6 +438,237 @@ func (x *Account) GetLeft() bool {
 	return false
 }
 
+func (x *Account) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+func (x *Account) GetVisitor() uint32 {
+	if x != nil {
+		return x.Visitor
+	}
+	return 0
+}
+
+func (x *Account) GetVisit() uint32 {
+	if x != nil {
+		return x.Visit
+	}
+	return 0
+}
+
+func (x *Account) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *Account) GetMail() uint64 {
+	if x != nil {
+		return x.Mail
+	}
+	return 0
+}
+
+// Mail goes from one zone of a match to another, and is acted on exactly once, in order.
+type Mail struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	To    string                 `protobuf:"bytes,1,opt,name=to,proto3" json:"to,omitempty"`
+	// Counts the mail between those two zones from 1.
+	Number uint64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	// Types that are valid to be assigned to Body:
+	//
+	//	*Mail_Arrival
+	//	*Mail_Sighting
+	//	*Mail_Kick
+	Body          isMail_Body `protobuf_oneof:"body"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mail) Reset() {
+	*x = Mail{}
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mail) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mail) ProtoMessage() {}
+
+func (x *Mail) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mail.ProtoReflect.Descriptor instead.
+func (*Mail) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Mail) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *Mail) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Mail) GetBody() isMail_Body {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *Mail) GetArrival() *Member {
+	if x != nil {
+		if x, ok := x.Body.(*Mail_Arrival); ok {
+			return x.Arrival
+		}
+	}
+	return nil
+}
+
+func (x *Mail) GetSighting() *Member {
+	if x != nil {
+		if x, ok := x.Body.(*Mail_Sighting); ok {
+			return x.Sighting
+		}
+	}
+	return nil
+}
+
+func (x *Mail) GetKick() uint32 {
+	if x != nil {
+		if x, ok := x.Body.(*Mail_Kick); ok {
+			return x.Kick
+		}
+	}
+	return 0
+}
+
+type isMail_Body interface {
+	isMail_Body()
+}
+
+type Mail_Arrival struct {
+	Arrival *Member `protobuf:"bytes,3,opt,name=arrival,proto3,oneof"`
+}
+
+type Mail_Sighting struct {
+	// For the census: where a player is now. Without a zone, the player has left the match.
+	Sighting *Member `protobuf:"bytes,4,opt,name=sighting,proto3,oneof"`
+}
+
+type Mail_Kick struct {
+	// The visitor to remove.
+	Kick uint32 `protobuf:"varint,5,opt,name=kick,proto3,oneof"`
+}
+
+func (*Mail_Arrival) isMail_Body() {}
+
+func (*Mail_Sighting) isMail_Body() {}
+
+func (*Mail_Kick) isMail_Body() {}
+
+// Correspondent is how far a zone has come with another.
+type Correspondent struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Zone     string                 `protobuf:"bytes,1,opt,name=zone,proto3" json:"zone,omitempty"`
+	Sent     uint64                 `protobuf:"varint,2,opt,name=sent,proto3" json:"sent,omitempty"`
+	Received uint64                 `protobuf:"varint,3,opt,name=received,proto3" json:"received,omitempty"`
+	// In the main zone: the last of that zone's key events that it has numbered, and whether that was all.
+	Events        uint64 `protobuf:"varint,4,opt,name=events,proto3" json:"events,omitempty"`
+	Ended         bool   `protobuf:"varint,5,opt,name=ended,proto3" json:"ended,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Correspondent) Reset() {
+	*x = Correspondent{}
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Correspondent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Correspondent) ProtoMessage() {}
+
+func (x *Correspondent) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Correspondent.ProtoReflect.Descriptor instead.
+func (*Correspondent) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Correspondent) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *Correspondent) GetSent() uint64 {
+	if x != nil {
+		return x.Sent
+	}
+	return 0
+}
+
+func (x *Correspondent) GetReceived() uint64 {
+	if x != nil {
+		return x.Received
+	}
+	return 0
+}
+
+func (x *Correspondent) GetEvents() uint64 {
+	if x != nil {
+		return x.Events
+	}
+	return 0
+}
+
+func (x *Correspondent) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
 // CommandKey remembers in which tick a backend's command was executed.
 type CommandKey struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -372,7 +681,7 @@ type CommandKey struct {
 
 func (x *CommandKey) Reset() {
 	*x = CommandKey{}
-	mi := &file_tickmesh_v1_journal_proto_msgTypes[3]
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -384,7 +693,7 @@ func (x *CommandKey) String() string {
 func (*CommandKey) ProtoMessage() {}
 
 func (x *CommandKey) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_journal_proto_msgTypes[3]
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -397,7 +706,7 @@ func (x *CommandKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandKey.ProtoReflect.Descriptor instead.
 func (*CommandKey) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{3}
+	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CommandKey) GetDigest() []byte {
@@ -427,7 +736,7 @@ type Roster struct {
 
 func (x *Roster) Reset() {
 	*x = Roster{}
-	mi := &file_tickmesh_v1_journal_proto_msgTypes[4]
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -439,7 +748,7 @@ func (x *Roster) String() string {
 func (*Roster) ProtoMessage() {}
 
 func (x *Roster) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_journal_proto_msgTypes[4]
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -452,7 +761,7 @@ func (x *Roster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Roster.ProtoReflect.Descriptor instead.
 func (*Roster) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{4}
+	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Roster) GetMembers() []*Member {
@@ -480,18 +789,35 @@ func (x *Roster) GetRequestDigest() []byte {
 type Member struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Seat  uint32                 `protobuf:"varint,1,opt,name=seat,proto3" json:"seat,omitempty"`
-	// Counts the match's reservations from 1, and so tells a seat's occupants apart.
-	Ticket        uint32 `protobuf:"varint,2,opt,name=ticket,proto3" json:"ticket,omitempty"`
-	Player        string `protobuf:"bytes,3,opt,name=player,proto3" json:"player,omitempty"`
-	Team          string `protobuf:"bytes,4,opt,name=team,proto3" json:"team,omitempty"`
-	Data          []byte `protobuf:"bytes,5,opt,name=data,proto3" json:"data,omitempty"`
+	// Counts the zone's reservations from 1, and so tells a seat's occupants apart.
+	Ticket uint32 `protobuf:"varint,2,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Player string `protobuf:"bytes,3,opt,name=player,proto3" json:"player,omitempty"`
+	Team   string `protobuf:"bytes,4,opt,name=team,proto3" json:"team,omitempty"`
+	Data   []byte `protobuf:"bytes,5,opt,name=data,proto3" json:"data,omitempty"`
+	// Counts the match's players from 1.
+	Visitor uint32 `protobuf:"varint,6,opt,name=visitor,proto3" json:"visitor,omitempty"`
+	// Counts this player's changes of zone.
+	Visit uint32 `protobuf:"varint,7,opt,name=visit,proto3" json:"visit,omitempty"`
+	// In the census, and in a request to join: the zone that the player is in.
+	Zone string `protobuf:"bytes,8,opt,name=zone,proto3" json:"zone,omitempty"`
+	// The zone that the player came from, and whether only because that one was full.
+	From       string `protobuf:"bytes,9,opt,name=from,proto3" json:"from,omitempty"`
+	TurnedAway bool   `protobuf:"varint,10,opt,name=turned_away,json=turnedAway,proto3" json:"turned_away,omitempty"`
+	// The controls that the player held on leaving it.
+	Buttons  uint32 `protobuf:"varint,11,opt,name=buttons,proto3" json:"buttons,omitempty"`
+	Controls []byte `protobuf:"bytes,12,opt,name=controls,proto3" json:"controls,omitempty"`
+	// As in Account, for all earlier zones.
+	Actions uint32     `protobuf:"varint,13,opt,name=actions,proto3" json:"actions,omitempty"`
+	Drops   []*DropRun `protobuf:"bytes,14,rep,name=drops,proto3" json:"drops,omitempty"`
+	// The zone's last key event from before the arrival.
+	LastEvent     uint64 `protobuf:"varint,15,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_tickmesh_v1_journal_proto_msgTypes[5]
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -503,7 +829,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_journal_proto_msgTypes[5]
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -516,7 +842,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{5}
+	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Member) GetSeat() uint32 {
@@ -554,11 +880,81 @@ func (x *Member) GetData() []byte {
 	return nil
 }
 
+func (x *Member) GetVisitor() uint32 {
+	if x != nil {
+		return x.Visitor
+	}
+	return 0
+}
+
+func (x *Member) GetVisit() uint32 {
+	if x != nil {
+		return x.Visit
+	}
+	return 0
+}
+
+func (x *Member) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *Member) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Member) GetTurnedAway() bool {
+	if x != nil {
+		return x.TurnedAway
+	}
+	return false
+}
+
+func (x *Member) GetButtons() uint32 {
+	if x != nil {
+		return x.Buttons
+	}
+	return 0
+}
+
+func (x *Member) GetControls() []byte {
+	if x != nil {
+		return x.Controls
+	}
+	return nil
+}
+
+func (x *Member) GetActions() uint32 {
+	if x != nil {
+		return x.Actions
+	}
+	return 0
+}
+
+func (x *Member) GetDrops() []*DropRun {
+	if x != nil {
+		return x.Drops
+	}
+	return nil
+}
+
+func (x *Member) GetLastEvent() uint64 {
+	if x != nil {
+		return x.LastEvent
+	}
+	return 0
+}
+
 var File_tickmesh_v1_journal_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x19tickmesh/v1/journal.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\"\xa9\x03\n" +
+	"\x19tickmesh/v1/journal.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\"\x92\x05\n" +
 	"\x06Record\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\rR\x04last\x12\x16\n" +
@@ -575,7 +971,13 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"handedOver\x127\n" +
 	"\n" +
 	"checkpoint\x18\f \x01(\v2\x17.tickmesh.v1.CheckpointR\n" +
-	"checkpoint\"\xd8\x02\n" +
+	"checkpoint\x120\n" +
+	"\baccounts\x18\r \x03(\v2\x14.tickmesh.v1.AccountR\baccounts\x12%\n" +
+	"\x04mail\x18\x0e \x03(\v2\x11.tickmesh.v1.MailR\x04mail\x12B\n" +
+	"\x0ecorrespondents\x18\x0f \x03(\v2\x1a.tickmesh.v1.CorrespondentR\x0ecorrespondents\x12+\n" +
+	"\x06census\x18\x10 \x03(\v2\x13.tickmesh.v1.MemberR\x06census\x12\x1d\n" +
+	"\n" +
+	"winding_up\x18\x11 \x01(\bR\twindingUp\"\xf0\x03\n" +
 	"\n" +
 	"Checkpoint\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12\x1a\n" +
@@ -587,14 +989,37 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\tpublished\x18\x06 \x01(\x04R\tpublished\x12+\n" +
 	"\x04keys\x18\a \x03(\v2\x17.tickmesh.v1.CommandKeyR\x04keys\x12+\n" +
 	"\x06roster\x18\b \x01(\v2\x13.tickmesh.v1.RosterR\x06roster\x12\x12\n" +
-	"\x04hash\x18\t \x01(\aR\x04hash\"\xa7\x01\n" +
+	"\x04hash\x18\t \x01(\aR\x04hash\x12%\n" +
+	"\x04mail\x18\n" +
+	" \x03(\v2\x11.tickmesh.v1.MailR\x04mail\x12B\n" +
+	"\x0ecorrespondents\x18\v \x03(\v2\x1a.tickmesh.v1.CorrespondentR\x0ecorrespondents\x12+\n" +
+	"\x06census\x18\f \x01(\v2\x13.tickmesh.v1.RosterR\x06census\"\x8f\x02\n" +
 	"\aAccount\x12\x12\n" +
 	"\x04seat\x18\x01 \x01(\rR\x04seat\x12\x16\n" +
 	"\x06ticket\x18\x02 \x01(\rR\x06ticket\x12\x16\n" +
 	"\x06player\x18\x03 \x01(\tR\x06player\x12\x18\n" +
 	"\aactions\x18\x04 \x01(\rR\aactions\x12*\n" +
 	"\x05drops\x18\x05 \x03(\v2\x14.tickmesh.v1.DropRunR\x05drops\x12\x12\n" +
-	"\x04left\x18\x06 \x01(\bR\x04left\"8\n" +
+	"\x04left\x18\x06 \x01(\bR\x04left\x12\x12\n" +
+	"\x04team\x18\a \x01(\tR\x04team\x12\x18\n" +
+	"\avisitor\x18\b \x01(\rR\avisitor\x12\x14\n" +
+	"\x05visit\x18\t \x01(\rR\x05visit\x12\x0e\n" +
+	"\x02to\x18\n" +
+	" \x01(\tR\x02to\x12\x12\n" +
+	"\x04mail\x18\v \x01(\x04R\x04mail\"\xb0\x01\n" +
+	"\x04Mail\x12\x0e\n" +
+	"\x02to\x18\x01 \x01(\tR\x02to\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\x12/\n" +
+	"\aarrival\x18\x03 \x01(\v2\x13.tickmesh.v1.MemberH\x00R\aarrival\x121\n" +
+	"\bsighting\x18\x04 \x01(\v2\x13.tickmesh.v1.MemberH\x00R\bsighting\x12\x14\n" +
+	"\x04kick\x18\x05 \x01(\rH\x00R\x04kickB\x06\n" +
+	"\x04body\"\x81\x01\n" +
+	"\rCorrespondent\x12\x12\n" +
+	"\x04zone\x18\x01 \x01(\tR\x04zone\x12\x12\n" +
+	"\x04sent\x18\x02 \x01(\x04R\x04sent\x12\x1a\n" +
+	"\breceived\x18\x03 \x01(\x04R\breceived\x12\x16\n" +
+	"\x06events\x18\x04 \x01(\x04R\x06events\x12\x14\n" +
+	"\x05ended\x18\x05 \x01(\bR\x05ended\"8\n" +
 	"\n" +
 	"CommandKey\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x12\x12\n" +
@@ -603,13 +1028,26 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\amembers\x18\x01 \x03(\v2\x13.tickmesh.v1.MemberR\amembers\x12\x1f\n" +
 	"\vlast_ticket\x18\x02 \x01(\rR\n" +
 	"lastTicket\x12%\n" +
-	"\x0erequest_digest\x18\x03 \x01(\fR\rrequestDigest\"t\n" +
+	"\x0erequest_digest\x18\x03 \x01(\fR\rrequestDigest\"\x88\x03\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04seat\x18\x01 \x01(\rR\x04seat\x12\x16\n" +
 	"\x06ticket\x18\x02 \x01(\rR\x06ticket\x12\x16\n" +
 	"\x06player\x18\x03 \x01(\tR\x06player\x12\x12\n" +
 	"\x04team\x18\x04 \x01(\tR\x04team\x12\x12\n" +
-	"\x04data\x18\x05 \x01(\fR\x04dataB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
+	"\x04data\x18\x05 \x01(\fR\x04data\x12\x18\n" +
+	"\avisitor\x18\x06 \x01(\rR\avisitor\x12\x14\n" +
+	"\x05visit\x18\a \x01(\rR\x05visit\x12\x12\n" +
+	"\x04zone\x18\b \x01(\tR\x04zone\x12\x12\n" +
+	"\x04from\x18\t \x01(\tR\x04from\x12\x1f\n" +
+	"\vturned_away\x18\n" +
+	" \x01(\bR\n" +
+	"turnedAway\x12\x18\n" +
+	"\abuttons\x18\v \x01(\rR\abuttons\x12\x1a\n" +
+	"\bcontrols\x18\f \x01(\fR\bcontrols\x12\x18\n" +
+	"\aactions\x18\r \x01(\rR\aactions\x12*\n" +
+	"\x05drops\x18\x0e \x03(\v2\x14.tickmesh.v1.DropRunR\x05drops\x12\x1d\n" +
+	"\n" +
+	"last_event\x18\x0f \x01(\x04R\tlastEventB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
 
 var (
 	file_tickmesh_v1_journal_proto_rawDescOnce sync.Once
@@ -623,37 +1061,49 @@ func file_tickmesh_v1_journal_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_journal_proto_rawDescData
 }
 
-var file_tickmesh_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_tickmesh_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_tickmesh_v1_journal_proto_goTypes = []any{
-	(*Record)(nil),     // 0: tickmesh.v1.Record
-	(*Checkpoint)(nil), // 1: tickmesh.v1.Checkpoint
-	(*Account)(nil),    // 2: tickmesh.v1.Account
-	(*CommandKey)(nil), // 3: tickmesh.v1.CommandKey
-	(*Roster)(nil),     // 4: tickmesh.v1.Roster
-	(*Member)(nil),     // 5: tickmesh.v1.Member
-	(*Event)(nil),      // 6: tickmesh.v1.Event
-	(*Status)(nil),     // 7: tickmesh.v1.Status
-	(*Spec)(nil),       // 8: tickmesh.v1.Spec
-	(*DropRun)(nil),    // 9: tickmesh.v1.DropRun
+	(*Record)(nil),        // 0: tickmesh.v1.Record
+	(*Checkpoint)(nil),    // 1: tickmesh.v1.Checkpoint
+	(*Account)(nil),       // 2: tickmesh.v1.Account
+	(*Mail)(nil),          // 3: tickmesh.v1.Mail
+	(*Correspondent)(nil), // 4: tickmesh.v1.Correspondent
+	(*CommandKey)(nil),    // 5: tickmesh.v1.CommandKey
+	(*Roster)(nil),        // 6: tickmesh.v1.Roster
+	(*Member)(nil),        // 7: tickmesh.v1.Member
+	(*Event)(nil),         // 8: tickmesh.v1.Event
+	(*Status)(nil),        // 9: tickmesh.v1.Status
+	(*Spec)(nil),          // 10: tickmesh.v1.Spec
+	(*DropRun)(nil),       // 11: tickmesh.v1.DropRun
 }
 var file_tickmesh_v1_journal_proto_depIdxs = []int32{
-	6,  // 0: tickmesh.v1.Record.events:type_name -> tickmesh.v1.Event
-	3,  // 1: tickmesh.v1.Record.keys:type_name -> tickmesh.v1.CommandKey
-	4,  // 2: tickmesh.v1.Record.roster:type_name -> tickmesh.v1.Roster
-	7,  // 3: tickmesh.v1.Record.ending:type_name -> tickmesh.v1.Status
+	8,  // 0: tickmesh.v1.Record.events:type_name -> tickmesh.v1.Event
+	5,  // 1: tickmesh.v1.Record.keys:type_name -> tickmesh.v1.CommandKey
+	6,  // 2: tickmesh.v1.Record.roster:type_name -> tickmesh.v1.Roster
+	9,  // 3: tickmesh.v1.Record.ending:type_name -> tickmesh.v1.Status
 	1,  // 4: tickmesh.v1.Record.checkpoint:type_name -> tickmesh.v1.Checkpoint
-	8,  // 5: tickmesh.v1.Checkpoint.spec:type_name -> tickmesh.v1.Spec
-	2,  // 6: tickmesh.v1.Checkpoint.accounts:type_name -> tickmesh.v1.Account
-	6,  // 7: tickmesh.v1.Checkpoint.events:type_name -> tickmesh.v1.Event
-	3,  // 8: tickmesh.v1.Checkpoint.keys:type_name -> tickmesh.v1.CommandKey
-	4,  // 9: tickmesh.v1.Checkpoint.roster:type_name -> tickmesh.v1.Roster
-	9,  // 10: tickmesh.v1.Account.drops:type_name -> tickmesh.v1.DropRun
-	5,  // 11: tickmesh.v1.Roster.members:type_name -> tickmesh.v1.Member
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	2,  // 5: tickmesh.v1.Record.accounts:type_name -> tickmesh.v1.Account
+	3,  // 6: tickmesh.v1.Record.mail:type_name -> tickmesh.v1.Mail
+	4,  // 7: tickmesh.v1.Record.correspondents:type_name -> tickmesh.v1.Correspondent
+	7,  // 8: tickmesh.v1.Record.census:type_name -> tickmesh.v1.Member
+	10, // 9: tickmesh.v1.Checkpoint.spec:type_name -> tickmesh.v1.Spec
+	2,  // 10: tickmesh.v1.Checkpoint.accounts:type_name -> tickmesh.v1.Account
+	8,  // 11: tickmesh.v1.Checkpoint.events:type_name -> tickmesh.v1.Event
+	5,  // 12: tickmesh.v1.Checkpoint.keys:type_name -> tickmesh.v1.CommandKey
+	6,  // 13: tickmesh.v1.Checkpoint.roster:type_name -> tickmesh.v1.Roster
+	3,  // 14: tickmesh.v1.Checkpoint.mail:type_name -> tickmesh.v1.Mail
+	4,  // 15: tickmesh.v1.Checkpoint.correspondents:type_name -> tickmesh.v1.Correspondent
+	6,  // 16: tickmesh.v1.Checkpoint.census:type_name -> tickmesh.v1.Roster
+	11, // 17: tickmesh.v1.Account.drops:type_name -> tickmesh.v1.DropRun
+	7,  // 18: tickmesh.v1.Mail.arrival:type_name -> tickmesh.v1.Member
+	7,  // 19: tickmesh.v1.Mail.sighting:type_name -> tickmesh.v1.Member
+	7,  // 20: tickmesh.v1.Roster.members:type_name -> tickmesh.v1.Member
+	11, // 21: tickmesh.v1.Member.drops:type_name -> tickmesh.v1.DropRun
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_journal_proto_init() }
@@ -663,13 +1113,18 @@ func file_tickmesh_v1_journal_proto_init() {
 	}
 	file_tickmesh_v1_match_proto_init()
 	file_tickmesh_v1_player_proto_init()
+	file_tickmesh_v1_journal_proto_msgTypes[3].OneofWrappers = []any{
+		(*Mail_Arrival)(nil),
+		(*Mail_Sighting)(nil),
+		(*Mail_Kick)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_journal_proto_rawDesc), len(file_tickmesh_v1_journal_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

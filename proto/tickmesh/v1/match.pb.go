@@ -103,10 +103,17 @@ type Spec struct {
 	// Players get entities, and do not run the game.
 	StateReplication bool `protobuf:"varint,17,opt,name=state_replication,json=stateReplication,proto3" json:"state_replication,omitempty"`
 	// Bytes of entities a second, for each player.
-	Budget        uint32 `protobuf:"varint,18,opt,name=budget,proto3" json:"budget,omitempty"`
-	MinPlayers    uint32 `protobuf:"varint,19,opt,name=min_players,json=minPlayers,proto3" json:"min_players,omitempty"`
-	MaxPlayers    uint32 `protobuf:"varint,20,opt,name=max_players,json=maxPlayers,proto3" json:"max_players,omitempty"`
-	IdleTimeout   int64  `protobuf:"varint,21,opt,name=idle_timeout,json=idleTimeout,proto3" json:"idle_timeout,omitempty"`
+	Budget      uint32 `protobuf:"varint,18,opt,name=budget,proto3" json:"budget,omitempty"`
+	MinPlayers  uint32 `protobuf:"varint,19,opt,name=min_players,json=minPlayers,proto3" json:"min_players,omitempty"`
+	MaxPlayers  uint32 `protobuf:"varint,20,opt,name=max_players,json=maxPlayers,proto3" json:"max_players,omitempty"`
+	IdleTimeout int64  `protobuf:"varint,21,opt,name=idle_timeout,json=idleTimeout,proto3" json:"idle_timeout,omitempty"`
+	// Team-mates may connect to each other.
+	Mesh bool `protobuf:"varint,22,opt,name=mesh,proto3" json:"mesh,omitempty"`
+	// In a match of many zones: the one that these settings are for, all of them, and how many players
+	// each holds. `max_players` is then that of the whole match.
+	Zone          string  `protobuf:"bytes,23,opt,name=zone,proto3" json:"zone,omitempty"`
+	Zones         []*Zone `protobuf:"bytes,24,rep,name=zones,proto3" json:"zones,omitempty"`
+	Seats         uint32  `protobuf:"varint,25,opt,name=seats,proto3" json:"seats,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -288,10 +295,142 @@ func (x *Spec) GetIdleTimeout() int64 {
 	return 0
 }
 
+func (x *Spec) GetMesh() bool {
+	if x != nil {
+		return x.Mesh
+	}
+	return false
+}
+
+func (x *Spec) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *Spec) GetZones() []*Zone {
+	if x != nil {
+		return x.Zones
+	}
+	return nil
+}
+
+func (x *Spec) GetSeats() uint32 {
+	if x != nil {
+		return x.Seats
+	}
+	return 0
+}
+
+// Zone is one of a match's many.
+type Zone struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The part of the map that it covers, if any: from the first pair up to, and without, the second.
+	MinX int32 `protobuf:"zigzag32,2,opt,name=min_x,json=minX,proto3" json:"min_x,omitempty"`
+	MinY int32 `protobuf:"zigzag32,3,opt,name=min_y,json=minY,proto3" json:"min_y,omitempty"`
+	MaxX int32 `protobuf:"zigzag32,4,opt,name=max_x,json=maxX,proto3" json:"max_x,omitempty"`
+	MaxY int32 `protobuf:"zigzag32,5,opt,name=max_y,json=maxY,proto3" json:"max_y,omitempty"`
+	// Players may begin here.
+	Entrance bool  `protobuf:"varint,6,opt,name=entrance,proto3" json:"entrance,omitempty"`
+	Tick     int64 `protobuf:"varint,7,opt,name=tick,proto3" json:"tick,omitempty"`
+	// Its scheme, for the main zone, which makes the others.
+	Scheme        *Spec `protobuf:"bytes,8,opt,name=scheme,proto3" json:"scheme,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Zone) Reset() {
+	*x = Zone{}
+	mi := &file_tickmesh_v1_match_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Zone) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Zone) ProtoMessage() {}
+
+func (x *Zone) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_match_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Zone.ProtoReflect.Descriptor instead.
+func (*Zone) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Zone) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Zone) GetMinX() int32 {
+	if x != nil {
+		return x.MinX
+	}
+	return 0
+}
+
+func (x *Zone) GetMinY() int32 {
+	if x != nil {
+		return x.MinY
+	}
+	return 0
+}
+
+func (x *Zone) GetMaxX() int32 {
+	if x != nil {
+		return x.MaxX
+	}
+	return 0
+}
+
+func (x *Zone) GetMaxY() int32 {
+	if x != nil {
+		return x.MaxY
+	}
+	return 0
+}
+
+func (x *Zone) GetEntrance() bool {
+	if x != nil {
+		return x.Entrance
+	}
+	return false
+}
+
+func (x *Zone) GetTick() int64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+func (x *Zone) GetScheme() *Spec {
+	if x != nil {
+		return x.Scheme
+	}
+	return nil
+}
+
 // Event is something that a game, or tickmesh, has brought about.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Counts a match's key events from 1. A cosmetic event has none.
+	// Counts a zone's key events from 1. A cosmetic event has none.
 	Seq  uint64 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
 	Tick uint32 `protobuf:"varint,2,opt,name=tick,proto3" json:"tick,omitempty"`
 	Kind string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
@@ -300,15 +439,17 @@ type Event struct {
 	Player string `protobuf:"bytes,5,opt,name=player,proto3" json:"player,omitempty"`
 	Data   []byte `protobuf:"bytes,6,opt,name=data,proto3" json:"data,omitempty"`
 	// For the kinds "ended" and "cheat": a fixed word, and a sentence.
-	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
-	Detail        string `protobuf:"bytes,8,opt,name=detail,proto3" json:"detail,omitempty"`
+	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	Detail string `protobuf:"bytes,8,opt,name=detail,proto3" json:"detail,omitempty"`
+	// Where the main zone numbers another zone's event for backends: that zone.
+	Zone          string `protobuf:"bytes,9,opt,name=zone,proto3" json:"zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_tickmesh_v1_match_proto_msgTypes[1]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -320,7 +461,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_match_proto_msgTypes[1]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -333,7 +474,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{1}
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Event) GetSeq() uint64 {
@@ -392,6 +533,13 @@ func (x *Event) GetDetail() string {
 	return ""
 }
 
+func (x *Event) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
 // Pace says how many ticks an action waits between its issue and its execution.
 type Pace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -405,7 +553,7 @@ type Pace struct {
 
 func (x *Pace) Reset() {
 	*x = Pace{}
-	mi := &file_tickmesh_v1_match_proto_msgTypes[2]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -417,7 +565,7 @@ func (x *Pace) String() string {
 func (*Pace) ProtoMessage() {}
 
 func (x *Pace) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_match_proto_msgTypes[2]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -430,7 +578,7 @@ func (x *Pace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pace.ProtoReflect.Descriptor instead.
 func (*Pace) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{2}
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Pace) GetFrom() uint32 {
@@ -470,7 +618,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_tickmesh_v1_match_proto_msgTypes[3]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +630,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_match_proto_msgTypes[3]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,7 +643,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{3}
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Status) GetPhase() Phase {
@@ -537,7 +685,7 @@ var File_tickmesh_v1_match_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/match.proto\x12\vtickmesh.v1\"\xbc\x04\n" +
+	"\x17tickmesh/v1/match.proto\x12\vtickmesh.v1\"\xa3\x05\n" +
 	"\x04Spec\x12\x14\n" +
 	"\x05match\x18\x01 \x01(\tR\x05match\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12\x12\n" +
@@ -563,7 +711,20 @@ const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"minPlayers\x12\x1f\n" +
 	"\vmax_players\x18\x14 \x01(\rR\n" +
 	"maxPlayers\x12!\n" +
-	"\fidle_timeout\x18\x15 \x01(\x03R\vidleTimeout\"\xb1\x01\n" +
+	"\fidle_timeout\x18\x15 \x01(\x03R\vidleTimeout\x12\x12\n" +
+	"\x04mesh\x18\x16 \x01(\bR\x04mesh\x12\x12\n" +
+	"\x04zone\x18\x17 \x01(\tR\x04zone\x12'\n" +
+	"\x05zones\x18\x18 \x03(\v2\x11.tickmesh.v1.ZoneR\x05zones\x12\x14\n" +
+	"\x05seats\x18\x19 \x01(\rR\x05seats\"\xc9\x01\n" +
+	"\x04Zone\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x13\n" +
+	"\x05min_x\x18\x02 \x01(\x11R\x04minX\x12\x13\n" +
+	"\x05min_y\x18\x03 \x01(\x11R\x04minY\x12\x13\n" +
+	"\x05max_x\x18\x04 \x01(\x11R\x04maxX\x12\x13\n" +
+	"\x05max_y\x18\x05 \x01(\x11R\x04maxY\x12\x1a\n" +
+	"\bentrance\x18\x06 \x01(\bR\bentrance\x12\x12\n" +
+	"\x04tick\x18\a \x01(\x03R\x04tick\x12)\n" +
+	"\x06scheme\x18\b \x01(\v2\x11.tickmesh.v1.SpecR\x06scheme\"\xc5\x01\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\rR\x04tick\x12\x12\n" +
@@ -572,7 +733,8 @@ const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"\x06player\x18\x05 \x01(\tR\x06player\x12\x12\n" +
 	"\x04data\x18\x06 \x01(\fR\x04data\x12\x16\n" +
 	"\x06reason\x18\a \x01(\tR\x06reason\x12\x16\n" +
-	"\x06detail\x18\b \x01(\tR\x06detail\"H\n" +
+	"\x06detail\x18\b \x01(\tR\x06detail\x12\x12\n" +
+	"\x04zone\x18\t \x01(\tR\x04zone\"H\n" +
 	"\x04Pace\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12\x14\n" +
 	"\x05delay\x18\x02 \x01(\rR\x05delay\x12\x16\n" +
@@ -604,22 +766,25 @@ func file_tickmesh_v1_match_proto_rawDescGZIP() []byte {
 }
 
 var file_tickmesh_v1_match_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tickmesh_v1_match_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_tickmesh_v1_match_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_tickmesh_v1_match_proto_goTypes = []any{
 	(Phase)(0),     // 0: tickmesh.v1.Phase
 	(*Spec)(nil),   // 1: tickmesh.v1.Spec
-	(*Event)(nil),  // 2: tickmesh.v1.Event
-	(*Pace)(nil),   // 3: tickmesh.v1.Pace
-	(*Status)(nil), // 4: tickmesh.v1.Status
+	(*Zone)(nil),   // 2: tickmesh.v1.Zone
+	(*Event)(nil),  // 3: tickmesh.v1.Event
+	(*Pace)(nil),   // 4: tickmesh.v1.Pace
+	(*Status)(nil), // 5: tickmesh.v1.Status
 }
 var file_tickmesh_v1_match_proto_depIdxs = []int32{
-	0, // 0: tickmesh.v1.Status.phase:type_name -> tickmesh.v1.Phase
-	3, // 1: tickmesh.v1.Status.pace:type_name -> tickmesh.v1.Pace
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	2, // 0: tickmesh.v1.Spec.zones:type_name -> tickmesh.v1.Zone
+	1, // 1: tickmesh.v1.Zone.scheme:type_name -> tickmesh.v1.Spec
+	0, // 2: tickmesh.v1.Status.phase:type_name -> tickmesh.v1.Phase
+	4, // 3: tickmesh.v1.Status.pace:type_name -> tickmesh.v1.Pace
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_match_proto_init() }
@@ -633,7 +798,7 @@ func file_tickmesh_v1_match_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_match_proto_rawDesc), len(file_tickmesh_v1_match_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

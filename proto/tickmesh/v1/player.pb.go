@@ -44,7 +44,11 @@ type Up struct {
 	// Repeated until the next Welcome arrives.
 	Desync *Desync `protobuf:"bytes,10,opt,name=desync,proto3" json:"desync,omitempty"`
 	// Gives the seat up.
-	Leave         bool `protobuf:"varint,11,opt,name=leave,proto3" json:"leave,omitempty"`
+	Leave bool `protobuf:"varint,11,opt,name=leave,proto3" json:"leave,omitempty"`
+	// With the epoch: the visit that it belongs to.
+	Visit uint32 `protobuf:"varint,12,opt,name=visit,proto3" json:"visit,omitempty"`
+	// For the mesh, in a payload of its own.
+	Mesh          []byte `protobuf:"bytes,13,opt,name=mesh,proto3" json:"mesh,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -156,6 +160,20 @@ func (x *Up) GetLeave() bool {
 	return false
 }
 
+func (x *Up) GetVisit() uint32 {
+	if x != nil {
+		return x.Visit
+	}
+	return 0
+}
+
+func (x *Up) GetMesh() []byte {
+	if x != nil {
+		return x.Mesh
+	}
+	return nil
+}
+
 type Hello struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Of the protocol: 1.
@@ -167,7 +185,10 @@ type Hello struct {
 	// The last key event that the client has, if it is resumed.
 	LastEvent uint64 `protobuf:"varint,4,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	// The games that the client can play. With none, it claims nothing and is not checked.
-	Games         []*GameVersion `protobuf:"bytes,5,rep,name=games,proto3" json:"games,omitempty"`
+	Games []*GameVersion `protobuf:"bytes,5,rep,name=games,proto3" json:"games,omitempty"`
+	// The zone and the visit of the last Welcome.
+	Zone          string `protobuf:"bytes,6,opt,name=zone,proto3" json:"zone,omitempty"`
+	Visit         uint32 `protobuf:"varint,7,opt,name=visit,proto3" json:"visit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -235,6 +256,20 @@ func (x *Hello) GetGames() []*GameVersion {
 		return x.Games
 	}
 	return nil
+}
+
+func (x *Hello) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *Hello) GetVisit() uint32 {
+	if x != nil {
+		return x.Visit
+	}
+	return 0
 }
 
 type GameVersion struct {
@@ -469,7 +504,9 @@ type Down struct {
 	// With entities: how many of the player's actions the zone had shown when it made them.
 	Applied uint32 `protobuf:"varint,5,opt,name=applied,proto3" json:"applied,omitempty"`
 	// With entities: how many Welcomes this connection has brought.
-	Welcomes      uint32 `protobuf:"varint,6,opt,name=welcomes,proto3" json:"welcomes,omitempty"`
+	Welcomes uint32 `protobuf:"varint,6,opt,name=welcomes,proto3" json:"welcomes,omitempty"`
+	// For the mesh, in a payload of its own.
+	Mesh          []byte `protobuf:"bytes,7,opt,name=mesh,proto3" json:"mesh,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -546,6 +583,13 @@ func (x *Down) GetWelcomes() uint32 {
 	return 0
 }
 
+func (x *Down) GetMesh() []byte {
+	if x != nil {
+		return x.Mesh
+	}
+	return nil
+}
+
 type Pong struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -555,6 +599,7 @@ type Pong struct {
 	// When match time is zero in that epoch, on the gateway's clock.
 	Epoch         uint32 `protobuf:"varint,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	Origin        int64  `protobuf:"zigzag64,5,opt,name=origin,proto3" json:"origin,omitempty"`
+	Visit         uint32 `protobuf:"varint,6,opt,name=visit,proto3" json:"visit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -620,6 +665,13 @@ func (x *Pong) GetEpoch() uint32 {
 func (x *Pong) GetOrigin() int64 {
 	if x != nil {
 		return x.Origin
+	}
+	return 0
+}
+
+func (x *Pong) GetVisit() uint32 {
+	if x != nil {
+		return x.Visit
 	}
 	return 0
 }
@@ -747,6 +799,7 @@ type Notice struct {
 	//	*Notice_Welcome
 	//	*Notice_Refusal
 	//	*Notice_Spares
+	//	*Notice_Departure
 	Body          isNotice_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -816,6 +869,15 @@ func (x *Notice) GetSpares() *Spares {
 	return nil
 }
 
+func (x *Notice) GetDeparture() *Welcome {
+	if x != nil {
+		if x, ok := x.Body.(*Notice_Departure); ok {
+			return x.Departure
+		}
+	}
+	return nil
+}
+
 type isNotice_Body interface {
 	isNotice_Body()
 }
@@ -832,15 +894,23 @@ type Notice_Spares struct {
 	Spares *Spares `protobuf:"bytes,3,opt,name=spares,proto3,oneof"`
 }
 
+type Notice_Departure struct {
+	// The player is going to another zone. This settles the actions and key events of the visit
+	// that is over; the actions that it does not cover are for the next zone.
+	Departure *Welcome `protobuf:"bytes,4,opt,name=departure,proto3,oneof"`
+}
+
 func (*Notice_Welcome) isNotice_Body() {}
 
 func (*Notice_Refusal) isNotice_Body() {}
 
 func (*Notice_Spares) isNotice_Body() {}
 
+func (*Notice_Departure) isNotice_Body() {}
+
 // Welcome replaces all that a client knows of its zone. It opens the stream, and follows a change
-// of epoch, a lost frame or a desync. One with no epoch comes before a Refusal, and only settles the
-// player's actions and key events.
+// of zone or of epoch, a lost frame or a desync. One with no epoch comes before a Refusal, and only
+// settles the player's actions and key events.
 type Welcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As it is for this connection: a spectator may get state replication in any match, and with that
@@ -874,7 +944,12 @@ type Welcome struct {
 	// Whether the sealed history still knows this ticket, and the two fields on it mean anything.
 	Accounted bool `protobuf:"varint,19,opt,name=accounted,proto3" json:"accounted,omitempty"`
 	// Under state replication, the game's settings for dead reckoning.
-	Reckoning     *Reckoning `protobuf:"bytes,20,opt,name=reckoning,proto3" json:"reckoning,omitempty"`
+	Reckoning *Reckoning `protobuf:"bytes,20,opt,name=reckoning,proto3" json:"reckoning,omitempty"`
+	Player    string     `protobuf:"bytes,21,opt,name=player,proto3" json:"player,omitempty"`
+	Team      string     `protobuf:"bytes,22,opt,name=team,proto3" json:"team,omitempty"`
+	// The player's number in the whole match, and how often the player has changed zones.
+	Visitor       uint32 `protobuf:"varint,23,opt,name=visitor,proto3" json:"visitor,omitempty"`
+	Visit         uint32 `protobuf:"varint,24,opt,name=visit,proto3" json:"visit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1049,13 +1124,44 @@ func (x *Welcome) GetReckoning() *Reckoning {
 	return nil
 }
 
+func (x *Welcome) GetPlayer() string {
+	if x != nil {
+		return x.Player
+	}
+	return ""
+}
+
+func (x *Welcome) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+func (x *Welcome) GetVisitor() uint32 {
+	if x != nil {
+		return x.Visitor
+	}
+	return 0
+}
+
+func (x *Welcome) GetVisit() uint32 {
+	if x != nil {
+		return x.Visit
+	}
+	return 0
+}
+
 // Reckoning is game.Reckoning, for gateways and clients that do not have the game.
 type Reckoning struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Threshold     int32                  `protobuf:"zigzag32,1,opt,name=threshold,proto3" json:"threshold,omitempty"`
-	Turn          uint32                 `protobuf:"varint,2,opt,name=turn,proto3" json:"turn,omitempty"`
-	Heartbeat     int64                  `protobuf:"varint,3,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
-	Horizon       int64                  `protobuf:"varint,4,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Threshold int32                  `protobuf:"zigzag32,1,opt,name=threshold,proto3" json:"threshold,omitempty"`
+	Turn      uint32                 `protobuf:"varint,2,opt,name=turn,proto3" json:"turn,omitempty"`
+	Heartbeat int64                  `protobuf:"varint,3,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
+	Horizon   int64                  `protobuf:"varint,4,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	// game.Interest.
+	Near          int32 `protobuf:"zigzag32,5,opt,name=near,proto3" json:"near,omitempty"`
+	Far           int32 `protobuf:"zigzag32,6,opt,name=far,proto3" json:"far,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1114,6 +1220,20 @@ func (x *Reckoning) GetHeartbeat() int64 {
 func (x *Reckoning) GetHorizon() int64 {
 	if x != nil {
 		return x.Horizon
+	}
+	return 0
+}
+
+func (x *Reckoning) GetNear() int32 {
+	if x != nil {
+		return x.Near
+	}
+	return 0
+}
+
+func (x *Reckoning) GetFar() int32 {
+	if x != nil {
+		return x.Far
 	}
 	return 0
 }
@@ -1300,7 +1420,7 @@ var File_tickmesh_v1_player_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\n" +
-	"\x18tickmesh/v1/player.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\xcb\x02\n" +
+	"\x18tickmesh/v1/player.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\xf5\x02\n" +
 	"\x02Up\x12\x1a\n" +
 	"\breceived\x18\x01 \x01(\x04R\breceived\x12\x12\n" +
 	"\x04runs\x18\x02 \x03(\rR\x04runs\x12\x14\n" +
@@ -1313,14 +1433,18 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x05hello\x18\t \x01(\v2\x12.tickmesh.v1.HelloR\x05hello\x12+\n" +
 	"\x06desync\x18\n" +
 	" \x01(\v2\x13.tickmesh.v1.DesyncR\x06desync\x12\x14\n" +
-	"\x05leave\x18\v \x01(\bR\x05leave\"\xa4\x01\n" +
+	"\x05leave\x18\v \x01(\bR\x05leave\x12\x14\n" +
+	"\x05visit\x18\f \x01(\rR\x05visit\x12\x12\n" +
+	"\x04mesh\x18\r \x01(\fR\x04mesh\"\xce\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x06R\asession\x12\x18\n" +
 	"\aresumed\x18\x03 \x01(\bR\aresumed\x12\x1d\n" +
 	"\n" +
 	"last_event\x18\x04 \x01(\x04R\tlastEvent\x12.\n" +
-	"\x05games\x18\x05 \x03(\v2\x18.tickmesh.v1.GameVersionR\x05games\";\n" +
+	"\x05games\x18\x05 \x03(\v2\x18.tickmesh.v1.GameVersionR\x05games\x12\x12\n" +
+	"\x04zone\x18\x06 \x01(\tR\x04zone\x12\x14\n" +
+	"\x05visit\x18\a \x01(\rR\x05visit\";\n" +
 	"\vGameVersion\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\"\xd4\x01\n" +
@@ -1336,20 +1460,22 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x03now\x18\t \x01(\x03R\x03now\"8\n" +
 	"\x06Desync\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\rR\x04tick\x12\x1a\n" +
-	"\bwelcomes\x18\x02 \x01(\rR\bwelcomes\"\xab\x01\n" +
+	"\bwelcomes\x18\x02 \x01(\rR\bwelcomes\"\xbf\x01\n" +
 	"\x04Down\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x04R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x1a\n" +
 	"\bentities\x18\x03 \x01(\fR\bentities\x12%\n" +
 	"\x04pong\x18\x04 \x01(\v2\x11.tickmesh.v1.PongR\x04pong\x12\x18\n" +
 	"\aapplied\x18\x05 \x01(\rR\aapplied\x12\x1a\n" +
-	"\bwelcomes\x18\x06 \x01(\rR\bwelcomes\"r\n" +
+	"\bwelcomes\x18\x06 \x01(\rR\bwelcomes\x12\x12\n" +
+	"\x04mesh\x18\a \x01(\fR\x04mesh\"\x88\x01\n" +
 	"\x04Pong\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x18\n" +
 	"\aarrived\x18\x02 \x01(\x03R\aarrived\x12\x12\n" +
 	"\x04held\x18\x03 \x01(\rR\x04held\x12\x14\n" +
 	"\x05epoch\x18\x04 \x01(\rR\x05epoch\x12\x16\n" +
-	"\x06origin\x18\x05 \x01(\x12R\x06origin\"\xc3\x02\n" +
+	"\x06origin\x18\x05 \x01(\x12R\x06origin\x12\x14\n" +
+	"\x05visit\x18\x06 \x01(\rR\x05visit\"\xc3\x02\n" +
 	"\x06Update\x12\x18\n" +
 	"\askipped\x18\x01 \x01(\x11R\askipped\x12\x1a\n" +
 	"\bunsealed\x18\x02 \x01(\rR\bunsealed\x12\x17\n" +
@@ -1362,12 +1488,13 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x06notice\x18\t \x01(\v2\x13.tickmesh.v1.NoticeR\x06noticeB\a\n" +
 	"\x05_hashB\n" +
 	"\n" +
-	"\b_unfinal\"\xa3\x01\n" +
+	"\b_unfinal\"\xd9\x01\n" +
 	"\x06Notice\x120\n" +
 	"\awelcome\x18\x01 \x01(\v2\x14.tickmesh.v1.WelcomeH\x00R\awelcome\x120\n" +
 	"\arefusal\x18\x02 \x01(\v2\x14.tickmesh.v1.RefusalH\x00R\arefusal\x12-\n" +
-	"\x06spares\x18\x03 \x01(\v2\x13.tickmesh.v1.SparesH\x00R\x06sparesB\x06\n" +
-	"\x04body\"\xf8\x04\n" +
+	"\x06spares\x18\x03 \x01(\v2\x13.tickmesh.v1.SparesH\x00R\x06spares\x124\n" +
+	"\tdeparture\x18\x04 \x01(\v2\x14.tickmesh.v1.WelcomeH\x00R\tdepartureB\x06\n" +
+	"\x04body\"\xd4\x05\n" +
 	"\aWelcome\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x14\n" +
@@ -1390,12 +1517,18 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x05drops\x18\x11 \x03(\v2\x14.tickmesh.v1.DropRunR\x05drops\x12)\n" +
 	"\x10accepted_actions\x18\x12 \x01(\rR\x0facceptedActions\x12\x1c\n" +
 	"\taccounted\x18\x13 \x01(\bR\taccounted\x124\n" +
-	"\treckoning\x18\x14 \x01(\v2\x16.tickmesh.v1.ReckoningR\treckoning\"u\n" +
+	"\treckoning\x18\x14 \x01(\v2\x16.tickmesh.v1.ReckoningR\treckoning\x12\x16\n" +
+	"\x06player\x18\x15 \x01(\tR\x06player\x12\x12\n" +
+	"\x04team\x18\x16 \x01(\tR\x04team\x12\x18\n" +
+	"\avisitor\x18\x17 \x01(\rR\avisitor\x12\x14\n" +
+	"\x05visit\x18\x18 \x01(\rR\x05visit\"\x9b\x01\n" +
 	"\tReckoning\x12\x1c\n" +
 	"\tthreshold\x18\x01 \x01(\x11R\tthreshold\x12\x12\n" +
 	"\x04turn\x18\x02 \x01(\rR\x04turn\x12\x1c\n" +
 	"\theartbeat\x18\x03 \x01(\x03R\theartbeat\x12\x18\n" +
-	"\ahorizon\x18\x04 \x01(\x03R\ahorizon\"M\n" +
+	"\ahorizon\x18\x04 \x01(\x03R\ahorizon\x12\x12\n" +
+	"\x04near\x18\x05 \x01(\x11R\x04near\x12\x10\n" +
+	"\x03far\x18\x06 \x01(\x11R\x03far\"M\n" +
 	"\aDropRun\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\rR\x05first\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x16\n" +
@@ -1454,16 +1587,17 @@ var file_tickmesh_v1_player_proto_depIdxs = []int32{
 	9,  // 8: tickmesh.v1.Notice.welcome:type_name -> tickmesh.v1.Welcome
 	12, // 9: tickmesh.v1.Notice.refusal:type_name -> tickmesh.v1.Refusal
 	13, // 10: tickmesh.v1.Notice.spares:type_name -> tickmesh.v1.Spares
-	16, // 11: tickmesh.v1.Welcome.spec:type_name -> tickmesh.v1.Spec
-	14, // 12: tickmesh.v1.Welcome.events:type_name -> tickmesh.v1.Event
-	15, // 13: tickmesh.v1.Welcome.status:type_name -> tickmesh.v1.Status
-	11, // 14: tickmesh.v1.Welcome.drops:type_name -> tickmesh.v1.DropRun
-	10, // 15: tickmesh.v1.Welcome.reckoning:type_name -> tickmesh.v1.Reckoning
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	9,  // 11: tickmesh.v1.Notice.departure:type_name -> tickmesh.v1.Welcome
+	16, // 12: tickmesh.v1.Welcome.spec:type_name -> tickmesh.v1.Spec
+	14, // 13: tickmesh.v1.Welcome.events:type_name -> tickmesh.v1.Event
+	15, // 14: tickmesh.v1.Welcome.status:type_name -> tickmesh.v1.Status
+	11, // 15: tickmesh.v1.Welcome.drops:type_name -> tickmesh.v1.DropRun
+	10, // 16: tickmesh.v1.Welcome.reckoning:type_name -> tickmesh.v1.Reckoning
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_player_proto_init() }
@@ -1477,6 +1611,7 @@ func file_tickmesh_v1_player_proto_init() {
 		(*Notice_Welcome)(nil),
 		(*Notice_Refusal)(nil),
 		(*Notice_Spares)(nil),
+		(*Notice_Departure)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -15,6 +15,8 @@ export const fields: Record<string, Field[]> = {
     [9,"hello","Hello"],
     [10,"desync","Desync"],
     [11,"leave","bool"],
+    [12,"visit","uint32"],
+    [13,"mesh","bytes"],
   ],
   Down: [
     [1,"offset","uint64"],
@@ -23,6 +25,7 @@ export const fields: Record<string, Field[]> = {
     [4,"pong","Pong"],
     [5,"applied","uint32"],
     [6,"welcomes","uint32"],
+    [7,"mesh","bytes"],
   ],
   Update: [
     [1,"skipped","sint32"],
@@ -52,6 +55,8 @@ export const fields: Record<string, Field[]> = {
     [3,"resumed","bool"],
     [4,"lastEvent","uint64"],
     [5,"games","GameVersion","*"],
+    [6,"zone","string"],
+    [7,"visit","uint32"],
   ],
   Desync: [
     [1,"tick","uint32"],
@@ -63,6 +68,7 @@ export const fields: Record<string, Field[]> = {
     [3,"held","uint32"],
     [4,"epoch","uint32"],
     [5,"origin","sint64"],
+    [6,"visit","uint32"],
   ],
   Event: [
     [1,"seq","uint64"],
@@ -73,6 +79,7 @@ export const fields: Record<string, Field[]> = {
     [6,"data","bytes"],
     [7,"reason","string"],
     [8,"detail","string"],
+    [9,"zone","string"],
   ],
   Status: [
     [1,"phase","int32"],
@@ -85,6 +92,7 @@ export const fields: Record<string, Field[]> = {
     [1,"welcome","Welcome","body"],
     [2,"refusal","Refusal","body"],
     [3,"spares","Spares","body"],
+    [4,"departure","Welcome","body"],
   ],
   GameVersion: [
     [1,"name","string"],
@@ -116,6 +124,10 @@ export const fields: Record<string, Field[]> = {
     [18,"acceptedActions","uint32"],
     [19,"accounted","bool"],
     [20,"reckoning","Reckoning"],
+    [21,"player","string"],
+    [22,"team","string"],
+    [23,"visitor","uint32"],
+    [24,"visit","uint32"],
   ],
   Refusal: [
     [1,"reason","string"],
@@ -148,6 +160,10 @@ export const fields: Record<string, Field[]> = {
     [19,"minPlayers","uint32"],
     [20,"maxPlayers","uint32"],
     [21,"idleTimeout","int64"],
+    [22,"mesh","bool"],
+    [23,"zone","string"],
+    [24,"zones","Zone","*"],
+    [25,"seats","uint32"],
   ],
   DropRun: [
     [1,"first","uint32"],
@@ -159,5 +175,17 @@ export const fields: Record<string, Field[]> = {
     [2,"turn","uint32"],
     [3,"heartbeat","int64"],
     [4,"horizon","int64"],
+    [5,"near","sint32"],
+    [6,"far","sint32"],
+  ],
+  Zone: [
+    [1,"name","string"],
+    [2,"minX","sint32"],
+    [3,"minY","sint32"],
+    [4,"maxX","sint32"],
+    [5,"maxY","sint32"],
+    [6,"entrance","bool"],
+    [7,"tick","int64"],
+    [8,"scheme","Spec"],
   ],
 };

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file tickmesh/v1/match.proto.
  */
 export const file_tickmesh_v1_match: GenFile = /*@__PURE__*/
-  fileDesc("Chd0aWNrbWVzaC92MS9tYXRjaC5wcm90bxILdGlja21lc2gudjEi+QIKBFNwZWMSDQoFbWF0Y2gYASABKAkSDQoFbm9uY2UYAiABKAYSDAoEZ2FtZRgDIAEoCRIUCgxnYW1lX3ZlcnNpb24YBCABKAkSDAoEc2VlZBgFIAEoBBIPCgdvcHRpb25zGAYgASgMEgwKBG1vZGUYByABKAkSDAoEdGljaxgIIAEoAxIPCgdwbGF5b3V0GAkgASgDEhEKCWRyb3BfbGF0ZRgKIAEoCBIRCgltYXhfZGVmZXIYCyABKAMSDgoGd2luZG93GAwgASgDEg4KBmRlbGF5cxgNIAMoAxIPCgd0aW1lb3V0GA4gASgDEg0KBXR1cm5zGA8gASgIEhIKCm1heF9yZXdpbmQYECABKAMSGQoRc3RhdGVfcmVwbGljYXRpb24YESABKAgSDgoGYnVkZ2V0GBIgASgNEhMKC21pbl9wbGF5ZXJzGBMgASgNEhMKC21heF9wbGF5ZXJzGBQgASgNEhQKDGlkbGVfdGltZW91dBgVIAEoAyJ8CgVFdmVudBILCgNzZXEYASABKAQSDAoEdGljaxgCIAEoDRIMCgRraW5kGAMgASgJEgwKBHNlYXQYBCABKA0SDgoGcGxheWVyGAUgASgJEgwKBGRhdGEYBiABKAwSDgoGcmVhc29uGAcgASgJEg4KBmRldGFpbBgIIAEoCSIzCgRQYWNlEgwKBGZyb20YASABKA0SDQoFZGVsYXkYAiABKA0SDgoGYmVmb3JlGAMgASgNIoEBCgZTdGF0dXMSIQoFcGhhc2UYASABKA4yEi50aWNrbWVzaC52MS5QaGFzZRIOCgZyZWFzb24YAiABKAkSDgoGZGV0YWlsGAMgASgJEh8KBHBhY2UYBCABKAsyES50aWNrbWVzaC52MS5QYWNlEhMKC3dhaXRpbmdfZm9yGAUgAygNKmcKBVBoYXNlEhUKEVBIQVNFX1VOU1BFQ0lGSUVEEAASEQoNUEhBU0VfV0FJVElORxABEhEKDVBIQVNFX1JVTk5JTkcQAhIQCgxQSEFTRV9QQVVTRUQQAxIPCgtQSEFTRV9FTkRFRBAEQjtaOWdpdGh1Yi5jb20vdGlja21lc2gvdGlja21lc2gvcHJvdG8vdGlja21lc2gvdjE7dGlja21lc2h2MWIGcHJvdG8z");
+  fileDesc("Chd0aWNrbWVzaC92MS9tYXRjaC5wcm90bxILdGlja21lc2gudjEixgMKBFNwZWMSDQoFbWF0Y2gYASABKAkSDQoFbm9uY2UYAiABKAYSDAoEZ2FtZRgDIAEoCRIUCgxnYW1lX3ZlcnNpb24YBCABKAkSDAoEc2VlZBgFIAEoBBIPCgdvcHRpb25zGAYgASgMEgwKBG1vZGUYByABKAkSDAoEdGljaxgIIAEoAxIPCgdwbGF5b3V0GAkgASgDEhEKCWRyb3BfbGF0ZRgKIAEoCBIRCgltYXhfZGVmZXIYCyABKAMSDgoGd2luZG93GAwgASgDEg4KBmRlbGF5cxgNIAMoAxIPCgd0aW1lb3V0GA4gASgDEg0KBXR1cm5zGA8gASgIEhIKCm1heF9yZXdpbmQYECABKAMSGQoRc3RhdGVfcmVwbGljYXRpb24YESABKAgSDgoGYnVkZ2V0GBIgASgNEhMKC21pbl9wbGF5ZXJzGBMgASgNEhMKC21heF9wbGF5ZXJzGBQgASgNEhQKDGlkbGVfdGltZW91dBgVIAEoAxIMCgRtZXNoGBYgASgIEgwKBHpvbmUYFyABKAkSIAoFem9uZXMYGCADKAsyES50aWNrbWVzaC52MS5ab25lEg0KBXNlYXRzGBkgASgNIpMBCgRab25lEgwKBG5hbWUYASABKAkSDQoFbWluX3gYAiABKBESDQoFbWluX3kYAyABKBESDQoFbWF4X3gYBCABKBESDQoFbWF4X3kYBSABKBESEAoIZW50cmFuY2UYBiABKAgSDAoEdGljaxgHIAEoAxIhCgZzY2hlbWUYCCABKAsyES50aWNrbWVzaC52MS5TcGVjIooBCgVFdmVudBILCgNzZXEYASABKAQSDAoEdGljaxgCIAEoDRIMCgRraW5kGAMgASgJEgwKBHNlYXQYBCABKA0SDgoGcGxheWVyGAUgASgJEgwKBGRhdGEYBiABKAwSDgoGcmVhc29uGAcgASgJEg4KBmRldGFpbBgIIAEoCRIMCgR6b25lGAkgASgJIjMKBFBhY2USDAoEZnJvbRgBIAEoDRINCgVkZWxheRgCIAEoDRIOCgZiZWZvcmUYAyABKA0igQEKBlN0YXR1cxIhCgVwaGFzZRgBIAEoDjISLnRpY2ttZXNoLnYxLlBoYXNlEg4KBnJlYXNvbhgCIAEoCRIOCgZkZXRhaWwYAyABKAkSHwoEcGFjZRgEIAEoCzIRLnRpY2ttZXNoLnYxLlBhY2USEwoLd2FpdGluZ19mb3IYBSADKA0qZwoFUGhhc2USFQoRUEhBU0VfVU5TUEVDSUZJRUQQABIRCg1QSEFTRV9XQUlUSU5HEAESEQoNUEhBU0VfUlVOTklORxACEhAKDFBIQVNFX1BBVVNFRBADEg8KC1BIQVNFX0VOREVEEARCO1o5Z2l0aHViLmNvbS90aWNrbWVzaC90aWNrbWVzaC9wcm90by90aWNrbWVzaC92MTt0aWNrbWVzaHYxYgZwcm90bzM");
 
 /**
  * Spec is a match's settings, with every default filled in. Durations are microseconds.
@@ -132,6 +132,31 @@ export type Spec = Message<"tickmesh.v1.Spec"> & {
    * @generated from field: int64 idle_timeout = 21;
    */
   idleTimeout: bigint;
+
+  /**
+   * Team-mates may connect to each other.
+   *
+   * @generated from field: bool mesh = 22;
+   */
+  mesh: boolean;
+
+  /**
+   * In a match of many zones: the one that these settings are for, all of them, and how many players
+   * each holds. `max_players` is then that of the whole match.
+   *
+   * @generated from field: string zone = 23;
+   */
+  zone: string;
+
+  /**
+   * @generated from field: repeated tickmesh.v1.Zone zones = 24;
+   */
+  zones: Zone[];
+
+  /**
+   * @generated from field: uint32 seats = 25;
+   */
+  seats: number;
 };
 
 /**
@@ -142,13 +167,73 @@ export const SpecSchema: GenMessage<Spec> = /*@__PURE__*/
   messageDesc(file_tickmesh_v1_match, 0);
 
 /**
+ * Zone is one of a match's many.
+ *
+ * @generated from message tickmesh.v1.Zone
+ */
+export type Zone = Message<"tickmesh.v1.Zone"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * The part of the map that it covers, if any: from the first pair up to, and without, the second.
+   *
+   * @generated from field: sint32 min_x = 2;
+   */
+  minX: number;
+
+  /**
+   * @generated from field: sint32 min_y = 3;
+   */
+  minY: number;
+
+  /**
+   * @generated from field: sint32 max_x = 4;
+   */
+  maxX: number;
+
+  /**
+   * @generated from field: sint32 max_y = 5;
+   */
+  maxY: number;
+
+  /**
+   * Players may begin here.
+   *
+   * @generated from field: bool entrance = 6;
+   */
+  entrance: boolean;
+
+  /**
+   * @generated from field: int64 tick = 7;
+   */
+  tick: bigint;
+
+  /**
+   * Its scheme, for the main zone, which makes the others.
+   *
+   * @generated from field: tickmesh.v1.Spec scheme = 8;
+   */
+  scheme?: Spec | undefined;
+};
+
+/**
+ * Describes the message tickmesh.v1.Zone.
+ * Use `create(ZoneSchema)` to create a new message.
+ */
+export const ZoneSchema: GenMessage<Zone> = /*@__PURE__*/
+  messageDesc(file_tickmesh_v1_match, 1);
+
+/**
  * Event is something that a game, or tickmesh, has brought about.
  *
  * @generated from message tickmesh.v1.Event
  */
 export type Event = Message<"tickmesh.v1.Event"> & {
   /**
-   * Counts a match's key events from 1. A cosmetic event has none.
+   * Counts a zone's key events from 1. A cosmetic event has none.
    *
    * @generated from field: uint64 seq = 1;
    */
@@ -192,6 +277,13 @@ export type Event = Message<"tickmesh.v1.Event"> & {
    * @generated from field: string detail = 8;
    */
   detail: string;
+
+  /**
+   * Where the main zone numbers another zone's event for backends: that zone.
+   *
+   * @generated from field: string zone = 9;
+   */
+  zone: string;
 };
 
 /**
@@ -199,7 +291,7 @@ export type Event = Message<"tickmesh.v1.Event"> & {
  * Use `create(EventSchema)` to create a new message.
  */
 export const EventSchema: GenMessage<Event> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_match, 1);
+  messageDesc(file_tickmesh_v1_match, 2);
 
 /**
  * Pace says how many ticks an action waits between its issue and its execution.
@@ -230,7 +322,7 @@ export type Pace = Message<"tickmesh.v1.Pace"> & {
  * Use `create(PaceSchema)` to create a new message.
  */
 export const PaceSchema: GenMessage<Pace> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_match, 2);
+  messageDesc(file_tickmesh_v1_match, 3);
 
 /**
  * Status is the part of a zone's condition that seldom changes.
@@ -273,7 +365,7 @@ export type Status = Message<"tickmesh.v1.Status"> & {
  * Use `create(StatusSchema)` to create a new message.
  */
 export const StatusSchema: GenMessage<Status> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_match, 3);
+  messageDesc(file_tickmesh_v1_match, 4);
 
 /**
  * @generated from enum tickmesh.v1.Phase

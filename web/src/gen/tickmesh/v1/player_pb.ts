@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file tickmesh/v1/player.proto.
  */
 export const file_tickmesh_v1_player: GenFile = /*@__PURE__*/
-  fileDesc("Chh0aWNrbWVzaC92MS9wbGF5ZXIucHJvdG8SC3RpY2ttZXNoLnYxIvIBCgJVcBIQCghyZWNlaXZlZBgBIAEoBBIMCgRydW5zGAIgAygNEg0KBWVwb2NoGAMgASgNEg0KBWZpcnN0GAQgASgNEg8KB2FjdGlvbnMYBSABKAwSDwoHdGhyb3VnaBgGIAEoAxIUCgxlbnRpdGllc19hY2sYByABKAQSHwoEcGluZxgIIAEoCzIRLnRpY2ttZXNoLnYxLlBpbmcSIQoFaGVsbG8YCSABKAsyEi50aWNrbWVzaC52MS5IZWxsbxIjCgZkZXN5bmMYCiABKAsyEy50aWNrbWVzaC52MS5EZXN5bmMSDQoFbGVhdmUYCyABKAgidwoFSGVsbG8SDwoHdmVyc2lvbhgBIAEoDRIPCgdzZXNzaW9uGAIgASgGEg8KB3Jlc3VtZWQYAyABKAgSEgoKbGFzdF9ldmVudBgEIAEoBBInCgVnYW1lcxgFIAMoCzIYLnRpY2ttZXNoLnYxLkdhbWVWZXJzaW9uIiwKC0dhbWVWZXJzaW9uEgwKBG5hbWUYASABKAkSDwoHdmVyc2lvbhgCIAEoCSKRAQoEUGluZxIKCgJpZBgBIAEoDRILCgNydHQYAiABKA0SEwoLdW5jZXJ0YWludHkYAyABKA0SFAoMc3luY2hyb25pemVkGAQgASgIEg4KBnNwYXJlcxgFIAEoDRIMCgRzZXFzGAYgAygNEgwKBHRvb2sYByADKA0SDAoEYWdlcxgIIAMoDRILCgNub3cYCSABKAMiKAoGRGVzeW5jEgwKBHRpY2sYASABKA0SEAoId2VsY29tZXMYAiABKA0iegoERG93bhIOCgZvZmZzZXQYASABKAQSDAoEZGF0YRgCIAEoDBIQCghlbnRpdGllcxgDIAEoDBIfCgRwb25nGAQgASgLMhEudGlja21lc2gudjEuUG9uZxIPCgdhcHBsaWVkGAUgASgNEhAKCHdlbGNvbWVzGAYgASgNIlAKBFBvbmcSCgoCaWQYASABKA0SDwoHYXJyaXZlZBgCIAEoAxIMCgRoZWxkGAMgASgNEg0KBWVwb2NoGAQgASgNEg4KBm9yaWdpbhgFIAEoEiL4AQoGVXBkYXRlEg8KB3NraXBwZWQYASABKBESEAoIdW5zZWFsZWQYAiABKA0SEQoEaGFzaBgDIAEoB0gAiAEBEhQKB3VuZmluYWwYBCABKA1IAYgBARIPCgdlbnRyaWVzGAUgASgMEiIKBmV2ZW50cxgGIAMoCzISLnRpY2ttZXNoLnYxLkV2ZW50EiMKBnN0YXR1cxgHIAEoCzITLnRpY2ttZXNoLnYxLlN0YXR1cxIOCgZvcmlnaW4YCCABKBISIwoGbm90aWNlGAkgASgLMhMudGlja21lc2gudjEuTm90aWNlQgcKBV9oYXNoQgoKCF91bmZpbmFsIokBCgZOb3RpY2USJwoHd2VsY29tZRgBIAEoCzIULnRpY2ttZXNoLnYxLldlbGNvbWVIABInCgdyZWZ1c2FsGAIgASgLMhQudGlja21lc2gudjEuUmVmdXNhbEgAEiUKBnNwYXJlcxgDIAEoCzITLnRpY2ttZXNoLnYxLlNwYXJlc0gAQgYKBGJvZHkixwMKB1dlbGNvbWUSHwoEc3BlYxgBIAEoCzIRLnRpY2ttZXNoLnYxLlNwZWMSDQoFZXBvY2gYAiABKA0SDQoFZnJhbWUYAyABKAQSDQoFc2hvd24YBCABKA0SDgoGc2VhbGVkGAUgASgNEg0KBWZpbmFsGAYgASgNEhAKCHNuYXBzaG90GAcgASgMEg8KB2VudHJpZXMYCCABKAwSIgoGZXZlbnRzGAkgAygLMhIudGlja21lc2gudjEuRXZlbnQSEgoKbGFzdF9ldmVudBgKIAEoBBIjCgZzdGF0dXMYCyABKAsyEy50aWNrbWVzaC52MS5TdGF0dXMSDgoGb3JpZ2luGAwgASgSEgwKBG5vZGUYDSABKAkSDAoEc2VhdBgOIAEoDRIOCgZ0aWNrZXQYDyABKA0SFgoOc2VhbGVkX2FjdGlvbnMYECABKA0SIwoFZHJvcHMYESADKAsyFC50aWNrbWVzaC52MS5Ecm9wUnVuEhgKEGFjY2VwdGVkX2FjdGlvbnMYEiABKA0SEQoJYWNjb3VudGVkGBMgASgIEikKCXJlY2tvbmluZxgUIAEoCzIWLnRpY2ttZXNoLnYxLlJlY2tvbmluZyJQCglSZWNrb25pbmcSEQoJdGhyZXNob2xkGAEgASgREgwKBHR1cm4YAiABKA0SEQoJaGVhcnRiZWF0GAMgASgDEg8KB2hvcml6b24YBCABKAMiNwoHRHJvcFJ1bhINCgVmaXJzdBgBIAEoDRINCgVjb3VudBgCIAEoDRIOCgZyZWFzb24YAyABKA0iKQoHUmVmdXNhbBIOCgZyZWFzb24YASABKAkSDgoGZGV0YWlsGAIgASgJIjoKBlNwYXJlcxIOCgZ0b2tlbnMYASADKAwSDAoEbW92ZRgCIAEoCBISCgp3ZWJzb2NrZXRzGAMgAygJQjtaOWdpdGh1Yi5jb20vdGlja21lc2gvdGlja21lc2gvcHJvdG8vdGlja21lc2gvdjE7dGlja21lc2h2MWIGcHJvdG8z", [file_tickmesh_v1_match]);
+  fileDesc("Chh0aWNrbWVzaC92MS9wbGF5ZXIucHJvdG8SC3RpY2ttZXNoLnYxIo8CCgJVcBIQCghyZWNlaXZlZBgBIAEoBBIMCgRydW5zGAIgAygNEg0KBWVwb2NoGAMgASgNEg0KBWZpcnN0GAQgASgNEg8KB2FjdGlvbnMYBSABKAwSDwoHdGhyb3VnaBgGIAEoAxIUCgxlbnRpdGllc19hY2sYByABKAQSHwoEcGluZxgIIAEoCzIRLnRpY2ttZXNoLnYxLlBpbmcSIQoFaGVsbG8YCSABKAsyEi50aWNrbWVzaC52MS5IZWxsbxIjCgZkZXN5bmMYCiABKAsyEy50aWNrbWVzaC52MS5EZXN5bmMSDQoFbGVhdmUYCyABKAgSDQoFdmlzaXQYDCABKA0SDAoEbWVzaBgNIAEoDCKUAQoFSGVsbG8SDwoHdmVyc2lvbhgBIAEoDRIPCgdzZXNzaW9uGAIgASgGEg8KB3Jlc3VtZWQYAyABKAgSEgoKbGFzdF9ldmVudBgEIAEoBBInCgVnYW1lcxgFIAMoCzIYLnRpY2ttZXNoLnYxLkdhbWVWZXJzaW9uEgwKBHpvbmUYBiABKAkSDQoFdmlzaXQYByABKA0iLAoLR2FtZVZlcnNpb24SDAoEbmFtZRgBIAEoCRIPCgd2ZXJzaW9uGAIgASgJIpEBCgRQaW5nEgoKAmlkGAEgASgNEgsKA3J0dBgCIAEoDRITCgt1bmNlcnRhaW50eRgDIAEoDRIUCgxzeW5jaHJvbml6ZWQYBCABKAgSDgoGc3BhcmVzGAUgASgNEgwKBHNlcXMYBiADKA0SDAoEdG9vaxgHIAMoDRIMCgRhZ2VzGAggAygNEgsKA25vdxgJIAEoAyIoCgZEZXN5bmMSDAoEdGljaxgBIAEoDRIQCgh3ZWxjb21lcxgCIAEoDSKIAQoERG93bhIOCgZvZmZzZXQYASABKAQSDAoEZGF0YRgCIAEoDBIQCghlbnRpdGllcxgDIAEoDBIfCgRwb25nGAQgASgLMhEudGlja21lc2gudjEuUG9uZxIPCgdhcHBsaWVkGAUgASgNEhAKCHdlbGNvbWVzGAYgASgNEgwKBG1lc2gYByABKAwiXwoEUG9uZxIKCgJpZBgBIAEoDRIPCgdhcnJpdmVkGAIgASgDEgwKBGhlbGQYAyABKA0SDQoFZXBvY2gYBCABKA0SDgoGb3JpZ2luGAUgASgSEg0KBXZpc2l0GAYgASgNIvgBCgZVcGRhdGUSDwoHc2tpcHBlZBgBIAEoERIQCgh1bnNlYWxlZBgCIAEoDRIRCgRoYXNoGAMgASgHSACIAQESFAoHdW5maW5hbBgEIAEoDUgBiAEBEg8KB2VudHJpZXMYBSABKAwSIgoGZXZlbnRzGAYgAygLMhIudGlja21lc2gudjEuRXZlbnQSIwoGc3RhdHVzGAcgASgLMhMudGlja21lc2gudjEuU3RhdHVzEg4KBm9yaWdpbhgIIAEoEhIjCgZub3RpY2UYCSABKAsyEy50aWNrbWVzaC52MS5Ob3RpY2VCBwoFX2hhc2hCCgoIX3VuZmluYWwitAEKBk5vdGljZRInCgd3ZWxjb21lGAEgASgLMhQudGlja21lc2gudjEuV2VsY29tZUgAEicKB3JlZnVzYWwYAiABKAsyFC50aWNrbWVzaC52MS5SZWZ1c2FsSAASJQoGc3BhcmVzGAMgASgLMhMudGlja21lc2gudjEuU3BhcmVzSAASKQoJZGVwYXJ0dXJlGAQgASgLMhQudGlja21lc2gudjEuV2VsY29tZUgAQgYKBGJvZHkihQQKB1dlbGNvbWUSHwoEc3BlYxgBIAEoCzIRLnRpY2ttZXNoLnYxLlNwZWMSDQoFZXBvY2gYAiABKA0SDQoFZnJhbWUYAyABKAQSDQoFc2hvd24YBCABKA0SDgoGc2VhbGVkGAUgASgNEg0KBWZpbmFsGAYgASgNEhAKCHNuYXBzaG90GAcgASgMEg8KB2VudHJpZXMYCCABKAwSIgoGZXZlbnRzGAkgAygLMhIudGlja21lc2gudjEuRXZlbnQSEgoKbGFzdF9ldmVudBgKIAEoBBIjCgZzdGF0dXMYCyABKAsyEy50aWNrbWVzaC52MS5TdGF0dXMSDgoGb3JpZ2luGAwgASgSEgwKBG5vZGUYDSABKAkSDAoEc2VhdBgOIAEoDRIOCgZ0aWNrZXQYDyABKA0SFgoOc2VhbGVkX2FjdGlvbnMYECABKA0SIwoFZHJvcHMYESADKAsyFC50aWNrbWVzaC52MS5Ecm9wUnVuEhgKEGFjY2VwdGVkX2FjdGlvbnMYEiABKA0SEQoJYWNjb3VudGVkGBMgASgIEikKCXJlY2tvbmluZxgUIAEoCzIWLnRpY2ttZXNoLnYxLlJlY2tvbmluZxIOCgZwbGF5ZXIYFSABKAkSDAoEdGVhbRgWIAEoCRIPCgd2aXNpdG9yGBcgASgNEg0KBXZpc2l0GBggASgNImsKCVJlY2tvbmluZxIRCgl0aHJlc2hvbGQYASABKBESDAoEdHVybhgCIAEoDRIRCgloZWFydGJlYXQYAyABKAMSDwoHaG9yaXpvbhgEIAEoAxIMCgRuZWFyGAUgASgREgsKA2ZhchgGIAEoESI3CgdEcm9wUnVuEg0KBWZpcnN0GAEgASgNEg0KBWNvdW50GAIgASgNEg4KBnJlYXNvbhgDIAEoDSIpCgdSZWZ1c2FsEg4KBnJlYXNvbhgBIAEoCRIOCgZkZXRhaWwYAiABKAkiOgoGU3BhcmVzEg4KBnRva2VucxgBIAMoDBIMCgRtb3ZlGAIgASgIEhIKCndlYnNvY2tldHMYAyADKAlCO1o5Z2l0aHViLmNvbS90aWNrbWVzaC90aWNrbWVzaC9wcm90by90aWNrbWVzaC92MTt0aWNrbWVzaHYxYgZwcm90bzM", [file_tickmesh_v1_match]);
 
 /**
  * Up is a payload from a player to its gateway. Times are microseconds.
@@ -94,6 +94,20 @@ export type Up = Message<"tickmesh.v1.Up"> & {
    * @generated from field: bool leave = 11;
    */
   leave: boolean;
+
+  /**
+   * With the epoch: the visit that it belongs to.
+   *
+   * @generated from field: uint32 visit = 12;
+   */
+  visit: number;
+
+  /**
+   * For the mesh, in a payload of its own.
+   *
+   * @generated from field: bytes mesh = 13;
+   */
+  mesh: Uint8Array;
 };
 
 /**
@@ -141,6 +155,18 @@ export type Hello = Message<"tickmesh.v1.Hello"> & {
    * @generated from field: repeated tickmesh.v1.GameVersion games = 5;
    */
   games: GameVersion[];
+
+  /**
+   * The zone and the visit of the last Welcome.
+   *
+   * @generated from field: string zone = 6;
+   */
+  zone: string;
+
+  /**
+   * @generated from field: uint32 visit = 7;
+   */
+  visit: number;
 };
 
 /**
@@ -309,6 +335,13 @@ export type Down = Message<"tickmesh.v1.Down"> & {
    * @generated from field: uint32 welcomes = 6;
    */
   welcomes: number;
+
+  /**
+   * For the mesh, in a payload of its own.
+   *
+   * @generated from field: bytes mesh = 7;
+   */
+  mesh: Uint8Array;
 };
 
 /**
@@ -350,6 +383,11 @@ export type Pong = Message<"tickmesh.v1.Pong"> & {
    * @generated from field: sint64 origin = 5;
    */
   origin: bigint;
+
+  /**
+   * @generated from field: uint32 visit = 6;
+   */
+  visit: number;
 };
 
 /**
@@ -457,6 +495,15 @@ export type Notice = Message<"tickmesh.v1.Notice"> & {
      */
     value: Spares;
     case: "spares";
+  } | {
+    /**
+     * The player is going to another zone. This settles the actions and key events of the visit
+     * that is over; the actions that it does not cover are for the next zone.
+     *
+     * @generated from field: tickmesh.v1.Welcome departure = 4;
+     */
+    value: Welcome;
+    case: "departure";
   } | { case: undefined; value?: undefined };
 };
 
@@ -469,8 +516,8 @@ export const NoticeSchema: GenMessage<Notice> = /*@__PURE__*/
 
 /**
  * Welcome replaces all that a client knows of its zone. It opens the stream, and follows a change
- * of epoch, a lost frame or a desync. One with no epoch comes before a Refusal, and only settles the
- * player's actions and key events.
+ * of zone or of epoch, a lost frame or a desync. One with no epoch comes before a Refusal, and only
+ * settles the player's actions and key events.
  *
  * @generated from message tickmesh.v1.Welcome
  */
@@ -597,6 +644,28 @@ export type Welcome = Message<"tickmesh.v1.Welcome"> & {
    * @generated from field: tickmesh.v1.Reckoning reckoning = 20;
    */
   reckoning?: Reckoning | undefined;
+
+  /**
+   * @generated from field: string player = 21;
+   */
+  player: string;
+
+  /**
+   * @generated from field: string team = 22;
+   */
+  team: string;
+
+  /**
+   * The player's number in the whole match, and how often the player has changed zones.
+   *
+   * @generated from field: uint32 visitor = 23;
+   */
+  visitor: number;
+
+  /**
+   * @generated from field: uint32 visit = 24;
+   */
+  visit: number;
 };
 
 /**
@@ -631,6 +700,18 @@ export type Reckoning = Message<"tickmesh.v1.Reckoning"> & {
    * @generated from field: int64 horizon = 4;
    */
   horizon: bigint;
+
+  /**
+   * game.Interest.
+   *
+   * @generated from field: sint32 near = 5;
+   */
+  near: number;
+
+  /**
+   * @generated from field: sint32 far = 6;
+   */
+  far: number;
 };
 
 /**
