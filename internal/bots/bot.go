@@ -16,6 +16,39 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
+// A driver runs a bot's connection: as a game's is run, or as a member of a swarm.
+type driver interface {
+	Do(func(m *connection.Machine, now time.Duration))
+	Done() <-chan struct{}
+	Err() *connection.Error
+	Leave(context.Context) error
+	Close()
+	// perform calls act until that has no more to do, or the session or the context ends.
+	perform(context.Context, act)
+}
+
+// An act does what is due, as in Do, and says how long to wait for the next.
+type act func(m *connection.Machine, now time.Duration) (wait time.Duration, more bool)
+
+// solo is a bot with sockets and goroutines of its own.
+type solo struct{ *connection.Conn }
+
+func (s solo) perform(ctx context.Context, a act) {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	var wait time.Duration
+	for more := true; more; timer.Reset(wait) {
+		select {
+		case <-timer.C:
+			s.Do(func(m *connection.Machine, now time.Duration) { wait, more = a(m, now) })
+		case <-s.Done():
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
 // bot is one player.
 type bot struct {
 	match  *match
@@ -23,7 +56,7 @@ type bot struct {
 	place  int // in its match
 	n      int // in the run
 	meter  *play.Player
-	conn   *connection.Conn // nil until it is in
+	conn   driver // nil until it is in
 	failed bool
 
 	pathMu sync.Mutex // its sockets share the path
@@ -96,7 +129,7 @@ func (b *bot) connect(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("join: %w", err)
 		}
-		if b.conn, err = connection.Dial(ctx, seat.Token, b.config()); err == nil {
+		if err = b.dial(ctx, seat.Token); err == nil {
 			b.locate(seat)
 			return nil
 		}
@@ -105,6 +138,21 @@ func (b *bot) connect(ctx context.Context) error {
 		}
 		time.Sleep(retryEvery)
 	}
+}
+
+func (b *bot) dial(ctx context.Context, token []byte) error {
+	if swarms := b.match.swarms; len(swarms) > 0 {
+		member, err := swarms[b.match.index%len(swarms)].dial(ctx, token, b.config())
+		if err == nil {
+			b.conn = member
+		}
+		return err
+	}
+	conn, err := connection.Dial(ctx, token, b.config())
+	if err == nil {
+		b.conn = solo{conn}
+	}
+	return err
 }
 
 // locate goes by the node that has answered, which need not be the one that was asked for.
@@ -175,27 +223,16 @@ func (b *bot) play(ctx context.Context) error {
 		return nil
 	}
 	script, start := play.ScriptFor(m.recordings, m.Seed, b.n), m.now()
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for action := script.Next(); ; {
-		select {
-		case <-timer.C:
-		case <-b.conn.Done():
-			return nil
-		case <-ctx.Done():
-			return nil
+	action := script.Next()
+	b.conn.perform(ctx, func(machine *connection.Machine, now time.Duration) (time.Duration, bool) {
+		due := min(m.now(), stop)
+		for ; start+action.At <= due; action = script.Next() {
+			b.meter.Act(machine.Session, now, start, action)
 		}
-		b.conn.Do(func(machine *connection.Machine, now time.Duration) {
-			for due := min(m.now(), stop); start+action.At <= due; action = script.Next() {
-				b.meter.Act(machine.Session, now, start, action)
-			}
-			b.render(machine, now)
-		})
-		if start+action.At > stop && m.now() >= stop {
-			return nil
-		}
-		timer.Reset(min(start+action.At, stop) - m.now())
-	}
+		b.render(machine, now)
+		return min(start+action.At, stop) - due, due < stop
+	})
+	return nil
 }
 
 // settle leaves what does not settle in time to be counted as unaccounted.

@@ -19,7 +19,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/recording"
 )
 
-// MaxBots is the most players of a run. Each has a socket.
+// MaxBots is the most players of a run.
 const MaxBots = 20_000
 
 // Options is a run. What is zero takes its default.

@@ -55,6 +55,7 @@ type run struct {
 	meter     *play.Meter
 	nodes     []string          // that are ready
 	addresses map[string]string // for players, by node
+	swarms    []*swarm          // none if each bot needs a socket of its own
 	requests  chan struct{}
 	changed   chan struct{}
 }
@@ -75,6 +76,10 @@ func Run(ctx context.Context, o Options, progress func(Progress)) (play.Report, 
 		requests: make(chan struct{}, maxRequests), changed: make(chan struct{}, 1), addresses: map[string]string{}}
 	r.meter = play.NewMeter(r.now)
 	if err := r.findNodes(ctx); err != nil {
+		return r.meter.Report(), err
+	}
+	defer r.stopSwarms()
+	if err := r.startSwarms(); err != nil {
 		return r.meter.Report(), err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)

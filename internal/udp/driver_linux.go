@@ -42,6 +42,13 @@ type stamp struct {
 	at unix.Timespec
 }
 
+// local is the control message that has a packet's address on this machine, in either direction.
+// It fits where a stamp does.
+type local struct {
+	unix.Cmsghdr
+	unix.Inet4Pktinfo
+}
+
 // batched reads and writes many packets in a call, on a descriptor that Go's
 // poller does not know: the poller would wake a thread for every packet.
 type batched struct {
@@ -51,6 +58,7 @@ type batched struct {
 	// One byte more than the limit shows that a packet is over it.
 	packets [batchSize][MaxPacket + 1]byte
 	stamps  [batchSize]stamp
+	sources [batchSize]local
 	current int // the packet that drain is handing over
 	dropped atomic.Uint64
 
@@ -123,6 +131,19 @@ func (b *batched) arrived() time.Time {
 	return time.Time{}
 }
 
+// shareLoopback has the kernel say to which address each packet came, in place of when.
+func (b *batched) shareLoopback() error {
+	return os.NewSyscallError("setsockopt", errors.Join(unix.SetsockoptInt(b.fd, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 0),
+		unix.SetsockoptInt(b.fd, unix.IPPROTO_IP, unix.IP_PKTINFO, 1)))
+}
+
+func (b *batched) destination() netip.Addr {
+	if l := (*local)(unsafe.Pointer(&b.stamps[b.current])); b.in.headers[b.current].Controllen > 0 && l.Type == unix.IP_PKTINFO {
+		return netip.AddrFrom4(l.Addr)
+	}
+	return netip.Addr{}
+}
+
 func (b *batched) interrupt() {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
@@ -135,6 +156,14 @@ func (b *batched) send(batch []outgoing) {
 	for i := range batch {
 		b.out.point(i, &batch[i].data[0], batch[i].size)
 		b.out.addrs[i].set(batch[i].to, b.ipv6)
+		h := &b.out.headers[i]
+		if h.SetControllen(0); batch[i].from.IsValid() {
+			l := &b.sources[i]
+			l.Level, l.Type, l.Spec_dst = unix.IPPROTO_IP, unix.IP_PKTINFO, batch[i].from.As4()
+			l.SetLen(unix.CmsgLen(unix.SizeofInet4Pktinfo))
+			h.Control = (*byte)(unsafe.Pointer(l))
+			h.SetControllen(int(unsafe.Sizeof(*l)))
+		}
 	}
 	for i := 0; i < len(batch); {
 		n, errno := b.call(unix.SYS_SENDMMSG, b.out.headers[i:len(batch)])

@@ -58,6 +58,7 @@ type driver interface {
 }
 
 type outgoing struct {
+	from netip.Addr // on a Crowd
 	to   netip.AddrPort
 	size int
 	data [MaxPacket]byte
@@ -122,7 +123,9 @@ func (s *Socket) Interrupt() { s.driver.interrupt() }
 func (s *Socket) Wait(timeout time.Duration) { s.driver.wait(timeout) }
 
 // Queue copies a packet into the batch, and sends the batch if that fills it.
-func (s *Socket) Queue(to netip.AddrPort, packet []byte) {
+func (s *Socket) Queue(to netip.AddrPort, packet []byte) { s.queue(netip.Addr{}, to, packet) }
+
+func (s *Socket) queue(from netip.Addr, to netip.AddrPort, packet []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed || len(packet) > MaxPacket || !to.IsValid() {
@@ -130,7 +133,7 @@ func (s *Socket) Queue(to netip.AddrPort, packet []byte) {
 		return
 	}
 	out := &s.batch[s.queued]
-	out.to, out.size = unmap(to), copy(out.data[:], packet)
+	out.from, out.to, out.size = from, unmap(to), copy(out.data[:], packet)
 	if s.queued++; s.queued == batchSize {
 		s.flush()
 	}
