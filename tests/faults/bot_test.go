@@ -1,4 +1,4 @@
-//go:build faults && linux
+//go:build (faults || soak) && linux
 
 package faults
 
@@ -23,7 +23,7 @@ const actEvery = 100 * time.Millisecond
 // A bot plays with a real client, and writes down all that it is told.
 type bot struct {
 	name string
-	conn *connection.Conn
+	conn transport
 
 	mu sync.Mutex
 	told
@@ -61,10 +61,21 @@ type heard struct {
 	at time.Time
 }
 
+// A transport keeps a bot's session connected.
+type transport interface {
+	Do(func(*connection.Machine, time.Duration))
+	Err() *connection.Error
+	Close()
+}
+
+func (m *match) newBot() (*bot, connection.Config) {
+	b := &bot{name: fmt.Sprintf("%s-bot%d", m.id, len(m.bots)), commands: map[uint64]string{}, told: told{finals: map[uint32]game.Tick{}}}
+	return b, connection.Config{Games: safeGames, Received: b.received, Hooks: player.Hooks{Event: b.event, Frame: b.frame, Action: b.action}}
+}
+
 func (m *match) addBot(via string) {
 	m.t.Helper()
-	b := &bot{name: fmt.Sprintf("%s-bot%d", m.id, len(m.bots)), commands: map[uint64]string{}, told: told{finals: map[uint32]game.Tick{}}}
-	config := connection.Config{Games: safeGames, Received: b.received, Hooks: player.Hooks{Event: b.event, Frame: b.frame, Action: b.action}}
+	b, config := m.newBot()
 	await(m.t, "a seat for "+b.name, func() error {
 		seat, err := try(m.cluster, api.Client.Join, api.Join{ID: m.id, Player: b.name, Via: via})
 		if err == nil {
@@ -74,7 +85,11 @@ func (m *match) addBot(via string) {
 		}
 		return err
 	})
-	random := rand.New(rand.NewPCG(*seed, uint64(m.made<<8+len(m.bots))))
+	m.drive(b, rand.New(rand.NewPCG(*seed, uint64(m.made<<8+len(m.bots)))))
+}
+
+// drive has a bot that is connected play until its session or the match's life ends.
+func (m *match) drive(b *bot, random *rand.Rand) {
 	m.bots = append(m.bots, b)
 	m.playing.Go(func() {
 		defer b.conn.Close()

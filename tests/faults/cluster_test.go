@@ -1,4 +1,4 @@
-//go:build faults && linux
+//go:build (faults || soak) && linux
 
 package faults
 
@@ -189,20 +189,22 @@ func (c *cluster) settle() {
 	for _, p := range c.nodes {
 		p.awaitReadyz(http.StatusOK)
 	}
-	await(c.t, "a whole cluster", func() error {
-		for range 4 { // any node answers
-			s, err := try(c, status, struct{}{})
-			if err != nil || len(s.Nodes) != len(c.nodes) {
-				return cmp.Or(err, fmt.Errorf("it has %d nodes", len(s.Nodes)))
-			}
-			for i, n := range s.Nodes {
-				if n.Status != "ready" || n.UDP == "" || !c.outside && i < 3 && !slices.Equal(n.Leads, []int{i}) {
-					return fmt.Errorf("%s is %s, and leads %v", n.Name, n.Status, n.Leads)
-				}
+	await(c.t, "a whole cluster", c.whole)
+}
+
+func (c *cluster) whole() error {
+	for range 4 { // any node answers
+		s, err := try(c, status, struct{}{})
+		if err != nil || len(s.Nodes) != len(c.nodes) {
+			return cmp.Or(err, fmt.Errorf("it has %d nodes", len(s.Nodes)))
+		}
+		for i, n := range s.Nodes {
+			if n.Status != "ready" || n.UDP == "" || !c.outside && i < 3 && !slices.Equal(n.Leads, []int{i}) {
+				return fmt.Errorf("%s is %s, and leads %v", n.Name, n.Status, n.Leads)
 			}
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 func (c *cluster) node(name string) *process { return c.nodes[name[0]-'a'] }

@@ -1,4 +1,4 @@
-//go:build faults && linux
+//go:build (faults || soak) && linux
 
 package faults
 
@@ -146,6 +146,9 @@ func (z *zone) add(b []byte) error {
 	e, index := epoch{number: le.Uint32(b[6:]), owner: string(b[35:end]), writer: le.Uint64(b[26:])}, le.Uint64(b[10:])
 	if int(e.number) == len(z.epochs)+1 {
 		z.epochs = append(z.epochs, e)
+	}
+	if len(z.epochs) == 0 {
+		return violate(3, "%s wrote record %d in epoch %d, and no first epoch has begun", e.owner, index, e.number)
 	}
 	current := &z.epochs[len(z.epochs)-1]
 	if index != z.records || e.number != current.number || e.writer != current.writer {

@@ -1,4 +1,4 @@
-//go:build faults && linux
+//go:build (faults || soak) && linux
 
 // Package faults breaks clusters of real processes while bots play and a backend sends commands, and
 // checks the invariants against the recorded history. docs/operations.md has its commands.

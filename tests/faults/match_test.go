@@ -1,4 +1,4 @@
-//go:build faults && linux
+//go:build (faults || soak) && linux
 
 package faults
 
@@ -45,6 +45,7 @@ type match struct {
 	stop    context.CancelFunc
 	life    context.Context
 	endsFor string // the reason for which it is meant to end
+	warmUp  bool   // it comes before the soak, and is not counted
 
 	mu      sync.Mutex
 	orders  []order

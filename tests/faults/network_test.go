@@ -1,4 +1,4 @@
-//go:build faults && linux
+//go:build (faults || soak) && linux
 
 package faults
 
@@ -47,6 +47,9 @@ func newNetwork(t testing.TB) *network {
 }
 
 func (n *network) ip(host int) string { return fmt.Sprintf("10.77.%d.%d", n.index, 10+host) }
+
+// bridge is the address of the bots and the backends.
+func (n *network) bridge() string { return fmt.Sprintf("10.77.%d.1", n.index) }
 
 func (n *network) addHost() host {
 	n.hosts++

@@ -1,4 +1,4 @@
-//go:build faults && linux
+//go:build (faults || soak) && linux
 
 package faults
 
@@ -21,13 +21,16 @@ const patience = 90 * time.Second
 // await waits until the condition has nothing to complain of.
 func await(t testing.TB, what string, condition func() error) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
-		err := condition()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("%s: gave up waiting for %s: %v", time.Now().Format(time.TimeOnly), what, err)
+	if err := within(patience, condition); err != nil {
+		t.Fatalf("%s: gave up waiting for %s: %v", time.Now().Format(time.TimeOnly), what, err)
+	}
+}
+
+// within returns the condition's last complaint, if it has had one for all of the time given.
+func within(d time.Duration, condition func() error) error {
+	for deadline := time.Now().Add(d); ; time.Sleep(50 * time.Millisecond) {
+		if err := condition(); err == nil || time.Now().After(deadline) {
+			return err
 		}
 	}
 }
