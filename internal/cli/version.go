@@ -11,14 +11,16 @@ const module = "github.com/tickmesh/tickmesh"
 
 type versionCmd struct{ jsonFlag }
 
+type versionReport struct {
+	Version  string              `json:"version"`
+	Protocol int                 `json:"protocol"`
+	Go       string              `json:"go"`
+	Platform string              `json:"platform"`
+	Games    map[string][]string `json:"games"`
+}
+
 func (c *versionCmd) Run(e *env) error {
-	v := struct {
-		Version  string              `json:"version"`
-		Protocol int                 `json:"protocol"`
-		Go       string              `json:"go"`
-		Platform string              `json:"platform"`
-		Games    map[string][]string `json:"games"`
-	}{"unknown", protocol.Version, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, map[string][]string{}}
+	v := versionReport{"unknown", protocol.Version, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, map[string][]string{}}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		// In a user's own program, tickmesh is a dependency.
 		for _, m := range append(info.Deps, &info.Main) {

@@ -1,0 +1,121 @@
+package compat
+
+import (
+	"archive/zip"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/replay"
+	"github.com/tickmesh/tickmesh/internal/secret"
+)
+
+// TestReleases opens what each release has left behind.
+func TestReleases(t *testing.T) {
+	t.Parallel()
+	if *release != "" {
+		folder := filepath.Join("testdata", "v"+*release)
+		check(t, os.RemoveAll(folder))
+		check(t, os.MkdirAll(folder, 0o750))
+		// A journal has a checkpoint every 10 s.
+		made := record(t, folder, 11*time.Second)
+		check(t, os.WriteFile(filepath.Join(folder, "manifest.json"), must(json.Marshal(made)), 0o600))
+	}
+	for folder, made := range releases(t) {
+		for name, test := range map[string]func(*testing.T, string, manifest){
+			"data folder": opensDataFolder, "replay files": opensReplayFiles, "captures": opensCaptures, "credentials": keepsCredentials,
+		} {
+			t.Run(filepath.Base(folder)+"/"+name, func(t *testing.T) { test(t, folder, made) })
+		}
+	}
+}
+
+// releases returns the manifests, by folder.
+func releases(t *testing.T) map[string]manifest {
+	found := map[string]manifest{}
+	for _, path := range must(filepath.Glob("testdata/v*/manifest.json")) {
+		var made manifest
+		check(t, json.Unmarshal(must(os.ReadFile(path)), &made))
+		found[filepath.Dir(path)] = made
+	}
+	if len(found) == 0 {
+		t.Fatal("there are no samples: run tools/baseline")
+	}
+	return found
+}
+
+func keepsCredentials(t *testing.T, _ string, made manifest) {
+	if s := must(secret.Parse([]byte(sampleSecret))); s.BackendPassword() != made.BackendPassword || s.AdminToken() != made.AdminToken {
+		t.Error("the same secret gives another backend password or admin token")
+	}
+}
+
+func (m sample) replaysAs(t *testing.T, got replay.Result) {
+	t.Helper()
+	want := m.Replay
+	if !got.Verified || got.Ticks == 0 || got.Ticks != want.Ticks || got.Hash != want.Hash || got.Reason != want.Reason || !reflect.DeepEqual(got.Epochs, want.Epochs) {
+		t.Errorf("%s replays as %+v, and once did as %+v", m.Request.ID, got, want)
+	}
+}
+
+func opensReplayFiles(t *testing.T, folder string, made manifest) {
+	for _, m := range made.Matches {
+		var got replay.Result
+		clitest.Start(t, nil, "replay", filepath.Join(folder, m.Request.ID+".replay"), "--json").JSON(&got)
+		m.replaysAs(t, got)
+	}
+}
+
+func opensDataFolder(t *testing.T, folder string, made manifest) {
+	archive, data := must(zip.OpenReader(filepath.Join(folder, "data.zip"))), t.TempDir()
+	defer archive.Close()
+	check(t, os.CopyFS(data, archive))
+	s := openSite(t, data)
+	for _, m := range made.Matches {
+		id := m.Request.ID
+		if again := ask(s, s.Create, m.Request); again.Mode != m.Request.Mode || (again.Status == "ended") == m.Running {
+			t.Errorf("the request that made %s now gives %+v", id, again)
+		}
+		if tick := s.command(id, backendCommand.Key); tick != m.CommandAt {
+			t.Errorf("the command of tick %d in %s is now in %d", m.CommandAt, id, tick)
+		}
+		if m.Running {
+			s.goesOn(m)
+			continue
+		}
+		got, err := replay.Verify(t.Context(), games, replay.Cluster(t.Context(), s.Conn, id), nil)
+		check(t, err)
+		m.replaysAs(t, *got)
+		if events := s.events(id); !reflect.DeepEqual(events, m.Events) {
+			t.Errorf("%s has the key events %+v, and once had %+v", id, events, m.Events)
+		}
+	}
+}
+
+// goesOn plays on in a match that the node has taken over from the release's journal, and ends it.
+func (s *site) goesOn(m sample) {
+	t, id := s.t, m.Request.ID
+	if got := ask(s, s.Get, id); got.Epoch < 2 || got.Final < uint32(m.Replay.LastTick) || len(got.Players) != 3 {
+		t.Errorf("%s had three players, and was final to tick %d; now it is %+v", id, m.Replay.LastTick, got)
+	}
+	s.connect(id, "ada")
+	s.command(id, "after the upgrade")
+	ask(s, s.End, id)
+	var events []api.Event
+	clitest.Eventually(t, "the end of "+id, func() bool {
+		events = s.events(id)
+		return len(events) > 0 && events[len(events)-1].Kind == "ended"
+	})
+	if n := len(m.Events); len(events) < n+2 || !reflect.DeepEqual(events[:n], m.Events) || events[len(events)-1].Seq != uint64(len(events)) {
+		t.Errorf("the key events of %s are %+v, which do not continue %+v", id, events, m.Events)
+	}
+	got, err := replay.Verify(t.Context(), games, replay.Cluster(t.Context(), s.Conn, id), nil)
+	if check(t, err); !got.Verified || got.FirstTick != 0 || got.LastTick <= m.Replay.LastTick {
+		t.Errorf("across the upgrade, %s replays as %+v", id, got)
+	}
+}
