@@ -5,21 +5,70 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// Mesh carries signals between the peers of team-mates.
-type Mesh any
+// Mesh carries notes between the peers of team-mates, on whichever nodes. It never blocks, and may
+// lose a note.
+type Mesh interface {
+	// Enter makes a visitor a member of a team. Deliver gets its signals, on another goroutine.
+	Enter(team string, visitor uint32, deliver func(*pb.MeshNote)) Membership
+	// STUN returns the servers that this node's players should use.
+	STUN() []string
+}
+
+// Membership is one peer's place in a team.
+type Membership interface {
+	Post(*pb.MeshNote)
+	Mates(self *pb.Mate, seek *pb.Seek) []*pb.Mate
+	Leave()
+}
 
 // signalling is the part of a peer that brings team-mates together.
-type signalling struct{}
+type signalling struct {
+	agent      *rendezvous.Agent // nil in a match without a mesh
+	membership Membership        // nil until the player opts in
+}
 
 // Welcomed and FromPlayer make a peer a gateway.MeshOutlet.
-func (p *peer) Welcomed(time.Duration, *pb.Welcome) {}
+func (p *peer) Welcomed(now time.Duration, w *pb.Welcome) {
+	if p.agent == nil {
+		p.agent = rendezvous.NewAgent(agentOutlet{p})
+	}
+	p.agent.Welcomed(now, w)
+}
 
-func (p *peer) FromPlayer(time.Duration, []byte) {}
+func (p *peer) FromPlayer(now time.Duration, message []byte) {
+	if p.agent != nil {
+		p.agent.FromPlayer(now, message)
+	}
+}
 
 // receiveMesh takes the messages that the rest of the peer does not know.
-func (p *peer) receiveMesh(actor.Context) {}
+func (p *peer) receiveMesh(c actor.Context) {
+	if note, ok := c.Message().(*pb.MeshNote); ok && p.agent != nil {
+		p.agent.Deliver(p.Pulse.Now(), note)
+	}
+}
 
-func (p *peer) leaveMesh() {}
+func (p *peer) leaveMesh() {
+	if p.membership != nil {
+		p.membership.Leave()
+	}
+}
+
+type agentOutlet struct{ *peer }
+
+func (o agentOutlet) ToPlayer(message []byte) { o.machine.SendMesh(o.Pulse.Now(), message) }
+func (o agentOutlet) Post(note *pb.MeshNote)  { o.membership.Post(note) }
+func (o agentOutlet) STUN() []string          { return o.Mesh.STUN() }
+
+func (o agentOutlet) Enter(team string, visitor uint32) {
+	root, self := o.root, o.context.Self()
+	o.membership = o.Mesh.Enter(team, visitor, func(note *pb.MeshNote) { root.Send(self, note) })
+}
+
+func (o agentOutlet) Mates(self *pb.Mate, seek *pb.Seek) []*pb.Mate {
+	return o.membership.Mates(self, seek)
+}

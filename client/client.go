@@ -43,6 +43,8 @@ type Client struct {
 	done chan struct{}
 }
 
+func init() { connection.Of = func(c any) *connection.Conn { return c.(*Client).conn } }
+
 // Connect uses a token from match.join, and returns once the player has the match's state. The
 // match may not have started. The context bounds only the call. A refusal is an [*Error].
 func Connect(ctx context.Context, token []byte, o Options) (*Client, error) {

@@ -56,6 +56,9 @@ type Conn struct {
 	err     *Error
 }
 
+// Of returns the Conn of a *client.Client. Package client sets it, for package mesh.
+var Of func(client any) *Conn
+
 // Dial returns once the session has been welcomed. The context bounds only that.
 func Dial(ctx context.Context, token []byte, config Config) (*Conn, error) {
 	if config.Listen == nil {

@@ -55,6 +55,8 @@ type Stats struct {
 type Machine struct {
 	Session *player.Session
 	Stats   Stats
+	// Beside, if set, is stepped after the lines, and says when to do so again. The mesh runs on it.
+	Beside func(now time.Duration) (next time.Duration)
 
 	open     func(*Line) (Socket, error)
 	lines    []*Line // the oldest first
@@ -169,6 +171,9 @@ func (m *Machine) Step(now time.Duration) (next time.Duration) {
 		if l.committed || m.wanted(l) {
 			next = min(next, l.wire.Update(now))
 		}
+	}
+	if m.Beside != nil {
+		next = min(next, m.Beside(now))
 	}
 	return next
 }

@@ -31,6 +31,7 @@ type Config struct {
 	GossipPort int
 	NATSPort   int
 	RoutePort  int
+	STUN       []string // HOST:PORT, for the mesh; default: this node's UDP address
 
 	PublicURL string
 	TLSCert   string
@@ -86,7 +87,7 @@ func (c Config) Resolve() (Config, error) {
 	c.Retention, c.MaxStore = cmp.Or(c.Retention, d.Retention), cmp.Or(c.MaxStore, d.MaxStore)
 	c.MaxMatches, c.MaxPeers = cmp.Or(c.MaxMatches, d.MaxMatches), cmp.Or(c.MaxPeers, d.MaxPeers)
 	c.DrainTimeout, c.Log = cmp.Or(c.DrainTimeout, d.DrainTimeout), cmp.Or(c.Log, slog.Default())
-	return c, cmp.Or(c.checkNumbers(), c.checkAddresses(), c.checkStore(), c.checkWeb())
+	return c, cmp.Or(c.checkNumbers(), c.checkAddresses(), c.checkStore(), c.checkWeb(), c.checkSTUN())
 }
 
 func (c Config) checkNumbers() error {

@@ -10,6 +10,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/link"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
+	"github.com/tickmesh/tickmesh/internal/protocol/mates"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
@@ -36,6 +37,13 @@ type Player struct {
 	// Game, if set, is what this client runs in place of the match's.
 	Game *game.Game
 
+	// Direct, if set, opts the player in to the mesh. It is the link that the player's calls get.
+	Direct *link.Link
+	// Mates is the mesh's settings, but for Open and Seed.
+	Mates mates.Config
+	// Forge, if set, changes each message that the client sends to a mate.
+	Forge func(*pb.Direct)
+
 	Spectator bool
 	Delay     time.Duration // of a spectator
 
@@ -50,6 +58,8 @@ type Player struct {
 // Client does what package client does with sockets and timers.
 type Client struct {
 	Session *player.Session
+	// Mesh is nil before the first Welcome, and without Player.Direct.
+	Mesh *mates.Mesh
 	// Bytes and Packets are by link.Direction, as sent.
 	Bytes, Packets [2]int
 	// Journeys and Discarded count what its gateways have reported.
@@ -66,7 +76,7 @@ type Client struct {
 	alarm  alarm
 	delays []time.Duration
 
-	heldUntil, cutUntil time.Duration
+	heldUntil, cutUntil, directCutUntil time.Duration
 
 	testimony
 }
@@ -216,6 +226,9 @@ func (c *Client) Flush() {
 	next := now + time.Second
 	for _, k := range c.conns {
 		next = min(next, c.Session.Flush(now, k.link))
+	}
+	if c.joinMesh(); c.Mesh != nil {
+		next = min(next, c.Mesh.Step(now))
 	}
 	c.alarm.wake(&c.match.agenda, max(c.config.Clock.when(next), c.match.now+time.Microsecond))
 }

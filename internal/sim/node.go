@@ -8,6 +8,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -28,6 +29,7 @@ type node struct {
 	down  bool
 	feed  gateway.Feed
 	conns []*conn
+	teams map[string]*rendezvous.Board
 }
 
 func (n *node) now() time.Duration { return n.clock.read(n.match.now) }
@@ -86,7 +88,7 @@ func (n *node) crash(outage time.Duration) {
 	for _, c := range n.conns {
 		c.hangUp()
 	}
-	n.down, n.conns, n.feed = true, nil, gateway.Feed{}
+	n.down, n.conns, n.teams, n.feed = true, nil, nil, gateway.Feed{}
 	for _, h := range m.hosts {
 		h.gone = h.gone || h.node == n
 	}
@@ -106,6 +108,7 @@ type conn struct {
 	peer    *gateway.Peer // nil before the first packet, and once the gateway has closed it
 	closed  bool          // by the gateway
 	heardAt time.Duration
+	signalling
 }
 
 func (c *conn) hangUp() { c.peer, c.closed = nil, true }

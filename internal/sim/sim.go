@@ -30,6 +30,7 @@ type Config struct {
 	StateReplication bool
 	Budget           uint32 // bytes of entities a second
 	MinPlayers       int
+	Mesh             bool
 
 	// OnFrame, if set, is told of each frame that the zone publishes.
 	OnFrame func(*pb.Frame)
@@ -54,6 +55,7 @@ type Match struct {
 	journal journal
 	ending  bool
 	faults  []error
+	ends    []*end // of the mesh's links
 }
 
 // New makes a match on the first node, which waits for its players.
@@ -63,7 +65,7 @@ func New(c Config) (_ *Match, err error) {
 	}
 	m := &Match{config: c, games: protocol.Games{c.Game}, random: rand.New(rand.NewPCG(c.Seed, 0))}
 	m.spec = &pb.Spec{Match: "sim", Nonce: 1, Game: c.Game.Name, GameVersion: c.Game.Version, Seed: c.Seed,
-		Options: []byte(c.Options), StateReplication: c.StateReplication, Budget: c.Budget, MinPlayers: uint32(c.MinPlayers),
+		Options: []byte(c.Options), Mesh: c.Mesh, StateReplication: c.StateReplication, Budget: c.Budget, MinPlayers: uint32(c.MinPlayers),
 		MaxPlayers: uint32(cmp.Or(c.Game.MaxPlayers, protocol.MaxPlayers)), IdleTimeout: time.Hour.Microseconds()}
 	protocol.SetConfig(m.spec, c.Zone)
 	genesis, err := master.Genesis(c.Game, m.spec, &pb.Roster{})

@@ -50,6 +50,18 @@ func (s *Session) load(w *pb.Welcome) (err error) {
 // predicts reports whether the player's view runs ahead of the zone.
 func (s *Session) predicts() bool { return s.config.Mode != zones.Lockstep }
 
+// guessing reports whether the client runs ticks that the zone has not shown. In lockstep it takes
+// a mesh for that.
+func (s *Session) guessing() bool { return s.predicts() || s.shortcut != nil }
+
+// complete returns the last tick that the client has run with everybody's actions.
+func (s *Session) complete() game.Tick {
+	if s.predicts() {
+		return s.shown
+	}
+	return max(s.shown, s.viewed)
+}
+
 // guess puts each unconfirmed action into the tick that the zone is expected to give it.
 func (s *Session) guess() []zones.Entry {
 	floor := s.sealed + 1
@@ -57,7 +69,7 @@ func (s *Session) guess() []zones.Entry {
 		floor = max(floor, s.pending[s.confirmed-1].Tick)
 	}
 	s.guesses = s.guesses[:0]
-	for i := s.confirmed; s.predicts() && i < len(s.pending) && s.pending[i].stamped; i++ {
+	for i := s.confirmed; s.guessing() && i < len(s.pending) && s.pending[i].stamped; i++ {
 		a := &s.pending[i]
 		floor = max(floor, s.pace.Place(s.config.TickAt(a.sent)))
 		a.Tick = floor
@@ -71,7 +83,7 @@ func (s *Session) seal(to game.Tick, hash *uint32) {
 	if s.sealed = to; s.sim == nil {
 		return
 	}
-	s.sim.Guess(s.guess())
+	s.sim.Guess(s.withHints(s.guess()))
 	if err := s.sim.Seal(to, nil); err != nil {
 		s.spoil(to, err)
 	} else if hash != nil && s.desync == nil {
@@ -103,10 +115,13 @@ func (s *Session) spoil(tick game.Tick, fault error) {
 // shows at once. A client that has predicted a whole window ahead waits.
 func (s *Session) viewTick(now time.Duration) game.Tick {
 	stamp, ok := s.stamp(now)
-	if !ok || s.parting || !s.predicts() || s.status.GetPhase() != pb.Phase_PHASE_RUNNING {
+	if !ok || s.parting || !s.guessing() || s.status.GetPhase() != pb.Phase_PHASE_RUNNING {
 		return s.shown
 	}
 	ahead := min(s.pace.Place(s.config.TickAt(stamp)), s.shown+s.config.Horizon()+s.pace.Delay)
+	if !s.predicts() {
+		ahead = s.agreed()
+	}
 	s.viewed = max(s.viewed, ahead, s.shown)
 	return s.viewed
 }
@@ -121,7 +136,7 @@ func (s *Session) State(now time.Duration) (game.State, game.Tick) {
 	if s.sim == nil {
 		return nil, 0
 	}
-	s.respond(now, tick, s.predicts())
+	s.respond(now, tick, s.guessing())
 	return s.sim.State(), tick
 }
 
@@ -129,7 +144,7 @@ func (s *Session) State(now time.Duration) (game.State, game.Tick) {
 func (s *Session) predict(now time.Duration) game.Tick {
 	s.stampAll(now)
 	tick := s.viewTick(now)
-	s.sim.Guess(s.guess())
+	s.sim.Guess(s.withHints(s.guess()))
 	rollback, err := s.sim.Run(tick)
 	if err != nil {
 		s.spoil(tick, err)
@@ -156,7 +171,7 @@ func (s *Session) rewind(stamp time.Duration) uint8 {
 		return 0
 	}
 	tick := s.pace.Place(s.config.TickAt(stamp))
-	return uint8(min(tick-min(tick, s.shown), 255))
+	return uint8(min(tick-min(tick, s.complete()), 255))
 }
 
 // States returns how many copies of the game's state the client is keeping.

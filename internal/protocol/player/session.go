@@ -57,7 +57,7 @@ type Session struct {
 	seat                 game.Seat
 	ticket               uint32
 	visitor, visit       uint32
-	node                 string
+	team, node           string
 	epoch                uint32
 	status               *pb.Status
 	pace                 zones.Pace
@@ -71,6 +71,7 @@ type Session struct {
 	replica
 	steering
 	picture
+	direct
 }
 
 // NewSession makes a session. Its id must be random, and not zero.
@@ -84,6 +85,7 @@ type Info struct {
 	Status               *pb.Status
 	Seat                 game.Seat
 	Visitor, Visit       uint32 // the player's number in the match, and its changes of zone
+	Team                 string
 	Node                 string
 	Epoch                uint32
 	Shown, Sealed, Final game.Tick
@@ -93,7 +95,7 @@ type Info struct {
 
 // Info returns where the session stands.
 func (s *Session) Info() Info {
-	i := Info{Spec: s.spec, Status: s.status, Seat: s.seat, Visitor: s.visitor, Visit: s.visit, Node: s.node, Epoch: s.epoch,
+	i := Info{Spec: s.spec, Status: s.status, Seat: s.seat, Visitor: s.visitor, Visit: s.visit, Team: s.team, Node: s.node, Epoch: s.epoch,
 		Shown: s.shown, Sealed: s.sealed, Final: s.final}
 	for j := range s.pending {
 		i.Pending += s.pending[j].count
@@ -219,6 +221,7 @@ func (s *Session) enter(now time.Duration, packed []byte) (err error) {
 		}
 		if s.sim != nil {
 			s.sim.Add(*e)
+			s.remember(e)
 		}
 	}
 	return nil

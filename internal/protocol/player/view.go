@@ -14,12 +14,14 @@ import (
 
 // picture is what View draws from.
 type picture struct {
-	game    game.Game     // without its functions, for a client that does not have it
-	scene   *render.Scene // under input replication, nil until the first View
-	newest  []game.Entity // the last table that the zone has shown
-	drawn   []render.Entity
-	tables  []table // of the client's own simulation, by tick, from just before the shown one
-	stepped bool    // some have changed
+	game       game.Game     // without its functions, for a client that does not have it
+	scene      *render.Scene // under input replication, nil until the first View
+	newest     []game.Entity // the last table that the zone has shown
+	newestTick game.Tick
+	predicted  []game.Entity // for Avatar
+	drawn      []render.Entity
+	tables     []table // of the client's own simulation, by tick, from just before the shown one
+	stepped    bool    // some have changed
 }
 
 type table struct {
@@ -51,7 +53,9 @@ func (s *Session) View(now time.Duration) []render.Entity {
 		return s.still()
 	}
 	s.lead(at)
-	s.drawn = s.scene.View(s.drawn[:0], at)
+	if s.drawn = s.scene.View(s.drawn[:0], at); s.shortcut != nil {
+		s.shortcut.Draw(now, s.drawn)
+	}
 	return s.drawn
 }
 
@@ -102,7 +106,7 @@ func (s *Session) setStage(w *pb.Welcome, newEpoch bool) {
 // show gives the scene a table that the zone has shown.
 func (s *Session) show(now time.Duration, tick game.Tick, entities []game.Entity) {
 	if tick >= s.shown || s.spec.StateReplication {
-		s.newest = append(s.newest[:0], entities...)
+		s.newest, s.newestTick = append(s.newest[:0], entities...), tick
 	}
 	if at, flowing := s.sceneTime(now); flowing {
 		s.scene.Add(tick, at, entities)
@@ -140,7 +144,7 @@ func (s *Session) handTables(now time.Duration) {
 	old := 0
 	for i := range s.tables {
 		t := &s.tables[i]
-		if t.fresh && t.tick <= s.shown {
+		if t.fresh && t.tick <= s.complete() {
 			t.fresh = false
 			s.show(now, t.tick, t.entities)
 		}

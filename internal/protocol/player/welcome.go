@@ -33,6 +33,7 @@ func (s *Session) welcome(now time.Duration, l *Link, w *pb.Welcome) (err error)
 	s.keepTime(l, w)
 	if s.setStage(w, w.Epoch != s.epoch); w.Epoch != s.epoch {
 		s.unstamp()
+		s.forgetHints(l)
 		// An earlier session's last actions, which this one's numbers went on from, may be void.
 		s.first = min(s.first, w.AcceptedActions+1)
 	}
@@ -42,6 +43,7 @@ func (s *Session) welcome(now time.Duration, l *Link, w *pb.Welcome) (err error)
 	s.setStatus(w.Status)
 	s.Stats.Welcomes++
 	s.account(now, w)
+	s.recent, s.recentFrom = s.recent[:0], s.sealed
 	if err := s.load(w); err != nil {
 		return err
 	}
@@ -65,7 +67,7 @@ func (s *Session) arrive(w *pb.Welcome) (err error) {
 		s.first, s.lastEvent = w.AcceptedActions+1, w.LastEvent
 	}
 	s.spec, s.seat, s.ticket, s.visitor, s.visit = w.Spec, game.Seat(w.Seat), w.Ticket, w.Visitor, w.Visit
-	s.epoch, s.turn, s.sim, s.scene = 0, 0, nil, nil
+	s.team, s.epoch, s.turn, s.sim, s.scene = w.Team, 0, 0, nil, nil
 	s.track, s.applied = s.track[:0], 0
 	for i := range s.pending {
 		s.pending[i].stamped = false

@@ -66,7 +66,7 @@ func (s *Scene) absorb() {
 		if d == nil || own && !ownKept || !own && !othersKept {
 			continue
 		}
-		d.offset = d.offset.plus(d.Pos, 1).plus(e.Pos, -1)
+		d.offset = d.offset.Plus(d.Pos, 1).Plus(e.Pos, -1)
 		d.turn = wrap(d.turn + d.Angle - e.Angle)
 		if !own {
 			s.stats.Others.add(d.Pos.Distance(e.Pos))
@@ -75,7 +75,7 @@ func (s *Scene) absorb() {
 	// The avatar is judged at a whole tick: new controls change the tick under way, and are no error.
 	was := &s.drawnAvatar
 	if is := s.own.before(float64(was.tick)); was.ok && is.ok && is.tick == was.tick && same(&was.Entity, &is.Entity) {
-		s.stats.Own.add(vec(was.Pos).Distance(vec(is.Pos)))
+		s.stats.Own.add(VecOf(was.Pos).Distance(VecOf(is.Pos)))
 	}
 }
 
@@ -89,8 +89,8 @@ func (s *Scene) fade(view []Entity, elapsed time.Duration) {
 		now := drawn{Entity: *e}
 		// An offset that is too small to see is dropped, before it decays into slow denormal numbers.
 		if d := find(&list, &e.State); d != nil && d.offset.Distance(Vec{})+math.Abs(d.turn) > 1e-6 {
-			now.offset, now.turn = Vec{}.plus(d.offset, left), d.turn*left
-			e.Pos, e.Angle = e.Pos.plus(now.offset, 1), wrap(e.Angle+now.turn)
+			now.offset, now.turn = Vec{}.Plus(d.offset, left), d.turn*left
+			e.Pos, e.Angle = e.Pos.Plus(now.offset, 1), wrap(e.Angle+now.turn)
 		}
 		s.drawn = append(s.drawn, now)
 	}

@@ -9,14 +9,15 @@ import (
 // Vec is a position in the game's unit of length.
 type Vec struct{ X, Y, Z float64 }
 
-func vec(v game.Vec) Vec { return Vec{float64(v.X), float64(v.Y), float64(v.Z)} }
+// VecOf converts a game's vector.
+func VecOf(v game.Vec) Vec { return Vec{float64(v.X), float64(v.Y), float64(v.Z)} }
 
-// plus returns v + w*k.
-func (v Vec) plus(w Vec, k float64) Vec { return Vec{v.X + w.X*k, v.Y + w.Y*k, v.Z + w.Z*k} }
+// Plus returns v + w*k.
+func (v Vec) Plus(w Vec, k float64) Vec { return Vec{v.X + w.X*k, v.Y + w.Y*k, v.Z + w.Z*k} }
 
 // Distance returns how far w is from v.
 func (v Vec) Distance(w Vec) float64 {
-	d := v.plus(w, -1)
+	d := v.Plus(w, -1)
 	return math.Sqrt(d.X*d.X + d.Y*d.Y + d.Z*d.Z)
 }
 
@@ -45,15 +46,15 @@ func same(a, b *game.Entity) bool {
 // place returns where a is some ticks later: on its way to next, which is span ticks after it, or
 // by dead reckoning if next is nil or has jumped.
 func (s *Scene) place(a, next *game.Entity, ticks, span float64) Entity {
-	e := Entity{Pos: vec(a.Pos), Angle: wrap(float64(a.Angle) * radians), State: *a}
+	e := Entity{Pos: VecOf(a.Pos), Angle: wrap(float64(a.Angle) * radians), State: *a}
 	switch {
 	case ticks <= 0:
 	case next != nil && same(a, next):
-		e.Pos = e.Pos.plus(vec(next.Pos).plus(e.Pos, -1), ticks/span)
+		e.Pos = e.Pos.Plus(VecOf(next.Pos).Plus(e.Pos, -1), ticks/span)
 		e.Angle = wrap(e.Angle + float64(next.Angle.Sub(a.Angle))*radians*ticks/span)
 	default:
 		t := min(ticks, s.horizon)
-		e.Pos = e.Pos.plus(vec(a.Vel), t).plus(vec(a.Acc), t*(t+1)/2)
+		e.Pos = e.Pos.Plus(VecOf(a.Vel), t).Plus(VecOf(a.Acc), t*(t+1)/2)
 	}
 	return e
 }

@@ -151,6 +151,11 @@ func (p *prediction) before(at float64) sample {
 	return sample{}
 }
 
+// Avatar returns the player's avatar as it is predicted for a moment, with nothing faded.
+func (s *Scene) Avatar(now time.Duration) (Entity, bool) {
+	return s.sampleAvatar(s.ticks(now + s.lead))
+}
+
 func (s *Scene) sampleAvatar(at float64) (Entity, bool) {
 	p := &s.own
 	if len(p.track) == 0 {

@@ -101,7 +101,7 @@ func TestDeadReckoningStopsAtTheHorizon(t *testing.T) {
 	for n := range 10 {
 		want := e
 		want.Coast(uint16(min(n, 3)))
-		if got := s.View(nil, time.Duration(n+1)*tick)[0].Pos; got != vec(want.Pos) {
+		if got := s.View(nil, time.Duration(n+1)*tick)[0].Pos; got != VecOf(want.Pos) {
 			t.Errorf("after %d ticks: at %v, want %v", n, got, want.Pos)
 		}
 	}
@@ -162,7 +162,7 @@ func positionErrors(play entitytest.Play) (reckoned, held float64) {
 				n, part := math.Modf(max(s.ticks(now-s.Delay()), 0))
 				a, b := avatar(play.Tables[int(n)], e.State.Owner), avatar(play.Tables[int(n)+1], e.State.Owner)
 				if e.State.Avatar && a != nil && same(a, &e.State) && same(a, b) {
-					sum += e.Pos.Distance(Vec{}.plus(vec(a.Pos), 1-part).plus(vec(b.Pos), part))
+					sum += e.Pos.Distance(Vec{}.Plus(VecOf(a.Pos), 1-part).Plus(VecOf(b.Pos), part))
 					count++
 				}
 			}
@@ -193,7 +193,7 @@ func TestMovePredictsTheAvatarExactly(t *testing.T) {
 			// Only a death or a respawn is beyond what Move can know.
 			want := avatar(play.Tables[n], 3)
 			if e.State.AvatarOf(3) && same(&e.State, want) && want.Fields[arena.FieldHealth] > 0 {
-				if exact++; e.Pos.Distance(vec(want.Pos)) > 1 {
+				if exact++; e.Pos.Distance(VecOf(want.Pos)) > 1 {
 					t.Fatalf("tick %d: the avatar is drawn at %v, want %v", n, e.Pos, want.Pos)
 				}
 			}
@@ -261,7 +261,7 @@ func TestRewindNamesTheTickThatIsDrawn(t *testing.T) {
 		run(s, schedule(200, 30*ms, 5), runner, 7*ms, func(now time.Duration) {
 			if view := s.View(nil, now); now > time.Second {
 				judged := runner(game.Tick((now+lead)/tick) + 1 - game.Tick(s.Rewind(now)))[0].Pos
-				if view[0].Pos.Distance(vec(judged)) > 20.001 {
+				if view[0].Pos.Distance(VecOf(judged)) > 20.001 {
 					t.Fatalf("at %v the target is drawn at %v, and judged at %v", now, view[0].Pos, judged)
 				}
 			}

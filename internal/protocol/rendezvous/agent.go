@@ -1,0 +1,166 @@
+// Package rendezvous is the node's part in the mesh: it tells a player of its team-mates, and passes
+// their signals on. It is pure: the peer actor and the lab do its I/O.
+//
+// A player says only whom a signal is for. Who it is from, and in which team, is the zone's word.
+package rendezvous
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// Version is that of the messages of mesh.proto.
+const Version = 1
+
+// Limits. docs/mesh.md explains them.
+const (
+	MaxLinks  = 8  // of a player
+	Preferred = 12 // mates who are listed besides the linked ones
+	MaxNear   = 32 // seats in a Seek
+	MaxSTUN   = 4  // servers
+
+	// SeekEvery is how often a client renews its wish to take part, and lease for how long that holds.
+	SeekEvery = time.Second
+	lease     = 5 * time.Second
+	// announceEvery lets one announcement of two be lost within the lease.
+	announceEvery = 1900 * time.Millisecond
+
+	// Messages a second, from a player and to it. Eight calls at once take 17.
+	rate, burst = 30, 60
+	// seekAtLeast spaces the answers, each of which goes through the whole team.
+	seekAtLeast = 200 * time.Millisecond
+)
+
+// Outlet is an Agent's I/O.
+type Outlet interface {
+	// ToPlayer is lent a message for Down.mesh.
+	ToPlayer(message []byte)
+	// Enter has the signals for a member of a team brought to Deliver from now on.
+	Enter(team string, visitor uint32)
+	// Post gives a note, which nobody changes afterwards, to every node that has members of the team.
+	Post(*pb.MeshNote)
+	// Mates is Board.Mates, of the team's board on this node.
+	Mates(self *pb.Mate, seek *pb.Seek) []*pb.Mate
+	STUN() []string
+	// Discarded tells of a message that changed nothing: "malformed" or "flood".
+	Discarded(reason string)
+}
+
+// Agent acts for one connection. It has no timer: the player's Seeks drive it.
+type Agent struct {
+	out  Outlet
+	team string
+	self *pb.Mate // replaced, never changed
+
+	entered               bool
+	soughtAt, announcedAt time.Duration
+	announced             *pb.Mate
+	up, down              Allowance
+}
+
+// NewAgent makes an agent, which does nothing before a Welcome that names a team.
+func NewAgent(out Outlet) *Agent { return &Agent{out: out} }
+
+// Welcomed takes the zone's word on who the player is.
+func (a *Agent) Welcomed(now time.Duration, w *pb.Welcome) {
+	if w.Team == "" || !w.Spec.GetMesh() {
+		return
+	}
+	a.team = fmt.Sprintf("%s %d %s", w.Spec.Match, w.Spec.Nonce, w.Team) // an id has no space
+	if self := (&pb.Mate{Visitor: w.Visitor, Visit: w.Visit, Seat: w.Seat, Player: w.Player, Zone: w.Spec.Zone}); !self.EqualVT(a.self) {
+		if a.self = self; a.willing(now) {
+			a.announce(now)
+		}
+	}
+}
+
+func (a *Agent) willing(now time.Duration) bool { return a.entered && now-a.soughtAt < lease }
+
+func (a *Agent) announce(now time.Duration) {
+	a.announced, a.announcedAt = a.self, now
+	a.out.Post(&pb.MeshNote{Version: Version, From: a.self})
+}
+
+// FromPlayer is lent an Up.mesh.
+func (a *Agent) FromPlayer(now time.Duration, message []byte) {
+	if !a.up.Take(now, rate, burst) {
+		a.out.Discarded("flood")
+		return
+	}
+	up := new(pb.MeshUp)
+	if err := up.UnmarshalVT(message); err != nil || up.Version != Version || !wellFormed(up) {
+		a.out.Discarded("malformed")
+		return
+	}
+	switch {
+	case a.self == nil:
+	case up.Seek != nil:
+		a.seek(now, up.Seek)
+	case a.willing(now) && up.Signal.To != a.self.Visitor:
+		a.out.Post(&pb.MeshNote{Version: Version, From: a.self, Signal: clean(up.Signal)})
+	}
+}
+
+func wellFormed(up *pb.MeshUp) bool {
+	if s := up.Signal; s != nil {
+		return up.Seek == nil && (s.Offer == nil || s.Answer == nil && ValidEndpoint(s.Offer)) && (s.Answer == nil || ValidEndpoint(s.Answer))
+	}
+	return up.Seek != nil && len(up.Seek.Near) <= MaxNear && len(up.Seek.Linked) <= MaxLinks
+}
+
+func (a *Agent) seek(now time.Duration, seek *pb.Seek) {
+	if !a.entered {
+		a.entered = true
+		a.out.Enter(a.team, a.self.Visitor)
+	} else if now-a.soughtAt < seekAtLeast {
+		return
+	}
+	if a.soughtAt = now; a.announced != a.self || now-a.announcedAt >= announceEvery {
+		a.announce(now)
+	}
+	down := a.message()
+	for i, mate := range a.out.Mates(a.self, seek) {
+		entry := a.describe(mate, i+1)
+		if down.SizeVT()+entry.SizeVT()+3 > protocol.MaxMesh {
+			a.out.ToPlayer(protocol.Marshal(nil, down))
+			down = a.message()
+		}
+		down.Mates = append(down.Mates, entry)
+	}
+	a.out.ToPlayer(protocol.Marshal(nil, down))
+}
+
+func (a *Agent) message() *pb.MeshDown {
+	return &pb.MeshDown{Version: Version, Visit: a.self.Visit, Stun: a.out.STUN()}
+}
+
+func (a *Agent) describe(m *pb.Mate, rank int) *pb.Mate {
+	return &pb.Mate{Visitor: m.Visitor, Visit: m.Visit, Seat: m.Seat, Player: m.Player, Here: m.Zone == a.self.Zone, Rank: uint32(rank)}
+}
+
+// Deliver takes a team-mate's note with a signal for this player.
+func (a *Agent) Deliver(now time.Duration, note *pb.MeshNote) {
+	if a.willing(now) && a.down.Take(now, rate, burst) {
+		a.out.ToPlayer(protocol.Marshal(nil, &pb.MeshDown{Version: Version, Visit: a.self.Visit,
+			Mates: []*pb.Mate{a.describe(note.From, 0)}, Signal: note.Signal}))
+	}
+}
+
+// Allowance is a token bucket, which is full at first.
+type Allowance struct {
+	spent float64
+	at    time.Duration
+}
+
+// Take reports whether one more is within a rate for each second, and a burst.
+func (a *Allowance) Take(now time.Duration, rate, burst float64) bool {
+	a.spent, a.at = max(a.spent-max(now-a.at, 0).Seconds()*rate, 0), now
+	if a.spent+1 > burst {
+		return false
+	}
+	a.spent++
+	return true
+}
