@@ -75,8 +75,15 @@ func (t testimony) against(z *zone) error {
 	if n := len(z.stream); t.endsFor != "" && (n == 0 || z.stream[n-1].Kind != protocol.EventEnded || z.stream[n-1].Reason != t.endsFor) {
 		return violate(2, "the stream's %d key events do not close with the end, for %q", n, t.endsFor)
 	}
+	if err := z.relaysAll(t.endsFor != ""); err != nil {
+		return err
+	}
 	for i, b := range t.bots {
-		if err := errors.Join(b.commandsAgainst(z), b.eventsAgainst(z), b.ticksAgainst(z)); err != nil {
+		events := b.eventsAgainst
+		if len(z.past.Spec.GetZones()) > 0 {
+			events = b.travelsAgainst
+		}
+		if err := errors.Join(b.commandsAgainst(z), events(z), b.ticksAgainst(z)); err != nil {
 			return fmt.Errorf("%s: %w", t.match.bots[i].name, err)
 		}
 	}
@@ -124,9 +131,9 @@ func (b told) eventsAgainst(z *zone) error {
 }
 
 func (b told) ticksAgainst(z *zone) error {
-	for number, final := range b.finals {
-		if int(number) > len(z.epochs) || final > z.epochs[number-1].last {
-			return violate(3, "epoch %d told it that tick %d was final, and the journal has %+v", number, final, z.epochs)
+	for r, final := range b.finals {
+		if epochs := z.named(r.zone).epochs; int(r.epoch) > len(epochs) || final > epochs[r.epoch-1].last {
+			return violate(3, "%+v told it that tick %d was final, and the journal has %+v", r, final, epochs)
 		}
 	}
 	if b.stats.Desyncs > 0 {

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,10 +47,17 @@ type told struct {
 	fates   []fate
 	settled uint64 // actions that have had their last word
 	events  []heard
-	finals  map[uint32]game.Tick // the highest in each epoch
+	finals  map[reign]game.Tick // the highest in each
 	stats   player.Stats
 	wrong   []error
 	sawEnd  bool
+	visits  uint32
+}
+
+// A reign is an epoch of a zone.
+type reign struct {
+	zone  string
+	epoch uint32
 }
 
 type fate struct {
@@ -59,6 +68,8 @@ type fate struct {
 type heard struct {
 	*pb.Event
 	at time.Time
+	// The bot's changes of zone, before and after the packet that brought it.
+	before, after uint32
 }
 
 // A transport keeps a bot's session connected.
@@ -69,7 +80,7 @@ type transport interface {
 }
 
 func (m *match) newBot() (*bot, connection.Config) {
-	b := &bot{name: fmt.Sprintf("%s-bot%d", m.id, len(m.bots)), commands: map[uint64]string{}, told: told{finals: map[uint32]game.Tick{}}}
+	b := &bot{name: fmt.Sprintf("%s-bot%d", m.id, len(m.bots)), commands: map[uint64]string{}, told: told{finals: map[reign]game.Tick{}}}
 	return b, connection.Config{Games: safeGames, Received: b.received, Hooks: player.Hooks{Event: b.event, Frame: b.frame, Action: b.action}}
 }
 
@@ -146,7 +157,7 @@ func (b *bot) event(e *pb.Event) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.events = append(b.events, heard{&pb.Event{Seq: e.Seq, Tick: e.Tick, Kind: e.Kind, Data: append([]byte(nil), e.Data...)}, time.Now()})
+	b.events = append(b.events, heard{&pb.Event{Seq: e.Seq, Tick: e.Tick, Kind: e.Kind, Data: append([]byte(nil), e.Data...)}, time.Now(), b.info.Visit, math.MaxUint32})
 }
 
 // frame measures the time between new ticks. Going back to the final tick after a failover is none.
@@ -166,12 +177,17 @@ func (b *bot) received(m *connection.Machine, _ time.Duration) {
 	info := m.Session.Info()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if info.Epoch != b.info.Epoch {
+	for i := len(b.events) - 1; i >= 0 && b.events[i].after == math.MaxUint32; i-- {
+		b.events[i].after = info.Visit
+	}
+	if info.Epoch != b.info.Epoch || info.Visit != b.info.Visit {
 		b.epochAt = info.Final
 	}
 	if info.Spec != nil && m.Session.Refusal() == nil && info.Status.GetPhase() != pb.Phase_PHASE_ENDED {
-		b.finals[info.Epoch] = max(b.finals[info.Epoch], info.Final)
+		r := reign{info.Spec.Zone, info.Epoch}
+		b.finals[r] = max(b.finals[r], info.Final)
 	}
+	b.visits = info.Visit
 	b.info, b.stats, b.gateway = info, m.Session.Stats, m.Gateway().Addr().String()
 }
 
@@ -206,6 +222,7 @@ func (b *bot) testimony() told {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	t := b.told
+	t.events = slices.Clone(t.events)
 	if t.finals, t.sawEnd = maps.Clone(t.finals), over; over && b.settled != b.issued {
 		t.wrong = []error{errors.Join(t.wrong...), fmt.Errorf("it was told of %d of its %d actions", b.settled, b.issued)}
 	}

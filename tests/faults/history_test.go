@@ -30,13 +30,14 @@ type history struct {
 	broken []error
 }
 
-// A zone is the final history of one match.
+// A zone is a final history. A main zone stands for its match.
 type zone struct {
+	outlying map[string]*zone // of a main zone, by name
 	past     *master.Past
 	records  uint64
 	epochs   []epoch
-	commands map[string]game.Tick
-	events   []*pb.Event // in the journal
+	commands map[string]game.Tick // of the whole match, so that one in two zones shows
+	events   []*pb.Event          // in the journal
 	stream   []streamed
 	spoilt   bool // it cannot be followed any further
 }
@@ -69,9 +70,20 @@ func violate(invariant int, format string, args ...any) error {
 
 func (h *history) zone(match string) *zone {
 	if h.zones[match] == nil {
-		h.zones[match] = &zone{past: master.NewPast(safeGames), commands: map[string]game.Tick{}}
+		h.zones[match] = &zone{past: master.NewPast(safeGames), commands: map[string]game.Tick{}, outlying: map[string]*zone{}}
 	}
 	return h.zones[match]
+}
+
+// named returns one of a main zone's match's zones.
+func (z *zone) named(name string) *zone {
+	if name == "" || name == protocol.MainZone {
+		return z
+	}
+	if z.outlying[name] == nil {
+		z.outlying[name] = &zone{past: master.NewPast(safeGames), commands: z.commands}
+	}
+	return z.outlying[name]
 }
 
 // update reads what is new. The events come first, so that each must be in the journal by then.
@@ -129,14 +141,15 @@ func (h *history) event(m *nats.Msg) error {
 }
 
 func (h *history) record(m *nats.Msg) error {
-	match := strings.Split(m.Header.Get("Nats-Subject"), ".")[4]
-	z := h.zone(match)
+	subject := strings.Split(m.Header.Get("Nats-Subject"), ".")
+	match, name := subject[4], subject[5]
+	z := h.zone(match).named(name)
 	if z.spoilt {
 		return nil
 	}
 	if err := z.add(m.Data); err != nil {
 		z.spoilt = true
-		return fmt.Errorf("%s: %w", match, err)
+		return fmt.Errorf("%s, zone %s: %w", match, name, err)
 	}
 	return nil
 }

@@ -163,12 +163,15 @@ func (s *soak) tally(t testimony, z *zone) {
 		return
 	}
 	s.count("matches that passed the audit", 1)
-	s.count("takeovers and handovers", len(z.epochs)-1)
+	for _, each := range append(slices.Collect(maps.Values(z.outlying)), z) {
+		s.count("takeovers and handovers", max(len(each.epochs)-1, 0))
+		s.count("audited: journal records", int(each.records))
+	}
 	s.count("audited: final commands", len(z.commands))
 	s.count("audited: key events", len(z.stream))
-	s.count("audited: journal records", int(z.records))
 	for _, b := range t.bots {
 		s.count("audited: clients' hashes", b.stats.HashesChecked)
+		s.count("players' changes of zone", int(b.visits))
 		for _, f := range b.fates {
 			if f.stage == player.Dropped {
 				s.count("audited: commands reported as dropped", 1)
