@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, faults, jaeger, soak]
+  build-tags: [browser, faults, jaeger, platforms, soak]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, durationcheck, errorlint, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
