@@ -38,11 +38,14 @@ type Env struct {
 	Log       *slog.Logger
 }
 
-// Directory is what the cluster believes. It only gives hints: the journal decides.
+// Directory is what the cluster believes. It only gives hints: the journal decides. Here and
+// below, a key is a protocol.ZoneKey.
 type Directory interface {
 	Own(d *pb.Description)
-	Disown(match string, epoch uint32)
-	Owner(match string) (node string, epoch uint32, ok bool)
+	Disown(key string, epoch uint32)
+	Owner(key string) (node string, epoch uint32, ok bool)
+	// Place returns the node that is best for a new zone, if any has room.
+	Place(spec *pb.Spec) (node string, ok bool)
 	Alive(node string) bool
 	// Offset returns another node's clock less this one's.
 	Offset(node string) (time.Duration, bool)
@@ -50,27 +53,27 @@ type Directory interface {
 
 // Bus carries frames to other nodes and to backends. It never blocks, and may lose a frame.
 type Bus interface {
-	Publisher(match string) func(*pb.Frame)
+	Publisher(key string) func(*pb.Frame)
 	// Subscribe delivers the frames that other nodes publish.
-	Subscribe(match string, deliver func(*pb.Frame)) (cancel func())
+	Subscribe(key string, deliver func(*pb.Frame)) (cancel func())
 }
 
 // HostPID is the actor that starts matches on a node.
 func HostPID(node string) *actor.PID { return actor.NewPID(node, hostName) }
 
-// MatchPID is a match's actor, on the node that runs it.
-func MatchPID(node, match string) *actor.PID { return actor.NewPID(node, matchName(match)) }
+// MatchPID is a match's actor, on the node that runs it; or its deputy beside another of its zones.
+func MatchPID(node, key string) *actor.PID { return actor.NewPID(node, matchName(key)) }
 
-func zonePID(node, match string) *actor.PID {
-	return actor.NewPID(node, matchName(match)+"/"+protocol.MainZone)
-}
+func zonePID(node, key string) *actor.PID { return actor.NewPID(node, matchName(key)+"/"+zoneName) }
 
-const hostName = "host"
+const hostName, zoneName = "host", "zone"
 
-func matchName(match string) string { return "match/" + match }
+func matchName(key string) string { return "match/" + key }
 
-func zoneID(match string) journal.ZoneID {
-	return journal.ZoneID{Match: match, Zone: protocol.MainZone}
+// ZoneID names a zone's journal.
+func ZoneID(key string) journal.ZoneID {
+	match, zone := protocol.SplitKey(key)
+	return journal.ZoneID{Match: match, Zone: zone}
 }
 
 func refusal(reason, detail string) *pb.Answer {

@@ -36,6 +36,7 @@ type waitingCall struct {
 	call
 	at     time.Duration
 	key    master.Key
+	mark   uint64       // of a change to the census
 	frames []frameTimes // of a traced command: the frames since it came
 }
 
@@ -47,16 +48,18 @@ type frameTimes struct {
 func (z *zone) call(c actor.Context, now time.Duration, m call) {
 	w := &waitingCall{call: m, at: now}
 	if len(z.waiting) >= maxCalls && !m.GetGet() {
-		c.Send(m.from, refusal(protocol.Busy, fmt.Sprintf("%d requests are waiting for match %s already", maxCalls, z.match)))
+		c.Send(m.from, refusal(protocol.Busy, fmt.Sprintf("%d requests are waiting for match %s already", maxCalls, z.master.Spec.Match)))
 		return
 	}
 	var refused *pb.Refusal
 	switch body := m.Body.(type) {
 	case *pb.Call_Join, *pb.Call_Kick:
 		if z.master.Ending != nil {
-			refused = protocol.Refuse(protocol.Ended, fmt.Sprintf("match %s is over", z.match))
+			refused = protocol.Refuse(protocol.Ended, fmt.Sprintf("match %s is over", z.master.Spec.Match))
+		} else if z.master.Spec.Zone != "" {
+			refused = z.recount(w)
 		} else if m.absent && !slices.ContainsFunc(z.master.FinalRoster().GetMembers(), func(p *pb.Member) bool { return p.Player == m.GetKick() }) {
-			refused = protocol.Refuse(protocol.NotFound, fmt.Sprintf("match %s has no player %q", z.match, m.GetKick()))
+			refused = protocol.Refuse(protocol.NotFound, fmt.Sprintf("match %s has no player %q", z.master.Spec.Match, m.GetKick()))
 		} else if !z.master.SetRoster(now, m.roster) {
 			refused = moving
 		} else if m.member != nil {
@@ -83,6 +86,19 @@ func (z *zone) call(c actor.Context, now time.Duration, m call) {
 	z.waiting = append(z.waiting, w)
 }
 
+// recount is a join or a kick in a match of many zones.
+func (z *zone) recount(w *waitingCall) (refused *pb.Refusal) {
+	if want := w.GetJoin(); want != nil {
+		w.member, refused = z.master.Admit(want)
+	} else {
+		refused = z.master.Expel(w.GetKick())
+	}
+	if refused == nil {
+		w.mark = z.master.Mark()
+	}
+	return refused
+}
+
 var moving = protocol.Refuse(protocol.Unavailable, "the match is paused, or moving to another node")
 
 func (z *zone) answerCalls(c actor.Context, now time.Duration) {
@@ -98,6 +114,11 @@ func (z *zone) answerCalls(c actor.Context, now time.Duration) {
 func (z *zone) answer(now time.Duration, w *waitingCall) *pb.Answer {
 	m := z.master
 	over, done := m.Phase() == pb.Phase_PHASE_ENDED, true
+	if w.mark != 0 && m.Written(w.mark) {
+		return &pb.Answer{Match: m.Describe(now), Member: w.member}
+	} else if w.mark != 0 {
+		return nil
+	}
 	switch body := w.Body.(type) {
 	case *pb.Call_Join:
 		done = m.FinalRoster().GetLastTicket() >= w.member.Ticket
@@ -119,7 +140,7 @@ func (z *zone) answer(now time.Duration, w *waitingCall) *pb.Answer {
 			return &pb.Answer{Tick: uint32(tick)}
 		}
 		if done = false; over {
-			return refusal(protocol.Ended, fmt.Sprintf("match %s ended before the command was executed", z.match))
+			return refusal(protocol.Ended, fmt.Sprintf("match %s ended before the command was executed", z.master.Spec.Match))
 		}
 	case *pb.Call_End:
 		done = over
@@ -152,7 +173,7 @@ func (z *zone) executed(f *pb.Frame) {
 func (z *zone) trace(w *waitingCall, tick uint32) {
 	if i := slices.IndexFunc(w.frames, func(f frameTimes) bool { return f.shown >= tick }); i >= 0 {
 		zero := time.Now().Add(-z.Pulse.Now()).UnixMicro()
-		z.Telemetry.Zone(&pb.Spans{Traceparent: w.Traceparent, Match: z.match, Tick: tick,
+		z.Telemetry.Zone(&pb.Spans{Traceparent: w.Traceparent, Match: z.master.Spec.Match, Tick: tick,
 			Admitted: zero + w.at.Microseconds(), Began: zero + w.frames[i].began, Published: zero + w.frames[i].published})
 	}
 }

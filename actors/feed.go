@@ -36,8 +36,8 @@ type (
 // match that is over, from its journal.
 type feed struct {
 	*Env
-	match string
-	life  context.Context
+	key  string
+	life context.Context
 
 	frames    gateway.Feed
 	followers []follow
@@ -54,7 +54,7 @@ func (f *feed) Receive(c actor.Context) {
 		world := slices.ContainsFunc(f.followers, func(p follow) bool { return p.world })
 		frame, err := f.frames.Accept(f.Pulse.Now(), m, world)
 		if err != nil {
-			f.Log.Warn("a frame cannot be read", "match", f.match, "error", err)
+			f.Log.Warn("a frame cannot be read", "match", f.key, "error", err)
 		} else if frame != nil {
 			f.tell(c, frame)
 		}
@@ -71,7 +71,7 @@ func (f *feed) Receive(c actor.Context) {
 		f.answer(c, m)
 	case *actor.Started:
 		self := c.Self()
-		f.cancel = f.Bus.Subscribe(f.match, func(frame *pb.Frame) { f.System.Root.Send(self, frame) })
+		f.cancel = f.Bus.Subscribe(f.key, func(frame *pb.Frame) { f.System.Root.Send(self, frame) })
 	case *actor.Stopping:
 		f.cancel()
 	}
@@ -98,7 +98,7 @@ func (f *feed) look(c actor.Context, a *pb.Attach) {
 		f.looking, f.lookedAt = true, now
 		self := c.Self()
 		go func() {
-			past, err := Concluded(f.life, f.Journal, f.match)
+			past, err := Concluded(f.life, f.Journal, f.key)
 			f.System.Root.Send(self, looked{past: past, gone: errors.Is(err, journal.ErrNotFound)})
 		}()
 	}
@@ -108,6 +108,8 @@ func (f *feed) answer(c actor.Context, m looked) {
 	for peer, a := range f.asking {
 		if m.past != nil {
 			c.Send(peer, m.past.Farewell(a))
+		} else if m.gone && f.frames.Zone != "" && a.Visitor != 0 { // it may be yet to be made
+			c.Send(peer, &pb.Attached{Id: a.Id, Redirect: protocol.MainZone})
 		} else if m.gone {
 			c.Send(peer, &pb.Attached{Id: a.Id, Refusal: protocol.Refuse(protocol.Ended, "the cluster no longer has the match")})
 		}
@@ -119,10 +121,10 @@ func (f *feed) answer(c actor.Context, m looked) {
 }
 
 // Concluded reads a match that is over from its journal. It returns nil for one that is not.
-func Concluded(ctx context.Context, store *journal.Store, match string) (*master.Past, error) {
+func Concluded(ctx context.Context, store *journal.Store, key string) (*master.Past, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	tail, err := store.Tail(ctx, zoneID(match))
+	tail, err := store.Tail(ctx, ZoneID(key))
 	if err != nil || !tail.Closed {
 		return nil, err
 	}

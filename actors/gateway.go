@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -13,7 +14,7 @@ import (
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// Gateway gives each of a node's connections a peer actor, and each match that they play in a feed.
+// Gateway gives each of a node's connections a peer actor, and each zone that they need a feed.
 type Gateway struct {
 	*Env
 	life   context.Context
@@ -22,23 +23,18 @@ type Gateway struct {
 
 	mu    sync.RWMutex
 	feeds map[string]*feedUse
-	peers map[*Peer]struct{}
+	peers map[protocol.Pass][]*Peer // oldest first; replaced, never changed
+	count int
 }
 
 // maxConnections is how many one pass may have on a node; past it, the oldest is closed. Every
 // connection brings spare tokens, so without this one player could fill the node.
 const maxConnections = 4
 
-type feedUse struct {
-	pid   *actor.PID
-	peers []*Peer // oldest first
-	inbox inbox
-}
-
 // NewGateway makes a gateway. Spares mints the tokens that a player keeps for when this node fails.
 func NewGateway(ctx context.Context, env *Env, spares func(protocol.Pass) ([][]byte, []string)) *Gateway {
 	return &Gateway{Env: env, life: ctx, root: env.System.Root.Copy().WithGuardian(env.stopAndLog()), spares: spares,
-		feeds: map[string]*feedUse{}, peers: map[*Peer]struct{}{}}
+		feeds: map[string]*feedUse{}, peers: map[protocol.Pass][]*Peer{}}
 }
 
 // Peer is a transport's handle on a peer actor.
@@ -46,38 +42,24 @@ type Peer struct {
 	gateway *Gateway
 	pass    protocol.Pass
 	conn    Conn
-	inbox   *inbox
+	inbox   atomic.Pointer[inbox] // that of the player's zone
 	pid     *actor.PID
 }
 
 // Connect starts the peer of a connection that has shown a token. If refusal is set, that is all
 // that the player is told.
 func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *Peer {
+	handle := &Peer{gateway: g, pass: pass, conn: conn}
+	p := &peer{Gateway: g, handle: handle, pass: pass, conn: conn, refusal: refusal}
+	handle.pid = g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return p }, g.inline("peer")), "peer")
 	g.mu.Lock()
-	use := g.feeds[pass.Match]
-	if use == nil {
-		f := &feed{Env: g.Env, match: pass.Match, life: g.life}
-		use = &feedUse{pid: g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return f }, g.inline("feed")), "feed")}
-		g.feeds[pass.Match] = use
-	}
-	handle := &Peer{gateway: g, pass: pass, conn: conn, inbox: &use.inbox}
-	use.peers = append(use.peers, handle)
-	var same []*Peer
-	for _, p := range use.peers {
-		if p.pass == pass {
-			same = append(same, p)
-		}
-	}
+	same := append(slices.Clone(g.peers[pass]), handle)
+	g.peers[pass] = same
+	g.count++
 	g.mu.Unlock()
 	for _, old := range same[:max(len(same)-maxConnections, 0)] {
 		old.conn.Close()
 	}
-
-	p := &peer{Gateway: g, pass: pass, conn: conn, feed: use.pid, refusal: refusal}
-	handle.pid = g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return p }, g.inline("peer")), "peer")
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.peers[handle] = struct{}{}
 	return handle
 }
 
@@ -86,8 +68,10 @@ func (p *Peer) Receive(payload []byte) { p.ReceiveLate(p.gateway.Pulse.Now(), pa
 
 // ReceiveLate is Receive for a payload that arrived earlier, by the node's clock.
 func (p *Peer) ReceiveLate(arrived time.Duration, payload []byte) {
-	if !p.inbox.hold(p, arrived, payload) {
-		p.inbox.empty()
+	if in := p.inbox.Load(); in == nil {
+		p.send(arrived, payload, false)
+	} else if !in.hold(p, arrived, payload) {
+		in.empty()
 		p.send(arrived, payload, false)
 	}
 }
@@ -103,16 +87,10 @@ func (p *Peer) Gone() {
 	g := p.gateway
 	g.root.Stop(p.pid)
 	g.mu.Lock()
-	delete(g.peers, p)
-	use := g.feeds[p.pass.Match]
-	use.peers = slices.DeleteFunc(use.peers, func(o *Peer) bool { return o == p })
-	last := len(use.peers) == 0
-	if last {
-		delete(g.feeds, p.pass.Match)
-	}
-	g.mu.Unlock()
-	if last {
-		g.root.Stop(use.pid)
+	defer g.mu.Unlock()
+	g.count--
+	if g.peers[p.pass] = slices.DeleteFunc(slices.Clone(g.peers[p.pass]), func(o *Peer) bool { return o == p }); len(g.peers[p.pass]) == 0 {
+		delete(g.peers, p.pass)
 	}
 }
 
@@ -120,7 +98,7 @@ func (p *Peer) Gone() {
 func (g *Gateway) Len() int {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	return len(g.peers)
+	return g.count
 }
 
 // Resupply gives every player new spare tokens. With move set, they leave for another node.
@@ -131,7 +109,7 @@ func (g *Gateway) Shed(on bool) { g.tellAll(shed{on}) }
 
 func (g *Gateway) tellAll(message any) {
 	g.mu.RLock()
-	peers := slices.Collect(maps.Keys(g.peers))
+	peers := slices.Concat(slices.Collect(maps.Values(g.peers))...)
 	g.mu.RUnlock()
 	for _, p := range peers {
 		g.root.Send(p.pid, message)
@@ -139,29 +117,23 @@ func (g *Gateway) tellAll(message any) {
 }
 
 // Changed takes the news that the directory has another entry for a match.
-func (g *Gateway) Changed(match string) {
-	if use := g.use(match); use != nil {
+func (g *Gateway) Changed(key string) {
+	if use := g.use(key); use != nil {
 		g.root.Send(use.pid, moved{})
 	}
 }
 
 // beforeTick passes on what a match's players have sent since its last tick on this node.
-func (g *Gateway) beforeTick(match string) {
-	if use := g.use(match); use != nil {
+func (g *Gateway) beforeTick(key string) {
+	if use := g.use(key); use != nil {
 		use.inbox.empty()
 	}
 }
 
 // deliver takes a frame from a zone on this node, which needs no payload that arrives before a time.
-func (g *Gateway) deliver(match string, f *pb.Frame, holdUntil time.Duration) {
-	if use := g.use(match); use != nil {
+func (g *Gateway) deliver(key string, f *pb.Frame, holdUntil time.Duration) {
+	if use := g.use(key); use != nil {
 		use.inbox.until.Store(int64(holdUntil))
 		g.root.Send(use.pid, f)
 	}
-}
-
-func (g *Gateway) use(match string) *feedUse {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	return g.feeds[match]
 }

@@ -23,7 +23,7 @@ import (
 )
 
 // Host starts a node's matches, new ones and those that it takes over, and sees each to its next
-// owner when it stops.
+// owner when it stops. Each zone of a match of many is a match of its own to it.
 type Host struct {
 	*Env
 	gateway *Gateway
@@ -79,20 +79,20 @@ func (h *Host) spawn(work func()) {
 }
 
 // reserve keeps two starts of one match on this node from racing.
-func (h *Host) reserve(match string) bool {
+func (h *Host) reserve(key string) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.runs[match] != nil {
+	if h.runs[key] != nil {
 		return false
 	}
-	h.runs[match] = &run{}
+	h.runs[key] = &run{}
 	return true
 }
 
-func (h *Host) release(match string) {
+func (h *Host) release(key string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.runs, match)
+	delete(h.runs, key)
 }
 
 func (h *Host) create(m *pb.Create) *pb.Answer {
@@ -101,14 +101,15 @@ func (h *Host) create(m *pb.Create) *pb.Answer {
 	if !ok || !protocol.ValidID(spec.Match) {
 		return refusal(protocol.Unavailable, "the node does not have the game")
 	}
-	if err := api.FitGame(g, spec); err != nil {
+	key := protocol.KeyOf(spec)
+	if err := api.FitGame(g, spec, m.Settings); err != nil {
 		return refusal(protocol.Invalid, err.Error())
 	}
-	if !h.reserve(spec.Match) {
+	if !h.reserve(key) {
 		return refusal(protocol.Conflict, "")
 	}
 	if refused := h.admit(); refused != nil {
-		h.release(spec.Match)
+		h.release(key)
 		return &pb.Answer{Refusal: refused}
 	}
 	ctx, cancel := context.WithTimeout(h.life, api.Patience)
@@ -120,13 +121,13 @@ func (h *Host) create(m *pb.Create) *pb.Answer {
 		past, err = master.ReadPast(h.Games, [][]byte{record})
 	}
 	if err != nil {
-		h.release(spec.Match)
+		h.release(key)
 		return refusal(protocol.Invalid, fmt.Sprintf("%s cannot save and restore its first state: %v", g.Name, err))
 	}
-	if writer, err = h.Journal.Create(ctx, zoneID(spec.Match), h.Self, record); err == nil {
+	if writer, err = h.Journal.Create(ctx, ZoneID(key), h.Self, record); err == nil {
 		return &pb.Answer{Match: h.launch(past, writer, nil, func() {})}
 	}
-	h.release(spec.Match)
+	h.release(key)
 	switch {
 	case errors.Is(err, journal.ErrExists):
 		return refusal(protocol.Conflict, "")
@@ -139,8 +140,8 @@ func (h *Host) create(m *pb.Create) *pb.Answer {
 // launch starts the actors of a match that is reserved, and whose journal this node has just written.
 // It calls acquit, any number of times, once the match has no strikes in its journal, or has stopped.
 func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end, acquit func()) *pb.Description {
-	id, now := past.Spec.Match, h.Pulse.Now()
-	z := &zone{Env: h.Env, match: id, gateway: h.gateway, publish: h.Bus.Publisher(id), due: -1,
+	id, now := protocol.KeyOf(past.Spec), h.Pulse.Now()
+	z := &zone{Env: h.Env, key: id, gateway: h.gateway, publish: h.Bus.Publisher(id), due: -1,
 		master: master.New(past, h.Self, writer.Epoch(), pulse.Align(now)),
 		scribe: scribe{writer: writer, outbox: h.Journal.Outbox(id, past.Spec.Nonce), acquit: acquit}}
 	if !past.Started {
@@ -153,7 +154,11 @@ func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end, ac
 		z.master.Start(pulse.Align(now))
 	}
 	d := z.master.Describe(now)
-	m := &match{Env: h.Env, id: id, epoch: writer.Epoch(), roster: roster.New(past.Spec, past.Roster, now), child: z,
+	seats := past.Roster
+	if past.Spec.Zone != "" {
+		seats = new(pb.Roster)
+	}
+	m := &match{Env: h.Env, id: id, epoch: writer.Epoch(), roster: roster.New(past.Spec, seats, now), child: z,
 		outcome: outcome{again: true}}
 	m.done = func(o outcome) {
 		z.stop()
@@ -171,31 +176,31 @@ func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end, ac
 
 // passOn acts on the outcome of a match whose actor has stopped. The match stays reserved until then,
 // so that a drain waits for it.
-func (h *Host) passOn(match string, o outcome) {
+func (h *Host) passOn(key string, o outcome) {
 	h.mu.Lock()
-	*h.runs[match] = run{}
+	*h.runs[key] = run{}
 	h.mu.Unlock()
 	if o.again = o.again && o.moveTo != nowhere; o.again && o.moveTo != "" {
-		reply, err := h.System.Root.RequestFuture(HostPID(o.moveTo), &pb.Adopt{Match: match}, handoverPatience).Result()
+		reply, err := h.System.Root.RequestFuture(HostPID(o.moveTo), &pb.Adopt{Match: key}, handoverPatience).Result()
 		answer, _ := reply.(*pb.Answer)
 		if o.again = err != nil || answer == nil || answer.Refusal != nil; o.again {
-			h.Log.Warn("a match was not taken, and stays here", "match", match, "by", o.moveTo, "refusal", answer.GetRefusal().GetDetail(), "error", err)
+			h.Log.Warn("a match was not taken, and stays here", "match", key, "by", o.moveTo, "refusal", answer.GetRefusal().GetDetail(), "error", err)
 		}
 	}
 	if !o.again {
-		h.release(match)
-	} else if err := h.adopt(match, takeover{mine: true, end: o.end}); err != nil && h.life.Err() == nil {
-		h.Log.Warn("a match could not go on here, and is left to the cluster", "match", match, "error", err)
+		h.release(key)
+	} else if err := h.adopt(key, takeover{mine: true, end: o.end}); err != nil && h.life.Err() == nil {
+		h.Log.Warn("a match could not go on here, and is left to the cluster", "match", key, "error", err)
 	}
 }
 
 // Changed takes the news that the directory has another entry for a match. A later epoch means that
 // this node is fenced, which a match that is not ticking would not find out for some seconds.
-func (h *Host) Changed(match string) {
-	_, epoch, ok := h.Directory.Owner(match)
+func (h *Host) Changed(key string) {
+	_, epoch, ok := h.Directory.Owner(key)
 	h.mu.Lock()
 	var mine run
-	if r := h.runs[match]; r != nil {
+	if r := h.runs[key]; r != nil {
 		mine = *r
 	}
 	h.mu.Unlock()
@@ -229,7 +234,7 @@ func (h *Host) Park(ctx context.Context) {
 	for h.Len() > 0 && ctx.Err() == nil {
 		for _, spec := range h.Matches() {
 			// The next round tries again, so nobody waits for the answer.
-			h.System.Root.RequestWithCustomSender(MatchPID(h.Self, spec.Match), &pb.Call{Body: &pb.Call_Move{Move: nowhere}}, HostPID(h.Self))
+			h.System.Root.RequestWithCustomSender(MatchPID(h.Self, protocol.KeyOf(spec)), &pb.Call{Body: &pb.Call_Move{Move: nowhere}}, HostPID(h.Self))
 		}
 		time.Sleep(20 * time.Millisecond)
 	}

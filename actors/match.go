@@ -1,6 +1,8 @@
 package actors
 
 import (
+	"fmt"
+
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -19,7 +21,8 @@ type outcome struct {
 type superseded struct{}
 
 // A match is the actor that owns a match's roster, start and end, and supervises its zone. Its
-// state is kept in that zone's journal.
+// state is kept in that zone's journal. Of many zones, each has such an actor beside it, and keeps
+// its own roster; the one beside the main zone speaks for the match.
 type match struct {
 	*Env
 	id     string
@@ -41,7 +44,7 @@ func (m *match) Receive(c actor.Context) {
 		m.review(c, msg)
 	case *actor.Started:
 		props := actor.PropsFromProducer(func() actor.Actor { return m.child }, m.inline("zone"))
-		m.zone, _ = c.SpawnNamed(props, protocol.MainZone) // the name is free, as its parent's was
+		m.zone, _ = c.SpawnNamed(props, zoneName) // the name is free, as its parent's was
 	case finished:
 		m.outcome = msg.outcome
 		c.Stop(c.Self())
@@ -58,8 +61,19 @@ func (m *match) Receive(c actor.Context) {
 
 func (m *match) call(c actor.Context, request *pb.Call) {
 	decided := call{Call: request, from: c.Sender()}
+	if m.zoned() {
+		if request.GetCommand() != nil {
+			m.roster.Touch(m.Pulse.Now())
+		}
+		c.Send(m.zone, decided)
+		return
+	}
 	switch body := request.Body.(type) {
 	case *pb.Call_Join:
+		if zone := body.Join.GetZone(); zone != "" && zone != protocol.MainZone {
+			c.Respond(refusal(protocol.NotFound, fmt.Sprintf("zone: match %s has no %.80q", m.id, zone)))
+			return
+		}
 		var refused *pb.Refusal
 		if decided.member, refused = m.roster.Reserve(body.Join); refused != nil {
 			c.Respond(&pb.Answer{Refusal: refused})
@@ -77,16 +91,40 @@ func (m *match) call(c actor.Context, request *pb.Call) {
 	c.Send(m.zone, decided)
 }
 
+func (m *match) zoned() bool { return m.roster.Spec().Zone != "" }
+
 func (m *match) review(c actor.Context, r report) {
+	if m.zoned() {
+		m.reviewZone(c, r)
+		return
+	}
 	before := m.roster.State()
 	verdict := m.roster.Review(m.Pulse.Now(), r.presence)
 	if m.roster.State() != before {
 		c.Send(m.zone, setRoster{m.roster.State()})
 	}
 	if verdict.Idle {
-		c.Send(m.zone, end{protocol.EndIdle, "it had no players, and no commands, for its idle timeout"})
+		c.Send(m.zone, idle)
 	} else if verdict.CanStart && r.description.Status.Phase == pb.Phase_PHASE_WAITING {
 		c.Send(m.zone, start{verdict.Lead})
+	}
+	m.list(r.description)
+}
+
+var idle = end{protocol.EndIdle, "it had no players, and no commands, for its idle timeout"}
+
+func (m *match) reviewZone(c actor.Context, r report) {
+	for _, p := range r.presence {
+		if roster.Lapsed(p) {
+			c.Send(m.zone, evict{p.Ticket})
+		}
+	}
+	census := r.description.Census
+	if census == nil || len(census.Members) > 0 {
+		m.roster.Touch(m.Pulse.Now())
+	}
+	if m.roster.Review(m.Pulse.Now(), nil).Idle {
+		c.Send(m.zone, idle)
 	}
 	m.list(r.description)
 }
@@ -95,6 +133,9 @@ func (m *match) review(c actor.Context, r report) {
 // out what changes with every tick.
 func (m *match) list(d *pb.Description) {
 	roster := m.roster.State()
+	if m.zoned() {
+		roster = d.Census
+	}
 	if m.listed == nil || m.listed.Status.Phase != d.Status.Phase || m.listed.Roster != roster {
 		m.listed = &pb.Description{Spec: d.Spec, Status: d.Status, Node: d.Node, Epoch: d.Epoch, Roster: roster}
 		m.Directory.Own(m.listed)

@@ -50,15 +50,16 @@ type peer struct {
 	*Gateway
 	pass    protocol.Pass
 	conn    Conn
-	feed    *actor.PID
+	handle  *Peer
 	refusal *pb.Refusal // decided before the player has spoken
 
 	machine *gateway.Peer
 	context actor.Context
-	world   bool
+	key     string // of the zone that it last sent to,
 	node    string
 	zone    *actor.PID // on that node
 
+	following
 	signalling
 }
 
@@ -73,10 +74,6 @@ func (p *peer) Receive(c actor.Context) {
 		p.machine.Frame(p.Pulse.Now(), m)
 	case *pb.Attached:
 		p.machine.Attached(p.Pulse.Now(), m)
-		if world := p.machine.WantsWorld(); world != p.world {
-			p.world = world
-			c.Send(p.feed, follow{c.Self(), world})
-		}
 	case moved:
 		p.machine.Reattach(p.Pulse.Now())
 	case shed:
@@ -84,13 +81,12 @@ func (p *peer) Receive(c actor.Context) {
 	case resupply:
 		p.machine.Resupply(p.Pulse.Now(), m.move)
 	case *actor.Started:
-		p.context, p.machine, p.world = c, gateway.NewPeer(p.pass, p, p.Pulse.Now()), true
+		p.context, p.machine = c, gateway.NewPeer(p.pass, p, p.Pulse.Now())
 		if p.refusal != nil {
 			p.machine.Refuse(p.Pulse.Now(), p.refusal)
 		}
-		c.Send(p.feed, follow{c.Self(), p.world})
 	case *actor.Stopping:
-		c.Send(p.feed, unfollow{c.Self()})
+		p.unfollow(c, p.uses)
 		p.leaveMesh()
 		p.conn.Close()
 		return
@@ -98,7 +94,7 @@ func (p *peer) Receive(c actor.Context) {
 		p.receiveMesh(c)
 		return
 	}
-	if p.machine.Done() {
+	if p.follow(c); p.machine.Done() {
 		p.conn.Close()
 	}
 }
@@ -106,19 +102,21 @@ func (p *peer) Receive(c actor.Context) {
 func (p *peer) ToPlayer(payload []byte) { p.conn.Send(payload) }
 
 func (p *peer) Attach(node string, a *pb.Attach) {
+	p.follow(p.context) // first, so that no frame falls between the Welcome and the feed
+	own := p.uses[0]
 	if node == "" {
 		var listed bool
-		if node, _, listed = p.Directory.Owner(p.pass.Match); !listed {
-			p.context.Request(p.feed, a)
+		if node, _, listed = p.Directory.Owner(own.key); !listed {
+			p.context.Request(own.pid, a)
 			return
 		}
 	}
-	p.context.Request(zonePID(node, p.pass.Match), a)
+	p.context.Request(zonePID(node, own.key), a)
 }
 
 func (p *peer) Uplink(node string, u *pb.Uplink) {
-	if node != p.node {
-		p.node, p.zone = node, zonePID(node, p.pass.Match)
+	if key := p.uses[0].key; node != p.node || key != p.key {
+		p.node, p.key, p.zone = node, key, zonePID(node, key)
 	}
 	m := uplinks.Get().(*uplink)
 	m.from = p.context.Self()
@@ -146,9 +144,11 @@ func (p *peer) Offset(node string) (time.Duration, bool) {
 func (p *peer) Spares() ([][]byte, []string) { return p.spares(p.pass) }
 
 func (p *peer) Confirmed(j *gateway.Journey) {
-	spans := p.Telemetry.Command(p.pass, j, p.Pulse.Now())
-	if tape := p.Inspector.Tape(p.pass.Match); tape != nil {
-		tape.Confirmed(p.context.Self().Id, p.pass.Seat, j, spans.GetTraceparent())
+	pass := p.pass
+	pass.Seat = p.machine.Seat()
+	spans := p.Telemetry.Command(pass, j, p.Pulse.Now())
+	if tape := p.Inspector.Tape(p.uses[0].key); tape != nil {
+		tape.Confirmed(p.context.Self().Id, pass.Seat, j, spans.GetTraceparent())
 	}
 	if spans != nil {
 		p.context.Send(HostPID(j.Node), spans)
@@ -158,12 +158,12 @@ func (p *peer) Confirmed(j *gateway.Journey) {
 func (p *peer) Pinged(rtt, uncertainty time.Duration) {
 	p.Telemetry.RTT.Observe(rtt)
 	p.Telemetry.ClockUncertainty.Observe(uncertainty)
-	if tape := p.Inspector.Tape(p.pass.Match); tape != nil {
+	if tape := p.Inspector.Tape(p.uses[0].key); tape != nil {
 		transport := "udp"
 		if other, ok := p.conn.(interface{ Transport() string }); ok {
 			transport = other.Transport()
 		}
-		tape.Pinged(p.context.Self().Id, p.pass.Seat, transport, rtt, uncertainty)
+		tape.Pinged(p.context.Self().Id, p.machine.Seat(), transport, rtt, uncertainty)
 	}
 }
 

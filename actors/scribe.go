@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"math"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -43,10 +45,13 @@ func (z *zone) write(now time.Duration) {
 	if z.publishing || z.closing {
 		return
 	}
+	if protocol.Outlying(z.master.Spec) && z.master.Unpublished() {
+		return // its key events go to the main zone, with its mail
+	}
 	if events := z.master.Outbox(); len(events) > 0 {
 		z.publishing = true
-		causes := z.causes()
-		z.Pulse.Go(func() { z.announce(now, events, causes) })
+		zone, causes := z.master.Spec.Zone, z.causes()
+		z.Pulse.Go(func() { z.announce(now, zone, events, causes) })
 	} else if record := z.master.Closing(); record != nil {
 		z.closing = true
 		z.append(record, journal.Closing)
@@ -75,6 +80,7 @@ func (z *zone) stored(c actor.Context, now time.Duration, m stored) {
 				z.sound.Store(math.MaxInt64)
 			}
 		}
+		z.acknowledge(c)
 		if z.master.Phase() == pb.Phase_PHASE_ENDED {
 			z.advance(c, now) // the last frame must not wait for a timer that the closing may beat
 		}
@@ -82,10 +88,12 @@ func (z *zone) stored(c actor.Context, now time.Duration, m stored) {
 }
 
 // announce publishes final key events. It runs beside the actor, and touches none of its state.
-func (z *zone) announce(since time.Duration, events []*pb.Event, traceparents map[uint32]string) {
+func (z *zone) announce(since time.Duration, zone string, events []*pb.Event, traceparents map[uint32]string) {
 	var done published
 	for _, e := range events {
-		body, _ := json.Marshal(api.EventOf(z.match, e)) // it has only strings, bytes and numbers
+		event := api.EventOf(z.key, e)
+		event.Zone = cmp.Or(event.Zone, zone)
+		body, _ := json.Marshal(event) // it has only strings, bytes and numbers
 		if done.err = z.outbox.Publish(z.life, journal.Event{Seq: e.Seq, Kind: e.Kind, JSON: body, Traceparent: traceparents[e.Tick]}); done.err != nil {
 			break
 		}
@@ -106,7 +114,7 @@ func (z *zone) published(c actor.Context, m published) {
 	default:
 		// The event stream has lost what the journal has let go of, or holds what is not ours.
 		// Publishing on would break the order; the players still get every event.
-		z.Log.Error("key events cannot be published, and are left out of the stream", "match", z.match, "error", m.err)
+		z.Log.Error("key events cannot be published, and are left out of the stream", "match", z.key, "error", m.err)
 		events := z.master.Outbox()
 		z.master.Published(events[len(events)-1].Seq)
 		z.publishing = false

@@ -44,27 +44,27 @@ type takeover struct {
 }
 
 // Adopt takes a match over in the background, if its journal shows that it has no living owner.
-func (h *Host) Adopt(match string) {
-	if !h.reserve(match) {
+func (h *Host) Adopt(key string) {
+	if !h.reserve(key) {
 		return
 	}
 	h.spawn(func() {
-		if err := h.adopt(match, takeover{}); err != nil && h.life.Err() == nil {
-			h.Log.Debug("a match was not taken over", "match", match, "why", err)
+		if err := h.adopt(key, takeover{}); err != nil && h.life.Err() == nil {
+			h.Log.Debug("a match was not taken over", "match", key, "why", err)
 		}
 	})
 }
 
-func (h *Host) adoptHandedOver(match string) *pb.Answer {
-	if !protocol.ValidID(match) || !h.reserve(match) {
+func (h *Host) adoptHandedOver(key string) *pb.Answer {
+	if id := ZoneID(key); !protocol.ValidID(id.Match) || !protocol.ValidID(id.Zone) || !h.reserve(key) {
 		return refusal(protocol.Conflict, "the match is here already")
 	}
 	// A full node may still take a running match. One that is draining would only drop it.
 	if refused := h.admit(); refused.GetReason() == protocol.Unavailable {
-		h.release(match)
+		h.release(key)
 		return &pb.Answer{Refusal: refused}
 	}
-	if err := h.adopt(match, takeover{handedOver: true}); err != nil {
+	if err := h.adopt(key, takeover{handedOver: true}); err != nil {
 		return refusal(protocol.Unavailable, err.Error())
 	}
 	return &pb.Answer{}
@@ -72,9 +72,9 @@ func (h *Host) adoptHandedOver(match string) *pb.Answer {
 
 // adopt starts a reserved match from its journal, or releases it. Any replica may answer a read, so
 // one can be stale; the claim is then fenced, and the journal is read again.
-func (h *Host) adopt(match string, t takeover) (err error) {
+func (h *Host) adopt(key string, t takeover) (err error) {
 	for try := range 8 {
-		if err = h.claim(match, t); err == nil {
+		if err = h.claim(key, t); err == nil {
 			return nil
 		}
 		if !errors.Is(err, journal.ErrFenced) && (!errors.Is(err, errOwned) || !t.handedOver) {
@@ -82,17 +82,17 @@ func (h *Host) adopt(match string, t takeover) (err error) {
 		}
 		time.Sleep(time.Millisecond << try)
 	}
-	h.release(match)
+	h.release(key)
 	return err
 }
 
-func (h *Host) claim(match string, t takeover) error {
-	history, past, damage, err := h.load(match, t)
+func (h *Host) claim(key string, t takeover) error {
+	history, past, damage, err := h.load(key, t)
 	if err != nil {
 		return err
 	}
 	if damage != nil {
-		t.end = h.damaged(match, damage)
+		t.end = h.damaged(key, damage)
 	}
 	cause := "failure"
 	if past.HandedOver {
@@ -103,7 +103,7 @@ func (h *Host) claim(match string, t takeover) error {
 		if past.Strikes >= master.MaxStrikes && h.revives(history.Owner) {
 			return errOwned
 		} else if past.Strikes > master.MaxStrikes {
-			h.Log.Error("a match has ended, because the nodes that run it die", "match", match, "game", past.Spec.Game)
+			h.Log.Error("a match has ended, because the nodes that run it die", "match", key, "game", past.Spec.Game)
 			t.end = &end{protocol.EndCrash, fmt.Sprintf("its node died after each of %d takeovers, before the match got anywhere", master.MaxStrikes)}
 		} else if past.Strikes == master.MaxStrikes {
 			acquit = h.awaitProbation()
@@ -117,13 +117,13 @@ func (h *Host) claim(match string, t takeover) error {
 		return err
 	}
 	if cause == "failure" {
-		h.Log.Info("took a match over", "match", match, "from", history.Owner, "epoch", writer.Epoch(), "tick", past.Final)
+		h.Log.Info("took a match over", "match", key, "from", history.Owner, "epoch", writer.Epoch(), "tick", past.Final)
 	}
 	h.Telemetry.Takeovers.Inc(cause)
 	// The game runs only now that the claim has its strike in the journal: loading may be what kills.
 	if t.end == nil && past.Ending == nil {
 		if played, err := master.ReadPast(h.Games, append(history.Records, record)); err != nil {
-			t.end = h.damaged(match, err)
+			t.end = h.damaged(key, err)
 		} else {
 			past = played
 		}
@@ -132,14 +132,14 @@ func (h *Host) claim(match string, t takeover) error {
 	return nil
 }
 
-func (h *Host) damaged(match string, err error) *end {
-	h.Log.Error("a match's journal cannot be followed, so the match ends", "match", match, "error", err)
+func (h *Host) damaged(key string, err error) *end {
+	h.Log.Error("a match's journal cannot be followed, so the match ends", "match", key, "error", err)
 	return &end{protocol.EndJournal, "its journal cannot be followed: " + err.Error()}
 }
 
 // load reads a match that may be taken, without running its game. Damage to its journal costs that match, and no more: what
 // can be read of it is returned, to be ended.
-func (h *Host) load(match string, t takeover) (history *journal.History, past *master.Past, damage, err error) {
+func (h *Host) load(key string, t takeover) (history *journal.History, past *master.Past, damage, err error) {
 	select {
 	case h.loading <- struct{}{}:
 		defer func() { <-h.loading }()
@@ -148,9 +148,9 @@ func (h *Host) load(match string, t takeover) (history *journal.History, past *m
 	}
 	ctx, cancel := context.WithTimeout(h.life, claimPatience)
 	defer cancel()
-	if history, err = h.Journal.Load(ctx, zoneID(match)); errors.Is(err, journal.ErrDamaged) {
+	if history, err = h.Journal.Load(ctx, ZoneID(key)); errors.Is(err, journal.ErrDamaged) {
 		damage = err
-		history, err = h.Journal.Tail(ctx, zoneID(match))
+		history, err = h.Journal.Tail(ctx, ZoneID(key))
 	}
 	switch {
 	case err != nil:
@@ -168,8 +168,8 @@ func (h *Host) load(match string, t takeover) (history *journal.History, past *m
 		return nil, nil, nil, err
 	}
 	if err != nil || damage != nil {
-		damage, past = errors.Join(damage, err), wreck(match, past)
-		nonce, last, err := h.Journal.LastEvent(ctx, match)
+		damage, past = errors.Join(damage, err), wreck(key, past)
+		nonce, last, err := h.Journal.LastEvent(ctx, past.Spec.Match)
 		past.Salvage(nonce, last)
 		return history, past, damage, err
 	}
@@ -186,9 +186,12 @@ func (h *Host) load(match string, t takeover) (history *journal.History, past *m
 }
 
 // wreck returns what could be read of a journal, or else a blank match of that name.
-func wreck(match string, past *master.Past) *master.Past {
+func wreck(key string, past *master.Past) *master.Past {
 	if past.Spec == nil {
-		past.Spec, past.Roster = &pb.Spec{Match: match}, &pb.Roster{}
+		id := ZoneID(key)
+		if past.Spec, past.Roster = (&pb.Spec{Match: id.Match}), new(pb.Roster); id.Zone != protocol.MainZone {
+			past.Spec.Zone = id.Zone
+		}
 	}
 	return past
 }

@@ -75,7 +75,7 @@ func newHeir(t *testing.T) heir {
 func (h heir) bequeath(match, owner string, strikes uint32) {
 	spec := sure(api.Settings{Game: "relay", Window: "2s"}.Spec())
 	spec.Match, spec.GameVersion = match, relay.Game.Version
-	w := sure(h.Journal.Create(h.t.Context(), zoneID(match), owner, sure(master.Genesis(relay.Game, spec, &pb.Roster{}))))
+	w := sure(h.Journal.Create(h.t.Context(), ZoneID(match), owner, sure(master.Genesis(relay.Game, spec, &pb.Roster{}))))
 	sure(0, w.Append(h.t.Context(), protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Started: true, Strikes: strikes}), journal.Ticks))
 }
 
@@ -85,7 +85,7 @@ func (h heir) take(match string) error {
 }
 
 func (h heir) past(match string) (*master.Past, uint32) {
-	history := sure(h.Journal.Load(h.t.Context(), zoneID(match)))
+	history := sure(h.Journal.Load(h.t.Context(), ZoneID(match)))
 	return sure(master.ReadPast(nil, history.Records)), history.Epoch
 }
 
@@ -123,3 +123,5 @@ func TestProbationWaitsUntilTheOthersAreCleared(t *testing.T) {
 		})
 	}
 }
+
+func (*hearsay) Place(*pb.Spec) (string, bool) { return "", false }

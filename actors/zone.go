@@ -23,6 +23,7 @@ type (
 	tick      struct{}
 	start     struct{ lead time.Duration }
 	setRoster struct{ roster *pb.Roster }
+	evict     struct{ ticket uint32 }
 	end       struct{ reason, detail string }
 )
 
@@ -39,7 +40,7 @@ type (
 // A zone is the actor of one epoch of one zone. It does what its master says.
 type zone struct {
 	*Env
-	match   string
+	key     string
 	master  *master.Master
 	gateway *Gateway
 	publish func(*pb.Frame)
@@ -56,6 +57,7 @@ type zone struct {
 
 	scribe
 	calls
+	courier
 }
 
 func (z *zone) Receive(c actor.Context) {
@@ -76,6 +78,14 @@ func (z *zone) Receive(c actor.Context) {
 		z.call(c, now, m)
 	case setRoster:
 		z.master.SetRoster(now, m.roster)
+	case evict:
+		z.master.Evict(now, m.ticket)
+	case *pb.Post:
+		z.take(c, now, m)
+	case *pb.Posted:
+		z.posted(c, now, m)
+	case sought:
+		z.sought(m)
 	case start:
 		z.master.Start(pulse.Align(now + m.lead))
 	case end:
@@ -87,7 +97,7 @@ func (z *zone) Receive(c actor.Context) {
 	case *actor.Started:
 		z.self, z.shown = c.Self(), uint32(z.master.Final)
 		z.timer = z.Pulse.NewTimer(func() {
-			z.gateway.beforeTick(z.match)
+			z.gateway.beforeTick(z.key)
 			z.System.Root.Send(z.self, tick{})
 		})
 		z.report(c, now)
@@ -99,9 +109,10 @@ func (z *zone) Receive(c actor.Context) {
 	if z.life.Err() == nil {
 		z.write(now)
 		z.answerCalls(c, now)
+		z.post(c, now)
 		z.schedule(now)
 		// A zone that has paused stays so until its key events are out, or it would only pause again.
-		if z.master.Released() && (z.moveTo != "" || !z.publishing) {
+		if z.master.Released() && (z.moveTo != "" || !z.master.Unpublished()) {
 			z.finish(c, outcome{again: true, moveTo: z.moveTo})
 		}
 	}
@@ -136,7 +147,7 @@ func (z *zone) schedule(now time.Duration) {
 func (z *zone) advance(c actor.Context, now time.Duration) {
 	due := z.due
 	z.due, z.master.Witness = -1, nil
-	if tape := z.Inspector.Tape(z.match); tape != nil {
+	if tape := z.Inspector.Tape(z.key); tape != nil {
 		z.master.Witness = tape
 	}
 	if f := z.master.Advance(now); f != nil {
@@ -149,7 +160,7 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 		}
 		z.shown = f.Shown
 		z.publish(f)
-		z.gateway.deliver(z.match, f, z.holdUntil(now))
+		z.gateway.deliver(z.key, f, z.holdUntil(now))
 		z.executed(f)
 		if fresh > 0 && due >= 0 {
 			z.measure(int(fresh), now-due, done-now)
@@ -183,7 +194,7 @@ func (z *zone) measure(ticks int, late, took time.Duration) {
 func (z *zone) report(c actor.Context, now time.Duration) {
 	d := z.master.Describe(now)
 	if d.Status.Phase == pb.Phase_PHASE_PAUSED && z.phase != d.Status.Phase {
-		z.Log.Warn("a match has paused", "match", z.match, "why", d.Status.Detail, "store", z.writer.Trouble())
+		z.Log.Warn("a match has paused", "match", z.key, "why", d.Status.Detail, "store", z.writer.Trouble())
 	}
 	z.reportedAt, z.phase = now, d.Status.Phase
 	c.Send(c.Parent(), report{presence: z.master.Presence(now), description: d})
@@ -205,10 +216,11 @@ func (z *zone) count() {
 func (z *zone) attach(c actor.Context, now time.Duration, a *pb.Attach) {
 	reply := z.master.Attach(now, a)
 	if reply == nil {
+		z.park(c.Sender(), now, a)
 		return
 	}
 	if a.Desync != nil {
-		z.Log.Warn("a client's state differs from the zone's, and is being replaced", "match", z.match, "seat", a.Seat, "tick", a.Desync.Tick)
+		z.Log.Warn("a client's state differs from the zone's, and is being replaced", "match", z.key, "seat", a.Seat, "tick", a.Desync.Tick)
 	}
 	c.Respond(reply)
 }
@@ -222,13 +234,15 @@ func (z *zone) finish(c actor.Context, o outcome) {
 
 func (z *zone) closed(c actor.Context) {
 	ending := z.master.Ending
-	z.Telemetry.Ended.Inc(ending.Reason)
+	if !protocol.Outlying(z.master.Spec) {
+		z.Telemetry.Ended.Inc(ending.Reason)
+	}
 	if fault := z.master.Fault(); fault != nil {
 		var stack []byte
 		if f, ok := errors.AsType[*zones.Fault](fault); ok {
 			stack = f.Stack
 		}
-		z.Log.Error("a game failed, and its match has ended", "match", z.match, "error", fault, "stack", string(stack))
+		z.Log.Error("a game failed, and its match has ended", "match", z.key, "error", fault, "stack", string(stack))
 	}
 	z.finish(c, outcome{})
 }
@@ -238,10 +252,10 @@ func (z *zone) lost(c actor.Context, err error) {
 	switch {
 	case z.life.Err() != nil:
 	case errors.Is(err, journal.ErrFenced) || errors.Is(err, journal.ErrClosed):
-		z.Log.Warn("another node has taken a match over", "match", z.match)
+		z.Log.Warn("another node has taken a match over", "match", z.key)
 		z.finish(c, outcome{})
 	default:
-		z.Log.Error("a match cannot be journaled", "match", z.match, "error", err)
+		z.Log.Error("a match cannot be journaled", "match", z.key, "error", err)
 		// If not even its end can be written, trying again is left to the cluster's slow rounds.
 		z.finish(c, outcome{again: z.master.Ending == nil, end: &end{protocol.EndJournal, "its journal cannot be written: " + err.Error()}})
 	}

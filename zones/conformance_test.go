@@ -141,7 +141,7 @@ func serially(ticks []zones.Sealed, each func(zones.Sealed, *digest)) (d digest)
 				switch {
 				case e.Seat != seat:
 				case e.Kind == zones.Join:
-					step.Joins = append(step.Joins, game.Join{Seat: seat})
+					step.Joins = append(step.Joins, game.Join{Seat: seat, Visitor: e.Ticket})
 				case e.Kind == zones.Command:
 					step.Commands = append(step.Commands, game.Command{Seat: seat, Data: e.Data, Key: e.Key})
 				case e.Kind == zones.Input:

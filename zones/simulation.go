@@ -138,8 +138,8 @@ func (s *Simulation) slot(t game.Tick) *slot {
 
 // Add puts an entry into the history. Its tick must not be sealed.
 func (s *Simulation) Add(e Entry) {
-	if len(s.guesses) > 0 && s.guesses[0].equal(&e) {
-		s.guesses = slices.Delete(s.guesses, 0, 1)
+	if i := slices.IndexFunc(s.guesses, func(g Entry) bool { return g.Seat == e.Seat }); i >= 0 && s.guesses[i].equal(&e) {
+		s.guesses = slices.Delete(s.guesses, i, i+1)
 		s.add(e, false)
 		return
 	}
@@ -236,6 +236,17 @@ func alike(events []game.Event, e game.Event) (n int) {
 
 // State lends the game as of the last Run.
 func (s *Simulation) State() game.State { return s.engine.leading().state }
+
+// Present appends the seats of the players who are not absent, as of the last Run.
+func (s *Simulation) Present(dst []game.Seat) []game.Seat {
+	players := s.engine.leading().players
+	for i := range players {
+		if !players[i].absent {
+			dst = append(dst, players[i].seat)
+		}
+	}
+	return dst
+}
 
 // Sealed returns the last sealed tick, and the hash of the state after it.
 func (s *Simulation) Sealed() (game.Tick, uint32) { return s.sealed, s.hash }

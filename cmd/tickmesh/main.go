@@ -4,7 +4,8 @@ package main
 import (
 	"github.com/tickmesh/tickmesh"
 	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/game/plaza"
 	"github.com/tickmesh/tickmesh/game/relay"
 )
 
-func main() { tickmesh.Main(arena.Game, relay.Game) }
+func main() { tickmesh.Main(arena.Game, plaza.Game, relay.Game) }

@@ -61,6 +61,9 @@ func Verify(g game.Game, opts ...Option) error {
 	case c.players < 1 || c.players > seats:
 		return fmt.Errorf("the option Players is %d, want 1 to %d", c.players, seats)
 	}
+	if err := c.layOut(g); err != nil {
+		return err
+	}
 	for range c.matches {
 		m := match{config: c, game: g, rand: game.Rand(c.setup.Seed)}
 		if err := m.verify(); err != nil {
@@ -83,6 +86,7 @@ const (
 	causeOddBytes = "the game trusts the length or the values of bytes from a player, or a seat to be taken"
 	causeCutShort = "UnmarshalBinary does not check the length of its argument"
 	causeView     = "View must append its entities to dst in rising order of ID, each once"
+	causeTransfer = "Send needs another of the match's zones, and at most game.MaxCarry bytes"
 	causeKind     = `an event's Kind must be 1 to 64 of A-Z a-z 0-9 _ -, and not "ended" or "cheat"`
 )
 

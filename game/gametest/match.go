@@ -33,6 +33,7 @@ type outcome struct {
 	state  []byte
 	view   []game.Entity
 	events []game.Event
+	sent   []game.Transfer
 	over   bool
 }
 
@@ -69,6 +70,9 @@ func (m *match) record() {
 		}
 		if lent := clone(step); !reflect.DeepEqual(lent, clone(&m.steps[i])) {
 			m.fail(causeLent, "Step changed its step from %+v to %+v", m.steps[i], lent)
+		}
+		for _, t := range step.Transfers {
+			m.sendAway(t, i+1)
 		}
 		got := m.observe(s, step)
 		m.want, emitted = append(m.want, got), append(emitted, step.Events)
@@ -127,7 +131,7 @@ func (m *match) playRollingBack() {
 		for j := range min(m.rand.IntN(maxRollback+1), len(m.steps)-from) {
 			guess := m.mispredict(&m.rand, &m.steps[from+j])
 			m.tick = guess.Tick
-			if s.Step(&guess); guess.Over {
+			if s.Step(&guess); guess.Over || !slices.EqualFunc(guess.Transfers, m.want[m.tick].sent, sameTransfer) {
 				break
 			}
 		}
@@ -176,13 +180,16 @@ func (m *match) restore(s game.State, tick int, reuseArgument bool) {
 	if reuseArgument {
 		scribble(arg)
 	}
-	m.compare(s, &game.Step{Events: want.events, Over: want.over})
+	m.compare(s, &game.Step{Events: want.events, Transfers: want.sent, Over: want.over})
 }
 
 func (m *match) observe(s game.State, step *game.Step) outcome {
 	o := outcome{events: slices.Clone(step.Events), over: step.Over}
 	for i := range o.events {
 		o.events[i].Data = bytes.Clone(o.events[i].Data)
+	}
+	for _, t := range step.Transfers {
+		o.sent = append(o.sent, game.Transfer{Seat: t.Seat, Zone: t.Zone, Carry: bytes.Clone(t.Carry)})
 	}
 	state, err := s.AppendBinary(nil)
 	if err != nil {
@@ -215,6 +222,8 @@ func (m *match) compare(s game.State, step *game.Step) {
 		m.fail(m.cause, "the state differs from byte %d on: %.24q, and the first time %.24q", at, got.state[at:], want.state[at:])
 	case !slices.EqualFunc(got.events, want.events, sameEvent):
 		m.fail(m.cause, "the events are %+v, and the first time %+v", got.events, want.events)
+	case !slices.EqualFunc(got.sent, want.sent, sameTransfer):
+		m.fail(m.cause, "the transfers are %+v, and the first time %+v", got.sent, want.sent)
 	case got.over != want.over:
 		m.fail(m.cause, "Over is %t, and the first time %t", got.over, want.over)
 	case !slices.Equal(got.view, want.view):

@@ -32,6 +32,10 @@ func Players(n int) Option { return func(c *config) { c.players = n } }
 // Tick sets the length of a tick. The default is 40 ms.
 func Tick(d time.Duration) Option { return func(c *config) { c.setup.Tick = d } }
 
+// Zone sets which zone is played, of a game that has Zones. The default is game.MainZone. A player
+// whom the game sends away later comes back from there, with what it carried.
+func Zone(name string) Option { return func(c *config) { c.setup.Zone = name } }
+
 // Options sets the game's own options, as JSON.
 func Options(text string) Option { return func(c *config) { c.setup.Options = json.RawMessage(text) } }
 

@@ -26,6 +26,7 @@ func (c *config) script(r *game.Rand) []game.Step {
 	steps := make([]game.Step, c.ticks)
 	present := make([]bool, c.players)
 	held := make([]game.Controls, c.players)
+	var visitors uint32
 	for i := range steps {
 		step := &steps[i]
 		step.Tick = game.Tick(i + 1)
@@ -36,11 +37,13 @@ func (c *config) script(r *game.Rand) []game.Step {
 			}
 			if !present[seat] && r.IntN(10) == 0 {
 				present[seat], held[seat] = true, game.Controls{}
+				visitors++
 				step.Joins = append(step.Joins, game.Join{
-					Seat:   seat,
-					Player: fmt.Sprintf("player-%d-%d", seat, step.Tick),
-					Team:   [...]string{"", "red", "blue"}[r.IntN(3)],
-					Data:   oddBytes(r, seat),
+					Seat:    seat,
+					Visitor: visitors,
+					Player:  fmt.Sprintf("player-%d-%d", seat, step.Tick),
+					Team:    [...]string{"", "red", "blue"}[r.IntN(3)],
+					Data:    oddBytes(r, seat),
 				})
 			}
 			if !present[seat] {

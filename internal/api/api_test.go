@@ -45,11 +45,11 @@ func TestAMatchsSettingsMakeTheSameMatch(t *testing.T) {
 func TestFitGame(t *testing.T) {
 	duel := relay.Game
 	duel.MaxPlayers = 2
-	if spec := must(Settings{Game: "relay"}.Spec()); FitGame(duel, spec) != nil || spec.MaxPlayers != 2 {
+	if spec := must(Settings{Game: "relay"}.Spec()); FitGame(duel, spec, nil) != nil || spec.MaxPlayers != 2 {
 		t.Errorf("by default a game for two has %d seats", spec.MaxPlayers)
 	}
 	for _, s := range []Settings{{Game: "relay", MaxPlayers: new(3)}, {Game: "relay", MinPlayers: new(3)}} {
-		if FitGame(duel, must(s.Spec())) == nil {
+		if FitGame(duel, must(s.Spec()), nil) == nil {
 			t.Errorf("a game for two took %s", must(json.Marshal(s)))
 		}
 	}

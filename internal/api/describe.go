@@ -19,6 +19,12 @@ func MatchOf(d *pb.Description, node string) Match {
 		Node: node, Epoch: d.Epoch, Shown: d.Shown, Sealed: d.Sealed, Final: d.Final, Hash: fmt.Sprintf("%08x", d.Hash),
 		Players: []Player{},
 	}
+	if d.Census != nil {
+		for _, p := range d.Census.Members {
+			m.Players = append(m.Players, Player{Player: p.Player, Team: p.Team, Visitor: p.Visitor, Zone: p.Zone})
+		}
+		return m
+	}
 	for _, p := range d.Roster.GetMembers() {
 		m.Players = append(m.Players, Player{Player: p.Player, Seat: p.Seat, Team: p.Team, Connected: slices.Contains(d.Connected, p.Seat)})
 	}
@@ -27,5 +33,5 @@ func MatchOf(d *pb.Description, node string) Match {
 
 // EventOf converts a key event.
 func EventOf(match string, e *pb.Event) Event {
-	return Event{Match: match, Seq: e.Seq, Tick: e.Tick, Kind: e.Kind, Player: e.Player, Data: e.Data, Reason: e.Reason, Detail: e.Detail}
+	return Event{Match: match, Seq: e.Seq, Zone: e.Zone, Tick: e.Tick, Kind: e.Kind, Player: e.Player, Data: e.Data, Reason: e.Reason, Detail: e.Detail}
 }

@@ -73,6 +73,7 @@ type Settings struct {
 	IdleTimeout string          `json:"idle_timeout,omitempty"`
 	Seed        *uint64         `json:"seed,omitempty"`
 	Options     json.RawMessage `json:"options,omitempty"`
+	Zones       []Zone          `json:"zones,omitempty"`
 }
 
 // Create is the request of match.create.
@@ -101,6 +102,8 @@ type Match struct {
 	Final   uint32   `json:"final"`
 	Hash    string   `json:"hash"` // of the state at sealed
 	Players []Player `json:"players"`
+	// Zones is for a match of many, in the reply to match.get. The fields above are the main one's.
+	Zones []ZoneStatus `json:"zones,omitempty"`
 }
 
 // Player is a seat of a Match.
@@ -109,6 +112,9 @@ type Player struct {
 	Seat      uint32 `json:"seat"`
 	Team      string `json:"team,omitempty"`
 	Connected bool   `json:"connected"`
+	// In a match of many zones: the player's number, as in game.Join, and the zone that has the seat.
+	Visitor uint32 `json:"visitor,omitempty"`
+	Zone    string `json:"zone,omitempty"`
 }
 
 // List is the request of match.list. An empty filter passes everything.
@@ -135,12 +141,14 @@ type Join struct {
 	Player string `json:"player"`
 	Team   string `json:"team,omitempty"`
 	Data   []byte `json:"data,omitempty"`
+	Zone   string `json:"zone,omitempty"` // to begin in
 	Via    string `json:"via,omitempty"`
 }
 
 // Watch is the request of match.watch, which admits a spectator.
 type Watch struct {
 	ID    string `json:"id"`
+	Zone  string `json:"zone,omitempty"`
 	Delay string `json:"delay,omitempty"`
 	Via   string `json:"via,omitempty"`
 }
@@ -149,7 +157,8 @@ type Watch struct {
 type Seat struct {
 	Match   string `json:"match"`
 	Token   []byte `json:"token"`
-	Seat    uint32 `json:"seat"`
+	Seat    uint32 `json:"seat"` // not in a match of many zones, where each zone gives its own
+	Zone    string `json:"zone,omitempty"`
 	Node    string `json:"node"`    // that runs the match
 	Gateway string `json:"gateway"` // that the token lists first
 	// WebSocket is where a browser can use the token: a URL for each node that it lists, best first.
@@ -159,6 +168,7 @@ type Seat struct {
 // Command is the request of match.command.
 type Command struct {
 	ID   string `json:"id"`
+	Zone string `json:"zone,omitempty"`
 	Key  string `json:"key"`
 	Data []byte `json:"data"`
 }
@@ -206,6 +216,7 @@ type Rebalanced struct {
 // Move is a match that went, or was to go, from one node to another.
 type Move struct {
 	Match string `json:"match"`
+	Zone  string `json:"zone,omitempty"` // if it is not the main one
 	From  string `json:"from"`
 	To    string `json:"to"`
 	Error string `json:"error,omitempty"`
@@ -215,6 +226,7 @@ type Move struct {
 type Event struct {
 	Match  string `json:"match"`
 	Seq    uint64 `json:"seq"`
+	Zone   string `json:"zone,omitempty"` // in a match of many: the one whose tick it is
 	Tick   uint32 `json:"tick"`
 	Kind   string `json:"kind"`
 	Player string `json:"player,omitempty"`

@@ -13,6 +13,7 @@ import (
 type replayCmd struct {
 	Source string `arg:"" name:"match-or-file" help:"A file that --save wrote, or else the id of a match in the cluster."`
 	Save   string `placeholder:"FILE" help:"Keep the journal in this file, whatever its hashes say."`
+	Zone   string `placeholder:"NAME" help:"Of a match of many zones, the one to replay. The default is the main one."`
 	clusterFlags
 	jsonFlag
 }
@@ -29,12 +30,15 @@ Examples:
 func (c *replayCmd) Run(ctx context.Context, e *env) error {
 	journal := replay.File(c.Source)
 	if info, err := os.Stat(c.Source); protocol.ValidID(c.Source) && (err != nil || info.IsDir()) {
+		if c.Zone != "" && !protocol.ValidID(c.Zone) {
+			return usage(fmt.Errorf("--zone: %.80q is not 1 to 64 of A-Z a-z 0-9 _ -", c.Zone))
+		}
 		client, err := c.connect(ctx, e)
 		if err != nil {
 			return err
 		}
 		defer client.Conn.Close()
-		journal = replay.Cluster(ctx, client.Conn, c.Source)
+		journal = replay.Cluster(ctx, client.Conn, protocol.ZoneKey(c.Source, c.Zone))
 	}
 	if c.Save != "" {
 		if err := replay.Save(c.Save, journal); err != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +28,7 @@ const (
 
 type watchCmd struct {
 	Match string `arg:"" help:"The match's id."`
+	Zone  string `default:"main" placeholder:"NAME" help:"Of a match of many zones, the one whose frames to print."`
 	clusterFlags
 	JSON bool `name:"json" hidden:""` // it prints JSON anyway
 }
@@ -44,6 +46,9 @@ func (c *watchCmd) Run(ctx context.Context, e *env) error {
 	if !protocol.ValidID(c.Match) {
 		return usage(fmt.Errorf("%.80q is not a match's id: 1 to 64 of A-Z a-z 0-9 _ -", c.Match))
 	}
+	if !protocol.ValidID(c.Zone) {
+		return usage(fmt.Errorf("--zone: %.80q is not 1 to 64 of A-Z a-z 0-9 _ -", c.Zone))
+	}
 	client, err := c.connect(ctx, e)
 	if err != nil {
 		return err
@@ -51,7 +56,7 @@ func (c *watchCmd) Run(ctx context.Context, e *env) error {
 	defer client.Conn.Close()
 	// Subscribing comes first, so that the end cannot fall between the question and the answer.
 	messages := make(chan *nats.Msg, watchQueue)
-	for _, subject := range []string{api.StateSubject(c.Match, protocol.MainZone), api.EventSubject(c.Match, "*")} {
+	for _, subject := range []string{api.StateSubject(c.Match, c.Zone), api.EventSubject(c.Match, "*")} {
 		if _, err := client.Conn.ChanSubscribe(subject, messages); err != nil {
 			return err
 		}
@@ -61,7 +66,11 @@ func (c *watchCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	w.epoch = m.Epoch
+	if w.outlying = c.Zone != protocol.MainZone; !w.outlying {
+		w.epoch = m.Epoch
+	} else if !slices.ContainsFunc(m.Zones, func(z api.ZoneStatus) bool { return z.Name == c.Zone }) {
+		return usage(fmt.Errorf("--zone: match %s has no zone %s", c.Match, c.Zone))
+	}
 	for !w.over() && m.Status != api.StatusOf(pb.Phase_PHASE_ENDED) {
 		select {
 		case <-ctx.Done():
@@ -88,6 +97,8 @@ func (c *watchCmd) Run(ctx context.Context, e *env) error {
 type watcher struct {
 	match string
 	print func(line any) error
+	// The key events in the frames of a zone other than the main one do not have the match's numbers.
+	outlying bool
 
 	epoch     uint32
 	seq       uint64
@@ -159,7 +170,7 @@ func (w *watcher) frame(f *pb.Frame) error {
 	err := w.print(line)
 	for _, e := range f.Events {
 		// A frame is sooner than the event stream, but after a lost frame only the stream has the next in order.
-		if err == nil && (w.lastEvent == 0 || e.Seq == w.lastEvent+1) {
+		if err == nil && !w.outlying && (w.lastEvent == 0 || e.Seq == w.lastEvent+1) {
 			err = w.event(api.EventOf(w.match, e))
 		}
 	}

@@ -137,9 +137,10 @@ func TestLostAnswer(t *testing.T) {
 
 func TestDamage(t *testing.T) {
 	ctx, s, js := open(t)
-	stream := must(js.Stream(ctx, zone.stream()))
+	var stream jetstream.Stream // of the zone that was written last
 	write := func(name string, n int) (ZoneID, *Writer, []uint64) {
 		id := ZoneID{zone.Match, name}
+		stream = must(js.Stream(ctx, id.stream()))
 		w := must(s.Create(ctx, id, "a", nil))
 		seqs := []uint64{w.tail.seq}
 		for range n {

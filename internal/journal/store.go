@@ -16,6 +16,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
 // Streams, and the defaults and limits of Config.
@@ -77,18 +79,22 @@ func (id ZoneID) check() error {
 	return nil
 }
 
-func (id ZoneID) stream() string { return StreamName(Shard(id.Match)) }
+func (id ZoneID) shard() int     { return Shard(protocol.ZoneKey(id.Match, id.Zone)) }
+func (id ZoneID) stream() string { return StreamName(id.shard()) }
 func (id ZoneID) subject() string {
-	return prefix(Shard(id.Match)) + "zone." + id.Match + "." + id.Zone
+	return prefix(id.shard()) + "zone." + id.Match + "." + id.Zone
 }
-func (id ZoneID) marker() string { return prefix(Shard(id.Match)) + "live." + id.Match + "." + id.Zone }
+func (id ZoneID) marker() string { return prefix(id.shard()) + "live." + id.Match + "." + id.Zone }
 func prefix(shard int) string    { return "tickmesh.journal." + strconv.Itoa(shard) + "." }
 
-// Shard says which stream holds a match's zones. It is part of the stored format.
-func Shard(match string) int { return int(crc32.ChecksumIEEE([]byte(match)) % Shards) }
+// Shard says which stream holds a zone, given its protocol.ZoneKey. It is part of the stored format.
+func Shard(key string) int { return int(crc32.ChecksumIEEE([]byte(key)) % Shards) }
 
 // StreamName is the JetStream stream of a shard.
 func StreamName(shard int) string { return "TICKMESH_JOURNAL_" + strconv.Itoa(shard) }
+
+// Reader returns the journal for reading. Unlike Open, it makes and changes nothing.
+func Reader(nc *nats.Conn) *Store { return &Store{nc: nc, log: slog.Default()} }
 
 // Open finds or makes the streams, and waits for JetStream until ctx ends. Many nodes may call it at once.
 func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Store, error) {

@@ -68,10 +68,14 @@ func (s *service) rebalance(ctx context.Context, _ string, _ struct{}) (api.Reba
 	result := api.Rebalanced{Moved: []api.Move{}}
 	nodes := slices.DeleteFunc(s.cluster.Members(), func(m cluster.Member) bool { return m.Status != cluster.Ready })
 	for _, move := range plan(nodes, s.owned()) {
-		done := api.Move{Match: move.match, From: move.from.Name, To: move.to.Name}
+		match, zone := protocol.SplitKey(move.match)
+		done := api.Move{Match: match, From: move.from.Name, To: move.to.Name}
+		if zone != protocol.MainZone {
+			done.Zone = zone
+		}
 		err := ctx.Err()
 		if err == nil {
-			_, _, err = s.call(ctx, move.match, &pb.Call{Body: &pb.Call_Move{Move: move.to.Address()}})
+			_, _, err = s.callZone(ctx, match, zone, &pb.Call{Body: &pb.Call_Move{Move: move.to.Address()}})
 		}
 		if err != nil {
 			done.Error = err.Error()

@@ -49,20 +49,33 @@ func code(err error) string {
 // call takes a call to a match, following it through handovers and failovers until ctx ends. Of a
 // match that is over it returns the past, in place of an answer.
 func (n *Node) call(ctx context.Context, match string, c *pb.Call) (*pb.Answer, *master.Past, error) {
+	return n.callZone(ctx, match, "", c)
+}
+
+// callZone is call for any zone of a match. With no name, that is the main one.
+func (n *Node) callZone(ctx context.Context, match, zone string, c *pb.Call) (*pb.Answer, *master.Past, error) {
 	if !protocol.ValidID(match) {
 		return nil, nil, api.Errorf(protocol.Invalid, "id: %.80q is not 1 to 64 of A-Z a-z 0-9 _ -", match)
 	}
+	if zone != "" && !protocol.ValidID(zone) {
+		return nil, nil, api.Errorf(protocol.Invalid, "zone: %.80q is not 1 to 64 of A-Z a-z 0-9 _ -", zone)
+	}
+	key := protocol.ZoneKey(match, zone)
 	why, missed := "it has no owner at the moment", 0
 	for {
-		_, owner, listed := n.cluster.Find(match)
+		_, owner, listed := n.cluster.Find(key)
 		if listed && n.cluster.Alive(owner) {
-			answer, err := n.ask(ctx, actors.MatchPID(owner, match), c)
+			answer, err := n.ask(ctx, actors.MatchPID(owner, key), c)
 			if code(err) != protocol.Unavailable {
 				return answer, nil, err
 			}
 			why = err.Error()
-		} else if past, err := actors.Concluded(ctx, n.env.Journal, match); past != nil {
+		} else if past, err := actors.Concluded(ctx, n.env.Journal, key); past != nil {
 			return nil, past, nil
+		} else if errors.Is(err, journal.ErrNotFound) && key != match {
+			if err := n.expect(ctx, match, zone); err != nil {
+				return nil, nil, err
+			}
 		} else if errors.Is(err, journal.ErrNotFound) {
 			// A replica can lag behind a match that was made a moment ago, so it is asked twice.
 			if missed++; missed == 2 {
@@ -78,6 +91,20 @@ func (n *Node) call(ctx context.Context, match string, c *pb.Call) (*pb.Answer, 
 		}
 	}
 }
+
+// expect returns an error unless a zone that has no journal is about to be made.
+func (n *Node) expect(ctx context.Context, match, zone string) error {
+	answer, past, err := n.call(ctx, match, get)
+	switch {
+	case past != nil:
+		return over(past)
+	case err == nil && protocol.FindZone(answer.Match.Spec, zone) == nil:
+		return api.Errorf(protocol.NotFound, "zone: match %s has no %s", match, zone)
+	}
+	return err
+}
+
+var get = &pb.Call{Body: &pb.Call_Get{Get: true}}
 
 func describe(d *pb.Description) api.Match { return api.MatchOf(d, cluster.NameOf(d.Node)) }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/store"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -85,8 +86,9 @@ func (n *Node) moveMatches(ctx context.Context) {
 			slots <- struct{}{}
 			moving.Go(func() {
 				defer func() { <-slots }()
-				if heirs := n.cluster.Place(spec.Game, spec.GameVersion, journal.Shard(spec.Match), n.config.Name); len(heirs) > 0 {
-					_, _ = n.ask(ctx, actors.MatchPID(n.env.Self, spec.Match), &pb.Call{Body: &pb.Call_Move{Move: heirs[0].Address()}}) // the next round tries again
+				key := protocol.KeyOf(spec)
+				if heirs := n.cluster.Place(spec.Game, spec.GameVersion, journal.Shard(key), n.config.Name); len(heirs) > 0 {
+					_, _ = n.ask(ctx, actors.MatchPID(n.env.Self, key), &pb.Call{Body: &pb.Call_Move{Move: heirs[0].Address()}}) // the next round tries again
 				}
 			})
 		}

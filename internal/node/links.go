@@ -1,13 +1,16 @@
 package node
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -17,18 +20,38 @@ type directory struct{ *cluster.Cluster }
 
 // Own lists a match, without what match.list leaves out: options and players' data may be large.
 func (d directory) Own(m *pb.Description) {
-	brief := &pb.Description{Spec: new(pb.Spec), Status: m.Status, Node: m.Node, Epoch: m.Epoch, Roster: new(pb.Roster)}
-	_ = brief.Spec.UnmarshalVT(protocol.Marshal(nil, m.Spec))
-	brief.Spec.Options = nil
-	for _, p := range m.Roster.Members {
-		brief.Roster.Members = append(brief.Roster.Members, &pb.Member{Seat: p.Seat, Player: p.Player, Team: p.Team})
+	brief := &pb.Description{Spec: proto.CloneOf(m.Spec), Status: m.Status, Node: m.Node, Epoch: m.Epoch, Roster: new(pb.Roster)}
+	brief.Spec.Options, brief.Spec.Zones = nil, nil
+	members, room := m.Roster.GetMembers(), cluster.MaxInfo/2
+	for _, p := range members {
+		member := &pb.Member{Seat: p.Seat, Player: p.Player, Team: p.Team}
+		if room -= member.SizeVT() + 4; room < 0 {
+			break
+		}
+		brief.Roster.Members = append(brief.Roster.Members, member)
 	}
-	d.Cluster.Own(cluster.Listing{Match: m.Spec.Match, Game: m.Spec.Game, Version: m.Spec.GameVersion, Epoch: m.Epoch,
-		Open: len(m.Roster.Members) < int(m.Spec.MaxPlayers) && m.Status.Phase != pb.Phase_PHASE_ENDED, Info: protocol.Marshal(nil, brief)})
+	open := len(members) < int(m.Spec.MaxPlayers) && m.Status.Phase != pb.Phase_PHASE_ENDED && !protocol.Outlying(m.Spec)
+	d.Cluster.Own(cluster.Listing{Match: protocol.KeyOf(m.Spec), Game: m.Spec.Game, Version: m.Spec.GameVersion, Epoch: m.Epoch,
+		Open: open, Info: protocol.Marshal(nil, brief)})
 }
 
-func (d directory) Owner(match string) (string, uint32, bool) {
-	listing, owner, ok := d.Find(match)
+func (d directory) Place(spec *pb.Spec) (string, bool) {
+	if fit := d.Cluster.Place(spec.Game, spec.GameVersion, journal.Shard(protocol.KeyOf(spec))); len(fit) > 0 {
+		return fit[0].Address(), true
+	}
+	return "", false
+}
+
+// matches returns the listings of the main zones.
+func (n *Node) matches() []cluster.Listing {
+	return slices.DeleteFunc(n.cluster.Listings(), func(l cluster.Listing) bool {
+		_, zone := protocol.SplitKey(l.Match)
+		return zone != protocol.MainZone
+	})
+}
+
+func (d directory) Owner(key string) (string, uint32, bool) {
+	listing, owner, ok := d.Find(key)
 	return owner, listing.Epoch, ok
 }
 
@@ -65,8 +88,8 @@ func newBus(conn *nats.Conn, env *actors.Env) *bus {
 	return b
 }
 
-func (b *bus) Publisher(match string) func(*pb.Frame) {
-	subject := api.StateSubject(match, protocol.MainZone)
+func (b *bus) Publisher(key string) func(*pb.Frame) {
+	subject := api.StateSubject(protocol.SplitKey(key))
 	return func(f *pb.Frame) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -109,17 +132,17 @@ func (b *bus) queued() int {
 
 // Subscribe is called from the goroutine that starts every tick, and the connection's lock is held
 // through a blocked write, so it too is done on another.
-func (b *bus) Subscribe(match string, deliver func(*pb.Frame)) func() {
+func (b *bus) Subscribe(key string, deliver func(*pb.Frame)) func() {
 	cancel := make(chan func(), 1)
-	go func() { cancel <- b.subscribe(match, deliver) }()
+	go func() { cancel <- b.subscribe(key, deliver) }()
 	return func() { go func() { (<-cancel)() }() }
 }
 
-func (b *bus) subscribe(match string, deliver func(*pb.Frame)) func() {
-	sub, err := b.conn.Subscribe(api.StateSubject(match, protocol.MainZone), func(m *nats.Msg) {
+func (b *bus) subscribe(key string, deliver func(*pb.Frame)) func() {
+	sub, err := b.conn.Subscribe(api.StateSubject(protocol.SplitKey(key)), func(m *nats.Msg) {
 		f := new(pb.Frame)
 		if err := f.UnmarshalVTUnsafe(m.Data); err != nil {
-			b.env.Log.Warn("a frame is malformed", "match", match, "error", err)
+			b.env.Log.Warn("a frame is malformed", "match", key, "error", err)
 			return
 		}
 		deliver(f)

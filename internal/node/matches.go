@@ -9,6 +9,9 @@ import (
 	mathrand "math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/cluster"
@@ -37,7 +40,7 @@ func (s *service) create(ctx context.Context, _ string, r api.Create) (api.Match
 	if spec.Nonce = mathrand.Uint64(); r.Seed == nil {
 		spec.Seed = mathrand.Uint64() >> 11 // a JSON number holds 53 bits
 	}
-	request := &pb.Create{Spec: spec, RequestDigest: digest[:16]}
+	request := &pb.Create{Spec: spec, RequestDigest: digest[:16], Settings: canonical}
 	for {
 		d, err := s.place(ctx, request)
 		if c := code(err); c == protocol.Conflict || c == protocol.Full && r.ID != "" {
@@ -64,8 +67,7 @@ func (s *service) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 	}
 	var err error = api.Errorf(protocol.Full, "every node that has %s is full or draining", spec.Game)
 	for _, m := range s.cluster.Place(spec.Game, "", journal.Shard(spec.Match)) {
-		offer := &pb.Create{Spec: new(pb.Spec), RequestDigest: request.RequestDigest}
-		_ = offer.Spec.UnmarshalVT(protocol.Marshal(nil, spec))
+		offer := proto.CloneOf(request)
 		offer.Spec.GameVersion = m.Games[spec.Game][0]
 		var answer *pb.Answer
 		answer, err = s.ask(ctx, actors.HostPID(m.Address()), offer)
@@ -92,7 +94,7 @@ func (s *service) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 
 // earlier returns the match that has a request's id already, if the same request made it.
 func (s *service) earlier(ctx context.Context, request *pb.Create) (*pb.Description, error) {
-	d, err := s.describe(ctx, request.Spec.Match, &pb.Call{Body: &pb.Call_Get{Get: true}})
+	d, err := s.describe(ctx, request.Spec.Match, get)
 	if err == nil && !slices.Equal(d.Roster.GetRequestDigest(), request.RequestDigest) {
 		return nil, api.Errorf(protocol.Conflict, "match %s exists already, with other settings", request.Spec.Match)
 	}
@@ -109,7 +111,31 @@ func (s *service) describe(ctx context.Context, match string, c *pb.Call) (*pb.D
 }
 
 func (s *service) get(ctx context.Context, _ string, r api.Ref) (api.Match, error) {
-	return asMatch(s.describe(ctx, r.ID, &pb.Call{Body: &pb.Call_Get{Get: true}}))
+	d, err := s.describe(ctx, r.ID, get)
+	if err != nil {
+		return api.Match{}, err
+	}
+	// A zone that is between owners does not hold the answer up.
+	ctx, cancel := context.WithTimeout(ctx, askPatience)
+	defer cancel()
+	zones := make([]*pb.Description, len(d.Spec.Zones))
+	var asking sync.WaitGroup
+	for i, z := range d.Spec.Zones {
+		if zones[i] = d; z.Name != protocol.MainZone {
+			asking.Go(func() {
+				answer, past, _ := s.callZone(ctx, r.ID, z.Name, get)
+				if zones[i] = answer.GetMatch(); past != nil {
+					zones[i] = past.Describe()
+				}
+			})
+		}
+	}
+	asking.Wait()
+	m := describe(d)
+	for i, z := range d.Spec.Zones {
+		m.AddZone(z, zones[i], cluster.NameOf(zones[i].GetNode()))
+	}
+	return m, nil
 }
 
 func (s *service) end(ctx context.Context, _ string, r api.Ref) (api.Match, error) {
@@ -138,7 +164,7 @@ func (s *service) command(ctx context.Context, traceparent string, r api.Command
 	if err := cmp.Or(checkName("key", r.Key), checkData(r.Data, protocol.MaxCommand)); err != nil {
 		return api.Executed{}, err
 	}
-	answer, past, err := s.call(ctx, r.ID, &pb.Call{Traceparent: traceparent,
+	answer, past, err := s.callZone(ctx, r.ID, r.Zone, &pb.Call{Traceparent: traceparent,
 		Body: &pb.Call_Command{Command: &pb.BackendCommand{Key: r.Key, Data: r.Data}}})
 	if past == nil {
 		return api.Executed{Tick: answer.GetTick()}, err
@@ -173,7 +199,7 @@ func (s *service) list(_ context.Context, _ string, r api.List) (api.Page, error
 		return page, api.Errorf(protocol.Invalid, "status: %.40q is none of waiting, running, paused and ended", r.Status)
 	}
 	passes := func(filter, value string) bool { return filter == "" || filter == value }
-	for _, l := range s.cluster.Listings() {
+	for _, l := range s.matches() {
 		if l.Match <= r.After || !passes(r.Game, l.Game) || r.Open && !l.Open {
 			continue
 		}

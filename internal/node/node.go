@@ -207,7 +207,7 @@ func (n *Node) startActors(context.Context) (err error) {
 func (n *Node) liveMatches(ctx context.Context) (matches []string, err error) {
 	zones, err := n.env.Journal.Live(ctx)
 	for _, z := range zones {
-		matches = append(matches, z.Match)
+		matches = append(matches, protocol.ZoneKey(z.Match, z.Zone))
 	}
 	return matches, err
 }

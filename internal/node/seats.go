@@ -42,7 +42,7 @@ func (s *service) openMatch(ctx context.Context, r api.Join) (string, error) {
 	s.filling.Lock()
 	defer s.filling.Unlock()
 	best, most := "", -1
-	for _, l := range s.cluster.Listings() {
+	for _, l := range s.matches() {
 		if l.Game != r.Game {
 			continue
 		}
@@ -80,14 +80,15 @@ func (s *service) checkVia(via string) error {
 }
 
 func (s *service) reserve(ctx context.Context, match string, r api.Join) (api.Seat, error) {
-	answer, past, err := s.call(ctx, match, &pb.Call{Body: &pb.Call_Join{Join: &pb.Member{Player: r.Player, Team: r.Team, Data: r.Data}}})
+	answer, past, err := s.call(ctx, match, &pb.Call{Body: &pb.Call_Join{Join: &pb.Member{Player: r.Player, Team: r.Team, Data: r.Data, Zone: r.Zone}}})
 	if past != nil {
 		err = over(past)
 	}
 	if err != nil {
 		return api.Seat{}, err
 	}
-	return s.admit(answer.Match, protocol.Pass{Seat: game.Seat(answer.Member.Seat), Ticket: answer.Member.Ticket}, r.Via)
+	m := answer.Member
+	return s.admit(answer.Match, protocol.Pass{Seat: game.Seat(m.Seat), Ticket: cmp.Or(m.Visitor, m.Ticket), Zone: m.Zone}, r.Via)
 }
 
 func (s *service) watch(ctx context.Context, _ string, r api.Watch) (api.Seat, error) {
@@ -98,25 +99,28 @@ func (s *service) watch(ctx context.Context, _ string, r api.Watch) (api.Seat, e
 	if err := s.checkVia(r.Via); err != nil {
 		return api.Seat{}, err
 	}
-	answer, past, err := s.call(ctx, r.ID, &pb.Call{Body: &pb.Call_Get{Get: true}})
+	answer, past, err := s.callZone(ctx, r.ID, r.Zone, get)
 	if past != nil {
 		err = over(past)
 	}
 	if err != nil {
 		return api.Seat{}, err
 	}
-	return s.admit(answer.Match, protocol.Pass{Seat: game.Nobody, Ticket: rand.Uint32() | 1, Delay: delay}, r.Via)
+	return s.admit(answer.Match, protocol.Pass{Seat: game.Nobody, Ticket: rand.Uint32() | 1, Delay: delay, Zone: answer.Match.Spec.Zone}, r.Via)
 }
 
-// admit mints a token that names the match's own node first, which spares the player a hop.
+// admit mints a token that names the zone's own node first, which spares the player a hop.
 func (s *service) admit(d *pb.Description, pass protocol.Pass, via string) (api.Seat, error) {
 	pass.Match, pass.Nonce = d.Spec.Match, d.Spec.Nonce
 	node := cluster.NameOf(d.Node)
+	if _, owner, ok := s.cluster.Find(protocol.ZoneKey(pass.Match, pass.Zone)); ok && pass.Zone != "" {
+		node = cluster.NameOf(owner)
+	}
 	gateways := s.gateways(cmp.Or(via, node))
 	token, err := s.mint(pass, tokenLife, gateways)
 	if err != nil {
 		return api.Seat{}, err
 	}
-	return api.Seat{Match: pass.Match, Token: token, Seat: uint32(pass.Seat), Node: node, Gateway: gateways[0].Name,
+	return api.Seat{Match: pass.Match, Token: token, Seat: uint32(pass.Seat), Zone: pass.Zone, Node: node, Gateway: gateways[0].Name,
 		WebSocket: websockets(gateways)}, nil
 }

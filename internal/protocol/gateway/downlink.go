@@ -55,11 +55,15 @@ func (p *Peer) localOrigin() (time.Duration, bool) {
 }
 
 func (p *Peer) welcome(now time.Duration, w *pb.Welcome, origin time.Duration) {
+	moved := p.welcomes > 0 && w.Visit != p.visit
 	p.welcomes++
+	if p.visitor() != 0 {
+		p.seat, p.ticket, p.visit = game.Seat(w.Seat), w.Ticket, w.Visit
+	}
 	p.spec, p.toldEpoch, p.origin, w.Origin = w.Spec, w.Epoch, origin, origin.Microseconds()
 	p.shown, p.sealed, p.final, p.status = w.Shown, w.Sealed, w.Final, w.Status
 	p.seated, p.shownActions, p.forwarded, p.leftAt = w.Accounted, w.SealedActions, w.AcceptedActions, 0
-	p.beginEntities(now, w)
+	p.beginEntities(now, w, moved)
 	entries, _ := protocol.ParseEntries(nil, game.Tick(w.Shown), w.Entries)
 	var own []byte
 	for i := range entries {
@@ -71,12 +75,18 @@ func (p *Peer) welcome(now time.Duration, w *pb.Welcome, origin time.Duration) {
 	}
 	p.forgetAfter(p.forwarded)
 	// From now on the client is one that has been welcomed, and has these events.
-	p.hello = &pb.Hello{Version: p.hello.Version, Session: p.hello.Session, Games: p.hello.Games, Resumed: true, LastEvent: w.LastEvent}
+	p.heard(w.LastEvent)
 	p.notify(&pb.Notice{Body: &pb.Notice_Welcome{Welcome: w}})
 	p.welcomeSize = w.SizeVT()
 	if mesh := p.mesh(); mesh != nil {
 		mesh.Welcomed(now, w)
 	}
+}
+
+// heard replaces the hello, which a zone may be holding, by that of a client that has these key events.
+func (p *Peer) heard(lastEvent uint64) {
+	p.hello = &pb.Hello{Version: p.hello.Version, Session: p.hello.Session, Games: p.hello.Games, Resumed: true,
+		LastEvent: lastEvent, Zone: p.spec.Zone, Visit: p.visit}
 }
 
 func (p *Peer) mesh() MeshOutlet {
@@ -97,9 +107,9 @@ func (p *Peer) SendMesh(_ time.Duration, message []byte) {
 // own follows the entries of this player's seat, and reports whether e is one of its actions.
 func (p *Peer) own(e *zones.Entry) bool {
 	switch {
-	case e.Seat != p.pass.Seat:
+	case e.Seat != p.seat:
 	case e.Kind == zones.Join:
-		p.seated = e.Ticket == p.pass.Ticket
+		p.seated = e.Ticket == p.ticket
 	case !p.seated:
 	case e.Kind == zones.Leave:
 		p.leftAt = e.Tick
@@ -113,7 +123,7 @@ func (p *Peer) own(e *zones.Entry) bool {
 
 // appendOwn packs an entry if it is one that the player gets under state replication.
 func (p *Peer) appendOwn(b []byte, shown uint32, e *zones.Entry) []byte {
-	if p.spec.StateReplication && p.seated && e.Seat == p.pass.Seat {
+	if p.spec.StateReplication && p.seated && e.Seat == p.seat {
 		return protocol.AppendEntry(b, game.Tick(shown), e)
 	}
 	return b
@@ -144,12 +154,14 @@ func (p *Peer) forward(now time.Duration, f *Frame, origin time.Duration) {
 	last := p.hello.LastEvent
 	for _, e := range f.Events {
 		// A client that runs the game makes its own cosmetic events.
-		if e.Seq > last || e.Seq == 0 && p.spec.StateReplication && p.mayHear(f, e) {
+		if e.Zone != "" { // another zone's, on its way to backends
+			last = max(last, e.Seq)
+		} else if e.Seq > last || e.Seq == 0 && p.spec.StateReplication && p.mayHear(f, e) {
 			u.Events, last = append(u.Events, e), max(last, e.Seq)
 		}
 	}
 	if last != p.hello.LastEvent {
-		p.hello = &pb.Hello{Version: p.hello.Version, Session: p.hello.Session, Games: p.hello.Games, Resumed: true, LastEvent: last}
+		p.heard(last)
 	}
 	if f.Status != p.status && !f.Status.EqualVT(p.status) {
 		p.status, u.Status, u.Origin = f.Status, f.Status, origin.Microseconds()
@@ -211,7 +223,7 @@ func (p *Peer) send(now time.Duration, offset uint64, piece, entities []byte) {
 	if p.pinged {
 		p.pong.Held = protocol.Span(now - protocol.Micros(p.pong.Arrived))
 		if origin, ok := p.localOrigin(); ok {
-			p.pong.Epoch, p.pong.Origin = p.toldEpoch, origin.Microseconds()
+			p.pong.Epoch, p.pong.Visit, p.pong.Origin = p.toldEpoch, p.visit, origin.Microseconds()
 		}
 		p.down.Pong, p.pinged = &p.pong, false
 	}

@@ -45,8 +45,11 @@ func (p *Peer) EntityStats() replicate.Stats {
 	return p.sender.Stats()
 }
 
-func (p *Peer) beginEntities(now time.Duration, w *pb.Welcome) {
-	if p.world = nil; p.sender == nil && w.Spec.GetStateReplication() {
+func (p *Peer) beginEntities(now time.Duration, w *pb.Welcome, moved bool) {
+	p.beginSight(now, w, moved)
+	if p.world = nil; p.sender != nil && moved {
+		p.sender.Retime(protocol.Micros(w.Spec.Tick))
+	} else if p.sender == nil && w.Spec.GetStateReplication() {
 		p.sender = replicate.NewSender(protocol.ReckoningOf(w.Reckoning), protocol.Micros(w.Spec.Tick))
 		p.credit, p.creditedAt = MaxEntityBytes, now
 	}
@@ -56,7 +59,7 @@ func (p *Peer) beginEntities(now time.Duration, w *pb.Welcome) {
 // are another occupant's.
 func (p *Peer) eyes() game.Seat {
 	if p.seated && p.leftAt == 0 {
-		return p.pass.Seat
+		return p.seat
 	}
 	return game.Nobody
 }
@@ -91,7 +94,11 @@ func (p *Peer) nextEntities(now time.Duration) []byte {
 	if p.credit < minEntityBytes {
 		return nil
 	}
-	p.entities = p.sender.Append(p.entities[:0], game.Tick(f.Shown), f.World, p.eyes(), int(p.credit))
+	table, ok := p.see(now, f)
+	if !ok {
+		return nil
+	}
+	p.entities = p.sender.Append(p.entities[:0], game.Tick(f.Shown), table, p.eyes(), int(p.credit))
 	p.credit -= float64(len(p.entities))
 	return p.entities
 }

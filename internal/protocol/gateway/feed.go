@@ -7,6 +7,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/entity"
+	"github.com/tickmesh/tickmesh/internal/protocol/interest"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
 )
@@ -14,17 +15,22 @@ import (
 // Frame is a zone's frame, unpacked once for all of a gateway's peers. Nobody changes it.
 type Frame struct {
 	*pb.Frame
+	Zone     string // as in Feed
 	History  []zones.Entry
 	Received time.Duration
 	// World is the entities, if HasWorld: some peer wants them, and a key frame has come.
 	World    []game.Entity
 	HasWorld bool
 
-	secretAvatars []int // in World
+	secretAvatars []int          // in World
+	index         interest.Index // of World
 }
 
 // Feed unpacks one zone's frames on one gateway.
 type Feed struct {
+	// Zone is its name, and empty for a main zone.
+	Zone string
+
 	epoch   uint32
 	seq     uint64
 	decoder entity.Decoder
@@ -48,10 +54,10 @@ func (f *Feed) Accept(now time.Duration, raw *pb.Frame, wantWorld bool) (*Frame,
 	if f.entries, err = protocol.ParseEntries(f.entries[:0], game.Tick(raw.Shown), raw.Entries); err != nil {
 		return nil, err
 	}
-	frame := &Frame{Frame: raw, History: append([]zones.Entry(nil), f.entries...), Received: now}
+	frame := &Frame{Frame: raw, Zone: f.Zone, History: append([]zones.Entry(nil), f.entries...), Received: now}
 	if wantWorld {
 		frame.World, err = f.decoder.Decode(raw.Entities)
-		frame.HasWorld = err == nil
+		frame.HasWorld, frame.index = err == nil, interest.NewIndex(frame.World)
 	}
 	for i := range frame.World {
 		if e := &frame.World[i]; e.Secret && e.Avatar {

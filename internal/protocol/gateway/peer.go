@@ -4,6 +4,7 @@ package gateway
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
@@ -73,6 +74,8 @@ type Peer struct {
 	refused   bool
 	done      bool
 
+	whereabouts
+	sight
 	admission
 	downlink
 	replication
@@ -85,7 +88,9 @@ func NewPeer(pass protocol.Pass, out Outlet, now time.Duration) *Peer {
 	if pass.Seat != game.Nobody {
 		pass.Delay = 0
 	}
-	return &Peer{pass: pass, out: out, admission: newAdmission(now)}
+	p := &Peer{pass: pass, out: out, admission: newAdmission(now), whereabouts: whereabouts{seat: pass.Seat, ticket: pass.Ticket}}
+	p.turnTo(pass.Zone)
+	return p
 }
 
 // Done reports whether the connection should be closed.
@@ -93,7 +98,7 @@ func (p *Peer) Done() bool { return p.done }
 
 // WantsWorld reports whether the peer needs its frames' entities.
 func (p *Peer) WantsWorld() bool {
-	return p.pass.Delay == 0 && (p.spec == nil || p.spec.StateReplication)
+	return p.pass.Delay == 0 && (p.travelling || p.spec == nil || p.spec.StateReplication)
 }
 
 func (p *Peer) greet(now time.Duration, hello *pb.Hello) {
@@ -101,6 +106,9 @@ func (p *Peer) greet(now time.Duration, hello *pb.Hello) {
 	if hello.Version != protocol.Version {
 		p.Refuse(now, protocol.Refuse(protocol.WrongWire,
 			fmt.Sprintf("the client speaks version %d of the protocol, and the node %d", hello.Version, protocol.Version)))
+	}
+	if p.visitor() != 0 && hello.Resumed && protocol.ValidID(hello.Zone) {
+		p.turnTo(hello.Zone) // it has the last word on the actions there
 	}
 	p.attach(now, "")
 }
@@ -116,7 +124,7 @@ func (p *Peer) attach(now time.Duration, node string) {
 	}
 	p.attaching, p.attachAt = true, now
 	p.out.Attach(node, &pb.Attach{Id: p.attachID, Nonce: p.pass.Nonce, Seat: uint32(p.pass.Seat),
-		Ticket: p.pass.Ticket, Hello: p.hello, Desync: p.desync})
+		Ticket: p.pass.Ticket, Hello: p.hello, Desync: p.desync, Visitor: p.visitor()})
 }
 
 // Reattach says that the zone may have moved, so a peer that is looking for it need not wait.
@@ -131,6 +139,10 @@ func (p *Peer) watch(now time.Duration, desync *pb.Desync) {
 	switch {
 	case p.attaching:
 		if now-p.attachAt >= attachRetry {
+			if p.redirects > maxRedirects {
+				p.turnTo(protocol.MainZone)
+			}
+			p.redirects = 0
 			p.attach(now, "")
 		}
 	case desync != nil && desync.Welcomes == p.welcomes && now-p.attachAt >= attachAtLeast:
@@ -146,6 +158,10 @@ func (p *Peer) Attached(now time.Duration, a *pb.Attached) {
 	if p.refused || p.closing || a.Id != 0 && (!p.attaching || a.Id != p.attachID) {
 		return
 	}
+	if a.Redirect != "" {
+		p.redirect(now, a)
+		return
+	}
 	w := a.Welcome
 	if a.Refusal != nil && p.pass.Delay > 0 && p.welcomes > 0 {
 		p.hold(now, delayed{answer: a})
@@ -155,11 +171,12 @@ func (p *Peer) Attached(now time.Duration, a *pb.Attached) {
 		return
 	}
 	offset, known := p.out.Offset(w.GetNode())
-	if w.GetSpec() == nil || !known || w.Epoch < p.epoch {
+	if w.GetSpec() == nil || !known || w.Epoch < p.epoch || w.Visit < p.visit {
 		return
 	}
 	p.node, p.offset, p.epoch, p.frame = w.Node, offset, w.Epoch, w.Frame
 	p.attaching, p.desync, p.frameAt = false, nil, now
+	p.travelling, p.redirects, p.rezoned = false, 0, true
 	if origin := protocol.Micros(w.Origin) - offset; p.pass.Delay > 0 {
 		p.holdWelcome(now, a, origin)
 	} else {
@@ -173,8 +190,11 @@ func (p *Peer) Attached(now time.Duration, a *pb.Attached) {
 	p.transmit(now)
 }
 
-// Frame takes the zone's next frame.
+// Frame takes the next frame of one of its Zones.
 func (p *Peer) Frame(now time.Duration, f *Frame) {
+	if p.glimpse(f); f.Zone != p.zone {
+		return
+	}
 	if p.follow(now, f) {
 		p.transmit(now)
 	}
@@ -185,7 +205,8 @@ func (p *Peer) follow(now time.Duration, f *Frame) (forwarded bool) {
 	switch {
 	case p.refused || p.closing || f.Epoch < p.epoch || f.Epoch == p.epoch && f.Seq <= p.frame:
 		return false
-	case !p.attaching && f.Epoch == p.epoch && f.Seq == p.frame+1:
+	// The frame that seals a departure is not passed on: what follows in it is not this player's history.
+	case !p.attaching && f.Epoch == p.epoch && f.Seq == p.frame+1 && (p.visitor() == 0 || !slices.Contains(f.Departed, p.ticket)):
 		if offset, known := p.out.Offset(p.node); known {
 			p.offset = offset
 		}

@@ -133,13 +133,13 @@ func (p *Peer) admit(now, arrived time.Duration, up *pb.Up) (fresh bool) {
 	if p.pass.Seat == game.Nobody && up.Leave {
 		p.Refuse(now, protocol.Refuse(protocol.Removed, "the spectator has left"))
 	}
-	if p.welcomes == 0 || p.pass.Seat == game.Nobody { // nothing of a spectator's reaches the zone
+	if p.welcomes == 0 || p.travelling || p.pass.Seat == game.Nobody { // nothing of a spectator's reaches the zone
 		return false
 	}
 	u := &p.uplink
-	*u = pb.Uplink{Seat: uint32(p.pass.Seat), Ticket: p.pass.Ticket, Session: p.hello.Session, Rtt: protocol.Span(p.rtt),
+	*u = pb.Uplink{Seat: uint32(p.seat), Ticket: p.ticket, Session: p.hello.Session, Rtt: protocol.Span(p.rtt),
 		Synchronized: p.synchronized, Leave: up.Leave, Flooding: p.floodAt-p.floodSince > floodFor && now-p.floodAt < time.Second}
-	if origin, ok := p.localOrigin(); ok && up.Epoch == p.epoch && up.First <= p.forwarded+1 && up.First > 0 {
+	if origin, ok := p.localOrigin(); ok && up.Epoch == p.epoch && up.Visit == p.visit && up.First <= p.forwarded+1 && up.First > 0 {
 		news := p.parsed[min(int(p.forwarded+1-up.First), len(p.parsed)):]
 		size := 0
 		for i := range news {

@@ -22,6 +22,12 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 	if m.sim == nil || m.Ending != nil || len(m.unsent) > 0 {
 		return nil
 	}
+	if a.Visitor != 0 {
+		located, member, account := m.locate(a)
+		if a = located; member == nil && (account == nil || account.To != "") {
+			return m.redirect(a, account)
+		}
+	}
 	reply := &pb.Attached{Id: a.Id, Refusal: m.refusal(a)}
 	if reply.Refusal != nil {
 		if reply.Refusal.Reason == protocol.Removed && a.Hello.GetResumed() {
@@ -38,8 +44,7 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 		w.Player, w.Team, w.Visitor, w.Visit = o.member.Player, o.member.Team, cmp.Or(o.member.Visitor, a.Ticket), o.member.Visit
 		o.session, o.heard, o.connected = a.Hello.GetSession(), now, true
 		if reply.Welcome.AcceptedActions = o.accepted; !o.joined && !m.halted {
-			o.joined = true
-			m.zone.Join(game.Join{Seat: game.Seat(a.Seat), Player: o.member.Player, Team: o.member.Team, Data: o.member.Data}, a.Ticket)
+			m.join(o)
 		}
 	}
 	return reply
@@ -54,15 +59,20 @@ func (m *Master) welcome(now time.Duration, a *pb.Attach) *pb.Welcome {
 	w := m.statement(a, told)
 	w.Epoch, w.Frame, w.Shown, w.Sealed = m.epoch, m.frames, uint32(m.shown), uint32(m.sealed)
 	w.Spec, w.Status, w.Origin, w.Node = m.Spec, m.status, m.origin.Microseconds(), m.node
+	if m.Spec.Zone == protocol.MainZone {
+		w.Spec = proto.CloneOf(m.Spec)
+		w.Spec.Zones = protocol.Map(m.Spec)
+	}
 	unsealed := m.sim.Unsealed(nil)
 	if _, viewer := m.sim.State().(game.Viewer); m.Spec.StateReplication || viewer && spectates(a) {
 		unsealed = slices.DeleteFunc(unsealed, func(e zones.Entry) bool { return uint32(e.Seat) != a.Seat || spectates(a) })
 		// With the seed a client could work out what it is not shown.
-		w.Spec = proto.CloneOf(m.Spec)
+		w.Spec = proto.CloneOf(w.Spec)
 		w.Spec.StateReplication, w.Spec.Seed = true, 0
 		g, _ := m.games.Find(m.Spec.Game, m.Spec.GameVersion)
 		w.Reckoning = &pb.Reckoning{Threshold: g.Reckoning.Threshold, Turn: uint32(g.Reckoning.Turn),
-			Heartbeat: g.Reckoning.Heartbeat.Microseconds(), Horizon: g.Reckoning.Horizon.Microseconds()}
+			Heartbeat: g.Reckoning.Heartbeat.Microseconds(), Horizon: g.Reckoning.Horizon.Microseconds(),
+			Near: g.Interest.Near, Far: g.Interest.Far}
 		m.keyFrameAt = now
 	} else {
 		w.Snapshot = slices.Clone(m.sim.Snapshot())

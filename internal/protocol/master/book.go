@@ -39,13 +39,18 @@ type book struct {
 	entries    []zones.Entry
 	entryBytes int
 	urgent     bool
+	// corresponded says that the next record needs the correspondents.
+	corresponded    bool
+	records, stored uint64
 
-	inFlight     *pb.Record
-	recordAt     time.Duration
-	checkpointAt time.Duration
-	finalEvent   uint64
-	finalRoster  *pb.Roster
-	released     bool
+	inFlight            *pb.Record
+	recordAt            time.Duration
+	checkpointAt        time.Duration
+	finalEvent          uint64
+	finalRoster         *pb.Roster
+	finalCorrespondents []*pb.Correspondent
+	finalEnding         bool // of a main zone that is winding up
+	released            bool
 }
 
 // Claim returns the record with which a successor takes the zone over, and applies it.
@@ -55,17 +60,22 @@ func (p *Past) Claim() []byte {
 	}
 	p.HandedOver = false
 	return protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Last: uint32(p.Final),
-		Ending: p.Ending, Strikes: p.Strikes, Started: p.Started})
+		Ending: p.Ending, Strikes: p.Strikes, Started: p.Started, WindingUp: p.WindingUp})
 }
 
 func (m *Master) seal(t zones.Sealed) {
 	m.sealed, m.Hash, m.over = t.Tick, t.Hash, t.Over
 	m.next.Hashes = append(m.next.Hashes, t.Hash)
-	m.entries = append(m.entries, t.Entries...)
 	for i := range t.Entries {
 		e := &t.Entries[i]
-		m.entryBytes += 8 + len(e.Data)
-		m.enter(e)
+		// What a player did after being sent away has not reached the game, and is the next zone's.
+		if m.Spec.Zone != "" && e.Kind != zones.Join && m.account(e.Seat).GetTo() != "" {
+			continue
+		}
+		m.entries, m.entryBytes = append(m.entries, *e), m.entryBytes+8+len(e.Data)
+		if m.enter(e); e.Arrival != nil {
+			m.openAccount(e)
+		}
 		if e.Seat == game.Nobody {
 			key := &pb.CommandKey{Digest: slices.Clone(m.commands[0][:]), Tick: uint32(t.Tick)}
 			m.commands, m.next.Keys, m.urgent = m.commands[1:], append(m.next.Keys, key), true
@@ -84,6 +94,11 @@ func (m *Master) seal(t zones.Sealed) {
 			m.emit(&pb.Event{Kind: e.Kind, Seat: uint32(e.Seat), Data: e.Data})
 		}
 	}
+	for _, d := range t.Departures {
+		if err := m.depart(d); err != nil && m.broken == nil {
+			m.broken = fmt.Errorf("in tick %d, %w", t.Tick, err)
+		}
+	}
 }
 
 func checkEvent(e game.Event) error {
@@ -98,10 +113,14 @@ func checkEvent(e game.Event) error {
 
 // emit numbers a key event of the sealed tick. Nobody sees it until it is stored.
 func (m *Master) emit(e *pb.Event) {
-	e.Seq, e.Tick = m.lastEvent+1, uint32(m.sealed)
-	if e.Player == "" {
+	if e.Tick = uint32(m.sealed); e.Player == "" {
 		e.Player = m.account(game.Seat(e.Seat)).GetPlayer()
 	}
+	m.number(e)
+}
+
+func (m *Master) number(e *pb.Event) {
+	e.Seq = m.lastEvent + 1
 	m.addEvent(e)
 	m.next.Events, m.urgent = append(m.next.Events, e), true
 }
@@ -109,6 +128,12 @@ func (m *Master) emit(e *pb.Event) {
 func (m *Master) overfull() bool {
 	m.trimEvents(0) // so that only unpublished events can be what is too much
 	return m.config.End(m.sealed-m.Final) > maxLag && !m.config.Turns || m.entryBytes > maxUnstored || m.eventBytes > maxOutbox
+}
+
+// crowded reports whether other zones' key events should wait, so that they do not pause this one.
+func (m *Master) crowded() bool {
+	m.trimEvents(0)
+	return m.eventBytes > (recentBytes+maxOutbox)/2
 }
 
 // Command submits a backend's command, unless one with that key was submitted before. Ask
@@ -149,7 +174,7 @@ func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
 	if m.Strikes > 0 && !m.Started && now-m.beganAt >= proofOfLife {
 		m.Strikes, m.urgent = 0, true
 	}
-	checkpoint = now-m.checkpointAt >= checkpointEvery || m.HandedOver || m.Ending != nil
+	checkpoint = now-m.checkpointAt >= checkpointEvery || m.urgent && (m.HandedOver || m.Ending != nil)
 	periodic := len(m.next.Hashes) > 0 && now/recordEvery != m.recordAt/recordEvery
 	if m.inFlight != nil || m.released || m.status.Phase == pb.Phase_PHASE_ENDED || !checkpoint && !periodic && !m.urgent {
 		return nil, false
@@ -159,6 +184,10 @@ func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
 	}
 	r := m.header(checkpoint)
 	r.Hashes, r.Events, r.Keys, r.Roster = m.next.Hashes, m.next.Events, m.next.Keys, m.next.Roster
+	r.Accounts, r.Mail, r.Census = m.next.Accounts, m.next.Mail, m.next.Census
+	if m.records++; m.corresponded {
+		r.Correspondents, m.corresponded = cloneCorrespondents(m.correspondents), false
+	}
 	r.Entries = protocol.AppendEntries(make([]byte, 0, m.entryBytes), m.sealed, m.entries)
 	m.next, m.entries, m.entryBytes, m.urgent = pb.Record{}, m.entries[:0], 0, false
 	m.inFlight, m.recordAt = r, now
@@ -172,10 +201,13 @@ func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
 
 func (m *Master) header(checkpoint bool) *pb.Record {
 	r := &pb.Record{Version: protocol.Version, Last: uint32(m.sealed), Ending: m.Ending, Strikes: m.Strikes,
-		Started: m.Started, HandedOver: m.HandedOver}
+		Started: m.Started, HandedOver: m.HandedOver, WindingUp: m.WindingUp}
 	if checkpoint {
 		r.Checkpoint = &pb.Checkpoint{Spec: m.Spec, Hash: m.Hash, Accounts: m.accounts, Events: m.ledger.events,
-			LastEvent: m.lastEvent, Published: m.published, Keys: m.keys, Roster: m.Roster}
+			LastEvent: m.lastEvent, Published: m.published, Keys: m.keys, Roster: m.Roster, Mail: m.mail, Correspondents: m.correspondents}
+		if m.lastVisitor > 0 {
+			r.Checkpoint.Census = &pb.Roster{Members: m.visitors, LastTicket: m.lastVisitor}
+		}
 		if m.Ending == nil {
 			r.Checkpoint.Snapshot = m.sim.Snapshot()
 		}
@@ -192,18 +224,33 @@ func (m *Master) Stored() {
 	if r.Roster != nil {
 		m.finalRoster = r.Roster
 	}
-	if r.Ending != nil {
+	if m.stored++; r.Correspondents != nil {
+		m.finalCorrespondents = r.Correspondents
+	}
+	if m.finalEnding = r.WindingUp; r.Ending != nil && !r.WindingUp {
 		m.status = r.Ending
 	}
 	// While ticks come the next frame will do, and subscribers get one for each tick.
 	m.news = m.news || m.halted || m.config.Turns
 }
 
+// Mark stands for all that has happened so far, for Written. The journal is then told without delay.
+func (m *Master) Mark() uint64 {
+	m.urgent = true
+	return m.records + 1
+}
+
+// Written reports whether the journal has all that a Mark stands for.
+func (m *Master) Written(mark uint64) bool { return m.stored >= mark }
+
 // Released reports whether a HandOver is complete.
 func (m *Master) Released() bool { return m.released }
 
 // Outbox returns the key events that are final and not yet published.
 func (m *Master) Outbox() []*pb.Event { return m.eventsIn(m.published, m.finalEvent) }
+
+// Unpublished reports whether the Outbox has any.
+func (m *Master) Unpublished() bool { return m.published < m.finalEvent }
 
 // Published says that the event stream holds the key events up to seq.
 func (m *Master) Published(seq uint64) {

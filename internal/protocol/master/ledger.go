@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -29,6 +31,8 @@ type ledger struct {
 	published  uint64
 	keys       []*pb.CommandKey // oldest first
 	keyTicks   map[Key]game.Tick
+	mailroom
+	census
 }
 
 // Key stands for a backend command's key.
@@ -57,8 +61,8 @@ func (l *ledger) accountOf(ticket uint32) *pb.Account {
 	return nil
 }
 
-// departed counts the accounts of those who have left. Below maxDeparted none has been forgotten.
-func (l *ledger) departed() (n int) {
+// leavers counts the accounts of those who have left. Below maxDeparted none has been forgotten.
+func (l *ledger) leavers() (n int) {
 	for _, a := range l.accounts {
 		if a.Left {
 			n++
@@ -74,11 +78,7 @@ func (l *ledger) enter(e *zones.Entry) {
 		l.accounts = append(l.accounts, &pb.Account{Seat: uint32(e.Seat), Ticket: e.Ticket, Player: e.Player})
 	case a == nil:
 	case e.Kind == zones.Leave:
-		if l.departed() == maxDeparted {
-			oldest := slices.IndexFunc(l.accounts, func(a *pb.Account) bool { return a.Left })
-			l.accounts = slices.Delete(l.accounts, oldest, oldest+1)
-		}
-		a.Left = true
+		l.close(a)
 	case e.Kind.IsAction():
 		a.Actions++
 		if e.Kind == zones.Dropped {
@@ -89,6 +89,33 @@ func (l *ledger) enter(e *zones.Entry) {
 			a.Drops = a.Drops[1:]
 		}
 	}
+}
+
+func (l *ledger) close(a *pb.Account) {
+	if l.leavers() >= maxDeparted {
+		oldest := slices.IndexFunc(l.accounts, func(a *pb.Account) bool { return a.Left })
+		l.accounts = slices.Delete(l.accounts, oldest, oldest+1)
+	}
+	a.Left = true
+}
+
+// amend replaces an account by what a record says of it.
+func (l *ledger) amend(a *pb.Account) {
+	old := l.accountOf(a.Ticket)
+	if old == nil || old.Seat != a.Seat {
+		return
+	}
+	if a.Left && !old.Left {
+		l.close(old)
+	}
+	l.accounts[slices.Index(l.accounts, old)] = a
+}
+
+func cloneDrops(runs []*pb.DropRun) (clones []*pb.DropRun) {
+	for _, run := range runs {
+		clones = append(clones, proto.CloneOf(run))
+	}
+	return clones
 }
 
 func noteDrop(a *pb.Account, reason zones.Drop) {

@@ -42,7 +42,9 @@ type Master struct {
 
 	seats      []occupant
 	departures []departure
-	commands   []Key // the backends', submitted and not yet sealed
+	commands   []Key        // the backends', submitted and not yet sealed
+	joining    []*pb.Member // visitors whose Join is not sealed yet
+	departed   []uint32     // tickets, for the next frame
 	actions    []zones.Action
 	block      []byte // see keep
 
@@ -98,8 +100,9 @@ func New(past *Past, node string, epoch uint32, now time.Duration) *Master {
 	m.status = &pb.Status{Phase: pb.Phase_PHASE_WAITING}
 	m.book = book{sealed: m.Final, finalEvent: m.lastEvent, recordAt: now, checkpointAt: now, began: m.Final, beganAt: now}
 	m.HandedOver, m.finalRoster = false, m.Roster
-	if m.Ending != nil {
-		m.status, m.halted = m.Ending, true
+	m.finalCorrespondents, m.finalEnding = cloneCorrespondents(m.correspondents), m.WindingUp
+	if m.halted = m.Ending != nil; m.halted && !m.WindingUp {
+		m.status = m.Ending
 	}
 	if m.halted = m.halted || m.sim == nil; m.halted {
 		return m
@@ -167,10 +170,10 @@ func (m *Master) Advance(now time.Duration) *pb.Frame {
 	f := &pb.Frame{
 		Version: protocol.Version, Epoch: m.epoch, Seq: m.frames, Node: m.node, Origin: m.origin.Microseconds(),
 		Shown: uint32(m.shown), Sealed: uint32(m.sealed), Final: uint32(m.Final), Hash: m.Hash,
-		Entries: entries, Events: m.events, Status: m.status, Rollback: uint32(step.Rollback),
+		Entries: entries, Events: m.events, Status: m.status, Rollback: uint32(step.Rollback), Departed: m.departed,
 	}
 	f.Entities = m.entities(now)
-	m.unsent, m.events, m.news, m.frameAt = nil, nil, false, now
+	m.unsent, m.events, m.departed, m.news, m.frameAt = nil, nil, nil, false, now
 	return f
 }
 
@@ -265,25 +268,6 @@ func (m *Master) HandOver() {
 	if m.settle(); m.Ending == nil && !m.HandedOver {
 		m.HandedOver, m.urgent = true, true
 	}
-}
-
-// End ends the match. Players and backends hear of it when that is final.
-func (m *Master) End(reason, detail string) {
-	if m.Ending == nil && !m.HandedOver {
-		m.settle()
-		m.finish(reason, detail)
-	}
-}
-
-func (m *Master) finish(reason, detail string) {
-	if m.Ending != nil || m.released {
-		return
-	}
-	const limit = 1024
-	detail = string([]rune(detail[:min(len(detail), limit)])) // valid UTF-8, as protobuf demands
-	m.halted, m.urgent, m.HandedOver = true, true, false
-	m.Ending = &pb.Status{Phase: pb.Phase_PHASE_ENDED, Reason: reason, Detail: detail}
-	m.emit(&pb.Event{Kind: protocol.EventEnded, Seat: uint32(game.Nobody), Reason: reason, Detail: detail})
 }
 
 // Describe returns the match as it is now.

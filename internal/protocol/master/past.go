@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,9 +23,11 @@ type Past struct {
 	Strikes    uint32
 	Started    bool
 	HandedOver bool // the last record gave the zone up in good order
+	WindingUp  bool // the match is over, and this main zone waits for the others
 
-	games protocol.Games
-	sim   *zones.Simulation // nil without the game
+	salvaged bool
+	games    protocol.Games
+	sim      *zones.Simulation // nil without the game
 	ledger
 }
 
@@ -81,11 +84,13 @@ func (p *Past) Apply(data []byte) (*pb.Record, error) {
 	if r.Checkpoint != nil {
 		p.published = min(max(p.published, r.Checkpoint.Published), p.lastEvent)
 		p.trimEvents(0)
+		p.mail = r.Checkpoint.Mail
 	}
 	if len(r.Hashes) > 0 {
 		p.Hash = r.Hashes[len(r.Hashes)-1]
 	}
 	p.Final, p.Ending, p.Strikes, p.Started, p.HandedOver = game.Tick(r.Last), r.Ending, r.Strikes, r.Started, r.HandedOver
+	p.WindingUp = r.WindingUp && r.Ending != nil
 	return r, nil
 }
 
@@ -105,6 +110,16 @@ func (p *Past) open(r *pb.Record) error {
 	if err := p.note(c.Events, c.Keys, c.Roster); err != nil {
 		return err
 	}
+	if c.Spec.Seats > protocol.MaxPlayers {
+		return errors.New("the checkpoint is damaged: it has too many seats")
+	}
+	if err := p.followMail(c.Mail, c.Correspondents); err != nil {
+		return err
+	}
+	for _, v := range c.Census.GetMembers() {
+		p.count(v)
+	}
+	p.lastVisitor = max(p.lastVisitor, c.Census.GetLastTicket())
 	g, ok := p.games.Find(c.Spec.Game, c.Spec.GameVersion)
 	if !ok || r.Ending != nil {
 		return nil
@@ -138,7 +153,13 @@ func (p *Past) follow(r *pb.Record) error {
 		}
 		p.enter(&entries[i])
 	}
-	if err := p.note(r.Events, r.Keys, r.Roster); err != nil || p.sim == nil {
+	for _, a := range r.Accounts {
+		p.amend(a)
+	}
+	for _, v := range r.Census {
+		p.count(v)
+	}
+	if err := cmp.Or(p.note(r.Events, r.Keys, r.Roster), p.followMail(r.Mail, r.Correspondents)); err != nil || p.sim == nil {
 		return err
 	}
 	for i, want := range r.Hashes {
@@ -183,6 +204,9 @@ func (p *Past) note(events []*pb.Event, keys []*pb.CommandKey, roster *pb.Roster
 // Salvage takes the event stream's word on the last key event, for a journal that is damaged. The
 // match's end is then numbered after all that backends have seen.
 func (p *Past) Salvage(nonce, last uint64) {
+	if p.salvaged = true; protocol.Outlying(p.Spec) {
+		return // its events have numbers of their own
+	}
 	if p.Spec.Nonce == 0 {
 		p.Spec.Nonce = nonce
 	}
@@ -194,7 +218,7 @@ func (p *Past) Salvage(nonce, last uint64) {
 // Describe returns the match as of the last record.
 func (p *Past) Describe() *pb.Description {
 	final := uint32(p.Final)
-	return &pb.Description{Spec: p.Spec, Status: p.Ending, Shown: final, Sealed: final, Final: final, Hash: p.Hash, Roster: p.Roster}
+	return &pb.Description{Spec: p.Spec, Status: p.Ending, Shown: final, Sealed: final, Final: final, Hash: p.Hash, Roster: p.Roster, Census: p.Census()}
 }
 
 // CommandTick returns the tick of a backend's command that the journal has.
@@ -208,6 +232,9 @@ func (p *Past) CommandTick(key Key) (game.Tick, bool) {
 func (p *Past) Farewell(a *pb.Attach) *pb.Attached {
 	reply := &pb.Attached{Id: a.Id, Refusal: protocol.Refuse(protocol.Ended, "the match is over: "+p.Ending.GetDetail())}
 	if a.Nonce == p.Spec.Nonce && a.Hello.GetResumed() {
+		if a.Visitor != 0 {
+			a, _, _ = p.locate(a)
+		}
 		reply.Welcome = p.closingWelcome(a, p.lastEvent)
 		reply.Welcome.Status = p.Ending
 	}
@@ -218,7 +245,7 @@ func (p *Past) Farewell(a *pb.Attach) *pb.Attached {
 func (p *Past) closingWelcome(a *pb.Attach, lastEvent uint64) *pb.Welcome {
 	w := p.statement(a, lastEvent)
 	// A ticket that the ledger has never known has no action in the history.
-	w.Accounted = w.Accounted || p.departed() < maxDeparted
+	w.Accounted = w.Accounted || a.Visitor == 0 && p.leavers() < maxDeparted
 	return w
 }
 
@@ -229,10 +256,11 @@ func (p *Past) statement(a *pb.Attach, lastEvent uint64) *pb.Welcome {
 		w.Events = p.eventsIn(a.Hello.LastEvent, lastEvent)
 	}
 	if account := p.accountOf(a.Ticket); account != nil {
-		w.Accounted, w.SealedActions = true, account.Actions
-		for _, run := range account.Drops {
-			w.Drops = append(w.Drops, &pb.DropRun{First: run.First, Count: run.Count, Reason: run.Reason})
-		}
+		w.Accounted, w.SealedActions, w.Drops, w.Visit = true, account.Actions, cloneDrops(account.Drops), account.Visit
+	} else if member := p.visitor(a.Visitor); member != nil && a.Visitor != 0 {
+		w.SealedActions, w.Drops, w.Visit = member.Actions, cloneDrops(member.Drops), member.Visit
 	}
+	// The other zones' key events are for backends.
+	w.Events = slices.DeleteFunc(w.Events, func(e *pb.Event) bool { return e.Zone != "" })
 	return w
 }

@@ -79,6 +79,11 @@ func (m *Master) restoreSeats(now time.Duration) {
 			m.unseat(game.Seat(a.Seat), a.Ticket)
 		}
 	}
+	for i := range m.seats {
+		if o := &m.seats[i]; o.member.GetFrom() != "" && !o.joined {
+			m.join(o)
+		}
+	}
 }
 
 // A departure is a Leave that may not be final yet.
@@ -107,7 +112,7 @@ func (m *Master) seatMembers(now time.Duration) {
 			m.seats = append(m.seats, occupant{})
 		}
 		if o := &m.seats[member.Seat]; o.member == nil {
-			*o = occupant{member: member, heard: now}
+			*o = occupant{member: member, heard: now, accepted: member.Actions}
 		}
 	}
 }
@@ -125,9 +130,13 @@ func (m *Master) SetRoster(now time.Duration, roster *pb.Roster) bool {
 	if m.halted {
 		return false
 	}
-	if roster == m.Roster {
-		return true
+	if roster != m.Roster {
+		m.setRoster(now, roster)
 	}
+	return true
+}
+
+func (m *Master) setRoster(now time.Duration, roster *pb.Roster) {
 	m.Roster, m.next.Roster, m.urgent = roster, roster, true
 	for i := range m.seats {
 		o := &m.seats[i]
@@ -139,7 +148,6 @@ func (m *Master) SetRoster(now time.Duration, roster *pb.Roster) bool {
 		}
 	}
 	m.seatMembers(now)
-	return true
 }
 
 // FinalRoster returns the latest roster that the journal has.
@@ -185,7 +193,7 @@ func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Refusal, c
 		if u.First+uint32(i) <= o.accepted {
 			continue
 		}
-		if o.accepted-m.accountOf(u.Ticket).GetActions() >= protocol.MaxPending {
+		if o.accepted-max(m.accountOf(u.Ticket).GetActions(), o.member.Actions) >= protocol.MaxPending {
 			return nil, changed // no honest client has so many under way
 		}
 		o.accepted++

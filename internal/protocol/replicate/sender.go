@@ -21,6 +21,7 @@ type Sender struct {
 	reckoning game.Reckoning
 	heartbeat uint8 // ticks
 	stats     Stats
+	focus     Focus
 
 	number   uint64 // of the last update
 	tick     game.Tick
@@ -53,8 +54,31 @@ type change struct {
 
 // NewSender returns a sender for a match with this game's Reckoning and length of tick.
 func NewSender(r game.Reckoning, tick time.Duration) *Sender {
-	heartbeat := cmp.Or(r.Heartbeat, defaultHeartbeat) / max(tick, 1)
-	return &Sender{reckoning: r, heartbeat: uint8(min(max(heartbeat, 1), maxHeartbeat))}
+	return &Sender{reckoning: r, heartbeat: heartbeatOf(r, tick)}
+}
+
+func heartbeatOf(r game.Reckoning, tick time.Duration) uint8 {
+	return uint8(min(max(cmp.Or(r.Heartbeat, defaultHeartbeat)/max(tick, 1), 1), maxHeartbeat))
+}
+
+// Retime is Reset for a player who has gone to another zone, with its length of tick.
+func (s *Sender) Retime(tick time.Duration) {
+	s.heartbeat = heartbeatOf(s.reckoning, tick)
+	s.Reset()
+}
+
+// Focus spares a player the news of what is far away: an entity that the player has already, and that
+// is further than Near from Centre, is only looked at in one update in Every.
+type Focus struct {
+	Centre game.Vec
+	Near   int32
+	Every  uint64
+}
+
+// SetFocus applies to the updates from now on.
+func (s *Sender) SetFocus(f Focus) {
+	f.Every = min(f.Every, uint64(s.heartbeat)/2) // so that no record coasts past its limit
+	s.focus = f
 }
 
 // Stats returns the counts so far.

@@ -11,6 +11,9 @@ import (
 // goneWeight is above any entity's, so that what has vanished or hidden does not linger.
 const goneWeight = 1 << 9
 
+// nearWeight is how much sooner a near entity gets into a full packet than a far one.
+const nearWeight = 4
+
 // slot is what a sender knows about one ID.
 type slot struct {
 	id    game.EntityID
@@ -68,7 +71,14 @@ func (s *Sender) consider(sl *slot, e *game.Entity, own bool) {
 	weight := uint64(goneWeight)
 	if e != nil {
 		weight = uint64(e.Priority) + 1
-		sl.due = sl.lost || !sl.sent.live || s.strayed(&sl.sent, e, own)
+		// The far ones take their turns in different updates, so that packets stay even.
+		f := &s.focus
+		far := f.Every > 1 && !e.Everywhere && max(apart(e.Pos.X, f.Centre.X), apart(e.Pos.Y, f.Centre.Y)) > int64(f.Near)
+		rests := far && (s.number+uint64(e.ID))%f.Every != 0 && s.tick-sl.sent.tick < game.Tick(s.heartbeat)*3/2
+		sl.due = sl.lost || !sl.sent.live || !rests && s.strayed(&sl.sent, e, own)
+		if f.Every > 1 && !far {
+			weight = min(weight*nearWeight, goneWeight-1)
+		}
 	} else if sl.due = sl.lost || sl.sent.live; !sl.due && sl.sentIn <= s.base {
 		s.free = append(s.free, sl)
 		return

@@ -25,6 +25,9 @@ func New(spec *pb.Spec, state *pb.Roster, now time.Duration) *Roster {
 	return &Roster{spec: spec, state: state, activeAt: now}
 }
 
+// Spec returns the match's settings.
+func (r *Roster) Spec() *pb.Spec { return r.spec }
+
 // State returns what is to be stored. Each change gives a new pointer.
 func (r *Roster) State() *pb.Roster { return r.state }
 
@@ -79,12 +82,15 @@ type Verdict struct {
 	Idle bool
 }
 
+// Lapsed reports whether a member has left, or been silent for too long.
+func Lapsed(p master.Presence) bool { return p.Leaving || p.Silent > protocol.SeatHold }
+
 // Review frees the seats of those who have left or been silent for too long.
 func (r *Roster) Review(now time.Duration, presence []master.Presence) Verdict {
 	var lags []time.Duration
 	for _, p := range presence {
 		switch {
-		case p.Leaving || p.Silent > protocol.SeatHold:
+		case Lapsed(p):
 			r.remove(func(m *pb.Member) bool { return m.Ticket == p.Ticket })
 		case p.Connected && p.Synchronized:
 			lags = append(lags, p.OneWay)

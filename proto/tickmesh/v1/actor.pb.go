@@ -755,7 +755,9 @@ type Description struct {
 	Hash   uint32                 `protobuf:"fixed32,8,opt,name=hash,proto3" json:"hash,omitempty"`
 	Roster *Roster                `protobuf:"bytes,9,opt,name=roster,proto3" json:"roster,omitempty"`
 	// The seats whose players have been heard from lately.
-	Connected     []uint32 `protobuf:"varint,10,rep,packed,name=connected,proto3" json:"connected,omitempty"`
+	Connected []uint32 `protobuf:"varint,10,rep,packed,name=connected,proto3" json:"connected,omitempty"`
+	// From the main zone of many: all of the match's players. The roster has that zone's own.
+	Census        *Roster `protobuf:"bytes,11,opt,name=census,proto3" json:"census,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -856,6 +858,13 @@ func (x *Description) GetRoster() *Roster {
 func (x *Description) GetConnected() []uint32 {
 	if x != nil {
 		return x.Connected
+	}
+	return nil
+}
+
+func (x *Description) GetCensus() *Roster {
+	if x != nil {
+		return x.Census
 	}
 	return nil
 }
@@ -1173,7 +1182,7 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\arefusal\x18\x01 \x01(\v2\x14.tickmesh.v1.RefusalR\arefusal\x12.\n" +
 	"\x05match\x18\x02 \x01(\v2\x18.tickmesh.v1.DescriptionR\x05match\x12+\n" +
 	"\x06member\x18\x03 \x01(\v2\x13.tickmesh.v1.MemberR\x06member\x12\x12\n" +
-	"\x04tick\x18\x04 \x01(\rR\x04tick\"\xae\x02\n" +
+	"\x04tick\x18\x04 \x01(\rR\x04tick\"\xdb\x02\n" +
 	"\vDescription\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12+\n" +
 	"\x06status\x18\x02 \x01(\v2\x13.tickmesh.v1.StatusR\x06status\x12\x12\n" +
@@ -1185,7 +1194,8 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\x04hash\x18\b \x01(\aR\x04hash\x12+\n" +
 	"\x06roster\x18\t \x01(\v2\x13.tickmesh.v1.RosterR\x06roster\x12\x1c\n" +
 	"\tconnected\x18\n" +
-	" \x03(\rR\tconnected\"r\n" +
+	" \x03(\rR\tconnected\x12+\n" +
+	"\x06census\x18\v \x01(\v2\x13.tickmesh.v1.RosterR\x06census\"r\n" +
 	"\x06Create\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12%\n" +
 	"\x0erequest_digest\x18\x02 \x01(\fR\rrequestDigest\x12\x1a\n" +
@@ -1258,12 +1268,13 @@ var file_tickmesh_v1_actor_proto_depIdxs = []int32{
 	21, // 12: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
 	19, // 13: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
 	22, // 14: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
-	21, // 15: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	22, // 15: tickmesh.v1.Description.census:type_name -> tickmesh.v1.Roster
+	21, // 16: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_actor_proto_init() }

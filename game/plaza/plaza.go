@@ -1,0 +1,136 @@
+// Package plaza is a public scene: a town square, cut into a grid of zones, in which teams walk
+// about, pick items up and hand them on. It shows many zones, transfers and interest in use.
+package plaza
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+)
+
+// Game is plaza. Its options are:
+//
+//   - "grid": how many zones lie along each side, 1 to 7 (default 4)
+//   - "metres": the side of a zone, 2 to 1000 (default 64)
+//   - "items": how many lie in each zone at first, 0 to 256 (default 16)
+//   - "duel": whether there is a zone of that name besides, on timewarp (default false)
+//   - "trail": whether each change of zone is a key event, of the kind "arrived" (default false)
+var Game = game.Game{
+	Name:      "plaza",
+	Version:   "1",
+	New:       newState,
+	Zones:     layOut,
+	Move:      move,
+	Reckoning: game.Reckoning{Threshold: Metre / 4, Turn: 1 << 16 / 24},
+	Interest:  game.Interest{Near: 8 * Metre, Far: 20 * Metre},
+}
+
+// The measures of the town.
+const (
+	Metre = 1024 // in units of position
+	// MaxBag is how many items a player can carry.
+	MaxBag = 8
+)
+
+// The data of the commands.
+const (
+	// CommandGive hands an item to a team-mate who is within reach, or else puts it down.
+	CommandGive = "\x01"
+	// CommandDuel takes the player to the duel, or back. There, fire takes an item from an opponent
+	// who is within reach.
+	CommandDuel = "\x02"
+	// CommandStock, from a backend, has the zone report what it holds: a key event "holds" for each
+	// player, and then "stock" for the ground.
+	CommandStock = "stock"
+)
+
+// Holding is the JSON data of the key events "arrived", "holds" and "stock". The kinds "took" and
+// "gave" have the one item that changed hands.
+type Holding struct {
+	Moves uint32   `json:"moves,omitempty"` // the player's changes of zone
+	Items []uint16 `json:"items"`
+}
+
+const (
+	duelZone = "duel"
+	duelSide = 12 * Metre
+	maxItems = 256
+)
+
+type options struct {
+	Grid   int32 `json:"grid"`
+	Metres int32 `json:"metres"`
+	Items  int   `json:"items"`
+	Duel   bool  `json:"duel"`
+	Trail  bool  `json:"trail"`
+}
+
+func readOptions(setup game.Setup) (options, error) {
+	o := options{Grid: 4, Metres: 64, Items: 16}
+	switch err := setup.DecodeOptions(&o); {
+	case err != nil:
+		return o, err
+	case o.Grid < 1 || o.Grid > 7:
+		return o, fmt.Errorf(`options: "grid" is %d, want 1 to 7`, o.Grid)
+	case o.Metres < 2 || o.Metres > 1000:
+		return o, fmt.Errorf(`options: "metres" is %d, want 2 to 1000`, o.Metres)
+	case o.Items < 0 || o.Items > maxItems:
+		return o, fmt.Errorf(`options: "items" is %d, want 0 to %d`, o.Items, maxItems)
+	}
+	return o, nil
+}
+
+func layOut(setup game.Setup) (zones []game.Zone, err error) {
+	o, err := readOptions(setup)
+	if err != nil {
+		return nil, err
+	}
+	side := o.Metres * Metre
+	for i := range o.Grid * o.Grid {
+		x, y := i%o.Grid, i/o.Grid
+		zones = append(zones, game.Zone{Name: fmt.Sprintf("x%dy%d", x, y), Entrance: true, Mode: "bucket", Replication: "state",
+			Area: game.Area{MinX: x * side, MinY: y * side, MaxX: (x + 1) * side, MaxY: (y + 1) * side}})
+	}
+	if zones[0].Name = game.MainZone; o.Duel {
+		zones = append(zones, game.Zone{Name: duelZone, Mode: "timewarp", Tick: 20 * time.Millisecond, Replication: "state"})
+	}
+	return zones, nil
+}
+
+// rules is what follows from the Setup.
+type rules struct {
+	options
+	tick  time.Duration
+	zone  string
+	zones []game.Zone
+	area  game.Area // this zone's
+	edge  int32     // of the space in which its players walk
+}
+
+func newState(setup game.Setup) (game.State, error) {
+	o, err := readOptions(setup)
+	if err != nil {
+		return nil, err
+	}
+	if setup.Tick < time.Millisecond || setup.Tick > time.Second {
+		return nil, fmt.Errorf("plaza needs a tick of 1ms to 1s, not %v", setup.Tick)
+	}
+	s := &state{rules: rules{options: o, tick: setup.Tick, zone: setup.Zone, zones: setup.Zones}}
+	// Without zones, as in gametest and the lab, the town is one.
+	index, side := 0, o.Metres*Metre
+	s.area, s.edge = game.Area{MaxX: side, MaxY: side}, side
+	for i, z := range setup.Zones {
+		if z.Name == setup.Zone {
+			index, s.area, s.edge = i, z.Area, o.Grid*side
+		}
+	}
+	if s.area == (game.Area{}) {
+		s.area, s.edge, o.Items = game.Area{MaxX: duelSide, MaxY: duelSide}, duelSide, 0
+	}
+	s.rand = game.Rand(setup.Seed + uint64(index)<<32)
+	for i := range o.Items {
+		s.ground = append(s.ground, item{id: uint16(index*o.Items + i), pos: s.anywhere()})
+	}
+	return s, nil
+}

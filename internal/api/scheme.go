@@ -1,0 +1,112 @@
+package api
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// Scheme is those of a match's Settings that each of its zones may have to itself.
+type Scheme struct {
+	Mode        string   `json:"mode,omitempty"`
+	Tick        string   `json:"tick,omitempty"`
+	Playout     string   `json:"playout,omitempty"`
+	Late        string   `json:"late,omitempty"`
+	MaxDefer    string   `json:"max_defer,omitempty"`
+	Window      string   `json:"window,omitempty"`
+	Delays      []string `json:"delays,omitempty"`
+	Timeout     string   `json:"timeout,omitempty"`
+	Turns       bool     `json:"turns,omitempty"`
+	MaxRewind   string   `json:"max_rewind,omitempty"`
+	Replication string   `json:"replication,omitempty"`
+	Budget      int      `json:"budget,omitempty"`
+}
+
+func (s Settings) scheme() Scheme {
+	return Scheme{Mode: s.Mode, Tick: s.Tick, Playout: s.Playout, Late: s.Late, MaxDefer: s.MaxDefer, Window: s.Window,
+		Delays: s.Delays, Timeout: s.Timeout, Turns: s.Turns, MaxRewind: s.MaxRewind, Replication: s.Replication, Budget: s.Budget}
+}
+
+// A reading of fields keeps the first fault.
+type reading struct{ bad error }
+
+func (r *reading) duration(field, text string) time.Duration {
+	if text == "" {
+		return 0
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 || d%time.Microsecond != 0 || d == 0 && field != "delays" {
+		r.bad = cmp.Or(r.bad, fmt.Errorf(`%s: %.40q is not a duration above zero, such as "40ms"`, field, text))
+	}
+	return d
+}
+
+func (r *reading) choice(field, text, usual, other string) bool {
+	if text != "" && text != usual && text != other {
+		r.bad = cmp.Or(r.bad, fmt.Errorf("%s: %.40q is neither %q nor %q", field, text, usual, other))
+	}
+	return text == other
+}
+
+// apply checks the scheme, and sets it in a spec, with the defaults filled in.
+func (s Scheme) apply(spec *pb.Spec) error {
+	var r reading
+	c := zones.Config{
+		Mode: zones.Mode(s.Mode), Tick: r.duration("tick", s.Tick), DropLate: r.choice("late", s.Late, "defer", "drop"),
+		MaxDefer: r.duration("max_defer", s.MaxDefer), Window: r.duration("window", s.Window), Turns: s.Turns,
+		Timeout: r.duration("timeout", s.Timeout), MaxRewind: r.duration("max_rewind", s.MaxRewind),
+	}
+	if s.Playout != "auto" {
+		c.Playout = r.duration("playout", s.Playout)
+	}
+	for _, d := range s.Delays {
+		c.Delays = append(c.Delays, r.duration("delays", d))
+	}
+	state, budget := r.choice("replication", s.Replication, "inputs", "state"), cmp.Or(s.Budget, defaultBudget)
+	if r.bad != nil {
+		return r.bad
+	}
+	c, err := c.Normalize()
+	switch {
+	case err != nil:
+		return err
+	case state && c.Mode == zones.Lockstep:
+		return errors.New(`replication: lockstep waits so that every client can run the game on the same inputs, and with "state" none does; use bucket`)
+	case s.Budget != 0 && !state:
+		return errors.New(`budget: only replication "state" has one`)
+	case budget < minBudget || budget > maxBudget:
+		return fmt.Errorf("budget: %d is not from %d to %d bytes a second", budget, minBudget, maxBudget)
+	}
+	spec.StateReplication, spec.Budget = state, uint32(budget)
+	protocol.SetConfig(spec, c)
+	return nil
+}
+
+// schemeOf is the reverse of apply.
+func schemeOf(spec *pb.Spec) Scheme {
+	text := func(us int64) string { return protocol.Micros(us).String() }
+	s := Scheme{
+		Mode: spec.Mode, Tick: text(spec.Tick), Late: "defer", MaxDefer: text(spec.MaxDefer), Window: text(spec.Window),
+		Timeout: text(spec.Timeout), Turns: spec.Turns, MaxRewind: text(spec.MaxRewind), Replication: "inputs",
+	}
+	if mode := zones.Mode(spec.Mode); spec.Playout != 0 {
+		s.Playout = text(spec.Playout)
+	} else if mode == zones.Bucket || mode == zones.Lockstep && !spec.Turns {
+		s.Playout = "auto"
+	}
+	if spec.DropLate {
+		s.Late = "drop"
+	}
+	if spec.StateReplication {
+		s.Replication, s.Budget = "state", int(spec.Budget)
+	}
+	for _, d := range spec.Delays {
+		s.Delays = append(s.Delays, text(d))
+	}
+	return s
+}

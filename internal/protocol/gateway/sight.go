@@ -1,0 +1,156 @@
+package gateway
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/interest"
+	"github.com/tickmesh/tickmesh/internal/protocol/replicate"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+const (
+	// farEvery is how often what is far is brought up to date. A node that sheds takes thrice as long.
+	farEvery = 200 * time.Millisecond
+	// lookAroundEvery is how often a peer works out which zones its player is near.
+	lookAroundEvery = 250 * time.Millisecond
+	// maxNeighbours bounds the other zones that one player sees into.
+	maxNeighbours = 8
+	// A neighbour that is silent for longer than staleAfter is not shown.
+	staleAfter = time.Second
+	// awaitAvatar is how long a player who has changed zones keeps its last picture, until the new
+	// zone shows its avatar.
+	awaitAvatar = 500 * time.Millisecond
+)
+
+// sight is what a player sees of a game that has an Interest.
+type sight struct {
+	interest game.Interest
+	layout   []*pb.Zone
+	view     interest.View
+
+	centre    game.Vec // of the avatar, when it was last seen
+	centred   bool
+	avatar    int // where in the world it was last found
+	arrivedAt time.Duration
+	arriving  bool
+
+	neighbours []neighbour
+	lookedAt   time.Duration
+	rezoned    bool
+}
+
+type neighbour struct {
+	zone  string
+	frame *Frame // its newest
+}
+
+// Zones appends the zones whose frames the peer needs, its own first, if they have changed since the
+// last call. A main zone's name is empty.
+func (p *Peer) Zones(dst []string) (_ []string, changed bool) {
+	if !p.rezoned {
+		return dst, false
+	}
+	dst, p.rezoned = append(dst, p.zone), false
+	for _, n := range p.neighbours {
+		if n.zone != p.zone {
+			dst = append(dst, n.zone)
+		}
+	}
+	return dst, true
+}
+
+func (p *Peer) beginSight(now time.Duration, w *pb.Welcome, moved bool) {
+	p.interest, p.layout = game.Interest{}, nil
+	if p.arriving, p.arrivedAt, p.lookedAt = moved, now, now-lookAroundEvery; !w.Spec.StateReplication {
+		p.neighbours, p.rezoned = nil, true
+		return
+	}
+	// Only a client that runs the game has a use for the layout.
+	p.layout, w.Spec.Zones = w.Spec.Zones, nil
+	if p.seat != game.Nobody {
+		p.interest = game.Interest{Near: w.Reckoning.GetNear(), Far: w.Reckoning.GetFar()}
+	}
+}
+
+// glimpse keeps the frame of a zone that the player may be near.
+func (p *Peer) glimpse(f *Frame) {
+	for i := range p.neighbours {
+		if n := &p.neighbours[i]; n.zone == f.Zone && f.HasWorld {
+			n.frame = f
+		}
+	}
+}
+
+// lookAround asks for a zone's frames a little before the player can see into it, as its entities
+// begin with a key frame, and lets go of them further out, so that pacing about changes nothing.
+func (p *Peer) lookAround() {
+	far, own := int64(p.interest.Far), protocol.AreaOf(p.findZone(p.zone))
+	for _, z := range p.layout {
+		name, away := short(z.Name), interest.DistanceTo(p.centre, protocol.AreaOf(z))
+		fits := z.Tick == p.spec.Tick && own != game.Area{}
+		switch i := slices.IndexFunc(p.neighbours, func(n neighbour) bool { return n.zone == name }); {
+		case i >= 0 && (!fits || away > far*3/2):
+			p.neighbours, p.rezoned = slices.Delete(p.neighbours, i, i+1), true
+		case i < 0 && fits && away <= far*5/4 && len(p.neighbours) <= maxNeighbours:
+			// The player's own zone is among them, and so is not let go of when the player leaves it.
+			p.neighbours, p.rezoned = append(p.neighbours, neighbour{zone: name}), true
+		}
+	}
+}
+
+func (p *Peer) findZone(name string) *pb.Zone {
+	if i := slices.IndexFunc(p.layout, func(z *pb.Zone) bool { return short(z.Name) == name }); i >= 0 {
+		return p.layout[i]
+	}
+	return nil
+}
+
+// see lends the entities that the player is to have at a frame, unless it is to keep what it has.
+func (p *Peer) see(now time.Duration, f *Frame) (_ []game.Entity, ok bool) {
+	eyes := p.eyes()
+	if p.avatar < 0 || p.avatar >= len(f.World) || !f.World[p.avatar].AvatarOf(eyes) {
+		p.avatar = -1
+		for i := 0; i < len(f.World) && (p.arriving || p.interest.Far > 0); i++ {
+			if f.World[i].AvatarOf(eyes) {
+				p.avatar = i
+			}
+		}
+	}
+	if p.avatar >= 0 {
+		p.centre, p.centred, p.arriving = f.World[p.avatar].Pos, true, false
+	}
+	if p.arriving = p.arriving && now-p.arrivedAt < awaitAvatar; p.arriving || p.interest.Far <= 0 {
+		return f.World, !p.arriving
+	}
+	reach, tick := p.interest.Far, protocol.Micros(p.spec.Tick)
+	if !p.centred {
+		reach = -1
+	} else if now-p.lookedAt >= lookAroundEvery {
+		p.lookedAt = now
+		p.lookAround()
+	}
+	p.view.Own(&f.index, eyes, p.centre, reach)
+	for _, n := range p.neighbours {
+		if n.zone != p.zone && n.frame != nil && now-n.frame.Received < staleAfter {
+			p.view.Next(&n.frame.index, p.behind(n.frame, f, tick), p.centre, reach)
+		}
+	}
+	every := uint64(farEvery / tick)
+	if p.thin {
+		every *= 3
+	}
+	p.sender.SetFocus(replicate.Focus{Centre: p.centre, Near: p.interest.Near, Every: every})
+	return p.view.Table(), true
+}
+
+// behind returns by how many ticks a neighbour's frame is older than the player's own. Going by the
+// ticks' times, and not by which frame came first, keeps what moves steadily there steady here.
+func (p *Peer) behind(next, own *Frame, tick time.Duration) int8 {
+	const slack = 2 * time.Millisecond // zones that tick together must not fall now on one side, now on the other
+	offset, _ := p.out.Offset(next.Node)
+	gap := p.origin - (protocol.Micros(next.Origin) - offset) + tick*time.Duration(int64(own.Shown)-int64(next.Shown))
+	return int8(min(max((gap+slack+tick)/tick-1, -1), 8))
+}

@@ -1,0 +1,170 @@
+// Package interest finds the entities that are near a player, in its own zone and in those next to it.
+package interest
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/tickmesh/tickmesh/game"
+)
+
+const (
+	// side is how many cells an index has each way.
+	side = 16
+	// few entities are quicker to read through than to index.
+	few = 32
+)
+
+// Index is a grid over one table of entities. It spans just those, so it needs no setting.
+type Index struct {
+	table      []game.Entity
+	x, y       axis
+	starts     []uint16 // by cell, into members; and then the end
+	members    []uint16
+	everywhere []uint16
+}
+
+type axis struct{ from, cell int64 }
+
+func (a axis) at(v int64) int { return int(min(max((v-a.from)/a.cell, 0), side-1)) }
+
+// NewIndex indexes a table that passes game.CheckView, and that nobody changes afterwards.
+func NewIndex(table []game.Entity) Index {
+	ix := Index{table: table}
+	if len(table) <= few {
+		return ix
+	}
+	lo, hi := game.Vec{X: math.MaxInt32, Y: math.MaxInt32}, game.Vec{X: math.MinInt32, Y: math.MinInt32}
+	for i := range table {
+		if e := &table[i]; !e.Everywhere {
+			lo.X, lo.Y, hi.X, hi.Y = min(lo.X, e.Pos.X), min(lo.Y, e.Pos.Y), max(hi.X, e.Pos.X), max(hi.Y, e.Pos.Y)
+		}
+	}
+	span := func(lo, hi int32) axis { return axis{int64(lo), max(int64(hi)-int64(lo), 0)/side + 1} }
+	ix.x, ix.y = span(lo.X, hi.X), span(lo.Y, hi.Y)
+	block := make([]uint16, side*side+1+len(table))
+	ix.starts, ix.members = block[:side*side+1], block[side*side+1:]
+	for i := range table {
+		if e := &table[i]; e.Everywhere {
+			ix.everywhere = append(ix.everywhere, uint16(i))
+		} else {
+			ix.starts[ix.cell(e)]++
+		}
+	}
+	for c := range side * side {
+		ix.starts[c+1] += ix.starts[c]
+	}
+	for i := range table {
+		if e := &table[i]; !e.Everywhere {
+			c := ix.cell(e)
+			ix.starts[c]--
+			ix.members[ix.starts[c]] = uint16(i)
+		}
+	}
+	return ix
+}
+
+func (ix *Index) cell(e *game.Entity) int {
+	return ix.y.at(int64(e.Pos.Y))*side + ix.x.at(int64(e.Pos.X))
+}
+
+// around visits, in no order, the entities within a distance of a point, and those that are everywhere.
+func (ix *Index) around(p game.Vec, reach int32, visit func(*game.Entity)) {
+	try := func(e *game.Entity) {
+		if e.Everywhere || Distance(p, e.Pos) <= int64(reach) {
+			visit(e)
+		}
+	}
+	if ix.starts == nil {
+		for i := range ix.table {
+			try(&ix.table[i])
+		}
+		return
+	}
+	x, y, r := int64(p.X), int64(p.Y), int64(reach)
+	left, right := ix.x.at(x-r), ix.x.at(x+r)
+	for row := ix.y.at(y - r); row <= ix.y.at(y+r); row++ {
+		for _, i := range ix.members[ix.starts[row*side+left]:ix.starts[row*side+right+1]] {
+			try(&ix.table[i])
+		}
+	}
+	for _, i := range ix.everywhere {
+		visit(&ix.table[i])
+	}
+}
+
+// Distance is as in game.Interest.
+func Distance(a, b game.Vec) int64 { return max(apart(a.X, b.X), apart(a.Y, b.Y)) }
+
+func apart(a, b int32) int64 { return int64(max(a, b)) - int64(min(a, b)) }
+
+// DistanceTo returns how far a point is from an area, which is endless if that is empty.
+func DistanceTo(p game.Vec, a game.Area) int64 {
+	if a.MinX >= a.MaxX || a.MinY >= a.MaxY {
+		return math.MaxInt64
+	}
+	return Distance(p, game.Vec{X: min(max(p.X, a.MinX), a.MaxX-1), Y: min(max(p.Y, a.MinY), a.MaxY-1)})
+}
+
+// View gathers what one player sees. It keeps its buffers from one use to the next.
+type View struct {
+	found []sighting
+	table []game.Entity
+}
+
+type sighting struct {
+	*game.Entity
+	order   uint64 // the ID, and then which of several with that ID is shown
+	foreign bool
+	behind  int8
+}
+
+// Own adds what is within reach in the player's own zone, where it has a seat.
+func (v *View) Own(ix *Index, seat game.Seat, p game.Vec, reach int32) {
+	ix.around(p, reach, func(e *game.Entity) {
+		if e.VisibleTo(seat) {
+			v.found = append(v.found, sighting{Entity: e, order: order(e, 0)})
+		}
+	})
+}
+
+// Next adds what is within reach in another zone, whose table is some ticks behind the player's.
+// Seats mean nothing across a border, so what is secret there stays so, and nothing has an owner.
+func (v *View) Next(ix *Index, behind int8, p game.Vec, reach int32) {
+	ix.around(p, reach, func(e *game.Entity) {
+		if !e.Secret && !e.Everywhere {
+			v.found = append(v.found, sighting{Entity: e, order: order(e, 1), foreign: true, behind: behind})
+		}
+	})
+}
+
+// Two zones have an ID while a thing crosses between them. An avatar is the real one.
+func order(e *game.Entity, zone uint64) uint64 {
+	if e.Avatar {
+		return uint64(e.ID)<<2 | zone
+	}
+	return uint64(e.ID)<<2 | 2 | zone
+}
+
+// Table lends all that was added since its last call, in rising order of ID.
+func (v *View) Table() []game.Entity {
+	slices.SortFunc(v.found, func(a, b sighting) int { return cmp.Compare(a.order, b.order) })
+	v.table = v.table[:0]
+	for i, s := range v.found {
+		if i > 0 && v.found[i-1].ID == s.ID || len(v.table) == game.MaxEntities {
+			continue
+		}
+		v.table = append(v.table, *s.Entity)
+		if e := &v.table[len(v.table)-1]; s.foreign {
+			if e.Owner, e.Avatar = game.Nobody, false; s.behind >= 0 {
+				e.Coast(uint16(s.behind))
+			} else {
+				e.Pos = game.Vec{X: e.Pos.X - e.Vel.X, Y: e.Pos.Y - e.Vel.Y, Z: e.Pos.Z - e.Vel.Z}
+			}
+		}
+	}
+	clear(v.found)
+	v.found = v.found[:0]
+	return v.table
+}

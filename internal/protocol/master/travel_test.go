@@ -1,0 +1,281 @@
+package master_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// In the game "tour", zones send their players on at random. A player carries its count of moves,
+// and each arrival is a key event with that count.
+type tour struct {
+	zone  string
+	zones []game.Zone
+	Rand  game.Rand
+	Moves map[game.Seat]int
+}
+
+var tourGame = game.Game{Name: "tour", MaxPlayers: 4, New: func(s game.Setup) (game.State, error) {
+	return &tour{zone: s.Zone, zones: s.Zones, Rand: game.Rand(s.Seed + uint64(len(s.Zone))), Moves: map[game.Seat]int{}}, nil
+}}
+
+func (t *tour) Step(s *game.Step) {
+	for _, seat := range s.Leaves {
+		delete(t.Moves, seat)
+	}
+	for _, j := range s.Joins {
+		moves := 0
+		_ = json.Unmarshal(j.Data, &moves)
+		t.Moves[j.Seat] = moves
+		s.Emit(game.Event{Kind: "arrived", Seat: j.Seat, Data: fmt.Append(nil, moves), Key: true})
+	}
+	for _, in := range s.Inputs {
+		if to := t.zones[t.Rand.IntN(len(t.zones))].Name; to != t.zone && t.Rand.IntN(5) == 0 && s.Tick < 150 {
+			s.Send(in.Seat, to, fmt.Append(nil, t.Moves[in.Seat]+1))
+			delete(t.Moves, in.Seat)
+		}
+	}
+}
+
+func (t *tour) AppendBinary(b []byte) ([]byte, error) {
+	text, err := json.Marshal(t)
+	return append(b, text...), err
+}
+
+func (t *tour) UnmarshalBinary(b []byte) error {
+	clear(t.Moves)
+	return json.Unmarshal(b, t)
+}
+
+// A realm is the zones of one match, on a store and a network that lose, repeat and delay.
+type realm struct {
+	t      *testing.T
+	rand   game.Rand
+	now    time.Duration
+	zones  []*station
+	wire   []func()
+	events []*pb.Event // as backends get them
+	calm   bool
+}
+
+type station struct {
+	*master.Master
+	journal  [][]byte
+	inFlight []byte
+	epoch    uint32
+}
+
+func newRealm(t *testing.T, seed game.Rand) *realm {
+	settings := api.Settings{Game: "tour", Seed: new(uint64(seed)), Zones: []api.Zone{
+		{Name: "a", Scheme: api.Scheme{Mode: "bucket"}}, {Name: "bb", Scheme: api.Scheme{Mode: "trailing", Tick: "30ms"}}}}
+	request, _ := json.Marshal(settings)
+	spec, err := settings.Spec()
+	r := &realm{t: t, rand: seed}
+	r.check(err)
+	spec.Match, spec.Nonce = "m", 1
+	r.check(api.FitGame(tourGame, spec, request))
+	for i, z := range spec.Zones {
+		own := spec
+		if i > 0 {
+			own = protocol.ZoneSpec(spec, z)
+		}
+		genesis, err := master.Genesis(tourGame, own, new(pb.Roster))
+		r.check(err)
+		r.zones = append(r.zones, &station{journal: [][]byte{genesis}})
+		r.restart(r.zones[i])
+	}
+	return r
+}
+
+func (r *realm) check(err error) {
+	if r.t.Helper(); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// restart begins a new epoch. The append that was under way may or may not have been stored.
+func (r *realm) restart(s *station) {
+	if s.inFlight != nil && r.rand.IntN(2) == 0 {
+		s.journal = append(s.journal, s.inFlight)
+	}
+	from := 0 // the last checkpoint, or else all of it, as a replay would
+	for i, b := range s.journal {
+		if record := new(pb.Record); record.UnmarshalVT(b) == nil && record.Checkpoint != nil && s.epoch%2 == 0 {
+			from = i
+		}
+	}
+	past, err := master.ReadPast(protocol.Games{tourGame}, s.journal[from:])
+	r.check(err)
+	s.journal, s.inFlight, s.epoch = append(s.journal, past.Claim()), nil, s.epoch+1
+	s.Master = master.New(past, "node", s.epoch, r.now)
+	s.Start(r.now)
+}
+
+func (r *realm) run(steps int) {
+	for range steps {
+		r.now += 10 * time.Millisecond
+		for _, s := range r.zones {
+			r.step(s)
+		}
+		wire := r.wire
+		r.wire = nil
+		for _, deliver := range wire {
+			switch r.rand.IntN(6) {
+			case 0:
+			case 1:
+				r.wire = append(r.wire, deliver)
+			case 2:
+				r.wire = append(r.wire, deliver)
+				deliver()
+			default:
+				deliver()
+			}
+		}
+	}
+}
+
+func (r *realm) step(s *station) {
+	if dice := r.rand.IntN(120); dice == 0 && !r.calm || s.Released() {
+		r.restart(s)
+	} else if dice == 1 && !r.calm {
+		s.HandOver()
+	}
+	s.Advance(r.now)
+	if s.inFlight == nil {
+		s.inFlight, _ = s.Record(r.now)
+	} else if r.rand.IntN(2) == 0 {
+		s.journal, s.inFlight = append(s.journal, s.inFlight), nil
+		s.Stored()
+	}
+	for _, name := range s.Addressees(nil) {
+		post, to := proto.CloneOf(s.Post(name)), r.zone(name)
+		r.wire = append(r.wire, func() {
+			to.Take(r.now, post)
+			receipt := to.Receipt(post.From)
+			r.wire = append(r.wire, func() { s.Posted(receipt) })
+		})
+	}
+	if s != r.zones[0] {
+		return
+	}
+	for _, e := range s.Outbox() {
+		if int(e.Seq) > len(r.events) {
+			r.events = append(r.events, e)
+		}
+		if int(e.Seq) > len(r.events) || !r.events[e.Seq-1].EqualVT(e) {
+			r.t.Fatalf("event %v follows a gap, or differs from what was published", e)
+		}
+		s.Published(e.Seq)
+	}
+}
+
+func (r *realm) zone(name string) *station {
+	return r.zones[slices.IndexFunc(r.zones, func(s *station) bool { return s.Spec.Zone == name })]
+}
+
+// find asks one zone after another for a visitor, as a peer does, and returns the one that has it.
+func (r *realm) find(visitor uint32) string {
+	zone := game.MainZone
+	for try := range 200 {
+		if try%6 == 0 {
+			zone = game.MainZone
+		}
+		reply := r.zone(zone).Attach(r.now, &pb.Attach{Id: 1, Nonce: 1, Visitor: visitor, Hello: &pb.Hello{Session: 1}})
+		switch {
+		case reply.GetRedirect() != "":
+			zone = reply.Redirect
+		case reply.GetRefusal() != nil:
+			return reply.Refusal.Reason
+		case reply != nil:
+			return zone
+		}
+		r.run(1)
+	}
+	return "nowhere"
+}
+
+func TestTransfersHappenExactlyOnceWhicheverZonesFail(t *testing.T) {
+	transfers := 0
+	for seed := range game.Rand(25) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { transfers += playTour(t, seed) })
+	}
+	if transfers < 1000 {
+		t.Errorf("only %d transfers were tried", transfers)
+	}
+}
+
+func playTour(t *testing.T, seed game.Rand) (transfers int) {
+	const players = 9 // of 12 seats, so that zones are often full
+	r := newRealm(t, seed)
+	r.calm = true
+	for i := range players {
+		if _, refused := r.zones[0].Admit(&pb.Member{Player: fmt.Sprint("p", i), Zone: r.zones[i%3].Spec.Zone}); refused != nil {
+			t.Fatal(refused)
+		}
+	}
+	r.run(60)
+	for i := range uint32(players) {
+		r.find(i + 1)
+	}
+	r.calm = false
+	r.run(300)
+	r.calm = true
+	r.run(20)
+	if refused := r.zones[0].Expel("p0"); refused != nil {
+		t.Fatal(refused)
+	}
+	r.run(20)
+	r.calm = false
+	r.run(300)
+	r.calm = true
+	r.run(900)
+
+	where := map[string]string{}
+	for _, s := range r.zones {
+		for _, m := range s.Roster.Members {
+			if where[m.Player] != "" {
+				t.Errorf("%s is in %s and in %s", m.Player, where[m.Player], s.Spec.Zone)
+			}
+			if where[m.Player] = s.Spec.Zone; r.find(m.Visitor) != s.Spec.Zone {
+				t.Errorf("%s is in %s, and a peer comes to %s", m.Player, s.Spec.Zone, r.find(m.Visitor))
+			}
+		}
+	}
+	if len(where) != players-1 || len(r.zones[0].Census().Members) != players-1 || r.find(1) != protocol.Removed {
+		t.Errorf("the zones have %v, and the census %v; want all but p0", where, r.zones[0].Census().Members)
+	}
+
+	ender := r.zones[seed%3]
+	ender.End(protocol.EndOver, "enough")
+	r.run(30)
+	r.calm = false
+	r.run(400)
+	if last := r.events[len(r.events)-1]; last.Kind != protocol.EventEnded || last.Reason != protocol.EndOver {
+		t.Errorf("the last event is %v", last)
+	}
+	moves := map[string][]int{}
+	for _, e := range r.events[:len(r.events)-1] {
+		var n int
+		r.check(json.Unmarshal(e.Data, &n))
+		moves[e.Player] = append(moves[e.Player], n)
+	}
+	for _, player := range slices.Sorted(maps.Keys(moves)) {
+		for i, n := range slices.Sorted(slices.Values(moves[player])) {
+			if transfers++; n != i {
+				t.Fatalf("%s arrived with these counts of moves: %v", player, moves[player])
+			}
+		}
+	}
+	return transfers
+}
