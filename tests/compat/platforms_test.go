@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
-	"github.com/tickmesh/tickmesh/internal/replay"
 )
 
 func goCommand(t *testing.T, dir string, env []string, args ...string) string {
@@ -50,16 +49,12 @@ func TestPlatformsReplayAlike(t *testing.T) {
 	folder := t.TempDir()
 	made := record(t, folder, 5*time.Second)
 	binary := filepath.Join(folder, "tickmesh")
-	goCommand(t, root, []string{"GOOS=linux", "GOARCH=arm64", "CGO_ENABLED=0"}, "build", "-buildvcs=false", "-ldflags=-s", "-o", binary, "./cmd/tickmesh")
+	goCommand(t, root, []string{"GOOS=linux", "GOARCH=arm64", "CGO_ENABLED=0"}, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s", "-o", binary, "./cmd/tickmesh")
 	clitest.StartProgram(t, qemu, nil, binary, "version").Exits(0).Says("linux/arm64")
 	folders := releases(t)
 	folders[folder] = made
 	for folder, made := range folders {
-		for _, m := range made.Matches {
-			var got replay.Result
-			clitest.StartProgram(t, qemu, nil, binary, "replay", filepath.Join(folder, m.Request.ID+".replay"), "--json").JSON(&got)
-			m.replaysAs(t, got)
-		}
+		replayWith(t, folder, made, qemu, binary)
 	}
 }
 

@@ -21,19 +21,21 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/game/plaza"
 	"github.com/tickmesh/tickmesh/game/relay"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/connection"
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/replay"
 	"github.com/tickmesh/tickmesh/internal/secret"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-var games = []game.Game{arena.Game, relay.Game}
+var games = []game.Game{arena.Game, plaza.Game, relay.Game}
 
 // sampleSecret guards nothing but the samples, on loopback.
 const sampleSecret = "the-secret-of-the-samples-which-anybody-may-know"
@@ -49,7 +51,12 @@ var samples = []struct {
 	{Create: api.Create{ID: "arena-trailing", Settings: api.Settings{Game: "arena", Mode: "trailing"}}},
 	{Create: api.Create{ID: "relay-lockstep", Settings: api.Settings{Game: "relay", Mode: "lockstep"}}, captured: true},
 	{Create: api.Create{ID: "relay-running", Settings: api.Settings{Game: "relay", Mode: "timewarp", IdleTimeout: "24h"}}, running: true},
+	{Create: api.Create{ID: "plaza", Settings: api.Settings{Game: "plaza", Options: town}}, captured: true},
+	{Create: api.Create{ID: "plaza-running", Settings: api.Settings{Game: "plaza", Options: town, IdleTimeout: "24h"}}, running: true},
 }
+
+// town has zones so small that its players keep crossing between them.
+var town = []byte(`{"grid":2,"metres":2,"trail":true}`)
 
 // A manifest is what the version that made the samples saw in them.
 type manifest struct {
@@ -60,8 +67,8 @@ type manifest struct {
 type sample struct {
 	Request   api.Create
 	Running   bool
-	CommandAt uint32 // the tick of the backend's command
-	Replay    replay.Result
+	CommandAt uint32                   // the tick of the backend's command
+	Replays   map[string]replay.Result // by protocol.ZoneKey
 	Events    []api.Event
 }
 
@@ -125,8 +132,12 @@ func record(t *testing.T, folder string, length time.Duration) manifest {
 	taps := map[string]*tap{}
 	for i, m := range samples {
 		m.MinPlayers, m.Seed, m.MaxDefer = new(0), new(uint64(i)), "10s"
-		ask(s, s.Create, m.Create)
-		made.Matches = append(made.Matches, sample{Request: m.Create, Running: m.running, CommandAt: s.command(m.ID, backendCommand.Key)})
+		created := ask(s, s.Create, m.Create)
+		replays := map[string]replay.Result{m.ID: {}}
+		for _, z := range ask(s, s.Get, created.ID).Zones {
+			replays[protocol.ZoneKey(m.ID, z.Name)] = replay.Result{}
+		}
+		made.Matches = append(made.Matches, sample{Request: m.Create, Running: m.running, Replays: replays, CommandAt: s.command(m.ID, backendCommand.Key)})
 		for j, name := range []string{"cy", "bob", "ada"} {
 			p := s.connect(m.ID, name)
 			taps[m.ID] = p
@@ -143,9 +154,11 @@ func record(t *testing.T, folder string, length time.Duration) manifest {
 			made.Matches[i].Events = events
 			return len(events) > 0 && (m.running || events[len(events)-1].Kind == "ended" && taps[m.ID].conn.Err() != nil)
 		})
-		file := filepath.Join(folder, m.ID+".replay")
-		check(t, replay.Save(file, replay.Cluster(t.Context(), s.Conn, m.ID)))
-		made.Matches[i].Replay = *must(replay.Verify(t.Context(), games, replay.File(file), nil))
+		for key := range made.Matches[i].Replays {
+			file := filepath.Join(folder, key+".replay")
+			check(t, replay.Save(file, replay.Cluster(t.Context(), s.Conn, key)))
+			made.Matches[i].Replays[key] = *must(replay.Verify(t.Context(), games, replay.File(file), nil))
+		}
 		if m.captured {
 			check(t, os.WriteFile(filepath.Join(folder, m.ID+".capture"), must(json.Marshal(taps[m.ID].result())), 0o600))
 		}

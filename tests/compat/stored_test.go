@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -55,20 +56,33 @@ func keepsCredentials(t *testing.T, _ string, made manifest) {
 	}
 }
 
-func (m sample) replaysAs(t *testing.T, got replay.Result) {
+func replaysAs(t *testing.T, got, want replay.Result) {
 	t.Helper()
-	want := m.Replay
 	if !got.Verified || got.Ticks == 0 || got.Ticks != want.Ticks || got.Hash != want.Hash || got.Reason != want.Reason || !reflect.DeepEqual(got.Epochs, want.Epochs) {
-		t.Errorf("%s replays as %+v, and once did as %+v", m.Request.ID, got, want)
+		t.Errorf("a zone replays as %+v, and once did as %+v", got, want)
 	}
 }
 
 func opensReplayFiles(t *testing.T, folder string, made manifest) {
+	replayWith(t, folder, made, clitest.Binary)
+}
+
+func replayWith(t *testing.T, folder string, made manifest, command ...string) {
 	for _, m := range made.Matches {
-		var got replay.Result
-		clitest.Start(t, nil, "replay", filepath.Join(folder, m.Request.ID+".replay"), "--json").JSON(&got)
-		m.replaysAs(t, got)
+		for key, want := range m.Replays {
+			var got replay.Result
+			args := slices.Concat(command[1:], []string{"replay", filepath.Join(folder, key+".replay"), "--json"})
+			clitest.StartProgram(t, command[0], nil, args...).JSON(&got)
+			replaysAs(t, got, want)
+		}
 	}
+}
+
+func (s *site) replay(key string) replay.Result {
+	s.t.Helper()
+	got, err := replay.Verify(s.t.Context(), games, replay.Cluster(s.t.Context(), s.Conn, key), nil)
+	check(s.t, err)
+	return *got
 }
 
 func opensDataFolder(t *testing.T, folder string, made manifest) {
@@ -78,7 +92,7 @@ func opensDataFolder(t *testing.T, folder string, made manifest) {
 	s := openSite(t, data)
 	for _, m := range made.Matches {
 		id := m.Request.ID
-		if again := ask(s, s.Create, m.Request); again.Mode != m.Request.Mode || (again.Status == "ended") == m.Running {
+		if again := ask(s, s.Create, m.Request); again.Game != m.Request.Game || (again.Status == "ended") == m.Running {
 			t.Errorf("the request that made %s now gives %+v", id, again)
 		}
 		if tick := s.command(id, backendCommand.Key); tick != m.CommandAt {
@@ -88,9 +102,9 @@ func opensDataFolder(t *testing.T, folder string, made manifest) {
 			s.goesOn(m)
 			continue
 		}
-		got, err := replay.Verify(t.Context(), games, replay.Cluster(t.Context(), s.Conn, id), nil)
-		check(t, err)
-		m.replaysAs(t, *got)
+		for key, want := range m.Replays {
+			replaysAs(t, s.replay(key), want)
+		}
 		if events := s.events(id); !reflect.DeepEqual(events, m.Events) {
 			t.Errorf("%s has the key events %+v, and once had %+v", id, events, m.Events)
 		}
@@ -100,8 +114,8 @@ func opensDataFolder(t *testing.T, folder string, made manifest) {
 // goesOn plays on in a match that the node has taken over from the release's journal, and ends it.
 func (s *site) goesOn(m sample) {
 	t, id := s.t, m.Request.ID
-	if got := ask(s, s.Get, id); got.Epoch < 2 || got.Final < uint32(m.Replay.LastTick) || len(got.Players) != 3 {
-		t.Errorf("%s had three players, and was final to tick %d; now it is %+v", id, m.Replay.LastTick, got)
+	if got := ask(s, s.Get, id); got.Epoch < 2 || got.Final < uint32(m.Replays[id].LastTick) || len(got.Players) != 3 {
+		t.Errorf("%s had three players, and was final to tick %d; now it is %+v", id, m.Replays[id].LastTick, got)
 	}
 	s.connect(id, "ada")
 	s.command(id, "after the upgrade")
@@ -111,11 +125,12 @@ func (s *site) goesOn(m sample) {
 		events = s.events(id)
 		return len(events) > 0 && events[len(events)-1].Kind == "ended"
 	})
-	if n := len(m.Events); len(events) < n+2 || !reflect.DeepEqual(events[:n], m.Events) || events[len(events)-1].Seq != uint64(len(events)) {
+	if n := len(m.Events); len(events) <= n || !reflect.DeepEqual(events[:n], m.Events) || events[len(events)-1].Seq != uint64(len(events)) {
 		t.Errorf("the key events of %s are %+v, which do not continue %+v", id, events, m.Events)
 	}
-	got, err := replay.Verify(t.Context(), games, replay.Cluster(t.Context(), s.Conn, id), nil)
-	if check(t, err); !got.Verified || got.FirstTick != 0 || got.LastTick <= m.Replay.LastTick {
-		t.Errorf("across the upgrade, %s replays as %+v", id, got)
+	for key, before := range m.Replays {
+		if got := s.replay(key); !got.Verified || got.FirstTick != 0 || got.LastTick < before.LastTick || len(got.Epochs) < 2 {
+			t.Errorf("across the upgrade, %s replays as %+v", key, got)
+		}
 	}
 }

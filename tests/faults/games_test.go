@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/game/plaza"
 	"github.com/tickmesh/tickmesh/game/relay"
 )
 
@@ -19,13 +20,13 @@ const (
 )
 
 func nodeGames(rareVersion string) []game.Game {
-	return []game.Game{arena.Game, relay.Game, variant("rare", cmp.Or(rareVersion, "1"), func() {}),
+	return []game.Game{arena.Game, plaza.Game, relay.Game, variant("rare", cmp.Or(rareVersion, "1"), func() {}),
 		variant("panics", "1", func() { panic("poisoned") }), variant("overflows", "1", overflowAt(1<<20)),
 		variant("sinks", "1", overflowAt(64<<20))}
 }
 
 // safeGames are the same games for bots and the audit, which must outlive the poison.
-var safeGames = []game.Game{arena.Game, relay.Game, variant("rare", "1", func() {}), variant("rare", "2", func() {}),
+var safeGames = []game.Game{arena.Game, plaza.Game, relay.Game, variant("rare", "1", func() {}), variant("rare", "2", func() {}),
 	variant("panics", "1", func() {}), variant("overflows", "1", func() {}), variant("sinks", "1", func() {})}
 
 // variant is relay, but for what the poison does to it.

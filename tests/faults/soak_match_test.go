@@ -32,6 +32,7 @@ var kinds = []struct {
 	{"arena, timewarp, state", api.Settings{Game: "arena", Mode: "timewarp", Replication: "state", Options: endless}},
 	{"arena, bucket, state", api.Settings{Game: "arena", Mode: "bucket", Replication: "state", Options: endless}},
 	{"arena, trailing, state", api.Settings{Game: "arena", Mode: "trailing", Replication: "state", Options: endless}},
+	{"plaza, four zones", api.Settings{Game: "plaza", Options: []byte(`{"grid":2,"metres":2,"trail":true}`)}},
 }
 
 var links = []string{"rtt=10ms", "rtt=60ms,jitter=5ms,loss=1%", "rtt=120ms,jitter=20ms,loss=5%,dup=2%", "rtt=250ms,jitter=40ms,loss=15%,dup=5%"}
