@@ -60,18 +60,21 @@ func (p *process) startLocked() {
 		p.t.Error(err)
 		return
 	}
-	defer log.Close()
 	fmt.Fprintf(log, "%s: started\n", time.Now().Format(time.StampMilli))
 	cmd := exec.Command("ip", append([]string{"netns", "exec", p.space}, p.command...)...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = p.env, log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	// A group with a stopped member is hung up when its shell ends, so each process has its own.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	if err := cmd.Start(); err != nil {
+		log.Close()
 		p.t.Error(err)
 		return
 	}
 	p.running = cmd.Process
 	go func() {
 		_ = cmd.Wait() // ProcessState says the same
+		fmt.Fprintf(log, "%s: %v\n", time.Now().Format(time.StampMilli), cmd.ProcessState)
+		log.Close()
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.running, p.code = nil, cmd.ProcessState.ExitCode(); p.supervised {
