@@ -179,6 +179,8 @@ func (b *bot) render(m *connection.Machine, now time.Duration) {
 		m.Session.State(now)
 	} else if b.match.simulates(b.n) {
 		m.Session.View(now)
+	} else {
+		m.Session.Active().Skim()
 	}
 }
 

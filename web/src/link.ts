@@ -8,10 +8,14 @@ import { Stream } from "./stream.js";
 import { fromMicros, MS, SECOND, span, toMicros } from "./time.js";
 import { decodeDown, decodeUpdate, encodeUp, type Up } from "./wire.js";
 
-/** Limits how often a change makes a packet. */
+/** Spaces the packets that changes make, which may come in pairs, and early acknowledgements. */
 export const MIN_GAP = 8 * MS;
 /** The longest time between packets, whatever the tick. Gateways keep time by them. */
 export const MAX_GAP = 50 * MS;
+/** How long before a tick a packet is aimed to arrive, besides the jitter. */
+const MARGIN = 6 * MS;
+/** How long a link counts as lossy after a ping has gone unanswered. */
+const LOSSY_FOR = 60 * SECOND;
 /** A new link pings with every packet for a while, to set its clock quickly, and then now and then. */
 const PING_FAST_FOR = 3 * SECOND;
 const PING_EVERY = 250 * MS;
@@ -39,9 +43,14 @@ export class Link {
   #entities = new Receiver();
   #pingAt = 0;
   #pingId = 0;
+  #pongId = 0;
   #pings: number[] = [];
   #unacked = 0;
   #through = 0;
+  /** From when a change may go, and when a packet goes without one. */
+  #changeAt = -Infinity;
+  #quietUntil = -Infinity;
+  #lossyUntil = -Infinity;
 
   constructor(
     readonly session: Session<unknown>,
@@ -84,8 +93,12 @@ export class Link {
   #pong(now: number, pong: Pong): void {
     const { actions, active, epoch, visit } = this.session;
     if (pong.id === 0 || (this.#pingId - pong.id) >>> 0 >= PINGS_KEPT) return;
+    const sent = this.#pings[pong.id % PINGS_KEPT];
     const arrived = fromMicros(pong.arrived);
-    this.clock.add(this.#pings[pong.id % PINGS_KEPT], arrived, arrived + fromMicros(pong.held), now);
+    // Early pings come so fast that one pong may do for two.
+    if (pong.id > this.#pongId + 1 && sent - this.since > 2 * PING_FAST_FOR) this.#lossyUntil = now + LOSSY_FOR;
+    this.#pongId = Math.max(this.#pongId, pong.id);
+    this.clock.add(sent, arrived, arrived + fromMicros(pong.held), now);
     if (this !== active) return;
     if (pong.epoch === epoch && pong.visit === visit) this.origin = fromMicros(pong.origin);
     actions.reports = actions.reports.filter((r) => r.ping === 0 || r.ping > pong.id);
@@ -94,25 +107,51 @@ export class Link {
   /** Sends what is due, and returns when to call it again. Call it after any action too. */
   flush(now: number): number {
     if (this === this.session.active) this.session.actions.stampAll(now);
-    if (now >= this.#due(now)) this.#transmit(now);
+    const next = this.#due(now);
+    if (now < next) return next;
+    this.#transmit(now);
     return this.#due(now);
+  }
+
+  /** Whether an action has not been sent yet. */
+  get #changed(): boolean {
+    const { pending, confirmed } = this.session.actions;
+    return pending.length > confirmed && !pending.at(-1)?.transmitted;
   }
 
   #due(now: number): number {
     const s = this.session;
-    const { config, actions } = s;
+    const { config } = s;
     const soon = this.sentAt + MIN_GAP;
-    const due = this.sentAt + (!config || s.status?.phase === WAITING ? MAX_GAP / 2 : Math.min(config.tick, MAX_GAP));
-    if (this.#unacked >= ACK_AFTER || (this.#unacked > 0 && this.#stream.ahead.length > 0)) return soon;
+    const ack = this.#unacked >= ACK_AFTER || (this.#unacked > 0 && this.#stream.ahead.length > 0);
+    const due = ack ? soon : this.#quietUntil;
+    if (this !== s.active || !config || (!this.#changed && this.#through > 0 && config.predicts)) return due;
     const stamp = s.stamp(now);
-    if (this !== s.active || stamp === undefined || !config) return due;
-    const unsent = actions.pending.length > actions.confirmed && !actions.pending.at(-1)?.transmitted;
-    if (unsent || (this.#through === 0 && stamp > 0)) return soon;
+    if (stamp === undefined) return due;
+    if (this.#changed) return Math.min(due, this.#changeAt);
+    if (this.#through === 0 && stamp > 0) return soon;
     if (config.predicts) return due;
     // In lockstep everybody waits for the consent, so it goes the moment that a tick is over.
     const wait = config.tickAt(this.#through) * config.tick - stamp;
     if (wait <= 0) return soon;
-    return config.turns ? due : Math.max(soon, Math.min(now + wait, this.sentAt + MAX_GAP));
+    return config.turns ? due : Math.min(due, Math.max(soon, now + wait));
+  }
+
+  /**
+   * Times what follows a packet that has a stamp. The next tick needs a packet even without a change, and
+   * that waits for the last moment from which it arrives before the zone ticks.
+   */
+  #aim(now: number, stamp: number): void {
+    const { config } = this.session;
+    if (this.#changed) this.#changeAt = Math.max(this.#changeAt, now - MIN_GAP) + MIN_GAP;
+    if (!config?.predicts) return;
+    // The uncertainty is half of the shortest round trip, so what the usual one adds to it is jitter.
+    const uplink = Math.trunc(this.clock.rtt / 2);
+    const lead = uplink + Math.min(MARGIN + Math.max(uplink - this.clock.uncertainty, 0), config.tick / 2);
+    const beat = (config.tickAt(stamp) + 1) * config.tick - (lead % config.tick);
+    // On a lossy link a change is sent twice. Most often the copy is in time for the same tick.
+    const wait = this.#changed && now < this.#lossyUntil ? MIN_GAP : beat - stamp;
+    this.#quietUntil = now + Math.min(Math.max(wait, MIN_GAP), MAX_GAP);
   }
 
   /** Sends every unconfirmed action, so that a lost packet costs no round trip. */
@@ -130,12 +169,14 @@ export class Link {
     if (now - this.since < PING_FAST_FOR || now - this.#pingAt >= PING_EVERY || !received) up.ping = this.#ping(now);
     this.sentAt = now;
     this.#unacked = 0;
+    this.#quietUntil = now + (!s.config || s.status?.phase === WAITING ? MAX_GAP / 2 : MAX_GAP);
     const stamp = s.stamp(now);
     if (this === s.active) up.desync = s.desync;
     if (this !== s.active || stamp === undefined) {
       this.send(encodeUp(up));
       return;
     }
+    this.#aim(now, stamp);
     for (let next = confirmed, train = 0; train === 0 || (next < pending.length && train < MAX_TRAIN); train++) {
       up.epoch = s.epoch;
       up.visit = s.visit;

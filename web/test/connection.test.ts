@@ -149,7 +149,7 @@ test("a stall spends no token, and a minute of silence ends the client", async (
 test("a tab that thaws reads its socket before it judges the gateway", async (t) => {
   const { sockets, pass, freeze, enter } = network(t);
   const client = await enter();
-  freeze(70_000);
+  freeze(70_010);
   client.input({ buttons: 1 });
   pass(500);
   assert.deepEqual([sockets.length, client.error], [1, undefined]);

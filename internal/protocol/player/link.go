@@ -9,19 +9,12 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/replicate"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
-	"github.com/tickmesh/tickmesh/zones"
 )
 
 const (
-	// minGap limits how often a change makes a packet.
-	minGap = 8 * time.Millisecond
-	// maxGap is the longest time between packets, whatever the tick. Gateways keep time by them.
-	maxGap = 50 * time.Millisecond
 	// A new link pings with every packet for a while, to set its clock quickly, and then now and then.
 	pingFastFor = 3 * time.Second
 	pingEvery   = 250 * time.Millisecond
-	// ackAfter is how many packets of a large transfer make an acknowledgement due.
-	ackAfter = 8
 	// maxTrain bounds the packets that a backlog of actions is spread over.
 	maxTrain = 4
 )
@@ -38,23 +31,28 @@ type Link struct {
 	origin   time.Duration // of match time, on the gateway's clock
 	answered bool
 	refused  bool
+	skims    bool
 	welcomes uint32
 
-	heardAt, sentAt, pingAt time.Duration
-	unacked                 int
-	through                 time.Duration
-	pingID                  uint32
-	pings                   [256]time.Duration // when each was sent, by id: enough for a round trip of seconds
+	timing
+	heardAt, pingAt time.Duration
+	unacked         int
+	through         time.Duration
+	pingID, pongID  uint32
+	pings           [256]time.Duration // when each was sent, by id: enough for a round trip of seconds
 
 	up            pb.Up
 	down          pb.Down
+	ping          pb.Ping
+	pong          pb.Pong
+	updates       updates
 	packed, bytes []byte
 }
 
 // Open adds a link, which sends payloads with the function given. They are lent.
 func (s *Session) Open(now time.Duration, send func(payload []byte)) *Link {
 	s.links++
-	return &Link{send: send, opened: s.links, since: now, heardAt: now, sentAt: now - time.Hour}
+	return &Link{send: send, opened: s.links, since: now, heardAt: now, timing: timing{sentAt: now - time.Hour, changeAt: now - time.Hour, quietUntil: now, lossyUntil: now}}
 }
 
 func (l *Link) order() uint64 {
@@ -67,19 +65,23 @@ func (l *Link) order() uint64 {
 // HeardAt returns when the gateway was last heard, or else when the link was opened.
 func (l *Link) HeardAt() time.Duration { return l.heardAt }
 
+// Skim has the link acknowledge entities from now on, and not read them. It is for a bot that is only
+// a load: the gateway does the same work, and the session's View stays as it is.
+func (l *Link) Skim() { l.skims = true }
+
 // Refused reports whether the gateway has turned the link away.
 func (l *Link) Refused() bool { return l.refused }
 
 // Receive takes a payload, which it does not keep. After an error the link is of no further use.
 func (s *Session) Receive(now time.Duration, l *Link, payload []byte) error {
 	d := &l.down
-	*d = pb.Down{}
+	*d, l.pong = pb.Down{Pong: &l.pong}, pb.Pong{} // a real pong's id is never 0
 	if err := d.UnmarshalVTUnsafe(payload); err != nil {
 		return fmt.Errorf("the gateway sent a malformed payload: %w", err)
 	}
 	l.heardAt, l.answered = now, true
 	l.unacked++
-	if d.Pong != nil {
+	if d.Pong.Id != 0 {
 		s.pong(now, l, d.Pong)
 	}
 	if len(d.Mesh) > 0 && s.hooks.Mesh != nil {
@@ -89,12 +91,15 @@ func (s *Session) Receive(now time.Duration, l *Link, payload []byte) error {
 	for s.refusal == nil {
 		message, ok, err := l.stream.Next()
 		if !ok && err == nil && len(d.Entities) > 0 {
+			if l.skims {
+				return l.entities.Skim(d.Entities)
+			}
 			return s.receiveEntities(now, l, d)
 		} else if !ok {
 			return err
 		}
-		u := new(pb.Update)
-		if err := u.UnmarshalVT(message); err != nil {
+		u, err := l.updates.decode(message)
+		if err != nil {
 			return fmt.Errorf("the gateway sent a malformed update: %w", err)
 		}
 		if err := s.update(now, l, u); err != nil {
@@ -108,8 +113,13 @@ func (s *Session) pong(now time.Duration, l *Link, p *pb.Pong) {
 	if l.pingID-p.Id >= uint32(len(l.pings)) {
 		return
 	}
-	arrived := protocol.Micros(p.Arrived)
-	l.clock.Add(clocksync.Sample{Sent: l.pings[p.Id%uint32(len(l.pings))], Received: arrived,
+	sent, arrived := l.pings[p.Id%uint32(len(l.pings))], protocol.Micros(p.Arrived)
+	// Early pings come so fast that one pong may do for two.
+	if p.Id > l.pongID+1 && sent-l.since > 2*pingFastFor {
+		l.lossyUntil = now + lossyFor
+	}
+	l.pongID = max(l.pongID, p.Id)
+	l.clock.Add(clocksync.Sample{Sent: sent, Received: arrived,
 		Replied: arrived + protocol.Micros(p.Held), Returned: now})
 	if l == s.active {
 		if p.Epoch == s.epoch && p.Visit == s.visit {
@@ -117,44 +127,6 @@ func (s *Session) pong(now time.Duration, l *Link, p *pb.Pong) {
 		}
 		s.reports = slices.DeleteFunc(s.reports, func(r report) bool { return r.ping != 0 && r.ping <= p.Id })
 	}
-}
-
-// Flush sends what is due on a link, and returns when to call it again. Call it after any action too.
-func (s *Session) Flush(now time.Duration, l *Link) (next time.Duration) {
-	if l == s.active {
-		s.stampAll(now)
-	}
-	if now >= s.due(now, l) {
-		s.transmit(now, l)
-	}
-	return s.due(now, l)
-}
-
-func (s *Session) due(now time.Duration, l *Link) time.Duration {
-	gap := min(s.config.Tick, maxGap)
-	if s.spec == nil || s.status.GetPhase() == pb.Phase_PHASE_WAITING {
-		gap = maxGap / 2
-	}
-	soon, due := l.sentAt+minGap, l.sentAt+gap
-	if l.unacked >= ackAfter || l.unacked > 0 && l.stream.Gap() {
-		return soon
-	}
-	stamp, ok := s.stamp(now)
-	if l != s.active || !ok {
-		return due
-	}
-	if n := len(s.pending); n > s.confirmed && !s.pending[n-1].transmitted || l.through == 0 && stamp > 0 {
-		return soon
-	}
-	// In lockstep everybody waits for the consent, so it goes the moment that a tick is over.
-	if s.config.Mode == zones.Lockstep {
-		if wait := s.config.End(s.config.TickAt(l.through)) - stamp; wait <= 0 {
-			return soon
-		} else if !s.config.Turns {
-			return max(soon, min(now+wait, l.sentAt+maxGap))
-		}
-	}
-	return due
 }
 
 // transmit sends every unconfirmed action, so that a lost packet costs no round trip.
@@ -170,7 +142,7 @@ func (s *Session) transmit(now time.Duration, l *Link) {
 	if now-l.since < pingFastFor || now-l.pingAt >= pingEvery || up.Received == 0 {
 		up.Ping = s.ping(now, l)
 	}
-	l.sentAt, l.unacked = now, 0
+	s.sent(now, l)
 	stamp, ok := s.stamp(now)
 	if l == s.active {
 		up.Desync = s.desync
@@ -179,6 +151,7 @@ func (s *Session) transmit(now time.Duration, l *Link) {
 		l.write()
 		return
 	}
+	s.aim(now, l, stamp)
 	for next, train := s.confirmed, 0; train == 0 || next < len(s.pending) && train < maxTrain; train++ {
 		up.Epoch, up.Visit, up.First = s.epoch, s.visit, s.first+uint32(next)
 		end := s.fit(next, protocol.MaxPayload-up.SizeVT()-16)
@@ -227,7 +200,8 @@ func (s *Session) hello() *pb.Hello {
 func (s *Session) ping(now time.Duration, l *Link) *pb.Ping {
 	l.pingID++
 	l.pings[l.pingID%uint32(len(l.pings))], l.pingAt = now, now
-	p := &pb.Ping{Id: l.pingID, Rtt: protocol.Span(l.clock.RTT()), Uncertainty: protocol.Span(l.clock.Uncertainty()),
+	p := &l.ping
+	*p = pb.Ping{Seqs: p.Seqs[:0], Took: p.Took[:0], Ages: p.Ages[:0], Id: l.pingID, Rtt: protocol.Span(l.clock.RTT()), Uncertainty: protocol.Span(l.clock.Uncertainty()),
 		Synchronized: l.clock.Settled(), Spares: uint32(len(s.spares))}
 	if l != s.active || !l.clock.Ready() {
 		return p

@@ -1,0 +1,107 @@
+package player
+
+import (
+	"time"
+
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+const (
+	// minGap spaces the packets that changes make, which may come in pairs, and early acknowledgements.
+	minGap = 8 * time.Millisecond
+	// maxGap is the longest time between packets, whatever the tick. Gateways keep time by them.
+	maxGap = 50 * time.Millisecond
+	// margin is how long before a tick a packet is aimed to arrive, besides the jitter. It allows
+	// for a late timer, and for the way from the gateway to the zone.
+	margin = 6 * time.Millisecond
+	// ackAfter is how many packets of a large transfer make an acknowledgement due.
+	ackAfter = 8
+	// lossyFor is how long a link counts as lossy after a ping has gone unanswered.
+	lossyFor = time.Minute
+)
+
+// timing says when a link sends. A change goes at once. The zone seals a tick when it has a packet
+// from a later one, so a tick without a change needs a packet too. That waits for the beat: the last
+// moment from which it arrives before the zone next ticks. A change that comes first saves it.
+type timing struct {
+	sentAt     time.Duration
+	changeAt   time.Duration // from when a change may go
+	quietUntil time.Duration // when a packet goes without one
+	lossyUntil time.Duration
+}
+
+// Flush sends what is due on a link, and returns when to call it again. Call it after any action too.
+func (s *Session) Flush(now time.Duration, l *Link) (next time.Duration) {
+	if l == s.active {
+		s.stampAll(now)
+	}
+	if next = s.due(now, l); now < next {
+		return next
+	}
+	s.transmit(now, l)
+	return s.due(now, l)
+}
+
+// changed reports whether an action has not been sent yet.
+func (s *Session) changed() bool {
+	n := len(s.pending)
+	return n > s.confirmed && !s.pending[n-1].transmitted
+}
+
+func (s *Session) due(now time.Duration, l *Link) time.Duration {
+	soon, due := l.sentAt+minGap, l.quietUntil
+	if l.unacked >= ackAfter || l.unacked > 0 && l.stream.Gap() {
+		due = soon
+	}
+	lockstep := s.config.Mode == zones.Lockstep
+	if l != s.active || !s.changed() && l.through > 0 && !lockstep {
+		return due
+	}
+	stamp, ok := s.stamp(now)
+	switch {
+	case !ok:
+		return due
+	case s.changed():
+		return min(due, l.changeAt)
+	case l.through == 0 && stamp > 0:
+		return soon
+	case !lockstep:
+		return due
+	}
+	// In lockstep everybody waits for the consent, so it goes the moment that a tick is over.
+	if wait := s.config.End(s.config.TickAt(l.through)) - stamp; wait <= 0 {
+		return soon
+	} else if !s.config.Turns {
+		return min(due, max(soon, now+wait))
+	}
+	return due
+}
+
+// sent notes a packet, whatever it holds.
+func (s *Session) sent(now time.Duration, l *Link) {
+	l.sentAt, l.unacked, l.quietUntil = now, 0, now+maxGap
+	if s.spec == nil || s.status.GetPhase() == pb.Phase_PHASE_WAITING {
+		l.quietUntil = now + maxGap/2
+	}
+}
+
+// aim times what follows a packet that has a stamp, and whose actions are not marked as sent yet.
+func (s *Session) aim(now time.Duration, l *Link, stamp time.Duration) {
+	tick, changed := s.config.Tick, s.changed()
+	if changed {
+		l.changeAt = max(l.changeAt, now-minGap) + minGap
+	}
+	if s.config.Mode == zones.Lockstep {
+		return
+	}
+	// The uncertainty is half of the shortest round trip, so what the usual one adds to it is jitter.
+	uplink := l.clock.RTT() / 2
+	lead := uplink + min(margin+max(uplink-l.clock.Uncertainty(), 0), tick/2)
+	beat := s.config.End(s.config.TickAt(stamp)+1) - lead%tick
+	wait := beat - stamp
+	if changed && now < l.lossyUntil {
+		wait = minGap // most often the copy is in time for the same tick
+	}
+	l.quietUntil = now + min(max(wait, minGap), maxGap)
+}
