@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,9 @@ const MaxQueued = 32 << 20
 // batchBytes of small messages share one NATS message.
 const batchBytes = 64 << 10
 
+// keptBytes of a round's buffers are used again.
+const keptBytes = 256 << 10
+
 // Carry makes the PIDs of other nodes work in system, for protobuf messages, and gives its own PIDs this node's
 // address. Call it once, before any actor is spawned. Delivery is at most once, and in order for each pair of
 // nodes. A sender never waits for the network; what cannot be sent becomes a dead letter.
@@ -30,7 +34,7 @@ func (c *Cluster) Carry(system *actor.ActorSystem) error {
 		return errors.New("cluster: already carries an actor system")
 	}
 	c.carrier = &carrier{
-		cluster: c, system: system, wake: make(chan struct{}, 1), open: map[string]int{},
+		cluster: c, system: system, open: map[string]int{},
 		complain: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	system.ProcessRegistry.Address = c.address
@@ -47,18 +51,37 @@ func (c *Cluster) Carry(system *actor.ActorSystem) error {
 	return c.carrier.start(c.nc)
 }
 
+// SendWith has the carrier hand each round of sending to run, which must call it soon, on another
+// goroutine. All that actors send until then goes in one NATS message to each node, so a program that
+// works in bursts saves by waiting for the end of one. Call it after Carry.
+func (c *Cluster) SendWith(run func(send func())) {
+	c.carrier.mu.Lock()
+	defer c.carrier.mu.Unlock()
+	c.carrier.run = run
+}
+
 // carrier is the process behind every PID of another node.
 type carrier struct {
 	cluster  *Cluster
 	system   *actor.ActorSystem
-	wake     chan struct{}
 	limit    atomic.Int64 // NATS's largest message
 	complain rate.Sometimes
 
-	mu      sync.Mutex
-	batches []batch
-	open    map[string]int // the last batch for each address
-	queued  int
+	// These are for the subscription's goroutine.
+	names   names
+	targets memo[*actor.PID]
+
+	mu        sync.Mutex
+	batches   []batch        // those beyond the end lend their buffers
+	open      map[string]int // the last batch for each address
+	queued    int
+	run       func(func())
+	send      func() // nil without NATS
+	scheduled bool
+
+	sending  sync.Mutex // keeps rounds in order
+	spare    []batch
+	subjects memo[string] // by address
 }
 
 type batch struct {
@@ -76,16 +99,13 @@ func (r *carrier) start(nc *nats.Conn) error {
 	}
 	context.AfterFunc(r.cluster.ctx, func() { _ = sub.Unsubscribe() })
 	r.limit.Store(nc.MaxPayload())
+	r.mu.Lock()
+	r.send = func() { r.publish(nc) }
+	r.mu.Unlock()
 	r.cluster.tasks.Go(func() {
-		for {
-			select {
-			case <-r.wake:
-				r.publish(nc)
-			case <-r.cluster.ctx.Done():
-				r.publish(nc)
-				return
-			}
-		}
+		r.publish(nc)
+		<-r.cluster.ctx.Done()
+		r.publish(nc)
 	})
 	return nil
 }
@@ -136,34 +156,55 @@ func (r *carrier) add(to string, data []byte) error {
 	i, ok := r.open[to]
 	if !ok || len(r.batches[i].data)+len(data) > batchBytes {
 		i = len(r.batches)
-		r.open[to], r.batches = i, append(r.batches, batch{to, append(make([]byte, 0, 1+len(data)), version)})
+		r.open[to], r.batches = i, slices.Grow(r.batches, 1)[:i+1]
+		r.batches[i] = batch{to, append(r.batches[i].data[:0], version)}
 	}
 	r.batches[i].data = append(r.batches[i].data, data...)
 	r.queued += len(data)
-	signal(r.wake)
+	if !r.scheduled && r.send != nil {
+		if r.scheduled = true; r.run != nil {
+			r.run(r.send)
+		} else {
+			go r.send()
+		}
+	}
 	return nil
 }
 
 func (r *carrier) publish(nc *nats.Conn) {
+	r.sending.Lock()
+	defer r.sending.Unlock()
 	r.mu.Lock()
 	batches := r.batches
-	r.batches, r.queued = nil, 0
+	r.batches, r.queued, r.scheduled = r.spare[:0], 0, false
 	clear(r.open)
 	r.mu.Unlock()
-	for _, b := range batches {
-		if err := nc.Publish(subjectActor+token(b.to), b.data); err != nil {
+	kept := 0
+	for i, b := range batches {
+		subject, known := r.subjects[b.to]
+		if !known {
+			subject = r.subjects.keep(b.to, subjectActor+token(b.to))
+		}
+		if err := nc.Publish(subject, b.data); err != nil {
 			r.warn("could not send actors' messages", err)
 		}
+		if kept += cap(b.data); kept > keptBytes {
+			batches[i].data = nil
+		}
 	}
+	r.spare = batches
 }
 
 func (r *carrier) receive(m *nats.Msg) {
-	for l, err := range letters(m.Data) {
+	for l, err := range r.names.letters(m.Data) {
 		if err != nil {
 			r.warn("dropped an actor's message", err)
 			continue
 		}
-		pid := r.system.NewLocalPID(l.target)
+		pid, known := r.targets[l.target]
+		if !known {
+			pid = r.targets.keep(l.target, r.system.NewLocalPID(l.target))
+		}
 		process, _ := r.system.ProcessRegistry.GetLocal(l.target) // the dead letter process if there is none
 		_, stop := l.message.(*actor.Stop)
 		switch {

@@ -200,7 +200,7 @@ func TestCarryIsBounded(t *testing.T) {
 func FuzzLetters(f *testing.F) {
 	f.Add(must(letter{target: "t", sender: actor.NewPID("a", "b"), header: map[string]string{"k": "v"}, message: wrapperspb.Int64(1)}.append([]byte{version})))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for l, err := range letters(data) {
+		for l, err := range new(names).letters(data) {
 			if err != nil {
 				continue
 			}

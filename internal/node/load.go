@@ -3,7 +3,10 @@ package node
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/game"
@@ -77,4 +80,27 @@ func (n *Node) admitPeer(pass protocol.Pass) *pb.Refusal {
 	}
 	n.env.Telemetry.Refusals.Inc(protocol.Full)
 	return protocol.Refuse(protocol.Full, fmt.Sprintf("node %s has no room for another connection", n.config.Name))
+}
+
+// natsStats returns a reader of a connection's counters that waits only a moment for fresh ones. A
+// blocked write holds the connection's lock, and that is when the metrics are needed most.
+func natsStats(conn *nats.Conn) func() nats.Statistics {
+	var last atomic.Pointer[nats.Statistics]
+	last.Store(new(nats.Statistics))
+	var reading atomic.Bool
+	return func() nats.Statistics {
+		if reading.CompareAndSwap(false, true) {
+			read := make(chan struct{})
+			go func() {
+				last.Store(new(conn.Stats()))
+				reading.Store(false)
+				close(read)
+			}()
+			select {
+			case <-read:
+			case <-time.After(20 * time.Millisecond):
+			}
+		}
+		return *last.Load()
+	}
 }

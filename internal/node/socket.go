@@ -63,8 +63,15 @@ func (n *Node) servePlayers() (err error) {
 		c := s.Counters()
 		return int(c.Oversized + c.DroppedIn + c.DroppedOut)
 	})
+	stats := natsStats(n.store.Conn())
+	t.Total("nats.sent", "Messages that the node has published to NATS.", func() int { return int(stats().OutMsgs) })
+	t.Total("nats.sent_bytes", "Their payload.", func() int { return int(stats().OutBytes) })
+	t.Total("nats.received", "Messages that it has got from NATS.", func() int { return int(stats().InMsgs) })
+	n.cluster.SendWith(n.env.Pulse.Go)
 	n.background(func(ctx context.Context) {
-		n.env.Pulse.Run(ctx, pulse.Work{Poll: n.poll, Wait: s.Wait, Interrupt: s.Interrupt, Flush: s.Flush})
+		alarm := pulse.NewAlarm()
+		defer alarm.Close()
+		n.env.Pulse.Run(ctx, pulse.Work{Poll: n.poll, Wait: s.Wait, Interrupt: s.Interrupt, Sleep: alarm.Sleep, Flush: s.Flush})
 		s.server.DisconnectAll(gone)
 	})
 	return nil
@@ -73,6 +80,9 @@ func (n *Node) servePlayers() (err error) {
 func (n *Node) poll(now time.Duration) (busy bool) {
 	s, wall := n.socket, time.Now()
 	s.Drain(func(from netip.AddrPort, packet []byte) {
+		if n.answerSTUN(from, packet) {
+			return
+		}
 		switch e := s.server.Receive(now, wall, from, packet); e.Kind {
 		case netcode.Payload:
 			if peer, ok := e.Conn.Owner.(*actors.Peer); ok {

@@ -35,6 +35,8 @@ type Work struct {
 	// Wait sleeps until something arrives, or for so long, or until Interrupt.
 	Wait      func(time.Duration)
 	Interrupt func()
+	// Sleep is for the time between bursts: an Alarm's, or time.Sleep.
+	Sleep func(time.Duration)
 	// Flush sends what has been queued. It is called from any goroutine.
 	Flush func()
 }
@@ -83,8 +85,8 @@ func (p *Pulse) Flush() {
 	}
 }
 
-// Go runs a function on another goroutine: at once, or, during a burst, when the players' packets
-// have gone out.
+// Go runs a function on another goroutine: at once, or, during a burst, when the socket has been read
+// or the players' packets have gone out, whichever comes next.
 func (p *Pulse) Go(f func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -112,6 +114,7 @@ func (p *Pulse) Run(ctx context.Context, w Work) {
 	}
 	var hurryUntil time.Duration
 	for ctx.Err() == nil {
+		p.hold()
 		began := p.Now()
 		busy := w.Poll(began)
 		now := p.Now()
@@ -141,7 +144,7 @@ func (p *Pulse) Run(ctx context.Context, w Work) {
 // go before more input.
 func (p *Pulse) sleepUntil(t time.Duration) {
 	if d := t - p.Now(); d > 0 {
-		time.Sleep(d)
+		p.work.Load().Sleep(d)
 	} else {
 		runtime.Gosched()
 	}
@@ -149,7 +152,7 @@ func (p *Pulse) sleepUntil(t time.Duration) {
 
 // collect takes the timers that are due, and returns the time of the next.
 func (p *Pulse) collect(now time.Duration, busy bool) (due int, next time.Duration) {
-	p.release() // in case the last burst's only worker is stuck
+	p.release() // what Poll has started, and the last burst's if its only worker is stuck
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	left := copy(p.due, p.due[p.taken:])
@@ -175,6 +178,12 @@ func (p *Pulse) take() *Timer {
 	}
 	p.taken++
 	return p.due[p.taken-1]
+}
+
+func (p *Pulse) hold() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.bursting = true
 }
 
 func (p *Pulse) release() {

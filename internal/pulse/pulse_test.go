@@ -31,7 +31,7 @@ func run(t *testing.T, test func(*testing.T, *rig)) {
 		ctx, cancel := context.WithCancel(t.Context())
 		var running sync.WaitGroup
 		running.Go(func() {
-			r.Run(ctx, Work{Poll: r.poll, Wait: r.wait, Interrupt: r.interrupt, Flush: func() { r.flushes.Add(1) }})
+			r.Run(ctx, Work{Sleep: time.Sleep, Poll: r.poll, Wait: r.wait, Interrupt: r.interrupt, Flush: func() { r.flushes.Add(1) }})
 		})
 		defer running.Wait()
 		defer cancel()

@@ -96,8 +96,8 @@ func newMetrics(res *resource.Resource) (*Metrics, error) {
 	m.LostSpans = m.counter("spans.lost", "Spans that the collector did not take.")
 
 	m.DroppedPackets = m.labelled("packets.dropped", "Packets that changed nothing.", "reason",
-		"malformed", "oversized", "replayed", "forged", "expired", "full", "foreign", "misdirected", "reused", "duplicate", "stranger", "flood")
-	m.Shed = m.labelled("queue.shed", "Messages that a full queue refused.", "queue", "zone", "peer", "match", "feed", "frames", "api", "websocket")
+		"malformed", "oversized", "replayed", "forged", "expired", "full", "foreign", "misdirected", "reused", "duplicate", "stranger", "flood", "stun")
+	m.Shed = m.labelled("queue.shed", "Messages that a full queue refused.", "queue", "zone", "peer", "match", "feed", "frames", "api", "websocket", "mesh")
 	m.Refusals = m.labelled("refusals", "Connections that the gateway itself turned away.", "reason", "full")
 	m.Takeovers = m.labelled("takeovers", "Matches that this node went on with from the journal.", "cause", "handover", "failure")
 	m.Ended = m.labelled("matches.ended", "Matches that ended here.", "reason", "over", "backend", "idle", "panic", "crash", "journal")
