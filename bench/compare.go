@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
-	"time"
 )
 
 type compareCmd struct {
@@ -47,15 +46,15 @@ func (c *contestant) median(col column) float64 {
 }
 
 func (c *compareCmd) Run(ctx context.Context) error {
-	const tick = 40 * time.Millisecond
 	binary, err := build(ctx)
 	if err := errors.Join(err, installColyseus(ctx)); err != nil {
 		return err
 	}
 	tickmesh := func(replication string) func(context.Context, Load) (Result, error) {
 		return func(ctx context.Context, load Load) (Result, error) {
-			results, err := (&runCmd{Load: load, Nodes: 1, Mode: "timewarp", Replication: replication, Tick: tick}).measure(ctx, binary)
-			return append(results, Result{})[0], err
+			run := usual(load)
+			run.Replication = replication
+			return run.once(ctx, binary)
 		}
 	}
 	all := []*contestant{{name: "Colyseus", run: runColyseus}, {name: "tickmesh, inputs", run: tickmesh("inputs")},
@@ -66,7 +65,7 @@ func (c *compareCmd) Run(ctx context.Context) error {
 			if err != nil {
 				return fmt.Errorf("%s: %w", who.name, err)
 			}
-			if fmt.Fprintf(os.Stderr, "%-17s %+v\n", who.name, r); r.held(tick) {
+			if fmt.Fprintf(os.Stderr, "%-17s %+v\n", who.name, r); r.held(usualTick) {
 				who.results = append(who.results, r)
 			} else {
 				fmt.Fprintln(os.Stderr, "  that run did not hold its tick rate, and does not count")

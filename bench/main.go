@@ -15,7 +15,7 @@ import (
 
 // Load is what every contestant gets: matches of 8 players.
 type Load struct {
-	Players  int           `default:"400" help:"A multiple of 8."`
+	Players  int           `default:"400" help:"A multiple of the size of a match."`
 	Duration time.Duration `default:"20s" help:"How long each run is measured."`
 	Inputs   []string      `type:"existingfile" placeholder:"FILE" help:"Recorded controls for tickmesh's bots (default: a model of a player)."`
 }
@@ -31,12 +31,18 @@ type Result struct {
 	Hz     float64 `json:"updates_per_player_s"`
 
 	// Of tickmesh alone.
-	RemoteP99   float64 `json:"remote_p99_ms,omitempty"`
-	OnTime      float64 `json:"ticks_within_5ms_percent,omitempty"`
-	Allocations float64 `json:"allocations_per_player_s,omitempty"`
-	Journal     float64 `json:"disk_bytes_per_player_s,omitempty"`
-	Elsewhere   int     `json:"players_on_another_node,omitempty"`
-	IdleCPU     float64 `json:"idle_cpu_percent_per_node,omitempty"`
+	RemoteP99    float64 `json:"remote_p99_ms,omitempty"`
+	OnTime       float64 `json:"ticks_within_5ms_percent,omitempty"`
+	Allocations  float64 `json:"allocations_per_player_s,omitempty"`
+	PacketsUp    float64 `json:"packets_up_per_player_s,omitempty"`
+	Messages     float64 `json:"nats_messages_per_player_s,omitempty"`
+	MessageBytes float64 `json:"nats_bytes_per_player_s,omitempty"`
+	Appends      float64 `json:"appends_per_player_s,omitempty"`
+	Journal      float64 `json:"disk_bytes_per_player_s,omitempty"`
+	NetCPU       float64 `json:"cpu_less_idle_us_per_player_s,omitempty"`
+	BotCPU       float64 `json:"bots_cpu_us_per_player_s,omitempty"`
+	Elsewhere    int     `json:"players_on_another_node,omitempty"`
+	IdleCPU      float64 `json:"idle_cpu_percent_per_node,omitempty"`
 }
 
 // held reports whether the players got their ticks. A server that falls behind spends less on each
@@ -47,6 +53,10 @@ func main() {
 	var cli struct {
 		Compare compareCmd `cmd:"" default:"withargs" help:"Run tickmesh, Colyseus and the floor in turn, and print the ratios."`
 		Run     runCmd     `cmd:"" help:"Run tickmesh alone, in any shape, and print each measurement as JSON."`
+		Scale   scaleCmd   `cmd:"" help:"Print what a player costs on clusters of several sizes."`
+		Growth  growthCmd  `cmd:"" help:"Print what a player costs on one node, from few players to many."`
+		Age     ageCmd     `cmd:"" help:"Print what a player costs in a young match and in an old one."`
+		PGO     pgoCmd     `cmd:"" name:"pgo" help:"Collect a profile for profile-guided optimization, and compare builds with and without it."`
 		Floor   floorCmd   `cmd:"" hidden:""`
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

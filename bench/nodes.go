@@ -30,11 +30,17 @@ type nodes struct {
 	receiver  *httptest.Server
 }
 
-func build(ctx context.Context) (binary string, err error) {
-	binary, _ = filepath.Abs("bin/tickmesh")
-	cmd := exec.CommandContext(ctx, "go", "build", "-o", binary, "./cmd/tickmesh")
+func build(ctx context.Context) (binary string, err error) { return buildAs(ctx, "tickmesh", "auto") }
+
+func buildAs(ctx context.Context, name, pgo string) (binary string, err error) {
+	binary, _ = filepath.Abs("bin/" + name)
+	return binary, goTool(ctx, "build", "-pgo="+pgo, "-o", binary, "./cmd/tickmesh")
+}
+
+func goTool(ctx context.Context, args ...string) error {
+	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Stderr = os.Stderr
-	return binary, cmd.Run()
+	return cmd.Run()
 }
 
 func freePorts(n int) (ports []string, err error) {
@@ -120,25 +126,36 @@ func (n *nodes) stop() {
 
 // A sample is the nodes' counters, added up.
 type sample struct {
-	at                            time.Time
-	cpu, resident, disk           float64
-	sentBytes, timed, allocations float64
-	onTime                        float64
+	at                             time.Time
+	cpu, resident, disk            float64
+	sentBytes, timed, allocations  float64
+	onTime, packetsUp, appends     float64
+	messages, messageBytes, botCPU float64
 }
 
 func (n *nodes) sample() (s sample, err error) {
 	s.at = time.Now()
-	for i, p := range n.processes {
+	if s.botCPU, err = cpuSeconds(os.Getpid()); err != nil {
+		return s, err
+	}
+	// Scrapes are slow and cost CPU, so every clock is read before the first of them.
+	for _, p := range n.processes {
 		cpu, resident, err := p.usage()
 		if err != nil {
 			return s, err
 		}
-		metrics, err := scrape(n.http[i])
+		s.cpu, s.resident = s.cpu+cpu, s.resident+resident
+	}
+	for _, base := range n.http {
+		metrics, err := scrape(base)
 		if err != nil {
 			return s, err
 		}
 		first := func(name string) *dto.Metric { return append(metrics[name].GetMetric(), nil)[0] }
-		s.cpu, s.resident = s.cpu+cpu, s.resident+resident
+		s.packetsUp += first("tickmesh_udp_received_total").GetCounter().GetValue()
+		s.messages += first("tickmesh_nats_sent_total").GetCounter().GetValue()
+		s.messageBytes += first("tickmesh_nats_sent_bytes_total").GetCounter().GetValue()
+		s.appends += float64(first("tickmesh_journal_append_seconds").GetHistogram().GetSampleCount())
 		s.sentBytes += first("tickmesh_udp_sent_bytes_total").GetCounter().GetValue()
 		s.allocations += first("go_memstats_mallocs_total").GetCounter().GetValue()
 		lateness := first("tickmesh_tick_lateness_seconds").GetHistogram()

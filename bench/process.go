@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // A process is a server under measurement. It ends with the benchmark, however that ends.
@@ -29,5 +30,14 @@ func (p process) stop() {
 func (p process) usage() (cpu, resident float64, err error) {
 	proc, err := procfs.NewProc(p.Process.Pid)
 	stat, err2 := proc.Stat()
-	return stat.CPUTime(), float64(stat.ResidentMemory()), errors.Join(err, err2)
+	cpu, err3 := cpuSeconds(p.Process.Pid)
+	return cpu, float64(stat.ResidentMemory()), errors.Join(err, err2, err3)
+}
+
+// cpuSeconds reads a process's CPU clock, as clock_getcpuclockid(3) names it. The 10 ms steps of
+// /proc are too coarse for an idle node.
+func cpuSeconds(pid int) (float64, error) {
+	var t unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|2), &t)
+	return float64(t.Nano()) / 1e9, err
 }

@@ -25,11 +25,18 @@ import (
 const (
 	warmUp  = 5 * time.Second
 	idleFor = 3 * time.Second
+	// settleFor lets a new cluster finish its elections before it is taken to be idle.
+	settleFor = 3 * time.Second
+	usualTick = 40 * time.Millisecond
+	// One bot in seven runs the game, as with Colyseus, up to a number that leaves the nodes their CPU.
+	simulateOneIn, maxSimulated = 7, 57
 )
 
 type runCmd struct {
 	Load
 	Nodes       int             `default:"1" help:"1, or 3 and more."`
+	MatchSize   int             `default:"8"`
+	Options     string          `placeholder:"JSON" help:"For arena."`
 	Direct      bool            `help:"Connect players to their match's node, and not to all nodes in turn."`
 	Mode        string          `default:"timewarp"`
 	Replication string          `default:"inputs"`
@@ -37,6 +44,16 @@ type runCmd struct {
 	Link        []string        `sep:"none" placeholder:"SPEC-or-FILE"`
 	At          []time.Duration `help:"Measure when the matches are this old; several may be given (default: 5s)."`
 	Profile     string          `placeholder:"PREFIX" help:"Save the first node's CPU and heap profiles, which itself costs a little."`
+}
+
+// usual is a run with the defaults of the flags.
+func usual(load Load) *runCmd {
+	return &runCmd{Load: load, Nodes: 1, MatchSize: matchSize, Mode: "timewarp", Replication: "inputs", Tick: usualTick}
+}
+
+func (c *runCmd) once(ctx context.Context, binary string) (Result, error) {
+	results, err := c.measure(ctx, binary)
+	return append(results, Result{})[0], err
 }
 
 func (c *runCmd) Run(ctx context.Context) error {
@@ -55,6 +72,14 @@ func (c *runCmd) Run(ctx context.Context) error {
 
 // measure runs the bots in this process, and the nodes in their own.
 func (c *runCmd) measure(ctx context.Context, binary string) (results []Result, err error) {
+	switch {
+	case c.MatchSize < 1 || c.Players < 1 || c.Players%c.MatchSize != 0:
+		return nil, fmt.Errorf("players: %d do not make whole matches of %d", c.Players, c.MatchSize)
+	case c.Nodes < 1 || c.Nodes == 2:
+		return nil, fmt.Errorf("nodes: a cluster has 1, or 3 and more, not %d", c.Nodes)
+	case c.Duration < time.Second:
+		return nil, fmt.Errorf("duration: %v is less than a second", c.Duration)
+	}
 	cluster, err := startNodes(ctx, binary, c.Nodes)
 	if err != nil {
 		return nil, err
@@ -65,6 +90,9 @@ func (c *runCmd) measure(ctx context.Context, binary string) (results []Result, 
 		return nil, err
 	}
 	defer conn.Close()
+	if c.Nodes > 1 {
+		_ = pause(ctx, settleFor) // the window reports an interruption
+	}
 	rest, idle, err := window(ctx, cluster, idleFor)
 	if err != nil {
 		return nil, err
@@ -82,10 +110,9 @@ func (c *runCmd) measure(ctx context.Context, binary string) (results []Result, 
 	go func() {
 		defer close(over)
 		defer begin()
-		// One bot in seven runs the game, as with Colyseus, so that the bots leave the server a core.
-		report, playErr = bots.Run(ctx, bots.Options{NATS: conn, Games: []game.Game{arena.Game}, Matches: c.Players / matchSize, Players: matchSize,
-			Settings: api.Settings{Mode: c.Mode, Replication: c.Replication, Tick: c.Tick.String()}, Seed: 1, Inputs: c.Inputs, Links: c.Link,
-			Duration: ages[len(ages)-1] + c.Duration + 2*time.Second + time.Duration(c.Players)*2*time.Millisecond, Simulate: c.Players / 7, Direct: c.Direct},
+		report, playErr = bots.Run(ctx, bots.Options{NATS: conn, Games: []game.Game{arena.Game}, Matches: c.Players / c.MatchSize, Players: c.MatchSize,
+			Settings: api.Settings{Mode: c.Mode, Replication: c.Replication, Tick: c.Tick.String(), Options: []byte(c.Options)}, Seed: 1, Inputs: c.Inputs, Links: c.Link,
+			Duration: ages[len(ages)-1] + c.Duration + 2*time.Second + time.Duration(c.Players)*2*time.Millisecond, Simulate: min(c.Players/simulateOneIn+1, maxSimulated), Direct: c.Direct},
 			func(p bots.Progress) {
 				if p.Stage >= bots.Playing {
 					begin()
@@ -104,13 +131,7 @@ func (c *runCmd) measure(ctx context.Context, binary string) (results []Result, 
 		if from, to, err = window(ctx, cluster, c.Duration); err != nil {
 			break
 		}
-		played := to.at.Sub(from.at).Seconds() * float64(c.Players)
-		results = append(results, Result{
-			CPU: (to.cpu - from.cpu) * 1e6 / played, Memory: (to.resident - idle.resident) / 1000 / float64(c.Players),
-			Down: (to.sentBytes - from.sentBytes) / played, Hz: (to.timed - from.timed) * matchSize / played,
-			OnTime: 100 * (to.onTime - from.onTime) / (to.timed - from.timed), Allocations: (to.allocations - from.allocations) / played,
-			Journal: (to.disk - from.disk) / played, IdleCPU: 100 * (idle.cpu - rest.cpu) / idleFor.Seconds() / float64(c.Nodes),
-		})
+		results = append(results, c.result(rest, idle, from, to))
 	}
 	if err != nil {
 		cancel(err)
@@ -120,6 +141,29 @@ func (c *runCmd) measure(ctx context.Context, binary string) (results []Result, 
 		results[i].P99, results[i].RemoteP99, results[i].Elsewhere = report.Latency.Confirm.P99, report.Latency.Remote.P99, report.Elsewhere
 	}
 	return results, cmp.Or(err, playErr, report.Err())
+}
+
+// result takes the samples around a time without players, and around one with them.
+func (c *runCmd) result(rest, idle, from, to sample) Result {
+	seconds, players := to.at.Sub(from.at).Seconds(), float64(c.Players)
+	each := func(of func(sample) float64) float64 { return (of(to) - of(from)) / seconds / players }
+	idly := func(of func(sample) float64) float64 { return (of(idle) - of(rest)) / idle.at.Sub(rest.at).Seconds() }
+	net := func(of func(sample) float64) float64 { return each(of) - idly(of)/players }
+	cpu := func(s sample) float64 { return s.cpu }
+	return Result{
+		CPU: each(cpu) * 1e6, NetCPU: net(cpu) * 1e6, IdleCPU: 100 * idly(cpu) / float64(c.Nodes),
+		BotCPU:       each(func(s sample) float64 { return s.botCPU }) * 1e6,
+		Memory:       (to.resident - idle.resident) / 1000 / players,
+		Down:         each(func(s sample) float64 { return s.sentBytes }),
+		PacketsUp:    each(func(s sample) float64 { return s.packetsUp }),
+		Hz:           each(func(s sample) float64 { return s.timed }) * float64(c.MatchSize),
+		OnTime:       100 * (to.onTime - from.onTime) / max(to.timed-from.timed, 1),
+		Allocations:  net(func(s sample) float64 { return s.allocations }),
+		Messages:     net(func(s sample) float64 { return s.messages }),
+		MessageBytes: net(func(s sample) float64 { return s.messageBytes }),
+		Appends:      each(func(s sample) float64 { return s.appends }),
+		Journal:      each(func(s sample) float64 { return s.disk }),
+	}
 }
 
 func window(ctx context.Context, cluster *nodes, d time.Duration) (from, to sample, err error) {
