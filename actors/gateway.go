@@ -101,6 +101,13 @@ func (g *Gateway) Len() int {
 	return g.count
 }
 
+// Feeds counts the zones whose frames the connections need.
+func (g *Gateway) Feeds() int {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	return len(g.feeds)
+}
+
 // Resupply gives every player new spare tokens. With move set, they leave for another node.
 func (g *Gateway) Resupply(move bool) { g.tellAll(resupply{move}) }
 

@@ -41,7 +41,7 @@ const (
 	// who is within reach.
 	CommandDuel = "\x02"
 	// CommandStock, from a backend, has the zone report what it holds: a key event "holds" for each
-	// player, and then "stock" for the ground.
+	// player, and then "stock" for the ground. Any text may follow it.
 	CommandStock = "stock"
 )
 

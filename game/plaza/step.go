@@ -1,6 +1,7 @@
 package plaza
 
 import (
+	"bytes"
 	"encoding/json"
 	"hash/crc32"
 	"slices"
@@ -87,7 +88,7 @@ func (s *state) Step(step *game.Step) {
 	var duellists game.Seats
 	for _, c := range step.Commands {
 		switch i, ok := s.find(c.Seat); {
-		case c.Seat == game.Nobody && string(c.Data) == CommandStock:
+		case c.Seat == game.Nobody && bytes.HasPrefix(c.Data, []byte(CommandStock)):
 			s.takeStock(step)
 		case ok && string(c.Data) == CommandGive:
 			s.give(step, &s.walkers[i])

@@ -18,9 +18,9 @@ const defaultVisitors = 1024
 // Zone is one of a match's many. In a request it adds a zone, or changes one of the game's own; what
 // it leaves out is as for the match.
 type Zone struct {
-	Name     string    `json:"name"`
-	Area     *[4]int32 `json:"area,omitempty"` // least x and y, and the x and y just beyond it
-	Entrance *bool     `json:"entrance,omitempty"`
+	Name     string  `json:"name"`
+	Area     []int32 `json:"area,omitempty"` // least x and y, and the x and y just beyond it
+	Entrance *bool   `json:"entrance,omitempty"`
 	Scheme
 }
 
@@ -47,6 +47,8 @@ func (s Settings) checkZones() error {
 			return fmt.Errorf("zones: the name %.80q is not 1 to 64 of A-Z a-z 0-9 _ -", z.Name)
 		case slices.ContainsFunc(s.Zones[:i], func(o Zone) bool { return o.Name == z.Name }):
 			return fmt.Errorf("zones: %s is given twice", z.Name)
+		case z.Area != nil && len(z.Area) != 4:
+			return fmt.Errorf("zones: the area of %s has %d numbers, and needs 4", z.Name, len(z.Area))
 		case z.Area != nil && (z.Area[0] >= z.Area[2] || z.Area[1] >= z.Area[3]):
 			return fmt.Errorf("zones: the area of %s is empty; give the least x and y, and then the x and y just beyond it", z.Name)
 		}
@@ -91,13 +93,16 @@ func declared(g game.Game, spec *pb.Spec, s Settings) (all []Zone, err error) {
 		}
 		all = append(all, Zone{Name: z.Name, Entrance: &z.Entrance, Scheme: s.scheme().under(scheme)})
 		if a := z.Area; a != (game.Area{}) {
-			all[len(all)-1].Area = &[4]int32{a.MinX, a.MinY, a.MaxX, a.MaxY}
+			all[len(all)-1].Area = []int32{a.MinX, a.MinY, a.MaxX, a.MaxY}
 		}
 	}
 	named := func(name string) int { return slices.IndexFunc(all, func(z Zone) bool { return z.Name == name }) }
 	for _, z := range s.Zones {
 		if i := named(z.Name); i >= 0 {
-			all[i] = Zone{Name: z.Name, Area: cmp.Or(z.Area, all[i].Area), Entrance: cmp.Or(z.Entrance, all[i].Entrance), Scheme: z.under(all[i].Scheme)}
+			if z.Area == nil {
+				z.Area = all[i].Area
+			}
+			all[i] = Zone{Name: z.Name, Area: z.Area, Entrance: cmp.Or(z.Entrance, all[i].Entrance), Scheme: z.under(all[i].Scheme)}
 		} else {
 			z.Scheme = z.under(s.scheme())
 			all = append(all, z)
@@ -153,7 +158,7 @@ func layOut(g game.Game, spec *pb.Spec, request []byte) error {
 func (m *Match) AddZone(z *pb.Zone, d *pb.Description, node string) {
 	s := ZoneStatus{Zone: Zone{Name: z.Name, Entrance: &z.Entrance}, Status: "moving"}
 	if z.MinX < z.MaxX {
-		s.Area = &[4]int32{z.MinX, z.MinY, z.MaxX, z.MaxY}
+		s.Area = []int32{z.MinX, z.MinY, z.MaxX, z.MaxY}
 	}
 	if d != nil {
 		s.Scheme, s.Status, s.Node, s.Players = schemeOf(d.Spec), StatusOf(d.Status.GetPhase()), node, len(d.Roster.GetMembers())

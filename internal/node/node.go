@@ -198,6 +198,7 @@ func (n *Node) startActors(context.Context) (err error) {
 	t := env.Telemetry
 	t.Gauge("matches", "Matches that run on this node.", n.host.Len)
 	t.Gauge("peers", "Players and spectators who are connected to this node.", n.gateway.Len)
+	t.Gauge("feeds", "Zones whose frames this node follows for its players.", n.gateway.Feeds)
 	t.Gauge("load.percent", "The share of its CPU that the node spends on packets and ticks.", func() int { return int(n.strain.load.Load()) })
 	t.Gauge("nodes", "Nodes that this one holds to be alive.", func() int { return len(n.cluster.Members()) })
 	t.Gauge("queue.frames", "Frames that wait to be published.", bus.queued)

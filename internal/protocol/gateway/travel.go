@@ -3,6 +3,8 @@ package gateway
 import (
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -59,6 +61,8 @@ func (p *Peer) redirect(now time.Duration, a *pb.Attached) {
 	if w := a.Welcome; w != nil && p.hello.Resumed && w.Visit == p.hello.Visit {
 		p.notify(&pb.Notice{Body: &pb.Notice_Departure{Departure: w}})
 		p.transmit(now)
+		p.hello = proto.CloneOf(p.hello)
+		p.hello.LastEvent = max(p.hello.LastEvent, w.LastEvent)
 	}
 	p.turnTo(a.Redirect)
 	if p.redirects++; p.redirects <= maxRedirects {

@@ -56,6 +56,9 @@ func (m *Master) welcome(now time.Duration, a *pb.Attach) *pb.Welcome {
 	if i := slices.IndexFunc(m.events, func(e *pb.Event) bool { return e.Seq != 0 }); i >= 0 {
 		told = m.events[i].Seq - 1
 	}
+	if a.Visitor != 0 { // it may have had those with its departure, and come straight back
+		told = max(told, min(a.Hello.GetLastEvent(), m.finalEvent))
+	}
 	w := m.statement(a, told)
 	w.Epoch, w.Frame, w.Shown, w.Sealed = m.epoch, m.frames, uint32(m.shown), uint32(m.sealed)
 	w.Spec, w.Status, w.Origin, w.Node = m.Spec, m.status, m.origin.Microseconds(), m.node

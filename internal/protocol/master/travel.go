@@ -138,18 +138,18 @@ func (m *Master) depart(d zones.Departure) error {
 }
 
 // locate finds the seat and the ticket of the visitor that an Attach names, or had last. If the
-// client's key events are those of another visit, it has none of this one's.
+// client's key events are another zone's, it needs this one's from its arrival on.
 func (p *Past) locate(a *pb.Attach) (located *pb.Attach, member *pb.Member, account *pb.Account) {
 	located = proto.CloneOf(a)
 	located.Ticket = 0
-	visit, since := uint32(0), p.lastEvent
+	since := p.lastEvent
 	if member = p.visitor(a.Visitor); member != nil {
-		located.Seat, located.Ticket, visit, since = member.Seat, member.Ticket, member.Visit, member.LastEvent
+		located.Seat, located.Ticket, since = member.Seat, member.Ticket, member.LastEvent
 	} else if i := lastIndex(p.accounts, a.Visitor); i >= 0 {
 		account = p.accounts[i]
-		located.Seat, located.Ticket, visit = account.Seat, account.Ticket, account.Visit
+		located.Seat, located.Ticket = account.Seat, account.Ticket
 	}
-	if h := located.Hello; h != nil && (h.Visit != visit || h.Zone != p.Spec.Zone) {
+	if h := located.Hello; h != nil && h.Zone != p.Spec.Zone {
 		h.LastEvent = since
 	}
 	return located, member, account
