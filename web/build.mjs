@@ -1,5 +1,6 @@
 // Writes the package: one module with no dependencies, and the declarations of what it exports.
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+// dist/mesh is the whole of a second one, tickmesh-mesh.
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { buildSync } from "esbuild";
 import ts from "typescript";
@@ -7,23 +8,43 @@ import ts from "typescript";
 const root = import.meta.dirname;
 const dist = join(root, "dist");
 rmSync(dist, { recursive: true, force: true });
-mkdirSync(dist);
+mkdirSync(join(dist, "mesh"), { recursive: true });
 
-buildSync({
-  entryPoints: [join(root, "src/index.ts")],
-  outfile: join(dist, "index.js"),
-  bundle: true,
-  minify: true,
-  format: "esm",
-  target: "es2022",
-  banner: { js: "/*! tickmesh, Apache-2.0. Has parts of @bufbuild/protobuf, Apache-2.0 and BSD-3-Clause. */" },
-});
+function bundle(name, outfile, banner) {
+  const entryPoints = [join(root, `src/${name}.ts`)];
+  buildSync({
+    entryPoints,
+    outfile,
+    bundle: true,
+    minify: true,
+    format: "esm",
+    target: "es2022",
+    banner: { js: banner },
+  });
+}
 
-for (const name of ["index", "api", "error", "game"]) {
+function declarations(name) {
   const fileName = join(root, `src/${name}.ts`);
   const { outputText, diagnostics } = ts.transpileDeclaration(ts.sys.readFile(fileName), { fileName });
   if (diagnostics.length > 0) {
     throw new Error(`${basename(fileName)}: ${ts.flattenDiagnosticMessageText(diagnostics[0].messageText, "\n")}`);
   }
-  writeFileSync(join(dist, `${name}.d.ts`), outputText);
+  return outputText;
 }
+
+const notice = "/*! tickmesh, Apache-2.0. Has parts of @bufbuild/protobuf, Apache-2.0 and BSD-3-Clause. */";
+bundle("index", join(dist, "index.js"), notice);
+for (const name of ["index", "api", "error", "game"]) writeFileSync(join(dist, `${name}.d.ts`), declarations(name));
+
+// The mesh reaches into the client, so it fits only the version that it was built with.
+const { version, license, type, sideEffects } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+const manifest = {
+  name: "tickmesh-mesh",
+  description: "Direct links between team-mates for the tickmesh client, over WebRTC",
+  ...{ version, license, type, sideEffects },
+  exports: { ".": { types: "./index.d.ts", default: "./index.js" } },
+  peerDependencies: { tickmesh: version },
+};
+bundle("mesh", join(dist, "mesh/index.js"), "/*! tickmesh-mesh, Apache-2.0. */");
+writeFileSync(join(dist, "mesh/index.d.ts"), declarations("mesh").replace('"./api.js"', '"tickmesh"'));
+writeFileSync(join(dist, "mesh/package.json"), JSON.stringify(manifest, null, 2));

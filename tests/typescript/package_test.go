@@ -58,3 +58,27 @@ func TestExample(t *testing.T) {
 		t.Error("the players do not name the same winner, and nothing else")
 	}
 }
+
+// The mesh is a package of its own, which installs beside the client and fits its declarations.
+func TestMeshPackage(t *testing.T) {
+	client, dir := needPackage(t), t.TempDir()
+	const program = `import { type Client } from "tickmesh";
+		import { joinMesh } from "tickmesh-mesh";
+		export const names = (c: Client): string[] => joinMesh(c, { speed: 1 }).info().mates.map((m) => m.player);`
+	check(t, os.WriteFile(filepath.Join(dir, "package.json"), []byte(`{"type": "module"}`), 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, "use.ts"), []byte(program), 0o600))
+	mesh, err := run(dir, "npm", "pack", "--silent", filepath.Join(web, "dist", "mesh"))
+	check(t, err)
+	for _, command := range [][]string{
+		{"npm", "install", "--offline", "--no-audit", "--no-fund", client, "./" + string(bytes.TrimSpace(mesh))},
+		{"node", filepath.Join(web, "node_modules", "typescript", "bin", "tsc"), "--strict", "--module", "nodenext", "--target", "es2022", "use.ts"},
+		{"node", "use.js"},
+	} {
+		_, err := run(dir, command[0], command[1:]...)
+		check(t, err)
+	}
+	code, err := os.ReadFile(filepath.Join(dir, "node_modules", "tickmesh", "dist", "index.js"))
+	if check(t, err); bytes.Contains(code, []byte("RTCPeerConnection")) {
+		t.Error("the client has WebRTC in it")
+	}
+}

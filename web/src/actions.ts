@@ -132,7 +132,7 @@ export class Actions {
     const guesses: Action[] = [];
     let floor = Math.max(sealed + 1, this.pending[this.confirmed - 1]?.tick ?? 0);
     for (const a of this.pending.slice(this.confirmed)) {
-      if (!config?.predicts || !a.stamped) break;
+      if (!config || !this.session.guessing || !a.stamped) break;
       floor = Math.max(floor, this.session.place(config.tickAt(a.sent)));
       a.tick = floor;
       guesses.push(a);

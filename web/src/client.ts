@@ -2,9 +2,12 @@ import type { Client, Info, Options, Ticket } from "./api.js";
 import { Connection, clock } from "./connection.js";
 import { TickmeshError } from "./error.js";
 import type { Controls, Drawn, Entity } from "./game.js";
+import { parseEntries } from "./packing.js";
 import { isReserved } from "./relay/messages.js";
 import { Session } from "./session.js";
+import type { Lent } from "./shortcut.js";
 import { MS } from "./time.js";
+import { decode, encode, encodeUp } from "./wire.js";
 
 const TOKEN_SIZE = 2048;
 const PHASES = ["waiting", "waiting", "running", "paused", "ended"] as const;
@@ -62,6 +65,12 @@ export class LiveClient<S> implements Client<S> {
     signal?.addEventListener("abort", abort);
     if (signal?.aborted) this.close();
     else this.#connection.step();
+  }
+
+  /** For the package tickmesh-mesh alone. */
+  lend(): Lent {
+    const step = () => this.#connection.step();
+    return { session: this.#session, clock, step, encode, encodeUp, decode, parseEntries, TickmeshError };
   }
 
   get error(): TickmeshError | undefined {

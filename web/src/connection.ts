@@ -73,9 +73,12 @@ export class Connection {
       this.#recover();
       this.#giveUp();
     }
-    if (s.refusal) this.#drop(() => true);
-    else {
-      const next = Math.min(now + MAX_GAP, ...this.#lines.map((line) => this.#flush(line)));
+    if (s.refusal) {
+      s.shortcut?.close(now);
+      this.#drop(() => true);
+    } else {
+      const due = this.#lines.map((line) => this.#flush(line));
+      const next = Math.min(now + MAX_GAP, ...due, s.shortcut?.step(now) ?? Infinity);
       this.#timer = setTimeout(() => this.step(), Math.ceil((next - now) / MS));
     }
     this.stepped();

@@ -44,6 +44,20 @@ export const sameEntry = (a: Entry, b: Entry) => a.tick === b.tick && a.rewind =
 export function putAction(out: number[], e: Entry, age: number): void {
   out.push(e.kind | (e.key ? KEY_BIT : 0));
   putNumber(out, age);
+  putBody(out, e);
+}
+
+/** Packs an action as a frame has it, with a base that is not before its tick. */
+export function putEntry(out: number[], base: number, e: Entry): void {
+  const back = base - e.tick;
+  out.push(e.kind | (e.key ? KEY_BIT : 0) | (Math.min(back, FAR_BACK) << 4));
+  if (back >= FAR_BACK) putNumber(out, back);
+  putNumber(out, e.seat + 1);
+  if (e.kind === DROPPED) out.push(e.reason);
+  else putBody(out, e);
+}
+
+function putBody(out: number[], e: Entry): void {
   if (e.kind === COMMAND) out.push(e.rewind);
   else putNumber(out, e.buttons * 8 + Math.min(e.data.length, LONG_DATA));
   if (e.kind === COMMAND || e.data.length >= LONG_DATA) putSized(out, e.data);

@@ -14,6 +14,7 @@ export class Picture {
   readonly corrections = { own: { count: 0, sum: 0, max: 0 }, others: { count: 0, sum: 0, max: 0 } };
   /** The newest table, as the zone sent it. */
   truth: Entity[] = [];
+  truthTick = 0;
   scene: Scene;
   /** The same, with the avatar as it will be once the zone has every action. */
   #newest: Entity[] = [];
@@ -54,6 +55,7 @@ export class Picture {
   add(now: number, tick: number, entities: Entity[], applied: number): void {
     this.#applied = applied;
     this.truth = entities;
+    this.truthTick = tick;
     this.#newest = entities.map((e) => (this.#move && avatarOf(e, this.session.seat) ? this.#anticipate(tick, e) : e));
     const at = this.#time(now);
     if (at !== undefined) this.scene.add(tick, at, this.#newest);
@@ -72,7 +74,19 @@ export class Picture {
     const at = this.#time(now);
     if (at === undefined) return this.#newest.map((e) => place(e));
     this.#lead(at);
-    return this.scene.view(at);
+    const view = this.scene.view(at);
+    this.session.shortcut?.draw(now, view);
+    return view;
+  }
+
+  /** The avatar as it is predicted for some ticks from now, with nothing faded. */
+  avatar(now: number, ticks: number): Drawn | undefined {
+    const at = this.#time(now);
+    if (at === undefined) return undefined;
+    this.session.actions.stampAll(now);
+    this.#handControls();
+    const issued = this.config.tickAt(at);
+    return this.scene.own?.draw(at / this.config.tick + this.session.place(issued) - issued + ticks);
   }
 
   rewind(stamp: number): number {

@@ -1,7 +1,7 @@
 import { type Drawn, type Entity, NOBODY, type Vec } from "./game.js";
 
 export const ORIGIN: Vec = { x: 0, y: 0, z: 0 };
-const RADIANS = (2 * Math.PI) / 0x10000;
+export const RADIANS = (2 * Math.PI) / 0x10000;
 
 /** Returns v + w*k. */
 export const plus = (v: Vec, w: Vec, k: number): Vec => ({ x: v.x + w.x * k, y: v.y + w.y * k, z: v.z + w.z * k });

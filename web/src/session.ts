@@ -10,6 +10,7 @@ import type { Link } from "./link.js";
 import { parseEntries } from "./packing.js";
 import { Picture } from "./picture.js";
 import { Replica } from "./relay/replica.js";
+import type { Shortcut } from "./shortcut.js";
 import { clamp, fromMicros, MS } from "./time.js";
 
 const MAX_TICK = MAX_UINT32 - 4 * MAX_LEAP;
@@ -32,8 +33,12 @@ export class Session<S> {
   /** The active link's gateway has asked the player to go elsewhere. */
   shouldMove = false;
   leaving = false;
+  /** The last word has come, and a Refusal follows it. */
+  parting = false;
   /** Gets each message that the gateway has for the mesh. */
   onMesh: ((now: number, message: Uint8Array) => void) | undefined;
+
+  shortcut: Shortcut | undefined;
 
   config: Config | undefined;
   status: Status | undefined;
@@ -43,6 +48,7 @@ export class Session<S> {
   zone = "";
   visitor = 0;
   visit = 0;
+  team = "";
   node = "";
   epoch = 0;
   shown = 0;
@@ -51,6 +57,8 @@ export class Session<S> {
   lastEvent = 0n;
 
   picture: Picture | undefined;
+  /** How far the zone lets the picture of an entity stray. */
+  tolerance = 0;
   replica: Replica<S> | undefined;
   /** Until a Welcome heals it. */
   desync: { tick: number; welcomes: number } | undefined;
@@ -58,8 +66,6 @@ export class Session<S> {
   desyncs = 0;
 
   #clock = new MatchClock();
-  /** The last word has come, and a Refusal follows it. */
-  #parting = false;
   #turn = 0;
   #viewed = 0;
 
@@ -104,13 +110,19 @@ export class Session<S> {
     return issued + (pace ? Math.min(issued < pace.from ? pace.before : pace.delay, MAX_LEAP) : 0);
   }
 
+  /** Whether the client runs ticks that the zone has not shown. In lockstep it takes a mesh for that. */
+  get guessing(): boolean {
+    return !!(this.config?.predicts || this.shortcut);
+  }
+
   /** The tick that an action issued now would go into. A client that is a whole window ahead waits. */
   viewTick(now: number): number {
     const { config, shown, status } = this;
     const stamp = this.stamp(now);
-    if (stamp === undefined || this.#parting || !config?.predicts || status?.phase !== RUNNING) return shown;
+    if (stamp === undefined || this.parting || !config || !this.guessing || status?.phase !== RUNNING) return shown;
     const limit = shown + config.horizon + Math.min(status.pace?.delay ?? 0, MAX_LEAP);
-    this.#viewed = Math.max(this.#viewed, Math.min(this.place(config.tickAt(stamp)), limit), shown);
+    const ahead = config.predicts ? this.place(config.tickAt(stamp)) : (this.shortcut?.agreed(now) ?? shown);
+    this.#viewed = Math.max(this.#viewed, Math.min(ahead, limit), shown);
     return this.#viewed;
   }
 
@@ -118,7 +130,7 @@ export class Session<S> {
   rewind(stamp: number): number {
     const { config } = this;
     if (!config || config.turns) return 0;
-    const behind = config.predicts ? 0 : this.place(config.tickAt(stamp)) - this.shown;
+    const behind = config.predicts ? 0 : this.place(config.tickAt(stamp)) - Math.max(this.shown, this.#viewed);
     return clamp(this.picture?.rewind(stamp) ?? behind, 0, config.maxRewind);
   }
 
@@ -127,7 +139,7 @@ export class Session<S> {
     actions.stampAll(now);
     const tick = this.viewTick(now);
     const guesses = actions.guess();
-    const state = this.replica?.predict(tick, guesses);
+    const state = this.replica?.predict(tick, this.shortcut?.withHints(guesses) ?? guesses);
     for (const a of state === undefined ? [] : actions.pending.slice(0, actions.confirmed + guesses.length)) {
       if (a.tick <= tick) actions.respondTo(now, a);
     }
@@ -164,7 +176,7 @@ export class Session<S> {
       this.spares = notice.value.tokens;
       if (notice.value.websockets.length > 0) this.urls = notice.value.websockets;
       this.shouldMove ||= link === this.active && notice.value.move;
-    } else if (link === this.active && !notice && !this.#parting) this.#frame(now, link, u);
+    } else if (link === this.active && !notice && !this.parting) this.#frame(now, link, u);
   }
 
   #frame(now: number, link: Link, u: Update): void {
@@ -195,6 +207,7 @@ export class Session<S> {
       if (e.tick <= this.sealed) throw new Error(`an entry for tick ${e.tick} came after that was sealed`);
       if (e.seat === this.seat) this.actions.own(now, e);
       this.replica?.add(e);
+      this.shortcut?.remember(e);
     }
   }
 
@@ -212,7 +225,7 @@ export class Session<S> {
     const { actions, active: old } = this;
     link.welcomes++;
     const older = w.visit === this.visit ? w.epoch < this.epoch : w.visit < this.visit;
-    if (this.#parting || older || link.order < (old?.order ?? 0)) return; // it has been superseded
+    if (this.parting || older || link.order < (old?.order ?? 0)) return; // it has been superseded
     if (w.sealed > w.shown || w.shown - w.sealed > MAX_LEAP || w.shown > MAX_TICK) {
       throw new Error(`a welcome has shown ${w.shown} and sealed ${w.sealed}`);
     }
@@ -234,6 +247,7 @@ export class Session<S> {
     this.#viewed = 0;
     actions.account(now, w);
     this.replica?.load(w, newEpoch);
+    this.shortcut?.welcomed(newEpoch);
     this.#enter(now, w.entries);
     if (inherits) actions.repeatControls(now); // the seat has an earlier session's controls
     this.#conclude(w.events);
@@ -244,12 +258,13 @@ export class Session<S> {
   #arrive(w: Welcome): void {
     if (!w.spec) throw new Error("a welcome lacks the match's settings");
     const { game, move } = this.options;
-    const { seat, ticket, visitor, visit } = w;
+    const { seat, ticket, team, visitor, visit } = w;
     this.lastEvent = this.config ? 0n : w.lastEvent;
     if (!this.config) this.actions.first = w.acceptedActions + 1;
     this.config = new Config(w.spec);
-    Object.assign(this, { seat, ticket, visitor, visit, zone: w.spec.zone, epoch: 0 });
+    Object.assign(this, { seat, ticket, team, visitor, visit, zone: w.spec.zone, epoch: 0 });
     this.picture = this.replica = undefined;
+    this.tolerance = w.reckoning?.threshold ?? 0;
     this.#turn = 0;
     for (const a of this.actions.pending) a.stamped = false;
     if (w.spec.stateReplication) {
@@ -259,7 +274,7 @@ export class Session<S> {
 
   /** Takes a zone's last word on a player whom its game has sent away. */
   #depart(now: number, w: Welcome): void {
-    if (!this.config || this.#parting || w.visit !== this.visit || !w.accounted) return;
+    if (!this.config || this.parting || w.visit !== this.visit || !w.accounted) return;
     const { final } = this;
     this.final = this.sealed;
     this.actions.unstamp();
@@ -271,7 +286,7 @@ export class Session<S> {
   /** Takes the Welcome that comes before a Refusal: the last word on this player's actions. */
   #farewell(now: number, link: Link, w: Welcome): void {
     if (!this.config) return;
-    this.#parting = true;
+    this.parting = true;
     this.status = w.status ?? this.status;
     if (w.visit > this.visit) this.lastEvent = 0n;
     if (w.accounted) {

@@ -189,3 +189,75 @@ export const fields: Record<string, Field[]> = {
     [8,"scheme","Spec"],
   ],
 };
+
+export const meshFields: Record<string, Field[]> = {
+  MeshUp: [
+    [1,"version","uint32"],
+    [2,"seek","Seek"],
+    [3,"signal","Signal"],
+  ],
+  MeshDown: [
+    [1,"version","uint32"],
+    [2,"visit","uint32"],
+    [3,"mates","Mate","*"],
+    [4,"stun","string","*"],
+    [5,"signal","Signal"],
+  ],
+  Direct: [
+    [1,"version","uint32"],
+    [2,"at","uint32"],
+    [3,"visit","uint32"],
+    [4,"acted","uint32"],
+    [5,"position","Position"],
+    [6,"inputs","Inputs"],
+  ],
+  Seek: [
+    [1,"near","uint32","*"],
+    [2,"linked","uint32","*"],
+  ],
+  Signal: [
+    [1,"to","uint32"],
+    [2,"call","uint32"],
+    [3,"offer","Endpoint"],
+    [4,"answer","Endpoint"],
+  ],
+  Mate: [
+    [1,"visitor","uint32"],
+    [2,"visit","uint32"],
+    [3,"seat","uint32"],
+    [4,"player","string"],
+    [5,"zone","string"],
+    [6,"here","bool"],
+    [7,"rank","uint32"],
+  ],
+  Position: [
+    [1,"entity","uint32"],
+    [2,"teleports","uint32"],
+    [3,"x","sint32"],
+    [4,"y","sint32"],
+    [5,"z","sint32"],
+    [6,"vx","sint32"],
+    [7,"vy","sint32"],
+    [8,"vz","sint32"],
+    [9,"angle","uint32"],
+  ],
+  Inputs: [
+    [1,"epoch","uint32"],
+    [2,"sealed","uint32"],
+    [3,"after","uint32"],
+    [4,"base","uint32"],
+    [5,"entries","bytes"],
+    [6,"consent","uint32"],
+  ],
+  Endpoint: [
+    [1,"ufrag","string"],
+    [2,"password","string"],
+    [3,"fingerprint","bytes"],
+    [4,"candidates","Candidate","*"],
+  ],
+  Candidate: [
+    [1,"host","string"],
+    [2,"port","uint32"],
+    [3,"reflexive","bool"],
+  ],
+};

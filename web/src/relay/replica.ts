@@ -10,7 +10,7 @@ import { MS } from "../time.js";
 import { bridge } from "./bridge.js";
 import { isMessage, MAX_STATE } from "./messages.js";
 import { Peers } from "./peers.js";
-import { type Happenings, type Past, World, zoneHash } from "./world.js";
+import { type Happenings, type Past, type Player, World, zoneHash } from "./world.js";
 
 /** The `missing` of a client that has nothing to go on. */
 export const BLANK = MAX_UINT32;
@@ -45,6 +45,11 @@ export class Replica<S> {
   ) {
     this.peers = new Peers(this);
     this.#state = this.#init();
+  }
+
+  /** Those who are seated at the sealed tick. */
+  get players(): readonly Player[] {
+    return this.#world?.players ?? [];
   }
 
   #init(): S {
@@ -189,7 +194,8 @@ export class Replica<S> {
     const entries = this.#unsealed.get(e.tick) ?? [];
     entries.push(e);
     this.#unsealed.set(e.tick, entries);
-    if (this.#guesses.length > 0 && sameEntry(this.#guesses[0], e)) this.#guesses.shift();
+    const i = this.#guesses.findIndex((g) => g.seat === e.seat);
+    if (i >= 0 && sameEntry(this.#guesses[i], e)) this.#guesses.splice(i, 1);
     else if (e.kind !== DROPPED && !isMessage(e)) this.#dirty = Math.min(this.#dirty, e.tick);
   }
 
@@ -216,7 +222,7 @@ export class Replica<S> {
   predict(tick: number, actions: Entry[]): S | undefined {
     const world = this.#world;
     if (!world || this.missing === BLANK) return undefined;
-    if (!this.config.predicts || tick <= world.at) return this.#state;
+    if (tick <= world.at) return this.#state;
     const guesses = actions.filter((a) => !isMessage(a)).map(entry);
     let same = 0;
     while (guesses[same] && this.#guesses[same] && sameEntry(guesses[same], this.#guesses[same])) same++;

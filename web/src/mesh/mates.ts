@@ -1,0 +1,138 @@
+import { type Drawn, NOBODY } from "../game.js";
+import { meshFields } from "../gen/fields.js";
+import type { Direct } from "../gen/tickmesh/v1/mesh_pb.js";
+import type { MeshInfo, MeshOptions } from "../mesh.js";
+import { avatarOf, distance, ORIGIN } from "../pose.js";
+import type { Lent, Shortcut } from "../shortcut.js";
+import { MS, SECOND } from "../time.js";
+import type { Call, Channel } from "./channel.js";
+import { positionOf } from "./figure.js";
+import { Hints } from "./hints.js";
+import { type Known, type Link, Links, live, SEEK_EVERY, VERSION } from "./links.js";
+
+/** The time between messages to a mate. News of actions shortens it. */
+const PERIOD = 50 * MS;
+const MIN_GAP = 8 * MS;
+const MAX_MESSAGE = 1100;
+/** Messages a second from one mate, and at once. */
+const RATE = 200;
+const MAX_NEAR = 32;
+/** How much faster a mate may claim to be than any avatar that the zone has shown. */
+const HEADROOM = 1.5;
+
+/** One player's mesh, as Go's package mates. Nothing depends on it: the cluster brings the same, later. */
+export class Mates extends Hints implements Shortcut {
+  readonly #links: Links;
+  readonly #stats = { sent: 0, received: 0, positions: 0, inputs: 0, implausible: 0 };
+  #visit = 0;
+  #soughtAt = -Infinity;
+  #sentAt = -Infinity;
+  #dueAt = -Infinity;
+  #news = "";
+  #fastest = 0;
+
+  constructor(lent: Lent, options: MeshOptions, open: (stun: string[], call: Call) => Channel) {
+    super(lent);
+    this.#links = new Links(lent, options, open, (...news) => this.#receive(...news));
+    lent.session.shortcut = this;
+    lent.session.onMesh = (now, message) => this.#links.fromNode(now, message);
+  }
+
+  close(now: number): void {
+    const { session } = this.lent;
+    if (session.shortcut !== this) return;
+    for (const o of this.#links.linked) this.#links.hangUp(now, o);
+    this.#links.mates.clear();
+    session.shortcut = session.onMesh = undefined;
+  }
+
+  info(now: number): MeshInfo {
+    const mates = [...this.#links.mates].map(([visitor, o]) => {
+      return { player: o.entry.player, visitor, seat: this.#seatOf(o), direct: live(o.link, now) };
+    });
+    return { mates: mates.sort((a, b) => a.visitor - b.visitor), ...this.#stats };
+  }
+
+  #seatOf({ entry, ownVisit }: Known): number {
+    return entry.here && ownVisit === this.lent.session.visit ? entry.seat : NOBODY;
+  }
+
+  step(now: number): number {
+    const { session } = this.lent;
+    if (session.visit !== this.#visit) this.#soughtAt -= (SEEK_EVERY * 3) / 4; // seats are others now
+    this.#visit = session.visit;
+    if (now - this.#soughtAt >= SEEK_EVERY) this.#seek(now);
+    this.#links.tend(now);
+    const news = this.news(now);
+    if (news !== this.#news) this.#dueAt = Math.min(this.#dueAt, this.#sentAt + MIN_GAP);
+    this.#news = news;
+    if (now >= this.#dueAt) this.#tell(now);
+    return this.#dueAt;
+  }
+
+  #seek(now: number): void {
+    const { picture, seat } = this.lent.session;
+    const truth = picture?.truth ?? [];
+    const here = truth.find((e) => avatarOf(e, seat))?.pos ?? ORIGIN;
+    const others = truth.filter((e) => avatarOf(e, e.owner) && e.owner !== seat);
+    others.sort((a, b) => distance(here, a.pos) - distance(here, b.pos));
+    const near = others.slice(0, MAX_NEAR).map((e) => e.owner);
+    this.#soughtAt = now;
+    this.#links.send({ seek: { near, linked: this.#links.linked.map((o) => o.entry.visitor) } });
+  }
+
+  #tell(now: number): void {
+    const { session, encode } = this.lent;
+    this.#sentAt = now;
+    this.#dueAt = Math.max(this.#dueAt, now - MIN_GAP) + PERIOD;
+    let position: ReturnType<typeof positionOf>;
+    for (const o of this.#links.linked) {
+      const l = o.link;
+      if (!l?.connecting) continue;
+      try {
+        position ??= positionOf(session, now);
+      } catch {
+        // The game's `move` has thrown, which the next view() reports.
+      }
+      const inputs = this.#seatOf(o) === NOBODY || !live(l, now) ? undefined : this.share(now, l.last?.inputs);
+      const at = Math.floor((now - l.since) / MS);
+      const message = encode(meshFields, "Direct", { version: VERSION, at, visit: session.visit, position, inputs });
+      if (l.last) this.#stats.sent += message.length;
+      l.channel.send(message);
+    }
+  }
+
+  #receive(now: number, o: Known, l: Link, message: Uint8Array): void {
+    const excess = Math.max(l.excess - ((now - l.heardAt) * RATE) / SECOND, 0) + 1;
+    if (message.length > MAX_MESSAGE || excess > RATE) return;
+    try {
+      const d = this.lent.decode(meshFields, "Direct", message) as unknown as Direct;
+      if (d.version !== VERSION || d.at <= (l.last?.at ?? -1)) return;
+      // The offset creeps up, to follow a path that has become longer and a clock that is slow.
+      const offset = Math.min(l.offset + (now - l.heardAt) / 20, now - d.at * MS);
+      Object.assign(l, { offset, excess, heardAt: now, last: d });
+      this.#stats.received += message.length;
+      // A mate may have changed zones before the node has said so.
+      const seat = d.visit === o.entry.visit ? this.#seatOf(o) : NOBODY;
+      if (d.inputs && seat !== NOBODY && this.take(seat, d.inputs)) this.#stats.inputs++;
+      const placed =
+        d.position && o.figure.place(this.lent.session, now, seat, d.position, offset + d.at * MS, this.#speed());
+      if (placed !== undefined) this.#stats[placed ? "positions" : "implausible"]++;
+    } catch {
+      // A malformed message is as good as lost.
+    }
+  }
+
+  #speed(): number {
+    const { picture } = this.lent.session;
+    for (const e of picture?.truth ?? []) {
+      if (picture && e.avatar)
+        this.#fastest = Math.max(this.#fastest, (distance(e.vel, ORIGIN) * SECOND) / picture.config.tick);
+    }
+    return this.#links.options.speed || this.#fastest * HEADROOM;
+  }
+
+  draw(now: number, view: Drawn[]): void {
+    for (const o of this.#links.mates.values()) o.figure.draw(now, view);
+  }
+}

@@ -1,0 +1,177 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { create } from "@bufbuild/protobuf";
+import { TickmeshError } from "../src/error.js";
+import type { Entity } from "../src/game.js";
+import { fields, meshFields } from "../src/gen/fields.js";
+import type { MeshUp } from "../src/gen/tickmesh/v1/mesh_pb.js";
+import { type Up, UpdateSchema } from "../src/gen/tickmesh/v1/player_pb.js";
+import { Link } from "../src/link.js";
+import type { Call } from "../src/mesh/channel.js";
+import { Mates } from "../src/mesh/mates.js";
+import type { MeshOptions } from "../src/mesh.js";
+import { COMMAND, DROPPED, entry, parseEntries, putEntry } from "../src/packing.js";
+import { Session } from "../src/session.js";
+import { MS } from "../src/time.js";
+import { decode, encode, encodeUp } from "../src/wire.js";
+import { random } from "./util.js";
+import { Zone } from "./zone.js";
+
+/** Gives sessions meshes, with a node and links that take no time. */
+class Team {
+  readonly members: { session: Session<unknown>; mates: Mates; calls: Call[] }[] = [];
+  readonly endpoints: number[] = [];
+  /** Changes or loses what goes over a link. */
+  carry = (message: Uint8Array): Uint8Array | undefined => message;
+  #queue: (() => void)[] = [];
+
+  constructor(readonly clock: () => number) {}
+
+  add(session: Session<unknown>, options: MeshOptions = {}): Mates {
+    const visitor = this.members.length + 1;
+    const lent = { session, clock: this.clock, step() {}, encode, encodeUp, decode, parseEntries, TickmeshError };
+    const calls: Call[] = [];
+    const mates = new Mates(lent, options, (_, call) => {
+      calls.unshift(call);
+      this.#queue.push(() =>
+        call.gathered({ ufrag: "u", password: "p", fingerprint: new Uint8Array(32), candidates: [] }),
+      );
+      const send = (sent: Uint8Array) => {
+        const message = this.carry(sent);
+        if (message) this.#queue.push(() => this.members[2 - visitor].calls[0]?.receive(message));
+      };
+      return { connect() {}, close: () => calls.splice(calls.indexOf(call), 1), send };
+    });
+    Object.assign(session, { visitor });
+    Object.assign(session.active ?? {}, { send: (payload: Uint8Array) => this.#fromPlayer(visitor, payload) });
+    this.members.push({ session, mates, calls });
+    return mates;
+  }
+
+  #fromPlayer(visitor: number, payload: Uint8Array): void {
+    const { signal } = decode(meshFields, "MeshUp", (decode(fields, "Up", payload) as Up).mesh) as MeshUp;
+    if (signal?.offer || signal?.answer) this.endpoints.push(visitor);
+    const [to, about] = signal ? [signal.to, visitor] : [visitor, 3 - visitor];
+    const mates = [{ visitor: about, seat: about - 1, player: `p${about}`, here: true, rank: signal ? 0 : 1 }];
+    const down = encode(meshFields, "MeshDown", { version: 1, mates, stun: ["node:1"], signal });
+    this.#queue.push(() => this.members[to - 1].session.onMesh?.(this.clock(), down));
+  }
+
+  step(): void {
+    for (const { session } of this.members) session.shortcut?.step(this.clock());
+    while (this.#queue.length > 0) this.#queue.shift()?.();
+  }
+}
+
+function onRelay(options?: MeshOptions) {
+  const zone = new Zone();
+  const [ann, bob] = [zone.join(0), zone.join(1)];
+  const team = new Team(() => zone.now);
+  const mates = [team.add(ann.session), team.add(bob.session, options)];
+  const run = (ticks: number) => zone.run(ticks, () => team.step());
+  run(10);
+  return { zone, ann, bob, team, mates, run };
+}
+
+test("a mate's command is guessed before the zone shows it, and only once", () => {
+  const { zone, ann, bob, team, run } = onRelay();
+  for (let n = 1; n <= 80; n++) {
+    ann.session.actions.command(zone.now, Uint8Array.of(n), false);
+    for (const a of ann.session.actions.pending) a.transmitted = true;
+    team.step();
+    assert.equal(bob.session.state(zone.now)?.commands, n);
+    assert.equal(bob.sealed?.commands, n - 1);
+    run(1 + (n % 3));
+    assert.equal(bob.session.state(zone.now)?.commands, n);
+  }
+  assert.deepEqual(bob.sealed, ann.sealed);
+});
+
+test("a link that falls silent is ended, and made again", () => {
+  const { zone, team, mates, run } = onRelay();
+  const direct = () => mates.map((m) => m.info(zone.now).mates[0].direct);
+  assert.deepEqual(direct(), [true, true]);
+  team.carry = () => undefined;
+  run(80);
+  assert.deepEqual([...direct(), team.members[0].calls.length], [false, false, 0]);
+  team.carry = (message) => message;
+  run(80);
+  assert.deepEqual(direct(), [true, true]);
+});
+
+test("a mate who is not accepted is given no address", () => {
+  const { zone, team, mates, run } = onRelay({ accept: (player) => player !== "p1" });
+  run(200);
+  assert.deepEqual([...new Set(team.endpoints)], [1]);
+  assert.equal(mates[0].info(zone.now).received, 0);
+});
+
+test("damaged messages change no sealed tick", () => {
+  const { zone, ann, bob, team, run } = onRelay();
+  const next = random(1);
+  team.carry = (message) => message.map((b, i) => (i > 5 && next(12) === 0 ? next(256) : b));
+  for (let n = 0; n < 500; n++) {
+    ann.session.actions.input(zone.now, { buttons: n });
+    for (const a of ann.session.actions.pending) a.transmitted = true;
+    run(1);
+  }
+  assert.deepEqual([bob.sealed, bob.desyncs], [ann.sealed, []]);
+});
+
+test("actions are packed as a frame has them", () => {
+  const entries = [
+    entry({ tick: 2, seat: 200, buttons: 5, data: new Uint8Array(9) }),
+    entry({ tick: 30, seat: 200, kind: DROPPED, reason: 2 }),
+    entry({ tick: 31, seat: 200, kind: COMMAND, key: true, rewind: 3, data: Uint8Array.of(7) }),
+  ];
+  const packed: number[] = [];
+  for (const e of entries) putEntry(packed, 31, e);
+  assert.deepEqual(parseEntries(31, new Uint8Array(packed)), entries);
+});
+
+test("a mate is drawn where it says, if the zone's state allows that", () => {
+  let now = 0;
+  let speed = 10;
+  const zero = { x: 0, y: 0, z: 0 };
+  const avatar = (id: number): Entity => {
+    return {
+      id,
+      kind: 1,
+      owner: id,
+      pos: zero,
+      vel: zero,
+      acc: zero,
+      angle: 0,
+      teleports: 0,
+      avatar: true,
+      fields: [],
+    };
+  };
+  const team = new Team(() => now);
+  const [ann, bob] = [0, 1].map((seat) => {
+    const session = new Session<unknown>(1n, { move: (e, { buttons }) => (e.pos.x += buttons * speed) });
+    const link = new Link(session, now, () => {});
+    link.clock.add(now, now, now, now);
+    const spec = { mode: "timewarp", tick: 40_000n, window: 400_000n, stateReplication: true };
+    const body = { case: "welcome" as const, value: { spec, seat, epoch: 1, status: { phase: 2 } } };
+    session.update(now, link, create(UpdateSchema, { notice: { body } }));
+    return { session, mates: team.add(session, { speed: 250 }) };
+  });
+  // The zone is three ticks behind, and never moves ann.
+  const run = (ticks: number) => {
+    for (let n = 0; n < ticks; n++) {
+      now += 40 * MS;
+      for (const { session } of [ann, bob]) session.picture?.add(now, now / (40 * MS) - 3, [avatar(0), avatar(1)], 0);
+      team.step();
+      bob.session.picture?.view(now);
+    }
+    return Math.round(bob.session.picture?.view(now)[0].x ?? Number.NaN);
+  };
+  assert.equal(run(20), 0);
+  ann.session.actions.input(now, { buttons: 1 });
+  assert.ok(run(3) > 0, "bob waits for the zone");
+  assert.equal(bob.mates.info(now).implausible, 0);
+  speed = 1000;
+  assert.equal(run(50), 0);
+  assert.ok(bob.mates.info(now).implausible > 20);
+});
