@@ -35,6 +35,7 @@ type serveCmd struct {
 	Advertise  string   `group:"Network" placeholder:"IP" help:"Where other nodes reach this one, if not at --bind."`
 	PublicAddr string   `group:"Network" placeholder:"HOST:PORT" help:"The UDP address in tokens, for a node behind NAT or a proxy."`
 	Join       []string `group:"Network" placeholder:"HOST[:PORT]" help:"Gossip seeds, tried until one answers. They may include this node."`
+	STUN       []string `group:"Network" name:"stun" placeholder:"HOST:PORT" help:"STUN servers for the mesh (default: each player's gateway)."`
 	UDPPort    int      `group:"Network" name:"udp-port" default:"${udp_port}" help:"Players. For every port, 0 takes a free one."`
 	HTTPPort   int      `group:"Network" name:"http-port" default:"${http_port}" help:"Browsers, the inspector, probes and metrics."`
 	GossipPort int      `group:"Network" default:"${gossip_port}" help:"Gossip between nodes, on UDP and TCP."`
@@ -150,7 +151,7 @@ func serve(ctx, attached context.Context, cfg node.Config, e *env) error {
 func (s *serveCmd) config() (node.Config, error) {
 	cfg := node.Config{
 		Name: s.Name, Data: s.Data, SecretFile: s.SecretFile,
-		Bind: s.Bind, Advertise: s.Advertise, PublicAddr: s.PublicAddr, Join: s.Join, Expect: s.Expect,
+		Bind: s.Bind, Advertise: s.Advertise, PublicAddr: s.PublicAddr, Join: s.Join, STUN: s.STUN, Expect: s.Expect,
 		UDPPort: s.UDPPort, HTTPPort: s.HTTPPort, GossipPort: s.GossipPort, NATSPort: s.NATSPort, RoutePort: s.RoutePort,
 		NATSURL: s.NATSURL, NATSCreds: s.NATSCreds, NATSCA: s.NATSCA, NATSCert: s.NATSCert, NATSKey: s.NATSKey,
 		Retention: s.Retention, MaxStore: int64(s.MaxStore), MaxMatches: s.MaxMatches, MaxPeers: s.MaxPeers,

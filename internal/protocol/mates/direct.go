@@ -39,8 +39,8 @@ func (m *Mesh) tell(now time.Duration, info player.Info) (next time.Duration) {
 		}
 		d := &pb.Direct{Version: rendezvous.Version, At: uint32((now - l.since).Milliseconds()), Visit: info.Visit,
 			Acted: uint32(m.session.Acted()), Position: own}
-		if m.seatOf(o) != game.Nobody {
-			d.Inputs = m.session.Share(l.last.GetInputs())
+		if m.seatOf(o) != game.Nobody && l.live(now) {
+			d.Inputs = m.session.Share(l.last.Inputs)
 		}
 		message := protocol.Marshal(nil, d)
 		if l.heard {

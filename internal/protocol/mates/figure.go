@@ -42,7 +42,6 @@ func (c *claim) posAt(now time.Duration) render.Vec {
 // A figure is how a mate's avatar is drawn.
 type figure struct {
 	entity game.EntityID
-	bound  bool // the zone has said that the entity is this mate's
 	claim  claim
 
 	// What the last view was drawn from, which is the zone's picture if it has no serial, and how far
@@ -87,7 +86,7 @@ func (m *Mesh) position(now time.Duration) *pb.Position {
 func (m *Mesh) place(now time.Duration, o *mate, seat game.Seat, p *pb.Position, at time.Duration) bool {
 	truth, behind := m.session.Truth(now)
 	i, seen := slices.BinarySearchFunc(truth, game.EntityID(p.Entity), func(e game.Entity, id game.EntityID) int { return cmp.Compare(e.ID, id) })
-	if !seen {
+	if !seen || seat == game.Nobody && o.claim.serial == 0 {
 		return false
 	}
 	info := m.session.Info()
@@ -114,22 +113,15 @@ func (m *Mesh) place(now time.Duration, o *mate, seat game.Seat, p *pb.Position,
 	if o.entity != e.ID {
 		o.figure = figure{entity: e.ID}
 	}
-	o.claim, o.bound = c, o.bound || e.AvatarOf(seat)
+	o.claim = c
 	m.Stats.Positions++
 	return true
 }
 
-// owns reports whether an entity can be the avatar of the mate in a seat. One in the next zone has no
-// owner, so there a mate is held only to the avatar that it had here, if it has been here.
+// owns reports whether an entity is the avatar of the mate in a seat. Seen from the next zone an avatar
+// has no owner, so there a mate can move only the one that it has had here.
 func (f *figure) owns(e *game.Entity, seat game.Seat) bool {
-	switch {
-	case seat != game.Nobody:
-		return e.AvatarOf(seat)
-	case f.bound:
-		return e.Avatar && e.ID == f.entity
-	default:
-		return e.Avatar && e.Owner == game.Nobody
-	}
+	return e.AvatarOf(seat) || f.claim.serial > 0 && e.ID == f.entity && (e.Owner == game.Nobody || seat == game.Nobody)
 }
 
 // Draw moves the mates' avatars to where they say that they are, for the session. All else about
@@ -137,7 +129,7 @@ func (f *figure) owns(e *game.Entity, seat game.Seat) bool {
 func (m *Mesh) Draw(now time.Duration, view []render.Entity) {
 	for _, o := range m.mates {
 		i, seen := slices.BinarySearchFunc(view, o.entity, func(e render.Entity, id game.EntityID) int { return cmp.Compare(e.State.ID, id) })
-		if seen && o.claim.serial > 0 && view[i].State.Avatar {
+		if seen && o.claim.serial > 0 {
 			o.draw(now, &view[i])
 		}
 	}

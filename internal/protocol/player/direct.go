@@ -2,7 +2,6 @@ package player
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 	"time"
 
@@ -209,7 +208,7 @@ func (s *Session) agreed() game.Tick {
 	if s.sim == nil {
 		return s.shown
 	}
-	if s.seats = present(s.seats[:0], s.sim.Snapshot()); !slices.Contains(s.seats, s.seat) {
+	if s.seats = s.sim.Present(s.seats[:0]); !slices.Contains(s.seats, s.seat) {
 		return s.shown
 	}
 	for _, seat := range s.seats {
@@ -220,20 +219,4 @@ func (s *Session) agreed() game.Tick {
 		}
 	}
 	return tick
-}
-
-// present appends the seats of the players who are not absent, from a snapshot that has been loaded.
-func present(dst []game.Seat, snapshot []byte) []game.Seat {
-	next := func() uint64 {
-		v, n := binary.Uvarint(snapshot)
-		snapshot = snapshot[n:]
-		return v
-	}
-	for range next() >> 1 {
-		seat, _, size := next(), next(), next()
-		if snapshot = snapshot[size:]; seat&1 == 0 {
-			dst = append(dst, game.Seat(seat>>1))
-		}
-	}
-	return dst
 }
