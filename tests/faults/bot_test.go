@@ -177,13 +177,15 @@ func (b *bot) received(m *connection.Machine, _ time.Duration) {
 	info := m.Session.Info()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for i := len(b.events) - 1; i >= 0 && b.events[i].after == math.MaxUint32; i-- {
+	// A farewell may come from a zone that the bot has not been welcomed to.
+	over := info.Status.GetPhase() == pb.Phase_PHASE_ENDED
+	for i := len(b.events) - 1; i >= 0 && !over && b.events[i].after == math.MaxUint32; i-- {
 		b.events[i].after = info.Visit
 	}
 	if info.Epoch != b.info.Epoch || info.Visit != b.info.Visit {
 		b.epochAt = info.Final
 	}
-	if info.Spec != nil && m.Session.Refusal() == nil && info.Status.GetPhase() != pb.Phase_PHASE_ENDED {
+	if info.Spec != nil && m.Session.Refusal() == nil && !over {
 		r := reign{info.Spec.Zone, info.Epoch}
 		b.finals[r] = max(b.finals[r], info.Final)
 	}

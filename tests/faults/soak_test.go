@@ -34,7 +34,7 @@ const (
 	retention = 2 * time.Minute
 	maxStore  = 256 << 20
 	// maxRunning keeps the matches that a fault has held up from swamping the machine afterwards.
-	maxRunning = 48
+	maxRunning = 24
 	// maxBreaches are printed, and the rest only counted.
 	maxBreaches = 200
 )
