@@ -14,6 +14,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/connection"
 	"github.com/tickmesh/tickmesh/internal/link"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/player"
 )
 
 // A driver runs a bot's connection: as a game's is run, or as a member of a swarm.
@@ -66,6 +67,7 @@ type bot struct {
 	ticking chan struct{} // closed when it has seen a tick
 
 	// These belong to the connection's lock.
+	session        *player.Session
 	framed, ticked bool
 	settled        chan struct{} // to close when no action is pending
 }
@@ -77,6 +79,12 @@ func (m *match) newBot(place int) *bot {
 	b.path, linkName = play.PathFor(m.links, m.Seed, b.n)
 	b.meter = m.meter.Player(m.id, linkName)
 	return b
+}
+
+// where only reads the session, which is all that a hook can do. A handshake has come before it.
+func (b *bot) where() play.Where {
+	info := b.session.Info()
+	return play.Where{Zone: info.Spec.GetZone(), Visit: info.Visit, Ending: Stage(b.match.stage.Load()) == Ending}
 }
 
 func (b *bot) listen() (net.PacketConn, error) {
@@ -100,6 +108,9 @@ func (b *bot) config() connection.Config {
 	if _, has := protocol.Games(b.match.Games).Named(b.match.info.Game); has && b.match.simulates(b.n) {
 		c.Games = b.match.Games
 	}
+	if b.match.manyZones() {
+		b.meter.Follow(b.where)
+	}
 	measure := c.Hooks.Frame
 	c.Hooks.Frame = func(now time.Duration, epoch uint32, shown game.Tick) {
 		measure(now, epoch, shown)
@@ -115,6 +126,9 @@ func (b *bot) config() connection.Config {
 // connect asks for a new token, as a game would, when an outage outlasts the first.
 func (b *bot) connect(ctx context.Context) error {
 	m, join := b.match, api.Join{ID: b.match.id, Player: b.name, Via: b.match.via(b.place)}
+	if m.Teams > 0 {
+		join.Team = fmt.Sprintf("team-%d", b.place%m.Teams+1)
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("%v have passed", patience))
 	defer cancel()
 	for {
@@ -142,7 +156,7 @@ func (b *bot) connect(ctx context.Context) error {
 
 func (b *bot) dial(ctx context.Context, token []byte) error {
 	if swarms := b.match.swarms; len(swarms) > 0 {
-		member, err := swarms[b.match.index%len(swarms)].dial(ctx, token, b.config())
+		member, err := swarms[b.n*len(swarms)/(b.match.Matches*b.match.Players)].dial(ctx, token, b.config())
 		if err == nil {
 			b.conn = member
 		}
@@ -165,7 +179,7 @@ func (b *bot) locate(seat api.Seat) {
 }
 
 func (b *bot) received(m *connection.Machine, now time.Duration) {
-	if !b.framed {
+	if b.session = m.Session; !b.framed {
 		return
 	}
 	b.framed = false
@@ -175,7 +189,7 @@ func (b *bot) received(m *connection.Machine, now time.Duration) {
 
 // render asks for what a game would draw.
 func (b *bot) render(m *connection.Machine, now time.Duration) {
-	if b.match.info.Replication != "state" {
+	if !m.Session.Info().Spec.GetStateReplication() {
 		m.Session.State(now)
 	} else if b.match.simulates(b.n) {
 		m.Session.View(now)

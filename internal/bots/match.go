@@ -31,6 +31,7 @@ type match struct {
 	bots  []*bot
 
 	stage     atomic.Int32
+	ticking   atomic.Int32 // bots
 	starting  sync.Once
 	started   chan struct{}
 	startedAt time.Duration
@@ -53,8 +54,14 @@ func (m *match) enter(s Stage) {
 	}
 }
 
-// begin is called by each bot that sees the match ticking.
+func (m *match) manyZones() bool { return m.zoned || len(m.info.Zones) > 0 }
+
+// begin is called by each bot that sees the match ticking. A match of many zones waits for nobody, so
+// there the bots wait for each other.
 func (m *match) begin() {
+	if m.manyZones() && int(m.ticking.Add(1)) < m.Players {
+		return
+	}
 	m.starting.Do(func() {
 		m.startedAt = m.now()
 		m.enter(Playing)

@@ -31,8 +31,9 @@ type Options struct {
 
 	Matches int // default 1
 	Players int // of each match; default 8
+	Teams   int // that a match's players join in turn; default none
 	// Settings are those of match.create. The game defaults to arena, and the seed to one from Seed.
-	// MinPlayers is always Players.
+	// MinPlayers is always Players, but in a match of many zones MaxPlayers is.
 	Settings api.Settings
 	// Match is the id of a match to join, in place of making any. The bots leave it at the end.
 	Match string
@@ -53,15 +54,23 @@ type Options struct {
 // plan is Options, checked and loaded.
 type plan struct {
 	Options
+	zoned      bool // the matches that it makes have many zones
 	recordings []*recording.Recording
 	links      []*link.Link
 }
 
 func newPlan(o Options) (*plan, error) {
 	o.Matches, o.Players, o.Duration = cmp.Or(o.Matches, 1), cmp.Or(o.Players, 8), cmp.Or(o.Duration, 20*time.Second)
+	g, _ := protocol.Games(o.Games).Named(o.Settings.Game)
+	zoned, most := g.Zones != nil || len(o.Settings.Zones) > 0, protocol.MaxPlayers
+	if zoned || o.Match != "" {
+		most = protocol.MaxVisitors
+	}
 	switch {
-	case o.Players < 1 || o.Players > protocol.MaxPlayers:
-		return nil, fmt.Errorf("players: %d is not from 1 to %d", o.Players, protocol.MaxPlayers)
+	case o.Players < 1 || o.Players > most:
+		return nil, fmt.Errorf("players: %d is not from 1 to %d", o.Players, most)
+	case o.Teams < 0:
+		return nil, fmt.Errorf("teams: %d is negative", o.Teams)
 	case o.Matches < 1 || o.Matches > MaxBots/o.Players:
 		return nil, fmt.Errorf("matches: %d is not from 1 to %d, as a run has at most %d players", o.Matches, MaxBots/o.Players, MaxBots)
 	case o.Duration < 0:
@@ -71,7 +80,7 @@ func newPlan(o Options) (*plan, error) {
 	case o.Match != "" && !reflect.ValueOf(o.Settings).IsZero():
 		return nil, errors.New("match: one that exists has its game and settings already")
 	}
-	p := &plan{Options: o}
+	p := &plan{Options: o, zoned: zoned}
 	for _, path := range o.Inputs {
 		r, err := recording.Load(path)
 		if err != nil {
@@ -95,6 +104,11 @@ func newPlan(o Options) (*plan, error) {
 func (p *plan) complete() error {
 	s := &p.Settings
 	s.Game, s.MinPlayers = cmp.Or(s.Game, arena.Game.Name), &p.Players
+	if p.zoned {
+		s.MinPlayers, s.MaxPlayers = nil, cmp.Or(s.MaxPlayers, &p.Players)
+	} else if p.Match != "" {
+		return nil
+	}
 	if len(bytes.TrimSpace(s.Options)) > 0 && !json.Valid(s.Options) {
 		return fmt.Errorf("options: %.60q is not JSON", s.Options)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/game/plaza"
 	"github.com/tickmesh/tickmesh/game/relay"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
@@ -165,5 +166,16 @@ func TestSimulateIsExact(t *testing.T) {
 		if got != want {
 			t.Errorf("with a limit of %d, %d bots run the game", limit, got)
 		}
+	}
+}
+
+func TestBotsCrossZones(t *testing.T) {
+	t.Parallel()
+	c := nodetest.Start(t, 1, node.Config{}, plaza.Game)
+	r, err := Run(t.Context(), Options{NATS: c.Conn, Games: []game.Game{plaza.Game}, Players: 12, Teams: 3, Simulate: 4, Duration: 3 * time.Second,
+		Settings: api.Settings{Game: "plaza", MaxDefer: "10s", Options: []byte(`{"grid": 2, "metres": 3, "trail": true}`)}}, nil)
+	if err = errors.Join(err, r.Err()); err != nil || r.Transfers == 0 || r.KeyEvents.Received <= r.Players || r.HashesChecked == 0 ||
+		r.Commands.Executed == 0 || r.Latency.Remote.Count == 0 {
+		t.Errorf("%v\n%v", err, r)
 	}
 }

@@ -17,6 +17,7 @@ type botsCmd struct {
 	Duration time.Duration `group:"Matches" default:"20s" help:"How long to play."`
 	matchFlags
 	Simulate *int `group:"Players" placeholder:"N" help:"How many bots run the game and check hashes (default: all). The others cost less."`
+	Teams    int  `group:"Players" placeholder:"N" help:"Put each match's players in so many teams, in turn."`
 	Direct   bool `group:"Players" help:"Connect each player to its match's node, and not to all nodes in turn."`
 	clusterFlags
 	jsonFlag
@@ -29,13 +30,14 @@ Examples:
 
   tickmesh bots --matches 4 --players 8 --duration 60s
   tickmesh bots --mode bucket --link rtt=60ms,jitter=5ms,loss=1% --json
+  tickmesh bots --matches 125 --simulate 16
   tickmesh bots --match duel-1 --players 1 --inputs play.csv`
 }
 
 func (c *botsCmd) Run(ctx context.Context, e *env) error {
 	o := bots.Options{
 		Games: e.games, Matches: c.Matches, Players: c.Players, Settings: c.settings(c.Mode), Match: c.Match,
-		Duration: c.Duration, Seed: c.Seed, Inputs: c.Inputs, Links: c.Link, Direct: c.Direct,
+		Duration: c.Duration, Seed: c.Seed, Inputs: c.Inputs, Links: c.Link, Direct: c.Direct, Teams: c.Teams,
 	}
 	if c.Match != "" && c.Game == e.games[0].Name {
 		o.Settings.Game = "" // only the default

@@ -1,6 +1,7 @@
 package play
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -19,17 +20,42 @@ const (
 	maxEvents  = 1 << 12 // key events to compare
 )
 
-// match is what the players of one match are compared by.
+// maxWitnesses is how many of the others time an action in a match of many zones.
+const maxWitnesses = 8
+
+// match is the players of one match.
 type match struct {
 	id      string
 	players []*Player
+	zones   map[string]*zone // the only one of a match has no name
 
 	started            bool
 	startedAt, endedAt time.Duration
 	ending             string
+}
+
+// zone is what players are compared by, as they share its frames and key events.
+type zone struct {
+	many    bool // it is one of many, so a player is told only some of its key events
+	players []*Player
+	witness int // the last player who was asked to time an action
 
 	events    map[uint64]sighting // until every player has had them
 	lastEvent uint64
+}
+
+// move puts a player in a zone, of which it has seen nothing yet.
+func (p *Player) move(name string) {
+	if p.zone != nil {
+		p.zone.players = slices.DeleteFunc(p.zone.players, func(o *Player) bool { return o == p })
+	}
+	if p.zone = p.match.zones[name]; p.zone == nil {
+		p.zone = &zone{many: name != "", events: map[uint64]sighting{}}
+		p.match.zones[name] = p.zone
+	}
+	p.zone.players = append(p.zone.players, p)
+	p.at, p.seen, p.awaited, p.arrivals = place{}, p.seen[:0], p.awaited[:0], p.arrivals[:0]
+	p.nextEvent, p.origin, p.earlier = 0, origin{}, origin{}
 }
 
 type sighting struct {
@@ -57,8 +83,14 @@ type mark struct {
 
 // spread measures when the other players learn of an action that a frame has confirmed. Some may
 // have had that frame already.
-func (m *match) spread(now time.Duration, from *Player, action mark) {
-	for _, p := range m.players {
+func (z *zone) spread(now time.Duration, from *Player, action mark) {
+	witnesses := len(z.players)
+	if z.many {
+		witnesses = min(witnesses, maxWitnesses)
+	}
+	for range witnesses {
+		z.witness = (z.witness + 1) % len(z.players)
+		p := z.players[z.witness]
 		if p == from || !p.welcomed || p.welcomedAt > action.at {
 			continue
 		}
@@ -92,7 +124,7 @@ func (p *Player) learn(now time.Duration) {
 	if len(p.seen) == cap(p.seen) {
 		// No action can be confirmed before the place of the player who is furthest behind.
 		floor := p.at
-		for _, o := range p.match.players {
+		for _, o := range p.zone.players {
 			if o.welcomed && !o.gone && o.at.before(floor) {
 				floor = o.at
 			}
@@ -115,19 +147,21 @@ func (p *Player) learn(now time.Duration) {
 
 // compare reports whether a key event is what the first player to get it got, and whether this is
 // that player.
-func (m *match) compare(e *pb.Event) (same, first bool) {
+func (z *zone) compare(e *pb.Event) (same, first bool) {
 	digest := xxhash.Sum64(protocol.Marshal(nil, e))
-	s, known := m.events[e.Seq]
+	s, known := z.events[e.Seq]
 	if !known {
 		s.digest = digest
 	}
-	if s.by++; s.by < len(m.players) {
-		m.events[e.Seq] = s
+	if s.by++; z.many || s.by < len(z.players) {
+		z.events[e.Seq] = s
 	} else {
-		delete(m.events, e.Seq)
+		delete(z.events, e.Seq)
 	}
-	delete(m.events, e.Seq-maxEvents)
-	first = e.Seq > m.lastEvent
-	m.lastEvent = max(m.lastEvent, e.Seq)
+	if len(z.events) > maxEvents {
+		maps.DeleteFunc(z.events, func(seq uint64, _ sighting) bool { return seq+maxEvents/2 <= z.lastEvent })
+	}
+	first = e.Seq > z.lastEvent
+	z.lastEvent = max(z.lastEvent, e.Seq)
 	return s.digest == digest, first
 }

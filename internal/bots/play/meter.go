@@ -40,7 +40,7 @@ func (m *Meter) Player(matchID, link string) *Player {
 	defer m.mu.Unlock()
 	p := &Player{meter: m, match: m.byID[matchID]}
 	if p.match == nil {
-		p.match = &match{id: matchID, events: map[uint64]sighting{}}
+		p.match = &match{id: matchID, zones: map[string]*zone{}}
 		m.byID[matchID], m.matches = p.match, append(m.matches, p.match)
 	}
 	for _, l := range m.links {
@@ -53,6 +53,7 @@ func (m *Meter) Player(matchID, link string) *Player {
 		m.links = append(m.links, p.link)
 	}
 	m.players, p.match.players = append(m.players, p), append(p.match.players, p)
+	p.move("")
 	return p
 }
 
@@ -93,7 +94,10 @@ func (m *Meter) Report() Report {
 		}
 	}
 	for _, match := range m.matches {
-		mr := MatchReport{Match: match.id, Players: len(match.players), Ended: match.ending, KeyEvents: match.lastEvent}
+		mr := MatchReport{Match: match.id, Players: len(match.players), Ended: match.ending}
+		for _, z := range match.zones {
+			mr.KeyEvents += z.lastEvent
+		}
 		for _, p := range match.players {
 			mr.LongestGap = max(mr.LongestGap, Millis(p.longestGap(now)))
 			mr.Epoch, mr.Ticks = max(mr.Epoch, p.at.epoch), max(mr.Ticks, uint32(p.at.shown))
@@ -127,6 +131,7 @@ func sum(now time.Duration, players []*Player, on, latencies *linkTally) Figures
 		f.Rollbacks.MaxDepth = max(f.Rollbacks.MaxDepth, p.stats.MaxRollback)
 		f.HashesChecked += p.stats.HashesChecked
 		f.Desyncs += p.stats.Desyncs
+		f.Transfers += int(p.visit - p.firstVisit)
 		f.Reconnects += p.traffic.Reconnects
 		f.LongestGap = max(f.LongestGap, Millis(p.longestGap(now)))
 		up, down = up+p.traffic.Up-p.idle.Up, down+p.traffic.Down-p.idle.Down

@@ -174,7 +174,7 @@ func TestAPlayerWhoIsCutOffCostsBoundedMemory(t *testing.T) {
 		r.a.action(0, player.Progress{ID: n, Count: 1, Stage: player.Final})
 		r.a.event(&pb.Event{Seq: n})
 	}
-	if len(r.a.open) > 0 || len(r.b.seen) > 2*maxSeen || len(r.c.awaited) > maxAwaited || len(r.a.match.events) > maxEvents {
-		t.Errorf("it keeps %d actions, %d frames, %d awaited and %d events", len(r.a.open), len(r.b.seen), len(r.c.awaited), len(r.a.match.events))
+	if len(r.a.open) > 0 || len(r.b.seen) > 2*maxSeen || len(r.c.awaited) > maxAwaited || len(r.a.zone.events) > maxEvents {
+		t.Errorf("it keeps %d actions, %d frames, %d awaited and %d events", len(r.a.open), len(r.b.seen), len(r.c.awaited), len(r.a.zone.events))
 	}
 }

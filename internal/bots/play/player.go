@@ -21,7 +21,11 @@ type Traffic struct {
 type Player struct {
 	meter *Meter
 	match *match
+	zone  *zone
 	link  *linkTally
+
+	where             func() Where
+	firstVisit, visit uint32
 
 	welcomed, gone, elsewhere bool
 	welcomedAt, goneAt        time.Duration
@@ -60,6 +64,32 @@ func (p *Player) Hooks() player.Hooks {
 	return player.Hooks{Event: p.event, Frame: p.frame, Action: p.action}
 }
 
+// Where is a player's place in a match of many zones.
+type Where struct {
+	Zone  string // empty if the match has only one
+	Visit uint32
+	// Ending says that key events may come without word of their zone, as the last ones do for a
+	// player who is between two.
+	Ending bool
+}
+
+// Follow is for a match that may have many zones. Call it before the first hook. The hooks ask where.
+func (p *Player) Follow(where func() Where) { p.where = where }
+
+func (p *Player) locate(now time.Duration) (w Where) {
+	if p.where != nil {
+		w = p.where()
+	}
+	if w.Zone != "" && (!p.zone.many || w.Visit != p.visit) {
+		if !p.zone.many {
+			p.firstVisit = w.Visit
+		}
+		p.visit, p.welcomedAt = w.Visit, now
+		p.move(w.Zone)
+	}
+	return w
+}
+
 // Act issues an action, at now on the session's clock. Its latency counts from start + a.At on the
 // meter's clock, however late this call is. One that the session refuses counts as dropped.
 func (p *Player) Act(s *player.Session, now, start time.Duration, a Action) {
@@ -94,6 +124,7 @@ func (p *Player) action(_ time.Duration, pr player.Progress) {
 	now := p.meter.clock()
 	p.meter.mu.Lock()
 	defer p.meter.mu.Unlock()
+	p.locate(now)
 	for id := pr.ID; id < pr.ID+uint64(pr.Count); id++ {
 		if i := id - p.firstID; i < uint64(len(p.open)) && !p.open[i].settled {
 			p.advance(now, &p.open[i], pr)
@@ -112,7 +143,7 @@ func (p *Player) advance(now time.Duration, a *issue, pr player.Progress) {
 		p.link.response.Add(now - a.at)
 	case player.Confirmed:
 		p.link.confirm.Add(now - a.at)
-		p.match.spread(now, p, mark{place{pr.Epoch, pr.Shown}, a.at, p.link})
+		p.zone.spread(now, p, mark{place{pr.Epoch, pr.Shown}, a.at, p.link})
 	case player.Final:
 		p.commands.Executed++
 	case player.Dropped:
@@ -125,6 +156,7 @@ func (p *Player) frame(_ time.Duration, epoch uint32, shown game.Tick) {
 	now := p.meter.clock()
 	p.meter.mu.Lock()
 	defer p.meter.mu.Unlock()
+	p.locate(now)
 	if !p.match.started && shown > 0 {
 		p.match.started, p.match.startedAt = true, now
 	}
@@ -165,21 +197,25 @@ func (p *Player) event(e *pb.Event) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.events.Received++
+	if e.Kind == protocol.EventEnded && p.match.ending == "" {
+		p.match.ending, p.match.endedAt = e.Reason, now
+	}
+	if w := p.locate(now); p.zone.many && (w.Ending || e.Kind == protocol.EventEnded) {
+		return
+	}
 	switch {
 	case e.Seq < p.nextEvent:
 		m.events.Repeated++
 		return
-	case e.Seq > p.nextEvent && p.nextEvent > 0:
+	case e.Seq > p.nextEvent && p.nextEvent > 0 && !p.zone.many:
 		m.events.OutOfOrder++
 	}
 	p.nextEvent = e.Seq + 1
-	same, first := p.match.compare(e)
+	same, first := p.zone.compare(e)
 	if !same {
 		m.events.Differing++
 	}
 	switch {
-	case e.Kind == protocol.EventEnded && first:
-		p.match.ending, p.match.endedAt = e.Reason, now
 	case e.Kind == protocol.EventCheat && first:
 		m.cheats[e.Reason]++
 	case e.Kind != protocol.EventEnded && e.Kind != protocol.EventCheat && len(p.arrivals) < maxEvents:

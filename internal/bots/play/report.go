@@ -33,6 +33,7 @@ type Figures struct {
 	HashesChecked int       `json:"hashes_checked"`
 	Desyncs       int       `json:"desyncs"`
 	Reconnects    int       `json:"reconnects"`
+	Transfers     int       `json:"transfers,omitempty"` // between zones
 	LongestGap    float64   `json:"longest_gap_ms"`
 	Bytes         Bytes     `json:"bytes_per_player_s"`
 }
@@ -50,7 +51,7 @@ type Commands struct {
 type Latency struct {
 	Response Percentiles `json:"response"`
 	Confirm  Percentiles `json:"confirm"`
-	Remote   Percentiles `json:"remote"` // once for each other player; it counts for the sender's link
+	Remote   Percentiles `json:"remote"` // once for each other player, or for 8 of the zone among many; it counts for the sender's link
 	KeyEvent Percentiles `json:"key_event"`
 }
 
@@ -132,6 +133,9 @@ func (r Report) String() string {
 	line("commands\t%d issued, %d executed, %d dropped, %d duplicated, %d unaccounted", c.Issued, c.Executed, c.Dropped, c.Duplicated, c.Unaccounted)
 	line("key events\t%d received, %d repeated, %d out of order, %d differing", k.Received, k.Repeated, k.OutOfOrder, k.Differing)
 	line("state\t%d hashes checked, %d desyncs, %d rollbacks of at most %d ticks", r.HashesChecked, r.Desyncs, r.Rollbacks.Count, r.Rollbacks.MaxDepth)
+	if r.Transfers > 0 {
+		line("transfers\t%d between zones", r.Transfers)
+	}
 	line("longest gap\t%.0f ms", r.LongestGap)
 	line("bytes\t%.0f up and %.0f down, per player and second", r.Bytes.Up, r.Bytes.Down)
 	for i, counts := range []map[string]int{r.DropReasons, r.Cheats, r.Failures} {
