@@ -20,6 +20,7 @@ import (
 	"github.com/tickmesh/tickmesh/client"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/game/plaza"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
 	"github.com/tickmesh/tickmesh/internal/link"
@@ -28,6 +29,8 @@ import (
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var games = []game.Game{arena.Game, plaza.Game}
 
 func must[T any](v T, err error) T {
 	check(err)
@@ -41,14 +44,14 @@ type rig struct {
 }
 
 func newRig(t testing.TB, nodes int, settings string) rig {
-	r := rig{nodetest.Start(t, nodes, node.Config{}, arena.Game), t}
+	r := rig{nodetest.Start(t, nodes, node.Config{}, games...), t}
 	must(r.Create(t.Context(), api.Create{ID: "m", Settings: decode[api.Settings](`{"game": "arena", "options": {"frags": 0}, "max_defer": "10s", ` + settings + `}`)}))
 	return r
 }
 
 func (r rig) join(name, team string, via int, o client.Options) *client.Client {
 	seat := must(r.Join(r.t.Context(), api.Join{ID: "m", Player: name, Team: team, Via: r.Nodes[via].Name()}))
-	o.Games = []game.Game{arena.Game}
+	o.Games = games
 	c := must(client.Connect(r.t.Context(), seat.Token, o))
 	r.t.Cleanup(func() { c.Close() })
 	return c
