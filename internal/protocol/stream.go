@@ -41,6 +41,7 @@ type StreamSender struct {
 	base    uint64 // the offset of data[0]
 	data    []byte // everything unacknowledged
 	sent    uint64
+	roomy   int // acknowledgements in a row that found the buffer mostly empty
 	flights []flight
 	arrived time.Duration // when the newest piece that has been acknowledged was first sent
 }
@@ -71,6 +72,7 @@ func (s *StreamSender) Ack(received uint64, runs []uint32) {
 		}
 	} else {
 		s.data = s.data[:copy(s.data, s.data[done:])]
+		s.shrink(len(s.data) + done)
 	}
 	s.flights = slices.DeleteFunc(s.flights, func(f flight) bool {
 		end := received
@@ -85,6 +87,16 @@ func (s *StreamSender) Ack(received uint64, runs []uint32) {
 		}
 		return f.end <= end
 	})
+}
+
+// shrink gives up a buffer that a Welcome or spare tokens made several times as large as play needs.
+func (s *StreamSender) shrink(used int) {
+	const least, after = 256, 64
+	if s.roomy++; cap(s.data) <= least || used > cap(s.data)/4 {
+		s.roomy = 0
+	} else if s.roomy == after {
+		s.data, s.roomy = append(make([]byte, 0, max(2*used, least)), s.data...), 0
+	}
 }
 
 // Fresh lends the next piece that has unsent bytes, of at most room bytes, if the window allows one.

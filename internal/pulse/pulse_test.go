@@ -193,3 +193,31 @@ func TestGoWaitsForTheBurstButNotForAStuckOne(t *testing.T) {
 		}
 	})
 }
+
+func TestAnAlarmNeverWakesEarly(t *testing.T) {
+	a := NewAlarm()
+	defer a.Close()
+	for d := 100 * time.Microsecond; d < 3*ms; d += 300 * time.Microsecond {
+		began := time.Now()
+		if a.Sleep(d); time.Since(began) < d {
+			t.Errorf("a sleep of %v took %v", d, time.Since(began))
+		}
+	}
+}
+
+func TestBurstsAllocateNothing(t *testing.T) {
+	p, alarm, fired := New(), NewAlarm(), make(chan struct{})
+	defer alarm.Close()
+	after := func() { fired <- struct{}{} }
+	timer := p.NewTimer(func() { p.Go(after) })
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() {
+		p.Run(ctx, Work{Poll: func(time.Duration) bool { return true }, Sleep: alarm.Sleep, Interrupt: func() {}, Flush: func() {}})
+	})
+	defer running.Wait()
+	defer cancel()
+	if n := testing.AllocsPerRun(20, func() { timer.Set(p.Now()); <-fired }); n != 0 {
+		t.Errorf("a burst allocates %v times", n)
+	}
+}

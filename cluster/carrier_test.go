@@ -1,0 +1,44 @@
+package cluster
+
+import (
+	"testing"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+func TestARoundIsOneMessageToANode(t *testing.T) {
+	nodes, here := connected(t, "a", "b"), quietSystem()
+	a, b := nodes[0], nodes[1]
+	must(0, a.Carry(here))
+	rounds := make(chan func(), 1)
+	a.SendWith(func(send func()) { rounds <- send })
+	sub := must(b.nc.SubscribeSync(subjectActor + token(b.address)))
+	must(0, b.nc.Flush())
+	pid, uplink := actor.NewPID(b.address, "zone"), &pb.Uplink{Seat: 3, Actions: []byte{1, 2, 3}}
+	sent := &actor.MessageEnvelope{Message: uplink, Sender: here.NewLocalPID("peer")}
+	const each = 100
+	queue := func() { here.Root.Send(pid, sent) }
+	for round := range 3 {
+		// Two rounds grow the two buffers.
+		if n := testing.AllocsPerRun(each-1, queue); round == 2 && n > 0 {
+			t.Errorf("a letter to send allocates %v times", n)
+		}
+		(<-rounds)()
+	}
+	var known names
+	batch, got := must(sub.NextMsg(time.Minute)).Data, 0
+	allocations := testing.AllocsPerRun(1, func() {
+		got = 0
+		for l, err := range known.letters(batch) {
+			if got++; err != nil || l.target != "zone" || !l.sender.Equal(sent.Sender) || !uplink.EqualVT(l.message.(*pb.Uplink)) {
+				t.Fatalf("got %+v, %v", l, err)
+			}
+		}
+	})
+	if got != each || allocations > 2*each+5 {
+		t.Errorf("the first message has %d letters, and reading them allocates %v times: more than each Uplink and its actions", got, allocations)
+	}
+}
