@@ -262,3 +262,23 @@ func BenchmarkState(b *testing.B) {
 		m.Step(&step)
 	})
 }
+
+func TestATickWithoutAKeyEventAllocatesNothing(t *testing.T) {
+	m := busy(t)
+	saved, _ := m.AppendBinary(nil)
+	var step game.Step
+	for seat := range game.Seat(8) {
+		step.Inputs = append(step.Inputs, game.Input{Seat: seat, Controls: m.controls[seat]})
+	}
+	var buf []byte
+	var view []game.Entity
+	if n := testing.AllocsPerRun(10, func() {
+		_ = m.UnmarshalBinary(saved)
+		step.Tick, step.Events = m.tick+1, step.Events[:0]
+		m.Step(&step)
+		buf, _ = m.AppendBinary(buf[:0])
+		view = m.View(view[:0])
+	}); n != 0 {
+		t.Errorf("a rollback, a step, a snapshot and a view allocate %v times", n)
+	}
+}
