@@ -53,9 +53,11 @@ type Directory interface {
 
 // Bus carries frames to other nodes and to backends. It never blocks, and may lose a frame.
 type Bus interface {
-	Publisher(key string) func(*pb.Frame)
-	// Subscribe delivers the frames that other nodes publish.
-	Subscribe(key string, deliver func(*pb.Frame)) (cancel func())
+	// Publisher returns what publishes a zone's frames, which it does not keep, and what reports
+	// whether anybody beyond this node may be listening.
+	Publisher(key string) (publish func(*pb.Frame), heard func() bool)
+	// Subscribe delivers the frames that other nodes publish, encoded, for the receiver to keep.
+	Subscribe(key string, deliver func([]byte)) (cancel func())
 }
 
 // HostPID is the actor that starts matches on a node.

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -41,7 +43,11 @@ type feed struct {
 
 	frames    gateway.Feed
 	followers []follow
+	world     *atomic.Bool
 	cancel    func()
+	status    *pb.Status // of the last frame from the bus
+	next      pb.Status
+	pace      pb.Pace
 
 	asking   map[*actor.PID]*pb.Attach // who waits for the journal's answer
 	lookedAt time.Duration
@@ -50,19 +56,21 @@ type feed struct {
 
 func (f *feed) Receive(c actor.Context) {
 	switch m := c.Message().(type) {
-	case *pb.Frame:
-		world := slices.ContainsFunc(f.followers, func(p follow) bool { return p.world })
-		frame, err := f.frames.Accept(f.Pulse.Now(), m, world)
-		if err != nil {
+	case *frame:
+		if fresh, err := f.unpack(m); err != nil {
 			f.Log.Warn("a frame cannot be read", "match", f.key, "error", err)
-		} else if frame != nil {
-			f.tell(c, frame)
+		} else if fresh {
+			m.holders.Add(int32(len(f.followers)))
+			f.tell(c, m)
 		}
+		m.release()
 	case follow:
 		f.remove(m.peer)
 		f.followers = append(f.followers, m)
+		f.poll()
 	case unfollow:
 		f.remove(m.peer)
+		f.poll()
 	case moved:
 		f.tell(c, m)
 	case *pb.Attach:
@@ -71,10 +79,30 @@ func (f *feed) Receive(c actor.Context) {
 		f.answer(c, m)
 	case *actor.Started:
 		self := c.Self()
-		f.cancel = f.Bus.Subscribe(f.key, func(frame *pb.Frame) { f.System.Root.Send(self, frame) })
+		f.cancel = f.Bus.Subscribe(f.key, func(encoded []byte) { f.System.Root.Send(self, newFrame(encoded)) })
 	case *actor.Stopping:
 		f.cancel()
 	}
+}
+
+func (f *feed) poll() {
+	f.world.Store(slices.ContainsFunc(f.followers, func(p follow) bool { return p.world }))
+}
+
+func (f *feed) unpack(m *frame) (fresh bool, err error) {
+	if m.encoded != nil {
+		// The status seldom changes, so it is read into a spare one, and the last is used again.
+		f.pace, f.next = pb.Pace{}, pb.Status{Pace: &f.pace}
+		m.raw = pb.Frame{Status: &f.next}
+		if err := m.raw.UnmarshalVTUnsafe(m.encoded); err != nil {
+			return false, err
+		}
+		if !f.next.EqualVT(f.status) {
+			f.status = proto.CloneOf(&f.next)
+		}
+		m.raw.Status = f.status
+	}
+	return f.frames.AcceptInto(f.Pulse.Now(), &m.raw, f.world.Load(), &m.unpacked)
 }
 
 func (f *feed) tell(c actor.Context, message any) {

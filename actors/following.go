@@ -2,6 +2,7 @@ package actors
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -15,6 +16,7 @@ type feedUse struct {
 	pid       *actor.PID
 	users     int
 	inbox     inbox
+	world     atomic.Bool // some peer needs the entities
 }
 
 func (g *Gateway) acquire(match, zone string) *feedUse {
@@ -23,8 +25,9 @@ func (g *Gateway) acquire(match, zone string) *feedUse {
 	defer g.mu.Unlock()
 	use := g.feeds[key]
 	if use == nil {
-		f := &feed{Env: g.Env, key: key, life: g.life, frames: gateway.Feed{Zone: zone}}
-		use = &feedUse{key: key, zone: zone, pid: g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return f }, g.inline("feed")), "feed")}
+		use = &feedUse{key: key, zone: zone}
+		f := &feed{Env: g.Env, key: key, life: g.life, world: &use.world, frames: gateway.Feed{Zone: zone}}
+		use.pid = g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return f }, g.inline("feed")), "feed")
 		g.feeds[key] = use
 	}
 	use.users++

@@ -136,11 +136,3 @@ func (g *Gateway) beforeTick(key string) {
 		use.inbox.empty()
 	}
 }
-
-// deliver takes a frame from a zone on this node, which needs no payload that arrives before a time.
-func (g *Gateway) deliver(key string, f *pb.Frame, holdUntil time.Duration) {
-	if use := g.use(key); use != nil {
-		use.inbox.until.Store(int64(holdUntil))
-		g.root.Send(use.pid, f)
-	}
-}

@@ -141,10 +141,10 @@ func (h *Host) create(m *pb.Create) *pb.Answer {
 // It calls acquit, any number of times, once the match has no strikes in its journal, or has stopped.
 func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end, acquit func()) *pb.Description {
 	id, now := protocol.KeyOf(past.Spec), h.Pulse.Now()
-	z := &zone{Env: h.Env, key: id, gateway: h.gateway, publish: h.Bus.Publisher(id), due: -1,
+	z := &zone{Env: h.Env, key: id, gateway: h.gateway, due: -1,
 		master: master.New(past, h.Self, writer.Epoch(), pulse.Align(now)),
 		scribe: scribe{writer: writer, outbox: h.Journal.Outbox(id, past.Spec.Nonce), acquit: acquit}}
-	if !past.Started {
+	if z.publish, z.heard = h.Bus.Publisher(id); !past.Started {
 		z.sound.Store(math.MaxInt64)
 	}
 	z.life, z.stop = context.WithCancel(h.life)

@@ -70,8 +70,10 @@ func (p *peer) Receive(c actor.Context) {
 			p.machine.Admitted(p.Pulse.Now())
 		}
 		packets.Put(m)
-	case *gateway.Frame:
-		p.machine.Frame(p.Pulse.Now(), m)
+	case *frame:
+		if kept := p.machine.Frame(p.Pulse.Now(), &m.unpacked); !kept {
+			m.release()
+		}
 	case *pb.Attached:
 		p.machine.Attached(p.Pulse.Now(), m)
 	case moved:

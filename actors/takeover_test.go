@@ -26,13 +26,15 @@ import (
 // hearsay is a cluster of which nothing is heard, but that a node may come back after it was asked about.
 type hearsay struct{ revives, asked atomic.Bool }
 
-func (*hearsay) Own(*pb.Description)                      {}
-func (*hearsay) Disown(string, uint32)                    {}
-func (*hearsay) Owner(string) (string, uint32, bool)      { return "", 0, false }
-func (*hearsay) Offset(string) (time.Duration, bool)      { return 0, false }
-func (*hearsay) Publisher(string) func(*pb.Frame)         { return func(*pb.Frame) {} }
-func (*hearsay) Subscribe(string, func(*pb.Frame)) func() { return func() {} }
-func (h *hearsay) Alive(string) bool                      { return h.asked.Swap(true) && h.revives.Load() }
+func (*hearsay) Own(*pb.Description)                 {}
+func (*hearsay) Disown(string, uint32)               {}
+func (*hearsay) Owner(string) (string, uint32, bool) { return "", 0, false }
+func (*hearsay) Offset(string) (time.Duration, bool) { return 0, false }
+func (*hearsay) Publisher(string) (func(*pb.Frame), func() bool) {
+	return func(*pb.Frame) {}, func() bool { return true }
+}
+func (*hearsay) Subscribe(string, func([]byte)) func() { return func() {} }
+func (h *hearsay) Alive(string) bool                   { return h.asked.Swap(true) && h.revives.Load() }
 
 type heir struct {
 	*Host
@@ -65,7 +67,7 @@ func newHeir(t *testing.T) heir {
 	env.Self = env.System.Address()
 	ctx, stop := context.WithCancel(context.Background())
 	t.Cleanup(stop)
-	go env.Pulse.Run(ctx, pulse.Work{Poll: func(time.Duration) bool { return true }, Flush: func() {}, Interrupt: func() {}})
+	go env.Pulse.Run(ctx, pulse.Work{Poll: func(time.Duration) bool { return true }, Flush: func() {}, Interrupt: func() {}, Sleep: time.Sleep})
 	h := sure(NewHost(env, NewGateway(ctx, env, nil), nil))
 	t.Cleanup(h.Close)
 	return heir{h, t, cluster}

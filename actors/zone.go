@@ -44,6 +44,7 @@ type zone struct {
 	master  *master.Master
 	gateway *Gateway
 	publish func(*pb.Frame)
+	heard   func() bool
 
 	self       *actor.PID
 	life       context.Context
@@ -150,7 +151,9 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 	if tape := z.Inspector.Tape(z.key); tape != nil {
 		z.master.Witness = tape
 	}
-	if f := z.master.Advance(now); f != nil {
+	use, heard, next := z.gateway.use(z.key), z.heard(), newFrame(nil)
+	z.master.Unwatched = !heard && (use == nil || !use.world.Load())
+	if f := &next.raw; z.master.AdvanceInto(now, f) {
 		done := z.Pulse.Now()
 		f.Began, f.Published = now.Microseconds(), done.Microseconds()
 		// The ticks that were executed again come first, and take their share of the time.
@@ -158,15 +161,20 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 		if f.Rollback > 0 {
 			f.RollbackTook = (f.Published - f.Began) * int64(f.Rollback) / int64(f.Rollback+fresh)
 		}
-		z.shown = f.Shown
-		z.publish(f)
-		z.gateway.deliver(z.key, f, z.holdUntil(now))
+		if z.shown = f.Shown; heard {
+			z.publish(f)
+		}
+		if use != nil {
+			use.inbox.until.Store(int64(z.holdUntil(now)))
+			next.holders.Add(1)
+			c.Send(use.pid, next)
+		}
 		z.executed(f)
 		if fresh > 0 && due >= 0 {
 			z.measure(int(fresh), now-due, done-now)
 		}
 	}
-	if now-z.reportedAt >= reportEvery || z.phase != z.master.Phase() {
+	if next.release(); now-z.reportedAt >= reportEvery || z.phase != z.master.Phase() {
 		z.report(c, now)
 	}
 }

@@ -30,11 +30,11 @@ func (s *Store) Tail(ctx context.Context, id ZoneID) (*History, error) {
 		if m, err = s.get(ctx, id.stream(), q); !errors.Is(err, ErrNotFound) {
 			return err
 		}
-		// A follower may not have applied a Create that was just acknowledged. With no leader, it is believed.
-		if m, err = s.getFromLeader(ctx, id.stream(), q); err != nil {
-			return final(ErrNotFound)
+		// A follower that has just come back lacks every zone that was made meanwhile.
+		if m, err = s.getFromLeader(ctx, id.stream(), q); errors.Is(err, ErrNotFound) {
+			return final(err)
 		}
-		return nil
+		return err
 	})
 	var tail record
 	if err == nil {

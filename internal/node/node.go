@@ -170,12 +170,13 @@ func (n *Node) openStore(ctx context.Context) (err error) {
 func (n *Node) startActors(context.Context) (err error) {
 	env := &n.env
 	// protoactor logs every message to an actor that has gone, which is routine here.
-	env.System = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+	env.System = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }),
+		actor.WithDeadLetterThrottleInterval(time.Millisecond))
 	n.onClose(env.System.Shutdown)
 	if err := n.cluster.Carry(env.System); err != nil {
 		return err
 	}
-	bus := newBus(n.store.Conn(), env)
+	bus := newBus(n.store, env)
 	env.Directory, env.Bus = directory{n.cluster}, bus
 	n.gateway = actors.NewGateway(n.life, env, n.spares)
 	if n.host, err = actors.NewHost(env, n.gateway, n.admitMatch); err != nil {

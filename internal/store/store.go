@@ -116,6 +116,19 @@ func unreachable(err error) bool {
 // Conn is the node's own connection. It does not receive what it publishes.
 func (s *Store) Conn() *nats.Conn { return s.nc }
 
+// Subscribers returns a number that is 0 if a message on a subject would reach nobody in the cluster,
+// and counts each of this node's own subscriptions once. It is known only with embedded NATS.
+func (s *Store) Subscribers(subject string) (n int, known bool) {
+	if s.embedded == nil {
+		return 0, false
+	}
+	a, err := s.embedded.server.LookupAccount(account)
+	if err != nil {
+		return 0, false
+	}
+	return a.Interest(subject), true
+}
+
 // Dial opens a further connection, which does receive what it publishes. Close closes it too.
 func (s *Store) Dial() (*nats.Conn, error) { return s.dial() }
 

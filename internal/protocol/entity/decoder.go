@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -27,11 +26,14 @@ type Decoder struct {
 
 // Decode applies a marshalled Entities, and returns the whole table in a new slice that the decoder
 // never touches again. After any error it waits for a key frame.
-func (d *Decoder) Decode(b []byte) ([]game.Entity, error) {
+func (d *Decoder) Decode(b []byte) ([]game.Entity, error) { return d.Append(nil, b) }
+
+// Append is Decode with a slice to append the table to.
+func (d *Decoder) Append(dst []game.Entity, b []byte) ([]game.Entity, error) {
 	key, err := d.split(b)
 	defer clear(d.changed) // they point into b
 	if err == nil && !key && !d.based {
-		return nil, ErrNoBase
+		return dst, ErrNoBase
 	}
 	if key {
 		d.table = d.table[:0]
@@ -40,10 +42,10 @@ func (d *Decoder) Decode(b []byte) ([]game.Entity, error) {
 		err = d.merge()
 	}
 	if d.based = err == nil; err != nil {
-		return nil, fmt.Errorf("entities: %w", err)
+		return dst, fmt.Errorf("entities: %w", err)
 	}
 	d.table, d.next = d.next, d.table
-	return slices.Clone(d.table), nil
+	return append(dst, d.table...), nil
 }
 
 // Reset forgets the table.

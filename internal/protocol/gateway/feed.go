@@ -34,35 +34,44 @@ type Feed struct {
 	epoch   uint32
 	seq     uint64
 	decoder entity.Decoder
-	entries []zones.Entry
 }
 
 // Accept returns a frame for the peers, or nil for one of an older epoch, or a repeat. Peers see
 // for themselves if one was lost, and ask for a new Welcome.
 func (f *Feed) Accept(now time.Duration, raw *pb.Frame, wantWorld bool) (*Frame, error) {
+	frame := new(Frame)
+	if fresh, err := f.AcceptInto(now, raw, wantWorld, frame); !fresh {
+		return nil, err
+	}
+	return frame, nil
+}
+
+// AcceptInto is Accept with a frame to overwrite, whose buffers it uses again.
+func (f *Feed) AcceptInto(now time.Duration, raw *pb.Frame, wantWorld bool, frame *Frame) (fresh bool, err error) {
 	if raw.Version != protocol.Version || raw.Status == nil || raw.Sealed > raw.Shown || raw.Final > raw.Sealed {
-		return nil, fmt.Errorf("a frame of format %d is not one that this node can read", raw.Version)
+		return false, fmt.Errorf("a frame of format %d is not one that this node can read", raw.Version)
 	}
 	if raw.Epoch < f.epoch || raw.Epoch == f.epoch && raw.Seq <= f.seq {
-		return nil, nil
+		return false, nil
 	}
 	if !wantWorld || raw.Epoch != f.epoch || raw.Seq != f.seq+1 {
 		f.decoder.Reset()
 	}
 	f.epoch, f.seq = raw.Epoch, raw.Seq
-	var err error
-	if f.entries, err = protocol.ParseEntries(f.entries[:0], game.Tick(raw.Shown), raw.Entries); err != nil {
-		return nil, err
+	*frame = Frame{Frame: raw, Zone: f.Zone, Received: now, History: frame.History[:0], World: frame.World[:0],
+		secretAvatars: frame.secretAvatars[:0], index: frame.index}
+	if frame.History, err = protocol.ParseEntries(frame.History, game.Tick(raw.Shown), raw.Entries); err != nil {
+		return false, err
 	}
-	frame := &Frame{Frame: raw, Zone: f.Zone, History: append([]zones.Entry(nil), f.entries...), Received: now}
 	if wantWorld {
-		frame.World, err = f.decoder.Decode(raw.Entities)
-		frame.HasWorld, frame.index = err == nil, interest.NewIndex(frame.World)
+		frame.World, err = f.decoder.Append(frame.World, raw.Entities)
+		frame.HasWorld = err == nil
 	}
+	frame.index.Build(frame.World)
 	for i := range frame.World {
 		if e := &frame.World[i]; e.Secret && e.Avatar {
 			frame.secretAvatars = append(frame.secretAvatars, i)
 		}
 	}
-	return frame, nil
+	return true, nil
 }

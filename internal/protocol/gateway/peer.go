@@ -190,15 +190,17 @@ func (p *Peer) Attached(now time.Duration, a *pb.Attached) {
 	p.transmit(now)
 }
 
-// Frame takes the next frame of one of its Zones.
-func (p *Peer) Frame(now time.Duration, f *Frame) {
-	if p.glimpse(f); f.Zone != p.zone {
-		return
+// Frame takes the next frame of one of its Zones, and reports whether it keeps it. In steady play it
+// keeps only those of zones that it is near.
+func (p *Peer) Frame(now time.Duration, f *Frame) (kept bool) {
+	if f.Zone != p.zone {
+		return p.glimpse(f)
 	}
 	if p.follow(now, f) {
 		p.transmit(now)
 	}
 	p.release(now)
+	return p.world == f || p.pass.Delay > 0 || len(p.early) > 0
 }
 
 func (p *Peer) follow(now time.Duration, f *Frame) (forwarded bool) {

@@ -76,12 +76,13 @@ func (p *Peer) beginSight(now time.Duration, w *pb.Welcome, moved bool) {
 }
 
 // glimpse keeps the frame of a zone that the player may be near.
-func (p *Peer) glimpse(f *Frame) {
+func (p *Peer) glimpse(f *Frame) (kept bool) {
 	for i := range p.neighbours {
 		if n := &p.neighbours[i]; n.zone == f.Zone && f.HasWorld {
-			n.frame = f
+			n.frame, kept = f, true
 		}
 	}
+	return kept
 }
 
 // lookAround asks for a zone's frames a little before the player can see into it, as its entities

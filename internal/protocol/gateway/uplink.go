@@ -39,6 +39,7 @@ type admission struct {
 
 	up       pb.Up
 	lastPing pb.Ping
+	lists    [4][]uint32
 	uplink   pb.Uplink
 	parsed   []zones.Action
 }
@@ -75,11 +76,7 @@ func (p *Peer) ReceiveLate(now, arrived time.Duration, payload []byte) (fresh bo
 	}
 	p.packets--
 	up := &p.up
-	// Decoding into the last ping's buffers allocates nothing. A real ping's id is never 0.
-	last := &p.lastPing
-	*last = pb.Ping{Seqs: last.Seqs[:0], Took: last.Took[:0], Ages: last.Ages[:0]}
-	*up = pb.Up{Runs: up.Runs[:0], Ping: last}
-	err := up.UnmarshalVTUnsafe(payload)
+	err := p.decode(payload)
 	if err == nil {
 		p.parsed, err = protocol.ParseActions(p.parsed[:0], protocol.Micros(up.Through), up.Actions)
 	}
@@ -111,6 +108,21 @@ func (p *Peer) ReceiveLate(now, arrived time.Duration, payload []byte) (fresh bo
 	}
 	p.answer(now)
 	return fresh
+}
+
+// decode reads a payload into p.up, with no allocation. A real ping's id is never 0.
+func (a *admission) decode(payload []byte) error {
+	// The generated code appends to a list that has an element, and replaces an empty one.
+	ping, lists := &a.lastPing, &a.lists
+	for i := range lists {
+		lists[i] = append(lists[i][:0], 0)
+	}
+	*ping = pb.Ping{Seqs: lists[0], Took: lists[1], Ages: lists[2]}
+	a.up = pb.Up{Runs: lists[3], Ping: ping}
+	err := a.up.UnmarshalVTUnsafe(payload)
+	*lists = [...][]uint32{ping.Seqs, ping.Took, ping.Ages, a.up.Runs}
+	ping.Seqs, ping.Took, ping.Ages, a.up.Runs = ping.Seqs[1:], ping.Took[1:], ping.Ages[1:], a.up.Runs[1:]
+	return err
 }
 
 func (p *Peer) ping(now, arrived time.Duration, ping *pb.Ping) {

@@ -29,11 +29,10 @@ type axis struct{ from, cell int64 }
 
 func (a axis) at(v int64) int { return int(min(max((v-a.from)/a.cell, 0), side-1)) }
 
-// NewIndex indexes a table that passes game.CheckView, and that nobody changes afterwards.
-func NewIndex(table []game.Entity) Index {
-	ix := Index{table: table}
-	if len(table) <= few {
-		return ix
+// Build indexes a table that passes game.CheckView, and that nobody changes while the index is in use.
+func (ix *Index) Build(table []game.Entity) {
+	if ix.table, ix.everywhere = table, ix.everywhere[:0]; len(table) <= few {
+		return
 	}
 	lo, hi := game.Vec{X: math.MaxInt32, Y: math.MaxInt32}, game.Vec{X: math.MinInt32, Y: math.MinInt32}
 	for i := range table {
@@ -43,8 +42,8 @@ func NewIndex(table []game.Entity) Index {
 	}
 	span := func(lo, hi int32) axis { return axis{int64(lo), max(int64(hi)-int64(lo), 0)/side + 1} }
 	ix.x, ix.y = span(lo.X, hi.X), span(lo.Y, hi.Y)
-	block := make([]uint16, side*side+1+len(table))
-	ix.starts, ix.members = block[:side*side+1], block[side*side+1:]
+	ix.starts = append(ix.starts[:0], make([]uint16, side*side+1)...)
+	ix.members = slices.Grow(ix.members[:0], len(table))[:len(table)]
 	for i := range table {
 		if e := &table[i]; e.Everywhere {
 			ix.everywhere = append(ix.everywhere, uint16(i))
@@ -62,7 +61,6 @@ func NewIndex(table []game.Entity) Index {
 			ix.members[ix.starts[c]] = uint16(i)
 		}
 	}
-	return ix
 }
 
 func (ix *Index) cell(e *game.Entity) int {
@@ -76,7 +74,7 @@ func (ix *Index) around(p game.Vec, reach int32, visit func(*game.Entity)) {
 			visit(e)
 		}
 	}
-	if ix.starts == nil {
+	if len(ix.table) <= few {
 		for i := range ix.table {
 			try(&ix.table[i])
 		}

@@ -10,6 +10,7 @@ import (
 
 func TestTheIndexFindsWhatReadingThroughWould(t *testing.T) {
 	var view View
+	var index Index
 	for seed := range game.Rand(300) {
 		r := seed
 		spread := []int{1, 100, 10_000, math.MaxInt32}[r.IntN(4)]
@@ -20,7 +21,8 @@ func TestTheIndexFindsWhatReadingThroughWould(t *testing.T) {
 		for i := range table {
 			table[i] = game.Entity{ID: game.EntityID(i), Pos: point(), Everywhere: r.IntN(50) == 0, Secret: r.IntN(20) == 0}
 		}
-		index, centre, reach := NewIndex(table), point(), int32(r.IntN(spread+1)-1)
+		index.Build(table)
+		centre, reach := point(), int32(r.IntN(spread+1)-1)
 		want := slices.DeleteFunc(slices.Clone(table), func(e game.Entity) bool {
 			return e.Secret || !e.Everywhere && Distance(centre, e.Pos) > int64(reach)
 		})
@@ -33,8 +35,9 @@ func TestTheIndexFindsWhatReadingThroughWould(t *testing.T) {
 func TestWhatIsSeenAcrossABorder(t *testing.T) {
 	var seat0 game.Seats
 	seat0.Add(0)
-	own := NewIndex([]game.Entity{{ID: 1, Kind: 1}, {ID: 2, Kind: 1}})
-	next := NewIndex([]game.Entity{
+	var own, next Index
+	own.Build([]game.Entity{{ID: 1, Kind: 1}, {ID: 2, Kind: 1}})
+	next.Build([]game.Entity{
 		{ID: 1, Kind: 2},
 		{ID: 2, Kind: 2, Avatar: true, Vel: game.Vec{X: 3}},
 		{ID: 3, Secret: true, SeenBy: seat0},

@@ -189,13 +189,14 @@ func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
 		r.Correspondents, m.corresponded = cloneCorrespondents(m.correspondents), false
 	}
 	r.Entries = protocol.AppendEntries(make([]byte, 0, m.entryBytes), m.sealed, m.entries)
-	m.next, m.entries, m.entryBytes, m.urgent = pb.Record{}, m.entries[:0], 0, false
+	record = protocol.Marshal(nil, r)
+	clear(m.entries)
+	m.next, m.entries, m.entryBytes, m.urgent = pb.Record{Hashes: r.Hashes[:0]}, m.entries[:0], 0, false
 	m.inFlight, m.recordAt = r, now
 	if checkpoint {
 		m.checkpointAt = now
 	}
-	record = protocol.Marshal(nil, r)
-	r.Checkpoint, r.Entries = nil, nil
+	r.Checkpoint, r.Entries, r.Hashes = nil, nil, nil
 	return record, checkpoint
 }
 

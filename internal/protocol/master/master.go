@@ -33,6 +33,8 @@ type Master struct {
 	// Stats counts what happens, for the caller to collect and reset.
 	Stats   Stats
 	Witness Witness // nil unless the match is being inspected
+	// Unwatched says that nobody needs the entities or the cosmetic events of the frames for now.
+	Unwatched bool
 
 	config zones.Config
 	zone   *zones.Zone
@@ -55,7 +57,7 @@ type Master struct {
 	frameAt    time.Duration
 	advancedAt time.Duration
 	news       bool        // a frame should go out without waiting for a tick
-	unsent     []byte      // entries that the last Settle showed
+	unsent     []byte      // entries, for the next frame
 	events     []*pb.Event // for the next frame
 	onSealed   func(zones.Sealed)
 	broken     error // the game has emitted what cannot be published
@@ -109,7 +111,7 @@ func New(past *Past, node string, epoch uint32, now time.Duration) *Master {
 	}
 	m.zone = zones.New(m.config, m.sim)
 	m.sim.Cosmetic = func(tick game.Tick, e game.Event) {
-		if len(m.events) < protocol.MaxEvents && checkEvent(e) == nil {
+		if !m.Unwatched && len(m.events) < protocol.MaxEvents && checkEvent(e) == nil {
 			m.events = append(m.events, &pb.Event{Tick: uint32(tick), Kind: e.Kind, Seat: uint32(e.Seat), Data: e.Data})
 		}
 	}
@@ -146,8 +148,16 @@ func (m *Master) Deadline(now time.Duration) time.Duration {
 func (m *Master) ticking() bool { return m.Started && !m.halted }
 
 // Advance runs what is due, and returns the frame to publish, if there is one. The caller fills in
-// the frame's timings, and nobody changes it after that.
+// the frame's timings.
 func (m *Master) Advance(now time.Duration) *pb.Frame {
+	if f := new(pb.Frame); m.AdvanceInto(now, f) {
+		return f
+	}
+	return nil
+}
+
+// AdvanceInto is Advance with a frame to overwrite, whose buffers it uses again.
+func (m *Master) AdvanceInto(now time.Duration, f *pb.Frame) bool {
 	if m.ticking() && now-m.advancedAt > maxCatchUp {
 		m.pause("stalled", "the node stood still")
 	}
@@ -156,44 +166,42 @@ func (m *Master) Advance(now time.Duration) *pb.Frame {
 	}
 	m.advancedAt = now
 	var step zones.Frame
-	before, entries := m.shown, m.unsent
+	before := m.shown
 	if m.ticking() {
 		var err error
 		step, err = m.zone.Advance(now-m.origin, m.onSealed)
-		entries = m.absorb(step, err)
+		m.absorb(step, err)
 		m.announce(step.WaitingFor)
 	}
-	if m.shown == before && len(entries) == 0 && !m.news && now < m.frameAt+Heartbeat {
-		return nil
+	if m.shown == before && len(m.unsent) == 0 && !m.news && now < m.frameAt+Heartbeat {
+		return false
 	}
 	m.frames++
-	f := &pb.Frame{
+	entities := append(f.Entities[:0], m.entities(now)...)
+	*f = pb.Frame{
 		Version: protocol.Version, Epoch: m.epoch, Seq: m.frames, Node: m.node, Origin: m.origin.Microseconds(),
 		Shown: uint32(m.shown), Sealed: uint32(m.sealed), Final: uint32(m.Final), Hash: m.Hash,
-		Entries: entries, Events: m.events, Status: m.status, Rollback: uint32(step.Rollback), Departed: m.departed,
+		Entries: append(f.Entries[:0], m.unsent...), Events: append(f.Events[:0], m.events...), Entities: entities,
+		Status: m.status, Rollback: uint32(step.Rollback), Departed: m.departed,
 	}
-	f.Entities = m.entities(now)
-	m.unsent, m.events, m.departed, m.news, m.frameAt = nil, nil, nil, false, now
-	return f
+	clear(m.events)
+	m.unsent, m.events, m.departed, m.news, m.frameAt = m.unsent[:0], m.events[:0], nil, false, now
+	return true
 }
 
-// absorb takes the result of executing, and returns the entries packed.
-func (m *Master) absorb(step zones.Frame, err error) []byte {
+// absorb takes the result of executing.
+func (m *Master) absorb(step zones.Frame, err error) {
 	m.shown = step.Shown
 	if step.Rollback > 0 {
 		m.Stats.Rollbacks++
 		m.Stats.RolledBack += step.Rollback
 	}
-	var packed []byte
-	if len(step.Entries) > 0 {
-		packed = protocol.AppendEntries(make([]byte, 0, 8*len(step.Entries)), m.shown, step.Entries)
-	}
+	m.unsent = protocol.AppendEntries(m.unsent, m.shown, step.Entries)
 	if err != nil || m.broken != nil {
 		m.fail(err)
 	} else if m.over {
 		m.finish(protocol.EndOver, "the game is over")
 	}
-	return packed
 }
 
 // fail ends the match at its last sealed tick, for a fault of the game.
@@ -222,8 +230,10 @@ func (m *Master) announce(waitingFor []game.Seat) {
 	}
 }
 
+// entities lends the next frame's.
 func (m *Master) entities(now time.Duration) []byte {
-	if m.sim == nil {
+	if m.sim == nil || m.Unwatched {
+		m.encoder.Reset()
 		return nil
 	}
 	viewer, ok := m.sim.State().(game.Viewer)
@@ -244,14 +254,14 @@ func (m *Master) entities(now time.Duration) []byte {
 		m.fail(fmt.Errorf("in tick %d, %w", m.shown, err))
 		return nil
 	}
-	return slices.Clone(m.encoder.Encode(m.view, key))
+	return m.encoder.Encode(m.view, key)
 }
 
 // settle stops the ticks, and seals all that was shown.
 func (m *Master) settle() {
 	if m.ticking() {
 		m.halted = true
-		m.unsent = m.absorb(m.zone.Settle(m.onSealed))
+		m.absorb(m.zone.Settle(m.onSealed))
 	}
 	m.halted, m.news = true, true
 }

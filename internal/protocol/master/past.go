@@ -232,10 +232,16 @@ func (p *Past) CommandTick(key Key) (game.Tick, bool) {
 func (p *Past) Farewell(a *pb.Attach) *pb.Attached {
 	reply := &pb.Attached{Id: a.Id, Refusal: protocol.Refuse(protocol.Ended, "the match is over: "+p.Ending.GetDetail())}
 	if a.Nonce == p.Spec.Nonce && a.Hello.GetResumed() {
+		elsewhere := a.Visitor != 0 && a.Hello.Zone != p.Spec.Zone
 		if a.Visitor != 0 {
 			a, _, _ = p.locate(a)
 		}
-		reply.Welcome = p.closingWelcome(a, p.lastEvent)
+		if elsewhere { // one who was on the way here gets the end, if nothing else, as news from a later visit
+			a.Hello.LastEvent = min(a.Hello.LastEvent, max(p.lastEvent, 1)-1)
+		}
+		if reply.Welcome = p.closingWelcome(a, p.lastEvent); elsewhere {
+			reply.Welcome.Visit = a.Hello.Visit + 1
+		}
 		reply.Welcome.Status = p.Ending
 	}
 	return reply

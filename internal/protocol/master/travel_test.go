@@ -264,6 +264,12 @@ func playTour(t *testing.T, seed game.Rand) (transfers int) {
 	if last := r.events[len(r.events)-1]; last.Kind != protocol.EventEnded || last.Reason != protocol.EndOver {
 		t.Errorf("the last event is %v", last)
 	}
+	for _, s := range r.zones {
+		w := s.Farewell(&pb.Attach{Nonce: 1, Visitor: 99, Hello: &pb.Hello{Resumed: true, Zone: "other", Visit: 3, LastEvent: 1 << 20}}).Welcome
+		if len(w.Events) != 1 || w.Events[0].Kind != protocol.EventEnded || w.Visit <= 3 || w.Accounted {
+			t.Errorf("a player who was on the way to %s at the end gets %v", s.Spec.Zone, w)
+		}
+	}
 	moves := map[string][]int{}
 	for _, e := range r.events[:len(r.events)-1] {
 		var n int
