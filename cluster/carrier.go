@@ -18,6 +18,12 @@ import (
 // Past it, a message to send becomes a dead letter, and one to receive is dropped.
 const MaxQueued = 32 << 20
 
+// maxWait is how long a round of messages waits for a NATS that has stalled. By then their senders
+// have repeated them or given up, and they would only hold up newer ones.
+const maxWait = 2 * time.Second
+
+var errStale = fmt.Errorf("they waited for NATS for over %v", maxWait)
+
 // batchBytes of small messages share one NATS message.
 const batchBytes = 64 << 10
 
@@ -26,7 +32,8 @@ const keptBytes = 256 << 10
 
 // Carry makes the PIDs of other nodes work in system, for protobuf messages, and gives its own PIDs this node's
 // address. Call it once, before any actor is spawned. Delivery is at most once, and in order for each pair of
-// nodes. A sender never waits for the network; what cannot be sent becomes a dead letter.
+// nodes. A sender never waits for the network; what cannot be queued becomes a dead letter, and what NATS
+// has not taken after 2 s is dropped.
 func (c *Cluster) Carry(system *actor.ActorSystem) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -75,6 +82,7 @@ type carrier struct {
 	batches   []batch        // those beyond the end lend their buffers
 	open      map[string]int // the last batch for each address
 	queued    int
+	since     time.Time // when the first of them was queued
 	run       func(func())
 	send      func() // nil without NATS
 	scheduled bool
@@ -103,7 +111,6 @@ func (r *carrier) start(nc *nats.Conn) error {
 	r.send = func() { r.publish(nc) }
 	r.mu.Unlock()
 	r.cluster.tasks.Go(func() {
-		r.publish(nc)
 		<-r.cluster.ctx.Done()
 		r.publish(nc)
 	})
@@ -150,6 +157,14 @@ func (r *carrier) queue(to string, l letter) bool {
 func (r *carrier) add(to string, data []byte) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.queued > 0 && r.send != nil && time.Since(r.since) > maxWait {
+		r.warn("dropped actors' messages", errStale)
+		r.batches, r.queued = nil, 0
+		clear(r.open)
+	}
+	if r.queued == 0 {
+		r.since = time.Now()
+	}
 	if r.queued+len(data) > MaxQueued {
 		return fmt.Errorf("%d bytes are waiting for NATS already", r.queued)
 	}
@@ -175,7 +190,7 @@ func (r *carrier) publish(nc *nats.Conn) {
 	r.sending.Lock()
 	defer r.sending.Unlock()
 	r.mu.Lock()
-	batches := r.batches
+	batches, since := r.batches, r.since
 	r.batches, r.queued, r.scheduled = r.spare[:0], 0, false
 	clear(r.open)
 	r.mu.Unlock()
@@ -185,7 +200,9 @@ func (r *carrier) publish(nc *nats.Conn) {
 		if !known {
 			subject = r.subjects.keep(b.to, subjectActor+token(b.to))
 		}
-		if err := nc.Publish(subject, b.data); err != nil {
+		if time.Since(since) > maxWait {
+			r.warn("dropped actors' messages", errStale)
+		} else if err := nc.Publish(subject, b.data); err != nil {
 			r.warn("could not send actors' messages", err)
 		}
 		if kept += cap(b.data); kept > keptBytes {

@@ -42,3 +42,29 @@ func TestARoundIsOneMessageToANode(t *testing.T) {
 		t.Errorf("the first message has %d letters, and reading them allocates %v times: more than each Uplink and its actions", got, allocations)
 	}
 }
+
+func TestStaleMessagesAreDropped(t *testing.T) {
+	nodes, here := connected(t, "a", "b"), quietSystem()
+	a, b := nodes[0], nodes[1]
+	must(0, a.Carry(here))
+	rounds := make(chan func(), 1)
+	a.SendWith(func(send func()) { rounds <- send })
+	sub := must(b.nc.SubscribeSync(subjectActor + token(b.address)))
+	must(0, b.nc.Flush())
+	send := func(seat uint32, waited time.Duration) {
+		here.Root.Send(actor.NewPID(b.address, "zone"), &pb.Uplink{Seat: seat})
+		a.carrier.mu.Lock()
+		defer a.carrier.mu.Unlock()
+		a.carrier.since = time.Now().Add(-waited)
+	}
+	send(1, 2*maxWait) // dropped by its round
+	(<-rounds)()
+	send(2, 2*maxWait) // and this by the next message
+	send(3, -time.Hour)
+	(<-rounds)()
+	for l, err := range new(names).letters(must(sub.NextMsg(time.Minute)).Data) {
+		if err != nil || l.message.(*pb.Uplink).Seat != 3 {
+			t.Errorf("got %v, %v", l.message, err)
+		}
+	}
+}

@@ -35,7 +35,7 @@ type Work struct {
 	// Wait sleeps until something arrives, or for so long, or until Interrupt.
 	Wait      func(time.Duration)
 	Interrupt func()
-	// Sleep is for the time between bursts: an Alarm's, or time.Sleep.
+	// Sleep is for the time between bursts: an Alarm's, or by default time.Sleep.
 	Sleep func(time.Duration)
 	// Flush sends what has been queued. It is called from any goroutine.
 	Flush func()
@@ -100,6 +100,9 @@ func (p *Pulse) Go(f func()) {
 // Run pulses until ctx ends. Timers run on other goroutines, which share one queue: one that never
 // returns holds up nothing but itself, since the next burst's workers take the rest.
 func (p *Pulse) Run(ctx context.Context, w Work) {
+	if w.Sleep == nil {
+		w.Sleep = time.Sleep
+	}
 	p.work.Store(&w)
 	defer p.pool.close()
 	defer context.AfterFunc(ctx, w.Interrupt)()
