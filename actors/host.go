@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -45,7 +44,10 @@ type run struct {
 	spec  *pb.Spec // nil until it is running
 	epoch uint32
 	pid   *actor.PID
-	sound *atomic.Int64 // when it last journaled play, with no strikes; the far future if it has none to journal
+	zone  *zone // of which the host touches only what is for it
+
+	turns uint32 // as Watch last saw them
+	stuck time.Duration
 }
 
 // NewHost starts the host actor. New matches are refused if admit says so; frames go to the gateway
@@ -170,7 +172,7 @@ func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end, ac
 	defer h.mu.Unlock()
 	// The name is free: protoactor removes it before it tells an actor that it has stopped.
 	pid, _ := h.System.Root.Copy().WithGuardian(h.stopAndLog()).SpawnNamed(props, matchName(id))
-	*h.runs[id] = run{spec: past.Spec, epoch: writer.Epoch(), pid: pid, sound: &z.sound}
+	*h.runs[id] = run{spec: past.Spec, epoch: writer.Epoch(), pid: pid, zone: z}
 	return d
 }
 

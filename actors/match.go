@@ -37,7 +37,12 @@ type match struct {
 }
 
 func (m *match) Receive(c actor.Context) {
+	if m.done == nil {
+		return
+	}
 	switch msg := c.Message().(type) {
+	case abandoned:
+		m.done = nil
 	case *pb.Call:
 		m.call(c, msg)
 	case report:

@@ -22,7 +22,7 @@ type scribe struct {
 	writer     *journal.Writer
 	outbox     *journal.Outbox
 	acquit     func()
-	sound      atomic.Int64 // for the host: see run
+	sound      atomic.Int64 // for the host: when it last journaled play, with no strikes; the far future if it has none to journal
 	publishing bool
 	closing    bool
 }

@@ -218,7 +218,7 @@ func (h *Host) soundSince(t time.Duration) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, r := range h.runs {
-		if r.sound != nil && r.sound.Load() < int64(t) {
+		if r.zone != nil && r.zone.sound.Load() < int64(t) {
 			return false
 		}
 	}

@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -46,6 +47,7 @@ type zone struct {
 	publish func(*pb.Frame)
 	heard   func() bool
 
+	turns      atomic.Uint32 // for the host: odd while it is busy with a message
 	self       *actor.PID
 	life       context.Context
 	stop       context.CancelFunc
@@ -62,6 +64,8 @@ type zone struct {
 }
 
 func (z *zone) Receive(c actor.Context) {
+	z.turns.Add(1)
+	defer z.turns.Add(1)
 	now := z.Pulse.Now()
 	switch m := c.Message().(type) {
 	case *uplink:

@@ -86,7 +86,7 @@ func TestAGameEndsOnlyItsOwnMatch(t *testing.T) {
 	r.await("the ends to be counted", func() bool { return r.metric(`matches_ended_total{reason="panic"}`) == 4 })
 }
 
-func TestAStepThatNeverReturnsHoldsUpOnlyItsMatch(t *testing.T) {
+func TestAStepThatNeverReturnsEndsOnlyItsMatch(t *testing.T) {
 	t.Parallel()
 	stuck, free := make(chan struct{}), make(chan struct{})
 	enter, release := sync.OnceFunc(func() { close(stuck) }), sync.OnceFunc(func() { close(free) })
@@ -116,8 +116,15 @@ func TestAStepThatNeverReturnsHoldsUpOnlyItsMatch(t *testing.T) {
 	}
 	r.refused(must(replies.NextMsgWithContext(r.ctx)), "busy", "4096")
 	r.echo(bob, "still playing")
+	if e := r.next(ada); e.Reason != "panic" || !strings.Contains(e.Detail, "has not returned for 30s") {
+		t.Errorf("its player is told %+v", e)
+	}
+	// The step that comes back after all changes nothing.
 	release()
-	r.ticks("stuck")
+	r.echo(bob, "playing on")
+	if events, m := r.history("stuck"), r.get("stuck"); len(events) != 1 || m.Status != "ended" {
+		t.Errorf("the match is %s, with the events %+v", text(m), events)
+	}
 }
 
 func TestADamagedJournalCostsOnlyItsMatch(t *testing.T) {

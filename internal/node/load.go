@@ -31,6 +31,7 @@ func (n *Node) tend(ctx context.Context) {
 			n.finish(err)
 		}
 		n.relieve()
+		n.host.Watch(tendEvery)
 		matches, peers, full := n.host.Len(), n.gateway.Len(), n.full() != ""
 		n.cluster.Update(func(m *cluster.Member) { m.Matches, m.Peers, m.Full = matches, peers, full })
 		// A spare token that names a node which has gone still works. One that lacks a new node may
