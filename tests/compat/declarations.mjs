@@ -1,16 +1,14 @@
 // usage: node declarations.mjs WEB
-// Prints what the package's entry points export, a line for each thing that a program may rely on.
-import { readFileSync } from "node:fs";
+// Prints what the packages export, a line for each thing that a program may rely on.
 import { createRequire } from "node:module";
 import { resolve } from "node:path";
 
 const web = resolve(process.argv[2]);
 const ts = createRequire(`${web}/`)("typescript");
-const { name, exports } = JSON.parse(readFileSync(`${web}/package.json`, "utf8"));
-const entries = Object.entries(exports).map(([path, { types }]) => ({
-  specifier: name + path.slice(1),
-  file: resolve(web, types.replace("dist/", "src/").replace(".d.ts", ".ts")),
-}));
+const entries = [
+  { specifier: "tickmesh", file: `${web}/src/index.ts` },
+  { specifier: "tickmesh-mesh", file: `${web}/src/mesh.ts` },
+];
 const config = ts.parseJsonConfigFileContent(ts.readConfigFile(`${web}/tsconfig.json`, ts.sys.readFile).config, ts.sys, web);
 const program = ts.createProgram(entries.map((e) => e.file), config.options);
 const checker = program.getTypeChecker();

@@ -36,7 +36,7 @@ func (c *cluster) verdict() error {
 		for _, b := range m.bots {
 			said := b.testimony()
 			if c.stranded(b) {
-				said.sawEnd, said.fates = false, slices.DeleteFunc(slices.Clone(said.fates), func(f fate) bool { return f.stage == player.Unknown })
+				said = said.excused()
 			}
 			t.bots = append(t.bots, said)
 		}
@@ -56,6 +56,12 @@ func (c *cluster) verdict() error {
 			return err
 		}
 	}
+}
+
+// excused leaves out what a bot that is stranded cannot know.
+func (b told) excused() told {
+	b.sawEnd, b.fates = false, slices.DeleteFunc(slices.Clone(b.fates), func(f fate) bool { return f.stage == player.Unknown })
+	return b
 }
 
 func (t testimony) against(z *zone) error {

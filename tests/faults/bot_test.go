@@ -32,6 +32,8 @@ type bot struct {
 	commands map[uint64]string // by action
 	issued   uint64            // the last action
 
+	firstHeard, lastHeard time.Duration
+
 	info     player.Info
 	gateway  string
 	epochAt  game.Tick // the first final tick of this epoch
@@ -173,10 +175,13 @@ func (b *bot) frame(_ time.Duration, _ uint32, shown game.Tick) {
 	b.shown = shown
 }
 
-func (b *bot) received(m *connection.Machine, _ time.Duration) {
+func (b *bot) received(m *connection.Machine, now time.Duration) {
 	info := m.Session.Info()
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.lastHeard = now; b.info.Spec == nil {
+		b.firstHeard = now
+	}
 	// A farewell may come from a zone that the bot has not been welcomed to.
 	over := info.Status.GetPhase() == pb.Phase_PHASE_ENDED
 	for i := len(b.events) - 1; i >= 0 && !over && b.events[i].after == math.MaxUint32; i-- {

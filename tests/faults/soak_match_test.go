@@ -113,7 +113,11 @@ func (s *soak) run(id string, n int, counted bool) {
 	t := testimony{match: m}
 	for _, b := range m.bots {
 		err := within(patience, func() error { return unless(b.ended() != nil, "it plays on") })
-		if err == nil && b.ended().Reason != protocol.Ended {
+		if err == nil && b.unsupplied() {
+			s.count(unsupplied, 1)
+			t.bots = append(t.bots, b.testimony().excused())
+			continue
+		} else if err == nil && b.ended().Reason != protocol.Ended {
 			err = b.ended()
 		}
 		s.breach(fmt.Sprintf("%s: the end of %s, on %T", what, b.name, b.conn), err)
@@ -124,6 +128,17 @@ func (s *soak) run(id string, n int, counted bool) {
 		s.count("matches: "+kind.name, 1)
 	}
 	s.ended <- t
+}
+
+// Spare tokens follow the Welcome by a round trip or more. A player whose gateway dies in between has
+// no way back but through its backend.
+const unsupplied = "players whose gateway failed before their spares came"
+
+func (b *bot) unsupplied() bool {
+	reason := b.ended().Reason
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return reason == protocol.Unavailable && b.stats.Welcomes == 1 && b.lastHeard-b.firstHeard < 2*time.Second
 }
 
 // played complains until the backend and each player that is still there have had an action become final.

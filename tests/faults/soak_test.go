@@ -245,6 +245,8 @@ func (s *soak) report(total int, took time.Duration, use *usage) {
 	for _, what := range []string{"audited: final commands", "audited: key events", "audited: clients' hashes"} {
 		s.breach(what, unless(s.count(what, 0) > 0, "there were none"))
 	}
+	faults := s.count("faults: kill", 0) + s.count("faults: stop", 0) + s.count("faults: drain", 0)
+	s.breach(unsupplied, unless(s.count(unsupplied, 0) <= faults, "there are more of them than faults"))
 	passed := s.count("matches that passed the audit", 0)
 	s.breach("the audit", unless(passed == total, "%d of %d matches have passed it", passed, total))
 	var cpu time.Duration
