@@ -69,7 +69,10 @@ func (m *Master) seal(t zones.Sealed) {
 	for i := range t.Entries {
 		e := &t.Entries[i]
 		// What a player did after being sent away has not reached the game, and is the next zone's.
-		if m.Spec.Zone != "" && e.Kind != zones.Join && m.account(e.Seat).GetTo() != "" {
+		if i := slices.Index(m.sentAway, e.Seat); i >= 0 {
+			if e.Kind == zones.Leave {
+				m.sentAway = slices.Delete(m.sentAway, i, i+1)
+			}
 			continue
 		}
 		m.entries, m.entryBytes = append(m.entries, *e), m.entryBytes+8+len(e.Data)

@@ -78,7 +78,7 @@ func (l *ledger) enter(e *zones.Entry) {
 		l.accounts = append(l.accounts, &pb.Account{Seat: uint32(e.Seat), Ticket: e.Ticket, Player: e.Player})
 	case a == nil:
 	case e.Kind == zones.Leave:
-		l.close(a)
+		l.close(a, e.Tick)
 	case e.Kind.IsAction():
 		a.Actions++
 		if e.Kind == zones.Dropped {
@@ -91,12 +91,18 @@ func (l *ledger) enter(e *zones.Entry) {
 	}
 }
 
-func (l *ledger) close(a *pb.Account) {
+// close notes that a player has left. To make room, it forgets the one who left first.
+func (l *ledger) close(a *pb.Account, at game.Tick) {
 	if l.leavers() >= maxDeparted {
-		oldest := slices.IndexFunc(l.accounts, func(a *pb.Account) bool { return a.Left })
-		l.accounts = slices.Delete(l.accounts, oldest, oldest+1)
+		first := -1
+		for i, o := range l.accounts {
+			if o.Left && (first < 0 || o.LeftAt < l.accounts[first].LeftAt) {
+				first = i
+			}
+		}
+		l.accounts = slices.Delete(l.accounts, first, first+1)
 	}
-	a.Left = true
+	a.Left, a.LeftAt = true, uint32(at)
 }
 
 // amend replaces an account by what a record says of it.
@@ -106,7 +112,7 @@ func (l *ledger) amend(a *pb.Account) {
 		return
 	}
 	if a.Left && !old.Left {
-		l.close(old)
+		l.close(old, game.Tick(a.LeftAt))
 	}
 	l.accounts[slices.Index(l.accounts, old)] = a
 }

@@ -46,6 +46,7 @@ type Master struct {
 	departures []departure
 	commands   []Key        // the backends', submitted and not yet sealed
 	joining    []*pb.Member // visitors whose Join is not sealed yet
+	sentAway   []game.Seat  // whose Leave is not sealed yet
 	departed   []uint32     // tickets, for the next frame
 	actions    []zones.Action
 	block      []byte // see keep

@@ -130,7 +130,8 @@ func (m *Master) depart(d zones.Departure) error {
 		Buttons: d.Held.Buttons, Controls: d.Held.Data, Actions: a.Actions, Drops: cloneDrops(a.Drops),
 	}}}
 	m.send(mail)
-	m.close(a)
+	m.close(a, m.sealed)
+	m.sentAway = append(m.sentAway, d.Seat)
 	a.To, a.Mail = mail.To, mail.Number
 	m.next.Accounts, m.departed = append(m.next.Accounts, a), append(m.departed, a.Ticket)
 	m.unlist(m.advancedAt, a.Ticket)

@@ -360,8 +360,10 @@ type Account struct {
 	Visitor uint32 `protobuf:"varint,8,opt,name=visitor,proto3" json:"visitor,omitempty"`
 	Visit   uint32 `protobuf:"varint,9,opt,name=visit,proto3" json:"visit,omitempty"`
 	// If the game sent the player away: where to, and the number of that mail.
-	To            string `protobuf:"bytes,10,opt,name=to,proto3" json:"to,omitempty"`
-	Mail          uint64 `protobuf:"varint,11,opt,name=mail,proto3" json:"mail,omitempty"`
+	To   string `protobuf:"bytes,10,opt,name=to,proto3" json:"to,omitempty"`
+	Mail uint64 `protobuf:"varint,11,opt,name=mail,proto3" json:"mail,omitempty"`
+	// The tick in which the player left.
+	LeftAt        uint32 `protobuf:"varint,12,opt,name=left_at,json=leftAt,proto3" json:"left_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -469,6 +471,13 @@ func (x *Account) GetTo() string {
 func (x *Account) GetMail() uint64 {
 	if x != nil {
 		return x.Mail
+	}
+	return 0
+}
+
+func (x *Account) GetLeftAt() uint32 {
+	if x != nil {
+		return x.LeftAt
 	}
 	return 0
 }
@@ -993,7 +1002,7 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\x04mail\x18\n" +
 	" \x03(\v2\x11.tickmesh.v1.MailR\x04mail\x12B\n" +
 	"\x0ecorrespondents\x18\v \x03(\v2\x1a.tickmesh.v1.CorrespondentR\x0ecorrespondents\x12+\n" +
-	"\x06census\x18\f \x01(\v2\x13.tickmesh.v1.RosterR\x06census\"\x8f\x02\n" +
+	"\x06census\x18\f \x01(\v2\x13.tickmesh.v1.RosterR\x06census\"\xa8\x02\n" +
 	"\aAccount\x12\x12\n" +
 	"\x04seat\x18\x01 \x01(\rR\x04seat\x12\x16\n" +
 	"\x06ticket\x18\x02 \x01(\rR\x06ticket\x12\x16\n" +
@@ -1006,7 +1015,8 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\x05visit\x18\t \x01(\rR\x05visit\x12\x0e\n" +
 	"\x02to\x18\n" +
 	" \x01(\tR\x02to\x12\x12\n" +
-	"\x04mail\x18\v \x01(\x04R\x04mail\"\xb0\x01\n" +
+	"\x04mail\x18\v \x01(\x04R\x04mail\x12\x17\n" +
+	"\aleft_at\x18\f \x01(\rR\x06leftAt\"\xb0\x01\n" +
 	"\x04Mail\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12/\n" +

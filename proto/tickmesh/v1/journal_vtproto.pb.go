@@ -353,6 +353,9 @@ func (this *Account) EqualVT(that *Account) bool {
 	if this.Mail != that.Mail {
 		return false
 	}
+	if this.LeftAt != that.LeftAt {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -1004,6 +1007,11 @@ func (m *Account) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.LeftAt != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.LeftAt))
+		i--
+		dAtA[i] = 0x60
 	}
 	if m.Mail != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Mail))
@@ -1676,6 +1684,9 @@ func (m *Account) SizeVT() (n int) {
 	}
 	if m.Mail != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Mail))
+	}
+	if m.LeftAt != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.LeftAt))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3130,6 +3141,25 @@ func (m *Account) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.Mail |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 12:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field LeftAt", wireType)
+			}
+			m.LeftAt = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.LeftAt |= uint32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -5468,6 +5498,25 @@ func (m *Account) UnmarshalVTUnsafe(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.Mail |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 12:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field LeftAt", wireType)
+			}
+			m.LeftAt = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.LeftAt |= uint32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
