@@ -154,7 +154,7 @@ func (s *site) greet(request api.Create, hello []byte) {
 	seat := ask(s, s.Join, api.Join{ID: request.ID, Player: "ada"})
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
-	socket, _, err := websocket.Dial(ctx, seat.WebSocket[0], nil) //nolint:bodyclose // the library does
+	socket, _, err := websocket.Dial(ctx, seat.WebSocket[0], nil)
 	check(s.t, err)
 	defer func() { _ = socket.CloseNow() }()
 	check(s.t, socket.Write(ctx, websocket.MessageBinary, seat.Token))

@@ -4,7 +4,6 @@ package compat
 
 import (
 	"archive/zip"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -71,7 +70,8 @@ func TestPlatformsInstall(t *testing.T) {
 	const own = `{{if and .Module .Module.Main}}{{range .GoFiles}}{{println (print $.Dir "/" .)}}{{end}}{{range .EmbedFiles}}{{println (print $.Dir "/" .)}}{{end}}{{end}}`
 	files := goCommand(t, root, nil, "list", "-deps", "-f", own, "./cmd/tickmesh") + "\n" + checkout + "/go.mod\n" + checkout + "/go.sum"
 	for _, file := range strings.FieldsFunc(files, func(r rune) bool { return r == '\n' }) {
-		must(io.WriteString(must(w.Create(module+"@"+version+filepath.ToSlash(strings.TrimPrefix(file, checkout)))), string(must(os.ReadFile(file)))))
+		name := module + "@" + version + filepath.ToSlash(strings.TrimPrefix(file, checkout))
+		must(must(w.Create(name)).Write(must(os.ReadFile(file))))
 	}
 	check(t, w.Close())
 	check(t, archive.Close())

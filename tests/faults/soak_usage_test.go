@@ -28,8 +28,10 @@ var resources = []struct {
 	slack int // above the baseline, afterwards
 	peak  int // the most at any time, if that is stated
 }{
-	{name: "heap, KiB", slack: 8 << 10},
-	{name: "goroutines", slack: 20},
+	// protoactor's registry is 32,768 maps, each of which keeps 288 bytes once it has been used: 9 MiB.
+	{name: "heap, KiB", slack: (9 + 8) << 10},
+	// The pulse keeps up to 64 waiting.
+	{name: "goroutines", slack: 64 + 16},
 	{name: "open files", slack: 16},
 	{name: "NATS subscriptions, the node's own", slack: 2},
 	{name: "NATS subscriptions, of its server", slack: 40},
