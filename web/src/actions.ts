@@ -198,7 +198,7 @@ export class Actions {
   abandon(settled: boolean): void {
     for (const a of this.pending.splice(0)) {
       a.reason = ENDED_FIRST;
-      this.#tell(a, settled || !a.transmitted ? "dropped" : "unknown");
+      this.#tell(a, settled || this.session.departed || !a.transmitted ? "dropped" : "unknown");
     }
     this.confirmed = 0;
   }

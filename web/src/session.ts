@@ -35,6 +35,8 @@ export class Session<S> {
   leaving = false;
   /** The last word has come, and a Refusal follows it. */
   parting = false;
+  /** Between two zones: the last has settled what it took, and no other can have taken any. */
+  departed = false;
   /** Gets each message that the gateway has for the mesh. */
   onMesh: ((now: number, message: Uint8Array) => void) | undefined;
 
@@ -245,6 +247,7 @@ export class Session<S> {
     const { epoch, node, shown, sealed, final, status } = w;
     Object.assign(this, { active: link, desync: undefined, epoch, node, shown, sealed, final, status });
     this.#viewed = 0;
+    this.departed = false;
     actions.account(now, w);
     this.replica?.load(w, newEpoch);
     this.shortcut?.welcomed(newEpoch);
@@ -281,6 +284,7 @@ export class Session<S> {
     this.actions.account(now, w);
     this.#conclude(w.events);
     this.final = final;
+    this.departed = true;
   }
 
   /** Takes the Welcome that comes before a Refusal: the last word on this player's actions. */

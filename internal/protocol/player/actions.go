@@ -235,7 +235,7 @@ func (s *Session) settle(now time.Duration) {
 // abandonActions ends what is left. If the history is settled, none of it is in there.
 func (s *Session) abandonActions(now time.Duration, settled bool) {
 	for i := range s.pending {
-		if a := &s.pending[i]; settled || !a.transmitted {
+		if a := &s.pending[i]; settled || s.departed || !a.transmitted {
 			a.dropped = zones.Ended
 			s.tell(now, a, Dropped)
 		} else {

@@ -51,6 +51,8 @@ type Session struct {
 	move    bool
 	leaving bool
 	parting bool // the last word has come, and a Refusal follows it
+	// departed holds between two zones: the last has settled what it took, and no other can have taken any.
+	departed bool
 
 	spec                 *pb.Spec
 	config               zones.Config

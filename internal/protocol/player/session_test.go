@@ -110,3 +110,43 @@ func FuzzReceive(f *testing.F) {
 		}
 	})
 }
+
+func TestAnActionBetweenTwoZonesIsDroppedAtTheEnd(t *testing.T) {
+	welcome := func(visit uint32) *pb.Notice {
+		w := &pb.Welcome{Spec: new(pb.Spec), Epoch: 1, Visit: visit, Status: &pb.Status{Phase: pb.Phase_PHASE_RUNNING}}
+		return &pb.Notice{Body: &pb.Notice_Welcome{Welcome: w}}
+	}
+	departure := &pb.Notice{Body: &pb.Notice_Departure{Departure: &pb.Welcome{Accounted: true}}}
+	farewell := &pb.Notice{Body: &pb.Notice_Welcome{Welcome: new(pb.Welcome)}}
+	for i, c := range []struct {
+		notices []*pb.Notice
+		want    player.Stage
+	}{
+		{nil, player.Unknown},
+		{[]*pb.Notice{departure}, player.Dropped},
+		{[]*pb.Notice{departure, farewell}, player.Dropped},
+		{[]*pb.Notice{departure, welcome(1)}, player.Unknown},
+	} {
+		var got player.Stage
+		s := player.NewSession(nil, 1, player.Hooks{Action: func(_ time.Duration, p player.Progress) { got = p.Stage }})
+		l, offset := s.Open(0, func([]byte) {}), uint64(0)
+		tell := func(n *pb.Notice) {
+			message := protocol.Marshal(nil, &pb.Update{Notice: n})
+			data := append(binary.AppendUvarint(nil, uint64(len(message))), message...)
+			if err := s.Receive(0, l, protocol.Marshal(nil, &pb.Down{Offset: offset, Data: data, Pong: &pb.Pong{Id: 1}})); err != nil {
+				t.Fatal(err)
+			}
+			offset += uint64(len(data))
+		}
+		s.Flush(0, l)
+		tell(welcome(0))
+		_, _ = s.Command(0, nil, false)
+		s.Flush(time.Second, l)
+		for _, n := range c.notices {
+			tell(n)
+		}
+		if s.Abandon(time.Second, protocol.Refuse(protocol.Unavailable, "")); got != c.want {
+			t.Errorf("case %d: the action ends in stage %d, want %d", i, got, c.want)
+		}
+	}
+}

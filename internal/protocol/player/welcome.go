@@ -37,7 +37,7 @@ func (s *Session) welcome(now time.Duration, l *Link, w *pb.Welcome) (err error)
 		// An earlier session's last actions, which this one's numbers went on from, may be void.
 		s.first = min(s.first, w.AcceptedActions+1)
 	}
-	s.move = s.move && l == s.active
+	s.move, s.departed = s.move && l == s.active, false
 	s.active, l.origin, s.epoch, s.node = l, protocol.Micros(w.Origin), w.Epoch, w.Node
 	s.shown, s.sealed, s.final = game.Tick(w.Shown), game.Tick(w.Sealed), game.Tick(w.Final)
 	s.setStatus(w.Status)
@@ -85,7 +85,7 @@ func (s *Session) depart(now time.Duration, w *pb.Welcome) {
 	s.unstamp()
 	s.account(now, w)
 	s.conclude(now, w.Events)
-	s.final = final
+	s.final, s.departed = final, true
 }
 
 // farewell takes the Welcome that comes before a Refusal: the last word on this player's actions.
