@@ -135,7 +135,7 @@ func (r *carrier) SendSystemMessage(pid *actor.PID, message any) {
 
 func (r *carrier) Stop(pid *actor.PID) { r.SendSystemMessage(pid, &actor.Stop{}) }
 
-var scratch = sync.Pool{New: func() any { return new([]byte) }}
+var scratch = sync.Pool{New: func() any { return new(make([]byte, 0, 512)) }}
 
 func (r *carrier) queue(to string, l letter) bool {
 	buffer := scratch.Get().(*[]byte)
