@@ -55,7 +55,9 @@ func TestALinkFollowsAMateFromZoneToZone(t *testing.T) {
 		if together {
 			seat = ann.Info().Seat
 		}
-		nodetest.Await(t, "her seat", func() bool { return slices.ContainsFunc(bobs.Info().Mates, func(m mesh.Mate) bool { return m.Seat == seat }) })
+		nodetest.Await(t, "her seat", func() bool {
+			return slices.ContainsFunc(bobs.Info().Mates, func(m mesh.Mate) bool { return m.Seat == seat })
+		})
 		for _, m := range []*mesh.Mesh{anns, bobs} {
 			before := m.Info().Positions
 			nodetest.Await(t, "positions", func() bool { return m.Info().Positions > before+10 })

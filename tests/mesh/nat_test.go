@@ -63,8 +63,8 @@ func TestACutPathCostsNoCommand(t *testing.T) {
 	}
 }
 
-// A newcomer calls those who are there, so the browser is a caller and a callee.
-func TestABrowserAndGoClientsExchangePositions(t *testing.T) {
+// A newcomer calls those who are there, so here browsers call, and in the next test a Go client does.
+func TestBrowsersAndAGoClientExchangePositions(t *testing.T) {
 	r := newRig(t, settings("arena", "timewarp", "state"))
 	ann := r.goPlayer("ann", preserving)
 	ann.await("the match", func(r report) bool { return r.Final > 0 })
@@ -72,12 +72,12 @@ func TestABrowserAndGoClientsExchangePositions(t *testing.T) {
 	web.hears("ann")
 	ann.gains("positions", 40, positions)
 	web.gains("positions", 40, positions)
-	bob := r.goPlayer("bob", preserving)
+	bob := r.browser("bob", preserving)
 	web.hears("ann", "bob")
 	bob.hears("ann", "web")
 	web.cut(ann.home)
 	web.hears("bob")
-	web.gains("movement", 20, moves)
+	web.gains("positions", 20, positions)
 	finish(ann, bob, web)
 }
 

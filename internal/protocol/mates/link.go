@@ -109,6 +109,10 @@ func (m *Mesh) offered(now time.Duration, o *mate, s *pb.Signal) {
 	if len(m.stun) == 0 || l.live(now) || l != nil && l.caller && !l.heard && m.session.Info().Visitor < o.Visitor {
 		return
 	}
+	// Each call costs sockets and a key, so a mate gets one a second. An honest one repeats its offer.
+	if !o.calls.Take(now, 1, 1) {
+		return
+	}
 	if l != nil {
 		l.channel.Close()
 		o.link = nil

@@ -85,6 +85,7 @@ type mate struct {
 	listedAt time.Duration
 	refused  bool
 	link     *Link
+	calls    rendezvous.Allowance
 	failures int
 	retryAt  time.Duration
 	figure

@@ -50,6 +50,7 @@ export interface Known {
   failures: number;
   retryAt: number;
   figure: Figure;
+  calledAt?: number;
   link?: Link;
 }
 
@@ -123,6 +124,9 @@ export class Links {
     } else if (offer && this.#stun.length > 0 && !live(l, now)) {
       // When two call each other, the lower visitor's call stands.
       if (l?.caller && !l.last && this.lent.session.visitor < o.entry.visitor) return;
+      // Each call costs sockets and a key, so a mate gets one a second. An honest one repeats its offer.
+      if (now - (o.calledAt ?? -Infinity) < SECOND) return;
+      o.calledAt = now;
       l?.channel.close();
       o.link = undefined;
       if (o.refused || !this.#makeRoom(now, o)) this.#signal(o, call);

@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -28,4 +29,26 @@ func FuzzMate(f *testing.F) {
 		m.Run(time.Second)
 		finish(t, m)
 	})
+}
+
+func TestAMateWhoKeepsCallingIsAnsweredOnceASecond(t *testing.T) {
+	players, answered := team(t, 2, "rtt=20ms,loss=100%"), map[uint32]bool{}
+	players[0].Tap = func(payload []byte) {
+		var down pb.Down
+		var mesh pb.MeshDown
+		if down.UnmarshalVT(payload) == nil && mesh.UnmarshalVT(down.Mesh) == nil && mesh.Signal.GetAnswer() != nil && mesh.Signal.Call < 100 {
+			answered[mesh.Signal.Call] = true
+		}
+	}
+	m := start(t, sim.Config{Seed: 1, Mesh: true}, players...)
+	m.Run(2 * time.Second)
+	offer := &pb.Endpoint{Ufrag: "ufrag", Password: strings.Repeat("p", 22), Fingerprint: make([]byte, 32)}
+	for call := range uint32(25) {
+		signal := &pb.Signal{To: m.Clients[1].Session.Info().Visitor, Call: call, Offer: offer}
+		m.Clients[0].Session.SendMesh(protocol.Marshal(nil, &pb.MeshUp{Version: 1, Signal: signal}))
+		m.Run(200 * ms)
+	}
+	if n := len(answered); n < 4 || n > 6 {
+		t.Errorf("%d of 25 calls in five seconds were answered", n)
+	}
 }
