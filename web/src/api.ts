@@ -131,6 +131,10 @@ export interface Info {
   tick: number;
   /** NOBODY for a spectator. */
   seat: number;
+  /** Where the player is, in a match of many zones. With it change the seat, the mode, the tick and the match time. */
+  zone: string;
+  /** The player's number for the whole match. */
+  visitor: number;
   phase: "waiting" | "running" | "paused" | "ended";
   /** Why the match is paused or has ended. */
   reason: string;

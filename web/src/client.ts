@@ -143,6 +143,8 @@ export class LiveClient<S> implements Client<S> {
     return {
       ...{ match, game, mode, seat, reason, detail, epoch, shown, sealed, final },
       ...{ gateway, reconnecting, reconnects, sent, received },
+      zone: s.zone,
+      visitor: s.visitor,
       node: node.split("@")[0], // the rest tells one run of the node from another
       replication: picture ? "state" : "inputs",
       tick: (config?.tick ?? 0) / MS,
