@@ -19,6 +19,8 @@ const (
 	postAgain = 150 * time.Millisecond
 	// seekEvery spaces the reads of the journal of a zone that no node lists.
 	seekEvery = time.Second
+	// maxTroubles is how many tries, seekEvery apart, a zone gets to find a node.
+	maxTroubles = 30
 	// parkFor is how long an Attach waits for its player's mail to arrive. By then the peer has asked again.
 	parkFor = 250 * time.Millisecond
 )
@@ -37,7 +39,7 @@ type route struct {
 	awaited  bool       // the last Post has had no answer
 	sender   *actor.PID // that waits for a receipt
 	seeking  bool
-	warned   bool
+	troubles int // tries to make the zone that have failed
 }
 
 // parked is an Attach for a player who is on the way to another zone.
@@ -121,6 +123,10 @@ func (z *zone) posted(c actor.Context, now time.Duration, r *pb.Posted) {
 		return
 	}
 	z.route(r.From).awaited = false
+	z.unpark(c, now)
+}
+
+func (z *zone) unpark(c actor.Context, now time.Duration) {
 	z.parked = slices.DeleteFunc(z.parked, func(p parked) bool {
 		if now-p.at > parkFor {
 			return true
@@ -144,7 +150,9 @@ func (z *zone) park(from *actor.PID, now time.Duration, a *pb.Attach) {
 // seek finds out whether a zone that no node lists is between owners, over, or yet to be made. The
 // main zone, which has its settings, then makes it.
 func (z *zone) seek(zone string, unmade *pb.Zone) {
-	spec, over, r := z.master.Spec, z.master.Ending != nil, z.route(zone)
+	spec, r := z.master.Spec, z.route(zone)
+	// To make a zone again, whose journal is lost, would double all that it began with.
+	makeable := unmade != nil && z.master.Ending == nil && !z.master.Knows(zone)
 	key := protocol.ZoneKey(spec.Match, zone)
 	if _, _, listed := z.Directory.Owner(key); listed || r.seeking {
 		return
@@ -159,8 +167,8 @@ func (z *zone) seek(zone string, unmade *pb.Zone) {
 			result.gone = tail.Closed
 		case errors.Is(err, journal.ErrDamaged): // without its last record, no node can claim it
 			result.gone = true
-		case !errors.Is(err, journal.ErrNotFound) || unmade == nil:
-		case over:
+		case !errors.Is(err, journal.ErrNotFound):
+		case !makeable:
 			result.gone = true
 		default:
 			result.trouble = z.found(protocol.ZoneSpec(spec, unmade))
@@ -188,8 +196,12 @@ func (z *zone) sought(m sought) {
 	if r.seeking = false; m.gone {
 		z.master.Gone(m.zone)
 	}
-	if m.trouble != "" && !r.warned {
-		r.warned = true
+	if m.trouble == "" {
+		return
+	}
+	if r.troubles++; r.troubles == 1 {
 		z.Log.Warn("a zone cannot be made yet, and its players wait", "match", z.key, "zone", m.zone, "why", m.trouble)
+	} else if r.troubles >= maxTroubles {
+		z.master.End(protocol.EndFull, "zone "+m.zone+" could not be made: "+m.trouble)
 	}
 }

@@ -23,10 +23,10 @@ const lookEvery = 250 * time.Millisecond
 // What a feed is told.
 type (
 	follow struct {
-		peer  *actor.PID
+		peer  *peer
 		world bool
 	}
-	unfollow struct{ peer *actor.PID }
+	unfollow struct{ peer *peer }
 	moved    struct{}
 	looked   struct {
 		past *master.Past // if the match is over
@@ -61,7 +61,11 @@ func (f *feed) Receive(c actor.Context) {
 			f.Log.Warn("a frame cannot be read", "match", f.key, "error", err)
 		} else if fresh {
 			m.holders.Add(int32(len(f.followers)))
-			f.tell(c, m)
+			for _, p := range f.followers {
+				if !p.peer.tryFrame(m) {
+					c.Send(p.peer.self, m)
+				}
+			}
 		}
 		m.release()
 	case follow:
@@ -72,7 +76,9 @@ func (f *feed) Receive(c actor.Context) {
 		f.remove(m.peer)
 		f.poll()
 	case moved:
-		f.tell(c, m)
+		for _, p := range f.followers {
+			c.Send(p.peer.self, m)
+		}
 	case *pb.Attach:
 		f.look(c, m)
 	case looked:
@@ -105,15 +111,9 @@ func (f *feed) unpack(m *frame) (fresh bool, err error) {
 	return f.frames.AcceptInto(f.Pulse.Now(), &m.raw, f.world.Load(), &m.unpacked)
 }
 
-func (f *feed) tell(c actor.Context, message any) {
-	for _, p := range f.followers {
-		c.Send(p.peer, message)
-	}
-}
-
-func (f *feed) remove(peer *actor.PID) {
+func (f *feed) remove(peer *peer) {
 	f.followers = slices.DeleteFunc(f.followers, func(p follow) bool { return p.peer == peer })
-	delete(f.asking, peer)
+	delete(f.asking, peer.self)
 }
 
 // look finds out whether a match that has no owner is over, or only between owners.

@@ -16,7 +16,8 @@ type feedUse struct {
 	pid       *actor.PID
 	users     int
 	inbox     inbox
-	world     atomic.Bool // some peer needs the entities
+	local     atomic.Pointer[zone] // the zone, if it has ticked on this node
+	world     atomic.Bool          // some peer needs the entities
 }
 
 func (g *Gateway) acquire(match, zone string) *feedUse {
@@ -27,7 +28,7 @@ func (g *Gateway) acquire(match, zone string) *feedUse {
 	if use == nil {
 		use = &feedUse{key: key, zone: zone}
 		f := &feed{Env: g.Env, key: key, life: g.life, world: &use.world, frames: gateway.Feed{Zone: zone}}
-		use.pid = g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return f }, g.inline("feed")), "feed")
+		use.pid = g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return f }, g.inline("feed", new(mailbox))), "feed")
 		g.feeds[key] = use
 	}
 	use.users++
@@ -76,7 +77,7 @@ func (p *peer) follow(c actor.Context) {
 			p.uses, old[i] = append(p.uses, old[i]), nil
 		}
 		if i < 0 || world != p.world {
-			c.Send(p.uses[len(p.uses)-1].pid, follow{c.Self(), world})
+			c.Send(p.uses[len(p.uses)-1].pid, follow{p, world})
 		}
 	}
 	p.world = world
@@ -87,7 +88,7 @@ func (p *peer) follow(c actor.Context) {
 func (p *peer) unfollow(c actor.Context, feeds []*feedUse) {
 	for _, use := range feeds {
 		if use != nil {
-			c.Send(use.pid, unfollow{c.Self()})
+			c.Send(use.pid, unfollow{p})
 			p.release(use)
 		}
 	}

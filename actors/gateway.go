@@ -40,8 +40,7 @@ func NewGateway(ctx context.Context, env *Env, spares func(protocol.Pass) ([][]b
 // Peer is a transport's handle on a peer actor.
 type Peer struct {
 	gateway *Gateway
-	pass    protocol.Pass
-	conn    Conn
+	actor   *peer
 	inbox   atomic.Pointer[inbox] // that of the player's zone
 	pid     *actor.PID
 }
@@ -49,16 +48,17 @@ type Peer struct {
 // Connect starts the peer of a connection that has shown a token. If refusal is set, that is all
 // that the player is told.
 func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *Peer {
-	handle := &Peer{gateway: g, pass: pass, conn: conn}
-	p := &peer{Gateway: g, handle: handle, pass: pass, conn: conn, refusal: refusal}
-	handle.pid = g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return p }, g.inline("peer")), "peer")
+	p := &peer{Gateway: g, pass: pass, conn: conn, refusal: refusal}
+	handle := &p.handle
+	handle.gateway, handle.actor = g, p
+	handle.pid = g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return p }, g.inline("peer", &p.mailbox)), "peer")
 	g.mu.Lock()
 	same := append(slices.Clone(g.peers[pass]), handle)
 	g.peers[pass] = same
 	g.count++
 	g.mu.Unlock()
 	for _, old := range same[:max(len(same)-maxConnections, 0)] {
-		old.conn.Close()
+		old.actor.conn.Close()
 	}
 	return handle
 }
@@ -77,6 +77,9 @@ func (p *Peer) ReceiveLate(arrived time.Duration, payload []byte) {
 }
 
 func (p *Peer) send(arrived time.Duration, payload []byte, held bool) {
+	if p.actor.tryPacket(arrived, payload, held) {
+		return
+	}
 	m := packets.Get().(*packet)
 	m.at, m.held, m.payload = arrived, held, append(m.payload[:0], payload...)
 	p.gateway.root.Send(p.pid, m)
@@ -89,8 +92,9 @@ func (p *Peer) Gone() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.count--
-	if g.peers[p.pass] = slices.DeleteFunc(slices.Clone(g.peers[p.pass]), func(o *Peer) bool { return o == p }); len(g.peers[p.pass]) == 0 {
-		delete(g.peers, p.pass)
+	pass := p.actor.pass
+	if g.peers[pass] = slices.DeleteFunc(slices.Clone(g.peers[pass]), func(o *Peer) bool { return o == p }); len(g.peers[pass]) == 0 {
+		delete(g.peers, pass)
 	}
 }
 

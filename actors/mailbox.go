@@ -19,8 +19,9 @@ func (e *Env) bounded(queue string) actor.PropsOption {
 }
 
 // inline gives an actor a mailbox in which a sender who finds it idle runs it, for that message.
-func (e *Env) inline(queue string) actor.PropsOption {
-	return actor.WithMailbox(func() actor.Mailbox { return &mailbox{env: e, queue: queue, inline: true} })
+func (e *Env) inline(queue string, m *mailbox) actor.PropsOption {
+	m.env, m.queue, m.inline = e, queue, true
+	return actor.WithMailbox(func() actor.Mailbox { return m })
 }
 
 // A mailbox takes the place of protoactor's, which has no bound that refuses, and which queues and
@@ -31,6 +32,7 @@ type mailbox struct {
 	busy         bool
 	suspended    bool
 	inline       bool
+	open         bool // to enter: the actor has started, and is not stopping
 	invoker      actor.MessageInvoker
 	system, user []any
 	env          *Env
@@ -68,11 +70,43 @@ func (m *mailbox) post(message any, system bool) {
 	default:
 		m.user = append(m.user, message)
 	}
+	m.resume()
+}
+
+// resume has what is waiting run, and unlocks.
+func (m *mailbox) resume() {
 	if !m.busy && m.waiting() {
 		m.busy = true
 		go m.drain()
 	}
 	m.mu.Unlock()
+}
+
+// enter is the way in for packets and frames. If the actor is idle, the caller has it to itself, as if
+// for a message, and must defer leave. If not, the caller sends the message as usual. That saves the
+// five pointers between a PID and its actor, each of which is a cache miss.
+func (m *mailbox) enter() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	idle := m.open && !m.busy && !m.suspended
+	m.busy = m.busy || idle
+	return idle
+}
+
+func (m *mailbox) leave() {
+	if reason := recover(); reason != nil {
+		m.invoker.EscalateFailure(reason, nil)
+	}
+	m.mu.Lock()
+	m.busy = false
+	m.resume()
+}
+
+// setOpen is for the actor to call.
+func (m *mailbox) setOpen(open bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.open = open
 }
 
 func isTraffic(message any) bool {

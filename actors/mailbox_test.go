@@ -26,7 +26,7 @@ func spawnZone(t *testing.T, receive func(any)) (*Env, func(any)) {
 		return slog.New(slog.DiscardHandler)
 	}))}
 	t.Cleanup(env.System.Shutdown)
-	pid := env.System.Root.Spawn(actor.PropsFromFunc(func(c actor.Context) { receive(c.Message()) }, env.inline("zone")))
+	pid := env.System.Root.Spawn(actor.PropsFromFunc(func(c actor.Context) { receive(c.Message()) }, env.inline("zone", new(mailbox))))
 	return env, func(message any) { env.System.Root.Send(pid, message) }
 }
 

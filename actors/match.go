@@ -48,7 +48,7 @@ func (m *match) Receive(c actor.Context) {
 	case report:
 		m.review(c, msg)
 	case *actor.Started:
-		props := actor.PropsFromProducer(func() actor.Actor { return m.child }, m.inline("zone"))
+		props := actor.PropsFromProducer(func() actor.Actor { return m.child }, m.inline("zone", &m.child.mailbox))
 		m.zone, _ = c.SpawnNamed(props, zoneName) // the name is free, as its parent's was
 	case finished:
 		m.outcome = msg.outcome

@@ -47,10 +47,12 @@ type shed struct{ on bool }
 
 // A peer is the actor of one connection, and the outlet of its state machine.
 type peer struct {
+	handle  Peer
+	mailbox mailbox
 	*Gateway
+	self    *actor.PID
 	pass    protocol.Pass
 	conn    Conn
-	handle  *Peer
 	refusal *pb.Refusal // decided before the player has spoken
 
 	machine *gateway.Peer
@@ -66,14 +68,10 @@ type peer struct {
 func (p *peer) Receive(c actor.Context) {
 	switch m := c.Message().(type) {
 	case *packet:
-		if p.machine.ReceiveLate(p.Pulse.Now(), m.at, m.payload) && !m.held && p.Telemetry.Tracing() {
-			p.machine.Admitted(p.Pulse.Now())
-		}
+		p.packet(m.at, m.payload, m.held)
 		packets.Put(m)
 	case *frame:
-		if kept := p.machine.Frame(p.Pulse.Now(), &m.unpacked); !kept {
-			m.release()
-		}
+		p.frame(m)
 	case *pb.Attached:
 		p.machine.Attached(p.Pulse.Now(), m)
 	case moved:
@@ -83,11 +81,13 @@ func (p *peer) Receive(c actor.Context) {
 	case resupply:
 		p.machine.Resupply(p.Pulse.Now(), m.move)
 	case *actor.Started:
-		p.context, p.machine = c, gateway.NewPeer(p.pass, p, p.Pulse.Now())
+		p.mailbox.setOpen(true)
+		p.self, p.context, p.machine = c.Self(), c, gateway.NewPeer(p.pass, p, p.Pulse.Now())
 		if p.refusal != nil {
 			p.machine.Refuse(p.Pulse.Now(), p.refusal)
 		}
 	case *actor.Stopping:
+		p.mailbox.setOpen(false)
 		p.unfollow(c, p.uses)
 		p.leaveMesh()
 		p.conn.Close()
@@ -96,9 +96,44 @@ func (p *peer) Receive(c actor.Context) {
 		p.receiveMesh(c)
 		return
 	}
-	if p.follow(c); p.machine.Done() {
+	p.settle()
+}
+
+func (p *peer) settle() {
+	if p.follow(p.context); p.machine.Done() {
 		p.conn.Close()
 	}
+}
+
+func (p *peer) packet(at time.Duration, payload []byte, held bool) {
+	if p.machine.ReceiveLate(p.Pulse.Now(), at, payload) && !held && p.Telemetry.Tracing() {
+		p.machine.Admitted(p.Pulse.Now())
+	}
+}
+
+func (p *peer) frame(f *frame) {
+	if kept := p.machine.Frame(p.Pulse.Now(), &f.unpacked); !kept {
+		f.release()
+	}
+}
+
+// tryPacket and tryFrame report false if the peer is busy.
+func (p *peer) tryPacket(at time.Duration, payload []byte, held bool) (taken bool) {
+	if taken = p.mailbox.enter(); taken {
+		defer p.mailbox.leave()
+		p.packet(at, payload, held)
+		p.settle()
+	}
+	return taken
+}
+
+func (p *peer) tryFrame(f *frame) (taken bool) {
+	if taken = p.mailbox.enter(); taken {
+		defer p.mailbox.leave()
+		p.frame(f)
+		p.settle()
+	}
+	return taken
 }
 
 func (p *peer) ToPlayer(payload []byte) { p.conn.Send(payload) }
@@ -117,11 +152,14 @@ func (p *peer) Attach(node string, a *pb.Attach) {
 }
 
 func (p *peer) Uplink(node string, u *pb.Uplink) {
+	if z := p.uses[0].local.Load(); z != nil && node == p.Self && z.tryUplink(u, p.self) {
+		return
+	}
 	if key := p.uses[0].key; node != p.node || key != p.key {
 		p.node, p.key, p.zone = node, key, zonePID(node, key)
 	}
 	m := uplinks.Get().(*uplink)
-	m.from = p.context.Self()
+	m.from = p.self
 	m.Uplink = pb.Uplink{
 		Seat: u.Seat, Ticket: u.Ticket, Session: u.Session, Epoch: u.Epoch, First: u.First, Actions: append(m.Actions[:0], u.Actions...),
 		Through: u.Through, Arrived: u.Arrived, Rtt: u.Rtt, Synchronized: u.Synchronized, Leave: u.Leave, Flooding: u.Flooding,

@@ -81,6 +81,7 @@ func (z *zone) stored(c actor.Context, now time.Duration, m stored) {
 			}
 		}
 		z.acknowledge(c)
+		z.unpark(c, now)
 		if z.master.Phase() == pb.Phase_PHASE_ENDED {
 			z.advance(c, now) // the last frame must not wait for a timer that the closing may beat
 		}

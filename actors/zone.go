@@ -40,6 +40,8 @@ type (
 
 // A zone is the actor of one epoch of one zone. It does what its master says.
 type zone struct {
+	mailbox mailbox
+	context actor.Context
 	*Env
 	key     string
 	master  *master.Master
@@ -100,13 +102,15 @@ func (z *zone) Receive(c actor.Context) {
 	case published:
 		z.published(c, m)
 	case *actor.Started:
-		z.self, z.shown = c.Self(), uint32(z.master.Final)
+		z.mailbox.setOpen(true)
+		z.context, z.self, z.shown = c, c.Self(), uint32(z.master.Final)
 		z.timer = z.Pulse.NewTimer(func() {
 			z.gateway.beforeTick(z.key)
 			z.System.Root.Send(z.self, tick{})
 		})
 		z.report(c, now)
 	case *actor.Stopping:
+		z.mailbox.setOpen(false)
 		z.stop()
 		z.timer.Stop()
 		z.abandonCalls(c)
@@ -121,6 +125,15 @@ func (z *zone) Receive(c actor.Context) {
 			z.finish(c, outcome{again: true, moveTo: z.moveTo})
 		}
 	}
+}
+
+// tryUplink reports false if the zone is busy, or has stopped.
+func (z *zone) tryUplink(u *pb.Uplink, from *actor.PID) (taken bool) {
+	if taken = z.mailbox.enter(); taken {
+		defer z.mailbox.leave()
+		z.uplink(z.context, z.Pulse.Now(), u, from)
+	}
+	return taken
 }
 
 func (z *zone) uplink(c actor.Context, now time.Duration, u *pb.Uplink, from *actor.PID) {
@@ -170,6 +183,7 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 		}
 		if use != nil {
 			use.inbox.until.Store(int64(z.holdUntil(now)))
+			use.local.Store(z)
 			next.holders.Add(1)
 			c.Send(use.pid, next)
 		}

@@ -40,12 +40,12 @@ const (
 	// CommandDuel takes the player to the duel, or back. There, fire takes an item from an opponent
 	// who is within reach.
 	CommandDuel = "\x02"
-	// CommandStock, from a backend, has the zone report what it holds: a key event "holds" for each
-	// player, and then "stock" for the ground. Any text may follow it.
+	// CommandStock, from a backend, has the zone list all its items, carried or not, in key events
+	// of the kind "stock". Any text may follow it.
 	CommandStock = "stock"
 )
 
-// Holding is the JSON data of the key events "arrived", "holds" and "stock". The kinds "took" and
+// Holding is the JSON data of the key events "arrived" and "stock". The kinds "took" and
 // "gave" have the one item that changed hands.
 type Holding struct {
 	Moves uint32   `json:"moves,omitempty"` // the player's changes of zone

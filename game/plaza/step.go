@@ -21,6 +21,8 @@ const (
 	shadowFor = 400 * time.Millisecond
 	// restFor is how long an item that was put down cannot be picked up.
 	restFor = 2 * time.Second
+	// After maxEvents in one tick, what else would make one waits for the next.
+	maxEvents = 200
 )
 
 type state struct {
@@ -78,23 +80,29 @@ func (s *state) Step(step *game.Step) {
 		if i, ok := s.find(in.Seat); ok {
 			w := &s.walkers[i]
 			w.walk(in.Controls, s.tick, s.edge)
-			s.pickUp(step, w)
-			if w.wait -= min(w.wait, 1); in.Buttons&ButtonFire != 0 && s.zone == duelZone && w.wait == 0 {
+			if w.wait -= min(w.wait, 1); len(step.Events) >= maxEvents {
+				continue
+			}
+			if s.pickUp(step, w); in.Buttons&ButtonFire != 0 && s.zone == duelZone && w.wait == 0 {
 				s.strike(step, w)
 			}
 		}
 	}
 	// Those who leave go last, so that all that they did in this tick counts here.
 	var duellists game.Seats
+	stock := false
 	for _, c := range step.Commands {
 		switch i, ok := s.find(c.Seat); {
 		case c.Seat == game.Nobody && bytes.HasPrefix(c.Data, []byte(CommandStock)):
-			s.takeStock(step)
-		case ok && string(c.Data) == CommandGive:
+			stock = true
+		case ok && string(c.Data) == CommandGive && len(step.Events) < maxEvents:
 			s.give(step, &s.walkers[i])
 		case ok && string(c.Data) == CommandDuel && s.Duel && s.zone != "":
 			duellists.Add(c.Seat)
 		}
+	}
+	if stock {
+		s.takeStock(step)
 	}
 	s.walkers = slices.DeleteFunc(s.walkers, func(w walker) bool { return s.sendOn(step, w, duellists.Has(w.seat)) })
 }
@@ -222,12 +230,11 @@ func (*state) pass(step *game.Step, from, to *walker) {
 }
 
 func (s *state) takeStock(step *game.Step) {
-	for i := range s.walkers {
-		w := &s.walkers[i]
-		tell(step, "holds", w.seat, w.moves, w.bag[:w.held]...)
-	}
 	const fits = 600 // in one event
 	var ids []uint16
+	for i := range s.walkers {
+		ids = append(ids, s.walkers[i].bag[:s.walkers[i].held]...)
+	}
 	for _, it := range s.ground {
 		ids = append(ids, it.id)
 	}

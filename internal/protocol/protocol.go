@@ -69,6 +69,7 @@ const (
 	EndPanic   = "panic"
 	EndCrash   = "crash" // it kept taking its node down
 	EndJournal = "journal"
+	EndFull    = "full" // no node had room for one of its zones
 )
 
 // The kinds of key event that tickmesh itself emits.

@@ -92,6 +92,8 @@ func newDriver(conn *net.UDPConn, c *counters) (driver, error) {
 		b.in.headers[i].SetControllen(int(unsafe.Sizeof(stamp{})))
 	}
 	_ = unix.SetsockoptInt(b.fd, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1) // without it, arrivals are not known
+	// No packet needs fragments, and the kernel draws no random id for one that may not have them.
+	_ = unix.SetsockoptInt(b.fd, unix.IPPROTO_IP, unix.IP_MTU_DISCOVER, unix.IP_PMTUDISC_DO)
 	return b, nil
 }
 

@@ -15,7 +15,7 @@ import (
 // them all for backends.
 
 func same(a, b *pb.Event) bool {
-	return a.Tick == b.Tick && a.Kind == b.Kind && bytes.Equal(a.Data, b.Data)
+	return a.Tick == b.Tick && a.Kind == b.Kind && a.Player == b.Player && bytes.Equal(a.Data, b.Data)
 }
 
 // relaysAll demands that the main zone has each other zone's key events once and in order, and in the end all.

@@ -45,12 +45,13 @@ func playPlaza(t *testing.T, players, transfers int) {
 	faults := 0
 	for ; faults < 2 || moves() < transfers; faults++ {
 		m.recoverZones()
-		// The main zone's node every other time, and else any.
-		if faults%2 == 1 {
-			drain(c, m)
-		} else if faults%4 == 0 {
+		// The main zone's node, but for every second kill, which takes the nodes in turn.
+		switch faults % 4 {
+		case 0:
 			kill(owner)(c, m)
-		} else {
+		case 1, 3:
+			drain(c, m)
+		default:
 			kill(func(*match) *process { return c.nodes[faults/4%3] })(c, m)
 		}
 		m.recoverZones()
@@ -76,22 +77,21 @@ func playPlaza(t *testing.T, players, transfers int) {
 	await(t, "every item, and no player", func() error {
 		round++
 		from := len(c.history.zone(m.id).stream)
+		held := 0
 		for _, z := range m.get().Zones {
+			held += z.Players
 			// The audit wants each command's data to be its own.
 			must(c, api.Client.Command, api.Command{ID: m.id, Zone: z.Name, Key: fmt.Sprint("stock ", round), Data: fmt.Append(nil, plaza.CommandStock, " ", z.Name, round)})
 		}
-		held := 0
 		await(t, "the stock of every zone", func() error {
 			if err := c.history.update(c.any(&c.admins)); err != nil {
 				return err
 			}
 			reports := 0
-			items, held = nil, 0
+			items = nil
 			for _, e := range c.history.zone(m.id).stream[from:] {
 				if e.Kind == "stock" {
 					items, reports = append(items, holding(t, e).Items...), reports+1
-				} else if e.Kind == "holds" {
-					held++
 				}
 			}
 			return unless(reports == zones, "%d have told it", reports)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -37,14 +38,17 @@ type sight struct {
 	arrivedAt time.Duration
 	arriving  bool
 
-	neighbours []neighbour
+	neighbours []neighbour // nearest first
+	nearby     []neighbour // a spare buffer
 	lookedAt   time.Duration
 	rezoned    bool
 }
 
 type neighbour struct {
-	zone  string
-	frame *Frame // its newest
+	zone     string
+	frame    *Frame // its newest
+	away     int64
+	followed bool // before the last look around
 }
 
 // Zones appends the zones whose frames the peer needs, its own first, if they have changed since the
@@ -89,17 +93,24 @@ func (p *Peer) glimpse(f *Frame) (kept bool) {
 // begin with a key frame, and lets go of them further out, so that pacing about changes nothing.
 func (p *Peer) lookAround() {
 	far, own := int64(p.interest.Far), protocol.AreaOf(p.findZone(p.zone))
+	near := p.nearby[:0]
 	for _, z := range p.layout {
-		name, away := short(z.Name), interest.DistanceTo(p.centre, protocol.AreaOf(z))
-		fits := z.Tick == p.spec.Tick && own != game.Area{}
-		switch i := slices.IndexFunc(p.neighbours, func(n neighbour) bool { return n.zone == name }); {
-		case i >= 0 && (!fits || away > far*3/2):
-			p.neighbours, p.rezoned = slices.Delete(p.neighbours, i, i+1), true
-		case i < 0 && fits && away <= far*5/4 && len(p.neighbours) <= maxNeighbours:
-			// The player's own zone is among them, and so is not let go of when the player leaves it.
-			p.neighbours, p.rezoned = append(p.neighbours, neighbour{zone: name}), true
+		n, limit := neighbour{zone: short(z.Name), away: interest.DistanceTo(p.centre, protocol.AreaOf(z))}, far*5/4
+		if i := slices.IndexFunc(p.neighbours, func(o neighbour) bool { return o.zone == n.zone }); i >= 0 {
+			n.frame, n.followed, limit = p.neighbours[i].frame, true, far*3/2
+		}
+		if n.zone == p.zone { // it is among them, and so is not let go of when the player leaves it
+			n.away = -1
+		}
+		if n.away <= limit && z.Tick == p.spec.Tick && own != (game.Area{}) {
+			near = append(near, n)
 		}
 	}
+	slices.SortStableFunc(near, func(a, b neighbour) int { return cmp.Compare(a.away, b.away) })
+	near = near[:min(len(near), 1+maxNeighbours)]
+	p.rezoned = p.rezoned || len(near) != len(p.neighbours) || slices.ContainsFunc(near, func(n neighbour) bool { return !n.followed })
+	clear(p.neighbours)
+	p.neighbours, p.nearby = near, p.neighbours
 }
 
 func (p *Peer) findZone(name string) *pb.Zone {

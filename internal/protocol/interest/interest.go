@@ -82,7 +82,7 @@ func (ix *Index) around(p game.Vec, reach int32, visit func(*game.Entity)) {
 	}
 	x, y, r := int64(p.X), int64(p.Y), int64(reach)
 	left, right := ix.x.at(x-r), ix.x.at(x+r)
-	for row := ix.y.at(y - r); row <= ix.y.at(y+r); row++ {
+	for row := ix.y.at(y - r); row <= ix.y.at(y+r) && r >= 0; row++ {
 		for _, i := range ix.members[ix.starts[row*side+left]:ix.starts[row*side+right+1]] {
 			try(&ix.table[i])
 		}

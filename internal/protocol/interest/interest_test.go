@@ -13,7 +13,7 @@ func TestTheIndexFindsWhatReadingThroughWould(t *testing.T) {
 	var index Index
 	for seed := range game.Rand(300) {
 		r := seed
-		spread := []int{1, 100, 10_000, math.MaxInt32}[r.IntN(4)]
+		spread := []int{1, 4, 100, 10_000, math.MaxInt32}[r.IntN(5)]
 		point := func() game.Vec {
 			return game.Vec{X: int32(r.IntN(spread) - r.IntN(spread)), Y: int32(r.IntN(spread) - r.IntN(spread))}
 		}

@@ -26,6 +26,8 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 		located, member, account := m.locate(a)
 		if a = located; member == nil && (account == nil || account.To != "") {
 			return m.redirect(a, account)
+		} else if member.GetTicket() > m.finalRoster.GetLastTicket() {
+			return nil // a successor might give it another seat
 		}
 	}
 	reply := &pb.Attached{Id: a.Id, Refusal: m.refusal(a)}

@@ -34,6 +34,7 @@ type book struct {
 	sealed     game.Tick
 	began      game.Tick
 	beganAt    time.Duration
+	inherited  int // bytes of events, when the epoch began
 	over       bool
 	next       pb.Record // filling
 	entries    []zones.Entry
@@ -130,7 +131,9 @@ func (m *Master) number(e *pb.Event) {
 
 func (m *Master) overfull() bool {
 	m.trimEvents(0) // so that only unpublished events can be what is too much
-	return m.config.End(m.sealed-m.Final) > maxLag && !m.config.Turns || m.entryBytes > maxUnstored || m.eventBytes > maxOutbox
+	// An epoch may begin with events that were published after its checkpoint, and needs a moment to learn so.
+	return m.config.End(m.sealed-m.Final) > maxLag && !m.config.Turns || m.entryBytes > maxUnstored ||
+		m.eventBytes > maxOutbox && (m.eventBytes > m.inherited+maxOutbox/4 || m.advancedAt-m.beganAt > time.Second)
 }
 
 // crowded reports whether other zones' key events should wait, so that they do not pause this one.

@@ -62,9 +62,8 @@ func (m *Master) zoneEnded(zone, reason, detail string) {
 func (m *Master) Gone(zone string) {
 	detail := fmt.Sprintf("zone %s is gone", zone)
 	switch {
-	case m.HandedOver:
 	case !protocol.Outlying(m.Spec):
-		if !findCorrespondent(m.correspondents, zone).GetEnded() && (m.Ending == nil || m.WindingUp) {
+		if !m.HandedOver && !findCorrespondent(m.correspondents, zone).GetEnded() && (m.Ending == nil || m.WindingUp) {
 			m.zoneEnded(zone, protocol.EndJournal, detail)
 		}
 	case zone == protocol.MainZone:

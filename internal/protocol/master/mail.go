@@ -181,6 +181,12 @@ func (m *Master) Receipt(from string) *pb.Posted {
 	return &pb.Posted{From: m.Spec.Zone, Mail: c.GetReceived(), Events: c.GetEvents()}
 }
 
+// Knows reports whether another zone has been heard from, and so has had a journal.
+func (m *Master) Knows(zone string) bool {
+	c := findCorrespondent(m.correspondents, zone)
+	return c.GetReceived() > 0 || c.GetEvents() > 0 || c.GetSent() > 0 && !m.undelivered(zone, 1)
+}
+
 // Settled reports whether Receipt covers all that was taken from a zone.
 func (m *Master) Settled(from string) bool {
 	return findCorrespondent(m.correspondents, from).EqualVT(findCorrespondent(m.finalCorrespondents, from))

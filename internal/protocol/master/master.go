@@ -101,7 +101,7 @@ func New(past *Past, node string, epoch uint32, now time.Duration) *Master {
 	m.config, _ = protocol.ConfigOf(m.Spec) // the Past has checked it
 	m.onSealed = m.seal
 	m.status = &pb.Status{Phase: pb.Phase_PHASE_WAITING}
-	m.book = book{sealed: m.Final, finalEvent: m.lastEvent, recordAt: now, checkpointAt: now, began: m.Final, beganAt: now}
+	m.book = book{sealed: m.Final, finalEvent: m.lastEvent, recordAt: now, checkpointAt: now, began: m.Final, beganAt: now, inherited: m.eventBytes}
 	m.HandedOver, m.finalRoster = false, m.Roster
 	m.finalCorrespondents, m.finalEnding = cloneCorrespondents(m.correspondents), m.WindingUp
 	if m.halted = m.Ending != nil; m.halted && !m.WindingUp {

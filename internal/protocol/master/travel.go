@@ -83,11 +83,21 @@ func (m *Master) unlist(now time.Duration, ticket uint32) {
 
 // Evict takes a player out of this zone, and out of the match.
 func (m *Master) Evict(now time.Duration, ticket uint32) {
-	if i := slices.IndexFunc(m.Roster.Members, func(n *pb.Member) bool { return n.Ticket == ticket }); i >= 0 && !m.halted {
-		member := m.Roster.Members[i]
-		m.report(&pb.Member{Visitor: member.Visitor, Visit: member.Visit})
-		m.unlist(now, ticket)
+	i := slices.IndexFunc(m.Roster.Members, func(n *pb.Member) bool { return n.Ticket == ticket })
+	if i < 0 || m.halted || m.Roster.Members[i].Evicted {
+		return
 	}
+	member := m.Roster.Members[i]
+	m.report(&pb.Member{Visitor: member.Visitor, Visit: member.Visit})
+	if member.From == "" || m.accountOf(ticket) != nil {
+		m.unlist(now, ticket)
+		return
+	}
+	// Until its Join is sealed, the roster has the only lasting copy of what it carries.
+	members := slices.Clone(m.Roster.Members)
+	members[i] = proto.CloneOf(member)
+	members[i].Evicted = true
+	m.reseat(now, members, m.Roster.LastTicket)
 }
 
 // join puts an occupant into the game.
@@ -111,6 +121,9 @@ func (m *Master) openAccount(e *zones.Entry) {
 	n, a := m.joining[i], m.account(e.Seat)
 	a.Team, a.Visitor, a.Visit, a.Actions, a.Drops = n.Team, n.Visitor, n.Visit, n.Actions, cloneDrops(n.Drops)
 	m.joining, m.next.Accounts = slices.Delete(m.joining, i, i+1), append(m.next.Accounts, a)
+	if m.visitor(n.Visitor).GetEvicted() {
+		m.unlist(m.advancedAt, n.Ticket)
+	}
 }
 
 // depart closes the account of a player whom the game has sent away in the tick being sealed. The

@@ -215,6 +215,27 @@ func TestTransfersHappenExactlyOnceWhicheverZonesFail(t *testing.T) {
 	}
 }
 
+func TestWhatAPlayerCarriesOutlastsAKickAndACrash(t *testing.T) {
+	r := newRealm(t, 1)
+	r.calm = true
+	s := r.zone("bb") // which seals late
+	s.Take(r.now, &pb.Post{From: "a", Nonce: 1, Mail: []*pb.Mail{
+		{Number: 1, Body: &pb.Mail_Arrival{Arrival: &pb.Member{Player: "ann", Visitor: 1, Visit: 1, From: "a", Data: []byte("7")}}}}})
+	if reply := s.Attach(r.now, &pb.Attach{Id: 1, Nonce: 1, Visitor: 1, Hello: &pb.Hello{Session: 1}}); reply != nil {
+		t.Errorf("before the seat is in the journal, a peer gets %v", reply)
+	}
+	s.Take(r.now, &pb.Post{From: "main", Nonce: 1, Mail: []*pb.Mail{{Number: 1, Body: &pb.Mail_Kick{Kick: 1}}}})
+	r.run(15)
+	if s.Receipt("main").Mail != 1 || len(r.events) > 0 {
+		t.Fatalf("the kick is not final, or the Join is: %v", r.events)
+	}
+	r.restart(s)
+	r.run(200)
+	if len(r.events) == 0 || string(r.events[0].Data) != "7" || len(s.Roster.Members) > 0 {
+		t.Errorf("the game has seen %v, and the roster is %v", r.events, s.Roster)
+	}
+}
+
 func playTour(t *testing.T, seed game.Rand) (transfers int) {
 	const players = 9 // of 12 seats, so that zones are often full
 	r := newRealm(t, seed)

@@ -819,7 +819,9 @@ type Member struct {
 	Actions uint32     `protobuf:"varint,13,opt,name=actions,proto3" json:"actions,omitempty"`
 	Drops   []*DropRun `protobuf:"bytes,14,rep,name=drops,proto3" json:"drops,omitempty"`
 	// The zone's last key event from before the arrival.
-	LastEvent     uint64 `protobuf:"varint,15,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
+	LastEvent uint64 `protobuf:"varint,15,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
+	// It is to leave as soon as the game has what it carries.
+	Evicted       bool `protobuf:"varint,16,opt,name=evicted,proto3" json:"evicted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -959,6 +961,13 @@ func (x *Member) GetLastEvent() uint64 {
 	return 0
 }
 
+func (x *Member) GetEvicted() bool {
+	if x != nil {
+		return x.Evicted
+	}
+	return false
+}
+
 var File_tickmesh_v1_journal_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_journal_proto_rawDesc = "" +
@@ -1038,7 +1047,7 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\amembers\x18\x01 \x03(\v2\x13.tickmesh.v1.MemberR\amembers\x12\x1f\n" +
 	"\vlast_ticket\x18\x02 \x01(\rR\n" +
 	"lastTicket\x12%\n" +
-	"\x0erequest_digest\x18\x03 \x01(\fR\rrequestDigest\"\x88\x03\n" +
+	"\x0erequest_digest\x18\x03 \x01(\fR\rrequestDigest\"\xa2\x03\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04seat\x18\x01 \x01(\rR\x04seat\x12\x16\n" +
 	"\x06ticket\x18\x02 \x01(\rR\x06ticket\x12\x16\n" +
@@ -1057,7 +1066,8 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\aactions\x18\r \x01(\rR\aactions\x12*\n" +
 	"\x05drops\x18\x0e \x03(\v2\x14.tickmesh.v1.DropRunR\x05drops\x12\x1d\n" +
 	"\n" +
-	"last_event\x18\x0f \x01(\x04R\tlastEventB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
+	"last_event\x18\x0f \x01(\x04R\tlastEvent\x12\x18\n" +
+	"\aevicted\x18\x10 \x01(\bR\aevictedB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
 
 var (
 	file_tickmesh_v1_journal_proto_rawDescOnce sync.Once
