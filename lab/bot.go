@@ -2,11 +2,13 @@ package lab
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/bots/play"
 	"github.com/tickmesh/tickmesh/internal/link"
+	"github.com/tickmesh/tickmesh/internal/protocol/mates"
 	"github.com/tickmesh/tickmesh/internal/sim"
 	"github.com/tickmesh/tickmesh/zones"
 )
@@ -36,7 +38,11 @@ func (t *trial) join(index, place int) *bot {
 		b.framed = true
 	}
 	clock := sim.Clock{Offset: m.Between(-maxOffset, maxOffset), Drift: (2*m.Rand().Float64() - 1) * maxDrift}
-	b.Client = m.Join(sim.Player{Path: path, Clock: clock, Node: place, Hooks: hooks, Received: b.received})
+	player := sim.Player{Path: path, Clock: clock, Node: place, Hooks: hooks, Received: b.received}
+	if t.Mesh { // a run without the mesh has the same team, as a game may play differently for it
+		player.Team, player.Direct, player.Mates.Heard = "lab", t.mateLink, b.heard
+	}
+	b.Client = m.Join(player)
 	if place%sim.Nodes != 0 {
 		b.meter.Elsewhere()
 	}
@@ -58,6 +64,12 @@ func (b *bot) received() {
 	}
 	b.Session.View(b.Now())
 	b.observe()
+}
+
+func (b *bot) heard(now time.Duration, visitor uint32, acted uint64, all bool) {
+	if b.meter.Heard(visitor, acted, all); all {
+		b.Session.View(now)
+	}
 }
 
 func (b *bot) observe() {
@@ -94,7 +106,14 @@ func (b *bot) sample() bool {
 		}
 		view := b.Session.View(b.Now())
 		delay, _ := b.Session.ViewStats()
-		t.positions.note(view, b.Seat(), truth, own-delay)
+		t.positions.note(view, b.Seat(), truth, func(seat game.Seat) time.Duration {
+			// A mate is drawn as it draws itself: in the tick that its actions go into.
+			direct := func(m mates.Mate) bool { return m.Seat == seat && m.Direct }
+			if b.Mesh != nil && b.Mesh.Stats.Positions > 0 && slices.ContainsFunc(b.Mesh.Mates(b.Now()), direct) {
+				return own + t.match.Zone().End(game.Tick(b.Session.Info().Status.GetPace().GetDelay()))
+			}
+			return own - delay
+		})
 	}
 	return b.playing()
 }

@@ -27,6 +27,9 @@ const (
 // DefaultLink is the link of players who are given none.
 const DefaultLink = "rtt=60ms,jitter=5ms,loss=1%"
 
+// DefaultMateLink is the link between team-mates in a mesh, unless another is given.
+const DefaultMateLink = "rtt=20ms,jitter=2ms,loss=1%"
+
 // Config describes a comparison. All but Game may be left zero.
 type Config struct {
 	Game    game.Game
@@ -49,6 +52,9 @@ type Config struct {
 	Inputs []string
 	// Links are specs such as DefaultLink, or files of recorded links, which players take in turn.
 	Links []string
+	// Mesh puts all players in one team, and plays each scheme a second time, with MateLink between them.
+	Mesh     bool
+	MateLink string
 
 	// Controls turns recorded controls into the game's own. Without it the game gets fire as button 0,
 	// and forward, side and turn as three bytes of data. The traffic that is counted is that of those.
@@ -66,7 +72,8 @@ type Percentiles = play.Percentiles
 
 // Run is what was measured under one scheme.
 type Run struct {
-	Mode zones.Mode `json:"mode"`
+	Mode     zones.Mode `json:"mode"`
+	Topology string     `json:"topology"` // "star" or "mesh"
 	Report
 	// ClockError is of the clients' match time against the zone's, from two seconds after connecting.
 	ClockError Percentiles `json:"clock_error_ms"`
@@ -79,6 +86,8 @@ type Run struct {
 	PositionError *PositionError `json:"position_error,omitempty"`
 	// EntityUpdates counts the entities sent to all players, under state replication.
 	EntityUpdates uint64 `json:"entity_updates"`
+	// MeshBytes is what a player sends to all its mates in a second, without what WebRTC adds.
+	MeshBytes float64 `json:"mesh_bytes_per_player_s,omitempty"`
 	// Fault is empty, unless the run broke a promise or the game failed.
 	Fault string `json:"fault,omitempty"`
 
@@ -102,8 +111,10 @@ type PositionError struct {
 
 // Result is a comparison.
 type Result struct {
-	Runs   []Run  `json:"runs"`
-	Advice Advice `json:"advice"`
+	Runs []Run `json:"runs"`
+	// MeshRuns has each of Runs again with a mesh, if that was asked for. The advice and the plots leave them out.
+	MeshRuns []Run  `json:"mesh_runs,omitempty"`
+	Advice   Advice `json:"advice"`
 
 	plan *plan
 }
@@ -113,6 +124,8 @@ type plan struct {
 	Config
 	recordings []*recording.Recording
 	links      []*link.Link
+	mateLink   *link.Link
+	meshed     bool // this run
 }
 
 // Compare plays the matches. Its error is about the Config or ctx; see Result.Err for the runs.
@@ -127,7 +140,14 @@ func Compare(ctx context.Context, c Config) (*Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.Runs = append(r.Runs, run)
+		if r.Runs = append(r.Runs, run); p.Mesh {
+			q := *p
+			q.meshed = true
+			if run, err = q.run(ctx, mode, nil); err != nil {
+				return nil, err
+			}
+			r.MeshRuns = append(r.MeshRuns, run)
+		}
 	}
 	r.Advice = advise(r.Runs, p.Duration)
 	return r, nil
@@ -135,12 +155,29 @@ func Compare(ctx context.Context, c Config) (*Result, error) {
 
 // Err names the runs that have a Fault, or is nil.
 func (r *Result) Err() (err error) {
-	for _, run := range r.Runs {
+	for _, run := range r.all() {
 		if run.Fault != "" {
-			err = errors.Join(err, fmt.Errorf("%s: %s", run.Mode, run.Fault))
+			err = errors.Join(err, fmt.Errorf("%s: %s", run.name(), run.Fault))
 		}
 	}
 	return err
+}
+
+// all returns the runs, each followed by its twin with a mesh.
+func (r *Result) all() (runs []*Run) {
+	for i := range r.Runs {
+		if runs = append(runs, &r.Runs[i]); i < len(r.MeshRuns) {
+			runs = append(runs, &r.MeshRuns[i])
+		}
+	}
+	return runs
+}
+
+func (r *Run) name() string {
+	if r.Topology == "mesh" {
+		return string(r.Mode) + ", mesh"
+	}
+	return string(r.Mode)
 }
 
 func newPlan(c Config) (*plan, error) {
@@ -156,6 +193,8 @@ func newPlan(c Config) (*plan, error) {
 		return nil, fmt.Errorf("matches: %d is not from 1 to %d", c.Matches, MaxMatches)
 	case c.Duration < time.Second || c.Duration > MaxPlay/time.Duration(c.Players):
 		return nil, fmt.Errorf("duration: %v is not from 1s to %v, the most for %d players", c.Duration, MaxPlay/time.Duration(c.Players), c.Players)
+	case c.MateLink != "" && !c.Mesh:
+		return nil, errors.New("mate-link: it is for the topology mesh")
 	case c.Zone.Turns:
 		return nil, errors.New("turns: the lab's players act in real time")
 	}
@@ -168,6 +207,7 @@ func newPlan(c Config) (*plan, error) {
 	if len(c.Links) == 0 {
 		c.Links = []string{DefaultLink}
 	}
+	c.MateLink = cmp.Or(c.MateLink, DefaultMateLink)
 	p := &plan{Config: c}
 	p.Game = adapt(c)
 	for i, mode := range c.Modes {
@@ -181,7 +221,7 @@ func newPlan(c Config) (*plan, error) {
 	return p, p.load()
 }
 
-func (p *plan) load() error {
+func (p *plan) load() (err error) {
 	for _, path := range p.Inputs {
 		r, err := recording.Load(path)
 		if err != nil {
@@ -199,5 +239,6 @@ func (p *plan) load() error {
 		}
 		p.links = append(p.links, l)
 	}
-	return nil
+	p.mateLink, err = link.Parse(p.MateLink)
+	return err
 }

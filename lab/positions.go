@@ -32,7 +32,7 @@ type average struct{ sum, count float64 }
 func (a average) value() float64 { return math.Round(a.sum/max(a.count, 1)*100) / 100 }
 
 // note keeps one of the other avatars of a view, and another the next time.
-func (p *positions) note(view []render.Entity, own game.Seat, now, picture time.Duration) {
+func (p *positions) note(view []render.Entity, own game.Seat, now time.Duration, picture func(game.Seat) time.Duration) {
 	p.looks++
 	var pick *render.Entity
 	others := 0
@@ -47,7 +47,7 @@ func (p *positions) note(view []render.Entity, own game.Seat, now, picture time.
 	if pick != nil {
 		s := sighting{now, &p.present, pick.State.ID, pick.State.Teleports, pick.Pos}
 		p.sightings = append(p.sightings, s)
-		s.at, s.into = picture, &p.drawn
+		s.at, s.into = picture(pick.State.Owner), &p.drawn
 		p.sightings = append(p.sightings, s)
 	}
 }

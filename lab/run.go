@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
@@ -33,6 +34,7 @@ type trial struct {
 	elapsed    time.Duration // in the matches before this one
 	clockError play.Histogram
 	positions  positions
+	meshBytes  uint64
 
 	stalled time.Duration
 	shown   game.Tick
@@ -48,12 +50,15 @@ func (p *plan) newMatch(mode zones.Mode, index int, onFrame func(*pb.Frame)) (*s
 		z.Delays = nil
 	}
 	return sim.New(sim.Config{Game: p.Game, Options: p.Options, Zone: z, Seed: p.Seed + uint64(index),
-		StateReplication: p.StateReplication, Budget: p.Budget, MinPlayers: p.Players, OnFrame: onFrame})
+		StateReplication: p.StateReplication, Budget: p.Budget, MinPlayers: p.Players, Mesh: p.meshed, OnFrame: onFrame})
 }
 
 // run plays under one scheme. It calls begun, if that is not nil, as each match's time begins.
 func (p *plan) run(ctx context.Context, mode zones.Mode, begun func(*sim.Match)) (Run, error) {
-	t := &trial{plan: p, result: Run{Mode: mode}}
+	t := &trial{plan: p, result: Run{Mode: mode, Topology: "star"}}
+	if p.meshed {
+		t.result.Topology = "mesh"
+	}
 	t.meter = play.NewMeter(t.now)
 	for index := range p.Matches {
 		if err := t.play(ctx, index, begun); err != nil {
@@ -63,6 +68,7 @@ func (p *plan) run(ctx context.Context, mode zones.Mode, begun func(*sim.Match))
 	t.result.Report = t.meter.Report()
 	t.result.response, t.result.confirm, t.result.remote, _ = t.meter.Latencies()
 	t.result.ClockError, t.result.PositionError = t.clockError.Percentiles(), t.positions.mean()
+	t.result.MeshBytes = math.Round(float64(t.meshBytes) / float64(p.Matches*p.Players) / t.now().Seconds())
 	t.result.Stalled = play.Millis(t.stalled / time.Duration(p.Matches))
 	t.blame(t.result.Err())
 	return t.result, nil
@@ -111,7 +117,9 @@ func (t *trial) play(ctx context.Context, index int, begun func(*sim.Match)) (er
 	t.blame(m.Master().Fault())
 	t.blame(audit)
 	for _, b := range bots {
-		b.observe()
+		if b.observe(); b.Mesh != nil {
+			t.meshBytes += b.Mesh.Stats.Sent
+		}
 		if t.result.EntityUpdates += b.Entities(); b.Session.Refusal().GetReason() != protocol.Ended {
 			b.meter.Fail(cmp.Or(b.Session.Refusal().GetReason(), "no_end"))
 		}

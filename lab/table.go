@@ -11,8 +11,8 @@ import (
 func (r *Result) rows() (rows [][]string) {
 	row := func(name string, cell func(*Run) string) {
 		cells := []string{name}
-		for i := range r.Runs {
-			cells = append(cells, cell(&r.Runs[i]))
+		for _, run := range r.all() {
+			cells = append(cells, cell(run))
 		}
 		rows = append(rows, cells)
 	}
@@ -24,7 +24,7 @@ func (r *Result) rows() (rows [][]string) {
 			return "-"
 		})
 	}
-	row("", func(r *Run) string { return string(r.Mode) })
+	row("", (*Run).name)
 	latency("response", func(r *Run) Percentiles { return r.Latency.Response })
 	latency("confirm", func(r *Run) Percentiles { return r.Latency.Confirm })
 	latency("remote", func(r *Run) Percentiles { return r.Latency.Remote })
@@ -41,6 +41,9 @@ func (r *Result) rows() (rows [][]string) {
 		return "-"
 	})
 	row("bytes a second (up/down)", func(r *Run) string { return fmt.Sprintf("%.0f/%.0f", r.Bytes.Up, r.Bytes.Down) })
+	if r.plan.Mesh {
+		row("bytes a second to mates", func(r *Run) string { return fmt.Sprintf("%.0f", r.MeshBytes) })
+	}
 	row("states in the zone (bytes)", func(r *Run) string { return fmt.Sprintf("%d (%d)", r.Snapshots.States, r.Snapshots.Bytes) })
 	row("clock error, ms (p99)", func(r *Run) string { return fmt.Sprintf("%.1f", r.ClockError.P99) })
 	row("desyncs", func(r *Run) string { return fmt.Sprint(r.Desyncs) })
@@ -53,8 +56,12 @@ func (r *Result) setting() string {
 	if p.StateReplication {
 		replication = "state"
 	}
+	links := strings.Join(slices.Compact(slices.Clone(p.Links)), " and ")
+	if p.Mesh {
+		links += ", with " + p.MateLink + " between mates"
+	}
 	return fmt.Sprintf("%s with %s replicated, %d x %d players for %v, seed %d, on %s",
-		p.Game.Name, replication, p.Matches, p.Players, p.Duration, p.Seed, strings.Join(slices.Compact(slices.Clone(p.Links)), " and "))
+		p.Game.Name, replication, p.Matches, p.Players, p.Duration, p.Seed, links)
 }
 
 // String returns the table and the advice, for people to read.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
@@ -15,6 +16,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/link"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	"github.com/tickmesh/tickmesh/internal/rtc"
 )
 
 // A driver runs a bot's connection: as a game's is run, or as a member of a swarm.
@@ -59,6 +61,9 @@ type bot struct {
 	meter  *play.Player
 	conn   driver // nil until it is in
 	failed bool
+
+	mesh    *rtc.Mesh     // nil unless it has opted in
+	sockets atomic.Uint64 // that the mesh has opened
 
 	pathMu sync.Mutex // its sockets share the path
 	path   *link.Path
@@ -145,7 +150,7 @@ func (b *bot) connect(ctx context.Context) error {
 		}
 		if err = b.dial(ctx, seat.Token); err == nil {
 			b.locate(seat)
-			return nil
+			return b.joinMesh()
 		}
 		if e, ok := errors.AsType[*connection.Error](err); !ok || e.Reason != protocol.Unavailable && e.Reason != protocol.Expired {
 			return fmt.Errorf("connect: %w", err)
@@ -295,5 +300,8 @@ func (b *bot) close() {
 	if b.conn != nil {
 		b.conn.Close()
 		b.conn.Do(b.observe)
+	}
+	if b.mesh != nil {
+		b.mesh.Close()
 	}
 }

@@ -44,6 +44,8 @@ type Options struct {
 	Inputs []string
 	// Links are specs or files, as link.Parse takes them. Without any, the network is as it is.
 	Links []string
+	// MateLink is the same between team-mates, where Settings.Topology is mesh.
+	MateLink string
 
 	// Simulate is how many bots run the game, spread evenly. Zero is all, and a negative number none.
 	Simulate int
@@ -57,6 +59,7 @@ type plan struct {
 	zoned      bool // the matches that it makes have many zones
 	recordings []*recording.Recording
 	links      []*link.Link
+	mateLink   *link.Link
 }
 
 func newPlan(o Options) (*plan, error) {
@@ -98,7 +101,7 @@ func newPlan(o Options) (*plan, error) {
 		}
 		p.links = append(p.links, l)
 	}
-	return p, p.complete()
+	return p, cmp.Or(p.complete(), p.planMesh())
 }
 
 func (p *plan) complete() error {

@@ -16,9 +16,11 @@ type botsCmd struct {
 	Mode     string        `group:"Matches" placeholder:"timewarp" help:"bucket, timewarp, trailing or lockstep."`
 	Duration time.Duration `group:"Matches" default:"20s" help:"How long to play."`
 	matchFlags
-	Simulate *int `group:"Players" placeholder:"N" help:"How many bots run the game and check hashes (default: all). The others cost less."`
-	Teams    int  `group:"Players" placeholder:"N" help:"Put each match's players in so many teams, in turn."`
-	Direct   bool `group:"Players" help:"Connect each player to its match's node, and not to all nodes in turn."`
+	Simulate *int   `group:"Players" placeholder:"N" help:"How many bots run the game and check hashes (default: all). The others cost less."`
+	Teams    int    `group:"Players" placeholder:"N" help:"Put each match's players in so many teams, in turn."`
+	Topology string `group:"Matches" placeholder:"star" help:"star, or mesh: team-mates also link directly."`
+	MateLink string `group:"Players" placeholder:"SPEC-or-FILE" help:"The link between team-mates in a mesh."`
+	Direct   bool   `group:"Players" help:"Connect each player to its match's node, and not to all nodes in turn."`
 	clusterFlags
 	jsonFlag
 }
@@ -37,8 +39,9 @@ Examples:
 func (c *botsCmd) Run(ctx context.Context, e *env) error {
 	o := bots.Options{
 		Games: e.games, Matches: c.Matches, Players: c.Players, Settings: c.settings(c.Mode), Match: c.Match,
-		Duration: c.Duration, Seed: c.Seed, Inputs: c.Inputs, Links: c.Link, Direct: c.Direct, Teams: c.Teams,
+		Duration: c.Duration, Seed: c.Seed, Inputs: c.Inputs, Links: c.Link, Direct: c.Direct, Teams: c.Teams, MateLink: c.MateLink,
 	}
+	o.Settings.Topology = c.Topology
 	if c.Match != "" && c.Game == e.games[0].Name {
 		o.Settings.Game = "" // only the default
 	}

@@ -19,17 +19,20 @@ type labCmd struct {
 	Mode     []string      `group:"Matches" placeholder:"MODE" help:"The schemes to compare, of bucket, timewarp, trailing and lockstep (default: all that apply)."`
 	Duration time.Duration `group:"Matches" default:"1m" help:"How long to play, in simulated time."`
 	matchFlags
-	Report string `placeholder:"FILE.html" help:"Also write a page with plots: latencies, a sweep over the round trip, and an outage."`
+	Topology string `group:"Matches" default:"star" enum:"star,mesh" help:"star, or mesh: all are one team, and each scheme is also played with direct links."`
+	MateLink string `group:"Players" placeholder:"SPEC-or-FILE" help:"The link between team-mates in a mesh."`
+	Report   string `placeholder:"FILE.html" help:"Also write a page with plots: latencies, a sweep over the round trip, and an outage."`
 	jsonFlag
 }
 
 func (*labCmd) Help() string {
-	return `It plays the same game, inputs and links under each scheme, and needs no cluster. The same seed gives the same result. Without --link, players are on ` + lab.DefaultLink + `. It exits with 3 if a run breaks a guarantee.
+	return `It plays the same game, inputs and links under each scheme, and needs no cluster. The same seed gives the same result. Without --link, players are on ` + lab.DefaultLink + `, and without --mate-link team-mates on ` + lab.DefaultMateLink + `. It exits with 3 if a run breaks a guarantee.
 
 Examples:
 
   tickmesh lab --report lab.html
   tickmesh lab --mode bucket,timewarp --link rtt=40ms --link rtt=300ms,loss=2% --json
+  tickmesh lab --topology mesh --link rtt=100ms --mate-link rtt=20ms
   tickmesh lab --replication state --inputs play.csv --link 5g.csv`
 }
 
@@ -61,7 +64,7 @@ func (c *labCmd) Run(ctx context.Context, e *env) error {
 
 func (c *labCmd) config(games protocol.Games) (lab.Config, error) {
 	config := lab.Config{Options: c.Options, Matches: c.Matches, Players: c.Players, Duration: c.Duration,
-		Seed: c.Seed, Inputs: c.Inputs, Links: c.Link}
+		Seed: c.Seed, Inputs: c.Inputs, Links: c.Link, Mesh: c.Topology == "mesh", MateLink: c.MateLink}
 	var known bool
 	if config.Game, known = games.Named(c.Game); !known {
 		return config, fmt.Errorf("game: this program has none called %q", c.Game)

@@ -83,7 +83,7 @@ type mark struct {
 
 // spread measures when the other players learn of an action that a frame has confirmed. Some may
 // have had that frame already.
-func (z *zone) spread(now time.Duration, from *Player, action mark) {
+func (z *zone) spread(now time.Duration, from *Player, action mark, id uint64, command bool) {
 	witnesses := len(z.players)
 	if z.many {
 		witnesses = min(witnesses, maxWitnesses)
@@ -94,7 +94,11 @@ func (z *zone) spread(now time.Duration, from *Player, action mark) {
 		if p == from || !p.welcomed || p.welcomedAt > action.at {
 			continue
 		}
-		if at, ok := p.learnt(action.place); ok {
+		at, ok := p.learnt(action.place)
+		if direct, heard := p.heard(from, id, command); heard && (!ok || direct < at) {
+			at, ok = direct, true
+		}
+		if ok {
 			action.link.remote.Add(at - action.at)
 		} else if !p.gone {
 			if len(p.awaited) == maxAwaited {

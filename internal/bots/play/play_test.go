@@ -101,7 +101,7 @@ func (r *rig) frame(at time.Duration, epoch uint32, shown game.Tick, to ...*Play
 
 func TestRemoteIsWhenEachOtherPlayerHasTheFrame(t *testing.T) {
 	r := newRig()
-	r.a.issued(1, nil, 10*ms)
+	r.a.issued(1, nil, issue{at: 10 * ms})
 	r.frame(50*ms, 1, 5, r.b)
 	r.frame(60*ms, 1, 6, r.b)
 	r.now = 70 * ms
@@ -136,10 +136,10 @@ func TestEveryFaultIsCountedAndNamed(t *testing.T) {
 		t.Fatal(err)
 	}
 	for id := range uint64(4) {
-		r.a.issued(id+1, nil, 0)
+		r.a.issued(id+1, nil, issue{at: 0})
 	}
-	r.a.issued(0, nil, 0)
-	r.a.issued(0, player.ErrBacklog, 0)
+	r.a.issued(0, nil, issue{at: 0})
+	r.a.issued(0, player.ErrBacklog, issue{at: 0})
 	r.a.action(0, player.Progress{ID: 1, Count: 2, Stage: player.Final})
 	r.a.action(0, player.Progress{ID: 2, Count: 1, Stage: player.Final})
 	r.a.action(0, player.Progress{ID: 3, Count: 1, Stage: player.Dropped, Reason: zones.Stale})
@@ -168,7 +168,7 @@ func TestEveryFaultIsCountedAndNamed(t *testing.T) {
 func TestAPlayerWhoIsCutOffCostsBoundedMemory(t *testing.T) {
 	r := newRig()
 	for n := uint64(1); n < 2*maxAwaited; n++ {
-		r.a.issued(n, nil, r.now)
+		r.a.issued(n, nil, issue{at: r.now})
 		r.frame(r.now+ms, 1, game.Tick(n), r.a, r.b)
 		r.a.action(0, player.Progress{ID: n, Count: 1, Stage: player.Confirmed, Epoch: 1, Shown: game.Tick(n)})
 		r.a.action(0, player.Progress{ID: n, Count: 1, Stage: player.Final})

@@ -33,6 +33,9 @@ type Player struct {
 	tickedAt, gap             time.Duration
 	seen, awaited             []mark
 
+	visitor  uint32
+	hearings map[uint32][]hearing // by visitor
+
 	commands Commands
 	open     []issue // by id, with no gaps
 	firstID  uint64
@@ -48,8 +51,8 @@ type Player struct {
 }
 
 type issue struct {
-	at      time.Duration
-	settled bool
+	at               time.Duration
+	command, settled bool
 }
 
 // origin is when match time was zero in an epoch, on the meter's clock.
@@ -100,10 +103,10 @@ func (p *Player) Act(s *player.Session, now, start time.Duration, a Action) {
 	} else {
 		id, err = s.Input(now, game.Controls{Buttons: a.Buttons, Data: a.Data[:]})
 	}
-	p.issued(id, err, start+a.At)
+	p.issued(id, err, issue{at: start + a.At, command: a.Command})
 }
 
-func (p *Player) issued(id uint64, err error, at time.Duration) {
+func (p *Player) issued(id uint64, err error, a issue) {
 	if err == nil && id == 0 || errors.Is(err, player.ErrOver) {
 		return
 	}
@@ -117,7 +120,7 @@ func (p *Player) issued(id uint64, err error, at time.Duration) {
 	if len(p.open) == 0 {
 		p.firstID = id
 	}
-	p.open = append(p.open, issue{at: at})
+	p.open = append(p.open, a)
 }
 
 func (p *Player) action(_ time.Duration, pr player.Progress) {
@@ -127,7 +130,7 @@ func (p *Player) action(_ time.Duration, pr player.Progress) {
 	p.locate(now)
 	for id := pr.ID; id < pr.ID+uint64(pr.Count); id++ {
 		if i := id - p.firstID; i < uint64(len(p.open)) && !p.open[i].settled {
-			p.advance(now, &p.open[i], pr)
+			p.advance(now, id, &p.open[i], pr)
 		} else if pr.Stage >= player.Final {
 			p.commands.Duplicated++
 		}
@@ -137,13 +140,13 @@ func (p *Player) action(_ time.Duration, pr player.Progress) {
 	}
 }
 
-func (p *Player) advance(now time.Duration, a *issue, pr player.Progress) {
+func (p *Player) advance(now time.Duration, id uint64, a *issue, pr player.Progress) {
 	switch a.settled = pr.Stage >= player.Final; pr.Stage {
 	case player.Responded:
 		p.link.response.Add(now - a.at)
 	case player.Confirmed:
 		p.link.confirm.Add(now - a.at)
-		p.zone.spread(now, p, mark{place{pr.Epoch, pr.Shown}, a.at, p.link})
+		p.zone.spread(now, p, mark{place{pr.Epoch, pr.Shown}, a.at, p.link}, id, a.command)
 	case player.Final:
 		p.commands.Executed++
 	case player.Dropped:
@@ -230,7 +233,7 @@ func (p *Player) Observe(s *player.Session, now time.Duration, t Traffic) {
 	matchTime, known := s.Time(now)
 	p.meter.mu.Lock()
 	defer p.meter.mu.Unlock()
-	if p.stats = s.Stats; p.gone {
+	if p.stats, p.visitor = s.Stats, info.Visitor; p.gone {
 		return
 	}
 	if p.traffic, p.trafficAt = t, clock; p.idleAt == 0 || info.Shown == 0 {

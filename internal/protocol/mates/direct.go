@@ -76,6 +76,6 @@ func (m *Mesh) Receive(now time.Duration, l *Link, message []byte) {
 	}
 	placed := d.Position != nil && m.place(now, o, seat, d.Position, l.offset+at)
 	if m.config.Heard != nil && (inputs || placed) {
-		m.config.Heard(o.Visitor, uint64(d.Acted), inputs)
+		m.config.Heard(now, o.Visitor, uint64(d.Acted), inputs)
 	}
 }

@@ -36,8 +36,8 @@ type Config struct {
 	// Speed is the most that an avatar moves in a second. Zero goes by what the zone has shown.
 	Speed float64
 	// Heard, if set, is told that a mate's actions up to an id have arrived: all of them, or else
-	// only what they did to its avatar.
-	Heard func(visitor uint32, acted uint64, all bool)
+	// only what they did to its avatar. It may draw.
+	Heard func(now time.Duration, visitor uint32, acted uint64, all bool)
 	// Seed numbers the calls. It must be random.
 	Seed uint32
 }

@@ -1,0 +1,46 @@
+package play
+
+import (
+	"slices"
+	"time"
+)
+
+// maxHearings is how many messages of news are kept of each team-mate, until frames confirm it.
+const maxHearings = 512
+
+// A hearing is a team-mate's message that brought news of its actions.
+type hearing struct {
+	acted uint64
+	all   bool // or else only what the controls did to the avatar
+	at    time.Duration
+}
+
+// Heard is mates.Config.Heard. With it, `remote` ends when an action has come by either way.
+func (p *Player) Heard(visitor uint32, acted uint64, all bool) {
+	now := p.meter.clock()
+	p.meter.mu.Lock()
+	defer p.meter.mu.Unlock()
+	if p.hearings == nil {
+		p.hearings = map[uint32][]hearing{}
+	}
+	list := p.hearings[visitor]
+	if n := len(list); n > 0 && acted <= list[n-1].acted {
+		return
+	} else if n == maxHearings {
+		list = slices.Delete(list, 0, n/2)
+	}
+	p.hearings[visitor] = append(list, hearing{acted, all, now})
+}
+
+// heard returns when an action of another player's first came directly.
+func (p *Player) heard(from *Player, id uint64, command bool) (at time.Duration, ok bool) {
+	for _, h := range slices.Backward(p.hearings[from.visitor]) {
+		if h.acted < id {
+			break
+		}
+		if h.all || !command {
+			at, ok = h.at, true
+		}
+	}
+	return at, ok
+}
