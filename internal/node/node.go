@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"slices"
@@ -169,9 +168,7 @@ func (n *Node) openStore(ctx context.Context) (err error) {
 
 func (n *Node) startActors(context.Context) (err error) {
 	env := &n.env
-	// protoactor logs every message to an actor that has gone, which is routine here.
-	env.System = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }),
-		actor.WithDeadLetterThrottleInterval(time.Millisecond))
+	env.System = actors.NewSystem()
 	n.onClose(env.System.Shutdown)
 	if err := n.cluster.Carry(env.System); err != nil {
 		return err
