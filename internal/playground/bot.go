@@ -13,31 +13,28 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 )
 
-var botNames = []string{"Bot Amber", "Bot Birch", "Bot Cobalt"}
+// keepAway is the distance from which a bot likes to shoot.
+const keepAway = 7 * arena.Metre
 
-const (
-	// reaction is how often a bot looks, which is slow enough for a person to beat it.
-	reaction = 120 * time.Millisecond
-	// keepAway is the distance from which it likes to shoot.
-	keepAway = 7 * arena.Metre
-)
+// A mind looks at the view every so often, and acts.
+type mind func(c *client.Client, view []client.Entity) error
 
 // keepBot keeps a bot in a match, as a UDP client like any other, until ctx ends.
-func (p *playground) keepBot(ctx context.Context, match, name string) {
+func (p *playground) keepBot(ctx context.Context, join api.Join, s scene) {
 	for ok := true; ok; ok = sleep(ctx, time.Second) {
-		seat, err := insist(ctx, p.api.Join, api.Join{ID: match, Player: name})
+		seat, err := insist(ctx, p.api.Join, join)
 		if err != nil {
 			continue
 		}
-		c, err := client.Connect(ctx, seat.Token, client.Options{Games: []game.Game{arena.Game}})
+		c, err := client.Connect(ctx, seat.Token, client.Options{Games: []game.Game{s.game}})
 		if err != nil {
 			continue
 		}
-		b := bot{seat: game.Seat(seat.Seat)}
+		think := s.mind()
 		var view []client.Entity
-		for err == nil && sleep(ctx, reaction) {
+		for err == nil && sleep(ctx, s.reaction) {
 			view = c.View(view[:0])
-			_, err = c.Input(b.decide(view))
+			err = think(c, view)
 		}
 		_ = c.Close()
 	}
@@ -48,6 +45,15 @@ type bot struct {
 	seat   game.Seat
 	side   int8
 	firing bool
+}
+
+func fight() mind {
+	var b bot
+	return func(c *client.Client, view []client.Entity) error {
+		b.seat = c.Info().Seat
+		_, err := c.Input(b.decide(view))
+		return err
+	}
 }
 
 func (b *bot) decide(view []client.Entity) game.Controls {

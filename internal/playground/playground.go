@@ -38,7 +38,7 @@ type playground struct {
 
 	opening sync.Mutex // held while a room is opened or closed
 	mu      sync.Mutex
-	rooms   map[string]*room // by mode
+	rooms   map[string]*room // by scene
 	opened  int
 	down    string // the node that was killed, until it is back
 }
@@ -119,23 +119,28 @@ func sleep(ctx context.Context, d time.Duration) bool {
 }
 
 type joinRequest struct {
-	Mode   string `json:"mode"`
+	Game   string `json:"game"`   // arena by default
+	Mode   string `json:"mode"`   // of arena
 	Player string `json:"player"` // empty for a spectator
 	Delay  string `json:"delay"`  // of a spectator
 }
 
 func (p *playground) join(ctx context.Context, r joinRequest) (api.Seat, error) {
-	match, err := p.open(ctx, r.Mode)
+	s, err := sceneOf(r.Game, r.Mode)
+	if err != nil {
+		return api.Seat{}, err
+	}
+	match, err := p.open(ctx, s)
 	if err != nil {
 		return api.Seat{}, err
 	}
 	if r.Player == "" {
-		return insist(ctx, p.api.Watch, api.Watch{ID: match, Delay: r.Delay})
+		return insist(ctx, p.api.Watch, api.Watch{ID: match, Zone: s.zone, Delay: r.Delay})
 	}
-	if slices.Contains(botNames, r.Player) {
+	if slices.ContainsFunc(s.bots, func(bot api.Join) bool { return bot.Player == r.Player }) {
 		return api.Seat{}, api.Errorf(protocol.Conflict, "a bot has that name")
 	}
-	return insist(ctx, p.api.Join, api.Join{ID: match, Player: r.Player})
+	return insist(ctx, p.api.Join, api.Join{ID: match, Player: r.Player, Team: s.team, Zone: s.zone})
 }
 
 type status struct {
@@ -153,8 +158,10 @@ func (p *playground) status(ctx context.Context, r api.Ref) (s status, err error
 	s.Match, err = insist(ctx, p.api.Get, r.ID)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if room := p.rooms[s.Match.Mode]; room != nil && room.match == r.ID {
-		room.visited = time.Now()
+	for _, room := range p.rooms {
+		if room.match == r.ID {
+			room.visited = time.Now()
+		}
 	}
 	for _, n := range p.cluster.Nodes() {
 		s.Nodes = append(s.Nodes, nodeStatus{Name: n.Name, Down: n.Name == p.down, Inspector: fmt.Sprintf("http://%s/inspect/", n.HTTP)})
@@ -162,28 +169,42 @@ func (p *playground) status(ctx context.Context, r api.Ref) (s status, err error
 	return s, err
 }
 
+type killRequest struct {
+	ID   string `json:"id"`
+	Zone string `json:"zone"` // in a match of many
+}
+
 type killed struct {
 	Node string `json:"node"`
 }
 
-// kill kills the node that runs a match. Three nodes survive the loss of one, so it is one at a time.
-func (p *playground) kill(ctx context.Context, r api.Ref) (killed, error) {
+// kill kills the node that runs a match, or one zone of it. Three nodes survive the loss of one, so
+// it is one at a time.
+func (p *playground) kill(ctx context.Context, r killRequest) (killed, error) {
 	m, err := insist(ctx, p.api.Get, r.ID)
 	if err != nil {
 		return killed{}, err
+	}
+	node, what := m.Node, m.ID
+	if len(m.Zones) > 0 {
+		i := slices.IndexFunc(m.Zones, func(z api.ZoneStatus) bool { return z.Name == r.Zone && z.Node != "" })
+		if i < 0 {
+			return killed{}, api.Errorf(protocol.NotFound, "no node runs a zone %q of %s", r.Zone, m.ID)
+		}
+		node, what = m.Zones[i].Node, r.Zone+" of "+m.ID
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.down != "" {
 		return killed{}, api.Errorf(protocol.Conflict, "%s is not back yet, and three nodes survive the loss of only one", p.down)
 	}
-	if err := p.cluster.Kill(m.Node); err != nil {
+	if err := p.cluster.Kill(node); err != nil {
 		return killed{}, err
 	}
-	p.down = m.Node
-	p.say("killed %s, which ran %s", m.Node, m.ID)
-	p.work.Go(func() { p.revive(m.Node) })
-	return killed{Node: m.Node}, nil
+	p.down = node
+	p.say("killed %s, which ran %s", node, what)
+	p.work.Go(func() { p.revive(node) })
+	return killed{Node: node}, nil
 }
 
 func (p *playground) revive(node string) {

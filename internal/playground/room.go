@@ -2,36 +2,29 @@ package playground
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
-	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
-	"github.com/tickmesh/tickmesh/zones"
 )
 
 // idleFor is how long a room outlasts its last visitor. A hidden tab calls once a minute.
 const idleFor = 90 * time.Second
 
-// A room is the match of one scheme, and its bots. Every tab that picks that scheme meets there.
+// A room is the match of one scene, and its bots. Every tab that picks that scene meets there.
 type room struct {
 	match   string
 	visited time.Time
 	close   context.CancelFunc
 }
 
-// open returns the id of a scheme's match, which it makes if there is none.
-func (p *playground) open(ctx context.Context, mode string) (string, error) {
-	if mode == "" {
-		return "", api.Errorf(protocol.Invalid, "mode: give a scheme")
-	}
+// open returns the id of a scene's match, which it makes if there is none.
+func (p *playground) open(ctx context.Context, s scene) (string, error) {
 	p.opening.Lock()
 	defer p.opening.Unlock()
 	p.mu.Lock()
-	r := p.rooms[mode]
+	r := p.rooms[s.name]
 	if r != nil {
 		r.visited = time.Now()
 	}
@@ -42,25 +35,19 @@ func (p *playground) open(ctx context.Context, mode string) (string, error) {
 		}
 		r.close()
 	}
-	settings := api.Settings{Game: arena.Game.Name, Mode: mode, Replication: "state", MinPlayers: new(0), Options: json.RawMessage(`{"frags":0}`)}
-	if mode == string(zones.Lockstep) {
-		settings.Replication = "inputs"
-	}
-	if _, err := settings.Spec(); err != nil {
-		return "", api.Errorf(protocol.Invalid, "%v", err)
-	}
 	p.opened++
-	m, err := insist(ctx, p.api.Create, api.Create{ID: fmt.Sprintf("%s-%d", mode, p.opened), Settings: settings})
+	m, err := insist(ctx, p.api.Create, api.Create{ID: fmt.Sprintf("%s-%d", s.name, p.opened), Settings: s.settings})
 	if err != nil {
 		return "", err
 	}
 	life, cancel := context.WithCancel(p.life)
-	for _, name := range botNames {
-		p.work.Go(func() { p.keepBot(life, m.ID, name) })
+	for _, join := range s.bots {
+		join.ID = m.ID
+		p.work.Go(func() { p.keepBot(life, join, s) })
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.rooms[mode] = &room{match: m.ID, visited: time.Now(), close: cancel}
+	p.rooms[s.name] = &room{match: m.ID, visited: time.Now(), close: cancel}
 	return m.ID, nil
 }
 
@@ -70,10 +57,10 @@ func (p *playground) closeIdleRooms() {
 		var idle []*room
 		p.opening.Lock()
 		p.mu.Lock()
-		for mode, r := range p.rooms {
+		for name, r := range p.rooms {
 			if time.Since(r.visited) > idleFor {
 				idle = append(idle, r)
-				delete(p.rooms, mode)
+				delete(p.rooms, name)
 			}
 		}
 		p.mu.Unlock()

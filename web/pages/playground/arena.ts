@@ -20,7 +20,8 @@ const QUARTER = 1 << 14;
 
 export const clamp = (n: number, low: number, high: number) => Math.min(Math.max(n, low), high);
 
-function sin(angle: number) {
+/** `game.Angle.Sin`, for an angle from 0 to 65535. */
+export function sin(angle: number) {
   const half = angle % (2 * QUARTER);
   const x = BigInt(Math.min(half, 2 * QUARTER - half)) << 16n;
   const xx = (x * x) >> 30n;

@@ -1,12 +1,14 @@
-import { type Drawn, type Info, type MatchEvent, TickmeshError } from "../../src/index.js";
+import { type Drawn, type Info, type MatchEvent, type Move, TickmeshError } from "../../src/index.js";
 import { sleep } from "../shared/api.js";
 import { byId, setText } from "../shared/dom.js";
-import { BEAM, Field } from "./arena.js";
+import * as arena from "./arena.js";
 import { Meter } from "./meter.js";
-import { clearPanels, type Status, showEvent, showNodes, showPlayers } from "./panels.js";
+import { clearPanels, type Status, showEvent, showNodes, showPlayers, showZones } from "./panels.js";
 import { Pilot } from "./pilot.js";
+import * as plaza from "./plaza.js";
 import { close, open, post, type Session } from "./session.js";
 import { Stage } from "./stage.js";
+import { Town } from "./town.js";
 
 const ABOUT: Record<string, string> = {
   timewarp:
@@ -24,13 +26,23 @@ const page: { session?: Session; status?: Status; own?: Drawn; trouble: string }
 Object.assign(globalThis, { playground: page });
 
 const canvas = byId<HTMLCanvasElement>("arena");
-const stage = new Stage(canvas);
+const gameBox = byId<HTMLSelectElement>("game");
+const GAMES: Record<string, { stage: Stage | Town; move: Move; commands: Record<string, Uint8Array>; kill: string }> = {
+  arena: { stage: new Stage(canvas), move: arena.move, commands: { KeyE: arena.BEAM }, kill: "Kill the match's node" },
+  plaza: {
+    stage: new Town(canvas),
+    move: plaza.move,
+    commands: { KeyE: plaza.GIVE, KeyQ: plaza.DUEL },
+    kill: "Kill your zone's node",
+  },
+};
+let game = GAMES.arena;
 const shape = { rtt: 0, jitter: 0, loss: 0 };
 const nameBox = byId<HTMLInputElement>("name");
 const role = byId<HTMLSelectElement>("role");
 const killButton = byId<HTMLButtonElement>("kill");
 let meter = new Meter();
-let failover: { node: string; epoch: number; at: number } | undefined;
+let failover: { node: string; zone: string; epoch: number; at: number } | undefined;
 
 const name = (seat: number) => page.status?.match.players.find((p) => p.seat === seat)?.player ?? `seat ${seat}`;
 const message = (error: unknown) => (error instanceof TickmeshError ? error.detail : (error as Error).message);
@@ -48,24 +60,28 @@ function act(action: (session: Session) => void) {
 }
 
 const steer = () => act((s) => s.seat.input(pilot.controls(page.own, lag(s))));
-const pilot = new Pilot(canvas, stage.toField, { change: steer, beam: () => act((s) => s.seat.command(BEAM)) });
+const command = (key: string) => act((s) => game.commands[key] && s.seat.command(game.commands[key]));
+const pilot = new Pilot(canvas, (x, y) => game.stage.toField(x, y), { change: steer, act: command });
 
 function frame() {
   requestAnimationFrame(frame);
   const s = page.session;
-  const seat = s?.seat.info().seat;
+  const { seat, zone } = s?.seat.info() ?? {};
   const view = s?.eyes.view() ?? [];
   page.own = view.find((e) => e.state.avatar && e.state.owner === seat);
   const ghost = s && s.seat === s.eyes ? s.eyes.entities().find((e) => e.avatar && e.owner === seat) : undefined;
-  stage.draw({ view, own: page.own, ghost, name });
+  game.stage.draw({ view, own: page.own, ghost, name, match: page.status?.match, zone });
   steer();
 }
 
 function banner(info: Info) {
-  if (failover) return `${failover.node} is dead. Another node is taking the match over…`;
+  if (failover)
+    return `${failover.node} is dead. Another node is taking ${game === GAMES.plaza ? "your zone" : "the match"} over…`;
   if (info.reconnecting) return "Reconnecting…";
   if (info.phase !== "running") return `The match is ${info.phase}${info.detail && `: ${info.detail}`}`;
-  return page.own?.state.fields[Field.health] === 0 ? "You were shot. Back in a moment." : "";
+  return game === GAMES.arena && page.own?.state.fields[arena.Field.health] === 0
+    ? "You were shot. Back in a moment."
+    : "";
 }
 
 function refresh() {
@@ -73,14 +89,24 @@ function refresh() {
   killButton.disabled = !session || !status || failover !== undefined || status.nodes.some((n) => n.down);
   if (!session) return setText("banner", page.trouble);
   const info = session.seat.info();
-  if (failover && info.epoch > failover.epoch) {
+  if (failover && (info.epoch > failover.epoch || info.zone !== failover.zone)) {
     const after = ((performance.now() - failover.at) / 1000).toFixed(1);
     setText("killed", `${failover.node} was killed. You played on at ${info.node.split("@")[0]}, ${after} s later.`);
     failover = undefined;
   }
   setText("banner", banner(info));
   meter.show(info, lag(session) || info.response);
-  if (status) showPlayers(status.match, session.eyes.entities(), info.seat);
+  if (game === GAMES.plaza) showPlace(info);
+  else if (status) showPlayers(status.match, session.eyes.entities(), info.seat);
+}
+
+function showPlace({ zone, node, mode, tick }: Info) {
+  const carries = page.own ? ` You carry ${page.own.state.fields[plaza.Field.items]} of ${plaza.BAG}.` : "";
+  setText("zone", zone);
+  setText("where", `On ${node.split("@")[0]}: ${mode}, ${tick} ms ticks.${carries}`);
+  setText("duel", zone === "duel" ? "Go back to town" : "Go to the duel");
+  byId<HTMLButtonElement>("duel").disabled = !page.session?.playing;
+  if (page.status) showZones(page.status.match, zone);
 }
 
 async function poll() {
@@ -88,7 +114,7 @@ async function poll() {
   const status = session && (await post<Status>("status", { id: session.seat.info().match }).catch(() => undefined));
   if (status && session === page.session) {
     page.status = status;
-    showNodes(status);
+    showNodes(status, session.seat.info().zone);
   }
 }
 
@@ -103,15 +129,21 @@ async function stay() {
     const mode = (document.querySelector("#modes :checked") as HTMLInputElement).value;
     nameBox.value = nameBox.value.trim() || `Pilot ${100 + Math.floor(Math.random() * 900)}`;
     sessionStorage.setItem("name", nameBox.value);
-    byId<HTMLAnchorElement>("second").href = `?mode=${mode}`;
+    byId<HTMLAnchorElement>("second").href = `?game=${gameBox.value}&mode=${mode}`;
+    game = GAMES[gameBox.value];
+    for (const part of document.querySelectorAll<HTMLElement>("[data-game]")) {
+      part.hidden = part.dataset.game !== gameBox.value;
+    }
+    setText("kill", game.kill);
     setText("about", ABOUT[mode]);
     clearPanels();
     const onEvent = (event: MatchEvent) => {
-      stage.event(event);
-      if (event.key) showEvent(event, name);
+      if (game.stage instanceof Stage) game.stage.event(event);
+      if (event.key) showEvent(event, name, game === GAMES.arena);
     };
     try {
-      const session = await open({ mode, player: nameBox.value, delay: role.value }, shape, onEvent);
+      const choice = { game: gameBox.value, mode, player: nameBox.value, delay: role.value };
+      const session = await open(choice, { shape, move: game.move, onEvent });
       [page.session, meter] = [session, new Meter()];
       void poll();
       const ended = await Promise.race([change, session.seat.done, session.eyes.done]);
@@ -133,17 +165,22 @@ killButton.addEventListener("click", async () => {
   const info = page.session?.seat.info();
   killButton.blur();
   if (!info) return;
-  failover = { node: info.node.split("@")[0], epoch: info.epoch, at: performance.now() };
+  failover = { node: info.node.split("@")[0], zone: info.zone, epoch: info.epoch, at: performance.now() };
   try {
-    await post("kill", { id: info.match });
+    await post("kill", { id: info.match, zone: info.zone });
     if (page.status) {
       for (const node of page.status.nodes) node.down ||= node.name === failover?.node;
-      showNodes(page.status);
+      showNodes(page.status, info.zone);
     }
   } catch (error) {
     failover = undefined;
     setText("killed", message(error));
   }
+});
+
+byId("duel").addEventListener("click", () => {
+  byId("duel").blur();
+  command("KeyQ");
 });
 
 // The address can set the page up, as in ?mode=bucket&rtt=200&name=Ada.
@@ -163,8 +200,10 @@ for (const [key, unit, scale] of [
   read();
 }
 for (const radio of byId("modes").querySelectorAll("input")) radio.checked ||= radio.value === query.get("mode");
+gameBox.value = query.get("game") === "plaza" ? "plaza" : "arena";
 nameBox.value = query.get("name") ?? sessionStorage.getItem("name") ?? "";
-for (const control of [byId("modes"), nameBox, role]) control.addEventListener("change", () => chosen());
+for (const control of [gameBox, byId("modes"), nameBox, role]) control.addEventListener("change", () => chosen());
+gameBox.addEventListener("change", () => gameBox.blur());
 nameBox.addEventListener("keydown", (e) => e.key === "Enter" && nameBox.blur());
 
 void stay();

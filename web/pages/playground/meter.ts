@@ -7,11 +7,17 @@ const SPAN = 10_000;
 /** Shows what a player feels, over the last ten seconds. */
 export class Meter {
   private samples: { at: number; response: number; confirm: number; count: number; sum: number }[] = [];
+  private zone = "";
+  private before = { count: 0, sum: 0 };
 
   /** `response` is from the latest action to the picture's showing it. */
   show(info: Info, response: number) {
     const at = performance.now();
     const now = { at, response, confirm: info.confirm, ...info.corrections.own };
+    // The client counts corrections anew in each zone.
+    if (info.zone !== this.zone) [this.zone, this.before] = [info.zone, this.samples.at(-1) ?? this.before];
+    now.count += this.before.count;
+    now.sum += this.before.sum;
     this.samples = [...this.samples.filter((s) => s.at > at - SPAN), now];
     const [count, sum] = [now.count - this.samples[0].count, now.sum - this.samples[0].sum];
     setText("response", info.confirm ? millis(response) : "–");

@@ -1,4 +1,4 @@
-/** The lists beside the arena: nodes, players and key events. */
+/** The lists beside the stage: nodes, players and key events. */
 import type { Entity, MatchEvent } from "../../src/index.js";
 import type { Match } from "../shared/api.js";
 import { byId, el, fill, person, seatColour } from "../shared/dom.js";
@@ -11,18 +11,22 @@ export interface Status {
   nodes: { name: string; down: boolean; inspector: string }[];
 }
 
-export function showNodes({ match, nodes }: Status) {
+/** `zone` is the player's. */
+export function showNodes({ match, nodes }: Status, zone: string) {
+  const owner = match.zones ? match.zones.find((z) => z.name === zone)?.node : match.node;
   const rows = nodes.map(({ name, down }) => {
+    const count = match.zones?.filter((z) => z.node === name).length;
+    const zones = count && `${count} zone${count > 1 ? "s" : ""}`;
     const [tone, role] = down
       ? ["bad", "killed, back soon"]
-      : name === match.node
-        ? ["good", "runs the match"]
-        : ["dim", "ready"];
+      : name === owner
+        ? ["good", zones ? `${zones}, with yours` : "runs the match"]
+        : ["dim", zones || "ready"];
     return el("li", "", el("i", `dot ${tone}`), name, el("span", tone, role));
   });
   fill(byId("nodes"), rows);
   // The inspector of a node that the button will not kill next.
-  const host = nodes.find((n) => !n.down && n.name !== match.node);
+  const host = nodes.find((n) => !n.down && n.name !== owner);
   if (host) byId<HTMLAnchorElement>("inspect").href = `${host.inspector}#${match.id}`;
 }
 
@@ -41,10 +45,22 @@ export function showPlayers(match: Match, entities: readonly Readonly<Entity>[],
   fill(byId("players"), rows);
 }
 
-export function showEvent(event: MatchEvent, name: (seat: number) => string) {
+export function showZones({ zones = [] }: Match, own: string) {
+  const rows = zones.map(({ name, node, players }) =>
+    el(
+      "tr",
+      name === own ? "you good" : "",
+      ...[name, node || "moving", `${players}`].map((cell) => el("td", "", cell)),
+    ),
+  );
+  fill(byId("zones"), rows);
+}
+
+/** A seat has no colour of its own where seats change from zone to zone. */
+export function showEvent(event: MatchEvent, name: (seat: number) => string, coloured: boolean) {
   const who = (seat: number, text: string) => {
     const element = el("bdi", "", text);
-    element.style.color = seatColour(seat);
+    if (coloured) element.style.color = seatColour(seat);
     return element;
   };
   const data = event.data.length ? JSON.parse(new TextDecoder().decode(event.data)) : {};
@@ -53,6 +69,8 @@ export function showEvent(event: MatchEvent, name: (seat: number) => string) {
     death: () => [who(data.by, name(data.by)), data.weapon === "beam" ? " beamed " : " shot ", subject],
     drop: () => [subject, ` dropped ${data.item}`],
     pickup: () => [subject, ` took ${data.item}`],
+    took: () => [subject, ` took item ${data.items}`],
+    gave: () => [subject, ` parted with item ${data.items}`],
   };
   const row = el(
     "li",

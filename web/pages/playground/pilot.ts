@@ -1,11 +1,24 @@
 import type { Controls, Drawn } from "../../src/index.js";
 import { clamp, MAX_SIDE, TURN } from "./arena.js";
 
-const KEYS = ["KeyW", "KeyA", "KeyS", "KeyD", "ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Space", "KeyE"];
+const KEYS = [
+  "KeyW",
+  "KeyA",
+  "KeyS",
+  "KeyD",
+  "ArrowLeft",
+  "ArrowRight",
+  "ArrowUp",
+  "ArrowDown",
+  "Space",
+  "KeyE",
+  "KeyQ",
+];
 
-/** Turns the keyboard and the mouse into arena's sticks, which are relative to where the ship faces. */
+/** Turns the keyboard and the mouse into the sticks of arena and plaza, which are relative to where the ship faces. */
 export class Pilot {
   private readonly held = new Set<string>();
+  /** On the canvas, since the field can move under a pointer that is still. */
   private target?: { x: number; y: number };
   /** The turning that was asked for lately, in radians. */
   private turned: { at: number; by: number }[] = [];
@@ -14,8 +27,8 @@ export class Pilot {
 
   constructor(
     canvas: HTMLCanvasElement,
-    toField: (x: number, y: number) => { x: number; y: number },
-    on: { change(): void; beam(): void },
+    private readonly toField: (x: number, y: number) => { x: number; y: number },
+    on: { change(): void; act(code: string): void },
   ) {
     const press = (code: string, down: boolean) => {
       if (down === this.held.has(code)) return;
@@ -23,7 +36,7 @@ export class Pilot {
       else this.held.delete(code);
       if (down && (code === "ArrowLeft" || code === "ArrowRight")) this.target = undefined;
       on.change();
-      if (down && (code === "KeyE" || code === "Mouse2")) on.beam();
+      if (down) on.act(code === "Mouse2" ? "KeyE" : code);
     };
     addEventListener("keydown", (e) => {
       // A control that has the focus keeps the keys that work it.
@@ -43,7 +56,7 @@ export class Pilot {
     addEventListener("mouseup", (e) => press(`Mouse${e.button}`, false));
     canvas.addEventListener("contextmenu", (e) => e.preventDefault());
     canvas.addEventListener("mousemove", (e) => {
-      this.target = toField(e.offsetX, e.offsetY);
+      this.target = { x: e.offsetX, y: e.offsetY };
     });
   }
 
@@ -58,7 +71,8 @@ export class Pilot {
 
     this.turn = 4 * axis("ArrowLeft", "ArrowRight");
     if (ship && this.target) {
-      const off = Math.atan2(this.target.y - ship.y, this.target.x - ship.x) - heading;
+      const target = this.toField(this.target.x, this.target.y);
+      const off = Math.atan2(target.y - ship.y, target.x - ship.x) - heading;
       const within = Math.max(70, 2 * step) + lag / 2;
       this.turn = clamp(Math.round(Math.atan2(Math.sin(off), Math.cos(off)) / TURN / within), -20, 20);
     }

@@ -1,11 +1,12 @@
-import { type Client, connect, type MatchEvent, NOBODY, type Shape, type Ticket } from "../../src/index.js";
+import { type Client, connect, NOBODY, type Options, type Ticket } from "../../src/index.js";
 import { call } from "../shared/api.js";
-import { move } from "./arena.js";
 
 export const post = <T>(route: string, body: object) =>
   call<T>(`api/${route}`, { method: "POST", body: JSON.stringify(body) });
 
 export interface Choice {
+  game: string;
+  /** Of arena. Plaza's zones have their own. */
   mode: string;
   player: string;
   /** A spectator's, such as "5s". It is empty for a player. */
@@ -22,11 +23,11 @@ export interface Session {
   playing: boolean;
 }
 
-export async function open(choice: Choice, shape: Shape, onEvent: (event: MatchEvent) => void): Promise<Session> {
-  const { mode, player, delay } = choice;
+export async function open(choice: Choice, { shape, move, onEvent }: Options): Promise<Session> {
+  const { game, mode, player, delay } = choice;
   const enter = async (request: object, sees: boolean) =>
-    connect(await post<Ticket>("join", { mode, ...request }), { shape, ...(sees && { move, onEvent }) });
-  const blind = mode === "lockstep" && !delay;
+    connect(await post<Ticket>("join", { game, mode, ...request }), { shape, ...(sees && { move, onEvent }) });
+  const blind = game === "arena" && mode === "lockstep" && !delay;
   const seat = await enter(delay ? { delay } : { player }, !blind);
   try {
     return { seat, eyes: blind ? await enter({}, true) : seat, playing: seat.info().seat !== NOBODY };

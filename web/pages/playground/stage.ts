@@ -1,4 +1,5 @@
 import type { Drawn, Entity, MatchEvent } from "../../src/index.js";
+import type { Match } from "../shared/api.js";
 import { seatColour, surface } from "../shared/dom.js";
 import { clamp, Field, Kind, METRE, RADIUS, SIZE } from "./arena.js";
 
@@ -13,6 +14,8 @@ export interface Picture {
   /** The player's ship as the zone last sent it. */
   ghost?: Readonly<Entity>;
   name(seat: number): string;
+  match?: Match;
+  zone?: string;
 }
 
 /** Draws the arena. The game's y axis points up. */
@@ -114,15 +117,16 @@ function grid(g: Context, from: number, size: number) {
   g.strokeRect(Math.round(from) + 0.5, Math.round(from) + 0.5, Math.round(size), Math.round(size));
 }
 
-function circle(r: number) {
+export function circle(r: number) {
   const path = new Path2D();
   path.arc(0, 0, r, 0, 2 * Math.PI);
   return path;
 }
 
-const hull = (r: number) => new Path2D(`M${r} 0L${-0.75 * r} ${0.7 * r}L${-0.35 * r} 0L${-0.75 * r} ${-0.7 * r}Z`);
+export const hull = (r: number) =>
+  new Path2D(`M${r} 0L${-0.75 * r} ${0.7 * r}L${-0.35 * r} 0L${-0.75 * r} ${-0.7 * r}Z`);
 
-function outline(g: Context, r: number) {
+export function outline(g: Context, r: number) {
   g.lineWidth = 1.5;
   g.setLineDash(r > 10 ? [3, 4] : []);
   g.stroke(hull(r));

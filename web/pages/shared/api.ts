@@ -14,7 +14,9 @@ export interface Match {
   sealed: number;
   final: number;
   max_players: number;
-  players: { player: string; seat: number; connected: boolean }[];
+  players: { player: string; seat: number; connected: boolean; team?: string; visitor?: number; zone?: string }[];
+  /** Of a match that has many. One that is between nodes has no node. */
+  zones?: { name: string; area?: [number, number, number, number]; node: string; players: number }[];
 }
 
 export class Refused extends Error {

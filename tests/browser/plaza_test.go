@@ -1,0 +1,113 @@
+//go:build browser
+
+package browser
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/game/plaza"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/store"
+)
+
+func TestPlazaInThePlayground(t *testing.T) {
+	d := &demo{browser: launch(t)}
+	process := clitest.Start(t, nil, "demo", "--play", "--json").Says("Ctrl-C")
+	clitest.Eventually(t, "the addresses", func() bool { return json.Unmarshal([]byte(process.Stdout()), d) == nil })
+	conn, err := store.Connect(d.NATS, nil)
+	must(t, err)
+	defer conn.Close()
+	d.api = api.Client{Conn: conn}
+
+	tab := d.play(t, "name=Ada&rtt=0&jitter=0&loss=0")
+	tab.do("select", "#game", "plaza")
+	tab.shows("#zone", "x1y1")
+	tab.until("playground.own && playground.status?.match.players.length === 31")
+	match := tab.info().Match
+	zoneNamed := func(name string) api.ZoneStatus {
+		zones := insist(t, d.api.Get, match).Zones
+		return zones[slices.IndexFunc(zones, func(z api.ZoneStatus) bool { return z.Name == name })]
+	}
+
+	// An item never leaves its zone, so one in an area was sent by the zone of that area.
+	const sees = `playground.session.eyes.view().some(({ x, y, state }) =>
+		state.kind === %s && [%s].every(([x0, y0, x1, y1]) => x >= x0 && x < x1 && y >= y0 && y < y1))`
+	home := zoneNamed("x1y1")
+	// A busy machine can make a client change its gateway. A crossing must not, so one without is enough.
+	const connections = "playground.session.seat.info().reconnects"
+	tab.await("a crossing on one connection", func() bool {
+		before := eval[int](tab, "(globalThis.first ??= playground.session, "+connections+")")
+		key, from := "KeyD", eval[string](tab, "playground.session.seat.info().zone")
+		if from != home.Name {
+			key = "KeyA"
+		}
+		// The key is let go inside the page, before the walk can reach a second border.
+		tab.do("key", "down", key)
+		eval[any](tab, `new Promise((done) => { const from = %s, poll = setInterval(() => {
+			if (first.seat.info().zone !== from) done(clearInterval(poll), dispatchEvent(new Event("blur")));
+		}, 20); setTimeout(done, 30_000) })`, from)
+		tab.do("key", "up", key)
+		return eval[bool](tab, `playground.session === first && first.seat.info().zone === "x2y1" && `+connections+" === %s", before)
+	})
+	tab.shows("#zone", "x2y1")
+	tab.until(sees, plaza.KindItem, home.Area)
+	tab.await("the cluster to agree", func() bool {
+		return slices.ContainsFunc(insist(t, d.api.Get, match).Players, func(p api.Player) bool { return p.Player == "Ada" && p.Zone == "x2y1" })
+	})
+
+	doomed := zoneNamed("x2y1").Node
+	tab.shows("#zones .you", doomed)
+	tab.do("click", "#kill")
+	process.Says(fmt.Sprintf("killed %s, which ran x2y1", doomed))
+	tab.shows("#killed", "You played on")
+
+	tab.do("click", "#duel")
+	tab.shows("#where", "timewarp, 20 ms")
+	tab.shows("#duel", "Go back")
+	tab.do("click", "#duel")
+	tab.shows("#zone", game.MainZone)
+	tab.until("playground.own && playground.session === first")
+}
+
+func TestThePagesMoveIsPlazas(t *testing.T) {
+	tab := launch(t).blank(t, "127.0.0.1")
+	tab.do("load", "pages/playground/plaza.ts", "plaza")
+	want := [3]int32{plaza.Game.Interest.Near, plaza.Game.Interest.Far, plaza.MaxBag}
+	if got := eval[[3]int32](tab, "[plaza.NEAR, plaza.FAR, plaza.BAG]"); got != want {
+		t.Errorf("the page's measures are %v, and the game's %v", got, want)
+	}
+	type vector struct {
+		Tick     float64 // ms
+		Sticks   [3]byte
+		From, To [5]int32 // x, y, their speeds, angle
+	}
+	const seed, edge = 1, 2 * plaza.Metre
+	random := rand.New(rand.NewPCG(seed, 0))
+	e := game.Entity{Fields: [game.EntityFields]int32{plaza.FieldEdge: edge}}
+	row := func() [5]int32 { return [5]int32{e.Pos.X, e.Pos.Y, e.Vel.X, e.Vel.Y, int32(e.Angle)} }
+	vectors := make([]vector, 3000)
+	for i := range vectors {
+		tick := []time.Duration{16667 * time.Microsecond, 40 * time.Millisecond, time.Second}[random.IntN(3)]
+		v := vector{Tick: float64(tick) / 1e6, From: row(), Sticks: [3]byte{byte(random.Uint32()), byte(random.Uint32()), byte(random.Uint32())}}
+		plaza.Game.Move(&e, game.Controls{Data: v.Sticks[:]}, tick)
+		v.To = row()
+		vectors[i] = v
+	}
+	got := eval[[][5]int32](tab, `%s.map(({ Tick, Sticks, From: [x, y, vx, vy, angle] }) => {
+		const e = { pos: { x, y }, vel: { x: vx, y: vy }, angle, fields: [0, 0, %s] };
+		plaza.move(e, { buttons: 0, data: Uint8Array.from(Sticks) }, Tick);
+		return [e.pos.x, e.pos.y, e.vel.x, e.vel.y, e.angle];
+	})`, vectors, edge)
+	for i, v := range vectors {
+		if got[i] != v.To {
+			t.Fatalf("seed %d: TypeScript gives %v for %+v", seed, got[i], v)
+		}
+	}
+}
