@@ -39,6 +39,11 @@ func Check(t testing.TB, g game.Game, opts ...Option) {
 // Verify plays g and returns the first fault that it finds, as a *Failure. Any other error is in
 // the options, or in g's fields.
 func Verify(g game.Game, opts ...Option) error {
+	return play(g, opts, func(*match) {})
+}
+
+// play verifies each match, and then passes it on.
+func play(g game.Game, opts []Option, sound func(*match)) error {
 	seats := game.MaxSeats
 	if g.MaxPlayers > 0 {
 		seats = min(seats, g.MaxPlayers)
@@ -69,6 +74,7 @@ func Verify(g game.Game, opts ...Option) error {
 		if err := m.verify(); err != nil {
 			return err
 		}
+		sound(&m)
 		c.setup.Seed++
 	}
 	return nil
@@ -85,6 +91,7 @@ const (
 	causeOldData  = "UnmarshalBinary keeps old data: clear every map, slice and optional field first"
 	causeOddBytes = "the game trusts the length or the values of bytes from a player, or a seat to be taken"
 	causeCutShort = "UnmarshalBinary does not check the length of its argument"
+	causeMove     = "Move trusts the length of a player's bytes, changes them, or reads more than its arguments"
 	causeView     = "View must append its entities to dst in rising order of ID, each once"
 	causeTransfer = "Send needs another of the match's zones, and at most game.MaxCarry bytes"
 	causeKind     = `an event's Kind must be 1 to 64 of A-Z a-z 0-9 _ -, and not "ended" or "cheat"`
@@ -111,6 +118,7 @@ func (m *match) verify() error {
 		{causeArgument, func() { m.playRestoring(true) }},
 		{causeOldData, m.playRollingBack},
 		{causeCutShort, m.restoreCutShort},
+		{causeMove, m.checkMoves},
 	} {
 		if f := m.try(way.cause, way.play); f != nil {
 			// Rare chance could have slipped through, and would be blamed on the wrong thing.
