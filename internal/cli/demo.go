@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/bots"
 	"github.com/tickmesh/tickmesh/internal/demo"
 	"github.com/tickmesh/tickmesh/internal/node"
@@ -25,12 +24,14 @@ const (
 )
 
 type demoCmd struct {
-	Duration time.Duration `default:"15s" help:"How long the bots play."`
-	Kill     bool          `help:"Kill a node that runs a match, half way through, and show the takeover."`
-	OTLP     string        `name:"otlp" placeholder:"URL" help:"Send traces of a quarter of the commands to this OTLP/HTTP endpoint."`
-	Game     string        `default:"${game}" help:"The game to play."`
-	Play     bool          `help:"Stay up, and serve the playground for a browser."`
-	Port     uint16        `placeholder:"N" help:"The playground's port (default: a free one)."`
+	Duration    time.Duration `default:"15s" help:"How long the bots play."`
+	Kill        bool          `help:"Kill a node that runs a match, half way through, and show the takeover."`
+	OTLP        string        `name:"otlp" placeholder:"URL" help:"Send traces of a quarter of the commands to this OTLP/HTTP endpoint."`
+	Game        string        `default:"${game}" help:"The game to play."`
+	Replication string        `placeholder:"inputs" help:"inputs or state."`
+	Options     string        `placeholder:"JSON" help:"Options for the game."`
+	Play        bool          `help:"Stay up, and serve the playground for a browser."`
+	Port        uint16        `placeholder:"N" help:"The playground's port (default: a free one)."`
 	playerFlags
 	jsonFlag
 }
@@ -90,7 +91,8 @@ func (c *demoCmd) plan(e *env) (show demo.Show, nodes demo.Options, err error) {
 		}
 		nodes.Args = []string{"--otlp", c.OTLP, "--trace-sample", demoSample}
 	}
-	o := bots.Options{Games: e.games, Matches: demoMatches, Players: demoPlayers, Settings: api.Settings{Game: c.Game},
+	match := matchFlags{Game: c.Game, Replication: c.Replication, Options: c.Options}
+	o := bots.Options{Games: e.games, Matches: demoMatches, Players: demoPlayers, Settings: match.settings(""),
 		Duration: c.Duration, Seed: c.Seed, Inputs: c.Inputs, Links: c.Link}
 	if len(o.Links) == 0 {
 		o.Links = []string{demoLink}

@@ -15,10 +15,10 @@ import (
 // play is `demo --play`. Being interrupted is how it ends, and no failure.
 func (c *demoCmd) play(ctx context.Context, e *env, nodes demo.Options) error {
 	if _, ok := e.games.Find(arena.Game.Name, arena.Game.Version); !ok {
-		return usage(errors.New("--play: the playground draws arena, which this program does not have"))
+		return usage(errors.New("--play: the playground draws arena, which this program does not have; without --play, bots play its own game"))
 	}
-	if c.Kill || len(c.Link) > 0 || len(c.Inputs) > 0 {
-		return usage(errors.New("--play: the page has its own button, sliders and bots, so leave out --kill, --link and --inputs"))
+	if c.Kill || len(c.Link) > 0 || len(c.Inputs) > 0 || c.Options != "" || c.Replication != "" {
+		return usage(errors.New("--play: the page has its own button, sliders, matches and bots, so leave out --kill, --link, --inputs, --options and --replication"))
 	}
 	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", c.Port))
 	if err != nil {

@@ -2,15 +2,20 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/internal/api"
 )
 
 type statusCmd struct {
+	Wait time.Duration `placeholder:"D" help:"Keep asking for this long, for a cluster that is still starting."`
 	clusterFlags
 	jsonFlag
 }
@@ -19,6 +24,7 @@ func (*statusCmd) Help() string {
 	return `Examples:
 
   tickmesh status
+  tickmesh status --wait 30s
   tickmesh status --server nats://10.0.0.1:4222 --secret-file secret --json`
 }
 
@@ -28,25 +34,42 @@ type status struct {
 }
 
 func (c *statusCmd) Run(ctx context.Context, e *env) error {
+	for limit := time.Now().Add(c.Wait); ; {
+		s, err := c.ask(ctx, e)
+		if err == nil {
+			return e.result(c.jsonFlag, s, s.text)
+		}
+		if starting := errors.Is(err, nats.ErrNoServers) || api.Transient(err); !starting || !time.Now().Before(limit) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
+
+func (c *statusCmd) ask(ctx context.Context, e *env) (s status, err error) {
 	client, err := c.connect(ctx, e)
 	if err != nil {
-		return err
+		return s, err
 	}
 	defer client.Conn.Close()
 	cluster, err := client.Status(ctx)
 	if err != nil {
-		return err
+		return s, err
 	}
-	s := status{Nodes: cluster.Nodes, Matches: []api.Match{}}
+	s = status{Nodes: cluster.Nodes, Matches: []api.Match{}}
 	for after, more := "", true; more; {
 		list, err := client.List(ctx, api.List{After: after})
 		if err != nil {
-			return err
+			return s, err
 		}
 		s.Matches = append(s.Matches, list.Matches...)
 		after, more = list.Next, list.Next != ""
 	}
-	return e.result(c.jsonFlag, s, s.text)
+	return s, nil
 }
 
 func (s status) text(p *page) {
