@@ -8,7 +8,7 @@ const require = createRequire(join(web, "package.json"));
 const browser = await require("playwright-core").chromium.launch({
   executablePath,
   // Names under .test stand for pages that have rebound themselves to loopback. No other resolves.
-  args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+  args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.*.*.*"],
 });
 const context = await browser.newContext({ viewport: { width: 1020, height: 680 }, ignoreHTTPSErrors: true });
 const tabs = [];
