@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// farEvery is how often what is far is brought up to date. A node that sheds takes thrice as long.
+	// farEvery is how often what is far is brought up to date. A node that sheds takes up to a heartbeat.
 	farEvery = 200 * time.Millisecond
 	// lookAroundEvery is how often a peer works out which zones its player is near.
 	lookAroundEvery = 250 * time.Millisecond

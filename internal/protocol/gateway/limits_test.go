@@ -1,0 +1,123 @@
+package gateway_test
+
+import (
+	"bytes"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// act sends a payload of equal actions, and reports whether the peer took them.
+func (p *probe) act(kind zones.Kind, count, size int) bool {
+	up := &pb.Up{Epoch: 1, First: p.up.First + 1,
+		Actions: bytes.Repeat(protocol.AppendAction(nil, &zones.Entry{Kind: kind, Data: make([]byte, size)}, 0), count)}
+	taken := p.peer.Receive(p.now, protocol.Marshal(nil, up))
+	if taken {
+		p.up.First += uint32(count)
+	}
+	return taken
+}
+
+func TestSizesAtAndPastTheLimit(t *testing.T) {
+	for name, test := range map[string]struct {
+		limit int
+		send  func(p *probe, size int)
+	}{
+		"controls":  {64, func(p *probe, size int) { p.act(zones.Input, 1, size) }},
+		"a command": {1000, func(p *probe, size int) { p.act(zones.Command, 1, size) }},
+		"a payload": {1200, func(p *probe, size int) { // a field of a later version, with four bytes of head
+			p.peer.Receive(0, protowire.AppendBytes(protowire.AppendTag(nil, 1000, protowire.BytesType), make([]byte, size-4)))
+		}},
+	} {
+		p := newProbe(t, meadow{}, api.Settings{})
+		if test.send(p, test.limit); len(p.discarded) > 0 {
+			t.Errorf("%s at the limit: discarded %v", name, p.discarded)
+		}
+		if test.send(p, test.limit+1); p.discarded["malformed"] != 1 {
+			t.Errorf("%s past the limit: discarded %v", name, p.discarded)
+		}
+	}
+}
+
+func TestTheSizeOfAMessageForTheMesh(t *testing.T) {
+	for size, want := range map[int]int{1100: 1, 1101: 0} {
+		p := newProbe(t, meadow{}, api.Settings{Topology: "mesh"})
+		p.packets, p.up.Mesh = 0, make([]byte, size)
+		p.send()
+		if p.peer.SendMesh(0, p.up.Mesh); p.meshed != want || p.packets != want {
+			t.Errorf("of %d bytes, %d passed up and %d down", size, p.meshed, p.packets)
+		}
+	}
+}
+
+func TestRatesAndTheirBursts(t *testing.T) {
+	for name, test := range map[string]struct {
+		burst, rate int
+		send        func(*probe)
+	}{
+		"packets":        {1000, 500, (*probe).send},
+		"pairs of acts":  {1024 / 2, 250 / 2, func(p *probe) { p.act(zones.Command, 2, 0) }},
+		"halves of 1KiB": {2 * 64, 2 * 16, func(p *probe) { p.act(zones.Command, 1, 512) }},
+	} {
+		p := newProbe(t, meadow{}, api.Settings{})
+		admitted := func(after time.Duration) (n int) {
+			p.now += after
+			for clear(p.discarded); n <= test.burst; n++ {
+				if test.send(p); p.discarded["flood"] > 0 {
+					break
+				}
+			}
+			return n
+		}
+		if burst, rate := admitted(time.Minute), admitted(time.Second); burst != test.burst || rate != test.rate {
+			t.Errorf("%s: %d pass at once and %d a second later, not %d and %d", name, burst, rate, test.burst, test.rate)
+		}
+	}
+}
+
+func TestAPlayerWhoAcknowledgesNothing(t *testing.T) {
+	const perTick = 10 * 4000
+	p := newProbe(t, meadow{cosmetic: perTick / 4000}, api.Settings{})
+	ticks, most := 0, 0
+	for ; !p.peer.Done() && ticks < 100; ticks++ {
+		p.packets = 0
+		p.step()
+		most = max(most, p.packets)
+	}
+	if sent := int(p.up.Received); most != 24 || sent > 256<<10 || sent <= 256<<10-protocol.MaxPayload {
+		t.Errorf("it is sent %d bytes, in up to %d packets at once", sent, most)
+	}
+	if ticks != 1<<20/perTick+1 {
+		t.Errorf("it is closed after %d ticks of %d bytes", ticks, perTick)
+	}
+}
+
+func TestTheSizeOfAnUpdate(t *testing.T) {
+	for shedding, limit := range map[bool]int{false: 1000, true: 400} {
+		p := newProbe(t, meadow{things: make([]int32, 2000)}, api.Settings{Budget: 128_000})
+		p.peer.Shed(0, shedding)
+		if p.run(10); p.largest > limit || p.largest < limit/2 {
+			t.Errorf("shedding is %v: the largest has %d bytes", shedding, p.largest)
+		}
+	}
+}
+
+func TestDesyncsBringOneWelcomeASecond(t *testing.T) {
+	p := newProbe(t, meadow{}, api.Settings{})
+	for range 3*time.Second/tick + 1 {
+		before := p.attaches
+		p.up.Desync = &pb.Desync{Welcomes: uint32(before)}
+		if p.run(1); p.attaches > before {
+			p.peer.Attached(p.now, p.answer)
+		}
+	}
+	if p.attaches != 1+3 {
+		t.Errorf("the first Welcome and 3 s of reports make %d", p.attaches)
+	}
+}

@@ -1,0 +1,40 @@
+package mates
+
+import (
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+func TestWhatIsTakenFromAMate(t *testing.T) {
+	m, l, at := new(Mesh), new(Link), uint32(0)
+	l.mate = &mate{Mate: new(pb.Mate), link: l}
+	taken := func(now time.Duration, count, size int) int {
+		m.Stats.Received = 0
+		for range count {
+			at++
+			message := protocol.Marshal(nil, &pb.Direct{Version: rendezvous.Version, At: at})
+			padding := make([]byte, size-len(message)-4) // a field of a later version, with four bytes of head
+			m.Receive(now, l, protowire.AppendBytes(protowire.AppendTag(message, 1000, protowire.BytesType), padding))
+		}
+		return int(m.Stats.Received) / size
+	}
+	got := [...]int{taken(0, 1, 1101), taken(0, 201, 1100), taken(time.Second/2, 101, 1100)}
+	if got != [...]int{0, 200, 100} {
+		t.Errorf("of what is too large, of a burst, and half a second later, it takes %v", got)
+	}
+}
+
+func TestAClientKnowsOf128Mates(t *testing.T) {
+	m := new(Mesh)
+	for i := range uint32(128 + 1) {
+		if known := m.note(0, &pb.Mate{Visitor: i + 1}, 0) != nil; known != (i < 128) {
+			t.Fatalf("mate %d is known: %v", i+1, known)
+		}
+	}
+}
