@@ -67,12 +67,14 @@ func TestACutPathCostsNoCommand(t *testing.T) {
 func TestBrowsersAndAGoClientExchangePositions(t *testing.T) {
 	r := newRig(t, settings("arena", "timewarp", "state"))
 	ann := r.goPlayer("ann", preserving)
-	ann.await("the match", func(r report) bool { return r.Final > 0 })
+	ann.await("the match", playing)
 	web := r.browser("web", preserving)
+	web.await("the match", playing)
 	web.hears("ann")
 	ann.gains("positions", 40, positions)
 	web.gains("positions", 40, positions)
 	bob := r.browser("bob", preserving)
+	bob.await("the match", playing)
 	web.hears("ann", "bob")
 	bob.hears("ann", "web")
 	web.cut(ann.home)
@@ -84,7 +86,7 @@ func TestBrowsersAndAGoClientExchangePositions(t *testing.T) {
 func TestABrowserAndAGoClientRunLockstepAhead(t *testing.T) {
 	r := newRig(t, settings("relay", "lockstep", "inputs"))
 	web := r.browser("web", preserving)
-	web.await("the match", func(r report) bool { return r.Final > 0 })
+	web.await("the match", playing)
 	ann := r.goPlayer("ann", preserving)
 	for _, p := range []*player{ann, web} {
 		p.gains("inputs", 40, inputs)

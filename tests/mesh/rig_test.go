@@ -135,6 +135,8 @@ func (p *player) gains(what string, by int, count func(report) int) {
 	p.await(what, func(r report) bool { return count(r) >= want })
 }
 
+func playing(r report) bool { return r.Final > 0 }
+
 func positions(r report) int { return r.Positions }
 func inputs(r report) int    { return r.Inputs }
 func moves(r report) int     { return r.Moves }

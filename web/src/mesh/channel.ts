@@ -20,8 +20,9 @@ export interface Call {
   receive(message: Uint8Array): void;
 }
 
-/** How long STUN servers are waited for, in milliseconds. */
-const GATHER_FOR = 1500;
+/** How long the first answer of a STUN server is waited for, and then any other, in milliseconds. */
+const GATHER_FOR = 4000;
+const STRAGGLERS = 200;
 const MAX_CANDIDATES = 8;
 /** Past this many waiting bytes messages are skipped, as the next replaces them anyway. */
 const MAX_BUFFERED = 2200;
@@ -69,12 +70,14 @@ export function openChannel(Peer: typeof RTCPeerConnection, stun: string[], call
     data.binaryType = "arraybuffer";
     data.onmessage = ({ data }) => typeof data !== "string" && call.receive(new Uint8Array(data));
     const gathered = new Promise<void>((resolve) => {
-      own.onicecandidate = ({ candidate }) => candidate || resolve();
-      setTimeout(resolve, GATHER_FOR);
+      own.onicecandidate = ({ candidate }) => {
+        if (!candidate) resolve();
+        else if (candidate.type === "srflx") setTimeout(resolve, STRAGGLERS);
+      };
     });
     if (call.offer) await own.setRemoteDescription(describe("offer", call.offer));
     await own.setLocalDescription();
-    await gathered;
+    await Promise.race([gathered, new Promise((resolve) => setTimeout(resolve, GATHER_FOR))]);
     call.gathered(endpointOf(own.localDescription?.sdp ?? ""));
   };
   gather().catch(fail);
