@@ -41,7 +41,7 @@ func advise(runs []Run, duration time.Duration) Advice {
 	criteria := []criterion{
 		{func(r *Run) float64 { return r.Stalled },
 			func(best float64) float64 { return best + stallMargin*play.Millis(duration) }, "stands still for everybody for %.0f ms, against %.0f ms"},
-		{func(r *Run) float64 { return 100 * float64(r.Commands.Dropped) / float64(max(r.Commands.Issued, 1)) },
+		{func(r *Run) float64 { return 100 * float64(r.dropped()) / float64(max(r.Commands.Issued, 1)) },
 			func(best float64) float64 { return best + 100*dropMargin }, "drops %.1f%% of the commands, against %.1f%%"},
 		{func(r *Run) float64 { return r.Latency.Response.P95 },
 			func(best float64) float64 { return max(best*alike, instant) }, "shows players their own actions after %.0f ms (p95), against %.0f ms"},
@@ -80,9 +80,15 @@ func advise(runs []Run, duration time.Duration) Advice {
 	}
 	r := left[0]
 	chosen := fmt.Sprintf("%s suits best: players see their own actions after %.0f ms and the others' after %.0f ms (p95), and it drops %d of %d commands.",
-		r.Mode, r.Latency.Response.P95, r.Latency.Remote.P95, r.Commands.Dropped, r.Commands.Issued)
+		r.Mode, r.Latency.Response.P95, r.Latency.Remote.P95, r.dropped(), r.Commands.Issued)
+	if r.cutShort > 0 {
+		chosen += fmt.Sprintf(" The game ended after %v, of the %v asked for.", r.cutShort.Round(100*time.Millisecond), duration)
+	}
 	return Advice{Mode: r.Mode, Reasons: append([]string{chosen}, reasons...)}
 }
+
+// dropped leaves out what players did between the game's end and the news of it, which no scheme could execute.
+func (r *Run) dropped() int { return r.Commands.Dropped - r.DropReasons[zones.Ended.String()] }
 
 // merit says why one might take a scheme all the same.
 func merit(r *Run) string {

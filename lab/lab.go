@@ -92,6 +92,7 @@ type Run struct {
 	Fault string `json:"fault,omitempty"`
 
 	response, confirm, remote *play.Histogram
+	cutShort                  time.Duration // how soon the game itself ended a match, if it did
 }
 
 // Snapshots is the most copies of the game's state that a zone kept at once, and their most bytes.

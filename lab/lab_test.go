@@ -246,3 +246,16 @@ func BenchmarkSpeed(b *testing.B) {
 		})
 	}
 }
+
+func TestAGameThatEndsIsNotHeldAgainstAScheme(t *testing.T) {
+	r, err := lab.Compare(t.Context(), lab.Config{Game: arena.Game, Options: `{"seconds":3}`, Duration: 10 * time.Second, Modes: only(zones.Trailing)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r.Runs[0].DropReasons["ended"] == 0 {
+		t.Fatal("nobody acted after the end")
+	}
+	if text := r.String(); !strings.Contains(text, "it drops 0 of") || !strings.Contains(text, "The game ended after 3") {
+		t.Error(text)
+	}
+}

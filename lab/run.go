@@ -105,7 +105,10 @@ func (t *trial) play(ctx context.Context, index int, begun func(*sim.Match)) (er
 		if begun != nil {
 			begun(m)
 		}
-		wait(t.Duration, func() bool { return false })
+		began := m.Now()
+		if wait(t.Duration, func() bool { return false }); m.Master().Ending != nil {
+			t.result.cutShort = m.Now() - began
+		}
 		wait(patience, func() bool { return m.Converged() == nil })
 	} else if m.Master().Ending == nil {
 		t.blame(fmt.Errorf("the match has not started in %v, as not every player could connect", patience))

@@ -29,7 +29,7 @@ func (r *Result) rows() (rows [][]string) {
 	latency("confirm", func(r *Run) Percentiles { return r.Latency.Confirm })
 	latency("remote", func(r *Run) Percentiles { return r.Latency.Remote })
 	latency("key event", func(r *Run) Percentiles { return r.Latency.KeyEvent })
-	row("commands dropped", func(r *Run) string { return fmt.Sprintf("%d of %d", r.Commands.Dropped, r.Commands.Issued) })
+	row("commands dropped", func(r *Run) string { return fmt.Sprintf("%d of %d", r.dropped(), r.Commands.Issued) })
 	row("stalled, ms", func(r *Run) string { return fmt.Sprintf("%.0f", r.Stalled) })
 	row("longest gap, ms", func(r *Run) string { return fmt.Sprintf("%.0f", r.LongestGap) })
 	row("rollbacks in clients (deepest)", func(r *Run) string { return fmt.Sprintf("%d (%d)", r.Rollbacks.Count, r.Rollbacks.MaxDepth) })
