@@ -231,6 +231,11 @@ export class Session<S> {
     if (w.sealed > w.shown || w.shown - w.sealed > MAX_LEAP || w.shown > MAX_TICK) {
       throw new Error(`a welcome has shown ${w.shown} and sealed ${w.sealed}`);
     }
+    if (!this.config && this.options.move && !this.options.game && !w.spec?.stateReplication) {
+      // Or else the player would get an empty view for ever, and no word of why.
+      this.end(new TickmeshError("wrong_game", `the match sends no entities to move: it needs "replication": "state"`));
+      return;
+    }
     const inherits = !this.config && w.acceptedActions > 0;
     if (!this.config || w.visit !== this.visit) this.#arrive(w);
     const newEpoch = w.epoch !== this.epoch;

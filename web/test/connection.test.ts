@@ -202,3 +202,7 @@ test("an action that is too large, too much or too late is refused", async (t) =
   client.close();
   assert.throws(() => client.input({ buttons: 1 }), { reason: "closed" });
 });
+
+test("a client that would predict entities is refused by a match that has none", async (t) => {
+  await assert.rejects(network(t).enter({ move() {} }), { reason: "wrong_game", detail: /"replication": "state"/ });
+});
