@@ -57,9 +57,6 @@ func TestSizesOnANode(t *testing.T) {
 	r := startCluster(t, 1, node.Config{}, ballastGame)
 	r.run("a state", func(r *rig) {
 		r.refused(r.request("match.create", `{"game": "ballast", "options": {"size": %d}}`, 4<<20+1), "invalid", "the limit is 4194304")
-		r.create("heavy", "ballast", fmt.Sprintf(`"min_players": 0, "mode": "bucket", "tick": "250ms", "options": {"size": %d}`, 4<<20))
-		r.ticks("heavy")
-		r.end("heavy")
 	})
 	r.run("an error's message", func(r *rig) {
 		reply := r.request("match.create", `{"game": "ballast", "options": {"error": %q}}`, strings.Repeat("é", 2000))

@@ -9,9 +9,15 @@ import (
 
 func TestConsumersOfKeyEventsAreBounded(t *testing.T) {
 	ctx, _, js := open(t)
-	for i := range 1024 + 1 {
+	config := must(js.Stream(ctx, EventStream)).CachedInfo().Config
+	if config.MaxConsumers != 1024 {
+		t.Errorf("the stream allows %d", config.MaxConsumers)
+	}
+	config.MaxConsumers = 2 // a thousand take seconds to make
+	must(js.UpdateStream(ctx, config))
+	for i := range 2 + 1 {
 		_, err := js.CreateConsumer(ctx, EventStream, jetstream.ConsumerConfig{MemoryStorage: true, InactiveThreshold: DefaultRetention})
-		if (err == nil) != (i < 1024) || err != nil && !strings.Contains(err.Error(), "maximum consumers") {
+		if (err == nil) != (i < 2) || err != nil && !strings.Contains(err.Error(), "maximum consumers") {
 			t.Fatalf("consumer %d gets %v", i+1, err)
 		}
 	}

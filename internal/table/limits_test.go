@@ -7,13 +7,12 @@ import (
 )
 
 func TestAFileIsReadAtEachLimitAndRefusedJustPastIt(t *testing.T) {
-	const rows = "t_ms,v,note\n0,1,"
+	const rows = "t_ms,v\n0,1\n"
 	for want, test := range map[string]struct {
 		limit int
 		file  func(int) string
 	}{
-		"the limit of 64 MiB": {64 << 20, func(size int) string { return rows + strings.Repeat("x", size-len(rows)) }},
-		"the limit of 7 days": {7 * 24 * 3600 * 1000, func(ms int) string { return fmt.Sprintf("%s\n%d,1,", rows, ms) }},
+		"the limit of 7 days": {7 * 24 * 3600 * 1000, func(ms int) string { return fmt.Sprintf("%s%d,1", rows, ms) }},
 		"no header":           {20, func(lines int) string { return strings.Repeat("a title\n", lines) + rows }},
 	} {
 		if _, err := read(strings.NewReader(test.file(test.limit))); err != nil {

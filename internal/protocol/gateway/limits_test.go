@@ -13,15 +13,13 @@ import (
 	"github.com/tickmesh/tickmesh/zones"
 )
 
-// act sends a payload of equal actions, and reports whether the peer took them.
-func (p *probe) act(kind zones.Kind, count, size int) bool {
+// act sends a payload of equal actions.
+func (p *probe) act(kind zones.Kind, count, size int) {
 	up := &pb.Up{Epoch: 1, First: p.up.First + 1,
 		Actions: bytes.Repeat(protocol.AppendAction(nil, &zones.Entry{Kind: kind, Data: make([]byte, size)}, 0), count)}
-	taken := p.peer.Receive(p.now, protocol.Marshal(nil, up))
-	if taken {
+	if p.peer.Receive(p.now, protocol.Marshal(nil, up)) {
 		p.up.First += uint32(count)
 	}
-	return taken
 }
 
 func TestSizesAtAndPastTheLimit(t *testing.T) {
