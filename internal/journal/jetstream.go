@@ -28,7 +28,9 @@ const (
 )
 
 const (
-	hedgeAfter   = 10 * time.Millisecond
+	hedgeAfter = 10 * time.Millisecond
+	// maxHedges bounds the copies of a read that is slow only because it is large.
+	maxHedges    = 6
 	readTimeout  = 250 * time.Millisecond
 	writeTimeout = 250 * time.Millisecond
 	maxTimeout   = 4 * time.Second

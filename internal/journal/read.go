@@ -53,7 +53,7 @@ func hedge[T any](ctx context.Context, read func(context.Context) (T, error)) (T
 		err   error
 	}
 	first := make(chan result, 1)
-	for wait := hedgeAfter; ; wait += wait / 3 {
+	for wait, tries := hedgeAfter, 1; ; wait, tries = wait+wait/3, tries+1 {
 		go func() {
 			value, err := read(ctx)
 			select {
@@ -61,10 +61,14 @@ func hedge[T any](ctx context.Context, read func(context.Context) (T, error)) (T
 			default:
 			}
 		}()
+		var again <-chan time.Time
+		if tries < maxHedges {
+			again = time.After(wait)
+		}
 		select {
 		case r := <-first:
 			return r.value, r.err
-		case <-time.After(wait):
+		case <-again:
 		}
 	}
 }

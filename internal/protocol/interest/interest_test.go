@@ -15,7 +15,7 @@ func TestTheIndexFindsWhatReadingThroughWould(t *testing.T) {
 		r := seed
 		spread := []int{1, 4, 100, 10_000, math.MaxInt32}[r.IntN(5)]
 		point := func() game.Vec {
-			return game.Vec{X: int32(r.IntN(spread) - r.IntN(spread)), Y: int32(r.IntN(spread) - r.IntN(spread))}
+			return game.Vec{X: int32(r.IntN(2*spread) - spread), Y: int32(r.IntN(2*spread) - spread)}
 		}
 		table := make([]game.Entity, r.IntN(400))
 		for i := range table {
