@@ -61,7 +61,7 @@ func TestLateJoinAndView(t *testing.T) {
 			places := map[[2]float64]bool{}
 			r.await("bob to see ann move", func() bool {
 				view := bob.View(nil)
-				if i := slices.IndexFunc(view, func(e client.Entity) bool { return e.State.AvatarOf(ann.Info().Seat) }); i >= 0 {
+				if i := slices.IndexFunc(view, func(e client.Drawn) bool { return e.State.AvatarOf(ann.Info().Seat) }); i >= 0 {
 					places[[2]float64{view[i].X, view[i].Y}] = true
 				}
 				return len(places) > 10

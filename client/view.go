@@ -7,8 +7,8 @@ import (
 	"github.com/tickmesh/tickmesh/internal/connection"
 )
 
-// Entity is an entity as it is to be drawn, between two ticks.
-type Entity struct {
+// Drawn is an entity as it is to be drawn, between two ticks.
+type Drawn struct {
 	X, Y, Z float64 // in the game's unit of length
 	Angle   float64 // in radians, from -π to π
 	// State is the entity at the last tick before the moment that is drawn.
@@ -20,10 +20,10 @@ type Entity struct {
 // The others are drawn a little in the past, and commands are compensated for that.
 //
 // It appends nothing before the first entities, and for a game that is not a [game.Viewer].
-func (c *Client) View(dst []Entity) []Entity {
+func (c *Client) View(dst []Drawn) []Drawn {
 	c.conn.Do(func(m *connection.Machine, now time.Duration) {
 		for _, e := range m.Session.View(now) {
-			dst = append(dst, Entity{e.Pos.X, e.Pos.Y, e.Pos.Z, e.Angle, e.State})
+			dst = append(dst, Drawn{e.Pos.X, e.Pos.Y, e.Pos.Z, e.Angle, e.State})
 		}
 	})
 	return dst

@@ -1,5 +1,4 @@
-// Package clocksync estimates a remote clock from four-timestamp exchanges,
-// and turns time into ticks.
+// Package clocksync estimates a remote clock from four-timestamp exchanges.
 //
 // An [Estimator] says what the remote clock reads now. Its answer moves a
 // little with every sample, so a [Slew] turns it into a time that never runs

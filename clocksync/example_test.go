@@ -17,6 +17,6 @@ func Example() {
 	var slew clocksync.Slew
 	local := 100 * ms
 	now := slew.At(local, clock.Remote(local))
-	fmt.Println(clock.RTT(), now.Round(ms), clocksync.TickAt(now, 40*ms))
-	// Output: 60ms 10.1s 253
+	fmt.Println(clock.RTT(), now.Round(ms))
+	// Output: 60ms 10.1s
 }

@@ -50,16 +50,6 @@ func TestSlewNeverRunsBackwards(t *testing.T) {
 	}
 }
 
-func TestTickAt(t *testing.T) {
-	for at, want := range map[time.Duration]uint32{
-		-1: 0, 0: 1, 40*ms - 1: 1, 40 * ms: 2, time.Hour: 90001, math.MaxInt64: math.MaxUint32,
-	} {
-		if got := TickAt(at, 40*ms); got != want {
-			t.Errorf("TickAt(%v) = %d, want %d", at, got, want)
-		}
-	}
-}
-
 func TestStartDelay(t *testing.T) {
 	if got := StartDelay([]time.Duration{10 * ms, 20 * ms, 90 * ms}); got != 40*ms {
 		t.Errorf("got %v, want 40ms", got)

@@ -20,10 +20,10 @@ func TestALinkFollowsAMateFromZoneToZone(t *testing.T) {
 	r.linked(anns, "bob")
 	r.linked(bobs, "ann")
 
-	avatar := func(c *client.Client) (own client.Entity) {
+	avatar := func(c *client.Client) (own client.Drawn) {
 		nodetest.Await(t, "an avatar", func() bool {
 			view := c.View(nil)
-			i := slices.IndexFunc(view, func(e client.Entity) bool { return e.State.AvatarOf(c.Info().Seat) })
+			i := slices.IndexFunc(view, func(e client.Drawn) bool { return e.State.AvatarOf(c.Info().Seat) })
 			if i >= 0 {
 				own = view[i]
 			}

@@ -199,11 +199,11 @@ func interestCrossesBorders(r *rig) {
 	r.await("the earlier players to be gone", func() bool { return r.subscriptions() == 0 })
 	ann := r.enter("town", "ann", "x2y2")
 	var me game.Vec
-	var view []client.Entity
+	var view []client.Drawn
 	r.await("a view into the next zones", func() bool {
 		view = ann.View(view[:0])
 		var reach [4]int32
-		if i := slices.IndexFunc(view, func(e client.Entity) bool { return e.State.Avatar }); i >= 0 {
+		if i := slices.IndexFunc(view, func(e client.Drawn) bool { return e.State.Avatar }); i >= 0 {
 			me = view[i].State.Pos
 		}
 		for _, e := range view {

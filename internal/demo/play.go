@@ -10,10 +10,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/bots"
 	"github.com/tickmesh/tickmesh/internal/bots/play"
+	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/store"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
 )
 

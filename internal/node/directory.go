@@ -5,7 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"

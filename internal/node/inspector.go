@@ -13,8 +13,8 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/inspect"
+	"github.com/tickmesh/tickmesh/internal/pages"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/web"
 )
 
 const (
@@ -58,7 +58,7 @@ func (n *Node) serveInspector(context.Context) error {
 	}
 	n.mux.Handle("GET /inspect/api/cluster", route(s.overview))
 	n.mux.Handle("GET /inspect/api/matches/{id}", route(s.inspection))
-	n.mux.Handle("GET /inspect/", http.StripPrefix("/inspect", web.Inspector()))
+	n.mux.Handle("GET /inspect/", http.StripPrefix("/inspect", pages.Inspector()))
 	n.mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Location", "inspect/") // relative, for a proxy that adds a prefix
 		w.WriteHeader(http.StatusFound)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )

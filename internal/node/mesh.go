@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/tickmesh/tickmesh/actors"
+	"github.com/tickmesh/tickmesh/internal/actors"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"

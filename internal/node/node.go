@@ -17,9 +17,9 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/tickmesh/tickmesh/actors"
-	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/actors"
+	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/pulse"

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )

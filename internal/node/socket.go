@@ -8,7 +8,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/tickmesh/tickmesh/actors"
+	"github.com/tickmesh/tickmesh/internal/actors"
 	"github.com/tickmesh/tickmesh/internal/netcode"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/pulse"

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/netcode"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 )

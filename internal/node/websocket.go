@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/netcode"
 	"github.com/tickmesh/tickmesh/internal/origin"
 	"github.com/tickmesh/tickmesh/internal/protocol"

@@ -17,7 +17,7 @@ import (
 const keepAway = 7 * arena.Metre
 
 // A mind looks at the view every so often, and acts.
-type mind func(c *client.Client, view []client.Entity) error
+type mind func(c *client.Client, view []client.Drawn) error
 
 // keepBot keeps a bot in a match, as a UDP client like any other, until ctx ends.
 func (p *playground) keepBot(ctx context.Context, join api.Join, s scene) {
@@ -31,7 +31,7 @@ func (p *playground) keepBot(ctx context.Context, join api.Join, s scene) {
 			continue
 		}
 		think := s.mind()
-		var view []client.Entity
+		var view []client.Drawn
 		for err == nil && sleep(ctx, s.reaction) {
 			view = c.View(view[:0])
 			err = think(c, view)
@@ -49,15 +49,15 @@ type bot struct {
 
 func fight() mind {
 	var b bot
-	return func(c *client.Client, view []client.Entity) error {
+	return func(c *client.Client, view []client.Drawn) error {
 		b.seat = c.Info().Seat
 		_, err := c.Input(b.decide(view))
 		return err
 	}
 }
 
-func (b *bot) decide(view []client.Entity) game.Controls {
-	i := slices.IndexFunc(view, func(e client.Entity) bool { return e.State.AvatarOf(b.seat) })
+func (b *bot) decide(view []client.Drawn) game.Controls {
+	i := slices.IndexFunc(view, func(e client.Drawn) bool { return e.State.AvatarOf(b.seat) })
 	if i < 0 {
 		return arena.Controls(0, 0, 0, false)
 	}

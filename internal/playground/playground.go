@@ -16,9 +16,9 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/demo"
 	"github.com/tickmesh/tickmesh/internal/origin"
+	"github.com/tickmesh/tickmesh/internal/pages"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/store"
-	"github.com/tickmesh/tickmesh/web"
 )
 
 const (
@@ -60,7 +60,7 @@ func Serve(ctx context.Context, listener net.Listener, cluster *demo.Cluster, sa
 		websockets = append(websockets, "ws://"+n.HTTP+"/play")
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /", web.Playground(websockets...))
+	mux.Handle("GET /", pages.Playground(websockets...))
 	mux.Handle("POST /api/join", route(p.join))
 	mux.Handle("POST /api/status", route(p.status))
 	mux.Handle("POST /api/kill", route(p.kill))

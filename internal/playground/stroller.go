@@ -13,9 +13,9 @@ import (
 // Now and then it goes to the duel, and chases an opponent there.
 func stroll() mind {
 	var wander float64
-	return func(c *client.Client, view []client.Entity) error {
+	return func(c *client.Client, view []client.Drawn) error {
 		info := c.Info()
-		i := slices.IndexFunc(view, func(e client.Entity) bool { return e.State.AvatarOf(info.Seat) })
+		i := slices.IndexFunc(view, func(e client.Drawn) bool { return e.State.AvatarOf(info.Seat) })
 		if i < 0 {
 			return nil
 		}

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"

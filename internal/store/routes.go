@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/cluster"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"github.com/cenkalti/backoff/v7"
 	"github.com/nats-io/nats.go"
 
-	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/secret"
 )

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
 )
 

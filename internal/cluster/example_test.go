@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/cluster"
 )
 
 func Example() {

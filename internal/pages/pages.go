@@ -1,6 +1,6 @@
-// Package web serves the pages that are built into the binary. Their source is in pages/, and
-// `npm run pages` builds them.
-package web
+// Package pages serves the pages that are built into the binary. Their source is in web/pages,
+// and `npm run pages` builds them.
+package pages
 
 import (
 	"embed"
@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-//go:embed pages/dist
+//go:embed dist
 var built embed.FS
 
 // Inspector serves the inspector's files.
@@ -19,7 +19,7 @@ func Inspector() http.Handler { return page("inspector", nil) }
 func Playground(websockets ...string) http.Handler { return page("playground", websockets) }
 
 func page(name string, websockets []string) http.Handler {
-	files, _ := fs.Sub(built, "pages/dist/"+name) // the path is valid
+	files, _ := fs.Sub(built, "dist/"+name) // the path is valid
 	server := http.FileServerFS(files)
 	// Trusted types without a policy make every way of turning text into markup throw.
 	policy := "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; " +

@@ -5,8 +5,6 @@
 // Waking a goroutine costs more than handling a message, so zones, peers and feeds run
 // inline: whoever sends to an idle one runs it. A game's step runs only in answer
 // to a timer, and timers have goroutines of their own.
-//
-// Programs use package tickmesh, which wires this one to a cluster; nothing here is a stable API.
 package actors
 
 import (
