@@ -47,7 +47,7 @@ func (n *Node) NATSURL() string { return n.node.NATSURL() }
 // UDPAddr returns the address that players' tokens give for this node.
 func (n *Node) UDPAddr() string { return n.node.UDPAddr() }
 
-// HTTPAddr returns the address of /healthz, /readyz and /metrics.
+// HTTPAddr returns the address of the probes, the metrics, the inspector and browsers' WebSockets.
 func (n *Node) HTTPAddr() string { return n.node.HTTPAddr() }
 
 // GossipAddr returns what other nodes can have in Config.Join.

@@ -3,7 +3,7 @@
 //
 // A game's backend gets a token from match.join, and hands it to the player's program, which calls
 // [Connect]. Each pass of the game's loop then calls [Client.Input], and [Client.View] or
-// [Client.State].
+// [Client.State]. In a match of many zones the client follows its player from one to the next.
 package client
 
 import (
@@ -115,7 +115,7 @@ func (c *Client) State(f func(game.State, game.Tick)) (ok bool) {
 }
 
 // Time returns the match time, and whether it is known. It is negative during the countdown to the
-// start. It runs backwards only when Info.Epoch changes.
+// start. It runs backwards only when Info.Epoch or Info.Zone changes.
 func (c *Client) Time() (t time.Duration, ok bool) {
 	c.conn.Do(func(m *connection.Machine, now time.Duration) { t, ok = m.Session.Time(now) })
 	return t, ok

@@ -40,7 +40,7 @@ type Info struct {
 	Reason, Detail string      // why the match is paused or has ended
 	WaitingFor     []game.Seat // in lockstep
 
-	Epoch                uint32 // rises when the match moves to another node
+	Epoch                uint32 // the zone's; it rises when that moves to another node
 	Shown, Sealed, Final game.Tick
 	Pending              int // actions that are not final
 

@@ -24,7 +24,8 @@ const (
 type Event struct {
 	// Key says that the event is final. Any other is cosmetic: a rollback may undo its cause.
 	Key bool
-	// Seq counts a match's key events from 1. A player who joins late starts further on.
+	// Seq counts a match's key events from 1. A player who joins late starts further on. With many
+	// zones a player gets only those of its own zone, under that zone's numbers, which may have gaps.
 	Seq    uint64
 	Tick   game.Tick
 	Kind   string

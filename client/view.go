@@ -17,7 +17,8 @@ type Drawn struct {
 
 // View appends the entities to dst as the player should see them now, in rising order of ID. It
 // works under either kind of replication, and at any frame rate. The player's avatar is predicted.
-// The others are drawn a little in the past, and commands are compensated for that.
+// The others are drawn a little in the past, and commands are compensated for that. Team-mates who
+// are linked by package mesh are drawn in the present.
 //
 // It appends nothing before the first entities, and for a game that is not a [game.Viewer].
 func (c *Client) View(dst []Drawn) []Drawn {

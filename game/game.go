@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// Tick numbers the steps of a match. Tick n covers the match time from (n-1) to n tick lengths and
+// Tick numbers the steps of a zone. Tick n covers the match time from (n-1) to n tick lengths and
 // runs when that period ends. Tick 0 is the initial state.
 type Tick uint32
 
@@ -46,7 +46,7 @@ type Game struct {
 	Zones func(Setup) ([]Zone, error)
 }
 
-// Setup is the same for every copy of a match's state.
+// Setup is the same for every copy of a zone's state.
 type Setup struct {
 	Seed    uint64
 	Tick    time.Duration   // the length of a tick

@@ -17,9 +17,9 @@ const (
 type Zone struct {
 	// Name is 1 to 64 of A-Z a-z 0-9 _ -.
 	Name string
-	// Area is the part of the map that the zone covers, if any. A player who is near an area sees
-	// into it, if the two zones have the same length of tick. Entity IDs must then differ across the
-	// zones, and should stay the same as a thing crosses a border.
+	// Area is the part of the map that the zone covers, if any. A player sees into an area that is
+	// within Interest.Far, if its own zone has one too, and the same length of tick. Entity IDs must
+	// then differ across the zones, and should stay the same as a thing crosses a border.
 	Area Area
 	// Entrance marks the zones in which players begin, each in the emptiest. If none is marked, they
 	// begin in MainZone.
@@ -51,6 +51,8 @@ type Transfer struct {
 // whichever nodes fail. Remove the player from the state in this same step: no Leave follows. The
 // player keeps the connection and the controls, and what it did after this tick counts in the new
 // zone. The transfer keeps carry, so do not change those bytes afterwards.
+//
+// The match ends if it has no such zone, if that is this one, or if carry is over MaxCarry.
 func (s *Step) Send(seat Seat, zone string, carry []byte) {
 	s.Transfers = append(s.Transfers, Transfer{seat, zone, carry})
 }
@@ -58,8 +60,9 @@ func (s *Step) Send(seat Seat, zone string, carry []byte) {
 // Interest limits what a player is sent to what is around its avatar. Distances are on the x and y
 // axes, whichever is greater. The zero value sends everything.
 type Interest struct {
-	// Near is how far entities are kept exact at every tick.
+	// Near is how far entities are kept up to date at every tick, within the game's Reckoning.
 	Near int32
 	// Far is how far a player sees. Beyond Near, entities are brought up to date five times a second.
+	// Without Far, Near has no effect.
 	Far int32
 }

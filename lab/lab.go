@@ -1,6 +1,7 @@
 // Package lab plays one game, with the same inputs and links, under each synchronization scheme, and
 // says which suits. It runs the real client, zone and protocol code on a simulated clock and network,
 // so a minute of play takes a fraction of a second, and the same Config gives the same Result.
+// A match has one zone here, whatever the game's Zones.
 package lab
 
 import (

@@ -117,7 +117,7 @@ func newState(setup game.Setup) (game.State, error) {
 		return nil, fmt.Errorf("plaza needs a tick of 1ms to 1s, not %v", setup.Tick)
 	}
 	s := &state{rules: rules{options: o, tick: setup.Tick, zone: setup.Zone, zones: setup.Zones}}
-	// Without zones, as in gametest and the lab, the town is one.
+	// Without zones, as in the lab, the town is one.
 	index, side := 0, o.Metres*Metre
 	s.area, s.edge = game.Area{MaxX: side, MaxY: side}, side
 	for i, z := range setup.Zones {
