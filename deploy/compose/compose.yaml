@@ -47,6 +47,7 @@ services:
       TICKMESH_ADVERTISE: 172.28.74.11
       TICKMESH_UDP_PORT: "7450"
       TICKMESH_PUBLIC_ADDR: ${PUBLIC_HOST:-127.0.0.1}:7450
+      TICKMESH_PUBLIC_URL: http://127.0.0.1:7451
     networks: {default: {ipv4_address: 172.28.74.11}}
     ports: ["7450:7450/udp", "127.0.0.1:7451:7451"]
   node-2:
@@ -57,6 +58,7 @@ services:
       TICKMESH_ADVERTISE: 172.28.74.12
       TICKMESH_UDP_PORT: "7460"
       TICKMESH_PUBLIC_ADDR: ${PUBLIC_HOST:-127.0.0.1}:7460
+      TICKMESH_PUBLIC_URL: http://127.0.0.1:7461
     networks: {default: {ipv4_address: 172.28.74.12}}
     ports: ["7460:7460/udp", "127.0.0.1:7461:7451"]
   node-3:
@@ -67,6 +69,7 @@ services:
       TICKMESH_ADVERTISE: 172.28.74.13
       TICKMESH_UDP_PORT: "7470"
       TICKMESH_PUBLIC_ADDR: ${PUBLIC_HOST:-127.0.0.1}:7470
+      TICKMESH_PUBLIC_URL: http://127.0.0.1:7471
     networks: {default: {ipv4_address: 172.28.74.13}}
     ports: ["7470:7470/udp", "127.0.0.1:7471:7451"]
 

@@ -192,7 +192,7 @@ type Cluster struct {
 // Node is one node of a Cluster.
 type Node struct {
 	Name    string              `json:"name"`
-	Status  string              `json:"status"` // starting, ready, draining or silent
+	Status  string              `json:"status"` // starting, ready or draining
 	Matches int                 `json:"matches"`
 	Peers   int                 `json:"peers"`
 	Full    bool                `json:"full"`

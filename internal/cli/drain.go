@@ -75,7 +75,7 @@ func (c *drainCmd) wait(ctx context.Context, e *env, client api.Client, cluster 
 		case err == nil:
 			cluster, heard = now, time.Now()
 			e.progress("%s is %s: %d matches and %d peers left", c.Node, now.Nodes[i].Status, now.Nodes[i].Matches, now.Nodes[i].Peers)
-		case unserved && !slices.ContainsFunc(cluster.Nodes, func(n api.Node) bool { return n.Name != c.Node && n.Status != "silent" }):
+		case unserved && !slices.ContainsFunc(cluster.Nodes, func(n api.Node) bool { return n.Name != c.Node }):
 			return nil // it was the last, so nobody is left to say so
 		case time.Since(heard) > drainPatience:
 			return fmt.Errorf("%s began to drain, but no node answers any more; give --server the address of another: %w", c.Node, err)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -66,6 +67,9 @@ func (c *watchCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
+	if len(m.Zones) > 0 {
+		w.own = protocol.MainZone
+	}
 	if w.outlying = c.Zone != protocol.MainZone; !w.outlying {
 		w.epoch = m.Epoch
 	} else if !slices.ContainsFunc(m.Zones, func(z api.ZoneStatus) bool { return z.Name == c.Zone }) {
@@ -99,6 +103,7 @@ type watcher struct {
 	print func(line any) error
 	// The key events in the frames of a zone other than the main one do not have the match's numbers.
 	outlying bool
+	own      string // the main zone's name in its events: none, if it is the only one
 
 	epoch     uint32
 	seq       uint64
@@ -171,7 +176,9 @@ func (w *watcher) frame(f *pb.Frame) error {
 	for _, e := range f.Events {
 		// A frame is sooner than the event stream, but after a lost frame only the stream has the next in order.
 		if err == nil && !w.outlying && (w.lastEvent == 0 || e.Seq == w.lastEvent+1) {
-			err = w.event(api.EventOf(w.match, e))
+			event := api.EventOf(w.match, e)
+			event.Zone = cmp.Or(event.Zone, w.own)
+			err = w.event(event)
 		}
 	}
 	if f.Status.GetPhase() == pb.Phase_PHASE_ENDED {

@@ -82,6 +82,9 @@ func checkGames(games []game.Game) error {
 		if !protocol.ValidID(g.Name) || g.New == nil {
 			return fmt.Errorf("game %q: it needs New, and a Name of 1 to 64 of A-Z a-z 0-9 _ -", g.Name)
 		}
+		if in := g.Interest; in.Near < 0 || in.Near > in.Far {
+			return fmt.Errorf("game %q: Interest.Near is %d, and must be from 0 to Far, which is %d", g.Name, in.Near, in.Far)
+		}
 		if _, twice := protocol.Games(games[:i]).Find(g.Name, g.Version); twice {
 			return fmt.Errorf("game %q: version %q is given twice", g.Name, g.Version)
 		}

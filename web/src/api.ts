@@ -90,7 +90,7 @@ export interface Client<S = undefined> {
 export interface MatchEvent {
   /** Whether it is final. Any other is cosmetic: a rollback may undo its cause. */
   key: boolean;
-  /** Counts a match's key events from 1. */
+  /** Counts a zone's key events from 1. */
   seq: number;
   tick: number;
   kind: string;
