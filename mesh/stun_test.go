@@ -30,7 +30,7 @@ func TestANodeServesSTUNOnlyForAMesh(t *testing.T) {
 	if _, answered := ask(); answered {
 		t.Error("the node answers before anybody has opted in")
 	}
-	r.mesh(ann, mesh.Options{})
+	links := r.mesh(ann, mesh.Options{})
 	nodetest.Await(t, "an answer", func() bool {
 		mapped, answered := ask()
 		if answered && mapped.String() != conn.LocalAddr().String() {
@@ -38,4 +38,8 @@ func TestANodeServesSTUNOnlyForAMesh(t *testing.T) {
 		}
 		return answered
 	})
+	check(links.Close())
+	nodetest.Await(t, "silence after opting out", func() bool { _, answered := ask(); return !answered })
+	r.mesh(ann, mesh.Options{})
+	nodetest.Await(t, "an answer after opting in again", func() bool { _, answered := ask(); return answered })
 }

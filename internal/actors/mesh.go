@@ -28,8 +28,12 @@ type Membership interface {
 // signalling is the part of a peer that brings team-mates together.
 type signalling struct {
 	agent      *rendezvous.Agent // nil in a match without a mesh
-	membership Membership        // nil until the player opts in
+	membership Membership        // nil unless the player has opted in
+	lease      *time.Timer       // runs while there is a membership
 }
+
+// leaseDue has a peer check that its player still takes part. One who opts out just falls silent.
+type leaseDue struct{}
 
 // Welcomed and FromPlayer make a peer a gateway.MeshOutlet.
 func (p *peer) Welcomed(now time.Duration, w *pb.Welcome) {
@@ -47,14 +51,26 @@ func (p *peer) FromPlayer(now time.Duration, message []byte) {
 
 // receiveMesh takes the messages that the rest of the peer does not know.
 func (p *peer) receiveMesh(c actor.Context) {
-	if note, ok := c.Message().(*pb.MeshNote); ok && p.agent != nil {
-		p.agent.Deliver(p.Pulse.Now(), note)
+	if p.membership == nil {
+		return
+	}
+	switch m := c.Message().(type) {
+	case *pb.MeshNote:
+		p.agent.Deliver(p.Pulse.Now(), m)
+	case leaseDue:
+		if left := p.agent.Lapse(p.Pulse.Now()); left > 0 {
+			p.lease.Reset(left)
+		} else {
+			p.leaveMesh()
+		}
 	}
 }
 
 func (p *peer) leaveMesh() {
 	if p.membership != nil {
+		p.lease.Stop()
 		p.membership.Leave()
+		p.membership = nil
 	}
 }
 
@@ -67,6 +83,11 @@ func (o agentOutlet) STUN() []string          { return o.Mesh.STUN() }
 func (o agentOutlet) Enter(team string, visitor uint32) {
 	root, self := o.root, o.context.Self()
 	o.membership = o.Mesh.Enter(team, visitor, func(note *pb.MeshNote) { root.Send(self, note) })
+	pulse := o.Pulse
+	o.lease = time.AfterFunc(rendezvous.SeekEvery, func() {
+		root.Send(self, leaseDue{})
+		pulse.Flush()
+	})
 }
 
 func (o agentOutlet) Mates(self *pb.Mate, seek *pb.Seek) []*pb.Mate {

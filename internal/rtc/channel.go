@@ -23,6 +23,9 @@ import (
 // replaces them anyway.
 const maxBuffered = 2 * protocol.MaxMesh
 
+// maxRemotes is the most pairs of address and port that a link takes for the mate's.
+const maxRemotes = 32
+
 // A channel is ICE, DTLS, SCTP and one data channel. All but Send happens on its own goroutine, as
 // the mesh calls it with the connection locked.
 type channel struct {
@@ -35,6 +38,7 @@ type channel struct {
 	data   atomic.Pointer[webrtc.DataChannel]
 
 	outward bool // it has an address beyond loopback
+	remotes atomic.Int32
 }
 
 func (m *Mesh) open(l *mates.Link, stun []string, caller bool, gateway netip.Addr) *channel {
@@ -67,7 +71,7 @@ func (c *channel) gathered(local *pb.Endpoint) {
 }
 
 func (c *channel) run(ctx context.Context, stun []string) error {
-	api, err := newAPI(c.usable, c.mesh.config.Wrap)
+	api, err := newAPI(c.usable, c.admit, c.mesh.config.Wrap)
 	if err != nil {
 		return err
 	}
@@ -130,6 +134,12 @@ func (c *channel) reachable(a netip.Addr) bool {
 	return a.IsGlobalUnicast() && c.outward
 }
 
+// admit is asked by ICE about each remote candidate: those of the signal, and each new source of a
+// valid probe, which ICE would probe in turn. It counts calls, as one address has many ports.
+func (c *channel) admit(a netip.Addr) bool {
+	return c.reachable(a) && c.remotes.Load() < maxRemotes && c.remotes.Add(1) <= maxRemotes
+}
+
 // carry reads the data channel until the link ends.
 func (c *channel) carry(ctx context.Context, api *webrtc.API, dtls *webrtc.DTLSTransport) error {
 	sctp := api.NewSCTPTransport(dtls)
@@ -148,11 +158,13 @@ func (c *channel) carry(ctx context.Context, api *webrtc.API, dtls *webrtc.DTLST
 	}
 	c.data.Store(d)
 	defer context.AfterFunc(ctx, func() { _ = stream.SetReadDeadline(time.Unix(1, 0)) })()
-	for buffer := make([]byte, protocol.MaxMesh); ; {
+	for buffer, began := make([]byte, protocol.MaxMesh), time.Now(); ; {
 		n, err := stream.Read(buffer)
 		if err != nil {
 			return err
 		}
-		c.mesh.conn.Do(func(_ *connection.Machine, now time.Duration) { c.mesh.machine.Receive(now, c.link, buffer[:n]) })
+		if c.link.Admit(time.Since(began)) {
+			c.mesh.conn.Do(func(_ *connection.Machine, now time.Duration) { c.mesh.machine.Receive(now, c.link, buffer[:n]) })
+		}
 	}
 }

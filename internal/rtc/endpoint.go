@@ -25,7 +25,7 @@ import (
 // gatherFor is how long STUN servers are waited for. An address that cannot reach them takes it all.
 const gatherFor = 1500 * time.Millisecond
 
-func newAPI(usable func(netip.Addr) bool, wrap func(net.PacketConn) net.PacketConn) (*webrtc.API, error) {
+func newAPI(usable, admit func(netip.Addr) bool, wrap func(net.PacketConn) net.PacketConn) (*webrtc.API, error) {
 	s := webrtc.SettingEngine{LoggerFactory: &logging.DefaultLoggerFactory{DefaultLogLevel: logging.LogLevelDisabled}}
 	s.DetachDataChannels()
 	s.SetNetworkTypes([]webrtc.NetworkType{webrtc.NetworkTypeUDP4, webrtc.NetworkTypeUDP6})
@@ -35,6 +35,10 @@ func newAPI(usable func(netip.Addr) bool, wrap func(net.PacketConn) net.PacketCo
 	s.SetIPFilter(func(ip net.IP) bool {
 		a, _ := netip.AddrFromSlice(ip)
 		return usable(a.Unmap())
+	})
+	s.SetRemoteIPFilter(func(ip net.IP) bool {
+		a, _ := netip.AddrFromSlice(ip)
+		return admit(a.Unmap())
 	})
 	s.SetSTUNGatherTimeout(gatherFor)
 	s.SetPrflxAcceptanceMinWait(200 * time.Millisecond)

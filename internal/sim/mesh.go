@@ -144,8 +144,10 @@ func (e *end) Send(message []byte) {
 	}
 	for _, delay := range path.Delays(dir, m.now, nil) {
 		m.After(delay, func() {
-			to.client.Mesh.Receive(to.client.Now(), to.link, message)
-			to.client.Flush()
+			if to.link.Admit(to.client.Now()) {
+				to.client.Mesh.Receive(to.client.Now(), to.link, message)
+				to.client.Flush()
+			}
 		})
 	}
 }

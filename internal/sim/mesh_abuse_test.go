@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/sim"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -51,4 +52,32 @@ func TestAMateWhoKeepsCallingIsAnsweredOnceASecond(t *testing.T) {
 	if n := len(answered); n < 4 || n > 6 {
 		t.Errorf("%d of 25 calls in five seconds were answered", n)
 	}
+}
+
+func TestAHintThatMakesTheGameFailCostsOneReload(t *testing.T) {
+	eachMode(t, false, func(t *testing.T, c sim.Config) {
+		c.Mesh = true
+		players, faults := team(t, 2, "rtt=20ms"), 0
+		var victim *sim.Client
+		players[0].Forge = func(d *pb.Direct) {
+			if in := d.Inputs; in != nil {
+				in.Base, in.Consent = uint32(victim.Session.Info().Shown)+2, in.Sealed+1000
+				in.Entries = protocol.AppendEntry(nil, game.Tick(in.Base), &zones.Entry{Tick: game.Tick(in.Base), Kind: zones.Command})
+			}
+		}
+		players[1].Game = arenaWith(func(s *game.Step) {
+			if len(s.Commands) > 0 {
+				faults++
+				panic("an empty command")
+			}
+		})
+		m := start(t, c, players...)
+		victim = m.Clients[1]
+		m.Every(10*ms, func() bool { victim.Session.State(victim.Now()); return !victim.Over() })
+		m.Run(10 * time.Second)
+		if state, _ := victim.Session.State(victim.Now()); state == nil || faults != 1 || victim.Session.Stats.Welcomes != 2 {
+			t.Errorf("the game has failed %d times: %+v", faults, victim.Session.Stats)
+		}
+		finish(t, m)
+	})
 }

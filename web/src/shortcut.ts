@@ -16,6 +16,8 @@ export interface Shortcut {
   remember(e: Entry): void;
   /** Adds to the player's own guesses the team-mates' actions that the zone has not shown. */
   withHints(guesses: Entry[]): Entry[];
+  /** Drops the hints until the next epoch, as the game has thrown. It reports whether one may be the cause. */
+  distrust(): boolean;
   /** The last tick of lockstep for which the client has every player's actions. */
   agreed(now: number): number;
 }

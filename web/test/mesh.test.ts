@@ -2,12 +2,13 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { create } from "@bufbuild/protobuf";
 import { TickmeshError } from "../src/error.js";
-import type { Entity } from "../src/game.js";
+import { type Entity, NOBODY } from "../src/game.js";
 import { fields, meshFields } from "../src/gen/fields.js";
-import type { MeshUp } from "../src/gen/tickmesh/v1/mesh_pb.js";
+import { type Direct, type MeshUp, PositionSchema } from "../src/gen/tickmesh/v1/mesh_pb.js";
 import { type Up, UpdateSchema } from "../src/gen/tickmesh/v1/player_pb.js";
 import { Link } from "../src/link.js";
 import type { Call } from "../src/mesh/channel.js";
+import { Figure } from "../src/mesh/figure.js";
 import { Mates } from "../src/mesh/mates.js";
 import type { MeshOptions } from "../src/mesh.js";
 import { COMMAND, DROPPED, entry, parseEntries, putEntry } from "../src/packing.js";
@@ -15,7 +16,7 @@ import { Session } from "../src/session.js";
 import { MS } from "../src/time.js";
 import { decode, encode, encodeUp } from "../src/wire.js";
 import { random } from "./util.js";
-import { Zone } from "./zone.js";
+import { tally, Zone } from "./zone.js";
 
 /** Gives sessions meshes, with a node and links that take no time. */
 class Team {
@@ -63,8 +64,7 @@ class Team {
   }
 }
 
-function onRelay(options?: MeshOptions) {
-  const zone = new Zone();
+function onRelay(options?: MeshOptions, zone = new Zone()) {
   const [ann, bob] = [zone.join(0), zone.join(1)];
   const team = new Team(() => zone.now);
   const mates = [team.add(ann.session), team.add(bob.session, options)];
@@ -174,4 +174,60 @@ test("a mate is drawn where it says, if the zone's state allows that", () => {
   speed = 1000;
   assert.equal(run(50), 0);
   assert.ok(bob.mates.info(now).implausible > 20);
+});
+
+test("a hint that makes the game throw is dropped, and no more are taken", () => {
+  const game = tally();
+  let faults = 0;
+  const step: typeof game.step = (state, s) => {
+    game.step(state, s);
+    if (s.commands.some((c) => c.data[0] === 13)) throw new Error(`fault ${++faults}`);
+  };
+  const { zone, ann, bob, team, run } = onRelay({}, new Zone({ ...game, step }));
+  team.carry = (message) => {
+    const d = decode(meshFields, "Direct", message) as Direct;
+    if (!d.inputs) return message;
+    const [base, packed] = [zone.tick + 1, [] as number[]];
+    putEntry(packed, base, entry({ tick: base, seat: 0, kind: COMMAND, data: Uint8Array.of(13) }));
+    const inputs = { ...d.inputs, base, entries: new Uint8Array(packed) };
+    return encode(meshFields, "Direct", { version: 1, at: d.at, inputs });
+  };
+  for (let n = 0; n < 20; n++) {
+    run(1);
+    team.step();
+    assert.equal(bob.session.state(zone.now)?.commands, 0);
+  }
+  assert.deepEqual([faults, bob.sealed], [1, ann.sealed]);
+  bob.session.actions.command(zone.now, Uint8Array.of(13), false);
+  assert.throws(() => bob.session.state(zone.now), { reason: "game_failed" });
+});
+
+test("messages that are of no use count against a mate's rate", () => {
+  const { zone, team, mates, run } = onRelay();
+  const [call] = team.members[1].calls;
+  const taken = () => {
+    const before = mates[1].info(zone.now).received;
+    call.receive(encode(meshFields, "Direct", { version: 1, at: 1 << 30 }));
+    return mates[1].info(zone.now).received > before;
+  };
+  for (let n = 0; n < 200; n++) call.receive(Uint8Array.of(255));
+  assert.equal(taken(), false);
+  run(2);
+  assert.equal(taken(), true);
+});
+
+test("a mate without a seat moves only its ownerless avatar, while that is in sight", () => {
+  const figure = new Figure();
+  const entity = (id: number, owner: number) =>
+    ({ id, owner, avatar: true, teleports: 0, pos: { x: 0, y: 0, z: 0 } }) as Entity;
+  const place = (seat: number, owner: number) => {
+    const picture = { truth: [entity(7, owner)], truthTick: 0, config: { tick: 40 * MS } };
+    const session = { picture, status: { phase: 2 }, seat: 0, tolerance: 0, time: () => 0 };
+    return figure.place(session as unknown as Session<unknown>, 0, seat, create(PositionSchema, { entity: 7 }), 0, 1);
+  };
+  assert.deepEqual([place(1, 1), place(NOBODY, 2)], [true, false]);
+  figure.watch(500 * MS, [entity(8, 0)]);
+  assert.equal(place(NOBODY, NOBODY), true);
+  figure.watch(1000 * MS, [entity(8, 0)]);
+  assert.equal(place(NOBODY, NOBODY), undefined);
 });

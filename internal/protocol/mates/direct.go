@@ -29,7 +29,9 @@ func (m *Mesh) tell(now time.Duration, info player.Info) (next time.Duration) {
 	// A timer that is a little late does not lower the rate.
 	m.sentAt, m.dueAt = now, max(m.dueAt, now-minGap)+period
 	var own *pb.Position
+	truth, _ := m.session.Truth(now)
 	for _, o := range m.mates {
+		o.watch(now, truth)
 		l := o.link
 		if l == nil || !l.connecting {
 			continue
@@ -51,10 +53,14 @@ func (m *Mesh) tell(now time.Duration, info player.Info) (next time.Duration) {
 	return m.dueAt
 }
 
-// Receive takes a message that has come over a link. It does not keep it.
+// Admit charges a link for a message of any kind, and reports whether to pass that to Receive. It
+// belongs to the link's one reader, who needs no lock for it, and may use a clock of its own.
+func (l *Link) Admit(now time.Duration) bool { return l.allowance.Take(now, rate, burst) }
+
+// Receive takes a message that a link has admitted. It does not keep it.
 func (m *Mesh) Receive(now time.Duration, l *Link, message []byte) {
 	o, d := l.mate, new(pb.Direct)
-	if o.link != l || len(message) > protocol.MaxMesh || !l.allowance.Take(now, rate, burst) || d.UnmarshalVT(message) != nil ||
+	if o.link != l || len(message) > protocol.MaxMesh || d.UnmarshalVT(message) != nil ||
 		d.Version != rendezvous.Version || l.heard && d.At <= l.last.At {
 		return
 	}

@@ -15,6 +15,8 @@ import (
 const (
 	// freshFor is how long a position is drawn from. After that the zone's picture takes over.
 	freshFor = 250 * time.Millisecond
+	// lostAfter is how long an avatar may be out of sight, as it is while it crosses a border.
+	lostAfter = time.Second
 	// margin is added to the time by which the zone's entities are behind, for a mate's uplink.
 	margin = 150 * time.Millisecond
 	// headroom is how much faster a mate may claim to be than any avatar that the zone has shown.
@@ -43,6 +45,7 @@ func (c *claim) posAt(now time.Duration) render.Vec {
 type figure struct {
 	entity game.EntityID
 	claim  claim
+	seenAt time.Duration // when the zone last showed the entity
 
 	// What the last view was drawn from, which is the zone's picture if it has no serial, and how far
 	// from that it was drawn.
@@ -113,7 +116,7 @@ func (m *Mesh) place(now time.Duration, o *mate, seat game.Seat, p *pb.Position,
 	if o.entity != e.ID {
 		o.figure = figure{entity: e.ID}
 	}
-	o.claim = c
+	o.claim, o.seenAt = c, now
 	m.Stats.Positions++
 	return true
 }
@@ -121,7 +124,19 @@ func (m *Mesh) place(now time.Duration, o *mate, seat game.Seat, p *pb.Position,
 // owns reports whether an entity is the avatar of the mate in a seat. Seen from the next zone an avatar
 // has no owner, so there a mate can move only the one that it has had here.
 func (f *figure) owns(e *game.Entity, seat game.Seat) bool {
-	return e.AvatarOf(seat) || f.claim.serial > 0 && e.ID == f.entity && (e.Owner == game.Nobody || seat == game.Nobody)
+	return e.AvatarOf(seat) || f.claim.serial > 0 && e.ID == f.entity && e.Owner == game.Nobody
+}
+
+// watch forgets an avatar that the zone no longer shows, as its ID may come to be another entity's.
+func (f *figure) watch(now time.Duration, truth []game.Entity) {
+	if f.claim.serial == 0 || len(truth) == 0 {
+		return
+	}
+	if slices.ContainsFunc(truth, func(e game.Entity) bool { return e.ID == f.entity }) {
+		f.seenAt = now
+	} else if now-f.seenAt >= lostAfter {
+		*f = figure{}
+	}
 }
 
 // Draw moves the mates' avatars to where they say that they are, for the session. All else about

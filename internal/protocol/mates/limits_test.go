@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -20,12 +21,14 @@ func TestWhatIsTakenFromAMate(t *testing.T) {
 			at++
 			message := protocol.Marshal(nil, &pb.Direct{Version: rendezvous.Version, At: at})
 			padding := make([]byte, size-len(message)-4) // a field of a later version, with four bytes of head
-			m.Receive(now, l, protowire.AppendBytes(protowire.AppendTag(message, 1000, protowire.BytesType), padding))
+			if l.Admit(now) {
+				m.Receive(now, l, protowire.AppendBytes(protowire.AppendTag(message, 1000, protowire.BytesType), padding))
+			}
 		}
 		return int(m.Stats.Received) / size
 	}
 	got := [...]int{taken(0, 1, 1101), taken(0, 201, 1100), taken(time.Second/2, 101, 1100)}
-	if got != [...]int{0, 200, 100} {
+	if got != [...]int{0, 199, 100} { // what is refused is charged too
 		t.Errorf("of what is too large, of a burst, and half a second later, it takes %v", got)
 	}
 }
@@ -36,5 +39,22 @@ func TestAClientKnowsOf128Mates(t *testing.T) {
 		if known := m.note(0, &pb.Mate{Visitor: i + 1}, 0) != nil; known != (i < 128) {
 			t.Fatalf("mate %d is known: %v", i+1, known)
 		}
+	}
+}
+
+func TestAMateWithoutASeatMovesOnlyItsOwnerlessAvatar(t *testing.T) {
+	f := figure{entity: 7, claim: claim{serial: 1}}
+	owns := func(owner game.Seat) bool {
+		return f.owns(&game.Entity{ID: 7, Avatar: true, Owner: owner}, game.Nobody)
+	}
+	if owns(3) {
+		t.Error("it may move another player's avatar")
+	}
+	f.watch(5*time.Second, []game.Entity{{ID: 7}})
+	if f.watch(5500*time.Millisecond, []game.Entity{{ID: 8}}); !owns(game.Nobody) {
+		t.Error("it may not move its avatar across a border")
+	}
+	if f.watch(6*time.Second, []game.Entity{{ID: 8}}); owns(game.Nobody) {
+		t.Error("it keeps an ID that has been out of sight for a second")
 	}
 }

@@ -29,7 +29,7 @@ const (
 // Config is what a Mesh needs besides its session.
 type Config struct {
 	// Open begins a link's connection, and must not call the Mesh. The connection then tells
-	// Mesh.Gathered of its endpoint, and gives Mesh.Receive what arrives.
+	// Mesh.Gathered of its endpoint, and gives Mesh.Receive what Link.Admit lets in.
 	Open func(l *Link, stun []string, caller bool) Channel
 	// Accept, if set, says which players may learn this one's addresses.
 	Accept func(player string) bool

@@ -38,6 +38,8 @@ type direct struct {
 	recent     []zones.Entry
 	recentFrom game.Tick
 	seats      []game.Seat
+	// hinted says that a hint has gone into a guess in this epoch, and wary that the game has failed since.
+	hinted, wary bool
 }
 
 type hint struct {
@@ -62,7 +64,7 @@ func (s *Session) remember(e *zones.Entry) {
 
 // forgetHints is for a new epoch or zone, whose ticks are others.
 func (s *Session) forgetHints(l *Link) {
-	if s.hints = nil; s.shortcut != nil {
+	if s.hints, s.hinted, s.wary = nil, false, false; s.shortcut != nil {
 		l.through = 0
 	}
 }
@@ -151,7 +153,7 @@ func (s *Session) Share(heard *pb.Inputs) *pb.Inputs {
 // that was of use.
 func (s *Session) Hint(seat game.Seat, in *pb.Inputs) bool {
 	h := hint{seat: seat, after: game.Tick(in.After), consent: game.Tick(in.Consent)}
-	if !s.sharing() || seat == s.seat || in.Epoch != s.epoch || h.after < s.recentFrom || h.after > s.sealed || in.Base > uint32(s.shown+maxLeap) {
+	if !s.sharing() || s.wary || seat == s.seat || in.Epoch != s.epoch || h.after < s.recentFrom || h.after > s.sealed || in.Base > uint32(s.shown+maxLeap) {
 		return false
 	}
 	var err error
@@ -190,7 +192,7 @@ func (s *Session) withHints(guesses []zones.Entry) []zones.Entry {
 		}
 		for _, e := range h.entries[min(shown, len(h.entries)):] {
 			if e.Tick = max(e.Tick, floor); e.Tick > s.sealed && e.Kind != zones.Dropped && h.after >= s.recentFrom {
-				guesses = append(guesses, e)
+				guesses, s.hinted = append(guesses, e), true
 			}
 		}
 	}

@@ -95,7 +95,8 @@ func (s *Session) seal(to game.Tick, hash *uint32) {
 }
 
 // spoil reports a state that is not the zone's, which a new Welcome will replace. If the game has
-// panicked here, it has in the zone too, and the match ends; or else this copy had gone wrong.
+// panicked here, it has in the zone too, and the match ends; or else this copy had gone wrong,
+// perhaps on a hint that the zone never saw. Hints then stay off, or the next copy would fail too.
 func (s *Session) spoil(tick game.Tick, fault error) {
 	if s.desync == nil {
 		s.desync = &pb.Desync{Tick: uint32(tick), Welcomes: s.active.welcomes}
@@ -107,7 +108,9 @@ func (s *Session) spoil(tick game.Tick, fault error) {
 		}
 	}
 	if fault != nil {
-		s.sim = nil
+		if s.sim = nil; s.hinted {
+			s.hints, s.wary = nil, true
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ package rendezvous
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -30,6 +31,8 @@ const (
 
 	// Messages a second, from a player and to it. Eight calls at once take 17.
 	rate, burst = 30, 60
+	// Signals a second to a player from one mate, who repeats an offer twice a second.
+	senderRate, senderBurst = 4, 8
 	// seekAtLeast spaces the answers, each of which goes through the whole team.
 	seekAtLeast = 200 * time.Millisecond
 )
@@ -49,7 +52,7 @@ type Outlet interface {
 	Discarded(reason string)
 }
 
-// Agent acts for one connection. It has no timer: the player's Seeks drive it.
+// Agent acts for one connection. It has no timer: the player's Seeks drive it, and Lapse ends it.
 type Agent struct {
 	out  Outlet
 	team string
@@ -59,6 +62,13 @@ type Agent struct {
 	soughtAt, announcedAt time.Duration
 	announced             *pb.Mate
 	up, down              Allowance
+	// senders are the mates who have signalled in the last two seconds. Only a signal that passes adds one.
+	senders []sender
+}
+
+type sender struct {
+	visitor uint32
+	Allowance
 }
 
 // NewAgent makes an agent, which does nothing before a Welcome that names a team.
@@ -78,6 +88,16 @@ func (a *Agent) Welcomed(now time.Duration, w *pb.Welcome) {
 }
 
 func (a *Agent) willing(now time.Duration) bool { return a.entered && now-a.soughtAt < lease }
+
+// Lapse returns how long the player's wish to take part still holds. At zero the caller gives up the
+// place in the team, and a later Seek enters anew.
+func (a *Agent) Lapse(now time.Duration) time.Duration {
+	if a.willing(now) {
+		return a.soughtAt + lease - now
+	}
+	a.entered, a.senders = false, nil
+	return 0
+}
 
 func (a *Agent) announce(now time.Duration) {
 	a.announced, a.announcedAt = a.self, now
@@ -143,10 +163,23 @@ func (a *Agent) describe(m *pb.Mate, rank int) *pb.Mate {
 
 // Deliver takes a team-mate's note with a signal for this player.
 func (a *Agent) Deliver(now time.Duration, note *pb.MeshNote) {
-	if a.willing(now) && a.down.Take(now, rate, burst) {
+	if a.willing(now) && a.admit(now, note.From.Visitor) {
 		a.out.ToPlayer(protocol.Marshal(nil, &pb.MeshDown{Version: Version, Visit: a.self.Visit,
 			Mates: []*pb.Mate{a.describe(note.From, 0)}, Signal: note.Signal}))
 	}
+}
+
+// admit charges the sender first, so that its excess takes nothing from the other mates.
+func (a *Agent) admit(now time.Duration, visitor uint32) bool {
+	a.senders = slices.DeleteFunc(a.senders, func(s sender) bool { return now-s.at >= senderBurst*time.Second/senderRate })
+	if i := slices.IndexFunc(a.senders, func(s sender) bool { return s.visitor == visitor }); i >= 0 {
+		return a.senders[i].Take(now, senderRate, senderBurst) && a.down.Take(now, rate, burst)
+	}
+	if !a.down.Take(now, rate, burst) {
+		return false
+	}
+	a.senders = append(a.senders, sender{visitor, Allowance{spent: 1, at: now}})
+	return true
 }
 
 // Allowance is a token bucket, which is full at first.

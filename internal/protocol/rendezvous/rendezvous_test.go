@@ -22,6 +22,7 @@ type desk struct {
 	downs     []*pb.MeshDown
 	signals   []*pb.MeshNote
 	discarded []string
+	entered   int
 }
 
 func newDesk(t testing.TB) *desk {
@@ -31,7 +32,7 @@ func newDesk(t testing.TB) *desk {
 	return d
 }
 
-func (d *desk) Enter(string, uint32)    {}
+func (d *desk) Enter(string, uint32)    { d.entered++ }
 func (d *desk) STUN() []string          { return d.stun }
 func (d *desk) Discarded(reason string) { d.discarded = append(d.discarded, reason) }
 

@@ -1,5 +1,5 @@
 import { RUNNING } from "../config.js";
-import { type Drawn, NOBODY, type Vec } from "../game.js";
+import { type Drawn, type Entity, NOBODY, type Vec } from "../game.js";
 import type { Position } from "../gen/tickmesh/v1/mesh_pb.js";
 import { avatarOf, distance, ORIGIN, plus, RADIANS, wrap } from "../pose.js";
 import type { Session } from "../session.js";
@@ -7,6 +7,8 @@ import { clamp, MS, SECOND } from "../time.js";
 
 /** How long a position is drawn from. After that the zone's picture takes over. */
 const FRESH_FOR = 250 * MS;
+/** How long an avatar may be out of sight, as it is while it crosses a border. */
+const LOST_AFTER = SECOND;
 /** Added to the time by which the zone's entities are behind, for a mate's uplink. */
 const MARGIN = 150 * MS;
 /** The time constants of a correction: between two positions, and between the mate's word and the zone's. */
@@ -34,6 +36,8 @@ export function positionOf({ picture }: Session<unknown>, now: number): Omit<Pos
 export class Figure {
   #entity: number | undefined;
   #claim: Claim | undefined;
+  /** When the zone last showed the entity. */
+  #seenAt = 0;
   /** What the last view was drawn from, if not the zone's picture, and how far from that. */
   #basis: Claim | undefined;
   #offsets = FADES.map(() => ({ by: ORIGIN, turn: 0 }));
@@ -51,7 +55,7 @@ export class Figure {
     if (!picture || !e || time === undefined || status?.phase !== RUNNING) return undefined;
     if (seat === NOBODY && !this.#claim) return undefined;
     // Seen from the next zone an avatar has no owner, so there a mate can move only the one that it has had here.
-    const own = avatarOf(e, seat) || (e.id === this.#entity && (e.owner === NOBODY || seat === NOBODY));
+    const own = avatarOf(e, seat) || (e.id === this.#entity && e.owner === NOBODY);
     const { tick } = picture.config;
     const behind = clamp(time + ((status.pace?.delay ?? 0) - picture.truthTick) * tick, 0, SECOND);
     const reach = (speed * (behind + tick + MARGIN)) / SECOND + 2 * (s.tolerance + 1);
@@ -60,8 +64,16 @@ export class Figure {
     const velocity = plus(ORIGIN, claimed, Math.min(speed / distance(claimed, ORIGIN) || 0, 1));
     if (this.#entity !== e.id) this.#teleports = -1;
     this.#entity = e.id;
+    this.#seenAt = now;
     this.#claim = { pos: p, velocity, angle: wrap(p.angle * RADIANS), teleports: e.teleports, at };
     return true;
+  }
+
+  /** Forgets an avatar that the zone no longer shows, as its ID may come to be another entity's. */
+  watch(now: number, truth: Entity[]): void {
+    if (!this.#claim || truth.length === 0) return;
+    if (truth.some((e) => e.id === this.#entity)) this.#seenAt = now;
+    else if (now - this.#seenAt >= LOST_AFTER) this.#entity = this.#claim = this.#basis = undefined;
   }
 
   /** Moves the avatar to where the mate says that it is. All else about it stays the zone's. */

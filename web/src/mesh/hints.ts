@@ -16,6 +16,9 @@ export class Hints {
    */
   #recent: Entry[] = [];
   #from: number;
+  /** Whether a hint has gone into a guess in this epoch, and whether the game has thrown since. */
+  #hinted = false;
+  #wary = false;
 
   constructor(readonly lent: Lent) {
     this.#from = lent.session.shown;
@@ -24,7 +27,16 @@ export class Hints {
   welcomed(newEpoch: boolean): void {
     this.#recent = [];
     this.#from = this.lent.session.sealed;
-    if (newEpoch) this.#hints.clear();
+    if (!newEpoch) return;
+    this.#hints.clear();
+    this.#hinted = this.#wary = false;
+  }
+
+  distrust(): boolean {
+    if (!this.#hinted || this.#wary) return false;
+    this.#hints.clear();
+    this.#wary = true;
+    return true;
   }
 
   remember(e: Entry): void {
@@ -87,7 +99,7 @@ export class Hints {
   take(seat: number, { epoch, after, base, consent, entries: packed }: Inputs): boolean {
     const s = this.lent.session;
     const fits = epoch === s.epoch && after >= this.#from && after <= s.sealed && base <= s.shown + MAX_LEAP;
-    if (!this.#sharing || !fits || seat === s.seat) return false;
+    if (!this.#sharing || this.#wary || !fits || seat === s.seat) return false;
     const entries = this.lent.parseEntries(base, packed);
     if (entries.some((e, i) => e.seat !== seat || e.kind > DROPPED || e.tick < (entries[i - 1]?.tick ?? after + 1))) {
       return false;
@@ -107,6 +119,7 @@ export class Hints {
         if (tick > this.lent.session.sealed && e.kind !== DROPPED) guesses.push({ ...e, tick });
       }
     }
+    this.#hinted ||= guesses.length > own.length;
     return guesses.sort((a, b) => a.tick - b.tick || a.seat - b.seat);
   }
 

@@ -36,8 +36,9 @@ export interface Link {
   heardAt: number;
   /** The local time at which the mate's clock for this link was zero, by its quickest message. */
   offset: number;
-  /** Messages beyond the rate. */
+  /** Messages of any kind beyond the rate, as of the last one. */
   excess: number;
+  chargedAt: number;
 }
 
 export interface Known {
@@ -147,7 +148,7 @@ export class Links {
       },
       receive: (message) => o.link === link && this.receive(clock(), o, link, message),
     });
-    const times = { since: now, offerAt: now, heardAt: -Infinity, offset: Infinity };
+    const times = { since: now, offerAt: now, chargedAt: now, heardAt: -Infinity, offset: Infinity };
     const link: Link = { call, channel, caller: !offer, connecting: !!offer, excess: 0, ...times };
     o.link = link;
   }

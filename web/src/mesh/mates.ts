@@ -85,6 +85,7 @@ export class Mates extends Hints implements Shortcut {
     const { session, encode } = this.lent;
     this.#sentAt = now;
     this.#dueAt = Math.max(this.#dueAt, now - MIN_GAP) + PERIOD;
+    for (const o of this.#links.mates.values()) o.figure.watch(now, session.picture?.truth ?? []);
     let position: ReturnType<typeof positionOf>;
     for (const o of this.#links.linked) {
       const l = o.link;
@@ -103,14 +104,17 @@ export class Mates extends Hints implements Shortcut {
   }
 
   #receive(now: number, o: Known, l: Link, message: Uint8Array): void {
-    const excess = Math.max(l.excess - ((now - l.heardAt) * RATE) / SECOND, 0) + 1;
-    if (message.length > MAX_MESSAGE || excess > RATE) return;
+    l.excess = Math.max(l.excess - ((now - l.chargedAt) * RATE) / SECOND, 0);
+    l.chargedAt = now;
+    if (l.excess + 1 > RATE) return;
+    l.excess++;
+    if (message.length > MAX_MESSAGE) return;
     try {
       const d = this.lent.decode(meshFields, "Direct", message) as unknown as Direct;
       if (d.version !== VERSION || d.at <= (l.last?.at ?? -1)) return;
       // The offset creeps up, to follow a path that has become longer and a clock that is slow.
       const offset = Math.min(l.offset + (now - l.heardAt) / 20, now - d.at * MS);
-      Object.assign(l, { offset, excess, heardAt: now, last: d });
+      Object.assign(l, { offset, heardAt: now, last: d });
       this.#stats.received += message.length;
       // A mate may have changed zones before the node has said so.
       const seat = d.visit === o.entry.visit ? this.#seatOf(o) : NOBODY;

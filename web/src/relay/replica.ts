@@ -220,6 +220,17 @@ export class Replica<S> {
 
   /** Lends the state at a tick, with the player's unconfirmed actions as guessed. */
   predict(tick: number, actions: Entry[]): S | undefined {
+    try {
+      return this.#predict(tick, actions);
+    } catch (error) {
+      // The zone never sees a mate's hint, so what that breaks is only the copy that runs ahead.
+      this.#ahead = undefined;
+      if (!this.session.shortcut?.distrust()) throw error;
+      return this.#predict(tick, this.session.actions.guess());
+    }
+  }
+
+  #predict(tick: number, actions: Entry[]): S | undefined {
     const world = this.#world;
     if (!world || this.missing === BLANK) return undefined;
     if (tick <= world.at) return this.#state;
