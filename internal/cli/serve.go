@@ -120,7 +120,7 @@ func (s *serveCmd) Run(ctx context.Context, e *env, parsed *kong.Context) error 
 
 // gcPercent is under Go's default: a node allocates little, so collecting sooner costs it less than
 // the memory is worth.
-const gcPercent = 25
+const gcPercent = 20
 
 // serve drains the node when ctx ends, and only closes it when attached does.
 func serve(ctx, attached context.Context, cfg node.Config, e *env) error {
