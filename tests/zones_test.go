@@ -134,12 +134,8 @@ func backendReachesZones(r *rig) {
 		m = r.get("manor")
 		return !slices.ContainsFunc(m.Zones, func(z api.ZoneStatus) bool { return z.Final == 0 })
 	})
-	nodes := map[string]bool{}
-	for _, z := range m.Zones {
-		nodes[z.Node] = true
-	}
 	if want := []api.Player{{Player: "ann", Visitor: 1, Zone: "attic", Connected: true}, {Player: "bob", Visitor: 2, Zone: "main", Connected: true}}; !slices.Equal(m.Players, want) ||
-		len(m.Zones) != 4 || m.Zones[2].Mode != "lockstep" || len(nodes) < 2 {
+		len(m.Zones) != 4 || m.Zones[2].Mode != "lockstep" {
 		r.Errorf("the match is %s", text(m))
 	}
 	if page := parse[api.Page](r, r.request("match.list", `{"game": "doors", "after": "i"}`)); len(page.Matches) != 1 {
@@ -215,6 +211,13 @@ func interestCrossesBorders(r *rig) {
 		}
 		return me.X > 0 && slices.Min(reach[:]) > far*4/5
 	})
+	nodes := map[string]bool{}
+	for _, z := range r.get("town").Zones {
+		nodes[z.Node] = true
+	}
+	if delete(nodes, ""); len(nodes) < 2 {
+		r.Errorf("25 zones are all on %v", nodes)
+	}
 	if me.X/side != 2 || me.Y/side != 2 {
 		r.Errorf("the player is at %v", me)
 	}

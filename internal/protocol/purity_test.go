@@ -24,7 +24,7 @@ var layers = map[string][]string{
 }
 
 // harmless is what a pure package may import from elsewhere.
-var harmless = strings.Fields(`bytes cmp crypto/sha256 encoding encoding/binary encoding/json errors fmt maps math math/bits
+var harmless = strings.Fields(`bytes cmp crypto/sha256 encoding encoding/binary encoding/json errors fmt hash/crc32 maps math math/bits
 	runtime/debug slices sort strconv strings time unicode/utf8 github.com/cespare/xxhash/v2
 	google.golang.org/protobuf/encoding/protowire google.golang.org/protobuf/proto`)
 
