@@ -86,7 +86,8 @@ func TestPlatformsInstall(t *testing.T) {
 			_ = os.Remove(path)
 		}
 	})
-	goCommand(t, bin, []string{"GOBIN=" + bin, "GOSUMDB=off", "GOFLAGS=-modcacherw",
+	// Go's index of the module cache would remember the files that an earlier checkout had under that version.
+	goCommand(t, bin, []string{"GODEBUG=goindex=0", "GOBIN=" + bin, "GOSUMDB=off", "GOFLAGS=-modcacherw",
 		"GOPROXY=file://" + filepath.ToSlash(proxy) + ",file://" + filepath.ToSlash(cache) + "/cache/download"}, "install", module+"/cmd/tickmesh@"+version)
 	var got struct{ Version string }
 	if clitest.StartProgram(t, filepath.Join(bin, "tickmesh"), nil, "version", "--json").JSON(&got); got.Version != version {

@@ -96,9 +96,9 @@ func NewPeer(pass protocol.Pass, out Outlet, now time.Duration) *Peer {
 // Done reports whether the connection should be closed.
 func (p *Peer) Done() bool { return p.done }
 
-// WantsWorld reports whether the peer needs its frames' entities.
+// WantsWorld reports whether the peer needs its frames' entities, now or after its delay.
 func (p *Peer) WantsWorld() bool {
-	return p.pass.Delay == 0 && (p.travelling || p.spec == nil || p.spec.StateReplication)
+	return p.travelling || p.spec == nil || p.spec.StateReplication
 }
 
 func (p *Peer) greet(now time.Duration, hello *pb.Hello) {
