@@ -46,5 +46,7 @@ const manifest = {
   peerDependencies: { tickmesh: version },
 };
 bundle("mesh", join(dist, "mesh/index.js"), "/*! tickmesh-mesh, Apache-2.0. */");
-writeFileSync(join(dist, "mesh/index.d.ts"), declarations("mesh").replace('"./api.js"', '"tickmesh"'));
+const meshIndex = declarations("mesh").replace('"./api.js"', '"tickmesh"').replaceAll('"./mesh/', '"./');
+writeFileSync(join(dist, "mesh/index.d.ts"), meshIndex);
+writeFileSync(join(dist, "mesh/api.d.ts"), declarations("mesh/api"));
 writeFileSync(join(dist, "mesh/package.json"), JSON.stringify(manifest, null, 2));

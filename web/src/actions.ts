@@ -4,9 +4,8 @@ import { MAX_COMMAND, MAX_CONTROLS, MAX_PENDING, MAX_REPORTS } from "./config.js
 import { TickmeshError } from "./error.js";
 import { type Controls, NOBODY } from "./game.js";
 import type { Welcome } from "./gen/tickmesh/v1/player_pb.js";
-import { COMMAND, DROPPED, type Entry, entry, INPUT, JOIN, sameAction } from "./packing.js";
-import { RELEASED } from "./prediction.js";
-import type { Session } from "./session.js";
+import { COMMAND, DROPPED, type Entry, entry, INPUT, JOIN, RELEASED, sameAction } from "./packing.js";
+import type { Standing } from "./standing.js";
 import { clamp } from "./time.js";
 
 const REASONS = ["late", "stale", "ended"] as const;
@@ -61,7 +60,11 @@ export class Actions {
   #lastId = 0;
   #controls = entry({});
 
-  constructor(readonly session: Session<unknown>) {}
+  /** `rewind` gives that of a command with a stamp. */
+  constructor(
+    readonly standing: Standing,
+    readonly rewind: (stamp: number) => number,
+  ) {}
 
   input(now: number, { buttons = 0, data = RELEASED.data }: Partial<Controls>): number {
     if (!Number.isInteger(buttons) || buttons > MAX_UINT32 || buttons < -(2 ** 31)) {
@@ -70,7 +73,7 @@ export class Actions {
     const e = entry({ buttons: buttons >>> 0, data: checked("the controls", data, MAX_CONTROLS) });
     if (sameAction(e, this.#controls)) return 0;
     // A change that has not gone out yet gives way to the next, unless that would hide a press.
-    const last = this.pending.length > this.confirmed && !this.session.leaving ? this.pending.at(-1) : undefined;
+    const last = this.pending.length > this.confirmed && !this.standing.leaving ? this.pending.at(-1) : undefined;
     if (last?.kind === INPUT && !last.transmitted && last.count > 0 && last.buttons === e.buttons) {
       last.data = e.data;
       last.count++;
@@ -92,7 +95,7 @@ export class Actions {
   }
 
   #obstacle(): TickmeshError | undefined {
-    const s = this.session;
+    const s = this.standing;
     if (s.refusal) return s.refusal;
     if (s.leaving) return new TickmeshError("removed", "the player is leaving");
     if (s.seat === NOBODY) return new TickmeshError("invalid", "a spectator cannot act");
@@ -110,12 +113,12 @@ export class Actions {
 
   /** Stamps the actions that lack one: the newest, and all after a change of epoch. */
   stampAll(now: number): void {
-    const { pending, session } = this;
+    const { pending, standing } = this;
     if (pending.length === this.confirmed || pending[pending.length - 1].stamped) return;
-    const stamp = session.stamp(now);
+    const stamp = standing.stamp(now);
     for (let i = pending.length - 1; stamp !== undefined && i >= this.confirmed && !pending[i].stamped; i--) {
-      Object.assign(pending[i], { seat: session.seat, sent: stamp, stamped: true });
-      if (pending[i].kind === COMMAND) pending[i].rewind = session.rewind(stamp);
+      Object.assign(pending[i], { seat: standing.seat, sent: stamp, stamped: true });
+      if (pending[i].kind === COMMAND) pending[i].rewind = this.rewind(stamp);
       this.steered = false;
     }
   }
@@ -123,17 +126,17 @@ export class Actions {
   unstamp(): void {
     this.confirmed = 0;
     // A stamp that names a turn holds in any epoch.
-    for (const a of this.pending) a.stamped &&= this.session.config?.turns;
+    for (const a of this.pending) a.stamped &&= this.standing.config?.turns;
   }
 
   /** Puts each unconfirmed action into the tick that the zone is expected to give it. */
   guess(): Action[] {
-    const { config, sealed } = this.session;
+    const { config, sealed } = this.standing;
     const guesses: Action[] = [];
     let floor = Math.max(sealed + 1, this.pending[this.confirmed - 1]?.tick ?? 0);
     for (const a of this.pending.slice(this.confirmed)) {
-      if (!config || !this.session.guessing || !a.stamped) break;
-      floor = Math.max(floor, this.session.place(config.tickAt(a.sent)));
+      if (!config || !this.standing.guessing || !a.stamped) break;
+      floor = Math.max(floor, this.standing.place(config.tickAt(a.sent)));
       a.tick = floor;
       guesses.push(a);
     }
@@ -148,13 +151,13 @@ export class Actions {
     for (this.confirmed = Math.min(this.confirmed, sealed); this.confirmed < sealed; ) {
       const seq = this.first + this.confirmed;
       const run = w.drops.findLast((run) => seq >= run.first && seq - run.first < run.count);
-      this.#confirm(now, this.session.sealed, run?.reason ?? 0);
+      this.#confirm(now, this.standing.sealed, run?.reason ?? 0);
     }
   }
 
   /** Takes an entry of this seat. Entries carry no numbers, so each is checked against the action that it should be. */
   own(now: number, e: Entry): void {
-    if (e.kind === JOIN) this.#seated = e.ticket === this.session.ticket;
+    if (e.kind === JOIN) this.#seated = e.ticket === this.standing.ticket;
     if (!this.#seated || e.kind > DROPPED) return;
     const a = this.pending[this.confirmed];
     if (++this.#inHistory < this.first + this.confirmed || !a) return; // an earlier session's, or final already
@@ -183,7 +186,7 @@ export class Actions {
   /** Lets go of the actions that are final. */
   settle(): void {
     let n = 0;
-    for (; n < this.confirmed && this.pending[n].tick <= this.session.final; n++) {
+    for (; n < this.confirmed && this.pending[n].tick <= this.standing.final; n++) {
       const a = this.pending[n];
       this.#tell(a, a.misplaced ? "unknown" : a.reason ? "dropped" : "final");
       if (!a.misplaced && steers(a)) this.held = { buttons: a.buttons, data: a.data };
@@ -198,7 +201,7 @@ export class Actions {
   abandon(settled: boolean): void {
     for (const a of this.pending.splice(0)) {
       a.reason = ENDED_FIRST;
-      this.#tell(a, settled || this.session.departed || !a.transmitted ? "dropped" : "unknown");
+      this.#tell(a, settled || this.standing.departed || !a.transmitted ? "dropped" : "unknown");
     }
     this.confirmed = 0;
   }
@@ -212,6 +215,6 @@ export class Actions {
   #tell(a: Action, fate: Outcome["fate"]): void {
     const reason = REASONS[Math.min(a.reason, ENDED_FIRST) - 1];
     const rest = fate === "final" ? { fate, tick: a.tick } : fate === "dropped" ? { fate, reason } : { fate };
-    for (let i = 0; i < a.count; i++) this.session.options.onOutcome?.({ action: a.id + i, ...rest });
+    for (let i = 0; i < a.count; i++) this.standing.options.onOutcome?.({ action: a.id + i, ...rest });
   }
 }

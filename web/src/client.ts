@@ -1,13 +1,14 @@
 import type { Client, Info, Options, Ticket } from "./api.js";
+import { decode, encode } from "./codec.js";
 import { Connection, clock } from "./connection.js";
 import { TickmeshError } from "./error.js";
 import type { Controls, Drawn, Entity } from "./game.js";
+import type { Lent } from "./lent.js";
 import { parseEntries } from "./packing.js";
 import { isReserved } from "./relay/messages.js";
 import { Session } from "./session.js";
-import type { Lent } from "./shortcut.js";
 import { MS } from "./time.js";
-import { decode, encode, encodeUp } from "./wire.js";
+import { encodeUp } from "./wire.js";
 
 const TOKEN_SIZE = 2048;
 const PHASES = ["waiting", "waiting", "running", "paused", "ended"] as const;

@@ -1,4 +1,4 @@
-import type { Link } from "./link.js";
+import type { Estimator } from "./estimator.js";
 import { clamp, MS, US } from "./time.js";
 
 const MAX_STEER = 0.05;
@@ -29,24 +29,31 @@ export class Slew {
   }
 }
 
+/** A link, as far as it tells the time. */
+export interface Timekeeper {
+  readonly clock: Estimator;
+  readonly heardAt: number;
+  matchTime(now: number): number;
+}
+
 /** The client's reckoning of match time, in one epoch. */
 export class MatchClock {
   /**
    * A link whose clock is better than the active one's. A client changes links when the network is at
    * its worst, and that is no time to set a clock.
    */
-  earlier: Link | undefined;
+  earlier: Timekeeper | undefined;
   #slew = new Slew();
   #stamp = 0;
 
   /** Keeps the clock of a link that is being left, if it is the best so far. */
-  retire(old: Link): void {
+  retire(old: Timekeeper): void {
     if (old.clock.ready && (!this.earlier || old.clock.uncertainty < this.earlier.clock.uncertainty)) {
       this.earlier = old;
     }
   }
 
-  read(now: number, link: Link): { slewed: number; estimate: number } | undefined {
+  read(now: number, link: Timekeeper): { slewed: number; estimate: number } | undefined {
     const { earlier } = this;
     if (!link.clock.ready && !earlier) return undefined;
     let estimate = (earlier ?? link).matchTime(now);

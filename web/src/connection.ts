@@ -2,6 +2,7 @@ import { TickmeshError } from "./error.js";
 import { Line } from "./line.js";
 import { Link, MAX_GAP, MIN_GAP } from "./link.js";
 import type { Session } from "./session.js";
+import type { Gateway } from "./standing.js";
 import { MS, SECOND } from "./time.js";
 
 // A dead gateway and a stalled link look alike at first, and a player has only two spare tokens. So
@@ -37,7 +38,7 @@ export class Connection {
   #lines: Line[] = [];
   /** Unset once the session's active link is gone. */
   #active: Line | undefined;
-  #adopted: Link | undefined;
+  #adopted: Gateway | undefined;
   /** When each URL that has failed may be tried again. */
   #resting = new Map<string, number>();
   #fault: TickmeshError | undefined;

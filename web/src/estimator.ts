@@ -1,4 +1,5 @@
-import { clamp, MS, SECOND, sorted } from "./time.js";
+import { sorted } from "./lists.js";
+import { clamp, MS, SECOND } from "./time.js";
 
 const SETTLED_AFTER = 8;
 const MAX_TRIPS = 16;

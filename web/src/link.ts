@@ -4,6 +4,7 @@ import type { Pong } from "./gen/tickmesh/v1/player_pb.js";
 import { putAction } from "./packing.js";
 import { Receiver } from "./replicate.js";
 import type { Session } from "./session.js";
+import type { Gateway } from "./standing.js";
 import { Stream } from "./stream.js";
 import { fromMicros, MS, SECOND, span, toMicros } from "./time.js";
 import { decodeDown, decodeUpdate, encodeUp, type Up } from "./wire.js";
@@ -28,10 +29,9 @@ const MAX_TRAIN = 4;
 const ACTION_OVERHEAD = 14;
 
 /** One connection to a gateway. A session has two while it moves from one to another. */
-export class Link {
+export class Link implements Gateway {
   readonly clock = new Estimator();
   readonly order: number;
-  /** When match time is zero, on the gateway's clock. */
   origin = 0;
   answered = false;
   refused = false;

@@ -1,6 +1,6 @@
 import { equal, MAX_UINT32, NONE, putNumber, putSized, Reader } from "./bytes.js";
 import { MAX_COMMAND, MAX_CONTROLS } from "./config.js";
-import { NOBODY } from "./game.js";
+import { type Controls, NOBODY } from "./game.js";
 
 // The kinds of entry. The first three are a player's actions.
 export const INPUT = 0;
@@ -10,6 +10,8 @@ export const JOIN = 3;
 export const LEAVE = 4;
 export const ABSENT = 5;
 export const PRESENT = 6;
+
+export const RELEASED: Controls = { buttons: 0, data: NONE };
 
 const KEY_BIT = 8;
 const FAR_BACK = 15;

@@ -1,12 +1,13 @@
-import { type Action, steers } from "./actions.js";
+import { type Action, type Actions, steers } from "./actions.js";
 import { type Config, MAX_LEAP, RUNNING } from "./config.js";
 import { guarded } from "./fault.js";
 import type { Controls, Drawn, Entity, Move } from "./game.js";
+import { cut } from "./lists.js";
 import { INPUT } from "./packing.js";
 import { avatarOf, copy, place, plus } from "./pose.js";
-import { cut, Prediction, type Sample } from "./prediction.js";
+import { Prediction, type Sample } from "./prediction.js";
 import { Scene } from "./scene.js";
-import type { Session } from "./session.js";
+import type { Standing } from "./standing.js";
 import { clamp, MS } from "./time.js";
 
 /** What a session draws from under state replication. */
@@ -25,7 +26,8 @@ export class Picture {
   readonly #move: ((avatar: Entity, controls: Controls) => void) | undefined;
 
   constructor(
-    readonly session: Session<unknown>,
+    readonly standing: Standing,
+    readonly actions: Actions,
     readonly config: Config,
     readonly horizon: number,
     move: Move | undefined,
@@ -42,7 +44,7 @@ export class Picture {
   #newScene(): Scene {
     const { tick } = this.config;
     const own = this.#move && new Prediction(tick, this.#move);
-    return new Scene(tick, this.session.seat, this.horizon / tick, own, this.corrections);
+    return new Scene(tick, this.standing.seat, this.horizon / tick, own, this.corrections);
   }
 
   /** Forgets the match so far, for an epoch whose time starts from an earlier point. */
@@ -56,17 +58,17 @@ export class Picture {
     this.#applied = applied;
     this.truth = entities;
     this.truthTick = tick;
-    this.#newest = entities.map((e) => (this.#move && avatarOf(e, this.session.seat) ? this.#anticipate(tick, e) : e));
+    this.#newest = entities.map((e) => (this.#move && avatarOf(e, this.standing.seat) ? this.#anticipate(tick, e) : e));
     const at = this.#time(now);
     if (at !== undefined) this.scene.add(tick, at, this.#newest);
   }
 
   view(now: number): Drawn[] {
-    const { actions } = this.session;
+    const { actions } = this;
     actions.stampAll(now);
     this.#handControls();
     // An input shows once it is predicted, and the rest once the zone's entities include them.
-    const upTo = this.session.viewTick(now);
+    const upTo = this.standing.viewTick(now);
     for (const [i, a] of actions.pending.entries()) {
       const predicted = a.kind === INPUT && this.#move && a.stamped && a.tick <= upTo;
       if (predicted || actions.first + i <= this.#applied) actions.respondTo(now, a);
@@ -75,7 +77,7 @@ export class Picture {
     if (at === undefined) return this.#newest.map((e) => place(e));
     this.#lead(at);
     const view = this.scene.view(at);
-    this.session.shortcut?.draw(now, view);
+    this.standing.shortcut?.draw(now, view);
     return view;
   }
 
@@ -83,10 +85,10 @@ export class Picture {
   avatar(now: number, ticks: number): Drawn | undefined {
     const at = this.#time(now);
     if (at === undefined) return undefined;
-    this.session.actions.stampAll(now);
+    this.actions.stampAll(now);
     this.#handControls();
     const issued = this.config.tickAt(at);
-    return this.scene.own?.draw(at / this.config.tick + this.session.place(issued) - issued + ticks);
+    return this.scene.own?.draw(at / this.config.tick + this.standing.place(issued) - issued + ticks);
   }
 
   rewind(stamp: number): number {
@@ -96,13 +98,13 @@ export class Picture {
 
   /** The match time, if ticks follow it. If not, the picture stands still. */
   #time(now: number): number | undefined {
-    const at = this.session.time(now);
-    return !this.config.turns && this.session.status?.phase === RUNNING ? at : undefined;
+    const at = this.standing.time(now);
+    return !this.config.turns && this.standing.status?.phase === RUNNING ? at : undefined;
   }
 
   #lead(at: number): void {
     const issued = this.config.tickAt(at);
-    this.scene.lead = (this.session.place(issued) - issued) * this.config.tick;
+    this.scene.lead = (this.standing.place(issued) - issued) * this.config.tick;
   }
 
   /**
@@ -110,13 +112,13 @@ export class Picture {
    * ticks that it has shown, so without this each change of controls would look like an error.
    */
   #anticipate(tick: number, zones: Entity): Entity {
-    const { actions, sealed } = this.session;
+    const { actions } = this;
     const { pending } = actions;
     const track = this.#track;
     const entity = copy(zones);
     actions.guess();
     cut(track, (s) => s.tick >= tick);
-    while (track[1]?.tick <= sealed || track.length > MAX_LEAP) track.shift();
+    while (track[1]?.tick <= this.standing.sealed || track.length > MAX_LEAP) track.shift();
     const known = clamp(this.#applied - actions.first + 1, 0, pending.length);
     const next = pending[known];
     const from = next?.stamped && next.tick <= tick && track.findLast((s, i) => i === 0 || s.tick < next.tick);
@@ -133,7 +135,7 @@ export class Picture {
   /** Moves an avatar on to a tick, under some of the pending actions. */
   #steer(from: Sample, to: number, actions: Action[]): Entity {
     const avatar = copy(from.entity);
-    let held = this.session.actions.held;
+    let held = this.actions.held;
     for (let t = from.tick + 1, i = 0; t <= to; t++) {
       let pressed = 0;
       for (; actions[i]?.stamped && actions[i].tick <= t; i++) {
@@ -148,7 +150,7 @@ export class Picture {
 
   /** Gives the scene the controls of each tick, as the zone will execute them. */
   #handControls(): void {
-    const { actions } = this.session;
+    const { actions } = this;
     const { own } = this.scene;
     if (actions.steered || !own) return;
     actions.guess();

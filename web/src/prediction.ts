@@ -1,13 +1,12 @@
-import { NONE } from "./bytes.js";
 import type { Controls, Drawn, Entity } from "./game.js";
+import { cut } from "./lists.js";
+import { RELEASED } from "./packing.js";
 import { copy, place, plus, same } from "./pose.js";
 import { SECOND } from "./time.js";
 
 /** How far past the newest table the avatar is taken. It then stands still. */
 const MAX_PREDICTION = SECOND;
 const MAX_SAMPLES = 64;
-
-export const RELEASED: Controls = { buttons: 0, data: NONE };
 
 /** The avatar at a tick. The entity is replaced, never changed. */
 export interface Sample {
@@ -70,9 +69,4 @@ export class Prediction {
     const b = track[track.indexOf(a) + 1];
     return b ? place(a.entity, at - a.tick, 0, b.entity, b.tick - a.tick) : place(a.entity);
   }
-}
-
-/** Drops the end of a list, as far as it matches. */
-export function cut<T>(list: T[], matches: (item: T) => boolean): void {
-  while (list.length > 0 && matches(list[list.length - 1])) list.pop();
 }

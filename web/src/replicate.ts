@@ -1,5 +1,6 @@
 import { MAX_UINT32 } from "./bytes.js";
 import { type Entity, NOBODY } from "./game.js";
+import { mix } from "./hash.js";
 
 // The player's end of state replication. Go's internal/protocol/replicate gives the format.
 
@@ -25,8 +26,7 @@ interface Known {
 
 type Table = Map<number, Known>;
 
-export type Decoded =
-  { result: "applied"; tick: number; entities: Entity[] } | { result: "stale" | "mismatch"; tick: number };
+type Decoded = { result: "applied"; tick: number; entities: Entity[] } | { result: "stale" | "mismatch"; tick: number };
 
 const malformed = () => new Error("an update of entities is malformed");
 
@@ -66,11 +66,6 @@ function coast(known: Known | undefined, tick: number, maxAge: number): Int32Arr
     v[vel] += v[acc] * n;
   }
   return v;
-}
-
-export function mix(hash: number, word: number): number {
-  const h = Math.imul(hash ^ word, 0x9e3779b1);
-  return (h << 15) | (h >>> 17);
 }
 
 function readRecord(r: Bits, id: number, tick: number, values: Int32Array): Known {

@@ -1,8 +1,9 @@
 import type { Corrections } from "./api.js";
 import type { Drawn, Entity, Vec } from "./game.js";
+import { sorted } from "./lists.js";
 import { avatarOf, distance, ORIGIN, place, plus, same, wrap } from "./pose.js";
 import type { Prediction, Sample } from "./prediction.js";
-import { clamp, MS, sorted } from "./time.js";
+import { clamp, MS } from "./time.js";
 
 /** How many arrivals the delay is judged by. */
 const ARRIVALS = 64;

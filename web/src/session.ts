@@ -1,16 +1,15 @@
 import { Actions } from "./actions.js";
-import type { Desync, Options } from "./api.js";
+import type { Options } from "./api.js";
 import { MAX_UINT32 } from "./bytes.js";
 import { MatchClock } from "./clock.js";
-import { Config, ENDED, MAX_LEAP, RUNNING, WAITING } from "./config.js";
+import { Config, ENDED, MAX_LEAP, WAITING } from "./config.js";
 import { TickmeshError } from "./error.js";
-import type { Event, Status } from "./gen/tickmesh/v1/match_pb.js";
+import type { Event } from "./gen/tickmesh/v1/match_pb.js";
 import type { Update, Welcome } from "./gen/tickmesh/v1/player_pb.js";
-import type { Link } from "./link.js";
 import { parseEntries } from "./packing.js";
 import { Picture } from "./picture.js";
 import { Replica } from "./relay/replica.js";
-import type { Shortcut } from "./shortcut.js";
+import { type Gateway, Standing } from "./standing.js";
 import { clamp, fromMicros, MS } from "./time.js";
 
 const MAX_TICK = MAX_UINT32 - 4 * MAX_LEAP;
@@ -20,62 +19,31 @@ const DEFAULT_HORIZON = 250 * MS;
  * One player's part in one match, over any number of links and epochs. Like all that it holds, it
  * reads no clock and opens no socket. The `on` functions of its options must not call it.
  */
-export class Session<S> {
-  readonly actions: Actions = new Actions(this);
+export class Session<S> extends Standing<S> {
+  readonly actions = new Actions(this, (stamp) => this.#rewind(stamp));
   readonly games: { name: string; version: string }[];
   links = 0;
-  /** The link that brought the latest Welcome. Any older one can be closed. */
-  active: Link | undefined;
-  refusal: TickmeshError | undefined;
   spares: Uint8Array[] = [];
   /** Where to use the spare tokens, best first. */
   urls: readonly string[] = [];
   /** The active link's gateway has asked the player to go elsewhere. */
   shouldMove = false;
-  leaving = false;
-  /** The last word has come, and a Refusal follows it. */
-  parting = false;
-  /** Between two zones: the last has settled what it took, and no other can have taken any. */
-  departed = false;
   /** Gets each message that the gateway has for the mesh. */
   onMesh: ((now: number, message: Uint8Array) => void) | undefined;
 
-  shortcut: Shortcut | undefined;
-
-  config: Config | undefined;
-  status: Status | undefined;
-  seat = 0;
-  ticket = 0;
-  /** Where the player is in a match of many zones, its number in the match, and its changes of zone. */
-  zone = "";
-  visitor = 0;
-  visit = 0;
-  team = "";
-  node = "";
-  epoch = 0;
-  shown = 0;
-  sealed = 0;
-  final = 0;
   lastEvent = 0n;
-
   picture: Picture | undefined;
   /** How far the zone lets the picture of an entity stray. */
   tolerance = 0;
   replica: Replica<S> | undefined;
-  /** Until a Welcome heals it. */
-  desync: { tick: number; welcomes: number } | undefined;
   hashesChecked = 0;
-  desyncs = 0;
-
-  #clock = new MatchClock();
-  #turn = 0;
-  #viewed = 0;
 
   /** The id must be random, and not zero. */
   constructor(
     readonly id: bigint,
-    readonly options: Options<S>,
+    options: Options<S>,
   ) {
+    super(options);
     this.games = options.game ? [{ name: "relay", version: "1" }] : [...(options.games ?? [])];
   }
 
@@ -86,53 +54,11 @@ export class Session<S> {
     this.actions.abandon(settled);
   }
 
-  endTurn(): void {
-    this.#turn = this.shown + 1;
-  }
-
-  #times(now: number) {
-    return this.active && this.status?.phase !== WAITING ? this.#clock.read(now, this.active) : undefined;
-  }
-
-  time(now: number): number | undefined {
-    return this.#times(now)?.slewed;
-  }
-
-  /** The time to put on an action, if it is known. */
-  stamp(now: number): number | undefined {
-    const times = this.#times(now);
-    if (!times) return undefined;
-    if (this.config?.turns) return Math.max(this.shown, this.#turn) * this.config.tick;
-    return this.#clock.stamp(times.slewed, times.estimate);
-  }
-
-  /** The tick for an action that was issued in the tick given. */
-  place(issued: number): number {
-    const pace = this.status?.pace;
-    return issued + (pace ? Math.min(issued < pace.from ? pace.before : pace.delay, MAX_LEAP) : 0);
-  }
-
-  /** Whether the client runs ticks that the zone has not shown. In lockstep it takes a mesh for that. */
-  get guessing(): boolean {
-    return !!(this.config?.predicts || this.shortcut);
-  }
-
-  /** The tick that an action issued now would go into. A client that is a whole window ahead waits. */
-  viewTick(now: number): number {
-    const { config, shown, status } = this;
-    const stamp = this.stamp(now);
-    if (stamp === undefined || this.parting || !config || !this.guessing || status?.phase !== RUNNING) return shown;
-    const limit = shown + config.horizon + Math.min(status.pace?.delay ?? 0, MAX_LEAP);
-    const ahead = config.predicts ? this.place(config.tickAt(stamp)) : (this.shortcut?.agreed(now) ?? shown);
-    this.#viewed = Math.max(this.#viewed, Math.min(ahead, limit), shown);
-    return this.#viewed;
-  }
-
   /** How many ticks older than an action's own tick the player's picture of the others was. */
-  rewind(stamp: number): number {
+  #rewind(stamp: number): number {
     const { config } = this;
     if (!config || config.turns) return 0;
-    const behind = config.predicts ? 0 : this.place(config.tickAt(stamp)) - Math.max(this.shown, this.#viewed);
+    const behind = config.predicts ? 0 : this.place(config.tickAt(stamp)) - Math.max(this.shown, this.viewed);
     return clamp(this.picture?.rewind(stamp) ?? behind, 0, config.maxRewind);
   }
 
@@ -148,19 +74,7 @@ export class Session<S> {
     return state;
   }
 
-  report(desync: Desync): void {
-    this.desyncs++;
-    this.options.onDesync?.(desync);
-  }
-
-  /** Reports a state that is not the zone's, which a new Welcome will replace. */
-  spoil(tick: number): void {
-    if (this.desync) return;
-    this.desync = { tick, welcomes: this.active?.welcomes ?? 0 };
-    this.report({ kind: "zone", tick });
-  }
-
-  update(now: number, link: Link, u: Update): void {
+  update(now: number, link: Gateway, u: Update): void {
     const notice = u.notice?.body;
     if (notice?.case === "welcome") {
       if (notice.value.epoch === 0) this.#farewell(now, link, notice.value);
@@ -181,7 +95,7 @@ export class Session<S> {
     } else if (link === this.active && !notice && !this.parting) this.#frame(now, link, u);
   }
 
-  #frame(now: number, link: Link, u: Update): void {
+  #frame(now: number, link: Gateway, u: Update): void {
     const shown = this.shown + u.skipped + 1;
     const sealed = shown - u.unsealed;
     const leap = Math.max(shown - this.shown, u.unsealed);
@@ -223,7 +137,7 @@ export class Session<S> {
   }
 
   /** Replaces all that the session knows of its zone. */
-  #welcome(now: number, link: Link, w: Welcome): void {
+  #welcome(now: number, link: Gateway, w: Welcome): void {
     const { actions, active: old } = this;
     link.welcomes++;
     const older = w.visit === this.visit ? w.epoch < this.epoch : w.visit < this.visit;
@@ -240,18 +154,18 @@ export class Session<S> {
     if (!this.config || w.visit !== this.visit) this.#arrive(w);
     const newEpoch = w.epoch !== this.epoch;
     if (newEpoch) {
-      this.#clock = new MatchClock();
+      this.clock = new MatchClock();
       this.picture?.reset();
       actions.unstamp();
       // An earlier session's last actions, which this one's numbers went on from, may be void.
       actions.first = Math.min(actions.first, w.acceptedActions + 1);
-    } else if (this.status?.phase === WAITING) this.#clock.earlier = undefined;
-    else if (old && old !== link) this.#clock.retire(old);
+    } else if (this.status?.phase === WAITING) this.clock.earlier = undefined;
+    else if (old && old !== link) this.clock.retire(old);
     this.shouldMove &&= link === old;
     link.origin = fromMicros(w.origin);
     const { epoch, node, shown, sealed, final, status } = w;
     Object.assign(this, { active: link, desync: undefined, epoch, node, shown, sealed, final, status });
-    this.#viewed = 0;
+    this.viewed = 0;
     this.departed = false;
     actions.account(now, w);
     this.replica?.load(w, newEpoch);
@@ -273,11 +187,17 @@ export class Session<S> {
     Object.assign(this, { seat, ticket, team, visitor, visit, zone: w.spec.zone, epoch: 0 });
     this.picture = this.replica = undefined;
     this.tolerance = w.reckoning?.threshold ?? 0;
-    this.#turn = 0;
+    this.turn = 0;
     for (const a of this.actions.pending) a.stamped = false;
     if (w.spec.stateReplication) {
-      this.picture = new Picture(this, this.config, fromMicros(w.reckoning?.horizon ?? 0) || DEFAULT_HORIZON, move);
-    } else if (game) this.replica = new Replica(this, this.config, game);
+      this.picture = new Picture(
+        this,
+        this.actions,
+        this.config,
+        fromMicros(w.reckoning?.horizon ?? 0) || DEFAULT_HORIZON,
+        move,
+      );
+    } else if (game) this.replica = new Replica(this, this.actions, this.config, game);
   }
 
   /** Takes a zone's last word on a player whom its game has sent away. */
@@ -293,7 +213,7 @@ export class Session<S> {
   }
 
   /** Takes the Welcome that comes before a Refusal: the last word on this player's actions. */
-  #farewell(now: number, link: Link, w: Welcome): void {
+  #farewell(now: number, link: Gateway, w: Welcome): void {
     if (!this.config) return;
     this.parting = true;
     this.status = w.status ?? this.status;

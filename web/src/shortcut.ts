@@ -1,8 +1,5 @@
-import type { TickmeshError } from "./error.js";
 import type { Drawn } from "./game.js";
-import type { Entry, parseEntries } from "./packing.js";
-import type { Session } from "./session.js";
-import type { decode, encode, encodeUp } from "./wire.js";
+import type { Entry } from "./packing.js";
 
 /** A session's mesh. Its code is in a package of its own, tickmesh-mesh. */
 export interface Shortcut {
@@ -20,17 +17,4 @@ export interface Shortcut {
   distrust(): boolean;
   /** The last tick of lockstep for which the client has every player's actions. */
   agreed(now: number): number;
-}
-
-/** What a client lends to its mesh, so that the two packages have one copy of each. */
-export interface Lent {
-  session: Session<unknown>;
-  clock(): number;
-  /** Call it after anything that the mesh was told. */
-  step(): void;
-  encode: typeof encode;
-  encodeUp: typeof encodeUp;
-  decode: typeof decode;
-  parseEntries: typeof parseEntries;
-  TickmeshError: typeof TickmeshError;
 }

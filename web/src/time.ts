@@ -8,4 +8,3 @@ export const toMicros = (t: number) => Math.trunc(t / US);
 export const clamp = (v: number, low: number, high: number) => Math.min(Math.max(v, low), high);
 /** A duration for a 32-bit field of the wire. */
 export const span = (d: number) => clamp(toMicros(d), 0, 0xffffffff);
-export const sorted = (values: number[]) => [...values].sort((a, b) => a - b);

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { create } from "@bufbuild/protobuf";
+import { decode, encode } from "../src/codec.js";
 import { TickmeshError } from "../src/error.js";
 import { type Entity, NOBODY } from "../src/game.js";
 import { fields, meshFields } from "../src/gen/fields.js";
@@ -14,7 +15,7 @@ import type { MeshOptions } from "../src/mesh.js";
 import { COMMAND, DROPPED, entry, parseEntries, putEntry } from "../src/packing.js";
 import { Session } from "../src/session.js";
 import { MS } from "../src/time.js";
-import { decode, encode, encodeUp } from "../src/wire.js";
+import { encodeUp } from "../src/wire.js";
 import { random } from "./util.js";
 import { tally, Zone } from "./zone.js";
 

@@ -1,7 +1,7 @@
 import { MAX_LEAP, RUNNING } from "../config.js";
 import type { Inputs } from "../gen/tickmesh/v1/mesh_pb.js";
+import type { Lent } from "../lent.js";
 import { DROPPED, type Entry, putEntry } from "../packing.js";
-import type { Lent } from "../shortcut.js";
 import { SECOND } from "../time.js";
 
 /** The most bytes of actions in one message. */

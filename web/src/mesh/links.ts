@@ -1,8 +1,8 @@
 import { meshFields } from "../gen/fields.js";
 import type { Direct, Mate as Entry, MeshDown, Signal } from "../gen/tickmesh/v1/mesh_pb.js";
-import type { MeshOptions } from "../mesh.js";
-import type { Lent } from "../shortcut.js";
+import type { Lent } from "../lent.js";
 import { SECOND } from "../time.js";
+import type { MeshOptions } from "./api.js";
 import type { Call, Channel, Endpoint } from "./channel.js";
 import { Figure } from "./figure.js";
 

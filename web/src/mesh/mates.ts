@@ -1,10 +1,11 @@
 import { type Drawn, NOBODY } from "../game.js";
 import { meshFields } from "../gen/fields.js";
 import type { Direct } from "../gen/tickmesh/v1/mesh_pb.js";
-import type { MeshInfo, MeshOptions } from "../mesh.js";
+import type { Lent } from "../lent.js";
 import { avatarOf, distance, ORIGIN } from "../pose.js";
-import type { Lent, Shortcut } from "../shortcut.js";
+import type { Shortcut } from "../shortcut.js";
 import { MS, SECOND } from "../time.js";
+import type { MeshInfo, MeshOptions } from "./api.js";
 import type { Call, Channel } from "./channel.js";
 import { positionOf } from "./figure.js";
 import { Hints } from "./hints.js";

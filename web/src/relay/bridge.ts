@@ -5,7 +5,7 @@ import { type Past, World } from "./world.js";
 /** The longest gap that is bridged, and the most ticks that are run to try other ways across it. */
 const MAX_GAP = 1 << 13;
 
-export interface Bridge {
+interface Bridge {
   /** The last tick of the client's own history that stands. */
   cut: number;
   /** The ticks after that, in which nobody did anything new. */

@@ -1,7 +1,7 @@
 import { MAX_UINT32, NONE, putNumber, Reader } from "../bytes.js";
 import { NOBODY } from "../game.js";
+import { mix } from "../hash.js";
 import { COMMAND, type Entry } from "../packing.js";
-import { mix } from "../replicate.js";
 
 // Clients speak to each other in commands that the game never sees: the mark, a version, a kind,
 // the kind's numbers as varints, and for a chunk its bytes.
@@ -9,6 +9,8 @@ import { mix } from "../replicate.js";
 const MARK = [0xff, 0x74, 0x6d];
 const VERSION = 1;
 export const MAX_STATE = 256 << 10;
+/** The `missing` of a client that has nothing to go on. */
+export const BLANK = MAX_UINT32;
 
 const NUMBERS = {
   // `zone` is the zone's hash at the tick. It tells the tick from one that a failover has made void.

@@ -1,9 +1,11 @@
+import type { Actions } from "../actions.js";
 import { NONE } from "../bytes.js";
-import { NOBODY } from "../game.js";
+import type { Config } from "../config.js";
+import { type Game, NOBODY } from "../game.js";
 import { COMMAND, entry } from "../packing.js";
+import type { Standing } from "../standing.js";
 import { fromMicros, MS, SECOND } from "../time.js";
-import { isMessage, type Message, packMessage, parseMessage, stateHash } from "./messages.js";
-import { BLANK, type Replica } from "./replica.js";
+import { BLANK, isMessage, type Message, packMessage, parseMessage, stateHash } from "./messages.js";
 import type { Past, World } from "./world.js";
 
 const CHUNK = 900;
@@ -13,6 +15,20 @@ const RATE = 8000;
 const SHARE_RATE = 1000;
 /** Actions go in order, so more messages than this on their way would hold the controls up. */
 const IN_FLIGHT = 2;
+
+/** This client's copy of the game. */
+export interface Copy {
+  /** How many ticks of the state rest on a guess. Above 0, the state is good only for drawing. */
+  missing: number;
+  /** Encodes the sealed state. */
+  save(): Uint8Array;
+  /** Saves the sealed state, as one to go back to. */
+  checkpoint(tick: number): Uint8Array;
+  /** Takes another player's state at a tick, and runs it up to the sealed one. It reports whether that worked. */
+  adopt(tick: number, bytes: Uint8Array): boolean;
+  /** The zone's hash at a sealed tick that the log still has. */
+  hashAt(tick: number): number | undefined;
+}
 
 /** A state on its way. `offset` is how much of it has gone, or come. */
 interface Transfer {
@@ -59,8 +75,13 @@ export class Peers {
   /** The players whose state this client has lost a vote with. */
   #wrong: number[] = [];
 
-  constructor(readonly replica: Replica<unknown>) {
-    const { config, game } = replica;
+  constructor(
+    readonly copy: Copy,
+    readonly standing: Standing,
+    readonly actions: Actions,
+    readonly config: Config,
+    game: Game<unknown>,
+  ) {
     const ticks = (ms: number) => (config.turns ? Math.sign(ms) : config.ticks(ms * MS));
     this.#every = Math.max(ticks(game.hashEvery ?? 1000), 1);
     this.#share = ticks(game.shareEvery ?? 5000);
@@ -83,7 +104,7 @@ export class Peers {
   }
 
   sealed(now: number, past: Past, world: World): void {
-    const { replica } = this;
+    const { copy } = this;
     const { tick } = past;
     this.#now = now;
     for (const seat of past.leaves) {
@@ -97,45 +118,45 @@ export class Peers {
       if (message) this.#hear(tick, command.seat, message);
     }
     this.#judge(tick);
-    if (replica.missing > 0 && replica.session.seat !== NOBODY) this.#seek(tick, world);
+    if (copy.missing > 0 && this.standing.seat !== NOBODY) this.#seek(tick, world);
     // A question makes all who have the state show themselves.
     if (asked || tick % this.#every === 0) {
-      const bytes = replica.checkpoint(tick);
-      if (replica.missing === 0) {
-        const check = { zone: replica.hashAt(tick) ?? 0, hash: stateHash(bytes), votes: new Map() };
+      const bytes = copy.checkpoint(tick);
+      if (copy.missing === 0) {
+        const check = { zone: copy.hashAt(tick) ?? 0, hash: stateHash(bytes), votes: new Map() };
         this.#checks.set(tick, check);
         if (this.#unconfirmed() <= 2 * IN_FLIGHT) this.#send({ kind: "hash", tick, ...check });
       }
     }
-    if (replica.missing === 0) this.#give(tick, world);
+    if (copy.missing === 0) this.#give(tick, world);
   }
 
   #send(message: Message): void {
-    this.replica.session.actions.offer(this.#now, entry({ kind: COMMAND, data: packMessage(message) }));
+    this.actions.offer(this.#now, entry({ kind: COMMAND, data: packMessage(message) }));
   }
 
   #unconfirmed(): number {
-    const { pending, confirmed } = this.replica.session.actions;
+    const { pending, confirmed } = this.actions;
     return pending.slice(confirmed).filter((a) => a.kind === COMMAND && a.count === 0).length;
   }
 
   #hear(tick: number, seat: number, m: Message): void {
-    const { session } = this.replica;
-    const own = seat === session.seat;
+    const { standing } = this;
+    const own = seat === standing.seat;
     if (m.kind === "ask") {
       if (own) this.#askedAt = Math.min(this.#askedAt, tick);
       // A newcomer has not heard this client ask.
       else if (!this.#heard.get(seat) && this.#incoming.size === 0) this.#askAt = 0;
-      this.#wanted ||= m.donor === session.seat && this.replica.missing === 0;
+      this.#wanted ||= m.donor === standing.seat && this.copy.missing === 0;
     }
     if (!own) this.#heard.set(seat, m.kind === "ask" ? m.missing : 0);
-    if (m.kind === "chunk" && !own && this.replica.missing > 0) this.#take(tick, seat, m);
+    if (m.kind === "chunk" && !own && this.copy.missing > 0) this.#take(tick, seat, m);
     if (m.kind !== "hash") return;
     const check = this.#checks.get(m.tick);
     if (check?.zone !== m.zone || check.votes.has(seat)) return;
     check.votes.set(seat, m.hash);
     if (!own) this.compared++;
-    if (!own && m.hash !== check.hash) session.report({ kind: "player", tick: m.tick, seat });
+    if (!own && m.hash !== check.hash) standing.report({ kind: "player", tick: m.tick, seat });
   }
 
   /** The hash that most players sent wins, and in a tie the lowest seat's. */
@@ -148,7 +169,7 @@ export class Peers {
       if (holding(hash).length === seats.length) continue;
       const winners = seats.map((seat) => holding(votes.get(seat))).reduce((a, b) => (b.length > a.length ? b : a));
       if (votes.get(winners[0]) === hash) continue;
-      this.replica.missing = 1;
+      this.copy.missing = 1;
       this.#checks.clear();
       this.#outgoing = undefined;
       this.#beginAsking(seats.filter((seat) => !winners.includes(seat)));
@@ -164,9 +185,9 @@ export class Peers {
 
   /** Asks for the state, or goes on with its own if nobody has a better one. */
   #seek(tick: number, world: World): void {
-    const { replica } = this;
-    const { missing, session } = replica;
-    const others = world.players.filter((p) => p.seat !== session.seat);
+    const { copy, standing } = this;
+    const { missing } = copy;
+    const others = world.players.filter((p) => p.seat !== standing.seat);
     // With nothing of its own, a client waits for an absent player to leave, or to come back and answer.
     if (missing === BLANK && others.some((p) => p.absent && this.#heard.get(p.seat) !== BLANK))
       this.#askedAt = Infinity;
@@ -175,11 +196,11 @@ export class Peers {
       const theirs = this.#heard.get(seat);
       if (absent) return theirs !== BLANK && !waited;
       if (theirs === undefined) return !waited; // it may not run the game at all
-      return theirs < missing || (theirs === missing && seat < session.seat);
+      return theirs < missing || (theirs === missing && seat < standing.seat);
     });
-    if (!mayBeBetter && world.find(session.seat)) {
-      if (missing !== BLANK) session.report({ kind: "gap", tick });
-      replica.adopt(tick, replica.save());
+    if (!mayBeBetter && world.find(standing.seat)) {
+      if (missing !== BLANK) standing.report({ kind: "gap", tick });
+      copy.adopt(tick, copy.save());
       this.#wanted = others.length > 0;
       this.#incoming.clear();
     } else if (tick >= this.#askAt && this.#unconfirmed() === 0) {
@@ -194,9 +215,9 @@ export class Peers {
   }
 
   #take(tick: number, seat: number, m: Message & { kind: "chunk" }): void {
-    const { replica } = this;
+    const { copy } = this;
     if (this.#wrong.includes(seat)) return;
-    if (m.offset === 0 && replica.hashAt(m.tick) === m.zone) {
+    if (m.offset === 0 && copy.hashAt(m.tick) === m.zone) {
       this.#incoming.set(seat, { ...m, bytes: new Uint8Array(m.size) });
     }
     const t = this.#incoming.get(seat);
@@ -208,19 +229,18 @@ export class Peers {
     this.#askAt = tick + this.#patience;
     if (t.offset < t.bytes.length) return;
     this.#incoming.delete(seat);
-    if (stateHash(t.bytes) === t.hash && replica.adopt(t.tick, t.bytes)) this.#incoming.clear();
+    if (stateHash(t.bytes) === t.hash && copy.adopt(t.tick, t.bytes)) this.#incoming.clear();
   }
 
   /** Sends the state to whoever has asked. The lowest seat also sends it now and then, as spectators cannot ask. */
   #give(tick: number, world: World): void {
-    const { replica } = this;
-    const { config, session } = replica;
-    const lowest = world.players.find((p) => p.seat === session.seat || (!p.absent && this.#heard.get(p.seat) === 0));
+    const { copy, config, standing } = this;
+    const lowest = world.players.find((p) => p.seat === standing.seat || (!p.absent && this.#heard.get(p.seat) === 0));
     this.#shareAt ||= tick + this.#share;
-    const due = this.#share > 0 && tick >= this.#shareAt && lowest?.seat === session.seat;
+    const due = this.#share > 0 && tick >= this.#shareAt && lowest?.seat === standing.seat;
     if (!this.#outgoing && (this.#wanted || due)) {
-      const bytes = replica.checkpoint(tick);
-      this.#outgoing = { tick, zone: replica.hashAt(tick) ?? 0, hash: stateHash(bytes), bytes, offset: 0 };
+      const bytes = copy.checkpoint(tick);
+      this.#outgoing = { tick, zone: copy.hashAt(tick) ?? 0, hash: stateHash(bytes), bytes, offset: 0 };
       this.#wanted = false;
       this.#shareAt = tick + Math.max(this.#share, config.ticks((bytes.length / SHARE_RATE) * SECOND));
     }

@@ -1,29 +1,27 @@
-import { fromUtf8, MAX_UINT32, NONE, toUtf8 } from "../bytes.js";
+import type { Actions } from "../actions.js";
+import { NONE } from "../bytes.js";
 import type { Config } from "../config.js";
 import { guarded } from "../fault.js";
-import { type Game, NOBODY, type Step } from "../game.js";
+import type { Game } from "../game.js";
 import type { Welcome } from "../gen/tickmesh/v1/player_pb.js";
+import { cut } from "../lists.js";
 import { DROPPED, type Entry, entry, JOIN, sameEntry } from "../packing.js";
-import { cut } from "../prediction.js";
-import type { Session } from "../session.js";
-import { MS } from "../time.js";
+import type { Standing } from "../standing.js";
 import { bridge } from "./bridge.js";
-import { isMessage, MAX_STATE } from "./messages.js";
-import { Peers } from "./peers.js";
-import { type Happenings, type Past, type Player, World, zoneHash } from "./world.js";
-
-/** The `missing` of a client that has nothing to go on. */
-export const BLANK = MAX_UINT32;
+import { BLANK, isMessage } from "./messages.js";
+import { type Copy, Peers } from "./peers.js";
+import { Rules } from "./rules.js";
+import { type Past, type Player, World, zoneHash } from "./world.js";
 
 /**
  * The user's game, in two copies: one that has run the sealed ticks, and one that runs ahead of it on
  * what is known and guessed. A rollback makes the second anew from the first.
  */
-export class Replica<S> {
+export class Replica<S> implements Copy {
   readonly peers: Peers;
-  /** How many ticks of the state rest on a guess. Above 0, the state is good only for drawing. */
   missing = BLANK;
   rollbacks = 0;
+  readonly #rules: Rules<S>;
   /** At the sealed tick. A spectator who is waiting out its delay has none yet. */
   #world: World | undefined;
   #state: S;
@@ -35,16 +33,16 @@ export class Replica<S> {
   #ahead: { world: World; state: S } | undefined;
   /** The earliest tick whose entries have changed since the last prediction. */
   #dirty = Infinity;
-  /** For each unsealed tick, the cosmetic events of all its runs. */
-  #told = new Map<number, Set<string>>();
 
   constructor(
-    readonly session: Session<S>,
+    readonly standing: Standing<S>,
+    readonly actions: Actions,
     readonly config: Config,
-    readonly game: Game<S>,
+    game: Game<S>,
   ) {
-    this.peers = new Peers(this);
-    this.#state = this.#init();
+    this.#rules = new Rules(game, config, standing.options);
+    this.peers = new Peers(this, standing, actions, config, game);
+    this.#state = this.#rules.init();
   }
 
   /** Those who are seated at the sealed tick. */
@@ -52,66 +50,13 @@ export class Replica<S> {
     return this.#world?.players ?? [];
   }
 
-  #init(): S {
-    return guarded(() => this.game.init({ seed: this.config.spec.seed, tick: this.config.tick / MS }));
-  }
-
-  /** Encodes the sealed state. */
   save(): Uint8Array {
-    return guarded(() => {
-      const { game } = this;
-      const bytes = game.save ? new Uint8Array(game.save(this.#state)) : toUtf8(JSON.stringify(this.#state));
-      if (bytes.length > MAX_STATE)
-        throw new Error(`the state has ${bytes.length} bytes, and the limit is ${MAX_STATE}`);
-      return bytes;
-    });
-  }
-
-  #decode(bytes: Uint8Array): S {
-    return guarded(() => (this.game.load ? this.game.load(bytes.slice()) : JSON.parse(fromUtf8(bytes))));
-  }
-
-  /** A match without players has the initial state, so whoever comes first needs nobody's. */
-  #run(state: S, h: Happenings, aloud = false): S {
-    if (h.inputs.length === 0) return this.#init();
-    const { tick, leaves, inputs } = h;
-    const counts = new Map<string, number>();
-    const step: Step = {
-      tick,
-      leaves,
-      inputs,
-      joins: h.joins.map((j) => ({ seat: j.seat, player: fromUtf8(j.player), team: fromUtf8(j.team), data: j.data })),
-      commands: h.commands
-        .filter((c) => !isMessage(c))
-        .map(({ seat, data, key, rewind }) => ({ seat, data, key, rewind })),
-      // Data is left out of the comparison: a rollback that moves a shot by a little has not fired another.
-      emit: (kind, seat = NOBODY, data = NONE) => {
-        const name = `${kind} ${seat}`;
-        const n = (counts.get(name) ?? 0) + 1;
-        const told = this.#told.get(tick) ?? new Set();
-        counts.set(name, n);
-        if (!aloud || told.has(`${name} ${n}`)) return;
-        this.#told.set(tick, told.add(`${name} ${n}`));
-        this.session.options.onEvent?.({
-          key: false,
-          seq: 0,
-          tick,
-          kind,
-          seat,
-          player: "",
-          data,
-          reason: "",
-          detail: "",
-        });
-      },
-    };
-    guarded(() => this.game.step(state, step));
-    return state;
+    return this.#rules.save(this.#state);
   }
 
   #runSealed(past: Past, fresh: boolean): void {
-    this.#state = this.#run(this.#state, past, fresh && this.missing !== BLANK);
-    if (fresh && this.missing === 0) guarded(() => this.session.options.onSealed?.(this.#state, past.tick));
+    this.#state = this.#rules.run(this.#state, past, fresh && this.missing !== BLANK);
+    if (fresh && this.missing === 0) guarded(() => this.standing.options.onSealed?.(this.#state, past.tick));
   }
 
   /** Goes on from a Welcome, which has the zone's state but not the game's. */
@@ -130,7 +75,7 @@ export class Replica<S> {
     this.#ahead = undefined;
     this.#guesses = [];
     this.#unsealed.clear();
-    this.#told.clear();
+    this.#rules.told.clear();
     if (!way?.exact) this.missing = Math.min(this.missing + Math.max(world.at - (way?.cut ?? sealed), 1), BLANK);
     let seats = known[sealed - known[0]?.tick]?.inputs ?? [];
     if (way) {
@@ -138,7 +83,7 @@ export class Replica<S> {
       cut(this.#checkpoints, (c) => c.tick > way.cut);
       known.push(...way.guessed);
       const from = this.#checkpoints[this.#checkpoints.length - 1];
-      this.#state = this.#decode(from.bytes);
+      this.#state = this.#rules.load(from.bytes);
       for (const past of known) if (past.tick > from.tick) this.#runSealed(past, way.exact && past.tick > sealed);
       seats = known[known.length - 1].inputs;
     }
@@ -153,18 +98,17 @@ export class Replica<S> {
     const come = inputs.filter(({ seat }) => !before.some((p) => p.seat === seat));
     const joins = come.map(({ seat }) => entry({ kind: JOIN, seat }));
     const past = { tick: world.at, leaves, joins, inputs, commands: [], eventful: false, snapshot };
-    if (leaves.length + joins.length > 0 || inputs.length === 0) this.#state = this.#run(this.#state, past);
+    if (leaves.length + joins.length > 0 || inputs.length === 0) this.#state = this.#rules.run(this.#state, past);
     if (inputs.length === 0) this.missing = 0;
     this.#log = [past];
     this.#checkpoints = [{ tick: world.at, bytes: this.save() }];
   }
 
-  /** Takes another player's state at a tick, and runs it up to the sealed one. It reports whether that worked. */
   adopt(tick: number, bytes: Uint8Array): boolean {
     const log = this.#log.filter((past) => past.tick >= tick);
     if (log[0]?.tick !== tick) return false;
     try {
-      this.#state = log.slice(1).reduce((state, past) => this.#run(state, past), this.#decode(bytes));
+      this.#state = log.slice(1).reduce((state, past) => this.#rules.run(state, past), this.#rules.load(bytes));
     } catch {
       return false; // the sender's fault, so it does not end this client
     }
@@ -175,13 +119,11 @@ export class Replica<S> {
     return true;
   }
 
-  /** The zone's hash at a sealed tick that the log still has. */
   hashAt(tick: number): number | undefined {
     const past = this.#log[tick - this.#log[0].tick];
     return past && zoneHash(past.snapshot);
   }
 
-  /** Saves the sealed state, as one to go back to. */
   checkpoint(tick: number): Uint8Array {
     const last = this.#checkpoints[this.#checkpoints.length - 1];
     if (last.tick === tick) return last.bytes;
@@ -208,11 +150,11 @@ export class Replica<S> {
       this.#log.push(past);
       this.#runSealed(past, true);
       this.#unsealed.delete(past.tick);
-      this.#told.delete(past.tick);
+      this.#rules.told.delete(past.tick);
       if (past.inputs.length === 0) this.missing = 0;
       this.peers.sealed(now, past, world);
     }
-    const keep = Math.min(this.session.final, this.peers.needs(to));
+    const keep = Math.min(this.standing.final, this.peers.needs(to));
     while (this.#checkpoints[1]?.tick <= keep) this.#checkpoints.shift();
     this.#log.splice(0, this.#checkpoints[0].tick - this.#log[0].tick);
     return this.hashAt(to);
@@ -225,8 +167,8 @@ export class Replica<S> {
     } catch (error) {
       // The zone never sees a mate's hint, so what that breaks is only the copy that runs ahead.
       this.#ahead = undefined;
-      if (!this.session.shortcut?.distrust()) throw error;
-      return this.#predict(tick, this.session.actions.guess());
+      if (!this.standing.shortcut?.distrust()) throw error;
+      return this.#predict(tick, this.actions.guess());
     }
   }
 
@@ -245,11 +187,11 @@ export class Replica<S> {
     if (ahead && dirty <= ahead.world.at) this.rollbacks++;
     if (!ahead || dirty <= ahead.world.at || ahead.world.at < world.at) {
       const { snapshot } = this.#log[this.#log.length - 1];
-      ahead = { world: new World(world.at, snapshot), state: this.#decode(this.save()) };
+      ahead = { world: new World(world.at, snapshot), state: this.#rules.load(this.save()) };
     }
     for (let t = ahead.world.at + 1; t <= tick; t++) {
       const entries = [...(this.#unsealed.get(t) ?? []), ...guesses.filter((g) => g.tick === t)];
-      ahead.state = this.#run(ahead.state, ahead.world.advance(entries), true);
+      ahead.state = this.#rules.run(ahead.state, ahead.world.advance(entries), true);
     }
     this.#ahead = ahead;
     return ahead.state;

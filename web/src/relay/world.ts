@@ -1,8 +1,8 @@
 import { MAX_UINT32, NONE, putNumber, putSized, Reader, viewOf } from "../bytes.js";
 import { MAX_CONTROLS } from "../config.js";
 import { type Input, NOBODY } from "../game.js";
+import { xxhash } from "../hash.js";
 import { ABSENT, COMMAND, type Entry, INPUT, JOIN, LEAVE, PRESENT } from "../packing.js";
-import { xxhash } from "./xxhash.js";
 
 const RELAY_FORMAT = 1;
 

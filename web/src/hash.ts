@@ -1,4 +1,4 @@
-import { viewOf } from "../bytes.js";
+import { viewOf } from "./bytes.js";
 
 const P1 = 0x9e3779b185ebca87n;
 const P2 = 0xc2b2ae3d27d4eb4fn;
@@ -30,4 +30,10 @@ export function xxhash(bytes: Uint8Array): bigint {
   h = u64((h ^ (h >> 33n)) * P2);
   h = u64((h ^ (h >> 29n)) * P3);
   return h ^ (h >> 32n);
+}
+
+/** One step of the 32-bit hash of an entity, and of a game's state. */
+export function mix(hash: number, word: number): number {
+  const h = Math.imul(hash ^ word, 0x9e3779b1);
+  return (h << 15) | (h >>> 17);
 }

@@ -1,0 +1,6 @@
+export const sorted = (values: number[]) => [...values].sort((a, b) => a - b);
+
+/** Drops the end of a list, as far as it matches. */
+export function cut<T>(list: T[], matches: (item: T) => boolean): void {
+  while (list.length > 0 && matches(list[list.length - 1])) list.pop();
+}

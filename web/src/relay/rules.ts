@@ -1,0 +1,67 @@
+import type { Options } from "../api.js";
+import { fromUtf8, NONE, toUtf8 } from "../bytes.js";
+import type { Config } from "../config.js";
+import { guarded } from "../fault.js";
+import { type Game, NOBODY, type Step } from "../game.js";
+import { MS } from "../time.js";
+import { isMessage, MAX_STATE } from "./messages.js";
+import type { Happenings } from "./world.js";
+
+const COSMETIC = { key: false, seq: 0, player: "", reason: "", detail: "" };
+
+/** Calls the user's game. Whatever that throws comes out as `game_failed`. */
+export class Rules<S> {
+  /** For each unsealed tick, the cosmetic events of all its runs. */
+  readonly told = new Map<number, Set<string>>();
+
+  constructor(
+    readonly game: Game<S>,
+    readonly config: Config,
+    readonly options: Options<S>,
+  ) {}
+
+  init(): S {
+    return guarded(() => this.game.init({ seed: this.config.spec.seed, tick: this.config.tick / MS }));
+  }
+
+  save(state: S): Uint8Array {
+    return guarded(() => {
+      const { game } = this;
+      const bytes = game.save ? new Uint8Array(game.save(state)) : toUtf8(JSON.stringify(state));
+      if (bytes.length <= MAX_STATE) return bytes;
+      throw new Error(`the state has ${bytes.length} bytes, and the limit is ${MAX_STATE}`);
+    });
+  }
+
+  load(bytes: Uint8Array): S {
+    return guarded(() => (this.game.load ? this.game.load(bytes.slice()) : JSON.parse(fromUtf8(bytes))));
+  }
+
+  /** A match without players has the initial state, so whoever comes first needs nobody's. */
+  run(state: S, h: Happenings, aloud = false): S {
+    if (h.inputs.length === 0) return this.init();
+    const { tick, leaves, inputs } = h;
+    const counts = new Map<string, number>();
+    const step: Step = {
+      tick,
+      leaves,
+      inputs,
+      joins: h.joins.map((j) => ({ seat: j.seat, player: fromUtf8(j.player), team: fromUtf8(j.team), data: j.data })),
+      commands: h.commands
+        .filter((c) => !isMessage(c))
+        .map(({ seat, data, key, rewind }) => ({ seat, data, key, rewind })),
+      // Data is left out of the comparison: a rollback that moves a shot by a little has not fired another.
+      emit: (kind, seat = NOBODY, data = NONE) => {
+        const name = `${kind} ${seat}`;
+        const n = (counts.get(name) ?? 0) + 1;
+        const told = this.told.get(tick) ?? new Set();
+        counts.set(name, n);
+        if (!aloud || told.has(`${name} ${n}`)) return;
+        this.told.set(tick, told.add(`${name} ${n}`));
+        this.options.onEvent?.({ ...COSMETIC, tick, kind, seat, data });
+      },
+    };
+    guarded(() => this.game.step(state, step));
+    return state;
+  }
+}
