@@ -2,6 +2,7 @@
 import type { Client, Options, Ticket } from "./api.js";
 import { LiveClient } from "./client.js";
 
+export * from "./angle.js";
 export type * from "./api.js";
 export * from "./error.js";
 export * from "./game.js";

@@ -1,8 +1,8 @@
 /** The page of one match, but for its timeline. */
+import { NOBODY } from "../../src/game.js";
 import { byId, el, fill, link, millis, person, setText } from "../shared/dom.js";
 import { type Inspection, type Link, type Overview, type Slow, tickLength } from "./replies.js";
 
-const NOBODY = 0xffff;
 /** What tickmesh promises for a command, in milliseconds. */
 const PROMISE = 150;
 

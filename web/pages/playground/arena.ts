@@ -1,5 +1,6 @@
 /** What the page needs of game/arena. A test holds `move` to the Go original, bit for bit. */
-import type { Move } from "../../src/game.js";
+import { type Controls, cos, type Move, sin } from "../../src/index.js";
+import { clamp } from "../../src/time.js";
 
 export const METRE = 1024;
 export const SIZE = 20 * METRE;
@@ -14,23 +15,12 @@ export const Field = { health: 0, frags: 1, deaths: 2, cloaked: 4 };
 
 // The products need 64 bits, which a number does not have.
 const ONE = 1n << 16n;
-const SECOND = 1_000_000_000n;
+export const SECOND = 1_000_000_000n;
 const INERTIA = 150_000_000n;
-const QUARTER = 1 << 14;
 
-export const clamp = (n: number, low: number, high: number) => Math.min(Math.max(n, low), high);
-
-/** `game.Angle.Sin`, for an angle from 0 to 65535. */
-export function sin(angle: number) {
-  const half = angle % (2 * QUARTER);
-  const x = BigInt(Math.min(half, 2 * QUARTER - half)) << 16n;
-  const xx = (x * x) >> 30n;
-  let y = 85291978n - ((4652626n * xx) >> 30n);
-  y = 693522166n - ((y * xx) >> 30n);
-  y = 1686624005n - ((y * xx) >> 30n);
-  const size = (((y * x) >> 30n) + (1n << 13n)) >> 14n;
-  return angle >= 2 * QUARTER ? -size : size;
-}
+/** A signed byte of the controls' data. */
+export const stick = ({ data }: Controls, i: number, limit: number) =>
+  BigInt(clamp(((data[i] ?? 0) << 24) >> 24, -limit, limit));
 
 export const move: Move = (ship, controls, tick) => {
   if (ship.fields[Field.health] <= 0) return;
@@ -38,10 +28,9 @@ export const move: Move = (ship, controls, tick) => {
   const speed = (((BigInt(6 * METRE) * ONE) / 50n) * t) / SECOND;
   const rate = (256n * 35n * ONE * t) / SECOND;
   const grip = BigInt(Math.min(Number(ONE), Number((2n * t * ONE) / (2n * INERTIA + t))));
-  const stick = (i: number, limit: number) => BigInt(clamp(((controls.data[i] ?? 0) << 24) >> 24, -limit, limit));
-  const [forward, side] = [stick(0, 50), stick(1, MAX_SIDE)];
-  ship.angle = (ship.angle + Number((stick(2, 128) * rate) / ONE)) & 0xffff;
-  const [s, c] = [sin(ship.angle), sin((ship.angle + QUARTER) & 0xffff)];
+  const [forward, side] = [stick(controls, 0, 50), stick(controls, 1, MAX_SIDE)];
+  ship.angle = (ship.angle + Number((stick(controls, 2, 128) * rate) / ONE)) & 0xffff;
+  const [s, c] = [BigInt(sin(ship.angle)), BigInt(cos(ship.angle))];
 
   const slide = (axis: "x" | "y", push: bigint) => {
     const want = (push * speed + (ONE * ONE) / 2n) >> 32n;

@@ -91,7 +91,7 @@ function refresh() {
   const info = session.seat.info();
   if (failover && (info.epoch > failover.epoch || info.zone !== failover.zone)) {
     const after = ((performance.now() - failover.at) / 1000).toFixed(1);
-    setText("killed", `${failover.node} was killed. You played on at ${info.node.split("@")[0]}, ${after} s later.`);
+    setText("killed", `${failover.node} was killed. You played on at ${info.node}, ${after} s later.`);
     failover = undefined;
   }
   setText("banner", banner(info));
@@ -103,7 +103,7 @@ function refresh() {
 function showPlace({ zone, node, mode, tick }: Info) {
   const carries = page.own ? ` You carry ${page.own.state.fields[plaza.Field.items]} of ${plaza.BAG}.` : "";
   setText("zone", zone);
-  setText("where", `On ${node.split("@")[0]}: ${mode}, ${tick} ms ticks.${carries}`);
+  setText("where", `On ${node}: ${mode}, ${tick} ms ticks.${carries}`);
   setText("duel", zone === "duel" ? "Go back to town" : "Go to the duel");
   byId<HTMLButtonElement>("duel").disabled = !page.session?.playing;
   if (page.status) showZones(page.status.match, zone);
@@ -165,7 +165,7 @@ killButton.addEventListener("click", async () => {
   const info = page.session?.seat.info();
   killButton.blur();
   if (!info) return;
-  failover = { node: info.node.split("@")[0], zone: info.zone, epoch: info.epoch, at: performance.now() };
+  failover = { node: info.node, zone: info.zone, epoch: info.epoch, at: performance.now() };
   try {
     await post("kill", { id: info.match, zone: info.zone });
     if (page.status) {

@@ -1,5 +1,6 @@
 import type { Controls, Drawn } from "../../src/index.js";
-import { clamp, MAX_SIDE, TURN } from "./arena.js";
+import { clamp } from "../../src/time.js";
+import { MAX_SIDE, TURN } from "./arena.js";
 
 const KEYS = [
   "KeyW",

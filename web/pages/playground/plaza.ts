@@ -1,6 +1,6 @@
 /** What the page needs of game/plaza. A test holds `move` and the distances to the Go original. */
-import type { Move } from "../../src/game.js";
-import { clamp, METRE, sin } from "./arena.js";
+import { cos, type Move, sin } from "../../src/index.js";
+import { METRE, SECOND, stick } from "./arena.js";
 
 export const NEAR = 8 * METRE;
 export const FAR = 20 * METRE;
@@ -11,14 +11,11 @@ export const DUEL = Uint8Array.of(2);
 export const Kind = { player: 1, item: 2 };
 export const Field = { team: 0, items: 1, edge: 2 };
 
-const SECOND = 1_000_000_000n;
-
 export const move: Move = (walker, controls, tick) => {
   const t = BigInt(Math.round(tick * 1e6));
-  const stick = (i: number, limit: number) => BigInt(clamp(((controls.data[i] ?? 0) << 24) >> 24, -limit, limit));
-  const [forward, side] = [stick(0, 50), stick(1, 50)];
-  let angle = (walker.angle + Number((stick(2, 128) * 256n * 35n * t) / SECOND)) & 0xffff;
-  const [s, c] = [sin(angle), sin((angle + 0x4000) & 0xffff)];
+  const [forward, side] = [stick(controls, 0, 50), stick(controls, 1, 50)];
+  let angle = (walker.angle + Number((stick(controls, 2, 128) * 256n * 35n * t) / SECOND)) & 0xffff;
+  const [s, c] = [BigInt(sin(angle)), BigInt(cos(angle))];
   const stride = (BigInt(6 * METRE) * t) / SECOND;
 
   /** One who runs into a wall turns away from it. */

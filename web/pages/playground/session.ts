@@ -4,7 +4,7 @@ import { call } from "../shared/api.js";
 export const post = <T>(route: string, body: object) =>
   call<T>(`api/${route}`, { method: "POST", body: JSON.stringify(body) });
 
-export interface Choice {
+interface Choice {
   game: string;
   /** Of arena. Plaza's zones have their own. */
   mode: string;

@@ -1,22 +1,13 @@
-import type { Drawn, Entity, MatchEvent } from "../../src/index.js";
-import type { Match } from "../shared/api.js";
+import type { Drawn, MatchEvent } from "../../src/index.js";
+import { clamp } from "../../src/time.js";
 import { seatColour, surface } from "../shared/dom.js";
-import { clamp, Field, Kind, METRE, RADIUS, SIZE } from "./arena.js";
+import { Field, Kind, METRE, RADIUS, SIZE } from "./arena.js";
+import { type Context, circle, hull, outline, type Picture, paintAt } from "./shapes.js";
 
 /** Room around the field, so that a ship at its edge is whole. */
 const MARGIN = METRE;
 /** How long each kind of event shows, in milliseconds. */
 const LASTS: Record<string, number> = { beam: 260, hit: 220, death: 600 };
-
-export interface Picture {
-  view: Drawn[];
-  own?: Drawn;
-  /** The player's ship as the zone last sent it. */
-  ghost?: Readonly<Entity>;
-  name(seat: number): string;
-  match?: Match;
-  zone?: string;
-}
 
 /** Draws the arena. The game's y axis points up. */
 export class Stage {
@@ -41,14 +32,8 @@ export class Stage {
       (p.x + MARGIN) * scale,
       (SIZE + MARGIN - p.y) * scale,
     ];
-    const at = (p: { x: number; y: number }, angle: number, colour: string, paint: () => void) => {
-      g.save();
-      g.translate(...place(p));
-      g.rotate(-angle);
-      g.fillStyle = g.strokeStyle = colour;
-      paint();
-      g.restore();
-    };
+    const at = (p: { x: number; y: number }, angle: number, colour: string, paint: () => void) =>
+      paintAt(g, place(p), angle, colour, paint);
 
     grid(g, MARGIN * scale, SIZE * scale);
     g.font = "12px system-ui, sans-serif";
@@ -104,8 +89,6 @@ export class Stage {
   }
 }
 
-type Context = CanvasRenderingContext2D;
-
 function grid(g: Context, from: number, size: number) {
   g.fillStyle = "#6ea8ff14";
   for (let i = 1; i < 10; i++) {
@@ -115,21 +98,6 @@ function grid(g: Context, from: number, size: number) {
   }
   g.strokeStyle = "#6ea8ff40";
   g.strokeRect(Math.round(from) + 0.5, Math.round(from) + 0.5, Math.round(size), Math.round(size));
-}
-
-export function circle(r: number) {
-  const path = new Path2D();
-  path.arc(0, 0, r, 0, 2 * Math.PI);
-  return path;
-}
-
-export const hull = (r: number) =>
-  new Path2D(`M${r} 0L${-0.75 * r} ${0.7 * r}L${-0.35 * r} 0L${-0.75 * r} ${-0.7 * r}Z`);
-
-export function outline(g: Context, r: number) {
-  g.lineWidth = 1.5;
-  g.setLineDash(r > 10 ? [3, 4] : []);
-  g.stroke(hull(r));
 }
 
 function ship(g: Context, r: number, e: Drawn, own: boolean) {

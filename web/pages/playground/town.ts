@@ -1,11 +1,11 @@
 import type { Drawn } from "../../src/index.js";
+import { clamp } from "../../src/time.js";
 import type { Match } from "../shared/api.js";
 import { seatColour, surface } from "../shared/dom.js";
-import { clamp, METRE } from "./arena.js";
+import { METRE } from "./arena.js";
 import { FAR, Field, Kind, NEAR } from "./plaza.js";
-import { circle, hull, outline, type Picture } from "./stage.js";
+import { type Context, circle, hull, outline, type Picture, paintAt } from "./shapes.js";
 
-type Context = CanvasRenderingContext2D;
 type Point = { x: number; y: number };
 type Area = readonly [number, number, number, number];
 
@@ -67,12 +67,7 @@ export class Town {
   }
 
   private at(g: Context, point: Point, angle: number, colour: string, paint: () => void) {
-    g.save();
-    g.translate(...this.place(point));
-    g.rotate(-angle);
-    g.fillStyle = g.strokeStyle = colour;
-    paint();
-    g.restore();
+    paintAt(g, this.place(point), angle, colour, paint);
   }
 
   /** Zones of one node have one colour. */
