@@ -29,6 +29,7 @@ export interface Action extends Entry {
 
 export const steers = (a: Action) => a.kind === INPUT && a.reason === 0;
 
+/** Returns a copy of any array of bytes, also a signed one or one from another frame. */
 function checked(what: string, data: Uint8Array, limit: number): Uint8Array {
   if (!ArrayBuffer.isView(data) || data.byteLength !== data.length) {
     throw new TickmeshError("invalid", `the data of ${what} must be a Uint8Array`);
@@ -38,6 +39,8 @@ function checked(what: string, data: Uint8Array, limit: number): Uint8Array {
   }
   return new Uint8Array(data);
 }
+
+export const commandData = (data: Uint8Array) => checked("the command", data, MAX_COMMAND);
 
 /** All that the player has issued and that is not final: a successor of the zone may need it again. */
 export class Actions {
@@ -85,7 +88,7 @@ export class Actions {
   }
 
   command(now: number, data: Uint8Array, key: boolean): number {
-    this.#issue(now, entry({ kind: COMMAND, key, data: checked("the command", data, MAX_COMMAND) }), 1);
+    this.#issue(now, entry({ kind: COMMAND, key, data: commandData(data) }), 1);
     return this.#lastId;
   }
 

@@ -1,3 +1,4 @@
+import { commandData } from "./actions.js";
 import type { Client, Info, Options, Ticket } from "./api.js";
 import { decode, encode } from "./codec.js";
 import { Connection, clock } from "./connection.js";
@@ -85,7 +86,7 @@ export class LiveClient<S> implements Client<S> {
   }
 
   command(data: Uint8Array): number {
-    if (this.#session.replica && data instanceof Uint8Array && isReserved(data)) {
+    if (this.#session.replica && isReserved(commandData(data))) {
       throw new TickmeshError("invalid", "commands that begin with the bytes ff 74 6d are the client's own");
     }
     return this.#command(data, false);

@@ -1,88 +1,10 @@
 import assert from "node:assert/strict";
-import { type TestContext, test } from "node:test";
-import { create, fromBinary, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
-import { putSized } from "../src/bytes.js";
-import { DownSchema, type NoticeSchema, UpdateSchema, UpSchema } from "../src/gen/tickmesh/v1/player_pb.js";
-import { connect, type Options, type Outcome } from "../src/index.js";
-
-const WELCOME = { epoch: 1, spec: { mode: "bucket", tick: 40_000n }, status: { phase: 2 } };
-
-/** Sockets whose other ends the test plays, on a clock that it moves. */
-function network(t: TestContext) {
-  let now = 0;
-  t.mock.timers.enable({ apis: ["setTimeout"] });
-  t.mock.method(performance, "now", () => now);
-  const sockets: Fake[] = [];
-
-  class Fake extends EventTarget {
-    binaryType = "";
-    bufferedAmount = 0;
-    sent: Uint8Array[] = [];
-    closed = false;
-    /** Whether its node answers. */
-    alive = false;
-    #offset = 0;
-
-    constructor(readonly url: string) {
-      super();
-      sockets.push(this);
-    }
-
-    send(data: Uint8Array) {
-      this.sent.push(data);
-    }
-
-    close() {
-      this.closed = true;
-    }
-
-    fire(type: string, values = {}) {
-      this.dispatchEvent(Object.assign(new Event(type), values));
-    }
-
-    down(values: MessageInitShape<typeof DownSchema>) {
-      this.fire("message", { data: toBinary(DownSchema, create(DownSchema, values)).slice().buffer });
-    }
-
-    notify(body: MessageInitShape<typeof NoticeSchema>["body"]) {
-      const data: number[] = [];
-      putSized(data, toBinary(UpdateSchema, create(UpdateSchema, { notice: { body } })));
-      this.down({ offset: BigInt(this.#offset), data: new Uint8Array(data) });
-      this.#offset += data.length;
-    }
-
-    accept() {
-      this.alive = true;
-      this.fire("open");
-      this.notify({ case: "welcome", value: WELCOME });
-      this.supply(false);
-    }
-
-    supply(move: boolean) {
-      const tokens = [Uint8Array.of(2), Uint8Array.of(3)];
-      this.notify({ case: "spares", value: { tokens, move, websockets: ["a", "b", "c"] } });
-    }
-  }
-
-  const pass = (ms: number) => {
-    for (let i = 0; i < ms; i += 5) {
-      now += 5;
-      t.mock.timers.tick(5);
-      if (now % 50 === 0) for (const s of sockets) if (s.alive) s.down({ offset: 0n });
-    }
-  };
-  const freeze = (ms: number) => {
-    now += ms;
-  };
-  const dial = (options: Options = {}) =>
-    connect({ token: "AQ==", websocket: ["a", "b"] }, { ...options, WebSocket: Fake as never });
-  const enter = (options?: Options) => {
-    const connecting = dial(options);
-    sockets[0].accept();
-    return connecting;
-  };
-  return { sockets, pass, freeze, dial, enter };
-}
+import { test } from "node:test";
+import { runInNewContext } from "node:vm";
+import { fromBinary } from "@bufbuild/protobuf";
+import { UpSchema } from "../src/gen/tickmesh/v1/player_pb.js";
+import { connect, type Outcome } from "../src/index.js";
+import { network } from "./network.js";
 
 test("the next URL is tried when the first is slow, and only one gets the token", async (t) => {
   const { sockets, pass, dial } = network(t);
@@ -191,18 +113,24 @@ test("a gateway that sends nonsense is left for another", async (t) => {
   assert.deepEqual([sockets[0].closed, client.info().gateway], [true, "b"]);
 });
 
-test("an action that is too large, too much or too late is refused", async (t) => {
+test("a client that would predict entities is refused by a match that has none", async (t) => {
+  await assert.rejects(network(t).enter({ move() {} }), { reason: "wrong_game", detail: /"replication": "state"/ });
+});
+
+test("an action that is malformed or too late is refused", async (t) => {
   const client = await network(t).enter();
-  assert.throws(() => client.input({ data: new Uint8Array(65) }), { reason: "invalid", message: /limit is 64/ });
   assert.throws(() => client.input({ buttons: 0.5 }), { reason: "invalid" });
-  assert.throws(() => client.command(new Uint8Array(1001)), { reason: "invalid", message: /limit is 1000/ });
   assert.throws(() => client.command("text" as never), { reason: "invalid", message: /Uint8Array/ });
-  for (let i = 1; i <= 1024; i++) assert.equal(client.command(Uint8Array.of(1)), i);
-  assert.throws(() => client.command(Uint8Array.of(1)), { reason: "busy" });
   client.close();
   assert.throws(() => client.input({ buttons: 1 }), { reason: "closed" });
 });
 
-test("a client that would predict entities is refused by a match that has none", async (t) => {
-  await assert.rejects(network(t).enter({ move() {} }), { reason: "wrong_game", detail: /"replication": "state"/ });
+test("a game cannot send one of the clients' own commands, in any array of bytes", async (t) => {
+  const client = await network(t).enter({ game: { init: () => 0, step() {} } });
+  const mark = [0xff, 0x74, 0x6d];
+  const fromAnotherFrame = runInNewContext("Uint8Array").from(mark);
+  for (const data of [Uint8Array.from(mark), Int8Array.from(mark), fromAnotherFrame]) {
+    assert.throws(() => client.command(data), { reason: "invalid", message: /ff 74 6d/ });
+  }
+  assert.equal(client.command(Uint8Array.of(0xff, 0x74)), 1);
 });

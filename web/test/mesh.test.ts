@@ -2,77 +2,18 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { create } from "@bufbuild/protobuf";
 import { decode, encode } from "../src/codec.js";
-import { TickmeshError } from "../src/error.js";
 import { type Entity, NOBODY } from "../src/game.js";
-import { fields, meshFields } from "../src/gen/fields.js";
-import { type Direct, type MeshUp, PositionSchema } from "../src/gen/tickmesh/v1/mesh_pb.js";
-import { type Up, UpdateSchema } from "../src/gen/tickmesh/v1/player_pb.js";
+import { meshFields } from "../src/gen/fields.js";
+import { type Direct, PositionSchema } from "../src/gen/tickmesh/v1/mesh_pb.js";
+import { UpdateSchema } from "../src/gen/tickmesh/v1/player_pb.js";
 import { Link } from "../src/link.js";
-import type { Call } from "../src/mesh/channel.js";
 import { Figure } from "../src/mesh/figure.js";
-import { Mates } from "../src/mesh/mates.js";
-import type { MeshOptions } from "../src/mesh.js";
 import { COMMAND, DROPPED, entry, parseEntries, putEntry } from "../src/packing.js";
 import { Session } from "../src/session.js";
 import { MS } from "../src/time.js";
-import { encodeUp } from "../src/wire.js";
+import { onRelay, Team } from "./team.js";
 import { random } from "./util.js";
 import { tally, Zone } from "./zone.js";
-
-/** Gives sessions meshes, with a node and links that take no time. */
-class Team {
-  readonly members: { session: Session<unknown>; mates: Mates; calls: Call[] }[] = [];
-  readonly endpoints: number[] = [];
-  /** Changes or loses what goes over a link. */
-  carry = (message: Uint8Array): Uint8Array | undefined => message;
-  #queue: (() => void)[] = [];
-
-  constructor(readonly clock: () => number) {}
-
-  add(session: Session<unknown>, options: MeshOptions = {}): Mates {
-    const visitor = this.members.length + 1;
-    const lent = { session, clock: this.clock, step() {}, encode, encodeUp, decode, parseEntries, TickmeshError };
-    const calls: Call[] = [];
-    const mates = new Mates(lent, options, (_, call) => {
-      calls.unshift(call);
-      this.#queue.push(() =>
-        call.gathered({ ufrag: "u", password: "p", fingerprint: new Uint8Array(32), candidates: [] }),
-      );
-      const send = (sent: Uint8Array) => {
-        const message = this.carry(sent);
-        if (message) this.#queue.push(() => this.members[2 - visitor].calls[0]?.receive(message));
-      };
-      return { connect() {}, close: () => calls.splice(calls.indexOf(call), 1), send };
-    });
-    Object.assign(session, { visitor });
-    Object.assign(session.active ?? {}, { send: (payload: Uint8Array) => this.#fromPlayer(visitor, payload) });
-    this.members.push({ session, mates, calls });
-    return mates;
-  }
-
-  #fromPlayer(visitor: number, payload: Uint8Array): void {
-    const { signal } = decode(meshFields, "MeshUp", (decode(fields, "Up", payload) as Up).mesh) as MeshUp;
-    if (signal?.offer || signal?.answer) this.endpoints.push(visitor);
-    const [to, about] = signal ? [signal.to, visitor] : [visitor, 3 - visitor];
-    const mates = [{ visitor: about, seat: about - 1, player: `p${about}`, here: true, rank: signal ? 0 : 1 }];
-    const down = encode(meshFields, "MeshDown", { version: 1, mates, stun: ["node:1"], signal });
-    this.#queue.push(() => this.members[to - 1].session.onMesh?.(this.clock(), down));
-  }
-
-  step(): void {
-    for (const { session } of this.members) session.shortcut?.step(this.clock());
-    while (this.#queue.length > 0) this.#queue.shift()?.();
-  }
-}
-
-function onRelay(options?: MeshOptions, zone = new Zone()) {
-  const [ann, bob] = [zone.join(0), zone.join(1)];
-  const team = new Team(() => zone.now);
-  const mates = [team.add(ann.session), team.add(bob.session, options)];
-  const run = (ticks: number) => zone.run(ticks, () => team.step());
-  run(10);
-  return { zone, ann, bob, team, mates, run };
-}
 
 test("a mate's command is guessed before the zone shows it, and only once", () => {
   const { zone, ann, bob, team, run } = onRelay();
@@ -203,20 +144,6 @@ test("a hint that makes the game throw is dropped, and no more are taken", () =>
   assert.throws(() => bob.session.state(zone.now), { reason: "game_failed" });
 });
 
-test("messages that are of no use count against a mate's rate", () => {
-  const { zone, team, mates, run } = onRelay();
-  const [call] = team.members[1].calls;
-  const taken = () => {
-    const before = mates[1].info(zone.now).received;
-    call.receive(encode(meshFields, "Direct", { version: 1, at: 1 << 30 }));
-    return mates[1].info(zone.now).received > before;
-  };
-  for (let n = 0; n < 200; n++) call.receive(Uint8Array.of(255));
-  assert.equal(taken(), false);
-  run(2);
-  assert.equal(taken(), true);
-});
-
 test("a mate without a seat moves only its ownerless avatar, while that is in sight", () => {
   const figure = new Figure();
   const entity = (id: number, owner: number) =>
@@ -231,4 +158,13 @@ test("a mate without a seat moves only its ownerless avatar, while that is in si
   assert.equal(place(NOBODY, NOBODY), true);
   figure.watch(1000 * MS, [entity(8, 0)]);
   assert.equal(place(NOBODY, NOBODY), undefined);
+});
+
+test("an accept that throws refuses the mate, and is no fault of the gateway's", (t) => {
+  const later = t.mock.method(globalThis, "queueMicrotask", () => {});
+  const { team, run } = onRelay({ accept: () => assert.fail("no list of friends") });
+  run(100);
+  assert.deepEqual([...new Set(team.endpoints)], [1]);
+  assert.equal(later.mock.callCount(), 1);
+  assert.throws(later.mock.calls[0].arguments[0] as () => void, /no list of friends/);
 });

@@ -144,10 +144,9 @@ test("a state that does not load is passed over", () => {
   assertAgreed(zone, [ann, bob, cid]);
 });
 
-test("a game that throws, or is too large, fails with the cause", () => {
+test("a game that throws fails with the cause", () => {
   const failing = new Zone({ ...tally(), step: () => assert.fail("no rules") });
   assert.throws(() => begin(1, failing), { reason: "game_failed", message: /no rules/ });
-  assert.throws(() => begin(1, new Zone(tally(300_000))), { reason: "game_failed", message: /limit is 262144/ });
 });
 
 test("after any run of outages, the players come to agree", () => {

@@ -11,6 +11,8 @@ import { MS } from "../src/time.js";
 const TICK = 40 * MS;
 /** By how many ticks `final` trails. */
 const JOURNAL = 5;
+/** The snapshot of a new match of relay. */
+export const NOBODY_SEATED: Uint8Array = Uint8Array.of(0, 1, 0, 0, 0, 0, 0, 0, 0, 0);
 
 export interface Tally {
   sum: number;
@@ -55,7 +57,7 @@ export class Player {
   }
 }
 
-function pack(entries: Entry[]): Uint8Array {
+export function pack(entries: Entry[]): Uint8Array {
   const out: number[] = [];
   for (const e of entries) {
     out.push(e.kind, e.seat + 1);
@@ -77,7 +79,7 @@ export class Zone {
   #final = 0;
   #queue: Entry[] = [];
   /** By tick: the snapshot after it, and its entries. */
-  #history = [{ snapshot: Uint8Array.of(0, 1, 0, 0, 0, 0, 0, 0, 0, 0) as Uint8Array, entries: [] as Entry[] }];
+  #history = [{ snapshot: NOBODY_SEATED, entries: [] as Entry[] }];
 
   constructor(readonly game = tally()) {}
 

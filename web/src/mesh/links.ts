@@ -101,7 +101,7 @@ export class Links {
       let o = this.mates.get(entry.visitor);
       if (!o) {
         if (this.mates.size === MAX_KNOWN) continue;
-        const refused = !(this.options.accept?.(entry.player) ?? true);
+        const refused = !this.#accepts(entry.player);
         const figure = new Figure();
         o = { entry, ownVisit: 0, rank: UNRANKED, listedAt: now, refused, failures: 0, retryAt: now, figure };
         this.mates.set(entry.visitor, o);
@@ -109,6 +109,18 @@ export class Links {
       if (entry.visit >= o.entry.visit && down.visit >= o.ownVisit) Object.assign(o, { entry, ownVisit: down.visit });
       if (entry.rank > 0) Object.assign(o, { rank: entry.rank, listedAt: now });
       if (down.signal) this.#signalled(now, o, down.signal);
+    }
+  }
+
+  /** What `accept` throws is thrown again later, like any listener's, or the gateway would get the blame. */
+  #accepts(player: string): boolean {
+    try {
+      return this.options.accept?.(player) ?? true;
+    } catch (error) {
+      queueMicrotask(() => {
+        throw error;
+      });
+      return false;
     }
   }
 
