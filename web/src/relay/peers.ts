@@ -6,6 +6,7 @@ import { COMMAND, entry } from "../packing.js";
 import type { Standing } from "../standing.js";
 import { fromMicros, MS, SECOND } from "../time.js";
 import { BLANK, isMessage, type Message, packMessage, parseMessage, stateHash } from "./messages.js";
+import { Votes } from "./votes.js";
 import type { Past, World } from "./world.js";
 
 const CHUNK = 900;
@@ -39,16 +40,9 @@ interface Transfer {
   offset: number;
 }
 
-/** This client's hash at a tick, and the others' by seat. */
-interface Check {
-  zone: number;
-  hash: number;
-  votes: Map<number, number>;
-}
-
 /**
- * Keeps the players' copies of the game alike: it compares their hashes, and gets the state to those
- * who lack it. It hears only sealed ticks, and keeps time by them.
+ * Keeps the players' copies of the game alike: it gets the state to those who lack it, or who have
+ * lost a vote. It hears only sealed ticks, and keeps time by them.
  */
 export class Peers {
   compared = 0;
@@ -59,7 +53,7 @@ export class Peers {
   #now = 0;
   /** Each player's `missing`, by its last message. */
   #heard = new Map<number, number>();
-  #checks = new Map<number, Check>();
+  readonly #votes = new Votes();
 
   #outgoing: Transfer | undefined;
   #wanted = false;
@@ -90,7 +84,7 @@ export class Peers {
 
   /** The ticks after `cut` were not this client's to see. */
   welcomed(cut: number): void {
-    for (const tick of this.#checks.keys()) if (tick > cut) this.#checks.delete(tick);
+    this.#votes.forget(cut);
     if (cut >= 0) this.#wanted ||= this.#outgoing !== undefined;
     else this.#heard.clear();
     this.#outgoing = undefined;
@@ -117,15 +111,20 @@ export class Peers {
       asked ||= message?.kind === "ask";
       if (message) this.#hear(tick, command.seat, message);
     }
-    this.#judge(tick);
+    const losers = this.#votes.judge(tick - this.#patience);
+    if (losers) {
+      copy.missing = 1;
+      this.#outgoing = undefined;
+      this.#beginAsking(losers);
+    }
     if (copy.missing > 0 && this.standing.seat !== NOBODY) this.#seek(tick, world);
     // A question makes all who have the state show themselves.
     if (asked || tick % this.#every === 0) {
       const bytes = copy.checkpoint(tick);
       if (copy.missing === 0) {
-        const check = { zone: copy.hashAt(tick) ?? 0, hash: stateHash(bytes), votes: new Map() };
-        this.#checks.set(tick, check);
-        if (this.#unconfirmed() <= 2 * IN_FLIGHT) this.#send({ kind: "hash", tick, ...check });
+        const [zone, hash] = [copy.hashAt(tick) ?? 0, stateHash(bytes)];
+        this.#votes.open(tick, zone, hash);
+        if (this.#unconfirmed() <= 2 * IN_FLIGHT) this.#send({ kind: "hash", tick, zone, hash });
       }
     }
     if (copy.missing === 0) this.#give(tick, world);
@@ -152,28 +151,10 @@ export class Peers {
     if (!own) this.#heard.set(seat, m.kind === "ask" ? m.missing : 0);
     if (m.kind === "chunk" && !own && this.copy.missing > 0) this.#take(tick, seat, m);
     if (m.kind !== "hash") return;
-    const check = this.#checks.get(m.tick);
-    if (check?.zone !== m.zone || check.votes.has(seat)) return;
-    check.votes.set(seat, m.hash);
-    if (!own) this.compared++;
-    if (!own && m.hash !== check.hash) standing.report({ kind: "player", tick: m.tick, seat });
-  }
-
-  /** The hash that most players sent wins, and in a tie the lowest seat's. */
-  #judge(tick: number): void {
-    for (const [at, { hash, votes }] of this.#checks) {
-      if (tick < at + this.#patience) continue;
-      this.#checks.delete(at);
-      const seats = [...votes.keys()].sort((a, b) => a - b);
-      const holding = (hash: number | undefined) => seats.filter((seat) => votes.get(seat) === hash);
-      if (holding(hash).length === seats.length) continue;
-      const winners = seats.map((seat) => holding(votes.get(seat))).reduce((a, b) => (b.length > a.length ? b : a));
-      if (votes.get(winners[0]) === hash) continue;
-      this.copy.missing = 1;
-      this.#checks.clear();
-      this.#outgoing = undefined;
-      this.#beginAsking(seats.filter((seat) => !winners.includes(seat)));
-    }
+    const agrees = this.#votes.cast(seat, m);
+    if (own || agrees === undefined) return;
+    this.compared++;
+    if (!agrees) standing.report({ kind: "player", tick: m.tick, seat });
   }
 
   #beginAsking(wrong: number[]): void {
