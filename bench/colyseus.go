@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+
+	"github.com/tickmesh/tickmesh/internal/ports"
 )
 
 const colyseusDir = "bench/colyseus"
@@ -24,12 +26,13 @@ func installColyseus(ctx context.Context) error {
 
 // runColyseus measures Colyseus with 16-bit fields, which is its smallest state.
 func runColyseus(ctx context.Context, load Load) (Result, error) {
-	ports, err := freePorts(1)
+	free, release, err := ports.Reserve(1)
 	if err != nil {
 		return Result{}, err
 	}
+	defer release()
 	cmd := exec.CommandContext(ctx, "node", "load.mjs", strconv.Itoa(load.Players), strconv.Itoa(int(load.Duration.Seconds())))
-	cmd.Dir, cmd.Stderr, cmd.Env = colyseusDir, os.Stderr, append(os.Environ(), "INT16=1", "PORT="+ports[0])
+	cmd.Dir, cmd.Stderr, cmd.Env = colyseusDir, os.Stderr, append(os.Environ(), "INT16=1", "PORT="+free[0])
 	out, err := cmd.Output()
 	if err != nil {
 		return Result{}, fmt.Errorf("colyseus: %w", err)

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/crypto/chacha20poly1305"
 
+	"github.com/tickmesh/tickmesh/internal/ports"
 	"github.com/tickmesh/tickmesh/internal/udp"
 )
 
@@ -104,12 +105,16 @@ type floorMeter struct {
 }
 
 func runFloor(ctx context.Context, load Load) (Result, error) {
-	ports, err := freePorts(1)
-	self, err2 := os.Executable()
-	if err := errors.Join(err, err2); err != nil {
+	self, err := os.Executable()
+	if err != nil {
 		return Result{}, err
 	}
-	server, err := start(self, "floor", ports[0], strconv.Itoa(load.Players))
+	free, release, err := ports.Reserve(1)
+	if err != nil {
+		return Result{}, err
+	}
+	defer release()
+	server, err := start(self, "floor", free[0], strconv.Itoa(load.Players))
 	if err != nil {
 		return Result{}, err
 	}
@@ -122,7 +127,7 @@ func runFloor(ctx context.Context, load Load) (Result, error) {
 	_, idle, _ := server.usage()
 	var meter floorMeter
 	for i := range load.Players {
-		conn, err := net.Dial("udp", "127.0.0.1:"+ports[0])
+		conn, err := net.Dial("udp", "127.0.0.1:"+free[0])
 		if err != nil {
 			return Result{}, err
 		}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/tickmesh/tickmesh/internal/retry"
 )
 
 // Load is what every contestant gets: matches of 8 players.
@@ -66,10 +68,6 @@ func main() {
 }
 
 func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	retry.Sleep(ctx, d)
+	return context.Cause(ctx)
 }

@@ -7,18 +7,18 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+
+	"github.com/tickmesh/tickmesh/internal/ports"
 )
 
 // nodes is `tickmesh serve` processes with their defaults, and a receiver for their traces.
@@ -43,18 +43,6 @@ func goTool(ctx context.Context, args ...string) error {
 	return cmd.Run()
 }
 
-func freePorts(n int) (ports []string, err error) {
-	for range n {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer l.Close()
-		ports = append(ports, strconv.Itoa(l.Addr().(*net.TCPAddr).Port))
-	}
-	return ports, nil
-}
-
 func startNodes(ctx context.Context, binary string, count int) (_ *nodes, err error) {
 	n := &nodes{receiver: httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))}
 	defer func() {
@@ -65,17 +53,18 @@ func startNodes(ctx context.Context, binary string, count int) (_ *nodes, err er
 	if n.dir, err = os.MkdirTemp("", "tickmesh-bench-"); err != nil {
 		return nil, err
 	}
-	ports, err := freePorts(4 * count)
+	free, release, err := ports.Reserve(4 * count)
 	if err != nil {
 		return nil, err
 	}
-	n.natsURL = "nats://127.0.0.1:" + ports[2]
+	defer release() // the nodes have them by then
+	n.natsURL = "nats://127.0.0.1:" + free[2]
 	for i := range count {
-		name, p := fmt.Sprintf("node-%02d", i+1), ports[4*i:]
+		name, p := fmt.Sprintf("node-%02d", i+1), free[4*i:]
 		args := []string{"serve", "--name", name, "--data", filepath.Join(n.dir, name), "--otlp", n.receiver.URL, "--log-level", "warn",
 			"--udp-port", "0", "--http-port", p[0], "--gossip-port", p[1], "--nats-port", p[2], "--route-port", p[3]}
 		if count > 1 {
-			args = append(args, "--expect", "3", "--join", "127.0.0.1:"+ports[1])
+			args = append(args, "--expect", "3", "--join", "127.0.0.1:"+free[1])
 		}
 		node, err := start(binary, args...)
 		if err != nil {

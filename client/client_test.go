@@ -10,8 +10,8 @@ import (
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/game/relay"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
 func TestActionsAndKeyEventsComeOnceAndInOrder(t *testing.T) {
@@ -53,7 +53,7 @@ func TestActionsAndKeyEventsComeOnceAndInOrder(t *testing.T) {
 func TestLateJoinAndView(t *testing.T) {
 	for _, replication := range []string{"inputs", "state"} {
 		t.Run(replication, func(t *testing.T) {
-			r := newRig(t, api.Settings{Game: "arena", Replication: replication})
+			r := newRig(t, api.Settings{Game: "arena", Scheme: api.Scheme{Replication: replication}})
 			ann := r.join("ann")
 			must(ann.Input(arena.Controls(50, 0, 5, false)))(t)
 			r.await("some ticks", func() bool { return ann.Info().Final > 5 })
@@ -150,7 +150,7 @@ func TestLeaveBeforeTheStart(t *testing.T) {
 }
 
 func TestTurns(t *testing.T) {
-	r := newRig(t, api.Settings{Game: "relay", Mode: "lockstep", Turns: true, MinPlayers: new(2)})
+	r := newRig(t, api.Settings{Game: "relay", Scheme: api.Scheme{Mode: "lockstep", Turns: true}, MinPlayers: new(2)})
 	ann, bob := r.join("ann"), r.join("bob")
 	r.await("the start", func() bool { return ann.Info().Phase == client.PhaseRunning && bob.Info().Phase == client.PhaseRunning })
 	r.say(ann, "e4")

@@ -15,8 +15,8 @@ import (
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/game/relay"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -8,7 +8,7 @@ import (
 	"github.com/pion/stun/v4"
 
 	"github.com/tickmesh/tickmesh/client"
-	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/mesh"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/tickmesh/tickmesh/client"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/plaza"
-	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/mesh"
 )
 

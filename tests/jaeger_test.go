@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
 // Run it with: tools/install jaeger && go test -tags jaeger -run Jaeger ./tests

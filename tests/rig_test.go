@@ -25,8 +25,8 @@ import (
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/game/relay"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
 // TestMain fails if any node that these tests have closed has left a goroutine behind.

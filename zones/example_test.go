@@ -17,7 +17,7 @@ func Example() {
 		c, _ = c.Normalize()
 		simulation, _ := zones.NewSimulation(relay.Game, game.Setup{Tick: c.Tick}, c)
 		zone := zones.New(c, simulation)
-		zone.Join(game.Join{Seat: 0, Player: "ann"}, 1)
+		zone.Join(game.Join{Seat: 0, Player: "ann"}, 1, nil)
 		_, _ = zone.Advance(120*ms, nil)
 
 		shot := zones.Entry{Seat: 0, Kind: zones.Command, Data: []byte("shot")}

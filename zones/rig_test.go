@@ -88,7 +88,7 @@ func newRig(t *testing.T, c zones.Config, seats int) *rig {
 	r := &rig{t: t, config: c, sim: simulation(t, c), lags: map[game.Seat]time.Duration{}}
 	r.Zone = zones.New(c, r.sim)
 	for seat := range game.Seat(seats) {
-		r.Join(game.Join{Seat: seat}, uint32(seat)+1)
+		r.Join(game.Join{Seat: seat}, uint32(seat)+1, nil)
 	}
 	return r
 }

@@ -29,10 +29,8 @@ func (z *Zone) seat(n game.Seat) *seat {
 
 // Join seats a player in the next tick. One who comes into a running match is not waited for until
 // its first consent, so that loading the state stalls nobody.
-func (z *Zone) Join(j game.Join, ticket uint32) { z.Arrive(j, ticket, nil) }
-
-// Arrive is Join in a match of many zones.
-func (z *Zone) Arrive(j game.Join, ticket uint32, a *Arrival) {
+// The arrival is nil, except in a match of many zones.
+func (z *Zone) Join(j game.Join, ticket uint32, a *Arrival) {
 	s := z.seat(j.Seat)
 	*s = seat{seated: true, awaited: z.shown == 0, through: z.config.End(z.shown), last: s.last}
 	if a != nil {

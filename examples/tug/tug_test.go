@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
 func TestAPlayerWinsOnTheServer(t *testing.T) {

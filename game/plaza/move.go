@@ -4,10 +4,11 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/game/arena"
 )
 
 // ButtonFire strikes, in the duel.
-const ButtonFire = 1 << 0
+const ButtonFire = arena.ButtonFire
 
 const (
 	maxStick  = 50
@@ -18,11 +19,7 @@ const (
 // Controls packs a player's controls, as arena's are. Forward and side run from -50 to 50, the
 // latter positive to the right; turn is in 1/256 of a circle for each 1/35 s, positive to the left.
 func Controls(forward, side, turn int8, fire bool) game.Controls {
-	c := game.Controls{Data: []byte{byte(forward), byte(side), byte(turn)}}
-	if fire {
-		c.Buttons = ButtonFire
-	}
-	return c
+	return arena.Controls(forward, side, turn, fire)
 }
 
 type point struct{ x, y int32 }

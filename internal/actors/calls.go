@@ -61,7 +61,7 @@ func (z *zone) call(c actor.Context, now time.Duration, m call) {
 		} else if m.absent && !slices.ContainsFunc(z.master.FinalRoster().GetMembers(), func(p *pb.Member) bool { return p.Player == m.GetKick() }) {
 			refused = protocol.Refuse(protocol.NotFound, fmt.Sprintf("match %s has no player %q", z.master.Spec.Match, m.GetKick()))
 		} else if !z.master.SetRoster(now, m.roster) {
-			refused = moving
+			refused = master.Moving
 		} else if m.member != nil {
 			z.master.Expect(now, m.member)
 		}
@@ -98,8 +98,6 @@ func (z *zone) recount(w *waitingCall) (refused *pb.Refusal) {
 	}
 	return refused
 }
-
-var moving = protocol.Refuse(protocol.Unavailable, "the match is paused, or moving to another node")
 
 func (z *zone) answerCalls(c actor.Context, now time.Duration) {
 	z.waiting = slices.DeleteFunc(z.waiting, func(w *waitingCall) bool {
@@ -156,7 +154,7 @@ func (z *zone) answer(now time.Duration, w *waitingCall) *pb.Answer {
 // abandonCalls sends the callers on to the match's next owner.
 func (z *zone) abandonCalls(c actor.Context) {
 	for _, w := range z.waiting {
-		c.Send(w.from, &pb.Answer{Refusal: moving})
+		c.Send(w.from, &pb.Answer{Refusal: master.Moving})
 	}
 	z.waiting = nil
 }

@@ -151,13 +151,14 @@ func (z *zone) park(from *actor.PID, now time.Duration, a *pb.Attach) {
 // main zone, which has its settings, then makes it.
 func (z *zone) seek(zone string, unmade *pb.Zone) {
 	spec, r := z.master.Spec, z.route(zone)
-	// To make a zone again, whose journal is lost, would double all that it began with.
-	makeable := unmade != nil && z.master.Ending == nil && !z.master.Knows(zone)
+
 	key := protocol.ZoneKey(spec.Match, zone)
 	if _, _, listed := z.Directory.Owner(key); listed || r.seeking {
 		return
 	}
 	r.seeking = true
+	// To make a zone again, whose journal is lost, would double all that it began with.
+	makeable := unmade != nil && z.master.Ending == nil && !z.master.Knows(zone)
 	go func() {
 		ctx, cancel := context.WithTimeout(z.life, api.Patience)
 		defer cancel()

@@ -63,7 +63,7 @@ func (f *feed) Receive(c actor.Context) {
 			m.holders.Add(int32(len(f.followers)))
 			for _, p := range f.followers {
 				if !p.peer.tryFrame(m) {
-					c.Send(p.peer.self, m)
+					c.Send(p.peer.handle.pid, m)
 				}
 			}
 		}
@@ -77,7 +77,7 @@ func (f *feed) Receive(c actor.Context) {
 		f.poll()
 	case moved:
 		for _, p := range f.followers {
-			c.Send(p.peer.self, m)
+			c.Send(p.peer.handle.pid, m)
 		}
 	case *pb.Attach:
 		f.look(c, m)
@@ -113,7 +113,7 @@ func (f *feed) unpack(m *frame) (fresh bool, err error) {
 
 func (f *feed) remove(peer *peer) {
 	f.followers = slices.DeleteFunc(f.followers, func(p follow) bool { return p.peer == peer })
-	delete(f.asking, peer.self)
+	delete(f.asking, peer.handle.pid)
 }
 
 // look finds out whether a match that has no owner is over, or only between owners.

@@ -51,7 +51,8 @@ func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *P
 	p := &peer{Gateway: g, pass: pass, conn: conn, refusal: refusal}
 	handle := &p.handle
 	handle.gateway, handle.actor = g, p
-	handle.pid = g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return p }, g.inline("peer", &p.mailbox)), "peer")
+	// It starts inline, and so has set the handle's PID when this returns.
+	g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return p }, g.inline("peer", &p.mailbox)), "peer")
 	g.mu.Lock()
 	same := append(slices.Clone(g.peers[pass]), handle)
 	g.peers[pass] = same

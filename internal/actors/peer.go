@@ -50,7 +50,6 @@ type peer struct {
 	handle  Peer
 	mailbox mailbox
 	*Gateway
-	self    *actor.PID
 	pass    protocol.Pass
 	conn    Conn
 	refusal *pb.Refusal // decided before the player has spoken
@@ -82,7 +81,7 @@ func (p *peer) Receive(c actor.Context) {
 		p.machine.Resupply(p.Pulse.Now(), m.move)
 	case *actor.Started:
 		p.mailbox.setOpen(true)
-		p.self, p.context, p.machine = c.Self(), c, gateway.NewPeer(p.pass, p, p.Pulse.Now())
+		p.handle.pid, p.context, p.machine = c.Self(), c, gateway.NewPeer(p.pass, p, p.Pulse.Now())
 		if p.refusal != nil {
 			p.machine.Refuse(p.Pulse.Now(), p.refusal)
 		}
@@ -152,14 +151,14 @@ func (p *peer) Attach(node string, a *pb.Attach) {
 }
 
 func (p *peer) Uplink(node string, u *pb.Uplink) {
-	if z := p.uses[0].local.Load(); z != nil && node == p.Self && z.tryUplink(u, p.self) {
+	if z := p.uses[0].local.Load(); z != nil && node == p.Self && z.tryUplink(u, p.handle.pid) {
 		return
 	}
 	if key := p.uses[0].key; node != p.node || key != p.key {
 		p.node, p.key, p.zone = node, key, zonePID(node, key)
 	}
 	m := uplinks.Get().(*uplink)
-	m.from = p.self
+	m.from = p.handle.pid
 	m.Uplink = pb.Uplink{
 		Seat: u.Seat, Ticket: u.Ticket, Session: u.Session, Epoch: u.Epoch, First: u.First, Actions: append(m.Actions[:0], u.Actions...),
 		Through: u.Through, Arrived: u.Arrived, Rtt: u.Rtt, Synchronized: u.Synchronized, Leave: u.Leave, Flooding: u.Flooding,

@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"math"
@@ -92,9 +91,7 @@ func (z *zone) stored(c actor.Context, now time.Duration, m stored) {
 func (z *zone) announce(since time.Duration, zone string, events []*pb.Event, traceparents map[uint32]string) {
 	var done published
 	for _, e := range events {
-		event := api.EventOf(z.key, e)
-		event.Zone = cmp.Or(event.Zone, zone)
-		body, _ := json.Marshal(event) // it has only strings, bytes and numbers
+		body, _ := json.Marshal(api.EventOf(z.key, zone, e)) // it has only strings, bytes and numbers
 		if done.err = z.outbox.Publish(z.life, journal.Event{Seq: e.Seq, Kind: e.Kind, JSON: body, Traceparent: traceparents[e.Tick]}); done.err != nil {
 			break
 		}

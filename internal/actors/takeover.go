@@ -10,6 +10,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/retry"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -230,9 +231,6 @@ func (h *Host) revives(owner string) bool {
 	if owner == h.Self {
 		return false
 	}
-	select {
-	case <-time.After(lastAppeal):
-	case <-h.life.Done():
-	}
+	retry.Sleep(h.life, lastAppeal)
 	return h.Directory.Alive(owner)
 }

@@ -75,7 +75,7 @@ func newHeir(t *testing.T) heir {
 
 // bequeath journals a match that has started, and has its strikes. Its window makes it slow to clear them.
 func (h heir) bequeath(match, owner string, strikes uint32) {
-	spec := sure(api.Settings{Game: "relay", Window: "2s"}.Spec())
+	spec := sure(api.Settings{Game: "relay", Scheme: api.Scheme{Window: "2s"}}.Spec())
 	spec.Match, spec.GameVersion = match, relay.Game.Version
 	w := sure(h.Journal.Create(h.t.Context(), ZoneID(match), owner, sure(master.Genesis(relay.Game, spec, &pb.Roster{}))))
 	sure(0, w.Append(h.t.Context(), protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Started: true, Strikes: strikes}), journal.Ticks))

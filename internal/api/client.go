@@ -38,12 +38,6 @@ func call[Reply any](ctx context.Context, c Client, subject string, request any)
 	return reply, json.Unmarshal(msg.Data, &reply)
 }
 
-// Transient reports whether a request that failed is worth repeating.
-func Transient(err error) bool {
-	e, ok := errors.AsType[*Error](err)
-	return ok && (e.Code == Timeout || e.Code == protocol.Unavailable || e.Code == protocol.Busy)
-}
-
 // Create calls match.create.
 func (c Client) Create(ctx context.Context, r Create) (Match, error) {
 	return call[Match](ctx, c, MatchCreate, r)

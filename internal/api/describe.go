@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,7 +32,7 @@ func MatchOf(d *pb.Description, node string) Match {
 	return m
 }
 
-// EventOf converts a key event.
-func EventOf(match string, e *pb.Event) Event {
-	return Event{Match: match, Seq: e.Seq, Zone: e.Zone, Tick: e.Tick, Kind: e.Kind, Player: e.Player, Data: e.Data, Reason: e.Reason, Detail: e.Detail}
+// EventOf converts a key event of a zone, whose name is empty in a match that has only one.
+func EventOf(match, zone string, e *pb.Event) Event {
+	return Event{Match: match, Seq: e.Seq, Zone: cmp.Or(e.Zone, zone), Tick: e.Tick, Kind: e.Kind, Player: e.Player, Data: e.Data, Reason: e.Reason, Detail: e.Detail}
 }

@@ -2,7 +2,6 @@ package api
 
 import (
 	"encoding/json"
-	"errors"
 	"net/http"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -14,10 +13,7 @@ func WriteHTTP(w http.ResponseWriter, reply any, err error) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if err != nil {
-		failure, ok := errors.AsType[*Error](err)
-		if !ok {
-			failure = Errorf(protocol.Unavailable, "%v", err)
-		}
+		failure := AsError(err)
 		switch reply = (Failure{failure}); failure.Code {
 		case protocol.Invalid:
 			w.WriteHeader(http.StatusBadRequest)

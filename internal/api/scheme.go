@@ -15,21 +15,16 @@ import (
 type Scheme struct {
 	Mode        string   `json:"mode,omitempty"`
 	Tick        string   `json:"tick,omitempty"`
-	Playout     string   `json:"playout,omitempty"`
-	Late        string   `json:"late,omitempty"`
+	Playout     string   `json:"playout,omitempty"` // or "auto"
+	Late        string   `json:"late,omitempty"`    // "defer" or "drop"
 	MaxDefer    string   `json:"max_defer,omitempty"`
 	Window      string   `json:"window,omitempty"`
 	Delays      []string `json:"delays,omitempty"`
 	Timeout     string   `json:"timeout,omitempty"`
 	Turns       bool     `json:"turns,omitempty"`
 	MaxRewind   string   `json:"max_rewind,omitempty"`
-	Replication string   `json:"replication,omitempty"`
-	Budget      int      `json:"budget,omitempty"`
-}
-
-func (s Settings) scheme() Scheme {
-	return Scheme{Mode: s.Mode, Tick: s.Tick, Playout: s.Playout, Late: s.Late, MaxDefer: s.MaxDefer, Window: s.Window,
-		Delays: s.Delays, Timeout: s.Timeout, Turns: s.Turns, MaxRewind: s.MaxRewind, Replication: s.Replication, Budget: s.Budget}
+	Replication string   `json:"replication,omitempty"` // "inputs" or "state"
+	Budget      int      `json:"budget,omitempty"`      // bytes of entities a second, for each player
 }
 
 // A reading of fields keeps the first fault.
@@ -76,7 +71,7 @@ func (s Scheme) apply(spec *pb.Spec) error {
 	case err != nil:
 		return err
 	case state && c.Mode == zones.Lockstep:
-		return errors.New(`replication: lockstep waits so that every client can run the game on the same inputs, and with "state" none does; use bucket`)
+		return protocol.ErrLockstepState
 	case s.Budget != 0 && !state:
 		return errors.New(`budget: only replication "state" has one`)
 	case budget < minBudget || budget > maxBudget:

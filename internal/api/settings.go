@@ -29,14 +29,14 @@ func (s Settings) Spec() (*pb.Spec, error) {
 	mesh := r.choice("topology", s.Topology, "star", "mesh")
 	idle := cmp.Or(r.duration("idle_timeout", s.IdleTimeout), defaultIdle)
 	spec := new(pb.Spec)
-	if err := cmp.Or(r.bad, s.scheme().apply(spec), s.checkZones()); err != nil {
+	if err := cmp.Or(r.bad, s.Scheme.apply(spec), s.checkZones()); err != nil {
 		return nil, err
 	}
 	least := *cmp.Or(s.MinPlayers, new(1))
 	most := *cmp.Or(s.MaxPlayers, new(max(defaultMaxPlayers, least)))
 	switch {
 	case !protocol.ValidID(s.Game):
-		return nil, errors.New("game: give its name, 1 to 64 of A-Z a-z 0-9 _ -")
+		return nil, errors.New("game: give its name, " + protocol.IDRule)
 	case least < 0 || least > protocol.MaxPlayers:
 		return nil, fmt.Errorf("min_players: %d is not from 0 to %d", least, protocol.MaxPlayers)
 	case most < max(least, 1) || most > protocol.MaxVisitors:
@@ -77,18 +77,14 @@ func CheckGame(g game.Game, spec *pb.Spec) error {
 	if err != nil {
 		return fmt.Errorf("options: %s does not start: %w", g.Name, err)
 	}
-	if _, viewed := sim.State().(game.Viewer); spec.StateReplication && !viewed {
-		return fmt.Errorf(`replication: "state" needs an entity view, which %s does not have`, g.Name)
-	}
-	return nil
+	return protocol.CheckReplication(spec, sim.State())
 }
 
 // settingsOf is the reverse of Spec, but for the options, which may be large or private, and the zones.
 func settingsOf(spec *pb.Spec) Settings {
-	c := schemeOf(spec)
+
 	s := Settings{
-		Game: spec.Game, Mode: c.Mode, Tick: c.Tick, Playout: c.Playout, Late: c.Late, MaxDefer: c.MaxDefer, Window: c.Window,
-		Delays: c.Delays, Timeout: c.Timeout, Turns: c.Turns, MaxRewind: c.MaxRewind, Replication: c.Replication, Budget: c.Budget,
+		Game: spec.Game, Scheme: schemeOf(spec),
 		Topology: "star", MinPlayers: new(int(spec.MinPlayers)), MaxPlayers: new(int(spec.MaxPlayers)),
 		IdleTimeout: protocol.Micros(spec.IdleTimeout).String(), Seed: &spec.Seed,
 	}

@@ -3,7 +3,6 @@ package api
 
 import (
 	"encoding/json"
-	"fmt"
 	"time"
 )
 
@@ -29,44 +28,11 @@ func StateSubject(match, zone string) string { return "tickmesh.state." + match 
 // EventSubject carries a match's key events of one kind.
 func EventSubject(match, kind string) string { return "tickmesh.event." + match + "." + kind }
 
-// Error is a request's failure. Its code is one of the refusal reasons of package protocol, or Timeout.
-type Error struct {
-	Code    string `json:"code"`
-	Message string `json:"message"`
-}
-
-// Timeout is the code of a request that may or may not have taken effect. Every request is safe to
-// repeat, but for a match.create without an id.
-const Timeout = "timeout"
-
-func (e *Error) Error() string { return e.Code + ": " + e.Message }
-
-// Errorf makes an Error.
-func Errorf(code, format string, args ...any) *Error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
-// Failure is the reply that carries an Error.
-type Failure struct {
-	Error *Error `json:"error"`
-}
-
 // Settings is how a match is played. Durations are strings such as "40ms"; what is empty takes its
 // default.
 type Settings struct {
-	Game        string          `json:"game,omitempty"`
-	Mode        string          `json:"mode,omitempty"`
-	Tick        string          `json:"tick,omitempty"`
-	Playout     string          `json:"playout,omitempty"` // or "auto"
-	Late        string          `json:"late,omitempty"`    // "defer" or "drop"
-	MaxDefer    string          `json:"max_defer,omitempty"`
-	Window      string          `json:"window,omitempty"`
-	Delays      []string        `json:"delays,omitempty"`
-	Timeout     string          `json:"timeout,omitempty"`
-	Turns       bool            `json:"turns,omitempty"`
-	MaxRewind   string          `json:"max_rewind,omitempty"`
-	Replication string          `json:"replication,omitempty"` // "inputs" or "state"
-	Budget      int             `json:"budget,omitempty"`      // bytes of entities a second, for each player
+	Game string `json:"game,omitempty"`
+	Scheme
 	Topology    string          `json:"topology,omitempty"`
 	MinPlayers  *int            `json:"min_players,omitempty"`
 	MaxPlayers  *int            `json:"max_players,omitempty"`

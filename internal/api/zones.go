@@ -44,7 +44,7 @@ func (s Settings) checkZones() error {
 		case i == game.MaxZones:
 			return fmt.Errorf("zones: %d, and the limit is %d", len(s.Zones), game.MaxZones)
 		case !protocol.ValidID(z.Name):
-			return fmt.Errorf("zones: the name %.80q is not 1 to 64 of A-Z a-z 0-9 _ -", z.Name)
+			return fmt.Errorf("zones: the name %.80q is not %s", z.Name, protocol.IDRule)
 		case slices.ContainsFunc(s.Zones[:i], func(o Zone) bool { return o.Name == z.Name }):
 			return fmt.Errorf("zones: %s is given twice", z.Name)
 		case z.Area != nil && len(z.Area) != 4:
@@ -91,7 +91,7 @@ func declared(g game.Game, spec *pb.Spec, s Settings) (all []Zone, err error) {
 		if z.Tick != 0 {
 			scheme.Tick = z.Tick.String()
 		}
-		all = append(all, Zone{Name: z.Name, Entrance: &z.Entrance, Scheme: s.scheme().under(scheme)})
+		all = append(all, Zone{Name: z.Name, Entrance: &z.Entrance, Scheme: s.Scheme.under(scheme)})
 		if a := z.Area; a != (game.Area{}) {
 			all[len(all)-1].Area = []int32{a.MinX, a.MinY, a.MaxX, a.MaxY}
 		}
@@ -104,14 +104,14 @@ func declared(g game.Game, spec *pb.Spec, s Settings) (all []Zone, err error) {
 			}
 			all[i] = Zone{Name: z.Name, Area: z.Area, Entrance: cmp.Or(z.Entrance, all[i].Entrance), Scheme: z.under(all[i].Scheme)}
 		} else {
-			z.Scheme = z.under(s.scheme())
+			z.Scheme = z.under(s.Scheme)
 			all = append(all, z)
 		}
 	}
 	if i := named(game.MainZone); i >= 0 {
 		all = slices.Concat(all[i:i+1], all[:i], all[i+1:])
 	} else if len(all) > 0 {
-		all = slices.Insert(all, 0, Zone{Name: game.MainZone, Scheme: s.scheme()})
+		all = slices.Insert(all, 0, Zone{Name: game.MainZone, Scheme: s.Scheme})
 	}
 	return all, Settings{Zones: all}.checkZones()
 }

@@ -21,7 +21,7 @@ import (
 
 // A driver runs a bot's connection: as a game's is run, or as a member of a swarm.
 type driver interface {
-	Do(func(m *connection.Machine, now time.Duration))
+	connection.Doer
 	Done() <-chan struct{}
 	Err() *connection.Error
 	Leave(context.Context) error
@@ -138,7 +138,7 @@ func (b *bot) connect(ctx context.Context) error {
 	defer cancel()
 	for {
 		var seat api.Seat
-		err := m.retry(ctx, retryFor, func() (err error) {
+		err := m.insist(ctx, retryFor, func() (err error) {
 			if seat, err = m.api.Join(ctx, join); err != nil && join.Via != "" && !api.Transient(err) {
 				join.Via = "" // that node may have gone since the run began
 				seat, err = m.api.Join(ctx, join)

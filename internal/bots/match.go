@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -101,24 +103,23 @@ func (m *match) play(ctx context.Context) (err error) {
 
 // each runs a step of every bot at once, until one fails.
 func (m *match) each(ctx context.Context, step func(*bot, context.Context) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	var all sync.WaitGroup
+	all, running := errgroup.WithContext(ctx)
 	for _, b := range m.bots {
-		all.Go(func() {
-			if err := step(b, ctx); err != nil {
-				cancel(fmt.Errorf("player %s: %w", b.name, err))
+		all.Go(func() error {
+			if err := step(b, running); err != nil {
+				return fmt.Errorf("player %s: %w", b.name, err)
 			}
+			return nil
 		})
 	}
-	all.Wait()
-	return context.Cause(ctx)
+	err := all.Wait()
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 func (m *match) find(ctx context.Context) error {
 	create := api.Create{ID: m.id, Settings: m.Settings}
 	create.Seed = cmp.Or(create.Seed, new(m.Seed+uint64(m.index)))
-	return m.retry(ctx, retryFor, func() (err error) {
+	return m.insist(ctx, retryFor, func() (err error) {
 		if m.Match != "" {
 			m.info, err = m.api.Get(ctx, m.id)
 		} else {
@@ -137,7 +138,7 @@ func (m *match) via(i int) string {
 }
 
 func (m *match) end(ctx context.Context) error {
-	err := m.retry(ctx, retryFor, func() (err error) {
+	err := m.insist(ctx, retryFor, func() (err error) {
 		if m.info.Game == arena.Game.Name {
 			_, err = m.api.Command(ctx, api.Command{ID: m.id, Key: "finish", Data: []byte(arena.CommandFinish)})
 		} else {
@@ -145,7 +146,7 @@ func (m *match) end(ctx context.Context) error {
 		}
 		return err
 	})
-	if code(err) == protocol.Ended {
+	if api.Code(err) == protocol.Ended {
 		return nil
 	}
 	return err

@@ -84,22 +84,12 @@ func newPlan(o Options) (*plan, error) {
 		return nil, errors.New("match: one that exists has its game and settings already")
 	}
 	p := &plan{Options: o, zoned: zoned}
-	for _, path := range o.Inputs {
-		r, err := recording.Load(path)
-		if err != nil {
-			return nil, err
-		}
-		p.recordings = append(p.recordings, r)
+	var err error
+	if p.recordings, err = recording.LoadAll(o.Inputs, o.Seed); err != nil {
+		return nil, err
 	}
-	if p.recordings == nil {
-		p.recordings = append(p.recordings, recording.Synthetic(o.Seed))
-	}
-	for _, text := range o.Links {
-		l, err := link.Parse(text)
-		if err != nil {
-			return nil, err
-		}
-		p.links = append(p.links, l)
+	if p.links, err = link.ParseAll(o.Links); err != nil {
+		return nil, err
 	}
 	return p, cmp.Or(p.complete(), p.planMesh())
 }

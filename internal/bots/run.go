@@ -4,7 +4,6 @@ package bots
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/bots/play"
+	"github.com/tickmesh/tickmesh/internal/retry"
 )
 
 const (
@@ -131,7 +131,7 @@ func (r *run) progress(matches []*match) Progress {
 
 // findNodes does not wait long: a cluster that is not there at the start is a mistake.
 func (r *run) findNodes(ctx context.Context) error {
-	return r.retry(ctx, 3*time.Second, func() error {
+	return r.insist(ctx, 3*time.Second, func() error {
 		cluster, err := r.api.Status(ctx)
 		for _, n := range cluster.Nodes {
 			if r.addresses[n.Name] = n.UDP; n.Status == "ready" {
@@ -142,31 +142,13 @@ func (r *run) findNodes(ctx context.Context) error {
 	})
 }
 
-// retry repeats a request while it fails in a way that may pass.
-func (r *run) retry(ctx context.Context, limit time.Duration, request func() error) error {
+// insist repeats a request while it fails in a way that may pass.
+func (r *run) insist(ctx context.Context, limit time.Duration, request func() error) error {
 	select {
 	case r.requests <- struct{}{}:
 		defer func() { <-r.requests }()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	for until := r.now() + limit; ; {
-		err := request()
-		if !api.Transient(err) || r.now() >= until {
-			return err
-		}
-		select {
-		case <-time.After(retryEvery):
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
-// code returns the code of a failure of the API, or nothing.
-func code(err error) string {
-	if e, ok := errors.AsType[*api.Error](err); ok {
-		return e.Code
-	}
-	return ""
+	return retry.Policy{Every: retryEvery, For: limit, If: api.Transient}.Do(ctx, request)
 }

@@ -19,9 +19,9 @@ import (
 	"github.com/tickmesh/tickmesh/game/plaza"
 	"github.com/tickmesh/tickmesh/game/relay"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
 	"github.com/tickmesh/tickmesh/internal/bots/play"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -47,10 +47,10 @@ func TestEveryModeOnThreeNodes(t *testing.T) {
 	t.Parallel()
 	c := nodetest.Start(t, 3, node.Config{}, games...)
 	var runs sync.WaitGroup
-	for _, s := range []api.Settings{{Mode: "bucket"}, {Mode: "timewarp"}, {Mode: "trailing"}, {Mode: "lockstep"}, {Replication: "state"}} {
+	for _, s := range []api.Scheme{{Mode: "bucket"}, {Mode: "timewarp"}, {Mode: "trailing"}, {Mode: "lockstep"}, {Replication: "state"}} {
 		runs.Go(func() {
 			var stages []Stage
-			r := sound(t, c, Options{Matches: 2, Players: 3, Settings: s, Links: []string{"rtt=60ms,jitter=5ms,loss=1%"}},
+			r := sound(t, c, Options{Matches: 2, Players: 3, Settings: api.Settings{Scheme: s}, Links: []string{"rtt=60ms,jitter=5ms,loss=1%"}},
 				func(p Progress) { stages = append(stages, p.Stage) })
 			l := r.Latency
 			// No confirmation can beat the link's least round trip.
@@ -93,7 +93,7 @@ func TestBotsLeaveAMatchThatIsNotTheirs(t *testing.T) {
 	if m, err := c.Get(t.Context(), "theirs"); err != nil || m.Status != "running" || len(m.Players) > 0 {
 		t.Errorf("got %+v, %v", m, err)
 	}
-	if _, err := Run(t.Context(), Options{NATS: c.Conn, Match: "nobodys"}, nil); code(err) != "not_found" {
+	if _, err := Run(t.Context(), Options{NATS: c.Conn, Match: "nobodys"}, nil); api.Code(err) != "not_found" {
 		t.Errorf("a match that does not exist gave %v", err)
 	}
 }
@@ -142,8 +142,8 @@ func TestBadOptionsAreNamed(t *testing.T) {
 		"players: 300": {Players: 300},
 		"matches: -1":  {Matches: -1},
 		"duration":     {Duration: -1},
-		"match: ":      {Match: "m", Settings: api.Settings{Mode: "bucket"}},
-		"mode":         {Settings: api.Settings{Mode: "warp"}},
+		"match: ":      {Match: "m", Settings: api.Settings{Scheme: api.Scheme{Mode: "bucket"}}},
+		"mode":         {Settings: api.Settings{Scheme: api.Scheme{Mode: "warp"}}},
 		"not JSON":     {Settings: api.Settings{Options: json.RawMessage("{")}},
 		"an object":    {Settings: api.Settings{Options: json.RawMessage("[]")}},
 		"none.csv":     {Inputs: []string{"none.csv"}},
@@ -173,7 +173,7 @@ func TestBotsCrossZones(t *testing.T) {
 	t.Parallel()
 	c := nodetest.Start(t, 1, node.Config{}, plaza.Game)
 	r, err := Run(t.Context(), Options{NATS: c.Conn, Games: []game.Game{plaza.Game}, Players: 12, Teams: 3, Simulate: 4, Duration: 3 * time.Second,
-		Settings: api.Settings{Game: "plaza", MaxDefer: "10s", Options: []byte(`{"grid": 2, "metres": 3, "trail": true}`)}}, nil)
+		Settings: api.Settings{Game: "plaza", Scheme: api.Scheme{MaxDefer: "10s"}, Options: []byte(`{"grid": 2, "metres": 3, "trail": true}`)}}, nil)
 	if err = errors.Join(err, r.Err()); err != nil || r.Transfers == 0 || r.KeyEvents.Received <= r.Players || r.HashesChecked == 0 ||
 		r.Commands.Executed == 0 || r.Latency.Remote.Count == 0 {
 		t.Errorf("%v\n%v", err, r)

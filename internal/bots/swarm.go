@@ -3,7 +3,6 @@ package bots
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"net/netip"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/connection"
-	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/udp"
 )
@@ -128,12 +126,10 @@ func (l *line) Close()                                { delete(l.member.lines, l
 // A member is to its swarm what a connection.Conn is by itself.
 type member struct {
 	*swarm
-	index          int
-	machine        *connection.Machine
-	received       func(*connection.Machine, time.Duration)
-	welcomed, done chan struct{}
-	greeted        bool
-	err            *connection.Error
+	*connection.Life
+	index    int
+	machine  *connection.Machine
+	received func(*connection.Machine, time.Duration)
 
 	act   act
 	actAt time.Duration
@@ -142,22 +138,13 @@ type member struct {
 
 // dial is as connection.Dial.
 func (s *swarm) dial(ctx context.Context, token []byte, c connection.Config) (*member, error) {
-	m := &member{swarm: s, received: c.Received, welcomed: make(chan struct{}), done: make(chan struct{}), actAt: never}
+	m := &member{swarm: s, received: c.Received, actAt: never}
+	m.Life = connection.NewLife(m)
 	if err := m.begin(token, player.NewSession(c.Games, rand.Uint64()|1, c.Hooks)); err != nil {
 		return nil, err
 	}
 	m.Do(func(*connection.Machine, time.Duration) {})
-	select {
-	case <-m.welcomed:
-	case <-m.done:
-		if !m.greeted {
-			return nil, m.err
-		}
-	case <-ctx.Done():
-		m.Close()
-		return nil, fmt.Errorf("no node has let the player in: %w", context.Cause(ctx))
-	}
-	return m, nil
+	return m, m.AwaitWelcome(ctx)
 }
 
 func (m *member) begin(token []byte, session *player.Session) (err error) {
@@ -178,7 +165,7 @@ func (m *member) open(l *connection.Line) (connection.Socket, error) {
 }
 
 func (m *member) step(now time.Duration) {
-	if m.err != nil {
+	if m.Ended() {
 		return
 	}
 	if m.actAt <= now {
@@ -189,13 +176,8 @@ func (m *member) step(now time.Duration) {
 		}
 	}
 	m.due[m.index] = min(m.machine.Step(now), m.actAt)
-	if !m.greeted && m.machine.Welcomed() {
-		m.greeted = true
-		close(m.welcomed)
-	}
-	if r := m.machine.Session.Refusal(); r != nil {
-		m.err, m.due[m.index] = &connection.Error{Reason: r.Reason, Detail: r.Detail}, never
-		close(m.done)
+	if m.Follow(m.machine) {
+		m.due[m.index] = never
 	}
 }
 
@@ -215,38 +197,8 @@ func (m *member) perform(ctx context.Context, a act) {
 	m.Do(func(_ *connection.Machine, now time.Duration) { m.act, m.actAt, m.acted = a, now, acted })
 	select {
 	case <-acted:
-	case <-m.done:
+	case <-m.Done():
 	case <-ctx.Done():
 		m.Do(func(*connection.Machine, time.Duration) { m.actAt = never })
 	}
-}
-
-func (m *member) Done() <-chan struct{} { return m.done }
-
-func (m *member) Err() *connection.Error {
-	select {
-	case <-m.done:
-		return m.err
-	default:
-		return nil
-	}
-}
-
-func (m *member) Close() {
-	m.Do(func(machine *connection.Machine, now time.Duration) {
-		machine.Session.Abandon(now, protocol.Refuse(connection.Closed, "the bot was closed"))
-	})
-}
-
-func (m *member) Leave(ctx context.Context) error {
-	m.Do(func(machine *connection.Machine, _ time.Duration) { machine.Session.Leave() })
-	select {
-	case <-m.done:
-	case <-ctx.Done():
-		m.Close()
-	}
-	if m.err.Reason == protocol.Removed || m.err.Reason == protocol.Ended {
-		return nil
-	}
-	return m.err
 }

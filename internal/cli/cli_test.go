@@ -34,19 +34,6 @@ func TestProgress(t *testing.T) {
 	}
 }
 
-func TestRedact(t *testing.T) {
-	for urls, want := range map[string]string{
-		"nats://a:4222,nats://u:p@b": "nats://a:4222,nats://xxxxx@b",
-		"u:p@a":                      "xxxxx@a",
-		"tls://u:p,@/#?q@a":          "tls://xxxxx@a",
-		"https://a/v1?key=k":         "https://a/v1?xxxxx",
-	} {
-		if got := redact(urls); got != want {
-			t.Errorf("%s: %s", urls, got)
-		}
-	}
-}
-
 func TestWatchKeepsToTheNewestEpochAndToOrder(t *testing.T) {
 	var lines []string
 	w := watcher{match: "m", print: func(line any) error {

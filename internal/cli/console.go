@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
 	"text/tabwriter"
 	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"golang.org/x/term"
 )
@@ -116,63 +113,3 @@ func (p *page) row(cells ...any) {
 
 // rowf is a row of a label and a sentence.
 func (p *page) rowf(label, format string, args ...any) { p.row(label, fmt.Sprintf(format, args...)) }
-
-// printable spells out what a terminal would act on: control characters, and marks that turn text round.
-func printable(s string) string {
-	var b strings.Builder
-	for _, r := range s {
-		if unicode.IsGraphic(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
-}
-
-// jsonWriter escapes what JSON allows in a string and a terminal still acts on, such as U+009B.
-// Each Write must hold whole characters.
-type jsonWriter struct{ io.Writer }
-
-func (w jsonWriter) Write(p []byte) (int, error) {
-	b := bytes.NewBuffer(make([]byte, 0, len(p)))
-	for _, r := range string(p) {
-		if r == '\n' || unicode.IsGraphic(r) {
-			b.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(b, `\u%04x`, unit)
-		}
-	}
-	if _, err := w.Writer.Write(b.Bytes()); err != nil {
-		return 0, err
-	}
-	return len(p), nil
-}
-
-// redact hides the user, password or token in each URL of a list, and its query. It does not parse
-// them, since a URL that is wrong has a password too.
-func redact(list string) string {
-	var urls []string
-	for part := range strings.SplitSeq(list, ",") {
-		if len(urls) == 0 || strings.Contains(part, "://") {
-			urls = append(urls, part)
-		} else {
-			urls[len(urls)-1] += "," + part
-		}
-	}
-	for i, u := range urls {
-		if at := strings.LastIndexByte(u, '@'); at >= 0 {
-			scheme, _, found := strings.Cut(u[:at], "://")
-			if u = "xxxxx" + u[at:]; found {
-				u = scheme + "://" + u
-			}
-		}
-		if before, _, found := strings.Cut(u, "?"); found {
-			u = before + "?xxxxx"
-		}
-		urls[i] = u
-	}
-	return strings.Join(urls, ",")
-}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/retry"
 )
 
 const (
@@ -56,10 +57,8 @@ func (c *drainCmd) Run(ctx context.Context, e *env) error {
 
 func (c *drainCmd) wait(ctx context.Context, e *env, client api.Client, cluster api.Cluster) error {
 	for heard := time.Now(); ; {
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, drainPoll) {
 			return ctx.Err()
-		case <-time.After(drainPoll):
 		}
 		// A node that is gone answers nothing, so a request gets little time.
 		asking, cancel := context.WithTimeout(ctx, time.Second)
@@ -86,42 +85,4 @@ func (c *drainCmd) wait(ctx context.Context, e *env, client api.Client, cluster 
 // readyIn tells a node that is ready again from one whose drain has not been heard of yet.
 func (c *drainCmd) readyIn(cluster api.Cluster) bool {
 	return slices.ContainsFunc(cluster.Nodes, func(n api.Node) bool { return n.Name == c.Node && n.Status == "ready" })
-}
-
-type rebalanceCmd struct {
-	clusterFlags
-	jsonFlag
-}
-
-func (*rebalanceCmd) Help() string {
-	return "A node that joins takes only new matches. This hands it running ones too, as a drain would."
-}
-
-func (c *rebalanceCmd) Run(ctx context.Context, e *env) error {
-	client, err := c.connect(ctx, e)
-	if err != nil {
-		return err
-	}
-	defer client.Conn.Close()
-	r, err := client.Rebalance(ctx)
-	if err != nil {
-		return err
-	}
-	err = e.result(c.jsonFlag, r, func(p *page) {
-		if len(r.Moved)+len(r.Failed) == 0 {
-			p.row("No match needs to move.")
-			return
-		}
-		p.row("MATCH", "FROM", "TO", "RESULT")
-		for _, m := range r.Moved {
-			p.row(m.Match, m.From, m.To, "moved")
-		}
-		for _, m := range r.Failed {
-			p.row(m.Match, m.From, m.To, m.Error)
-		}
-	})
-	if err == nil && len(r.Failed) > 0 {
-		err = fmt.Errorf("%d matches did not move", len(r.Failed))
-	}
-	return err
 }

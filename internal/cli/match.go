@@ -29,7 +29,7 @@ type playerFlags struct {
 
 // settings returns the flags as match.create takes them, unchecked.
 func (f *matchFlags) settings(mode string) api.Settings {
-	s := api.Settings{Game: f.Game, Mode: mode, Tick: f.Tick, Replication: f.Replication, Playout: f.Playout, Late: f.Late, Window: f.Window}
+	s := api.Settings{Game: f.Game, Scheme: api.Scheme{Mode: mode, Tick: f.Tick, Replication: f.Replication, Playout: f.Playout, Late: f.Late, Window: f.Window}}
 	if f.Options != "" {
 		s.Options = json.RawMessage(f.Options)
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,8 +31,8 @@ Examples:
 func (c *replayCmd) Run(ctx context.Context, e *env) error {
 	journal := replay.File(c.Source)
 	if info, err := os.Stat(c.Source); protocol.ValidID(c.Source) && (err != nil || info.IsDir()) {
-		if c.Zone != "" && !protocol.ValidID(c.Zone) {
-			return usage(fmt.Errorf("--zone: %.80q is not 1 to 64 of A-Z a-z 0-9 _ -", c.Zone))
+		if err := protocol.CheckID("--zone", cmp.Or(c.Zone, protocol.MainZone)); err != nil {
+			return usage(err)
 		}
 		client, err := c.connect(ctx, e)
 		if err != nil {

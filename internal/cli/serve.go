@@ -5,15 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"os"
 	"runtime/debug"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/alecthomas/kong"
-	"github.com/dustin/go-humanize"
 
 	"github.com/tickmesh/tickmesh/internal/demo"
 	"github.com/tickmesh/tickmesh/internal/node"
@@ -180,29 +176,4 @@ func (s *serveCmd) config() (node.Config, error) {
 		}
 	}
 	return cfg.Resolve()
-}
-
-// size is a number of bytes, such as 4GiB or 500MB.
-type size int64
-
-func (s *size) UnmarshalText(text []byte) error {
-	n, err := humanize.ParseBytes(string(text))
-	// ParseBytes drops commas, and would read 1,5GB as 15GB.
-	if err != nil || n > math.MaxInt64 || slices.Contains(text, ',') {
-		return fmt.Errorf("%q is not a size such as 4GiB or 500MB", text)
-	}
-	*s = size(n)
-	return nil
-}
-
-// String is exact, so that what --check prints can be read again.
-func (s size) String() string {
-	n, unit := int64(s), ""
-	for _, next := range []string{"KiB", "MiB", "GiB", "TiB"} {
-		if n == 0 || n%1024 != 0 {
-			break
-		}
-		n, unit = n/1024, next
-	}
-	return strconv.FormatInt(n, 10) + unit
 }

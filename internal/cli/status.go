@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/retry"
 )
 
 type statusCmd struct {
@@ -34,20 +35,16 @@ type status struct {
 }
 
 func (c *statusCmd) Run(ctx context.Context, e *env) error {
-	for limit := time.Now().Add(c.Wait); ; {
-		s, err := c.ask(ctx, e)
-		if err == nil {
-			return e.result(c.jsonFlag, s, s.text)
-		}
-		if starting := errors.Is(err, nats.ErrNoServers) || api.Transient(err); !starting || !time.Now().Before(limit) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(200 * time.Millisecond):
-		}
+	var s status
+	starting := func(err error) bool { return c.Wait > 0 && (errors.Is(err, nats.ErrNoServers) || api.Transient(err)) }
+	err := retry.Policy{Every: 200 * time.Millisecond, For: c.Wait, If: starting}.Do(ctx, func() (err error) {
+		s, err = c.ask(ctx, e)
+		return err
+	})
+	if err != nil {
+		return err
 	}
+	return e.result(c.jsonFlag, s, s.text)
 }
 
 func (c *statusCmd) ask(ctx context.Context, e *env) (s status, err error) {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"golang.org/x/time/rate"
+
+	"github.com/tickmesh/tickmesh/internal/retry"
 )
 
 const (
@@ -72,12 +74,7 @@ func (c *Cluster) Watch(ctx context.Context, w Watcher) {
 	c.watch = &watch{w, ctx}
 	c.mu.Unlock()
 	go func() {
-		for wait := startGrace / 2; ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(wait):
-			}
+		for wait := startGrace / 2; retry.Sleep(ctx, wait); {
 			asked := c.now()
 			try, cancel := context.WithTimeout(ctx, sweepTimeout)
 			live, err := w.Live(try)

@@ -33,8 +33,7 @@ type Member struct {
 
 	UDP       string              `json:"udp,omitempty"`
 	HTTP      string              `json:"http,omitempty"`
-	WebSocket string              `json:"ws,omitempty"` // the URL for browsers
-	NATS      string              `json:"nats,omitempty"`
+	WebSocket string              `json:"ws,omitempty"`    // the URL for browsers
 	Games     map[string][]string `json:"games,omitempty"` // name to versions
 	Matches   int                 `json:"matches,omitempty"`
 	Peers     int                 `json:"peers,omitempty"`

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/tickmesh/tickmesh/internal/retry"
 )
 
 // Why a node cannot join.
@@ -33,10 +35,8 @@ func (g *gossip) keepSeeking(ctx context.Context) {
 		if len(g.members()) == 0 && len(g.seeds) > 0 {
 			wait = seekAlone
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, wait) {
 			return
-		case <-time.After(wait):
 		}
 		before := g.problem()
 		g.seek(ctx)

@@ -3,7 +3,6 @@ package connection
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"net"
 	"net/netip"
@@ -15,16 +14,8 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 )
 
-// Closed is the reason of a session that its own side has closed.
-const Closed = "closed"
-
 // maxReadErrors is how many reads may fail in a row. On some systems one bad packet fails a read.
 const maxReadErrors = 64
-
-// Error is why a session has ended, or never began.
-type Error struct{ Reason, Detail string }
-
-func (e *Error) Error() string { return e.Reason + ": " + e.Detail }
 
 // Config is what a Conn needs besides its token. Its functions are called with the Conn locked.
 type Config struct {
@@ -44,16 +35,15 @@ func ListenUDP() (net.PacketConn, error) { return net.ListenUDP("udp", nil) }
 // Conn runs a Machine, with a goroutine for its timer and one for each socket. It is safe from any
 // goroutine.
 type Conn struct {
-	config         Config
-	start          time.Time
-	welcomed, done chan struct{}
+	*Life
+	config Config
+	start  time.Time
 
 	mu      sync.Mutex
 	machine *Machine
 	timer   *time.Timer
 	due     time.Duration // of the timer
-	greeted bool
-	err     *Error
+
 }
 
 // Of returns the Conn of a *client.Client. Package client sets it, for package mesh.
@@ -64,22 +54,15 @@ func Dial(ctx context.Context, token []byte, config Config) (*Conn, error) {
 	if config.Listen == nil {
 		config.Listen = ListenUDP
 	}
-	c := &Conn{config: config, start: time.Now(), welcomed: make(chan struct{}), done: make(chan struct{})}
+	c := &Conn{config: config, start: time.Now()}
+	c.Life = NewLife(c)
 	if err := c.begin(token); err != nil {
 		return nil, err
 	}
-	select {
-	case <-c.welcomed:
-		return c, nil
-	case <-c.done:
-		if c.greeted {
-			return c, nil
-		}
-		return nil, c.err
-	case <-ctx.Done():
-		c.Close()
-		return nil, fmt.Errorf("no node has let the player in: %w", context.Cause(ctx))
+	if err := c.AwaitWelcome(ctx); err != nil {
+		return nil, err
 	}
+	return c, nil
 }
 
 func (c *Conn) begin(token []byte) (err error) {
@@ -117,60 +100,16 @@ func (c *Conn) Do(f func(m *Machine, now time.Duration)) {
 }
 
 func (c *Conn) step(now time.Duration) {
-	if c.err != nil {
+	if c.Ended() {
 		return
 	}
-	next := c.machine.Step(now)
-	if !c.greeted && c.machine.Welcomed() {
-		c.greeted = true
-		close(c.welcomed)
-	}
-	if r := c.machine.Session.Refusal(); r != nil {
-		c.err = &Error{r.Reason, r.Detail}
-		c.timer.Stop()
-		close(c.done)
-		if c.config.Ended != nil {
+	if next := c.machine.Step(now); c.Follow(c.machine) {
+		if c.timer.Stop(); c.config.Ended != nil {
 			c.config.Ended()
 		}
 	} else if next != c.due {
 		c.due = next
 		c.timer.Reset(next - now)
-	}
-}
-
-// Abort ends the session from this side, unless it has ended. The seat stays held.
-func (c *Conn) Abort(reason, detail string) {
-	c.Do(func(m *Machine, now time.Duration) { m.Session.Abandon(now, protocol.Refuse(reason, detail)) })
-}
-
-// Close is Abort with the reason Closed.
-func (c *Conn) Close() { c.Abort(Closed, "the client was closed") }
-
-// Leave gives the seat up, and waits for that to be final. Either way the session has then ended.
-func (c *Conn) Leave(ctx context.Context) error {
-	c.Do(func(m *Machine, _ time.Duration) { m.Session.Leave() })
-	select {
-	case <-c.done:
-	case <-ctx.Done():
-		c.Close()
-		return fmt.Errorf("the seat may still be held: %w", context.Cause(ctx))
-	}
-	if c.err.Reason == protocol.Removed || c.err.Reason == protocol.Ended {
-		return nil
-	}
-	return c.err
-}
-
-// Done is closed when the session has ended, after the last call of any hook.
-func (c *Conn) Done() <-chan struct{} { return c.done }
-
-// Err returns why the session has ended, or nil.
-func (c *Conn) Err() *Error {
-	select {
-	case <-c.done:
-		return c.err
-	default:
-		return nil
 	}
 }
 
@@ -192,7 +131,7 @@ func (c *Conn) read(l *Line, s *socket) {
 		if err == nil {
 			failures = 0
 			c.Do(func(m *Machine, now time.Duration) {
-				if m.Receive(now, l, from, buffer[:n]); c.config.Received != nil && c.err == nil {
+				if m.Receive(now, l, from, buffer[:n]); c.config.Received != nil && !c.Ended() {
 					c.config.Received(m, now)
 				}
 			})

@@ -2,17 +2,19 @@
 package demo
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tickmesh/tickmesh/internal/ports"
 )
 
 const (
@@ -40,6 +42,7 @@ type Node struct {
 type Cluster struct {
 	dir     string
 	members []*member
+	release func() // their ports
 }
 
 // Start returns when every node is ready. Cancelling ctx aborts the start, and does nothing later.
@@ -61,23 +64,24 @@ func Start(ctx context.Context, o Options) (*Cluster, error) {
 
 func start(ctx context.Context, o Options) (*Cluster, error) {
 	flags := []string{"--gossip-port", "--nats-port", "--http-port", "--udp-port", "--route-port"}
-	ports, err := freePorts(size * len(flags))
+	free, release, err := ports.Reserve(size * len(flags))
 	if err != nil {
 		return nil, err
 	}
 	dir, err := os.MkdirTemp("", dirPrefix)
 	if err != nil {
+		release()
 		return nil, err
 	}
-	c := &Cluster{dir: dir}
-	address := func(node, flag int) string { return net.JoinHostPort(host, ports[flag*size+node]) }
+	c := &Cluster{dir: dir, release: release}
+	address := func(node, flag int) string { return net.JoinHostPort(host, free[flag*size+node]) }
 	seeds := strings.Join([]string{address(0, 0), address(1, 0), address(2, 0)}, ",")
 	for i := range size {
 		name := "node-" + strconv.Itoa(i+1)
 		args := []string{"serve", "--name", name, "--data", filepath.Join(dir, name), "--demo-dir", dir,
 			"--bind", host, "--join", seeds, "--expect", strconv.Itoa(size), "--max-store", "256MiB"}
 		for j, flag := range flags {
-			args = append(args, flag, ports[j*size+i])
+			args = append(args, flag, free[j*size+i])
 		}
 		c.members = append(c.members, &member{
 			Node:       Node{Name: name, NATSURL: "nats://" + address(i, 1), HTTP: address(i, 2)},
@@ -85,18 +89,12 @@ func start(ctx context.Context, o Options) (*Cluster, error) {
 		})
 	}
 	// None is ready without the others, so the first failure ends the wait for all.
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	var starts sync.WaitGroup
+	starts, ctx := errgroup.WithContext(ctx)
 	for _, m := range c.members {
-		starts.Go(func() {
-			if err := m.start(ctx); err != nil {
-				cancel(err)
-			}
-		})
+		starts.Go(func() error { return m.start(ctx) })
 	}
-	if starts.Wait(); ctx.Err() != nil {
-		return nil, errors.Join(context.Cause(ctx), c.Stop())
+	if err := starts.Wait(); err != nil {
+		return nil, errors.Join(err, c.Stop())
 	}
 	return c, nil
 }
@@ -146,6 +144,7 @@ func (c *Cluster) Stop() error {
 		stops.Go(func() { errs[i] = m.stop() })
 	}
 	stops.Wait()
+	c.release()
 	return errors.Join(append(errs, os.RemoveAll(c.dir))...)
 }
 
@@ -156,29 +155,4 @@ func (c *Cluster) member(name string) (*member, error) {
 		}
 	}
 	return nil, fmt.Errorf("the demo has no node %q", name)
-}
-
-// freePorts returns ports that are free for both TCP and UDP. They lie below those that systems give
-// to outgoing connections, so they stay free while a node is down.
-func freePorts(n int) ([]string, error) {
-	const first, count = 20000, 12000
-	var ports []string
-	var last error
-	for _, offset := range rand.Perm(count)[:20*n] {
-		port := strconv.Itoa(first + offset)
-		tcp, tcpErr := net.Listen("tcp", net.JoinHostPort(host, port))
-		if tcpErr == nil {
-			tcp.Close()
-		}
-		udp, udpErr := net.ListenPacket("udp", net.JoinHostPort(host, port))
-		if udpErr == nil {
-			udp.Close()
-		}
-		if err := cmp.Or(tcpErr, udpErr); err != nil {
-			last = err
-		} else if ports = append(ports, port); len(ports) == n {
-			return ports, nil
-		}
-	}
-	return nil, fmt.Errorf("no free ports on %s: %w", host, last)
 }

@@ -89,7 +89,7 @@ func (c *Cluster) Play(ctx context.Context, s Show) (Report, error) {
 func slowest(runs []bots.Progress) bots.Progress {
 	all := runs[0]
 	for _, p := range runs[1:] {
-		all.Stage, all.Played, all.Report = min(all.Stage, p.Stage), min(all.Played, p.Played), sum(all.Report, p.Report)
+		all.Stage, all.Played, all.Report = min(all.Stage, p.Stage), min(all.Played, p.Played), play.Sum(all.Report, p.Report)
 	}
 	return all
 }

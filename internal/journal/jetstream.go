@@ -82,12 +82,12 @@ func retry(ctx context.Context, timeout time.Duration, trouble func(error), atte
 	}
 }
 
-func (s *Store) request(ctx context.Context, m *nats.Msg) (*nats.Msg, error) {
+func request(ctx context.Context, nc *nats.Conn, m *nats.Msg) (*nats.Msg, error) {
 	// The reconnect buffer would fill with retries, and deliver them long after they were given up.
-	if s.nc.IsReconnecting() {
+	if nc.IsReconnecting() {
 		return nil, errors.New("not connected to NATS")
 	}
-	reply, err := s.nc.RequestMsgWithContext(ctx, m)
+	reply, err := nc.RequestMsgWithContext(ctx, m)
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
 		return nil, errors.New("the stream has no leader")
@@ -97,15 +97,16 @@ func (s *Store) request(ctx context.Context, m *nats.Msg) (*nats.Msg, error) {
 	return reply, err
 }
 
-func (s *Store) api(ctx context.Context, name string, request, response any) error {
+// CallJetStream makes one request of JetStream's API. The body and the response may be nil.
+func CallJetStream(ctx context.Context, nc *nats.Conn, name string, body, response any) error {
 	m := &nats.Msg{Subject: "$JS.API." + name}
-	if request != nil {
+	if body != nil {
 		var err error
-		if m.Data, err = json.Marshal(request); err != nil {
+		if m.Data, err = json.Marshal(body); err != nil {
 			return err
 		}
 	}
-	reply, err := s.request(ctx, m)
+	reply, err := request(ctx, nc, m)
 	if err != nil {
 		return err
 	}
@@ -127,7 +128,7 @@ func (s *Store) publish(ctx context.Context, m *nats.Msg) (uint64, error) {
 	if limit := int(s.nc.MaxPayload()) - headroom; len(m.Data) > limit && limit > 0 {
 		return 0, final(fmt.Errorf("%d bytes are %w (%d)", len(m.Data), ErrTooLarge, limit))
 	}
-	reply, err := s.request(ctx, m)
+	reply, err := request(ctx, s.nc, m)
 	if err != nil {
 		return 0, err
 	}

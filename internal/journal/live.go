@@ -38,7 +38,7 @@ func (s *Store) mark(id ZoneID) { _ = s.nc.Publish(id.marker(), nil) }
 func (s *Store) unmark(ctx context.Context, id ZoneID, before uint64) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	_ = s.api(ctx, "STREAM.PURGE."+id.stream(), jetstream.StreamPurgeRequest{Subject: id.marker(), Sequence: before}, nil)
+	_ = CallJetStream(ctx, s.nc, "STREAM.PURGE."+id.stream(), jetstream.StreamPurgeRequest{Subject: id.marker(), Sequence: before}, nil)
 }
 
 // Live returns the zones that are not closed, in order. Its cost does not grow with the closed ones.
@@ -101,7 +101,7 @@ func (s *Store) markers(ctx context.Context, shard int) (map[ZoneID]uint64, erro
 			Cluster *jetstream.ClusterInfo
 		}
 		request := map[string]any{"subjects_filter": start + ">", "offset": offset}
-		if err := s.api(ctx, "STREAM.INFO."+StreamName(shard), request, &page); err != nil {
+		if err := CallJetStream(ctx, s.nc, "STREAM.INFO."+StreamName(shard), request, &page); err != nil {
 			return nil, err
 		}
 		if page.Cluster != nil && page.Cluster.Leader == "" {

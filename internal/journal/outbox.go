@@ -8,6 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
 const (
@@ -61,9 +63,9 @@ func (s *Store) LastEvent(ctx context.Context, match string) (nonce, seq uint64,
 // ErrFenced means that a newer match has the id. Once retention has taken all of a match's events a new Outbox
 // cannot tell what was published, so owners must not offer events that they know to be out.
 func (o *Outbox) Publish(ctx context.Context, e Event) error {
-	if !token.MatchString(o.match) || !token.MatchString(e.Kind) || e.Seq == 0 {
-		return fmt.Errorf("key event %d, %q, of match %q: seq counts from 1, and ids and kinds are 1 to 64 of A-Z a-z 0-9 _ -",
-			e.Seq, e.Kind, o.match)
+	if !protocol.ValidID(o.match) || !protocol.ValidID(e.Kind) || e.Seq == 0 {
+		return fmt.Errorf("key event %d, %q, of match %q: seq counts from 1, and ids and kinds are %s",
+			e.Seq, e.Kind, o.match, protocol.IDRule)
 	}
 	if err := retry(ctx, writeTimeout, nil, func(ctx context.Context) error { return o.attempt(ctx, e) }); err != nil {
 		return fmt.Errorf("key event %d of match %s: %w", e.Seq, o.match, err)

@@ -35,7 +35,7 @@ func (q query) message(stream string) *nats.Msg {
 // get asks any replica. What it returns is committed, but later records may exist.
 func (s *Store) get(ctx context.Context, stream string, q query) (stored, error) {
 	return hedge(ctx, func(ctx context.Context) (stored, error) {
-		reply, err := s.request(ctx, q.message(stream))
+		reply, err := request(ctx, s.nc, q.message(stream))
 		if err != nil {
 			return stored{}, err
 		}
@@ -76,7 +76,7 @@ func hedge[T any](ctx context.Context, read func(context.Context) (T, error)) (T
 // getFromLeader is for when an absence matters.
 func (s *Store) getFromLeader(ctx context.Context, stream string, q query) (stored, error) {
 	var response struct{ Message stored }
-	err := s.api(ctx, "STREAM.MSG.GET."+stream, q, &response)
+	err := CallJetStream(ctx, s.nc, "STREAM.MSG.GET."+stream, q, &response)
 	if code(err) == codeNoMessage {
 		err = ErrNotFound
 	}

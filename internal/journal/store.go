@@ -9,10 +9,11 @@ import (
 	"fmt"
 	"hash/crc32"
 	"log/slog"
-	"regexp"
 	"strconv"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -70,11 +71,9 @@ type ZoneID struct{ Match, Zone string }
 
 func (id ZoneID) String() string { return id.Match + "/" + id.Zone }
 
-var token = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-
 func (id ZoneID) check() error {
-	if !token.MatchString(id.Match) || !token.MatchString(id.Zone) {
-		return fmt.Errorf("zone %q: ids are 1 to 64 of A-Z a-z 0-9 _ -", id)
+	if !protocol.ValidID(id.Match) || !protocol.ValidID(id.Zone) {
+		return fmt.Errorf("zone %q: ids are %s", id, protocol.IDRule)
 	}
 	return nil
 }
@@ -108,28 +107,17 @@ func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Store, error) {
 		return nil, fmt.Errorf("journal: a limit of %d bytes is under the minimum of %d", cfg.MaxBytes, MinBytes)
 	}
 	s := &Store{nc: nc, log: cmp.Or(cfg.Log, slog.Default())}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	streams := streamConfigs(cfg)
-	results := make(chan error, len(streams))
-	for _, want := range streams {
-		go func() {
+	all, ctx := errgroup.WithContext(ctx)
+	for _, want := range streamConfigs(cfg) {
+		all.Go(func() error {
 			if err := s.ensure(ctx, want); err != nil {
-				results <- fmt.Errorf("journal: stream %s: %w", want.Name, err)
-				return
+				return fmt.Errorf("journal: stream %s: %w", want.Name, err)
 			}
-			results <- nil
-		}()
+			return nil
+		})
 	}
-	var first error
-	for range streams {
-		if err := <-results; err != nil && first == nil {
-			first = err
-			cancel()
-		}
-	}
-	if first != nil {
-		return nil, first
+	if err := all.Wait(); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
@@ -165,9 +153,9 @@ func (s *Store) ensure(ctx context.Context, want jetstream.StreamConfig) error {
 		}
 	}, func(ctx context.Context) error {
 		var info jetstream.StreamInfo
-		err := s.api(ctx, "STREAM.INFO."+want.Name, nil, &info)
+		err := CallJetStream(ctx, s.nc, "STREAM.INFO."+want.Name, nil, &info)
 		if code(err) == jetstream.JSErrCodeStreamNotFound {
-			err = s.api(ctx, "STREAM.CREATE."+want.Name, want, &info)
+			err = CallJetStream(ctx, s.nc, "STREAM.CREATE."+want.Name, want, &info)
 		}
 		switch code(err) {
 		case jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount,
@@ -200,7 +188,7 @@ func (s *Store) reconcile(ctx context.Context, have, want jetstream.StreamConfig
 	}
 	have.MaxAge, have.MaxBytes, have.Replicas = want.MaxAge, want.MaxBytes, max(have.Replicas, want.Replicas)
 	have.Duplicates = min(have.Duplicates, have.MaxAge)
-	if err := s.api(ctx, "STREAM.UPDATE."+want.Name, have, nil); err != nil && !errors.Is(err, context.Canceled) {
+	if err := CallJetStream(ctx, s.nc, "STREAM.UPDATE."+want.Name, have, nil); err != nil && !errors.Is(err, context.Canceled) {
 		s.log.Warn("the stream keeps its old limits until the next start", "stream", want.Name, "err", err)
 	}
 	return nil

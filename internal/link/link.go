@@ -56,6 +56,15 @@ func Parse(specOrFile string) (*Link, error) {
 	return readTrace(specOrFile, f)
 }
 
+// ParseAll is Parse for each of several.
+func ParseAll(specsOrFiles []string) (all []*Link, err error) {
+	all = make([]*Link, len(specsOrFiles))
+	for i := 0; i < len(all) && err == nil; i++ {
+		all[i], err = Parse(specsOrFiles[i])
+	}
+	return all, err
+}
+
 // String returns what Parse was given.
 func (l *Link) String() string { return l.name }
 

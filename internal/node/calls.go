@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/retry"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -39,13 +41,6 @@ func (n *Node) ask(ctx context.Context, to *actor.PID, message any) (*pb.Answer,
 	return answer, nil
 }
 
-func code(err error) string {
-	if e, ok := errors.AsType[*api.Error](err); ok {
-		return e.Code
-	}
-	return ""
-}
-
 // call takes a call to a match, following it through handovers and failovers until ctx ends. Of a
 // match that is over it returns the past, in place of an answer.
 func (n *Node) call(ctx context.Context, match string, c *pb.Call) (*pb.Answer, *master.Past, error) {
@@ -54,11 +49,8 @@ func (n *Node) call(ctx context.Context, match string, c *pb.Call) (*pb.Answer, 
 
 // callZone is call for any zone of a match. With no name, that is the main one.
 func (n *Node) callZone(ctx context.Context, match, zone string, c *pb.Call) (*pb.Answer, *master.Past, error) {
-	if !protocol.ValidID(match) {
-		return nil, nil, api.Errorf(protocol.Invalid, "id: %.80q is not 1 to 64 of A-Z a-z 0-9 _ -", match)
-	}
-	if zone != "" && !protocol.ValidID(zone) {
-		return nil, nil, api.Errorf(protocol.Invalid, "zone: %.80q is not 1 to 64 of A-Z a-z 0-9 _ -", zone)
+	if err := cmp.Or(protocol.CheckID("id", match), protocol.CheckID("zone", cmp.Or(zone, protocol.MainZone))); err != nil {
+		return nil, nil, api.Errorf(protocol.Invalid, "%v", err)
 	}
 	key := protocol.ZoneKey(match, zone)
 	why, missed := "it has no owner at the moment", 0
@@ -66,7 +58,7 @@ func (n *Node) callZone(ctx context.Context, match, zone string, c *pb.Call) (*p
 		_, owner, listed := n.cluster.Find(key)
 		if listed && n.cluster.Alive(owner) {
 			answer, err := n.ask(ctx, actors.MatchPID(owner, key), c)
-			if code(err) != protocol.Unavailable {
+			if api.Code(err) != protocol.Unavailable {
 				return answer, nil, err
 			}
 			why = err.Error()
@@ -86,7 +78,7 @@ func (n *Node) callZone(ctx context.Context, match, zone string, c *pb.Call) (*p
 		} else if err != nil && ctx.Err() == nil {
 			why = err.Error()
 		}
-		if !sleep(ctx, askAgain) {
+		if !retry.Sleep(ctx, askAgain) {
 			return nil, nil, api.Errorf(api.Timeout, "match %s has not answered: %s", match, why)
 		}
 	}

@@ -2,6 +2,7 @@ package node
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -9,11 +10,14 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/origin"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
 	"github.com/tickmesh/tickmesh/internal/secret"
 )
 
@@ -87,7 +91,7 @@ func (c Config) Resolve() (Config, error) {
 	c.Retention, c.MaxStore = cmp.Or(c.Retention, d.Retention), cmp.Or(c.MaxStore, d.MaxStore)
 	c.MaxMatches, c.MaxPeers = cmp.Or(c.MaxMatches, d.MaxMatches), cmp.Or(c.MaxPeers, d.MaxPeers)
 	c.DrainTimeout, c.Log = cmp.Or(c.DrainTimeout, d.DrainTimeout), cmp.Or(c.Log, slog.Default())
-	return c, cmp.Or(c.checkNumbers(), c.checkAddresses(), c.checkStore(), c.checkWeb(), c.checkSTUN())
+	return c, cmp.Or(protocol.CheckID("name", c.Name), c.checkNumbers(), c.checkAddresses(), c.checkStore(), c.checkWeb(), c.checkSTUN())
 }
 
 func (c Config) checkNumbers() error {
@@ -98,8 +102,7 @@ func (c Config) checkNumbers() error {
 		}
 	}
 	switch {
-	case !protocol.ValidID(c.Name):
-		return fmt.Errorf("name: %q is not 1 to 64 of A-Z a-z 0-9 _ -", c.Name)
+
 	case !(c.TraceSample >= 0 && c.TraceSample <= 1):
 		return fmt.Errorf("trace-sample: %v is not from 0 to 1", c.TraceSample)
 	case c.MaxMatches < 0:
@@ -163,4 +166,51 @@ func (c Config) secret() (*secret.Secret, error) {
 		return nil, fmt.Errorf("secret-file: %w", err)
 	}
 	return s, nil
+}
+
+// maxURL keeps a heartbeat, and a notice of spare tokens, small.
+const maxURL = 200
+
+func (c Config) checkWeb() error {
+	for name, address := range map[string]string{"public-url": c.PublicURL, "jaeger-url": c.JaegerURL} {
+		u, err := url.Parse(address)
+		if address != "" && (err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil ||
+			strings.ContainsAny(address, "?#") || len(address) > maxURL) {
+			return fmt.Errorf("%s: it is not a URL such as https://host.example.com, with no user or query, of at most %d bytes", name, maxURL)
+		}
+	}
+	if err := origin.Check(c.Origins); err != nil {
+		return fmt.Errorf("origins: %w", err)
+	}
+	_, err := c.tls()
+	return err
+}
+
+// tls returns nil for a node that speaks plain HTTP.
+func (c Config) tls() (*tls.Config, error) {
+	if (c.TLSCert == "") != (c.TLSKey == "") {
+		return nil, errors.New("tls-cert: it and tls-key go together")
+	}
+	if c.TLSCert == "" {
+		return nil, nil
+	}
+	pair, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+	if err != nil {
+		return nil, fmt.Errorf("tls-cert: %w", err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
+}
+
+func (c Config) checkSTUN() error {
+	if len(c.STUN) > rendezvous.MaxSTUN {
+		return fmt.Errorf("stun: %d servers are over the limit of %d", len(c.STUN), rendezvous.MaxSTUN)
+	}
+	for _, server := range c.STUN {
+		host, port, err := net.SplitHostPort(server)
+		number, _ := strconv.ParseUint(port, 10, 32)
+		if err != nil || host == "" || len(server) > 128 || strings.ContainsAny(host, " /?@") || number < 1 || number > 0xffff {
+			return fmt.Errorf("stun: %.140q is not HOST:PORT, of at most 128 bytes", server)
+		}
+	}
+	return nil
 }

@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 	"time"
+
+	"github.com/tickmesh/tickmesh/internal/retry"
 )
 
 const (
@@ -19,7 +21,7 @@ func (n *Node) watchCutOff(ctx context.Context) {
 	var toldAt time.Time
 	for looks := 0; ; {
 		began := time.Now()
-		if !sleep(ctx, cutOffEvery) {
+		if !retry.Sleep(ctx, cutOffEvery) {
 			return
 		}
 		// A node that is short of CPU misses heartbeats too, and moving its players would only add to the load.

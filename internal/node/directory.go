@@ -50,3 +50,11 @@ func (d directory) Owner(key string) (string, uint32, bool) {
 	listing, owner, ok := d.Find(key)
 	return owner, listing.Epoch, ok
 }
+
+// readyMembers returns the nodes that this one has heard to be in service.
+func (n *Node) readyMembers() []cluster.Member {
+	return slices.DeleteFunc(n.cluster.Members(), func(m cluster.Member) bool { return m.Status != cluster.Ready || m.UDP == "" })
+}
+
+// ReadyNodes counts the nodes that this one would give a match or a player to, if they had room.
+func (n *Node) ReadyNodes() int { return len(n.readyMembers()) }

@@ -4,13 +4,15 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tickmesh/tickmesh/internal/actors"
 	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/retry"
 	"github.com/tickmesh/tickmesh/internal/store"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -80,19 +82,18 @@ func (n *Node) alone() bool {
 // on here. Where no other node is in service at all, the cluster is stopping, and nothing is waited for.
 func (n *Node) moveMatches(ctx context.Context) {
 	for n.host.Len() > 0 && !n.alone() {
-		var moving sync.WaitGroup
-		slots := make(chan struct{}, maxMoving)
+		var moving errgroup.Group
+		moving.SetLimit(maxMoving)
 		for _, spec := range n.host.Matches() {
-			slots <- struct{}{}
-			moving.Go(func() {
-				defer func() { <-slots }()
+			moving.Go(func() error {
 				key := protocol.KeyOf(spec)
 				if heirs := n.cluster.Place(spec.Game, spec.GameVersion, journal.Shard(key), n.config.Name); len(heirs) > 0 {
 					_, _ = n.ask(ctx, actors.MatchPID(n.env.Self, key), &pb.Call{Body: &pb.Call_Move{Move: heirs[0].Address()}}) // the next round tries again
 				}
+				return nil
 			})
 		}
-		if moving.Wait(); !sleep(ctx, drainRetry) {
+		if _ = moving.Wait(); !retry.Sleep(ctx, drainRetry) {
 			return
 		}
 	}
@@ -103,18 +104,8 @@ func (n *Node) movePlayers(ctx context.Context) {
 		if round%10 == 0 { // again, for those who have connected since
 			n.gateway.Resupply(true)
 		}
-		if !sleep(ctx, drainRetry) {
+		if !retry.Sleep(ctx, drainRetry) {
 			return
 		}
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

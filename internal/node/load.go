@@ -3,10 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/cluster"
@@ -37,10 +34,8 @@ func (n *Node) tend(ctx context.Context) {
 		// A spare token that names a node which has gone still works. One that lacks a new node may
 		// come to name none that is left.
 		ready, news := map[string]bool{}, false
-		for _, m := range n.cluster.Members() {
-			if m.Status == cluster.Ready {
-				ready[m.UDP], news = true, news || !known[m.UDP]
-			}
+		for _, m := range n.readyMembers() {
+			ready[m.UDP], news = true, news || !known[m.UDP]
 		}
 		if known = ready; news {
 			n.gateway.Resupply(false)
@@ -81,27 +76,4 @@ func (n *Node) admitPeer(pass protocol.Pass) *pb.Refusal {
 	}
 	n.env.Telemetry.Refusals.Inc(protocol.Full)
 	return protocol.Refuse(protocol.Full, fmt.Sprintf("node %s has no room for another connection", n.config.Name))
-}
-
-// natsStats returns a reader of a connection's counters that waits only a moment for fresh ones. A
-// blocked write holds the connection's lock, and that is when the metrics are needed most.
-func natsStats(conn *nats.Conn) func() nats.Statistics {
-	var last atomic.Pointer[nats.Statistics]
-	last.Store(new(nats.Statistics))
-	var reading atomic.Bool
-	return func() nats.Statistics {
-		if reading.CompareAndSwap(false, true) {
-			read := make(chan struct{})
-			go func() {
-				last.Store(new(conn.Stats()))
-				reading.Store(false)
-				close(read)
-			}()
-			select {
-			case <-read:
-			case <-time.After(20 * time.Millisecond):
-			}
-		}
-		return *last.Load()
-	}
 }

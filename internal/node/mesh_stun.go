@@ -1,26 +1,24 @@
 package node
 
 import (
-	"fmt"
 	"hash/maphash"
-	"net"
 	"net/netip"
-	"strconv"
-	"strings"
 
 	"github.com/pion/stun/v4"
 
-	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
-// Answers a second, for each of the groups into which sources are hashed. An answer is up to 24 bytes
+const stunGroups = 256
+
+// stunRate is of answers, for each of the groups into which sources are hashed. An answer is up to 24 bytes
 // longer than its request, so this bounds what a forged source can be sent.
-const stunRate, stunBurst, stunGroups = 50, 200, 256
+var stunRate = protocol.Rate{PerSecond: 50, Burst: 200}
 
 // stunServer tells players the addresses that their NATs give them. It shares the players' port, so
 // it is reachable wherever the node is. It runs on the pulse's goroutine.
 type stunServer struct {
-	allowances     [stunGroups]rendezvous.Allowance
+	allowances     [stunGroups]protocol.Allowance
 	request, reply stun.Message
 }
 
@@ -35,25 +33,11 @@ func (n *Node) answerSTUN(from netip.AddrPort, packet []byte) bool {
 	x := n.env.Mesh.(*exchange)
 	s, ip := &x.server, from.Addr().Unmap()
 	allowance := &s.allowances[maphash.Comparable(stunSeed, ip)%stunGroups]
-	if x.members.Load() == 0 || !allowance.Take(n.env.Pulse.Now(), stunRate, stunBurst) || stun.Decode(packet, &s.request) != nil ||
+	if x.members.Load() == 0 || !allowance.Take(n.env.Pulse.Now(), stunRate) || stun.Decode(packet, &s.request) != nil ||
 		s.reply.Build(&s.request, stun.BindingSuccess, &stun.XORMappedAddress{IP: ip.AsSlice(), Port: int(from.Port())}) != nil {
 		n.env.Telemetry.DroppedPackets.Inc("stun")
 		return true
 	}
 	n.socket.Queue(from, s.reply.Raw)
 	return true
-}
-
-func (c Config) checkSTUN() error {
-	if len(c.STUN) > rendezvous.MaxSTUN {
-		return fmt.Errorf("stun: %d servers are over the limit of %d", len(c.STUN), rendezvous.MaxSTUN)
-	}
-	for _, server := range c.STUN {
-		host, port, err := net.SplitHostPort(server)
-		number, _ := strconv.ParseUint(port, 10, 32)
-		if err != nil || host == "" || len(server) > 128 || strings.ContainsAny(host, " /?@") || number < 1 || number > 0xffff {
-			return fmt.Errorf("stun: %.140q is not HOST:PORT, of at most 128 bytes", server)
-		}
-	}
-	return nil
 }

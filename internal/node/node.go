@@ -6,26 +6,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/asynkron/protoactor-go/actor"
-
-	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/actors"
 	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/journal"
-	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/pulse"
 	"github.com/tickmesh/tickmesh/internal/secret"
 	"github.com/tickmesh/tickmesh/internal/store"
-	"github.com/tickmesh/tickmesh/internal/telemetry"
 )
 
 // Node is a running node.
@@ -56,42 +47,6 @@ type Node struct {
 	err      error
 }
 
-// Start runs a node, and returns once it is ready. Ending ctx aborts the start, and does nothing later.
-func Start(ctx context.Context, config Config, games []game.Game) (*Node, error) {
-	config, err := config.Resolve()
-	if err = cmp.Or(err, checkGames(games)); err != nil {
-		return nil, err
-	}
-	n := &Node{config: config, done: make(chan struct{})}
-	n.life, n.stop = context.WithCancel(context.Background())
-	n.env = actors.Env{Games: games, Pulse: pulse.New(), Log: config.Log}
-	for _, step := range []func(context.Context) error{n.prepare, n.listenUDP, n.listenHTTP, n.join, n.openStore, n.serveMesh, n.startActors, n.serveInspector, n.serveAPI} {
-		if err := step(ctx); err != nil {
-			_ = n.Close()
-			return nil, err
-		}
-	}
-	n.ready.Store(true)
-	n.cluster.Update(func(m *cluster.Member) { m.Status = cluster.Ready })
-	n.background(n.tend)
-	return n, nil
-}
-
-func checkGames(games []game.Game) error {
-	for i, g := range games {
-		if !protocol.ValidID(g.Name) || g.New == nil {
-			return fmt.Errorf("game %q: it needs New, and a Name of 1 to 64 of A-Z a-z 0-9 _ -", g.Name)
-		}
-		if in := g.Interest; in.Near < 0 || in.Near > in.Far {
-			return fmt.Errorf("game %q: Interest.Near is %d, and must be from 0 to Far, which is %d", g.Name, in.Near, in.Far)
-		}
-		if _, twice := protocol.Games(games[:i]).Find(g.Name, g.Version); twice {
-			return fmt.Errorf("game %q: version %q is given twice", g.Name, g.Version)
-		}
-	}
-	return nil
-}
-
 func (n *Node) onClose(f func()) { n.closers = append(n.closers, f) }
 
 // background runs work until Close comes to it.
@@ -110,108 +65,6 @@ func (n *Node) bind(port int) string { return net.JoinHostPort(n.config.Bind, st
 // advertised returns how others reach a port of this node.
 func (n *Node) advertised(port int) string {
 	return net.JoinHostPort(cmp.Or(n.config.Advertise, n.config.Bind), strconv.Itoa(port))
-}
-
-func (n *Node) prepare(ctx context.Context) (err error) {
-	c := n.config
-	if n.secret, err = c.secret(); err != nil {
-		return err
-	}
-	n.env.Telemetry, err = telemetry.New(ctx, telemetry.Config{Node: c.Name, OTLP: c.OTLP, Sample: c.TraceSample, Log: c.Log})
-	if err != nil {
-		return fmt.Errorf("telemetry: %w", err)
-	}
-	n.onClose(n.env.Telemetry.Close)
-	return nil
-}
-
-func (n *Node) join(context.Context) (err error) {
-	self := cluster.Member{Status: cluster.Starting, UDP: n.socket.public.String(), HTTP: n.httpAddr, WebSocket: n.websocketURL(),
-		Games: map[string][]string{}}
-	for _, g := range n.env.Games {
-		self.Games[g.Name] = append(self.Games[g.Name], g.Version)
-	}
-	c := n.config
-	n.cluster, err = cluster.Join(cluster.Config{Name: c.Name, Bind: n.bind(c.GossipPort), Advertise: c.Advertise, Seeds: c.Join,
-		Key: n.secret.GossipKey(), Log: c.Log, Self: self, Now: n.env.Pulse.Now})
-	if err != nil {
-		return err
-	}
-	n.env.Self = n.cluster.Self().Address()
-	return nil
-}
-
-func (n *Node) openStore(ctx context.Context) (err error) {
-	c := n.config
-	n.store, err = store.Start(ctx, store.Config{Name: c.Name, Secret: n.secret, Log: c.Log,
-		Dir: c.Data, Bind: c.Bind, Port: c.NATSPort, RoutePort: c.RoutePort, Expect: c.Expect, MaxBytes: c.MaxStore,
-		URL: c.NATSURL, CredentialsFile: c.NATSCreds, CAFile: c.NATSCA, CertFile: c.NATSCert, KeyFile: c.NATSKey}, n.cluster)
-	if err != nil {
-		n.cluster.Leave()
-		return err
-	}
-	n.onClose(n.store.Close)
-	n.onClose(n.cluster.Leave)
-	if err := n.cluster.Connect(n.store.Conn()); err != nil {
-		return err
-	}
-	n.env.Journal, err = journal.Open(ctx, n.store.Conn(),
-		journal.Config{Replicas: n.store.Replicas(), Retention: c.Retention, MaxBytes: c.MaxStore, Log: c.Log})
-	if err != nil {
-		return err
-	}
-	// A lead that is out of place only makes one failover slower, so it does not keep a node out.
-	settling, cancel := context.WithTimeout(ctx, 15*time.Second)
-	defer cancel()
-	if err := n.store.Settle(settling); err != nil && ctx.Err() == nil {
-		c.Log.Warn("the journal's leaders are not where they should be yet", "error", err)
-	}
-	return ctx.Err()
-}
-
-func (n *Node) startActors(context.Context) (err error) {
-	env := &n.env
-	env.System = actors.NewSystem()
-	n.onClose(env.System.Shutdown)
-	if err := n.cluster.Carry(env.System); err != nil {
-		return err
-	}
-	bus := newBus(n.store, env)
-	env.Directory, env.Bus = directory{n.cluster}, bus
-	n.gateway = actors.NewGateway(n.life, env, n.spares)
-	if n.host, err = actors.NewHost(env, n.gateway, n.admitMatch); err != nil {
-		return err
-	}
-	if _, err := env.System.Root.SpawnNamed(actor.PropsFromFunc(n.receiveAdmin), adminName); err != nil {
-		return err
-	}
-	n.cluster.OnChange(func(match string) {
-		n.host.Changed(match)
-		n.gateway.Changed(match)
-	})
-	if err := n.servePlayers(); err != nil {
-		return err
-	}
-	n.serveBrowsers()
-	n.onClose(n.host.Close)
-	n.cluster.Watch(n.life, cluster.Watcher{Shard: journal.Shard, Live: n.liveMatches, Adopt: n.host.Adopt})
-
-	t := env.Telemetry
-	t.Gauge("matches", "Matches that run on this node.", n.host.Len)
-	t.Gauge("peers", "Players and spectators who are connected to this node.", n.gateway.Len)
-	t.Gauge("feeds", "Zones whose frames this node follows for its players.", n.gateway.Feeds)
-	t.Gauge("load.percent", "The share of its CPU that the node spends on packets and ticks.", func() int { return int(n.strain.load.Load()) })
-	t.Gauge("nodes", "Nodes that this one holds to be alive.", func() int { return len(n.cluster.Members()) })
-	t.Gauge("queue.frames", "Frames that wait to be published.", bus.queued)
-	return nil
-}
-
-func (n *Node) liveMatches(ctx context.Context) (matches []string, err error) {
-	zones, err := n.env.Journal.Live(ctx)
-	for _, z := range zones {
-		matches = append(matches, protocol.ZoneKey(z.Match, z.Zone))
-	}
-	return matches, err
 }
 
 // Name returns the node's name.

@@ -11,11 +11,12 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/retry"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 func (s *service) join(ctx context.Context, _ string, r api.Join) (api.Seat, error) {
-	err := cmp.Or(checkName("player", r.Player), checkName("team", cmp.Or(r.Team, "-")), checkData(r.Data, protocol.MaxJoinData), s.checkVia(r.Via))
+	err := cmp.Or(checkName("player", r.Player), checkName("team", cmp.Or(r.Team, "-")), checkData(r.Data, protocol.MaxJoinData), s.checkVia(ctx, r.Via))
 	switch {
 	case err != nil:
 		return api.Seat{}, err
@@ -30,7 +31,7 @@ func (s *service) join(ctx context.Context, _ string, r api.Join) (api.Seat, err
 			return api.Seat{}, err
 		}
 		seat, err := s.reserve(ctx, match, r)
-		if c := code(err); c != protocol.Full && c != protocol.Ended && c != protocol.NotFound || !sleep(ctx, askAgain) {
+		if c := api.Code(err); c != protocol.Full && c != protocol.Ended && c != protocol.NotFound || !retry.Sleep(ctx, askAgain) {
 			return seat, err
 		}
 	}
@@ -61,7 +62,7 @@ func (s *service) openMatch(ctx context.Context, r api.Join) (string, error) {
 	}
 	m, err := s.create(ctx, "", api.Create{Settings: api.Settings{Game: r.Game}})
 	// The next player in line must find it listed.
-	for err == nil && !s.isListed(m.ID) && sleep(ctx, time.Millisecond) {
+	for err == nil && !s.isListed(m.ID) && retry.Sleep(ctx, time.Millisecond) {
 		continue
 	}
 	return m.ID, err
@@ -72,9 +73,21 @@ func (s *service) isListed(match string) bool {
 	return ok
 }
 
-func (s *service) checkVia(via string) error {
-	if via != "" && !slices.ContainsFunc(s.cluster.Members(), func(m cluster.Member) bool { return m.Name == via }) {
-		return api.Errorf(protocol.NotFound, "via: the cluster has no node %.80q", via)
+// viaPatience is how long the news may take that a node is ready, which a backend can have sooner.
+const viaPatience = 2 * time.Second
+
+// checkVia waits a moment for a node that seems to be starting. One that is not ready then is passed over.
+func (s *service) checkVia(ctx context.Context, via string) error {
+	for began := time.Now(); via != ""; {
+		members := s.cluster.Members()
+		i := slices.IndexFunc(members, func(m cluster.Member) bool { return m.Name == via })
+		if i < 0 {
+			return api.Errorf(protocol.NotFound, "via: the cluster has no node %.80q", via)
+		}
+		starting := members[i].Status == cluster.Starting || members[i].UDP == ""
+		if !starting || time.Since(began) > viaPatience || !retry.Sleep(ctx, askAgain) {
+			break
+		}
 	}
 	return nil
 }
@@ -96,7 +109,7 @@ func (s *service) watch(ctx context.Context, _ string, r api.Watch) (api.Seat, e
 	if err != nil || delay < 0 || delay > protocol.MaxDelay {
 		return api.Seat{}, api.Errorf(protocol.Invalid, "delay: %.40q is not a duration from 0s to %v", r.Delay, protocol.MaxDelay)
 	}
-	if err := s.checkVia(r.Via); err != nil {
+	if err := s.checkVia(ctx, r.Via); err != nil {
 		return api.Seat{}, err
 	}
 	answer, past, err := s.callZone(ctx, r.ID, r.Zone, get)

@@ -43,6 +43,9 @@ func handle[Request, Reply any](answer func(context.Context, string, Request) (R
 	}
 }
 
+// embedded takes out of a field's path the structs that have no name in JSON.
+var embedded = strings.NewReplacer("Settings.", "", "Scheme.", "")
+
 func decode(body []byte, request any) error {
 	if len(body) > maxRequest {
 		return fmt.Errorf("the request has %d bytes, and the limit is %d", len(body), maxRequest)
@@ -55,7 +58,7 @@ func decode(body []byte, request any) error {
 	d.DisallowUnknownFields()
 	err := d.Decode(request)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return fmt.Errorf("%s: a JSON %.40s does not fit here", strings.TrimPrefix(wrong.Field, "Settings."), wrong.Value)
+		return fmt.Errorf("%s: a JSON %.40s does not fit here", embedded.Replace(wrong.Field), wrong.Value)
 	}
 	_, notBase64 := errors.AsType[base64.CorruptInputError](err)
 	switch {
@@ -150,10 +153,7 @@ func (s *service) reply(to string, reply any, err error) {
 	}
 	msg := nats.NewMsg(to)
 	if err != nil {
-		failure, ok := errors.AsType[*api.Error](err)
-		if !ok {
-			failure = api.Errorf(protocol.Unavailable, "%v", err)
-		}
+		failure := api.AsError(err)
 		failure = api.Errorf(failure.Code, "%.*s", maxMessage, failure.Message)
 		quoted := strconv.QuoteToASCII(failure.Message) // users' text must not end the header
 		msg.Header.Set(micro.ErrorHeader, strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`))

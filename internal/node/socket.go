@@ -55,18 +55,6 @@ func (n *Node) servePlayers() (err error) {
 	if err != nil {
 		return err
 	}
-	t := n.env.Telemetry
-	t.Total("udp.received", "Packets that have arrived.", func() int { return int(s.Counters().PacketsIn) })
-	t.Total("udp.sent", "Packets that were sent.", func() int { return int(s.Counters().PacketsOut) })
-	t.Total("udp.sent_bytes", "Their payload.", func() int { return int(s.Counters().BytesOut) })
-	t.Total("udp.lost", "Packets that were too large to read, or that found a buffer of the socket full.", func() int {
-		c := s.Counters()
-		return int(c.Oversized + c.DroppedIn + c.DroppedOut)
-	})
-	stats := natsStats(n.store.Conn())
-	t.Total("nats.sent", "Messages that the node has published to NATS.", func() int { return int(stats().OutMsgs) })
-	t.Total("nats.sent_bytes", "Their payload.", func() int { return int(stats().OutBytes) })
-	t.Total("nats.received", "Messages that it has got from NATS.", func() int { return int(stats().InMsgs) })
 	n.cluster.SendWith(n.env.Pulse.Go)
 	n.background(func(ctx context.Context) {
 		alarm := pulse.NewAlarm()

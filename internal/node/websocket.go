@@ -2,9 +2,6 @@ package node
 
 import (
 	"cmp"
-	"crypto/tls"
-	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
@@ -18,39 +15,6 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/ws"
 )
-
-// maxURL keeps a heartbeat, and a notice of spare tokens, small.
-const maxURL = 200
-
-func (c Config) checkWeb() error {
-	for name, address := range map[string]string{"public-url": c.PublicURL, "jaeger-url": c.JaegerURL} {
-		u, err := url.Parse(address)
-		if address != "" && (err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil ||
-			strings.ContainsAny(address, "?#") || len(address) > maxURL) {
-			return fmt.Errorf("%s: it is not a URL such as https://host.example.com, with no user or query, of at most %d bytes", name, maxURL)
-		}
-	}
-	if err := origin.Check(c.Origins); err != nil {
-		return fmt.Errorf("origins: %w", err)
-	}
-	_, err := c.tls()
-	return err
-}
-
-// tls returns nil for a node that speaks plain HTTP.
-func (c Config) tls() (*tls.Config, error) {
-	if (c.TLSCert == "") != (c.TLSKey == "") {
-		return nil, errors.New("tls-cert: it and tls-key go together")
-	}
-	if c.TLSCert == "" {
-		return nil, nil
-	}
-	pair, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
-	if err != nil {
-		return nil, fmt.Errorf("tls-cert: %w", err)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
-}
 
 // websocketURL returns where browsers connect to this node.
 func (n *Node) websocketURL() string {

@@ -11,6 +11,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/retry"
 )
 
 // keepAway is the distance from which a bot likes to shoot.
@@ -21,7 +22,7 @@ type mind func(c *client.Client, view []client.Drawn) error
 
 // keepBot keeps a bot in a match, as a UDP client like any other, until ctx ends.
 func (p *playground) keepBot(ctx context.Context, join api.Join, s scene) {
-	for ok := true; ok; ok = sleep(ctx, time.Second) {
+	for ok := true; ok; ok = retry.Sleep(ctx, time.Second) {
 		seat, err := insist(ctx, p.api.Join, join)
 		if err != nil {
 			continue
@@ -32,7 +33,7 @@ func (p *playground) keepBot(ctx context.Context, join api.Join, s scene) {
 		}
 		think := s.mind()
 		var view []client.Drawn
-		for err == nil && sleep(ctx, s.reaction) {
+		for err == nil && retry.Sleep(ctx, s.reaction) {
 			view = c.View(view[:0])
 			err = think(c, view)
 		}

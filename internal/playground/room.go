@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/retry"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -53,7 +54,7 @@ func (p *playground) open(ctx context.Context, s scene) (string, error) {
 
 // closeIdleRooms runs for as long as the playground.
 func (p *playground) closeIdleRooms() {
-	for sleep(p.life, idleFor/10) {
+	for retry.Sleep(p.life, idleFor/10) {
 		var idle []*room
 		p.opening.Lock()
 		p.mu.Lock()

@@ -42,7 +42,7 @@ func arenaScene(mode string) (scene, error) {
 	}
 	s := scene{
 		name: mode, game: arena.Game,
-		settings: api.Settings{Game: arena.Game.Name, Mode: mode, Replication: "state", MinPlayers: new(0), Options: json.RawMessage(`{"frags":0}`)},
+		settings: api.Settings{Game: arena.Game.Name, Scheme: api.Scheme{Mode: mode, Replication: "state"}, MinPlayers: new(0), Options: json.RawMessage(`{"frags":0}`)},
 		bots:     []api.Join{{Player: "Bot Amber"}, {Player: "Bot Birch"}, {Player: "Bot Cobalt"}},
 		mind:     fight, reaction: 120 * time.Millisecond, // slow enough for a person to beat it
 	}

@@ -4,6 +4,7 @@
 package protocol
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -72,6 +73,9 @@ const (
 	EndFull    = "full" // no node had room for one of its zones
 )
 
+// EndReasons lists them.
+var EndReasons = []string{EndOver, EndBackend, EndIdle, EndPanic, EndCrash, EndJournal, EndFull}
+
 // The kinds of key event that tickmesh itself emits.
 const (
 	EventEnded = "ended"
@@ -81,7 +85,18 @@ const (
 // Refuse makes a refusal.
 func Refuse(reason, detail string) *pb.Refusal { return &pb.Refusal{Reason: reason, Detail: detail} }
 
-// ValidID reports whether s is 1 to 64 of A-Z a-z 0-9 _ -, and so is safe as a token of a subject.
+// IDRule says what the name of a match, a zone, a game, a node or a kind of event is made of.
+const IDRule = "1 to 64 of A-Z a-z 0-9 _ -"
+
+// CheckID returns an error that names the field, unless its value keeps the IDRule.
+func CheckID(field, s string) error {
+	if !ValidID(s) {
+		return fmt.Errorf("%s: %.80q is not %s", field, s, IDRule)
+	}
+	return nil
+}
+
+// ValidID reports whether s keeps the IDRule, and so is safe as a token of a subject.
 func ValidID(s string) bool {
 	return len(s) >= 1 && len(s) <= 64 && !strings.ContainsFunc(s, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'

@@ -1,6 +1,9 @@
 package protocol
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/tickmesh/tickmesh/game"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
@@ -75,4 +78,27 @@ func PaceOf(p *pb.Pace) zones.Pace {
 func ReckoningOf(r *pb.Reckoning) game.Reckoning {
 	return game.Reckoning{Threshold: r.GetThreshold(), Turn: game.Angle(r.GetTurn()),
 		Heartbeat: Micros(r.GetHeartbeat()), Horizon: Micros(r.GetHorizon())}
+}
+
+// FreeSeat returns the lowest seat that none of the members has, who are in order of seat. That is
+// also its place among them.
+func FreeSeat(members []*pb.Member) (seat int) {
+	for seat < len(members) && members[seat].Seat == uint32(seat) {
+		seat++
+	}
+	return seat
+}
+
+// ErrLockstepState refuses the one pair of scheme and replication that cannot work.
+var ErrLockstepState = errors.New(`replication: lockstep waits so that every client can run the game on the same inputs, and with "state" none does; use bucket`)
+
+// CheckReplication reports whether a match can be replicated as its spec says, given its game's first state.
+func CheckReplication(s *pb.Spec, first game.State) error {
+	switch _, viewed := first.(game.Viewer); {
+	case s.StateReplication && !viewed:
+		return fmt.Errorf(`replication: "state" needs an entity view, which %s does not have`, s.Game)
+	case s.StateReplication && zones.Mode(s.Mode) == zones.Lockstep:
+		return ErrLockstepState
+	}
+	return nil
 }

@@ -87,3 +87,15 @@ func (c *Cursor) Next() Row {
 	}
 	return row
 }
+
+// LoadAll reads files, or with none returns the model's play for a seed.
+func LoadAll(paths []string, seed uint64) (all []*Recording, err error) {
+	if len(paths) == 0 {
+		return []*Recording{Synthetic(seed)}, nil
+	}
+	all = make([]*Recording, len(paths))
+	for i := 0; i < len(paths) && err == nil; i++ {
+		all[i], err = Load(paths[i])
+	}
+	return all, err
+}

@@ -58,7 +58,7 @@ func must[T any](v T, err error) T {
 // played is the journal of a match with two epochs of so many ticks each.
 func played(ticks int) []journal.Entry {
 	games := counting("1", 0)
-	spec := must(api.Settings{Game: "counter", Mode: "bucket", MinPlayers: new(0)}.Spec())
+	spec := must(api.Settings{Game: "counter", Scheme: api.Scheme{Mode: "bucket"}, MinPlayers: new(0)}.Spec())
 	spec.Match, spec.GameVersion = "m", "1"
 	records := [][]byte{must(master.Genesis(games[0], spec, &pb.Roster{}))}
 	entries := []journal.Entry{{Epoch: 1, Owner: "node-1", Kind: journal.Checkpoint, Data: records[0]}}

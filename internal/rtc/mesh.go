@@ -25,14 +25,9 @@ type Config struct {
 	Wrap func(net.PacketConn) net.PacketConn
 }
 
-// Doer lends a machine under its lock, and then steps it. A *connection.Conn is one.
-type Doer interface {
-	Do(func(m *connection.Machine, now time.Duration))
-}
-
 // Mesh is one player's. It is safe from any goroutine, and ends with its connection.
 type Mesh struct {
-	conn     Doer
+	conn     connection.Doer
 	config   Config
 	channels sync.WaitGroup
 
@@ -42,7 +37,7 @@ type Mesh struct {
 }
 
 // Start opts a player in, who has been welcomed. Its error is a *connection.Error.
-func Start(conn Doer, config Config) (_ *Mesh, err error) {
+func Start(conn connection.Doer, config Config) (_ *Mesh, err error) {
 	m := &Mesh{conn: conn, config: config}
 	conn.Do(func(c *connection.Machine, now time.Duration) {
 		if err = obstacle(c); err != nil {

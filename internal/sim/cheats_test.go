@@ -114,7 +114,7 @@ func TestAFloodDoesNotHurtTheMatch(t *testing.T) {
 		if worst > limit || counts(m, honest)[zones.Dropped] > 0 || m.Master().Ending.Reason != protocol.EndBackend {
 			t.Errorf("an honest player lags by up to %v, with the entries %v; the match ends with %v", worst, counts(m, honest), m.Master().Ending)
 		}
-		allowed := protocol.MaxPending + gateway.ActionRate*int(length/time.Second) + len(m.Actions(honest))
+		allowed := protocol.MaxPending + int(gateway.ActionRate.PerSecond)*int(length/time.Second) + len(m.Actions(honest))
 		if got := reports(t, m); taken > allowed || taken < protocol.MaxPending || !slices.Equal(got, []string{"flood"}) {
 			t.Errorf("the zone takes %d actions, of %d allowed, and reports %q", taken, allowed, got)
 		}

@@ -25,7 +25,7 @@ type event struct {
 
 func (e *event) before(o *event) bool { return e.at < o.at || e.at == o.at && e.seq < o.seq }
 
-// agenda is true time, and a heap of what is to come.
+// agenda is true time, and a heap of what is to come. container/heap would allocate for every event.
 type agenda struct {
 	now    time.Duration
 	seq    uint64

@@ -155,23 +155,30 @@ func checkBackend(ctx context.Context, t *testing.T, key *secret.Secret, gateway
 
 // checkEvents finds a match's events, whose bodies are their numbers, stored once and in order.
 func checkEvents(ctx context.Context, t *testing.T, n *node, match string) {
-	var consumer jetstream.Consumer
-	ok(t, until(ctx, func() (err error) {
+	// Just after a fault, a consumer can be without a leader, or on a replica that is behind.
+	ok(t, until(ctx, func() error {
 		try, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
-		consumer, err = must(jetstream.New(n.Conn())).CreateConsumer(try, journal.EventStream,
+		consumer, err := must(jetstream.New(n.Conn())).CreateConsumer(try, journal.EventStream,
 			jetstream.ConsumerConfig{FilterSubject: "tickmesh.event." + match + ".*", AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: time.Minute})
-		return err
-	}))
-	want, got := int(consumer.CachedInfo().NumPending), 0
-	for m := range must(consumer.Fetch(want)).Messages() {
-		if got++; string(m.Data()) != fmt.Sprint(got) {
-			t.Fatalf("event %d is %s", got, m.Data())
+		if err != nil {
+			return err
 		}
-	}
-	if got != want {
-		t.Fatalf("%d of %d events", got, want)
-	}
+		want, got := int(consumer.CachedInfo().NumPending), 0
+		batch, err := consumer.Fetch(want, jetstream.FetchMaxWait(2*time.Second))
+		if err != nil {
+			return err
+		}
+		for m := range batch.Messages() {
+			if got++; string(m.Data()) != fmt.Sprint(got) {
+				t.Fatalf("event %d is %s", got, m.Data())
+			}
+		}
+		if got != want {
+			return fmt.Errorf("%d of %d events: %w", got, want, batch.Error())
+		}
+		return nil
+	}))
 }
 
 // loopbackTLS demands of clients the certificate in dir/tls.pem, which is also the server's and its own authority.

@@ -94,20 +94,6 @@ func logOptions(log *slog.Logger) []nats.Option {
 	}
 }
 
-// Redact removes users, passwords and tokens from a list of NATS URLs.
-func Redact(urls string) string {
-	parts := strings.Split(urls, ",")
-	for i, url := range parts {
-		if at := strings.LastIndex(url, "@"); at >= 0 {
-			scheme, _, ok := strings.Cut(url[:at], "://")
-			if parts[i] = url[at+1:]; ok {
-				parts[i] = scheme + "://" + parts[i]
-			}
-		}
-	}
-	return strings.Join(parts, ",")
-}
-
 func connectError(urls string, err error) error {
 	if err == nil {
 		return nil
@@ -116,5 +102,5 @@ func connectError(urls string, err error) error {
 		// Its text quotes the URL, password and all.
 		return errors.New("the NATS URL is not of the form nats://[user:password@]host:port; percent-encode the password")
 	}
-	return fmt.Errorf("NATS at %s: %w", Redact(urls), err)
+	return fmt.Errorf("NATS at %s: %w", secret.HideInURLs(urls, ""), err)
 }

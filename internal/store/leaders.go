@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/retry"
 )
 
 // An election takes seconds, so a takeover is fast only if the dead node did not also lead its matches' shard.
@@ -41,13 +41,8 @@ func (e *embedded) tend(ctx context.Context, nc *nats.Conn) {
 }
 
 func every(ctx context.Context, interval time.Duration, f func()) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(interval):
-			f()
-		}
+	for retry.Sleep(ctx, interval) {
+		f()
 	}
 }
 
@@ -223,38 +218,11 @@ func (e *embedded) handOverMetadata(ctx context.Context, heir string) error {
 }
 
 func until(ctx context.Context, f func() error) error {
-	for {
-		err := f()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w: %w", ctx.Err(), err)
-		case <-time.After(settleEvery):
-		}
-	}
+	return retry.Policy{Every: settleEvery}.Do(ctx, f)
 }
 
-func api(ctx context.Context, nc *nats.Conn, name string, request, response any) (err error) {
-	var data []byte
-	if request != nil {
-		if data, err = json.Marshal(request); err != nil {
-			return err
-		}
-	}
+func api(ctx context.Context, nc *nats.Conn, name string, request, response any) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	reply, err := nc.RequestWithContext(ctx, "$JS.API."+name, data)
-	if err != nil {
-		return err
-	}
-	var result server.ApiResponse
-	if err := json.Unmarshal(reply.Data, &result); err != nil {
-		return err
-	}
-	if result.Error != nil || response == nil {
-		return result.ToError()
-	}
-	return json.Unmarshal(reply.Data, response)
+	return journal.CallJetStream(ctx, nc, name, request, response)
 }

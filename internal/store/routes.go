@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/tickmesh/tickmesh/internal/cluster"
+	"github.com/tickmesh/tickmesh/internal/retry"
 )
 
 const (
@@ -55,10 +56,8 @@ func (e *embedded) agree(ctx context.Context, host string) error {
 		if err := e.cluster.Err(); err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, 50*time.Millisecond) {
 			return fmt.Errorf("waiting for %d nodes to form the store, found %d: %w", e.cfg.Expect, len(others)+1, ctx.Err())
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 	if len(e.folder.Stores) != e.cfg.Expect {

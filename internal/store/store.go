@@ -12,11 +12,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v7"
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/retry"
 	"github.com/tickmesh/tickmesh/internal/secret"
 )
 
@@ -38,10 +38,8 @@ type Config struct {
 	MaxBytes  int64  // as in journal.Config
 
 	// An outside NATS, in its place.
-	URL               string
-	CredentialsFile   string
-	CAFile            string
-	CertFile, KeyFile string
+	URL string
+	Access
 }
 
 // Store is a node's NATS.
@@ -73,7 +71,7 @@ func Start(ctx context.Context, cfg Config, c *cluster.Cluster) (*Store, error) 
 		s.Close()
 		return nil, err
 	}
-	c.Update(func(m *cluster.Member) { m.NATS = s.ClientURL() })
+
 	return s, nil
 }
 
@@ -85,16 +83,14 @@ func (s *Store) start(ctx context.Context, c *cluster.Cluster) (err error) {
 		}
 	}
 	var warn sync.Once
-	s.nc, err = backoff.Retry(ctx, func() (*nats.Conn, error) {
-		nc, err := s.dial(nats.NoEcho())
-		if err != nil && !unreachable(err) {
-			return nil, backoff.Permanent(err)
+	err = retry.Policy{Every: pingEvery / 4, If: unreachable}.Do(ctx, func() (err error) {
+		if s.nc, err = s.dial(nats.NoEcho()); unreachable(err) {
+			warn.Do(func() { s.cfg.Log.Warn("waiting for NATS", "err", err) })
 		}
-		return nc, err
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(pingEvery/4)), backoff.WithMaxElapsedTime(0),
-		backoff.WithNotify(func(err error, _ time.Duration) { warn.Do(func() { s.cfg.Log.Warn("waiting for NATS", "err", err) }) }))
-	if failure, ok := errors.AsType[*backoff.RetryError](err); ok {
-		return errors.Join(failure.LastErr, ctx.Err())
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	switch {
 	case s.embedded != nil:
@@ -138,7 +134,7 @@ func (s *Store) dial(options ...nats.Option) (*nats.Conn, error) {
 		options = append(options, inProcess(s.embedded.server)...)
 		options = append(options, nats.Nkey(s.cfg.Secret.NodeKey()))
 	} else {
-		options = append(options, Access{s.cfg.CredentialsFile, s.cfg.CAFile, s.cfg.CertFile, s.cfg.KeyFile}.Options()...)
+		options = append(options, s.cfg.Options()...)
 	}
 	nc, err := nats.Connect(s.cfg.URL, options...)
 	if err != nil {
@@ -155,7 +151,7 @@ func (s *Store) ClientURL() string {
 	if s.embedded != nil {
 		return s.embedded.url
 	}
-	return Redact(s.cfg.URL)
+	return secret.HideInURLs(s.cfg.URL, "")
 }
 
 // Replicas is how many copies streams should have: Expect, or three if an outside NATS is a cluster.

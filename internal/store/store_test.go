@@ -210,7 +210,7 @@ func TestOutsideNATS(t *testing.T) {
 	ns := serve()
 	config := func(name, password string) Config {
 		file := filepath.Join(dir, "tls.pem")
-		return Config{Name: name, Secret: authority, URL: fmt.Sprintf("tls://node:%s@127.0.0.1:%d", password, port), CAFile: file, CertFile: file, KeyFile: file}
+		return Config{Name: name, Secret: authority, URL: fmt.Sprintf("tls://node:%s@127.0.0.1:%d", password, port), Access: Access{CAFile: file, CertFile: file, KeyFile: file}}
 	}
 	for _, password := range []string{"wrong", "wro%ng"} {
 		cfg := config("x", password)
@@ -222,7 +222,7 @@ func TestOutsideNATS(t *testing.T) {
 	}
 	nodes := startAll(ctx, t, config("a", "hunter2"), config("b", "hunter2"))
 	a, b := nodes[0], nodes[1]
-	if url := a.cluster.Self().NATS; strings.Contains(url, "hunter2") || a.Replicas() != 1 {
+	if url := a.ClientURL(); strings.Contains(url, "hunter2") || a.Replicas() != 1 {
 		t.Fatal(url, a.Replicas())
 	}
 	w := must(a.journal.Create(ctx, journal.ZoneID{Match: "m", Zone: "z"}, "a", nil))

@@ -17,6 +17,8 @@ import (
 	sdk "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/exemplar"
 	"go.opentelemetry.io/otel/sdk/resource"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
 // Metrics is what a node counts. docs/tracing.md lists them under their Prometheus names.
@@ -100,7 +102,7 @@ func newMetrics(res *resource.Resource) (*Metrics, error) {
 	m.Shed = m.labelled("queue.shed", "Messages that a full queue refused.", "queue", "zone", "peer", "match", "feed", "frames", "api", "websocket", "mesh")
 	m.Refusals = m.labelled("refusals", "Connections that the gateway itself turned away.", "reason", "full")
 	m.Takeovers = m.labelled("takeovers", "Matches that this node went on with from the journal.", "cause", "handover", "failure")
-	m.Ended = m.labelled("matches.ended", "Matches that ended here.", "reason", "over", "backend", "idle", "panic", "crash", "journal")
+	m.Ended = m.labelled("matches.ended", "Matches that ended here.", "reason", protocol.EndReasons...)
 	return m, m.err
 }
 

@@ -109,7 +109,7 @@ func startNode(t testing.TB, config node.Config, s *secret.Secret) (*node.Node, 
 	must(t, err)
 	t.Cleanup(conn.Close)
 	backend := api.Client{Conn: conn}
-	insist(t, backend.Create, api.Create{ID: "m", Settings: api.Settings{Game: "arena", Replication: "state", IdleTimeout: "1h",
+	insist(t, backend.Create, api.Create{ID: "m", Settings: api.Settings{Game: "arena", Scheme: api.Scheme{Replication: "state"}, IdleTimeout: "1h",
 		MinPlayers: new(0), MaxPlayers: new(1)}})
 	return n, backend
 }

@@ -42,7 +42,7 @@ func BenchmarkSixtyHertz(b *testing.B) {
 	page.do("load", "src/index.ts", "tickmesh")
 	_, backend := startNode(b, node.Config{}, nil)
 	for b.Loop() {
-		m := insist(b, backend.Create, api.Create{Settings: api.Settings{Game: "arena", Replication: "state", MinPlayers: new(players)}})
+		m := insist(b, backend.Create, api.Create{Settings: api.Settings{Game: "arena", Scheme: api.Scheme{Replication: "state"}, MinPlayers: new(players)}})
 		var seats []api.Seat
 		for i := range players {
 			seats = append(seats, insist(b, backend.Join, api.Join{ID: m.ID, Player: strconv.Itoa(i)}))

@@ -22,7 +22,7 @@ import (
 // Lockstep waits for every player, so it is where a spectator could do the most harm.
 func TestASpectatorWhoNeverReadsHoldsNothingUp(t *testing.T) {
 	n, backend := startNode(t, node.Config{PublicURL: "https://eu-1.example.com/game/"}, nil)
-	insist(t, backend.Create, api.Create{ID: "step", Settings: api.Settings{Game: "arena", Mode: "lockstep", Timeout: "10s", MinPlayers: new(0)}})
+	insist(t, backend.Create, api.Create{ID: "step", Settings: api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "lockstep", Timeout: "10s"}, MinPlayers: new(0)}})
 	seat := insist(t, backend.Watch, api.Watch{ID: "step"})
 	if want := []string{"wss://eu-1.example.com/game/play"}; !slices.Equal(seat.WebSocket, want) {
 		t.Errorf("behind a proxy the node is at %v", seat.WebSocket)

@@ -96,7 +96,7 @@ func subjects() []string {
 	for _, pkg := range []string{"internal/api", "internal/protocol"} {
 		scope := source().packages[module+"/"+pkg].Scope()
 		for _, name := range scope.Names() {
-			if c, ok := scope.Lookup(name).(*types.Const); ok && c.Exported() && c.Val().Kind() == constant.String {
+			if c, ok := scope.Lookup(name).(*types.Const); ok && c.Exported() && c.Val().Kind() == constant.String && name != "IDRule" {
 				kind, text := "word ", constant.StringVal(c.Val())
 				if strings.HasPrefix(text, "tickmesh.") {
 					kind = "subject "

@@ -5,7 +5,6 @@ package faults
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -170,13 +169,6 @@ func must[Request, Reply any](c *cluster, call func(api.Client, context.Context,
 		return err
 	})
 	return reply
-}
-
-func code(err error) string {
-	if e, ok := errors.AsType[*api.Error](err); ok {
-		return e.Code
-	}
-	return ""
 }
 
 func status(client api.Client, ctx context.Context, _ struct{}) (api.Cluster, error) { //nolint:revive // the order of a method expression

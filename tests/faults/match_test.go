@@ -29,12 +29,12 @@ var endless = json.RawMessage(`{"frags":0,"seconds":0}`)
 
 // mix has every scheme and both kinds of replication. Lockstep is last, as it waits for any player.
 var mix = []api.Settings{
-	{Game: "relay", Mode: "timewarp"},
-	{Game: "arena", Mode: "timewarp", Options: endless},
-	{Game: "relay", Mode: "bucket"},
-	{Game: "arena", Mode: "bucket", Replication: "state", Options: endless},
-	{Game: "relay", Mode: "trailing"},
-	{Game: "relay", Mode: "lockstep"},
+	{Game: "relay", Scheme: api.Scheme{Mode: "timewarp"}},
+	{Game: "arena", Scheme: api.Scheme{Mode: "timewarp"}, Options: endless},
+	{Game: "relay", Scheme: api.Scheme{Mode: "bucket"}},
+	{Game: "arena", Scheme: api.Scheme{Mode: "bucket", Replication: "state"}, Options: endless},
+	{Game: "relay", Scheme: api.Scheme{Mode: "trailing"}},
+	{Game: "relay", Scheme: api.Scheme{Mode: "lockstep"}},
 }
 
 // A match is its bots, and a backend that sends it numbered commands, each until it is answered.
@@ -102,7 +102,7 @@ func (m *match) command() {
 			if o.tick = done.Tick; err == nil {
 				break
 			}
-			if code(err) != "" && !api.Transient(err) {
+			if api.Code(err) != "" && !api.Transient(err) {
 				m.mu.Lock()
 				m.refusal = err
 				m.mu.Unlock()
@@ -183,8 +183,8 @@ func (m *match) awaitEnd(reason string) {
 	m.t.Helper()
 	m.endsFor = reason
 	await(m.t, "the end of "+m.id, func() error {
-		if _, refusal := m.answered(); code(refusal) != protocol.Ended {
-			return fmt.Errorf("the backend's refusal is %v", code(refusal))
+		if _, refusal := m.answered(); api.Code(refusal) != protocol.Ended {
+			return fmt.Errorf("the backend's refusal is %v", api.Code(refusal))
 		}
 		for _, b := range m.bots {
 			if err := b.ended(); err == nil {

@@ -66,7 +66,7 @@ func playPlaza(t *testing.T, players, transfers int) {
 	m.stop()
 	for _, b := range m.bots {
 		await(t, "a kick", func() error {
-			if _, err := try(c, api.Client.Kick, api.Kick{ID: m.id, Player: b.name}); code(err) != protocol.NotFound {
+			if _, err := try(c, api.Client.Kick, api.Kick{ID: m.id, Player: b.name}); api.Code(err) != protocol.NotFound {
 				return err
 			}
 			return nil

@@ -44,7 +44,7 @@ func TestAFullNode(t *testing.T) {
 		extra.ID = c.newID()
 		await(t, "a match or a refusal", func() error {
 			m, err := try(c, api.Client.Create, extra)
-			if refused = code(err) == protocol.Full; refused {
+			if refused = api.Code(err) == protocol.Full; refused {
 				return nil
 			} else if err == nil {
 				c.enter(m)

@@ -24,14 +24,14 @@ var kinds = []struct {
 	name     string
 	settings api.Settings
 }{
-	{"relay, timewarp", api.Settings{Game: "relay", Mode: "timewarp"}},
-	{"relay, bucket", api.Settings{Game: "relay", Mode: "bucket"}},
-	{"relay, trailing", api.Settings{Game: "relay", Mode: "trailing"}},
-	{"relay, lockstep", api.Settings{Game: "relay", Mode: "lockstep"}},
-	{"arena, timewarp", api.Settings{Game: "arena", Mode: "timewarp", Options: endless}},
-	{"arena, timewarp, state", api.Settings{Game: "arena", Mode: "timewarp", Replication: "state", Options: endless}},
-	{"arena, bucket, state", api.Settings{Game: "arena", Mode: "bucket", Replication: "state", Options: endless}},
-	{"arena, trailing, state", api.Settings{Game: "arena", Mode: "trailing", Replication: "state", Options: endless}},
+	{"relay, timewarp", api.Settings{Game: "relay", Scheme: api.Scheme{Mode: "timewarp"}}},
+	{"relay, bucket", api.Settings{Game: "relay", Scheme: api.Scheme{Mode: "bucket"}}},
+	{"relay, trailing", api.Settings{Game: "relay", Scheme: api.Scheme{Mode: "trailing"}}},
+	{"relay, lockstep", api.Settings{Game: "relay", Scheme: api.Scheme{Mode: "lockstep"}}},
+	{"arena, timewarp", api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "timewarp"}, Options: endless}},
+	{"arena, timewarp, state", api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "timewarp", Replication: "state"}, Options: endless}},
+	{"arena, bucket, state", api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "bucket", Replication: "state"}, Options: endless}},
+	{"arena, trailing, state", api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "trailing", Replication: "state"}, Options: endless}},
 	{"plaza, four zones", api.Settings{Game: "plaza", Options: []byte(`{"grid":2,"metres":2,"trail":true}`)}},
 }
 
@@ -60,7 +60,7 @@ const (
 // insist repeats a request as the manual tells a backend to.
 func insist[Request, Reply any](c *cluster, call func(api.Client, context.Context, Request) (Reply, error), r Request) (reply Reply, err error) {
 	_ = within(patience, func() error {
-		if reply, err = try(c, call, r); code(err) != "" && code(err) != protocol.Full && !api.Transient(err) {
+		if reply, err = try(c, call, r); api.Code(err) != "" && api.Code(err) != protocol.Full && !api.Transient(err) {
 			return nil
 		}
 		return err
@@ -71,7 +71,7 @@ func insist[Request, Reply any](c *cluster, call func(api.Client, context.Contex
 // join takes any gateway if the one that it names is down.
 func (s *soak) join(r api.Join) (api.Seat, error) {
 	seat, err := insist(s.cluster, api.Client.Join, r)
-	if code(err) == protocol.NotFound && r.Via != "" {
+	if api.Code(err) == protocol.NotFound && r.Via != "" {
 		r.Via = ""
 		return s.join(r)
 	}

@@ -7,8 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
 func startJaeger(r *reader) {

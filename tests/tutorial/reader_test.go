@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
 var clone, _ = filepath.Abs("../..")

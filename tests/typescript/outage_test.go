@@ -27,7 +27,7 @@ func TestPlayGoesOn(t *testing.T) {
 	t.Cleanup(conn.Close)
 	c := api.Client{Conn: conn}
 
-	owner := create(t, c, "outage", api.Settings{Game: "relay", Mode: "timewarp", MinPlayers: new(2)}).Node
+	owner := create(t, c, "outage", api.Settings{Game: "relay", Scheme: api.Scheme{Mode: "timewarp"}, MinPlayers: new(2)}).Node
 	ann, bob := pair(t, c, "outage", "timewarp", owner, nil)
 	survive := func(outage func(node string)) {
 		t.Helper()

@@ -11,9 +11,9 @@ import (
 
 	"github.com/tickmesh/tickmesh/game/relay"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
 func TestPackageIsSmall(t *testing.T) {
@@ -46,7 +46,7 @@ func TestExample(t *testing.T) {
 	check(t, err)
 
 	c := nodetest.Start(t, 1, node.Config{}, relay.Game)
-	create(t, c.Client, "race", api.Settings{Game: "relay", MinPlayers: new(2), Timeout: "10s"})
+	create(t, c.Client, "race", api.Settings{Game: "relay", MinPlayers: new(2), Scheme: api.Scheme{Timeout: "10s"}})
 	var players []*clitest.Process
 	for _, name := range []string{"ann", "bob"} {
 		ticket, err := json.Marshal(join(t, c.Client, "race", name, ""))

@@ -11,8 +11,8 @@ import (
 	"github.com/tickmesh/tickmesh/game/relay"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/bots"
-	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
 func TestPlay(t *testing.T) {
@@ -25,14 +25,16 @@ func TestPlay(t *testing.T) {
 		"corrupted":         func(t *testing.T) { corrupted(t, c) },
 		"late and watching": func(t *testing.T) { lateAndWatching(t, c) },
 		"frozen":            func(t *testing.T) { frozen(t, c) },
-		"bot on relay":      func(t *testing.T) { withBot(t, c, api.Settings{Game: "relay", Mode: "bucket"}) },
-		"bot on arena":      func(t *testing.T) { withBot(t, c, api.Settings{Game: "arena", Replication: "state"}) },
-		"refusals":          func(t *testing.T) { refusals(t, c) },
+		"bot on relay":      func(t *testing.T) { withBot(t, c, api.Settings{Game: "relay", Scheme: api.Scheme{Mode: "bucket"}}) },
+		"bot on arena": func(t *testing.T) {
+			withBot(t, c, api.Settings{Game: "arena", Scheme: api.Scheme{Replication: "state"}})
+		},
+		"refusals": func(t *testing.T) { refusals(t, c) },
 	})
 }
 
 func pair(t *testing.T, c api.Client, id, mode, via string, options row) (ann, bob *tsPlayer) {
-	create(t, c, id, api.Settings{Game: "relay", Mode: mode, MinPlayers: new(2)})
+	create(t, c, id, api.Settings{Game: "relay", Scheme: api.Scheme{Mode: mode}, MinPlayers: new(2)})
 	ann, bob = play(t, join(t, c, id, "ann", via), options), play(t, join(t, c, id, "bob", via), options)
 	for _, p := range []*tsPlayer{ann, bob} {
 		p.await("hashes to be compared", func(r report) bool { return r.Info.HashesCompared >= 3 })
@@ -130,7 +132,7 @@ func refusals(t *testing.T, c api.Client) {
 			t.Errorf("the reason is %q, and not %q", r.Error, want)
 		}
 	}
-	create(t, c, "refusals", api.Settings{Game: "arena", Replication: "state"})
+	create(t, c, "refusals", api.Settings{Game: "arena", Scheme: api.Scheme{Replication: "state"}})
 	seat := join(t, c, "refusals", "ann", "")
 	refused(play(t, seat, nil), "wrong_game")
 	refused(play(t, seat, nil), "reused")

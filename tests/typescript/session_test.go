@@ -15,8 +15,8 @@ import (
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/bots"
-	"github.com/tickmesh/tickmesh/internal/bots/nodetest"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -106,8 +106,8 @@ func (p *replayer) do(t *testing.T, c call) call {
 
 func TestSessionVectors(t *testing.T) {
 	for name, settings := range map[string]api.Settings{
-		"timewarp": {Mode: "timewarp"},
-		"bucket":   {Mode: "bucket", Playout: "40ms", Late: "drop"},
+		"timewarp": {Scheme: api.Scheme{Mode: "timewarp"}},
+		"bucket":   {Scheme: api.Scheme{Mode: "bucket", Playout: "40ms", Late: "drop"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			name = "session-" + name

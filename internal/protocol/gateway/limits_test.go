@@ -98,7 +98,7 @@ func TestAPlayerWhoAcknowledgesNothing(t *testing.T) {
 
 func TestTheSizeOfAnUpdate(t *testing.T) {
 	for shedding, limit := range map[bool]int{false: 1000, true: 400} {
-		p := newProbe(t, meadow{things: make([]int32, 2000)}, api.Settings{Budget: 128_000})
+		p := newProbe(t, meadow{things: make([]int32, 2000)}, api.Settings{Scheme: api.Scheme{Budget: 128_000}})
 		p.peer.Shed(0, shedding)
 		if p.run(10); p.largest > limit || p.largest < limit/2 {
 			t.Errorf("shedding is %v: the largest has %d bytes", shedding, p.largest)

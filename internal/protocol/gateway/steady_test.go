@@ -71,7 +71,7 @@ func sure[T any](v T, err error) T {
 }
 
 func newTable(replication string, watching bool) *table {
-	spec := sure(api.Settings{Game: "arena", Replication: replication}.Spec())
+	spec := sure(api.Settings{Game: "arena", Scheme: api.Scheme{Replication: replication}}.Spec())
 	spec.Match, spec.GameVersion = "m", arena.Game.Version
 	roster := new(pb.Roster)
 	for i := range uint32(8) {

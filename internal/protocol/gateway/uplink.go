@@ -10,13 +10,13 @@ import (
 )
 
 // A player's limits. A burst covers what a link can hold back and release at once.
+var (
+	PacketRate = protocol.Rate{PerSecond: 500, Burst: 1000}
+	ActionRate = protocol.Rate{PerSecond: 250, Burst: protocol.MaxPending}
+	DataRate   = protocol.Rate{PerSecond: 16 << 10, Burst: 64 << 10} // bytes of actions
+)
+
 const (
-	PacketRate  = 500
-	packetBurst = 1000
-	ActionRate  = 250
-	actionBurst = protocol.MaxPending
-	DataRate    = 16 << 10 // bytes of actions a second
-	dataBurst   = 64 << 10
 	// floodFor is how long a player must keep hitting a limit to be reported.
 	floodFor = 5 * time.Second
 	// maxStamp keeps arithmetic on claimed times far from overflow.
@@ -27,8 +27,7 @@ const (
 
 // admission is what a peer needs to judge a payload.
 type admission struct {
-	packets, actions, bytes float64
-	refilledAt              time.Duration
+	packets, actions, bytes protocol.Allowance
 	floodSince, floodAt     time.Duration
 
 	forwarded    uint32 // the highest action that has been paid for
@@ -45,13 +44,7 @@ type admission struct {
 }
 
 func newAdmission(now time.Duration) admission {
-	return admission{packets: packetBurst, actions: actionBurst, bytes: dataBurst, refilledAt: now, floodSince: now - time.Hour, floodAt: now - time.Hour}
-}
-
-func (a *admission) refill(now time.Duration) {
-	s := (now - a.refilledAt).Seconds()
-	a.packets, a.actions = min(a.packets+s*PacketRate, packetBurst), min(a.actions+s*ActionRate, actionBurst)
-	a.bytes, a.refilledAt = min(a.bytes+s*DataRate, dataBurst), now
+	return admission{floodSince: now - time.Hour, floodAt: now - time.Hour}
 }
 
 func (p *Peer) flood(now time.Duration) {
@@ -70,11 +63,10 @@ func (p *Peer) Receive(now time.Duration, payload []byte) (fresh bool) {
 
 // ReceiveLate is Receive for a payload that has waited since it arrived, as in a socket's buffer.
 func (p *Peer) ReceiveLate(now, arrived time.Duration, payload []byte) (fresh bool) {
-	if p.refill(now); p.packets < 1 {
+	if !p.packets.Take(now, PacketRate) {
 		p.flood(now)
 		return false
 	}
-	p.packets--
 	up := &p.up
 	err := p.decode(payload)
 	if err == nil {
@@ -157,10 +149,11 @@ func (p *Peer) admit(now, arrived time.Duration, up *pb.Up) (fresh bool) {
 		for i := range news {
 			size += len(news[i].Data)
 		}
-		if float64(len(news)) > p.actions || float64(size) > p.bytes {
+		if !p.actions.Covers(now, ActionRate, len(news)) || !p.bytes.Covers(now, DataRate, size) {
 			p.flood(now)
 		} else {
-			p.actions, p.bytes = p.actions-float64(len(news)), p.bytes-float64(size)
+			p.actions.Spend(len(news))
+			p.bytes.Spend(size)
 			for range news {
 				p.forwarded++
 				p.depart(arrived, p.forwarded)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol/entity"
 )
 
 const (
@@ -70,7 +71,7 @@ func (ix *Index) cell(e *game.Entity) int {
 // around visits, in no order, the entities within a distance of a point, and those that are everywhere.
 func (ix *Index) around(p game.Vec, reach int32, visit func(*game.Entity)) {
 	try := func(e *game.Entity) {
-		if e.Everywhere || Distance(p, e.Pos) <= int64(reach) {
+		if e.Everywhere || entity.Distance(p, e.Pos) <= int64(reach) {
 			visit(e)
 		}
 	}
@@ -92,17 +93,12 @@ func (ix *Index) around(p game.Vec, reach int32, visit func(*game.Entity)) {
 	}
 }
 
-// Distance is as in game.Interest.
-func Distance(a, b game.Vec) int64 { return max(apart(a.X, b.X), apart(a.Y, b.Y)) }
-
-func apart(a, b int32) int64 { return int64(max(a, b)) - int64(min(a, b)) }
-
 // DistanceTo returns how far a point is from an area, which is endless if that is empty.
 func DistanceTo(p game.Vec, a game.Area) int64 {
 	if a.MinX >= a.MaxX || a.MinY >= a.MaxY {
 		return math.MaxInt64
 	}
-	return Distance(p, game.Vec{X: min(max(p.X, a.MinX), a.MaxX-1), Y: min(max(p.Y, a.MinY), a.MaxY-1)})
+	return entity.Distance(p, game.Vec{X: min(max(p.X, a.MinX), a.MaxX-1), Y: min(max(p.Y, a.MinY), a.MaxY-1)})
 }
 
 // View gathers what one player sees. It keeps its buffers from one use to the next.

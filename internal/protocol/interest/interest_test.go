@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol/entity"
 )
 
 func TestTheIndexFindsWhatReadingThroughWould(t *testing.T) {
@@ -24,7 +25,7 @@ func TestTheIndexFindsWhatReadingThroughWould(t *testing.T) {
 		index.Build(table)
 		centre, reach := point(), int32(r.IntN(spread+1)-1)
 		want := slices.DeleteFunc(slices.Clone(table), func(e game.Entity) bool {
-			return e.Secret || !e.Everywhere && Distance(centre, e.Pos) > int64(reach)
+			return e.Secret || !e.Everywhere && entity.Distance(centre, e.Pos) > int64(reach)
 		})
 		if view.Own(&index, 0, centre, reach); !slices.Equal(view.Table(), want) {
 			t.Fatalf("seed %d: the index does not give the %d entities that are within %d", seed, len(want), reach)

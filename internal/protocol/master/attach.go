@@ -119,3 +119,47 @@ func removed() *pb.Refusal {
 func replaced() *pb.Refusal {
 	return protocol.Refuse(protocol.Replaced, "the same player has connected from elsewhere")
 }
+
+// Farewell answers a peer of a match that is over. A player who missed the end still learns what
+// became of each action, and the last key events.
+func (p *Past) Farewell(a *pb.Attach) *pb.Attached {
+	reply := &pb.Attached{Id: a.Id, Refusal: protocol.Refuse(protocol.Ended, "the match is over: "+p.Ending.GetDetail())}
+	if a.Nonce == p.Spec.Nonce && a.Hello.GetResumed() {
+		elsewhere := a.Visitor != 0 && a.Hello.Zone != p.Spec.Zone
+		if a.Visitor != 0 {
+			a, _, _ = p.locate(a)
+		}
+		if elsewhere { // one who was on the way here gets the end, if nothing else, as news from a later visit
+			a.Hello.LastEvent = min(a.Hello.LastEvent, max(p.lastEvent, 1)-1)
+		}
+		if reply.Welcome = p.closingWelcome(a, p.lastEvent); elsewhere {
+			reply.Welcome.Visit = a.Hello.Visit + 1
+		}
+		reply.Welcome.Status = p.Ending
+	}
+	return reply
+}
+
+// closingWelcome has no state: only what settles a player's actions and events.
+func (p *Past) closingWelcome(a *pb.Attach, lastEvent uint64) *pb.Welcome {
+	w := p.statement(a, lastEvent)
+	// A ticket that the ledger has never known has no action in the history.
+	w.Accounted = w.Accounted || a.Visitor == 0 && p.leavers() < maxDeparted
+	return w
+}
+
+// statement is the ledger's part of a Welcome.
+func (p *Past) statement(a *pb.Attach, lastEvent uint64) *pb.Welcome {
+	w := &pb.Welcome{Seat: a.Seat, Ticket: a.Ticket, LastEvent: lastEvent, Final: uint32(p.Final)}
+	if a.Hello.GetResumed() {
+		w.Events = p.eventsIn(a.Hello.LastEvent, lastEvent)
+	}
+	if account := p.accountOf(a.Ticket); account != nil {
+		w.Accounted, w.SealedActions, w.Drops, w.Visit = true, account.Actions, cloneDrops(account.Drops), account.Visit
+	} else if member := p.visitor(a.Visitor); member != nil && a.Visitor != 0 {
+		w.SealedActions, w.Drops, w.Visit = member.Actions, cloneDrops(member.Drops), member.Visit
+	}
+	// The other zones' key events are for backends.
+	w.Events = slices.DeleteFunc(w.Events, func(e *pb.Event) bool { return e.Zone != "" })
+	return w
+}

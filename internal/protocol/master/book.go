@@ -25,8 +25,6 @@ const (
 	proofOfLife = 2 * time.Second
 	// MaxStrikes is how many takeovers without progress a match is given.
 	MaxStrikes = 2
-	// maxCommands bounds the backends' commands that are not sealed yet.
-	maxCommands = 256
 )
 
 // A book is what is sealed and on its way to the journal.
@@ -108,7 +106,7 @@ func (m *Master) seal(t zones.Sealed) {
 func checkEvent(e game.Event) error {
 	switch {
 	case !protocol.ValidID(e.Kind) || e.Kind == protocol.EventEnded || e.Kind == protocol.EventCheat:
-		return fmt.Errorf("the game emitted the kind %.80q, which is reserved, or not 1 to 64 of A-Z a-z 0-9 _ -", e.Kind)
+		return fmt.Errorf("the game emitted the kind %.80q, which is reserved, or not %s", e.Kind, protocol.IDRule)
 	case len(e.Data) > protocol.MaxEventData:
 		return fmt.Errorf("the game emitted %q with %d bytes, and the limit is %d", e.Kind, len(e.Data), protocol.MaxEventData)
 	}
@@ -140,37 +138,6 @@ func (m *Master) overfull() bool {
 func (m *Master) crowded() bool {
 	m.trimEvents(0)
 	return m.eventBytes > (recentBytes+maxOutbox)/2
-}
-
-// Command submits a backend's command, unless one with that key was submitted before. Ask
-// FinalCommand for the outcome.
-func (m *Master) Command(now time.Duration, key Key, data []byte) *pb.Refusal {
-	if _, sealed := m.keyTicks[key]; sealed || slices.Contains(m.commands, key) {
-		return nil
-	}
-	switch {
-	case m.status.Phase == pb.Phase_PHASE_ENDED:
-		return protocol.Refuse(protocol.Ended, "the match is over")
-	case m.halted:
-		return protocol.Refuse(protocol.Unavailable, "the match is paused, moving or ending")
-	case !m.Started:
-		return protocol.Refuse(protocol.NotRunning, "the match is waiting for its players")
-	case len(m.commands) == maxCommands:
-		return protocol.Refuse(protocol.Busy, fmt.Sprintf("%d commands are waiting for their tick already", maxCommands))
-	}
-	at := now - m.origin
-	if m.config.Turns {
-		at = m.config.End(m.shown)
-	}
-	m.commands = append(m.commands, key)
-	m.zone.Submit(zones.Action{Entry: zones.Entry{Seat: game.Nobody, Kind: zones.Command, Key: true, Data: data}, Sent: at, Arrived: at})
-	return nil
-}
-
-// FinalCommand returns the tick of a backend's command, once that is final.
-func (m *Master) FinalCommand(key Key) (game.Tick, bool) {
-	tick, ok := m.keyTicks[key]
-	return tick, ok && tick <= m.Final
 }
 
 // Record returns the next record to append, and whether it holds a checkpoint; or nil, if none is

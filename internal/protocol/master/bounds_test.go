@@ -66,7 +66,7 @@ func TestAWaitingMatchHasStrikesUntilItsNodeHasLived(t *testing.T) {
 }
 
 func TestAnOpenTurnIsBounded(t *testing.T) {
-	s := newSolo(t, api.Settings{Mode: "lockstep", Turns: true})
+	s := newSolo(t, api.Settings{Scheme: api.Scheme{Mode: "lockstep", Turns: true}})
 	s.Attach(0, &pb.Attach{Ticket: 1, Hello: &pb.Hello{Session: 1}})
 	s.Start(0)
 	command := protocol.AppendAction(nil, &zones.Entry{Kind: zones.Command, Data: make([]byte, 1000)}, 0)

@@ -54,13 +54,14 @@ func (m *Master) named(player string) *pb.Member {
 	return nil
 }
 
-var errMoving = protocol.Refuse(protocol.Unavailable, "the match is paused, or moving to another node")
+// Moving refuses what only the match's next epoch can do.
+var Moving = protocol.Refuse(protocol.Unavailable, "the match is paused, or moving to another node")
 
 // Admit enters a player in the census, unless it is there already, and sends it to the zone that it
 // asks for, or else to the emptiest entrance. That holds once Written has passed the present Mark.
 func (m *Master) Admit(want *pb.Member) (*pb.Member, *pb.Refusal) {
 	if m.halted {
-		return nil, errMoving
+		return nil, Moving
 	}
 	if known := m.named(want.Player); known != nil {
 		return known, nil
@@ -94,7 +95,7 @@ func (m *Master) Expel(player string) *pb.Refusal {
 	v := m.named(player)
 	switch {
 	case m.halted:
-		return errMoving
+		return Moving
 	case v == nil:
 		return protocol.Refuse(protocol.NotFound, fmt.Sprintf("match %s has no player %q", m.Spec.Match, player))
 	}

@@ -1,7 +1,6 @@
 package master
 
 import (
-	"crypto/sha256"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -33,15 +32,6 @@ type ledger struct {
 	keyTicks   map[Key]game.Tick
 	mailroom
 	census
-}
-
-// Key stands for a backend command's key.
-type Key [16]byte
-
-// KeyOf digests a command's key.
-func KeyOf(key string) Key {
-	sum := sha256.Sum256([]byte(key))
-	return Key(sum[:len(Key{})])
 }
 
 // account returns that of a seat's latest occupant.

@@ -139,7 +139,7 @@ func TestAGamePlaysOnAtEachLimitAndEndsJustPastIt(t *testing.T) {
 	} {
 		for _, mode := range []string{"bucket", "timewarp", "trailing"} {
 			play := func(wants greed) *pb.Status {
-				z := newTrial(t, wants, api.Settings{Mode: mode, Zones: []api.Zone{{Name: "yard"}}}, &pb.Member{Ticket: 1, Visitor: 1, Player: "ann"})
+				z := newTrial(t, wants, api.Settings{Scheme: api.Scheme{Mode: mode}, Zones: []api.Zone{{Name: "yard"}}}, &pb.Member{Ticket: 1, Visitor: 1, Player: "ann"})
 				if z.run(50, true); z.Ending == nil && z.Final <= greedyTick {
 					t.Errorf("%s, %+v: only tick %d is final", mode, wants, z.Final)
 				}
@@ -157,7 +157,7 @@ func TestAGamePlaysOnAtEachLimitAndEndsJustPastIt(t *testing.T) {
 
 func TestCosmeticEventsPastTheLimitsAreSkipped(t *testing.T) {
 	for wants, shown := range map[greed]int{{cosmetic: 256}: 256, {cosmetic: 257}: 256, {cosmetic: 1, data: 4096}: 1, {cosmetic: 1, data: 4097}: 0} {
-		z := newTrial(t, wants, api.Settings{Mode: "bucket"})
+		z := newTrial(t, wants, api.Settings{Scheme: api.Scheme{Mode: "bucket"}})
 		if z.run(10, true); z.cosmetic != shown || z.Ending != nil {
 			t.Errorf("%+v: %d are shown, and the end is %v", wants, z.cosmetic, z.Ending)
 		}
@@ -165,7 +165,7 @@ func TestCosmeticEventsPastTheLimitsAreSkipped(t *testing.T) {
 }
 
 func TestBackendCommandsThatWaitAndKeysThatAreRemembered(t *testing.T) {
-	z := newTrial(t, greed{}, api.Settings{Mode: "bucket"})
+	z := newTrial(t, greed{}, api.Settings{Scheme: api.Scheme{Mode: "bucket"}})
 	for sent := 0; sent < 4096; sent += 256 {
 		z.commands(t, sent, sent+256, nil)
 		if r := z.Command(z.now, master.KeyOf("one more"), nil); r.GetReason() != "busy" || !strings.Contains(r.GetDetail(), "256") {
@@ -203,7 +203,7 @@ func TestWhenAZonePauses(t *testing.T) {
 		{"ticks that are not final", "journal", func(z *trial) { z.run(15*25, false) }, func(z *trial) { z.run(15*25+2, false) }},
 		{"entries that are not final", "journal", entries(1 << 20 / 1008), entries(1<<20/1008 + 1)},
 	} {
-		at, past := newTrial(t, greed{}, api.Settings{Mode: "bucket"}), newTrial(t, greed{}, api.Settings{Mode: "bucket"})
+		at, past := newTrial(t, greed{}, api.Settings{Scheme: api.Scheme{Mode: "bucket"}}), newTrial(t, greed{}, api.Settings{Scheme: api.Scheme{Mode: "bucket"}})
 		if test.at(at); at.Phase() != pb.Phase_PHASE_RUNNING {
 			t.Errorf("%s: at the limit the zone is %v", test.name, at.Phase())
 		}
@@ -215,7 +215,7 @@ func TestWhenAZonePauses(t *testing.T) {
 }
 
 func TestTheKeyEventsThatAReturningPlayerGets(t *testing.T) {
-	z := newTrial(t, greed{}, api.Settings{Mode: "bucket"}, &pb.Member{Ticket: 1, Player: "ann"})
+	z := newTrial(t, greed{}, api.Settings{Scheme: api.Scheme{Mode: "bucket"}}, &pb.Member{Ticket: 1, Player: "ann"})
 	echo := func(from, to int) {
 		z.commands(t, from, to, fmt.Appendf(nil, "echo%996s", ""))
 		z.run(10, true)

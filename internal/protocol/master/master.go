@@ -4,7 +4,6 @@
 package master
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -49,7 +48,7 @@ type Master struct {
 	sentAway   []game.Seat  // whose Leave is not sealed yet
 	departed   []uint32     // tickets, for the next frame
 	actions    []zones.Action
-	block      []byte // see keep
+	data       protocol.Keeper // of the actions
 
 	status     *pb.Status
 	halted     bool // no more ticks in this epoch
@@ -83,11 +82,8 @@ func Genesis(g game.Game, spec *pb.Spec, roster *pb.Roster) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, viewer := sim.State().(game.Viewer); spec.StateReplication && !viewer {
-		return nil, fmt.Errorf("replication: state needs a game with an entity view, and %s has none", g.Name)
-	}
-	if spec.StateReplication && zones.Mode(spec.Mode) == zones.Lockstep {
-		return nil, errors.New("replication: lockstep waits so that clients can run the game, and with state they do not; use bucket")
+	if err := protocol.CheckReplication(spec, sim.State()); err != nil {
+		return nil, err
 	}
 	_, hash := sim.Sealed()
 	checkpoint := &pb.Checkpoint{Spec: spec, Snapshot: sim.Snapshot(), Hash: hash, Roster: roster}

@@ -35,10 +35,7 @@ func (m *Master) arrive(now time.Duration, member *pb.Member) {
 		m.turnAway(member)
 		return
 	}
-	for int(member.Seat) < len(members) && members[member.Seat].Seat == member.Seat {
-		member.Seat++
-	}
-	member.Ticket, member.LastEvent = m.Roster.LastTicket+1, m.lastEvent
+	member.Seat, member.Ticket, member.LastEvent = uint32(protocol.FreeSeat(members)), m.Roster.LastTicket+1, m.lastEvent
 	m.reseat(now, slices.Insert(slices.Clone(members), int(member.Seat), member), member.Ticket)
 	if member.From != "" {
 		m.join(&m.seats[member.Seat])
@@ -109,7 +106,7 @@ func (m *Master) join(o *occupant) {
 		m.joining = append(m.joining, n)
 	}
 	o.joined = true
-	m.zone.Arrive(game.Join{Seat: game.Seat(n.Seat), Player: n.Player, Team: n.Team, Data: n.Data}, n.Ticket, arrival)
+	m.zone.Join(game.Join{Seat: game.Seat(n.Seat), Player: n.Player, Team: n.Team, Data: n.Data}, n.Ticket, arrival)
 }
 
 // openAccount has the account of a Join that is being sealed go on from the player's earlier zones.

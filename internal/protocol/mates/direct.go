@@ -14,9 +14,10 @@ const (
 	// period is the time between messages to a mate. News of actions shortens it, down to minGap.
 	period = 50 * time.Millisecond
 	minGap = 8 * time.Millisecond
-	// Messages a second from one mate.
-	rate, burst = 200, 200
 )
+
+// messageRate is what is taken from one mate.
+var messageRate = protocol.Rate{PerSecond: 200, Burst: 200}
 
 // tell sends each mate what is due, and returns when to do so again.
 func (m *Mesh) tell(now time.Duration, info player.Info) (next time.Duration) {
@@ -55,7 +56,7 @@ func (m *Mesh) tell(now time.Duration, info player.Info) (next time.Duration) {
 
 // Admit charges a link for a message of any kind, and reports whether to pass that to Receive. It
 // belongs to the link's one reader, who needs no lock for it, and may use a clock of its own.
-func (l *Link) Admit(now time.Duration) bool { return l.allowance.Take(now, rate, burst) }
+func (l *Link) Admit(now time.Duration) bool { return l.allowance.Take(now, messageRate) }
 
 // Receive takes a message that a link has admitted. It does not keep it.
 func (m *Mesh) Receive(now time.Duration, l *Link, message []byte) {

@@ -24,8 +24,6 @@ const (
 	// The time constants with which a correction is faded: from one position to the next, and between
 	// the mate's word and the zone's, which are further apart.
 	quickFade, slowFade = 33 * time.Millisecond, 120 * time.Millisecond
-
-	radians = 2 * math.Pi / (1 << 16) // in a unit of game.Angle
 )
 
 // A claim is a position that has been found plausible.
@@ -61,7 +59,7 @@ type offset struct {
 }
 
 func (o *offset) add(from, to render.Entity) {
-	o.Vec, o.turn = o.Plus(from.Pos, 1).Plus(to.Pos, -1), wrap(o.turn+from.Angle-to.Angle)
+	o.Vec, o.turn = o.Plus(from.Pos, 1).Plus(to.Pos, -1), render.Wrap(o.turn+from.Angle-to.Angle)
 }
 
 func (o *offset) fade(elapsed, constant time.Duration) {
@@ -71,8 +69,6 @@ func (o *offset) fade(elapsed, constant time.Duration) {
 	}
 }
 
-func wrap(angle float64) float64 { return math.Remainder(angle, 2*math.Pi) }
-
 func round(v float64) int32 { return int32(min(max(math.Round(v), math.MinInt32), math.MaxInt32)) }
 
 func (m *Mesh) position(now time.Duration) *pb.Position {
@@ -81,7 +77,7 @@ func (m *Mesh) position(now time.Duration) *pb.Position {
 		return nil
 	}
 	return &pb.Position{Entity: uint32(e.State.ID), Teleports: uint32(e.State.Teleports), X: round(e.Pos.X), Y: round(e.Pos.Y), Z: round(e.Pos.Z),
-		Vx: round(v.X), Vy: round(v.Y), Vz: round(v.Z), Angle: uint32(round(e.Angle/radians)) & 0xffff}
+		Vx: round(v.X), Vy: round(v.Y), Vz: round(v.Z), Angle: uint32(round(e.Angle/render.Radians)) & 0xffff}
 }
 
 // place judges a position by the zone's newest entities, and reports whether it is taken. It must be
@@ -104,7 +100,7 @@ func (m *Mesh) place(now time.Duration, o *mate, seat game.Seat, p *pb.Position,
 		speed = m.fastest * headroom
 	}
 	c := claim{pos: render.VecOf(game.Vec{X: p.X, Y: p.Y, Z: p.Z}), velocity: render.VecOf(game.Vec{X: p.Vx, Y: p.Vy, Z: p.Vz}),
-		angle: wrap(float64(game.Angle(p.Angle)) * radians), teleports: e.Teleports, at: at, serial: o.claim.serial + 1}
+		angle: render.Wrap(float64(game.Angle(p.Angle)) * render.Radians), teleports: e.Teleports, at: at, serial: o.claim.serial + 1}
 	reach := speed*(min(behind, time.Second)+tick+margin).Seconds() + 2*(m.session.Tolerance()+1)
 	if !o.owns(e, seat) || e.AvatarOf(info.Seat) || p.Teleports != uint32(e.Teleports) || c.pos.Distance(render.VecOf(e.Pos)) > reach {
 		m.Stats.Implausible++
@@ -172,5 +168,5 @@ func (f *figure) draw(now time.Duration, e *render.Entity) {
 		f.far.add(pose(&f.basis), to)
 	}
 	*e, f.basis, f.drawnAt, f.teleports = pose(&basis), basis, now, e.State.Teleports
-	e.Pos, e.Angle = e.Pos.Plus(f.quick.Vec, 1).Plus(f.far.Vec, 1), wrap(e.Angle+f.quick.turn+f.far.turn)
+	e.Pos, e.Angle = e.Pos.Plus(f.quick.Vec, 1).Plus(f.far.Vec, 1), render.Wrap(e.Angle+f.quick.turn+f.far.turn)
 }

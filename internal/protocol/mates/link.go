@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -34,7 +35,7 @@ type Link struct {
 
 	connecting, heard bool // each end's endpoint is known; a message has come
 	heardAt           time.Duration
-	allowance         rendezvous.Allowance
+	allowance         protocol.Allowance
 	last              *pb.Direct
 	// offset is the local time at which the mate's clock for this link was zero, by its quickest message.
 	offset time.Duration
@@ -110,7 +111,7 @@ func (m *Mesh) offered(now time.Duration, o *mate, s *pb.Signal) {
 		return
 	}
 	// Each call costs sockets and a key, so a mate gets one a second. An honest one repeats its offer.
-	if !o.calls.Take(now, 1, 1) {
+	if !o.calls.Take(now, protocol.Rate{PerSecond: 1, Burst: 1}) {
 		return
 	}
 	if l != nil {

@@ -85,7 +85,7 @@ type mate struct {
 	listedAt time.Duration
 	refused  bool
 	link     *Link
-	calls    rendezvous.Allowance
+	calls    protocol.Allowance
 	failures int
 	retryAt  time.Duration
 	figure

@@ -1,7 +1,6 @@
 package player
 
 import (
-	"math"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
@@ -39,8 +38,9 @@ func (s *Session) Avatar(now time.Duration) (e render.Entity, velocity render.Ve
 		if state.AvatarOf(s.seat) {
 			velocity = render.Vec{}.Plus(render.VecOf(state.Vel), perSecond)
 			early := s.config.End(s.config.TickAt(at)) - max(at, 0)
-			return render.Entity{Pos: render.VecOf(state.Pos).Plus(velocity, -early.Seconds()),
-				Angle: float64(state.Angle.Sub(0)) * math.Pi / (1 << 15), State: state}, velocity, true
+			e = render.Still(&state)
+			e.Pos = e.Pos.Plus(velocity, -early.Seconds())
+			return e, velocity, true
 		}
 	}
 	return e, velocity, false

@@ -3,6 +3,7 @@ package player
 import (
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -15,14 +16,11 @@ const (
 	tagEntries  = 5<<3 | byte(protowire.BytesType)
 )
 
-// entriesBlock is how many bytes of entries share an allocation.
-const entriesBlock = 1024
-
 // updates decodes the stream's messages. The generated code would allocate for each optional field.
 type updates struct {
 	last          pb.Update
 	hash, unfinal uint32
-	block         []byte
+	entries       protocol.Keeper
 }
 
 // decode lends an Update until the next call. Its Entries, Events, Status and Notice may be kept.
@@ -45,7 +43,7 @@ func (d *updates) decode(b []byte) (*pb.Update, error) {
 			d.unfinal, u.Unfinal = uint32(v), &d.unfinal
 		case tagEntries:
 			value, n = protowire.ConsumeBytes(value)
-			u.Entries = d.keep(value)
+			u.Entries = d.entries.Keep(value)
 		}
 		if n < 0 {
 			return u, u.UnmarshalVT(b) // which merges the rest, or says what is wrong with it
@@ -53,13 +51,4 @@ func (d *updates) decode(b []byte) (*pb.Update, error) {
 		b = b[1+n:]
 	}
 	return u, nil
-}
-
-func (d *updates) keep(entries []byte) []byte {
-	if len(entries) > cap(d.block)-len(d.block) {
-		d.block = make([]byte, 0, max(entriesBlock, len(entries)))
-	}
-	start := len(d.block)
-	d.block = append(d.block, entries...)
-	return d.block[start:len(d.block):len(d.block)]
 }

@@ -2,7 +2,6 @@ package player
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -61,9 +60,8 @@ func (s *Session) View(now time.Duration) []render.Entity {
 
 func (s *Session) still() []render.Entity {
 	s.drawn = s.drawn[:0]
-	for _, e := range s.newest {
-		pos := render.Vec{X: float64(e.Pos.X), Y: float64(e.Pos.Y), Z: float64(e.Pos.Z)}
-		s.drawn = append(s.drawn, render.Entity{Pos: pos, Angle: float64(e.Angle.Sub(0)) * math.Pi / (1 << 15), State: e})
+	for i := range s.newest {
+		s.drawn = append(s.drawn, render.Still(&s.newest[i]))
 	}
 	return s.drawn
 }

@@ -67,7 +67,7 @@ func (s *Scene) absorb() {
 			continue
 		}
 		d.offset = d.offset.Plus(d.Pos, 1).Plus(e.Pos, -1)
-		d.turn = wrap(d.turn + d.Angle - e.Angle)
+		d.turn = Wrap(d.turn + d.Angle - e.Angle)
 		if !own {
 			s.stats.Others.add(d.Pos.Distance(e.Pos))
 		}
@@ -90,7 +90,7 @@ func (s *Scene) fade(view []Entity, elapsed time.Duration) {
 		// An offset that is too small to see is dropped, before it decays into slow denormal numbers.
 		if d := find(&list, &e.State); d != nil && d.offset.Distance(Vec{})+math.Abs(d.turn) > 1e-6 {
 			now.offset, now.turn = Vec{}.Plus(d.offset, left), d.turn*left
-			e.Pos, e.Angle = e.Pos.Plus(now.offset, 1), wrap(e.Angle+now.turn)
+			e.Pos, e.Angle = e.Pos.Plus(now.offset, 1), Wrap(e.Angle+now.turn)
 		}
 		s.drawn = append(s.drawn, now)
 	}

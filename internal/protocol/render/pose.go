@@ -29,9 +29,16 @@ type Entity struct {
 	State game.Entity
 }
 
-const radians = 2 * math.Pi / (1 << 16) // in a unit of game.Angle
+// Radians is a unit of game.Angle.
+const Radians = 2 * math.Pi / (1 << 16)
 
-func wrap(angle float64) float64 {
+// Still returns an entity as it is at its tick.
+func Still(e *game.Entity) Entity {
+	return Entity{Pos: VecOf(e.Pos), Angle: Wrap(float64(e.Angle) * Radians), State: *e}
+}
+
+// Wrap brings an angle to between -π and π.
+func Wrap(angle float64) float64 {
 	if math.Abs(angle) <= math.Pi {
 		return angle
 	}
@@ -46,12 +53,12 @@ func same(a, b *game.Entity) bool {
 // place returns where a is some ticks later: on its way to next, which is span ticks after it, or
 // by dead reckoning if next is nil or has jumped.
 func (s *Scene) place(a, next *game.Entity, ticks, span float64) Entity {
-	e := Entity{Pos: VecOf(a.Pos), Angle: wrap(float64(a.Angle) * radians), State: *a}
+	e := Still(a)
 	switch {
 	case ticks <= 0:
 	case next != nil && same(a, next):
 		e.Pos = e.Pos.Plus(VecOf(next.Pos).Plus(e.Pos, -1), ticks/span)
-		e.Angle = wrap(e.Angle + float64(next.Angle.Sub(a.Angle))*radians*ticks/span)
+		e.Angle = Wrap(e.Angle + float64(next.Angle.Sub(a.Angle))*Radians*ticks/span)
 	default:
 		t := min(ticks, s.horizon)
 		e.Pos = e.Pos.Plus(VecOf(a.Vel), t).Plus(VecOf(a.Acc), t*(t+1)/2)

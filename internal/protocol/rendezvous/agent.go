@@ -29,12 +29,15 @@ const (
 	// announceEvery lets one announcement of two be lost within the lease.
 	announceEvery = 1900 * time.Millisecond
 
-	// Messages a second, from a player and to it. Eight calls at once take 17.
-	rate, burst = 30, 60
-	// Signals a second to a player from one mate, who repeats an offer twice a second.
-	senderRate, senderBurst = 4, 8
 	// seekAtLeast spaces the answers, each of which goes through the whole team.
 	seekAtLeast = 200 * time.Millisecond
+)
+
+var (
+	// messageRate holds from a player, and to it. Eight calls at once take 17.
+	messageRate = protocol.Rate{PerSecond: 30, Burst: 60}
+	// senderRate is for the signals to a player from one mate, who repeats an offer twice a second.
+	senderRate = protocol.Rate{PerSecond: 4, Burst: 8}
 )
 
 // Outlet is an Agent's I/O.
@@ -61,14 +64,14 @@ type Agent struct {
 	entered               bool
 	soughtAt, announcedAt time.Duration
 	announced             *pb.Mate
-	up, down              Allowance
-	// senders are the mates who have signalled in the last two seconds. Only a signal that passes adds one.
+	up, down              protocol.Allowance
+	// senders are the mates who have signalled of late. Only a signal that passes adds one.
 	senders []sender
 }
 
 type sender struct {
 	visitor uint32
-	Allowance
+	protocol.Allowance
 }
 
 // NewAgent makes an agent, which does nothing before a Welcome that names a team.
@@ -106,7 +109,7 @@ func (a *Agent) announce(now time.Duration) {
 
 // FromPlayer is lent an Up.mesh.
 func (a *Agent) FromPlayer(now time.Duration, message []byte) {
-	if !a.up.Take(now, rate, burst) {
+	if !a.up.Take(now, messageRate) {
 		a.out.Discarded("flood")
 		return
 	}
@@ -171,29 +174,13 @@ func (a *Agent) Deliver(now time.Duration, note *pb.MeshNote) {
 
 // admit charges the sender first, so that its excess takes nothing from the other mates.
 func (a *Agent) admit(now time.Duration, visitor uint32) bool {
-	a.senders = slices.DeleteFunc(a.senders, func(s sender) bool { return now-s.at >= senderBurst*time.Second/senderRate })
+	a.senders = slices.DeleteFunc(a.senders, func(s sender) bool { return s.Full(now, senderRate) })
 	if i := slices.IndexFunc(a.senders, func(s sender) bool { return s.visitor == visitor }); i >= 0 {
-		return a.senders[i].Take(now, senderRate, senderBurst) && a.down.Take(now, rate, burst)
+		return a.senders[i].Take(now, senderRate) && a.down.Take(now, messageRate)
 	}
-	if !a.down.Take(now, rate, burst) {
+	if !a.down.Take(now, messageRate) {
 		return false
 	}
-	a.senders = append(a.senders, sender{visitor, Allowance{spent: 1, at: now}})
-	return true
-}
-
-// Allowance is a token bucket, which is full at first.
-type Allowance struct {
-	spent float64
-	at    time.Duration
-}
-
-// Take reports whether one more is within a rate for each second, and a burst.
-func (a *Allowance) Take(now time.Duration, rate, burst float64) bool {
-	a.spent, a.at = max(a.spent-max(now-a.at, 0).Seconds()*rate, 0), now
-	if a.spent+1 > burst {
-		return false
-	}
-	a.spent++
-	return true
+	a.senders = append(a.senders, sender{visitor: visitor})
+	return a.senders[len(a.senders)-1].Take(now, senderRate)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/internal/protocol/entity"
 	"github.com/tickmesh/tickmesh/internal/protocol/entity/entitytest"
 )
 
@@ -66,8 +67,8 @@ func TestArenaStaysWithinItsThresholds(t *testing.T) {
 	replay(t, entitytest.Arena(1, 2000), r, 0, func(truth, held []game.Entity) {
 		if !slices.EqualFunc(seen(truth), held, func(a, b game.Entity) bool {
 			return a.ID == b.ID && a.Fields == b.Fields && a.Teleports == b.Teleports &&
-				max(apart(a.Pos.X, b.Pos.X), apart(a.Pos.Y, b.Pos.Y)) <= int64(r.Threshold) &&
-				apart(a.Angle.Sub(b.Angle), 0) <= int64(r.Turn)
+				max(entity.Apart(a.Pos.X, b.Pos.X), entity.Apart(a.Pos.Y, b.Pos.Y)) <= int64(r.Threshold) &&
+				entity.Apart(a.Angle.Sub(b.Angle), 0) <= int64(r.Turn)
 		}) {
 			t.Fatalf("holds %v, want close to %v", held, seen(truth))
 		}

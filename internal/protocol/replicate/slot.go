@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol/entity"
 )
 
 // goneWeight is above any entity's, so that what has vanished or hidden does not linger.
@@ -73,7 +74,7 @@ func (s *Sender) consider(sl *slot, e *game.Entity, own bool) {
 		weight = uint64(e.Priority) + 1
 		// The far ones take their turns in different updates, so that packets stay even.
 		f := &s.focus
-		far := f.Every > 1 && !e.Everywhere && max(apart(e.Pos.X, f.Centre.X), apart(e.Pos.Y, f.Centre.Y)) > int64(f.Near)
+		far := f.Every > 1 && !e.Everywhere && entity.Distance(e.Pos, f.Centre) > int64(f.Near)
 		rests := far && (s.number+uint64(e.ID))%f.Every != 0 && s.tick-sl.sent.tick < game.Tick(s.heartbeat)*3/2
 		sl.due = sl.lost || !sl.sent.live || !rests && s.strayed(&sl.sent, e, own)
 		if f.Every > 1 && !far {
@@ -113,11 +114,9 @@ func (s *Sender) strayed(r *record, e *game.Entity, exact bool) bool {
 	if exact || beat {
 		return guess.Pos != e.Pos || guess.Vel != e.Vel || guess.Acc != e.Acc || guess.Angle != e.Angle
 	}
-	off := max(apart(guess.Pos.X, e.Pos.X), apart(guess.Pos.Y, e.Pos.Y), apart(guess.Pos.Z, e.Pos.Z))
-	return off > int64(s.reckoning.Threshold) || apart(guess.Angle.Sub(e.Angle), 0) > int64(s.reckoning.Turn)
+	off := max(entity.Distance(guess.Pos, e.Pos), entity.Apart(guess.Pos.Z, e.Pos.Z))
+	return off > int64(s.reckoning.Threshold) || entity.Apart(guess.Angle.Sub(e.Angle), 0) > int64(s.reckoning.Turn)
 }
-
-func apart(a, b int32) int64 { return int64(max(a, b)) - int64(min(a, b)) }
 
 // choose cuts the picked slots down to those of the highest rank that fit a number of bits.
 func (s *Sender) choose(room int) {

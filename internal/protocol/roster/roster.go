@@ -46,10 +46,7 @@ func (r *Roster) Reserve(want *pb.Member) (*pb.Member, *pb.Refusal) {
 	if !r.Open() {
 		return nil, protocol.Refuse(protocol.Full, fmt.Sprintf("all %d seats of match %s are taken", len(members), r.spec.Match))
 	}
-	seat := 0
-	for seat < len(members) && members[seat].Seat == uint32(seat) {
-		seat++
-	}
+	seat := protocol.FreeSeat(members)
 	m := &pb.Member{Seat: uint32(seat), Ticket: r.state.LastTicket + 1, Player: want.Player, Team: want.Team, Data: want.Data}
 	r.set(slices.Insert(slices.Clone(members), seat, m), m.Ticket)
 	return m, nil

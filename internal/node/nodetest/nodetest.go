@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
+	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/ports"
 )
 
 // Cluster is nodes that are ready, and a client of their API.
@@ -27,16 +29,16 @@ type Cluster struct {
 func Start(t testing.TB, size int, base node.Config, games ...game.Game) *Cluster {
 	t.Helper()
 	base.Expect, base.Log = size, slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	ports := make([]int, size)
+	gossip := make([]int, size)
 	for i := 0; i < size && size > 1; i++ {
-		ports[i] = FreePort(t)
-		base.Join = append(base.Join, fmt.Sprintf("127.0.0.1:%d", ports[i]))
+		gossip[i] = FreePort(t)
+		base.Join = append(base.Join, fmt.Sprintf("127.0.0.1:%d", gossip[i]))
 	}
 	c, errs := &Cluster{Nodes: make([]*node.Node, size)}, make([]error, size)
 	var starts sync.WaitGroup
 	for i := range size {
 		config := base
-		config.Name, config.Data, config.GossipPort = fmt.Sprintf("n%d", i+1), t.TempDir(), ports[i]
+		config.Name, config.Data, config.GossipPort = fmt.Sprintf("n%d", i+1), t.TempDir(), gossip[i]
 		starts.Go(func() { c.Nodes[i], errs[i] = node.Start(t.Context(), config, games) })
 	}
 	starts.Wait()
@@ -55,17 +57,19 @@ func Start(t testing.TB, size int, base node.Config, games ...game.Game) *Cluste
 		t.Fatal(err)
 	}
 	t.Cleanup(c.Conn.Close)
+	AwaitAcquaintance(t, c.Nodes...)
 	return c
 }
 
-// FreePort returns a TCP port of loopback that was free a moment ago.
+// FreePort returns a port of loopback that no other test is given while this one runs.
 func FreePort(t testing.TB) int {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
+	free, release, err := ports.Reserve(1)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer l.Close()
-	return l.Addr().(*net.TCPAddr).Port
+	t.Cleanup(release)
+	port, _ := strconv.Atoi(free[0])
+	return port
 }
 
 // Await fails the test unless a condition comes to hold within half a minute.
@@ -76,4 +80,13 @@ func Await(t testing.TB, what string, holds func() bool) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}
+}
+
+// AwaitAcquaintance waits until each node has heard that all are ready. Until then, matches and players
+// go to fewer of them.
+func AwaitAcquaintance(t testing.TB, nodes ...*node.Node) {
+	t.Helper()
+	Await(t, "the nodes to hear of each other", func() bool {
+		return !slices.ContainsFunc(nodes, func(n *node.Node) bool { return n.ReadyNodes() < len(nodes) })
+	})
 }

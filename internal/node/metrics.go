@@ -1,0 +1,53 @@
+package node
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// expose adds the metrics that are read from the node's parts, and not counted as things happen.
+func (n *Node) expose(bus *bus) {
+	t, s := n.env.Telemetry, n.socket
+	t.Gauge("matches", "Matches that run on this node.", n.host.Len)
+	t.Gauge("peers", "Players and spectators who are connected to this node.", n.gateway.Len)
+	t.Gauge("feeds", "Zones whose frames this node follows for its players.", n.gateway.Feeds)
+	t.Gauge("load.percent", "The share of its CPU that the node spends on packets and ticks.", func() int { return int(n.strain.load.Load()) })
+	t.Gauge("nodes", "Nodes that this one holds to be alive.", func() int { return len(n.cluster.Members()) })
+	t.Gauge("queue.frames", "Frames that wait to be published.", bus.queued)
+	t.Total("udp.received", "Packets that have arrived.", func() int { return int(s.Counters().PacketsIn) })
+	t.Total("udp.sent", "Packets that were sent.", func() int { return int(s.Counters().PacketsOut) })
+	t.Total("udp.sent_bytes", "Their payload.", func() int { return int(s.Counters().BytesOut) })
+	t.Total("udp.lost", "Packets that were too large to read, or that found a buffer of the socket full.", func() int {
+		c := s.Counters()
+		return int(c.Oversized + c.DroppedIn + c.DroppedOut)
+	})
+	stats := natsStats(n.store.Conn())
+	t.Total("nats.sent", "Messages that the node has published to NATS.", func() int { return int(stats().OutMsgs) })
+	t.Total("nats.sent_bytes", "Their payload.", func() int { return int(stats().OutBytes) })
+	t.Total("nats.received", "Messages that it has got from NATS.", func() int { return int(stats().InMsgs) })
+}
+
+// natsStats returns a reader of a connection's counters that waits only a moment for fresh ones. A
+// blocked write holds the connection's lock, and that is when the metrics are needed most.
+func natsStats(conn *nats.Conn) func() nats.Statistics {
+	var last atomic.Pointer[nats.Statistics]
+	last.Store(new(nats.Statistics))
+	var reading atomic.Bool
+	return func() nats.Statistics {
+		if reading.CompareAndSwap(false, true) {
+			read := make(chan struct{})
+			go func() {
+				last.Store(new(conn.Stats()))
+				reading.Store(false)
+				close(read)
+			}()
+			select {
+			case <-read:
+			case <-time.After(20 * time.Millisecond):
+			}
+		}
+		return *last.Load()
+	}
+}
