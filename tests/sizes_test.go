@@ -57,6 +57,8 @@ func TestSizesOnANode(t *testing.T) {
 	r := startCluster(t, 1, node.Config{}, ballastGame)
 	r.run("a state", func(r *rig) {
 		r.refused(r.request("match.create", `{"game": "ballast", "options": {"size": %d}}`, 4<<20+1), "invalid", "the limit is 4194304")
+		r.create("largest", "ballast", fmt.Sprintf(`"mode": "bucket", "options": {"size": %d}`, 4<<20))
+		r.end("largest")
 	})
 	r.run("an error's message", func(r *rig) {
 		reply := r.request("match.create", `{"game": "ballast", "options": {"error": %q}}`, strings.Repeat("é", 2000))

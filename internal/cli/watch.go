@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -50,11 +51,9 @@ func (c *watchCmd) Run(ctx context.Context, e *env) error {
 	}
 	defer client.Conn.Close()
 	// Subscribing comes first, so that the end cannot fall between the question and the answer.
-	messages := make(chan *nats.Msg, watchQueue)
-	for _, subject := range []string{api.StateSubject(c.Match, c.Zone), api.EventSubject(c.Match, "*")} {
-		if _, err := client.Conn.ChanSubscribe(subject, messages); err != nil {
-			return err
-		}
+	messages, err := c.subscribe(client.Conn)
+	if err != nil {
+		return err
 	}
 	w := watcher{match: c.Match, print: func(line any) error { return e.encode(line, "") }}
 	m, err := client.Get(ctx, c.Match)
@@ -89,4 +88,11 @@ func (c *watchCmd) Run(ctx context.Context, e *env) error {
 		m.Reason, m.Detail = w.ending.Reason, w.ending.Detail
 	}
 	return w.print(map[string]string{"type": "end", "match": c.Match, "reason": m.Reason, "detail": m.Detail})
+}
+
+func (c *watchCmd) subscribe(conn *nats.Conn) (<-chan *nats.Msg, error) {
+	messages := make(chan *nats.Msg, watchQueue)
+	_, frames := conn.ChanSubscribe(api.StateSubject(c.Match, c.Zone), messages)
+	_, events := conn.ChanSubscribe(api.EventSubject(c.Match, "*"), messages)
+	return messages, cmp.Or(frames, events)
 }

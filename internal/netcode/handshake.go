@@ -75,11 +75,11 @@ func (s *Server) request(now time.Duration, wall time.Time, from netip.AddrPort,
 	if use.spent {
 		return s.deny(from, out, Reused)
 	}
-	if !known && len(s.used) >= s.maxUsed {
+	if !known && len(s.used) >= maxUsedTokens {
 		return s.deny(from, out, Full)
 	}
 	s.used[id] = tokenUse{from: from, expires: expires}
-	if len(s.conns) >= s.config.MaxClients || s.handshakes[from] == nil && len(s.handshakes) >= s.maxHandshakes {
+	if len(s.conns) >= s.config.MaxClients || s.handshakes[from] == nil && len(s.handshakes) >= maxHandshakes {
 		return s.deny(from, out, Full)
 	}
 

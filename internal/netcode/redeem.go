@@ -47,7 +47,7 @@ func (s *Server) Redeem(wall time.Time, token []byte) (userData [UserDataSize]by
 	if _, known := s.used[id]; known {
 		return userData, Reused, false
 	}
-	if len(s.used) >= s.maxUsed {
+	if len(s.used) >= maxUsedTokens {
 		return userData, Full, false
 	}
 	s.used[id] = tokenUse{expires: expires, spent: true}

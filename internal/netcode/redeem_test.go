@@ -55,10 +55,6 @@ func TestATokenOpensOneConnectionOnEitherTransport(t *testing.T) {
 			t.Errorf("a token that has been shown is %v", why)
 		}
 	}
-	r.maxUsed = 2
-	if _, why, _ := r.Redeem(epoch, r.whole(testKey, grant(3, serverA))); why != Full {
-		t.Errorf("a token that cannot be remembered is %v", why)
-	}
 }
 
 func parsed(t *Token, err error) *Token {

@@ -40,11 +40,11 @@ type Server struct {
 	clientIDs   map[uint64]struct{}
 	freeIndexes []uint32
 
-	handshakes             map[netip.AddrPort]*handshake
-	usedMu                 sync.Mutex // Redeem shares used
-	used                   map[tokenID]tokenUse
-	maxHandshakes, maxUsed int
-	forgotAt               time.Duration
+	handshakes map[netip.AddrPort]*handshake
+	usedMu     sync.Mutex // Redeem shares used
+	used       map[tokenID]tokenUse
+
+	forgotAt time.Duration
 
 	unsent atomic.Uint64
 }
@@ -65,16 +65,14 @@ func NewServer(config ServerConfig) (*Server, error) {
 	}
 	config.Addr = canonical(config.Addr)
 	return &Server{
-		config:        config,
-		tokens:        tokenCipher(config.Key),
-		challenges:    packetCipher(Key(random[:keySize])),
-		sequence:      1<<63 | le.Uint64(random[keySize:])>>2,
-		conns:         map[netip.AddrPort]*Conn{},
-		clientIDs:     map[uint64]struct{}{},
-		handshakes:    map[netip.AddrPort]*handshake{},
-		used:          map[tokenID]tokenUse{},
-		maxHandshakes: maxHandshakes,
-		maxUsed:       maxUsedTokens,
+		config:     config,
+		tokens:     tokenCipher(config.Key),
+		challenges: packetCipher(Key(random[:keySize])),
+		sequence:   1<<63 | le.Uint64(random[keySize:])>>2,
+		conns:      map[netip.AddrPort]*Conn{},
+		clientIDs:  map[uint64]struct{}{},
+		handshakes: map[netip.AddrPort]*handshake{},
+		used:       map[tokenID]tokenUse{},
 	}, nil
 }
 

@@ -178,23 +178,6 @@ func TestEndings(t *testing.T) {
 	}
 }
 
-func TestTablesAreBounded(t *testing.T) {
-	r := newRig(t, 100)
-	r.maxHandshakes, r.maxUsed = 2, 3
-	request := func(id uint64) []byte { return r.mint(grant(id, serverA)).request() }
-	r.feed(player(1), request(1))
-	r.feed(player(2), request(2))
-	r.refuses(player(3), request(3), Full, packetDenied)
-	r.sweep(5 * time.Second)
-	r.refuses(player(4), request(4), Full, packetDenied)
-	if len(r.handshakes) != 0 || len(r.used) != 3 {
-		t.Fatalf("%d handshakes and %d tokens", len(r.handshakes), len(r.used))
-	}
-	if r.sweep(time.Minute); len(r.used) != 0 {
-		t.Fatalf("%d tokens outlive their expiry", len(r.used))
-	}
-}
-
 func TestConcurrentSendsNeverShareANonce(t *testing.T) {
 	r := newRig(t, 1)
 	_, conn := r.connect(1)

@@ -82,21 +82,28 @@ func (n *Node) alone() bool {
 // on here. Where no other node is in service at all, the cluster is stopping, and nothing is waited for.
 func (n *Node) moveMatches(ctx context.Context) {
 	for n.host.Len() > 0 && !n.alone() {
-		var moving errgroup.Group
-		moving.SetLimit(maxMoving)
-		for _, spec := range n.host.Matches() {
-			moving.Go(func() error {
-				key := protocol.KeyOf(spec)
-				if heirs := n.cluster.Place(spec.Game, spec.GameVersion, journal.Shard(key), n.config.Name); len(heirs) > 0 {
-					_, _ = n.ask(ctx, actors.MatchPID(n.env.Self, key), &pb.Call{Body: &pb.Call_Move{Move: heirs[0].Address()}}) // the next round tries again
-				}
-				return nil
-			})
-		}
-		if _ = moving.Wait(); !retry.Sleep(ctx, drainRetry) {
+		moveEach(n.host.Matches(), func(spec *pb.Spec) {
+			key := protocol.KeyOf(spec)
+			if heirs := n.cluster.Place(spec.Game, spec.GameVersion, journal.Shard(key), n.config.Name); len(heirs) > 0 {
+				_, _ = n.ask(ctx, actors.MatchPID(n.env.Self, key), &pb.Call{Body: &pb.Call_Move{Move: heirs[0].Address()}}) // the next round tries again
+			}
+		})
+		if !retry.Sleep(ctx, drainRetry) {
 			return
 		}
 	}
+}
+
+func moveEach(matches []*pb.Spec, move func(*pb.Spec)) {
+	var moving errgroup.Group
+	moving.SetLimit(maxMoving)
+	for _, spec := range matches {
+		moving.Go(func() error {
+			move(spec)
+			return nil
+		})
+	}
+	_ = moving.Wait() // none has an error
 }
 
 func (n *Node) movePlayers(ctx context.Context) {

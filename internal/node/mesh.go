@@ -22,14 +22,19 @@ const maxQueuedNotes = 4096
 
 // serveMesh runs once NATS is up, and before the actors start.
 func (n *Node) serveMesh(context.Context) error {
-	x := &exchange{conn: n.store.Conn(), env: &n.env, stun: n.config.STUN, teams: map[string]*team{}, queue: make(chan posted, maxQueuedNotes)}
-	if len(x.stun) == 0 {
-		x.stun = []string{n.socket.public.String()}
-	}
+	x := n.newExchange()
 	n.env.Mesh = x
 	n.background(x.run)
 	n.env.Telemetry.Gauge("mesh.players", "Connections on this node whose players have opted in to a mesh.", func() int { return int(x.members.Load()) })
 	return nil
+}
+
+func (n *Node) newExchange() *exchange {
+	x := &exchange{conn: n.store.Conn(), env: &n.env, stun: n.config.STUN, teams: map[string]*team{}, queue: make(chan posted, maxQueuedNotes)}
+	if len(x.stun) == 0 {
+		x.stun = []string{n.socket.public.String()}
+	}
+	return x
 }
 
 // An exchange is the node's actors.Mesh. Whatever touches NATS is done on other goroutines than the

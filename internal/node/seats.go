@@ -129,11 +129,11 @@ func (s *service) admit(d *pb.Description, pass protocol.Pass, via string) (api.
 	if _, owner, ok := s.cluster.Find(protocol.ZoneKey(pass.Match, pass.Zone)); ok && pass.Zone != "" {
 		node = cluster.NameOf(owner)
 	}
-	gateways := s.gateways(cmp.Or(via, node))
-	token, err := s.mint(pass, tokenLife, gateways)
+	servers := gateways(s.cluster.Members(), cmp.Or(via, node))
+	token, err := s.mint(pass, tokenLife, servers)
 	if err != nil {
 		return api.Seat{}, err
 	}
-	return api.Seat{Match: pass.Match, Token: token, Seat: uint32(pass.Seat), Zone: pass.Zone, Node: node, Gateway: gateways[0].Name,
-		WebSocket: websockets(gateways)}, nil
+	return api.Seat{Match: pass.Match, Token: token, Seat: uint32(pass.Seat), Zone: pass.Zone, Node: node, Gateway: servers[0].Name,
+		WebSocket: websockets(servers)}, nil
 }

@@ -27,8 +27,8 @@ const (
 
 // gateways returns the nodes that a player may connect to, best first: the one named, and then those
 // with room, in random order so that a dead node's players spread.
-func (n *Node) gateways(first string) []cluster.Member {
-	members := slices.DeleteFunc(n.cluster.Members(), func(m cluster.Member) bool { return m.UDP == "" })
+func gateways(members []cluster.Member, first string) []cluster.Member {
+	members = slices.DeleteFunc(members, func(m cluster.Member) bool { return m.UDP == "" })
 	rand.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
 	rank := func(m cluster.Member) int {
 		switch {
@@ -45,11 +45,11 @@ func (n *Node) gateways(first string) []cluster.Member {
 	return members[:min(len(members), maxListed)]
 }
 
-func (n *Node) mint(pass protocol.Pass, life time.Duration, gateways []cluster.Member) ([]byte, error) {
+func (n *Node) mint(pass protocol.Pass, life time.Duration, servers []cluster.Member) ([]byte, error) {
 	now := time.Now()
 	grant := netcode.Grant{ProtocolID: protocol.ID, ClientID: rand.Uint64(), Created: now, Expires: now.Add(life),
 		Timeout: connectionTimeout, UserData: pass.UserData()}
-	for _, m := range gateways {
+	for _, m := range servers {
 		if addr, err := netip.ParseAddrPort(m.UDP); err == nil {
 			grant.Servers = append(grant.Servers, addr)
 		}
@@ -61,13 +61,13 @@ func (n *Node) mint(pass protocol.Pass, life time.Duration, gateways []cluster.M
 // gone. They name this node last: it is the one most likely to be what failed.
 func (n *Node) spares(pass protocol.Pass) (tokens [][]byte, urls []string) {
 	_, owner, _ := n.cluster.Find(pass.Match)
-	others := slices.DeleteFunc(n.gateways(cluster.NameOf(owner)), func(m cluster.Member) bool { return m.Name == n.config.Name })
+	others := slices.DeleteFunc(gateways(n.cluster.Members(), cluster.NameOf(owner)), func(m cluster.Member) bool { return m.Name == n.config.Name })
 	others = append(others, n.cluster.Lost()...) // it may be this node that is cut off
-	gateways := append(others[:min(len(others), maxListed-1)], n.cluster.Self())
+	servers := append(others[:min(len(others), maxListed-1)], n.cluster.Self())
 	for range protocol.Spares {
-		if token, err := n.mint(pass, spareLife, gateways); err == nil {
+		if token, err := n.mint(pass, spareLife, servers); err == nil {
 			tokens = append(tokens, bytes.TrimRight(token, "\x00"))
 		}
 	}
-	return tokens, websockets(gateways)
+	return tokens, websockets(servers)
 }

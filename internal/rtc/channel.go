@@ -35,7 +35,7 @@ type channel struct {
 	usable func(netip.Addr) bool
 	remote chan *pb.Endpoint
 	stop   context.CancelFunc
-	data   atomic.Pointer[webrtc.DataChannel]
+	data   atomic.Value // a sender, once the link is up
 
 	outward bool // it has an address beyond loopback
 	remotes atomic.Int32
@@ -59,9 +59,15 @@ func (m *Mesh) open(l *mates.Link, stun []string, caller bool, gateway netip.Add
 func (c *channel) Connect(remote *pb.Endpoint) { c.remote <- remote }
 func (c *channel) Close()                      { c.stop() }
 
+// sender is a data channel.
+type sender interface {
+	BufferedAmount() uint64
+	Send([]byte) error
+}
+
 // Send takes a failure as a lost message: silence is what tells of a dead link.
 func (c *channel) Send(message []byte) {
-	if d := c.data.Load(); d != nil && d.BufferedAmount() < maxBuffered {
+	if d, up := c.data.Load().(sender); up && d.BufferedAmount() < maxBuffered {
 		_ = d.Send(message)
 	}
 }

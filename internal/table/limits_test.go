@@ -13,7 +13,11 @@ func TestAFileIsReadAtEachLimitAndRefusedJustPastIt(t *testing.T) {
 		file  func(int) string
 	}{
 		"the limit of 7 days": {7 * 24 * 3600 * 1000, func(ms int) string { return fmt.Sprintf("%s%d,1", rows, ms) }},
-		"no header":           {20, func(lines int) string { return strings.Repeat("a title\n", lines) + rows }},
+		"the limit of 64 MiB": {64 << 20, func(size int) string {
+			const start = "t_ms,v,note\n0,1,"
+			return start + strings.Repeat("x", size-len(start))
+		}},
+		"no header": {20, func(lines int) string { return strings.Repeat("a title\n", lines) + rows }},
 	} {
 		if _, err := read(strings.NewReader(test.file(test.limit))); err != nil {
 			t.Errorf("at %d: %v", test.limit, err)

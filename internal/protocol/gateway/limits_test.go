@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"bytes"
+	"slices"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
 )
@@ -117,5 +119,54 @@ func TestDesyncsBringOneWelcomeASecond(t *testing.T) {
 	}
 	if p.attaches != 1+3 {
 		t.Errorf("the first Welcome and 3 s of reports make %d", p.attaches)
+	}
+}
+
+func TestFramesThatAreKeptUntilAWelcome(t *testing.T) {
+	for frames, again := range map[int]int{64: 0, 65: 1} {
+		p := newProbe(t, meadow{}, api.Settings{})
+		p.run(2)
+		p.now += tick
+		p.master.Advance(p.now) // lost, so the next makes the peer ask
+		p.step()
+		for range frames {
+			p.step()
+		}
+		before := p.attaches
+		if p.peer.Attached(p.now, p.answer); p.attaches-before != again {
+			t.Errorf("a Welcome that is %d frames late is followed by %d more", frames, p.attaches-before)
+		}
+	}
+}
+
+func TestActionsThatAwaitTheirLatencyReport(t *testing.T) {
+	for actions, oldest := range map[int]uint32{256: 1, 257: 129} {
+		p := newProbe(t, meadow{}, api.Settings{})
+		p.run(2)
+		p.act(zones.Command, actions, 0)
+		p.run(5)
+		seq := uint32(0)
+		for p.confirmed == 0 && int(seq) < actions {
+			seq++
+			p.up.Ping = &pb.Ping{Id: seq, Seqs: []uint32{seq}, Took: []uint32{1}, Ages: []uint32{1}}
+			p.send()
+		}
+		if seq != oldest {
+			t.Errorf("of %d actions, the first to be measured is %d", actions, seq)
+		}
+	}
+}
+
+func TestSparesAreReplacedAfterFourMinutes(t *testing.T) {
+	out := &ownerless{}
+	peer := gateway.NewPeer(protocol.Pass{Match: "m", Ticket: 1}, out, 0)
+	ping := protocol.Marshal(nil, &pb.Up{Hello: &pb.Hello{Version: protocol.Version, Session: 1, Resumed: true}, Ping: &pb.Ping{Id: 1, Spares: 2}})
+	var minted []int
+	for _, at := range []time.Duration{0, time.Second, time.Second + 4*time.Minute, time.Second + 4*time.Minute + 1} {
+		peer.Receive(at, ping)
+		minted = append(minted, out.minted)
+	}
+	if !slices.Equal(minted, []int{0, 1, 1, 2}) {
+		t.Errorf("they have been minted %v times", minted)
 	}
 }

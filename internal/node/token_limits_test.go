@@ -1,0 +1,57 @@
+package node
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/cluster"
+	"github.com/tickmesh/tickmesh/internal/netcode"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+func TestATokenNamesTheBestFiveNodes(t *testing.T) {
+	var members []cluster.Member
+	for i := range 7 {
+		members = append(members, cluster.Member{Name: fmt.Sprint(i), UDP: "127.0.0.1:1", Status: cluster.Ready, Full: i == 0})
+	}
+	members[1].Status = cluster.Draining
+	var names []string
+	for _, m := range gateways(members, "6") {
+		names = append(names, m.Name)
+	}
+	if slices.Sort(names[1:]); strings.Join(names, " ") != "6 2 3 4 5" {
+		t.Errorf("it names %v", names)
+	}
+}
+
+func TestTheLivesOfTokens(t *testing.T) {
+	n := startAlone(t)
+	life := func(token []byte) time.Duration {
+		parsed := sure(netcode.ParseToken(append(token, make([]byte, netcode.TokenSize-len(token))...)))
+		return parsed.Expires.Sub(parsed.Created)
+	}
+	seat := sure((&service{Node: n}).admit(&pb.Description{Spec: &pb.Spec{Match: "m"}}, protocol.Pass{}, ""))
+	spares, _ := n.spares(protocol.Pass{Match: "m"})
+	if first, spare := life(seat.Token), life(spares[0]); first != time.Minute || spare != 10*time.Minute {
+		t.Errorf("a token lives %v, and a spare %v", first, spare)
+	}
+}
+
+func TestViaWaitsAMomentForANodeThatSeemsToBeStarting(t *testing.T) {
+	s := &service{Node: startAlone(t)}
+	become := func(status cluster.Status) { s.cluster.Update(func(m *cluster.Member) { m.Status = status }) }
+	become(cluster.Starting)
+	began := time.Now()
+	if err := s.checkVia(t.Context(), "n"); err != nil || time.Since(began) < 2*time.Second {
+		t.Errorf("one that stays so: %v, after %v", err, time.Since(began))
+	}
+	began = time.Now()
+	time.AfterFunc(100*time.Millisecond, func() { become(cluster.Ready) })
+	if err := s.checkVia(t.Context(), "n"); err != nil || s.ReadyNodes() == 0 && time.Since(began) < viaPatience {
+		t.Errorf("one that becomes ready was not waited for: %v", err)
+	}
+}

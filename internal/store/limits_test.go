@@ -1,0 +1,69 @@
+package store
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+)
+
+// plainNATS has no JetStream, and no accounts.
+func plainNATS(t *testing.T) (*server.Server, *nats.Conn) {
+	t.Parallel()
+	ns := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, NoSigs: true, NoLog: true}))
+	ns.Start()
+	t.Cleanup(func() { ns.Shutdown(); ns.WaitForShutdown() })
+	if !ns.ReadyForConnections(time.Minute) {
+		t.Fatal("NATS did not start")
+	}
+	nc := must(Connect(ns.ClientURL(), nil, nats.Timeout(time.Minute), nats.PingInterval(time.Minute)))
+	t.Cleanup(nc.Close)
+	return ns, nc
+}
+
+func TestTheLargestMessage(t *testing.T) {
+	t.Parallel()
+	ctx := deadline(t)
+	n := startAll(ctx, t, Config{Name: "a", Dir: t.TempDir()})[0]
+	nc := must(n.Dial())
+	sub := must(nc.SubscribeSync("large"))
+	ok(t, nc.Publish("large", make([]byte, 8<<20)))
+	if m := must(sub.NextMsgWithContext(ctx)); len(m.Data) != 8<<20 {
+		t.Errorf("%d bytes arrive", len(m.Data))
+	}
+	if err := nc.Publish("large", make([]byte, 8<<20+1)); !errors.Is(err, nats.ErrMaxPayload) {
+		t.Errorf("one byte more gives %v", err)
+	}
+}
+
+func TestMessagesThatWaitForALostLink(t *testing.T) {
+	ns, nc := plainNATS(t)
+	ns.Shutdown()
+	eventually(deadline(t), t, "the link is lost", nc.IsReconnecting)
+	data := make([]byte, 1024-len("PUB s 1000\r\n\r\n"))
+	for range 1024 {
+		ok(t, nc.Publish("s", data))
+	}
+	if err := nc.Publish("s", nil); !errors.Is(err, nats.ErrReconnectBufExceeded) {
+		t.Errorf("a message after 1 MiB gives %v", err)
+	}
+}
+
+func TestConsumersThatAreBeingMade(t *testing.T) {
+	_, nc := plainNATS(t)
+	ctx := deadline(t)
+	passed, replies := must(nc.SubscribeSync("$JS.API.CONSUMER.>")), must(nc.SubscribeSync(nats.NewInbox())) // which answers none
+	ok(t, serveGate(ctx, nc))
+	for range 64 + 1 {
+		ok(t, nc.PublishRequest(gatePrefix+"CREATE.TICKMESH_EVENTS", replies.Subject, []byte(`{"config":{}}`)))
+	}
+	if first := must(replies.NextMsgWithContext(ctx)); !strings.Contains(string(first.Data), "too many consumers") {
+		t.Errorf("the first reply is %s", first.Data)
+	}
+	for range 64 {
+		must(passed.NextMsgWithContext(ctx))
+	}
+}
