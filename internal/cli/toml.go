@@ -9,8 +9,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/tickmesh/tickmesh/internal/text"
 )
 
 const maxTOML = 1 << 20
@@ -34,15 +34,13 @@ func readTOML(path string) ([]entry, error) {
 // parseTOML returns a file's keys in order. Its errors name the line and never show it, since it may
 // hold a password.
 func parseTOML(name string, in io.Reader) ([]entry, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxTOML+1))
+	content, err := text.Read(in, maxTOML)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if len(text) > maxTOML {
-		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", name, maxTOML>>20)
-	}
+
 	var values map[string]any
-	if err := toml.Unmarshal(text, &values); err != nil {
+	if err := toml.Unmarshal(content, &values); err != nil {
 		cause := strings.TrimPrefix(err.Error(), "toml: ")
 		if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := bad.Position()
@@ -52,7 +50,7 @@ func parseTOML(name string, in io.Reader) ([]entry, error) {
 	}
 	var entries []entry
 	var p unstable.Parser
-	for p.Reset(text); p.NextExpression(); {
+	for p.Reset(content); p.NextExpression(); {
 		keys := p.Expression().Key()
 		keys.Next()
 		key, line := string(keys.Node().Data), p.Shape(keys.Node().Raw).Start.Line

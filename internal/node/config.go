@@ -19,6 +19,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
 	"github.com/tickmesh/tickmesh/internal/secret"
+	"github.com/tickmesh/tickmesh/internal/text"
 )
 
 // Config is a node's settings. Each field is the flag of `tickmesh serve` with the same name, which
@@ -194,7 +195,7 @@ func (c Config) tls() (*tls.Config, error) {
 	if c.TLSCert == "" {
 		return nil, nil
 	}
-	pair, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+	pair, err := text.ReadKeyPair(c.TLSCert, c.TLSKey)
 	if err != nil {
 		return nil, fmt.Errorf("tls-cert: %w", err)
 	}

@@ -23,28 +23,6 @@ const (
 	reconnectBytes = 1 << 20
 )
 
-// Access is what an outside NATS asks for, beyond a user and password or a token in its URL.
-type Access struct {
-	CredentialsFile   string // a user's JWT and seed
-	CAFile            string
-	CertFile, KeyFile string
-}
-
-// Options turns a into options for Connect.
-func (a Access) Options() []nats.Option {
-	var options []nats.Option
-	if a.CredentialsFile != "" {
-		options = append(options, nats.UserCredentials(a.CredentialsFile))
-	}
-	if a.CAFile != "" {
-		options = append(options, nats.RootCAs(a.CAFile))
-	}
-	if a.CertFile != "" || a.KeyFile != "" {
-		options = append(options, nats.ClientCert(a.CertFile, a.KeyFile))
-	}
-	return options
-}
-
 // Connect connects a command to a cluster, by default on loopback. With a secret it has a node's rights, and
 // a tls:// URL is checked against the cluster's own authority. Credentials in the URL or in access, which is
 // for an outside NATS, take the secret's place.

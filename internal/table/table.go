@@ -10,8 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/tickmesh/tickmesh/internal/text"
 )
 
 const (
@@ -25,22 +24,19 @@ const (
 // header must name the columns, in any order and case; other columns are
 // ignored. An error, also one from each, starts with the name and the line.
 func Read(name string, in io.Reader, columns []string, each func(Row) error) error {
-	decoded := transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	text, err := io.ReadAll(io.LimitReader(decoded, MaxBytes+1))
+	content, err := text.Read(in, MaxBytes)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	if len(text) > MaxBytes {
-		return fmt.Errorf("%s: larger than the limit of %d MiB", name, MaxBytes>>20)
-	}
-	// Spreadsheets on macOS can end lines with a lone CR, which encoding/csv does not.
-	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 
-	h := findHeader(text, columns)
+	// Spreadsheets on macOS can end lines with a lone CR, which encoding/csv does not.
+	content = bytes.ReplaceAll(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+
+	h := findHeader(content, columns)
 	if err := h.check(columns); err != nil {
 		return fmt.Errorf("%s:%d: %w", name, h.line, err)
 	}
-	r, rows := newReader(text[h.end:], h.separator), 0
+	r, rows := newReader(content[h.end:], h.separator), 0
 	for {
 		cells, err := r.Read()
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
@@ -79,10 +75,10 @@ type header struct {
 }
 
 // findHeader returns the first line, and the separator, that name the most columns.
-func findHeader(text []byte, columns []string) header {
+func findHeader(content []byte, columns []string) header {
 	best := header{line: 1}
 	number, end := 0, 0
-	for line := range bytes.Lines(text) {
+	for line := range bytes.Lines(content) {
 		if number++; number > maxPreamble+1 || best.found == len(columns) {
 			break
 		}
@@ -138,8 +134,8 @@ func (h *header) fit(cells []string) error {
 	return nil
 }
 
-func newReader(text []byte, separator rune) *csv.Reader {
-	r := csv.NewReader(bytes.NewReader(text))
+func newReader(content []byte, separator rune) *csv.Reader {
+	r := csv.NewReader(bytes.NewReader(content))
 	r.Comma, r.FieldsPerRecord, r.ReuseRecord = separator, -1, true
 	r.TrimLeadingSpace = separator != '\t' // or it would swallow empty cells
 	return r
