@@ -2,6 +2,8 @@ package api
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -92,4 +94,11 @@ func settingsOf(spec *pb.Spec) Settings {
 		s.Topology = "mesh"
 	}
 	return s
+}
+
+// Canonical returns the settings as JSON, and a digest by which equal ones are known.
+func (s Settings) Canonical() (text, digest []byte) {
+	text, _ = json.Marshal(s) // they have been decoded, or checked
+	sum := sha256.Sum256(text)
+	return text, sum[:16]
 }

@@ -102,13 +102,14 @@ type Page struct {
 
 // Join is the request of match.join. It has either an id or a game.
 type Join struct {
-	ID     string `json:"id,omitempty"`
-	Game   string `json:"game,omitempty"`
-	Player string `json:"player"`
-	Team   string `json:"team,omitempty"`
-	Data   []byte `json:"data,omitempty"`
-	Zone   string `json:"zone,omitempty"` // to begin in
-	Via    string `json:"via,omitempty"`
+	ID       string    `json:"id,omitempty"`
+	Game     string    `json:"game,omitempty"`
+	Settings *Settings `json:"settings,omitempty"` // with Game: only a match that was made with just these
+	Player   string    `json:"player"`
+	Team     string    `json:"team,omitempty"`
+	Data     []byte    `json:"data,omitempty"`
+	Zone     string    `json:"zone,omitempty"` // to begin in
+	Via      string    `json:"via,omitempty"`
 }
 
 // Watch is the request of match.watch, which admits a spectator.

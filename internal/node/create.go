@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/json"
 	mathrand "math/rand/v2"
 	"slices"
 	"strings"
@@ -27,12 +25,11 @@ func (s *service) create(ctx context.Context, _ string, r api.Create) (api.Match
 		return api.Match{}, api.Errorf(protocol.Invalid, "%v", err)
 	}
 	spec.Match = id
-	canonical, _ := json.Marshal(r.Settings) // it has just been decoded
-	digest := sha256.Sum256(canonical)
+	canonical, digest := r.Canonical()
 	if spec.Nonce = mathrand.Uint64(); r.Seed == nil {
 		spec.Seed = mathrand.Uint64() >> 11 // a JSON number holds 53 bits
 	}
-	request := &pb.Create{Spec: spec, RequestDigest: digest[:16], Settings: canonical}
+	request := &pb.Create{Spec: spec, RequestDigest: digest, Settings: canonical}
 	for {
 		d, err := s.place(ctx, request)
 		if c := api.Code(err); c == protocol.Conflict || c == protocol.Full && r.ID != "" {

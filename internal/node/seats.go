@@ -22,6 +22,8 @@ func (s *service) join(ctx context.Context, _ string, r api.Join) (api.Seat, err
 		return api.Seat{}, err
 	case (r.ID == "") == (r.Game == ""):
 		return api.Seat{}, api.Errorf(protocol.Invalid, "id: give either that of a match, or a game")
+	case r.Settings != nil && (r.ID != "" || r.Settings.Game != ""):
+		return api.Seat{}, api.Errorf(protocol.Invalid, "settings: they go with a game beside them, and not with an id")
 	case r.ID != "":
 		return s.reserve(ctx, r.ID, r)
 	}
@@ -38,8 +40,11 @@ func (s *service) join(ctx context.Context, _ string, r api.Join) (api.Seat, err
 }
 
 // openMatch returns a match of the game in which the player has a seat already, or else the fullest
-// that has a free one, or else a new one.
+// that has a free one, or else a new one. With settings, only matches that were made with those count.
 func (s *service) openMatch(ctx context.Context, r api.Join) (string, error) {
+	settings := *cmp.Or(r.Settings, new(api.Settings))
+	settings.Game = r.Game
+	_, digest := settings.Canonical()
 	s.filling.Lock()
 	defer s.filling.Unlock()
 	best, most := "", -1
@@ -48,6 +53,9 @@ func (s *service) openMatch(ctx context.Context, r api.Join) (string, error) {
 			continue
 		}
 		d := listed(l)
+		if r.Settings != nil && !slices.Equal(d.Roster.GetRequestDigest(), digest) {
+			continue
+		}
 		members := d.Roster.GetMembers()
 		if d.Status.GetPhase() != pb.Phase_PHASE_ENDED && slices.ContainsFunc(members, func(m *pb.Member) bool { return m.Player == r.Player }) {
 			return l.Match, nil
@@ -60,7 +68,7 @@ func (s *service) openMatch(ctx context.Context, r api.Join) (string, error) {
 	if best != "" {
 		return best, nil
 	}
-	m, err := s.create(ctx, "", api.Create{Settings: api.Settings{Game: r.Game}})
+	m, err := s.create(ctx, "", api.Create{Settings: settings})
 	// The next player in line must find it listed.
 	for err == nil && !s.isListed(m.ID) && retry.Sleep(ctx, time.Millisecond) {
 		continue
