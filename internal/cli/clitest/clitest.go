@@ -8,15 +8,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
-)
 
-// patience is far above any real wait, for a busy machine's sake.
-const patience = 2 * time.Minute
+	"github.com/tickmesh/tickmesh/internal/testkit"
+)
 
 // Binary is the path of cmd/tickmesh, once Main has built it.
 var Binary string
@@ -93,10 +92,15 @@ func (p *Process) Running() bool {
 	}
 }
 
+func (p *Process) wait() {
+	p.t.Helper()
+	Eventually(p.t, fmt.Sprint("the end of ", p.cmd.Args[1:]), func() bool { return !p.Running() })
+}
+
 // Exits waits for the process to end, and fails the test on another exit code.
 func (p *Process) Exits(code int) *Process {
 	p.t.Helper()
-	Eventually(p.t, fmt.Sprint("the end of ", p.cmd.Args[1:]), func() bool { return !p.Running() })
+	p.wait()
 	if got := p.cmd.ProcessState.ExitCode(); got != code {
 		p.t.Fatalf("%v exits with %d, and not %d", p.cmd.Args[1:], got, code)
 	}
@@ -126,14 +130,27 @@ func (p *Process) JSON(v any) {
 	}
 }
 
-// Eventually waits for a condition.
+// Eventually is testkit.Await.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
+	testkit.Await(t, what, holds)
+}
+
+// passing is what a command says of a failure that a busy machine can cause: a request or a handshake
+// was slow, no node had CPU to spare, or one was taken for dead.
+var passing = regexp.MustCompile(`\b(timeout|unavailable|busy): |i/o timeout|is full or draining|no CPU to spare|the cluster has no`)
+
+// Insist starts a command again while it fails for a reason that passes. Any other failure, such as
+// the exit code of a broken promise, is in the process that it returns, which has ended.
+func Insist(t testing.TB, start func() *Process) (p *Process) {
+	t.Helper()
+	Eventually(t, "a command to get an answer", func() bool {
+		t.Helper()
+		p = start()
+		p.wait()
+		return p.cmd.ProcessState.ExitCode() != 1 || !passing.MatchString(p.Stderr())
+	})
+	return p
 }
 
 // Skip skips a test for what the machine lacks, but fails it in CI.

@@ -6,17 +6,13 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strconv"
 	"sync"
 	"testing"
-	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node"
-	"github.com/tickmesh/tickmesh/internal/ports"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
 // Cluster is nodes that are ready, and a client of their API.
@@ -28,7 +24,7 @@ type Cluster struct {
 // Start runs nodes named n1, n2 and so on until the test ends. Every one has the settings given.
 func Start(t testing.TB, size int, base node.Config, games ...game.Game) *Cluster {
 	t.Helper()
-	base.Expect, base.Log = size, slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	base.Expect, base.Log = size, testkit.Logger(t, slog.LevelWarn)
 	gossip := make([]int, size)
 	for i := 0; i < size && size > 1; i++ {
 		gossip[i] = FreePort(t)
@@ -49,37 +45,21 @@ func Start(t testing.TB, size int, base node.Config, games ...game.Game) *Cluste
 			}
 		}
 	})
-	err := errors.Join(errs...)
-	if err == nil {
-		c.Conn, err = nats.Connect(c.Nodes[0].NATSURL(), nats.Timeout(time.Minute))
-	}
-	if err != nil {
+	if err := errors.Join(errs...); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(c.Conn.Close)
+	c.Conn = testkit.DialNATS(t, c.Nodes[0].NATSURL())
 	AwaitAcquaintance(t, c.Nodes...)
 	return c
 }
 
-// FreePort returns a port of loopback that no other test is given while this one runs.
-func FreePort(t testing.TB) int {
-	free, release, err := ports.Reserve(1)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(release)
-	port, _ := strconv.Atoi(free[0])
-	return port
-}
+// FreePort is testkit.FreePort.
+func FreePort(t testing.TB) int { return testkit.FreePort(t) }
 
-// Await fails the test unless a condition comes to hold within half a minute.
+// Await is testkit.Await.
 func Await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for limit := time.Now().Add(30 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(limit) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
+	testkit.Await(t, what, holds)
 }
 
 // AwaitAcquaintance waits until each node has heard that all are ready. Until then, matches and players

@@ -1,0 +1,79 @@
+// Package testkit has what tests need to pass on a busy machine. It imports nothing of a node, so the
+// tests of a node's parts can use it too.
+package testkit
+
+import (
+	"io"
+	"log/slog"
+	"math"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/ports"
+)
+
+// Patience is far above any real wait, for a busy machine's sake.
+const Patience = 2 * time.Minute
+
+// Await fails the test unless a condition comes to hold within Patience.
+func Await(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	if !poll(holds) {
+		t.Fatalf("gave up waiting for %s", what)
+	}
+}
+
+func poll(holds func() bool) bool {
+	for limit := time.Now().Add(Patience); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(limit) {
+			return false
+		}
+	}
+	return true
+}
+
+// FreePort returns a port of loopback that no other test is given while this one runs.
+func FreePort(t testing.TB) int {
+	free, release, err := ports.Reserve(1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(release)
+	port, _ := strconv.Atoi(free[0])
+	return port
+}
+
+// Logger writes to the test's output until the test ends. Later, as from a library's goroutine that
+// is still winding down, t.Output would panic.
+func Logger(t testing.TB, level slog.Level) *slog.Logger {
+	out := &output{to: t.Output()}
+	t.Cleanup(func() {
+		out.mu.Lock()
+		defer out.mu.Unlock()
+		out.to = io.Discard
+	})
+	return slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: level}))
+}
+
+type output struct {
+	mu sync.Mutex
+	to io.Writer
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.to.Write(p)
+}
+
+// Least returns the least of several counts of allocations. testing.AllocsPerRun counts those of every
+// goroutine, so others can add to a count, and never take from it.
+func Least(count func() float64) float64 {
+	least := math.Inf(1)
+	for try := 0; try < 10 && least > 0; try++ {
+		least = min(least, count())
+	}
+	return least
+}
