@@ -28,10 +28,11 @@ func TestActionsAndKeyEventsComeOnceAndInOrder(t *testing.T) {
 	must(ann.Command([]byte("not key")))(t)
 	r.say(ann, "late")
 	r.hears(bob, "early", "late")
-	if now, ok := bob.Time(); !ok || now <= 0 {
-		t.Errorf("the match time is %v, %v", now, ok)
-	}
-	must(r.End(r.ctx, "m"))(t)
+	r.await("the match time", func() bool {
+		now, ok := bob.Time()
+		return ok && now > 0
+	})
+	nodetest.Insist(t, r.End, "m")
 	r.ends(ann, client.Ended)
 
 	if last := ann.events[len(ann.events)-1]; last.Kind != "ended" || last.Seq != 3 || ann.events[0].Player != "ann" {
@@ -85,8 +86,12 @@ func TestADesyncIsReportedAndHealed(t *testing.T) {
 		state, err := relay.Game.New(s)
 		return &faulty{state, faults}, err
 	}
-	desyncs := make(chan game.Tick, 64)
-	ann := r.connect(r.token("ann"), client.Options{Games: []game.Game{broken}, OnDesync: func(at game.Tick) { desyncs <- at }})
+	desyncs := make(chan game.Tick, 1)
+	ann := r.connect(r.token("ann"), client.Options{Games: []game.Game{broken}, OnDesync: func(at game.Tick) {
+		if len(desyncs) == 0 {
+			desyncs <- at
+		}
+	}})
 	r.await("a hash", func() bool { return ann.Info().HashesChecked > 0 })
 	faults <- struct{}{}
 	r.await("the desync", func() bool { return len(desyncs) > 0 })
@@ -125,7 +130,7 @@ func TestLeaveFreesTheSeatAndCloseHoldsIt(t *testing.T) {
 	r.hears(bob, "bye")
 	bob.Close()
 	r.ends(bob, client.Closed)
-	if players := must(r.Get(r.ctx, "m"))(t).Players; len(players) != 1 || players[0].Player != "bob" {
+	if players := nodetest.Insist(t, r.Get, "m").Players; len(players) != 1 || players[0].Player != "bob" {
 		t.Errorf("the match has %+v", players)
 	}
 	again := r.join("bob")
@@ -181,12 +186,12 @@ func TestRefusals(t *testing.T) {
 	second := r.join("ann")
 	r.ends(ann, client.Replaced)
 	unused := r.token("ann")
-	must(r.Kick(r.ctx, api.Kick{ID: "m", Player: "ann"}))(t)
+	nodetest.Kick(t, r.Client, "m", "ann")
 	r.ends(second, client.Removed)
 	r.refuses(unused, client.Options{}, client.Removed)
 
 	late := r.token("bob")
-	must(r.End(r.ctx, "m"))(t)
+	nodetest.Insist(t, r.End, "m")
 	r.refuses(late, client.Options{}, client.Ended)
 }
 

@@ -42,7 +42,7 @@ func backend(ctx context.Context) (token []byte, stop func()) {
 	check(err)
 	node, err := tickmesh.Start(ctx, tickmesh.Config{Name: "example", Data: dir}, relay.Game)
 	check(err)
-	nc, err := nats.Connect(node.NATSURL())
+	nc, err := nats.Connect(node.NATSURL(), nats.Timeout(time.Minute))
 	check(err)
 	defer nc.Close()
 	reply, err := nc.Request("tickmesh.api.match.join", []byte(`{"game": "relay", "player": "ann"}`), 15*time.Second)

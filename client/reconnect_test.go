@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -64,19 +65,22 @@ func TestAPlayerOutlivesItsGateway(t *testing.T) {
 			if gateway.Name() == r.match.Node {
 				gateway = r.Nodes[2]
 			}
-			ann := r.connect(must(r.Join(r.ctx, api.Join{ID: "m", Player: "ann", Via: gateway.Name()}))(t).Token, client.Options{})
+			ann := r.connect(nodetest.Insist(t, r.Join, api.Join{ID: "m", Player: "ann", Via: gateway.Name()}).Token, client.Options{})
 			r.say(ann, "before")
 			r.hears(ann, "before")
+			// A busy machine can have sent the player to another gateway than the one that it asked for.
 			first := ann.Info().Gateway
+			gateway = r.Nodes[slices.IndexFunc(r.Nodes, func(n *node.Node) bool { return n.UDPAddr() == first.String() })]
 			r.say(ann, "during")
 			if err := stop(r.ctx, gateway); err != nil {
 				t.Fatal(err)
 			}
 			r.say(ann, "after")
 			r.hears(ann, "before", "during", "after")
-			if info := ann.Info(); info.Gateway == first || info.Reconnects == 0 {
-				t.Errorf("got %+v", info)
-			}
+			r.await("another gateway", func() bool {
+				info := ann.Info()
+				return info.Gateway != first && info.Reconnects > 0
+			})
 		})
 	}
 }

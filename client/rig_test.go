@@ -6,9 +6,6 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"time"
-
-	"go.uber.org/goleak"
 
 	"github.com/tickmesh/tickmesh/client"
 	"github.com/tickmesh/tickmesh/game"
@@ -17,9 +14,10 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { testkit.MainWithoutLeaks(m) }
 
 var games = []game.Game{arena.Game, relay.Game}
 
@@ -37,12 +35,12 @@ func newRig(t *testing.T, s api.Settings) *rig {
 }
 
 func rigOn(t *testing.T, c *nodetest.Cluster, s api.Settings) *rig {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
 	t.Cleanup(cancel)
 	r := &rig{Cluster: c, t: t, ctx: ctx}
 	// A busy machine must not make a command stale.
 	s.MaxDefer = "10s"
-	r.match = must(r.Create(ctx, api.Create{ID: "m", Settings: s}))(t)
+	r.match = nodetest.Insist(t, r.Create, api.Create{ID: "m", Settings: s})
 	return r
 }
 
@@ -57,7 +55,7 @@ func must[T any](v T, err error) func(*testing.T) T {
 }
 
 func (r *rig) token(name string) []byte {
-	return must(r.Join(r.ctx, api.Join{ID: "m", Player: name}))(r.t).Token
+	return nodetest.Insist(r.t, r.Join, api.Join{ID: "m", Player: name}).Token
 }
 
 // player is a client with all that it has been told.

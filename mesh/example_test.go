@@ -48,7 +48,7 @@ func backend(ctx context.Context) (tokenFor func(player string) []byte, stop fun
 	check(err)
 	node, err := tickmesh.Start(ctx, tickmesh.Config{Name: "example", Data: dir}, arena.Game)
 	check(err)
-	nc, err := nats.Connect(node.NATSURL())
+	nc, err := nats.Connect(node.NATSURL(), nats.Timeout(time.Minute))
 	check(err)
 	_, err = nc.Request("tickmesh.api.match.create", []byte(`{"id": "m", "game": "arena", "topology": "mesh"}`), 15*time.Second)
 	check(err)

@@ -15,8 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/tickmesh/tickmesh/client"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
@@ -25,10 +23,11 @@ import (
 	"github.com/tickmesh/tickmesh/internal/link"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/mesh"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { testkit.MainWithoutLeaks(m) }
 
 var games = []game.Game{arena.Game, plaza.Game}
 
@@ -45,12 +44,12 @@ type rig struct {
 
 func newRig(t testing.TB, nodes int, settings string) rig {
 	r := rig{nodetest.Start(t, nodes, node.Config{}, games...), t}
-	must(r.Create(t.Context(), api.Create{ID: "m", Settings: decode[api.Settings](`{"game": "arena", "options": {"frags": 0}, "max_defer": "10s", ` + settings + `}`)}))
+	nodetest.Insist(t, r.Create, api.Create{ID: "m", Settings: decode[api.Settings](`{"game": "arena", "options": {"frags": 0}, "max_defer": "10s", ` + settings + `}`)})
 	return r
 }
 
 func (r rig) join(name, team string, via int, o client.Options) *client.Client {
-	seat := must(r.Join(r.t.Context(), api.Join{ID: "m", Player: name, Team: team, Via: r.Nodes[via].Name()}))
+	seat := nodetest.Insist(r.t, r.Join, api.Join{ID: "m", Player: name, Team: team, Via: r.Nodes[via].Name()})
 	o.Games = games
 	c := must(client.Connect(r.t.Context(), seat.Token, o))
 	r.t.Cleanup(func() { c.Close() })

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/game/relay"
@@ -20,6 +19,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/pulse"
 	"github.com/tickmesh/tickmesh/internal/telemetry"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -51,14 +51,7 @@ func sure[T any](v T, err error) T {
 
 func newHeir(t *testing.T) heir {
 	t.Parallel()
-	ns := sure(server.NewServer(&server.Options{DontListen: true, JetStream: true, StoreDir: t.TempDir(), NoSigs: true}))
-	ns.Start()
-	t.Cleanup(func() { ns.Shutdown(); ns.WaitForShutdown() })
-	if !ns.ReadyForConnections(time.Minute) {
-		t.Fatal("NATS did not start")
-	}
-	nc := sure(nats.Connect("", nats.InProcessServer(ns), nats.NoEcho()))
-	t.Cleanup(nc.Close)
+	nc := testkit.JetStream(t, nats.NoEcho())
 	quiet, cluster := slog.New(slog.DiscardHandler), new(hearsay)
 	env := &Env{Games: protocol.Games{relay.Game}, Pulse: pulse.New(), Directory: cluster, Bus: cluster, Log: quiet,
 		System:    actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return quiet })),

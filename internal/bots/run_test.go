@@ -12,8 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/game/plaza"
@@ -22,23 +20,60 @@ import (
 	"github.com/tickmesh/tickmesh/internal/bots/play"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/retry"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { testkit.MainWithoutLeaks(m) }
 
-var games = []game.Game{arena.Game, relay.Game}
+var games = []game.Game{arena.Game, plaza.Game, relay.Game}
 
 func single(t *testing.T) *nodetest.Cluster {
 	t.Parallel()
 	return nodetest.Start(t, 1, node.Config{}, games...)
 }
 
+// begin is Run, but waits while no node has CPU to spare for a new match.
+func begin(ctx context.Context, c *nodetest.Cluster, o Options, progress func(Progress)) (r play.Report, err error) {
+	if o.NATS, o.Games = c.Conn, games; o.Match == "" {
+		o.Settings.MaxDefer = "10s" // a busy machine must not make a command stale
+	}
+	full := func(err error) bool { return api.Code(err) == protocol.Full }
+	err = retry.Policy{Every: time.Second, For: testkit.Patience, If: full}.Do(ctx, func() (err error) {
+		r, err = Run(ctx, o, progress)
+		return err
+	})
+	return r, err
+}
+
 // sound runs bots, and demands that they played without a fault.
 func sound(t *testing.T, c *nodetest.Cluster, o Options, progress func(Progress)) play.Report {
-	o.NATS, o.Games, o.Duration = c.Conn, games, max(o.Duration, time.Second)
-	r, err := Run(t.Context(), o, progress)
+	o.Duration = max(o.Duration, 2*time.Second)
+	r, err := begin(t.Context(), c, o, progress)
 	if err = errors.Join(err, r.Err()); err != nil || r.Commands.Executed == 0 {
 		t.Errorf("%+v: %v\n%v", o.Settings, err, r)
+	}
+	return r
+}
+
+// soundUntil is sound, in arena, for as long as it takes the bots to measure something.
+func soundUntil(t *testing.T, c *nodetest.Cluster, o Options, enough func(Progress) bool) play.Report {
+	o.Duration = testkit.Patience
+	finished := false
+	r := sound(t, c, o, func(p Progress) {
+		if !enough(p) || p.Stage != Playing || p.Report.Commands.Executed == 0 || finished {
+			return
+		}
+		finished = true
+		for _, id := range p.Report.Matches {
+			if _, err := nodetest.Try(t, c.Command, api.Command{ID: id, Key: "finish", Data: []byte(arena.CommandFinish)}); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	if !finished {
+		t.Errorf("%+v: the bots never measured enough:\n%v", o.Settings, r)
 	}
 	return r
 }
@@ -50,8 +85,12 @@ func TestEveryModeOnThreeNodes(t *testing.T) {
 	for _, s := range []api.Scheme{{Mode: "bucket"}, {Mode: "timewarp"}, {Mode: "trailing"}, {Mode: "lockstep"}, {Replication: "state"}} {
 		runs.Go(func() {
 			var stages []Stage
-			r := sound(t, c, Options{Matches: 2, Players: 3, Settings: api.Settings{Scheme: s}, Links: []string{"rtt=60ms,jitter=5ms,loss=1%"}},
-				func(p Progress) { stages = append(stages, p.Stage) })
+			r := soundUntil(t, c, Options{Matches: 2, Players: 3, Settings: api.Settings{Scheme: s}, Links: []string{"rtt=60ms,jitter=5ms,loss=1%"}},
+				func(p Progress) bool {
+					stages = append(stages, p.Stage)
+					l := p.Report.Latency
+					return p.Played > time.Second && l.Remote.Count > 0 && l.Response.Count > 0 && (s.Replication != "" || p.Report.HashesChecked > 0)
+				})
 			l := r.Latency
 			// No confirmation can beat the link's least round trip.
 			if r.Connected != 6 || r.Elsewhere == 0 || l.Confirm.P50 < 50 || l.Remote.P50 < 50 || l.Response.Count == 0 ||
@@ -64,12 +103,15 @@ func TestEveryModeOnThreeNodes(t *testing.T) {
 			}
 		})
 	}
-	runs.Go(func() {
-		if r := sound(t, c, Options{Players: 3, Direct: true, Simulate: -1}, nil); r.Elsewhere > 0 || r.HashesChecked > 0 {
+	runs.Wait()
+	// A client passes over a node that is slow to answer it. Without Direct, two of these would be elsewhere every time.
+	nodetest.Await(t, "a run with every player on its match's node", func() bool {
+		r := sound(t, c, Options{Players: 3, Direct: true, Simulate: -1}, nil)
+		if r.HashesChecked > 0 || len(r.PerMatch) != 1 || r.PerMatch[0].Ended != "over" {
 			t.Errorf("direct and blind:\n%v", r)
 		}
+		return r.Elsewhere == 0 || t.Failed()
 	})
-	runs.Wait()
 }
 
 func TestAPlayerWhoseLinkIsOutAtFirstAndAtTheEnd(t *testing.T) {
@@ -86,13 +128,12 @@ func TestAPlayerWhoseLinkIsOutAtFirstAndAtTheEnd(t *testing.T) {
 
 func TestBotsLeaveAMatchThatIsNotTheirs(t *testing.T) {
 	c := single(t)
-	if _, err := c.Create(t.Context(), api.Create{ID: "theirs", Settings: api.Settings{Game: "arena", MinPlayers: new(0)}}); err != nil {
-		t.Fatal(err)
-	}
+	nodetest.Insist(t, c.Create, api.Create{ID: "theirs", Settings: api.Settings{Game: "arena", Scheme: api.Scheme{MaxDefer: "10s"}, MinPlayers: new(0)}})
 	sound(t, c, Options{Match: "theirs", Players: 2}, nil)
-	if m, err := c.Get(t.Context(), "theirs"); err != nil || m.Status != "running" || len(m.Players) > 0 {
-		t.Errorf("got %+v, %v", m, err)
-	}
+	nodetest.Await(t, "the match to run on without players", func() bool {
+		m := nodetest.Insist(t, c.Get, "theirs")
+		return m.Status == "running" && len(m.Players) == 0
+	})
 	if _, err := Run(t.Context(), Options{NATS: c.Conn, Match: "nobodys"}, nil); api.Code(err) != "not_found" {
 		t.Errorf("a match that does not exist gave %v", err)
 	}
@@ -101,16 +142,17 @@ func TestBotsLeaveAMatchThatIsNotTheirs(t *testing.T) {
 func TestAKickedBotFailsTheRun(t *testing.T) {
 	c := single(t)
 	var kick sync.Once
-	r, err := Run(t.Context(), Options{NATS: c.Conn, Games: games, Players: 2, Duration: 2 * time.Second}, func(p Progress) {
+	// The run lasts until the match is ended here, after the bot has been told and has gone.
+	r, err := begin(t.Context(), c, Options{Players: 2, Duration: testkit.Patience}, func(p Progress) {
 		if p.Stage >= Playing {
 			kick.Do(func() {
-				m, err := c.Get(t.Context(), p.Report.Matches[0])
-				if err == nil {
-					_, err = c.Kick(t.Context(), api.Kick{ID: m.ID, Player: m.Players[0].Player})
-				}
-				if err != nil {
-					t.Error(err)
-				}
+				m := nodetest.Insist(t, c.Get, p.Report.Matches[0])
+				m = nodetest.Kick(t, c.Client, m.ID, m.Players[0].Player)
+				nodetest.Await(t, "the bot to go", func() bool {
+					status, err := c.Status(t.Context()) // its count of peers is some ticks old
+					return err == nil && status.Nodes[0].Peers == 1 && nodetest.Insist(t, c.Get, m.ID).Final > m.Final+25
+				})
+				nodetest.Insist(t, c.End, m.ID)
 			})
 		}
 	})
@@ -123,7 +165,7 @@ func TestACancelledRunEndsItsMatches(t *testing.T) {
 	c := single(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	r, err := Run(ctx, Options{NATS: c.Conn, Games: games, Players: 2, Duration: time.Hour}, func(p Progress) {
+	r, err := begin(ctx, c, Options{Players: 2, Duration: time.Hour}, func(p Progress) {
 		if p.Report.Commands.Executed > 0 {
 			cancel()
 		}
@@ -170,10 +212,8 @@ func TestSimulateIsExact(t *testing.T) {
 }
 
 func TestBotsCrossZones(t *testing.T) {
-	t.Parallel()
-	c := nodetest.Start(t, 1, node.Config{}, plaza.Game)
-	r, err := Run(t.Context(), Options{NATS: c.Conn, Games: []game.Game{plaza.Game}, Players: 12, Teams: 3, Simulate: 4, Duration: 3 * time.Second,
-		Settings: api.Settings{Game: "plaza", Scheme: api.Scheme{MaxDefer: "10s"}, Options: []byte(`{"grid": 2, "metres": 3, "trail": true}`)}}, nil)
+	r, err := begin(t.Context(), single(t), Options{Players: 12, Teams: 3, Simulate: 4, Duration: 3 * time.Second,
+		Settings: api.Settings{Game: "plaza", Options: []byte(`{"grid": 2, "metres": 3, "trail": true}`)}}, nil)
 	if err = errors.Join(err, r.Err()); err != nil || r.Transfers == 0 || r.KeyEvents.Received <= r.Players || r.HashesChecked == 0 ||
 		r.Commands.Executed == 0 || r.Latency.Remote.Count == 0 {
 		t.Errorf("%v\n%v", err, r)

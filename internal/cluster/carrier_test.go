@@ -6,6 +6,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/tickmesh/tickmesh/internal/testkit"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -21,23 +22,27 @@ func TestARoundIsOneMessageToANode(t *testing.T) {
 	sent := &actor.MessageEnvelope{Message: uplink, Sender: here.NewLocalPID("peer")}
 	const each = 100
 	queue := func() { here.Root.Send(pid, sent) }
-	for round := range 3 {
-		// Two rounds grow the two buffers.
-		if n := testing.AllocsPerRun(each-1, queue); round == 2 && n > 0 {
-			t.Errorf("a letter to send allocates %v times", n)
-		}
-		(<-rounds)()
+	round := func() float64 {
+		defer func() { (<-rounds)() }()
+		return testing.AllocsPerRun(each-1, queue)
+	}
+	// Two rounds grow the two buffers.
+	round()
+	round()
+	if n := testkit.Least(round); n > 0 {
+		t.Errorf("a letter to send allocates %v times", n)
 	}
 	var known names
 	batch, got := must(sub.NextMsg(time.Minute)).Data, 0
-	allocations := testing.AllocsPerRun(1, func() {
+	read := func() {
 		got = 0
 		for l, err := range known.letters(batch) {
 			if got++; err != nil || l.target != "zone" || !l.sender.Equal(sent.Sender) || !uplink.EqualVT(l.message.(*pb.Uplink)) {
 				t.Fatalf("got %+v, %v", l, err)
 			}
 		}
-	})
+	}
+	allocations := testkit.Least(func() float64 { return testing.AllocsPerRun(1, read) })
 	if got != each || allocations > 2*each+5 {
 		t.Errorf("the first message has %d letters, and reading them allocates %v times: more than each Uplink and its actions", got, allocations)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"slices"
@@ -14,6 +15,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
 func must[T any](v T, err error) T {
@@ -25,30 +28,36 @@ func must[T any](v T, err error) T {
 
 func eventually(t testing.TB, what string, f func() bool) {
 	t.Helper()
-	for end := time.Now().Add(30 * time.Second); !f(); time.Sleep(5 * ms) {
-		if time.Now().After(end) {
-			t.Fatal("waiting until", what)
-		}
-	}
+	testkit.Await(t, "this: "+what, f)
 }
 
 var testKey = bytes.Repeat([]byte{1}, 32)
 
 func join(t testing.TB, cfg Config) *Cluster {
-	cfg.Key, cfg.Log = testKey, slog.New(slog.NewTextHandler(t.Output(), nil))
+	cfg.Key, cfg.Log = testKey, testkit.Logger(t, slog.LevelInfo)
 	c := must(Join(cfg))
 	t.Cleanup(c.Leave)
 	return c
 }
 
+// refusal returns why a node cannot join. If its seed is slow to answer, that shows only after Join.
+func refusal(t *testing.T, cfg Config) error {
+	c, err := Join(cfg)
+	if err == nil {
+		defer c.Leave()
+		eventually(t, "it is refused", func() bool { err = c.Err(); return err != nil })
+	}
+	return err
+}
+
 func TestJoin(t *testing.T) {
 	t.Parallel()
-	a := join(t, Config{Name: "a"})
+	a := join(t, Config{Name: "a", Bind: fmt.Sprint("127.0.0.1:", testkit.FreePort(t))}) // it stays free while a is down
 	seed := a.Self().Gossip
-	if _, err := Join(Config{Name: "b", Key: make([]byte, 32), Seeds: []string{seed}}); !errors.Is(err, ErrWrongSecret) {
+	if err := refusal(t, Config{Name: "b", Key: make([]byte, 32), Seeds: []string{seed}}); !errors.Is(err, ErrWrongSecret) {
 		t.Error(err)
 	}
-	if _, err := Join(Config{Name: "a", Key: testKey, Seeds: []string{seed}}); !errors.Is(err, ErrDuplicateName) {
+	if err := refusal(t, Config{Name: "a", Key: testKey, Seeds: []string{seed}}); !errors.Is(err, ErrDuplicateName) {
 		t.Error(err)
 	}
 	for _, bad := range []Config{{Name: "a b"}, {Name: "b", Bind: "192.0.2.1:1"}, {Name: "b", Seeds: []string{"nats://x:1"}}} {
@@ -60,9 +69,7 @@ func TestJoin(t *testing.T) {
 	// b's seed dies without a word. It returns at the same address, knowing nobody, and b finds it.
 	_, port, _ := net.SplitHostPort(seed)
 	b := join(t, Config{Name: "b", Seeds: []string{"localhost:" + port}})
-	if len(b.Members()) != 2 {
-		t.Fatal(b.Members())
-	}
+	eventually(t, "b finds a", func() bool { return len(b.Members()) == 2 })
 	crash(a)
 	a = join(t, Config{Name: "a", Bind: seed})
 	eventually(t, "b finds the new a", func() bool { return len(a.Members()) == 2 && b.Members()[0].Address() == a.Self().Address() })
@@ -70,7 +77,10 @@ func TestJoin(t *testing.T) {
 	// A namesake that no longer answers is no duplicate.
 	crash(b)
 	b = join(t, Config{Name: "b", Seeds: []string{seed}})
-	eventually(t, "a finds the new b", func() bool { return a.Members()[1].Gossip == b.Self().Gossip })
+	eventually(t, "a finds the new b", func() bool {
+		members := a.Members()
+		return len(members) == 2 && members[1].Gossip == b.Self().Gossip
+	})
 }
 
 func crash(c *Cluster) {
@@ -82,14 +92,10 @@ func crash(c *Cluster) {
 }
 
 func connected(t testing.TB, names ...string) []*Cluster {
-	ns := must(server.NewServer(&server.Options{DontListen: true, NoSigs: true}))
-	ns.Start()
-	t.Cleanup(ns.Shutdown)
-	eventually(t, "NATS runs", func() bool { return ns.ReadyForConnections(time.Second) })
+	ns := testkit.ServeNATS(t, &server.Options{DontListen: true})
 	var all []*Cluster
 	for _, name := range names {
-		nc := must(nats.Connect("", nats.InProcessServer(ns), nats.NoEcho()))
-		t.Cleanup(nc.Close)
+		nc := testkit.DialNATS(t, "", nats.InProcessServer(ns), nats.NoEcho())
 		c := join(t, Config{Name: name, Self: Member{Status: Ready, Games: map[string][]string{"g": {"1"}}}})
 		must(0, c.Connect(nc))
 		all = append(all, c)
@@ -103,8 +109,8 @@ func connected(t testing.TB, names ...string) []*Cluster {
 func TestTakeover(t *testing.T) {
 	t.Parallel()
 	nodes := connected(t, "a", "b", "c")
-	changed := make(chan string, 100)
-	nodes[2].OnChange(func(match string) { changed <- match })
+	changed := make(chan struct{}, 1)
+	nodes[2].OnChange(func(string) { signal(changed) })
 	for _, c := range nodes {
 		c.Watch(t.Context(), Watcher{
 			Shard: testShard,

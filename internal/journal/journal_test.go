@@ -12,9 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
 var zone = ZoneID{"m", "z"}
@@ -36,15 +37,8 @@ func is(t testing.TB, err, want error) {
 func errOf[T any](_ T, err error) error { return err }
 
 func open(t testing.TB) (context.Context, *Store, jetstream.JetStream) {
-	ns := must(server.NewServer(&server.Options{DontListen: true, JetStream: true, StoreDir: t.TempDir(), NoSigs: true}))
-	ns.Start()
-	t.Cleanup(func() { ns.Shutdown(); ns.WaitForShutdown() })
-	if !ns.ReadyForConnections(time.Minute) {
-		t.Fatal("NATS did not start")
-	}
-	nc := must(nats.Connect("", nats.InProcessServer(ns), nats.NoEcho()))
-	t.Cleanup(nc.Close)
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	nc := testkit.JetStream(t, nats.NoEcho())
+	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
 	t.Cleanup(cancel)
 	return ctx, must(Open(ctx, nc, Config{MaxBytes: 256 << 20})), must(jetstream.New(nc))
 }

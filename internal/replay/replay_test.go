@@ -13,8 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tickmesh/tickmesh/game"
@@ -22,6 +20,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -195,13 +194,10 @@ func TestAFailedSaveLeavesTheOldFile(t *testing.T) {
 }
 
 func TestReadingAClusterChangesNothing(t *testing.T) {
-	s := must(server.NewServer(&server.Options{DontListen: true, JetStream: true, StoreDir: t.TempDir(), NoSigs: true}))
-	s.Start()
-	defer s.WaitForShutdown()
-	defer s.Shutdown()
-	nc := must(nats.Connect("", nats.InProcessServer(s)))
-	defer nc.Close()
-	ctx, js := t.Context(), must(jetstream.New(nc))
+	nc := testkit.JetStream(t)
+	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience) // without one, a request has 5 s
+	defer cancel()
+	js := must(jetstream.New(nc))
 	streams := func() map[string]jetstream.StreamConfig {
 		all := map[string]jetstream.StreamConfig{}
 		for info := range js.ListStreams(ctx).Info() {

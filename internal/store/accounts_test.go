@@ -21,6 +21,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/secret"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
 func TestAccess(t *testing.T) {
@@ -44,8 +45,8 @@ func TestAccess(t *testing.T) {
 func checkBackend(ctx context.Context, t *testing.T, key *secret.Secret, gateway, owner *node) {
 	violations := make(chan error, 64)
 	dial := func() *nats.Conn {
-		return must(nats.Connect(gateway.ClientURL(), nats.UserInfo(secret.BackendUser, key.BackendPassword()),
-			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { violations <- err })))
+		return testkit.DialNATS(t, gateway.ClientURL(), nats.UserInfo(secret.BackendUser, key.BackendPassword()),
+			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { violations <- err }))
 	}
 	backend, other, inside := dial(), dial(), must(owner.Dial())
 	defer backend.Close()
@@ -54,7 +55,8 @@ func checkBackend(ctx context.Context, t *testing.T, key *secret.Secret, gateway
 	js := must(jetstream.New(backend))
 
 	// What it may do.
-	frames, events := must(backend.SubscribeSync("tickmesh.state.m.z")), must(backend.SubscribeSync("tickmesh.event.m.*"))
+	// The other nodes learn of the two in this order, so a frame shows that both are known.
+	events, frames := must(backend.SubscribeSync("tickmesh.event.m.*")), must(backend.SubscribeSync("tickmesh.state.m.z"))
 	must(inside.Subscribe("tickmesh.api.echo", func(m *nats.Msg) { _ = m.Respond(m.Data) }))
 	call := func() bool {
 		reply, err := backend.Request("tickmesh.api.echo", []byte("hello"), time.Second)
@@ -76,17 +78,33 @@ func checkBackend(ctx context.Context, t *testing.T, key *secret.Secret, gateway
 		ok(t, outbox.Publish(ctx, journal.Event{Seq: seq + 1, Kind: "k", JSON: fmt.Append(nil, seq+1)}))
 	}
 	must(events.NextMsgWithContext(ctx))
+	// A fetch comes back empty if the consumer has no leader yet, and its replicas learn of acks later.
 	got := 0
-	for m := range must(consumer.Fetch(2)).Messages() {
-		if got++; m.Subject() != "tickmesh.event.m.k" || string(m.Data()) != fmt.Sprint(got) {
-			t.Fatalf("%s: %s", m.Subject(), m.Data())
+	eventually(ctx, t, "two events are fetched", func() bool {
+		for m := range must(consumer.Fetch(2-got, jetstream.FetchMaxWait(10*time.Second))).Messages() {
+			if got++; m.Subject() != "tickmesh.event.m.k" || string(m.Data()) != fmt.Sprint(got) {
+				t.Fatalf("%s: %s", m.Subject(), m.Data())
+			}
+			ok(t, m.DoubleAck(ctx))
 		}
-		ok(t, m.DoubleAck(ctx))
+		return got == 2
+	})
+	acked := func() bool {
+		try, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		info, err := consumer.Info(try)
+		return err == nil && info.AckFloor.Consumer == 2
 	}
-	if info := must(consumer.Info(ctx)); got != 2 || info.AckFloor.Consumer != 2 {
-		t.Fatalf("fetched %d: %+v", got, info)
-	}
-	must(must(js.OrderedConsumer(ctx, journal.EventStream, jetstream.OrderedConsumerConfig{})).Next())
+	eventually(ctx, t, "the acks are counted", acked)
+	ok(t, until(ctx, func() error {
+		try, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		ordered, err := js.OrderedConsumer(try, journal.EventStream, jetstream.OrderedConsumerConfig{})
+		if err == nil {
+			_, err = ordered.Next(jetstream.FetchMaxWait(5 * time.Second))
+		}
+		return err
+	}))
 
 	// What it may not, as nodes and other backends see it.
 	targets := []string{"tickmesh.state.x.z", "tickmesh.event.x.k", "tickmesh.outbox.x.k", "tickmesh.journal.0.zone.x.z",
@@ -133,7 +151,7 @@ func checkBackend(ctx context.Context, t *testing.T, key *secret.Secret, gateway
 	}
 	// A real frame comes after all of that, and must be the first thing that either watcher sees.
 	inboxes := must(other.SubscribeSync("_INBOX.node.>"))
-	must(consumer.Info(ctx))
+	eventually(ctx, t, "the consumer still answers", acked)
 	eventually(ctx, t, "the API still answers", call)
 	ok(t, other.Flush())
 	ok(t, inside.Publish("_INBOX.node.1", nil))

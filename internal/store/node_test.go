@@ -5,10 +5,10 @@ import (
 	"errors"
 	"log/slog"
 	"testing"
-	"time"
 
 	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
 const testBytes = 64 << 20
@@ -28,7 +28,7 @@ func ok(t testing.TB, err error) {
 }
 
 func deadline(t testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*testkit.Patience)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -61,7 +61,7 @@ func join(t testing.TB, cfg Config, seeds ...*node) *node {
 }
 
 func logger(t testing.TB, name string) *slog.Logger {
-	return slog.New(slog.NewTextHandler(t.Output(), nil)).With("self", name)
+	return testkit.Logger(t, slog.LevelInfo).With("self", name)
 }
 
 func (n *node) start(ctx context.Context, t testing.TB, cfg Config) (err error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,6 +18,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/secret"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
 func three(t *testing.T, s *secret.Secret) []Config {
@@ -37,7 +37,7 @@ func TestThreeNodes(t *testing.T) {
 	a, b, c := nodes[0], nodes[1], nodes[2]
 	for i, n := range nodes {
 		ok(t, n.Settle(ctx))
-		ok(t, n.Healthy())
+		ok(t, until(ctx, n.Healthy))
 		eventually(ctx, t, "all see who leads", func() bool {
 			members := a.cluster.Members()
 			return len(members) == 3 && slices.Equal(members[i].Leads, []int{i})
@@ -89,8 +89,15 @@ func TestThreeNodes(t *testing.T) {
 		})
 	}
 	for i, n := range []*node{a, b} {
-		eventually(ctx, t, "the others are heard", func() bool { return len(n.embedded.heirs()) == 2 })
-		ok(t, n.Yield(ctx))
+		var err error
+		eventually(ctx, t, "the others are heard for as long as it takes", func() bool {
+			if len(n.embedded.heirs()) < 2 {
+				return false
+			}
+			err = n.Yield(ctx)
+			return !errors.Is(err, ErrNoHeir)
+		})
+		ok(t, err)
 		if leads := n.cluster.Self().Leads; len(leads) > 0 || n.embedded.server.JetStreamIsLeader() || n.embedded.leads(journal.EventStream) {
 			t.Fatalf("%s still leads: %v", configs[i].Name, leads)
 		}
@@ -111,11 +118,12 @@ func TestThreeNodes(t *testing.T) {
 	eventually(ctx, t, "the zones are live again", func() bool { live, err := j.Live(ctx); return err == nil && len(live) == 3 })
 	for shard, id := range zones {
 		var h *journal.History
-		eventually(ctx, t, "the zone is claimed", func() bool {
-			h = must(j.Load(ctx, id))
-			_, err := j.Claim(ctx, h, "b", nil)
-			return err == nil
-		})
+		ok(t, until(ctx, func() (err error) {
+			if h, err = j.Load(ctx, id); err == nil {
+				_, err = j.Claim(ctx, h, "b", nil)
+			}
+			return err
+		}))
 		for i, r := range h.Records {
 			if string(r) != fmt.Sprint(i) || len(h.Records) != written[shard]+1 {
 				t.Fatalf("record %d of %d is %s; %d were written", i, len(h.Records), r, written[shard]+1)
@@ -191,21 +199,16 @@ func TestRefusedStarts(t *testing.T) {
 func TestOutsideNATS(t *testing.T) {
 	t.Parallel()
 	ctx, authority, dir := deadline(t), secret.New(), t.TempDir()
-	port := server.RANDOM_PORT
+	port := testkit.FreePort(t) // it stays free through the outage
 	serve := func() *server.Server {
 		o := &server.Options{}
 		ok(t, o.ProcessConfigString(`NODE_USERS: [{user: node, password: hunter2}]
 			BACKEND_USERS: []
 			SYSTEM_USERS: []
 			`+accounts))
-		o.Host, o.Port, o.NoSigs, o.JetStream, o.StoreDir = "127.0.0.1", port, true, true, dir
+		o.Host, o.Port, o.JetStream, o.StoreDir = "127.0.0.1", port, true, dir
 		o.TLSConfig, o.TLSTimeout = loopbackTLS(t, dir), 10
-		ns := must(server.NewServer(o))
-		ns.Start()
-		t.Cleanup(func() { ns.Shutdown(); ns.WaitForShutdown() })
-		eventually(ctx, t, "NATS listens", func() bool { return ns.ReadyForConnections(time.Second) })
-		port = ns.Addr().(*net.TCPAddr).Port
-		return ns
+		return testkit.ServeNATS(t, o)
 	}
 	ns := serve()
 	config := func(name, password string) Config {

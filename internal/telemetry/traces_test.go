@@ -15,13 +15,14 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/zones"
 )
 
 func TestMain(m *testing.M) {
 	os.Unsetenv("OTEL_EXPORTER_OTLP_ENDPOINT")
 	os.Unsetenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-	goleak.VerifyTestMain(m)
+	testkit.MainWithoutLeaks(m)
 }
 
 // start makes telemetry that sends to a collector, if there is one.
@@ -114,13 +115,13 @@ func TestACollectorThatHangsHoldsNothingUp(t *testing.T) {
 	if got := traced(tel, maxSpans/2, gateway.Journey{}); got != maxSpans/2 {
 		t.Fatalf("%d were traced", got)
 	}
-	for asked.Load() == 0 {
-		time.Sleep(time.Millisecond)
-	}
+	testkit.Await(t, "an export", func() bool { return asked.Load() > 0 })
 	tel.Close()
 	// The exporter's HTTP client may keep an idle connection for as long as the collector does.
-	goleak.VerifyNone(t, goleak.IgnoreAnyFunction("net/http.(*Server).Serve"), goleak.IgnoreAnyFunction("net/http.(*conn).serve"),
-		goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"), goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))
+	if err := testkit.Leaks(goleak.IgnoreAnyFunction("net/http.(*Server).Serve"), goleak.IgnoreAnyFunction("net/http.(*conn).serve"),
+		goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"), goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop")); err != nil {
+		t.Error(err)
+	}
 }
 
 type lines struct{ atomic.Int64 }
