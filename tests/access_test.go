@@ -28,6 +28,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/secret"
 	"github.com/tickmesh/tickmesh/internal/store"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
 // A transcript is a writer that is safe from any goroutine.
@@ -136,8 +137,8 @@ func TestANodeWithASecret(t *testing.T) {
 	// Whoever has the secret can drain.
 	r.conn = must(store.Connect(n.NATSURL(), key))
 	defer r.conn.Close()
-	parse[api.Node](r, r.request(api.NodeDrain, `{"node": "n1"}`))
 	r.await("the drain", func() bool {
+		r.send(api.NodeDrain, `{"node": "n1"}`, nil) // once one has worked, nobody answers the next
 		status, _ := r.http("/readyz", "")
 		return status == http.StatusServiceUnavailable
 	})
@@ -168,14 +169,9 @@ func outsideNATS(t *testing.T) (url, credentials, ca, seed string) {
 	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
 	certificate := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 
-	s := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(),
+	s := testkit.ServeNATS(t, &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true,
 		TrustedOperators: []*jwt.OperatorClaims{trusted}, AccountResolver: resolver, SystemAccount: must(system.PublicKey()),
-		TLSConfig: &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}}, TLSTimeout: 30, AuthTimeout: 30}))
-	s.Start()
-	t.Cleanup(s.Shutdown)
-	if !s.ReadyForConnections(time.Minute) {
-		t.Fatal("NATS did not start")
-	}
+		TLSConfig: &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}}, TLSTimeout: 30, AuthTimeout: 30})
 	credentials = save(t, must(jwt.FormatUserConfig(must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account)), must(user.Seed()))))
 	return s.ClientURL(), credentials, save(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})), string(must(user.Seed()))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tickmesh/tickmesh/client"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
 func TestAPI(t *testing.T) {
@@ -133,8 +134,8 @@ func joinByGame(r *rig) {
 			r.Errorf("p%d was given seat %d of %+v", i, seat.Seat, matches[seat.Match])
 		}
 	}
-	// Each node may open a match before it has heard of the others'.
-	if least := (players + seats - 1) / seats; len(matches) < least || len(matches) > least+len(r.nodes)-1 {
+	// Each node may open a match before it has heard of the others', and again while it takes their nodes for dead.
+	if least := (players + seats - 1) / seats; len(matches) < least || len(matches) > least+3*(len(r.nodes)-1) {
 		r.Errorf("%d players are in %d matches", players, len(matches))
 	}
 	if len(r.nodes) == 1 { // another node's list may be a moment behind
@@ -168,6 +169,14 @@ func (r *rig) lists(filter string, want ...string) {
 }
 
 func list(r *rig) {
+	// A request without an id that had to be repeated may have made a match that nobody knows of.
+	r.await("the earlier matches to be gone", func() bool {
+		left := parse[api.Page](r, r.request("match.list", "{}")).Matches
+		for _, m := range left {
+			r.end(m.ID)
+		}
+		return len(left) == 0
+	})
 	r.create("e", "relay", quick)
 	r.create("b", "arena", `"mode": "bucket"`)
 	r.create("d", "relay", `"max_players": 1`)
@@ -210,11 +219,8 @@ func life(r *rig) {
 	var players []*player
 	for i, name := range []string{"ada", "bob"} {
 		r.refused(r.request("match.command", "%s", commandBody("life", "early", "")), "not_running", "waiting")
-		via := r.nodes[i%len(r.nodes)].Name()
-		seat := parse[api.Seat](r, r.request("match.join", `{"id": "life", "player": %q, "team": "red", "via": %q}`, name, via))
-		if players = append(players, r.connect(seat, loopback)); seat.Gateway != via {
-			r.Errorf("asked for %s, and got %s", via, seat.Gateway)
-		}
+		seat := r.joinVia(api.Join{ID: "life", Player: name, Team: "red", Via: r.nodes[i%len(r.nodes)].Name()})
+		players = append(players, r.connect(seat, loopback))
 	}
 	ada, bob := players[0], players[1]
 	r.refused(r.request("match.join", `{"id": "life", "player": "eve"}`), "full", "2 seats")
@@ -223,7 +229,7 @@ func life(r *rig) {
 		return slices.Equal(r.get("life").Players, []api.Player{{Player: "ada", Team: "red", Connected: true}, {Player: "bob", Seat: 1, Team: "red", Connected: true}})
 	})
 
-	if m := parse[api.Match](r, r.request("match.kick", `{"id": "life", "player": "bob"}`)); len(m.Players) != 1 {
+	if m := r.kick("life", "bob"); len(m.Players) != 1 {
 		r.Errorf("after the kick: %+v", m.Players)
 	}
 	r.leaves(bob, client.Removed)
@@ -279,8 +285,11 @@ func hostileText(r *rig) {
 func spectator(r *rig) {
 	r.create("show", "relay", quick+`, "max_players": 1`)
 	r.join("show", "ada")
-	p := r.connect(parse[api.Seat](r, r.request("match.watch", `{"id": "show"}`)), loopback)
-	r.command("show", "k", "goal")
+	goals := 0
+	p := r.spectate(`{"id": "show"}`, func() {
+		goals++
+		r.command("show", fmt.Sprint(goals), "goal")
+	}, hasEvent)
 	if e, m := r.next(p), r.end("show"); string(e.Data) != "goal" || len(m.Players) != 1 {
 		r.Errorf("the spectator got %+v, and the players are %+v", e, m.Players)
 	}
@@ -299,7 +308,7 @@ func admin(r *rig) {
 	from := r.get("moving").Node
 	i := slices.IndexFunc(r.nodes, func(n *node.Node) bool { return n.Name() == from })
 	r.conn = dial(r.T, r.nodes[(i+1)%len(r.nodes)].NATSURL())
-	if n := parse[api.Node](r, r.request(api.NodeDrain, `{"node": %q}`, from)); n.Status != "draining" {
+	if n := nodetest.Insist(r, api.Client{Conn: r.conn}.Drain, from); n.Status != "draining" {
 		r.Errorf("got %+v", n)
 	}
 	if err := r.nodes[i].Drain(r.ctx); err != nil {

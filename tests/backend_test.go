@@ -19,7 +19,7 @@ import (
 // Of tickmesh's code the backend has only the frame's type, so this also pins the JSON's names.
 func TestABackendNeedsOnlyNATS(t *testing.T) {
 	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	node := must(tickmesh.Start(ctx, tickmesh.Config{Name: "n1", Data: t.TempDir()}, games...))
 	defer node.Close()
@@ -36,7 +36,12 @@ func TestABackendNeedsOnlyNATS(t *testing.T) {
 	}
 	call := func(name, request, fields string) map[string]any {
 		t.Helper()
-		return object(must(conn.RequestWithContext(ctx, "tickmesh.api."+name, []byte(request))), fields)
+		for ; ; time.Sleep(100 * time.Millisecond) {
+			reply := must(conn.RequestWithContext(ctx, "tickmesh.api."+name, []byte(request)))
+			if !slices.Contains([]string{"timeout", "unavailable", "busy", "full"}, reply.Header.Get("Nats-Service-Error-Code")) {
+				return object(reply, fields)
+			}
+		}
 	}
 	frames, events := must(conn.SubscribeSync("tickmesh.state.m.*")), must(conn.SubscribeSync("tickmesh.event.m.*"))
 

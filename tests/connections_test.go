@@ -8,12 +8,17 @@ import (
 
 func TestOnePlayerCannotFillANode(t *testing.T) {
 	r := startCluster(t, 1, node.Config{})
-	r.create("m", "relay", `"min_players": 0`)
-	// These say nothing, so they would stay for their 20 s.
+	r.create("m", "relay", quick)
+	// These say nothing, so they would stay for their 20 s. All that is slow comes before that time begins.
+	var tokens [][]byte
 	for range 7 {
-		r.rawPlayer(r.join("m", "ann").Token)
+		tokens = append(tokens, r.join("m", "ann").Token)
 	}
-	bob := r.connect(r.join("m", "bob"), loopback)
+	seat := r.join("m", "bob")
+	for _, token := range tokens {
+		r.rawPlayer(token)
+	}
+	bob := r.connect(seat, loopback)
 	r.await("four connections of ann's, and bob's", func() bool { return r.metric("peers") == 5 })
 	r.echo(bob, "still here")
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -79,7 +80,8 @@ func TestABadByteOnTheDiskCostsOnlyItsMatch(t *testing.T) {
 	first := startNode(t, config)
 	r := newRig(t, dial(t, first.NATSURL()), first)
 	ticks := map[string]uint32{}
-	for _, id := range ids {
+	// The one to be struck is made last: a checkpoint after its bad record, due in 10 s, would spare it.
+	for _, id := range slices.Backward(ids) {
 		r.create(id, "relay", quick)
 		ticks[id] = r.command(id, "k", "a command of "+id+".")
 		r.ticks(id)

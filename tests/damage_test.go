@@ -101,11 +101,14 @@ func TestAStepThatNeverReturnsEndsOnlyItsMatch(t *testing.T) {
 	case <-r.ctx.Done():
 		t.Fatal("the command was not executed")
 	}
-	// The node repeats the kick by itself, and must not take its own first try for success or absence.
-	r.refused(r.send("match.kick", `{"id": "stuck", "player": "ada"}`, nil), "timeout", "stuck")
+	// The kick takes a third of the time that the match has left, so the rest does not wait for it.
+	kick := make(chan *nats.Msg, 1)
+	go func() { kick <- r.send("match.kick", `{"id": "stuck", "player": "ada"}`, nil) }()
 	r.echo(bob, "playing")
 	r.create("new", "faulty", quick)
 	r.ticks("new")
+	// The node repeats the kick by itself, and must not take its own first try for success or absence.
+	r.refused(<-kick, "timeout", "stuck")
 
 	// Requests for the match pile up, to the node's limit.
 	replies := must(r.conn.SubscribeSync(nats.NewInbox()))

@@ -4,6 +4,7 @@ package tests
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -18,7 +19,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nats.go/micro"
-	"go.uber.org/goleak"
 
 	"github.com/tickmesh/tickmesh/client"
 	"github.com/tickmesh/tickmesh/game"
@@ -27,13 +27,14 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
 // TestMain fails if any node that these tests have closed has left a goroutine behind.
 func TestMain(m *testing.M) {
 	os.Unsetenv("OTEL_EXPORTER_OTLP_ENDPOINT")
 	os.Unsetenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-	goleak.VerifyTestMain(m)
+	testkit.MainWithoutLeaks(m)
 }
 
 var games = []game.Game{arena.Game, relay.Game}
@@ -58,7 +59,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T, conn *nats.Conn, nodes ...*node.Node) *rig {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
 	t.Cleanup(cancel)
 	return &rig{t, ctx, conn, nodes}
 }
@@ -79,7 +80,7 @@ func startNode(t *testing.T, config node.Config) *node.Node {
 		config.Data = t.TempDir()
 	}
 	if config.Log == nil {
-		config.Log = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+		config.Log = testkit.Logger(t, slog.LevelWarn)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -93,12 +94,7 @@ func startNode(t *testing.T, config node.Config) *node.Node {
 
 func dial(t *testing.T, url string, options ...nats.Option) *nats.Conn {
 	t.Helper()
-	conn, err := nats.Connect(url, append(options, nats.Timeout(time.Minute), nats.NoReconnect())...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(conn.Close)
-	return conn
+	return testkit.DialNATS(t, url, append(options, nats.NoReconnect())...)
 }
 
 func (r *rig) run(name string, test func(*rig)) {
@@ -116,24 +112,32 @@ func (r *rig) await(what string, holds func() bool) {
 
 func codeOf(reply *nats.Msg) string { return reply.Header.Get(micro.ErrorCodeHeader) }
 
-// send makes one request. It is safe from any goroutine: a failure is a reply with the code "lost".
+// send makes one request. It is safe from any goroutine: a failure is a reply without JSON. Its code is
+// "timeout" or "unavailable" if no node has answered, as api.Client has it, and otherwise "lost".
 func (r *rig) send(name, body string, header nats.Header) *nats.Msg {
 	if !strings.HasPrefix(name, "tickmesh.") {
 		name = "tickmesh.api." + name
 	}
-	reply, err := r.conn.RequestMsgWithContext(r.ctx, &nats.Msg{Subject: name, Data: []byte(body), Header: header})
-	if err != nil {
-		return &nats.Msg{Data: []byte(err.Error()), Header: nats.Header{micro.ErrorCodeHeader: {"lost"}}}
+	ctx, cancel := context.WithTimeout(r.ctx, 3*api.Patience)
+	defer cancel()
+	reply, err := r.conn.RequestMsgWithContext(ctx, &nats.Msg{Subject: name, Data: []byte(body), Header: header})
+	code := "lost"
+	switch {
+	case err == nil:
+		return reply
+	case errors.Is(err, nats.ErrNoResponders):
+		code = "unavailable"
+	case ctx.Err() != nil && r.ctx.Err() == nil:
+		code = api.Timeout
 	}
-	return reply
+	return &nats.Msg{Data: []byte(err.Error()), Header: nats.Header{micro.ErrorCodeHeader: {code}}}
 }
 
 // request repeats a request where the manual says to, as it may have to on a busy machine.
 func (r *rig) request(name, format string, args ...any) *nats.Msg {
 	for wait := 20 * time.Millisecond; ; wait = min(2*wait, 2*time.Second) {
 		reply := r.send(name, fmt.Sprintf(format, args...), nil)
-		strained := codeOf(reply) == "full" && !strings.Contains(string(reply.Data), "seats")
-		if !strained && !api.Transient(&api.Error{Code: codeOf(reply)}) {
+		if !nodetest.Passing(&api.Error{Code: codeOf(reply), Message: string(reply.Data)}) {
 			return reply
 		}
 		time.Sleep(wait)
@@ -177,6 +181,21 @@ func (r *rig) end(id string) api.Match {
 func (r *rig) join(id, player string) api.Seat {
 	r.Helper()
 	return parse[api.Seat](r, r.request("match.join", `{"id": %q, "player": %s}`, id, text(player)))
+}
+
+// joinVia asks until the gateway is the one named, which is passed over while it is taken for dead.
+func (r *rig) joinVia(join api.Join) (seat api.Seat) {
+	r.Helper()
+	r.await("a seat via "+join.Via, func() bool {
+		seat = nodetest.Insist(r, api.Client{Conn: r.conn}.Join, join)
+		return seat.Gateway == join.Via
+	})
+	return seat
+}
+
+func (r *rig) kick(id, player string) api.Match {
+	r.Helper()
+	return nodetest.Kick(r, api.Client{Conn: r.conn}, id, player)
 }
 
 func text(v any) string { return string(must(json.Marshal(v))) }
@@ -253,18 +272,46 @@ type player struct {
 
 func (r *rig) connect(seat api.Seat, listen func() (net.PacketConn, error)) *player {
 	r.Helper()
-	p := &player{events: make(chan client.Event, 4096)}
-	var err error
+	p, err := r.tryConnect(seat, listen)
+	if err != nil {
+		r.Fatal(err)
+	}
+	return p
+}
+
+func (r *rig) tryConnect(seat api.Seat, listen func() (net.PacketConn, error)) (p *player, err error) {
+	p = &player{events: make(chan client.Event, 4096)}
 	if p.Client, err = client.Connect(r.ctx, seat.Token, client.Options{Listen: listen, OnEvent: func(e client.Event) {
 		if e.Key {
 			p.events <- e
 		}
 	}}); err != nil {
-		r.Fatal(err)
+		return nil, err
 	}
 	r.Cleanup(func() { _ = p.Close() })
+	return p, nil
+}
+
+// spectate connects a spectator, calls then, and waits for a condition. A node that is short of CPU sends
+// spectators away, and then it begins again.
+func (r *rig) spectate(request string, then func(), holds func(*player) bool) (p *player) {
+	r.Helper()
+	r.await("the spectator of "+request, func() bool {
+		if p == nil || errors.Is(p.Err(), client.Full) {
+			var err error
+			if p, err = r.tryConnect(parse[api.Seat](r, r.request("match.watch", "%s", request)), loopback); errors.Is(err, client.Full) {
+				return false
+			} else if err != nil {
+				r.Fatal(err)
+			}
+			then()
+		}
+		return holds(p)
+	})
 	return p
 }
+
+func hasEvent(p *player) bool { return len(p.events) > 0 }
 
 func (r *rig) next(p *player) (e client.Event) {
 	r.Helper()

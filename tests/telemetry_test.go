@@ -103,9 +103,8 @@ func TestACollectorThatFailsHoldsNoMatchUp(t *testing.T) {
 		r.echo(ada, "hello")
 		return exports.Load() > 1
 	})
-	if r.echo(ada, "still playing"); r.metric("spans_lost_total") == 0 {
-		t.Error("the lost spans were not counted")
-	}
+	r.echo(ada, "still playing")
+	r.await("the lost spans to be counted", func() bool { return r.metric("spans_lost_total") > 0 })
 }
 
 func TestMetricsAreDocumentedAndNameNobody(t *testing.T) {
@@ -120,9 +119,9 @@ func TestMetricsAreDocumentedAndNameNobody(t *testing.T) {
 		return strings.Contains(page, "tickmesh_command_latency") && strings.Contains(page, "tickmesh_peer_rtt") &&
 			strings.Contains(page, "tickmesh_clock_uncertainty") && strings.Contains(page, "tickmesh_key_event_delay")
 	})
-	if r.metric("matches") != 1 || r.metric("peers") < 1 || r.metric("ticks_total") == 0 || r.metric("key_events_total") == 0 {
-		t.Errorf("the metrics are\n%s", page)
-	}
+	r.await("the match, its player, its ticks and its key events to be counted", func() bool {
+		return r.metric("matches") == 1 && r.metric("peers") >= 1 && r.metric("ticks_total") > 0 && r.metric("key_events_total") > 0
+	})
 	keepsOut(t, "metrics", page, "the-match", "the-player")
 	all := func(pattern, text string) (found []string) {
 		for _, m := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {

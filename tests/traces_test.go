@@ -131,31 +131,65 @@ func (p *timer) play() {
 // way is the children of a command's span, in order.
 var way = []string{"uplink", "peer.admit", "zone.wait", "zone.execute", "nats.fanout", "downlink"}
 
+// A duel is a match with a timer who plays through another node than the match's.
+type duel struct {
+	*timer
+	gateway string    // the address
+	calmAt  time.Time // when the match and the player were last seen where they began
+}
+
+func (r *rig) duel(id string, rtt time.Duration) *duel {
+	via := r.nodes[0]
+	if r.create(id, "arena", `"max_defer": "10s"`).Node == via.Name() {
+		via = r.nodes[1]
+	}
+	return &duel{timer: r.timer(r.joinVia(api.Join{ID: id, Player: "ada", Via: via.Name()}), rtt), gateway: via.UDPAddr()}
+}
+
+// calm reports whether neither has moved, as either does when a busy machine makes its node seem dead.
+func (d *duel) calm() (calm bool) {
+	d.Do(func(m *connection.Machine, _ time.Duration) {
+		if calm = m.Session.Info().Epoch == 1 && m.Gateway().String() == d.gateway; calm {
+			d.calmAt = time.Now()
+		}
+	})
+	return calm
+}
+
 // checkCommandTrace plays through another node than the match's, until find has a trace that shows
 // the whole way with a rollback. It returns the trace's id.
 func checkCommandTrace(r *rig, find func(func(trace) bool) trace) string {
 	const rtt = 60 * time.Millisecond
-	owner := r.create("duel", "arena", `"max_defer": "10s"`).Node
-	via := map[bool]string{true: "n2", false: "n1"}[owner == "n1"]
-	p := r.timer(parse[api.Seat](r, r.request("match.join", `{"id": "duel", "player": "ada", "via": %q}`, via)), rtt)
+	duels := map[string]*duel{} // by match
+	var latest *duel
 	var t trace
 	r.await("a whole trace across two nodes", func() bool {
-		p.play()
+		if latest != nil && !latest.calm() {
+			latest.Close()
+			latest = nil
+		}
+		if latest == nil {
+			id := fmt.Sprint("duel-", len(duels))
+			latest = r.duel(id, rtt)
+			duels[id] = latest
+		}
+		latest.play()
 		t = find(func(t trace) bool {
 			return !slices.ContainsFunc(append(way, "command", "zone.rollback"), func(name string) bool { return t.named(name) == nil }) &&
 				t.named("command").node() != t.named("zone.execute").node() &&
+				t.named("command").end.Before(duels[t.named("command").tags["tickmesh.match"]].calmAt) &&
 				// A busy machine can spoil a clock for a while, and with it how a command's time is shared out.
 				min(t.named("uplink").took(), t.named("downlink").took()) > rtt/2-5*time.Millisecond
 		})
 		return t != nil
 	})
 	root, execute, rollback := t.named("command"), t.named("zone.execute"), t.named("zone.rollback")
-	measured, _ := p.took.Load(root.tags["tickmesh.seq"])
+	measured, _ := duels[root.tags["tickmesh.match"]].took.Load(root.tags["tickmesh.seq"])
 	r.Logf("trace %s: the root took %v, and the client measured %v", root.trace, root.took(), measured)
 	if took, _ := measured.(time.Duration); (root.took()-took).Abs() > time.Millisecond || took < rtt {
 		r.Error("they disagree")
 	}
-	if len(t) != len(way)+2 || root.parent != "" || root.tags["service.name"] != "tickmesh" || root.tags["tickmesh.match"] != "duel" {
+	if len(t) != len(way)+2 || root.parent != "" || root.tags["service.name"] != "tickmesh" {
 		r.Errorf("of %d spans, the root is %+v", len(t), root)
 	}
 	const rounding = 5 * time.Microsecond

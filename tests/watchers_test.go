@@ -1,9 +1,9 @@
 package tests
 
 import (
+	"fmt"
 	"testing"
 
-	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node"
 )
 
@@ -14,7 +14,6 @@ func TestASpectatorAloneMakesAZoneShowItsEntities(t *testing.T) {
 	for _, delay := range []string{"0s", "100ms"} {
 		r.create(delay, "arena", quick)
 		r.connect(r.join(delay, "ann"), loopback)
-		watcher := r.connect(parse[api.Seat](r, r.request("match.watch", `{"id": %q, "delay": %[1]q}`, delay)), loopback)
-		r.await("entities, "+delay+" behind", func() bool { return len(watcher.View(nil)) > 0 })
+		r.spectate(fmt.Sprintf(`{"id": %q, "delay": %[1]q}`, delay), func() {}, func(p *player) bool { return len(p.View(nil)) > 0 })
 	}
 }

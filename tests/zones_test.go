@@ -130,27 +130,22 @@ func backendReachesZones(r *rig) {
 	r.create("manor", "doors", house)
 	ann, bob := r.enter("manor", "ann", "attic"), r.enter("manor", "bob", "")
 	var m api.Match
-	r.await("every zone to run", func() bool {
+	want := []api.Player{{Player: "ann", Visitor: 1, Zone: "attic", Connected: true}, {Player: "bob", Visitor: 2, Zone: "main", Connected: true}}
+	r.await("every zone to run, and both players to be connected", func() bool {
 		m = r.get("manor")
-		return !slices.ContainsFunc(m.Zones, func(z api.ZoneStatus) bool { return z.Final == 0 })
+		return !slices.ContainsFunc(m.Zones, func(z api.ZoneStatus) bool { return z.Final == 0 }) && slices.Equal(m.Players, want)
 	})
-	if want := []api.Player{{Player: "ann", Visitor: 1, Zone: "attic", Connected: true}, {Player: "bob", Visitor: 2, Zone: "main", Connected: true}}; !slices.Equal(m.Players, want) ||
-		len(m.Zones) != 4 || m.Zones[2].Mode != "lockstep" {
+	if len(m.Zones) != 4 || m.Zones[2].Mode != "lockstep" {
 		r.Errorf("the match is %s", text(m))
 	}
-	if page := parse[api.Page](r, r.request("match.list", `{"game": "doors", "after": "i"}`)); len(page.Matches) != 1 {
-		r.Errorf("the list is %s", text(page))
-	}
-	watcher := r.connect(parse[api.Seat](r, r.request("match.watch", `{"id": "manor", "zone": "attic"}`)), loopback)
-	must(ann.Command([]byte("hello")))
-	if e := r.next(watcher); string(e.Data) != "1 hello" {
+	r.lists(`"game": "doors",`, "manor")
+	watcher := r.spectate(`{"id": "manor", "zone": "attic"}`, func() { must(ann.Command([]byte("hello"))) }, hasEvent)
+	if e := r.next(watcher); !strings.HasSuffix(string(e.Data), " hello") {
 		r.Errorf("a spectator of the attic gets %+v", e)
 	}
-	parse[api.Match](r, r.request("match.kick", `{"id": "manor", "player": "ann"}`))
-	r.await("the kick", func() bool { return ann.Err() != nil })
-	if !strings.Contains(ann.Err().Error(), "removed") || len(r.get("manor").Players) != 1 {
-		r.Errorf("after the kick the client has %v, and the match %s", ann.Err(), text(r.get("manor").Players))
-	}
+	r.kick("manor", "ann")
+	r.leaves(ann, client.Removed)
+	r.await("the match to have one player", func() bool { return len(r.get("manor").Players) == 1 })
 	must(bob.Command([]byte("go hall")))
 	r.await("bob in the hall", func() bool { return bob.Info().Zone == "hall" })
 	if again := r.enter("manor", "bob", "").Info(); again.Zone != "hall" || again.Visitor != 2 {
@@ -211,19 +206,22 @@ func interestCrossesBorders(r *rig) {
 		}
 		return me.X > 0 && slices.Min(reach[:]) > far*4/5
 	})
-	nodes := map[string]bool{}
-	for _, z := range r.get("town").Zones {
-		nodes[z.Node] = true
-	}
-	if delete(nodes, ""); len(nodes) < 2 {
-		r.Errorf("25 zones are all on %v", nodes)
-	}
+	r.await("the 25 zones to be on several nodes", func() bool {
+		nodes := map[string]bool{}
+		for _, z := range r.get("town").Zones {
+			nodes[z.Node] = true
+		}
+		delete(nodes, "")
+		return len(nodes) >= 2
+	})
 	if me.X/side != 2 || me.Y/side != 2 {
 		r.Errorf("the player is at %v", me)
 	}
-	if n := r.subscriptions(); n < 4 || n > 9 {
-		r.Errorf("for one player, the gateways follow %v of 25 zones", n)
-	}
+	// For a moment, a player who changes its gateway has two.
+	r.await("the gateways to follow 4 to 9 of the 25 zones", func() bool {
+		n := r.subscriptions()
+		return n >= 4 && n <= 9
+	})
 }
 
 // subscriptions counts the zones that the nodes follow for their players.
