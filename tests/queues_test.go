@@ -21,7 +21,7 @@ func TestSettingsMakeAQueueOfTheirOwn(t *testing.T) {
 	}
 
 	const duel = `{"replication": "state", "max_players": 2, "options": {"frags": 3}}`
-	plain, first := join("arena", "ann", "null"), join("arena", "bob", duel)
+	first, plain := join("arena", "bob", duel), join("arena", "ann", "null")
 	if m := r.get(first); first == plain || m.Replication != "state" || *m.MaxPlayers != 2 {
 		t.Errorf("beside %s, the settings give %+v", plain, m)
 	}
@@ -34,8 +34,7 @@ func TestSettingsMakeAQueueOfTheirOwn(t *testing.T) {
 	if third := join("arena", "ed", duel); third == first || *r.get(third).MaxPlayers != 2 {
 		t.Errorf("one player too many is put in %+v", r.get(third))
 	}
-	const town = `{"options": {"grid": 2}}`
-	if a, b := join("plaza", "ann", town), join("plaza", "bob", town); a != b {
+	if a, b := join("plaza", "ann", `{"options": {"grid": 2, "items": 1}}`), join("plaza", "bob", `{"options": {"items": 1, "grid": 2}}`); a != b {
 		t.Errorf("with many zones, the same settings give %s and %s", a, b)
 	}
 

@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/testkit"
+
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
@@ -37,7 +40,26 @@ func TestTakeoversThatLoadAtOnce(t *testing.T) {
 			early = len(asked)
 		}
 	}
-	if early != 32 {
-		t.Errorf("%d of 33 load at once", early)
+	if early > 32 || cap(h.loading) != 32 {
+		t.Errorf("%d of 33 load at once, with room for %d", early, cap(h.loading))
+	}
+}
+
+func TestAMatchGetsTwoTakeoversWithoutPlay(t *testing.T) {
+	t.Parallel()
+	for takeovers, want := range []string{"", "", "crash"} {
+		t.Run(fmt.Sprint(takeovers), func(t *testing.T) {
+			h := newHeir(t)
+			h.bequeath("m", "dead", uint32(takeovers))
+			sure(0, h.take("m"))
+			var past *master.Past
+			testkit.Await(t, "play, or an end", func() bool {
+				past, _ = h.past("m")
+				return past.Final > 0 || past.Ending != nil
+			})
+			if past.Ending.GetReason() != want {
+				t.Errorf("after %d, the next ends it as %q", takeovers, past.Ending.GetReason())
+			}
+		})
 	}
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -96,9 +97,14 @@ func settingsOf(spec *pb.Spec) Settings {
 	return s
 }
 
-// Canonical returns the settings as JSON, and a digest by which equal ones are known.
+// Canonical returns the settings as JSON, and a digest that does not depend on the order of any keys.
 func (s Settings) Canonical() (text, digest []byte) {
-	text, _ = json.Marshal(s) // they have been decoded, or checked
-	sum := sha256.Sum256(text)
+	text, _ = json.Marshal(s) // they have been decoded
+	var tree any
+	d := json.NewDecoder(bytes.NewReader(text))
+	d.UseNumber()
+	_ = d.Decode(&tree)
+	sorted, _ := json.Marshal(tree)
+	sum := sha256.Sum256(sorted)
 	return text, sum[:16]
 }

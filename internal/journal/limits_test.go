@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -19,5 +20,14 @@ func TestConsumersOfKeyEventsAreBounded(t *testing.T) {
 		if (err == nil) != (i < 1024) || err != nil && !strings.Contains(err.Error(), "maximum consumers") {
 			t.Fatalf("consumer %d gets %v", i+1, err)
 		}
+	}
+}
+
+func TestTheLargestRecord(t *testing.T) {
+	ctx, s, _ := open(t)
+	w := must(s.Create(ctx, ZoneID{"m", "z"}, "a", nil))
+	data := make([]byte, int(s.nc.MaxPayload())-1<<10-fixedSize-len("a")+1)
+	if at, past := w.Append(ctx, data[1:], Ticks), w.Append(ctx, data, Ticks); at != nil || !errors.Is(past, ErrTooLarge) {
+		t.Errorf("1 KiB under max_payload gives %v, and one byte more %v", at, past)
 	}
 }

@@ -18,8 +18,10 @@ import (
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
+func newID() string { return strings.ToLower(rand.Text()[:16]) }
+
 func (s *service) create(ctx context.Context, _ string, r api.Create) (api.Match, error) {
-	id := cmp.Or(r.ID, strings.ToLower(rand.Text()[:16]))
+	id := cmp.Or(r.ID, newID())
 	spec, err := r.Spec()
 	if err = cmp.Or(err, protocol.CheckID("id", id)); err != nil {
 		return api.Match{}, api.Errorf(protocol.Invalid, "%v", err)

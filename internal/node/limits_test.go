@@ -1,9 +1,11 @@
 package node
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestSettingsAtAndPastTheirLimits(t *testing.T) {
@@ -20,5 +22,50 @@ func TestSettingsAtAndPastTheirLimits(t *testing.T) {
 		if at, past := test.check(test.limit), test.check(test.limit+1); at != nil || past == nil || !strings.Contains(past.Error(), want) {
 			t.Errorf("%q: at the limit %v, and past it %v", want, at, past)
 		}
+	}
+}
+
+func TestTheDefaultLimits(t *testing.T) {
+	c := sure(Config{Name: "n"}.Resolve())
+	if c.MaxMatches != 2000 || c.MaxPeers != 4000 || c.Retention != 24*time.Hour || c.MaxStore != 4<<30 {
+		t.Errorf("they are %+v", c)
+	}
+}
+
+func TestTheLeastThatIsKept(t *testing.T) {
+	_, least := Config{Name: "n", Retention: time.Minute, MaxStore: 4 << 20}.Resolve()
+	_, short := Config{Name: "n", Retention: time.Minute - 1}.Resolve()
+	_, small := Config{Name: "n", MaxStore: 4<<20 - 1}.Resolve()
+	if least != nil || !strings.HasPrefix(fmt.Sprint(short), "retention: ") || !strings.HasPrefix(fmt.Sprint(small), "max-store: ") {
+		t.Errorf("got %v, %v and %v", least, short, small)
+	}
+}
+
+func TestStrainBeginsAt60AndEndsAt45(t *testing.T) {
+	var s strain
+	var now, spent time.Duration
+	var high []bool
+	for _, percent := range []time.Duration{59, 61, 46, 44} {
+		for range time.Minute / tendEvery {
+			now, spent = now+tendEvery, spent+tendEvery*percent/100
+			s.update(now, spent, 0, 1)
+		}
+		high = append(high, s.high.Load())
+	}
+	if !slices.Equal(high, []bool{false, true, true, false}) {
+		t.Errorf("strained: %v", high)
+	}
+}
+
+func TestTheRateOfSTUNAnswers(t *testing.T) {
+	var s stunServer
+	answers := func(now time.Duration) (n int) {
+		for s.allowances[0].Take(now, stunRate) {
+			n++
+		}
+		return n
+	}
+	if burst, rate := answers(0), answers(time.Second); burst != 200 || rate != 50 || len(s.allowances) != 256 {
+		t.Errorf("%d at once and %d a second later, for each of %d groups", burst, rate, len(s.allowances))
 	}
 }

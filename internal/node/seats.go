@@ -16,7 +16,10 @@ import (
 )
 
 func (s *service) join(ctx context.Context, _ string, r api.Join) (api.Seat, error) {
-	err := cmp.Or(checkName("player", r.Player), checkName("team", cmp.Or(r.Team, "-")), checkData(r.Data, protocol.MaxJoinData), s.checkVia(ctx, r.Via))
+	err := cmp.Or(checkName("player", r.Player), checkName("team", cmp.Or(r.Team, "-")), checkData(r.Data, protocol.MaxJoinData))
+	if err == nil {
+		err = s.checkVia(ctx, r.Via)
+	}
 	switch {
 	case err != nil:
 		return api.Seat{}, err
@@ -37,48 +40,6 @@ func (s *service) join(ctx context.Context, _ string, r api.Join) (api.Seat, err
 			return seat, err
 		}
 	}
-}
-
-// openMatch returns a match of the game in which the player has a seat already, or else the fullest
-// that has a free one, or else a new one. With settings, only matches that were made with those count.
-func (s *service) openMatch(ctx context.Context, r api.Join) (string, error) {
-	settings := *cmp.Or(r.Settings, new(api.Settings))
-	settings.Game = r.Game
-	_, digest := settings.Canonical()
-	s.filling.Lock()
-	defer s.filling.Unlock()
-	best, most := "", -1
-	for _, l := range s.matches() {
-		if l.Game != r.Game {
-			continue
-		}
-		d := listed(l)
-		if r.Settings != nil && !slices.Equal(d.Roster.GetRequestDigest(), digest) {
-			continue
-		}
-		members := d.Roster.GetMembers()
-		if d.Status.GetPhase() != pb.Phase_PHASE_ENDED && slices.ContainsFunc(members, func(m *pb.Member) bool { return m.Player == r.Player }) {
-			return l.Match, nil
-		}
-		_, owner, _ := s.cluster.Find(l.Match)
-		if l.Open && len(members) > most && s.cluster.Alive(owner) && d.Status.GetPhase() != pb.Phase_PHASE_PAUSED {
-			best, most = l.Match, len(members)
-		}
-	}
-	if best != "" {
-		return best, nil
-	}
-	m, err := s.create(ctx, "", api.Create{Settings: settings})
-	// The next player in line must find it listed.
-	for err == nil && !s.isListed(m.ID) && retry.Sleep(ctx, time.Millisecond) {
-		continue
-	}
-	return m.ID, err
-}
-
-func (s *service) isListed(match string) bool {
-	_, _, ok := s.cluster.Find(match)
-	return ok
 }
 
 // viaPatience is how long the news may take that a node is ready, which a backend can have sooner.

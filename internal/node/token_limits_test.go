@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/cluster"
@@ -32,6 +33,9 @@ func TestTheLivesOfTokens(t *testing.T) {
 	n := startAlone(t)
 	life := func(token []byte) time.Duration {
 		parsed := sure(netcode.ParseToken(append(token, make([]byte, netcode.TokenSize-len(token))...)))
+		if parsed.Timeout != 20*time.Second {
+			t.Errorf("its connection bears %v of silence", parsed.Timeout)
+		}
 		return parsed.Expires.Sub(parsed.Created)
 	}
 	seat := sure((&service{Node: n}).admit(&pb.Description{Spec: &pb.Spec{Match: "m"}}, protocol.Pass{}, ""))
@@ -43,15 +47,20 @@ func TestTheLivesOfTokens(t *testing.T) {
 
 func TestViaWaitsAMomentForANodeThatSeemsToBeStarting(t *testing.T) {
 	s := &service{Node: startAlone(t)}
-	become := func(status cluster.Status) { s.cluster.Update(func(m *cluster.Member) { m.Status = status }) }
-	become(cluster.Starting)
-	began := time.Now()
-	if err := s.checkVia(t.Context(), "n"); err != nil || time.Since(began) < 2*time.Second {
-		t.Errorf("one that stays so: %v, after %v", err, time.Since(began))
-	}
-	began = time.Now()
-	time.AfterFunc(100*time.Millisecond, func() { become(cluster.Ready) })
-	if err := s.checkVia(t.Context(), "n"); err != nil || s.ReadyNodes() == 0 && time.Since(began) < viaPatience {
-		t.Errorf("one that becomes ready was not waited for: %v", err)
+	// The node's own goroutines stay outside the bubble, in which only the wait takes time.
+	for readyAfter, want := range map[time.Duration]time.Duration{0: 0, time.Second - 1: time.Second, time.Minute: 2*time.Second + askAgain} {
+		status := func(status cluster.Status) { s.cluster.Update(func(m *cluster.Member) { m.Status = status }) }
+		status(cluster.Starting)
+		synctest.Test(t, func(t *testing.T) {
+			if readyAfter == 0 {
+				status(cluster.Ready)
+			} else {
+				defer time.AfterFunc(readyAfter, func() { status(cluster.Ready) }).Stop()
+			}
+			began := time.Now()
+			if err := s.checkVia(t.Context(), "n"); err != nil || time.Since(began) != want {
+				t.Errorf("for one that is ready after %v: %v, after %v", readyAfter, err, time.Since(began))
+			}
+		})
 	}
 }

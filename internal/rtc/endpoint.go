@@ -88,19 +88,22 @@ func gather(ctx context.Context, g *webrtc.ICEGatherer, dtls *webrtc.DTLSTranspo
 		return nil, err
 	}
 	fingerprint, err := hex.DecodeString(strings.ReplaceAll(identity.Fingerprints[0].Value, ":", ""))
-	e := &pb.Endpoint{Ufrag: secrets.UsernameFragment, Password: secrets.Password, Fingerprint: fingerprint}
+	return &pb.Endpoint{Ufrag: secrets.UsernameFragment, Password: secrets.Password, Fingerprint: fingerprint, Candidates: offered(candidates)}, err
+}
+
+// offered returns those of its own addresses that a player tells a mate of.
+func offered(candidates []webrtc.ICECandidate) (list []*pb.Candidate) {
 	for _, c := range candidates {
 		a, err := netip.ParseAddr(c.Address)
 		if candidate := (&pb.Candidate{Host: a.WithZone("").String(), Port: uint32(c.Port), Reflexive: c.Typ == webrtc.ICECandidateTypeSrflx}); err != nil {
 			continue
 		} else if candidate.Reflexive { // first, as a machine may have more addresses than fit
-			e.Candidates = slices.Insert(e.Candidates, 0, candidate)
+			list = slices.Insert(list, 0, candidate)
 		} else {
-			e.Candidates = append(e.Candidates, candidate)
+			list = append(list, candidate)
 		}
 	}
-	e.Candidates = e.Candidates[:min(len(e.Candidates), rendezvous.MaxCandidates)]
-	return e, err
+	return list[:min(len(list), rendezvous.MaxCandidates)]
 }
 
 func candidatesOf(e *pb.Endpoint, reachable func(netip.Addr) bool) (list []webrtc.ICECandidate) {

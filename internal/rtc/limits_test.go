@@ -1,6 +1,11 @@
 package rtc
 
-import "testing"
+import (
+	"slices"
+	"testing"
+
+	"github.com/pion/webrtc/v4"
+)
 
 // stalled is a data channel from which nothing leaves.
 type stalled struct{ bytes uint64 }
@@ -20,5 +25,13 @@ func TestBytesThatWaitOnALink(t *testing.T) {
 	}
 	if link.bytes != 2200 {
 		t.Errorf("%d bytes wait", link.bytes)
+	}
+}
+
+func TestEightAddressesAreOfferedWithThePublicOneFirst(t *testing.T) {
+	candidates := slices.Repeat([]webrtc.ICECandidate{{Address: "10.0.0.1", Port: 1, Typ: webrtc.ICECandidateTypeHost}}, 8)
+	list := offered(append(candidates, webrtc.ICECandidate{Address: "192.0.2.1", Port: 1, Typ: webrtc.ICECandidateTypeSrflx}))
+	if len(list) != 8 || !list[0].Reflexive {
+		t.Errorf("got %v", list)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
@@ -168,5 +169,49 @@ func TestSparesAreReplacedAfterFourMinutes(t *testing.T) {
 	}
 	if !slices.Equal(minted, []int{0, 1, 1, 2}) {
 		t.Errorf("they have been minted %v times", minted)
+	}
+}
+
+// tattler notes what a probe's peer tells the zone of floods.
+type tattler struct {
+	*probe
+	flooding bool
+}
+
+func (o *tattler) Uplink(_ string, u *pb.Uplink) { o.flooding = u.Flooding }
+
+// reconnect gives a probe another peer, which has had its Welcome.
+func (p *probe) reconnect(pass protocol.Pass, out gateway.Outlet) {
+	p.peer, p.up = gateway.NewPeer(pass, out, p.now), pb.Up{Hello: &pb.Hello{Version: protocol.Version, Session: 1}}
+	p.receiver.Reset()
+	p.send()
+	p.peer.Attached(p.now, p.answer)
+	p.up.Hello, p.up.Epoch = nil, 1
+}
+
+func TestAFloodIsReportedAfterFiveSeconds(t *testing.T) {
+	out := &tattler{probe: newProbe(t, meadow{}, api.Settings{})}
+	out.reconnect(protocol.Pass{Match: "m", Ticket: 1}, out)
+	for ; !out.flooding && out.now < time.Minute; out.now += 10 * time.Millisecond {
+		for clear(out.discarded); out.discarded["flood"] == 0; {
+			out.send()
+		}
+	}
+	// The packets that bring the word are those of the round after.
+	if want := 5*time.Second + 3*10*time.Millisecond; out.now != want {
+		t.Errorf("it is reported by %v, and not %v", out.now, want)
+	}
+}
+
+func TestFramesThatAreHeldForASpectator(t *testing.T) {
+	const perTick = 100 * 4000
+	p := newProbe(t, meadow{cosmetic: perTick / 4000}, api.Settings{})
+	p.reconnect(protocol.Pass{Match: "m", Seat: game.Nobody, Ticket: 7, Delay: time.Minute}, p)
+	ticks := 0
+	for ; !bytes.Contains(p.down.Data, []byte("ask for a shorter delay")) && ticks < 100; ticks++ {
+		p.step()
+	}
+	if ticks != 32<<20/perTick+1 {
+		t.Errorf("it is refused after %d ticks of %d bytes", ticks, perTick)
 	}
 }

@@ -37,7 +37,7 @@ func (c *census) count(m *pb.Member) {
 // same pointer, with the zones of that time, until somebody joins or leaves.
 func (p *Past) Census() *pb.Roster {
 	if p.listed == nil && p.Spec.Zone == protocol.MainZone {
-		p.listed = &pb.Roster{Members: slices.Clone(p.visitors), LastTicket: p.lastVisitor, RequestDigest: p.Roster.RequestDigest}
+		p.listed = &pb.Roster{Members: slices.Clone(p.visitors), LastTicket: p.lastVisitor}
 	}
 	return p.listed
 }
