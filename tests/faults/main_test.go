@@ -6,16 +6,13 @@ package faults
 
 import (
 	"flag"
-	"fmt"
 	"os"
-	"os/exec"
-	"runtime"
-	"syscall"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/tickmesh/tickmesh"
+	"github.com/tickmesh/tickmesh/tests/netns"
 )
 
 var (
@@ -39,48 +36,10 @@ func TestMain(m *testing.M) {
 	case "busy":
 		for { //nolint:staticcheck,revive // spinning is its job
 		}
-	case "suite":
-		unfit = furnish()
 	default:
-		if unfit = isolate(); unfit == nil {
-			return
-		}
+		unfit = netns.Enter()
+		m.Run()
 	}
-	// The tests mostly wait, so more of them fit side by side than there are cores.
-	_ = flag.Set("test.parallel", "4")
-	m.Run()
-}
-
-// isolate runs the suite again in a network and a mount namespace of its own, so that no packet can
-// leave it, and nothing that it sets up outlives it.
-func isolate() error {
-	runtime.LockOSThread() // Pdeathsig follows the thread
-	suite := exec.Command(self(), os.Args[1:]...)
-	suite.Env, suite.Stdout, suite.Stderr = append(os.Environ(), roleVariable+"=suite"), os.Stdout, os.Stderr
-	suite.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
-	if err := suite.Start(); err != nil {
-		return fmt.Errorf("namespaces need root: %w", err)
-	}
-	if suite.Wait() != nil {
-		os.Exit(1)
-	}
-	return nil
-}
-
-func furnish() error {
-	if _, err := exec.LookPath("nft"); err != nil {
-		return fmt.Errorf("install nftables: %w", err)
-	}
-	if err := os.MkdirAll("/run/netns", 0o755); err != nil {
-		return err
-	}
-	if err := syscall.Mount("tmpfs", "/run/netns", "tmpfs", 0, ""); err != nil {
-		return fmt.Errorf("mount a tmpfs: %w", err)
-	}
-	if err := exec.Command("ip", "link", "set", "lo", "up").Run(); err != nil {
-		return fmt.Errorf("install iproute2: %w", err)
-	}
-	return nil
 }
 
 func self() string {

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"os/exec"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tickmesh/tickmesh/tests/netns"
 )
 
 var networks atomic.Int32
@@ -33,10 +33,8 @@ type host struct {
 
 func ip(t testing.TB, script string, args ...string) {
 	t.Helper()
-	cmd := exec.Command("ip", args...)
-	cmd.Stdin = strings.NewReader(script)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("ip %v: %v\n%s%s", args, err, script, out)
+	if _, err := netns.IP(script, args...); err != nil {
+		t.Fatal(err)
 	}
 }
 

@@ -3,9 +3,9 @@
 package faults
 
 import (
-	"errors"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -32,7 +32,8 @@ func TestTheAuditFailsWithoutFencing(t *testing.T) {
 			c.progress(provenTicks)
 			err = c.verdict()
 		}
-		if v, ok := errors.AsType[violation](err); ok && v.invariant == 3 {
+		// Two owners may break other invariants too, which can come first in the verdict.
+		if err != nil && strings.Contains(err.Error(), violate(3, "").Error()) {
 			t.Log(err)
 			return
 		}

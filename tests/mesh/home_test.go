@@ -4,11 +4,11 @@ package mesh
 
 import (
 	"fmt"
-	"os/exec"
 	"regexp"
 	"strconv"
-	"strings"
 	"sync/atomic"
+
+	"github.com/tickmesh/tickmesh/tests/netns"
 )
 
 // serverIP is of a range that is kept for documentation.
@@ -25,34 +25,24 @@ var homes atomic.Int32
 // A home is two namespaces: a router on the internet, and a machine behind it.
 type home struct{ router, machine, public string }
 
-func ip(input string, args ...string) (string, error) {
-	cmd := exec.Command("ip", args...)
-	cmd.Stdin = strings.NewReader(input + "\n")
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		err = fmt.Errorf("ip %v: %w\n%s\n%s", args, err, input, out)
-	}
-	return string(out), err
-}
-
 // newHome makes a router that, like any at home, lets in only answers.
 func newHome(nat string) home {
 	n := homes.Add(1)
 	h := home{fmt.Sprint("r", n), fmt.Sprint("m", n), fmt.Sprint("203.0.113.", 10+n)}
-	must(ip(fmt.Sprintf(`netns add %[1]s
+	must(netns.IP(fmt.Sprintf(`netns add %[1]s
 		netns add %[2]s
 		link add name %[1]s type veth peer name wan netns %[1]s
 		link set %[1]s master net up`, h.router, h.machine), "-batch", "-"))
-	must(ip(fmt.Sprintf(`link add name lan type veth peer name eth0 netns %s
+	must(netns.IP(fmt.Sprintf(`link add name lan type veth peer name eth0 netns %s
 		addr add %s/24 dev wan
 		addr add 192.168.%d.1/24 dev lan
 		link set wan up
 		link set lan up`, h.machine, h.public, n), "-n", h.router, "-batch", "-"))
-	must(ip(fmt.Sprintf(`addr add 192.168.%[1]d.2/24 dev eth0
+	must(netns.IP(fmt.Sprintf(`addr add 192.168.%[1]d.2/24 dev eth0
 		link set lo up
 		link set eth0 up
 		route add default via 192.168.%[1]d.1`, n), "-n", h.machine, "-batch", "-"))
-	must(ip("1", "netns", "exec", h.router, "tee", "/proc/sys/net/ipv4/ip_forward")) // each namespace has its own
+	must(netns.IP("1", "netns", "exec", h.router, "tee", "/proc/sys/net/ipv4/ip_forward")) // each namespace has its own
 	h.nft(`table ip home {
 		chain out { type nat hook postrouting priority srcnat; oif wan ` + nat + `; }
 		chain in { type filter hook input priority 0; iif wan counter drop; }
@@ -62,7 +52,7 @@ func newHome(nat string) home {
 }
 
 func (h home) nft(script string) string {
-	return must(ip(script, "netns", "exec", h.router, "nft", "-f", "-"))
+	return must(netns.IP(script, "netns", "exec", h.router, "nft", "-f", "-"))
 }
 
 // cut drops all that goes between two homes, until heal.

@@ -33,10 +33,13 @@ func TestRandomPortNATsFallBack(t *testing.T) {
 		p.await("the other's probes", func(report) bool { return p.turnedAway() >= 5 })
 	}
 	ann.gains("bob's movement, for longer than a call may take", 220, moves)
+	for _, p := range []*player{ann, bob} {
+		p.await("its mate, and its movement", func(r report) bool { return len(r.Mates) == 1 && r.Moves >= 100 })
+	}
 	finish(ann, bob)
 	for _, p := range []*player{ann, bob} {
-		if r := p.report(); len(r.Mates) != 1 || r.Received > 0 || r.Moves < 100 {
-			t.Errorf("%s should know of its mate, and see it through the cluster alone", p.name)
+		if p.report().Received > 0 {
+			t.Errorf("%s should see its mate through the cluster alone", p.name)
 		}
 	}
 }
@@ -51,6 +54,7 @@ func TestACutPathCostsNoCommand(t *testing.T) {
 			ann.cut(bob.home)
 			ann.hears()
 			bob.hears()
+			ann.gains("a report from after the cut", 5, moves)
 			before := ann.report().Received
 			if ann.gains("bob's movement, for longer than a link is kept", 70, moves); ann.report().Received != before {
 				t.Error("the path was not cut")

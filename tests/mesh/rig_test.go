@@ -22,12 +22,11 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/secret"
 	"github.com/tickmesh/tickmesh/internal/store"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
-
-// patience is far above any real wait, for a busy machine's sake.
-const patience = 40 * time.Second
 
 // A rig is a node on the internet, with one match that is named after its game.
 type rig struct {
@@ -43,7 +42,7 @@ func newRig(t *testing.T, s api.Settings) *rig {
 	t.Parallel()
 	key := secret.New()
 	n := must(node.Start(t.Context(), node.Config{Name: "n", Data: t.TempDir(), Bind: serverIP, Origins: []string{"*"},
-		SecretFile: clitest.File(t, "secret", key.Reveal()), Log: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))}, games))
+		SecretFile: clitest.File(t, "secret", key.Reveal()), Log: testkit.Logger(t, slog.LevelWarn)}, games))
 	t.Cleanup(func() { _ = n.Close() })
 	r := &rig{api.Client{Conn: must(store.Connect(n.NATSURL(), key))}, t, s.Game}
 	t.Cleanup(r.Conn.Close)
@@ -51,7 +50,7 @@ func newRig(t *testing.T, s api.Settings) *rig {
 	if s.Topology, s.MaxDefer = "mesh", "10s"; s.Game == "arena" {
 		s.Options = json.RawMessage(`{"frags": 0}`)
 	}
-	must(r.Create(t.Context(), api.Create{ID: r.match, Settings: s}))
+	nodetest.Insist(t, r.Create, api.Create{ID: r.match, Settings: s})
 	return r
 }
 
@@ -68,7 +67,7 @@ type player struct {
 }
 
 func (r *rig) start(name string, h home, program ...string) *player {
-	ticket := must(json.Marshal(must(r.Join(r.t.Context(), api.Join{ID: r.match, Player: name, Team: "red"}))))
+	ticket := must(json.Marshal(nodetest.Insist(r.t, r.Join, api.Join{ID: r.match, Player: name, Team: "red"})))
 	cmd := exec.Command("ip", slices.Concat([]string{"netns", "exec", h.machine}, program, []string{string(ticket)})...)
 	cmd.Env, cmd.Stderr, cmd.WaitDelay = append(os.Environ(), roleVariable+"=player"), r.t.Output(), 5*time.Second
 	p := &player{home: h, t: r.t, name: name, input: must(cmd.StdinPipe()), ended: make(chan struct{})}
@@ -86,7 +85,7 @@ func (r *rig) start(name string, h home, program ...string) *player {
 		}
 	}()
 	r.t.Cleanup(func() {
-		defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
+		defer time.AfterFunc(testkit.Patience, func() { _ = cmd.Process.Kill() }).Stop()
 		p.input.Close()
 		<-p.ended
 	})
@@ -121,7 +120,7 @@ func (p *player) report() report {
 
 func (p *player) await(what string, holds func(report) bool) {
 	p.t.Helper()
-	for limit := time.Now().Add(patience); !holds(p.report()); time.Sleep(20 * time.Millisecond) {
+	for limit := time.Now().Add(testkit.Patience); !holds(p.report()); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(limit) || p.t.Failed() {
 			p.t.Fatalf("%s gave up waiting for %s: %+v", p.name, what, p.report())
 		}
