@@ -18,10 +18,10 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/secret"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
 type service struct {
@@ -143,7 +143,9 @@ func TestCompose(t *testing.T) {
 	}
 	for name, n := range nodes {
 		ready(t, n)
-		start(t, p.settings(t, name), p.Services[name].Healthcheck.Test[2:]...).Exits(0)
+		clitest.Insist(t, func() *clitest.Process {
+			return start(t, p.settings(t, name), p.Services[name].Healthcheck.Test[2:]...)
+		}).Exits(0)
 	}
 	backend := "nats://backend:" + p.dotEnv["BACKEND_PASSWORD"] + "@" + p.ips["nats-1"] + ":4222"
 	playAsBackend(t, backend, 3)
@@ -173,8 +175,7 @@ func TestCompose(t *testing.T) {
 // checkConfined has a backend try to drain a node, and to publish a frame and an event to other backends.
 func checkConfined(t *testing.T, url string) {
 	clitest.Start(t, nil, "drain", "node-1", "--server", url).Exits(1).Says("no tickmesh node is serving")
-	nc := must(nats.Connect(url))
-	defer nc.Close()
+	nc := testkit.DialNATS(t, url)
 	heard := must(nc.SubscribeSync("tickmesh.*.own.*"))
 	for _, kind := range []string{"state", "event", "last"} {
 		must(0, nc.Publish("tickmesh."+kind+".own.main", nil))

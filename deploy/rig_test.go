@@ -85,11 +85,12 @@ func ready(t *testing.T, p *clitest.Process) {
 // playAsBackend has bots play through every node.
 func playAsBackend(t *testing.T, url string, nodes int) {
 	t.Helper()
-	clitest.Eventually(t, "every node", func() bool {
-		return strings.Count(clitest.Start(t, nil, "status", "--server", url).Exits(0).Stdout(), " ready ") == nodes
-	})
+	ask := func(args ...string) *clitest.Process {
+		return clitest.Insist(t, func() *clitest.Process { return clitest.Start(t, nil, append(args, "--server", url)...) })
+	}
+	clitest.Eventually(t, "every node", func() bool { return strings.Count(ask("status").Exits(0).Stdout(), " ready ") == nodes })
 	var r play.Report
-	clitest.Start(t, nil, "bots", "--server", url, "--players", "8", "--duration", "2s", "--json").JSON(&r)
+	ask("bots", "--players", "8", "--duration", "3s", "--json").JSON(&r)
 	if r.Connected != 8 || r.Elsewhere == 0 || r.Commands.Executed == 0 {
 		t.Errorf("%+v", r)
 	}

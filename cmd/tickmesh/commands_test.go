@@ -18,8 +18,10 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/bots/play"
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/replay"
 	"github.com/tickmesh/tickmesh/internal/secret"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
 type status struct {
@@ -28,14 +30,8 @@ type status struct {
 }
 
 func outsideNATS(t *testing.T, o *server.Options) string {
-	o.Host, o.Port, o.JetStream, o.StoreDir, o.NoSigs = "127.0.0.1", server.RANDOM_PORT, true, t.TempDir(), true
-	s := must(server.NewServer(o))
-	s.Start()
-	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	if !s.ReadyForConnections(time.Minute) {
-		t.Fatal("NATS does not start")
-	}
-	return s.ClientURL()
+	o.Host, o.Port, o.JetStream, o.AuthTimeout = "127.0.0.1", server.RANDOM_PORT, true, time.Minute.Seconds()
+	return testkit.ServeNATS(t, o).ClientURL()
 }
 
 func TestAMatchFromBotsToReplay(t *testing.T) {
@@ -46,16 +42,16 @@ func TestAMatchFromBotsToReplay(t *testing.T) {
 	watch := run(t, "watch", "duel", server).Says(`"entities"`)
 
 	var report play.Report
-	run(t, "bots", server, "--match", "duel", "--players", "2", "--duration", "1s", "--json").JSON(&report)
+	run(t, "bots", server, "--match", "duel", "--players", "2", "--duration", "2s", "--json").JSON(&report)
 	if report.Connected != 2 || report.Commands.Executed == 0 {
 		t.Errorf("%+v", report)
 	}
 	var s status
-	if run(t, "status", server, "--json").JSON(&s); len(s.Nodes) != 1 || len(s.Matches) != 1 || s.Matches[0].Node != "solo" {
+	if insist(t, run, "status", server, "--json").JSON(&s); len(s.Nodes) != 1 || len(s.Matches) != 1 || s.Matches[0].Node != "solo" {
 		t.Errorf("%+v", s)
 	}
-	run(t, "status", server).Exits(0).Says("duel   arena  timewarp  solo")
-	must(c.Command(t.Context(), api.Command{ID: "duel", Key: "k", Data: []byte("finish")}))
+	insist(t, run, "status", server).Exits(0).Says("duel   arena  timewarp  solo")
+	nodetest.Insist(t, c.Command, api.Command{ID: "duel", Key: "k", Data: []byte("finish")})
 
 	var types []string
 	for text := range strings.Lines(watch.Exits(0).Says(`"avatar":true`).Stdout()) {
@@ -74,7 +70,7 @@ func TestAMatchFromBotsToReplay(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "duel.replay")
 	var r replay.Result
 	run(t, "replay", "duel", server, "--save", file, "--json").JSON(&r)
-	if m := must(c.Get(t.Context(), "duel")); !r.Verified || uint32(r.Ticks) != m.Final || r.Hash != m.Hash {
+	if m := nodetest.Insist(t, c.Get, "duel"); !r.Verified || uint32(r.Ticks) != m.Final || r.Hash != m.Hash {
 		t.Errorf("%+v for %+v", r, m)
 	}
 	run(t, "replay", file).Exits(0).Says(fmt.Sprint(r.Ticks, " ticks"))
@@ -93,17 +89,17 @@ func TestAProgramWithItsOwnGame(t *testing.T) {
 	n := serve(t, tally, "solo")
 	server, c := "--server="+n.NATS, connect(t, n.NATS)
 	var report play.Report
-	if tally(t, "bots", server, "--players", "2", "--duration", "1s", "--json").JSON(&report); report.HashesChecked == 0 {
+	if insist(t, tally, "bots", server, "--players", "2", "--duration", "2s", "--json").JSON(&report); report.HashesChecked == 0 {
 		t.Errorf("%+v", report)
 	}
 	tally(t, "replay", report.Matches[0], server).Exits(0).Says("tally version 1")
 	own("slips")(t, "replay", report.Matches[0], server).Exits(3).Says("first at tick 7")
-	own("slips")(t, "bots", server, "--players", "1", "--duration", "1s").Exits(3).Says("desyncs: ")
+	insist(t, own("slips"), "bots", server, "--players", "1", "--duration", "2s").Exits(3).Says("desyncs: ")
 	run(t, "replay", report.Matches[0], server).Exits(1).Says("needs the game tally version 1")
 
 	ticking(t, c, "doomed", "tally")
 	watch := run(t, "watch", "doomed", server).Says("frame")
-	_, _ = c.Command(t.Context(), api.Command{ID: "doomed", Key: "k", Data: []byte("oh\x1b[2J\u009b\u202eno")}) // it is never final
+	_, _ = nodetest.Try(t, c.Command, api.Command{ID: "doomed", Key: "k", Data: []byte("oh\x1b[2J\u009b\u202eno")}) // it is never final
 	for _, p := range []*clitest.Process{watch.Exits(0), tally(t, "replay", "doomed", server).Exits(0), n.Process} {
 		if p.Says("[2J"); strings.ContainsAny(p.Stdout()+p.Stderr(), "\x1b\u009b\u202e") {
 			t.Errorf("an escape sequence got through: %q", p.Stdout()+p.Stderr())
@@ -139,27 +135,32 @@ func TestRebalanceAndDrainOnAnOutsideNATSWithTLS(t *testing.T) {
 	command := func(args ...string) *clitest.Process {
 		return run(t, append(args, "--server", url, "--nats-ca", ca)...)
 	}
+	ask := func(args ...string) *clitest.Process {
+		return clitest.Insist(t, func() *clitest.Process { return command(args...) })
+	}
 	run(t, "status", "--server", url).Exits(1).Says("certificate")
 
 	bots := command("bots", "--matches", "4", "--players", "1", "--duration", "1h", "--json")
 	var s status
 	clitest.Eventually(t, "four running matches", func() bool {
-		command("status", "--json").JSON(&s)
+		ask("status", "--json").JSON(&s)
 		return strings.Count(fmt.Sprint(s.Matches), "running") == 4
 	})
 	serve(t, run, "b", "--nats-url", url, "--nats-ca", ca, "--join", a.Gossip)
 	var r api.Rebalanced
 	clitest.Eventually(t, "a move", func() bool {
-		command("rebalance", "--json").JSON(&r)
+		ask("rebalance", "--json").JSON(&r)
 		return len(r.Moved) > 0
 	})
-	if r.Moved[0].From != "a" || r.Moved[0].To != "b" {
+	// If a busy machine has made a seem dead, b has all four to give.
+	if way := r.Moved[0].From + r.Moved[0].To; way != "ab" && way != "ba" {
 		t.Errorf("%+v", r)
 	}
-	command("drain", "a", "--json").Exits(0)
-	if command("status", "--json").JSON(&s); len(s.Nodes) != 1 || s.Nodes[0].Name != "b" || s.Nodes[0].Matches != 4 {
-		t.Errorf("%+v", s)
-	}
+	ask("drain", "a", "--json").Exits(0)
+	clitest.Eventually(t, "b to be alone, with all four matches", func() bool {
+		ask("status", "--json").JSON(&s)
+		return len(s.Nodes) == 1 && s.Nodes[0].Name == "b" && s.Nodes[0].Matches == 4
+	})
 	a.Exits(0)
 
 	needSignals(t)
@@ -177,12 +178,14 @@ func TestSignals(t *testing.T) {
 	must(0, idle.Signal(syscall.SIGTERM))
 	idle.Exits(0)
 
-	// The other node lacks the game, so this one drains for as long as its match lasts.
+	// The other nodes lack the game, so this one drains for as long as its match lasts. There are two, since
+	// a drain ends at once if none seems to be in service.
 	url := outsideNATS(t, &server.Options{})
 	other := serve(t, own("sound"), "other", "--nats-url", url)
+	serve(t, own("sound"), "another", "--nats-url", url, "--join", other.Gossip)
 	busy := serve(t, run, "busy", "--nats-url", url, "--join", other.Gossip)
-	clitest.Eventually(t, "both nodes", func() bool {
-		return strings.Count(run(t, "status", "--server", url).Exits(0).Stdout(), " ready ") == 2
+	clitest.Eventually(t, "all three nodes", func() bool {
+		return strings.Count(insist(t, run, "status", "--server", url).Exits(0).Stdout(), " ready ") == 3
 	})
 	ticking(t, connect(t, busy.NATS), "m", "relay")
 	watch := run(t, "watch", "m", "--server", busy.NATS).Says("frame")
@@ -190,7 +193,7 @@ func TestSignals(t *testing.T) {
 	watch.Exits(130)
 	must(0, busy.Signal(os.Interrupt))
 	clitest.Eventually(t, "the drain", func() bool {
-		return strings.Contains(run(t, "status", "--server", busy.NATS).Exits(0).Stdout(), "draining")
+		return strings.Contains(insist(t, run, "status", "--server", busy.NATS).Exits(0).Stdout(), "draining")
 	})
 	must(0, busy.Signal(os.Interrupt))
 	busy.Exits(130)

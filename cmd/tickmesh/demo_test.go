@@ -38,7 +38,8 @@ func TestDemoWithAKillAndTraces(t *testing.T) {
 	var exports atomic.Int32
 	collector := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { exports.Add(1) }))
 	defer collector.Close()
-	p, gone := startDemo(t, "--duration", "4s", "--kill", "--json", "--otlp", collector.URL)
+	// The kill comes halfway, and needs a match that is still running.
+	p, gone := startDemo(t, "--duration", "10s", "--kill", "--json", "--otlp", collector.URL)
 	var r demo.Report
 	p.JSON(&r)
 	if r.Connected != 16 || len(r.Matches) != 4 || r.HashesChecked == 0 || r.Commands.Issued != r.Runs[0].Commands.Issued+r.Runs[1].Commands.Issued {

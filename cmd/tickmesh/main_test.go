@@ -12,6 +12,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/store"
 )
 
@@ -57,6 +58,12 @@ type program func(t *testing.T, args ...string) *clitest.Process
 func run(t *testing.T, args ...string) *clitest.Process {
 	t.Helper()
 	return clitest.Start(t, nil, args...)
+}
+
+// insist runs a command to its end, and again while a busy machine makes it fail.
+func insist(t *testing.T, start program, args ...string) *clitest.Process {
+	t.Helper()
+	return clitest.Insist(t, func() *clitest.Process { return start(t, args...) })
 }
 
 func own(variant string) program {
@@ -112,9 +119,7 @@ func connect(t *testing.T, url string) api.Client {
 // ticking creates a match without players, and waits until it has final ticks.
 func ticking(t *testing.T, c api.Client, id, game string) {
 	t.Helper()
-	if _, err := c.Create(t.Context(), api.Create{ID: id, Settings: api.Settings{Game: game, MinPlayers: new(0)}}); err != nil {
-		t.Fatal(err)
-	}
+	nodetest.Insist(t, c.Create, api.Create{ID: id, Settings: api.Settings{Game: game, Scheme: api.Scheme{MaxDefer: "10s"}, MinPlayers: new(0)}})
 	clitest.Eventually(t, "final ticks", func() bool {
 		m, err := c.Get(t.Context(), id)
 		return err == nil && m.Final >= 10

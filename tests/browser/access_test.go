@@ -19,6 +19,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/secret"
 	"github.com/tickmesh/tickmesh/internal/store"
 )
@@ -48,10 +49,11 @@ func status(t *testing.T, method, url string, header http.Header) int {
 func (d *demo) anotherOrigin(t *testing.T) {
 	ours := d.play(t, "name=Ada")
 	match := ours.info().Match
-	seat := insist(t, d.api.Watch, api.Watch{ID: match})
-	if len(seat.WebSocket) != 3 {
-		t.Errorf("the token is for %v", seat.WebSocket)
-	}
+	var seat api.Seat
+	clitest.Eventually(t, "a token for all three nodes", func() bool {
+		seat = nodetest.Insist(t, d.api.Watch, api.Watch{ID: match})
+		return len(seat.WebSocket) == 3
+	})
 	local, foreign := d.blank(t, "127.0.0.1"), d.blank(t, "elsewhere.test")
 	if got := local.knock(seat.WebSocket[0], []byte("no token")); got != "4401 invalid" {
 		t.Errorf("without a token, a page on loopback gets %q", got)
@@ -83,7 +85,7 @@ func (d *demo) anotherOrigin(t *testing.T) {
 		t.Errorf("a node answers the demo's route with %d", got)
 	}
 	down := eval[bool](ours, `fetch("api/status", { method: "POST", body: JSON.stringify({ id: %s }) }).then((r) => r.json()).then((s) => s.nodes.some((n) => n.down))`, match)
-	if m := insist(t, d.api.Get, match); down || slices.ContainsFunc(m.Players, func(p api.Player) bool { return p.Player == "intruder" }) {
+	if m := nodetest.Insist(t, d.api.Get, match); down || slices.ContainsFunc(m.Players, func(p api.Player) bool { return p.Player == "intruder" }) {
 		t.Errorf("another page has killed a node (%v), or taken a seat: %v", down, m.Players)
 	}
 }
@@ -109,7 +111,7 @@ func startNode(t testing.TB, config node.Config, s *secret.Secret) (*node.Node, 
 	must(t, err)
 	t.Cleanup(conn.Close)
 	backend := api.Client{Conn: conn}
-	insist(t, backend.Create, api.Create{ID: "m", Settings: api.Settings{Game: "arena", Scheme: api.Scheme{Replication: "state"}, IdleTimeout: "1h",
+	nodetest.Insist(t, backend.Create, api.Create{ID: "m", Settings: api.Settings{Game: "arena", Scheme: api.Scheme{Replication: "state"}, IdleTimeout: "1h",
 		MinPlayers: new(0), MaxPlayers: new(1)}})
 	return n, backend
 }
@@ -119,7 +121,7 @@ func TestANodeWithASecretAndTLS(t *testing.T) {
 	config := node.Config{SecretFile: clitest.File(t, "secret", s.Reveal()), Origins: []string{"http://game.test:*"}}
 	config.TLSCert, config.TLSKey = certificate(t)
 	n, backend := startNode(t, config, s)
-	join := func() api.Seat { return insist(t, backend.Join, api.Join{ID: "m", Player: "Ada"}) }
+	join := func() api.Seat { return nodetest.Insist(t, backend.Join, api.Join{ID: "m", Player: "Ada"}) }
 	url := "wss://" + n.HTTPAddr() + "/play"
 
 	page, unlisted := b.blank(t, "game.test"), b.blank(t, "127.0.0.1")
@@ -130,7 +132,7 @@ func TestANodeWithASecretAndTLS(t *testing.T) {
 	}
 	// The match's one seat is taken, and a spectator gets in all the same.
 	eval[any](page, `Promise.all(%s.map((ticket) => tickmesh.connect(ticket))).then((all) => { globalThis.clients = all; })`,
-		[]api.Seat{seat, insist(t, backend.Watch, api.Watch{ID: "m"})})
+		[]api.Seat{seat, nodetest.Insist(t, backend.Watch, api.Watch{ID: "m"})})
 	page.until("clients.every((c) => c.entities().some((e) => e.avatar))")
 	if got := page.knock(url, seat.Token); got != "4401 reused" {
 		t.Errorf("a token that has been used gets %q", got)

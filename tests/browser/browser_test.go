@@ -18,10 +18,8 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
-
-// patience is far above any real wait, for a busy machine's sake.
-const patience = time.Minute
 
 func TestMain(m *testing.M) { os.Exit(clitest.Main(m)) }
 
@@ -54,7 +52,7 @@ func launch(t testing.TB) *browser {
 	must(t, driver.Start())
 	t.Cleanup(func() {
 		in.Close()
-		defer time.AfterFunc(patience, func() { _ = driver.Process.Kill() }).Stop()
+		defer time.AfterFunc(testkit.Patience, func() { _ = driver.Process.Kill() }).Stop()
 		_ = driver.Wait() // a failure has shown in a call
 	})
 	return &browser{json.NewEncoder(in), json.NewDecoder(out)}
@@ -134,7 +132,7 @@ func (t *tab) until(expression string, args ...any) {
 
 func (t *tab) await(what string, holds func() bool) {
 	t.Helper()
-	for limit := time.Now().Add(patience); !holds(); time.Sleep(50 * time.Millisecond) {
+	for limit := time.Now().Add(testkit.Patience); !holds(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(limit) {
 			t.Fatalf("gave up waiting for %s; the page says %q", what, eval[string](t, "document.body.innerText"))
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
 var playFor = flag.Duration("play-for", 5*time.Minute, "how long BenchmarkSixtyHertz plays")
@@ -42,10 +43,10 @@ func BenchmarkSixtyHertz(b *testing.B) {
 	page.do("load", "src/index.ts", "tickmesh")
 	_, backend := startNode(b, node.Config{}, nil)
 	for b.Loop() {
-		m := insist(b, backend.Create, api.Create{Settings: api.Settings{Game: "arena", Scheme: api.Scheme{Replication: "state"}, MinPlayers: new(players)}})
+		m := nodetest.Insist(b, backend.Create, api.Create{Settings: api.Settings{Game: "arena", Scheme: api.Scheme{Replication: "state"}, MinPlayers: new(players)}})
 		var seats []api.Seat
 		for i := range players {
-			seats = append(seats, insist(b, backend.Join, api.Join{ID: m.ID, Player: strconv.Itoa(i)}))
+			seats = append(seats, nodetest.Insist(b, backend.Join, api.Join{ID: m.ID, Player: strconv.Itoa(i)}))
 		}
 		result := eval[struct {
 			First, Last      []float64

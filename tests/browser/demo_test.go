@@ -4,7 +4,6 @@ package browser
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -13,13 +12,13 @@ import (
 	"runtime"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/tickmesh/tickmesh/client"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/store"
 )
 
@@ -36,6 +35,16 @@ type demo struct {
 	traces []byte // every export, as it came
 }
 
+func (d *demo) start(t *testing.T, flags ...string) *clitest.Process {
+	process := clitest.Start(t, nil, append([]string{"demo", "--play", "--json"}, flags...)...).Says("Ctrl-C")
+	clitest.Eventually(t, "the addresses", func() bool { return json.Unmarshal([]byte(process.Stdout()), d) == nil })
+	conn, err := store.Connect(d.NATS, nil)
+	must(t, err)
+	t.Cleanup(conn.Close)
+	d.api = api.Client{Conn: conn}
+	return process
+}
+
 func TestPlayground(t *testing.T) {
 	d := &demo{browser: launch(t)}
 	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -45,12 +54,7 @@ func TestPlayground(t *testing.T) {
 		d.traces = append(d.traces, body...)
 	}))
 	t.Cleanup(collector.Close)
-	process := clitest.Start(t, nil, "demo", "--play", "--json", "--otlp", collector.URL).Says("Ctrl-C")
-	clitest.Eventually(t, "the addresses", func() bool { return json.Unmarshal([]byte(process.Stdout()), d) == nil })
-	conn, err := store.Connect(d.NATS, nil)
-	must(t, err)
-	defer conn.Close()
-	d.api = api.Client{Conn: conn}
+	process := d.start(t, "--otlp", collector.URL)
 
 	t.Run("another origin", d.anotherOrigin)
 	t.Run("a key press", d.keyPress)
@@ -94,21 +98,6 @@ func (t *tab) info() info {
 	return *i
 }
 
-// insist repeats a call through a failover.
-func insist[Request, Reply any](t testing.TB, call func(context.Context, Request) (Reply, error), request Request) (reply Reply) {
-	t.Helper()
-	clitest.Eventually(t, "the API", func() bool {
-		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
-		defer cancel()
-		var err error
-		if reply, err = call(ctx, request); err != nil && !api.Transient(err) && ctx.Err() == nil {
-			t.Fatal(err)
-		}
-		return err == nil
-	})
-	return reply
-}
-
 type keyEvent struct {
 	Seq, Tick, Seat uint64
 	Kind            string
@@ -118,7 +107,7 @@ type keyEvent struct {
 func (d *demo) udpBot(t *testing.T, match string) func() []keyEvent {
 	var mu sync.Mutex
 	var events []keyEvent
-	seat := insist(t, d.api.Join, api.Join{ID: match, Player: "udp"})
+	seat := nodetest.Insist(t, d.api.Join, api.Join{ID: match, Player: "udp"})
 	bot, err := client.Connect(t.Context(), seat.Token, client.Options{Games: []game.Game{arena.Game}, OnEvent: func(e client.Event) {
 		mu.Lock()
 		defer mu.Unlock()

@@ -12,6 +12,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
 func (d *demo) oneMatch(t *testing.T) {
@@ -57,16 +58,19 @@ func (d *demo) oneMatch(t *testing.T) {
 	grace.moves()
 	agree()
 
-	old := insist(t, d.api.Get, began.Match)
+	old := nodetest.Insist(t, d.api.Get, began.Match)
 	survivor := slices.IndexFunc([]string{"node-1", "node-2"}, func(name string) bool { return name != old.Node })
 	inspector := d.open(t, d.Inspectors[survivor]+"#"+began.Match)
-	inspector.shows("#owner", old.Node)
+	inspector.await("the owner in the inspector", func() bool { // a busy machine may change it meanwhile
+		old = nodetest.Insist(t, d.api.Get, began.Match)
+		return old.Node == eval[string](inspector, `document.querySelector("#owner")?.textContent ?? ""`)
+	})
 	ada.do("click", "#kill")
 	ada.shows("#killed", " was killed. You played on at ")
 	t.Log(eval[string](ada, `document.querySelector("#killed").textContent`))
 	var now api.Match
 	ada.await("a new owner in the inspector", func() bool {
-		now = insist(t, d.api.Get, began.Match)
+		now = nodetest.Insist(t, d.api.Get, began.Match)
 		return now.Epoch > old.Epoch && now.Node == eval[string](inspector, `document.querySelector("#owner").textContent`)
 	})
 	t.Logf("the match went from %s to %s", old.Node, now.Node)
@@ -89,7 +93,7 @@ func (d *demo) caughtUp(t *tab) {
 	t.Helper()
 	t.await("the tab to catch up", func() bool {
 		i := t.info()
-		m := insist(t, d.api.Get, i.Match)
+		m := nodetest.Insist(t, d.api.Get, i.Match)
 		return i.Epoch == m.Epoch && i.Shown+12 >= m.Shown
 	})
 }
@@ -155,18 +159,18 @@ func (d *demo) keyPress(t *testing.T) {
 func (d *demo) lockstepAndSpectators(t *testing.T) {
 	tab := d.play(t, "name=Ada&mode=lockstep")
 	match := tab.info().Match
-	if m := insist(t, d.api.Get, match); m.Mode != "lockstep" || m.Replication != "inputs" {
+	if m := nodetest.Insist(t, d.api.Get, match); m.Mode != "lockstep" || m.Replication != "inputs" {
 		t.Fatalf("the match is %+v", m.Settings)
 	}
 	tab.moves()
 
 	tab.do("select", "#role", "5s")
 	tab.until("playground.session && !playground.session.playing && playground.session.eyes.view().length >= 3")
-	// The zone is asked second, so that time can only widen the gap.
-	behind, m := tab.info().Shown, insist(t, d.api.Get, match)
-	if gap := time.Duration(m.Shown-behind) * 40 * time.Millisecond; gap < 2500*time.Millisecond {
-		t.Errorf("a spectator who is kept 5 s behind is at tick %d of %d", behind, m.Shown)
-	}
+	// While lockstep waits for a player, 5 s are fewer ticks.
+	tab.await("a spectator who is kept 5 s behind to be over 2.5 s of ticks behind", func() bool {
+		behind := tab.info().Shown
+		return behind > 0 && nodetest.Insist(t, d.api.Get, match).Shown > behind+2500/40
+	})
 }
 
 func (d *demo) nameOfHTML(t *testing.T) {

@@ -3,8 +3,6 @@
 package browser
 
 import (
-	"encoding/json"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -13,18 +11,12 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/plaza"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
-	"github.com/tickmesh/tickmesh/internal/store"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
 func TestPlazaInThePlayground(t *testing.T) {
 	d := &demo{browser: launch(t)}
-	process := clitest.Start(t, nil, "demo", "--play", "--json").Says("Ctrl-C")
-	clitest.Eventually(t, "the addresses", func() bool { return json.Unmarshal([]byte(process.Stdout()), d) == nil })
-	conn, err := store.Connect(d.NATS, nil)
-	must(t, err)
-	defer conn.Close()
-	d.api = api.Client{Conn: conn}
+	process := d.start(t)
 
 	tab := d.play(t, "name=Ada&rtt=0&jitter=0&loss=0")
 	tab.do("select", "#game", "plaza")
@@ -32,7 +24,7 @@ func TestPlazaInThePlayground(t *testing.T) {
 	tab.until("playground.own && playground.status?.match.players.length === 31")
 	match := tab.info().Match
 	zoneNamed := func(name string) api.ZoneStatus {
-		zones := insist(t, d.api.Get, match).Zones
+		zones := nodetest.Insist(t, d.api.Get, match).Zones
 		return zones[slices.IndexFunc(zones, func(z api.ZoneStatus) bool { return z.Name == name })]
 	}
 
@@ -59,13 +51,18 @@ func TestPlazaInThePlayground(t *testing.T) {
 	tab.shows("#zone", "x2y1")
 	tab.until(sees, plaza.KindItem, home.Area)
 	tab.await("the cluster to agree", func() bool {
-		return slices.ContainsFunc(insist(t, d.api.Get, match).Players, func(p api.Player) bool { return p.Player == "Ada" && p.Zone == "x2y1" })
+		return slices.ContainsFunc(nodetest.Insist(t, d.api.Get, match).Players, func(p api.Player) bool { return p.Player == "Ada" && p.Zone == "x2y1" })
 	})
 
-	doomed := zoneNamed("x2y1").Node
-	tab.shows("#zones .you", doomed)
+	// A busy machine can move the zone at any time, so the node that is killed is known only afterwards.
+	var doomed api.ZoneStatus
+	tab.await("the page to name the zone's node", func() bool {
+		doomed = zoneNamed("x2y1")
+		return doomed.Node != "" && eval[bool](tab, `[...document.querySelectorAll("#zones .you")].some((e) => e.textContent.includes(%s))`, doomed.Node)
+	})
 	tab.do("click", "#kill")
-	process.Says(fmt.Sprintf("killed %s, which ran x2y1", doomed))
+	process.Says(", which ran x2y1")
+	tab.await("the zone's takeover", func() bool { return zoneNamed("x2y1").Epoch > doomed.Epoch })
 	tab.shows("#killed", "You played on")
 
 	tab.do("click", "#duel")

@@ -15,6 +15,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -22,8 +23,8 @@ import (
 // Lockstep waits for every player, so it is where a spectator could do the most harm.
 func TestASpectatorWhoNeverReadsHoldsNothingUp(t *testing.T) {
 	n, backend := startNode(t, node.Config{PublicURL: "https://eu-1.example.com/game/"}, nil)
-	insist(t, backend.Create, api.Create{ID: "step", Settings: api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "lockstep", Timeout: "10s"}, MinPlayers: new(0)}})
-	seat := insist(t, backend.Watch, api.Watch{ID: "step"})
+	nodetest.Insist(t, backend.Create, api.Create{ID: "step", Settings: api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "lockstep", Timeout: "10s"}, MinPlayers: new(0)}})
+	seat := nodetest.Insist(t, backend.Watch, api.Watch{ID: "step"})
 	if want := []string{"wss://eu-1.example.com/game/play"}; !slices.Equal(seat.WebSocket, want) {
 		t.Errorf("behind a proxy the node is at %v", seat.WebSocket)
 	}
@@ -43,10 +44,10 @@ func TestASpectatorWhoNeverReadsHoldsNothingUp(t *testing.T) {
 		metrics, _ := io.ReadAll(response.Body)
 		return shed.Match(metrics)
 	})
-	from := insist(t, backend.Get, "step").Shown
+	from := nodetest.Insist(t, backend.Get, "step").Shown
 	clitest.Eventually(t, "the match to go on", func() bool {
 		must(t, socket.Write(t.Context(), websocket.MessageBinary, hello))
-		m := insist(t, backend.Get, "step")
+		m := nodetest.Insist(t, backend.Get, "step")
 		if len(m.Players) > 0 {
 			t.Fatalf("the spectator has a seat: %v", m.Players)
 		}

@@ -20,6 +20,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/connection"
 	"github.com/tickmesh/tickmesh/internal/netcode"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/secret"
@@ -150,8 +151,8 @@ func (c capture) playToClient(t *testing.T, id uint64) {
 
 // greet sends the release's Hello to this version's node, which must answer with a Welcome.
 func (s *site) greet(request api.Create, hello []byte) {
-	ask(s, s.Create, request)
-	seat := ask(s, s.Join, api.Join{ID: request.ID, Player: "ada"})
+	nodetest.Insist(s.t, s.Create, request)
+	seat := nodetest.Insist(s.t, s.Join, api.Join{ID: request.ID, Player: "ada"})
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
 	socket, _, err := websocket.Dial(ctx, seat.WebSocket[0], nil)

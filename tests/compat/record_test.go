@@ -28,10 +28,12 @@ import (
 	"github.com/tickmesh/tickmesh/internal/connection"
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/replay"
 	"github.com/tickmesh/tickmesh/internal/secret"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -85,38 +87,27 @@ func openSite(t *testing.T, data string) *site {
 	// The streams keep their limits, and NATS discards what is too old for them as it starts.
 	n, err := node.Start(t.Context(), node.Config{Name: "sample", Data: data, SecretFile: clitest.File(t, "secret", sampleSecret),
 		Retention: 200 * 365 * 24 * time.Hour, MaxStore: 64 << 20,
-		Log: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))}, games)
+		Log: testkit.Logger(t, slog.LevelWarn)}, games)
 	check(t, err)
 	t.Cleanup(func() { _ = n.Close() })
-	conn, err := nats.Connect(n.NATSURL(), nats.Nkey(must(secret.Parse([]byte(sampleSecret))).NodeKey()), nats.Timeout(time.Minute), nats.NoReconnect())
-	check(t, err)
-	t.Cleanup(conn.Close)
+	conn := testkit.DialNATS(t, n.NATSURL(), nats.Nkey(must(secret.Parse([]byte(sampleSecret))).NodeKey()), nats.NoReconnect())
 	return &site{api.Client{Conn: conn}, t, n}
 }
 
-// ask repeats a request where the manual says to.
-func ask[Request, Reply any](s *site, call func(context.Context, Request) (Reply, error), r Request) (reply Reply) {
-	s.t.Helper()
-	var err error
-	clitest.Eventually(s.t, fmt.Sprintf("an answer to %+v", r), func() bool {
-		reply, err = call(s.t.Context(), r)
-		return !api.Transient(err)
-	})
-	check(s.t, err)
-	return reply
-}
-
 func (s *site) command(id, key string) uint32 {
-	return ask(s, s.Command, api.Command{ID: id, Key: key, Data: backendCommand.Data}).Tick
+	return nodetest.Insist(s.t, s.Command, api.Command{ID: id, Key: key, Data: backendCommand.Data}).Tick
 }
 
 func (s *site) events(id string) (events []api.Event) {
-	stream := must(must(jetstream.New(s.Conn)).Stream(s.t.Context(), journal.EventStream))
+	ctx, cancel := context.WithTimeout(s.t.Context(), testkit.Patience) // without one, a request has 5 s
+	defer cancel()
+	stream := must(must(jetstream.New(s.Conn)).Stream(ctx, journal.EventStream))
 	for next := uint64(1); ; {
-		m, err := stream.GetMsg(s.t.Context(), next, jetstream.WithGetMsgSubject(api.EventSubject(id, "*")))
-		if err != nil {
+		m, err := stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(api.EventSubject(id, "*")))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return events // a caller compares them, or waits for more
 		}
+		check(s.t, err)
 		var e api.Event
 		check(s.t, json.Unmarshal(m.Data, &e))
 		events, next = append(events, e), m.Sequence+1
@@ -132,9 +123,9 @@ func record(t *testing.T, folder string, length time.Duration) manifest {
 	taps := map[string]*tap{}
 	for i, m := range samples {
 		m.MinPlayers, m.Seed, m.MaxDefer = new(0), new(uint64(i)), "10s"
-		created := ask(s, s.Create, m.Create)
+		created := nodetest.Insist(s.t, s.Create, m.Create)
 		replays := map[string]replay.Result{m.ID: {}}
-		for _, z := range ask(s, s.Get, created.ID).Zones {
+		for _, z := range nodetest.Insist(s.t, s.Get, created.ID).Zones {
 			replays[protocol.ZoneKey(m.ID, z.Name)] = replay.Result{}
 		}
 		made.Matches = append(made.Matches, sample{Request: m.Create, Running: m.running, Replays: replays, CommandAt: s.command(m.ID, backendCommand.Key)})
@@ -147,7 +138,7 @@ func record(t *testing.T, folder string, length time.Duration) manifest {
 	players.Wait()
 	for i, m := range samples {
 		if s.command(m.ID, "after the players'"); !m.running {
-			ask(s, s.End, m.ID)
+			nodetest.Insist(s.t, s.End, m.ID)
 		}
 		clitest.Eventually(t, "the last key event of "+m.ID, func() bool {
 			events := s.events(m.ID)
@@ -219,7 +210,7 @@ type tap struct {
 
 func (s *site) connect(id, name string) *tap {
 	p := &tap{PacketConn: must(net.ListenPacket("udp", "127.0.0.1:0")), began: time.Now()}
-	p.Token = ask(s, s.Join, api.Join{ID: id, Player: name}).Token
+	p.Token = nodetest.Insist(s.t, s.Join, api.Join{ID: id, Player: name}).Token
 	listen := func() (net.PacketConn, error) {
 		p.mu.Lock()
 		defer p.mu.Unlock()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/replay"
 	"github.com/tickmesh/tickmesh/internal/secret"
 )
@@ -92,7 +93,7 @@ func opensDataFolder(t *testing.T, folder string, made manifest) {
 	s := openSite(t, data)
 	for _, m := range made.Matches {
 		id := m.Request.ID
-		if again := ask(s, s.Create, m.Request); again.Game != m.Request.Game || (again.Status == "ended") == m.Running {
+		if again := nodetest.Insist(s.t, s.Create, m.Request); again.Game != m.Request.Game || (again.Status == "ended") == m.Running {
 			t.Errorf("the request that made %s now gives %+v", id, again)
 		}
 		if tick := s.command(id, backendCommand.Key); tick != m.CommandAt {
@@ -114,12 +115,12 @@ func opensDataFolder(t *testing.T, folder string, made manifest) {
 // goesOn plays on in a match that the node has taken over from the release's journal, and ends it.
 func (s *site) goesOn(m sample) {
 	t, id := s.t, m.Request.ID
-	if got := ask(s, s.Get, id); got.Epoch < 2 || got.Final < uint32(m.Replays[id].LastTick) || len(got.Players) != 3 {
+	if got := nodetest.Insist(s.t, s.Get, id); got.Epoch < 2 || got.Final < uint32(m.Replays[id].LastTick) || len(got.Players) != 3 {
 		t.Errorf("%s had three players, and was final to tick %d; now it is %+v", id, m.Replays[id].LastTick, got)
 	}
 	s.connect(id, "ada")
 	s.command(id, "after the upgrade")
-	ask(s, s.End, id)
+	nodetest.Insist(s.t, s.End, id)
 	var events []api.Event
 	clitest.Eventually(t, "the end of "+id, func() bool {
 		events = s.events(id)

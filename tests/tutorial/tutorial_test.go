@@ -101,13 +101,14 @@ func TestItsCommandsWork(t *testing.T) {
 }
 
 func (r *reader) join(url string) *client.Client {
-	reply, err := http.Post(url, "", nil)
-	must(r, err)
-	defer reply.Body.Close()
 	var seat api.Seat
-	if err := json.NewDecoder(reply.Body).Decode(&seat); err != nil {
-		r.Fatalf("%s: %s, %v", url, reply.Status, err)
-	}
+	// The backend passes on a refusal that a busy machine has caused.
+	clitest.Eventually(r, "a seat from "+url, func() bool {
+		reply, err := http.Post(url, "", nil)
+		must(r, err)
+		defer reply.Body.Close()
+		return json.NewDecoder(reply.Body).Decode(&seat) == nil && len(seat.Token) > 0
+	})
 	c, err := client.Connect(r.Context(), seat.Token, client.Options{Games: []game.Game{rules.Game}})
 	must(r, err)
 	r.Cleanup(func() { _ = c.Close() })

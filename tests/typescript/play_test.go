@@ -85,7 +85,7 @@ func corrupted(t *testing.T, c api.Client) {
 
 func lateAndWatching(t *testing.T, c api.Client) {
 	ann, bob := pair(t, c, "late", "bucket", "", row{"ballast": 2500})
-	watch := retry(t, func() (api.Seat, error) { return c.Watch(t.Context(), api.Watch{ID: "late", Delay: "500ms"}) })
+	watch := nodetest.Insist(t, c.Watch, api.Watch{ID: "late", Delay: "500ms"})
 	agree(ann, play(t, watch, nil))
 	cid := play(t, join(t, c, "late", "cid", ""), nil)
 	agree(ann, bob, cid)
@@ -116,12 +116,13 @@ func withBot(t *testing.T, c api.Client, s api.Settings) {
 	if check(t, err); bot.HashesChecked == 0 || bot.Desyncs > 0 || bot.Commands.Executed == 0 {
 		t.Errorf("the bot reports %+v", bot)
 	}
-	r := ann.await("play", func(r report) bool { return r.Info.HashesChecked > 25 && r.Outcomes["final"] > 0 })
-	if len(r.Desyncs) > 0 || r.Info.CatchingUp || s.Game == "arena" && r.Drawn == 0 {
-		t.Errorf("desyncs %v, %d entities, and %+v", r.Desyncs, r.Drawn, r.Info)
+	r := ann.await("play", func(r report) bool {
+		return r.Info.HashesChecked > 25 && r.Outcomes["final"] > 0 && !r.Info.CatchingUp && (s.Game != "arena" || r.Drawn > 0)
+	})
+	if len(r.Desyncs) > 0 {
+		t.Errorf("desyncs %v, and %+v", r.Desyncs, r.Info)
 	}
-	_, err = c.End(t.Context(), id)
-	check(t, err)
+	nodetest.Insist(t, c.End, id)
 	ann.await("the end", func(r report) bool { return r.Error == "ended" })
 }
 

@@ -16,6 +16,8 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
 var web, _ = filepath.Abs("../../web")
@@ -176,7 +178,7 @@ func (p *tsPlayer) order(order string) {
 // await returns the first report for which a condition holds.
 func (p *tsPlayer) await(what string, holds func(report) bool) report {
 	p.t.Helper()
-	for limit := time.After(time.Minute); ; {
+	for limit := time.After(testkit.Patience); ; {
 		select {
 		case <-limit:
 			p.t.Fatalf("gave up waiting for %s", what)
@@ -239,26 +241,15 @@ func (r report) found(kind string) bool {
 	return slices.ContainsFunc(r.Desyncs, func(d desync) bool { return d.Kind == kind })
 }
 
-// retry repeats a request for as long as the cluster says that this may help.
-func retry[T any](t *testing.T, request func() (T, error)) (reply T) {
-	t.Helper()
-	var err error
-	clitest.Eventually(t, "a reply", func() bool {
-		reply, err = request()
-		return !api.Transient(err)
-	})
-	check(t, err)
-	return reply
-}
-
 func create(t *testing.T, c api.Client, id string, s api.Settings) api.Match {
 	t.Helper()
-	return retry(t, func() (api.Match, error) { return c.Create(t.Context(), api.Create{ID: id, Settings: s}) })
+	s.MaxDefer = "10s" // a busy machine must not make a command stale
+	return nodetest.Insist(t, c.Create, api.Create{ID: id, Settings: s})
 }
 
 func join(t *testing.T, c api.Client, match, player, via string) api.Seat {
 	t.Helper()
-	return retry(t, func() (api.Seat, error) { return c.Join(t.Context(), api.Join{ID: match, Player: player, Via: via}) })
+	return nodetest.Insist(t, c.Join, api.Join{ID: match, Player: player, Via: via})
 }
 
 // together runs subtests at once. They mostly wait, so the limit of -parallel would only slow them.
