@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -95,6 +96,7 @@ func TestAStepThatNeverReturnsEndsOnlyItsMatch(t *testing.T) {
 	r.create("stuck", "faulty", quick)
 	r.create("neighbour", "faulty", quick)
 	ada, bob := r.connect(r.join("stuck", "ada"), loopback), r.connect(r.join("neighbour", "bob"), loopback)
+	began := time.Now()
 	must(ada.Command([]byte("hang")))
 	select {
 	case <-stuck:
@@ -109,6 +111,9 @@ func TestAStepThatNeverReturnsEndsOnlyItsMatch(t *testing.T) {
 	r.ticks("new")
 	// The node repeats the kick by itself, and must not take its own first try for success or absence.
 	r.refused(<-kick, "timeout", "stuck")
+	if time.Since(began) < 10*time.Second {
+		t.Errorf("the request has timed out after %v", time.Since(began))
+	}
 
 	// Requests for the match pile up, to the node's limit.
 	replies := must(r.conn.SubscribeSync(nats.NewInbox()))
@@ -119,8 +124,8 @@ func TestAStepThatNeverReturnsEndsOnlyItsMatch(t *testing.T) {
 	}
 	r.refused(must(replies.NextMsgWithContext(r.ctx)), "busy", "4096")
 	r.echo(bob, "still playing")
-	if e := r.next(ada); e.Reason != "panic" || !strings.Contains(e.Detail, "has not returned for 30s") {
-		t.Errorf("its player is told %+v", e)
+	if e := r.next(ada); e.Reason != "panic" || !strings.Contains(e.Detail, "has not returned for 30s") || time.Since(began) < 29*time.Second {
+		t.Errorf("after %v, its player is told %+v", time.Since(began), e)
 	}
 	// The step that comes back after all changes nothing.
 	release()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -29,9 +30,12 @@ func (r *rig) endsAs(id string, p *player, reason, detail string) {
 
 func TestAMatchWhoseZoneFindsNoNodeEndsAsFull(t *testing.T) {
 	t.Parallel()
-	r := startCluster(t, 1, node.Config{MaxMatches: 1}, doorsGame)
+	r, began := startCluster(t, 1, node.Config{MaxMatches: 1}, doorsGame), time.Now()
 	r.create("m", "doors", `"zones": [{"name": "hall"}]`)
 	r.endsAs("m", r.enter("m", "ann", "main"), "full", "zone hall could not be made")
+	if time.Since(began) < 29*time.Second {
+		t.Errorf("30 tries have taken %v", time.Since(began))
+	}
 	r.create("next", "relay", quick) // the room is free again
 }
 

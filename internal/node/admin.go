@@ -57,5 +57,8 @@ func (s *service) drainNode(ctx context.Context, _ string, r api.Drain) (api.Nod
 			return api.Node{Name: m.Name, Status: string(cluster.Draining), Matches: m.Matches, Peers: m.Peers, UDP: m.UDP, HTTP: m.HTTP, Games: m.Games}, err
 		}
 	}
+	if s.silent(named(r.Node)) {
+		return api.Node{}, api.Errorf(protocol.Unavailable, "node %s has fallen silent", r.Node)
+	}
 	return api.Node{}, api.Errorf(protocol.NotFound, "node: the cluster has no %.80q", r.Node)
 }

@@ -53,15 +53,19 @@ func (n *Node) callZone(ctx context.Context, match, zone string, c *pb.Call) (*p
 		return nil, nil, api.Errorf(protocol.Invalid, "%v", err)
 	}
 	key := protocol.ZoneKey(match, zone)
-	why, missed := "it has no owner at the moment", 0
+	why, missed, asked := "it has no owner at the moment", 0, false
 	for {
 		_, owner, listed := n.cluster.Find(key)
 		if listed && n.cluster.Alive(owner) {
 			answer, err := n.ask(ctx, actors.MatchPID(owner, key), c)
+			if asked && c.GetKick() != "" && api.Code(err) == protocol.NotFound {
+				c = get // the try whose answer was lost may have removed the player
+				continue
+			}
 			if api.Code(err) != protocol.Unavailable {
 				return answer, nil, err
 			}
-			why = err.Error()
+			why, asked = err.Error(), true
 		} else if past, err := actors.Concluded(ctx, n.env.Journal, key); past != nil {
 			return nil, past, nil
 		} else if errors.Is(err, journal.ErrNotFound) && key != match {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/actors"
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/retry"
@@ -78,6 +79,9 @@ func (s *service) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 		for name := range m.Games {
 			games = append(games, name)
 		}
+	}
+	if s.silent(func(m cluster.Member) bool { return m.Has(spec.Game, "") }) {
+		return nil, api.Errorf(protocol.Unavailable, "every node that has %s has fallen silent", spec.Game)
 	}
 	slices.Sort(games)
 	return nil, api.Errorf(protocol.Invalid, "game: no node has %q; there are %q", spec.Game, slices.Compact(games))

@@ -58,3 +58,12 @@ func (n *Node) readyMembers() []cluster.Member {
 
 // ReadyNodes counts the nodes that this one would give a match or a player to, if they had room.
 func (n *Node) ReadyNodes() int { return len(n.readyMembers()) }
+
+// silent reports whether any node that passes a test has fallen silent. That may be a false alarm.
+func (n *Node) silent(test func(cluster.Member) bool) bool {
+	return slices.ContainsFunc(n.cluster.Lost(), test)
+}
+
+func named(name string) func(cluster.Member) bool {
+	return func(m cluster.Member) bool { return m.Name == name }
+}

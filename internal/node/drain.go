@@ -24,6 +24,7 @@ const (
 	// movePlayersFor is how long players get to connect elsewhere. One whose link is down will find
 	// its own way back.
 	movePlayersFor = 5 * time.Second
+	appealFor      = 2 * time.Second
 	parkFor        = 3 * time.Second
 	yieldFor       = 10 * time.Second
 )
@@ -74,14 +75,21 @@ func (n *Node) within(limit time.Duration, work func(context.Context)) {
 	work(ctx)
 }
 
-func (n *Node) alone() bool {
-	return !slices.ContainsFunc(n.cluster.Members(), func(m cluster.Member) bool { return m.Status == cluster.Ready && m.Name != n.config.Name })
+// alone reports whether no other node is in service. One that has fallen silent gets a moment to come back.
+func (n *Node) alone(ctx context.Context) bool {
+	serves := func(m cluster.Member) bool { return m.Status == cluster.Ready && m.Name != n.config.Name }
+	for began := time.Now(); !slices.ContainsFunc(n.cluster.Members(), serves); {
+		if !n.silent(serves) || time.Since(began) > appealFor || !retry.Sleep(ctx, drainRetry) {
+			return !slices.ContainsFunc(n.cluster.Members(), serves) // it may have come back between the two looks
+		}
+	}
+	return false
 }
 
 // moveMatches goes on until every match has moved or ended. One whose game no other node has plays
 // on here. Where no other node is in service at all, the cluster is stopping, and nothing is waited for.
 func (n *Node) moveMatches(ctx context.Context) {
-	for n.host.Len() > 0 && !n.alone() {
+	for n.host.Len() > 0 && !n.alone(ctx) {
 		moveEach(n.host.Matches(), func(spec *pb.Spec) {
 			key := protocol.KeyOf(spec)
 			if heirs := n.cluster.Place(spec.Game, spec.GameVersion, journal.Shard(key), n.config.Name); len(heirs) > 0 {
@@ -107,7 +115,7 @@ func moveEach(matches []*pb.Spec, move func(*pb.Spec)) {
 }
 
 func (n *Node) movePlayers(ctx context.Context) {
-	for round := 0; n.gateway.Len() > 0 && !n.alone(); round++ {
+	for round := 0; n.gateway.Len() > 0 && !n.alone(ctx); round++ {
 		if round%10 == 0 { // again, for those who have connected since
 			n.gateway.Resupply(true)
 		}

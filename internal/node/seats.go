@@ -45,12 +45,15 @@ func (s *service) join(ctx context.Context, _ string, r api.Join) (api.Seat, err
 // viaPatience is how long the news may take that a node is ready, which a backend can have sooner.
 const viaPatience = 2 * time.Second
 
-// checkVia waits a moment for a node that seems to be starting. One that is not ready then is passed over.
+// checkVia waits a moment for a node that seems to be starting. One that is not ready then, or
+// has fallen silent, is passed over.
 func (s *service) checkVia(ctx context.Context, via string) error {
 	for began := time.Now(); via != ""; {
 		members := s.cluster.Members()
-		i := slices.IndexFunc(members, func(m cluster.Member) bool { return m.Name == via })
-		if i < 0 {
+		i := slices.IndexFunc(members, named(via))
+		if i < 0 && s.silent(named(via)) {
+			break
+		} else if i < 0 {
 			return api.Errorf(protocol.NotFound, "via: the cluster has no node %.80q", via)
 		}
 		starting := members[i].Status == cluster.Starting || members[i].UDP == ""

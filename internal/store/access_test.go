@@ -27,7 +27,7 @@ func presented(t *testing.T, content string) (string, error) {
 	trusted := must(o.RootCAsCB())
 	certificate := must(o.TLSCertCB())
 	_, err := certificate.Leaf.Verify(x509.VerifyOptions{Roots: trusted})
-	return fmt.Sprint(must(o.UserJWT()), must(o.SignatureCB([]byte("nonce"))), certificate.Certificate), err
+	return fmt.Sprintf("%s %x %x", must(o.UserJWT()), must(o.SignatureCB([]byte("nonce"))), certificate.Certificate), err
 }
 
 func TestKeyFilesAsPeopleSaveThem(t *testing.T) {

@@ -18,14 +18,8 @@ func Passing(err error) bool {
 	return api.Transient(err) || api.Code(err) == protocol.Full && !strings.Contains(err.Error(), "seats")
 }
 
-// overlooked reports whether a request has missed a node, as it does while that is taken for dead.
-func overlooked(err error) bool {
-	return api.Code(err) == protocol.NotFound && strings.Contains(err.Error(), "the cluster has no") ||
-		api.Code(err) == protocol.Invalid && strings.Contains(err.Error(), "no node has")
-}
-
 // Try repeats a request while it fails only as a busy machine can make it. The first tries are short,
-// since one may have gone to a node that has died. It is not for a node or a game that does not exist.
+// since one may have gone to a node that has died.
 func Try[Request, Reply any](t testing.TB, call func(context.Context, Request) (Reply, error), request Request) (Reply, error) {
 	began := time.Now()
 	for limit := 2 * time.Second; ; time.Sleep(50 * time.Millisecond) {
@@ -33,7 +27,7 @@ func Try[Request, Reply any](t testing.TB, call func(context.Context, Request) (
 		reply, err := call(ctx, request)
 		cancel()
 		unanswered := errors.Is(err, context.DeadlineExceeded)
-		if !unanswered && !Passing(err) && !overlooked(err) || time.Since(began) > testkit.Patience {
+		if !unanswered && !Passing(err) || time.Since(began) > testkit.Patience {
 			return reply, err
 		}
 		if unanswered {
@@ -52,8 +46,8 @@ func Insist[Request, Reply any](t testing.TB, call func(context.Context, Request
 	return reply
 }
 
-// Kick removes a player, and returns the match. A kick that is slow is repeated, by the node if not from
-// here, and may then find the player gone. One that is quick has no such excuse.
+// Kick removes a player, and returns the match. A kick that is slow is repeated, and
+// may then find the player gone. One that is quick has no such excuse.
 func Kick(t testing.TB, c api.Client, match, player string) api.Match {
 	t.Helper()
 	const slow = 400 * time.Millisecond // the least that a takeover takes
