@@ -32,7 +32,7 @@ func (s Settings) Spec() (*pb.Spec, error) {
 	mesh := r.choice("topology", s.Topology, "star", "mesh")
 	idle := cmp.Or(r.duration("idle_timeout", s.IdleTimeout), defaultIdle)
 	spec := new(pb.Spec)
-	if err := cmp.Or(r.bad, s.Scheme.apply(spec), s.checkZones()); err != nil {
+	if err := cmp.Or(r.bad, s.apply(spec), s.checkZones()); err != nil {
 		return nil, err
 	}
 	least := *cmp.Or(s.MinPlayers, new(1))

@@ -91,7 +91,7 @@ func declared(g game.Game, spec *pb.Spec, s Settings) (all []Zone, err error) {
 		if z.Tick != 0 {
 			scheme.Tick = z.Tick.String()
 		}
-		all = append(all, Zone{Name: z.Name, Entrance: &z.Entrance, Scheme: s.Scheme.under(scheme)})
+		all = append(all, Zone{Name: z.Name, Entrance: &z.Entrance, Scheme: s.under(scheme)})
 		if a := z.Area; a != (game.Area{}) {
 			all[len(all)-1].Area = []int32{a.MinX, a.MinY, a.MaxX, a.MaxY}
 		}

@@ -45,9 +45,9 @@ func TestStrainBeginsAt60AndEndsAt45(t *testing.T) {
 	var s strain
 	var now, spent time.Duration
 	var high []bool
-	for _, percent := range []time.Duration{59, 61, 46, 44} {
+	for _, percent := range []int{59, 61, 46, 44} {
 		for range time.Minute / tendEvery {
-			now, spent = now+tendEvery, spent+tendEvery*percent/100
+			now, spent = now+tendEvery, spent+tendEvery*time.Duration(percent)/100
 			s.update(now, spent, 0, 1)
 		}
 		high = append(high, s.high.Load())

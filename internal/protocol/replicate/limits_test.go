@@ -9,8 +9,8 @@ import (
 
 func TestTheLongestHeartbeat(t *testing.T) {
 	const tick = 10 * time.Millisecond
-	for asked, want := range map[time.Duration]game.Tick{126: 126, 127: 127, 128: 127} {
-		s, r := NewSender(game.Reckoning{Heartbeat: asked * tick}, tick), new(Receiver)
+	for asked, want := range map[int]game.Tick{126: 126, 127: 127, 128: 127} {
+		s, r := NewSender(game.Reckoning{Heartbeat: time.Duration(asked) * tick}, tick), new(Receiver)
 		coasting, at := game.Entity{ID: 1, Owner: game.Nobody, Vel: game.Vec{X: 1}}, game.Tick(0)
 		for ; s.Stats().Entities < 2 && at < 1000; at++ {
 			if _, _, err := r.Decode(s.Append(nil, at, []game.Entity{coasting}, 0, 1000)); err != nil {
