@@ -2,7 +2,6 @@
 package clitest
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/tickmesh/tickmesh/internal/testkit"
@@ -43,7 +41,7 @@ type Process struct {
 	*os.Process
 	t        testing.TB
 	cmd      *exec.Cmd
-	out, err buffer
+	out, err testkit.Buffer
 	done     chan struct{}
 }
 
@@ -170,21 +168,4 @@ func File(t testing.TB, name, content string) string {
 		t.Fatal(err)
 	}
 	return path
-}
-
-type buffer struct {
-	mu sync.Mutex
-	b  bytes.Buffer
-}
-
-func (b *buffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.b.Write(p)
-}
-
-func (b *buffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.b.String()
 }
