@@ -87,7 +87,7 @@ func TestPlatformsInstall(t *testing.T) {
 		}
 	})
 	// Go's index of the module cache would remember the files that an earlier checkout had under that version.
-	goCommand(t, bin, []string{"GODEBUG=goindex=0", "GOBIN=" + bin, "GOSUMDB=off", "GOFLAGS=-modcacherw",
+	goCommand(t, bin, []string{"GODEBUG=goindex=0", "GOBIN=" + bin, "GOSUMDB=off", "GOFLAGS=" + os.Getenv("GOFLAGS") + " -modcacherw",
 		"GOPROXY=file://" + filepath.ToSlash(proxy) + ",file://" + filepath.ToSlash(cache) + "/cache/download"}, "install", module+"/cmd/tickmesh@"+version)
 	var got struct{ Version string }
 	if clitest.StartProgram(t, filepath.Join(bin, "tickmesh"), nil, "version", "--json").JSON(&got); got.Version != version {
