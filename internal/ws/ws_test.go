@@ -3,7 +3,6 @@ package ws
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -194,16 +193,21 @@ func TestASlowReaderLosesPayloads(t *testing.T) {
 	for _, size := range []int{protocol.MaxPayload, 4} {
 		r := start(t, nil)
 		c, p := r.connect()
-		sent := uint32(0)
+		sent := 0
 		r.await("payloads to be lost", func() bool {
 			r.write(c, websocket.MessageBinary, nil)
 			sent++
-			p.Send(binary.BigEndian.AppendUint32(make([]byte, size-4), sent))
-			return r.shed.Load() > 200 && len(p.burst) == 0
+			p.Send(make([]byte, size))
+			return r.shed.Load() > 200
 		})
-		queued := r.hears(c, []byte("caught up"))
-		if len(queued)*size >= min(window+protocol.MaxPayload, int(sent-200)*size) || size == 4 && len(queued)*size >= window/2 {
-			t.Errorf("%d of %d payloads of %d bytes were queued", len(queued), sent, size)
+		// A payload that the writer still holds would go out once the client reads.
+		r.await("each payload to be written or lost", func() bool { return int(p.written.Load())/size+int(r.shed.Load()) == sent })
+		kept, limit := sent-int(r.shed.Load()), window+size
+		if size == 4 {
+			limit = window / 2
+		}
+		if queued := len(r.hears(c, []byte("caught up"))); queued != kept || queued*size >= limit {
+			t.Errorf("%d of %d payloads of %d bytes were queued, and %d not lost", queued, sent, size, kept)
 		}
 	}
 }
