@@ -184,11 +184,10 @@ func (z *zone) found(spec *pb.Spec) (trouble string) {
 	if !ok {
 		return "every node that has its game is full or draining"
 	}
-	reply, err := z.System.Root.RequestFuture(HostPID(node), &pb.Create{Spec: spec}, api.Patience).Result()
+	answer, err := Ask(z.System, HostPID(node), &pb.Create{Spec: spec}, api.Patience)
 	if err != nil {
 		return err.Error()
 	}
-	answer, _ := reply.(*pb.Answer)
 	return answer.GetRefusal().GetDetail()
 }
 

@@ -103,9 +103,8 @@ func (h *Host) passOn(key string, o outcome) {
 	*h.runs[key] = run{}
 	h.mu.Unlock()
 	if o.again = o.again && o.moveTo != nowhere; o.again && o.moveTo != "" {
-		reply, err := h.System.Root.RequestFuture(HostPID(o.moveTo), &pb.Adopt{Match: key}, handoverPatience).Result()
-		answer, _ := reply.(*pb.Answer)
-		if o.again = err != nil || answer == nil || answer.Refusal != nil; o.again {
+		answer, err := Ask(h.System, HostPID(o.moveTo), &pb.Adopt{Match: key}, handoverPatience)
+		if o.again = err != nil || answer.Refusal != nil; o.again {
 			h.Log.Warn("a match was not taken, and stays here", "match", key, "by", o.moveTo, "refusal", answer.GetRefusal().GetDetail(), "error", err)
 		}
 	}

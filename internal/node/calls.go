@@ -30,9 +30,8 @@ func (n *Node) ask(ctx context.Context, to *actor.PID, message any) (*pb.Answer,
 	if deadline, ok := ctx.Deadline(); ok {
 		patience = max(min(patience, time.Until(deadline)), time.Millisecond)
 	}
-	reply, err := n.env.System.Root.RequestFuture(to, message, patience).Result()
-	answer, ok := reply.(*pb.Answer)
-	if err != nil || !ok {
+	answer, err := actors.Ask(n.env.System, to, message, patience)
+	if err != nil {
 		return nil, api.Errorf(protocol.Unavailable, "node %s did not answer", cluster.NameOf(to.Address))
 	}
 	if r := answer.Refusal; r != nil {

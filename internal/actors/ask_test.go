@@ -1,0 +1,60 @@
+package actors
+
+import (
+	"errors"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// slowAnswers answers each message twice at once, after the time that the message says.
+type slowAnswers struct {
+	actor.Process
+	system  *actor.ActorSystem
+	answer  *pb.Answer
+	sending sync.WaitGroup
+}
+
+func (s *slowAnswers) SendUserMessage(_ *actor.PID, message any) {
+	_, delay, sender := actor.UnwrapEnvelope(message)
+	for range 2 {
+		s.sending.Go(func() {
+			time.Sleep(delay.(time.Duration))
+			s.system.Root.Send(actor.NewPID(sender.Address, sender.Id), s.answer)
+		})
+	}
+}
+
+func TestAnAnswerThatMeetsItsTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		system := NewSystem()
+		s := &slowAnswers{system: system, answer: &pb.Answer{}}
+		pid, _ := system.ProcessRegistry.Add(s, "slow")
+		for i := range 300 {
+			late := time.Duration(i%3 - 1)
+			answer, err := Ask(system, pid, time.Second+late, time.Second)
+			inTime, timedOut := answer == s.answer && err == nil, answer == nil && errors.Is(err, actor.ErrTimeout)
+			if !(late <= 0 && inTime || late >= 0 && timedOut) {
+				t.Fatalf("an answer that is %v late gives %v, %v", late, answer, err)
+			}
+			s.sending.Wait()
+		}
+		if _, err := Ask(system, system.NewLocalPID("nobody"), &pb.Call{}, time.Second); !errors.Is(err, actor.ErrDeadLetter) {
+			t.Errorf("an actor that does not exist gives %v", err)
+		}
+		for _, bucket := range system.ProcessRegistry.LocalPIDs.LocalPIDs {
+			for _, id := range bucket.Keys() {
+				if strings.HasPrefix(id, "asker") {
+					t.Errorf("%s is left", id)
+				}
+			}
+		}
+		time.Sleep(time.Second) // the simulated one, in which the dead letters' throttle ends
+	})
+}
