@@ -124,7 +124,7 @@ func (s *Store) scan(ctx context.Context, id ZoneID, from, to uint64) iter.Seq2[
 // next returns at least one record from a sequence at or after which one is known to have been stored.
 func (s *Store) next(ctx context.Context, id ZoneID, from uint64) (batch []stored, err error) {
 	err = retry(ctx, readTimeout, nil, func(ctx context.Context) (err error) {
-		batch, err = hedge(ctx, func(ctx context.Context) ([]stored, error) { return s.batch(ctx, id.stream(), id.subject(), from) })
+		batch, err = hedge(ctx, s, hedgeReplica, func(ctx context.Context) ([]stored, error) { return s.batch(ctx, id.stream(), id.subject(), from) })
 		if err != nil || len(batch) > 0 {
 			return err
 		}

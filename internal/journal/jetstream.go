@@ -28,10 +28,6 @@ const (
 )
 
 const (
-	hedgeAfter = 10 * time.Millisecond
-	// maxHedges bounds the copies of a read that is slow only because it is large.
-	maxHedges    = 6
-	readTimeout  = 250 * time.Millisecond
 	writeTimeout = 250 * time.Millisecond
 	maxTimeout   = 4 * time.Second
 	batchRecords = 512
@@ -39,6 +35,8 @@ const (
 	// headroom is left in a NATS message for the headers that the server adds when it is read back.
 	headroom = 1024
 )
+
+var errSilent = errors.New("the store does not answer")
 
 func code(err error) jetstream.ErrorCode {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
@@ -92,7 +90,7 @@ func request(ctx context.Context, nc *nats.Conn, m *nats.Msg) (*nats.Msg, error)
 	case errors.Is(err, nats.ErrNoResponders):
 		return nil, errors.New("the stream has no leader")
 	case errors.Is(err, context.DeadlineExceeded):
-		return nil, errors.New("the store does not answer")
+		return nil, errSilent
 	}
 	return reply, err
 }

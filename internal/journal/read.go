@@ -34,7 +34,7 @@ func (q query) message(stream string) *nats.Msg {
 
 // get asks any replica. What it returns is committed, but later records may exist.
 func (s *Store) get(ctx context.Context, stream string, q query) (stored, error) {
-	return hedge(ctx, func(ctx context.Context) (stored, error) {
+	return hedge(ctx, s, hedgeReplica, func(ctx context.Context) (stored, error) {
 		reply, err := request(ctx, s.nc, q.message(stream))
 		if err != nil {
 			return stored{}, err
@@ -43,44 +43,16 @@ func (s *Store) get(ctx context.Context, stream string, q query) (stored, error)
 	})
 }
 
-// hedge repeats a read while no answer has come, and returns the first. NATS picks a replica at random,
-// and goes on picking one that is paused or cut off for seconds, which is just when a takeover reads.
-func hedge[T any](ctx context.Context, read func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	type result struct {
-		value T
-		err   error
-	}
-	first := make(chan result, 1)
-	for wait, tries := hedgeAfter, 1; ; wait, tries = wait+wait/3, tries+1 {
-		go func() {
-			value, err := read(ctx)
-			select {
-			case first <- result{value, err}:
-			default:
-			}
-		}()
-		var again <-chan time.Time
-		if tries < maxHedges {
-			again = time.After(wait)
-		}
-		select {
-		case r := <-first:
-			return r.value, r.err
-		case <-again:
-		}
-	}
-}
-
 // getFromLeader is for when an absence matters.
 func (s *Store) getFromLeader(ctx context.Context, stream string, q query) (stored, error) {
-	var response struct{ Message stored }
-	err := CallJetStream(ctx, s.nc, "STREAM.MSG.GET."+stream, q, &response)
-	if code(err) == codeNoMessage {
-		err = ErrNotFound
-	}
-	return response.Message, err
+	return hedge(ctx, s, hedgeLeader, func(ctx context.Context) (stored, error) {
+		var response struct{ Message stored }
+		err := CallJetStream(ctx, s.nc, "STREAM.MSG.GET."+stream, q, &response)
+		if code(err) == codeNoMessage {
+			err = ErrNotFound
+		}
+		return response.Message, err
+	})
 }
 
 // batch returns the next records of a subject from any replica: none if it has none, and not always all that it has.

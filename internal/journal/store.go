@@ -59,8 +59,9 @@ type Config struct {
 
 // Store is the journal of every zone. It is safe for concurrent use.
 type Store struct {
-	nc  *nats.Conn
-	log *slog.Logger
+	nc    *nats.Conn
+	log   *slog.Logger
+	reads chan struct{} // a semaphore
 
 	liveMu sync.Mutex
 	seen   [Shards]map[ZoneID]sighting
@@ -93,7 +94,9 @@ func Shard(key string) int { return int(crc32.ChecksumIEEE([]byte(key)) % Shards
 func StreamName(shard int) string { return "TICKMESH_JOURNAL_" + strconv.Itoa(shard) }
 
 // Reader returns the journal for reading. Unlike Open, it makes and changes nothing.
-func Reader(nc *nats.Conn) *Store { return &Store{nc: nc, log: slog.Default()} }
+func Reader(nc *nats.Conn) *Store {
+	return &Store{nc: nc, log: slog.Default(), reads: make(chan struct{}, maxReads)}
+}
 
 // Open finds or makes the streams, and waits for JetStream until ctx ends. Many nodes may call it at once.
 func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Store, error) {
@@ -106,7 +109,8 @@ func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Store, error) {
 	if cfg.MaxBytes < MinBytes {
 		return nil, fmt.Errorf("journal: a limit of %d bytes is under the minimum of %d", cfg.MaxBytes, MinBytes)
 	}
-	s := &Store{nc: nc, log: cmp.Or(cfg.Log, slog.Default())}
+	s := Reader(nc)
+	s.log = cmp.Or(cfg.Log, s.log)
 	all, ctx := errgroup.WithContext(ctx)
 	for _, want := range streamConfigs(cfg) {
 		all.Go(func() error {
