@@ -69,7 +69,7 @@ func TestLifeOfAZone(t *testing.T) {
 	is(t, b.Append(ctx, nil, Ticks), ErrClosed)
 	is(t, errOf(s.Claim(ctx, must(s.Load(ctx, zone)), "c", nil)), ErrClosed)
 	is(t, errOf(s.Create(ctx, zone, "c", nil)), ErrExists) // which leaves a marker for Live to remove
-	if live := must(s.Live(ctx)); len(live) != 0 || len(must(s.markers(ctx, Shard(zone.Match)))) != 0 {
+	if live := must(s.Live(ctx)); len(live) != 0 || len(must(s.markers(ctx, zone.shard()))) != 0 {
 		t.Fatal("still marked", live)
 	}
 	var all []string
@@ -163,7 +163,7 @@ func TestDamage(t *testing.T) {
 	id, w, _ := write("purged", 1)
 	is(t, stream.Purge(ctx, jetstream.WithPurgeSubject(id.subject())), nil)
 	is(t, w.Append(ctx, nil, Ticks), ErrDamaged)
-	if live := must(s.Live(ctx)); len(live) != 2 || must(s.markers(ctx, Shard(id.Match)))[id] != 0 {
+	if live := must(s.Live(ctx)); len(live) != 2 || must(s.markers(ctx, id.shard()))[id] != 0 {
 		t.Fatal(live)
 	}
 }

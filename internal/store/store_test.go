@@ -17,6 +17,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/secret"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
@@ -58,7 +59,7 @@ func TestThreeNodes(t *testing.T) {
 	var written [journal.Shards]int
 	var zones [journal.Shards]journal.ZoneID
 	for i := 0; slices.Contains(zones[:], journal.ZoneID{}); i++ {
-		zones[journal.Shard(fmt.Sprint(i))] = journal.ZoneID{Match: fmt.Sprint(i), Zone: "z"}
+		zones[journal.Shard(protocol.ZoneKey(fmt.Sprint(i), "z"))] = journal.ZoneID{Match: fmt.Sprint(i), Zone: "z"}
 	}
 	writing, stop := context.WithCancel(ctx)
 	var writers sync.WaitGroup

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
 const victimMatches = 20
@@ -38,7 +39,7 @@ func TestMain(m *testing.M) {
 	for i, n := 0, 0; n < victimMatches; i++ {
 		if match := fmt.Sprint(i); !slices.Contains(c.Self().Leads, journal.Shard(match)) {
 			n++
-			w := must(j.Create(ctx, journal.ZoneID{Match: match, Zone: "z"}, c.Self().Address(), make([]byte, 4096)))
+			w := must(j.Create(ctx, journal.ZoneID{Match: match, Zone: protocol.MainZone}, c.Self().Address(), make([]byte, 4096)))
 			c.Own(cluster.Listing{Match: match, Game: "g", Version: "1", Epoch: 1})
 			go every(ctx, 200*time.Millisecond, func() { _ = w.Append(ctx, make([]byte, 400), journal.Ticks) })
 		}
@@ -108,7 +109,7 @@ func takeover(b *testing.B, signal syscall.Signal) time.Duration {
 }
 
 func (n *node) adopt(ctx context.Context, match string, claimed chan<- struct{}) {
-	h, err := n.journal.Load(ctx, journal.ZoneID{Match: match, Zone: "z"})
+	h, err := n.journal.Load(ctx, journal.ZoneID{Match: match, Zone: protocol.MainZone})
 	if err != nil || n.cluster.Alive(h.Owner) {
 		return
 	}
