@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -29,6 +30,7 @@ func (e *Env) inline(queue string, m *mailbox) actor.PropsOption {
 // reads the socket can never be caught in a game's step.
 type mailbox struct {
 	mu           sync.Mutex
+	started      bool // protoactor lets senders find an actor before it is made, so their messages wait
 	busy         bool
 	suspended    bool
 	inline       bool
@@ -55,14 +57,18 @@ func (m *mailbox) PostUserMessage(message any)   { m.post(message, false) }
 func (m *mailbox) PostSystemMessage(message any) { m.post(message, true) }
 
 func (m *mailbox) post(message any, system bool) {
+	_, first := message.(*actor.Started)
 	m.mu.Lock()
+	m.started = m.started || first
 	switch {
-	case m.inline && !m.busy && (system || !m.suspended):
+	case m.inline && m.started && !m.busy && (system || !m.suspended):
 		m.busy = true
 		m.mu.Unlock()
 		m.invoke(message, system)
 		m.mu.Lock()
 		m.busy = false
+	case first:
+		m.system = slices.Insert(m.system, 0, message)
 	case system:
 		m.system = append(m.system, message)
 	case len(m.user) >= maxMailbox && isTraffic(message):
@@ -114,7 +120,9 @@ func isTraffic(message any) bool {
 	return ok
 }
 
-func (m *mailbox) waiting() bool { return len(m.system) > 0 || len(m.user) > 0 && !m.suspended }
+func (m *mailbox) waiting() bool {
+	return m.started && (len(m.system) > 0 || len(m.user) > 0 && !m.suspended)
+}
 
 func (m *mailbox) drain() {
 	m.mu.Lock()

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -89,6 +90,24 @@ func TestAFullMailboxRefusesOnlyTraffic(t *testing.T) {
 		env.Telemetry.Handler().ServeHTTP(metrics, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 		if !strings.Contains(metrics.Body.String(), `tickmesh_queue_shed_total{queue="zone"} 3`+"\n") {
 			t.Error("the three that were refused were not counted")
+		}
+	})
+}
+
+// A gateway sends to a zone by its name, at any time. An init function runs when that name is already registered.
+func TestAMessageForAnActorThatIsBeingMadeWaitsForItsStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		env, _ := spawnZone(t, func(any) {})
+		for name, option := range map[string]actor.PropsOption{"inline": env.inline("zone", new(mailbox)), "bounded": env.bounded("match")} {
+			var got []string
+			env.System.Root.Spawn(actor.PropsFromFunc(func(c actor.Context) { got = append(got, fmt.Sprintf("%T", c.Message())) }, option,
+				actor.WithOnInit(func(c actor.Context) {
+					env.System.Root.Send(c.Self(), &pb.Uplink{})
+					synctest.Wait()
+				})))
+			if synctest.Wait(); !slices.Equal(got, []string{"*actor.Started", fmt.Sprintf("%T", &pb.Uplink{})}) {
+				t.Errorf("%s: it got %v", name, got)
+			}
 		}
 	})
 }
