@@ -123,6 +123,12 @@ func (s *Store) markers(ctx context.Context, shard int) (map[ZoneID]uint64, erro
 func (s *Store) verify(ctx context.Context, id ZoneID) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, liveTimeout)
 	defer cancel()
+	// The leader answers in JSON, which is slow for a whole state, so it is asked only before markers are removed.
+	if m, err := s.get(ctx, id.stream(), query{LastFor: id.subject()}); err == nil {
+		if tail, err := decode(m); err == nil && tail.Kind != Closing {
+			return true, nil
+		}
+	}
 	// The marker is read first, so that a purge up to it cannot take a later Create's.
 	marker, err := s.getFromLeader(ctx, id.stream(), query{LastFor: id.marker()})
 	if errors.Is(err, ErrNotFound) {
