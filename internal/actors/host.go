@@ -47,7 +47,7 @@ type run struct {
 func NewHost(env *Env, gateway *Gateway, admit func() *pb.Refusal) (*Host, error) {
 	h := &Host{Env: env, gateway: gateway, admit: admit, runs: map[string]*run{}, loading: make(chan struct{}, maxLoading), probation: make(chan struct{}, 1)}
 	h.life, h.stop = context.WithCancel(context.Background())
-	_, err := env.System.Root.SpawnNamed(actor.PropsFromFunc(h.receive, env.bounded("match")), hostName)
+	err := env.Spawn(hostName, h.receive)
 	return h, err
 }
 

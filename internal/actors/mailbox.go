@@ -19,6 +19,12 @@ func (e *Env) bounded(queue string) actor.PropsOption {
 	return actor.WithMailbox(func() actor.Mailbox { return &mailbox{env: e, queue: queue} })
 }
 
+// Spawn starts an actor that serves the whole node, under a name that other nodes know.
+func (e *Env) Spawn(name string, receive actor.ReceiveFunc) error {
+	_, err := e.System.Root.SpawnNamed(actor.PropsFromFunc(receive, e.bounded("match")), name)
+	return err
+}
+
 // inline gives an actor a mailbox in which a sender who finds it idle runs it, for that message.
 func (e *Env) inline(queue string, m *mailbox) actor.PropsOption {
 	m.env, m.queue, m.inline = e, queue, true

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/asynkron/protoactor-go/actor"
-
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/actors"
 	"github.com/tickmesh/tickmesh/internal/cluster"
@@ -124,7 +122,7 @@ func (n *Node) startActors(context.Context) (err error) {
 	if n.host, err = actors.NewHost(env, n.gateway, n.admitMatch); err != nil {
 		return err
 	}
-	if _, err := env.System.Root.SpawnNamed(actor.PropsFromFunc(n.receiveAdmin), adminName); err != nil {
+	if err := env.Spawn(adminName, n.receiveAdmin); err != nil {
 		return err
 	}
 	n.cluster.OnChange(func(match string) {
