@@ -40,7 +40,7 @@ func TestAnAnswerThatMeetsItsTimeout(t *testing.T) {
 			late := time.Duration(i%3 - 1)
 			answer, err := Ask(system, pid, time.Second+late, time.Second)
 			inTime, timedOut := answer == s.answer && err == nil, answer == nil && errors.Is(err, actor.ErrTimeout)
-			if !(late <= 0 && inTime || late >= 0 && timedOut) {
+			if right := late <= 0 && inTime || late >= 0 && timedOut; !right {
 				t.Fatalf("an answer that is %v late gives %v, %v", late, answer, err)
 			}
 			s.sending.Wait()
