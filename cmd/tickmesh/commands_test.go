@@ -147,15 +147,18 @@ func TestRebalanceAndDrainOnAnOutsideNATSWithTLS(t *testing.T) {
 		return strings.Count(fmt.Sprint(s.Matches), "running") == 4
 	})
 	serve(t, run, "b", "--nats-url", url, "--nats-ca", ca, "--join", a.Gossip)
-	var r api.Rebalanced
-	clitest.Eventually(t, "a move", func() bool {
+	clitest.Eventually(t, "two matches on each node", func() bool {
+		var r api.Rebalanced
 		ask("rebalance", "--json").JSON(&r)
-		return len(r.Moved) > 0
+		// If a busy machine has made a seem dead, b has all four to give. The cluster may also move them first.
+		for _, m := range r.Moved {
+			if way := m.From + m.To; way != "ab" && way != "ba" {
+				t.Errorf("%+v", r)
+			}
+		}
+		ask("status", "--json").JSON(&s)
+		return len(s.Nodes) == 2 && s.Nodes[0].Matches == 2 && s.Nodes[1].Matches == 2
 	})
-	// If a busy machine has made a seem dead, b has all four to give.
-	if way := r.Moved[0].From + r.Moved[0].To; way != "ab" && way != "ba" {
-		t.Errorf("%+v", r)
-	}
 	ask("drain", "a", "--json").Exits(0)
 	clitest.Eventually(t, "b to be alone, with all four matches", func() bool {
 		ask("status", "--json").JSON(&s)

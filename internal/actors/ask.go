@@ -13,6 +13,11 @@ import (
 // It stands in for protoactor's RequestFuture, which stores a reply without its lock: one that
 // comes as the time runs out races with the caller, who may read half of it.
 func Ask(system *actor.ActorSystem, to *actor.PID, message any, patience time.Duration) (*pb.Answer, error) {
+	return AskUntil(system, to, message, patience, nil)
+}
+
+// AskUntil is Ask that also gives up when a channel is closed.
+func AskUntil(system *actor.ActorSystem, to *actor.PID, message any, patience time.Duration, gone <-chan struct{}) (*pb.Answer, error) {
 	replies := make(asker, 1)
 	self, _ := system.ProcessRegistry.Add(replies, "asker"+system.ProcessRegistry.NextId())
 	defer system.ProcessRegistry.Remove(self)
@@ -23,6 +28,8 @@ func Ask(system *actor.ActorSystem, to *actor.PID, message any, patience time.Du
 		if answer, ok := reply.(*pb.Answer); ok {
 			return answer, nil
 		}
+		return nil, actor.ErrDeadLetter
+	case <-gone:
 		return nil, actor.ErrDeadLetter
 	case <-timeout:
 		return nil, actor.ErrTimeout

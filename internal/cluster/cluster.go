@@ -54,6 +54,7 @@ type Cluster struct {
 	carrier  *carrier
 	watch    *watch
 	onChange []func(match string)
+	deaths   map[*node]chan struct{}
 }
 
 // Join starts gossip and tries the seeds once; those that do not answer are tried again for ever.
@@ -65,7 +66,8 @@ func Join(cfg Config) (*Cluster, error) {
 	self, start := cfg.Self.clone(), time.Now()
 	self.Name, self.Incarnation, self.Started = cfg.Name, rand.Uint64(), start.UnixMilli()
 	self.Status = cmp.Or(self.Status, Starting)
-	c := &Cluster{log: cmp.Or(cfg.Log, slog.Default()), now: cfg.Now, address: self.Address(), wake: make(chan struct{}, 1)}
+	c := &Cluster{log: cmp.Or(cfg.Log, slog.Default()), now: cfg.Now, address: self.Address(), wake: make(chan struct{}, 1),
+		deaths: map[*node]chan struct{}{}}
 	if c.now == nil {
 		c.now = func() time.Duration { return time.Since(start) }
 	}
@@ -206,6 +208,33 @@ func (c *Cluster) Alive(address string) bool {
 	return c.view.alive(c.now(), address, gossiped)
 }
 
+// Death returns a channel that is closed when the process at an address is next found dead, or is dead already.
+// It is nil for a process that has not been heard.
+func (c *Cluster) Death(address string) <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n := c.view.nodes[address]
+	if n == nil {
+		return nil
+	}
+	if c.deaths[n] == nil {
+		c.deaths[n] = make(chan struct{})
+	}
+	death := c.deaths[n]
+	c.announceDeaths()
+	return death
+}
+
+// announceDeaths is called with the lock held.
+func (c *Cluster) announceDeaths() {
+	for n, death := range c.deaths {
+		if n.dead {
+			close(death)
+			delete(c.deaths, n)
+		}
+	}
+}
+
 // Offset returns another node's clock less this one's. It takes no lock.
 func (c *Cluster) Offset(address string) (time.Duration, bool) {
 	offset, ok := c.offsets.Load(address)
@@ -269,7 +298,7 @@ func (c *Cluster) OnChange(f func(match string)) {
 	c.onChange = append(c.onChange, f)
 }
 
-// Place returns the nodes that can take a new match, best first: those that do not lead its journal shard,
+// Place returns the nodes that can take a new match, best first: those that do not keep its journal shard,
 // so that one death does not cost both an owner and an election, and then the least loaded. The first is
 // counted as having taken it. An empty version is any; except holds names or addresses.
 func (c *Cluster) Place(game, version string, shard int, except ...string) []Member {

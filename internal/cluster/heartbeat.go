@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -45,9 +46,9 @@ func (c *Cluster) Connect(nc *nats.Conn) error {
 	if c.nc != nil {
 		return errors.New("cluster: already connected")
 	}
-	// One channel for both subjects keeps each sender's order.
+	// One channel for all subjects keeps each sender's order.
 	inbox := make(chan *nats.Msg, inboxMessages)
-	for _, subject := range []string{subjectAll, subjectOne + token(c.address)} {
+	for _, subject := range []string{subjectAll, subjectOne + token(c.address), c.probeReply("*")} {
 		sub, err := nc.ChanSubscribe(subject, inbox)
 		if err != nil {
 			return fmt.Errorf("cluster: %w", err)
@@ -123,6 +124,12 @@ func (l *loop) run() {
 }
 
 func (l *loop) receive(raw *nats.Msg) {
+	if process, ok := strings.CutPrefix(raw.Subject, l.probeReply("")); ok {
+		l.mu.Lock()
+		l.view.unreachable(process)
+		l.mu.Unlock()
+		return
+	}
 	var m message
 	if err := decode(raw.Data, &m); err != nil {
 		l.complain.Do(func() { l.log.Warn("dropped a message from another node", "err", err) })
@@ -210,9 +217,10 @@ func (l *loop) judge(proof error) {
 // deliver carries out what the view has collected, outside its lock.
 func (c *Cluster) deliver(nc *nats.Conn) {
 	c.mu.Lock()
+	c.announceDeaths()
 	c.view.flush()
-	out, changed, listeners := c.view.out, c.view.changed, c.onChange
-	c.view.out, c.view.changed = nil, nil
+	out, probes, changed, listeners := c.view.out, c.view.probes, c.view.changed, c.onChange
+	c.view.out, c.view.probes, c.view.changed = nil, nil, nil
 	c.mu.Unlock()
 	// Old heartbeats must not wait in the reconnect buffer. The digests repair what is lost.
 	if len(out) > 0 && nc.IsConnected() {
@@ -225,12 +233,22 @@ func (c *Cluster) deliver(nc *nats.Conn) {
 				c.log.Debug("could not reach the other nodes", "err", err)
 			}
 		}
+		for _, address := range probes {
+			// The next heartbeat asks again.
+			_ = nc.PublishRequest(subjectOne+token(address), c.probeReply(token(address)), encode(message{From: c.address}))
+		}
 	}
 	for _, match := range changed {
 		for _, f := range listeners {
 			f(match)
 		}
 	}
+}
+
+// probeReply is the reply subject of an empty message to a silent process. No node replies, so all that
+// ever comes is NATS's own "no responders".
+func (c *Cluster) probeReply(process string) string {
+	return subjectOne + token(c.address) + "." + process
 }
 
 // token is the incarnation in a valid address: unlike a name, it is always one token of a subject.

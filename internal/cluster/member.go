@@ -65,6 +65,10 @@ func (m Member) Has(game, version string) bool {
 	return ok && (version == "" || slices.Contains(versions, version))
 }
 
+// Keeps reports whether a journal shard belongs on the node. Placement goes by this, and not by Leads: another
+// node leads the shard only while this one is away, or for a moment after its return.
+func (m Member) Keeps(shard int) bool { return shard < len(m.Stores) && m.Stores[shard] == m.Name }
+
 func (m Member) clone() Member {
 	m.Proposed, m.Stores, m.Leads = slices.Clone(m.Proposed), slices.Clone(m.Stores), slices.Clone(m.Leads)
 	m.Current, m.Games = slices.Clone(m.Current), maps.Clone(m.Games)

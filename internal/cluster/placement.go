@@ -28,7 +28,7 @@ func (v *view) place(now time.Duration, game, version string, shard int, except 
 	}
 	slices.SortFunc(fit, func(a, b *node) int {
 		return cmp.Or(
-			cmp.Compare(count(slices.Contains(a.member.Leads, shard)), count(slices.Contains(b.member.Leads, shard))),
+			cmp.Compare(count(a.member.Keeps(shard)), count(b.member.Keeps(shard))),
 			cmp.Compare(load(a), load(b)),
 			// Nodes break ties differently, so that they do not all pick the same one.
 			cmp.Compare(lot(v.self.address, a), lot(v.self.address, b)),

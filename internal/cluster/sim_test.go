@@ -31,6 +31,7 @@ type simNode struct {
 	*view
 	skew, tickAt, sweepAt time.Duration
 	stopped, refuses      bool
+	killed                bool // NATS has no subscription of it
 	inbox                 []delivery
 }
 
@@ -47,7 +48,7 @@ func simulate(t *testing.T, n int, story func(*sim)) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			s := &sim{T: t, rand: rand.New(rand.NewPCG(seed, 0)), cut: map[[2]string]bool{}, owners: map[string]claim{}}
 			for i := range n {
-				s.add(string(rune('a'+i)), i)
+				s.add(string(rune('a' + i)))
 			}
 			s.run(1200 * time.Millisecond)
 			story(s)
@@ -55,10 +56,10 @@ func simulate(t *testing.T, n int, story func(*sim)) {
 	}
 }
 
-func (s *sim) add(name string, leads ...int) *simNode {
+func (s *sim) add(name string) *simNode {
 	n := &simNode{skew: time.Duration(s.rand.Int64N(int64(time.Hour))), sweepAt: s.now + startGrace/2}
 	n.tickAt = s.now + time.Duration(s.rand.Int64N(int64(beatEvery)))
-	n.view = newView(Member{Name: name, Incarnation: s.rand.Uint64(), Status: Ready, Games: map[string][]string{"g": {"1"}}, Leads: leads}, s.now+n.skew)
+	n.view = newView(Member{Name: name, Incarnation: s.rand.Uint64(), Status: Ready, Games: map[string][]string{"g": {"1"}}, Stores: []string{"a", "b", "c"}}, s.now+n.skew)
 	s.nodes = append(s.nodes, n)
 	return n
 }
@@ -121,7 +122,12 @@ func (s *sim) step(n *simNode) {
 			}
 		}
 	}
-	n.out, n.changed = nil, nil
+	for _, to := range s.nodes {
+		if to.killed && slices.Contains(n.probes, to.self.address) {
+			n.unreachable(token(to.self.address))
+		}
+	}
+	n.out, n.probes, n.changed = nil, nil, nil
 }
 
 // expect checks how many claims have been made, and returns them by node name.

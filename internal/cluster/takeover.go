@@ -104,7 +104,7 @@ func (v *view) successors(match string, from *entry, shard int, load map[*node]i
 	slices.SortFunc(fit, func(a, b *node) int {
 		return cmp.Or(
 			cmp.Compare(count(a.member.Full), count(b.member.Full)),
-			cmp.Compare(count(slices.Contains(a.member.Leads, shard)), count(slices.Contains(b.member.Leads, shard))),
+			cmp.Compare(count(a.member.Keeps(shard)), count(b.member.Keeps(shard))),
 			cmp.Compare(load[a], load[b]),
 			cmp.Compare(lot(match, a), lot(match, b)),
 		)

@@ -13,9 +13,11 @@ const (
 	beatEvery    = 100 * time.Millisecond
 	describeEach = 10 // heartbeats
 	// A node that has been silent for missingAfter is asked about, and after deadAfter it is dead,
-	// unless another has heard it within vouchWithin.
+	// unless another has heard it within vouchWithin. If NATS has no way to it, as when its process has
+	// ended, goneAfter is enough: that only leaves the others time to vouch.
 	vouchWithin  = 150 * time.Millisecond
 	missingAfter = 200 * time.Millisecond
+	goneAfter    = 300 * time.Millisecond
 	deadAfter    = 400 * time.Millisecond
 	// pausedAfter without a tick means that this node stood still, and the others' silence says nothing.
 	pausedAfter = 250 * time.Millisecond
@@ -37,6 +39,7 @@ type node struct {
 	member  Member // Name is empty until it has described itself
 	heard   time.Duration
 	vouched time.Duration
+	gone    bool // since it was last heard, NATS has had no way to it
 	dead    bool
 	retired bool // it said goodbye, or a later process has its name
 
@@ -64,6 +67,7 @@ type view struct {
 	orphans map[string]*orphan
 
 	out      []message
+	probes   []string // the addresses to ask NATS about
 	changed  []string
 	onOffset func(address string, offset *atomic.Int64) // nil offset when it is forgotten
 }
@@ -118,7 +122,7 @@ func (v *view) receive(now time.Duration, m message) {
 	if !n.dead && n.heard > 0 && now-max(n.heard, v.excused) >= missingAfter && now-v.ticked <= pausedAfter && v.cutOff(now) {
 		v.excuse(now + min(now-n.heard, rejoinGrace))
 	}
-	n.heard, n.vouched, n.dead, n.retired = now, now, false, false
+	n.heard, n.vouched, n.gone, n.dead, n.retired = now, now, false, false, false
 	if m.Changes != nil {
 		v.apply(n, m.Changes)
 	}
@@ -202,12 +206,22 @@ func (v *view) tick(now time.Duration) {
 		case n.retired && n.dead:
 		case silence >= missingAfter && len(b.Missing) < maxMissing:
 			b.Missing = append(b.Missing, n.address)
+			if !n.dead && !n.gone {
+				v.probes = append(v.probes, n.address)
+			}
 		case n.echo.To != "" && len(b.Echoes) < maxEchoes:
 			b.Echoes = append(b.Echoes, n.echo)
 			n.echo, n.echoed = echo{}, now
 		}
 	}
 	v.send(message{Beat: b})
+}
+
+// unreachable takes NATS's answer to a probe: nobody subscribes for the process with this token.
+func (v *view) unreachable(process string) {
+	for _, n := range v.nodes {
+		n.gone = n.gone || token(n.address) == process
+	}
 }
 
 // excuse voids the others' silence up to a time, which may be in the future.
@@ -230,12 +244,15 @@ func (v *view) cutOff(now time.Duration) bool {
 
 // overdue returns the nodes that judge would declare dead.
 func (v *view) overdue(now time.Duration) []*node {
-	limit := deadAfter
-	if v.cutOff(now) {
-		limit = rejoinGrace
-	}
+	cutOff := v.cutOff(now)
 	var late []*node
 	for _, n := range v.nodes {
+		limit := deadAfter
+		if cutOff {
+			limit = rejoinGrace
+		} else if n.gone {
+			limit = goneAfter
+		}
 		if n != v.self && !n.dead && now-max(n.vouched, v.excused) >= limit {
 			late = append(late, n)
 		}

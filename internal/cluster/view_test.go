@@ -31,6 +31,37 @@ func TestSurvivorsShareADeadNodesMatches(t *testing.T) {
 	})
 }
 
+func TestAKilledNodeIsDeadSoonerThanASilentOne(t *testing.T) {
+	simulate(t, 3, func(s *sim) {
+		s.give(s.nodes[0], 6)
+		for s.nodes[0].tickAt != s.now+beatEvery-ms { // it has just sent a heartbeat
+			s.run(ms)
+		}
+		s.nodes[0].stopped, s.nodes[0].killed = true, true
+		s.run(299 * ms)
+		s.expect(0)
+		s.run(104 * ms)
+		s.expect(6)
+	})
+}
+
+func TestPlacementGoesByWhereAShardBelongs(t *testing.T) {
+	simulate(t, 3, func(s *sim) {
+		a := s.nodes[0]
+		a.self.member.Leads = []int{0, 1, 2} // as just after the others have come back
+		by := map[string]int{}
+		for i := range 9 {
+			m := a.place(s.now+a.skew, "g", "", i%3, nil)[0]
+			if by[m.Name]++; m.Name == m.Stores[i%3] {
+				s.Fatalf("a match of shard %d is on %s", i%3, m.Name)
+			}
+		}
+		if min(by["a"], by["b"], by["c"]) < 2 {
+			s.Fatal(by)
+		}
+	})
+}
+
 func TestSuccessorMustFit(t *testing.T) {
 	simulate(t, 5, func(s *sim) {
 		s.nodes[1].self.member.Games = map[string][]string{"g": {"2"}}
@@ -90,7 +121,11 @@ func TestNoFalseAlarm(t *testing.T) {
 			}
 		},
 		"two nodes cannot hear each other": func(s *sim, on bool) { s.sever(s.nodes[0], s.nodes[1], on) },
-		"nothing is delivered":             func(s *sim, on bool) { s.loss = float64(count(on)) },
+		"the route between two nodes is closed": func(s *sim, on bool) {
+			s.sever(s.nodes[0], s.nodes[1], on)
+			s.nodes[0].killed, s.nodes[1].killed = on, on
+		},
+		"nothing is delivered": func(s *sim, on bool) { s.loss = float64(count(on)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 3, func(s *sim) {

@@ -51,16 +51,17 @@ type finalError struct{ error }
 func final(err error) error { return finalError{err} }
 
 // retry runs attempt until it succeeds, fails for good, or ctx ends. The first timeout is short, because
-// a request to a dead replica is never answered; it doubles after each that ran out, for a slow link's sake.
+// a request to a dead replica is never answered; it grows by half after each that ran out, for a slow link's sake.
+// Pauses stay short, since whatever one outlasts an election by is added to the wait of a key event.
 func retry(ctx context.Context, timeout time.Duration, trouble func(error), attempt func(context.Context) error) error {
 	pause := backoff.ExponentialBackOff{
-		InitialInterval: 5 * time.Millisecond, MaxInterval: 250 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.3,
+		InitialInterval: 5 * time.Millisecond, MaxInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.3,
 	}
 	for {
 		try, cancel := context.WithTimeout(ctx, timeout)
 		err := attempt(try)
 		if try.Err() != nil {
-			timeout = min(2*timeout, maxTimeout)
+			timeout = min(timeout+timeout/2, maxTimeout)
 		}
 		cancel()
 		if f, ok := errors.AsType[finalError](err); ok {

@@ -40,10 +40,10 @@ func (s *service) status(context.Context, string, struct{}) (api.Cluster, error)
 }
 
 // owned returns the listings by the address of their owner.
-func (s *service) owned() map[string][]cluster.Listing {
+func (n *Node) owned() map[string][]cluster.Listing {
 	owned := map[string][]cluster.Listing{}
-	for _, l := range s.cluster.Listings() {
-		if _, owner, ok := s.cluster.Find(l.Match); ok {
+	for _, l := range n.cluster.Listings() {
+		if _, owner, ok := n.cluster.Find(l.Match); ok {
 			owned[owner] = append(owned[owner], l)
 		}
 	}

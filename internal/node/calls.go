@@ -26,11 +26,15 @@ const (
 
 // ask sends one message to an actor. A refusal comes back as an *api.Error.
 func (n *Node) ask(ctx context.Context, to *actor.PID, message any) (*pb.Answer, error) {
+	return n.askUntil(ctx, to, message, nil)
+}
+
+func (n *Node) askUntil(ctx context.Context, to *actor.PID, message any, gone <-chan struct{}) (*pb.Answer, error) {
 	patience := askPatience
 	if deadline, ok := ctx.Deadline(); ok {
 		patience = max(min(patience, time.Until(deadline)), time.Millisecond)
 	}
-	answer, err := actors.Ask(n.env.System, to, message, patience)
+	answer, err := actors.AskUntil(n.env.System, to, message, patience, gone)
 	if err != nil {
 		return nil, api.Errorf(protocol.Unavailable, "node %s did not answer", cluster.NameOf(to.Address))
 	}
@@ -56,7 +60,7 @@ func (n *Node) callZone(ctx context.Context, match, zone string, c *pb.Call) (*p
 	for {
 		_, owner, listed := n.cluster.Find(key)
 		if listed && n.cluster.Alive(owner) {
-			answer, err := n.ask(ctx, actors.MatchPID(owner, key), c)
+			answer, err := n.askUntil(ctx, actors.MatchPID(owner, key), c, n.cluster.Death(owner))
 			if asked && c.GetKick() != "" && api.Code(err) == protocol.NotFound {
 				c = get // the try whose answer was lost may have removed the player
 				continue

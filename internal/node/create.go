@@ -54,6 +54,7 @@ func (s *service) create(ctx context.Context, _ string, r api.Create) (api.Match
 // place offers a new match to the nodes that have its game, least loaded first.
 func (s *service) place(ctx context.Context, request *pb.Create) (*pb.Description, error) {
 	spec := request.Spec
+	<-s.gathered
 	if _, _, listed := s.cluster.Find(spec.Match); listed {
 		return nil, api.Errorf(protocol.Conflict, "")
 	}

@@ -3,15 +3,36 @@ package node
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/retry"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-const tendEvery = 250 * time.Millisecond
+const (
+	tendEvery = 250 * time.Millisecond
+	// gatherFor is the longest that a node's first new matches wait for other nodes to finish starting.
+	gatherFor = 3 * time.Second
+)
+
+// gather keeps the first matches from all going to whichever node is ready first.
+func (n *Node) gather(context.Context) error {
+	n.gathered = make(chan struct{})
+	starting := func(m cluster.Member) bool { return m.Status == cluster.Starting || m.UDP == "" }
+	go func() {
+		defer close(n.gathered)
+		n.within(gatherFor, func(ctx context.Context) {
+			for ctx.Err() == nil && slices.ContainsFunc(n.cluster.Members(), starting) {
+				retry.Sleep(ctx, askAgain)
+			}
+		})
+	}()
+	return nil
+}
 
 // tend tells the cluster of this node's load, and the players of changes in the cluster.
 func (n *Node) tend(ctx context.Context) {

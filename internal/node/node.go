@@ -38,6 +38,7 @@ type Node struct {
 	stop      context.CancelFunc
 	closers   []func() // in the order of starting
 	ready     atomic.Bool
+	gathered  chan struct{} // closed once new matches need not wait for nodes that are starting
 	strain    strain
 	draining  sync.Once
 	closeOnce sync.Once

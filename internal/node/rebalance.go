@@ -5,26 +5,25 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tickmesh/tickmesh/internal/actors"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/retry"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 // rebalance moves matches, one at a time, until no move makes the nodes more even or its time is up.
 func (s *service) rebalance(ctx context.Context, _ string, _ struct{}) (api.Rebalanced, error) {
 	result := api.Rebalanced{Moved: []api.Move{}}
-	for _, move := range plan(s.readyMembers(), s.owned()) {
+	for _, move := range plan(s.readyMembers(), s.owned(), true) {
 		match, zone := protocol.SplitKey(move.match)
 		done := api.Move{Match: match, From: move.from.Name, To: move.to.Name}
 		if zone != protocol.MainZone {
 			done.Zone = zone
 		}
-		err := ctx.Err()
-		if err == nil {
-			_, _, err = s.callZone(ctx, match, zone, &pb.Call{Body: &pb.Call_Move{Move: move.to.Address()}})
-		}
+		err := s.move(ctx, move)
 		if err != nil {
 			done.Error = err.Error()
 			result.Failed = append(result.Failed, done)
@@ -37,36 +36,72 @@ func (s *service) rebalance(ctx context.Context, _ string, _ struct{}) (api.Reba
 
 type move struct {
 	match    string
+	epoch    uint32
 	from, to cluster.Member
 }
 
-// plan first takes matches off a node that leads their journal, where one death would cost an owner
-// and an election at once. Then it evens out the counts.
-func plan(nodes []cluster.Member, owned map[string][]cluster.Listing) (moves []move) {
+// move hands a match over, and returns nil once it runs on the node that was meant.
+func (n *Node) move(ctx context.Context, m move) error {
+	if !slices.ContainsFunc(n.readyMembers(), func(o cluster.Member) bool { return o.Address() == m.to.Address() && !o.Full }) {
+		return api.Errorf(protocol.Unavailable, "node %s is full, or out of service", m.to.Name)
+	}
+	for released := false; ctx.Err() == nil; retry.Sleep(ctx, askAgain) {
+		switch l, owner, listed := n.cluster.Find(m.match); {
+		case !listed:
+			if past, _ := actors.Concluded(ctx, n.env.Journal, m.match); past != nil { // otherwise it is between two nodes
+				return over(past)
+			}
+		case owner == m.to.Address():
+			return nil
+		case l.Epoch != m.epoch:
+			return api.Errorf(protocol.Unavailable, "node %s did not take it, and it runs on %s", m.to.Name, cluster.NameOf(owner))
+		case !released:
+			_, err := n.ask(ctx, actors.MatchPID(owner, m.match), &pb.Call{Body: &pb.Call_Move{Move: m.to.Address()}})
+			released = err == nil
+		}
+	}
+	return api.Errorf(api.Timeout, "it has not reached node %s in time", m.to.Name)
+}
+
+// plan first takes matches off a node that keeps their journal, where one death would cost an owner
+// and an election at once. Then it evens out the counts, if asked to. The resting matches stay where they are.
+func plan(nodes []cluster.Member, owned map[string][]cluster.Listing, even bool, resting ...string) (moves []move) {
 	count := map[string]int{}
 	for _, m := range nodes {
 		count[m.Name] = len(owned[m.Address()])
 	}
-	leads := func(m cluster.Member, l cluster.Listing) bool {
-		return slices.Contains(m.Leads, journal.Shard(l.Match))
+	stay := map[string]bool{}
+	for _, match := range resting {
+		stay[match] = true
 	}
-	for moved, stay := true, map[string]bool{}; moved; {
-		moved = false
-		for _, from := range nodes {
-			for _, l := range owned[from.Address()] {
-				heirs := slices.DeleteFunc(slices.Clone(nodes), func(m cluster.Member) bool {
-					return m.Name == from.Name || m.Full || !m.Has(l.Game, l.Version) || leads(m, l)
-				})
-				if len(heirs) == 0 || stay[l.Match] {
-					continue
-				}
-				to := slices.MinFunc(heirs, func(a, b cluster.Member) int { return cmp.Compare(count[a.Name], count[b.Name]) })
-				if leads(from, l) || count[from.Name] > count[to.Name]+1 {
-					count[from.Name]--
-					count[to.Name]++
-					moves, moved, stay[l.Match] = append(moves, move{l.Match, from, to}), true, true
-					break
-				}
+	// next moves one match of a node, if any is better off elsewhere.
+	next := func(from cluster.Member, even bool) bool {
+		for _, l := range owned[from.Address()] {
+			shard := journal.Shard(l.Match)
+			if stay[l.Match] || !even && !from.Keeps(shard) {
+				continue
+			}
+			heirs := slices.DeleteFunc(slices.Clone(nodes), func(m cluster.Member) bool {
+				return m.Name == from.Name || m.Full || !m.Has(l.Game, l.Version) || m.Keeps(shard)
+			})
+			if len(heirs) == 0 {
+				continue
+			}
+			to := slices.MinFunc(heirs, func(a, b cluster.Member) int { return cmp.Compare(count[a.Name], count[b.Name]) })
+			if from.Keeps(shard) || count[from.Name] > count[to.Name]+1 {
+				count[from.Name]--
+				count[to.Name]++
+				moves, stay[l.Match] = append(moves, move{l.Match, l.Epoch, from, to}), true
+				return true
+			}
+		}
+		return false
+	}
+	for _, evening := range []bool{false, even} {
+		for moved := true; moved; {
+			moved = false
+			for _, from := range nodes {
+				moved = next(from, evening) || moved
 			}
 		}
 	}

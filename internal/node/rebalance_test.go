@@ -10,9 +10,11 @@ import (
 	"github.com/tickmesh/tickmesh/internal/journal"
 )
 
-func member(name, version string, leads ...int) cluster.Member {
-	return cluster.Member{Name: name, Status: cluster.Ready, Games: map[string][]string{"g": {version}}, Leads: leads}
+func member(name, version string, stores ...string) cluster.Member {
+	return cluster.Member{Name: name, Status: cluster.Ready, Games: map[string][]string{"g": {version}}, Stores: stores}
 }
+
+func stored(name string) cluster.Member { return member(name, "1", "a", "b", "c") }
 
 // spread gives each node so many matches of version 1.
 func spread(nodes []cluster.Member, counts []int) map[string][]cluster.Listing {
@@ -42,7 +44,7 @@ func TestPlanEvensOutWithTheFewestMoves(t *testing.T) {
 		"a full node":     {[]cluster.Member{a, b, full}, []int{8, 0, 0}, []int{4, 4, 0}, 4},
 		"another version": {[]cluster.Member{a, member("b", "2"), c}, []int{8, 0, 0}, []int{4, 0, 4}, 4},
 	} {
-		moves, after := plan(test.nodes, spread(test.nodes, test.before)), slices.Clone(test.before)
+		moves, after := plan(test.nodes, spread(test.nodes, test.before), true), slices.Clone(test.before)
 		for _, m := range moves {
 			after[m.from.Name[0]-'a']--
 			after[m.to.Name[0]-'a']++
@@ -54,7 +56,7 @@ func TestPlanEvensOutWithTheFewestMoves(t *testing.T) {
 }
 
 func TestPlanKeepsAMatchApartFromItsJournal(t *testing.T) {
-	nodes := []cluster.Member{member("a", "1", 0), member("b", "1", 1), member("c", "1", 2), member("d", "1")}
+	nodes := []cluster.Member{stored("a"), stored("b"), stored("c"), stored("d")}
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		owned := spread(nodes, []int{random.IntN(12), random.IntN(12), random.IntN(12), random.IntN(12)})
@@ -64,14 +66,14 @@ func TestPlanKeepsAMatchApartFromItsJournal(t *testing.T) {
 				at[l.Match] = m
 			}
 		}
-		for _, m := range plan(nodes, owned) {
+		for _, m := range plan(nodes, owned, seed%2 == 0) {
 			if moved[m.match] || at[m.match].Name != m.from.Name || m.to.Name == m.from.Name {
 				t.Fatalf("seed %d: %s moves from %s to %s, but is on %s, or has moved already", seed, m.match, m.from.Name, m.to.Name, at[m.match].Name)
 			}
 			at[m.match], moved[m.match] = m.to, true
 		}
 		for match, m := range at {
-			if slices.Contains(m.Leads, journal.Shard(match)) {
+			if m.Keeps(journal.Shard(match)) {
 				t.Fatalf("seed %d: %s ends on %s, which leads its journal", seed, match, m.Name)
 			}
 		}

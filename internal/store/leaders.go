@@ -16,7 +16,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/retry"
 )
 
-// An election takes seconds, so a takeover is fast only if the dead node did not also lead its matches' shard.
+// An election takes up to a second, so a takeover is fastest if the dead node did not also lead its matches' shard.
 // Keeping shard i with the i-th store node lets placement keep the two apart.
 
 const (
@@ -36,6 +36,7 @@ func (e *embedded) tend(ctx context.Context, nc *nats.Conn) {
 	tasks.Go(func() { every(ctx, 2*tendEvery, e.tendRoutes) })
 	if e.stores() {
 		tasks.Go(func() { every(ctx, tendEvery, func() { e.tendLeaders(ctx, nc) }) })
+		tasks.Go(func() { e.watchLeaders(ctx) })
 	}
 	tasks.Wait()
 }
@@ -136,8 +137,8 @@ func prefer(name string) server.JSApiLeaderStepdownRequest {
 }
 
 // Settle waits until this node leads its own journal shard and no other whose node is there, and until its
-// replicas have caught up. That takes about a second after journal.Open. Matches placed before that may have to
-// wait for an election when their node dies.
+// replicas have caught up. That takes about a second after journal.Open. It waits for the same of other store
+// nodes that are starting, so that nodes which start together come into service together.
 func (s *Store) Settle(ctx context.Context) error {
 	e := s.embedded
 	if e == nil || e.cfg.Expect == 1 || !e.stores() {
@@ -152,6 +153,12 @@ func (s *Store) Settle(ctx context.Context) error {
 		}
 		if current := e.cluster.Self().Current; len(current) <= journal.Shards {
 			return fmt.Errorf("only the replicas of %v have caught up", current)
+		}
+		for _, m := range e.cluster.Members() {
+			shard := slices.Index(e.folder.Stores, m.Name)
+			if m.Status == cluster.Starting && shard >= 0 && (!slices.Contains(m.Leads, shard) || len(m.Current) <= journal.Shards) {
+				return fmt.Errorf("node %s is still catching up", m.Name)
+			}
 		}
 		return nil
 	})

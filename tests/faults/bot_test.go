@@ -217,6 +217,12 @@ func (b *bot) progressed(ticks uint32) error {
 		b.gateway, b.info.Epoch, b.info.Node, b.info.Shown, b.info.Final, b.info.Pending, b.info.Status)
 }
 
+func (b *bot) ticking() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return !b.tickAt.IsZero()
+}
+
 // takeGap returns the longest gap since the last call, and the host of the bot's gateway.
 func (b *bot) takeGap() (gap time.Duration, gateway string) {
 	b.mu.Lock()

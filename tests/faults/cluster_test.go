@@ -51,14 +51,22 @@ type cluster struct {
 	// cascade says that nodes die in turn, faster than a player is given new spare tokens.
 	cascade bool
 
-	life    context.Context
-	playing sync.WaitGroup
+	life     context.Context
+	stopPlay context.CancelFunc
+	playing  sync.WaitGroup
 
 	mu               sync.Mutex
 	backends, admins []*nats.Conn // one to each NATS server
 }
 
 func newCluster(t testing.TB, s setup) *cluster {
+	c := startCluster(t, s)
+	c.settle()
+	return c
+}
+
+// startCluster returns while the nodes are still starting.
+func startCluster(t testing.TB, s setup) *cluster {
 	if unfit != nil {
 		clitest.Skip(t, unfit.Error())
 	}
@@ -73,14 +81,22 @@ func newCluster(t testing.TB, s setup) *cluster {
 	for range 3 {
 		c.addNode()
 	}
-	life, stop := context.WithCancel(context.Background())
-	c.life = life
-	t.Cleanup(func() {
-		stop()
-		c.playing.Wait()
-	})
-	c.settle()
+	c.life, c.stopPlay = context.WithCancel(context.Background())
+	t.Cleanup(c.close)
 	return c
+}
+
+// close stops the bots, the backends and the nodes. The end of the test does so too.
+func (c *cluster) close() {
+	c.stopPlay()
+	c.playing.Wait()
+	for _, nc := range slices.Concat(c.backends, c.admins) {
+		nc.Close()
+	}
+	for _, p := range c.nodes {
+		p.supervise(false)
+		p.kill()
+	}
 }
 
 func (c *cluster) check(err error) {
@@ -111,7 +127,7 @@ func (c *cluster) addNode() *process {
 	p := c.newProcess(string(rune('a'+len(c.nodes))), "node")
 	c.nodes = append(c.nodes, p)
 	seeds := c.network.ip(2) + "," + c.network.ip(3) // nodes, whether or not the first host is NATS
-	p.command = append([]string{cmp.Or(c.binary, self()), "serve", "--name", p.name, "--bind", p.ip, "--data", p.data,
+	p.command = append([]string{cmp.Or(c.binary, *program, self()), "serve", "--name", p.name, "--bind", p.ip, "--data", p.data,
 		"--join", seeds, "--secret-file", filepath.Join(c.dir, "secret")}, c.flags...)
 	if c.outside {
 		p.command = append(p.command, "--nats-url", "nats://"+c.nats.ip+":4222")

@@ -3,7 +3,9 @@
 package faults
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os/exec"
 	"runtime"
@@ -11,6 +13,10 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/tickmesh/tickmesh/internal/journal"
 )
 
 type repeated struct {
@@ -83,11 +89,33 @@ func TestLong(t *testing.T) {
 	}
 }
 
-// TestBusy keeps every core busy for ten minutes, in which no match may change hands.
+// leaders returns who leads each stream and since when, which also shows a lead that was lost and won again.
+func (c *cluster) leaders() map[string]string {
+	leaders := map[string]string{}
+	for _, stream := range []string{journal.EventStream, journal.StreamName(0), journal.StreamName(1), journal.StreamName(2)} {
+		await(c.t, "the leader of "+stream, func() error {
+			ctx, cancel := context.WithTimeout(c.life, tryFor)
+			defer cancel()
+			var info server.StreamInfo
+			if err := journal.CallJetStream(ctx, c.any(&c.admins), "STREAM.INFO."+stream, nil, &info); err != nil {
+				return err
+			}
+			if info.Cluster == nil || info.Cluster.LeaderSince == nil {
+				return fmt.Errorf("it has %+v", info.Cluster)
+			}
+			leaders[stream] = fmt.Sprint(info.Cluster.Leader, " since ", info.Cluster.LeaderSince.Format(time.StampMilli))
+			return nil
+		})
+	}
+	return leaders
+}
+
+// TestBusy keeps every core busy for ten minutes, in which no match may change hands, and no stream its leader.
 func TestBusy(t *testing.T) {
 	needLong(t)
 	c := newCluster(t, setup{})
 	c.play(mix...)
+	before := c.leaders()
 	for range runtime.NumCPU() {
 		hog := exec.Command(self())
 		hog.Env, hog.SysProcAttr = []string{roleVariable + "=busy"}, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
@@ -98,8 +126,11 @@ func TestBusy(t *testing.T) {
 		})
 		c.check(syscall.Setpriority(syscall.PRIO_PROCESS, hog.Process.Pid, 0))
 	}
-	for began := time.Now(); time.Since(began) < 10*time.Minute; time.Sleep(10 * time.Second) {
+	for began := time.Now(); time.Since(began) < *busyFor; time.Sleep(10 * time.Second) {
 		c.recover()
+	}
+	if after := c.leaders(); !maps.Equal(before, after) {
+		t.Errorf("the streams' leaders were %v, and are %v", before, after)
 	}
 	var longest time.Duration
 	for _, m := range c.matches {

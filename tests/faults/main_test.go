@@ -8,6 +8,7 @@ import (
 	"flag"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
@@ -16,9 +17,11 @@ import (
 )
 
 var (
-	long = flag.Bool("long", false, "run the long tests too")
-	seed = flag.Uint64("seed", 1, "seeds the order of the long run's faults, and the bots")
-	logs = flag.String("logs", "", "keep the processes' logs in this folder")
+	long    = flag.Bool("long", false, "run the long tests too")
+	busyFor = flag.Duration("busy", 10*time.Minute, "how long TestBusy lasts")
+	seed    = flag.Uint64("seed", 1, "seeds the order of the long run's faults, and the bots")
+	program = flag.String("binary", "", "run this tickmesh as the nodes, in tests that need only the built-in games")
+	logs    = flag.String("logs", "", "keep the processes' logs in this folder")
 )
 
 // The test binary is also every program that the tests start. This variable says which.

@@ -84,14 +84,23 @@ func (c *cluster) play(settings ...api.Settings) {
 }
 
 func (c *cluster) enter(created api.Match) *match {
+	m := c.track(created)
+	m.populate()
+	return m
+}
+
+func (c *cluster) track(created api.Match) *match {
 	m := &match{cluster: c, id: created.ID}
 	m.life, m.stop = context.WithCancel(c.life)
 	c.matches = append(c.matches, m)
-	for _, via := range c.nodes[:3] {
+	return m
+}
+
+func (m *match) populate() {
+	for _, via := range m.nodes[:3] {
 		m.addBot(via.name)
 	}
-	c.playing.Go(m.command)
-	return m
+	m.playing.Go(m.command)
 }
 
 func (m *match) command() {

@@ -1,0 +1,90 @@
+package node
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/cluster"
+	"github.com/tickmesh/tickmesh/internal/journal"
+)
+
+// A balanced is a balancer with a cluster and a clock of its own.
+type balanced struct {
+	balancer
+	now     time.Duration
+	members []cluster.Member
+	owned   map[string][]cluster.Listing
+	refused bool
+}
+
+// run returns how often a move was tried, by match.
+func (b *balanced) run(d time.Duration) map[string]int {
+	tries := map[string]int{}
+	for end := b.now + d; b.now < end; b.now += balanceEvery {
+		for _, m := range b.moves(b.now, b.members, func() map[string][]cluster.Listing { return b.owned }) {
+			b.tried(b.now, m)
+			if tries[m.match]++; !b.refused {
+				from, to := m.from.Address(), m.to.Address()
+				i := slices.IndexFunc(b.owned[from], func(l cluster.Listing) bool { return l.Match == m.match })
+				b.owned[to] = append(b.owned[to], b.owned[from][i])
+				b.owned[from] = slices.Delete(b.owned[from], i, i+1)
+			}
+		}
+	}
+	return tries
+}
+
+func TestPlacementRepairsItselfAndThenRests(t *testing.T) {
+	nodes := []cluster.Member{stored("a"), stored("b"), stored("c"), stored("d")}
+	for seed := range uint64(100) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		b := &balanced{members: nodes, owned: spread(nodes, []int{random.IntN(40), random.IntN(12), random.IntN(3), 0})}
+		if tries := b.run(calmFor); len(tries) > 0 {
+			t.Fatalf("seed %d: %v moved before the cluster was calm", seed, tries)
+		}
+		b.run(2 * time.Minute)
+		var counts []int
+		for _, m := range nodes {
+			counts = append(counts, len(b.owned[m.Address()]))
+			for _, l := range b.owned[m.Address()] {
+				if m.Keeps(journal.Shard(l.Match)) {
+					t.Fatalf("seed %d: %s is with its journal on %s", seed, l.Match, m.Name)
+				}
+			}
+		}
+		if slices.Max(counts)-slices.Min(counts) > 2 {
+			t.Fatalf("seed %d: the counts are %v", seed, counts)
+		}
+		delete(b.owned, nodes[seed%4].Address()) // they end
+		if tries := b.run(time.Hour); len(tries) > 0 {
+			t.Fatalf("seed %d: %v moved with no change of nodes", seed, tries)
+		}
+	}
+}
+
+func TestNoMatchMovesWhileANodeComesAndGoes(t *testing.T) {
+	nodes := []cluster.Member{stored("a"), stored("b"), stored("c")}
+	b := &balanced{owned: spread(nodes, []int{9, 0, 0})}
+	for i := range 100 {
+		b.members = nodes[:2+i%2]
+		if tries := b.run(calmFor); len(tries) > 0 {
+			t.Fatal(tries)
+		}
+	}
+}
+
+func TestAMatchThatWasRefusedRests(t *testing.T) {
+	nodes := []cluster.Member{stored("a"), stored("b"), stored("c")}
+	b := &balanced{members: nodes, owned: spread(nodes, []int{9, 0, 0}), refused: true}
+	tries := b.run(restFor)
+	for match, n := range tries {
+		if n > 1 {
+			t.Errorf("%s was tried %d times", match, n)
+		}
+	}
+	if b.refused = false; len(tries) == 0 || len(b.run(2*restFor)) == 0 {
+		t.Error("no match was tried, or none again")
+	}
+}
