@@ -134,7 +134,7 @@ func joinByGame(r *rig) {
 			r.Errorf("p%d was given seat %d of %+v", i, seat.Seat, matches[seat.Match])
 		}
 	}
-	// Each node may open a match before it has heard of the others', and again while it takes their nodes for dead.
+	// A node may open a match of its own while it takes the others for dead.
 	if least := (players + seats - 1) / seats; len(matches) < least || len(matches) > least+3*(len(r.nodes)-1) {
 		r.Errorf("%d players are in %d matches", players, len(matches))
 	}

@@ -48,7 +48,14 @@ func (r *reading) choice(field, text, usual, other string) bool {
 	return text == other
 }
 
-// apply checks the scheme, and sets it in a spec, with the defaults filled in.
+var errBudget = errors.New(`budget: only replication "state" has one`)
+
+// prefersState reports whether the replication is left to the game: state, if it has an entity view.
+func (s Scheme) prefersState() bool {
+	return s.Replication == "" && zones.Mode(s.Mode) != zones.Lockstep
+}
+
+// apply checks the scheme, and sets it in a spec, with the defaults that do not depend on the game.
 func (s Scheme) apply(spec *pb.Spec) error {
 	var r reading
 	c := zones.Config{
@@ -72,8 +79,8 @@ func (s Scheme) apply(spec *pb.Spec) error {
 		return err
 	case state && c.Mode == zones.Lockstep:
 		return protocol.ErrLockstepState
-	case s.Budget != 0 && !state:
-		return errors.New(`budget: only replication "state" has one`)
+	case s.Budget != 0 && !state && !s.prefersState():
+		return errBudget
 	case budget < minBudget || budget > maxBudget:
 		return fmt.Errorf("budget: %d is not from %d to %d bytes a second", budget, minBudget, maxBudget)
 	}

@@ -50,6 +50,7 @@ func (s Settings) Spec() (*pb.Spec, error) {
 		return nil, fmt.Errorf("options: %d bytes, and the limit is %d", len(s.Options), MaxOptions)
 	}
 	spec.Game, spec.Seed, spec.Mesh = s.Game, *cmp.Or(s.Seed, new(uint64)), mesh
+	spec.Public = s.Public != nil && *s.Public
 	spec.MinPlayers, spec.MaxPlayers, spec.IdleTimeout = uint32(least), uint32(most), idle.Microseconds()
 	if string(s.Options) != "null" {
 		spec.Options = s.Options
@@ -57,39 +58,65 @@ func (s Settings) Spec() (*pb.Spec, error) {
 	return spec, nil
 }
 
-// FitGame completes the spec of a new match with what only its game knows: its zones, for which it
-// needs the request's settings as JSON, and its limit of players. It then checks it with CheckGame.
+// FitGame completes and checks the spec of a new match with what only its game knows: its zones, its
+// limit of players, and whether it has an entity view. It needs the request's settings as JSON.
 func FitGame(g game.Game, spec *pb.Spec, request []byte) error {
-	if spec.Zone == "" {
-		if err := layOut(g, spec, request); err != nil {
-			return err
-		}
+	if spec.Zone != "" { // the main zone's node has completed it
+		_, err := checkGame(g, spec)
+		return err
 	}
-	if limit := uint32(g.MaxPlayers); spec.Zone == "" && limit > 0 && spec.MaxPlayers == defaultMaxPlayers && spec.MinPlayers <= limit {
+	var s Settings
+	if err := json.Unmarshal(request, &s); err != nil && request != nil {
+		return err
+	}
+	all, err := declared(g, spec, s)
+	if err != nil {
+		return err
+	}
+	if len(all) > 0 {
+		return layOut(g, spec, s, all)
+	}
+	if limit := uint32(g.MaxPlayers); limit > 0 && spec.MaxPlayers == defaultMaxPlayers && spec.MinPlayers <= limit {
 		spec.MaxPlayers = min(spec.MaxPlayers, limit)
 	}
-	return CheckGame(g, spec)
+	spec.StateReplication, err = s.replicatesState(g, spec)
+	return err
 }
 
-// CheckGame reports whether a game can be played as a spec says, by making its first state.
-func CheckGame(g game.Game, spec *pb.Spec) error {
+// replicatesState checks a zone's spec against its game, and decides the replication. Inputs can keep
+// no secret, so they are the default only where state is not possible.
+func (s Scheme) replicatesState(g game.Game, spec *pb.Spec) (bool, error) {
+	viewer, err := checkGame(g, spec)
+	state := spec.StateReplication || viewer && s.prefersState()
+	if err == nil && s.Budget != 0 && !state {
+		err = errBudget
+	}
+	return state, err
+}
+
+// checkGame makes a game's first state, to see whether it can be played as a spec says, and whether it
+// has an entity view.
+func checkGame(g game.Game, spec *pb.Spec) (viewer bool, err error) {
 	if room := min(cmp.Or(g.MaxPlayers, game.MaxSeats), game.MaxSeats); spec.Zone == "" && int(spec.MaxPlayers) > room {
-		return fmt.Errorf("max_players: %d, and %s has room for %d in one zone", spec.MaxPlayers, g.Name, room)
+		return false, fmt.Errorf("max_players: %d, and %s has room for %d in one zone", spec.MaxPlayers, g.Name, room)
 	}
 	sim, err := protocol.Simulate(g, spec)
 	if err != nil {
-		return fmt.Errorf("options: %s does not start: %w", g.Name, err)
+		return false, fmt.Errorf("options: %s does not start: %w", g.Name, err)
 	}
-	return protocol.CheckReplication(spec, sim.State())
+	_, viewer = sim.State().(game.Viewer)
+	return viewer, protocol.CheckReplication(spec, sim.State())
 }
 
 // settingsOf is the reverse of Spec, but for the options, which may be large or private, and the zones.
 func settingsOf(spec *pb.Spec) Settings {
-
 	s := Settings{
 		Game: spec.Game, Scheme: schemeOf(spec),
 		Topology: "star", MinPlayers: new(int(spec.MinPlayers)), MaxPlayers: new(int(spec.MaxPlayers)),
-		IdleTimeout: protocol.Micros(spec.IdleTimeout).String(), Seed: &spec.Seed,
+		IdleTimeout: protocol.Micros(spec.IdleTimeout).String(), Seed: new(protocol.MatchSeed(spec)),
+	}
+	if spec.Public {
+		s.Public = new(true)
 	}
 	if spec.Mesh {
 		s.Topology = "mesh"

@@ -34,6 +34,7 @@ type Settings struct {
 	Game string `json:"game,omitempty"`
 	Scheme
 	Topology    string          `json:"topology,omitempty"`
+	Public      *bool           `json:"public,omitempty"` // quick play may fill it
 	MinPlayers  *int            `json:"min_players,omitempty"`
 	MaxPlayers  *int            `json:"max_players,omitempty"`
 	IdleTimeout string          `json:"idle_timeout,omitempty"`

@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -65,8 +64,8 @@ func (s Scheme) under(o Scheme) Scheme {
 			s.Delays = o.Delays
 		}
 	}
-	if s.Replication == "" || s.Replication == o.Replication {
-		s.Replication, s.Budget = o.Replication, cmp.Or(s.Budget, o.Budget)
+	if s.Replication = cmp.Or(s.Replication, o.Replication); s.Replication == "state" || s.prefersState() {
+		s.Budget = cmp.Or(s.Budget, o.Budget)
 	}
 	s.Tick, s.Late, s.MaxDefer = cmp.Or(s.Tick, o.Tick), cmp.Or(s.Late, o.Late), cmp.Or(s.MaxDefer, o.MaxDefer)
 	s.Timeout, s.MaxRewind = cmp.Or(s.Timeout, o.Timeout), cmp.Or(s.MaxRewind, o.MaxRewind)
@@ -116,16 +115,8 @@ func declared(g game.Game, spec *pb.Spec, s Settings) (all []Zone, err error) {
 	return all, Settings{Zones: all}.checkZones()
 }
 
-// layOut makes a spec that of the main zone of many, if the game or the request has zones.
-func layOut(g game.Game, spec *pb.Spec, request []byte) error {
-	var s Settings
-	if err := json.Unmarshal(request, &s); err != nil && request != nil {
-		return err
-	}
-	all, err := declared(g, spec, s)
-	if err != nil || len(all) == 0 {
-		return err
-	}
+// layOut makes a spec that of the main zone of many.
+func layOut(g game.Game, spec *pb.Spec, s Settings, all []Zone) error {
 	if s.MinPlayers != nil && *s.MinPlayers != 0 {
 		return errors.New("min_players: a match of many zones starts at once, so give 0 or nothing")
 	}
@@ -145,12 +136,17 @@ func layOut(g game.Game, spec *pb.Spec, request []byte) error {
 		}
 		zone.Tick, spec.Zones = scheme.Tick, append(spec.Zones, zone)
 	}
-	for _, z := range spec.Zones[1:] {
-		if err := CheckGame(g, protocol.ZoneSpec(spec, z)); err != nil {
+	for i, z := range spec.Zones[1:] {
+		state, err := all[i+1].replicatesState(g, protocol.ZoneSpec(spec, z))
+		if err != nil {
 			return fmt.Errorf("zones: in %s, %w", z.Name, err)
 		}
+		z.Scheme.StateReplication = state
 	}
-	return nil
+	state, err := all[0].replicatesState(g, spec)
+	spec.StateReplication = state
+	protocol.HideSeed(spec)
+	return err
 }
 
 // AddZone completes a match of many zones with what one of them says of itself, or nil, and the name of

@@ -82,19 +82,20 @@ func TestEveryModeOnThreeNodes(t *testing.T) {
 	t.Parallel()
 	c := nodetest.Start(t, 3, node.Config{}, games...)
 	var runs sync.WaitGroup
-	for _, s := range []api.Scheme{{Mode: "bucket"}, {Mode: "timewarp"}, {Mode: "trailing"}, {Mode: "lockstep"}, {Replication: "state"}} {
+	for _, s := range []api.Scheme{{Mode: "bucket", Replication: "inputs"}, {Mode: "timewarp", Replication: "inputs"},
+		{Mode: "trailing", Replication: "inputs"}, {Mode: "lockstep"}, {}} {
 		runs.Go(func() {
 			var stages []Stage
 			r := soundUntil(t, c, Options{Matches: 2, Players: 3, Settings: api.Settings{Scheme: s}, Links: []string{"rtt=60ms,jitter=5ms,loss=1%"}},
 				func(p Progress) bool {
 					stages = append(stages, p.Stage)
 					l := p.Report.Latency
-					return p.Played > time.Second && l.Remote.Count > 0 && l.Response.Count > 0 && (s.Replication != "" || p.Report.HashesChecked > 0)
+					return p.Played > time.Second && l.Remote.Count > 0 && l.Response.Count > 0 && p.Report.HashesChecked > 0
 				})
 			l := r.Latency
 			// No confirmation can beat the link's least round trip.
 			if r.Connected != 6 || r.Elsewhere == 0 || l.Confirm.P50 < 50 || l.Remote.P50 < 50 || l.Response.Count == 0 ||
-				l.KeyEvent.Count == 0 || r.Bytes.Up == 0 || r.Bytes.Down == 0 || s.Replication == "" && r.HashesChecked == 0 ||
+				l.KeyEvent.Count == 0 || r.Bytes.Up == 0 || r.Bytes.Down == 0 || r.HashesChecked == 0 ||
 				slices.ContainsFunc(r.PerMatch, func(m play.MatchReport) bool { return m.Ended != "over" }) {
 				t.Errorf("%+v:\n%v", s, r)
 			}

@@ -28,7 +28,7 @@ type demoCmd struct {
 	Kill        bool          `help:"Kill a node that runs a match, half way through, and show the takeover."`
 	OTLP        string        `name:"otlp" placeholder:"URL" help:"Send traces of a quarter of the commands to this OTLP/HTTP endpoint."`
 	Game        string        `default:"${game}" help:"The game to play."`
-	Replication string        `placeholder:"inputs" help:"inputs or state."`
+	Replication string        `placeholder:"KIND" help:"state or inputs (default: state, if the game has an entity view)."`
 	Options     string        `placeholder:"JSON" help:"Options for the game."`
 	Play        bool          `help:"Stay up, and serve the playground for a browser."`
 	Port        uint16        `placeholder:"N" help:"The playground's port (default: a free one)."`

@@ -12,7 +12,7 @@ type matchFlags struct {
 	Players     int    `group:"Matches" default:"8" help:"Players in each."`
 	Game        string `group:"Matches" default:"${game}" help:"The game to play."`
 	Tick        string `group:"Matches" placeholder:"40ms" help:"The length of a tick."`
-	Replication string `group:"Matches" placeholder:"inputs" help:"inputs or state."`
+	Replication string `group:"Matches" placeholder:"KIND" help:"state or inputs (default: as in match.create; the lab's is inputs, which all four schemes have)."`
 	Playout     string `group:"Matches" placeholder:"auto" help:"The playout delay, or auto."`
 	Late        string `group:"Matches" placeholder:"defer" help:"What becomes of a late command: defer or drop."`
 	Window      string `group:"Matches" placeholder:"400ms" help:"How far a rollback may go."`

@@ -16,8 +16,9 @@ type directory struct{ *cluster.Cluster }
 
 // Own lists a match, without what match.list leaves out: options and players' data may be large.
 func (d directory) Own(m *pb.Description) {
-	brief := &pb.Description{Spec: proto.CloneOf(m.Spec), Status: m.Status, Node: m.Node, Epoch: m.Epoch, Roster: new(pb.Roster)}
-	brief.Spec.Options, brief.Spec.Zones = nil, nil
+	brief := &pb.Description{Spec: proto.CloneOf(m.Spec), Status: m.Status, Node: m.Node, Epoch: m.Epoch,
+		Roster: &pb.Roster{LastTicket: m.Roster.GetLastTicket()}}
+	brief.Spec.Options, brief.Spec.Zones, brief.Spec.Seed = nil, nil, protocol.MatchSeed(m.Spec)
 	members, room := m.Roster.GetMembers(), cluster.MaxInfo/2
 	for _, p := range members {
 		member := &pb.Member{Seat: p.Seat, Player: p.Player, Team: p.Team}

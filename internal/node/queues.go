@@ -1,62 +1,176 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"regexp"
-	"slices"
+	"maps"
+
+	"sync"
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/retry"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// queueID matches the start of the id of a match that was made for settings, which names its queue.
-var queueID = regexp.MustCompile(`^queue-[0-9a-f]{16}-`)
+// listingLag is the longest that a seat is expected to be missing from the directory.
+const listingLag = 5 * time.Second
 
-// queueOf is empty for a match that is filled by joins without settings.
-func queueOf(match string) string { return queueID.FindString(match) }
-
-// queueFor returns the queue that a join by game asks for, and how to make a match in it.
-func queueFor(r api.Join) (create api.Create, queue string) {
-	if r.Settings == nil {
-		return api.Create{Settings: api.Settings{Game: r.Game}}, ""
-	}
-	create.Settings = *r.Settings
-	create.Game = r.Game
-	_, digest := create.Canonical()
-	queue = fmt.Sprintf("queue-%x-", digest[:8])
-	create.ID = queue + newID()
-	return create, queue
+// A queueKey names the matches that one kind of quick-play request may fill.
+type queueKey struct {
+	game   string
+	prefix string // of their ids; empty for requests without settings
 }
 
-// openMatch returns a match of the game in which the player has a seat already, or else the fullest
-// that has a free one, or else a new one.  Only those of its queue count.
-func (s *service) openMatch(ctx context.Context, r api.Join) (string, error) {
-	create, queue := queueFor(r)
-	s.filling.Lock()
-	defer s.filling.Unlock()
-	best, most := "", -1
+// queueFor returns the queue that a join by game asks for, and the settings of a new match in it.
+func queueFor(r api.Join) (queueKey, api.Settings) {
+	key, settings := queueKey{game: r.Game}, api.Settings{Game: r.Game}
+	if r.Settings != nil {
+		settings = *r.Settings
+		settings.Game, settings.Public = r.Game, nil
+		_, digest := settings.Canonical()
+		key.prefix = fmt.Sprintf("queue-%x-", digest[:8])
+	}
+	settings.Public = new(true)
+	return key, settings
+}
+
+// A queue gives its players their matches one at a time. It remembers where it has sent them until
+// the directory shows it, so the seats themselves can be reserved side by side.
+type queue struct {
+	turn chan struct{} // a lock, for the field below
+	sent map[string]*assignment
+
+	users     int // these two are under the lock of queues
+	idleSince time.Time
+}
+
+type assignment struct {
+	match  string
+	ticket uint32 // once the seat is reserved
+	until  time.Time
+}
+
+// queues is those that this node has served lately.
+type queues struct {
+	mu    sync.Mutex
+	byKey map[queueKey]*queue
+}
+
+func (qs *queues) use(key queueKey) (q *queue, done func()) {
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	maps.DeleteFunc(qs.byKey, func(_ queueKey, q *queue) bool { return q.users == 0 && time.Since(q.idleSince) > listingLag })
+	if qs.byKey == nil {
+		qs.byKey = map[queueKey]*queue{}
+	}
+	if qs.byKey[key] == nil {
+		qs.byKey[key] = &queue{turn: make(chan struct{}, 1), sent: map[string]*assignment{}}
+	}
+	q = qs.byKey[key]
+	q.users++
+	return q, func() {
+		qs.mu.Lock()
+		defer qs.mu.Unlock()
+		q.users, q.idleSince = q.users-1, time.Now()
+	}
+}
+
+// fill seats a quick-play player, on the node that serves its queue.
+func (s *service) fill(ctx context.Context, r api.Join) (*pb.Answer, error) {
+	key, settings := queueFor(r)
+	q, done := s.queues.use(key)
+	defer done()
+	for refused := map[string]bool{}; ; {
+		select {
+		case q.turn <- struct{}{}:
+		case <-ctx.Done():
+			return nil, api.Errorf(protocol.Unavailable, "the queue of %s is waiting for a new match", r.Game)
+		}
+		match, err := s.pickMatch(q, key, r.Player, refused), error(nil)
+		if match == "" {
+			match, err = s.openMatch(ctx, api.Create{ID: key.prefix + newID(), Settings: settings})
+		}
+		if err != nil {
+			<-q.turn
+			return nil, err
+		}
+		sent := &assignment{match: match, until: time.Now().Add(api.Patience)}
+		q.sent[r.Player] = sent
+		<-q.turn
+		answer, err := s.reserve(ctx, match, r)
+		q.settle(ctx, r.Player, sent, answer.GetMember())
+		if c := api.Code(err); c != protocol.Full && c != protocol.Ended && (c != protocol.NotFound || s.isListed(match)) {
+			return answer, err
+		}
+		refused[match] = true
+	}
+}
+
+// settle notes the seat that an assignment has led to, if any.
+func (q *queue) settle(ctx context.Context, player string, a *assignment, seat *pb.Member) {
+	select {
+	case q.turn <- struct{}{}:
+		defer func() { <-q.turn }()
+	case <-ctx.Done():
+		return
+	}
+	if seat != nil {
+		a.ticket, a.until = cmp.Or(seat.Visitor, seat.Ticket), time.Now().Add(listingLag)
+	} else if q.sent[player] == a {
+		delete(q.sent, player)
+	}
+}
+
+// pickMatch returns the queue's match in which a player has a seat already, or else the fullest
+// public one that has a free seat, or else nothing.
+func (s *service) pickMatch(q *queue, key queueKey, player string, refused map[string]bool) (best string) {
+	expected := map[string][]string{} // players, by match
+	for p, a := range q.sent {
+		if time.Now().After(a.until) {
+			delete(q.sent, p)
+		} else {
+			expected[a.match] = append(expected[a.match], p)
+		}
+	}
+	most := -1
 	for _, l := range s.matches() {
-		if l.Game != r.Game || queueOf(l.Match) != queue {
+		if l.Game != key.game || protocol.QueueOf(l.Match) != key.prefix || refused[l.Match] {
 			continue
 		}
 		d := listed(l)
-		members := d.Roster.GetMembers()
-		if d.Status.GetPhase() != pb.Phase_PHASE_ENDED && slices.ContainsFunc(members, func(m *pb.Member) bool { return m.Player == r.Player }) {
-			return l.Match, nil
+		players, phase := q.playersOf(d, expected[l.Match]), d.Status.GetPhase()
+		if phase != pb.Phase_PHASE_ENDED && players[player] {
+			return l.Match
 		}
 		_, owner, _ := s.cluster.Find(l.Match)
-		if l.Open && len(members) > most && s.cluster.Alive(owner) && d.Status.GetPhase() != pb.Phase_PHASE_PAUSED {
-			best, most = l.Match, len(members)
+		open := l.Open && len(players) < int(d.Spec.MaxPlayers) && protocol.Public(d.Spec)
+		if open && len(players) > most && s.cluster.Alive(owner) && phase != pb.Phase_PHASE_PAUSED {
+			best, most = l.Match, len(players)
 		}
 	}
-	if best != "" {
-		return best, nil
+	return best
+}
+
+// playersOf returns those whom a match's listing has, and those expected there that it is too old to have.
+func (q *queue) playersOf(d *pb.Description, expected []string) map[string]bool {
+	players := map[string]bool{}
+	for _, m := range d.Roster.GetMembers() {
+		players[m.Player] = true
 	}
+	for _, p := range expected {
+		if ticket := q.sent[p].ticket; ticket == 0 || ticket > d.Roster.GetLastTicket() {
+			players[p] = true
+		}
+	}
+	return players
+}
+
+// openMatch makes a match, and waits until the next player in line will find it listed.
+func (s *service) openMatch(ctx context.Context, create api.Create) (string, error) {
 	m, err := s.create(ctx, "", create)
-	// The next player in line must find it listed.
 	for err == nil && !s.isListed(m.ID) && retry.Sleep(ctx, time.Millisecond) {
 		continue
 	}

@@ -20,26 +20,25 @@ func (s *service) join(ctx context.Context, _ string, r api.Join) (api.Seat, err
 	if err == nil {
 		err = s.checkVia(ctx, r.Via)
 	}
+	var answer *pb.Answer
 	switch {
 	case err != nil:
-		return api.Seat{}, err
 	case (r.ID == "") == (r.Game == ""):
-		return api.Seat{}, api.Errorf(protocol.Invalid, "id: give either that of a match, or a game")
+		err = api.Errorf(protocol.Invalid, "id: give either that of a match, or a game")
 	case r.Settings != nil && (r.ID != "" || r.Settings.Game != ""):
-		return api.Seat{}, api.Errorf(protocol.Invalid, "settings: they go with a game beside them, and not with an id")
+		err = api.Errorf(protocol.Invalid, "settings: they go with a game beside them, and not with an id")
+	case r.Settings != nil && r.Settings.Public != nil && !*r.Settings.Public:
+		err = api.Errorf(protocol.Invalid, "settings: the matches of quick play are public; use match.create for a private one")
 	case r.ID != "":
-		return s.reserve(ctx, r.ID, r)
+		answer, err = s.reserve(ctx, r.ID, r)
+	default:
+		answer, err = s.quickPlay(ctx, r)
 	}
-	for {
-		match, err := s.openMatch(ctx, r)
-		if err != nil {
-			return api.Seat{}, err
-		}
-		seat, err := s.reserve(ctx, match, r)
-		if c := api.Code(err); c != protocol.Full && c != protocol.Ended && c != protocol.NotFound || !retry.Sleep(ctx, askAgain) {
-			return seat, err
-		}
+	if err != nil {
+		return api.Seat{}, err
 	}
+	m := answer.Member
+	return s.admit(answer.Match, protocol.Pass{Seat: game.Seat(m.Seat), Ticket: cmp.Or(m.Visitor, m.Ticket), Zone: m.Zone}, r.Via)
 }
 
 // viaPatience is how long the news may take that a node is ready, which a backend can have sooner.
@@ -64,16 +63,13 @@ func (s *service) checkVia(ctx context.Context, via string) error {
 	return nil
 }
 
-func (s *service) reserve(ctx context.Context, match string, r api.Join) (api.Seat, error) {
-	answer, past, err := s.call(ctx, match, &pb.Call{Body: &pb.Call_Join{Join: &pb.Member{Player: r.Player, Team: r.Team, Data: r.Data, Zone: r.Zone}}})
+func (n *Node) reserve(ctx context.Context, match string, r api.Join) (*pb.Answer, error) {
+	want := &pb.Member{Player: r.Player, Team: r.Team, Data: r.Data, Zone: r.Zone, QuickPlay: r.ID == ""}
+	answer, past, err := n.call(ctx, match, &pb.Call{Body: &pb.Call_Join{Join: want}})
 	if past != nil {
 		err = over(past)
 	}
-	if err != nil {
-		return api.Seat{}, err
-	}
-	m := answer.Member
-	return s.admit(answer.Match, protocol.Pass{Seat: game.Seat(m.Seat), Ticket: cmp.Or(m.Visitor, m.Ticket), Zone: m.Zone}, r.Via)
+	return answer, err
 }
 
 func (s *service) watch(ctx context.Context, _ string, r api.Watch) (api.Seat, error) {

@@ -77,9 +77,9 @@ func decode(body []byte, request any) error {
 // A service serves the API on a connection of its own.
 type service struct {
 	*Node
-	conn    *nats.Conn
-	slots   chan struct{}
-	filling sync.Mutex // held while a match is made for players who ask for a game
+	conn   *nats.Conn
+	slots  chan struct{}
+	queues queues
 }
 
 func (n *Node) serveAPI(context.Context) error {
@@ -105,6 +105,9 @@ func (n *Node) serveAPI(context.Context) error {
 		if err := svc.AddEndpoint(strings.ReplaceAll(name, ".", "_"), s.endpoint(name, h), micro.WithEndpointSubject(subject)); err != nil {
 			return err
 		}
+	}
+	if _, err := conn.Subscribe(queueSubject(n.cluster.Self()), s.serveQueue); err != nil {
+		return err
 	}
 	return conn.FlushTimeout(api.Patience)
 }

@@ -48,9 +48,9 @@ var samples = []struct {
 	captured bool // its last player's packets are kept
 	running  bool // its node dies under it
 }{
-	{Create: api.Create{ID: "arena-timewarp", Settings: api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "timewarp"}}}, captured: true},
+	{Create: api.Create{ID: "arena-timewarp", Settings: api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "timewarp", Replication: "inputs"}}}, captured: true},
 	{Create: api.Create{ID: "arena-bucket-state", Settings: api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "bucket", Replication: "state"}}}, captured: true},
-	{Create: api.Create{ID: "arena-trailing", Settings: api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "trailing"}}}},
+	{Create: api.Create{ID: "arena-trailing", Settings: api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "trailing", Replication: "inputs"}}}},
 	{Create: api.Create{ID: "relay-lockstep", Settings: api.Settings{Game: "relay", Scheme: api.Scheme{Mode: "lockstep"}}}, captured: true},
 	{Create: api.Create{ID: "relay-running", Settings: api.Settings{Game: "relay", Scheme: api.Scheme{Mode: "timewarp"}, IdleTimeout: "24h"}}, running: true},
 	{Create: api.Create{ID: "plaza", Settings: api.Settings{Game: "plaza", Options: town}}, captured: true},

@@ -28,7 +28,7 @@ var kinds = []struct {
 	{"relay, bucket", api.Settings{Game: "relay", Scheme: api.Scheme{Mode: "bucket"}}},
 	{"relay, trailing", api.Settings{Game: "relay", Scheme: api.Scheme{Mode: "trailing"}}},
 	{"relay, lockstep", api.Settings{Game: "relay", Scheme: api.Scheme{Mode: "lockstep"}}},
-	{"arena, timewarp", api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "timewarp"}, Options: endless}},
+	{"arena, timewarp", api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "timewarp", Replication: "inputs"}, Options: endless}},
 	{"arena, timewarp, state", api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "timewarp", Replication: "state"}, Options: endless}},
 	{"arena, bucket, state", api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "bucket", Replication: "state"}, Options: endless}},
 	{"arena, trailing, state", api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "trailing", Replication: "state"}, Options: endless}},

@@ -66,6 +66,9 @@ func (m *Master) Admit(want *pb.Member) (*pb.Member, *pb.Refusal) {
 	if known := m.named(want.Player); known != nil {
 		return known, nil
 	}
+	if refusal := protocol.RefuseQuickPlay(m.Spec, m.Roster, want); refusal != nil {
+		return nil, refusal
+	}
 	if want.Zone != "" && protocol.FindZone(m.Spec, want.Zone) == nil {
 		return nil, protocol.Refuse(protocol.NotFound, fmt.Sprintf("zone: match %s has no %.80q", m.Spec.Match, want.Zone))
 	}
@@ -99,6 +102,8 @@ func (m *Master) Expel(player string) *pb.Refusal {
 	case v == nil:
 		return protocol.Refuse(protocol.NotFound, fmt.Sprintf("match %s has no player %q", m.Spec.Match, player))
 	}
+	m.setRoster(m.advancedAt, &pb.Roster{Members: m.Roster.Members, LastTicket: m.Roster.LastTicket,
+		RequestDigest: m.Roster.RequestDigest, Kicked: protocol.NoteKick(m.Spec, m.Roster, player)})
 	m.recount(&pb.Member{Visitor: v.Visitor})
 	m.send(&pb.Mail{To: v.Zone, Body: &pb.Mail_Kick{Kick: v.Visitor}})
 	return nil

@@ -71,7 +71,7 @@ func (m *Master) reseat(now time.Duration, members []*pb.Member, lastTicket uint
 			members[i] = &pb.Member{Seat: n.Seat, Ticket: n.Ticket, Player: n.Player, Team: n.Team, Visitor: n.Visitor, Visit: n.Visit, LastEvent: n.LastEvent}
 		}
 	}
-	m.setRoster(now, &pb.Roster{Members: members, LastTicket: lastTicket, RequestDigest: m.Roster.RequestDigest})
+	m.setRoster(now, &pb.Roster{Members: members, LastTicket: lastTicket, RequestDigest: m.Roster.RequestDigest, Kicked: m.Roster.Kicked})
 }
 
 func (m *Master) unlist(now time.Duration, ticket uint32) {

@@ -43,6 +43,9 @@ func (r *Roster) Reserve(want *pb.Member) (*pb.Member, *pb.Refusal) {
 	if i := slices.IndexFunc(members, func(m *pb.Member) bool { return m.Player == want.Player }); i >= 0 {
 		return members[i], nil
 	}
+	if refusal := protocol.RefuseQuickPlay(r.spec, r.state, want); refusal != nil {
+		return nil, refusal
+	}
 	if !r.Open() {
 		return nil, protocol.Refuse(protocol.Full, fmt.Sprintf("all %d seats of match %s are taken", len(members), r.spec.Match))
 	}
@@ -52,9 +55,13 @@ func (r *Roster) Reserve(want *pb.Member) (*pb.Member, *pb.Refusal) {
 	return m, nil
 }
 
-// Kick frees a player's seat, and reports whether the player had one.
+// Kick frees a player's seat, and reports whether the player had one. Quick play gives it no other here.
 func (r *Roster) Kick(player string) bool {
-	return r.remove(func(m *pb.Member) bool { return m.Player == player })
+	seated := r.remove(func(m *pb.Member) bool { return m.Player == player })
+	if seated { // the state is new, and nobody else has it yet
+		r.state.Kicked = protocol.NoteKick(r.spec, r.state, player)
+	}
+	return seated
 }
 
 func (r *Roster) remove(gone func(*pb.Member) bool) bool {
@@ -66,7 +73,7 @@ func (r *Roster) remove(gone func(*pb.Member) bool) bool {
 }
 
 func (r *Roster) set(members []*pb.Member, lastTicket uint32) {
-	r.state = &pb.Roster{Members: members, LastTicket: lastTicket, RequestDigest: r.state.RequestDigest}
+	r.state = &pb.Roster{Members: members, LastTicket: lastTicket, RequestDigest: r.state.RequestDigest, Kicked: r.state.Kicked}
 }
 
 // Verdict is what a Review calls for.

@@ -472,6 +472,7 @@ type Call struct {
 	//	*Call_Kick
 	//	*Call_End
 	//	*Call_Move
+	//	*Call_Expect
 	Body          isCall_Body `protobuf_oneof:"body"`
 	Traceparent   string      `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -569,6 +570,15 @@ func (x *Call) GetMove() string {
 	return ""
 }
 
+func (x *Call) GetExpect() uint32 {
+	if x != nil {
+		if x, ok := x.Body.(*Call_Expect); ok {
+			return x.Expect
+		}
+	}
+	return 0
+}
+
 func (x *Call) GetTraceparent() string {
 	if x != nil {
 		return x.Traceparent
@@ -607,6 +617,11 @@ type Call_Move struct {
 	Move string `protobuf:"bytes,6,opt,name=move,proto3,oneof"`
 }
 
+type Call_Expect struct {
+	// In a match of many zones: a new token is on its way to this visitor, whose zone is asked.
+	Expect uint32 `protobuf:"varint,8,opt,name=expect,proto3,oneof"`
+}
+
 func (*Call_Get) isCall_Body() {}
 
 func (*Call_Join) isCall_Body() {}
@@ -618,6 +633,8 @@ func (*Call_Kick) isCall_Body() {}
 func (*Call_End) isCall_Body() {}
 
 func (*Call_Move) isCall_Body() {}
+
+func (*Call_Expect) isCall_Body() {}
 
 type BackendCommand struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1165,14 +1182,15 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\fsynchronized\x18\n" +
 	" \x01(\bR\fsynchronized\x12\x14\n" +
 	"\x05leave\x18\v \x01(\bR\x05leave\x12\x1a\n" +
-	"\bflooding\x18\f \x01(\bR\bflooding\"\xe8\x01\n" +
+	"\bflooding\x18\f \x01(\bR\bflooding\"\x82\x02\n" +
 	"\x04Call\x12\x12\n" +
 	"\x03get\x18\x01 \x01(\bH\x00R\x03get\x12)\n" +
 	"\x04join\x18\x02 \x01(\v2\x13.tickmesh.v1.MemberH\x00R\x04join\x127\n" +
 	"\acommand\x18\x03 \x01(\v2\x1b.tickmesh.v1.BackendCommandH\x00R\acommand\x12\x14\n" +
 	"\x04kick\x18\x04 \x01(\tH\x00R\x04kick\x12\x12\n" +
 	"\x03end\x18\x05 \x01(\bH\x00R\x03end\x12\x14\n" +
-	"\x04move\x18\x06 \x01(\tH\x00R\x04move\x12 \n" +
+	"\x04move\x18\x06 \x01(\tH\x00R\x04move\x12\x18\n" +
+	"\x06expect\x18\b \x01(\rH\x00R\x06expect\x12 \n" +
 	"\vtraceparent\x18\a \x01(\tR\vtraceparentB\x06\n" +
 	"\x04body\"6\n" +
 	"\x0eBackendCommand\x12\x10\n" +
@@ -1292,6 +1310,7 @@ func file_tickmesh_v1_actor_proto_init() {
 		(*Call_Kick)(nil),
 		(*Call_End)(nil),
 		(*Call_Move)(nil),
+		(*Call_Expect)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

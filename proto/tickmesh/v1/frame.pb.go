@@ -55,7 +55,13 @@ type Frame struct {
 	Rollback     uint32 `protobuf:"varint,16,opt,name=rollback,proto3" json:"rollback,omitempty"`
 	RollbackTook int64  `protobuf:"varint,17,opt,name=rollback_took,json=rollbackTook,proto3" json:"rollback_took,omitempty"`
 	// The tickets of players who were sent to another zone, in the ticks that this frame seals.
-	Departed      []uint32 `protobuf:"varint,18,rep,packed,name=departed,proto3" json:"departed,omitempty"`
+	Departed []uint32 `protobuf:"varint,18,rep,packed,name=departed,proto3" json:"departed,omitempty"`
+	// Set under state replication in timewarp and trailing, where the ticks after `sealed` run on
+	// guessed inputs. Players then get `entities` as amended by `confirmed`, and `player_events` in place
+	// of the cosmetic `events`.
+	Guessing      bool           `protobuf:"varint,19,opt,name=guessing,proto3" json:"guessing,omitempty"`
+	Confirmed     []*Confirmed   `protobuf:"bytes,20,rep,name=confirmed,proto3" json:"confirmed,omitempty"`
+	PlayerEvents  []*PlayerEvent `protobuf:"bytes,21,rep,name=player_events,json=playerEvents,proto3" json:"player_events,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,11 +222,178 @@ func (x *Frame) GetDeparted() []uint32 {
 	return nil
 }
 
+func (x *Frame) GetGuessing() bool {
+	if x != nil {
+		return x.Guessing
+	}
+	return false
+}
+
+func (x *Frame) GetConfirmed() []*Confirmed {
+	if x != nil {
+		return x.Confirmed
+	}
+	return nil
+}
+
+func (x *Frame) GetPlayerEvents() []*PlayerEvent {
+	if x != nil {
+		return x.PlayerEvents
+	}
+	return nil
+}
+
+// Confirmed is for the seats whose inputs are known up to one tick, and guessed after it. They get the
+// entities of that tick, with only their movement brought up to date.
+type Confirmed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Seats []uint32               `protobuf:"varint,1,rep,packed,name=seats,proto3" json:"seats,omitempty"`
+	// A seat, an x and a y for each of them that had an avatar then.
+	Centres []int32 `protobuf:"zigzag32,2,rep,packed,name=centres,proto3" json:"centres,omitempty"`
+	// A key frame of Entities: those of that tick that have since gone, or changed in more than their
+	// movement. They have coasted to `shown`.
+	Changed []byte `protobuf:"bytes,3,opt,name=changed,proto3" json:"changed,omitempty"`
+	// The entities that have appeared since, in rising order.
+	Added []uint32 `protobuf:"varint,4,rep,packed,name=added,proto3" json:"added,omitempty"`
+	// A key frame of Entities: those of these seats' avatars that their controls alone would have taken
+	// elsewhere than the frame has them.
+	Avatars []byte `protobuf:"bytes,5,opt,name=avatars,proto3" json:"avatars,omitempty"`
+	// The frame had no room for the fields above, so these seats get no entities with it.
+	Omitted       bool `protobuf:"varint,6,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Confirmed) Reset() {
+	*x = Confirmed{}
+	mi := &file_tickmesh_v1_frame_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Confirmed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Confirmed) ProtoMessage() {}
+
+func (x *Confirmed) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_frame_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Confirmed.ProtoReflect.Descriptor instead.
+func (*Confirmed) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_frame_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Confirmed) GetSeats() []uint32 {
+	if x != nil {
+		return x.Seats
+	}
+	return nil
+}
+
+func (x *Confirmed) GetCentres() []int32 {
+	if x != nil {
+		return x.Centres
+	}
+	return nil
+}
+
+func (x *Confirmed) GetChanged() []byte {
+	if x != nil {
+		return x.Changed
+	}
+	return nil
+}
+
+func (x *Confirmed) GetAdded() []uint32 {
+	if x != nil {
+		return x.Added
+	}
+	return nil
+}
+
+func (x *Confirmed) GetAvatars() []byte {
+	if x != nil {
+		return x.Avatars
+	}
+	return nil
+}
+
+func (x *Confirmed) GetOmitted() bool {
+	if x != nil {
+		return x.Omitted
+	}
+	return false
+}
+
+// PlayerEvent is a cosmetic event, with the seats that are to get it now.
+type PlayerEvent struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Event         *Event                 `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	Seats         []uint32               `protobuf:"varint,2,rep,packed,name=seats,proto3" json:"seats,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlayerEvent) Reset() {
+	*x = PlayerEvent{}
+	mi := &file_tickmesh_v1_frame_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlayerEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlayerEvent) ProtoMessage() {}
+
+func (x *PlayerEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_frame_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlayerEvent.ProtoReflect.Descriptor instead.
+func (*PlayerEvent) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_frame_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *PlayerEvent) GetEvent() *Event {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *PlayerEvent) GetSeats() []uint32 {
+	if x != nil {
+		return x.Seats
+	}
+	return nil
+}
+
 var File_tickmesh_v1_frame_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_frame_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/frame.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\xed\x03\n" +
+	"\x17tickmesh/v1/frame.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\xfe\x04\n" +
 	"\x05Frame\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x10\n" +
@@ -240,7 +413,20 @@ const file_tickmesh_v1_frame_proto_rawDesc = "" +
 	"\tpublished\x18\x0f \x01(\x03R\tpublished\x12\x1a\n" +
 	"\brollback\x18\x10 \x01(\rR\brollback\x12#\n" +
 	"\rrollback_took\x18\x11 \x01(\x03R\frollbackTook\x12\x1a\n" +
-	"\bdeparted\x18\x12 \x03(\rR\bdepartedB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
+	"\bdeparted\x18\x12 \x03(\rR\bdeparted\x12\x1a\n" +
+	"\bguessing\x18\x13 \x01(\bR\bguessing\x124\n" +
+	"\tconfirmed\x18\x14 \x03(\v2\x16.tickmesh.v1.ConfirmedR\tconfirmed\x12=\n" +
+	"\rplayer_events\x18\x15 \x03(\v2\x18.tickmesh.v1.PlayerEventR\fplayerEvents\"\x9f\x01\n" +
+	"\tConfirmed\x12\x14\n" +
+	"\x05seats\x18\x01 \x03(\rR\x05seats\x12\x18\n" +
+	"\acentres\x18\x02 \x03(\x11R\acentres\x12\x18\n" +
+	"\achanged\x18\x03 \x01(\fR\achanged\x12\x14\n" +
+	"\x05added\x18\x04 \x03(\rR\x05added\x12\x18\n" +
+	"\aavatars\x18\x05 \x01(\fR\aavatars\x12\x18\n" +
+	"\aomitted\x18\x06 \x01(\bR\aomitted\"M\n" +
+	"\vPlayerEvent\x12(\n" +
+	"\x05event\x18\x01 \x01(\v2\x12.tickmesh.v1.EventR\x05event\x12\x14\n" +
+	"\x05seats\x18\x02 \x03(\rR\x05seatsB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
 
 var (
 	file_tickmesh_v1_frame_proto_rawDescOnce sync.Once
@@ -254,20 +440,25 @@ func file_tickmesh_v1_frame_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_frame_proto_rawDescData
 }
 
-var file_tickmesh_v1_frame_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_tickmesh_v1_frame_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_tickmesh_v1_frame_proto_goTypes = []any{
-	(*Frame)(nil),  // 0: tickmesh.v1.Frame
-	(*Event)(nil),  // 1: tickmesh.v1.Event
-	(*Status)(nil), // 2: tickmesh.v1.Status
+	(*Frame)(nil),       // 0: tickmesh.v1.Frame
+	(*Confirmed)(nil),   // 1: tickmesh.v1.Confirmed
+	(*PlayerEvent)(nil), // 2: tickmesh.v1.PlayerEvent
+	(*Event)(nil),       // 3: tickmesh.v1.Event
+	(*Status)(nil),      // 4: tickmesh.v1.Status
 }
 var file_tickmesh_v1_frame_proto_depIdxs = []int32{
-	1, // 0: tickmesh.v1.Frame.events:type_name -> tickmesh.v1.Event
-	2, // 1: tickmesh.v1.Frame.status:type_name -> tickmesh.v1.Status
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	3, // 0: tickmesh.v1.Frame.events:type_name -> tickmesh.v1.Event
+	4, // 1: tickmesh.v1.Frame.status:type_name -> tickmesh.v1.Status
+	1, // 2: tickmesh.v1.Frame.confirmed:type_name -> tickmesh.v1.Confirmed
+	2, // 3: tickmesh.v1.Frame.player_events:type_name -> tickmesh.v1.PlayerEvent
+	3, // 4: tickmesh.v1.PlayerEvent.event:type_name -> tickmesh.v1.Event
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_frame_proto_init() }
@@ -282,7 +473,7 @@ func file_tickmesh_v1_frame_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_frame_proto_rawDesc), len(file_tickmesh_v1_frame_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

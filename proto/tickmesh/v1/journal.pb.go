@@ -739,6 +739,8 @@ type Roster struct {
 	LastTicket uint32                 `protobuf:"varint,2,opt,name=last_ticket,json=lastTicket,proto3" json:"last_ticket,omitempty"`
 	// Tells a repeat of the request that made the match from another request with its id.
 	RequestDigest []byte `protobuf:"bytes,3,opt,name=request_digest,json=requestDigest,proto3" json:"request_digest,omitempty"`
+	// In a public match: the first 8 bytes of the SHA-256 of each player that was kicked.
+	Kicked        []uint64 `protobuf:"fixed64,4,rep,packed,name=kicked,proto3" json:"kicked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -794,6 +796,13 @@ func (x *Roster) GetRequestDigest() []byte {
 	return nil
 }
 
+func (x *Roster) GetKicked() []uint64 {
+	if x != nil {
+		return x.Kicked
+	}
+	return nil
+}
+
 // Member is a reserved seat.
 type Member struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -821,7 +830,11 @@ type Member struct {
 	// The zone's last key event from before the arrival.
 	LastEvent uint64 `protobuf:"varint,15,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	// It is to leave as soon as the game has what it carries.
-	Evicted       bool `protobuf:"varint,16,opt,name=evicted,proto3" json:"evicted,omitempty"`
+	Evicted bool `protobuf:"varint,16,opt,name=evicted,proto3" json:"evicted,omitempty"`
+	// In a request to join, of any match: it comes from quick play.
+	QuickPlay bool `protobuf:"varint,17,opt,name=quick_play,json=quickPlay,proto3" json:"quick_play,omitempty"`
+	// In the answer to one, from the census: the player was in the match already.
+	Returning     bool `protobuf:"varint,18,opt,name=returning,proto3" json:"returning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -968,6 +981,20 @@ func (x *Member) GetEvicted() bool {
 	return false
 }
 
+func (x *Member) GetQuickPlay() bool {
+	if x != nil {
+		return x.QuickPlay
+	}
+	return false
+}
+
+func (x *Member) GetReturning() bool {
+	if x != nil {
+		return x.Returning
+	}
+	return false
+}
+
 var File_tickmesh_v1_journal_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_journal_proto_rawDesc = "" +
@@ -1042,12 +1069,13 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"CommandKey\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x12\x12\n" +
-	"\x04tick\x18\x02 \x01(\rR\x04tick\"\x7f\n" +
+	"\x04tick\x18\x02 \x01(\rR\x04tick\"\x97\x01\n" +
 	"\x06Roster\x12-\n" +
 	"\amembers\x18\x01 \x03(\v2\x13.tickmesh.v1.MemberR\amembers\x12\x1f\n" +
 	"\vlast_ticket\x18\x02 \x01(\rR\n" +
 	"lastTicket\x12%\n" +
-	"\x0erequest_digest\x18\x03 \x01(\fR\rrequestDigest\"\xa2\x03\n" +
+	"\x0erequest_digest\x18\x03 \x01(\fR\rrequestDigest\x12\x16\n" +
+	"\x06kicked\x18\x04 \x03(\x06R\x06kicked\"\xdf\x03\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04seat\x18\x01 \x01(\rR\x04seat\x12\x16\n" +
 	"\x06ticket\x18\x02 \x01(\rR\x06ticket\x12\x16\n" +
@@ -1067,7 +1095,10 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\x05drops\x18\x0e \x03(\v2\x14.tickmesh.v1.DropRunR\x05drops\x12\x1d\n" +
 	"\n" +
 	"last_event\x18\x0f \x01(\x04R\tlastEvent\x12\x18\n" +
-	"\aevicted\x18\x10 \x01(\bR\aevictedB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
+	"\aevicted\x18\x10 \x01(\bR\aevicted\x12\x1d\n" +
+	"\n" +
+	"quick_play\x18\x11 \x01(\bR\tquickPlay\x12\x1c\n" +
+	"\treturning\x18\x12 \x01(\bR\treturningB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
 
 var (
 	file_tickmesh_v1_journal_proto_rawDescOnce sync.Once

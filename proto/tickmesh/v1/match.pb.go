@@ -111,9 +111,14 @@ type Spec struct {
 	Mesh bool `protobuf:"varint,22,opt,name=mesh,proto3" json:"mesh,omitempty"`
 	// In a match of many zones: the one that these settings are for, all of them, and how many players
 	// each holds. `max_players` is then that of the whole match.
-	Zone          string  `protobuf:"bytes,23,opt,name=zone,proto3" json:"zone,omitempty"`
-	Zones         []*Zone `protobuf:"bytes,24,rep,name=zones,proto3" json:"zones,omitempty"`
-	Seats         uint32  `protobuf:"varint,25,opt,name=seats,proto3" json:"seats,omitempty"`
+	Zone  string  `protobuf:"bytes,23,opt,name=zone,proto3" json:"zone,omitempty"`
+	Zones []*Zone `protobuf:"bytes,24,rep,name=zones,proto3" json:"zones,omitempty"`
+	Seats uint32  `protobuf:"varint,25,opt,name=seats,proto3" json:"seats,omitempty"`
+	// Quick play may fill it.
+	Public bool `protobuf:"varint,26,opt,name=public,proto3" json:"public,omitempty"`
+	// The nanoseconds by which a tick is longer than `tick` on the wall clock. Match time leaves them
+	// out: its origin moves on by that much with each tick.
+	TickNanos     uint32 `protobuf:"varint,27,opt,name=tick_nanos,json=tickNanos,proto3" json:"tick_nanos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -323,6 +328,20 @@ func (x *Spec) GetSeats() uint32 {
 	return 0
 }
 
+func (x *Spec) GetPublic() bool {
+	if x != nil {
+		return x.Public
+	}
+	return false
+}
+
+func (x *Spec) GetTickNanos() uint32 {
+	if x != nil {
+		return x.TickNanos
+	}
+	return 0
+}
+
 // Zone is one of a match's many.
 type Zone struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -336,7 +355,9 @@ type Zone struct {
 	Entrance bool  `protobuf:"varint,6,opt,name=entrance,proto3" json:"entrance,omitempty"`
 	Tick     int64 `protobuf:"varint,7,opt,name=tick,proto3" json:"tick,omitempty"`
 	// Its scheme, for the main zone, which makes the others.
-	Scheme        *Spec `protobuf:"bytes,8,opt,name=scheme,proto3" json:"scheme,omitempty"`
+	Scheme *Spec `protobuf:"bytes,8,opt,name=scheme,proto3" json:"scheme,omitempty"`
+	// Likewise its seed, if that is not the main zone's.
+	Seed          *uint64 `protobuf:"varint,9,opt,name=seed,proto3,oneof" json:"seed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -425,6 +446,13 @@ func (x *Zone) GetScheme() *Spec {
 		return x.Scheme
 	}
 	return nil
+}
+
+func (x *Zone) GetSeed() uint64 {
+	if x != nil && x.Seed != nil {
+		return *x.Seed
+	}
+	return 0
 }
 
 // Event is something that a game, or tickmesh, has brought about.
@@ -685,7 +713,7 @@ var File_tickmesh_v1_match_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/match.proto\x12\vtickmesh.v1\"\xa3\x05\n" +
+	"\x17tickmesh/v1/match.proto\x12\vtickmesh.v1\"\xda\x05\n" +
 	"\x04Spec\x12\x14\n" +
 	"\x05match\x18\x01 \x01(\tR\x05match\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12\x12\n" +
@@ -715,7 +743,10 @@ const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"\x04mesh\x18\x16 \x01(\bR\x04mesh\x12\x12\n" +
 	"\x04zone\x18\x17 \x01(\tR\x04zone\x12'\n" +
 	"\x05zones\x18\x18 \x03(\v2\x11.tickmesh.v1.ZoneR\x05zones\x12\x14\n" +
-	"\x05seats\x18\x19 \x01(\rR\x05seats\"\xc9\x01\n" +
+	"\x05seats\x18\x19 \x01(\rR\x05seats\x12\x16\n" +
+	"\x06public\x18\x1a \x01(\bR\x06public\x12\x1d\n" +
+	"\n" +
+	"tick_nanos\x18\x1b \x01(\rR\ttickNanos\"\xeb\x01\n" +
 	"\x04Zone\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x13\n" +
 	"\x05min_x\x18\x02 \x01(\x11R\x04minX\x12\x13\n" +
@@ -724,7 +755,9 @@ const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"\x05max_y\x18\x05 \x01(\x11R\x04maxY\x12\x1a\n" +
 	"\bentrance\x18\x06 \x01(\bR\bentrance\x12\x12\n" +
 	"\x04tick\x18\a \x01(\x03R\x04tick\x12)\n" +
-	"\x06scheme\x18\b \x01(\v2\x11.tickmesh.v1.SpecR\x06scheme\"\xc5\x01\n" +
+	"\x06scheme\x18\b \x01(\v2\x11.tickmesh.v1.SpecR\x06scheme\x12\x17\n" +
+	"\x04seed\x18\t \x01(\x04H\x00R\x04seed\x88\x01\x01B\a\n" +
+	"\x05_seed\"\xc5\x01\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\rR\x04tick\x12\x12\n" +
@@ -792,6 +825,7 @@ func file_tickmesh_v1_match_proto_init() {
 	if File_tickmesh_v1_match_proto != nil {
 		return
 	}
+	file_tickmesh_v1_match_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -164,6 +164,8 @@ export const fields: Record<string, Field[]> = {
     [23,"zone","string"],
     [24,"zones","Zone","*"],
     [25,"seats","uint32"],
+    [26,"public","bool"],
+    [27,"tickNanos","uint32"],
   ],
   DropRun: [
     [1,"first","uint32"],
@@ -187,6 +189,7 @@ export const fields: Record<string, Field[]> = {
     [6,"entrance","bool"],
     [7,"tick","int64"],
     [8,"scheme","Spec"],
+    [9,"seed","uint64","?"],
   ],
 };
 

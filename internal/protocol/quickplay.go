@@ -1,0 +1,48 @@
+package protocol
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// MaxKicked is how many kicked players a public match remembers. With so many, it is closed to quick play.
+const MaxKicked = 1024
+
+// QueueOf returns the start of a match's id if quick play opened it for particular settings.
+func QueueOf(match string) string {
+	rest, queued := strings.CutPrefix(match, "queue-")
+	hash, _, cut := strings.Cut(rest, "-")
+	if !queued || !cut || len(hash) != 16 || strings.Trim(hash, "0123456789abcdef") != "" {
+		return ""
+	}
+	return match[:len("queue-")+len(hash)+1]
+}
+
+// Public reports whether quick play may fill a match.
+func Public(s *pb.Spec) bool { return s.Public || QueueOf(s.Match) != "" }
+
+func digest(player string) uint64 {
+	sum := sha256.Sum256([]byte(player))
+	return binary.BigEndian.Uint64(sum[:])
+}
+
+// NoteKick returns a roster's list of kicked players, with one more. It does not change the roster.
+func NoteKick(s *pb.Spec, r *pb.Roster, player string) []uint64 {
+	if !Public(s) || len(r.Kicked) >= MaxKicked || slices.Contains(r.Kicked, digest(player)) {
+		return r.Kicked
+	}
+	return append(slices.Clip(r.Kicked), digest(player))
+}
+
+// RefuseQuickPlay returns a refusal if a request for a new seat comes from quick play, which may not give it.
+func RefuseQuickPlay(s *pb.Spec, r *pb.Roster, want *pb.Member) *pb.Refusal {
+	if want.QuickPlay && (!Public(s) || len(r.Kicked) >= MaxKicked || slices.Contains(r.Kicked, digest(want.Player))) {
+		return Refuse(Full, fmt.Sprintf("match %s has no seat for this player", s.Match))
+	}
+	return nil
+}
