@@ -3,14 +3,8 @@ package telemetry
 import (
 	"context"
 	"log/slog"
-	"net/url"
-	"os"
-	"strings"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
-	"go.opentelemetry.io/otel/sdk/resource"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
@@ -40,12 +34,13 @@ type Telemetry struct {
 	abandon  context.CancelFunc // ends the exports that Close did not wait for
 	sample   float64
 	trouble  *rate.Limiter
+	// sdkSamples says that OTEL_TRACES_SAMPLER chooses among all commands and requests.
+	sdkSamples bool
 }
 
 // New makes a node's telemetry. It does not wait for the collector.
 func New(ctx context.Context, c Config) (*Telemetry, error) {
-	res, err := resource.New(ctx, resource.WithFromEnv(), resource.WithAttributes(
-		attribute.String("service.name", "tickmesh"), attribute.String("service.instance.id", c.Node)))
+	res, err := newResource(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -53,30 +48,22 @@ func New(ctx context.Context, c Config) (*Telemetry, error) {
 	if t.Metrics, err = newMetrics(res); err != nil {
 		return nil, err
 	}
-	if c.OTLP+os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")+os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") == "" {
+	if !exporting(c) {
 		return t, nil
 	}
-	options := []otlptracehttp.Option{otlptracehttp.WithRetry(otlptracehttp.RetryConfig{})}
-	if c.OTLP != "" {
-		endpoint, err := url.Parse(c.OTLP)
-		if err != nil {
-			return nil, err
-		}
-		if strings.Trim(endpoint.Path, "/") == "" {
-			endpoint.Path = "/v1/traces"
-		}
-		options = append(options, otlptracehttp.WithEndpointURL(endpoint.String()))
-	}
-	client, err := otlptracehttp.New(ctx, options...)
+	exporter, err := newExporter(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	life, abandon := context.WithCancel(context.Background())
-	t.abandon = abandon
-	// A trace is only begun once it has been chosen, so the SDK samples all.
-	t.provider = sdk.NewTracerProvider(sdk.WithResource(res), sdk.WithSampler(sdk.AlwaysSample()),
-		sdk.WithBatcher(&patient{SpanExporter: client, life: life, log: c.Log, lost: t.LostSpans},
-			sdk.WithMaxQueueSize(maxSpans), sdk.WithBatchTimeout(time.Second)))
+	t.abandon, t.sdkSamples = abandon, sdkSamples(c.Log)
+	options := []sdk.TracerProviderOption{sdk.WithResource(res), sdk.WithSpanProcessor(newQueue(life, exporter, c.Log, t.LostSpans))}
+	if t.sdkSamples {
+		t.sample = 1
+	} else { // a trace is only begun once it has been chosen
+		options = append(options, sdk.WithSampler(sdk.AlwaysSample()))
+	}
+	t.provider = sdk.NewTracerProvider(options...)
 	t.tracer = t.provider.Tracer("tickmesh")
 	return t, nil
 }
@@ -89,34 +76,6 @@ func (t *Telemetry) Close() {
 		_ = t.provider.Shutdown(ctx) // what is lost has been counted
 		t.abandon()
 	}
-}
-
-// patient counts what a collector does not take, and says so once for each outage.
-type patient struct {
-	sdk.SpanExporter
-	life context.Context
-	log  *slog.Logger
-	lost Counter
-	down bool
-}
-
-func (p *patient) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
-	if p.life.Err() != nil { // encoding them would only keep a closed node busy
-		p.lost.Add(len(spans))
-		return nil
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(p.life, cancel)()
-	err := p.SpanExporter.ExportSpans(ctx, spans)
-	if err != nil {
-		p.lost.Add(len(spans))
-		if !p.down && p.life.Err() == nil {
-			p.log.Warn("traces are being discarded until the collector answers", "error", err)
-		}
-	}
-	p.down = err != nil
-	return nil
 }
 
 // Tracing reports whether there is a collector to send traces to.

@@ -52,6 +52,9 @@ func (t *Telemetry) Command(pass protocol.Pass, j *gateway.Journey, now time.Dur
 		attribute.String("tickmesh.match", pass.Match), attribute.Int("tickmesh.seat", int(pass.Seat)),
 		attribute.Int("tickmesh.seq", int(j.Seq)), attribute.Int("tickmesh.tick", int(j.Tick)),
 		attribute.String("tickmesh.kind", kind), attribute.String("tickmesh.traced", why)))
+	if !root.IsRecording() {
+		return nil
+	}
 	if j.Dropped != 0 {
 		root.SetStatus(codes.Error, "dropped: "+j.Dropped.String())
 	}
@@ -89,10 +92,13 @@ func (t *Telemetry) Request(name, incoming string) (outgoing string, end func(er
 	switch theirs := trace.SpanContextFromContext(ctx); {
 	case theirs.IsSampled() && t.tracer == nil: // the backend's trace still reaches its key event
 		return traceparent(ctx), func(error) {}
-	case !theirs.IsSampled() && (theirs.IsValid() || t.tracer == nil || rand.Float64() >= t.sample):
+	case !theirs.IsSampled() && !t.sdkSamples && (theirs.IsValid() || t.tracer == nil || rand.Float64() >= t.sample):
 		return "", func(error) {}
 	}
 	ctx, span := t.tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindServer))
+	if !span.IsRecording() {
+		return "", func(error) {}
+	}
 	return traceparent(ctx), func(err error) {
 		if err != nil {
 			span.SetStatus(codes.Error, err.Error())

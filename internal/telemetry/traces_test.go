@@ -20,8 +20,11 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	os.Unsetenv("OTEL_EXPORTER_OTLP_ENDPOINT")
-	os.Unsetenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+	for _, pair := range os.Environ() {
+		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "OTEL_") {
+			os.Unsetenv(name)
+		}
+	}
 	testkit.MainWithoutLeaks(m)
 }
 
