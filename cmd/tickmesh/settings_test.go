@@ -47,7 +47,7 @@ func TestEveryFieldIsASettingAndIsDocumented(t *testing.T) {
 }
 
 func TestWhatCheckPrintsIsReadAgainHoweverItIsSaved(t *testing.T) {
-	flags := []string{"--join", "a, b:1", "--data", `C:\Spieler\Jörg`, "--max-store", "500MB", "--log-level", "warn", "--trace-sample", "1"}
+	flags := []string{"--join", "a, b:1", "--data", `Spieler\Jörg`, "--max-store", "500MB", "--log-level", "warn", "--trace-sample", "1"}
 	want, text := check(t, nil, flags...), run(t, append([]string{"serve", "--check"}, flags...)...).Exits(0).Stdout()
 	for name, saved := range map[string]string{
 		"as printed": text,

@@ -51,7 +51,7 @@ func Main(args []string, games []game.Game) int {
 	parser, err := kong.New(new(commands), kong.Name(e.program), kong.Bind(e),
 		kong.Description("A cluster that keeps real-time action games in sync. To see it work: "+e.program+" demo"),
 		kong.Help(e.help), kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 120}),
-		serveDefaults(), kong.Vars{"game": strings.ReplaceAll(games[0].Name, "$", "$$")})
+		spellings(), serveDefaults(), kong.Vars{"game": strings.ReplaceAll(games[0].Name, "$", "$$")})
 	if err != nil {
 		return e.fail(err)
 	}
@@ -65,6 +65,9 @@ func Main(args []string, games []game.Game) int {
 	parsed, err := parser.Parse(args)
 	if err != nil {
 		return e.fail(usage(fmt.Errorf("%w; see --help", err)))
+	}
+	if err := expandPaths(parsed); err != nil {
+		return e.fail(usage(err))
 	}
 	signalled, stop := interruptible()
 	defer stop()

@@ -7,12 +7,14 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/tickmesh/tickmesh/internal/demo"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/store"
 )
 
 type serveCmd struct {
@@ -101,7 +103,7 @@ func (s *serveCmd) Run(ctx context.Context, e *env, parsed *kong.Context) error 
 		cfg.Log.Warn("this variable is no setting, and is ignored", "variable", name)
 	}
 	if s.Check {
-		s.Name = cfg.Name
+		s.Name, s.Bind, s.Advertise = cfg.Name, cfg.Bind, cfg.Advertise
 		return set.print(e, s.jsonFlag)
 	}
 	slog.SetDefault(cfg.Log)
@@ -155,6 +157,7 @@ func (s *serveCmd) config() (node.Config, error) {
 		PublicURL: s.PublicURL, TLSCert: s.TLSCert, TLSKey: s.TLSKey, Origins: s.Origins,
 	}
 	options := &slog.HandlerOptions{Level: s.LogLevel}
+	s.LogFormat = strings.ToLower(s.LogFormat)
 	switch s.LogFormat {
 	case "text":
 		cfg.Log = slog.New(slog.NewTextHandler(os.Stderr, options))
@@ -175,5 +178,9 @@ func (s *serveCmd) config() (node.Config, error) {
 			return cfg, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	return cfg.Resolve()
+	cfg, err := cfg.Resolve()
+	if err != nil {
+		return cfg, err
+	}
+	return cfg, store.Access{CredentialsFile: s.NATSCreds, CAFile: s.NATSCA, CertFile: s.NATSCert, KeyFile: s.NATSKey}.Check()
 }

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/alecthomas/kong"
 	"github.com/pelletier/go-toml/v2"
@@ -53,7 +56,7 @@ func loadSettings(parsed *kong.Context, path *string) (*settings, error) {
 	}
 	for _, f := range s.flags {
 		if list, ok := f.Target.Addr().Interface().(*[]string); ok {
-			*list = strings.FieldsFunc(strings.Join(*list, ","), func(r rune) bool { return r == ',' || r == ' ' })
+			*list = strings.FieldsFunc(strings.Join(*list, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 		}
 	}
 	return s, nil
@@ -79,6 +82,10 @@ func (s *settings) load(path string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %s: %w", source, entry.key, err)
 		}
+		if isPath(s.flags[i]) && s.source[s.flags[i].Name] == "" && onlyBeside(path, text) {
+			return fmt.Errorf("%s: %s: %q begins at the working folder, where there is none, but there is one beside this file; write the full path",
+				source, entry.key, text)
+		}
 		if err := s.set(s.flags[i], text, source+": "+entry.key); err != nil {
 			return err
 		}
@@ -86,24 +93,44 @@ func (s *settings) load(path string) error {
 	return nil
 }
 
+// onlyBeside reports whether a relative path leads somewhere from a file's folder, and nowhere from the working one.
+func onlyBeside(file, path string) bool {
+	_, here := os.Stat(path)
+	_, there := os.Stat(filepath.Join(filepath.Dir(file), path))
+	return path != "" && !filepath.IsAbs(path) && here != nil && there == nil
+}
+
 // set parses a value, and keeps it unless a stronger source came first.
 func (s *settings) set(f *kong.Flag, text, source string) error {
+	if !isPath(f) {
+		text = strings.TrimSpace(text) // a file of variables from Windows leaves a CR on each
+	}
 	value := reflect.New(f.Target.Type()).Elem()
 	if err := f.Parse(kong.ScanFromTokens(kong.Token{Type: kong.FlagValueToken, Value: text}), value); err != nil {
 		return fmt.Errorf("%s: %s", source, strings.TrimPrefix(err.Error(), f.ShortSummary()+": "))
 	}
-	if s.source[f.Name] == "" {
-		f.Target.Set(value)
-		s.source[f.Name] = source
+	if s.source[f.Name] != "" {
+		return nil
 	}
+	if err := meantPaths(f, value); err != nil {
+		return fmt.Errorf("%s: %w", source, err)
+	}
+	f.Target.Set(value)
+	s.source[f.Name] = source
 	return nil
 }
 
 // textOf spells a TOML value as it would be on the command line.
 func textOf(value any, f *kong.Flag) (string, error) {
+	list := f.IsSlice() || f.Name == "nats-url"
 	switch v := value.(type) {
-	case string, int64, float64:
+	case string, int64:
 		return fmt.Sprint(v), nil
+	case float64:
+		if f.Target.Kind() == reflect.String {
+			return "", errors.New("it takes a string; put the value in quotes")
+		}
+		return strconv.FormatFloat(v, 'f', -1, 64), nil
 	case bool:
 		if f.IsBool() {
 			return fmt.Sprint(v), nil
@@ -115,11 +142,11 @@ func textOf(value any, f *kong.Flag) (string, error) {
 				texts = append(texts, text)
 			}
 		}
-		if f.IsSlice() && len(texts) == len(v) {
+		if list && len(texts) == len(v) {
 			return strings.Join(texts, ","), nil
 		}
 	}
-	if f.IsSlice() {
+	if list {
 		return "", errors.New("it takes a list of strings")
 	}
 	return "", errors.New("it takes one string or number")

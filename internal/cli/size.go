@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -12,7 +13,12 @@ import (
 // size is a number of bytes, such as 4GiB or 500MB.
 type size int64
 
+var grouped = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}(\D|$)`)
+
 func (s *size) UnmarshalText(text []byte) error {
+	if grouped.Match(text) {
+		return fmt.Errorf("%q could be thousands or a fraction; leave out the point, or give another number of decimals", text)
+	}
 	n, err := humanize.ParseBytes(string(text))
 	// ParseBytes drops commas, and would read 1,5GB as 15GB.
 	if err != nil || n > math.MaxInt64 || slices.Contains(text, ',') {

@@ -32,7 +32,7 @@ func readTrace(name string, in io.Reader) (*Link, error) {
 	err := table.Read(name, in, append([]string{"t_ms"}, columns...), func(r table.Row) error {
 		for dir, column := range columns {
 			delay := lost
-			if r.Text(column) != "" {
+			if !r.Missing(column) {
 				ms, err := r.Float(column, 0, float64(maxDelay.Milliseconds()))
 				if err != nil {
 					return err

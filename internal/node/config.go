@@ -6,11 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/netip"
 	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -92,6 +89,12 @@ func (c Config) Resolve() (Config, error) {
 	c.Retention, c.MaxStore = cmp.Or(c.Retention, d.Retention), cmp.Or(c.MaxStore, d.MaxStore)
 	c.MaxMatches, c.MaxPeers = cmp.Or(c.MaxMatches, d.MaxMatches), cmp.Or(c.MaxPeers, d.MaxPeers)
 	c.DrainTimeout, c.Log = cmp.Or(c.DrainTimeout, d.DrainTimeout), cmp.Or(c.Log, slog.Default())
+	c.Bind, c.Advertise = plainIP(c.Bind), plainIP(c.Advertise)
+	data, err := text.Path(c.Data)
+	if err != nil {
+		return c, fmt.Errorf("data: %w", err)
+	}
+	c.Data = data
 	return c, cmp.Or(protocol.CheckID("name", c.Name), c.checkNumbers(), c.checkAddresses(), c.checkStore(), c.checkWeb(), c.checkSTUN())
 }
 
@@ -103,7 +106,6 @@ func (c Config) checkNumbers() error {
 		}
 	}
 	switch {
-
 	case !(c.TraceSample >= 0 && c.TraceSample <= 1):
 		return fmt.Errorf("trace-sample: %v is not from 0 to 1", c.TraceSample)
 	case c.MaxMatches < 0:
@@ -112,29 +114,6 @@ func (c Config) checkNumbers() error {
 		return errors.New("max-peers: it cannot be negative")
 	case c.DrainTimeout < 0:
 		return errors.New("drain-timeout: it cannot be negative")
-	}
-	return nil
-}
-
-func (c Config) checkAddresses() error {
-	bind, err := netip.ParseAddr(c.Bind)
-	if err != nil {
-		return fmt.Errorf("bind: %q is not an IP address", c.Bind)
-	}
-	if _, err := c.secret(); err != nil {
-		return err
-	}
-	if !bind.IsLoopback() && c.SecretFile == "" {
-		return fmt.Errorf("bind: %s is beyond loopback, so the node needs a secret-file; `tickmesh secret` makes one", bind)
-	}
-	if ip, err := netip.ParseAddr(cmp.Or(c.Advertise, c.Bind)); err != nil || ip.IsUnspecified() {
-		return fmt.Errorf("advertise: give the IP address at which other nodes reach this one; %q is none", cmp.Or(c.Advertise, c.Bind))
-	}
-	if _, port, err := net.SplitHostPort(c.PublicAddr); c.PublicAddr != "" && (err != nil || port == "") {
-		return fmt.Errorf("public-addr: %q is not HOST:PORT", c.PublicAddr)
-	}
-	if u, err := url.Parse(c.OTLP); c.OTLP != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-		return errors.New("otlp: it is not a URL such as http://127.0.0.1:4318")
 	}
 	return nil
 }
@@ -180,6 +159,14 @@ func (c Config) checkWeb() error {
 			return fmt.Errorf("%s: it is not a URL such as https://host.example.com, with no user or query, of at most %d bytes", name, maxURL)
 		}
 	}
+	if u, err := url.Parse(c.PublicURL); c.PublicURL != "" && err == nil {
+		if err := cmp.Or(checkHost(u.Hostname()), checkPort(cmp.Or(u.Port(), "443"))); err != nil {
+			return fmt.Errorf("public-url: no browser can reach it: %w", err)
+		}
+	}
+	if u, err := url.Parse(c.OTLP); c.OTLP != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return errors.New("otlp: it is not a URL such as http://127.0.0.1:4318")
+	}
 	if err := origin.Check(c.Origins); err != nil {
 		return fmt.Errorf("origins: %w", err)
 	}
@@ -207,10 +194,11 @@ func (c Config) checkSTUN() error {
 		return fmt.Errorf("stun: %d servers are over the limit of %d", len(c.STUN), rendezvous.MaxSTUN)
 	}
 	for _, server := range c.STUN {
-		host, port, err := net.SplitHostPort(server)
-		number, _ := strconv.ParseUint(port, 10, 32)
-		if err != nil || host == "" || len(server) > 128 || strings.ContainsAny(host, " /?@") || number < 1 || number > 0xffff {
+		if len(server) > 128 {
 			return fmt.Errorf("stun: %.140q is not HOST:PORT, of at most 128 bytes", server)
+		}
+		if err := checkHostPort(server); err != nil {
+			return fmt.Errorf("stun: %q is not HOST:PORT: %w", server, err)
 		}
 	}
 	return nil

@@ -1,10 +1,10 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
-	"net"
 	"net/netip"
 	"time"
 
@@ -36,15 +36,11 @@ func (n *Node) listenUDP(context.Context) error {
 		return fmt.Errorf("udp-port: %w", err)
 	}
 	n.onClose(func() { _ = s.Close() })
-	public := n.config.PublicAddr
-	if public == "" {
-		public = n.advertised(int(s.Addr().Port()))
-	}
-	resolved, err := net.ResolveUDPAddr("udp", public)
+	public, err := resolvePublic(cmp.Or(n.config.PublicAddr, n.advertised(int(s.Addr().Port()))))
 	if err != nil {
-		return fmt.Errorf("public-addr: %w", err)
+		return err
 	}
-	n.socket = &socket{Socket: s, public: netip.AddrPortFrom(resolved.AddrPort().Addr().Unmap(), uint16(resolved.Port))}
+	n.socket = &socket{Socket: s, public: public}
 	return nil
 }
 

@@ -7,16 +7,18 @@ import (
 	"net/netip"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
 
+var pattern = regexp.MustCompile(`^[\w*+.-]+://[\w*.:\[\]-]+/?$`)
+
 // Check returns an error for the first pattern that could match no origin.
 func Check(patterns []string) error {
 	for _, p := range patterns {
-		scheme, host, _ := strings.Cut(p, "://")
-		if p != "*" && (scheme == "" || host == "" || strings.ContainsAny(host, "/?#@\\ ")) {
-			return fmt.Errorf("%q is not an origin such as https://game.example.com, https://*.example.com or *", p)
+		if p != "*" && !pattern.MatchString(p) {
+			return fmt.Errorf("%+q is not an origin such as https://game.example.com, https://*.example.com or *, in ASCII and without a path", p)
 		}
 	}
 	return nil
@@ -32,7 +34,7 @@ func Listed(patterns []string, origin string) bool {
 
 // canonical spells an origin as browsers do.
 func canonical(origin string) string {
-	origin = strings.ToLower(origin)
+	origin = strings.TrimSuffix(strings.ToLower(origin), "/")
 	if strings.HasPrefix(origin, "https:") {
 		return strings.TrimSuffix(origin, ":443")
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 func TestListed(t *testing.T) {
-	patterns := []string{"https://Game.example.com:443", "https://*.cdn.example.com", "http://[::1]:8080", "http://localhost:*"}
+	patterns := []string{"https://Game.example.com:443/", "https://*.cdn.example.com", "http://[::1]:8080", "http://localhost:*"}
 	if err := Check(patterns); err != nil {
 		t.Fatal(err)
 	}
@@ -20,7 +20,7 @@ func TestListed(t *testing.T) {
 			t.Errorf("%s: want %v, and true for *", page, want)
 		}
 	}
-	for _, bad := range []string{"", "example.com", "https://example.com/", "https://"} {
+	for _, bad := range []string{"", "example.com", "https://example.com/play", "https://", `"https://example.com"`, "https://a.example;", "https://bücher.example"} {
 		if Check([]string{bad}) == nil {
 			t.Errorf("%q passes for an origin", bad)
 		}

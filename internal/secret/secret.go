@@ -74,7 +74,7 @@ func Parse(data []byte) (*Secret, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not text: %w", err)
 	}
-	text := strings.TrimSpace(string(data))
+	text, exact := strings.CutPrefix(strings.TrimSpace(string(data)), exactly)
 	switch {
 	case text == "":
 		return nil, errors.New("empty")
@@ -82,6 +82,9 @@ func Parse(data []byte) (*Secret, error) {
 		return nil, errors.New("must hold one word of printable ASCII and nothing else")
 	case len(text) < MinLength:
 		return nil, fmt.Errorf("shorter than %d characters", MinLength)
+	}
+	if err := checkWrapping(text); err != nil && !exact {
+		return nil, err
 	}
 	return &Secret{func() string { return text }}, nil
 }
@@ -91,6 +94,14 @@ func (s *Secret) Development() bool { return s == nil || s.text == nil }
 
 // Reveal returns the secret as it is saved in a file.
 func (s *Secret) Reveal() string {
+	if checkWrapping(s.word()) != nil {
+		return exactly + s.word()
+	}
+	return s.word()
+}
+
+// word is what every key is derived from.
+func (s *Secret) word() string {
 	if s.Development() {
 		return development
 	}
@@ -124,7 +135,7 @@ func (s *Secret) NodeKey() (public string, sign func(nonce []byte) ([]byte, erro
 
 // derive must never change for a purpose, or nodes of two releases could not meet.
 func (s *Secret) derive(purpose string) []byte {
-	return must(hkdf.Key(sha256.New, []byte(s.Reveal()), []byte("tickmesh 1"), purpose, 32))
+	return must(hkdf.Key(sha256.New, []byte(s.word()), []byte("tickmesh 1"), purpose, 32))
 }
 
 // must is for calls whose arguments have a fixed shape, so that no input can make them fail.

@@ -28,6 +28,15 @@ type Row struct {
 // Text returns a cell without the space around it.
 func (r Row) Text(column string) string { return r.cells[slices.Index(r.header.names, column)] }
 
+// missing is how R, pandas, spreadsheets, databases and ping tools write that there is no value.
+var missing = strings.Fields(`na n/a #n/a #na #nv <na> nan null none nil \n - -- – — * lost timeout`)
+
+// Missing reports whether a cell is empty, or says that it has no value.
+func (r Row) Missing(column string) bool {
+	cell := strings.ToLower(r.Text(column))
+	return cell == "" || slices.Contains(missing, cell)
+}
+
 // Float returns a number from low to high.
 func (r Row) Float(column string, low, high float64) (float64, error) {
 	cell := r.Text(column)
@@ -55,10 +64,13 @@ func (r Row) Int(column string, low, high int64) (int64, error) {
 	return int64(v), err
 }
 
-// Bool returns a cell of 0 or 1, or of true or false.
+// Bool returns a cell of 0 or 1, true or false, or yes or no.
 func (r Row) Bool(column string) (bool, error) {
-	if v, err := strconv.ParseBool(r.Text(column)); err == nil {
-		return v, nil
+	switch strings.ToLower(r.Text(column)) {
+	case "true", "t", "yes", "y":
+		return true, nil
+	case "false", "f", "no", "n":
+		return false, nil
 	}
 	v, err := r.Int(column, 0, 1)
 	return v == 1, err
@@ -66,26 +78,29 @@ func (r Row) Bool(column string) (bool, error) {
 
 // Timeline reads the column t_ms. The zero value is ready for use.
 type Timeline struct {
-	// Times has one entry a row, counted from the first row.
+	// Times has one entry a row, counted from the first row, in whole microseconds.
 	Times []time.Duration
-	first int64
+	first float64
+	last  string
 }
 
 // Add takes the next row, whose time must be later than the last.
 func (t *Timeline) Add(r Row) error {
-	ms, err := r.Int("t_ms", 0, 1<<53)
+	ms, err := r.Float("t_ms", 0, 1<<53)
 	if err != nil {
 		return err
 	}
-	if n := len(t.Times); n == 0 {
+	if len(t.Times) == 0 {
 		t.first = ms
-	} else if last := t.first + t.Times[n-1].Milliseconds(); ms <= last {
-		return fmt.Errorf("t_ms is %d after %d; it must rise", ms, last)
 	}
-	if ms-t.first > MaxTime.Milliseconds() {
-		return fmt.Errorf("t_ms is %d, over the limit of 7 days after the first row", ms)
+	if ms-t.first > float64(MaxTime.Milliseconds()) {
+		return fmt.Errorf("t_ms is %.40s, over the limit of 7 days after the first row", r.Text("t_ms"))
 	}
-	t.Times = append(t.Times, time.Duration(ms-t.first)*time.Millisecond)
+	at := time.Duration(math.Round(max(ms-t.first, 0)*1000)) * time.Microsecond
+	if n := len(t.Times); n > 0 && at <= t.Times[n-1] {
+		return fmt.Errorf("t_ms is %.40s after %.40s; it must rise", r.Text("t_ms"), t.last)
+	}
+	t.Times, t.last = append(t.Times, at), r.Text("t_ms")
 	return nil
 }
 

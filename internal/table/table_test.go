@@ -61,7 +61,7 @@ func TestErrors(t *testing.T) {
 		"t_ms,v\n0,\"1\n1,2\n": "f.csv:2: extraneous or missing",
 		"t_ms;v\n0;1.234":      "thousands or a fraction",
 		"t_ms,v\n0,\"1,234\"":  "thousands or a fraction",
-		"t_ms,v\n0.5,1":        "whole number",
+		"t_ms,v\n0.5,1\n0.4,1": "t_ms is 0.4 after 0.5",
 		"t_ms,v\n5,1\n5,1":     "f.csv:3: t_ms is 5 after 5",
 		"t_ms,v\n0,1\n1e15,1":  "7 days",
 	} {
