@@ -20,7 +20,7 @@ type replayCmd struct {
 }
 
 func (*replayCmd) Help() string {
-	return `The program must have the match's game, in the same version. It exits with 3 if a tick's hash differs from the journal's.
+	return `The program must have the match's game, in the same version. It exits with 3 if a tick's hash or a key event differs from the journal's.
 
 Examples:
 
@@ -40,6 +40,8 @@ func (c *replayCmd) Run(ctx context.Context, e *env) error {
 		}
 		defer client.Conn.Close()
 		journal = replay.Cluster(ctx, client.Conn, protocol.ZoneKey(c.Source, c.Zone))
+	} else if c.Zone != "" {
+		return usage(fmt.Errorf("--zone picks a journal in the cluster, and %s is a file, which holds one zone", c.Source))
 	}
 	if c.Save != "" {
 		if err := replay.Save(c.Save, journal); err != nil {

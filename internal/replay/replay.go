@@ -1,4 +1,4 @@
-// Package replay executes a match's journal again and verifies its hashes, from a cluster or from a file.
+// Package replay executes a match's journal again and verifies its hashes and key events, from a cluster or from a file.
 package replay
 
 import (
@@ -30,7 +30,7 @@ type Result struct {
 	Verified  bool      `json:"verified"`
 	Mismatch  *Mismatch `json:"mismatch,omitempty"`
 	FirstTick game.Tick `json:"first_tick"` // of the checkpoint that it began with
-	LastTick  game.Tick `json:"last_tick"`  // the last whose hash agrees
+	LastTick  game.Tick `json:"last_tick"`  // the last that agrees
 	Ticks     game.Tick `json:"ticks"`
 	Hash      string    `json:"hash,omitempty"` // at LastTick, if Verified
 	Epochs    []Epoch   `json:"epochs"`
@@ -43,6 +43,8 @@ type Mismatch struct {
 	Tick    game.Tick `json:"tick"`
 	Journal string    `json:"journal"`
 	Replay  string    `json:"replay"`
+	// KeyEvent says that the two are key events, and not hashes.
+	KeyEvent bool `json:"key_event,omitempty"`
 }
 
 // Epoch is one owner's stretch of a match.
@@ -57,11 +59,14 @@ type Epoch struct {
 func Verify(ctx context.Context, games protocol.Games, records Journal, progress func(*Result)) (*Result, error) {
 	past, r := master.NewPast(games), new(Result)
 	shownAt := time.Now()
+	var events emitted
+	past.Executed = events.add
 	for entry, err := range records {
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return nil, err
 		}
 		opening, before := past.Spec == nil, past.Final
+		events = events[:0]
 		record, err := past.Apply(entry.Data)
 		mismatch, differs := errors.AsType[*master.Mismatch](err)
 		if err != nil && !differs {
@@ -74,9 +79,14 @@ func Verify(ctx context.Context, games protocol.Games, records Journal, progress
 		if n := len(r.Epochs); n == 0 || r.Epochs[n-1].Epoch != entry.Epoch {
 			r.Epochs = append(r.Epochs, Epoch{entry.Epoch, cluster.NameOf(entry.Owner), before})
 		}
-		if differs {
-			r.Mismatch = &Mismatch{mismatch.Tick, hex(mismatch.Journal), hex(mismatch.Replay)}
-			r.reach(max(mismatch.Tick, r.FirstTick+1) - 1)
+		if !opening {
+			r.Mismatch = events.compare(record)
+		}
+		if differs && (r.Mismatch == nil || mismatch.Tick <= r.Mismatch.Tick) {
+			r.Mismatch = &Mismatch{Tick: mismatch.Tick, Journal: hex(mismatch.Journal), Replay: hex(mismatch.Replay)}
+		}
+		if r.Mismatch != nil {
+			r.reach(max(r.Mismatch.Tick, r.FirstTick+1) - 1)
 			return r, nil
 		}
 		if !past.Playable() {

@@ -55,8 +55,9 @@ func must[T any](v T, err error) T {
 }
 
 // played is the journal of a match with two epochs of so many ticks each.
-func played(ticks int) []journal.Entry {
-	games := counting("1", 0)
+func played(ticks int) []journal.Entry { return playedBy(counting("1", 0), ticks) }
+
+func playedBy(games protocol.Games, ticks int) []journal.Entry {
 	spec := must(api.Settings{Game: "counter", Scheme: api.Scheme{Mode: "bucket"}, MinPlayers: new(0)}.Spec())
 	spec.Match, spec.GameVersion = "m", "1"
 	records := [][]byte{must(master.Genesis(games[0], spec, &pb.Roster{}))}
@@ -80,7 +81,7 @@ func played(ticks int) []journal.Entry {
 				m.Stored()
 			}
 		}
-		if m.Published(1); epoch == 2 {
+		if m.Published(uint64(len(m.Outbox()))); epoch == 2 {
 			entries = append(entries, journal.Entry{Epoch: epoch, Owner: owner, Kind: journal.Closing, Data: m.Closing()})
 		}
 	}
@@ -125,6 +126,38 @@ func TestTheFirstTickThatDiffersIsNamed(t *testing.T) {
 		r := must(Verify(t.Context(), counting("1", slip), journalOf(entries), nil))
 		if r.Verified || r.Mismatch.Tick != slip || r.LastTick != slip-1 {
 			t.Errorf("a slip at %d: %+v %+v", slip, r, r.Mismatch)
+		}
+	}
+}
+
+// announcer is a counter with a key event in one tick, which leaves no mark on the state.
+type announcer struct {
+	counter
+	at   game.Tick
+	data string
+}
+
+func (a *announcer) Step(s *game.Step) {
+	if a.counter.Step(s); s.Tick == a.at {
+		s.Emit(game.Event{Kind: "winner", Key: true, Data: []byte(a.data)})
+	}
+}
+
+func TestAKeyEventThatDiffersIsNamed(t *testing.T) {
+	announcing := func(at game.Tick, data string) protocol.Games {
+		return protocol.Games{{Name: "counter", Version: "1", New: func(game.Setup) (game.State, error) { return &announcer{at: at, data: data}, nil }}}
+	}
+	entries := playedBy(announcing(7, "ann"), 20)
+	if r := must(Verify(t.Context(), announcing(7, "ann"), journalOf(entries), nil)); !r.Verified {
+		t.Errorf("%+v", r.Mismatch)
+	}
+	for _, c := range []struct {
+		at, differs game.Tick
+		data, says  string
+	}{{7, 7, "bob", `"bob"`}, {5, 5, "ann", `"ann"`}, {9, 7, "ann", "no event"}, {0, 7, "", "no event"}} {
+		r := must(Verify(t.Context(), announcing(c.at, c.data), journalOf(entries), nil))
+		if r.Verified || r.Mismatch.Tick != c.differs || !strings.Contains(r.Mismatch.Replay, c.says) {
+			t.Errorf("%+v gives %+v", c, r.Mismatch)
 		}
 	}
 }

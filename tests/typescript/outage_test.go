@@ -1,6 +1,7 @@
 package typescript
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -8,9 +9,11 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/demo"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
@@ -55,9 +58,24 @@ func TestPlayGoesOn(t *testing.T) {
 	})
 	for _, p := range []*tsPlayer{ann, bob} {
 		r := p.settle()
-		if t.Logf("outcomes %v, desyncs %v, %d reconnects", r.Outcomes, r.Desyncs, r.Info.Reconnects); r.found("player") {
-			t.Error("the players' states have differed")
+		if t.Logf("outcomes %v, desyncs %v, %d reconnects", r.Outcomes, r.Desyncs, r.Info.Reconnects); r.found("player") || r.found("gap") {
+			t.Error("the players' states have differed, or rest on a guess")
 		}
 	}
 	sameEvents(ann, bob)
+
+	// Nobody is left to ask for the backend's commands that a lone player misses.
+	create(t, c, "lone", api.Settings{Game: "relay", Scheme: api.Scheme{Mode: "timewarp"}})
+	cid := play(t, join(t, c, "lone", "cid", ""), nil)
+	before := cid.await("a final action", func(r report) bool { return r.Outcomes["final"] > 0 })
+	cid.order("cut")
+	sent := 0
+	cid.await("a new connection", func(r report) bool {
+		sent++
+		nodetest.Insist(t, c.Command, api.Command{ID: "lone", Key: fmt.Sprint(sent)})
+		return r.Info.Reconnects > before.Info.Reconnects
+	})
+	if r := cid.await("every command", func(r report) bool { return r.Commands[int(game.Nobody)] >= sent || r.found("gap") }); r.found("gap") {
+		t.Errorf("the game has seen %d of %d commands", r.Commands[int(game.Nobody)], sent)
+	}
 }

@@ -25,9 +25,18 @@ const game = {
   shareEvery: 1000,
 };
 
+const sockets = [];
+class Tracked extends WebSocket {
+  constructor(...args) {
+    super(...args);
+    sockets.push(this);
+  }
+}
+const sleep = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+
 const told = new Set();
 const client = await connect(ticket, {
-  WebSocket,
+  WebSocket: Tracked,
   shape,
   game: entities ? undefined : game,
   move(avatar, { data }) {
@@ -70,7 +79,11 @@ orders.on("line", (order) => {
   corrupt ||= order === "corrupt";
   if (order === "rest" || order === "leave") acting = false;
   if (order === "leave") client.leave();
-  if (order === "freeze") Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10_000);
+  if (order === "freeze") sleep(10_000);
+  if (order === "cut") {
+    for (const socket of sockets) socket.terminate();
+    sleep(1500);
+  }
 });
 
 // Nothing of the client's may keep the process alive after this.

@@ -110,7 +110,7 @@ export type Outcome =
 
 /**
  * "zone": the client's hash was not the zone's. "player": the state of `game` was not that of the
- * player in `seat`. "gap": every player missed some ticks, so the game goes on from a guess at them.
+ * player in `seat`. "gap": every player missed more ticks than the zone keeps, so the game goes on from a guess.
  */
 export type Desync = { kind: "zone" | "gap"; tick: number } | { kind: "player"; tick: number; seat: number };
 

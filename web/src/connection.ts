@@ -26,6 +26,12 @@ const MAX_LINES = 5;
 /** Past this much silence packets go seldom, since the system's buffers would only be queueing them. */
 const STALLED = SECOND;
 const SEAT_HOLD = 60 * SECOND;
+/**
+ * An overloaded cluster is silent too, and every move costs it a snapshot. So each move from a silent
+ * gateway is remembered for a while, and from the third on the silence allowed doubles.
+ */
+const REMEMBER_FOR = 10 * SECOND;
+const MAX_MOVES = 5;
 
 export const clock = () => Math.round(performance.now() * MS);
 
@@ -48,6 +54,10 @@ export class Connection {
   #judgeAt = 0;
   #dialAt = 0;
   #heldUp = false;
+  /** When the last move will be forgotten. */
+  #movesUntil = 0;
+  /** The active line's gateway has sent the player away. */
+  #moving = false;
 
   /** `stepped` is called after each step, when the session may be called again. */
   constructor(
@@ -135,6 +145,11 @@ export class Connection {
     const line = this.#lines.find((line) => line.link === link);
     if (link === this.#adopted || !line) return;
     if (this.#adopted) this.reconnects++;
+    if (this.#active && !this.#moving) {
+      const until = Math.max(this.#movesUntil, this.#now) + REMEMBER_FOR;
+      this.#movesUntil = Math.min(until, this.#now + MAX_MOVES * REMEMBER_FOR);
+    }
+    this.#moving = false;
     this.#drop((other) => other !== line);
     this.#resting.clear();
     // Back at the same node, there is nowhere else to go yet.
@@ -146,7 +161,8 @@ export class Connection {
 
   #audible(line: Line | undefined): boolean {
     const rtt = Math.min(this.session.active?.clock.rtt ?? 0, SECOND);
-    return !!line?.link && this.#now - line.link.heardAt < SILENCE + rtt;
+    const doublings = Math.max(Math.floor((this.#movesUntil - this.#now) / REMEMBER_FOR) - 1, 0);
+    return !!line?.link && this.#now - line.link.heardAt < SILENCE * 2 ** doublings + rtt;
   }
 
   /** Whether a line is about to do the job. A zone's takeover, or a cluster's restart, takes time. */
@@ -159,6 +175,7 @@ export class Connection {
   #recover(): void {
     const s = this.session;
     const now = this.#now;
+    this.#moving ||= s.shouldMove;
     if (this.#audible(this.#active) && !s.shouldMove) {
       // One that has shown a token is kept, as the zone may already have turned to it.
       this.#drop((line) => line !== this.#active && !this.#promising(line));

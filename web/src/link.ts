@@ -87,6 +87,7 @@ export class Link implements Gateway {
     if (got.result === "mismatch") s.spoil(got.tick);
     if (got.result !== "applied") return;
     s.hashesChecked++;
+    s.secret = down.secret;
     s.picture.add(now, got.tick, got.entities, down.applied);
   }
 
@@ -164,6 +165,7 @@ export class Link implements Gateway {
     if (!this.answered) {
       const { lastEvent, games, zone, visit } = s;
       up.hello = { version: VERSION, session: s.id, resumed: !!s.config, lastEvent, games, zone, visit };
+      if (s.replica) up.hello.historyFrom = s.final + 1;
     }
     // With nothing to acknowledge the payload would be empty, and no transport carries that.
     if (now - this.since < PING_FAST_FOR || now - this.#pingAt >= PING_EVERY || !received) up.ping = this.#ping(now);

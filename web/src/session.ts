@@ -33,6 +33,8 @@ export class Session<S> extends Standing<S> {
 
   lastEvent = 0n;
   picture: Picture | undefined;
+  /** The zone hides the player's avatar from some, so only the zone may show it to others. */
+  secret = false;
   /** How far the zone lets the picture of an entity stray. */
   tolerance = 0;
   replica: Replica<S> | undefined;

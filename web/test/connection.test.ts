@@ -68,6 +68,39 @@ test("a stall spends no token, and a minute of silence ends the client", async (
   assert.ok(sockets.every((s) => s.closed));
 });
 
+test("after three silent gateways in a row the client waits longer, and in time forgets them", async (t) => {
+  const { sockets, pass, enter } = network(t);
+  await enter();
+  /** Silences the gateway, and returns how long the client took to try another. */
+  const move = () => {
+    pass(100);
+    const before = sockets.length;
+    for (const socket of sockets) socket.alive = false;
+    let waited = 0;
+    for (; sockets.length === before; waited += 50) pass(50);
+    sockets[before].accept();
+    return waited - (waited % 250); // its timer looks every 50 ms
+  };
+  assert.deepEqual(Array.from({ length: 7 }, move), [250, 250, 250, 500, 1000, 2000, 2000]);
+  pass(30_000);
+  assert.equal(move(), 250);
+});
+
+test("a gateway that sends the player away or closes is no reason to wait longer", async (t) => {
+  const { sockets, pass, enter } = network(t);
+  const client = await enter();
+  for (let i = 0; i < 10; i++) {
+    if (i % 2) sockets[i].supply(true);
+    else sockets[i].fire("close", { code: 1006 });
+    sockets[i].alive = false;
+    sockets[i + 1].accept();
+    pass(100);
+  }
+  sockets[10].alive = false;
+  pass(300);
+  assert.ok(client.info().reconnecting);
+});
+
 test("a tab that thaws reads its socket before it judges the gateway", async (t) => {
   const { sockets, pass, freeze, enter } = network(t);
   const client = await enter();

@@ -113,6 +113,11 @@ test("a mate is drawn where it says, if the zone's state allows that", () => {
   ann.session.actions.input(now, { buttons: 1 });
   assert.ok(run(3) > 0, "bob waits for the zone");
   assert.equal(bob.mates.info(now).implausible, 0);
+  const { positions } = bob.mates.info(now);
+  ann.session.secret = true;
+  run(2);
+  assert.equal(bob.mates.info(now).positions, positions, "a secret avatar's position has left its player");
+  ann.session.secret = false;
   speed = 1000;
   assert.equal(run(50), 0);
   assert.ok(bob.mates.info(now).implausible > 20);

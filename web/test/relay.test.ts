@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { NOBODY } from "../src/index.js";
-import { ABSENT, JOIN, PRESENT } from "../src/packing.js";
+import { ABSENT, COMMAND, JOIN, PRESENT } from "../src/packing.js";
 import { packMessage, stateHash } from "../src/relay/messages.js";
 import { random } from "./util.js";
 import { type Player, tally, Zone } from "./zone.js";
@@ -101,7 +101,35 @@ test("a player who missed the others' actions goes on drawing, and takes their s
   assert.deepEqual([ann.sealed?.commands, ann.desyncs], [250, []]);
 });
 
-test("when all have missed something, the one who missed least says so and leads", () => {
+test("when all have missed something, the zone's history brings it to the game", () => {
+  for (const failover of [false, true]) {
+    const [zone, ann, bob] = begin(2);
+    zone.keeps = 1500;
+    ann.link = undefined;
+    zone.run(10, () => shoot(zone, bob));
+    bob.link = undefined;
+    zone.mark(7, JOIN);
+    zone.run(100, () => zone.mark(NOBODY, COMMAND));
+    zone.run(10);
+    if (failover) zone.fail();
+    zone.welcome(ann);
+    zone.welcome(bob);
+    assert.deepEqual([ann.session.replica?.missing, bob.session.replica?.missing], [0, 0]);
+    zone.run(100);
+    assertAgreed(zone, [ann, bob]);
+    assert.deepEqual([ann.sealed?.commands, ann.sealed?.seats, kinds(ann), kinds(bob)], [110, [0, 1, 7], [], []]);
+  }
+});
+
+test("a state that JSON would change fails with the cause", () => {
+  for (const value of [new Map(), new Set(), new Int32Array(1), new Date(0), Infinity, Number.NaN, [undefined]]) {
+    const game = tally();
+    const zone = new Zone({ ...game, init: (setup) => ({ ...game.init(setup), extra: { value } }) });
+    assert.throws(() => begin(1, zone), { reason: "game_failed", message: /at "(value|0)", which JSON does not keep/ });
+  }
+});
+
+test("when all have missed more than the zone keeps, the one who missed least says so and leads", () => {
   const [zone, ann, bob] = begin(2);
   ann.link = undefined;
   zone.run(10, () => shoot(zone, bob));
@@ -153,6 +181,7 @@ test("after any run of outages, the players come to agree", () => {
   for (let seed = 1; seed <= 10; seed++) {
     const r = random(seed);
     const [zone, ...players] = begin(2, new Zone(tally(r(3) * 1500)));
+    zone.keeps = [0, 8, 1500][seed % 3];
     let joinedAt = 0;
     zone.run(200, () => {
       const p = players[r(players.length)];

@@ -57,10 +57,12 @@ export class Player {
   }
 }
 
-export function pack(entries: Entry[]): Uint8Array {
+export function pack(entries: Entry[], back = 0): Uint8Array {
   const out: number[] = [];
   for (const e of entries) {
-    out.push(e.kind, e.seat + 1);
+    out.push(e.kind | (Math.min(back, 15) << 4));
+    if (back >= 15) putNumber(out, back);
+    out.push((e.seat + 1) & 0xff);
     if (e.kind === INPUT) putNumber(out, e.buttons * 8);
     if (e.kind === JOIN) out.push(0, 0, 0, 0);
     if (e.kind === COMMAND) {
@@ -75,6 +77,8 @@ export function pack(entries: Entry[]): Uint8Array {
 export class Zone {
   readonly players: Player[] = [];
   now = 0;
+  /** How many ticks of history a Welcome may have. */
+  keeps = 0;
   #epoch = 1;
   #final = 0;
   #queue: Entry[] = [];
@@ -116,7 +120,10 @@ export class Zone {
     const { tick, now } = this;
     const own = this.#history.flatMap((h) => h.entries).filter((e) => e.seat === seat);
     const actions = own.filter((e) => e.kind <= COMMAND).length;
+    const from = Math.max(session.final, tick - this.keeps) + 1;
+    const missed = this.#history.slice(from).flatMap((h, i) => [...pack(h.entries, tick - from - i)]);
     const value = {
+      history: this.keeps > 0 && session.replica ? { from, entries: new Uint8Array(missed) } : undefined,
       spec: { mode: "timewarp", tick: 40_000n, window: 400_000n, timeout: 1_000_000n },
       ...{ seat, epoch: this.#epoch, shown: tick, sealed: tick, final: this.#final, status: { phase: 2 } },
       ...{ snapshot: this.#history[tick].snapshot, origin: BigInt((now - tick * TICK) / 1000) },

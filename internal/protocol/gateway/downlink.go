@@ -219,6 +219,7 @@ func (p *Peer) send(now time.Duration, offset uint64, piece, entities []byte) {
 	p.down = pb.Down{Offset: offset, Data: piece}
 	if entities != nil {
 		p.down.Entities, p.down.Applied, p.down.Welcomes = entities, p.shownActions, p.welcomes
+		p.down.Secret = p.secret
 	}
 	if p.pinged {
 		p.pong.Held = protocol.Span(now - protocol.Micros(p.pong.Arrived))

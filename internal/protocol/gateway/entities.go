@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
@@ -27,6 +28,7 @@ type replication struct {
 	creditedAt time.Duration
 	entities   []byte
 	thin       bool
+	secret     bool // the player's avatar is, in the newest update of a match with a mesh
 }
 
 // Shed lightens a node that is short of CPU, or ends that. A spectator is turned away. A player gets
@@ -98,6 +100,7 @@ func (p *Peer) nextEntities(now time.Duration) []byte {
 	if !ok {
 		return nil
 	}
+	p.secret = p.spec.Mesh && slices.ContainsFunc(f.secretAvatars, func(i int) bool { return f.World[i].AvatarOf(p.eyes()) })
 	p.entities = p.sender.Append(p.entities[:0], game.Tick(f.Shown), table, p.eyes(), int(p.credit))
 	p.credit -= float64(len(p.entities))
 	return p.entities

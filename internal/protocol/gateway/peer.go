@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -123,6 +125,10 @@ func (p *Peer) attach(now time.Duration, node string) {
 		p.attachID++
 	}
 	p.attaching, p.attachAt = true, now
+	if p.welcomes > 0 && p.pass.Delay == 0 || p.final > 0 {
+		p.hello = proto.CloneOf(p.hello) // a zone may be holding it
+		p.hello.HistoryFrom = p.final + 1
+	}
 	p.out.Attach(node, &pb.Attach{Id: p.attachID, Nonce: p.pass.Nonce, Seat: uint32(p.pass.Seat),
 		Ticket: p.pass.Ticket, Hello: p.hello, Desync: p.desync, Visitor: p.visitor()})
 }

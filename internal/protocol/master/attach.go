@@ -81,6 +81,7 @@ func (m *Master) welcome(now time.Duration, a *pb.Attach) *pb.Welcome {
 		m.keyFrameAt = now
 	} else {
 		w.Snapshot = slices.Clone(m.sim.Snapshot())
+		w.History = m.historyFrom(game.Tick(a.Hello.GetHistoryFrom()), maxHistory)
 	}
 	w.Entries = protocol.AppendEntries(nil, m.shown, unsealed)
 	return w

@@ -162,7 +162,11 @@ func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
 		r.Correspondents, m.corresponded = cloneCorrespondents(m.correspondents), false
 	}
 	r.Entries = protocol.AppendEntries(make([]byte, 0, m.entryBytes), m.sealed, m.entries)
+	if checkpoint {
+		r.Checkpoint.History = m.historyToInherit(now)
+	}
 	record = protocol.Marshal(nil, r)
+	m.remember(stretch{m.sealed - game.Tick(len(r.Hashes)), m.sealed, r.Entries})
 	clear(m.entries)
 	m.next, m.entries, m.entryBytes, m.urgent = pb.Record{Hashes: r.Hashes[:0]}, m.entries[:0], 0, false
 	m.inFlight, m.recordAt = r, now

@@ -25,7 +25,11 @@ type Past struct {
 	HandedOver bool // the last record gave the zone up in good order
 	WindingUp  bool // the match is over, and this main zone waits for the others
 
+	// Executed, if set, is lent each tick that Apply executes.
+	Executed func(zones.Sealed)
+
 	salvaged bool
+	history  history
 	games    protocol.Games
 	sim      *zones.Simulation // nil without the game
 	ledger
@@ -116,6 +120,9 @@ func (p *Past) open(r *pb.Record) error {
 	if err := p.followMail(c.Mail, c.Correspondents); err != nil {
 		return err
 	}
+	if err := p.inherit(c.History, game.Tick(r.Last)); err != nil {
+		return fmt.Errorf("the checkpoint is damaged: %w", err)
+	}
 	for _, v := range c.Census.GetMembers() {
 		p.count(v)
 	}
@@ -153,6 +160,7 @@ func (p *Past) follow(r *pb.Record) error {
 		}
 		p.enter(&entries[i])
 	}
+	p.remember(stretch{p.Final, last, r.Entries})
 	for _, a := range r.Accounts {
 		p.amend(a)
 	}
@@ -167,7 +175,7 @@ func (p *Past) follow(r *pb.Record) error {
 		for ; len(entries) > 0 && entries[0].Tick == tick; entries = entries[1:] {
 			p.sim.Add(entries[0])
 		}
-		if err := p.sim.Seal(tick, nil); err != nil {
+		if err := p.sim.Seal(tick, p.Executed); err != nil {
 			return err
 		}
 		if at, got := p.sim.Sealed(); got != want || at != tick {

@@ -8,7 +8,8 @@ import (
 )
 
 // Avatar returns the player's avatar as it is predicted now, and its velocity for each second. It
-// reports false where nothing predicts it: the zone's word is then the newest.
+// reports false where nothing predicts it: the zone's word is then the newest. It also does for a
+// secret avatar, which only the zone may show to others.
 func (s *Session) Avatar(now time.Duration) (e render.Entity, velocity render.Vec, ok bool) {
 	at, flowing := s.sceneTime(now)
 	if !flowing || s.parting || !s.predicts() {
@@ -16,6 +17,9 @@ func (s *Session) Avatar(now time.Duration) (e render.Entity, velocity render.Ve
 	}
 	perSecond := 1 / s.config.Tick.Seconds()
 	if s.spec.StateReplication {
+		if s.secret {
+			return e, velocity, false
+		}
 		s.stampAll(now)
 		s.handControls()
 		s.lead(at)

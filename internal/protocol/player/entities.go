@@ -18,6 +18,7 @@ type steering struct {
 	track   []avatarAt    // as it will be once the zone has every action, by tick
 	held    game.Controls // after the last action that is final
 	steered bool          // the scene has the latest controls
+	secret  bool          // the zone hides the avatar from some
 }
 
 type avatarAt struct {
@@ -39,7 +40,7 @@ func (s *Session) receiveEntities(now time.Duration, l *Link, d *pb.Down) error 
 		return nil
 	}
 	s.Stats.HashesChecked++
-	s.applied = d.Applied
+	s.applied, s.secret = d.Applied, d.Secret
 	if i := slices.IndexFunc(table, func(e game.Entity) bool { return e.AvatarOf(s.seat) }); i >= 0 && s.moves() {
 		s.anticipate(tick, &table[i])
 	}

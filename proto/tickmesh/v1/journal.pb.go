@@ -227,7 +227,9 @@ type Checkpoint struct {
 	Mail           []*Mail          `protobuf:"bytes,10,rep,name=mail,proto3" json:"mail,omitempty"`
 	Correspondents []*Correspondent `protobuf:"bytes,11,rep,name=correspondents,proto3" json:"correspondents,omitempty"`
 	// In the main zone, every player of the match. Its `last_ticket` is the last visitor's number.
-	Census        *Roster `protobuf:"bytes,12,opt,name=census,proto3" json:"census,omitempty"`
+	Census *Roster `protobuf:"bytes,12,opt,name=census,proto3" json:"census,omitempty"`
+	// In a match of relay, the ticks that a returning player may lack.
+	History       *History `protobuf:"bytes,20,opt,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -342,6 +344,13 @@ func (x *Checkpoint) GetCorrespondents() []*Correspondent {
 func (x *Checkpoint) GetCensus() *Roster {
 	if x != nil {
 		return x.Census
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetHistory() *History {
+	if x != nil {
+		return x.History
 	}
 	return nil
 }
@@ -1022,7 +1031,7 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\x0ecorrespondents\x18\x0f \x03(\v2\x1a.tickmesh.v1.CorrespondentR\x0ecorrespondents\x12+\n" +
 	"\x06census\x18\x10 \x03(\v2\x13.tickmesh.v1.MemberR\x06census\x12\x1d\n" +
 	"\n" +
-	"winding_up\x18\x11 \x01(\bR\twindingUp\"\xf0\x03\n" +
+	"winding_up\x18\x11 \x01(\bR\twindingUp\"\xa0\x04\n" +
 	"\n" +
 	"Checkpoint\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12\x1a\n" +
@@ -1038,7 +1047,8 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\x04mail\x18\n" +
 	" \x03(\v2\x11.tickmesh.v1.MailR\x04mail\x12B\n" +
 	"\x0ecorrespondents\x18\v \x03(\v2\x1a.tickmesh.v1.CorrespondentR\x0ecorrespondents\x12+\n" +
-	"\x06census\x18\f \x01(\v2\x13.tickmesh.v1.RosterR\x06census\"\xa8\x02\n" +
+	"\x06census\x18\f \x01(\v2\x13.tickmesh.v1.RosterR\x06census\x12.\n" +
+	"\ahistory\x18\x14 \x01(\v2\x14.tickmesh.v1.HistoryR\ahistory\"\xa8\x02\n" +
 	"\aAccount\x12\x12\n" +
 	"\x04seat\x18\x01 \x01(\rR\x04seat\x12\x16\n" +
 	"\x06ticket\x18\x02 \x01(\rR\x06ticket\x12\x16\n" +
@@ -1125,7 +1135,8 @@ var file_tickmesh_v1_journal_proto_goTypes = []any{
 	(*Event)(nil),         // 8: tickmesh.v1.Event
 	(*Status)(nil),        // 9: tickmesh.v1.Status
 	(*Spec)(nil),          // 10: tickmesh.v1.Spec
-	(*DropRun)(nil),       // 11: tickmesh.v1.DropRun
+	(*History)(nil),       // 11: tickmesh.v1.History
+	(*DropRun)(nil),       // 12: tickmesh.v1.DropRun
 }
 var file_tickmesh_v1_journal_proto_depIdxs = []int32{
 	8,  // 0: tickmesh.v1.Record.events:type_name -> tickmesh.v1.Event
@@ -1145,16 +1156,17 @@ var file_tickmesh_v1_journal_proto_depIdxs = []int32{
 	3,  // 14: tickmesh.v1.Checkpoint.mail:type_name -> tickmesh.v1.Mail
 	4,  // 15: tickmesh.v1.Checkpoint.correspondents:type_name -> tickmesh.v1.Correspondent
 	6,  // 16: tickmesh.v1.Checkpoint.census:type_name -> tickmesh.v1.Roster
-	11, // 17: tickmesh.v1.Account.drops:type_name -> tickmesh.v1.DropRun
-	7,  // 18: tickmesh.v1.Mail.arrival:type_name -> tickmesh.v1.Member
-	7,  // 19: tickmesh.v1.Mail.sighting:type_name -> tickmesh.v1.Member
-	7,  // 20: tickmesh.v1.Roster.members:type_name -> tickmesh.v1.Member
-	11, // 21: tickmesh.v1.Member.drops:type_name -> tickmesh.v1.DropRun
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	11, // 17: tickmesh.v1.Checkpoint.history:type_name -> tickmesh.v1.History
+	12, // 18: tickmesh.v1.Account.drops:type_name -> tickmesh.v1.DropRun
+	7,  // 19: tickmesh.v1.Mail.arrival:type_name -> tickmesh.v1.Member
+	7,  // 20: tickmesh.v1.Mail.sighting:type_name -> tickmesh.v1.Member
+	7,  // 21: tickmesh.v1.Roster.members:type_name -> tickmesh.v1.Member
+	12, // 22: tickmesh.v1.Member.drops:type_name -> tickmesh.v1.DropRun
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_journal_proto_init() }

@@ -187,8 +187,10 @@ type Hello struct {
 	// The games that the client can play. With none, it claims nothing and is not checked.
 	Games []*GameVersion `protobuf:"bytes,5,rep,name=games,proto3" json:"games,omitempty"`
 	// The zone and the visit of the last Welcome.
-	Zone          string `protobuf:"bytes,6,opt,name=zone,proto3" json:"zone,omitempty"`
-	Visit         uint32 `protobuf:"varint,7,opt,name=visit,proto3" json:"visit,omitempty"`
+	Zone  string `protobuf:"bytes,6,opt,name=zone,proto3" json:"zone,omitempty"`
+	Visit uint32 `protobuf:"varint,7,opt,name=visit,proto3" json:"visit,omitempty"`
+	// If it is resumed and runs a game of its own over relay: the first tick that it does not know to be final.
+	HistoryFrom   uint32 `protobuf:"varint,8,opt,name=history_from,json=historyFrom,proto3" json:"history_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -268,6 +270,13 @@ func (x *Hello) GetZone() string {
 func (x *Hello) GetVisit() uint32 {
 	if x != nil {
 		return x.Visit
+	}
+	return 0
+}
+
+func (x *Hello) GetHistoryFrom() uint32 {
+	if x != nil {
+		return x.HistoryFrom
 	}
 	return 0
 }
@@ -506,7 +515,9 @@ type Down struct {
 	// With entities: how many Welcomes this connection has brought.
 	Welcomes uint32 `protobuf:"varint,6,opt,name=welcomes,proto3" json:"welcomes,omitempty"`
 	// For the mesh, in a payload of its own.
-	Mesh          []byte `protobuf:"bytes,7,opt,name=mesh,proto3" json:"mesh,omitempty"`
+	Mesh []byte `protobuf:"bytes,7,opt,name=mesh,proto3" json:"mesh,omitempty"`
+	// With entities, in a mesh: the player's avatar is secret, so its position must not go to team-mates.
+	Secret        bool `protobuf:"varint,8,opt,name=secret,proto3" json:"secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -588,6 +599,13 @@ func (x *Down) GetMesh() []byte {
 		return x.Mesh
 	}
 	return nil
+}
+
+func (x *Down) GetSecret() bool {
+	if x != nil {
+		return x.Secret
+	}
+	return false
 }
 
 type Pong struct {
@@ -948,8 +966,10 @@ type Welcome struct {
 	Player    string     `protobuf:"bytes,21,opt,name=player,proto3" json:"player,omitempty"`
 	Team      string     `protobuf:"bytes,22,opt,name=team,proto3" json:"team,omitempty"`
 	// The player's number in the whole match, and how often the player has changed zones.
-	Visitor       uint32 `protobuf:"varint,23,opt,name=visitor,proto3" json:"visitor,omitempty"`
-	Visit         uint32 `protobuf:"varint,24,opt,name=visit,proto3" json:"visit,omitempty"`
+	Visitor uint32 `protobuf:"varint,23,opt,name=visitor,proto3" json:"visitor,omitempty"`
+	Visit   uint32 `protobuf:"varint,24,opt,name=visit,proto3" json:"visit,omitempty"`
+	// In a match of relay, for a client that has been welcomed before: the ticks that it may have missed.
+	History       *History `protobuf:"bytes,25,opt,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1152,6 +1172,66 @@ func (x *Welcome) GetVisit() uint32 {
 	return 0
 }
 
+func (x *Welcome) GetHistory() *History {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+// History is the entries of all the ticks from one up to the sealed one, which is their base.
+type History struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	From          uint32                 `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
+	Entries       []byte                 `protobuf:"bytes,2,opt,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *History) Reset() {
+	*x = History{}
+	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *History) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*History) ProtoMessage() {}
+
+func (x *History) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use History.ProtoReflect.Descriptor instead.
+func (*History) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *History) GetFrom() uint32 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *History) GetEntries() []byte {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
 // Reckoning is game.Reckoning, for gateways and clients that do not have the game.
 type Reckoning struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1168,7 +1248,7 @@ type Reckoning struct {
 
 func (x *Reckoning) Reset() {
 	*x = Reckoning{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1180,7 +1260,7 @@ func (x *Reckoning) String() string {
 func (*Reckoning) ProtoMessage() {}
 
 func (x *Reckoning) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1193,7 +1273,7 @@ func (x *Reckoning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reckoning.ProtoReflect.Descriptor instead.
 func (*Reckoning) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{10}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Reckoning) GetThreshold() int32 {
@@ -1250,7 +1330,7 @@ type DropRun struct {
 
 func (x *DropRun) Reset() {
 	*x = DropRun{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1262,7 +1342,7 @@ func (x *DropRun) String() string {
 func (*DropRun) ProtoMessage() {}
 
 func (x *DropRun) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1275,7 +1355,7 @@ func (x *DropRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropRun.ProtoReflect.Descriptor instead.
 func (*DropRun) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{11}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DropRun) GetFirst() uint32 {
@@ -1310,7 +1390,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1322,7 +1402,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1335,7 +1415,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{12}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Refusal) GetReason() string {
@@ -1367,7 +1447,7 @@ type Spares struct {
 
 func (x *Spares) Reset() {
 	*x = Spares{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1379,7 +1459,7 @@ func (x *Spares) String() string {
 func (*Spares) ProtoMessage() {}
 
 func (x *Spares) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1392,7 +1472,7 @@ func (x *Spares) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spares.ProtoReflect.Descriptor instead.
 func (*Spares) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{13}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Spares) GetTokens() [][]byte {
@@ -1435,7 +1515,7 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	" \x01(\v2\x13.tickmesh.v1.DesyncR\x06desync\x12\x14\n" +
 	"\x05leave\x18\v \x01(\bR\x05leave\x12\x14\n" +
 	"\x05visit\x18\f \x01(\rR\x05visit\x12\x12\n" +
-	"\x04mesh\x18\r \x01(\fR\x04mesh\"\xce\x01\n" +
+	"\x04mesh\x18\r \x01(\fR\x04mesh\"\xf1\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x06R\asession\x12\x18\n" +
@@ -1444,7 +1524,8 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"last_event\x18\x04 \x01(\x04R\tlastEvent\x12.\n" +
 	"\x05games\x18\x05 \x03(\v2\x18.tickmesh.v1.GameVersionR\x05games\x12\x12\n" +
 	"\x04zone\x18\x06 \x01(\tR\x04zone\x12\x14\n" +
-	"\x05visit\x18\a \x01(\rR\x05visit\";\n" +
+	"\x05visit\x18\a \x01(\rR\x05visit\x12!\n" +
+	"\fhistory_from\x18\b \x01(\rR\vhistoryFrom\";\n" +
 	"\vGameVersion\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\"\xd4\x01\n" +
@@ -1460,7 +1541,7 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x03now\x18\t \x01(\x03R\x03now\"8\n" +
 	"\x06Desync\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\rR\x04tick\x12\x1a\n" +
-	"\bwelcomes\x18\x02 \x01(\rR\bwelcomes\"\xbf\x01\n" +
+	"\bwelcomes\x18\x02 \x01(\rR\bwelcomes\"\xd7\x01\n" +
 	"\x04Down\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x04R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x1a\n" +
@@ -1468,7 +1549,8 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x04pong\x18\x04 \x01(\v2\x11.tickmesh.v1.PongR\x04pong\x12\x18\n" +
 	"\aapplied\x18\x05 \x01(\rR\aapplied\x12\x1a\n" +
 	"\bwelcomes\x18\x06 \x01(\rR\bwelcomes\x12\x12\n" +
-	"\x04mesh\x18\a \x01(\fR\x04mesh\"\x88\x01\n" +
+	"\x04mesh\x18\a \x01(\fR\x04mesh\x12\x16\n" +
+	"\x06secret\x18\b \x01(\bR\x06secret\"\x88\x01\n" +
 	"\x04Pong\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x18\n" +
 	"\aarrived\x18\x02 \x01(\x03R\aarrived\x12\x12\n" +
@@ -1494,7 +1576,7 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\arefusal\x18\x02 \x01(\v2\x14.tickmesh.v1.RefusalH\x00R\arefusal\x12-\n" +
 	"\x06spares\x18\x03 \x01(\v2\x13.tickmesh.v1.SparesH\x00R\x06spares\x124\n" +
 	"\tdeparture\x18\x04 \x01(\v2\x14.tickmesh.v1.WelcomeH\x00R\tdepartureB\x06\n" +
-	"\x04body\"\xd4\x05\n" +
+	"\x04body\"\x84\x06\n" +
 	"\aWelcome\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x14\n" +
@@ -1521,7 +1603,11 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x06player\x18\x15 \x01(\tR\x06player\x12\x12\n" +
 	"\x04team\x18\x16 \x01(\tR\x04team\x12\x18\n" +
 	"\avisitor\x18\x17 \x01(\rR\avisitor\x12\x14\n" +
-	"\x05visit\x18\x18 \x01(\rR\x05visit\"\x9b\x01\n" +
+	"\x05visit\x18\x18 \x01(\rR\x05visit\x12.\n" +
+	"\ahistory\x18\x19 \x01(\v2\x14.tickmesh.v1.HistoryR\ahistory\"7\n" +
+	"\aHistory\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\rR\x04from\x12\x18\n" +
+	"\aentries\x18\x02 \x01(\fR\aentries\"\x9b\x01\n" +
 	"\tReckoning\x12\x1c\n" +
 	"\tthreshold\x18\x01 \x01(\x11R\tthreshold\x12\x12\n" +
 	"\x04turn\x18\x02 \x01(\rR\x04turn\x12\x1c\n" +
@@ -1555,7 +1641,7 @@ func file_tickmesh_v1_player_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_player_proto_rawDescData
 }
 
-var file_tickmesh_v1_player_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_tickmesh_v1_player_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_tickmesh_v1_player_proto_goTypes = []any{
 	(*Up)(nil),          // 0: tickmesh.v1.Up
 	(*Hello)(nil),       // 1: tickmesh.v1.Hello
@@ -1567,13 +1653,14 @@ var file_tickmesh_v1_player_proto_goTypes = []any{
 	(*Update)(nil),      // 7: tickmesh.v1.Update
 	(*Notice)(nil),      // 8: tickmesh.v1.Notice
 	(*Welcome)(nil),     // 9: tickmesh.v1.Welcome
-	(*Reckoning)(nil),   // 10: tickmesh.v1.Reckoning
-	(*DropRun)(nil),     // 11: tickmesh.v1.DropRun
-	(*Refusal)(nil),     // 12: tickmesh.v1.Refusal
-	(*Spares)(nil),      // 13: tickmesh.v1.Spares
-	(*Event)(nil),       // 14: tickmesh.v1.Event
-	(*Status)(nil),      // 15: tickmesh.v1.Status
-	(*Spec)(nil),        // 16: tickmesh.v1.Spec
+	(*History)(nil),     // 10: tickmesh.v1.History
+	(*Reckoning)(nil),   // 11: tickmesh.v1.Reckoning
+	(*DropRun)(nil),     // 12: tickmesh.v1.DropRun
+	(*Refusal)(nil),     // 13: tickmesh.v1.Refusal
+	(*Spares)(nil),      // 14: tickmesh.v1.Spares
+	(*Event)(nil),       // 15: tickmesh.v1.Event
+	(*Status)(nil),      // 16: tickmesh.v1.Status
+	(*Spec)(nil),        // 17: tickmesh.v1.Spec
 }
 var file_tickmesh_v1_player_proto_depIdxs = []int32{
 	3,  // 0: tickmesh.v1.Up.ping:type_name -> tickmesh.v1.Ping
@@ -1581,23 +1668,24 @@ var file_tickmesh_v1_player_proto_depIdxs = []int32{
 	4,  // 2: tickmesh.v1.Up.desync:type_name -> tickmesh.v1.Desync
 	2,  // 3: tickmesh.v1.Hello.games:type_name -> tickmesh.v1.GameVersion
 	6,  // 4: tickmesh.v1.Down.pong:type_name -> tickmesh.v1.Pong
-	14, // 5: tickmesh.v1.Update.events:type_name -> tickmesh.v1.Event
-	15, // 6: tickmesh.v1.Update.status:type_name -> tickmesh.v1.Status
+	15, // 5: tickmesh.v1.Update.events:type_name -> tickmesh.v1.Event
+	16, // 6: tickmesh.v1.Update.status:type_name -> tickmesh.v1.Status
 	8,  // 7: tickmesh.v1.Update.notice:type_name -> tickmesh.v1.Notice
 	9,  // 8: tickmesh.v1.Notice.welcome:type_name -> tickmesh.v1.Welcome
-	12, // 9: tickmesh.v1.Notice.refusal:type_name -> tickmesh.v1.Refusal
-	13, // 10: tickmesh.v1.Notice.spares:type_name -> tickmesh.v1.Spares
+	13, // 9: tickmesh.v1.Notice.refusal:type_name -> tickmesh.v1.Refusal
+	14, // 10: tickmesh.v1.Notice.spares:type_name -> tickmesh.v1.Spares
 	9,  // 11: tickmesh.v1.Notice.departure:type_name -> tickmesh.v1.Welcome
-	16, // 12: tickmesh.v1.Welcome.spec:type_name -> tickmesh.v1.Spec
-	14, // 13: tickmesh.v1.Welcome.events:type_name -> tickmesh.v1.Event
-	15, // 14: tickmesh.v1.Welcome.status:type_name -> tickmesh.v1.Status
-	11, // 15: tickmesh.v1.Welcome.drops:type_name -> tickmesh.v1.DropRun
-	10, // 16: tickmesh.v1.Welcome.reckoning:type_name -> tickmesh.v1.Reckoning
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	17, // 12: tickmesh.v1.Welcome.spec:type_name -> tickmesh.v1.Spec
+	15, // 13: tickmesh.v1.Welcome.events:type_name -> tickmesh.v1.Event
+	16, // 14: tickmesh.v1.Welcome.status:type_name -> tickmesh.v1.Status
+	12, // 15: tickmesh.v1.Welcome.drops:type_name -> tickmesh.v1.DropRun
+	11, // 16: tickmesh.v1.Welcome.reckoning:type_name -> tickmesh.v1.Reckoning
+	10, // 17: tickmesh.v1.Welcome.history:type_name -> tickmesh.v1.History
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_player_proto_init() }
@@ -1619,7 +1707,7 @@ func file_tickmesh_v1_player_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_player_proto_rawDesc), len(file_tickmesh_v1_player_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -26,6 +26,7 @@ export const fields: Record<string, Field[]> = {
     [5,"applied","uint32"],
     [6,"welcomes","uint32"],
     [7,"mesh","bytes"],
+    [8,"secret","bool"],
   ],
   Update: [
     [1,"skipped","sint32"],
@@ -57,6 +58,7 @@ export const fields: Record<string, Field[]> = {
     [5,"games","GameVersion","*"],
     [6,"zone","string"],
     [7,"visit","uint32"],
+    [8,"historyFrom","uint32"],
   ],
   Desync: [
     [1,"tick","uint32"],
@@ -128,6 +130,7 @@ export const fields: Record<string, Field[]> = {
     [22,"team","string"],
     [23,"visitor","uint32"],
     [24,"visit","uint32"],
+    [25,"history","History"],
   ],
   Refusal: [
     [1,"reason","string"],
@@ -179,6 +182,10 @@ export const fields: Record<string, Field[]> = {
     [4,"horizon","int64"],
     [5,"near","sint32"],
     [6,"far","sint32"],
+  ],
+  History: [
+    [1,"from","uint32"],
+    [2,"entries","bytes"],
   ],
   Zone: [
     [1,"name","string"],

@@ -23,7 +23,9 @@ interface Claim {
   at: number;
 }
 
-export function positionOf({ picture }: Session<unknown>, now: number): Omit<Position, "$typeName"> | undefined {
+export function positionOf(session: Session<unknown>, now: number): Omit<Position, "$typeName"> | undefined {
+  const { picture, secret } = session;
+  if (secret) return undefined;
   const [e, next] = [picture?.avatar(now, 0), picture?.avatar(now, 1)];
   if (!picture || !e || !next) return undefined;
   const v = plus(ORIGIN, plus(next, e, -1), SECOND / picture.config.tick);

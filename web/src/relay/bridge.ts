@@ -1,5 +1,6 @@
 import { equal } from "../bytes.js";
-import { ABSENT, entry } from "../packing.js";
+import type { History } from "../gen/tickmesh/v1/player_pb.js";
+import { ABSENT, type Entry, entry, parseEntries } from "../packing.js";
 import { type Past, World } from "./world.js";
 
 /** The longest gap that is bridged, and the most ticks that are run to try other ways across it. */
@@ -8,15 +9,28 @@ const MAX_GAP = 1 << 13;
 interface Bridge {
   /** The last tick of the client's own history that stands. */
   cut: number;
-  /** The ticks after that, in which nobody did anything new. */
-  guessed: Past[];
+  /** The ticks after that, up to the Welcome. */
+  ticks: Past[];
   /** Whether that leads to the zone's snapshot. It holds a hash of all the history, so the guess is then right. */
   exact: boolean;
 }
 
+/** Runs the zone's history from the ticks that a client knows to a Welcome, if it leads all the way. */
+export function follow(known: Past[], to: World, snapshot: Uint8Array, history?: History): Bridge | undefined {
+  if (!history) return undefined;
+  const cut = Math.max(history.from - 1, known[0].tick);
+  const from = known[cut - known[0].tick];
+  if (!from || cut > to.at || to.at - cut > 2 * MAX_GAP) return undefined;
+  const byTick = Array.from({ length: to.at - cut }, (): Entry[] => []);
+  for (const e of parseEntries(to.at, history.entries)) byTick[e.tick - cut - 1]?.push(e);
+  const world = new World(cut, from.snapshot);
+  const ticks = byTick.map((entries) => world.seal(entries));
+  return equal((ticks.at(-1) ?? from).snapshot, snapshot) ? { cut, ticks, exact: true } : undefined;
+}
+
 /**
- * Finds the way from the ticks that a client knows to the snapshot of a Welcome. After a failover
- * the last of them may be void, and the Welcome does not say how many; `likely` is the best guess.
+ * Without a history, guesses that nobody did anything new on the way to a Welcome. After a failover
+ * the last ticks may be void, and the Welcome does not say how many; `likely` is the best guess.
  * A silent player is marked absent after `timeout` ticks.
  */
 export function bridge(known: Past[], to: World, snapshot: Uint8Array, likely: number, timeout: number) {
@@ -33,7 +47,7 @@ export function bridge(known: Past[], to: World, snapshot: Uint8Array, likely: n
     const marks = to.players.filter((p) => p.absent).map(({ seat }) => entry({ kind: ABSENT, seat }));
     const guessed: Past[] = [];
     while (world.at < to.at) guessed.push(world.seal(world.at + 1 === Math.min(cut + timeout, to.at) ? marks : []));
-    const way = { cut, guessed, exact: equal((guessed.at(-1) ?? from).snapshot, snapshot) };
+    const way = { cut, ticks: guessed, exact: equal((guessed.at(-1) ?? from).snapshot, snapshot) };
     if (way.exact) return way;
     fallback ??= way;
   }

@@ -7,7 +7,7 @@ import type { Welcome } from "../gen/tickmesh/v1/player_pb.js";
 import { cut } from "../lists.js";
 import { DROPPED, type Entry, entry, JOIN, sameEntry } from "../packing.js";
 import type { Standing } from "../standing.js";
-import { bridge } from "./bridge.js";
+import { bridge, follow } from "./bridge.js";
 import { BLANK, isMessage } from "./messages.js";
 import { type Copy, Peers } from "./peers.js";
 import { Rules } from "./rules.js";
@@ -69,7 +69,9 @@ export class Replica<S> implements Copy {
     const lastEntry = Math.min(Math.max(0, ...this.#unsealed.keys()), world.at);
     while (old && old.at < lastEntry) known.push(old.seal(this.#unsealed.get(old.at + 1) ?? []));
     const timeout = this.config.ticks(this.config.timeout) + 2;
-    const way = old && bridge(known, world, w.snapshot, newEpoch ? w.final : world.at, timeout);
+    const likely = newEpoch ? w.final : world.at;
+    const way =
+      old && (follow(known, world, w.snapshot, w.history) ?? bridge(known, world, w.snapshot, likely, timeout));
 
     this.#world = world;
     this.#ahead = undefined;
@@ -81,7 +83,7 @@ export class Replica<S> implements Copy {
     if (way) {
       cut(known, (p) => p.tick > way.cut);
       cut(this.#checkpoints, (c) => c.tick > way.cut);
-      known.push(...way.guessed);
+      known.push(...way.ticks);
       const from = this.#checkpoints[this.#checkpoints.length - 1];
       this.#state = this.#rules.load(from.bytes);
       for (const past of known) if (past.tick > from.tick) this.#runSealed(past, way.exact && past.tick > sealed);
@@ -187,7 +189,7 @@ export class Replica<S> implements Copy {
     if (ahead && dirty <= ahead.world.at) this.rollbacks++;
     if (!ahead || dirty <= ahead.world.at || ahead.world.at < world.at) {
       const { snapshot } = this.#log[this.#log.length - 1];
-      ahead = { world: new World(world.at, snapshot), state: this.#rules.load(this.save()) };
+      ahead = { world: new World(world.at, snapshot), state: this.#rules.copy(this.#state) };
     }
     for (let t = ahead.world.at + 1; t <= tick; t++) {
       const entries = [...(this.#unsealed.get(t) ?? []), ...guesses.filter((g) => g.tick === t)];

@@ -9,6 +9,21 @@ import type { Happenings } from "./world.js";
 
 const COSMETIC = { key: false, seq: 0, player: "", reason: "", detail: "" };
 
+/** A replacer for JSON.stringify, which would silently make something else of these values. */
+function plain(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  const given = this[key];
+  const type = Object.prototype.toString.call(given).slice(8, -1);
+  const lost =
+    type === "Number"
+      ? !Number.isFinite(given)
+      : type === "Undefined"
+        ? Array.isArray(this)
+        : !["Object", "Array", "String", "Boolean", "Null"].includes(type);
+  if (!lost) return value;
+  const what = type === "Number" || type === "Undefined" ? given : `a ${type}`;
+  throw new Error(`the state has ${what} at "${key}", which JSON does not keep: give the game save and load`);
+}
+
 /** Calls the user's game. Whatever that throws comes out as `game_failed`. */
 export class Rules<S> {
   /** For each unsealed tick, the cosmetic events of all its runs. */
@@ -24,10 +39,19 @@ export class Rules<S> {
     return guarded(() => this.game.init({ seed: this.config.spec.seed, tick: this.config.tick / MS }));
   }
 
+  /** Copies are frequent, so they leave the check of the values to the next `save`. */
+  copy(state: S): S {
+    return this.load(this.#encode(state));
+  }
+
   save(state: S): Uint8Array {
+    return this.#encode(state, plain);
+  }
+
+  #encode(state: S, replacer?: typeof plain): Uint8Array {
     return guarded(() => {
       const { game } = this;
-      const bytes = game.save ? new Uint8Array(game.save(state)) : toUtf8(JSON.stringify(state));
+      const bytes = game.save ? new Uint8Array(game.save(state)) : toUtf8(JSON.stringify(state, replacer));
       if (bytes.length <= MAX_STATE) return bytes;
       throw new Error(`the state has ${bytes.length} bytes, and the limit is ${MAX_STATE}`);
     });

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file tickmesh/v1/player.proto.
  */
 export const file_tickmesh_v1_player: GenFile = /*@__PURE__*/
-  fileDesc("Chh0aWNrbWVzaC92MS9wbGF5ZXIucHJvdG8SC3RpY2ttZXNoLnYxIo8CCgJVcBIQCghyZWNlaXZlZBgBIAEoBBIMCgRydW5zGAIgAygNEg0KBWVwb2NoGAMgASgNEg0KBWZpcnN0GAQgASgNEg8KB2FjdGlvbnMYBSABKAwSDwoHdGhyb3VnaBgGIAEoAxIUCgxlbnRpdGllc19hY2sYByABKAQSHwoEcGluZxgIIAEoCzIRLnRpY2ttZXNoLnYxLlBpbmcSIQoFaGVsbG8YCSABKAsyEi50aWNrbWVzaC52MS5IZWxsbxIjCgZkZXN5bmMYCiABKAsyEy50aWNrbWVzaC52MS5EZXN5bmMSDQoFbGVhdmUYCyABKAgSDQoFdmlzaXQYDCABKA0SDAoEbWVzaBgNIAEoDCKUAQoFSGVsbG8SDwoHdmVyc2lvbhgBIAEoDRIPCgdzZXNzaW9uGAIgASgGEg8KB3Jlc3VtZWQYAyABKAgSEgoKbGFzdF9ldmVudBgEIAEoBBInCgVnYW1lcxgFIAMoCzIYLnRpY2ttZXNoLnYxLkdhbWVWZXJzaW9uEgwKBHpvbmUYBiABKAkSDQoFdmlzaXQYByABKA0iLAoLR2FtZVZlcnNpb24SDAoEbmFtZRgBIAEoCRIPCgd2ZXJzaW9uGAIgASgJIpEBCgRQaW5nEgoKAmlkGAEgASgNEgsKA3J0dBgCIAEoDRITCgt1bmNlcnRhaW50eRgDIAEoDRIUCgxzeW5jaHJvbml6ZWQYBCABKAgSDgoGc3BhcmVzGAUgASgNEgwKBHNlcXMYBiADKA0SDAoEdG9vaxgHIAMoDRIMCgRhZ2VzGAggAygNEgsKA25vdxgJIAEoAyIoCgZEZXN5bmMSDAoEdGljaxgBIAEoDRIQCgh3ZWxjb21lcxgCIAEoDSKIAQoERG93bhIOCgZvZmZzZXQYASABKAQSDAoEZGF0YRgCIAEoDBIQCghlbnRpdGllcxgDIAEoDBIfCgRwb25nGAQgASgLMhEudGlja21lc2gudjEuUG9uZxIPCgdhcHBsaWVkGAUgASgNEhAKCHdlbGNvbWVzGAYgASgNEgwKBG1lc2gYByABKAwiXwoEUG9uZxIKCgJpZBgBIAEoDRIPCgdhcnJpdmVkGAIgASgDEgwKBGhlbGQYAyABKA0SDQoFZXBvY2gYBCABKA0SDgoGb3JpZ2luGAUgASgSEg0KBXZpc2l0GAYgASgNIvgBCgZVcGRhdGUSDwoHc2tpcHBlZBgBIAEoERIQCgh1bnNlYWxlZBgCIAEoDRIRCgRoYXNoGAMgASgHSACIAQESFAoHdW5maW5hbBgEIAEoDUgBiAEBEg8KB2VudHJpZXMYBSABKAwSIgoGZXZlbnRzGAYgAygLMhIudGlja21lc2gudjEuRXZlbnQSIwoGc3RhdHVzGAcgASgLMhMudGlja21lc2gudjEuU3RhdHVzEg4KBm9yaWdpbhgIIAEoEhIjCgZub3RpY2UYCSABKAsyEy50aWNrbWVzaC52MS5Ob3RpY2VCBwoFX2hhc2hCCgoIX3VuZmluYWwitAEKBk5vdGljZRInCgd3ZWxjb21lGAEgASgLMhQudGlja21lc2gudjEuV2VsY29tZUgAEicKB3JlZnVzYWwYAiABKAsyFC50aWNrbWVzaC52MS5SZWZ1c2FsSAASJQoGc3BhcmVzGAMgASgLMhMudGlja21lc2gudjEuU3BhcmVzSAASKQoJZGVwYXJ0dXJlGAQgASgLMhQudGlja21lc2gudjEuV2VsY29tZUgAQgYKBGJvZHkihQQKB1dlbGNvbWUSHwoEc3BlYxgBIAEoCzIRLnRpY2ttZXNoLnYxLlNwZWMSDQoFZXBvY2gYAiABKA0SDQoFZnJhbWUYAyABKAQSDQoFc2hvd24YBCABKA0SDgoGc2VhbGVkGAUgASgNEg0KBWZpbmFsGAYgASgNEhAKCHNuYXBzaG90GAcgASgMEg8KB2VudHJpZXMYCCABKAwSIgoGZXZlbnRzGAkgAygLMhIudGlja21lc2gudjEuRXZlbnQSEgoKbGFzdF9ldmVudBgKIAEoBBIjCgZzdGF0dXMYCyABKAsyEy50aWNrbWVzaC52MS5TdGF0dXMSDgoGb3JpZ2luGAwgASgSEgwKBG5vZGUYDSABKAkSDAoEc2VhdBgOIAEoDRIOCgZ0aWNrZXQYDyABKA0SFgoOc2VhbGVkX2FjdGlvbnMYECABKA0SIwoFZHJvcHMYESADKAsyFC50aWNrbWVzaC52MS5Ecm9wUnVuEhgKEGFjY2VwdGVkX2FjdGlvbnMYEiABKA0SEQoJYWNjb3VudGVkGBMgASgIEikKCXJlY2tvbmluZxgUIAEoCzIWLnRpY2ttZXNoLnYxLlJlY2tvbmluZxIOCgZwbGF5ZXIYFSABKAkSDAoEdGVhbRgWIAEoCRIPCgd2aXNpdG9yGBcgASgNEg0KBXZpc2l0GBggASgNImsKCVJlY2tvbmluZxIRCgl0aHJlc2hvbGQYASABKBESDAoEdHVybhgCIAEoDRIRCgloZWFydGJlYXQYAyABKAMSDwoHaG9yaXpvbhgEIAEoAxIMCgRuZWFyGAUgASgREgsKA2ZhchgGIAEoESI3CgdEcm9wUnVuEg0KBWZpcnN0GAEgASgNEg0KBWNvdW50GAIgASgNEg4KBnJlYXNvbhgDIAEoDSIpCgdSZWZ1c2FsEg4KBnJlYXNvbhgBIAEoCRIOCgZkZXRhaWwYAiABKAkiOgoGU3BhcmVzEg4KBnRva2VucxgBIAMoDBIMCgRtb3ZlGAIgASgIEhIKCndlYnNvY2tldHMYAyADKAlCO1o5Z2l0aHViLmNvbS90aWNrbWVzaC90aWNrbWVzaC9wcm90by90aWNrbWVzaC92MTt0aWNrbWVzaHYxYgZwcm90bzM", [file_tickmesh_v1_match]);
+  fileDesc("Chh0aWNrbWVzaC92MS9wbGF5ZXIucHJvdG8SC3RpY2ttZXNoLnYxIo8CCgJVcBIQCghyZWNlaXZlZBgBIAEoBBIMCgRydW5zGAIgAygNEg0KBWVwb2NoGAMgASgNEg0KBWZpcnN0GAQgASgNEg8KB2FjdGlvbnMYBSABKAwSDwoHdGhyb3VnaBgGIAEoAxIUCgxlbnRpdGllc19hY2sYByABKAQSHwoEcGluZxgIIAEoCzIRLnRpY2ttZXNoLnYxLlBpbmcSIQoFaGVsbG8YCSABKAsyEi50aWNrbWVzaC52MS5IZWxsbxIjCgZkZXN5bmMYCiABKAsyEy50aWNrbWVzaC52MS5EZXN5bmMSDQoFbGVhdmUYCyABKAgSDQoFdmlzaXQYDCABKA0SDAoEbWVzaBgNIAEoDCKqAQoFSGVsbG8SDwoHdmVyc2lvbhgBIAEoDRIPCgdzZXNzaW9uGAIgASgGEg8KB3Jlc3VtZWQYAyABKAgSEgoKbGFzdF9ldmVudBgEIAEoBBInCgVnYW1lcxgFIAMoCzIYLnRpY2ttZXNoLnYxLkdhbWVWZXJzaW9uEgwKBHpvbmUYBiABKAkSDQoFdmlzaXQYByABKA0SFAoMaGlzdG9yeV9mcm9tGAggASgNIiwKC0dhbWVWZXJzaW9uEgwKBG5hbWUYASABKAkSDwoHdmVyc2lvbhgCIAEoCSKRAQoEUGluZxIKCgJpZBgBIAEoDRILCgNydHQYAiABKA0SEwoLdW5jZXJ0YWludHkYAyABKA0SFAoMc3luY2hyb25pemVkGAQgASgIEg4KBnNwYXJlcxgFIAEoDRIMCgRzZXFzGAYgAygNEgwKBHRvb2sYByADKA0SDAoEYWdlcxgIIAMoDRILCgNub3cYCSABKAMiKAoGRGVzeW5jEgwKBHRpY2sYASABKA0SEAoId2VsY29tZXMYAiABKA0imAEKBERvd24SDgoGb2Zmc2V0GAEgASgEEgwKBGRhdGEYAiABKAwSEAoIZW50aXRpZXMYAyABKAwSHwoEcG9uZxgEIAEoCzIRLnRpY2ttZXNoLnYxLlBvbmcSDwoHYXBwbGllZBgFIAEoDRIQCgh3ZWxjb21lcxgGIAEoDRIMCgRtZXNoGAcgASgMEg4KBnNlY3JldBgIIAEoCCJfCgRQb25nEgoKAmlkGAEgASgNEg8KB2Fycml2ZWQYAiABKAMSDAoEaGVsZBgDIAEoDRINCgVlcG9jaBgEIAEoDRIOCgZvcmlnaW4YBSABKBISDQoFdmlzaXQYBiABKA0i+AEKBlVwZGF0ZRIPCgdza2lwcGVkGAEgASgREhAKCHVuc2VhbGVkGAIgASgNEhEKBGhhc2gYAyABKAdIAIgBARIUCgd1bmZpbmFsGAQgASgNSAGIAQESDwoHZW50cmllcxgFIAEoDBIiCgZldmVudHMYBiADKAsyEi50aWNrbWVzaC52MS5FdmVudBIjCgZzdGF0dXMYByABKAsyEy50aWNrbWVzaC52MS5TdGF0dXMSDgoGb3JpZ2luGAggASgSEiMKBm5vdGljZRgJIAEoCzITLnRpY2ttZXNoLnYxLk5vdGljZUIHCgVfaGFzaEIKCghfdW5maW5hbCK0AQoGTm90aWNlEicKB3dlbGNvbWUYASABKAsyFC50aWNrbWVzaC52MS5XZWxjb21lSAASJwoHcmVmdXNhbBgCIAEoCzIULnRpY2ttZXNoLnYxLlJlZnVzYWxIABIlCgZzcGFyZXMYAyABKAsyEy50aWNrbWVzaC52MS5TcGFyZXNIABIpCglkZXBhcnR1cmUYBCABKAsyFC50aWNrbWVzaC52MS5XZWxjb21lSABCBgoEYm9keSKsBAoHV2VsY29tZRIfCgRzcGVjGAEgASgLMhEudGlja21lc2gudjEuU3BlYxINCgVlcG9jaBgCIAEoDRINCgVmcmFtZRgDIAEoBBINCgVzaG93bhgEIAEoDRIOCgZzZWFsZWQYBSABKA0SDQoFZmluYWwYBiABKA0SEAoIc25hcHNob3QYByABKAwSDwoHZW50cmllcxgIIAEoDBIiCgZldmVudHMYCSADKAsyEi50aWNrbWVzaC52MS5FdmVudBISCgpsYXN0X2V2ZW50GAogASgEEiMKBnN0YXR1cxgLIAEoCzITLnRpY2ttZXNoLnYxLlN0YXR1cxIOCgZvcmlnaW4YDCABKBISDAoEbm9kZRgNIAEoCRIMCgRzZWF0GA4gASgNEg4KBnRpY2tldBgPIAEoDRIWCg5zZWFsZWRfYWN0aW9ucxgQIAEoDRIjCgVkcm9wcxgRIAMoCzIULnRpY2ttZXNoLnYxLkRyb3BSdW4SGAoQYWNjZXB0ZWRfYWN0aW9ucxgSIAEoDRIRCglhY2NvdW50ZWQYEyABKAgSKQoJcmVja29uaW5nGBQgASgLMhYudGlja21lc2gudjEuUmVja29uaW5nEg4KBnBsYXllchgVIAEoCRIMCgR0ZWFtGBYgASgJEg8KB3Zpc2l0b3IYFyABKA0SDQoFdmlzaXQYGCABKA0SJQoHaGlzdG9yeRgZIAEoCzIULnRpY2ttZXNoLnYxLkhpc3RvcnkiKAoHSGlzdG9yeRIMCgRmcm9tGAEgASgNEg8KB2VudHJpZXMYAiABKAwiawoJUmVja29uaW5nEhEKCXRocmVzaG9sZBgBIAEoERIMCgR0dXJuGAIgASgNEhEKCWhlYXJ0YmVhdBgDIAEoAxIPCgdob3Jpem9uGAQgASgDEgwKBG5lYXIYBSABKBESCwoDZmFyGAYgASgRIjcKB0Ryb3BSdW4SDQoFZmlyc3QYASABKA0SDQoFY291bnQYAiABKA0SDgoGcmVhc29uGAMgASgNIikKB1JlZnVzYWwSDgoGcmVhc29uGAEgASgJEg4KBmRldGFpbBgCIAEoCSI6CgZTcGFyZXMSDgoGdG9rZW5zGAEgAygMEgwKBG1vdmUYAiABKAgSEgoKd2Vic29ja2V0cxgDIAMoCUI7WjlnaXRodWIuY29tL3RpY2ttZXNoL3RpY2ttZXNoL3Byb3RvL3RpY2ttZXNoL3YxO3RpY2ttZXNodjFiBnByb3RvMw", [file_tickmesh_v1_match]);
 
 /**
  * Up is a payload from a player to its gateway. Times are microseconds.
@@ -167,6 +167,13 @@ export type Hello = Message<"tickmesh.v1.Hello"> & {
    * @generated from field: uint32 visit = 7;
    */
   visit: number;
+
+  /**
+   * If it is resumed and runs a game of its own over relay: the first tick that it does not know to be final.
+   *
+   * @generated from field: uint32 history_from = 8;
+   */
+  historyFrom: number;
 };
 
 /**
@@ -342,6 +349,13 @@ export type Down = Message<"tickmesh.v1.Down"> & {
    * @generated from field: bytes mesh = 7;
    */
   mesh: Uint8Array;
+
+  /**
+   * With entities, in a mesh: the player's avatar is secret, so its position must not go to team-mates.
+   *
+   * @generated from field: bool secret = 8;
+   */
+  secret: boolean;
 };
 
 /**
@@ -666,6 +680,13 @@ export type Welcome = Message<"tickmesh.v1.Welcome"> & {
    * @generated from field: uint32 visit = 24;
    */
   visit: number;
+
+  /**
+   * In a match of relay, for a client that has been welcomed before: the ticks that it may have missed.
+   *
+   * @generated from field: tickmesh.v1.History history = 25;
+   */
+  history?: History | undefined;
 };
 
 /**
@@ -674,6 +695,30 @@ export type Welcome = Message<"tickmesh.v1.Welcome"> & {
  */
 export const WelcomeSchema: GenMessage<Welcome> = /*@__PURE__*/
   messageDesc(file_tickmesh_v1_player, 9);
+
+/**
+ * History is the entries of all the ticks from one up to the sealed one, which is their base.
+ *
+ * @generated from message tickmesh.v1.History
+ */
+export type History = Message<"tickmesh.v1.History"> & {
+  /**
+   * @generated from field: uint32 from = 1;
+   */
+  from: number;
+
+  /**
+   * @generated from field: bytes entries = 2;
+   */
+  entries: Uint8Array;
+};
+
+/**
+ * Describes the message tickmesh.v1.History.
+ * Use `create(HistorySchema)` to create a new message.
+ */
+export const HistorySchema: GenMessage<History> = /*@__PURE__*/
+  messageDesc(file_tickmesh_v1_player, 10);
 
 /**
  * Reckoning is game.Reckoning, for gateways and clients that do not have the game.
@@ -719,7 +764,7 @@ export type Reckoning = Message<"tickmesh.v1.Reckoning"> & {
  * Use `create(ReckoningSchema)` to create a new message.
  */
 export const ReckoningSchema: GenMessage<Reckoning> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 10);
+  messageDesc(file_tickmesh_v1_player, 11);
 
 /**
  * DropRun is consecutive actions that were dropped for one reason.
@@ -748,7 +793,7 @@ export type DropRun = Message<"tickmesh.v1.DropRun"> & {
  * Use `create(DropRunSchema)` to create a new message.
  */
 export const DropRunSchema: GenMessage<DropRun> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 11);
+  messageDesc(file_tickmesh_v1_player, 12);
 
 /**
  * Refusal ends a connection.
@@ -772,7 +817,7 @@ export type Refusal = Message<"tickmesh.v1.Refusal"> & {
  * Use `create(RefusalSchema)` to create a new message.
  */
 export const RefusalSchema: GenMessage<Refusal> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 12);
+  messageDesc(file_tickmesh_v1_player, 13);
 
 /**
  * Spares replaces the client's unused tokens.
@@ -807,5 +852,5 @@ export type Spares = Message<"tickmesh.v1.Spares"> & {
  * Use `create(SparesSchema)` to create a new message.
  */
 export const SparesSchema: GenMessage<Spares> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 13);
+  messageDesc(file_tickmesh_v1_player, 14);
 
