@@ -3,8 +3,8 @@
 // serves one connection, and a feed actor hands a zone's frames to the node's peers.
 //
 // Waking a goroutine costs more than handling a message, so zones, peers and feeds run
-// inline: whoever sends to an idle one runs it. A game's step runs only in answer
-// to a timer, and timers have goroutines of their own.
+// inline: whoever sends to an idle one runs it. A zone does so only for players' uplinks, which call
+// no game, and for messages from goroutines that work for it alone. So a game delays only its own zone.
 package actors
 
 import (

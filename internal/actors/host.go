@@ -38,8 +38,9 @@ type run struct {
 	pid   *actor.PID
 	zone  *zone // of which the host touches only what is for it
 
-	turns uint32 // as Watch last saw them
-	stuck time.Duration
+	giveUp func() // set while the game is being made or loaded
+	turns  uint32 // as Watch last saw them
+	stuck  time.Duration
 }
 
 // NewHost starts the host actor. New matches are refused if admit says so; frames go to the gateway
@@ -149,7 +150,9 @@ func (h *Host) Close() {
 	h.mu.Unlock()
 	var stopped []*actor.Future
 	for _, r := range runs {
-		if r.pid != nil {
+		if r.pid != nil && r.stuck >= closePatience {
+			h.System.Root.Stop(r.pid)
+		} else if r.pid != nil {
 			stopped = append(stopped, h.System.Root.StopFuture(r.pid))
 		}
 	}

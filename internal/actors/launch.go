@@ -7,7 +7,9 @@ import (
 	"math"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -24,9 +26,6 @@ func (h *Host) create(m *pb.Create) *pb.Answer {
 		return refusal(protocol.Unavailable, "the node does not have the game")
 	}
 	key := protocol.KeyOf(spec)
-	if err := api.FitGame(g, spec, m.Settings); err != nil {
-		return refusal(protocol.Invalid, err.Error())
-	}
 	if !h.reserve(key) {
 		return refusal(protocol.Conflict, "")
 	}
@@ -34,20 +33,23 @@ func (h *Host) create(m *pb.Create) *pb.Answer {
 		h.release(key)
 		return &pb.Answer{Refusal: refused}
 	}
-	ctx, cancel := context.WithTimeout(h.life, api.Patience)
-	defer cancel()
-	var writer *journal.Writer
-	var past *master.Past
-	record, err := master.Genesis(g, spec, &pb.Roster{RequestDigest: m.RequestDigest})
-	if err == nil {
-		past, err = master.ReadPast(h.Games, [][]byte{record})
+	first, err := watched(h, key, g.Name, func() (genesis, error) { return h.begin(g, proto.CloneOf(m)) })
+	var ending *end
+	if errors.Is(err, errStuck) { // its request has timed out, so only the match's end can tell the backend why
+		first, err = unplayable(m)
+		ending = stuckEnd
 	}
 	if err != nil {
-		h.release(key)
-		return refusal(protocol.Invalid, fmt.Sprintf("%s cannot save and restore its first state: %v", g.Name, err))
+		if h.release(key); h.life.Err() != nil {
+			return refusal(protocol.Unavailable, "the node is closing")
+		}
+		return refusal(protocol.Invalid, err.Error())
 	}
-	if writer, err = h.Journal.Create(ctx, ZoneID(key), h.Self, record); err == nil {
-		return &pb.Answer{Match: h.launch(past, writer, nil, func() {})}
+	ctx, cancel := context.WithTimeout(h.life, api.Patience)
+	defer cancel()
+	writer, err := h.Journal.Create(ctx, ZoneID(key), h.Self, first.record)
+	if err == nil {
+		return &pb.Answer{Match: h.launch(first.past, writer, ending, func() {})}
 	}
 	h.release(key)
 	switch {
@@ -59,11 +61,39 @@ func (h *Host) create(m *pb.Create) *pb.Answer {
 	return refusal(protocol.Unavailable, "the journal is not taking records: "+err.Error())
 }
 
+// A genesis is the first record of a journal, and what it says.
+type genesis struct {
+	record []byte
+	past   *master.Past
+}
+
+// begin makes a new match's game, and completes the request's spec.
+func (h *Host) begin(g game.Game, m *pb.Create) (first genesis, err error) {
+	if err := api.FitGame(g, m.Spec, m.Settings); err != nil {
+		return first, err
+	}
+	if first.record, err = master.Genesis(g, m.Spec, &pb.Roster{RequestDigest: m.RequestDigest}); err == nil {
+		first.past, err = master.ReadPast(h.Games, [][]byte{first.record})
+	}
+	if err != nil {
+		return first, fmt.Errorf("%s cannot save and restore its first state: %w", g.Name, err)
+	}
+	return first, nil
+}
+
+// unplayable is begin for a match that has no state, and can only be ended.
+func unplayable(m *pb.Create) (first genesis, err error) {
+	first.record = protocol.Marshal(nil, &pb.Record{Version: protocol.Version,
+		Checkpoint: &pb.Checkpoint{Spec: m.Spec, Roster: &pb.Roster{RequestDigest: m.RequestDigest}}})
+	first.past, err = master.ReadPast(nil, [][]byte{first.record})
+	return first, err
+}
+
 // launch starts the actors of a match that is reserved, and whose journal this node has just written.
 // It calls acquit, any number of times, once the match has no strikes in its journal, or has stopped.
 func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end, acquit func()) *pb.Description {
 	id, now := protocol.KeyOf(past.Spec), h.Pulse.Now()
-	z := &zone{Env: h.Env, key: id, gateway: h.gateway, due: -1,
+	z := &zone{Env: h.Env, key: id, gateway: h.gateway, due: -1, mailbox: mailbox{defers: mayDelaySender},
 		master: master.New(past, h.Self, writer.Epoch(), pulse.Align(now)),
 		scribe: scribe{writer: writer, outbox: h.Journal.Outbox(id, past.Spec.Nonce), acquit: acquit}}
 	if z.publish, z.heard = h.Bus.Publisher(id); !past.Started {

@@ -25,7 +25,8 @@ func (e *Env) Spawn(name string, receive actor.ReceiveFunc) error {
 	return err
 }
 
-// inline gives an actor a mailbox in which a sender who finds it idle runs it, for that message.
+// inline gives an actor a mailbox in which a sender who finds it idle runs it, for that message,
+// unless the mailbox defers such messages.
 func (e *Env) inline(queue string, m *mailbox) actor.PropsOption {
 	m.env, m.queue, m.inline = e, queue, true
 	return actor.WithMailbox(func() actor.Mailbox { return m })
@@ -40,7 +41,8 @@ type mailbox struct {
 	busy         bool
 	suspended    bool
 	inline       bool
-	open         bool // to enter: the actor has started, and is not stopping
+	defers       func(message any) bool // if set, the messages that their senders must not run
+	open         bool                   // to enter: the actor has started, and is not stopping
 	invoker      actor.MessageInvoker
 	system, user []any
 	env          *Env
@@ -67,7 +69,7 @@ func (m *mailbox) post(message any, system bool) {
 	m.mu.Lock()
 	m.started = m.started || first
 	switch {
-	case m.inline && m.started && !m.busy && (system || !m.suspended):
+	case m.inline && m.started && !m.busy && (system || !m.suspended) && (m.defers == nil || !m.defers(message)):
 		m.busy = true
 		m.mu.Unlock()
 		m.invoke(message, system)

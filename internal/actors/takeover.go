@@ -123,9 +123,17 @@ func (h *Host) claim(key string, t takeover) error {
 	h.Telemetry.Takeovers.Inc(cause)
 	// The game runs only now that the claim has its strike in the journal: loading may be what kills.
 	if t.end == nil && past.Ending == nil {
-		if played, err := master.ReadPast(h.Games, append(history.Records, record)); err != nil {
+		records := append(history.Records, record)
+		played, err := watched(h, key, past.Spec.Game, func() (*master.Past, error) { return master.ReadPast(h.Games, records) })
+		switch {
+		case h.life.Err() != nil:
+			acquit()
+			return h.life.Err()
+		case errors.Is(err, errStuck):
+			t.end = stuckEnd
+		case err != nil:
 			t.end = h.damaged(key, err)
-		} else {
+		default:
 			past = played
 		}
 	}

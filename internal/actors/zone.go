@@ -65,9 +65,23 @@ type zone struct {
 	courier
 }
 
+// mayDelaySender reports whether a zone may call its game in answer to a message whose sender has
+// other work. Uplinks call no game. Ticks and the store's answers come on goroutines of their own.
+func mayDelaySender(message any) bool {
+	switch actor.UnwrapEnvelopeMessage(message).(type) {
+	case *uplink, *pb.Uplink, tick, stored, published:
+		return false
+	}
+	return true
+}
+
 func (z *zone) Receive(c actor.Context) {
-	z.turns.Add(1)
-	defer z.turns.Add(1)
+	z.turns.Store(z.turns.Load()&^1 + 3)
+	z.receive(c)
+	z.turns.Add(1) // not deferred: a game that ends its goroutine has not returned either
+}
+
+func (z *zone) receive(c actor.Context) {
 	now := z.Pulse.Now()
 	switch m := c.Message().(type) {
 	case *uplink:

@@ -21,8 +21,6 @@ const (
 	hurryFor = 100 * time.Millisecond
 	// idleWait is the longest sleep of a node that has no connections.
 	idleWait = 500 * time.Millisecond
-	// perWorker is how many due timers call for another core.
-	perWorker = 16
 )
 
 // Align rounds a time up to the grid.
@@ -55,6 +53,7 @@ type Pulse struct {
 	due       []*Timer
 	taken     int
 	bursting  bool
+	standby   bool     // a worker has been asked for, and has not started yet
 	after     []func() // for Go, once the burst is over
 	idleUntil time.Duration
 }
@@ -97,8 +96,8 @@ func (p *Pulse) Go(f func()) {
 	}
 }
 
-// Run pulses until ctx ends. Timers run on other goroutines, which share one queue: one that never
-// returns holds up nothing but itself, since the next burst's workers take the rest.
+// Run pulses until ctx ends. Timers run on workers, which share one queue. While any timer is waiting,
+// a worker is on its way to it and needs only a core, so a timer that is slow holds up no other.
 func (p *Pulse) Run(ctx context.Context, w Work) {
 	if w.Sleep == nil {
 		w.Sleep = time.Sleep
@@ -106,9 +105,10 @@ func (p *Pulse) Run(ctx context.Context, w Work) {
 	p.work.Store(&w)
 	defer p.pool.close()
 	defer context.AfterFunc(ctx, w.Interrupt)()
-	work := func() {
+	var work func()
+	work = func() {
 		began := p.Now()
-		for t := p.take(); t != nil; t = p.take() {
+		for t := p.take(work, true); t != nil; t = p.take(work, false) {
 			t.fire()
 		}
 		w.Flush()
@@ -125,8 +125,7 @@ func (p *Pulse) Run(ctx context.Context, w Work) {
 		due, next := p.collect(now, busy)
 		if due == 0 {
 			w.Flush()
-		}
-		for range min((due+perWorker-1)/perWorker, runtime.GOMAXPROCS(0)) {
+		} else {
 			p.pool.run(work)
 		}
 		if p.hurry.Swap(false) {
@@ -173,13 +172,19 @@ func (p *Pulse) collect(now time.Duration, busy bool) (due int, next time.Durati
 	return len(p.due), next
 }
 
-func (p *Pulse) take() *Timer {
+// take returns a worker's next timer, and sees that another worker stands by for the rest.
+func (p *Pulse) take(work func(), first bool) *Timer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.standby = p.standby && !first
 	if p.taken == len(p.due) {
 		return nil
 	}
 	p.taken++
+	if p.taken < len(p.due) && !p.standby {
+		p.standby = true
+		p.pool.run(work)
+	}
 	return p.due[p.taken-1]
 }
 

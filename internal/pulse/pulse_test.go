@@ -150,13 +150,14 @@ func TestATimerThatNeverReturnsHoldsUpOnlyItself(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		stuck := make(chan struct{})
 		defer close(stuck)
-		for range 3 {
-			r.NewTimer(func() { <-stuck }).Set(10 * ms)
+		for i := range 6 {
+			if r.NewTimer(func() { <-stuck }).Set(10 * ms); i == 2 {
+				r.timer(0, 10*ms)
+			}
 		}
-		r.timer(0, 10*ms+1)
 		r.timer(1, 100*ms)
 		r.until(time.Second, func() {
-			if len(r.fired[0]) != 1 || r.fired[0][0] > 10*ms+3*Grid || !slices.Equal(r.fired[1], []time.Duration{100 * ms}) {
+			if !slices.Equal(r.fired[0], []time.Duration{10 * ms}) || !slices.Equal(r.fired[1], []time.Duration{100 * ms}) {
 				t.Errorf("the others fired at %v", r.fired)
 			}
 		})
