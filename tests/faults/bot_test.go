@@ -87,10 +87,27 @@ func (m *match) newBot() (*bot, connection.Config) {
 	return b, connection.Config{Games: safeGames, Received: b.received, Hooks: player.Hooks{Event: b.event, Frame: b.frame, Action: b.action}}
 }
 
-func (m *match) addBot(via string) {
+// addBots connects a bot through each of the nodes, side by side.
+func (m *match) addBots(via ...string) {
 	m.t.Helper()
-	b, config := m.newBot()
-	await(m.t, "a seat for "+b.name, func() error {
+	bots, errs := make([]*bot, len(via)), make([]error, len(via))
+	var connecting sync.WaitGroup
+	for i := range via {
+		b, config := m.newBot()
+		b.name, bots[i] = fmt.Sprintf("%s-bot%d", m.id, len(m.bots)+i), b
+		connecting.Go(func() { errs[i] = m.connect(b, config, via[i]) })
+	}
+	connecting.Wait()
+	for i, b := range bots {
+		if errs[i] != nil {
+			m.t.Fatalf("no seat for %s: %v", b.name, errs[i])
+		}
+		m.drive(b, rand.New(rand.NewPCG(*seed, uint64(m.made<<8+len(m.bots)))))
+	}
+}
+
+func (m *match) connect(b *bot, config connection.Config, via string) error {
+	return within(patience, func() error {
 		seat, err := try(m.cluster, api.Client.Join, api.Join{ID: m.id, Player: b.name, Via: via})
 		if err == nil {
 			ctx, cancel := context.WithTimeout(m.life, patience)
@@ -99,7 +116,6 @@ func (m *match) addBot(via string) {
 		}
 		return err
 	})
-	m.drive(b, rand.New(rand.NewPCG(*seed, uint64(m.made<<8+len(m.bots)))))
 }
 
 // drive has a bot that is connected play until its session or the match's life ends.

@@ -97,9 +97,7 @@ func (c *cluster) track(created api.Match) *match {
 }
 
 func (m *match) populate() {
-	for _, via := range m.nodes[:3] {
-		m.addBot(via.name)
-	}
+	m.addBots("a", "b", "c")
 	m.playing.Go(m.command)
 }
 

@@ -31,7 +31,7 @@ func playPlaza(t *testing.T, players, transfers int) {
 	m := c.enter(c.create(api.Settings{Game: "plaza", Options: fmt.Appendf(nil, `{"grid": 3, "metres": 2, "items": %d, "trail": true}`, itemsEach),
 		Zones: []api.Zone{{Name: "x1y1", Scheme: api.Scheme{Mode: "timewarp"}}, {Name: "x2y0", Scheme: api.Scheme{Mode: "trailing", Replication: "inputs"}}}}))
 	for len(m.bots) < players {
-		m.addBot("")
+		m.addBots("")
 	}
 	moves := func() (n int) {
 		c.audit()

@@ -19,14 +19,14 @@ func TestANodeJoinsWhilePlayersJoin(t *testing.T) {
 	c.play(mix...)
 	p := c.addNode()
 	for n := 0; n < 3 || p.readyz() != http.StatusOK && n < 40; n++ {
-		c.matches[n%len(mix)].addBot("")
+		c.matches[n%len(mix)].addBots("")
 	}
 	c.recover()
 	await(t, "a rebalance to give the new node matches", func() error {
 		c.rebalance()
 		return unless(slices.ContainsFunc(c.matches, func(m *match) bool { return m.owner() == p }), "it has none")
 	})
-	c.matches[0].addBot(p.name)
+	c.matches[0].addBots(p.name)
 	c.recover()
 	p.kill()
 	c.progress(1)
