@@ -40,12 +40,7 @@ func (r Row) Missing(column string) bool {
 // Float returns a number from low to high.
 func (r Row) Float(column string, low, high float64) (float64, error) {
 	cell := r.Text(column)
-	// The mark that is not the usual one with this separator may group thousands.
-	doubtful := ","
-	if r.header.separator == ';' {
-		doubtful = "."
-	}
-	if strings.Contains(cell, doubtful) && grouped.MatchString(cell) {
+	if grouped.MatchString(cell) && strings.Contains(cell, r.header.thousands()) {
 		return 0, fmt.Errorf("%s is %q, which could be thousands or a fraction; leave out the mark, or give another number of decimals", column, cell)
 	}
 	v, err := strconv.ParseFloat(plain.Replace(cell), 64)

@@ -9,6 +9,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
+	"unicode"
 
 	"github.com/tickmesh/tickmesh/internal/text"
 )
@@ -36,6 +38,7 @@ func Read(name string, in io.Reader, columns []string, each func(Row) error) err
 	if err := h.check(columns); err != nil {
 		return fmt.Errorf("%s:%d: %w", name, h.line, err)
 	}
+	h.thousands = sync.OnceValue(func() string { return h.thousandsMark(content[h.end:], columns) })
 	r, rows := newReader(content[h.end:], h.separator), 0
 	for {
 		cells, err := r.Read()
@@ -72,6 +75,28 @@ type header struct {
 	end       int // the offset of the next line
 	found     int // how many of the wanted columns it names
 	width     int // cells up to the last wanted column
+	thousands func() string
+}
+
+// thousandsMark returns the mark that may group thousands: the one that the file's numbers do not show to be
+// their decimal mark, or failing that, the one that is unusual with its separator.
+func (h *header) thousandsMark(rows []byte, columns []string) string {
+	var point, comma bool
+	for r := newReader(rows, h.separator); ; {
+		cells, err := r.Read()
+		if err != nil {
+			break
+		}
+		for i, cell := range cells[:min(len(cells), h.width)] {
+			if cell = strings.TrimSpace(cell); slices.Contains(columns, h.names[i]) && !grouped.MatchString(cell) {
+				point, comma = point || strings.Count(cell, ".") == 1, comma || strings.Count(cell, ",") == 1
+			}
+		}
+	}
+	if comma && !point || comma == point && h.separator == ';' {
+		return "."
+	}
+	return ","
 }
 
 // findHeader returns the first line, and the separator, that name the most columns.
@@ -90,7 +115,7 @@ func findHeader(content []byte, columns []string) header {
 			}
 			h := header{names: names, separator: separator, line: number, end: end}
 			for i := range names {
-				names[i] = strings.ToLower(strings.TrimSpace(names[i]))
+				names[i] = columnName(names[i])
 			}
 			for _, column := range columns {
 				if i := slices.Index(names, column); i >= 0 {
@@ -104,6 +129,12 @@ func findHeader(content []byte, columns []string) header {
 		}
 	}
 	return best
+}
+
+// columnName reads "Up ms", "up-ms" and "up (ms)" as up_ms.
+func columnName(cell string) string {
+	words := strings.FieldsFunc(strings.ToLower(cell), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("-()[]", r) })
+	return strings.Join(words, "_")
 }
 
 func (h *header) check(columns []string) error {

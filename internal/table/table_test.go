@@ -38,6 +38,8 @@ func TestAsPeopleSaveIt(t *testing.T) {
 		"header":        "note, V ,T_MS,\n\"a,b\", 1.5,0,\n\xe9,\"-2\",20.0,\n",
 		"semicolons":    "sep=;\nMy \"link\nt_ms;v\n0;1,500\n20;\u22122,0\n",
 		"tabs":          "x\tt_ms\tv\n\t0\t1,5\n\t20\t-2\n",
+		"points":        "t_ms;v\n0.0;1.500\n20;-2\n",
+		"words":         "T (ms),v\n0,1.5\n20,-2\n",
 		"a later start": "t_ms,v\n1800000000000,1.500\n1800000000020,-2\n",
 	} {
 		if got, err := read(strings.NewReader(text)); got != "[0s 20ms] 40ms [1.5 -2]" {
@@ -48,22 +50,23 @@ func TestAsPeopleSaveIt(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                     "f.csv:1: no header",
-		"\nt_ms,w\n0,1":        "f.csv:2: the header has no column v",
-		"t_ms,v,V\n":           "f.csv:1: the header has the column v twice",
-		"t_ms,v\n,\n":          "f.csv:1: no rows",
-		"t_ms,v\r\n\r\n0,x":    `f.csv:3: v is "x"`,
-		"t_ms,v\n0,NaN":        `f.csv:2: v is "NaN"`,
-		"t_ms,v\n0,5001":       "from -5000 to 5000",
-		"t_ms,v\n0":            "f.csv:2: 1 cells",
-		"t_ms,v\n0,1,5":        "f.csv:2: cell 3",
-		"t_ms,v,\n0,1,5":       "f.csv:2: cell 3",
-		"t_ms,v\n0,\"1\n1,2\n": "f.csv:2: extraneous or missing",
-		"t_ms;v\n0;1.234":      "thousands or a fraction",
-		"t_ms,v\n0,\"1,234\"":  "thousands or a fraction",
-		"t_ms,v\n0.5,1\n0.4,1": "t_ms is 0.4 after 0.5",
-		"t_ms,v\n5,1\n5,1":     "f.csv:3: t_ms is 5 after 5",
-		"t_ms,v\n0,1\n1e15,1":  "7 days",
+		"":                          "f.csv:1: no header",
+		"\nt_ms,w\n0,1":             "f.csv:2: the header has no column v",
+		"t_ms,v,V\n":                "f.csv:1: the header has the column v twice",
+		"t_ms,v\n,\n":               "f.csv:1: no rows",
+		"t_ms,v\r\n\r\n0,x":         `f.csv:3: v is "x"`,
+		"t_ms,v\n0,NaN":             `f.csv:2: v is "NaN"`,
+		"t_ms,v\n0,5001":            "from -5000 to 5000",
+		"t_ms,v\n0":                 "f.csv:2: 1 cells",
+		"t_ms,v\n0,1,5":             "f.csv:2: cell 3",
+		"t_ms,v,\n0,1,5":            "f.csv:2: cell 3",
+		"t_ms,v\n0,\"1\n1,2\n":      "f.csv:2: extraneous or missing",
+		"t_ms\tv\n0\t1.234\n1\t1,5": "thousands or a fraction",
+		"t_ms;v\n0;1.234":           "thousands or a fraction",
+		"t_ms,v\n0,\"1,234\"":       "thousands or a fraction",
+		"t_ms,v\n0.5,1\n0.4,1":      "t_ms is 0.4 after 0.5",
+		"t_ms,v\n5,1\n5,1":          "f.csv:3: t_ms is 5 after 5",
+		"t_ms,v\n0,1\n1e15,1":       "7 days",
 	} {
 		if _, err := read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
