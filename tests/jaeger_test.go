@@ -6,43 +6,22 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
-	"os/exec"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/tickmesh/tickmesh/internal/node"
-	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/tests/jaegertest"
 )
 
 // Run it with: tools/install jaeger && go test -tags jaeger -run Jaeger ./tests
 func TestJaeger(t *testing.T) {
-	binary, err := exec.LookPath("../.tools/bin/jaeger")
-	if err != nil {
-		if os.Getenv("CI") == "true" {
-			t.Fatal(err)
-		}
-		t.Skip("there is no Jaeger; tools/install jaeger builds it")
-	}
-	query, ingest, log := nodetest.FreePort(t), nodetest.FreePort(t), new(transcript)
-	jaeger := exec.Command(binary, "--config", "jaeger.yaml")
-	jaeger.Env = append(os.Environ(), fmt.Sprint("QUERY_PORT=", query), fmt.Sprint("OTLP_PORT=", ingest), fmt.Sprint("GRPC_PORT=", nodetest.FreePort(t)))
-	jaeger.Stderr = log
-	if err := jaeger.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		_ = jaeger.Process.Kill()
-		if _ = jaeger.Wait(); t.Failed() {
-			t.Log(log)
-		}
-	})
-	nodetest.Await(t, "Jaeger", func() bool { return strings.Contains(log.String(), "Everything is ready") })
-
-	r := startCluster(t, 3, node.Config{OTLP: fmt.Sprint("http://127.0.0.1:", ingest), TraceSample: 1})
-	base := fmt.Sprintf("http://127.0.0.1:%d/api/traces", query)
+	t.Parallel()
+	jaeger := jaegertest.Start(t, jaegertest.Jaeger{})
+	r := startCluster(t, 3, node.Config{OTLP: jaegertest.URL(jaeger.OTLP), TraceSample: 1})
+	base := jaegertest.URL(jaeger.Query) + "/api/traces"
 	id := checkCommandTrace(r, func(wanted func(trace) bool) trace {
 		traces := queryJaeger(r, base+"?service=tickmesh&operation=zone.rollback&limit=100")
 		if i := slices.IndexFunc(traces, wanted); i >= 0 {
@@ -53,6 +32,24 @@ func TestJaeger(t *testing.T) {
 	if traces := queryJaeger(r, base+"/"+id); len(traces) != 1 || len(traces[0]) != len(way)+2 {
 		t.Errorf("by its id, the trace is %v", traces)
 	}
+
+	// One trace of a backend's, with commands for one match after another, comes to cross all three nodes.
+	const theirs = "4bf92f3577b34da6a3ce929d0e0e4736"
+	matches := 0
+	r.await("a backend's trace with spans from three nodes", func() bool {
+		if matches++; matches <= 30 {
+			match := fmt.Sprint("backend-", matches)
+			r.create(match, "relay", quick)
+			r.send("match.command", commandBody(match, "k", "x"), nats.Header{"traceparent": {"00-" + theirs + "-00f067aa0ba902b7-01"}})
+		}
+		return slices.ContainsFunc(queryJaeger(r, base+"?service=tickmesh&operation=match.command"), func(t trace) bool {
+			nodes := map[string]bool{}
+			for _, s := range t {
+				nodes[s.node()] = true
+			}
+			return t[0].trace == theirs && len(nodes) == 3 && t.named("zone.execute") != nil
+		})
+	})
 }
 
 func queryJaeger(r *rig, url string) (traces []trace) {

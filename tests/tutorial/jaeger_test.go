@@ -3,19 +3,16 @@
 package tutorial
 
 import (
-	"fmt"
-	"os/exec"
-	"path/filepath"
+	"strconv"
 
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
-	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/tests/jaegertest"
 )
 
 func startJaeger(r *reader) {
-	jaeger, err := exec.LookPath(filepath.Join(clone, ".tools/bin/jaeger"))
-	if err != nil {
-		clitest.Skip(r, "there is no Jaeger; tools/install jaeger builds it")
+	port := func(usual string) int {
+		n, err := strconv.Atoi(r.local.Replace(usual))
+		must(r, err)
+		return n
 	}
-	env := []string{r.local.Replace("OTLP_PORT=4318"), r.local.Replace("QUERY_PORT=16686"), fmt.Sprint("GRPC_PORT=", nodetest.FreePort(r))}
-	clitest.StartProgram(r, jaeger, env, "--config", filepath.Join(clone, "tests/jaeger.yaml")).Says("Everything is ready")
+	jaegertest.Start(r, jaegertest.Jaeger{OTLP: port("4318"), Query: port("16686")})
 }
