@@ -144,5 +144,6 @@ func (s *Store) publish(ctx context.Context, m *nats.Msg) (uint64, error) {
 	case ack.Error.ErrorCode == codeTooLarge, strings.Contains(ack.Error.Description, "too large"):
 		return 0, final(fmt.Errorf("%d bytes are %w: %w", len(m.Data), ErrTooLarge, ack.Error))
 	}
+	s.noteRefusal(m.Subject, ack.Error)
 	return 0, ack.Error
 }

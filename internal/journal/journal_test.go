@@ -170,9 +170,9 @@ func TestDamage(t *testing.T) {
 
 func TestOpenAgain(t *testing.T) {
 	ctx, s, js := open(t)
-	must(Open(ctx, s.nc, Config{Retention: time.Minute, MaxBytes: 100 << 20}))
+	must(Open(ctx, s.nc, Config{Retention: time.Minute, MaxBytes: 1000 << 20}))
 	config := must(js.Stream(ctx, EventStream)).CachedInfo().Config
-	if config.MaxAge != time.Minute || config.MaxBytes != 10<<20 {
+	if limitsOf(config) != (Limits{DefaultRetention, 100 << 20}) || config.MaxBytes != 100<<20 {
 		t.Fatalf("%+v", config)
 	}
 	config.Metadata[formatKey] = "2"

@@ -13,8 +13,7 @@ import (
 )
 
 // A zone that is not closed has markers: empty messages on a subject of their own, one before its first record
-// and one after each checkpoint, so that retention takes them last. Only markers are ever purged, since
-// purging a zone's own subject would reset its fence.
+// and one after each checkpoint, which shows that it is still running. They are purged when it closes.
 
 const (
 	// recheckAfter is three checkpoints: a zone that has gained no marker for so long may have closed.

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -28,7 +29,7 @@ const (
 
 	DefaultRetention = 24 * time.Hour
 	DefaultMaxBytes  = 4 << 30
-	// MinRetention and MinBytes keep a running zone's last checkpoint from being discarded.
+	// MinRetention outlasts the retries of the request that made a match.
 	MinRetention = time.Minute
 	MinBytes     = 4 << 20
 	// MaxConsumers bounds what backends may create on EventStream.
@@ -62,6 +63,9 @@ type Store struct {
 	nc    *nats.Conn
 	log   *slog.Logger
 	reads chan struct{} // a semaphore
+
+	keepers []*keeper // none in a Reader
+	trimmed atomic.Int64
 
 	liveMu sync.Mutex
 	seen   [Shards]map[ZoneID]sighting
@@ -99,22 +103,20 @@ func Reader(nc *nats.Conn) *Store {
 }
 
 // Open finds or makes the streams, and waits for JetStream until ctx ends. Many nodes may call it at once.
+// It raises the limits that are lower than those given, and lowers none.
 func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Store, error) {
-	cfg.Replicas = cmp.Or(cfg.Replicas, 1)
-	cfg.Retention = cmp.Or(cfg.Retention, DefaultRetention)
-	cfg.MaxBytes = cmp.Or(cfg.MaxBytes, DefaultMaxBytes)
-	if cfg.Retention < MinRetention {
-		return nil, fmt.Errorf("journal: a retention of %v is under the minimum of %v", cfg.Retention, MinRetention)
-	}
-	if cfg.MaxBytes < MinBytes {
-		return nil, fmt.Errorf("journal: a limit of %d bytes is under the minimum of %d", cfg.MaxBytes, MinBytes)
+	limits := Limits{cfg.Retention, cfg.MaxBytes}.Or(Limits{DefaultRetention, DefaultMaxBytes})
+	if err := limits.Check(); err != nil {
+		return nil, fmt.Errorf("journal: %w", err)
 	}
 	s := Reader(nc)
 	s.log = cmp.Or(cfg.Log, s.log)
 	all, ctx := errgroup.WithContext(ctx)
-	for _, want := range streamConfigs(cfg) {
+	for _, want := range streamConfigs() {
+		k := &keeper{Store: s, stream: want.Name, own: limits.share(want.Name), replicas: cmp.Or(cfg.Replicas, 1)}
+		s.keepers, want.Replicas = append(s.keepers, k), k.replicas
 		all.Go(func() error {
-			if err := s.ensure(ctx, want); err != nil {
+			if err := k.ensure(ctx, withLimits(want, k.own)); err != nil {
 				return fmt.Errorf("journal: stream %s: %w", want.Name, err)
 			}
 			return nil
@@ -126,12 +128,17 @@ func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Store, error) {
 	return s, nil
 }
 
-func streamConfigs(cfg Config) []jetstream.StreamConfig {
+func streamNames() (names []string) {
+	for _, c := range streamConfigs() {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+// streamConfigs returns the shards in order, and then EventStream, all without limits.
+func streamConfigs() []jetstream.StreamConfig {
 	base := jetstream.StreamConfig{
 		Storage:     jetstream.FileStorage,
-		Replicas:    cfg.Replicas,
-		MaxAge:      cfg.Retention,
-		MaxBytes:    cfg.MaxBytes / 10 * 3,
 		AllowDirect: true,
 		Metadata:    map[string]string{formatKey: strconv.Itoa(format)},
 	}
@@ -144,22 +151,22 @@ func streamConfigs(cfg Config) []jetstream.StreamConfig {
 	base.Name, base.Subjects = EventStream, []string{outboxPrefix + ">"}
 	base.SubjectTransform = &jetstream.SubjectTransformConfig{Source: outboxPrefix + ">", Destination: eventPrefix + ">"}
 	base.RePublish = &jetstream.RePublish{Source: eventPrefix + ">", Destination: eventPrefix + ">"}
-	base.MaxBytes, base.MaxConsumers = cfg.MaxBytes/10, MaxConsumers
+	base.MaxConsumers = MaxConsumers
 	return append(all, base)
 }
 
-func (s *Store) ensure(ctx context.Context, want jetstream.StreamConfig) error {
+func (k *keeper) ensure(ctx context.Context, want jetstream.StreamConfig) error {
 	warnAt := time.Now().Add(15 * time.Second)
 	return retry(ctx, time.Second, func(err error) {
 		if time.Now().After(warnAt) {
 			warnAt = time.Now().Add(time.Minute)
-			s.log.Warn("waiting for JetStream", "stream", want.Name, "err", err)
+			k.log.Warn("waiting for JetStream", "stream", want.Name, "err", err)
 		}
 	}, func(ctx context.Context) error {
 		var info jetstream.StreamInfo
-		err := CallJetStream(ctx, s.nc, "STREAM.INFO."+want.Name, nil, &info)
+		err := CallJetStream(ctx, k.nc, "STREAM.INFO."+want.Name, nil, &info)
 		if code(err) == jetstream.JSErrCodeStreamNotFound {
-			err = CallJetStream(ctx, s.nc, "STREAM.CREATE."+want.Name, want, &info)
+			err = CallJetStream(ctx, k.nc, "STREAM.CREATE."+want.Name, want, &info)
 		}
 		switch code(err) {
 		case jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount,
@@ -167,33 +174,19 @@ func (s *Store) ensure(ctx context.Context, want jetstream.StreamConfig) error {
 			return final(err)
 		case codeUnavailable:
 			// No metadata leader. A stream that answers for itself is enough to work with.
-			if _, probe := s.get(ctx, want.Name, query{LastFor: ">"}); probe == nil || errors.Is(probe, ErrNotFound) {
+			if _, probe := k.get(ctx, want.Name, query{LastFor: ">"}); probe == nil || errors.Is(probe, ErrNotFound) {
 				return nil
 			}
 		}
 		if err != nil {
 			return err
 		}
-		return s.reconcile(ctx, info.Config, want)
-	})
-}
-
-// reconcile applies changed limits. That needs the metadata leader, which a start does not wait for.
-func (s *Store) reconcile(ctx context.Context, have, want jetstream.StreamConfig) error {
-	version, err := strconv.Atoi(have.Metadata[formatKey])
-	if err != nil {
-		return final(errors.New("it was not made by tickmesh; remove it, or use another NATS account"))
-	}
-	if version > format {
-		return final(fmt.Errorf("format %d: %w", version, ErrFormat))
-	}
-	if have.MaxAge == want.MaxAge && have.MaxBytes == want.MaxBytes && have.Replicas >= want.Replicas {
+		if err := checkFormat(info.Config); err != nil {
+			return final(err)
+		}
+		// A change needs the metadata leader, which a start does not wait for: Keep tries again.
+		k.warn(ctx, "the stream's limits cannot be changed yet", k.reconcile(ctx, &info))
+		k.observe(usageOf(&info))
 		return nil
-	}
-	have.MaxAge, have.MaxBytes, have.Replicas = want.MaxAge, want.MaxBytes, max(have.Replicas, want.Replicas)
-	have.Duplicates = min(have.Duplicates, have.MaxAge)
-	if err := CallJetStream(ctx, s.nc, "STREAM.UPDATE."+want.Name, have, nil); err != nil && !errors.Is(err, context.Canceled) {
-		s.log.Warn("the stream keeps its old limits until the next start", "stream", want.Name, "err", err)
-	}
-	return nil
+	})
 }

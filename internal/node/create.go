@@ -58,6 +58,9 @@ func (s *service) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 	if _, _, listed := s.cluster.Find(spec.Match); listed {
 		return nil, api.Errorf(protocol.Conflict, "")
 	}
+	if err := s.env.Journal.Full(); err != nil {
+		return nil, api.Errorf(protocol.Full, "%v", err)
+	}
 	var err error = api.Errorf(protocol.Full, "every node that has %s is full or draining", spec.Game)
 	for _, m := range s.cluster.Place(spec.Game, "", journal.Shard(spec.Match)) {
 		offer := proto.CloneOf(request)

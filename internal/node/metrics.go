@@ -16,6 +16,15 @@ func (n *Node) expose(bus *bus) {
 	t.Gauge("load.percent", "The share of its CPU that the node spends on packets and ticks.", func() int { return int(n.strain.load.Load()) })
 	t.Gauge("nodes", "Nodes that this one holds to be alive.", func() int { return len(n.cluster.Members()) })
 	t.Gauge("queue.frames", "Frames that wait to be published.", bus.queued)
+	store := n.env.Journal
+	t.Gauge("store.used.percent", "How much of its limit the fullest stream takes.", func() int { return store.Usage().Percent() })
+	t.Gauge("store.full", "1 while the store has no room for new matches.", func() int {
+		if store.Usage().Full() {
+			return 1
+		}
+		return 0
+	})
+	t.Total("store.trimmed_bytes", "History of running matches that this node has deleted to keep them running.", store.Trimmed)
 	t.Total("udp.received", "Packets that have arrived.", func() int { return int(s.Counters().PacketsIn) })
 	t.Total("udp.sent", "Packets that were sent.", func() int { return int(s.Counters().PacketsOut) })
 	t.Total("udp.sent_bytes", "Their payload.", func() int { return int(s.Counters().BytesOut) })

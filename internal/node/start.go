@@ -34,6 +34,7 @@ func Start(ctx context.Context, config Config, games []game.Game) (*Node, error)
 	n.ready.Store(true)
 	n.cluster.Update(func(m *cluster.Member) { m.Status = cluster.Ready })
 	n.background(n.tend)
+	n.background(n.env.Journal.Keep)
 	n.background(n.balance)
 	return n, nil
 }

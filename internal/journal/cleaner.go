@@ -1,0 +1,267 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+)
+
+const (
+	// checkEvery spaces the questions about a span whose answer is unlikely to have changed.
+	checkEvery = 10 * time.Minute
+	// slack is the percentage by which a step aims below cleanTo, so that it is mostly the last one needed.
+	slack        = 5
+	purgeTimeout = 30 * time.Second
+)
+
+// A cleaner deletes from one stream what has ended and has been read.
+//
+// Every purge names a sequence at or before what was checked, so it cannot take what is written later, and
+// repeating it is harmless. A purge of a zone resets its fence, but only Create expects an empty subject.
+//
+// A purge by subject reads all that the stream took while the match ran, whereas cutting off the stream's start
+// costs nothing. So spans that may go wait a little, in due, for a cut to reach them.
+type cleaner struct {
+	*Store
+	stream  string
+	created time.Time
+	preview bool // it only counts
+	survey
+	due      []*span
+	removed  int
+	warnedAt time.Time
+
+	// Of the round.
+	now     time.Time
+	limits  Limits
+	bytes   int64
+	first   uint64
+	readers func() (map[string]consumer, error)
+}
+
+// follows reports whether the survey is still one of this stream, which may have been made anew or restored.
+func (c *cleaner) follows(info *jetstream.StreamInfo) bool {
+	return c.created.Equal(info.Created) && c.cursor <= info.State.LastSeq+1
+}
+
+// clean makes one round.
+func (c *cleaner) clean(ctx context.Context, info *jetstream.StreamInfo, limits Limits, now time.Time) error {
+	if c.open == nil {
+		c.open = map[ZoneID]*span{}
+	}
+	c.now, c.limits, c.bytes, c.first = now, limits, int64(info.State.Bytes), info.State.FirstSeq
+	c.readers = sync.OnceValues(func() (map[string]consumer, error) {
+		ctx, cancel := context.WithTimeout(ctx, 2*maxTimeout)
+		defer cancel()
+		return c.consumers(ctx)
+	})
+	crowded := c.bytes > limits.percent(cleanAt)
+	short := func() bool { return crowded && c.bytes > limits.percent(cleanTo) }
+	// No failure ends the round: running matches need their room even while the consumers do not answer.
+	err := errors.Join(c.collect(ctx, info, false), c.remove(ctx, short))
+	if short() {
+		err = errors.Join(err, c.trim(ctx, cleanTo-slack, func(_ *span, s start) bool { return c.expired(s.at) }))
+	}
+	if short() {
+		err = errors.Join(err, c.collect(ctx, info, true), c.remove(ctx, short))
+	}
+	if short() && c.stream != EventStream {
+		err = errors.Join(err, c.trim(ctx, cleanTo, func(sp *span, _ start) bool { return sp.closed }))
+	}
+	if c.bytes > limits.percent(trimAt) && !c.preview {
+		err = errors.Join(err, c.trim(ctx, trimTo, func(*span, start) bool { return true }))
+	}
+	return err
+}
+
+func (c *cleaner) expired(at time.Time) bool { return c.now.Sub(at) > c.limits.Retention }
+
+// collect moves to due the spans that have expired, and in a crowded stream as many more as make room.
+// After a check has failed it goes on reading, for trim's sake.
+func (c *cleaner) collect(ctx context.Context, info *jetstream.StreamInfo, crowded bool) (failed error) {
+	var wanted int64
+	if crowded {
+		wanted = c.bytes - c.limits.percent(cleanTo-slack)
+		for _, sp := range c.due {
+			wanted -= sp.bytes
+		}
+	}
+	take := func(sp *span) (taken bool) {
+		if failed == nil {
+			taken, failed = c.release(ctx, sp)
+		}
+		if taken {
+			c.due, wanted = append(c.due, sp), wanted-sp.bytes
+		}
+		return taken
+	}
+	for seen, more := 0, true; more; {
+		c.closed = c.closed[:seen+len(slices.DeleteFunc(c.closed[seen:], func(sp *span) bool {
+			// A journal stays for a moment in any case, so that a retry of the request that made it finds it.
+			young := c.stream != EventStream && c.now.Sub(sp.at) <= MinRetention
+			return (c.expired(sp.at) || wanted > 0 && !young) && take(sp)
+		}))]
+		seen = len(c.closed)
+		behind := c.expired(c.reached) && c.expired(info.State.FirstTime)
+		if info.State.Msgs == 0 || c.cursor > info.State.LastSeq || wanted <= 0 && !behind {
+			break
+		}
+		var err error
+		if more, err = c.read(ctx); err != nil {
+			return errors.Join(failed, err)
+		}
+	}
+	// A span that has no end may be a running match that is quiet, or what is left of one that was lost.
+	for id, sp := range c.open {
+		if id == (ZoneID{}) || !c.expired(sp.at) || c.now.Sub(sp.checkedAt) < min(checkEvery, c.limits.Retention) {
+			continue
+		}
+		if take(sp) {
+			delete(c.open, id)
+		}
+	}
+	return failed
+}
+
+// release reports whether a span may go. Before a match's last journal goes, it deletes the match's key events,
+// so that events without a journal always mean damage.
+func (c *cleaner) release(ctx context.Context, sp *span) (bool, error) {
+	if waiting, err := c.stillUnread(sp); waiting || err != nil {
+		return false, err
+	}
+	sp.checkedAt = c.now
+	// The events are read first, so that none is of a later match than the journal's tail.
+	events := eventPrefix + sp.id.Match + ".*"
+	last, err := c.fromLeader(ctx, EventStream, query{LastFor: events})
+	if err != nil {
+		return false, err
+	}
+	tail, running, err := c.running(ctx, sp.id)
+	switch {
+	case err != nil:
+		return false, err
+	case c.stream == EventStream:
+		// A successor would publish the events again, unless the journal is closed, or a later match has the id.
+		if more := last.Seq > sp.last; running && !more || more && !sp.closed {
+			return false, nil
+		}
+		unread, err := c.firstUnread(ctx, sp, sp.last)
+		return err == nil && unread == 0, err
+	case tail > sp.last:
+		return sp.closed, nil // a later match has the id, or else the survey has not reached this one's end
+	case running:
+		return false, nil
+	case sp.id.Zone != protocol.MainZone:
+		_, running, err := c.running(ctx, ZoneID{sp.id.Match, protocol.MainZone})
+		return err == nil && !running, err
+	case last.Seq == 0:
+		return true, nil
+	}
+	if unread, err := c.firstUnread(ctx, sp, last.Seq); unread != 0 || err != nil {
+		return false, err
+	}
+	err = c.purge(ctx, EventStream, events, last.Seq+1)
+	return err == nil, err
+}
+
+// running reports whether a zone has a journal that a node could go on with, and where that ends.
+func (c *cleaner) running(ctx context.Context, id ZoneID) (tail uint64, running bool, err error) {
+	m, err := c.fromLeader(ctx, id.stream(), query{LastFor: id.subject()})
+	if m.Seq == 0 {
+		return 0, false, err
+	}
+	r, unreadable := decode(m)
+	return m.Seq, errors.Is(unreadable, ErrFormat) || unreadable == nil && r.Kind != Closing, nil
+}
+
+// fromLeader returns a message with no sequence if there is none.
+func (c *cleaner) fromLeader(ctx context.Context, stream string, q query) (stored, error) {
+	ctx, cancel := context.WithTimeout(ctx, maxTimeout)
+	defer cancel()
+	m, err := c.getFromLeader(ctx, stream, q)
+	if errors.Is(err, ErrNotFound) {
+		return stored{}, nil
+	}
+	return m, err
+}
+
+// remove deletes what is due: by a cut as far as the oldest span that stays, and the rest by subject once it has waited.
+func (c *cleaner) remove(ctx context.Context, short func() bool) error {
+	if len(c.due) == 0 {
+		return nil
+	}
+	if !c.preview {
+		if err := c.cut(ctx); err != nil {
+			return err
+		}
+	}
+	for len(c.due) > 0 {
+		sp := c.due[0]
+		if !c.preview && !sp.indivisible && !short() && !c.expired(sp.at.Add(c.limits.Retention/10)) {
+			return nil
+		}
+		subjects := eventPrefix + sp.id.Match + ".*"
+		if c.stream != EventStream {
+			subjects = prefix(sp.id.shard()) + "*." + sp.id.Match + "." + sp.id.Zone
+		}
+		if err := c.shed(ctx, subjects, sp.last+1, sp.bytes); err != nil {
+			return err
+		}
+		c.due, c.removed = c.due[1:], c.removed+1
+	}
+	return nil
+}
+
+func (c *cleaner) cut(ctx context.Context) error {
+	keep := c.cursor
+	for _, sp := range c.open {
+		keep = min(keep, sp.first)
+	}
+	for _, sp := range c.closed {
+		keep = min(keep, sp.first)
+	}
+	for _, sp := range slices.SortedFunc(slices.Values(c.due), func(a, b *span) int { return cmp.Compare(b.last, a.last) }) {
+		if sp.indivisible && sp.last >= keep {
+			keep = min(keep, sp.first)
+		}
+	}
+	if keep > c.first {
+		if err := c.shed(ctx, "", keep, 0); err != nil {
+			return err
+		}
+	}
+	c.due = slices.DeleteFunc(c.due, func(sp *span) bool { return sp.last < keep })
+	return nil
+}
+
+// shed purges from the cleaner's own stream, and learns how much is left. A preview takes the estimate.
+func (c *cleaner) shed(ctx context.Context, subjects string, before uint64, estimate int64) error {
+	if c.preview {
+		c.bytes = max(c.bytes-estimate, 0)
+		return nil
+	}
+	if err := c.purge(ctx, c.stream, subjects, before); err != nil {
+		return err
+	}
+	info, err := c.info(ctx, c.stream)
+	if err == nil {
+		c.bytes = int64(info.State.Bytes)
+	}
+	return err
+}
+
+func (c *cleaner) purge(ctx context.Context, stream, subjects string, before uint64) error {
+	if c.preview || before == 0 { // which would be no bound at all
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
+	defer cancel()
+	return CallJetStream(ctx, c.nc, "STREAM.PURGE."+stream, jetstream.StreamPurgeRequest{Subject: subjects, Sequence: before}, nil)
+}
