@@ -37,6 +37,7 @@ type commands struct {
 	Watch     watchCmd     `cmd:"" help:"Print a match's frames and key events, as JSON lines."`
 	Drain     drainCmd     `cmd:"" help:"Move a node's matches and players away, and wait until it has gone."`
 	Rebalance rebalanceCmd `cmd:"" help:"Move running matches until the nodes' loads are even."`
+	Retention retentionCmd `cmd:"" help:"Show the store's limits, or change them after saying what that deletes."`
 	Replay    replayCmd    `cmd:"" help:"Execute a match's journal again, and verify its hashes."`
 	Secret    secretCmd    `cmd:"" help:"Make a cluster's secret, or print the credentials that follow from one."`
 	Version   versionCmd   `cmd:"" help:"Print the version, and the games in this program."`
