@@ -32,7 +32,7 @@ func host(ctx context.Context, config tickmesh.Config, door net.Listener, name s
 	defer node.Close()
 	var login []nats.Option
 	if config.SecretFile != "" {
-		login = append(login, nats.UserInfo("backend", os.Getenv("TUG_PASSWORD")))
+		login = append(login, nats.UserInfo("backend", os.Getenv("TUG_PASSWORD")), nats.RootCAs(os.Getenv("TUG_CA")))
 	}
 	nc, err := nats.Connect(node.NATSURL(), login...)
 	if err != nil {

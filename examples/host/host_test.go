@@ -27,6 +27,10 @@ func TestTheHostWaitsAsLongAsADistantGuest(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Setenv("TUG_PASSWORD", s.BackendPassword())
+	t.Setenv("TUG_CA", filepath.Join(t.TempDir(), "ca.pem"))
+	if err := os.WriteFile(os.Getenv("TUG_CA"), s.CA(), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	door, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

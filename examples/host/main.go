@@ -29,7 +29,8 @@ func main() {
 	playout := flag.Duration("playout", 120*time.Millisecond, "every command's delay; at least the furthest guest's one-way time")
 	bind := flag.String("bind", "127.0.0.1", "the host's IP address")
 	port := flag.String("port", "7460", "the TCP port at which guests ask for a seat")
-	secret := flag.String("secret-file", "", "needed beyond loopback, with the password from 'tickmesh secret backend' in TUG_PASSWORD")
+	secret := flag.String("secret-file", "", "needed beyond loopback, with the password from 'tickmesh secret backend' in TUG_PASSWORD, "+
+		"and in TUG_CA the name of a file with what 'tickmesh secret ca' prints")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 

@@ -17,7 +17,7 @@ type clusterFlags struct {
 	Server     string `group:"Cluster" placeholder:"URL" env:"TICKMESH_SERVER,TICKMESH_NATS_URL" help:"Its NATS, or several separated by commas (default: nats://127.0.0.1:4222)."`
 	SecretFile string `group:"Cluster" placeholder:"FILE" env:"TICKMESH_SECRET_FILE" help:"Its secret."`
 	NATSCreds  string `group:"Cluster" name:"nats-creds" placeholder:"FILE" env:"TICKMESH_NATS_CREDS" help:"The credentials file of an outside NATS."`
-	NATSCA     string `group:"Cluster" name:"nats-ca" placeholder:"FILE" env:"TICKMESH_NATS_CA" help:"The authority that signed its certificate."`
+	NATSCA     string `group:"Cluster" name:"nats-ca" placeholder:"FILE" env:"TICKMESH_NATS_CA" help:"The authority that signed the certificate of the NATS, if no secret is given."`
 	NATSCert   string `group:"Cluster" name:"nats-cert" placeholder:"FILE" env:"TICKMESH_NATS_CERT" help:"A client certificate for it."`
 	NATSKey    string `group:"Cluster" name:"nats-key" placeholder:"FILE" env:"TICKMESH_NATS_KEY" help:"That certificate's key."`
 }

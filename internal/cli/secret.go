@@ -16,12 +16,13 @@ type secretCmd struct {
 }
 
 func (*secretCmd) Help() string {
-	return `Every node of a cluster has the same secret. A backend needs only what 'secret backend' prints.
+	return `Every node of a cluster has the same secret. A backend needs only what 'secret backend' and 'secret ca' print.
 
 Examples:
 
   tickmesh secret --out secret
-  tickmesh secret backend --secret-file secret --json
+  tickmesh secret backend --secret-file secret --name billing --json
+  tickmesh secret ca --secret-file secret > ca.pem
   tickmesh secret admin --secret-file secret`
 }
 
@@ -66,15 +67,26 @@ func (f derivedFlags) print(e *env, derive func(*secret.Secret) (document map[st
 	return e.write([]byte(text))
 }
 
-type backendCmd struct{ derivedFlags }
+type backendCmd struct {
+	Name *string `placeholder:"NAME" help:"Gives the backend replies and consumers of its own, which no other can reach."`
+	derivedFlags
+}
 
 func (*backendCmd) Help() string {
-	return "The form is USER:PASSWORD, as in nats://USER:PASSWORD@HOST:4222. They are for the embedded NATS; an outside one has users of its own."
+	return "The form is USER:PASSWORD, as in nats://USER:PASSWORD@HOST:4222. A backend also needs what 'secret ca' prints, unless the nodes have --tls-cert. " +
+		"They are for the embedded NATS; an outside one has users of its own."
 }
 
 func (c *backendCmd) Run(e *env) error {
+	name := ""
+	if c.Name != nil {
+		if name = *c.Name; !secret.ValidBackend(name) {
+			return usage(fmt.Errorf("--name: %.80q is not %s", name, secret.BackendNameRule))
+		}
+	}
 	return c.print(e, func(s *secret.Secret) (map[string]string, string) {
-		return map[string]string{"user": secret.BackendUser, "password": s.BackendPassword()}, secret.BackendUser + ":" + s.BackendPassword() + "\n"
+		user, password := s.Backend(name)
+		return map[string]string{"user": user, "password": password}, user + ":" + password + "\n"
 	})
 }
 

@@ -8,11 +8,17 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"math/big"
+	"net/netip"
+	"regexp"
 	"time"
 )
 
-// ServerName is the name in every node's certificate. Nodes move between addresses, so none is named.
+// ServerName is the name in every node's certificate. Nodes and commands ask for it, as nodes move between addresses.
 const ServerName = "tickmesh"
+
+const maxHostName = 253
+
+var hostName = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
 
 // Certificates last as long as the secret does, so a wrong clock cannot split a cluster.
 var (
@@ -26,27 +32,41 @@ func (s *Secret) CA() []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Raw})
 }
 
-// MutualTLS returns a configuration for either end of a connection between holders of the secret,
-// with a fresh certificate.
-func (s *Secret) MutualTLS() *tls.Config {
+// Certificate returns a fresh certificate of the cluster's authority, for ServerName and for some host names
+// or IP addresses. It leaves out those that no certificate can hold.
+func (s *Secret) Certificate(hosts ...string) tls.Certificate {
 	ca, caKey := s.authority()
 	seed := make([]byte, ed25519.SeedSize)
 	rand.Read(seed)
 	key := ed25519.NewKeyFromSeed(seed)
-	leaf := must(x509.CreateCertificate(rand.Reader, &x509.Certificate{
+	leaf := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "tickmesh node"},
 		DNSNames:    []string{ServerName},
 		NotBefore:   notBefore,
 		NotAfter:    notAfter,
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-	}, ca, key.Public(), caKey))
+	}
+	for _, host := range hosts {
+		if ip, err := netip.ParseAddr(host); err == nil {
+			leaf.IPAddresses = append(leaf.IPAddresses, ip.AsSlice())
+		} else if len(host) <= maxHostName && hostName.MatchString(host) {
+			leaf.DNSNames = append(leaf.DNSNames, host)
+		}
+	}
+	return tls.Certificate{Certificate: [][]byte{must(x509.CreateCertificate(rand.Reader, leaf, ca, key.Public(), caKey))}, PrivateKey: key}
+}
+
+// MutualTLS returns a configuration for either end of a connection between holders of the secret,
+// with a fresh certificate.
+func (s *Secret) MutualTLS() *tls.Config {
+	ca, _ := s.authority()
 	pool := x509.NewCertPool()
 	pool.AddCert(ca)
 	return &tls.Config{
 		MinVersion:   tls.VersionTLS13,
 		ServerName:   ServerName,
-		Certificates: []tls.Certificate{{Certificate: [][]byte{leaf}, PrivateKey: key}},
+		Certificates: []tls.Certificate{s.Certificate()},
 		RootCAs:      pool,
 		ClientCAs:    pool,
 		ClientAuth:   tls.RequireAndVerifyClientCert,

@@ -37,6 +37,19 @@ func (a Access) Options() (options []nats.Option) {
 	return options
 }
 
+// tls is what Options give the client library, for a connection that makes its own handshake.
+func (a Access) tls() (c *tls.Config, err error) {
+	c = &tls.Config{MinVersion: tls.VersionTLS12}
+	if a.CertFile != "" || a.KeyFile != "" {
+		c.Certificates = make([]tls.Certificate, 1)
+		c.Certificates[0], err = text.ReadKeyPair(a.CertFile, a.KeyFile)
+	}
+	if a.CAFile != "" && err == nil {
+		c.RootCAs, err = a.authorities()
+	}
+	return c, err
+}
+
 func (a Access) credentials() (user string, key nkeys.KeyPair, err error) {
 	content, err := text.ReadKeys(a.CredentialsFile)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -215,12 +217,25 @@ func loopbackTLS(t *testing.T, dir string) *tls.Config {
 }
 
 func FuzzCheckConsumer(f *testing.F) {
-	f.Add([]byte(`{"config":{"deliver_subject":"a"},"CONFIG":{"name":"b"}}`))
-	f.Add([]byte(`{"config":{"name":"b"}}`))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if out, err := checkConsumer(data); err == nil {
-			if _, err := checkConsumer(out); err != nil {
-				t.Fatalf("%s passed as %s: %v", data, out, err)
+	f.Add("CREATE.TICKMESH_EVENTS", []byte(`{"config":{"deliver_subject":"a"},"CONFIG":{"name":"b"}}`))
+	f.Add("DURABLE.CREATE.TICKMESH_EVENTS.b", []byte(`{"config":{"durable_name":"b"}}`))
+	f.Add("CREATE.TICKMESH_EVENTS.~other~b.tickmesh.event.>", []byte(`{"config":{}}`))
+	f.Fuzz(func(t *testing.T, call string, data []byte) {
+		_, name, err := parseCall(call)
+		if err != nil {
+			return
+		}
+		for _, o := range []owner{"", "own"} {
+			stored, out, err := o.checkConsumer(name, data)
+			if err != nil {
+				continue
+			}
+			var request server.CreateConsumerRequest
+			ok(t, json.Unmarshal(out, &request))
+			_, own := o.given(stored)
+			_, others := owner("other").given(stored)
+			if c := request.Config; !own || others || c.DeliverSubject != "" || c.Durable != "" && c.Durable != c.Name || len(stored) > 255 {
+				t.Fatalf("%q and %s passed as %q and %s", call, data, stored, out)
 			}
 		}
 	})

@@ -2,10 +2,13 @@ package store
 
 import (
 	"cmp"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
 	neturl "net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,27 +26,33 @@ const (
 	reconnectBytes = 1 << 20
 )
 
-// Connect connects a command to a cluster, by default on loopback. With a secret it has a node's rights, and
-// a tls:// URL is checked against the cluster's own authority. Credentials in the URL or in access, which is
-// for an outside NATS, take the secret's place.
-func Connect(url string, s *secret.Secret, access ...nats.Option) (*nats.Conn, error) {
+// Connect connects a command to a cluster, by default on loopback. With a secret it has a node's rights, over
+// TLS that is checked against the cluster's own authority. Credentials in the URL or in access, which is for
+// a backend or an outside NATS, take the secret's place.
+func Connect(url string, s *secret.Secret, access ...nats.Option) (nc *nats.Conn, err error) {
 	url = cmp.Or(url, nats.DefaultURL)
 	options := append(linkOptions("tickmesh command"), access...)
-	if !s.Development() && len(access) == 0 && !strings.Contains(url, "@") {
-		options = append(options, nats.Nkey(s.NodeKey()))
-		if strings.HasPrefix(url, "tls://") {
-			options = append(options, nats.Secure(s.MutualTLS()))
-		}
-	}
-	nc, err := nats.Connect(url, options...)
-	if errors.Is(err, nats.ErrNkeysNotSupported) {
-		// An outside NATS that asks for nothing.
-		nc, err = nats.Connect(url, linkOptions("tickmesh command")...)
+	if s.Development() || len(access) > 0 || strings.Contains(url, "@") {
+		nc, err = nats.Connect(url, options...)
+	} else {
+		nc, err = connectWithSecret(url, s, options)
 	}
 	if errors.Is(err, nats.ErrAuthorization) {
 		err = fmt.Errorf("%w; give the cluster's secret with --secret-file, or the credentials of an outside NATS", err)
+	} else if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+		err = fmt.Errorf("%w; give the cluster's secret with --secret-file, or with --nats-ca the authority, which `secret ca` prints", err)
 	}
 	return nc, connectError(url, err)
+}
+
+func connectWithSecret(url string, s *secret.Secret, options []nats.Option) (*nats.Conn, error) {
+	nc, err := nats.Connect(url, slices.Concat(options, []nats.Option{nats.Nkey(s.NodeKey()), nats.Secure(s.MutualTLS())})...)
+	_, foreign := errors.AsType[*tls.CertificateVerificationError](err)
+	if foreign || errors.Is(err, nats.ErrSecureConnWanted) || errors.Is(err, nats.ErrNkeysNotSupported) {
+		// It is not of this cluster, and may be an outside NATS that asks for nothing.
+		return nats.Connect(url, options...)
+	}
+	return nc, err
 }
 
 // linkOptions notice a dead link in seconds, and never give up on it. The defaults do neither.

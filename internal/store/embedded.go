@@ -33,6 +33,7 @@ type embedded struct {
 	log     *serverLog
 	url     string
 
+	backends       *backends
 	systemPassword string
 	tls            *tls.Config
 	route          string   // this node's
@@ -75,6 +76,7 @@ func (e *embedded) start(ctx context.Context) error {
 	}
 	e.log = &serverLog{log: e.cfg.Log}
 	e.server.SetLoggerV2(e.log, false, false, false)
+	e.server.SetAccountResolver(&otherAccounts{})
 	e.server.Start()
 	for {
 		ready := e.server.ReadyForConnections(50 * time.Millisecond)
@@ -86,14 +88,14 @@ func (e *embedded) start(ctx context.Context) error {
 		}
 	}
 	e.cfg.Port = e.server.Addr().(*net.TCPAddr).Port
-	e.url = "nats://" + net.JoinHostPort(host, strconv.Itoa(e.cfg.Port))
+	e.url = e.cfg.scheme() + net.JoinHostPort(host, strconv.Itoa(e.cfg.Port))
 	return nil
 }
 
 // options are made anew for each reload, because the server changes the ones that it is given.
 func (e *embedded) options() (*server.Options, error) {
 	o := &server.Options{}
-	if err := o.ProcessConfigString(accountsConfig(e.cfg.Secret, e.systemPassword)); err != nil {
+	if err := e.backends.configure(o, e.systemPassword); err != nil {
 		return nil, fmt.Errorf("embedded NATS: %w", err)
 	}
 	o.ServerName, o.Host, o.Port = e.cfg.Name, e.cfg.Bind, e.cfg.Port
@@ -103,10 +105,7 @@ func (e *embedded) options() (*server.Options, error) {
 	o.NoSigs, o.MaxPayload = true, MaxPayload
 	// A subscriber that does not read must be dropped, and never slow a publisher down.
 	o.NoFastProducerStall = true
-	if !e.cfg.Secret.Development() {
-		o.TLSConfig, o.AllowNonTLS, o.TLSTimeout = e.tls.Clone(), true, 5
-		o.TLSConfig.ClientAuth = tls.NoClientCert
-	}
+	e.cfg.secure(o)
 	if e.stores() {
 		// The streams bound themselves. This only has to stay out of their way.
 		o.JetStream, o.StoreDir, o.JetStreamMaxStore = true, e.cfg.Dir, 4*e.folder.MaxBytes
@@ -166,6 +165,7 @@ func (e *embedded) close() {
 // inProcess connects without a socket. Such a link cannot die, so a busy machine must not look as if it had.
 func inProcess(s *server.Server) []nats.Option {
 	return []nats.Option{
-		nats.InProcessServer(s), nats.Timeout(10 * time.Second), nats.PingInterval(time.Minute), nats.FlusherTimeout(time.Minute),
+		nats.InProcessServer(&pipeDialer{server: s}),
+		nats.Timeout(10 * time.Second), nats.PingInterval(time.Minute), nats.FlusherTimeout(time.Minute),
 	}
 }

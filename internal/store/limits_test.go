@@ -2,12 +2,15 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/internal/secret"
 )
 
 // plainNATS has no JetStream, and no accounts.
@@ -52,18 +55,37 @@ func TestMessagesThatWaitForALostLink(t *testing.T) {
 	}
 }
 
-func TestConsumersThatAreBeingMade(t *testing.T) {
+func TestRequestsAboutConsumersAtOnce(t *testing.T) {
 	_, nc := plainNATS(t)
 	ctx := deadline(t)
 	passed, replies := must(nc.SubscribeSync("$JS.API.CONSUMER.>")), must(nc.SubscribeSync(nats.NewInbox())) // which answers none
-	ok(t, serveGate(ctx, nc))
-	for range 64 + 1 {
-		ok(t, nc.PublishRequest(gatePrefix+"CREATE.TICKMESH_EVENTS", replies.Subject, []byte(`{"config":{}}`)))
+	g := newGate(ctx, nc, "", "")
+	must(nc.Subscribe("create", func(m *nats.Msg) { g.handle(m, "CREATE.TICKMESH_EVENTS", always) }))
+	for range 256 + 1 {
+		ok(t, nc.PublishRequest("create", replies.Subject, []byte(`{"config":{}}`)))
 	}
-	if first := must(replies.NextMsgWithContext(ctx)); !strings.Contains(string(first.Data), "too many consumers") {
+	if first := must(replies.NextMsgWithContext(ctx)); !strings.Contains(string(first.Data), "too many requests") {
 		t.Errorf("the first reply is %s", first.Data)
 	}
-	for range 64 {
+	for range 256 {
 		must(passed.NextMsgWithContext(ctx))
+	}
+}
+
+func TestBackendsOfOneNode(t *testing.T) {
+	t.Parallel()
+	key := secret.New()
+	n := startAll(deadline(t), t, Config{Name: "a", Dir: t.TempDir(), Secret: key})[0]
+	for i := range 255 {
+		must(n.embedded.backends.account(fmt.Sprint(i)))
+	}
+	last := dialBackend(t, n, key, "last")
+	if _, err := nats.Connect(n.ClientURL(), nats.UserInfo(key.Backend("more")), nats.Timeout(time.Minute)); !errors.Is(err, nats.ErrAuthorization) {
+		t.Errorf("one more gives %v", err)
+	}
+	ok(t, last.Flush()) // the limit comes after the login
+	ok(t, last.Publish("tickmesh.api.none", make([]byte, 1<<20)))
+	if err := last.Publish("tickmesh.api.none", make([]byte, 1<<20+1)); !errors.Is(err, nats.ErrMaxPayload) {
+		t.Errorf("a message of over 1 MiB gives %v", err)
 	}
 }

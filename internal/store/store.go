@@ -4,6 +4,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -18,6 +19,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/retry"
 	"github.com/tickmesh/tickmesh/internal/secret"
+	"github.com/tickmesh/tickmesh/internal/standby"
 )
 
 // roundTrip is the longest that an outside NATS within reach takes to answer.
@@ -36,6 +38,9 @@ type Config struct {
 	RoutePort int    // likewise
 	Expect    int    // 1, the default, or 3
 	MaxBytes  int64  // as in journal.Config
+
+	Certificate *tls.Certificate // the operator's own, or nil
+	Hosts       []string         // at which backends may reach this node, other than Bind
 
 	// An outside NATS, in its place.
 	URL string
@@ -77,8 +82,7 @@ func Start(ctx context.Context, cfg Config, c *cluster.Cluster) (*Store, error) 
 
 func (s *Store) start(ctx context.Context, c *cluster.Cluster) (err error) {
 	if s.cfg.URL == "" {
-		s.embedded = &embedded{cfg: s.cfg, cluster: c}
-		if err := s.embedded.start(ctx); err != nil {
+		if err := s.startEmbedded(ctx, c); err != nil {
 			return err
 		}
 	}
@@ -95,12 +99,38 @@ func (s *Store) start(ctx context.Context, c *cluster.Cluster) (err error) {
 	switch {
 	case s.embedded != nil:
 		s.tasks.Go(func() { s.embedded.tend(s.ctx, s.nc) })
+		return nil
 	case s.nc.ConnectedClusterName() != "":
 		s.replicas = 3
 	default:
 		s.replicas = 1
 	}
-	return serveGate(s.ctx, s.nc)
+	return s.serveGate(c)
+}
+
+func (s *Store) startEmbedded(ctx context.Context, c *cluster.Cluster) error {
+	backends, err := newBackends(s.cfg)
+	if err != nil {
+		return err
+	}
+	s.embedded = &embedded{cfg: s.cfg, cluster: c, backends: backends}
+	if err := s.embedded.start(ctx); err != nil {
+		return err
+	}
+	return backends.serve(s.ctx, s.embedded.server, s.connect)
+}
+
+// serveGate serves the backends of an outside NATS, on a connection that carries nothing else.
+func (s *Store) serveGate(c *cluster.Cluster) error {
+	nc, err := s.Dial()
+	if err != nil {
+		return err
+	}
+	group, err := standby.Join(s.ctx, "gate", nc, c, s.Reachable)
+	if err != nil {
+		return err
+	}
+	return newGate(s.ctx, nc, "", "").serveShared(group)
 }
 
 // unreachable tells a NATS that may yet come up from one that has refused this node.
@@ -128,22 +158,33 @@ func (s *Store) Subscribers(subject string) (n int, known bool) {
 // Dial opens a further connection, which does receive what it publishes. Close closes it too.
 func (s *Store) Dial() (*nats.Conn, error) { return s.dial() }
 
+// dial connects with a node's rights.
 func (s *Store) dial(options ...nats.Option) (*nats.Conn, error) {
-	options = append(append(options, linkOptions("tickmesh "+s.cfg.Name)...), logOptions(s.cfg.Log)...)
-	if s.embedded != nil {
-		options = append(options, inProcess(s.embedded.server)...)
-		options = append(options, nats.Nkey(s.cfg.Secret.NodeKey()))
-	} else {
-		options = append(options, s.cfg.Options()...)
+	if s.embedded == nil {
+		return s.connect(append(options, socketOptions(s.cfg.URL, s.cfg.Access)...)...)
 	}
-	nc, err := nats.Connect(s.cfg.URL, options...)
+	return s.connect(slices.Concat(options, inProcess(s.embedded.server), []nats.Option{nats.Nkey(s.cfg.Secret.NodeKey())})...)
+}
+
+func (s *Store) connect(options ...nats.Option) (*nats.Conn, error) {
+	nc, err := nats.Connect(s.cfg.URL, slices.Concat(linkOptions("tickmesh "+s.cfg.Name), logOptions(s.cfg.Log), options)...)
 	if err != nil {
 		return nil, connectError(s.ClientURL(), err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		nc.Close()
+		return nil, nats.ErrConnectionClosed
+	}
 	s.conns = append(s.conns, nc)
 	return nc, nil
+}
+
+func (s *Store) connections() []*nats.Conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.conns)
 }
 
 // ClientURL is where backends and commands connect. It holds no credentials.
@@ -160,7 +201,7 @@ func (s *Store) Replicas() int { return s.replicas }
 // Healthy says why this node cannot use NATS, or nil. It does not wait for the network, and an election is
 // no reason: that would take every node out of service at once.
 func (s *Store) Healthy() error {
-	if !s.nc.IsConnected() {
+	if slices.ContainsFunc(s.connections(), func(nc *nats.Conn) bool { return !nc.IsConnected() && (nc == s.nc || !nc.IsClosed()) }) {
 		return fmt.Errorf("not connected to NATS at %s", s.ClientURL())
 	}
 	if s.embedded != nil {

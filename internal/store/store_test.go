@@ -206,7 +206,7 @@ func TestOutsideNATS(t *testing.T) {
 		ok(t, o.ProcessConfigString(`NODE_USERS: [{user: node, password: hunter2}]
 			BACKEND_USERS: []
 			SYSTEM_USERS: []
-			`+accounts))
+			`+string(must(os.ReadFile("accounts.conf")))))
 		o.Host, o.Port, o.JetStream, o.StoreDir = "127.0.0.1", port, true, dir
 		o.TLSConfig, o.TLSTimeout = loopbackTLS(t, dir), 10
 		return testkit.ServeNATS(t, o)
@@ -249,5 +249,6 @@ func TestOutsideNATS(t *testing.T) {
 	})
 	serve()
 	eventually(ctx, t, "the directory is repaired", func() bool { l, _, _ := b.cluster.Find("m"); return alive() && l.Epoch == 2 })
-	ok(t, errors.Join(<-done, w.Trouble(), a.Healthy()))
+	ok(t, errors.Join(<-done, w.Trouble()))
+	eventually(ctx, t, "every connection is back", func() bool { return a.Healthy() == nil })
 }

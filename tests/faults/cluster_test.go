@@ -144,10 +144,11 @@ func (c *cluster) addNode() *process {
 
 func (c *cluster) dial(p *process) {
 	connect := func(credentials nats.Option) *nats.Conn {
+		secure := nats.Secure(c.secret.MutualTLS())
 		if c.outside {
-			credentials = nil
+			credentials, secure = nil, nil
 		}
-		nc, err := nats.Connect("nats://"+p.ip+":4222", credentials, nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1),
+		nc, err := nats.Connect("nats://"+p.ip+":4222", credentials, secure, nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1),
 			nats.IgnoreDiscoveredServers(), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(100*time.Millisecond), nats.ReconnectBufSize(-1),
 			nats.PingInterval(time.Second), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 		c.check(err)

@@ -3,6 +3,8 @@
 package faults
 
 import (
+	"bufio"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -127,10 +129,13 @@ func killNATS(d time.Duration) fault {
 
 // deafSubscriber asks for every frame many times over, and reads nothing until it is thrown out.
 func deafSubscriber(c *cluster, m *match) {
-	conn, err := net.Dial("tcp", m.owner().ip+":4222")
+	socket, err := net.Dial("tcp", m.owner().ip+":4222")
 	c.check(err)
-	defer conn.Close()
-	c.check(conn.(*net.TCPConn).SetReadBuffer(4096))
+	defer socket.Close()
+	c.check(socket.(*net.TCPConn).SetReadBuffer(4096))
+	_, err = bufio.NewReader(socket).ReadString('\n') // the server's greeting, which TLS follows
+	c.check(err)
+	conn := tls.Client(socket, c.secret.MutualTLS())
 	request := fmt.Appendf(nil, "CONNECT {\"verbose\":false,\"user\":\"backend\",\"pass\":%q}\r\n", c.secret.BackendPassword())
 	for n := range 100 {
 		request = fmt.Appendf(request, "SUB tickmesh.state.> %d\r\n", n)

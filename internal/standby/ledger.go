@@ -1,0 +1,104 @@
+package standby
+
+import "time"
+
+const (
+	// The ledger remembers at least so many requests that NATS gave to a node, and that a node took in another's place.
+	// The first are asked about within a moment, and the second whenever the silent node comes back.
+	keepReceived = 8 << 10
+	keepCovered  = 128 << 10
+
+	// A node that has stood still for pausedAfter may have been taken for dead. It asks before it serves for
+	// doubtFor, in which it reads all that has waited for it.
+	pausedAfter = 300 * time.Millisecond
+	doubtFor    = 5 * time.Second
+	// staleAfter is the age at which a copy or a promise is no longer acted on.
+	staleAfter = 2 * time.Second
+)
+
+// A ledger is what one node knows of who serves which request.
+type ledger struct {
+	received recent[struct{}]
+	covered  recent[time.Time] // by this node, or with its consent
+
+	looked     time.Time
+	doubtUntil time.Time
+	staleUntil time.Time // until then, copies may be from before a long pause
+}
+
+func newLedger(now time.Time) ledger {
+	return ledger{received: recent[struct{}]{keep: keepReceived}, covered: recent[time.Time]{keep: keepCovered}, looked: now}
+}
+
+// look is called every lookEvery, and so notices a pause.
+func (l *ledger) look(now time.Time, alone bool) {
+	pause := now.Sub(l.looked)
+	if l.looked = now; alone || pause > pausedAfter {
+		l.doubtUntil = now.Add(doubtFor)
+	}
+	if pause > staleAfter {
+		l.staleUntil = now.Add(staleAfter)
+	}
+}
+
+// receive notes a request that NATS gave this node, and says whether to serve it, and to ask the others first.
+func (l *ledger) receive(now time.Time, id uint64) (mine, doubt bool) {
+	l.look(now, false)
+	// Much later, the same id is another request, from a client that has one reply subject for all.
+	if at, ok := l.covered.get(id); ok && now.Sub(at) < staleAfter {
+		return false, false
+	}
+	l.received.put(id, struct{}{})
+	return true, now.Before(l.doubtUntil)
+}
+
+// open reports whether a copy is worth asking about.
+func (l *ledger) open(now time.Time, id uint64) bool {
+	l.look(now, false)
+	return !l.known(id) && !now.Before(l.staleUntil)
+}
+
+func (l *ledger) known(id uint64) bool {
+	_, received := l.received.get(id)
+	_, covered := l.covered.get(id)
+	return received || covered
+}
+
+// cover gives a request to the first node that wants to stand in, unless a live node has it.
+func (l *ledger) cover(now time.Time, id uint64) bool {
+	if l.known(id) {
+		return false
+	}
+	l.covered.put(id, now)
+	return true
+}
+
+// concede leaves a request to the node that NATS gave it to, unless another has stood in.
+func (l *ledger) concede(id uint64) bool {
+	if _, covered := l.covered.get(id); covered {
+		return false
+	}
+	l.received.put(id, struct{}{})
+	return true
+}
+
+// recent holds the latest entries: at least keep, and at most twice as many.
+type recent[V any] struct {
+	keep       int
+	young, old map[uint64]V
+}
+
+func (r *recent[V]) put(id uint64, v V) {
+	if r.young == nil || len(r.young) == r.keep {
+		r.young, r.old = map[uint64]V{}, r.young
+	}
+	r.young[id] = v
+}
+
+func (r *recent[V]) get(id uint64) (V, bool) {
+	if v, ok := r.young[id]; ok {
+		return v, true
+	}
+	v, ok := r.old[id]
+	return v, ok
+}
