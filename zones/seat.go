@@ -78,6 +78,16 @@ func (z *Zone) consent(s *seat) game.Tick {
 	return min(z.pace.Place(next), z.pace.Place(max(next, z.pace.From))) - 1
 }
 
+// Confirmed returns the last shown tick for which a seat's input is no guess: none of its actions can
+// still go into that tick, or an earlier one.
+func (z *Zone) Confirmed(n game.Seat) game.Tick {
+	s := z.seat(n)
+	if !s.seated {
+		return z.shown
+	}
+	return min(max(z.consent(s), max(s.last, 1)-1, z.sim.sealed), z.shown)
+}
+
 // consented returns the last tick, up to a limit, to which every awaited seat has consented.
 func (z *Zone) consented(limit game.Tick) game.Tick {
 	for i := range z.seats {

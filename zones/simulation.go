@@ -18,6 +18,7 @@ type Simulation struct {
 	Cosmetic func(game.Tick, game.Event)
 
 	watcher func(game.Tick, game.State)
+	watched *world // during a call of the watcher, unless it has just been loaded
 	engine  engine
 	sealed  game.Tick
 	hash    uint32
@@ -118,6 +119,14 @@ func (s *Simulation) Watch(watcher func(game.Tick, game.State)) (err error) {
 	return nil
 }
 
+// Step lends a watcher the step that has led to its state. It is empty if the game was not stepped.
+func (s *Simulation) Step() game.Step {
+	if s.watched == nil {
+		return game.Step{}
+	}
+	return s.watched.step
+}
+
 func (s *Simulation) tell(w *world) {
 	if s.watcher != nil {
 		s.watcher(w.at, w.state)
@@ -209,6 +218,7 @@ func (s *Simulation) step(w *world) *slot {
 	}
 	l := s.slot(s.running)
 	l.events = l.events[:0]
+	over := w.over
 	events := w.advance(l.entries, guesses[:n])
 	l.gone = append(l.gone[:0], w.gone...)
 	for i, e := range events {
@@ -219,7 +229,11 @@ func (s *Simulation) step(w *world) *slot {
 			s.Cosmetic(s.running, e)
 		}
 	}
+	if !over {
+		s.watched = w
+	}
 	s.tell(w)
+	s.watched = nil
 	return l
 }
 

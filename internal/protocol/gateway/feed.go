@@ -22,6 +22,7 @@ type Frame struct {
 	World    []game.Entity
 	HasWorld bool
 
+	corrections   []correction
 	secretAvatars []int          // in World
 	index         interest.Index // of World
 }
@@ -31,9 +32,10 @@ type Feed struct {
 	// Zone is its name, and empty for a main zone.
 	Zone string
 
-	epoch   uint32
-	seq     uint64
-	decoder entity.Decoder
+	epoch     uint32
+	seq       uint64
+	decoder   entity.Decoder
+	keyFrames entity.Decoder // of corrections
 }
 
 // Accept returns a frame for the peers, or nil for one of an older epoch, or a repeat. Peers see
@@ -59,13 +61,14 @@ func (f *Feed) AcceptInto(now time.Duration, raw *pb.Frame, wantWorld bool, fram
 	}
 	f.epoch, f.seq = raw.Epoch, raw.Seq
 	*frame = Frame{Frame: raw, Zone: f.Zone, Received: now, History: frame.History[:0], World: frame.World[:0],
-		secretAvatars: frame.secretAvatars[:0], index: frame.index}
+		corrections: frame.corrections[:0], secretAvatars: frame.secretAvatars[:0], index: frame.index}
 	if frame.History, err = protocol.ParseEntries(frame.History, game.Tick(raw.Shown), raw.Entries); err != nil {
 		return false, err
 	}
 	if wantWorld {
 		frame.World, err = f.decoder.Append(frame.World, raw.Entities)
 		frame.HasWorld = err == nil
+		f.unpackCorrections(frame)
 	}
 	frame.index.Build(frame.World)
 	for i := range frame.World {

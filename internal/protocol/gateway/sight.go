@@ -31,6 +31,7 @@ type sight struct {
 	interest game.Interest
 	layout   []*pb.Zone
 	view     interest.View
+	amended  amended
 
 	centre    game.Vec // of the avatar, when it was last seen
 	centred   bool
@@ -122,20 +123,16 @@ func (p *Peer) findZone(name string) *pb.Zone {
 
 // see lends the entities that the player is to have at a frame, unless it is to keep what it has.
 func (p *Peer) see(now time.Duration, f *Frame) (_ []game.Entity, ok bool) {
-	eyes := p.eyes()
-	if p.avatar < 0 || p.avatar >= len(f.World) || !f.World[p.avatar].AvatarOf(eyes) {
-		p.avatar = -1
-		for i := 0; i < len(f.World) && (p.arriving || p.interest.Far > 0); i++ {
-			if f.World[i].AvatarOf(eyes) {
-				p.avatar = i
-			}
-		}
+	eyes, c := p.eyes(), f.correctionFor(p.seat)
+	if c != nil && !c.usable {
+		return nil, false
 	}
-	if p.avatar >= 0 {
-		p.centre, p.centred, p.arriving = f.World[p.avatar].Pos, true, false
+	p.amended.amend(f, c, eyes)
+	if centre, found := p.findAvatar(f, c); found {
+		p.centre, p.centred, p.arriving = centre, true, false
 	}
 	if p.arriving = p.arriving && now-p.arrivedAt < awaitAvatar; p.arriving || p.interest.Far <= 0 {
-		return f.World, !p.arriving
+		return p.amended.whole(f.World), !p.arriving
 	}
 	reach, tick := p.interest.Far, protocol.Micros(p.spec.Tick)
 	if !p.centred {
@@ -144,7 +141,8 @@ func (p *Peer) see(now time.Duration, f *Frame) (_ []game.Entity, ok bool) {
 		p.lookedAt = now
 		p.lookAround()
 	}
-	p.view.Own(&f.index, eyes, p.centre, reach)
+	p.view.Own(&f.index, eyes, p.centre, reach, p.amended.omits)
+	p.view.Add(p.amended.replaced, eyes, p.centre, reach)
 	for _, n := range p.neighbours {
 		if n.zone != p.zone && n.frame != nil && now-n.frame.Received < staleAfter {
 			p.view.Next(&n.frame.index, p.behind(n.frame, f, tick), p.centre, reach)
@@ -156,6 +154,26 @@ func (p *Peer) see(now time.Duration, f *Frame) (_ []game.Entity, ok bool) {
 	}
 	p.sender.SetFocus(replicate.Focus{Centre: p.centre, Near: p.interest.Near, Every: every})
 	return p.view.Table(), true
+}
+
+// findAvatar returns where the player's own inputs are known to have taken its avatar.
+func (p *Peer) findAvatar(f *Frame, c *correction) (_ game.Vec, found bool) {
+	eyes := p.eyes()
+	if c != nil {
+		return c.centre(eyes)
+	}
+	if p.avatar < 0 || p.avatar >= len(f.World) || !f.World[p.avatar].AvatarOf(eyes) {
+		p.avatar = -1
+		for i := 0; i < len(f.World) && (p.arriving || p.interest.Far > 0); i++ {
+			if f.World[i].AvatarOf(eyes) {
+				p.avatar = i
+			}
+		}
+	}
+	if p.avatar < 0 {
+		return game.Vec{}, false
+	}
+	return f.World[p.avatar].Pos, true
 }
 
 // behind returns by how many ticks a neighbour's frame is older than the player's own. Going by the

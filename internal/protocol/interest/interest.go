@@ -114,13 +114,23 @@ type sighting struct {
 	behind  int8
 }
 
-// Own adds what is within reach in the player's own zone, where it has a seat.
-func (v *View) Own(ix *Index, seat game.Seat, p game.Vec, reach int32) {
+// Own adds what is within reach in the player's own zone, where it has a seat. It leaves out the
+// entities for which omit, if that is not nil, reports true.
+func (v *View) Own(ix *Index, seat game.Seat, p game.Vec, reach int32, omit func(game.EntityID) bool) {
 	ix.around(p, reach, func(e *game.Entity) {
-		if e.VisibleTo(seat) {
+		if e.VisibleTo(seat) && (omit == nil || !omit(e.ID)) {
 			v.found = append(v.found, sighting{Entity: e, order: order(e, 0)})
 		}
 	})
+}
+
+// Add is Own for a few entities that are in no index. The player's avatar is always within reach.
+func (v *View) Add(table []game.Entity, seat game.Seat, p game.Vec, reach int32) {
+	for i := range table {
+		if e := &table[i]; e.VisibleTo(seat) && (e.Everywhere || e.AvatarOf(seat) || entity.Distance(p, e.Pos) <= int64(reach)) {
+			v.found = append(v.found, sighting{Entity: e, order: order(e, 0)})
+		}
+	}
 }
 
 // Next adds what is within reach in another zone, whose table is some ticks behind the player's.

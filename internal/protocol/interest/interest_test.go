@@ -27,7 +27,7 @@ func TestTheIndexFindsWhatReadingThroughWould(t *testing.T) {
 		want := slices.DeleteFunc(slices.Clone(table), func(e game.Entity) bool {
 			return e.Secret || !e.Everywhere && entity.Distance(centre, e.Pos) > int64(reach)
 		})
-		if view.Own(&index, 0, centre, reach); !slices.Equal(view.Table(), want) {
+		if view.Own(&index, 0, centre, reach, nil); !slices.Equal(view.Table(), want) {
 			t.Fatalf("seed %d: the index does not give the %d entities that are within %d", seed, len(want), reach)
 		}
 	}
@@ -47,7 +47,7 @@ func TestWhatIsSeenAcrossABorder(t *testing.T) {
 	})
 	var view View
 	view.Next(&next, 2, game.Vec{}, 10)
-	view.Own(&own, 0, game.Vec{}, 10)
+	view.Own(&own, 0, game.Vec{}, 10, nil)
 	want := []game.Entity{{ID: 1, Kind: 1}, {ID: 2, Kind: 2, Owner: game.Nobody, Pos: game.Vec{X: 6}, Vel: game.Vec{X: 3}}}
 	if got := view.Table(); !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)

@@ -65,6 +65,7 @@ type Master struct {
 	view       []game.Entity
 	encoder    entity.Encoder
 	keyFrameAt time.Duration
+	guesses    *guessFilter
 
 	book
 }
@@ -165,8 +166,10 @@ func (m *Master) AdvanceInto(now time.Duration, f *pb.Frame) bool {
 	var step zones.Frame
 	before := m.shown
 	if m.ticking() {
-		var err error
-		step, err = m.zone.Advance(now-m.origin, m.onSealed)
+		err := m.filterGuesses()
+		if step.Shown = m.shown; err == nil {
+			step, err = m.zone.Advance(now-m.origin, m.onSealed)
+		}
 		m.absorb(step, err)
 		m.announce(step.WaitingFor)
 	}
@@ -174,12 +177,14 @@ func (m *Master) AdvanceInto(now time.Duration, f *pb.Frame) bool {
 		return false
 	}
 	m.frames++
+	m.fillForPlayers(f)
 	entities := append(f.Entities[:0], m.entities(now)...)
 	*f = pb.Frame{
 		Version: protocol.Version, Epoch: m.epoch, Seq: m.frames, Node: m.node, Origin: m.origin.Microseconds(),
 		Shown: uint32(m.shown), Sealed: uint32(m.sealed), Final: uint32(m.Final), Hash: m.Hash,
 		Entries: append(f.Entries[:0], m.unsent...), Events: append(f.Events[:0], m.events...), Entities: entities,
 		Status: m.status, Rollback: uint32(step.Rollback), Departed: m.departed,
+		Guessing: m.guesses != nil, Confirmed: f.Confirmed, PlayerEvents: f.PlayerEvents,
 	}
 	clear(m.events)
 	m.unsent, m.events, m.departed, m.news, m.frameAt = m.unsent[:0], m.events[:0], nil, false, now

@@ -15,6 +15,7 @@ const connectedFor = 2 * time.Second
 type occupant struct {
 	member   *pb.Member // nil if the seat is free
 	joined   bool       // the game has been, or is about to be, told
+	joinedAt game.Tick  // the tick that was shown then, if that was in this epoch
 	accepted uint32
 	session  uint64
 

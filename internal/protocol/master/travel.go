@@ -105,7 +105,7 @@ func (m *Master) join(o *occupant) {
 		arrival = &zones.Arrival{Visitor: n.Visitor, From: n.From, TurnedAway: n.TurnedAway, Held: game.Controls{Buttons: n.Buttons, Data: n.Controls}}
 		m.joining = append(m.joining, n)
 	}
-	o.joined = true
+	o.joined, o.joinedAt = true, m.shown
 	m.zone.Join(game.Join{Seat: game.Seat(n.Seat), Player: n.Player, Team: n.Team, Data: n.Data}, n.Ticket, arrival)
 }
 

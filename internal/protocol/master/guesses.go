@@ -1,0 +1,278 @@
+package master
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/entity"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// maxConfirmedBytes is the size of a frame's Confirmed entities from which no further ones are added.
+const maxConfirmedBytes = 1 << 20
+
+// A guessFilter keeps from each player what the zone's guess of that player's own input has led to.
+//
+// Timewarp and trailing show ticks for which a player's input has not come, and take them back when
+// it does. A player who held its packets back could so look around a corner for free. So a player
+// gets the entities and cosmetic events of the last tick for which its input is confirmed, and only
+// their movement from the shown tick.
+type guessFilter struct {
+	zone *zones.Zone
+	move func(*game.Entity, game.Controls, time.Duration)
+	tick time.Duration
+
+	first      game.Tick   // of executions
+	executions []execution // from the last frame's sealed tick on
+	oldest     game.Tick   // no seat's confirmed tick is before this
+	tables     [][]game.Entity
+
+	confirmed []game.Tick // by seat, for the frame that is being made
+	ticks     []game.Tick
+	changed   []game.Entity
+	avatars   []game.Entity
+	encoder   entity.Encoder
+}
+
+// An execution is what the latest run of a tick has left.
+type execution struct {
+	table    []game.Entity // only from the filter's oldest tick on
+	inputs   []game.Input
+	controls []byte // that the inputs point into
+	events   []cosmetic
+}
+
+// A cosmetic event outlasts the executions that do not emit it, so that nobody gets it twice.
+type cosmetic struct {
+	game.Event
+	emitted       bool
+	audience, got game.Seats
+}
+
+// filterGuesses begins to do so, if the zone needs it and is not doing it yet.
+func (m *Master) filterGuesses() error {
+	rollsBack := m.config.Mode == zones.Timewarp || m.config.Mode == zones.Trailing
+	if m.guesses != nil || !rollsBack || !m.Spec.StateReplication {
+		return nil
+	}
+	g, _ := m.games.Find(m.Spec.Game, m.Spec.GameVersion)
+	f, sim := &guessFilter{zone: m.zone, move: g.Move, tick: m.config.Tick, first: m.shown, oldest: m.shown}, m.sim
+	m.guesses = f
+	return sim.Watch(func(tick game.Tick, state game.State) { f.executed(tick, state.(game.Viewer), sim.Step()) })
+}
+
+// fillForPlayers overwrites the next frame's Confirmed and PlayerEvents.
+func (m *Master) fillForPlayers(f *pb.Frame) {
+	if f.Confirmed, f.PlayerEvents = f.Confirmed[:0], nil; m.guesses == nil || m.sim == nil {
+		return
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			f.Confirmed = nil
+			m.fail(fmt.Errorf("the game's Move failed in tick %d: %v", m.shown, cause))
+		}
+	}()
+	m.guesses.fill(f, m)
+}
+
+func (f *guessFilter) at(tick game.Tick) *execution {
+	for n := len(f.executions); n <= int(tick-f.first); n++ {
+		f.executions = slices.Grow(f.executions, 1)[:n+1] // forget leaves buffers there
+	}
+	return &f.executions[tick-f.first]
+}
+
+func (f *guessFilter) executed(tick game.Tick, state game.Viewer, step game.Step) {
+	x := f.at(tick)
+	for i := range x.events {
+		x.events[i].emitted = false
+	}
+	if tick < f.oldest && len(step.Events) == 0 {
+		return
+	}
+	if n := len(f.tables); x.table == nil && n > 0 {
+		x.table, f.tables = f.tables[n-1], f.tables[:n-1]
+	}
+	x.table = state.View(x.table[:0])
+	if err := game.CheckView(x.table); err != nil {
+		panic(err) // the Simulation makes it the game's Fault
+	}
+	x.inputs, x.controls = x.inputs[:0], x.controls[:0]
+	for _, in := range step.Inputs {
+		x.controls = append(x.controls, in.Data...)
+		in.Data = slices.Clip(x.controls[len(x.controls)-len(in.Data):])
+		x.inputs = append(x.inputs, in)
+	}
+	for _, e := range step.Events {
+		if !e.Key && checkEvent(e) == nil {
+			x.note(e)
+		}
+	}
+}
+
+// note takes an event for the first of its kind and seat that an earlier execution has left.
+func (x *execution) note(e game.Event) {
+	i := slices.IndexFunc(x.events, func(o cosmetic) bool { return !o.emitted && o.Kind == e.Kind && o.Seat == e.Seat })
+	if i < 0 && len(x.events) == protocol.MaxEvents {
+		return
+	} else if i < 0 {
+		i, x.events = len(x.events), append(x.events, cosmetic{})
+	}
+	c := &x.events[i]
+	c.Event, c.emitted = e, true
+	if avatar := avatarOf(x.table, e.Seat); avatar != nil && avatar.Secret {
+		c.audience = avatar.SeenBy
+		return
+	}
+	for word := range c.audience {
+		c.audience[word] = ^uint64(0)
+	}
+}
+
+func avatarOf(table []game.Entity, seat game.Seat) *game.Entity {
+	for i := range table {
+		if table[i].AvatarOf(seat) {
+			return &table[i]
+		}
+	}
+	return nil
+}
+
+func (f *guessFilter) fill(frame *pb.Frame, m *Master) {
+	shown, seats := m.shown, m.seats
+	f.confirmed, f.ticks, f.oldest = f.confirmed[:0], f.ticks[:0], shown
+	for seat := range seats {
+		tick := f.zone.Confirmed(game.Seat(seat))
+		if f.confirmed = append(f.confirmed, tick); tick < shown && !slices.Contains(f.ticks, tick) {
+			f.ticks, f.oldest = append(f.ticks, tick), min(f.oldest, tick)
+		}
+	}
+	if !m.Unwatched {
+		size := 0
+		for i := range f.ticks { // each goes first in turn, in case there is no room for all
+			c := next(&frame.Confirmed)
+			f.confirm(c, f.ticks[(m.frames+uint64(i))%uint64(len(f.ticks))], shown, size >= maxConfirmedBytes)
+			size += len(c.Changed) + 5*len(c.Added)
+		}
+		f.deliver(frame, seats)
+	}
+	f.forget(m.sealed)
+}
+
+// next lengthens a list by a message, which is one that the list held before if there is such.
+func next[T any](list *[]*T) *T {
+	n := len(*list)
+	if *list = slices.Grow(*list, 1)[:n+1]; (*list)[n] == nil {
+		(*list)[n] = new(T)
+	}
+	return (*list)[n]
+}
+
+func (f *guessFilter) confirm(c *pb.Confirmed, tick, shown game.Tick, omitted bool) {
+	*c = pb.Confirmed{Seats: c.Seats[:0], Centres: c.Centres[:0], Changed: c.Changed[:0], Added: c.Added[:0], Avatars: c.Avatars[:0], Omitted: omitted}
+	for seat := range f.confirmed {
+		if f.confirmed[seat] == tick {
+			c.Seats = append(c.Seats, uint32(seat))
+		}
+	}
+	if omitted {
+		return
+	}
+	f.changed, f.avatars = f.changed[:0], f.avatars[:0]
+	then, now := f.at(tick).table, f.at(shown).table
+	for i := range then {
+		e := &then[i]
+		for ; len(now) > 0 && now[0].ID < e.ID; now = now[1:] {
+			c.Added = append(c.Added, uint32(now[0].ID))
+		}
+		var latest *game.Entity
+		if len(now) > 0 && now[0].ID == e.ID {
+			latest, now = &now[0], now[1:]
+		}
+		changed := latest == nil || entity.MovedAs(*e, latest) != *latest
+		if changed {
+			f.changed = append(f.changed, *e)
+			f.changed[len(f.changed)-1].Coast(uint16(shown - tick))
+		}
+		if e.Avatar && int(e.Owner) < len(f.confirmed) && f.confirmed[e.Owner] == tick {
+			c.Centres = append(c.Centres, int32(e.Owner), e.Pos.X, e.Pos.Y)
+			f.avatars = append(f.avatars, *e)
+			last := len(f.avatars) - 1
+			if f.steer(&f.avatars[last], tick, shown); !changed && f.avatars[last] == *latest {
+				f.avatars = f.avatars[:last]
+			}
+		}
+	}
+	for i := range now {
+		c.Added = append(c.Added, uint32(now[i].ID))
+	}
+	if len(f.changed) > 0 {
+		c.Changed = append(c.Changed, f.encoder.Encode(f.changed, true)...)
+	}
+	if len(f.avatars) > 0 {
+		c.Avatars = append(c.Avatars, f.encoder.Encode(f.avatars, true)...)
+	}
+}
+
+// steer moves an avatar on as its player's client would, so that nothing hidden can stop or push it.
+func (f *guessFilter) steer(avatar *game.Entity, from, to game.Tick) {
+	if f.move == nil {
+		avatar.Coast(uint16(to - from))
+		return
+	}
+	var held game.Controls
+	for tick := from; tick <= to; tick++ {
+		inputs := f.at(tick).inputs
+		if i, ok := slices.BinarySearchFunc(inputs, avatar.Owner, func(in game.Input, s game.Seat) int { return cmp.Compare(in.Seat, s) }); ok {
+			held = inputs[i].Controls
+		}
+		if tick > from {
+			f.move(avatar, held, f.tick)
+		}
+	}
+}
+
+// deliver gives each player the cosmetic events of its confirmed ticks that it has not had.
+func (f *guessFilter) deliver(frame *pb.Frame, seats []occupant) {
+	for i := range f.executions {
+		tick := f.first + game.Tick(i)
+		for j := range f.executions[i].events {
+			e := &f.executions[i].events[j]
+			if !e.emitted || len(frame.PlayerEvents) == protocol.MaxEvents {
+				continue
+			}
+			var to []uint32
+			for n, confirmed := range f.confirmed {
+				if seat := game.Seat(n); seats[n].joined && seats[n].joinedAt < tick && tick <= confirmed && e.audience.Has(seat) && !e.got.Has(seat) {
+					e.got.Add(seat)
+					to = append(to, uint32(n))
+				}
+			}
+			if to != nil {
+				frame.PlayerEvents = append(frame.PlayerEvents,
+					&pb.PlayerEvent{Seats: to, Event: &pb.Event{Tick: uint32(tick), Kind: e.Kind, Seat: uint32(e.Seat), Data: e.Data}})
+			}
+		}
+	}
+}
+
+// forget lets go of the tables that no seat needs any more, and of all from before the sealed tick.
+func (f *guessFilter) forget(sealed game.Tick) {
+	for tick := f.first; tick < f.oldest; tick++ {
+		if x := f.at(tick); x.table != nil {
+			f.tables, x.table = append(f.tables, x.table), nil
+		}
+	}
+	for ; f.first < sealed; f.first++ {
+		x, last := f.executions[0], len(f.executions)-1
+		clear(x.events)
+		copy(f.executions, f.executions[1:])
+		f.executions[last] = execution{inputs: x.inputs[:0], controls: x.controls[:0], events: x.events[:0]}
+		f.executions = f.executions[:last]
+	}
+}
