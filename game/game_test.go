@@ -51,7 +51,7 @@ func TestCoastEqualsSingleTicks(t *testing.T) {
 func TestDecodeOptions(t *testing.T) {
 	for text, want := range map[string]string{
 		``: "", `null`: "", ` {"lives": 3} `: "",
-		`{"livez": 3}`: `"livez"`, `{"lives": "3"}`: `"lives"`, `[]`: "want an object", `{} {}`: "follows", `{`: "EOF",
+		`{"livez": 3}`: `"livez"`, `{"lives": "3"}`: `"lives"`, `[1]`: "want an object", `{} {}`: "follows", `{`: "EOF",
 	} {
 		v := struct {
 			Lives int `json:"lives"`

@@ -5,18 +5,19 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/tickmesh/tickmesh/internal/lenient"
 )
 
 // DecodeOptions fills the struct that v points to from the options, and leaves the fields that
-// they do not mention as they are. An unknown field is an error that names it.
+// they do not mention as they are. An unknown field is an error that names it. An integer
+// may be written as 4.0, a 64-bit one also as a string of digits, and an empty list or object as either.
 func (s Setup) DecodeOptions(v any) error {
 	text := bytes.TrimSpace(s.Options)
 	if len(text) == 0 {
 		return nil
 	}
-	d := json.NewDecoder(bytes.NewReader(text))
-	d.DisallowUnknownFields()
-	err := d.Decode(v)
+	err := lenient.Decode(text, v)
 	var wrong *json.UnmarshalTypeError
 	switch {
 	case errors.As(err, &wrong) && wrong.Field == "":
@@ -25,8 +26,6 @@ func (s Setup) DecodeOptions(v any) error {
 		return fmt.Errorf("options: %q is a JSON %s, want %s", wrong.Field, wrong.Value, wrong.Type)
 	case err != nil:
 		return fmt.Errorf("options: %w", err)
-	case d.InputOffset() != int64(len(text)):
-		return errors.New("options: text follows the JSON object")
 	}
 	return nil
 }

@@ -53,7 +53,9 @@ func limits(r *rig) {
 	const create, join, command = `{"game": "relay", `, `{"id": "limits", "player": "p", `, `{"id": "limits", "key": "k", `
 	for _, l := range []struct{ name, body, field, at, past string }{
 		{"create", create + `"id": %s}`, "id:", name(64), name(65)},
-		{"create", create + `"tick": %q}`, "tick:", "8ms", "7999us"},
+		{"create", create + `"tick": %q}`, "tick:", "7812us", "7811us"},
+		{"create", create + `"tick": %q}`, "tick:", "128Hz", "129Hz"},
+		{"create", create + `"tick": %q}`, "tick:", "1Hz", "0.9Hz"},
 		{"create", create + `"tick": %q}`, "tick:", "1s", "1001ms"},
 		{"create", create + `"window": %q}`, "window:", "2s", "2001ms"},
 		{"create", create + `"mode": "bucket", "playout": %q}`, "playout:", "2s", "2001ms"},

@@ -101,7 +101,7 @@ func (c Config) Normalize() (Config, error) {
 	}
 	const ms = time.Millisecond
 	return c, cmp.Or(
-		within("tick", c.Tick, 8*ms, time.Second),
+		within("tick", c.Tick, (time.Second/128).Truncate(time.Microsecond), time.Second),
 		within("playout", c.Playout, 0, 2*time.Second),
 		within("max_defer", c.MaxDefer, ms, 10*time.Second),
 		within("window", c.Window, ms, 2*time.Second),

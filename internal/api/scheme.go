@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -28,15 +30,45 @@ type Scheme struct {
 }
 
 // A reading of fields keeps the first fault.
-type reading struct{ bad error }
+type reading struct {
+	bad  error
+	tick time.Duration // exact, once it is read
+}
 
+// readTick takes a duration, or a rate such as "60Hz". It returns the whole microseconds.
+func (r *reading) readTick(text string) time.Duration {
+	const fastest = 128
+	rate, isRate := strings.CutSuffix(strings.ToLower(text), "hz")
+	hertz, err := strconv.ParseFloat(strings.TrimSpace(rate), 64)
+	switch {
+	case !isRate:
+		r.tick = r.exactly("tick", text)
+	case err == nil && hertz >= 1 && hertz <= fastest:
+		r.tick = time.Duration(float64(time.Second) / hertz)
+	default:
+		r.bad = cmp.Or(r.bad, fmt.Errorf("tick: %.40q is not a rate from 1Hz to %dHz", text, fastest))
+	}
+	return r.tick.Truncate(time.Microsecond)
+}
+
+// duration returns whole microseconds, as match time has. A whole number of ticks stays one.
 func (r *reading) duration(field, text string) time.Duration {
+	d := r.exactly(field, text)
+	if tick := r.tick.Truncate(time.Microsecond); tick > 0 && tick != r.tick {
+		if n := (d + r.tick/2) / r.tick; n > 0 && (d-n*r.tick).Abs() < time.Microsecond {
+			return n * tick
+		}
+	}
+	return d.Truncate(time.Microsecond)
+}
+
+func (r *reading) exactly(field, text string) time.Duration {
 	if text == "" {
 		return 0
 	}
 	d, err := time.ParseDuration(text)
-	if err != nil || d < 0 || d%time.Microsecond != 0 || d == 0 && field != "delays" {
-		r.bad = cmp.Or(r.bad, fmt.Errorf(`%s: %.40q is not a duration above zero, such as "40ms"`, field, text))
+	if err != nil || d < time.Microsecond && (d != 0 || field != "delays") {
+		r.bad = cmp.Or(r.bad, fmt.Errorf(`%s: %.40q is not a duration of at least 1µs, such as "40ms"`, field, text))
 	}
 	return d
 }
@@ -58,8 +90,9 @@ func (s Scheme) prefersState() bool {
 // apply checks the scheme, and sets it in a spec, with the defaults that do not depend on the game.
 func (s Scheme) apply(spec *pb.Spec) error {
 	var r reading
+	tick := r.readTick(s.Tick)
 	c := zones.Config{
-		Mode: zones.Mode(s.Mode), Tick: r.duration("tick", s.Tick), DropLate: r.choice("late", s.Late, "defer", "drop"),
+		Mode: zones.Mode(s.Mode), Tick: tick, DropLate: r.choice("late", s.Late, "defer", "drop"),
 		MaxDefer: r.duration("max_defer", s.MaxDefer), Window: r.duration("window", s.Window), Turns: s.Turns,
 		Timeout: r.duration("timeout", s.Timeout), MaxRewind: r.duration("max_rewind", s.MaxRewind),
 	}
@@ -84,7 +117,7 @@ func (s Scheme) apply(spec *pb.Spec) error {
 	case budget < minBudget || budget > maxBudget:
 		return fmt.Errorf("budget: %d is not from %d to %d bytes a second", budget, minBudget, maxBudget)
 	}
-	spec.StateReplication, spec.Budget = state, uint32(budget)
+	spec.StateReplication, spec.Budget, spec.TickNanos = state, uint32(budget), uint32(r.tick-tick)
 	protocol.SetConfig(spec, c)
 	return nil
 }
@@ -93,7 +126,8 @@ func (s Scheme) apply(spec *pb.Spec) error {
 func schemeOf(spec *pb.Spec) Scheme {
 	text := func(us int64) string { return protocol.Micros(us).String() }
 	s := Scheme{
-		Mode: spec.Mode, Tick: text(spec.Tick), Late: "defer", MaxDefer: text(spec.MaxDefer), Window: text(spec.Window),
+		Mode: spec.Mode, Tick: (protocol.Micros(spec.Tick) + time.Duration(spec.TickNanos)).String(),
+		Late: "defer", MaxDefer: text(spec.MaxDefer), Window: text(spec.Window),
 		Timeout: text(spec.Timeout), Turns: spec.Turns, MaxRewind: text(spec.MaxRewind), Replication: "inputs",
 	}
 	if mode := zones.Mode(spec.Mode); spec.Playout != 0 {

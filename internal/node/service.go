@@ -1,18 +1,13 @@
 package node
 
 import (
-	"bytes"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
@@ -41,37 +36,6 @@ func handle[Request, Reply any](answer func(context.Context, string, Request) (R
 		}
 		return answer(ctx, traceparent, request)
 	}
-}
-
-// embedded takes out of a field's path the structs that have no name in JSON.
-var embedded = strings.NewReplacer("Settings.", "", "Scheme.", "")
-
-func decode(body []byte, request any) error {
-	if len(body) > maxRequest {
-		return fmt.Errorf("the request has %d bytes, and the limit is %d", len(body), maxRequest)
-	}
-	// The decoder would mend such bytes, and so give two players, or two keys, the same name.
-	if !utf8.Valid(body) {
-		return errors.New("the request is not UTF-8")
-	}
-	d := json.NewDecoder(bytes.NewReader(body))
-	d.DisallowUnknownFields()
-	err := d.Decode(request)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return fmt.Errorf("%s: a JSON %.40s does not fit here", embedded.Replace(wrong.Field), wrong.Value)
-	}
-	_, notBase64 := errors.AsType[base64.CorruptInputError](err)
-	switch {
-	case errors.Is(err, io.EOF): // an empty request has no fields
-		return nil
-	case notBase64:
-		return fmt.Errorf("data: %w", err)
-	case err != nil:
-		return fmt.Errorf("the request is not the JSON object that it should be: %.200s", strings.TrimPrefix(err.Error(), "json: "))
-	case len(bytes.TrimSpace(body[d.InputOffset():])) > 0:
-		return errors.New("the request goes on after its JSON object")
-	}
-	return nil
 }
 
 // A service serves the API on a connection of its own.

@@ -17,7 +17,8 @@ const module = "github.com/tickmesh/tickmesh/"
 
 // layers gives each pure tree, and what of this module it may import besides itself.
 var layers = map[string][]string{
-	"game":              nil,
+	"internal/lenient":  nil,
+	"game":              {"internal/lenient"},
 	"clocksync":         nil,
 	"zones":             {"game"},
 	"internal/protocol": {"game", "clocksync", "zones", "proto"},
@@ -25,7 +26,7 @@ var layers = map[string][]string{
 
 // harmless is what a pure package may import from elsewhere.
 var harmless = strings.Fields(`bytes cmp crypto/sha256 encoding encoding/binary encoding/json errors fmt hash/crc32 maps math math/bits
-	runtime/debug slices sort strconv strings time unicode/utf8 github.com/cespare/xxhash/v2
+	reflect runtime/debug slices sort strconv strings time unicode/utf8 unicode/utf16 github.com/cespare/xxhash/v2
 	google.golang.org/protobuf/encoding/protowire google.golang.org/protobuf/proto`)
 
 var forbidden = strings.Fields(`time.Now time.Since time.Until time.Sleep time.After time.AfterFunc time.Tick time.NewTimer

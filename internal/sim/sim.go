@@ -68,6 +68,8 @@ func New(c Config) (_ *Match, err error) {
 		Options: []byte(c.Options), Mesh: c.Mesh, StateReplication: c.StateReplication, Budget: c.Budget, MinPlayers: uint32(c.MinPlayers),
 		MaxPlayers: uint32(cmp.Or(c.Game.MaxPlayers, protocol.MaxPlayers)), IdleTimeout: time.Hour.Microseconds()}
 	protocol.SetConfig(m.spec, c.Zone)
+	m.spec.TickNanos = uint32(c.Zone.Tick % time.Microsecond)
+	m.config.Zone.Tick -= time.Duration(m.spec.TickNanos)
 	genesis, err := master.Genesis(c.Game, m.spec, &pb.Roster{})
 	if err != nil {
 		return nil, err

@@ -193,6 +193,8 @@ func (m *Master) AdvanceInto(now time.Duration, f *pb.Frame) bool {
 
 // absorb takes the result of executing.
 func (m *Master) absorb(step zones.Frame, err error) {
+	// Match time has whole microseconds, so it waits for what a tick has beyond them.
+	m.origin += time.Duration(step.Shown-m.shown) * time.Duration(m.Spec.TickNanos)
 	m.shown = step.Shown
 	if step.Rollback > 0 {
 		m.Stats.Rollbacks++
