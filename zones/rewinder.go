@@ -51,5 +51,6 @@ func (r *rewinder) seal(s *Simulation) ([]byte, bool) {
 }
 
 func (r *rewinder) leading() *world          { return &r.world }
+func (r *rewinder) last() *world             { return &r.world }
 func (r *rewinder) sealedSnapshot() []byte   { return r.sealed }
 func (r *rewinder) states(s *Simulation) int { return 2 + int(r.world.at-s.sealed) }

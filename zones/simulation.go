@@ -46,6 +46,8 @@ type engine interface {
 	// seal settles the tick after s.sealed, and lends the state after it.
 	seal(s *Simulation) (snapshot []byte, over bool)
 	leading() *world
+	// last returns the world that is furthest behind, which Seal alone keeps up to date.
+	last() *world
 	sealedSnapshot() []byte
 	states(s *Simulation) int
 }

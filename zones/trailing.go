@@ -78,4 +78,5 @@ func (t *trailer) sealedSnapshot() []byte {
 }
 
 func (t *trailer) leading() *world        { return &t.worlds[0] }
+func (t *trailer) last() *world           { return &t.worlds[len(t.worlds)-1] }
 func (t *trailer) states(*Simulation) int { return len(t.worlds) }

@@ -64,7 +64,7 @@ func New(c Config, sim *Simulation) *Zone {
 		z.autoPace = delay > 0
 	}
 	z.pace, z.calmSince = Pace{Delay: delay, Before: delay}, z.shownAt
-	for _, p := range sim.engine.leading().players {
+	for _, p := range sim.engine.last().players {
 		*z.seat(p.seat) = seat{seated: true, absent: p.absent, awaited: !p.absent, through: z.shownAt,
 			held: Entry{Seat: p.seat, Buttons: p.buttons, Data: p.data[:p.size]}}
 	}

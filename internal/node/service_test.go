@@ -18,7 +18,7 @@ func TestDecodeNamesWhatIsWrong(t *testing.T) {
 		`{"id": 1}`:                 "id: a JSON number",
 		`{"data": "not base64"}`:    "data: illegal base64",
 		`{"base64": 1}`:             `the request is not the JSON object that it should be: unknown field "base64"`,
-		`[1]`:                        "the request is not the JSON object",
+		`[1]`:                       "the request is not the JSON object",
 		`{"id": "m"`:                "the request is not the JSON object",
 		`{} {}`:                     "the request goes on",
 		`{}}`:                       "the request goes on",

@@ -113,7 +113,10 @@ func walkAndGoSilent(t *testing.T, c sim.Config, silence time.Duration) (w *walk
 				*up = pb.Up{Received: up.Received}
 			}
 		}}, sim.Player{})
-	m.Run(m.Between(time.Second, 2*time.Second))
+	if m.Run(m.Between(time.Second, 2*time.Second)); c.Seed%3 == 0 { // so that the zone has come from its journal
+		m.Depose()
+		m.Run(2 * time.Second)
+	}
 	m.Clients[0].Input(game.Controls{Buttons: 1})
 	m.Run(time.Second)
 	silent = true

@@ -160,6 +160,7 @@ func (p *Peer) forward(now time.Duration, f *Frame, origin time.Duration) {
 			u.Events, last = append(u.Events, e), max(last, e.Seq)
 		}
 	}
+	u.Events = p.appendCosmetic(u.Events, f)
 	if last != p.hello.LastEvent {
 		p.heard(last)
 	}

@@ -68,6 +68,9 @@ func (p *Peer) eyes() game.Seat {
 
 // mayHear reports whether a cosmetic event gives nothing away about an avatar that is hidden.
 func (p *Peer) mayHear(f *Frame, e *pb.Event) bool {
+	if f.Guessing && p.pass.Seat != game.Nobody { // it gets the frame's PlayerEvents
+		return false
+	}
 	if e.Seat == uint32(game.Nobody) {
 		return true
 	}

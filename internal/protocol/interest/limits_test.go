@@ -16,7 +16,7 @@ func TestAViewAcrossZonesIsNoLargerThanOneZones(t *testing.T) {
 	own.Build(full)
 	next.Build([]game.Entity{{ID: 1 << 20}})
 	var view interest.View
-	view.Own(&own, 0, game.Vec{}, 1)
+	view.Own(&own, 0, game.Vec{}, 1, nil)
 	view.Next(&next, 0, game.Vec{}, 1)
 	if table := view.Table(); len(table) != len(full) || table[len(table)-1].ID != 16383 {
 		t.Errorf("it has %d entities", len(table))

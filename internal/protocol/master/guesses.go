@@ -62,6 +62,9 @@ func (m *Master) filterGuesses() error {
 	}
 	g, _ := m.games.Find(m.Spec.Game, m.Spec.GameVersion)
 	f, sim := &guessFilter{zone: m.zone, move: g.Move, tick: m.config.Tick, first: m.shown, oldest: m.shown}, m.sim
+	if _, err := sim.Run(m.shown); err != nil { // the journal has moved only trailing's last copy on
+		return err
+	}
 	m.guesses = f
 	return sim.Watch(func(tick game.Tick, state game.State) { f.executed(tick, state.(game.Viewer), sim.Step()) })
 }
