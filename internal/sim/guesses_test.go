@@ -18,8 +18,9 @@ import (
 // corridor is a game in which seat 0 walks while it holds a button, and finds something of every
 // kind when it reaches the mark, where it is stopped.
 type corridor struct {
-	avatar game.Entity
-	mark   int32
+	avatar  game.Entity
+	mark    int32
+	sighted bool // the game has an Interest
 }
 
 const (
@@ -36,10 +37,16 @@ func walk(e *game.Entity, c game.Controls, _ time.Duration) {
 	e.Pos.X += e.Vel.X
 }
 
-func corridorGame(mark int32, move bool) game.Game {
-	g := game.Game{Name: "corridor", Interest: game.Interest{Near: corridorSight, Far: corridorSight},
-		New: func(game.Setup) (game.State, error) { return &corridor{game.Entity{Avatar: true}, mark}, nil }}
-	if move {
+// corridorGame has a Move and an Interest, or not, as the seed has it.
+func corridorGame(mark int32, seed uint64) game.Game {
+	g := game.Game{Name: "corridor",
+		New: func(game.Setup) (game.State, error) {
+			return &corridor{game.Entity{Avatar: true}, mark, seed&2 == 0}, nil
+		}}
+	if seed&2 == 0 {
+		g.Interest = game.Interest{Near: corridorSight, Far: corridorSight}
+	}
+	if seed&1 == 0 {
 		g.Move = walk
 	}
 	return g
@@ -68,7 +75,7 @@ func (c *corridor) UnmarshalBinary(b []byte) error {
 }
 
 func (c *corridor) View(dst []game.Entity) []game.Entity {
-	far := game.Entity{ID: beacon, Owner: game.Nobody, Pos: game.Vec{X: c.mark + corridorSight}}
+	far := game.Entity{ID: beacon, Owner: game.Nobody, Pos: game.Vec{X: c.mark + corridorSight}, Secret: !c.sighted && !c.found()}
 	if c.found() {
 		return append(dst, c.avatar, game.Entity{ID: lurker, Secret: true, SeenBy: game.Seats{1}}, game.Entity{ID: chest}, far,
 			game.Entity{ID: door, Fields: [game.EntityFields]int32{1}})
@@ -137,17 +144,17 @@ func walkAndGoSilent(t *testing.T, c sim.Config, silence time.Duration) (w *walk
 func TestAGuessedInputRevealsNothingToItsPlayer(t *testing.T) {
 	for _, mode := range modes[:3] {
 		for seed := range uint64(12) {
-			c := sim.Config{Game: corridorGame(5000, seed%2 == 0), Zone: zones.Config{Mode: mode}, StateReplication: true, Seed: seed}
+			c := sim.Config{Game: corridorGame(5000, seed), Zone: zones.Config{Mode: mode}, StateReplication: true, Seed: seed}
 			silence := 330*ms - time.Duration(seed/2)*40*ms
 			unmarked, end := walkAndGoSilent(t, c, silence)
 
-			c.Game = corridorGame(end+1, seed%2 == 0)
+			c.Game = corridorGame(end+1, seed)
 			short, _ := walkAndGoSilent(t, c, silence)
 			if len(short.news) > 0 || !slices.Equal(short.tables, unmarked.tables) || len(short.tables) < 50 {
 				t.Errorf("%s, seed %d: a player who stops short of the mark gets %v, or other tables than without it", mode, seed, short.news)
 			}
 
-			c.Game = corridorGame(end, seed%2 == 0)
+			c.Game = corridorGame(end, seed)
 			if there, _ := walkAndGoSilent(t, c, silence); len(there.news) != 6 || there.news["creak"] != 1 {
 				t.Errorf("%s, seed %d: a player who reaches the mark gets %v", mode, seed, there.news)
 			}

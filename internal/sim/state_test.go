@@ -21,10 +21,16 @@ import (
 )
 
 func TestEntitiesFollowTheZone(t *testing.T) {
+	for _, mode := range modes[:3] {
+		t.Run(string(mode), func(t *testing.T) { entitiesFollowTheZone(t, mode) })
+	}
+}
+
+func entitiesFollowTheZone(t *testing.T, mode zones.Mode) {
 	var zone entity.Decoder
 	var wire replicate.Receiver
 	worlds, compared := map[game.Tick][]game.Entity{}, 0
-	c := sim.Config{StateReplication: true, OnFrame: func(f *pb.Frame) { worlds[game.Tick(f.Shown)], _ = zone.Decode(f.Entities) }}
+	c := sim.Config{Zone: zones.Config{Mode: mode}, StateReplication: true, OnFrame: func(f *pb.Frame) { worlds[game.Tick(f.Shown)], _ = zone.Decode(f.Entities) }}
 	m := start(t, c, sim.Player{Link: parse(t, "rtt=60ms"), Tap: func(payload []byte) {
 		d := new(pb.Down)
 		_ = d.UnmarshalVT(payload)
@@ -33,10 +39,20 @@ func TestEntitiesFollowTheZone(t *testing.T) {
 			return
 		}
 		want := slices.DeleteFunc(slices.Clone(worlds[tick]), func(e game.Entity) bool { return !e.VisibleTo(0) })
-		compared++
+		if mode != zones.Bucket { // where inputs are guessed, only the others' movement is that of the shown tick
+			table = slices.DeleteFunc(slices.Clone(table), func(e game.Entity) bool {
+				return e.AvatarOf(0) || !slices.ContainsFunc(want, func(o game.Entity) bool { return o.ID == e.ID && o.Teleports == e.Teleports })
+			})
+			want = slices.DeleteFunc(want, func(e game.Entity) bool {
+				return !slices.ContainsFunc(table, func(o game.Entity) bool { return o.ID == e.ID })
+			})
+		}
+		if len(table) > 1 {
+			compared++
+		}
 		if !slices.EqualFunc(table, want, func(a, b game.Entity) bool {
 			off := max(a.Pos.X-b.Pos.X, b.Pos.X-a.Pos.X, a.Pos.Y-b.Pos.Y, b.Pos.Y-a.Pos.Y)
-			return a.ID == b.ID && a.Fields == b.Fields && off <= arena.Game.Reckoning.Threshold && (off == 0 || !b.AvatarOf(0))
+			return a.ID == b.ID && (a.Fields == b.Fields || mode != zones.Bucket) && off <= arena.Game.Reckoning.Threshold && (off == 0 || !b.AvatarOf(0))
 		}) {
 			t.Fatalf("at tick %d the player has\n%v\nand the zone\n%v", tick, table, want)
 		}
