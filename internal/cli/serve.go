@@ -41,7 +41,7 @@ type serveCmd struct {
 	RoutePort  int      `group:"Network" default:"${route_port}" help:"The embedded NATS, between nodes."`
 
 	PublicURL string   `group:"Browsers" name:"public-url" placeholder:"URL" help:"Where browsers reach the HTTP port, for a node behind a proxy or with a name."`
-	TLSCert   string   `group:"Browsers" name:"tls-cert" placeholder:"FILE" help:"A certificate chain, with which the HTTP port speaks https and wss."`
+	TLSCert   string   `group:"Browsers" name:"tls-cert" placeholder:"FILE" help:"A certificate chain, with which the HTTP port speaks https and wss. The embedded NATS shows it to backends too."`
 	TLSKey    string   `group:"Browsers" name:"tls-key" placeholder:"FILE" help:"That certificate's key."`
 	Origins   []string `group:"Browsers" placeholder:"ORIGIN" help:"The pages that may connect (default: the cluster's own and, on loopback, loopback's)."`
 

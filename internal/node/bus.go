@@ -52,8 +52,11 @@ func newBus(s *store.Store, env *actors.Env) *bus {
 }
 
 func (b *bus) Publisher(key string) (func(*pb.Frame), func() bool) {
-	subject := api.StateSubject(protocol.SplitKey(key))
-	return func(f *pb.Frame) { b.publish(subject, f) }, func() bool { return b.heard(subject) }
+	match, zone := protocol.SplitKey(key)
+	subject := api.StateSubject(match, zone)
+	// NATS may stop counting at this node's own subscription. Only wildcards match an id that nothing can have.
+	anyZone, anyMatch := api.StateSubject(match, "~"), api.StateSubject("~", zone)
+	return func(f *pb.Frame) { b.publish(subject, f) }, func() bool { return b.heard(subject) || b.heard(anyZone) || b.heard(anyMatch) }
 }
 
 // heard spares the usual match, whose players are all on its own node, the cost of publishing.

@@ -85,9 +85,12 @@ func (n *Node) join(context.Context) (err error) {
 
 func (n *Node) openStore(ctx context.Context) (err error) {
 	c := n.config
-	n.store, err = store.Start(ctx, store.Config{Name: c.Name, Secret: n.secret, Log: c.Log,
+	config, err := c.withTLS(store.Config{Name: c.Name, Secret: n.secret, Log: c.Log,
 		Dir: c.Data, Bind: c.Bind, Port: c.NATSPort, RoutePort: c.RoutePort, Expect: c.Expect, MaxBytes: c.MaxStore,
-		URL: c.NATSURL, Access: store.Access{CredentialsFile: c.NATSCreds, CAFile: c.NATSCA, CertFile: c.NATSCert, KeyFile: c.NATSKey}}, n.cluster)
+		URL: c.NATSURL, Access: store.Access{CredentialsFile: c.NATSCreds, CAFile: c.NATSCA, CertFile: c.NATSCert, KeyFile: c.NATSKey}})
+	if err == nil {
+		n.store, err = store.Start(ctx, config, n.cluster)
+	}
 	if err != nil {
 		n.cluster.Leave()
 		return err
