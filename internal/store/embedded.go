@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"net/url"
@@ -107,8 +108,8 @@ func (e *embedded) options() (*server.Options, error) {
 	o.NoFastProducerStall = true
 	e.cfg.secure(o)
 	if e.stores() {
-		// The streams bound themselves. This only has to stay out of their way.
-		o.JetStream, o.StoreDir, o.JetStreamMaxStore = true, e.cfg.Dir, 4*e.folder.MaxBytes
+		// The streams bound themselves. Their limits are the cluster's, and may be far above this node's settings.
+		o.JetStream, o.StoreDir, o.JetStreamMaxStore = true, e.cfg.Dir, math.MaxInt64/4
 		o.JetStreamMaxMemory, o.DisableJetStreamBanner = 64<<20, true
 	}
 	if e.cfg.Expect == 1 {
