@@ -19,7 +19,7 @@ type Gateway struct {
 	*Env
 	life   context.Context
 	root   *actor.RootContext
-	spares func(protocol.Pass) (tokens [][]byte, websockets []string)
+	spares func(pass protocol.Pass, owner string) (tokens [][]byte, websockets []string)
 
 	mu    sync.RWMutex
 	feeds map[string]*feedUse
@@ -32,7 +32,7 @@ type Gateway struct {
 const maxConnections = 4
 
 // NewGateway makes a gateway. Spares mints the tokens that a player keeps for when this node fails.
-func NewGateway(ctx context.Context, env *Env, spares func(protocol.Pass) ([][]byte, []string)) *Gateway {
+func NewGateway(ctx context.Context, env *Env, spares func(protocol.Pass, string) ([][]byte, []string)) *Gateway {
 	return &Gateway{Env: env, life: ctx, root: env.System.Root.Copy().WithGuardian(env.stopAndLog()), spares: spares,
 		feeds: map[string]*feedUse{}, peers: map[protocol.Pass][]*Peer{}}
 }

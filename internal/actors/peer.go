@@ -60,6 +60,8 @@ type peer struct {
 	node    string
 	zone    *actor.PID // on that node
 
+	sparesVia string // the node that the player's spare tokens name first
+
 	following
 	signalling
 }
@@ -73,6 +75,10 @@ func (p *peer) Receive(c actor.Context) {
 		p.frame(m)
 	case *pb.Attached:
 		p.machine.Attached(p.Pulse.Now(), m)
+		p.follow(c)
+		if p.owner() != p.sparesVia { // the player has changed zones, or its zone nodes
+			p.machine.RenewSpares()
+		}
 	case moved:
 		p.machine.Reattach(p.Pulse.Now())
 	case shed:
@@ -180,7 +186,18 @@ func (p *peer) Offset(node string) (time.Duration, bool) {
 	return p.Directory.Offset(node)
 }
 
-func (p *peer) Spares() ([][]byte, []string) { return p.spares(p.pass) }
+func (p *peer) Spares() ([][]byte, []string) {
+	p.sparesVia = p.owner()
+	return p.spares(p.pass, p.sparesVia)
+}
+
+// owner returns the address of the node that runs the player's zone, if it is known.
+func (p *peer) owner() (address string) {
+	if len(p.uses) > 0 {
+		address, _, _ = p.Directory.Owner(p.uses[0].key)
+	}
+	return address
+}
 
 func (p *peer) Confirmed(j *gateway.Journey) {
 	pass := p.pass

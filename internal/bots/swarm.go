@@ -28,7 +28,7 @@ const (
 // A swarm runs many bots on one goroutine and one socket. Waking up and system calls are most of
 // what a client costs, and here the bots share them.
 type swarm struct {
-	socket  *udp.Crowd
+	socket  *udp.Socket
 	now     func() time.Duration
 	stopped chan struct{}
 

@@ -12,11 +12,12 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/retry"
 )
 
 type statusCmd struct {
-	Wait time.Duration `placeholder:"D" help:"Keep asking for this long, for a cluster that is still starting."`
+	Wait time.Duration `placeholder:"D" help:"Wait this long for the cluster to answer, and for every node to finish starting."`
 	clusterFlags
 	jsonFlag
 }
@@ -36,15 +37,36 @@ type status struct {
 
 func (c *statusCmd) Run(ctx context.Context, e *env) error {
 	var s status
-	starting := func(err error) bool { return c.Wait > 0 && (errors.Is(err, nats.ErrNoServers) || api.Transient(err)) }
+	starting := func(err error) bool {
+		return c.Wait > 0 && (errors.Is(err, nats.ErrNoServers) || errors.Is(err, errStarting) || api.Transient(err))
+	}
 	err := retry.Policy{Every: 200 * time.Millisecond, For: c.Wait, If: starting}.Do(ctx, func() (err error) {
 		s, err = c.ask(ctx, e)
-		return err
+		if err != nil || c.Wait == 0 {
+			return err
+		}
+		return s.started()
 	})
 	if err != nil {
 		return err
 	}
 	return e.result(c.jsonFlag, s, s.text)
+}
+
+var errStarting = errors.New("still starting")
+
+// started names the nodes that are starting, or that the one which answered has not heard from yet.
+func (s status) started() error {
+	var names []string
+	for _, n := range s.Nodes {
+		if n.Status == string(cluster.Starting) || n.UDP == "" {
+			names = append(names, n.Name)
+		}
+	}
+	if len(names) > 0 {
+		return fmt.Errorf("%w: %s", errStarting, strings.Join(names, ", "))
+	}
+	return nil
 }
 
 func (c *statusCmd) ask(ctx context.Context, e *env) (s status, err error) {
@@ -53,11 +75,11 @@ func (c *statusCmd) ask(ctx context.Context, e *env) (s status, err error) {
 		return s, err
 	}
 	defer client.Conn.Close()
-	cluster, err := client.Status(ctx)
+	members, err := client.Status(ctx)
 	if err != nil {
 		return s, err
 	}
-	s = status{Nodes: cluster.Nodes, Matches: []api.Match{}}
+	s = status{Nodes: members.Nodes, Matches: []api.Match{}}
 	for after, more := "", true; more; {
 		list, err := client.List(ctx, api.List{After: after})
 		if err != nil {

@@ -192,7 +192,7 @@ type node struct {
 func (n *node) start() {
 	var err error
 	n.server, err = netcode.NewServer(netcode.ServerConfig{ProtocolID: protocol.ID, Addr: n.addr, MaxClients: 8, Rand: n.random,
-		Send: func(to netip.AddrPort, packet []byte) { n.send(n.addr, to, packet) }})
+		Send: func(_ netip.Addr, to netip.AddrPort, packet []byte) { n.send(n.addr, to, packet) }})
 	n.check(err == nil, "start: %v", err)
 }
 
@@ -203,7 +203,7 @@ func (n *node) forget(c *netcode.Conn) {
 }
 
 func (n *node) receive(f flight) {
-	switch e := n.server.Receive(n.clock, epoch.Add(n.clock), f.from, f.packet); e.Kind {
+	switch e := n.server.Receive(n.clock, epoch.Add(n.clock), f.from, netip.Addr{}, f.packet); e.Kind {
 	case netcode.Disconnected:
 		n.forget(e.Conn)
 	case netcode.Payload:

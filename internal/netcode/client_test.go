@@ -37,7 +37,7 @@ func newWorld(t *testing.T, seed byte, oneWay time.Duration, alive ...netip.Addr
 		servers: map[netip.AddrPort]*Server{}, inFlight: map[time.Duration][]datagram{}, nonces: map[[2]any]bool{},
 	}
 	for _, addr := range alive {
-		s, err := NewServer(ServerConfig{testKey, protocol, addr, 1, r.random, w.sender(addr)})
+		s, err := NewServer(ServerConfig{testKey, protocol, addr, 1, r.random, func(_ netip.Addr, to netip.AddrPort, p []byte) { w.sender(addr)(to, p) }})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -85,7 +85,7 @@ func (w *world) deliver(p datagram) {
 			w.echoes++
 		}
 	} else if s := w.servers[p.to]; s != nil {
-		switch e := s.Receive(w.now, epoch.Add(w.now), p.from, p.bytes); e.Kind {
+		switch e := s.Receive(w.now, epoch.Add(w.now), p.from, netip.Addr{}, p.bytes); e.Kind {
 		case Connected:
 			w.connected++
 		case Payload:

@@ -19,6 +19,7 @@ type Conn struct {
 	Owner any
 
 	server      *Server
+	local       netip.Addr
 	in, out     channel
 	index       uint32
 	timeout     time.Duration
@@ -69,7 +70,7 @@ func (c *Conn) send(kind packetType, body []byte) {
 		return
 	}
 	s := scratches.Get().(*scratch)
-	c.server.config.Send(c.Addr, c.out.seal(s, kind, sequence, body))
+	c.server.config.Send(c.local, c.Addr, c.out.seal(s, kind, sequence, body))
 	scratches.Put(s)
 }
 

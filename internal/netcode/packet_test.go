@@ -80,11 +80,11 @@ func exchange(tb testing.TB) func() {
 	var packet []byte
 	send := func(_ netip.AddrPort, p []byte) { packet = append(wire[:0], p...) }
 	c := NewClient(token, ClientConfig{Send: send}, 0)
-	c.state, r.config.Send = Connected, send
+	c.state, r.config.Send = Connected, func(_ netip.Addr, to netip.AddrPort, p []byte) { send(to, p) }
 	return func() {
 		var payload [100]byte
 		c.Send(0, payload[:])
-		conn.Send(r.Receive(0, epoch, player(1), packet).Payload)
+		conn.Send(r.Receive(0, epoch, player(1), netip.Addr{}, packet).Payload)
 		if got := c.Receive(0, serverA, packet); len(got) != len(payload) {
 			tb.Fatalf("got %d bytes back", len(got))
 		}

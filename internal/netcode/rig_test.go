@@ -43,7 +43,7 @@ func newRig(tb testing.TB, maxClients int) *rig {
 	r := &rig{TB: tb, random: rand.NewChaCha8([32]byte{})}
 	var err error
 	r.Server, err = NewServer(ServerConfig{testKey, protocol, serverA, maxClients, r.random,
-		func(_ netip.AddrPort, p []byte) { r.sent = append(r.sent, bytes.Clone(p)) }})
+		func(_ netip.Addr, _ netip.AddrPort, p []byte) { r.sent = append(r.sent, bytes.Clone(p)) }})
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -65,7 +65,7 @@ func (r *rig) mint(g Grant) *Token {
 
 func (r *rig) feed(from netip.AddrPort, packet []byte) Event {
 	r.sent = nil
-	return r.Receive(r.now, epoch.Add(r.now), from, bytes.Clone(packet))
+	return r.Receive(r.now, epoch.Add(r.now), from, netip.Addr{}, bytes.Clone(packet))
 }
 
 // refuses checks that a packet is dropped, and how the server replies.

@@ -22,8 +22,9 @@ type ServerConfig struct {
 	// Rand is read once, by NewServer. Outside tests it is crypto/rand.Reader.
 	Rand io.Reader
 	// Send puts a packet on the network, and must not keep it. It is called
-	// from every goroutine that calls [Conn.Send].
-	Send func(to netip.AddrPort, packet []byte)
+	// from every goroutine that calls [Conn.Send]. from is what Receive was
+	// given as to, with the client's request.
+	Send func(from netip.Addr, to netip.AddrPort, packet []byte)
 }
 
 // Server accepts connections. One goroutine calls its methods.
@@ -32,6 +33,7 @@ type Server struct {
 	tokens     cipher.AEAD
 	challenges cipher.AEAD
 	scratch    scratch
+	called     netip.Addr // by the packet that is being received
 
 	sequence          uint64 // of packets outside a connection
 	challengeSequence uint64
@@ -77,8 +79,10 @@ func NewServer(config ServerConfig) (*Server, error) {
 }
 
 // Receive takes one packet, which it overwrites. The wall clock is used only
-// to judge a token's expiry.
-func (s *Server) Receive(now time.Duration, wall time.Time, from netip.AddrPort, packet []byte) Event {
+// to judge a token's expiry. to is the address of this machine that the packet
+// came to, if it has several.
+func (s *Server) Receive(now time.Duration, wall time.Time, from netip.AddrPort, to netip.Addr, packet []byte) Event {
+	s.called = to
 	from = netip.AddrPortFrom(from.Addr().Unmap(), from.Port())
 	c := s.conns[from]
 	e := s.dispatch(now, wall, from, c, packet)

@@ -183,7 +183,7 @@ func TestConcurrentSendsNeverShareANonce(t *testing.T) {
 	_, conn := r.connect(1)
 	conn.sequenceEnd = 1000
 	var sequences sync.Map
-	r.config.Send = func(_ netip.AddrPort, packet []byte) {
+	r.config.Send = func(_ netip.Addr, _ netip.AddrPort, packet []byte) {
 		p, _ := split(packet)
 		if _, again := sequences.LoadOrStore(p.sequence, true); again || p.sequence >= 1000 {
 			t.Errorf("sent sequence %d", p.sequence)

@@ -59,10 +59,12 @@ func (n *Node) serveInspector(context.Context) error {
 	n.mux.Handle("GET /inspect/api/cluster", route(s.overview))
 	n.mux.Handle("GET /inspect/api/matches/{id}", route(s.inspection))
 	n.mux.Handle("GET /inspect/", http.StripPrefix("/inspect", pages.Inspector()))
-	n.mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Location", "inspect/") // relative, for a proxy that adds a prefix
-		w.WriteHeader(http.StatusFound)
-	})
+	for _, pattern := range []string{"GET /{$}", "GET /inspect"} {
+		n.mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Location", "inspect/") // relative, for a proxy that adds a prefix
+			w.WriteHeader(http.StatusFound)
+		})
+	}
 	return n.env.Inspector.Serve(n.store.Conn(), n.config.Name)
 }
 

@@ -38,6 +38,6 @@ func (n *Node) answerSTUN(from netip.AddrPort, packet []byte) bool {
 		n.env.Telemetry.DroppedPackets.Inc("stun")
 		return true
 	}
-	n.socket.Queue(from, s.reply.Raw)
+	n.socket.QueueFrom(n.socket.Destination(), from, s.reply.Raw)
 	return true
 }

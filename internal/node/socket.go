@@ -47,7 +47,7 @@ func (n *Node) listenUDP(context.Context) error {
 func (n *Node) servePlayers() (err error) {
 	s := n.socket
 	s.server, err = netcode.NewServer(netcode.ServerConfig{Key: n.secret.TokenKey(), ProtocolID: protocol.ID, Addr: s.public,
-		MaxClients: n.config.MaxPeers + refusing, Rand: rand.Reader, Send: s.Queue})
+		MaxClients: n.config.MaxPeers + refusing, Rand: rand.Reader, Send: s.QueueFrom})
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (n *Node) poll(now time.Duration) (busy bool) {
 		if n.answerSTUN(from, packet) {
 			return
 		}
-		switch e := s.server.Receive(now, wall, from, packet); e.Kind {
+		switch e := s.server.Receive(now, wall, from, s.Destination(), packet); e.Kind {
 		case netcode.Payload:
 			if peer, ok := e.Conn.Owner.(*actors.Peer); ok {
 				peer.ReceiveLate(s.arrival(now, wall), e.Payload)

@@ -39,7 +39,7 @@ func TestTheLivesOfTokens(t *testing.T) {
 		return parsed.Expires.Sub(parsed.Created)
 	}
 	seat := sure((&service{Node: n}).admit(&pb.Description{Spec: &pb.Spec{Match: "m"}}, protocol.Pass{}, ""))
-	spares, _ := n.spares(protocol.Pass{Match: "m"})
+	spares, _ := n.spares(protocol.Pass{Match: "m"}, "")
 	if first, spare := life(seat.Token), life(spares[0]); first != time.Minute || spare != 10*time.Minute {
 		t.Errorf("a token lives %v, and a spare %v", first, spare)
 	}

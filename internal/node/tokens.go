@@ -58,9 +58,9 @@ func (n *Node) mint(pass protocol.Pass, life time.Duration, servers []cluster.Me
 }
 
 // spares mints the tokens with which a player comes back when this node, or its own address, is
-// gone. They name this node last: it is the one most likely to be what failed.
-func (n *Node) spares(pass protocol.Pass) (tokens [][]byte, urls []string) {
-	_, owner, _ := n.cluster.Find(pass.Match)
+// gone. They name first the owner of the player's zone, and this node last: it is the one most likely
+// to be what failed.
+func (n *Node) spares(pass protocol.Pass, owner string) (tokens [][]byte, urls []string) {
 	others := slices.DeleteFunc(gateways(n.cluster.Members(), cluster.NameOf(owner)), func(m cluster.Member) bool { return m.Name == n.config.Name })
 	others = append(others, n.cluster.Lost()...) // it may be this node that is cut off
 	servers := append(others[:min(len(others), maxListed-1)], n.cluster.Self())

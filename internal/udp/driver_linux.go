@@ -23,9 +23,10 @@ type mmsghdr struct {
 
 // vector is the argument of recvmmsg or sendmmsg.
 type vector struct {
-	headers [batchSize]mmsghdr
-	buffers [batchSize]unix.Iovec
-	addrs   [batchSize]sockaddr
+	headers  [batchSize]mmsghdr
+	buffers  [batchSize]unix.Iovec
+	addrs    [batchSize]sockaddr
+	controls [batchSize]control
 }
 
 func (v *vector) point(i int, buffer *byte, size int) {
@@ -33,20 +34,7 @@ func (v *vector) point(i int, buffer *byte, size int) {
 	v.buffers[i].SetLen(size)
 	h := &v.headers[i]
 	h.Name, h.Namelen = &v.addrs[i][0], uint32(len(v.addrs[i]))
-	h.Iov, h.Iovlen = &v.buffers[i], 1
-}
-
-// stamp is the control message in which the kernel says when a packet arrived.
-type stamp struct {
-	unix.Cmsghdr
-	at unix.Timespec
-}
-
-// local is the control message that has a packet's address on this machine, in either direction.
-// It fits where a stamp does.
-type local struct {
-	unix.Cmsghdr
-	unix.Inet4Pktinfo
+	h.Iov, h.Iovlen, h.Control = &v.buffers[i], 1, v.controls[i].bytes()
 }
 
 // batched reads and writes many packets in a call, on a descriptor that Go's
@@ -57,8 +45,6 @@ type batched struct {
 	in, out  vector
 	// One byte more than the limit shows that a packet is over it.
 	packets [batchSize][MaxPacket + 1]byte
-	stamps  [batchSize]stamp
-	sources [batchSize]local
 	current int // the packet that drain is handing over
 	dropped atomic.Uint64
 
@@ -88,8 +74,7 @@ func newDriver(conn *net.UDPConn, c *counters) (driver, error) {
 	}
 	for i := range b.packets {
 		b.in.point(i, &b.packets[i][0], len(b.packets[i]))
-		b.in.headers[i].Control = (*byte)(unsafe.Pointer(&b.stamps[i]))
-		b.in.headers[i].SetControllen(int(unsafe.Sizeof(stamp{})))
+		b.in.headers[i].SetControllen(controlSize)
 	}
 	_ = unix.SetsockoptInt(b.fd, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1) // without it, arrivals are not known
 	// No packet needs fragments, and the kernel draws no random id for one that may not have them.
@@ -118,7 +103,7 @@ func (b *batched) drain(each func(netip.AddrPort, []byte)) {
 		for i := range n {
 			b.current = i
 			b.counters.received(b.in.addrs[i].get(), b.packets[i][:b.in.headers[i].size], each)
-			b.in.headers[i].SetControllen(int(unsafe.Sizeof(stamp{})))
+			b.in.headers[i].SetControllen(controlSize)
 		}
 		if n < batchSize {
 			return
@@ -127,23 +112,11 @@ func (b *batched) drain(each func(netip.AddrPort, []byte)) {
 }
 
 func (b *batched) arrived() time.Time {
-	if s := &b.stamps[b.current]; b.in.headers[b.current].Controllen > 0 && s.Type == unix.SCM_TIMESTAMPNS {
-		return time.Unix(s.at.Unix())
-	}
-	return time.Time{}
-}
-
-// shareLoopback has the kernel say to which address each packet came, in place of when.
-func (b *batched) shareLoopback() error {
-	return os.NewSyscallError("setsockopt", errors.Join(unix.SetsockoptInt(b.fd, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 0),
-		unix.SetsockoptInt(b.fd, unix.IPPROTO_IP, unix.IP_PKTINFO, 1)))
+	return b.in.controls[b.current].arrived(int(b.in.headers[b.current].Controllen))
 }
 
 func (b *batched) destination() netip.Addr {
-	if l := (*local)(unsafe.Pointer(&b.stamps[b.current])); b.in.headers[b.current].Controllen > 0 && l.Type == unix.IP_PKTINFO {
-		return netip.AddrFrom4(l.Addr)
-	}
-	return netip.Addr{}
+	return b.in.controls[b.current].destination(int(b.in.headers[b.current].Controllen))
 }
 
 func (b *batched) interrupt() {
@@ -160,11 +133,7 @@ func (b *batched) send(batch []outgoing) {
 		b.out.addrs[i].set(batch[i].to, b.ipv6)
 		h := &b.out.headers[i]
 		if h.SetControllen(0); batch[i].from.IsValid() {
-			l := &b.sources[i]
-			l.Level, l.Type, l.Spec_dst = unix.IPPROTO_IP, unix.IP_PKTINFO, batch[i].from.As4()
-			l.SetLen(unix.CmsgLen(unix.SizeofInet4Pktinfo))
-			h.Control = (*byte)(unsafe.Pointer(l))
-			h.SetControllen(int(unsafe.Sizeof(*l)))
+			h.SetControllen(b.out.controls[i].setSource(batch[i].from))
 		}
 	}
 	for i := 0; i < len(batch); {

@@ -9,6 +9,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/net/ipv4"
+	"golang.org/x/net/ipv6"
 )
 
 const (
@@ -48,8 +51,9 @@ type driver interface {
 	// drain and wait are called from one goroutine.
 	drain(each func(from netip.AddrPort, packet []byte))
 	wait(timeout time.Duration)
-	// arrived is called from inside drain.
+	// arrived and destination are called from inside drain.
 	arrived() time.Time
+	destination() netip.Addr
 	interrupt()
 	// send is called from one goroutine at a time, and never blocks.
 	send(batch []outgoing)
@@ -58,7 +62,7 @@ type driver interface {
 }
 
 type outgoing struct {
-	from netip.Addr // on a Crowd
+	from netip.Addr // if it is not valid, the system chooses
 	to   netip.AddrPort
 	size int
 	data [MaxPacket]byte
@@ -97,6 +101,12 @@ func listen(addr netip.AddrPort, open func(*net.UDPConn, *counters) (driver, err
 	// Some systems refuse a size beyond their limit; their default still works.
 	_ = conn.SetReadBuffer(kernelBuffer)
 	_ = conn.SetWriteBuffer(kernelBuffer)
+	// Ask to which address each packet came. Where that is refused, as on Windows, the system chooses the source of each reply.
+	if addr.Addr().IsUnspecified() && addr.Addr().Is4() {
+		_ = ipv4.NewPacketConn(conn).SetControlMessage(ipv4.FlagDst, true)
+	} else if addr.Addr().IsUnspecified() {
+		_ = ipv6.NewPacketConn(conn).SetControlMessage(ipv6.FlagDst, true)
+	}
 	s := &Socket{addr: unmap(conn.LocalAddr().(*net.UDPAddr).AddrPort())}
 	if s.driver, err = open(conn, &s.counters); err != nil {
 		return nil, fmt.Errorf("listen udp %v: %w", addr, err)
@@ -116,6 +126,10 @@ func (s *Socket) Drain(each func(from netip.AddrPort, packet []byte)) { s.driver
 // clock, or the zero time if that is not known. Call it from inside Drain.
 func (s *Socket) Arrived() time.Time { return s.driver.arrived() }
 
+// Destination returns the address to which the packet came that Drain is handing over. It is not valid on a
+// socket that is bound to one address. Call it from inside Drain.
+func (s *Socket) Destination() netip.Addr { return s.driver.destination() }
+
 // Interrupt ends the Wait that is under way, or else the next.
 func (s *Socket) Interrupt() { s.driver.interrupt() }
 
@@ -123,9 +137,11 @@ func (s *Socket) Interrupt() { s.driver.interrupt() }
 func (s *Socket) Wait(timeout time.Duration) { s.driver.wait(timeout) }
 
 // Queue copies a packet into the batch, and sends the batch if that fills it.
-func (s *Socket) Queue(to netip.AddrPort, packet []byte) { s.queue(netip.Addr{}, to, packet) }
+func (s *Socket) Queue(to netip.AddrPort, packet []byte) { s.QueueFrom(netip.Addr{}, to, packet) }
 
-func (s *Socket) queue(from netip.Addr, to netip.AddrPort, packet []byte) {
+// QueueFrom is Queue from one of the machine's addresses. A reply must leave from its request's Destination:
+// on a host with several, the system may choose another, and clients and NATs then discard it.
+func (s *Socket) QueueFrom(from netip.Addr, to netip.AddrPort, packet []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed || len(packet) > MaxPacket || !to.IsValid() {

@@ -106,9 +106,9 @@ func (c capture) redeemToken(t *testing.T, id string) {
 	token, challenged := must(netcode.ParseToken(c.Token)), false
 	server := func() *netcode.Server {
 		return must(netcode.NewServer(netcode.ServerConfig{Key: must(secret.Parse([]byte(sampleSecret))).TokenKey(), ProtocolID: protocol.ID,
-			Addr: token.Servers[0], MaxClients: 1, Rand: rand.Reader, Send: func(_ netip.AddrPort, packet []byte) { challenged = packet[0]&0xf == 2 }}))
+			Addr: token.Servers[0], MaxClients: 1, Rand: rand.Reader, Send: func(_ netip.Addr, _ netip.AddrPort, packet []byte) { challenged = packet[0]&0xf == 2 }}))
 	}
-	if e := server().Receive(0, token.Created, token.Servers[0], slices.Clone(c.Moments[0].Up)); !challenged {
+	if e := server().Receive(0, token.Created, token.Servers[0], netip.Addr{}, slices.Clone(c.Moments[0].Up)); !challenged {
 		t.Errorf("the connection request gets no challenge: %v", e.Reason)
 	}
 	data, why, _ := server().Redeem(token.Created, slices.Clone(c.Token))
@@ -136,7 +136,7 @@ func (c capture) playToClient(t *testing.T, id uint64) {
 	check(t, err)
 	for _, m := range c.Moments {
 		if check(t, m.act(session, m.At)); m.Down != nil {
-			machine.Receive(m.At, line, token.Servers[0], slices.Clone(m.Down))
+			machine.Receive(m.At, line, token.Servers[0], netip.Addr{}, slices.Clone(m.Down))
 		}
 		machine.Step(m.At)
 	}

@@ -251,6 +251,9 @@ func (p *Peer) Refuse(now time.Duration, r *pb.Refusal) {
 	}
 }
 
+// RenewSpares has new spare tokens sent with the answer to the player's next ping.
+func (p *Peer) RenewSpares() { p.supplied = false }
+
 // Resupply sends new spare tokens, as when the cluster has changed. With move set, the client
 // connects with one of them at once, and then leaves this gateway.
 func (p *Peer) Resupply(now time.Duration, move bool) {
