@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/standby"
 )
 
 const (
@@ -52,6 +54,10 @@ func (n *Node) serveAPI(context.Context) error {
 		return err
 	}
 	s := &service{Node: n, conn: conn, slots: make(chan struct{}, maxServing)}
+	group, err := standby.Join(n.life, "api", conn, n.cluster, n.store.Reachable)
+	if err != nil {
+		return err
+	}
 	svc, err := micro.AddService(conn, micro.Config{Name: "tickmesh", Version: "1.0.0", QueueGroup: "tickmesh",
 		Description: "Matches, and the cluster that runs them.", Metadata: map[string]string{"node": n.config.Name}})
 	if err != nil {
@@ -66,7 +72,11 @@ func (n *Node) serveAPI(context.Context) error {
 		api.NodeDrain: handle(s.drainNode), api.ClusterRebalance: handle(s.rebalance),
 	} {
 		name := strings.SplitN(subject, ".", 3)[2]
-		if err := svc.AddEndpoint(strings.ReplaceAll(name, ".", "_"), s.endpoint(name, h), micro.WithEndpointSubject(subject)); err != nil {
+		group.Cover(subject, func(m *nats.Msg) { s.serve(name, h, m, func(*nats.Msg) bool { return true }) })
+		endpoint := micro.HandlerFunc(func(r micro.Request) {
+			s.serve(name, h, &nats.Msg{Subject: subject, Reply: r.Reply(), Header: nats.Header(r.Headers()), Data: r.Data()}, group.Claim)
+		})
+		if err := svc.AddEndpoint(strings.ReplaceAll(name, ".", "_"), endpoint, micro.WithEndpointSubject(subject)); err != nil {
 			return err
 		}
 	}
@@ -86,31 +96,29 @@ func (s *service) stop(svc micro.Service) {
 	_ = s.conn.FlushTimeout(time.Second)
 }
 
-// endpoint gives each request a goroutine, since most wait for the journal. micro's own replies
+// serve gives each request a goroutine, since most wait for the journal. micro's own replies
 // must come before its handler returns, so these are published beside it, with its error headers.
-func (s *service) endpoint(name string, h handler) micro.HandlerFunc {
-	return func(r micro.Request) {
-		to, body, incoming := r.Reply(), r.Data(), r.Headers().Get("traceparent")
-		if incoming == "" {
-			incoming = r.Headers().Get("Traceparent") // as Go's own propagators spell it
-		}
-		select {
-		case s.slots <- struct{}{}:
-		default:
-			s.env.Telemetry.Shed.Inc("api")
-			s.reply(to, nil, api.Errorf(protocol.Busy, "the node is working on %d requests, or is stopping", maxServing))
+func (s *service) serve(name string, h handler, m *nats.Msg, claim func(*nats.Msg) bool) {
+	select {
+	case s.slots <- struct{}{}:
+	default:
+		s.env.Telemetry.Shed.Inc("api")
+		s.reply(m.Reply, nil, api.Errorf(protocol.Busy, "the node is working on %d requests, or is stopping", maxServing))
+		return
+	}
+	go func() {
+		defer func() { <-s.slots }()
+		if !claim(m) {
 			return
 		}
-		go func() {
-			defer func() { <-s.slots }()
-			ctx, cancel := context.WithTimeout(s.life, api.Patience)
-			defer cancel()
-			traceparent, end := s.env.Telemetry.Request(name, incoming)
-			reply, err := h(ctx, traceparent, body)
-			end(err)
-			s.reply(to, reply, err)
-		}()
-	}
+		ctx, cancel := context.WithTimeout(s.life, api.Patience)
+		defer cancel()
+		// The second is how Go's own propagators spell it.
+		traceparent, end := s.env.Telemetry.Request(name, cmp.Or(m.Header.Get("traceparent"), m.Header.Get("Traceparent")))
+		reply, err := h(ctx, traceparent, m.Data)
+		end(err)
+		s.reply(m.Reply, reply, err)
+	}()
 }
 
 func (s *service) reply(to string, reply any, err error) {
