@@ -170,7 +170,7 @@ func (z *zone) seek(zone string, unmade *pb.Zone) {
 			result.gone = true
 		case !errors.Is(err, journal.ErrNotFound):
 		case !makeable:
-			result.gone = true
+			result.gone = z.Journal.Absent(ctx, ZoneID(key))
 		default:
 			result.trouble = z.found(protocol.ZoneSpec(spec, unmade))
 		}

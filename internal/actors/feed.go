@@ -127,7 +127,12 @@ func (f *feed) look(c actor.Context, a *pb.Attach) {
 		self := c.Self()
 		go func() {
 			past, err := Concluded(f.life, f.Journal, f.key)
-			f.System.Root.Send(self, looked{past: past, gone: errors.Is(err, journal.ErrNotFound)})
+			ctx, cancel := context.WithTimeout(f.life, time.Second)
+			defer cancel()
+			// A player of another zone is sent to the main one, so only that one's absence is final.
+			id := ZoneID(f.key)
+			gone := errors.Is(err, journal.ErrNotFound) && (id.Zone != protocol.MainZone || f.Journal.Absent(ctx, id))
+			f.System.Root.Send(self, looked{past: past, gone: gone})
 		}()
 	}
 }

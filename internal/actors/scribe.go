@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"encoding/json"
 	"errors"
 	"math"
 	"sync/atomic"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -49,8 +47,8 @@ func (z *zone) write(now time.Duration) {
 	}
 	if events := z.master.Outbox(); len(events) > 0 {
 		z.publishing = true
-		zone, causes := z.master.Spec.Zone, z.causes()
-		z.Pulse.Go(func() { z.announce(now, zone, events, causes) })
+		spec, causes := z.master.Spec, z.causes()
+		z.Pulse.Go(func() { z.announce(now, spec, events, causes) })
 	} else if record := z.master.Closing(); record != nil {
 		z.closing = true
 		z.append(record, journal.Closing)
@@ -88,11 +86,12 @@ func (z *zone) stored(c actor.Context, now time.Duration, m stored) {
 }
 
 // announce publishes final key events. It runs beside the actor, and touches none of its state.
-func (z *zone) announce(since time.Duration, zone string, events []*pb.Event, traceparents map[uint32]string) {
+func (z *zone) announce(since time.Duration, spec *pb.Spec, events []*pb.Event, traceparents map[uint32]string) {
 	var done published
 	for _, e := range events {
-		body, _ := json.Marshal(api.EventOf(z.key, zone, e)) // it has only strings, bytes and numbers
-		if done.err = z.outbox.Publish(z.life, journal.Event{Seq: e.Seq, Kind: e.Kind, JSON: body, Traceparent: traceparents[e.Tick]}); done.err != nil {
+		event := outgoing(spec, e)
+		event.Traceparent = traceparents[e.Tick]
+		if done.err = z.publishInOrder(spec, event); done.err != nil {
 			break
 		}
 		done.seq = e.Seq
@@ -100,6 +99,17 @@ func (z *zone) announce(since time.Duration, zone string, events []*pb.Event, tr
 		z.Telemetry.KeyEventDelay.Observe(z.Pulse.Now() - since)
 	}
 	z.System.Root.Send(z.self, done)
+}
+
+// publishInOrder first fills in any earlier events that the stream has lost.
+func (z *zone) publishInOrder(spec *pb.Spec, e journal.Event) error {
+	err := z.outbox.Publish(z.life, e)
+	if !errors.Is(err, journal.ErrGap) {
+		return err
+	}
+	z.republishOrLog(z.life, spec, e.Seq-1)
+	e.AfterGap = true
+	return z.outbox.Publish(z.life, e)
 }
 
 func (z *zone) published(c actor.Context, m published) {
@@ -110,8 +120,7 @@ func (z *zone) published(c actor.Context, m published) {
 	case errors.Is(m.err, journal.ErrFenced):
 		z.lost(c, m.err)
 	default:
-		// The event stream has lost what the journal has let go of, or holds what is not ours.
-		// Publishing on would break the order; the players still get every event.
+		// The event stream holds what this version cannot follow. The players still get every event.
 		z.Log.Error("key events cannot be published, and are left out of the stream", "match", z.key, "error", m.err)
 		events := z.master.Outbox()
 		z.master.Published(events[len(events)-1].Seq)

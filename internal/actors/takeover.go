@@ -92,15 +92,12 @@ func (h *Host) claim(key string, t takeover) error {
 	if err != nil {
 		return err
 	}
-	if damage != nil {
-		t.end = h.damaged(key, damage)
-	}
 	cause := "failure"
 	if past.HandedOver {
 		cause = "handover"
 	}
 	record, acquit := past.Claim(), func() {}
-	if t.end == nil && past.Ending == nil && cause == "failure" {
+	if damage == nil && t.end == nil && past.Ending == nil && cause == "failure" {
 		if past.Strikes >= master.MaxStrikes && h.revives(history.Owner) {
 			return errOwned
 		} else if past.Strikes > master.MaxStrikes {
@@ -121,6 +118,9 @@ func (h *Host) claim(key string, t takeover) error {
 		h.Log.Info("took a match over", "match", key, "from", history.Owner, "epoch", writer.Epoch(), "tick", past.Final)
 	}
 	h.Telemetry.Takeovers.Inc(cause)
+	if damage != nil { // which the claim has shown not to be a stale read
+		t.end = h.damaged(key, damage)
+	}
 	// The game runs only now that the claim has its strike in the journal: loading may be what kills.
 	if t.end == nil && past.Ending == nil {
 		records := append(history.Records, record)
@@ -157,9 +157,8 @@ func (h *Host) load(key string, t takeover) (history *journal.History, past *mas
 	}
 	ctx, cancel := context.WithTimeout(h.life, claimPatience)
 	defer cancel()
-	if history, err = h.Journal.Load(ctx, ZoneID(key)); errors.Is(err, journal.ErrDamaged) {
-		damage = err
-		history, err = h.Journal.Tail(ctx, ZoneID(key))
+	if history, err = h.Journal.Load(ctx, ZoneID(key)); history != nil {
+		damage, err = err, nil
 	}
 	switch {
 	case err != nil:
@@ -176,11 +175,11 @@ func (h *Host) load(key string, t takeover) (history *journal.History, past *mas
 	if errors.Is(err, master.ErrFormat) {
 		return nil, nil, nil, err
 	}
-	if err != nil || damage != nil {
-		damage, past = errors.Join(damage, err), wreck(key, past)
-		nonce, last, err := h.Journal.LastEvent(ctx, past.Spec.Match)
-		past.Salvage(nonce, last)
-		return history, past, damage, err
+	if damage = errors.Join(damage, err); damage != nil || !t.handedOver && !protocol.Outlying(past.Spec) {
+		past = wreck(key, past)
+		if damage, err = h.compareWithEvents(ctx, past, damage); damage != nil || err != nil {
+			return history, past, damage, err
+		}
 	}
 	// A claim of this node's that was given up, and stored all the same, is no sign of a crash.
 	retried := history.Owner == h.Self && !t.mine && past.Strikes <= master.MaxStrikes

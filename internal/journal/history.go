@@ -5,6 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // History is the end of a zone's journal. Any replica may have answered, so it can be a little stale;
@@ -48,23 +52,38 @@ func (s *Store) Tail(ctx context.Context, id ZoneID) (*History, error) {
 	}, nil
 }
 
+// Absent confirms Tail's ErrNotFound, for a caller who would end a match on it. A leader that has been deposed gives
+// that answer too, but it cannot have a write acknowledged that depends on it. Live removes the marker that this leaves.
+func (s *Store) Absent(ctx context.Context, id ZoneID) bool {
+	_, err := s.publish(ctx, &nats.Msg{Subject: id.marker(), Header: nats.Header{
+		jetstream.ExpectedLastSubjSeqHeader: {"0"}, jetstream.ExpectedLastSubjSeqSubjHeader: {id.subject()}}})
+	return err == nil
+}
+
 // Load reads a zone from its last checkpoint on. It needs one replica of the zone's stream, and no leader.
+// With ErrDamaged it returns the records before the damage, or else the last one, unless that is unreadable too.
 func (s *Store) Load(ctx context.Context, id ZoneID) (*History, error) {
 	h, err := s.Tail(ctx, id)
 	if err != nil || h.tail.Kind != Ticks {
 		return h, err
 	}
-	h.Records = nil
-	for r, err := range s.scan(ctx, id, h.tail.base, h.tail.seq) {
+	var records [][]byte
+	for r, failure := range s.scan(ctx, id, h.tail.base, h.tail.seq) {
+		if err = failure; err == nil && records == nil && (r.seq != h.tail.base || r.Kind == Ticks) {
+			err = fmt.Errorf("zone %s: %w: its last checkpoint is gone", id, ErrDamaged)
+		}
 		if err != nil {
-			return nil, err
+			break
 		}
-		if h.Records == nil && (r.seq != h.tail.base || r.Kind == Ticks) {
-			return nil, fmt.Errorf("zone %s: %w: its last checkpoint is gone", id, ErrDamaged)
-		}
-		h.Records = append(h.Records, r.Data)
+		records = append(records, r.Data)
 	}
-	return h, nil
+	if err != nil && !errors.Is(err, ErrDamaged) {
+		return nil, err
+	}
+	if records != nil {
+		h.Records = records
+	}
+	return h, err
 }
 
 // Records reads everything that is kept of a zone, up to its tail at the time of the call. The first entry is
@@ -123,14 +142,16 @@ func (s *Store) scan(ctx context.Context, id ZoneID, from, to uint64) iter.Seq2[
 
 // next returns at least one record from a sequence at or after which one is known to have been stored.
 func (s *Store) next(ctx context.Context, id ZoneID, from uint64) (batch []stored, err error) {
+	began := time.Now()
 	err = retry(ctx, readTimeout, nil, func(ctx context.Context) (err error) {
 		batch, err = hedge(ctx, s, hedgeReplica, func(ctx context.Context) ([]stored, error) { return s.batch(ctx, id.stream(), id.subject(), from) })
 		if err != nil || len(batch) > 0 {
 			return err
 		}
-		// Either this replica is behind, or retention has taken the records meanwhile.
+		// Either this replica is behind, or retention has taken the records meanwhile. A leader that has been deposed
+		// is behind too, so only a denial that lasts is believed.
 		m, err := s.getFromLeader(ctx, id.stream(), query{Seq: from, NextFor: id.subject()})
-		if errors.Is(err, ErrNotFound) {
+		if errors.Is(err, ErrNotFound) && time.Since(began) > lostAfter {
 			return final(fmt.Errorf("%w: the records from %d on are gone", ErrDamaged, from))
 		}
 		batch = []stored{m}

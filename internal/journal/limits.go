@@ -81,6 +81,17 @@ func withLimits(c jetstream.StreamConfig, l Limits) jetstream.StreamConfig {
 	return c
 }
 
+// LiftAgeLimit migrates the stored settings of a stream of 0.1.0, from which NATS would delete all that is past the
+// age as it opens the stream. It reports whether it has changed them.
+func LiftAgeLimit(maxAge *time.Duration, metadata map[string]string) bool {
+	if *maxAge == 0 || metadata[formatKey] == "" {
+		return false
+	}
+	metadata[retentionKey] = limitsOf(jetstream.StreamConfig{MaxAge: *maxAge, Metadata: metadata}).Retention.String()
+	*maxAge = 0
+	return true
+}
+
 // info asks a stream's leader for its settings and its state.
 func (s *Store) info(ctx context.Context, stream string) (*jetstream.StreamInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, maxTimeout)
@@ -102,6 +113,9 @@ func checkFormat(c jetstream.StreamConfig) error {
 	}
 	if version > format {
 		return fmt.Errorf("format %d: %w", version, ErrFormat)
+	}
+	if c.Storage != jetstream.FileStorage || c.PersistMode == jetstream.AsyncPersistMode {
+		return errors.New("it acknowledges writes that are not on disk; it needs file storage and the default persist_mode")
 	}
 	return nil
 }

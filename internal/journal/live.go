@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -91,31 +90,14 @@ func (s *Store) refresh(ctx context.Context, shard int) error {
 func (s *Store) markers(ctx context.Context, shard int) (map[ZoneID]uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, liveTimeout)
 	defer cancel()
-	start := prefix(shard) + "live."
+	subjects, _, err := s.subjects(ctx, StreamName(shard), prefix(shard)+"live.>")
 	markers := map[ZoneID]uint64{}
-	for offset := 0; ; {
-		var page struct {
-			Total   int
-			State   jetstream.StreamState
-			Cluster *jetstream.ClusterInfo
-		}
-		request := map[string]any{"subjects_filter": start + ">", "offset": offset}
-		if err := CallJetStream(ctx, s.nc, "STREAM.INFO."+StreamName(shard), request, &page); err != nil {
-			return nil, err
-		}
-		if page.Cluster != nil && page.Cluster.Leader == "" {
-			return nil, errors.New("the stream has no leader")
-		}
-		for subject, count := range page.State.Subjects {
-			match, zone, _ := strings.Cut(strings.TrimPrefix(subject, start), ".")
-			if id := (ZoneID{match, zone}); id.check() == nil {
-				markers[id] = count
-			}
-		}
-		if offset += len(page.State.Subjects); offset >= page.Total || len(page.State.Subjects) == 0 {
-			return markers, nil
+	for subject, count := range subjects {
+		if id, kind := parseSubject(subject); kind != "" {
+			markers[id] = count
 		}
 	}
+	return markers, err
 }
 
 // verify reports whether a marked zone is open, and removes markers that a crash left behind.

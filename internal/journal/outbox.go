@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -27,6 +28,8 @@ type Event struct {
 	Kind        string // 1 to 64 of A-Z a-z 0-9 _ -
 	JSON        []byte
 	Traceparent string
+	// AfterGap lets it follow an event that neither the stream nor the journal has any more.
+	AfterGap bool
 }
 
 // Outbox publishes one match's key events once each and in order, however many owners try.
@@ -47,21 +50,23 @@ func (s *Store) Outbox(match string, nonce uint64) *Outbox {
 	return &Outbox{store: s, match: match, nonce: strconv.FormatUint(nonce, 16)}
 }
 
-// LastEvent returns the nonce and the number of the last key event under a match's id, or zeroes.
-// It is for a match whose journal no longer says.
-func (s *Store) LastEvent(ctx context.Context, match string) (nonce, seq uint64, err error) {
-	last, err := s.get(ctx, EventStream, query{LastFor: eventPrefix + match + ".*"})
-	if errors.Is(err, ErrNotFound) {
-		return 0, 0, nil
-	}
+// LastEvent returns the last key event under a match's id and the nonce of its match, or zeroes. Any replica may answer.
+func (s *Store) LastEvent(ctx context.Context, match string) (nonce uint64, e Event, err error) {
+	var last stored
+	err = retry(ctx, readTimeout, nil, func(ctx context.Context) (err error) {
+		if last, err = s.get(ctx, EventStream, query{LastFor: eventPrefix + match + ".*"}); errors.Is(err, ErrNotFound) {
+			return nil
+		}
+		return err
+	})
 	nonce, _ = strconv.ParseUint(last.Header.Get(nonceHeader), 16, 64)
-	seq, _ = strconv.ParseUint(last.Header.Get(seqHeader), 10, 64)
-	return nonce, seq, err
+	e.Seq, _ = strconv.ParseUint(last.Header.Get(seqHeader), 10, 64)
+	e.Kind, e.JSON = strings.TrimPrefix(last.Subject, eventPrefix+match+"."), last.Data
+	return nonce, e, err
 }
 
 // Publish stores e unless the stream has it already, retrying until ctx ends. Events must come in order (ErrGap).
-// ErrFenced means that a newer match has the id. Once retention has taken all of a match's events a new Outbox
-// cannot tell what was published, so owners must not offer events that they know to be out.
+// ErrFenced means that a newer match has the id.
 func (o *Outbox) Publish(ctx context.Context, e Event) error {
 	if !protocol.ValidID(o.match) || !protocol.ValidID(e.Kind) || e.Seq == 0 {
 		return fmt.Errorf("key event %d, %q, of match %q: seq counts from 1, and ids and kinds are %s",
@@ -83,10 +88,10 @@ func (o *Outbox) attempt(ctx context.Context, e Event) error {
 	if e.Seq <= o.seq {
 		return nil
 	}
-	if e.Seq > o.seq+1 && o.fence != 0 {
+	if e.Seq > o.seq+1 && !e.AfterGap {
 		// A stale replica looks just like a gap.
 		last, err := o.store.getFromLeader(ctx, EventStream, query{LastFor: all})
-		if err != nil {
+		if err != nil && !errors.Is(err, ErrNotFound) {
 			return err
 		}
 		if last.Seq != o.fence {

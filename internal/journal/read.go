@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"time"
 
@@ -18,13 +19,16 @@ type query struct {
 	NextFor  string `json:"next_by_subj,omitempty"`
 	Batch    int    `json:"batch,omitempty"`
 	MaxBytes int    `json:"max_bytes,omitempty"`
+
+	From time.Time `json:"start_time,omitzero"`
 }
 
 type stored struct {
-	Seq    uint64
-	Time   time.Time
-	Data   []byte
-	Header nats.Header `json:"-"`
+	Seq     uint64
+	Subject string
+	Time    time.Time
+	Data    []byte
+	Header  nats.Header `json:"-"`
 }
 
 func (q query) message(stream string) *nats.Msg {
@@ -53,6 +57,28 @@ func (s *Store) getFromLeader(ctx context.Context, stream string, q query) (stor
 		}
 		return response.Message, err
 	})
+}
+
+// subjects has a stream's leader count the messages on each subject that matches a filter.
+func (s *Store) subjects(ctx context.Context, stream, filter string) (map[string]uint64, jetstream.StreamState, error) {
+	all := map[string]uint64{}
+	for offset := 0; ; {
+		var page struct {
+			Total   int
+			State   jetstream.StreamState
+			Cluster *jetstream.ClusterInfo
+		}
+		if err := CallJetStream(ctx, s.nc, "STREAM.INFO."+stream, map[string]any{"subjects_filter": filter, "offset": offset}, &page); err != nil {
+			return nil, page.State, err
+		}
+		if page.Cluster != nil && page.Cluster.Leader == "" {
+			return nil, page.State, errors.New("the stream has no leader")
+		}
+		maps.Copy(all, page.State.Subjects)
+		if offset += len(page.State.Subjects); offset >= page.Total || len(page.State.Subjects) == 0 {
+			return all, page.State, nil
+		}
+	}
 }
 
 // batch returns the next records of a subject from any replica: none if it has none, and not always all that it has.
@@ -98,5 +124,5 @@ func direct(reply *nats.Msg) (stored, error) {
 		return stored{}, fmt.Errorf("direct get: %s %s", status, reply.Header.Get("Description"))
 	}
 	seq, err := strconv.ParseUint(reply.Header.Get(jetstream.SequenceHeader), 10, 64)
-	return stored{Seq: seq, Data: reply.Data, Header: reply.Header}, err
+	return stored{Seq: seq, Subject: reply.Header.Get(jetstream.SubjectHeader), Data: reply.Data, Header: reply.Header}, err
 }

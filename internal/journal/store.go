@@ -67,6 +67,8 @@ type Store struct {
 	keepers []*keeper // none in a Reader
 	trimmed atomic.Int64
 
+	lostEvents sync.Map // of the matches that Isolate has been told of
+
 	liveMu sync.Mutex
 	seen   [Shards]map[ZoneID]sighting
 }

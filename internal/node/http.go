@@ -37,7 +37,7 @@ func (n *Node) listenHTTP(context.Context) error {
 	}
 	mux := http.NewServeMux()
 	n.mux = mux
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /healthz", n.healthz)
 	mux.HandleFunc("GET /readyz", n.readyz)
 	mux.Handle("GET /metrics", n.env.Telemetry.Handler())
 	mux.Handle("GET /debug/pprof/", n.admin(pprof.Index))
@@ -48,6 +48,17 @@ func (n *Node) listenHTTP(context.Context) error {
 	go func() { _ = server.Serve(listener) }()
 	n.onClose(func() { _ = server.Close() })
 	return nil
+}
+
+// healthz fails only for what a restart cures.
+func (n *Node) healthz(w http.ResponseWriter, _ *http.Request) {
+	if n.ready.Load() { // before that, there may be no store
+		if err := n.store.Fault(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+	}
+	fmt.Fprintln(w, "ok")
 }
 
 func (n *Node) readyz(w http.ResponseWriter, _ *http.Request) {

@@ -25,7 +25,7 @@ func Start(ctx context.Context, config Config, games []game.Game) (*Node, error)
 	n := &Node{config: config, done: make(chan struct{})}
 	n.life, n.stop = context.WithCancel(context.Background())
 	n.env = actors.Env{Games: games, Pulse: pulse.New(), Log: config.Log}
-	for _, step := range []func(context.Context) error{n.prepare, n.listenUDP, n.listenHTTP, n.join, n.openStore, n.serveMesh, n.startActors, n.serveInspector, n.gather, n.serveAPI} {
+	for _, step := range []func(context.Context) error{n.prepare, n.listenUDP, n.listenHTTP, n.join, n.openStore, n.repair, n.serveMesh, n.startActors, n.serveInspector, n.gather, n.serveAPI} {
 		if err := step(ctx); err != nil {
 			_ = n.Close()
 			return nil, err

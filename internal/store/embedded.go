@@ -57,6 +57,9 @@ func (e *embedded) start(ctx context.Context) error {
 	if e.folder, err = openFolder(e.cfg); err != nil {
 		return err
 	}
+	if err := e.check(ctx); err != nil {
+		return fmt.Errorf("data folder %s: %w", e.cfg.Dir, err)
+	}
 	host := e.cfg.Bind
 	if ip.IsUnspecified() {
 		host, _, _ = net.SplitHostPort(e.cluster.Self().Gossip)
@@ -111,6 +114,7 @@ func (e *embedded) options() (*server.Options, error) {
 		// The streams bound themselves. Their limits are the cluster's, and may be far above this node's settings.
 		o.JetStream, o.StoreDir, o.JetStreamMaxStore = true, e.cfg.Dir, math.MaxInt64/4
 		o.JetStreamMaxMemory, o.DisableJetStreamBanner = 64<<20, true
+		o.SyncAlways = true // by default NATS acknowledges a write up to two minutes before it syncs it
 	}
 	if e.cfg.Expect == 1 {
 		return o, nil
@@ -139,12 +143,20 @@ func (e *embedded) options() (*server.Options, error) {
 // stores reports whether this node holds a replica. Later nodes only route, so the quorum stays two of three.
 func (e *embedded) stores() bool { return slices.Contains(e.folder.Stores, e.cfg.Name) }
 
-func (e *embedded) healthy() error {
+// fault says why the server cannot go on without a restart, or nil.
+func (e *embedded) fault() error {
 	if err := e.log.failure(); err != nil {
 		return fmt.Errorf("embedded NATS: %w", err)
 	}
 	if e.stores() && !e.server.JetStreamEnabled() {
 		return fmt.Errorf("the store has stopped, as it does when the disk is full; make room in %s and restart this node", e.cfg.Dir)
+	}
+	return nil
+}
+
+func (e *embedded) healthy() error {
+	if err := e.fault(); err != nil {
+		return err
 	}
 	if e.cfg.Expect > 1 && e.server.NumRemotes() == 0 {
 		return errors.New("no other node's NATS can be reached")

@@ -9,12 +9,16 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+
+	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/store/disk"
 )
 
 const (
 	folderFormat = 1
 	manifestFile = "tickmesh.json"
 	lockFile     = "tickmesh.lock"
+	jetStreamDir = "jetstream" // NATS's own
 )
 
 // manifest says what a data folder holds.
@@ -25,6 +29,8 @@ type manifest struct {
 	Stores []string `json:"stores,omitempty"`
 	// MaxBytes is the highest limit ever set, which streams may still have reserved.
 	MaxBytes int64 `json:"max_bytes"`
+	// Lost is what has been taken out of damaged files, until its matches have been dealt with.
+	Lost []journal.Loss `json:"lost,omitempty"`
 }
 
 type folder struct {
@@ -58,7 +64,7 @@ func (f *folder) open(cfg Config) error {
 	}
 	data, err := os.ReadFile(filepath.Join(f.dir, manifestFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := os.Stat(filepath.Join(f.dir, "jetstream")); err == nil {
+		if _, err := os.Stat(filepath.Join(f.dir, jetStreamDir)); err == nil {
 			return fmt.Errorf("it holds JetStream data but no %s; restore that file, or use an empty folder", manifestFile)
 		}
 		return nil
@@ -86,16 +92,7 @@ func (f *folder) save() error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(f.dir, manifestFile)
-	tmp, err := os.Create(path + ".new")
-	if err == nil {
-		_, err = tmp.Write(append(data, '\n'))
-		err = errors.Join(err, tmp.Sync(), tmp.Close())
-	}
-	if err == nil {
-		err = os.Rename(tmp.Name(), path)
-	}
-	if err != nil {
+	if err := disk.WriteFile(filepath.Join(f.dir, manifestFile), append(data, '\n')); err != nil {
 		return fmt.Errorf("data folder %s: %w", f.dir, err)
 	}
 	return nil

@@ -36,7 +36,13 @@ func (l *serverLog) Debugf(string, ...any) {}
 
 func (l *serverLog) Noticef(format string, args ...any) { l.write(slog.LevelDebug, format, args) }
 
-func (l *serverLog) Errorf(format string, args ...any) { l.write(slog.LevelWarn, format, args) }
+// Errorf is the only sign that a stream, a consumer or a Raft group has failed a write, after which it takes no other.
+func (l *serverLog) Errorf(format string, args ...any) {
+	if strings.Contains(strings.ToLower(format), "critical write error") {
+		l.Fatalf("the store takes no more writes until this node is restarted: "+format, args...)
+	}
+	l.write(slog.LevelWarn, format, args)
+}
 
 // Warnf is mostly elections, and advice that does not apply.
 func (l *serverLog) Warnf(format string, args ...any) { l.write(slog.LevelDebug, format, args) }

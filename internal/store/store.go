@@ -99,11 +99,15 @@ func (s *Store) start(ctx context.Context, c *cluster.Cluster) (err error) {
 	switch {
 	case s.embedded != nil:
 		s.tasks.Go(func() { s.embedded.tend(s.ctx, s.nc) })
+		s.tasks.Go(func() { s.embedded.notePositions(s.ctx) })
 		return nil
 	case s.nc.ConnectedClusterName() != "":
 		s.replicas = 3
 	default:
 		s.replicas = 1
+	}
+	if err := checkSync(s.nc, s.cfg.Log); err != nil {
+		return err
 	}
 	return s.serveGate(c)
 }
@@ -208,6 +212,14 @@ func (s *Store) Healthy() error {
 		return s.embedded.healthy()
 	}
 	return nil
+}
+
+// Fault says why this node's own store has stopped until the node is restarted, or nil.
+func (s *Store) Fault() error {
+	if s.embedded == nil {
+		return nil
+	}
+	return s.embedded.fault()
 }
 
 // Reachable reports whether a write could get from this node to a majority of the store, given the

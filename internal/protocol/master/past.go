@@ -210,18 +210,25 @@ func (p *Past) note(events []*pb.Event, keys []*pb.CommandKey, roster *pb.Roster
 }
 
 // Salvage takes the event stream's word on the last key event, for a journal that is damaged. The
-// match's end is then numbered after all that backends have seen.
-func (p *Past) Salvage(nonce, last uint64) {
+// match's end is then numbered after all that backends have seen, unless they have seen an ending already.
+func (p *Past) Salvage(nonce, last uint64, ending *pb.Status) {
 	if p.salvaged = true; protocol.Outlying(p.Spec) {
 		return // its events have numbers of their own
 	}
 	if p.Spec.Nonce == 0 {
 		p.Spec.Nonce = nonce
 	}
-	if p.Spec.Nonce == nonce && last > p.lastEvent {
+	if p.Behind(nonce, last) {
 		p.events, p.eventBytes, p.lastEvent, p.published = nil, 0, last, last
+		p.Ending, p.WindingUp = ending, false
 	}
 }
+
+// Behind reports whether the event stream's last key event is of this match, and later than all in its journal.
+func (p *Past) Behind(nonce, last uint64) bool { return p.Spec.Nonce == nonce && last > p.lastEvent }
+
+// PublishedEvents returns the number of the last key event that the journal calls published.
+func (p *Past) PublishedEvents() uint64 { return p.published }
 
 // Describe returns the match as of the last record.
 func (p *Past) Describe() *pb.Description {

@@ -1,0 +1,120 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+)
+
+// Disagreement is where the event stream and the journals differ, as they do if one is older than the other.
+type Disagreement struct {
+	// Unannounced are matches whose journal is closed, and whose end is not in the event stream. Each has the time up to
+	// which retention may be the reason: that of the stream's last event.
+	Unannounced map[string]time.Time
+	// Unjournaled are matches that have key events, but no end and no journal.
+	Unjournaled []string
+}
+
+// Compare lists the subjects of all streams, which takes their leaders and a while.
+func (s *Store) Compare(ctx context.Context) (d Disagreement, err error) {
+	// Events are listed first: a match has its journal before its first event, and keeps it past its last.
+	events, state, err := s.awaitSubjects(ctx, EventStream, ">")
+	if err != nil {
+		return d, err
+	}
+	d.Unannounced = map[string]time.Time{}
+	ended, journaled := map[string]bool{}, map[string]bool{}
+	for subject := range events {
+		if id, kind := parseSubject(subject); kind != "" {
+			ended[id.Match] = ended[id.Match] || kind == protocol.EventEnded
+		}
+	}
+	for shard := range Shards {
+		subjects, _, err := s.awaitSubjects(ctx, StreamName(shard), prefix(shard)+"*.*."+protocol.MainZone)
+		if err != nil {
+			return d, err
+		}
+		for subject := range subjects {
+			if id, kind := parseSubject(subject); kind == "zone" {
+				journaled[id.Match] = true
+				if subjects[id.marker()] == 0 && !ended[id.Match] {
+					d.Unannounced[id.Match] = s.unlessLost(id.Match, state.LastTime)
+				}
+			}
+		}
+	}
+	for match, over := range ended {
+		if !over && !journaled[match] {
+			d.Unjournaled = append(d.Unjournaled, match)
+		}
+	}
+	slices.Sort(d.Unjournaled)
+	return d, nil
+}
+
+// awaitSubjects is subjects, through elections.
+func (s *Store) awaitSubjects(ctx context.Context, stream, filter string) (all map[string]uint64, state jetstream.StreamState, err error) {
+	err = retry(ctx, liveTimeout, nil, func(ctx context.Context) (err error) {
+		all, state, err = s.subjects(ctx, stream, filter)
+		return err
+	})
+	return all, state, err
+}
+
+// unlessLost returns the zero time for a match that is known to have lost a key event to damage.
+func (s *Store) unlessLost(match string, t time.Time) time.Time {
+	if _, lost := s.lostEvents.Load(match); lost {
+		return time.Time{}
+	}
+	return t
+}
+
+// EventsKeptSince returns the time before which a match's key events may have been removed to make room, as 0.1.0 did.
+func (s *Store) EventsKeptSince(ctx context.Context, match string) (time.Time, error) {
+	_, state, err := s.awaitSubjects(ctx, EventStream, "")
+	switch {
+	case state.FirstSeq <= 1:
+		return time.Time{}, err
+	case state.Msgs == 0:
+		return s.unlessLost(match, state.LastTime), err
+	}
+	return s.unlessLost(match, state.FirstTime), err
+}
+
+// Since yields every readable record that a zone has stored from a time on, and passes over any damage between them.
+func (s *Store) Since(ctx context.Context, id ZoneID, t time.Time) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		h, err := s.Tail(ctx, id)
+		first := stored{Seq: 1}
+		if err == nil && !t.IsZero() {
+			err = retry(ctx, readTimeout, nil, func(ctx context.Context) (err error) {
+				if first, err = s.get(ctx, id.stream(), query{From: t, NextFor: id.subject()}); errors.Is(err, ErrNotFound) {
+					first.Seq = h.tail.seq + 1
+					return nil
+				}
+				return err
+			})
+		}
+		for from := first.Seq; err == nil && from <= h.tail.seq; {
+			var batch []stored
+			if batch, err = s.next(ctx, id, from); err != nil {
+				break
+			}
+			for _, m := range batch {
+				if r, err := decode(m); err == nil && !yield(r.Data, nil) {
+					return
+				}
+				from = m.Seq + 1
+			}
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}

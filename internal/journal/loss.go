@@ -1,0 +1,111 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Loss is a run of records that a damaged file has cost a stream.
+type Loss struct {
+	Stream string `json:"stream"`
+	// After is the sequence of the last record before the run.
+	After uint64 `json:"after"`
+	// Subject is set if the run is one record whose subject can be trusted.
+	Subject string `json:"subject,omitempty"`
+}
+
+// NewLoss describes a run of bad bytes, with the subject and the data that it seems to hold if it is one record.
+func NewLoss(stream string, after uint64, subject string, data []byte) Loss {
+	l := Loss{Stream: stream, After: after, Subject: subject}
+	id, kind := parseSubject(subject)
+	_, err := decode(stored{Data: data})
+	// A zone's record has a checksum of its own. If that holds, the bad byte may be in the subject.
+	if stream != EventStream && kind != "live" && (kind != "zone" || id.stream() != stream || err == nil) {
+		l.Subject = ""
+	}
+	return l
+}
+
+// Match returns the match that the lost record was of, or "" if that is not known.
+func (l Loss) Match() string {
+	id, _ := parseSubject(l.Subject)
+	return id.Match
+}
+
+// Isolate returns the open zones that a loss may have taken a needed record from. A later record shows such a loss by
+// its number. A zone that has none gets one here, so that it cannot go on as if the lost one had never been written.
+func (s *Store) Isolate(ctx context.Context, l Loss) (damaged []ZoneID, err error) {
+	if l.Stream == EventStream {
+		s.lostEvents.Store(l.Match(), true)
+		return nil, nil
+	}
+	only, kind := parseSubject(l.Subject)
+	suspects := []ZoneID{only}
+	if kind != "zone" {
+		if suspects, err = s.zonesIn(ctx, l.Stream); err != nil {
+			return nil, err
+		}
+	}
+	for _, id := range suspects {
+		h, err := s.Load(ctx, id)
+		switch {
+		case errors.Is(err, ErrDamaged):
+			err = nil
+		case errors.Is(err, ErrNotFound) && kind == "live":
+			continue
+		case errors.Is(err, ErrNotFound):
+			err = s.breakAfter(ctx, id, record{})
+		case err != nil:
+		case h.Closed:
+			continue
+		case kind == "live" || h.tail.seq > l.After:
+			s.mark(id) // the loss may have taken its marker
+			continue
+		default:
+			err = s.breakAfter(ctx, id, h.tail)
+		}
+		if err != nil {
+			return nil, err
+		}
+		damaged = append(damaged, id)
+	}
+	return damaged, nil
+}
+
+// zonesIn returns the zones of which a stream has a record or a marker.
+func (s *Store) zonesIn(ctx context.Context, stream string) ([]ZoneID, error) {
+	subjects, _, err := s.awaitSubjects(ctx, stream, ">")
+	zones := map[ZoneID]bool{}
+	for subject := range subjects {
+		if id, kind := parseSubject(subject); kind == "zone" || kind == "live" {
+			zones[id] = true
+		}
+	}
+	return slices.Collect(maps.Keys(zones)), err
+}
+
+// Abandon gives a zone that has lost its whole journal a damaged one, so that a node takes it over and ends it.
+// A zone that has a journal only gets a marker.
+func (s *Store) Abandon(ctx context.Context, id ZoneID) error { return s.breakAfter(ctx, id, record{}) }
+
+// breakAfter appends a record that skips a number and holds no valid message, unless another has been written since tail.
+func (s *Store) breakAfter(ctx context.Context, id ZoneID, tail record) error {
+	r := record{Entry: Entry{Epoch: tail.Epoch, Owner: tail.Owner, Data: []byte{0}}, index: tail.index + 2, base: tail.checkpoint()}
+	return retry(ctx, writeTimeout, nil, func(ctx context.Context) error {
+		if _, err := s.publish(ctx, &nats.Msg{Subject: id.marker()}); err != nil {
+			return err
+		}
+		_, err := s.publish(ctx, &nats.Msg{Subject: id.subject(), Data: r.encode(),
+			Header: nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(tail.seq, 10)}}})
+		if code(err) == codeMismatch {
+			return nil
+		}
+		return err
+	})
+}
