@@ -2,7 +2,8 @@
 //
 // It plays seeded random matches, and then plays each again in every way that a zone, a client or a
 // replay would: on another copy, restored from bytes, and rolled back. Each way adds one demand to
-// the last, so the first that ends in other bytes, events or entities points to the cause.
+// the last, so the first that ends in other bytes, events or entities points to the cause. It also fails
+// a game in which nobody has played, and a Move that contradicts Step.
 //
 // It runs on one machine, so it cannot see arithmetic that differs between platforms.
 package gametest
@@ -51,7 +52,7 @@ func play(g game.Game, opts []Option, sound func(*match)) error {
 	c := config{
 		setup:   game.Setup{Seed: 1, Tick: 40 * time.Millisecond},
 		matches: 3, ticks: 500, players: min(8, seats),
-		controls: oddControls, command: oddBytes,
+		controls: oddControls, command: oddBytes, join: oddJoin,
 	}
 	for _, opt := range opts {
 		opt(&c)
@@ -69,15 +70,20 @@ func play(g game.Game, opts []Option, sound func(*match)) error {
 	if err := c.layOut(g); err != nil {
 		return err
 	}
+	var m match
+	var all survey
 	for range c.matches {
-		m := match{config: c, game: g, rand: game.Rand(c.setup.Seed)}
+		m = match{config: c, game: g, rand: game.Rand(c.setup.Seed)}
 		if err := m.verify(); err != nil {
 			return err
+		}
+		if f := all.add(&m); f != nil {
+			return f
 		}
 		sound(&m)
 		c.setup.Seed++
 	}
-	return nil
+	return all.verdict(&m)
 }
 
 // The likely causes.
@@ -95,6 +101,9 @@ const (
 	causeView     = "View must append its entities to dst in rising order of ID, each once"
 	causeTransfer = "Send needs another of the match's zones, and at most game.MaxCarry bytes"
 	causeKind     = `an event's Kind must be 1 to 64 of A-Z a-z 0-9 _ -, and not "ended" or "cheat"`
+
+	causeNobodyPlayed  = "the game ignores arbitrary joins, controls and commands: give real ones, with the options Joins, Controls and Commands"
+	causeContradiction = "Step does not move an avatar by the same code as Move, or it reads what the entity does not hold"
 )
 
 // verify runs the ways of playing in an order in which each can only fail for its own cause.

@@ -65,7 +65,7 @@ func (m *match) move(avatar game.Entity, c game.Controls) game.Entity {
 	return avatar
 }
 
-// checkMoves does not hold Move to Step, since other players may interfere in any tick.
+// checkMoves only holds Move to itself. An agreement holds it to Step.
 func (m *match) checkMoves() {
 	m.eachMove(func(avatar game.Entity, c game.Controls) {
 		if first, again := m.move(avatar, c), m.move(avatar, c); first != again {

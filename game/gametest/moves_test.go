@@ -42,18 +42,26 @@ func TestMovesHasWhatMoveDid(t *testing.T) {
 	if _, err := Moves(withMove(nil)); err == nil {
 		t.Error("a game without a Move has moves")
 	}
-	text, err := Moves(withMove(func(e *game.Entity, c game.Controls, _ time.Duration) { e.Pos.X += int32(len(c.Data)) }))
+	text, err := Moves(runners(rules{}, run), short)
 	var moves []struct {
 		Avatar, Moved game.Entity
-		Controls      struct{ Data []int }
-		Tick          float64
+		Controls      struct {
+			Buttons uint32
+			Data    []int
+		}
+		Tick float64
 	}
 	if err := errors.Join(err, json.Unmarshal(text, &moves)); err != nil || len(moves) < 100 {
 		t.Fatalf("%d moves, %v", len(moves), err)
 	}
+	data := 0
 	for _, m := range moves {
-		if m.Tick != 40 || m.Avatar.Pos.X != 7 || int(m.Moved.Pos.X) != 7+len(m.Controls.Data) {
+		data += len(m.Controls.Data)
+		if run(&m.Avatar, game.Controls{Buttons: m.Controls.Buttons}, 0); m.Tick != 40 || m.Moved != m.Avatar {
 			t.Fatalf("%+v", m)
 		}
+	}
+	if data == 0 {
+		t.Error("no controls have data")
 	}
 }

@@ -15,6 +15,7 @@ type config struct {
 	matches, ticks, players int
 	controls                func(*game.Rand, game.Seat) game.Controls
 	command                 func(*game.Rand, game.Seat) []byte
+	join                    func(*game.Rand, game.Seat) game.Join
 }
 
 // Seed sets the seed of the first match; each further match takes the next. The default is 1.
@@ -38,6 +39,12 @@ func Zone(name string) Option { return func(c *config) { c.setup.Zone = name } }
 
 // Options sets the game's own options, as JSON.
 func Options(text string) Option { return func(c *config) { c.setup.Options = json.RawMessage(text) } }
+
+// Joins sets what a player joins with, as match.join would: the result's Team and Data, and its Player
+// unless that is empty. The default is no team, "red" or "blue", and arbitrary bytes.
+func Joins(f func(r *game.Rand, seat game.Seat) game.Join) Option {
+	return func(c *config) { c.join = f }
+}
 
 // Controls sets what a player changes its controls to, which it does in about one tick of three.
 // The default is arbitrary buttons and bytes. Real controls reach more of a game, so check with both.

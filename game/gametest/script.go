@@ -2,6 +2,7 @@ package gametest
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -21,6 +22,10 @@ func oddControls(r *game.Rand, seat game.Seat) game.Controls {
 	return game.Controls{Buttons: uint32(r.Uint64()), Data: oddBytes(r, seat)}
 }
 
+func oddJoin(r *game.Rand, seat game.Seat) game.Join {
+	return game.Join{Team: [...]string{"", "red", "blue"}[r.IntN(3)], Data: oddBytes(r, seat)}
+}
+
 // script returns a match's steps, with tick n at index n-1.
 func (c *config) script(r *game.Rand) []game.Step {
 	steps := make([]game.Step, c.ticks)
@@ -38,12 +43,13 @@ func (c *config) script(r *game.Rand) []game.Step {
 			if !present[seat] && r.IntN(10) == 0 {
 				present[seat], held[seat] = true, game.Controls{}
 				visitors++
+				join := c.join(r, seat)
 				step.Joins = append(step.Joins, game.Join{
 					Seat:    seat,
 					Visitor: visitors,
-					Player:  fmt.Sprintf("player-%d-%d", seat, step.Tick),
-					Team:    [...]string{"", "red", "blue"}[r.IntN(3)],
-					Data:    oddBytes(r, seat),
+					Player:  cmp.Or(join.Player, fmt.Sprintf("player-%d-%d", seat, step.Tick)),
+					Team:    join.Team,
+					Data:    bytes.Clone(join.Data),
 				})
 			}
 			if !present[seat] {

@@ -1,0 +1,57 @@
+package gametest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tickmesh/tickmesh/game"
+)
+
+// tolerated is one in how many ticks the game's own world may interfere with an avatar.
+const tolerated = 20
+
+// An agreement counts how often Move predicts what Step makes of an avatar.
+type agreement struct {
+	moves, misses int
+	first         *Failure
+}
+
+func (a *agreement) good() bool { return a.moves > 0 && a.misses*tolerated <= a.moves }
+
+// add leaves out what Move cannot know of: a jump, and a tick with a command for the avatar. It also leaves
+// out the ticks in which both let the avatar stand still.
+func (a *agreement) add(m *match) {
+	m.eachMove(func(before game.Entity, c game.Controls) {
+		step, view := &m.steps[m.tick-1], m.want[m.tick].view
+		i := slices.IndexFunc(view, func(e game.Entity) bool { return e.AvatarOf(before.Owner) })
+		commanded := func(c game.Command) bool { return c.Seat == before.Owner || c.Seat == game.Nobody }
+		if i < 0 || view[i].ID != before.ID || joinOf(step, before.Owner) >= 0 || slices.ContainsFunc(step.Commands, commanded) {
+			return
+		}
+		stepped, moved := view[i], m.move(before, c)
+		if stepped.Teleports != moved.Teleports || moved == before && predicts(before, before, stepped) {
+			return
+		}
+		if a.moves++; predicts(before, moved, stepped) {
+			return
+		}
+		if a.misses++; a.first == nil {
+			a.first = &Failure{m.setup.Seed, m.tick, fmt.Sprintf("with %+v, from %s, Move gives %s, and Step %s",
+				c, motion(before), motion(moved), motion(stepped)), causeContradiction}
+		}
+	})
+}
+
+// predicts compares the motion, and those of the game's own fields that Move has changed.
+func predicts(before, moved, stepped game.Entity) bool {
+	for i, field := range moved.Fields {
+		if field != before.Fields[i] && field != stepped.Fields[i] {
+			return false
+		}
+	}
+	return moved.Pos == stepped.Pos && moved.Vel == stepped.Vel && moved.Acc == stepped.Acc && moved.Angle == stepped.Angle
+}
+
+func motion(e game.Entity) string {
+	return fmt.Sprintf("{Pos:%v Vel:%v Acc:%v Angle:%d Fields:%v}", e.Pos, e.Vel, e.Acc, e.Angle, e.Fields)
+}
