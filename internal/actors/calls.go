@@ -126,8 +126,10 @@ func (z *zone) answer(now time.Duration, w *waitingCall) *pb.Answer {
 			return p.Player == body.Kick && p.Ticket <= w.roster.LastTicket
 		})
 	case *pb.Call_Command:
-		tick, final := m.FinalCommand(w.key)
-		if final {
+		tick, refused, final := m.Outcome(w.key, body.Command.GetData())
+		if refused != nil {
+			return &pb.Answer{Refusal: refused}
+		} else if final {
 			z.trace(w, uint32(tick))
 			if z.publishing && w.Traceparent != "" && len(z.answered) < maxCalls {
 				if z.answered == nil {
@@ -180,7 +182,7 @@ func (z *zone) trace(w *waitingCall, tick uint32) {
 func (z *zone) causes() (traceparents map[uint32]string) {
 	traceparents, z.answered = z.answered, nil
 	for _, w := range z.waiting {
-		if tick, final := z.master.FinalCommand(w.key); final && w.Traceparent != "" {
+		if tick, refused, final := z.master.Outcome(w.key, w.GetCommand().GetData()); final && refused == nil && w.Traceparent != "" {
 			if traceparents == nil {
 				traceparents = map[uint32]string{}
 			}

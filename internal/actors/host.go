@@ -25,6 +25,7 @@ type Host struct {
 	work      sync.WaitGroup
 	loading   chan struct{} // a semaphore
 	probation chan struct{} // a lock
+	tests     testTurn
 
 	mu   sync.Mutex
 	runs map[string]*run

@@ -100,6 +100,7 @@ func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end, ac
 		z.sound.Store(math.MaxInt64)
 	}
 	z.life, z.stop = context.WithCancel(h.life)
+	z.tests, z.master.MayTest = &h.tests, z.takeTest
 	if ending != nil {
 		z.master.End(ending.reason, ending.detail)
 	} else if past.Spec.MinPlayers == 0 {

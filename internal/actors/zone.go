@@ -62,6 +62,7 @@ type zone struct {
 
 	scribe
 	calls
+	commands
 	courier
 }
 
@@ -115,6 +116,10 @@ func (z *zone) receive(c actor.Context) {
 		z.stored(c, now, m)
 	case published:
 		z.published(c, m)
+	case pageStored:
+		z.pageStored(c, m)
+	case keysRead:
+		z.keysRead(m)
 	case *actor.Started:
 		z.mailbox.setOpen(true)
 		z.context, z.self, z.shown = c, c.Self(), uint32(z.master.Final)
@@ -122,6 +127,7 @@ func (z *zone) receive(c actor.Context) {
 			z.gateway.beforeTick(z.key)
 			z.System.Root.Send(z.self, tick{})
 		})
+		z.readKeys()
 		z.report(c, now)
 	case *actor.Stopping:
 		z.mailbox.setOpen(false)
@@ -131,6 +137,8 @@ func (z *zone) receive(c actor.Context) {
 	}
 	if z.life.Err() == nil {
 		z.write(now)
+		z.storeKeys()
+		z.yieldTest()
 		z.answerCalls(c, now)
 		z.post(c, now)
 		z.schedule(now)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/tickmesh/tickmesh/internal/actors"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -80,7 +81,17 @@ func (s *service) command(ctx context.Context, traceparent string, r api.Command
 	if past == nil {
 		return api.Executed{Tick: answer.GetTick()}, err
 	}
-	if tick, ok := past.CommandTick(master.KeyOf(r.Key)); ok {
+	key := master.KeyOf(r.Key)
+	if earlier := past.EarlierKey(key); earlier != nil {
+		if err := actors.ReadKeys(ctx, s.env.Journal, protocol.KeyOf(past.Spec), earlier); err != nil {
+			return api.Executed{}, api.Errorf(api.Timeout, "match %s is over, and the keys of its commands cannot be read: %v", r.ID, err)
+		}
+		past.Recall(earlier)
+	}
+	switch tick, refused, final := past.Outcome(key, r.Data); {
+	case refused != nil:
+		return api.Executed{}, &api.Error{Code: refused.Reason, Message: refused.Detail}
+	case final:
 		return api.Executed{Tick: uint32(tick)}, nil
 	}
 	return api.Executed{}, over(past)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
 )
@@ -16,6 +17,7 @@ type journal struct {
 	checkpoint int           // the latest record that has one
 	backAt     time.Duration // the end of an outage
 	published  []*pb.Event
+	pages      [][]byte // of commands' keys
 
 	ticks   []finalTick // from tick 0
 	entries []zones.Entry
@@ -43,6 +45,24 @@ func (m *Match) store(epoch uint32, record []byte, checkpoint bool) {
 	}
 	if j.events = append(j.events, r.Events...); err != nil || int(r.Last) != len(j.ticks)-1 {
 		m.fault("a record up to tick %d brings the journal to tick %d: %v", r.Last, len(j.ticks)-1, err)
+	}
+}
+
+// keepKeys reads and stores an owner's pages of keys, which only a backend's command needs.
+func (m *Match) keepKeys(owner *master.Master) {
+	j := &m.journal
+	if keys := owner.EarlierKeys(); keys != nil {
+		for _, page := range j.pages {
+			keys.Add(page)
+		}
+		if err := keys.Missing(); err != nil {
+			m.fault("the journal does not load: %w", err)
+		}
+		owner.Recall(keys)
+	}
+	if page := owner.KeyPage(); page != nil {
+		j.pages = append(j.pages, page)
+		owner.KeyPageStored()
 	}
 }
 

@@ -165,8 +165,9 @@ func (m *Match) Kick(c *Client) {
 // Command gives a backend's command, and repeats it until it is final, as a backend does.
 func (m *Match) Command(key string, data []byte) {
 	m.withOwner(func(h *host) bool {
+		m.keepKeys(h.master)
 		_ = h.master.Command(h.node.now(), master.KeyOf(key), data) // a refusal is tried again
-		_, final := h.master.FinalCommand(master.KeyOf(key))
+		_, _, final := h.master.Outcome(master.KeyOf(key), data)
 		return final
 	})
 }

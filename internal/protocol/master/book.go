@@ -38,6 +38,9 @@ type book struct {
 	entries    []zones.Entry
 	entryBytes int
 	urgent     bool
+	// attempted says that commands are waiting for the next record, which is due from the tick attemptsFrom on.
+	attempted    bool
+	attemptsFrom game.Tick
 	// corresponded says that the next record needs the correspondents.
 	corresponded    bool
 	records, stored uint64
@@ -57,8 +60,9 @@ func (p *Past) Claim() []byte {
 	if !p.HandedOver {
 		p.Strikes++
 	}
+	attempts := p.interrupt(!p.HandedOver, p.Strikes > 1)
 	p.HandedOver = false
-	return protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Last: uint32(p.Final),
+	return protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Last: uint32(p.Final), Attempts: attempts,
 		Ending: p.Ending, Strikes: p.Strikes, Started: p.Started, WindingUp: p.WindingUp})
 }
 
@@ -79,9 +83,7 @@ func (m *Master) seal(t zones.Sealed) {
 			m.openAccount(e)
 		}
 		if e.Seat == game.Nobody {
-			key := &pb.CommandKey{Digest: slices.Clone(m.commands[0][:]), Tick: uint32(t.Tick)}
-			m.commands, m.next.Keys, m.urgent = m.commands[1:], append(m.next.Keys, key), true
-			m.addKey(key)
+			m.sealCommand(t.Tick)
 		}
 	}
 	// A game may answer each command with an event, so a burst of commands must not end the match.
@@ -143,13 +145,14 @@ func (m *Master) crowded() bool {
 // Record returns the next record to append, and whether it holds a checkpoint; or nil, if none is
 // due or the last is not Stored yet.
 func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
+	m.beginTest()
 	// A match that has not started has no ticks to show for itself, only that its node still runs.
 	if m.Strikes > 0 && !m.Started && now-m.beganAt >= proofOfLife {
 		m.Strikes, m.urgent = 0, true
 	}
 	checkpoint = now-m.checkpointAt >= checkpointEvery || m.urgent && (m.HandedOver || m.Ending != nil)
 	periodic := len(m.next.Hashes) > 0 && now/recordEvery != m.recordAt/recordEvery
-	if m.inFlight != nil || m.released || m.status.Phase == pb.Phase_PHASE_ENDED || !checkpoint && !periodic && !m.urgent {
+	if m.inFlight != nil || m.released || m.status.Phase == pb.Phase_PHASE_ENDED || !checkpoint && !periodic && !m.urgent && !m.attemptsDue() {
 		return nil, false
 	}
 	if m.config.End(m.sealed-m.began) >= proofOfLife || m.config.Turns && m.sealed > m.began {
@@ -157,7 +160,10 @@ func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
 	}
 	r := m.header(checkpoint)
 	r.Hashes, r.Events, r.Keys, r.Roster = m.next.Hashes, m.next.Events, m.next.Keys, m.next.Roster
-	r.Accounts, r.Mail, r.Census = m.next.Accounts, m.next.Mail, m.next.Census
+	r.Accounts, r.Mail, r.Census, r.Attempts = m.next.Accounts, m.next.Mail, m.next.Census, m.next.Attempts
+	if m.attempted {
+		m.attempted, m.attemptsFrom = false, m.shown+1
+	}
 	if m.records++; m.corresponded {
 		r.Correspondents, m.corresponded = cloneCorrespondents(m.correspondents), false
 	}
@@ -179,10 +185,11 @@ func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
 
 func (m *Master) header(checkpoint bool) *pb.Record {
 	r := &pb.Record{Version: protocol.Version, Last: uint32(m.sealed), Ending: m.Ending, Strikes: m.Strikes,
-		Started: m.Started, HandedOver: m.HandedOver, WindingUp: m.WindingUp}
+		Started: m.Started, HandedOver: m.HandedOver, WindingUp: m.WindingUp, KeyPages: m.keyPages}
 	if checkpoint {
 		r.Checkpoint = &pb.Checkpoint{Spec: m.Spec, Hash: m.Hash, Accounts: m.accounts, Events: m.ledger.events,
-			LastEvent: m.lastEvent, Published: m.published, Keys: m.keys, Roster: m.Roster, Mail: m.mail, Correspondents: m.correspondents}
+			LastEvent: m.lastEvent, Published: m.published, Roster: m.Roster, Mail: m.mail, Correspondents: m.correspondents,
+			Keys: m.keys, EarlierKeys: m.earlierKeys, Attempts: m.attempts}
 		if m.lastVisitor > 0 {
 			r.Checkpoint.Census = &pb.Roster{Members: m.visitors, LastTicket: m.lastVisitor}
 		}
@@ -193,7 +200,7 @@ func (m *Master) header(checkpoint bool) *pb.Record {
 	return r
 }
 
-// Stored says that the last Record is in the journal, which makes its ticks final.
+// Stored says that the last Record is in the journal, which makes its ticks final. It may call the game.
 func (m *Master) Stored() {
 	r := m.inFlight
 	m.inFlight, m.Final, m.released = nil, game.Tick(r.Last), r.HandedOver
@@ -210,6 +217,7 @@ func (m *Master) Stored() {
 	}
 	// While ticks come the next frame will do, and subscribers get one for each tick.
 	m.news = m.news || m.halted || m.config.Turns
+	m.submitCommands()
 }
 
 // Mark stands for all that has happened so far, for Written. The journal is then told without delay.

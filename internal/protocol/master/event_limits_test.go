@@ -12,6 +12,8 @@ func TestEachEntryMakesRoomForOneMoreKeyEvent(t *testing.T) {
 		z := newTrial(t, greed{events: events}, api.Settings{})
 		z.run(greedyTick-1, true)
 		z.commands(t, 0, 10, nil)
+		z.Record(z.now)
+		z.Stored()
 		if z.run(50, true); z.Ending.GetReason() != want {
 			t.Errorf("%d events beside 10 commands give the ending %v", events, z.Ending)
 		}

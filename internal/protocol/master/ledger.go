@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// MaxKeys is how many of a match's backend commands are remembered by their keys.
-	MaxKeys = 4096
 	// recentBytes bounds the published key events that are kept for returning players. With
 	// maxOutbox, it keeps a checkpoint's events under the 1 MiB that NATS takes by default.
 	recentBytes = 256 << 10
@@ -28,8 +26,8 @@ type ledger struct {
 	eventBytes int
 	lastEvent  uint64
 	published  uint64
-	keys       []*pb.CommandKey // oldest first
-	keyTicks   map[Key]game.Tick
+	commandKeys
+	attemptLog
 	mailroom
 	census
 }
@@ -146,15 +144,4 @@ func (l *ledger) eventsIn(after, upTo uint64) []*pb.Event {
 		return nil
 	}
 	return slices.Clone(l.events[after-oldest : upTo-oldest])
-}
-
-func (l *ledger) addKey(k *pb.CommandKey) {
-	if l.keyTicks == nil {
-		l.keyTicks = map[Key]game.Tick{}
-	}
-	if len(l.keys) == MaxKeys {
-		delete(l.keyTicks, Key(l.keys[0].Digest))
-		l.keys = l.keys[1:]
-	}
-	l.keys, l.keyTicks[Key(k.Digest)] = append(l.keys, k), game.Tick(k.Tick)
 }

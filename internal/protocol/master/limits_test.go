@@ -13,6 +13,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
 )
 
 // greedyTick is the one tick in which the game "greedy" asks for much.
@@ -164,35 +165,29 @@ func TestCosmeticEventsPastTheLimitsAreSkipped(t *testing.T) {
 	}
 }
 
-func TestBackendCommandsThatWaitAndKeysThatAreRemembered(t *testing.T) {
+func TestBackendCommandsThatWait(t *testing.T) {
 	z := newTrial(t, greed{}, api.Settings{Scheme: api.Scheme{Mode: "bucket"}})
-	for sent := 0; sent < 4096; sent += 256 {
+	for sent := 0; sent < 512; sent += 256 {
 		z.commands(t, sent, sent+256, nil)
 		if r := z.Command(z.now, master.KeyOf("one more"), nil); r.GetReason() != "busy" || !strings.Contains(r.GetDetail(), "256") {
 			t.Fatalf("one command too many gets %v", r)
 		}
 		z.run(10, true)
 	}
-	remembered := func(key string) bool {
-		_, final := z.FinalCommand(master.KeyOf(key))
-		return final
-	}
-	if !remembered("0") || !remembered("4095") {
-		t.Error("a match does not remember 4,096 keys")
-	}
-	z.commands(t, 4096, 4097, nil)
-	if z.run(10, true); remembered("0") || !remembered("1") || !remembered("4096") {
-		t.Error("the next key has not replaced the oldest")
-	}
 }
 
 func TestWhenAZonePauses(t *testing.T) {
 	entries := func(n int) func(*trial) { // each counts for 1,008 bytes
 		return func(z *trial) {
-			for sent := 0; sent < n; sent += 256 {
-				z.commands(t, sent, min(sent+256, n), make([]byte, 1000))
-				z.run(10, false)
+			command := protocol.AppendAction(nil, &zones.Entry{Kind: zones.Command, Data: make([]byte, 1000)}, 0)
+			for i := range uint32(n) {
+				now := z.now.Microseconds()
+				z.Uplink(z.now, &pb.Uplink{Ticket: 1, Session: 1, Epoch: 1, First: i + 1, Actions: command, Through: now, Arrived: now})
+				if i%256 == 255 {
+					z.run(10, false)
+				}
 			}
+			z.run(10, false)
 		}
 	}
 	for _, test := range []struct {
@@ -203,7 +198,8 @@ func TestWhenAZonePauses(t *testing.T) {
 		{"ticks that are not final", "journal", func(z *trial) { z.run(15*25, false) }, func(z *trial) { z.run(15*25+2, false) }},
 		{"entries that are not final", "journal", entries(1 << 20 / 1008), entries(1<<20/1008 + 1)},
 	} {
-		at, past := newTrial(t, greed{}, api.Settings{Scheme: api.Scheme{Mode: "bucket"}}), newTrial(t, greed{}, api.Settings{Scheme: api.Scheme{Mode: "bucket"}})
+		bucket := api.Settings{Scheme: api.Scheme{Mode: "bucket"}}
+		at, past := newTrial(t, greed{}, bucket, &pb.Member{Ticket: 1}), newTrial(t, greed{}, bucket, &pb.Member{Ticket: 1})
 		if test.at(at); at.Phase() != pb.Phase_PHASE_RUNNING {
 			t.Errorf("%s: at the limit the zone is %v", test.name, at.Phase())
 		}

@@ -34,6 +34,8 @@ type Master struct {
 	Witness Witness // nil unless the match is being inspected
 	// Unwatched says that nobody needs the entities or the cosmetic events of the frames for now.
 	Unwatched bool
+	// MayTest, if set, is asked before a command is tested, which may kill the process. See Testing.
+	MayTest func() bool
 
 	config zones.Config
 	zone   *zones.Zone
@@ -43,7 +45,7 @@ type Master struct {
 
 	seats      []occupant
 	departures []departure
-	commands   []Key        // the backends', submitted and not yet sealed
+	commands   []command    // the backends' that are not sealed yet
 	joining    []*pb.Member // visitors whose Join is not sealed yet
 	sentAway   []game.Seat  // whose Leave is not sealed yet
 	departed   []uint32     // tickets, for the next frame

@@ -90,6 +90,7 @@ func (p *Past) Apply(data []byte) (*pb.Record, error) {
 		p.trimEvents(0)
 		p.mail = r.Checkpoint.Mail
 	}
+	p.keyPages = max(p.keyPages, r.KeyPages)
 	if len(r.Hashes) > 0 {
 		p.Hash = r.Hashes[len(r.Hashes)-1]
 	}
@@ -111,7 +112,8 @@ func (p *Past) open(r *pb.Record) error {
 	}
 	p.Spec, p.Roster, p.Hash = c.Spec, c.Roster, c.Hash
 	p.ledger = ledger{accounts: c.Accounts, lastEvent: c.LastEvent - uint64(len(c.Events))}
-	if err := p.note(c.Events, c.Keys, c.Roster); err != nil {
+	p.earlierKeys = c.EarlierKeys
+	if err := cmp.Or(p.note(c.Events, c.Roster), p.followKeys(c.Keys), p.followAttempts(c.Attempts)); err != nil {
 		return err
 	}
 	if c.Spec.Seats > protocol.MaxPlayers {
@@ -167,7 +169,8 @@ func (p *Past) follow(r *pb.Record) error {
 	for _, v := range r.Census {
 		p.count(v)
 	}
-	if err := cmp.Or(p.note(r.Events, r.Keys, r.Roster), p.followMail(r.Mail, r.Correspondents)); err != nil || p.sim == nil {
+	if err := cmp.Or(p.note(r.Events, r.Roster), p.followKeys(r.Keys), p.followAttempts(r.Attempts),
+		p.followMail(r.Mail, r.Correspondents)); err != nil || p.sim == nil {
 		return err
 	}
 	for i, want := range r.Hashes {
@@ -185,18 +188,12 @@ func (p *Past) follow(r *pb.Record) error {
 	return nil
 }
 
-func (p *Past) note(events []*pb.Event, keys []*pb.CommandKey, roster *pb.Roster) error {
+func (p *Past) note(events []*pb.Event, roster *pb.Roster) error {
 	for _, e := range events {
 		if e.Seq != p.lastEvent+1 || !protocol.ValidID(e.Kind) {
 			return fmt.Errorf("key event %d (%q) follows %d in the journal", e.Seq, e.Kind, p.lastEvent)
 		}
 		p.addEvent(e)
-	}
-	for _, k := range keys {
-		if len(k.Digest) != len(Key{}) {
-			return errors.New("a command's key in the journal is damaged")
-		}
-		p.addKey(k)
 	}
 	if roster != nil {
 		p.Roster = roster

@@ -21,6 +21,62 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Attempt_Stage int32
+
+const (
+	// It is not under way.
+	Attempt_STAGE_UNSPECIFIED Attempt_Stage = 0
+	// The game may be executing it.
+	Attempt_STAGE_RUNNING Attempt_Stage = 1
+	// It is being executed alone, on a copy of the game.
+	Attempt_STAGE_TESTING Attempt_Stage = 2
+	// It has killed a node, and is refused.
+	Attempt_STAGE_FATAL Attempt_Stage = 3
+)
+
+// Enum value maps for Attempt_Stage.
+var (
+	Attempt_Stage_name = map[int32]string{
+		0: "STAGE_UNSPECIFIED",
+		1: "STAGE_RUNNING",
+		2: "STAGE_TESTING",
+		3: "STAGE_FATAL",
+	}
+	Attempt_Stage_value = map[string]int32{
+		"STAGE_UNSPECIFIED": 0,
+		"STAGE_RUNNING":     1,
+		"STAGE_TESTING":     2,
+		"STAGE_FATAL":       3,
+	}
+)
+
+func (x Attempt_Stage) Enum() *Attempt_Stage {
+	p := new(Attempt_Stage)
+	*p = x
+	return p
+}
+
+func (x Attempt_Stage) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Attempt_Stage) Descriptor() protoreflect.EnumDescriptor {
+	return file_tickmesh_v1_journal_proto_enumTypes[0].Descriptor()
+}
+
+func (Attempt_Stage) Type() protoreflect.EnumType {
+	return &file_tickmesh_v1_journal_proto_enumTypes[0]
+}
+
+func (x Attempt_Stage) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Attempt_Stage.Descriptor instead.
+func (Attempt_Stage) EnumDescriptor() ([]byte, []int) {
+	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{7, 0}
+}
+
 // Record is one append to a zone's journal.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -46,6 +102,10 @@ type Record struct {
 	HandedOver bool `protobuf:"varint,11,opt,name=handed_over,json=handedOver,proto3" json:"handed_over,omitempty"`
 	// The whole state after this record, now and then.
 	Checkpoint *Checkpoint `protobuf:"bytes,12,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// The attempts at backends' commands that have changed.
+	Attempts []*Attempt `protobuf:"bytes,30,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	// How many of the zone's KeyPages are known to be stored.
+	KeyPages uint32 `protobuf:"varint,31,opt,name=key_pages,json=keyPages,proto3" json:"key_pages,omitempty"`
 	// The accounts of those who have arrived or departed, as they are after this record.
 	Accounts []*Account `protobuf:"bytes,13,rep,name=accounts,proto3" json:"accounts,omitempty"`
 	// What the zone has to tell others. An arrival in here is the record of a departure.
@@ -174,6 +234,20 @@ func (x *Record) GetCheckpoint() *Checkpoint {
 	return nil
 }
 
+func (x *Record) GetAttempts() []*Attempt {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
+func (x *Record) GetKeyPages() uint32 {
+	if x != nil {
+		return x.KeyPages
+	}
+	return 0
+}
+
 func (x *Record) GetAccounts() []*Account {
 	if x != nil {
 		return x.Accounts
@@ -216,11 +290,15 @@ type Checkpoint struct {
 	Snapshot []byte                 `protobuf:"bytes,2,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	Accounts []*Account             `protobuf:"bytes,3,rep,name=accounts,proto3" json:"accounts,omitempty"`
 	// The key events that are unpublished, or that a returning player may lack.
-	Events    []*Event      `protobuf:"bytes,4,rep,name=events,proto3" json:"events,omitempty"`
-	LastEvent uint64        `protobuf:"varint,5,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
-	Published uint64        `protobuf:"varint,6,opt,name=published,proto3" json:"published,omitempty"`
-	Keys      []*CommandKey `protobuf:"bytes,7,rep,name=keys,proto3" json:"keys,omitempty"`
-	Roster    *Roster       `protobuf:"bytes,8,opt,name=roster,proto3" json:"roster,omitempty"`
+	Events    []*Event `protobuf:"bytes,4,rep,name=events,proto3" json:"events,omitempty"`
+	LastEvent uint64   `protobuf:"varint,5,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
+	Published uint64   `protobuf:"varint,6,opt,name=published,proto3" json:"published,omitempty"`
+	// The newest 4,096. Each earlier one is in a KeyPage.
+	Keys []*CommandKey `protobuf:"bytes,7,rep,name=keys,proto3" json:"keys,omitempty"`
+	// How many came before those.
+	EarlierKeys uint32     `protobuf:"varint,30,opt,name=earlier_keys,json=earlierKeys,proto3" json:"earlier_keys,omitempty"`
+	Attempts    []*Attempt `protobuf:"bytes,31,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	Roster      *Roster    `protobuf:"bytes,8,opt,name=roster,proto3" json:"roster,omitempty"`
 	// Of the snapshot, which a match that is over no longer has.
 	Hash uint32 `protobuf:"fixed32,9,opt,name=hash,proto3" json:"hash,omitempty"`
 	// The mail that is not known to have arrived.
@@ -309,6 +387,20 @@ func (x *Checkpoint) GetPublished() uint64 {
 func (x *Checkpoint) GetKeys() []*CommandKey {
 	if x != nil {
 		return x.Keys
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetEarlierKeys() uint32 {
+	if x != nil {
+		return x.EarlierKeys
+	}
+	return 0
+}
+
+func (x *Checkpoint) GetAttempts() []*Attempt {
+	if x != nil {
+		return x.Attempts
 	}
 	return nil
 }
@@ -691,8 +783,10 @@ func (x *Correspondent) GetEnded() bool {
 type CommandKey struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The first 16 bytes of the key's SHA-256.
-	Digest        []byte `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
-	Tick          uint32 `protobuf:"varint,2,opt,name=tick,proto3" json:"tick,omitempty"`
+	Digest []byte `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	Tick   uint32 `protobuf:"varint,2,opt,name=tick,proto3" json:"tick,omitempty"`
+	// The first 8 bytes of the data's SHA-256, with the lowest bit set; or 0 if it is not known.
+	DataSum       uint64 `protobuf:"fixed64,3,opt,name=data_sum,json=dataSum,proto3" json:"data_sum,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -741,6 +835,139 @@ func (x *CommandKey) GetTick() uint32 {
 	return 0
 }
 
+func (x *CommandKey) GetDataSum() uint64 {
+	if x != nil {
+		return x.DataSum
+	}
+	return 0
+}
+
+// KeyPage holds 2,048 of a zone's keys, outside its records.
+type KeyPage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The match's.
+	Nonce uint64 `protobuf:"fixed64,1,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	// Counts the zone's pages from 1.
+	Number        uint32        `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Keys          []*CommandKey `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyPage) Reset() {
+	*x = KeyPage{}
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyPage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyPage) ProtoMessage() {}
+
+func (x *KeyPage) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyPage.ProtoReflect.Descriptor instead.
+func (*KeyPage) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *KeyPage) GetNonce() uint64 {
+	if x != nil {
+		return x.Nonce
+	}
+	return 0
+}
+
+func (x *KeyPage) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *KeyPage) GetKeys() []*CommandKey {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+// Attempt is a backend's command that is not final. One with neither a stage nor deaths is forgotten.
+type Attempt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first 16 bytes of the SHA-256 of the key's digest and the data.
+	Digest []byte        `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	Stage  Attempt_Stage `protobuf:"varint,2,opt,name=stage,proto3,enum=tickmesh.v1.Attempt_Stage" json:"stage,omitempty"`
+	// How many nodes have died while it was under way.
+	Deaths        uint32 `protobuf:"varint,3,opt,name=deaths,proto3" json:"deaths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attempt) Reset() {
+	*x = Attempt{}
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attempt) ProtoMessage() {}
+
+func (x *Attempt) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
+func (*Attempt) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Attempt) GetDigest() []byte {
+	if x != nil {
+		return x.Digest
+	}
+	return nil
+}
+
+func (x *Attempt) GetStage() Attempt_Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return Attempt_STAGE_UNSPECIFIED
+}
+
+func (x *Attempt) GetDeaths() uint32 {
+	if x != nil {
+		return x.Deaths
+	}
+	return 0
+}
+
 // Roster is the match actor's state.
 type Roster struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -756,7 +983,7 @@ type Roster struct {
 
 func (x *Roster) Reset() {
 	*x = Roster{}
-	mi := &file_tickmesh_v1_journal_proto_msgTypes[6]
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -768,7 +995,7 @@ func (x *Roster) String() string {
 func (*Roster) ProtoMessage() {}
 
 func (x *Roster) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_journal_proto_msgTypes[6]
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -781,7 +1008,7 @@ func (x *Roster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Roster.ProtoReflect.Descriptor instead.
 func (*Roster) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{6}
+	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Roster) GetMembers() []*Member {
@@ -850,7 +1077,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_tickmesh_v1_journal_proto_msgTypes[7]
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -862,7 +1089,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_journal_proto_msgTypes[7]
+	mi := &file_tickmesh_v1_journal_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +1102,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{7}
+	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Member) GetSeat() uint32 {
@@ -1008,7 +1235,7 @@ var File_tickmesh_v1_journal_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x19tickmesh/v1/journal.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\"\x92\x05\n" +
+	"\x19tickmesh/v1/journal.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\"\xe1\x05\n" +
 	"\x06Record\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\rR\x04last\x12\x16\n" +
@@ -1026,12 +1253,14 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\f \x01(\v2\x17.tickmesh.v1.CheckpointR\n" +
 	"checkpoint\x120\n" +
+	"\battempts\x18\x1e \x03(\v2\x14.tickmesh.v1.AttemptR\battempts\x12\x1b\n" +
+	"\tkey_pages\x18\x1f \x01(\rR\bkeyPages\x120\n" +
 	"\baccounts\x18\r \x03(\v2\x14.tickmesh.v1.AccountR\baccounts\x12%\n" +
 	"\x04mail\x18\x0e \x03(\v2\x11.tickmesh.v1.MailR\x04mail\x12B\n" +
 	"\x0ecorrespondents\x18\x0f \x03(\v2\x1a.tickmesh.v1.CorrespondentR\x0ecorrespondents\x12+\n" +
 	"\x06census\x18\x10 \x03(\v2\x13.tickmesh.v1.MemberR\x06census\x12\x1d\n" +
 	"\n" +
-	"winding_up\x18\x11 \x01(\bR\twindingUp\"\xa0\x04\n" +
+	"winding_up\x18\x11 \x01(\bR\twindingUp\"\xf5\x04\n" +
 	"\n" +
 	"Checkpoint\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12\x1a\n" +
@@ -1041,7 +1270,9 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"last_event\x18\x05 \x01(\x04R\tlastEvent\x12\x1c\n" +
 	"\tpublished\x18\x06 \x01(\x04R\tpublished\x12+\n" +
-	"\x04keys\x18\a \x03(\v2\x17.tickmesh.v1.CommandKeyR\x04keys\x12+\n" +
+	"\x04keys\x18\a \x03(\v2\x17.tickmesh.v1.CommandKeyR\x04keys\x12!\n" +
+	"\fearlier_keys\x18\x1e \x01(\rR\vearlierKeys\x120\n" +
+	"\battempts\x18\x1f \x03(\v2\x14.tickmesh.v1.AttemptR\battempts\x12+\n" +
 	"\x06roster\x18\b \x01(\v2\x13.tickmesh.v1.RosterR\x06roster\x12\x12\n" +
 	"\x04hash\x18\t \x01(\aR\x04hash\x12%\n" +
 	"\x04mail\x18\n" +
@@ -1075,11 +1306,25 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\x04sent\x18\x02 \x01(\x04R\x04sent\x12\x1a\n" +
 	"\breceived\x18\x03 \x01(\x04R\breceived\x12\x16\n" +
 	"\x06events\x18\x04 \x01(\x04R\x06events\x12\x14\n" +
-	"\x05ended\x18\x05 \x01(\bR\x05ended\"8\n" +
+	"\x05ended\x18\x05 \x01(\bR\x05ended\"S\n" +
 	"\n" +
 	"CommandKey\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x12\x12\n" +
-	"\x04tick\x18\x02 \x01(\rR\x04tick\"\x97\x01\n" +
+	"\x04tick\x18\x02 \x01(\rR\x04tick\x12\x19\n" +
+	"\bdata_sum\x18\x03 \x01(\x06R\adataSum\"d\n" +
+	"\aKeyPage\x12\x14\n" +
+	"\x05nonce\x18\x01 \x01(\x06R\x05nonce\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\rR\x06number\x12+\n" +
+	"\x04keys\x18\x03 \x03(\v2\x17.tickmesh.v1.CommandKeyR\x04keys\"\xc2\x01\n" +
+	"\aAttempt\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\fR\x06digest\x120\n" +
+	"\x05stage\x18\x02 \x01(\x0e2\x1a.tickmesh.v1.Attempt.StageR\x05stage\x12\x16\n" +
+	"\x06deaths\x18\x03 \x01(\rR\x06deaths\"U\n" +
+	"\x05Stage\x12\x15\n" +
+	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rSTAGE_RUNNING\x10\x01\x12\x11\n" +
+	"\rSTAGE_TESTING\x10\x02\x12\x0f\n" +
+	"\vSTAGE_FATAL\x10\x03\"\x97\x01\n" +
 	"\x06Roster\x12-\n" +
 	"\amembers\x18\x01 \x03(\v2\x13.tickmesh.v1.MemberR\amembers\x12\x1f\n" +
 	"\vlast_ticket\x18\x02 \x01(\rR\n" +
@@ -1122,51 +1367,59 @@ func file_tickmesh_v1_journal_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_journal_proto_rawDescData
 }
 
-var file_tickmesh_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_tickmesh_v1_journal_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_tickmesh_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_tickmesh_v1_journal_proto_goTypes = []any{
-	(*Record)(nil),        // 0: tickmesh.v1.Record
-	(*Checkpoint)(nil),    // 1: tickmesh.v1.Checkpoint
-	(*Account)(nil),       // 2: tickmesh.v1.Account
-	(*Mail)(nil),          // 3: tickmesh.v1.Mail
-	(*Correspondent)(nil), // 4: tickmesh.v1.Correspondent
-	(*CommandKey)(nil),    // 5: tickmesh.v1.CommandKey
-	(*Roster)(nil),        // 6: tickmesh.v1.Roster
-	(*Member)(nil),        // 7: tickmesh.v1.Member
-	(*Event)(nil),         // 8: tickmesh.v1.Event
-	(*Status)(nil),        // 9: tickmesh.v1.Status
-	(*Spec)(nil),          // 10: tickmesh.v1.Spec
-	(*History)(nil),       // 11: tickmesh.v1.History
-	(*DropRun)(nil),       // 12: tickmesh.v1.DropRun
+	(Attempt_Stage)(0),    // 0: tickmesh.v1.Attempt.Stage
+	(*Record)(nil),        // 1: tickmesh.v1.Record
+	(*Checkpoint)(nil),    // 2: tickmesh.v1.Checkpoint
+	(*Account)(nil),       // 3: tickmesh.v1.Account
+	(*Mail)(nil),          // 4: tickmesh.v1.Mail
+	(*Correspondent)(nil), // 5: tickmesh.v1.Correspondent
+	(*CommandKey)(nil),    // 6: tickmesh.v1.CommandKey
+	(*KeyPage)(nil),       // 7: tickmesh.v1.KeyPage
+	(*Attempt)(nil),       // 8: tickmesh.v1.Attempt
+	(*Roster)(nil),        // 9: tickmesh.v1.Roster
+	(*Member)(nil),        // 10: tickmesh.v1.Member
+	(*Event)(nil),         // 11: tickmesh.v1.Event
+	(*Status)(nil),        // 12: tickmesh.v1.Status
+	(*Spec)(nil),          // 13: tickmesh.v1.Spec
+	(*History)(nil),       // 14: tickmesh.v1.History
+	(*DropRun)(nil),       // 15: tickmesh.v1.DropRun
 }
 var file_tickmesh_v1_journal_proto_depIdxs = []int32{
-	8,  // 0: tickmesh.v1.Record.events:type_name -> tickmesh.v1.Event
-	5,  // 1: tickmesh.v1.Record.keys:type_name -> tickmesh.v1.CommandKey
-	6,  // 2: tickmesh.v1.Record.roster:type_name -> tickmesh.v1.Roster
-	9,  // 3: tickmesh.v1.Record.ending:type_name -> tickmesh.v1.Status
-	1,  // 4: tickmesh.v1.Record.checkpoint:type_name -> tickmesh.v1.Checkpoint
-	2,  // 5: tickmesh.v1.Record.accounts:type_name -> tickmesh.v1.Account
-	3,  // 6: tickmesh.v1.Record.mail:type_name -> tickmesh.v1.Mail
-	4,  // 7: tickmesh.v1.Record.correspondents:type_name -> tickmesh.v1.Correspondent
-	7,  // 8: tickmesh.v1.Record.census:type_name -> tickmesh.v1.Member
-	10, // 9: tickmesh.v1.Checkpoint.spec:type_name -> tickmesh.v1.Spec
-	2,  // 10: tickmesh.v1.Checkpoint.accounts:type_name -> tickmesh.v1.Account
-	8,  // 11: tickmesh.v1.Checkpoint.events:type_name -> tickmesh.v1.Event
-	5,  // 12: tickmesh.v1.Checkpoint.keys:type_name -> tickmesh.v1.CommandKey
-	6,  // 13: tickmesh.v1.Checkpoint.roster:type_name -> tickmesh.v1.Roster
-	3,  // 14: tickmesh.v1.Checkpoint.mail:type_name -> tickmesh.v1.Mail
-	4,  // 15: tickmesh.v1.Checkpoint.correspondents:type_name -> tickmesh.v1.Correspondent
-	6,  // 16: tickmesh.v1.Checkpoint.census:type_name -> tickmesh.v1.Roster
-	11, // 17: tickmesh.v1.Checkpoint.history:type_name -> tickmesh.v1.History
-	12, // 18: tickmesh.v1.Account.drops:type_name -> tickmesh.v1.DropRun
-	7,  // 19: tickmesh.v1.Mail.arrival:type_name -> tickmesh.v1.Member
-	7,  // 20: tickmesh.v1.Mail.sighting:type_name -> tickmesh.v1.Member
-	7,  // 21: tickmesh.v1.Roster.members:type_name -> tickmesh.v1.Member
-	12, // 22: tickmesh.v1.Member.drops:type_name -> tickmesh.v1.DropRun
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	11, // 0: tickmesh.v1.Record.events:type_name -> tickmesh.v1.Event
+	6,  // 1: tickmesh.v1.Record.keys:type_name -> tickmesh.v1.CommandKey
+	9,  // 2: tickmesh.v1.Record.roster:type_name -> tickmesh.v1.Roster
+	12, // 3: tickmesh.v1.Record.ending:type_name -> tickmesh.v1.Status
+	2,  // 4: tickmesh.v1.Record.checkpoint:type_name -> tickmesh.v1.Checkpoint
+	8,  // 5: tickmesh.v1.Record.attempts:type_name -> tickmesh.v1.Attempt
+	3,  // 6: tickmesh.v1.Record.accounts:type_name -> tickmesh.v1.Account
+	4,  // 7: tickmesh.v1.Record.mail:type_name -> tickmesh.v1.Mail
+	5,  // 8: tickmesh.v1.Record.correspondents:type_name -> tickmesh.v1.Correspondent
+	10, // 9: tickmesh.v1.Record.census:type_name -> tickmesh.v1.Member
+	13, // 10: tickmesh.v1.Checkpoint.spec:type_name -> tickmesh.v1.Spec
+	3,  // 11: tickmesh.v1.Checkpoint.accounts:type_name -> tickmesh.v1.Account
+	11, // 12: tickmesh.v1.Checkpoint.events:type_name -> tickmesh.v1.Event
+	6,  // 13: tickmesh.v1.Checkpoint.keys:type_name -> tickmesh.v1.CommandKey
+	8,  // 14: tickmesh.v1.Checkpoint.attempts:type_name -> tickmesh.v1.Attempt
+	9,  // 15: tickmesh.v1.Checkpoint.roster:type_name -> tickmesh.v1.Roster
+	4,  // 16: tickmesh.v1.Checkpoint.mail:type_name -> tickmesh.v1.Mail
+	5,  // 17: tickmesh.v1.Checkpoint.correspondents:type_name -> tickmesh.v1.Correspondent
+	9,  // 18: tickmesh.v1.Checkpoint.census:type_name -> tickmesh.v1.Roster
+	14, // 19: tickmesh.v1.Checkpoint.history:type_name -> tickmesh.v1.History
+	15, // 20: tickmesh.v1.Account.drops:type_name -> tickmesh.v1.DropRun
+	10, // 21: tickmesh.v1.Mail.arrival:type_name -> tickmesh.v1.Member
+	10, // 22: tickmesh.v1.Mail.sighting:type_name -> tickmesh.v1.Member
+	6,  // 23: tickmesh.v1.KeyPage.keys:type_name -> tickmesh.v1.CommandKey
+	0,  // 24: tickmesh.v1.Attempt.stage:type_name -> tickmesh.v1.Attempt.Stage
+	10, // 25: tickmesh.v1.Roster.members:type_name -> tickmesh.v1.Member
+	15, // 26: tickmesh.v1.Member.drops:type_name -> tickmesh.v1.DropRun
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_journal_proto_init() }
@@ -1186,13 +1439,14 @@ func file_tickmesh_v1_journal_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_journal_proto_rawDesc), len(file_tickmesh_v1_journal_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   8,
+			NumEnums:      1,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_tickmesh_v1_journal_proto_goTypes,
 		DependencyIndexes: file_tickmesh_v1_journal_proto_depIdxs,
+		EnumInfos:         file_tickmesh_v1_journal_proto_enumTypes,
 		MessageInfos:      file_tickmesh_v1_journal_proto_msgTypes,
 	}.Build()
 	File_tickmesh_v1_journal_proto = out.File
