@@ -3,6 +3,7 @@ package actors
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -29,6 +30,7 @@ type call struct {
 // call waits until the journal has what it changed.
 type calls struct {
 	waiting  []*waitingCall
+	crowded  atomic.Bool       // maxCalls are waiting; for the match actor
 	answered map[uint32]string // the traces, by tick, of commands whose key events may still be in the outbox
 }
 
@@ -47,8 +49,10 @@ type frameTimes struct {
 
 func (z *zone) call(c actor.Context, now time.Duration, m call) {
 	w := &waitingCall{call: m, at: now}
-	if len(z.waiting) >= maxCalls && !m.GetGet() {
-		c.Send(m.from, refusal(protocol.Busy, fmt.Sprintf("%d requests are waiting for match %s already", maxCalls, z.master.Spec.Match)))
+	// The match actor has changed its roster already, so it is the one that refuses such calls.
+	decided := z.master.Spec.Zone == "" && changesRoster(m.Call)
+	if len(z.waiting) >= maxCalls && !m.GetGet() && !decided {
+		c.Send(m.from, busy(z.master.Spec.Match))
 		return
 	}
 	var refused *pb.Refusal
@@ -63,8 +67,10 @@ func (z *zone) call(c actor.Context, now time.Duration, m call) {
 		} else if !z.master.SetRoster(now, m.roster) {
 			refused = master.Moving
 		} else if m.member != nil {
-			z.master.Expect(now, m.member)
+			refused = z.master.Expect(now, m.member)
 		}
+	case *pb.Call_Expect:
+		refused = z.master.ExpectVisitor(now, body.Expect)
 	case *pb.Call_Command:
 		w.key = master.KeyOf(body.Command.GetKey())
 		refused = z.master.Command(now, w.key, body.Command.GetData())
@@ -84,6 +90,12 @@ func (z *zone) call(c actor.Context, now time.Duration, m call) {
 		return
 	}
 	z.waiting = append(z.waiting, w)
+}
+
+func changesRoster(c *pb.Call) bool { return c.GetJoin() != nil || c.GetKick() != "" }
+
+func busy(match string) *pb.Answer {
+	return refusal(protocol.Busy, fmt.Sprintf("%d requests are waiting for match %s already", maxCalls, match))
 }
 
 // recount is a join or a kick in a match of many zones.
@@ -107,6 +119,7 @@ func (z *zone) answerCalls(c actor.Context, now time.Duration) {
 		}
 		return answer != nil || now-w.at > api.Patience
 	})
+	z.crowded.Store(len(z.waiting) >= maxCalls)
 }
 
 func (z *zone) answer(now time.Duration, w *waitingCall) *pb.Answer {

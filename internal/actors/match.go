@@ -73,6 +73,10 @@ func (m *match) call(c actor.Context, request *pb.Call) {
 		c.Send(m.zone, decided)
 		return
 	}
+	if changesRoster(request) && m.child.crowded.Load() {
+		c.Respond(busy(m.id))
+		return
+	}
 	switch body := request.Body.(type) {
 	case *pb.Call_Join:
 		if zone := body.Join.GetZone(); zone != "" && zone != protocol.MainZone {

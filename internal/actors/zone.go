@@ -161,7 +161,7 @@ func (z *zone) tryUplink(u *pb.Uplink, from *actor.PID) (taken bool) {
 func (z *zone) uplink(c actor.Context, now time.Duration, u *pb.Uplink, from *actor.PID) {
 	refusal, changed := z.master.Uplink(now, u)
 	if refusal != nil {
-		c.Send(from, &pb.Attached{Refusal: refusal})
+		c.Send(from, refusal)
 	}
 	if changed {
 		z.report(c, now)

@@ -82,7 +82,7 @@ func (l *Life) Leave(ctx context.Context) error {
 		l.Close()
 		return fmt.Errorf("the seat may still be held: %w", context.Cause(ctx))
 	}
-	if l.err.Reason == protocol.Removed || l.err.Reason == protocol.Ended {
+	if r := l.err.Reason; r == protocol.Removed || r == protocol.Ended || r == protocol.Replaced {
 		return nil
 	}
 	return l.err

@@ -65,11 +65,24 @@ func (s *service) checkVia(ctx context.Context, via string) error {
 
 func (n *Node) reserve(ctx context.Context, match string, r api.Join) (*pb.Answer, error) {
 	want := &pb.Member{Player: r.Player, Team: r.Team, Data: r.Data, Zone: r.Zone, QuickPlay: r.ID == ""}
-	answer, past, err := n.call(ctx, match, &pb.Call{Body: &pb.Call_Join{Join: want}})
-	if past != nil {
-		err = over(past)
+	for {
+		answer, past, err := n.call(ctx, match, &pb.Call{Body: &pb.Call_Join{Join: want}})
+		if m := answer.GetMember(); m.GetReturning() { // the census has it, but its own zone holds its seat
+			_, past, err = n.callZone(ctx, match, m.Zone, &pb.Call{Body: &pb.Call_Expect{Expect: m.Visitor}})
+			if api.Code(err) == protocol.NotFound && retry.Sleep(ctx, askAgain) {
+				continue
+			} else if api.Code(err) == protocol.NotFound {
+				err = api.Errorf(api.Timeout, "the player is between two zones of match %s", match)
+			}
+		}
+		if past != nil {
+			err = over(past)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return answer, nil
 	}
-	return answer, err
 }
 
 func (s *service) watch(ctx context.Context, _ string, r api.Watch) (api.Seat, error) {

@@ -157,7 +157,7 @@ func (h *host) uplink(from *conn, u *pb.Uplink) {
 	}
 	refusal, changed := h.master.Uplink(h.node.now(), u)
 	if refusal != nil {
-		h.reply(from, &pb.Attached{Refusal: refusal})
+		h.reply(from, refusal)
 	}
 	if changed {
 		h.review()

@@ -270,6 +270,9 @@ func TestARefusalComesAtOnceWithItsReason(t *testing.T) {
 	}
 	refused(sim.Player{Game: &other}, protocol.WrongGame)
 	refused(sim.Player{Tamper: func(up *pb.Up) { up.Hello = &pb.Hello{Version: protocol.Version + 1} }}, protocol.WrongWire)
+	if m.Run(time.Second); len(m.Master().Roster.Members) > 0 {
+		t.Errorf("those who were refused hold the seats %v", m.Master().Roster.Members)
+	}
 	finish(t, m)
 	refused(sim.Player{Spectator: true}, protocol.Ended)
 }

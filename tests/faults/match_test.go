@@ -30,7 +30,7 @@ var endless = json.RawMessage(`{"frags":0,"seconds":0}`)
 // mix has every scheme and both kinds of replication. Lockstep is last, as it waits for any player.
 var mix = []api.Settings{
 	{Game: "relay", Scheme: api.Scheme{Mode: "timewarp"}},
-	{Game: "arena", Scheme: api.Scheme{Mode: "timewarp"}, Options: endless},
+	{Game: "arena", Scheme: api.Scheme{Mode: "timewarp", Replication: "inputs"}, Options: endless},
 	{Game: "relay", Scheme: api.Scheme{Mode: "bucket"}},
 	{Game: "arena", Scheme: api.Scheme{Mode: "bucket", Replication: "state"}, Options: endless},
 	{Game: "relay", Scheme: api.Scheme{Mode: "trailing"}},

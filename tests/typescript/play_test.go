@@ -29,7 +29,8 @@ func TestPlay(t *testing.T) {
 		"bot on arena": func(t *testing.T) {
 			withBot(t, c, api.Settings{Game: "arena", Scheme: api.Scheme{Replication: "state"}})
 		},
-		"refusals": func(t *testing.T) { refusals(t, c) },
+		"refusals":                func(t *testing.T) { refusals(t, c) },
+		"leaving and coming back": func(t *testing.T) { leaveAndComeBack(t, c) },
 	})
 }
 
@@ -124,6 +125,22 @@ func withBot(t *testing.T, c api.Client, s api.Settings) {
 	}
 	nodetest.Insist(t, c.End, id)
 	ann.await("the end", func(r report) bool { return r.Error == "ended" })
+}
+
+// The old session's leave reaches the zone after the backend has asked for the new one's token.
+func leaveAndComeBack(t *testing.T, c api.Client) {
+	id := create(t, c, "back", api.Settings{Game: "arena", Scheme: api.Scheme{Tick: "60Hz"}}).ID
+	old := play(t, join(t, c, id, "ann", ""), row{"entities": true})
+	old.await("play", func(r report) bool { return r.Outcomes["final"] > 0 })
+	seat := join(t, c, id, "ann", "")
+	old.order("leave")
+	if r := old.await("the end", func(r report) bool { return r.Error != "" }); r.Error != "removed" || len(r.Outcomes) != 1 {
+		t.Errorf("the old session ends as %s, with the outcomes %v", r.Error, r.Outcomes)
+	}
+	r := play(t, seat, row{"entities": true}).await("play", func(r report) bool { return r.Outcomes["final"] > 0 || r.Error != "" })
+	if r.Error != "" {
+		t.Errorf("the new session ends as %s", r.Error)
+	}
 }
 
 func refusals(t *testing.T, c api.Client) {

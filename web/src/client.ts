@@ -171,7 +171,7 @@ export class LiveClient<S> implements Client<S> {
     this.#session.leaving = true;
     this.#connection.step();
     const error = await this.done;
-    if (error.reason !== "removed" && error.reason !== "ended") throw error;
+    if (!["removed", "ended", "replaced"].includes(error.reason)) throw error;
   }
 
   close(): void {

@@ -1,5 +1,5 @@
 import type { Spec } from "./gen/tickmesh/v1/match_pb.js";
-import { fromMicros, MS, SECOND } from "./time.js";
+import { fromMicros, SECOND, US } from "./time.js";
 
 export const VERSION = 1;
 export const MAX_PAYLOAD = 1200;
@@ -34,7 +34,7 @@ export class Config {
     this.timeout = fromMicros(spec.timeout);
     this.maxRewind = Math.floor(fromMicros(spec.maxRewind) / this.tick);
     const known = ["bucket", "timewarp", "trailing", "lockstep"].includes(spec.mode);
-    if (!known || this.tick < 8 * MS || this.tick > SECOND || this.horizon > MAX_LEAP) {
+    if (!known || this.tick < 7812 * US || this.tick > SECOND || this.horizon > MAX_LEAP) {
       throw new Error("the match's settings are not ones that this client knows");
     }
   }

@@ -11,6 +11,7 @@ import { Picture } from "./picture.js";
 import { Replica } from "./relay/replica.js";
 import { type Gateway, Standing } from "./standing.js";
 import { clamp, fromMicros, MS } from "./time.js";
+import { encodeUp } from "./wire.js";
 
 const MAX_TICK = MAX_UINT32 - 4 * MAX_LEAP;
 const DEFAULT_HORIZON = 250 * MS;
@@ -149,6 +150,7 @@ export class Session<S> extends Standing<S> {
     }
     if (!this.config && this.options.move && !this.options.game && !w.spec?.stateReplication) {
       // Or else the player would get an empty view for ever, and no word of why.
+      link.send(encodeUp({ leave: true }));
       this.end(new TickmeshError("wrong_game", `the match sends no entities to move: it needs "replication": "state"`));
       return;
     }

@@ -147,7 +147,9 @@ test("a gateway that sends nonsense is left for another", async (t) => {
 });
 
 test("a client that would predict entities is refused by a match that has none", async (t) => {
-  await assert.rejects(network(t).enter({ move() {} }), { reason: "wrong_game", detail: /"replication": "state"/ });
+  const { sockets, enter } = network(t);
+  await assert.rejects(enter({ move() {} }), { reason: "wrong_game", detail: /"replication": "state"/ });
+  assert.ok(fromBinary(UpSchema, sockets[0].sent[sockets[0].sent.length - 1]).leave, "the seat is given up");
 });
 
 test("an action that is malformed or too late is refused", async (t) => {

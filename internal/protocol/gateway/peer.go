@@ -106,6 +106,9 @@ func (p *Peer) WantsWorld() bool {
 func (p *Peer) greet(now time.Duration, hello *pb.Hello) {
 	p.hello, p.greetedAt = hello, now
 	if hello.Version != protocol.Version {
+		// It can play no game here. The zone is told so, and frees the seat.
+		p.hello = &pb.Hello{Session: hello.Session, Games: []*pb.GameVersion{{}}}
+		p.attach(now, "")
 		p.Refuse(now, protocol.Refuse(protocol.WrongWire,
 			fmt.Sprintf("the client speaks version %d of the protocol, and the node %d", hello.Version, protocol.Version)))
 	}

@@ -32,6 +32,9 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 	}
 	reply := &pb.Attached{Id: a.Id, Refusal: m.refusal(a)}
 	if reply.Refusal != nil {
+		if o := m.occupant(a.Seat, a.Ticket); o != nil && reply.Refusal.Reason == protocol.WrongGame {
+			o.refuseSession(a.Hello.GetSession())
+		}
 		if reply.Refusal.Reason == protocol.Removed && a.Hello.GetResumed() {
 			return m.dismiss(a, reply)
 		}
@@ -44,6 +47,9 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 	if o := m.occupant(a.Seat, a.Ticket); o != nil { // of a spectator the zone keeps nothing
 		w := reply.Welcome
 		w.Player, w.Team, w.Visitor, w.Visit = o.member.Player, o.member.Team, cmp.Or(o.member.Visitor, a.Ticket), o.member.Visit
+		if !a.Hello.GetResumed() && o.session != a.Hello.GetSession() {
+			o.tokens = tokens{}
+		}
 		o.session, o.heard, o.connected = a.Hello.GetSession(), now, true
 		if reply.Welcome.AcceptedActions = o.accepted; !o.joined && !m.halted {
 			m.join(o)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -64,6 +66,8 @@ func (m *Master) Admit(want *pb.Member) (*pb.Member, *pb.Refusal) {
 		return nil, Moving
 	}
 	if known := m.named(want.Player); known != nil {
+		known = proto.CloneOf(known)
+		known.Returning = true
 		return known, nil
 	}
 	if refusal := protocol.RefuseQuickPlay(m.Spec, m.Roster, want); refusal != nil {

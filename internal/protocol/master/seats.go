@@ -17,7 +17,9 @@ type occupant struct {
 	joined   bool       // the game has been, or is about to be, told
 	joinedAt game.Tick  // the tick that was shown then, if that was in this epoch
 	accepted uint32
+	actedIn  game.Tick // the latest tick that has an action of this epoch
 	session  uint64
+	tokens
 
 	turn      game.Tick
 	turnBytes int
@@ -101,6 +103,9 @@ func (m *Master) seatMembers(now time.Duration) {
 		}
 		if o := &m.seats[member.Seat]; o.member == nil {
 			*o = occupant{member: member, heard: now, accepted: member.Actions}
+			if member.Visitor != 0 { // its first token comes from the census
+				o.unused = 1
+			}
 		}
 	}
 }
@@ -140,10 +145,3 @@ func (m *Master) setRoster(now time.Duration, roster *pb.Roster) {
 
 // FinalRoster returns the latest roster that the journal has.
 func (m *Master) FinalRoster() *pb.Roster { return m.finalRoster }
-
-// Expect holds a member's seat afresh, because a new token for it is on its way.
-func (m *Master) Expect(now time.Duration, member *pb.Member) {
-	if o := m.occupant(member.Seat, member.Ticket); o != nil && now-o.heard >= connectedFor {
-		o.heard, o.connected = now, false
-	}
-}

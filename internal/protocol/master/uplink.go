@@ -24,16 +24,21 @@ const (
 // Uplink takes a player's actions, each once however often it is repeated, and does not keep the
 // message. It returns a refusal for a peer that should go, and whether the seat's Presence has
 // changed in a way that cannot wait.
-func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Refusal, changed bool) {
+func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Attached, changed bool) {
 	o := m.occupant(u.Seat, u.Ticket)
 	if !m.Started && m.gone(u.Seat, u.Ticket) {
-		return removed(), false // there is no tick to carry its Leave
+		return &pb.Attached{Refusal: removed()}, false // there is no tick to carry its Leave
 	}
 	if o == nil || o.session == 0 || !o.joined || m.halted {
 		return nil, false
 	}
-	if o.session != u.Session {
-		return replaced(), false
+	switch {
+	case o.session != u.Session && u.Leave: // it has what it asked for, but no word on its last actions
+		return &pb.Attached{Refusal: removed(), Welcome: &pb.Welcome{}}, false
+	case o.session != u.Session:
+		return &pb.Attached{Refusal: replaced()}, false
+	case u.Leave && !o.leaving && now < o.promisedUntil:
+		return m.stepAside(o, u), false
 	}
 	changed = u.Leave && !o.leaving || !m.Started && u.Synchronized && !o.synchronized
 	o.heard, o.connected, o.leaving = now, true, o.leaving || u.Leave
@@ -63,6 +68,7 @@ func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Refusal, c
 		}
 		a.Seat, a.Arrived, a.Data = seat, arrived, m.data.Keep(a.Data)
 		e, late := m.zone.Submit(a)
+		o.actedIn = max(o.actedIn, e.Tick)
 		m.Stats.count(e, late)
 		if m.Witness != nil {
 			m.Witness.Placed(m.epoch, m.shown, e, late)
