@@ -18,6 +18,11 @@ import (
 
 const (
 	codeUnavailable     jetstream.ErrorCode = 10008
+	codeNoResources     jetstream.ErrorCode = 10002
+	codeConsumerLimit   jetstream.ErrorCode = 10026
+	codeStreamLimit     jetstream.ErrorCode = 10027
+	codeStreamBytes     jetstream.ErrorCode = 10122
+	codeNoTier          jetstream.ErrorCode = 10120
 	codeNoMessage       jetstream.ErrorCode = 10037
 	codeNoStorage       jetstream.ErrorCode = 10047
 	codeInvalidStream   jetstream.ErrorCode = 10052

@@ -171,6 +171,10 @@ func (k *keeper) ensure(ctx context.Context, want jetstream.StreamConfig) error 
 			err = CallJetStream(ctx, k.nc, "STREAM.CREATE."+want.Name, want, &info)
 		}
 		switch code(err) {
+		case codeConsumerLimit:
+			want.MaxConsumers = -1 // the account's lower limit then applies
+		case codeNoResources, codeStreamLimit, codeStreamBytes, codeNoTier:
+			return final(fmt.Errorf("the limits of the NATS account do not allow it; tickmesh needs %d streams, and room for --max-store: %w", Shards+1, err))
 		case jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount,
 			codeNoStorage, codeInvalidStream, codeSubjectsOverlap, codeNotClustered:
 			return final(err)

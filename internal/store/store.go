@@ -19,7 +19,6 @@ import (
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/retry"
 	"github.com/tickmesh/tickmesh/internal/secret"
-	"github.com/tickmesh/tickmesh/internal/standby"
 )
 
 // roundTrip is the longest that an outside NATS within reach takes to answer.
@@ -96,20 +95,12 @@ func (s *Store) start(ctx context.Context, c *cluster.Cluster) (err error) {
 	if err != nil {
 		return err
 	}
-	switch {
-	case s.embedded != nil:
-		s.tasks.Go(func() { s.embedded.tend(s.ctx, s.nc) })
-		s.tasks.Go(func() { s.embedded.notePositions(s.ctx) })
-		return nil
-	case s.nc.ConnectedClusterName() != "":
-		s.replicas = 3
-	default:
-		s.replicas = 1
+	if s.embedded == nil {
+		return s.startOutside(ctx, c)
 	}
-	if err := checkSync(s.nc, s.cfg.Log); err != nil {
-		return err
-	}
-	return s.serveGate(c)
+	s.tasks.Go(func() { s.embedded.tend(s.ctx, s.nc) })
+	s.tasks.Go(func() { s.embedded.notePositions(s.ctx) })
+	return nil
 }
 
 func (s *Store) startEmbedded(ctx context.Context, c *cluster.Cluster) error {
@@ -122,19 +113,6 @@ func (s *Store) startEmbedded(ctx context.Context, c *cluster.Cluster) error {
 		return err
 	}
 	return backends.serve(s.ctx, s.embedded.server, s.connect)
-}
-
-// serveGate serves the backends of an outside NATS, on a connection that carries nothing else.
-func (s *Store) serveGate(c *cluster.Cluster) error {
-	nc, err := s.Dial()
-	if err != nil {
-		return err
-	}
-	group, err := standby.Join(s.ctx, "gate", nc, c, s.Reachable)
-	if err != nil {
-		return err
-	}
-	return newGate(s.ctx, nc, "", "").serveShared(group)
 }
 
 // unreachable tells a NATS that may yet come up from one that has refused this node.

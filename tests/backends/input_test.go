@@ -79,10 +79,10 @@ func TestNoInputClosesAConnectionOfANode(t *testing.T) {
 func TestAClosedConnectionIsOpenedAgain(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	outside := testkit.ServeNATS(t, outsideOptions(t, dir))
+	outside := testkit.ServeNATS(t, outsideOptions(dir))
 	c := start(t, 1, outside)
 	limit := func(bytes int32) {
-		o := outsideOptions(t, dir)
+		o := outsideOptions(dir)
 		o.MaxControlLine = bytes
 		must(0, outside.ReloadOptions(o))
 	}

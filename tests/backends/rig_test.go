@@ -63,13 +63,21 @@ type cluster struct {
 }
 
 func start(t *testing.T, size int, outside *server.Server, flags ...string) *cluster {
+	if outside == nil {
+		return startOn(t, size, "", flags...)
+	}
+	return startOn(t, size, outside.Addr().String(), flags...)
+}
+
+// startOn takes the address of the outside NATS, or nothing.
+func startOn(t *testing.T, size int, outside string, flags ...string) *cluster {
 	c := &cluster{t: t, secretFile: clitest.File(t, "secret", secret.New().Reveal())}
 	seed := fmt.Sprint(testkit.FreePort(t))
 	flags = append(flags, "--secret-file", c.secretFile, "--join", "127.0.0.1:"+seed)
-	if outside == nil {
+	if outside == "" {
 		flags = append(flags, "--expect", fmt.Sprint(size))
 	} else {
-		flags = append(flags, "--nats-url", "nats://node:node@"+outside.Addr().String())
+		flags = append(flags, "--nats-url", "nats://node:node@"+outside)
 	}
 	for i := range size {
 		c.nodes, seed = append(c.nodes, launch(t, fmt.Sprint("n", i), append(flags, "--gossip-port", seed)...)), "0"
@@ -77,7 +85,7 @@ func start(t *testing.T, size int, outside *server.Server, flags ...string) *clu
 	for _, n := range c.nodes {
 		n.await()
 	}
-	if c.url, c.login.User, c.login.Password = c.nodes[0].NATS, "backend", "backend"; outside == nil {
+	if c.url, c.login.User, c.login.Password = c.nodes[0].NATS, "backend", "backend"; outside == "" {
 		c.derive("backend", "--json").JSON(&c.login)
 	}
 	client := api.Client{Conn: c.dial()}
@@ -97,16 +105,17 @@ func (c *cluster) dial() *nats.Conn {
 	return testkit.DialNATS(c.t, c.url, nats.UserInfo(c.login.User, c.login.Password), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 }
 
-func outsideOptions(t *testing.T, dir string) *server.Options {
-	o := &server.Options{Host: "127.0.0.1", Port: -1, NoSigs: true, JetStream: true, StoreDir: dir}
-	err := o.ProcessConfigString(`
+func accounts() string {
+	return `
 		NODE_USERS: [{user: node, password: node}]
 		BACKEND_USERS: [{user: backend, password: backend}]
 		SYSTEM_USERS: []
-		` + string(must(os.ReadFile("../../internal/store/accounts.conf"))))
-	if err != nil {
-		t.Fatal(err)
-	}
+		` + string(must(os.ReadFile("../../internal/store/accounts.conf")))
+}
+
+func outsideOptions(dir string) *server.Options {
+	o := &server.Options{Host: "127.0.0.1", Port: -1, NoSigs: true, JetStream: true, StoreDir: dir}
+	must(0, o.ProcessConfigString(accounts()))
 	return o
 }
 
@@ -119,7 +128,7 @@ func eitherNATS(t *testing.T, test func(t *testing.T, outside *server.Server)) {
 	})
 	t.Run("outside", func(t *testing.T) {
 		t.Parallel()
-		test(t, testkit.ServeNATS(t, outsideOptions(t, t.TempDir())))
+		test(t, testkit.ServeNATS(t, outsideOptions(t.TempDir())))
 	})
 }
 
