@@ -78,7 +78,7 @@ services:
     environment: {<<: *nats-settings, SERVER_NAME: nats-1}
     volumes:
       - &nats-conf ./nats.conf:/etc/nats/nats.conf:ro
-      # The accounts of the embedded NATS, which keep a backend from all but the API, frames and events.
+      # The accounts, which keep a backend from all but the API, frames and events.
       - &accounts-conf ../../internal/store/accounts.conf:/etc/nats/accounts.conf:ro
       - nats-1:/data
     ports: ["127.0.0.1:4222:4222"]

@@ -8,6 +8,9 @@ spec:
   serviceName: tickmesh-gossip
   # No pod is ready before three have met.
   podManagementPolicy: Parallel
+  # With that policy, a rolling update would stop a pod of the store while another is down. The script `update`,
+  # beside this file, replaces the pods within the disruption budget.
+  updateStrategy: {type: OnDelete}
   # Lets a pod's copy of the store catch up before an update stops the next.
   minReadySeconds: 15
   selector:
