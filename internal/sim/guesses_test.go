@@ -161,3 +161,35 @@ func TestAGuessedInputRevealsNothingToItsPlayer(t *testing.T) {
 		}
 	}
 }
+
+// swarm is a game whose every entity changes in every tick.
+type swarm struct{ corridor }
+
+func (s *swarm) Step(*game.Step) { s.avatar.Pos.X++ }
+
+func (s *swarm) View(dst []game.Entity) []game.Entity {
+	for id := range game.EntityID(game.MaxEntities) {
+		const n = 1 << 30
+		dst = append(dst, game.Entity{ID: id, Pos: game.Vec{X: n, Y: n, Z: n}, Fields: [game.EntityFields]int32{s.avatar.Pos.X, n, n, n, n, n}})
+	}
+	return dst
+}
+
+func TestPlayersTakeTurnsWhenAFrameHasNoRoomForTheirEntities(t *testing.T) {
+	served, omitted, largest := map[uint32]int{}, 0, 0
+	c := sim.Config{Game: game.Game{Name: "swarm", New: func(game.Setup) (game.State, error) { return new(swarm), nil }},
+		Zone: zones.Config{Tick: 100 * ms, Window: time.Second}, StateReplication: true, OnFrame: func(f *pb.Frame) {
+			largest = max(largest, f.SizeVT())
+			for _, c := range f.Confirmed {
+				if c.Omitted {
+					omitted++
+				} else if len(f.Confirmed) == 3 {
+					served[c.Seats[0]]++
+				}
+			}
+		}}
+	m := start(t, c, sim.Player{Link: parse(t, "rtt=20ms")}, sim.Player{Link: parse(t, "rtt=500ms")}, sim.Player{Link: parse(t, "rtt=1s")})
+	if m.Run(2 * time.Second); omitted == 0 || len(served) != 3 || largest > 3<<20 {
+		t.Errorf("%d are omitted, the seats get %v, and the largest frame has %d bytes", omitted, served, largest)
+	}
+}

@@ -135,7 +135,7 @@ func TestHiddenDataIsInNoPacket(t *testing.T) {
 				state, err := relay.Game.New(setup)
 				return hideout{state, int32(40 + run)}, err
 			}}
-			m := start(t, sim.Config{Game: g, Zone: zones.Config{Mode: mode}, StateReplication: true, Seed: 5},
+			m := start(t, sim.Config{Game: g, Options: "{}", Zone: zones.Config{Mode: mode}, StateReplication: true, Seed: 5},
 				sim.Player{Tap: tap(0), Hooks: player.Hooks{Event: func(e *pb.Event) { heard[e.Kind]++ }}}, sim.Player{Tap: tap(1)})
 			m.BusLoss = 0.05 // for further Welcomes
 			m.Join(sim.Player{Link: parse(t, usualLink), Spectator: true, Node: 2, Tap: tap(2)})
@@ -145,8 +145,9 @@ func TestHiddenDataIsInNoPacket(t *testing.T) {
 				m.Command(string(rune(i)), []byte{byte(run)})
 				m.Run(50 * ms)
 			}
-			if finish(t, m); m.Clients[0].Session.Info().Spec.Seed != 0 {
-				t.Error("the player is told the seed")
+			finish(t, m)
+			if spec := m.Clients[0].Session.Info().Spec; spec.Seed != 0 || len(spec.Options) > 0 {
+				t.Error("the player is told the seed, or the options")
 			}
 		}
 		for i, differs := range []bool{false, true, false} {

@@ -77,9 +77,9 @@ func (m *Master) welcome(now time.Duration, a *pb.Attach) *pb.Welcome {
 	unsealed := m.sim.Unsealed(nil)
 	if _, viewer := m.sim.State().(game.Viewer); m.Spec.StateReplication || viewer && spectates(a) {
 		unsealed = slices.DeleteFunc(unsealed, func(e zones.Entry) bool { return uint32(e.Seat) != a.Seat || spectates(a) })
-		// With the seed a client could work out what it is not shown.
+		// With the seed or the options a client could work out what it is not shown.
 		w.Spec = proto.CloneOf(w.Spec)
-		w.Spec.StateReplication, w.Spec.Seed = true, 0
+		w.Spec.StateReplication, w.Spec.Seed, w.Spec.Options = true, 0, nil
 		g, _ := m.games.Find(m.Spec.Game, m.Spec.GameVersion)
 		w.Reckoning = &pb.Reckoning{Threshold: g.Reckoning.Threshold, Turn: uint32(g.Reckoning.Turn),
 			Heartbeat: g.Reckoning.Heartbeat.Microseconds(), Horizon: g.Reckoning.Horizon.Microseconds(),
