@@ -56,8 +56,8 @@ type finalError struct{ error }
 func final(err error) error { return finalError{err} }
 
 // retry runs attempt until it succeeds, fails for good, or ctx ends. The first timeout is short, because
-// a request to a dead replica is never answered; it grows by half after each that ran out, for a slow link's sake.
-// Pauses stay short, since whatever one outlasts an election by is added to the wait of a key event.
+// a request to a dead replica is never answered; it grows after each that ran out, for a slow link's sake.
+// For as long as an election can take, timeouts and pauses stay short, since a key event waits them out.
 func retry(ctx context.Context, timeout time.Duration, trouble func(error), attempt func(context.Context) error) error {
 	pause := backoff.ExponentialBackOff{
 		InitialInterval: 5 * time.Millisecond, MaxInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.3,
@@ -66,7 +66,7 @@ func retry(ctx context.Context, timeout time.Duration, trouble func(error), atte
 		try, cancel := context.WithTimeout(ctx, timeout)
 		err := attempt(try)
 		if try.Err() != nil {
-			timeout = min(timeout+timeout/2, maxTimeout)
+			timeout = longer(timeout)
 		}
 		cancel()
 		if f, ok := errors.AsType[finalError](err); ok {
@@ -84,6 +84,14 @@ func retry(ctx context.Context, timeout time.Duration, trouble func(error), atte
 		case <-time.After(pause.NextBackOff()):
 		}
 	}
+}
+
+// longer repeats an unanswered write after about 0.25, 0.6, 1 and 1.5 s, and then doubles its timeout.
+func longer(timeout time.Duration) time.Duration {
+	if timeout < 2*writeTimeout {
+		return timeout + timeout/4
+	}
+	return min(2*timeout, maxTimeout)
 }
 
 func request(ctx context.Context, nc *nats.Conn, m *nats.Msg) (*nats.Msg, error) {

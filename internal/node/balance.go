@@ -16,20 +16,25 @@ const (
 	// calmFor without a node coming or going comes before any move. A rolling restart goes on sooner, and its
 	// next drain would only move the matches again.
 	calmFor = 3 * time.Second
+	// waryFor takes its place after a node that seemed dead has come back without a restart. The machines or the
+	// network are then in trouble, and moves would add to it.
+	waryFor = 30 * time.Second
 	// reviewEvery is how often a cluster in which nothing changes is checked.
 	reviewEvery = 10 * time.Second
 	// restFor is how long a match stays after an attempt to move it, whether or not that worked.
 	restFor = 30 * time.Second
+	maxGone = 64
 )
 
 // A balancer decides when matches move without being asked. It keeps them apart from their journals always, but
 // evens out the counts only after a node has come or gone. Matches that end leave the counts uneven all the
 // time, and new matches level that at no cost to any player. It reads no clock.
 type balancer struct {
-	nodes  []string // addresses
-	next   time.Duration
-	uneven bool
-	rests  map[string]time.Duration // until when, by match
+	nodes      []string // addresses
+	gone       []string // the last addresses to have left
+	next, wary time.Duration
+	uneven     bool
+	rests      map[string]time.Duration // until when, by match
 }
 
 // see takes in the nodes in service, and reports whether they are the same as before.
@@ -41,7 +46,12 @@ func (b *balancer) see(now time.Duration, nodes []cluster.Member) (same bool) {
 	if slices.Equal(addresses, b.nodes) {
 		return true
 	}
-	b.nodes, b.next, b.uneven = addresses, now+calmFor, true
+	if slices.ContainsFunc(addresses, func(a string) bool { return slices.Contains(b.gone, a) }) {
+		b.wary = now + waryFor
+	}
+	b.gone = slices.DeleteFunc(append(b.gone, b.nodes...), func(a string) bool { return slices.Contains(addresses, a) })
+	b.gone = b.gone[max(len(b.gone)-maxGone, 0):]
+	b.nodes, b.next, b.uneven = addresses, max(now+calmFor, b.wary), true
 	return false
 }
 
@@ -83,9 +93,9 @@ func (n *Node) balance(ctx context.Context) {
 			b.tried(n.env.Pulse.Now(), m)
 			if err != nil {
 				n.env.Log.Info("a match was not moved", "match", m.match, "to", m.to.Name, "error", err)
-			} else {
-				n.env.Log.Info("moved a match", "match", m.match, "from", m.from.Name, "to", m.to.Name)
+				break // the others would stand still for nothing too
 			}
+			n.env.Log.Info("moved a match", "match", m.match, "from", m.from.Name, "to", m.to.Name)
 		}
 	}
 }

@@ -69,9 +69,16 @@ func TestNoMatchMovesWhileANodeComesAndGoes(t *testing.T) {
 	b := &balanced{owned: spread(nodes, []int{9, 0, 0})}
 	for i := range 100 {
 		b.members = nodes[:2+i%2]
-		if tries := b.run(calmFor); len(tries) > 0 {
-			t.Fatal(tries)
+		calm := calmFor
+		if i >= 3 { // the same process has come back
+			calm = waryFor / 2
 		}
+		if tries := b.run(calm); len(tries) > 0 {
+			t.Fatal(i, tries)
+		}
+	}
+	if len(b.run(waryFor)) == 0 {
+		t.Error("no match moves once it is over")
 	}
 }
 

@@ -73,6 +73,12 @@ func (n *Node) readyz(w http.ResponseWriter, _ *http.Request) {
 
 // admin guards a route with the admin token, or on a node that has no secret, against other pages.
 func (n *Node) admin(route http.HandlerFunc) http.Handler {
+	if n.secret.Development() && n.config.PublicURL != "" && !origin.Loopback(n.config.PublicURL) {
+		// A proxy on this machine makes anybody's request look like a local one.
+		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "with a --public-url beyond loopback this route needs the admin token, so give the node a secret", http.StatusForbidden)
+		})
+	}
 	if n.secret.Development() {
 		return origin.Local(route)
 	}
