@@ -67,11 +67,11 @@ func (y *yard) more(w *Writer, checkpoints int) {
 }
 
 func (y *yard) emit(id ZoneID, size int, kinds ...string) {
-	_, seq, err := y.LastEvent(y.ctx, id.Match)
+	_, last, err := y.LastEvent(y.ctx, id.Match)
 	is(y, err, nil)
 	outbox := y.Outbox(id.Match, 1)
 	for i, kind := range kinds {
-		is(y, outbox.Publish(y.ctx, Event{Seq: seq + uint64(i+1), Kind: kind, JSON: make([]byte, size)}), nil)
+		is(y, outbox.Publish(y.ctx, Event{Seq: last.Seq + uint64(i+1), Kind: kind, JSON: make([]byte, size)}), nil)
 	}
 }
 
@@ -253,8 +253,8 @@ func TestAFullEventStreamKeepsWhatIsUnread(t *testing.T) {
 	y.acknowledge(reader, 93)
 	y.clean(2 * time.Hour)
 	is(t, y.Full(), nil)
-	if _, seq, _ := y.LastEvent(y.ctx, id.Match); seq != 98 {
-		t.Fatal("the last event is", seq)
+	if _, last, _ := y.LastEvent(y.ctx, id.Match); last.Seq != 98 {
+		t.Fatal("the last event is", last.Seq)
 	}
 }
 
