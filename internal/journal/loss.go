@@ -26,7 +26,7 @@ func NewLoss(stream string, after uint64, subject string, data []byte) Loss {
 	id, kind := parseSubject(subject)
 	_, err := decode(stored{Data: data})
 	// A zone's record has a checksum of its own. If that holds, the bad byte may be in the subject.
-	if stream != EventStream && kind != "live" && (kind != "zone" || id.stream() != stream || err == nil) {
+	if stream != EventStream && kind != "live" && kind != "keys" && (kind != "zone" || id.stream() != stream || err == nil) {
 		l.Subject = ""
 	}
 	return l
@@ -46,6 +46,9 @@ func (s *Store) Isolate(ctx context.Context, l Loss) (damaged []ZoneID, err erro
 		return nil, nil
 	}
 	only, kind := parseSubject(l.Subject)
+	if kind == "keys" {
+		return nil, nil // whoever needs the page misses it by its number
+	}
 	suspects := []ZoneID{only}
 	if kind != "zone" {
 		if suspects, err = s.zonesIn(ctx, l.Stream); err != nil {
