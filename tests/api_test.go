@@ -52,7 +52,8 @@ func repeats(r *rig) {
 			r.Errorf("%s: got %+v", status, m)
 		}
 		r.refused(r.request("match.create", `{"id": "again", "game": "arena"}`), "conflict", "again")
-		if again := r.command("again", "k", "second"); again != tick {
+		r.refused(r.request("match.command", "%s", commandBody("again", "k", "second")), "conflict", "other data")
+		if again := r.command("again", "k", "first"); again != tick {
 			r.Errorf("%s: the command was in tick %d, and now in %d", status, tick, again)
 		}
 		if r.end("again"); status == "ended" { // the last round is answered from the journal
