@@ -109,7 +109,7 @@ func TestANodeWhoseWriteHasFailedIsUnhealthyAndLosesNothing(t *testing.T) {
 		}
 	}
 	limit(1)
-	n.Says("file too large")
+	n.Says(".blk: file too large")
 	limit(unix.RLIM_INFINITY)
 	for _, path := range []string{"/readyz", "/healthz"} {
 		testkit.Await(t, path+" to fail, or a command to succeed", func() bool {
