@@ -164,8 +164,12 @@ func (z *zone) seek(zone string, unmade *pb.Zone) {
 		defer cancel()
 		result := sought{zone: zone}
 		switch tail, err := z.Journal.Tail(ctx, ZoneID(key)); {
-		case err == nil:
+		case err == nil && !ofEarlierMatch(tail, spec):
 			result.gone = tail.Closed
+		case err == nil && makeable:
+			result.trouble = z.found(protocol.ZoneSpec(spec, unmade))
+		case err == nil:
+			result.gone, _ = z.Journal.Latest(ctx, tail) // the next round asks again
 		case errors.Is(err, journal.ErrDamaged): // without its last record, no node can claim it
 			result.gone = true
 		case !errors.Is(err, journal.ErrNotFound):

@@ -139,10 +139,11 @@ func (f *feed) look(c actor.Context, a *pb.Attach) {
 
 func (f *feed) answer(c actor.Context, m looked) {
 	for peer, a := range f.asking {
-		if m.past != nil {
-			c.Send(peer, m.past.Farewell(a))
-		} else if m.gone && f.frames.Zone != "" && a.Visitor != 0 { // it may be yet to be made
+		earlier := m.past != nil && protocol.Outlying(m.past.Spec) && m.past.Spec.Nonce != a.Nonce
+		if (m.gone || earlier) && f.frames.Zone != "" && a.Visitor != 0 { // it may be yet to be made
 			c.Send(peer, &pb.Attached{Id: a.Id, Redirect: protocol.MainZone})
+		} else if m.past != nil {
+			c.Send(peer, m.past.Farewell(a))
 		} else if m.gone {
 			c.Send(peer, &pb.Attached{Id: a.Id, Refusal: protocol.Refuse(protocol.Ended, "the cluster no longer has the match")})
 		}
@@ -159,6 +160,9 @@ func Concluded(ctx context.Context, store *journal.Store, key string) (*master.P
 	defer cancel()
 	tail, err := store.Tail(ctx, ZoneID(key))
 	if err != nil || !tail.Closed {
+		return nil, err
+	}
+	if latest, err := store.Latest(ctx, tail); !latest {
 		return nil, err
 	}
 	past, err := master.ReadPast(nil, tail.Records)

@@ -47,7 +47,7 @@ func (h *Host) create(m *pb.Create) *pb.Answer {
 	}
 	ctx, cancel := context.WithTimeout(h.life, api.Patience)
 	defer cancel()
-	writer, err := h.Journal.Create(ctx, ZoneID(key), h.Self, first.record)
+	writer, err := h.startJournal(ctx, m, first.record)
 	if err == nil {
 		return &pb.Answer{Match: h.launch(first.past, writer, ending, func() {})}
 	}
@@ -111,7 +111,7 @@ func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end, ac
 	if past.Spec.Zone != "" {
 		seats = new(pb.Roster)
 	}
-	m := &match{Env: h.Env, id: id, epoch: writer.Epoch(), roster: roster.New(past.Spec, seats, now), child: z,
+	m := &match{Env: h.Env, id: id, nonce: past.Spec.Nonce, epoch: writer.Epoch(), roster: roster.New(past.Spec, seats, now), child: z,
 		outcome: outcome{again: true}}
 	m.done = func(o outcome) {
 		z.stop()

@@ -26,6 +26,7 @@ type superseded struct{}
 type match struct {
 	*Env
 	id     string
+	nonce  uint64
 	epoch  uint32
 	roster *roster.Roster
 	child  *zone
@@ -44,7 +45,11 @@ func (m *match) Receive(c actor.Context) {
 	case abandoned:
 		m.done = nil
 	case *pb.Call:
-		m.call(c, msg)
+		if msg.Nonce != 0 && msg.Nonce != m.nonce {
+			c.Respond(refusal(OtherMatch, ""))
+		} else {
+			m.call(c, msg)
+		}
 	case report:
 		m.review(c, msg)
 	case *actor.Started:

@@ -45,7 +45,7 @@ func (c Client) Create(ctx context.Context, r Create) (Match, error) {
 
 // Get calls match.get.
 func (c Client) Get(ctx context.Context, id string) (Match, error) {
-	return call[Match](ctx, c, MatchGet, Ref{id})
+	return call[Match](ctx, c, MatchGet, Ref{ID: id})
 }
 
 // List calls match.list, for one page.
@@ -75,7 +75,7 @@ func (c Client) Kick(ctx context.Context, r Kick) (Match, error) {
 
 // End calls match.end.
 func (c Client) End(ctx context.Context, id string) (Match, error) {
-	return call[Match](ctx, c, MatchEnd, Ref{id})
+	return call[Match](ctx, c, MatchEnd, Ref{ID: id})
 }
 
 // Status calls cluster.status.

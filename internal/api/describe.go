@@ -15,7 +15,7 @@ func StatusOf(p pb.Phase) string { return strings.ToLower(strings.TrimPrefix(p.S
 // MatchOf converts a match's description. The node's name is the caller's to give.
 func MatchOf(d *pb.Description, node string) Match {
 	m := Match{
-		ID: d.Spec.Match, Settings: settingsOf(d.Spec), Version: d.Spec.GameVersion,
+		ID: d.Spec.Match, Nonce: fmt.Sprintf("%x", d.Spec.Nonce), Settings: settingsOf(d.Spec), Version: d.Spec.GameVersion,
 		Status: StatusOf(d.Status.GetPhase()), Reason: d.Status.GetReason(), Detail: d.Status.GetDetail(),
 		Node: node, Epoch: d.Epoch, Shown: d.Shown, Sealed: d.Sealed, Final: d.Final, Hash: fmt.Sprintf("%08x", d.Hash),
 		Players: []Player{},

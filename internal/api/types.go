@@ -46,17 +46,21 @@ type Settings struct {
 // Create is the request of match.create.
 type Create struct {
 	ID string `json:"id,omitempty"`
+	// Key tells a new match from a retry of the request that made an ended one with the same id.
+	Key string `json:"key,omitempty"`
 	Settings
 }
 
 // Ref is the request of match.get and match.end.
 type Ref struct {
-	ID string `json:"id"`
+	ID    string `json:"id"`
+	Nonce string `json:"nonce,omitempty"` // of the match that is meant, where an id is used again
 }
 
 // Match is the reply to most requests.
 type Match struct {
-	ID string `json:"id"`
+	ID    string `json:"id"`
+	Nonce string `json:"nonce"` // tells it from other matches with the same id
 	Settings
 	Version string   `json:"version"`
 	Status  string   `json:"status"`           // waiting, running, paused or ended
@@ -135,10 +139,11 @@ type Seat struct {
 
 // Command is the request of match.command.
 type Command struct {
-	ID   string `json:"id"`
-	Zone string `json:"zone,omitempty"`
-	Key  string `json:"key"`
-	Data []byte `json:"data"`
+	ID    string `json:"id"`
+	Nonce string `json:"nonce,omitempty"`
+	Zone  string `json:"zone,omitempty"`
+	Key   string `json:"key"`
+	Data  []byte `json:"data"`
 }
 
 // Executed is the reply to match.command.
@@ -149,6 +154,7 @@ type Executed struct {
 // Kick is the request of match.kick.
 type Kick struct {
 	ID     string `json:"id"`
+	Nonce  string `json:"nonce,omitempty"`
 	Player string `json:"player"`
 }
 

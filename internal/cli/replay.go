@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/replay"
 )
@@ -15,6 +16,7 @@ type replayCmd struct {
 	Source string `arg:"" name:"match-or-file" help:"A file that --save wrote, or else the id of a match in the cluster."`
 	Save   string `placeholder:"FILE" help:"Keep the journal in this file, whatever its hashes say."`
 	Zone   string `placeholder:"NAME" help:"Of a match of many zones, the one to replay. The default is the main one."`
+	Nonce  string `placeholder:"HEX" help:"Of the matches that have had the id, the one to replay. The default is the latest."`
 	clusterFlags
 	jsonFlag
 }
@@ -34,14 +36,18 @@ func (c *replayCmd) Run(ctx context.Context, e *env) error {
 		if err := protocol.CheckID("--zone", cmp.Or(c.Zone, protocol.MainZone)); err != nil {
 			return usage(err)
 		}
+		nonce, err := api.ParseNonce(c.Nonce)
+		if err != nil {
+			return usage(err)
+		}
 		client, err := c.connect(ctx, e)
 		if err != nil {
 			return err
 		}
 		defer client.Conn.Close()
-		journal = replay.Cluster(ctx, client.Conn, protocol.ZoneKey(c.Source, c.Zone))
-	} else if c.Zone != "" {
-		return usage(fmt.Errorf("--zone picks a journal in the cluster, and %s is a file, which holds one zone", c.Source))
+		journal = replay.Earlier(ctx, client.Conn, protocol.ZoneKey(c.Source, c.Zone), nonce)
+	} else if c.Zone != "" || c.Nonce != "" {
+		return usage(fmt.Errorf("--nonce or --zone picks a journal in the cluster, and %s is a file, which holds one zone", c.Source))
 	}
 	if c.Save != "" {
 		if err := replay.Save(c.Save, journal); err != nil {

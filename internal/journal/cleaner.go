@@ -172,8 +172,8 @@ func (c *cleaner) release(ctx context.Context, sp *span) (bool, error) {
 }
 
 // running reports whether a zone has a journal that a node could go on with, and where that ends.
-func (c *cleaner) running(ctx context.Context, id ZoneID) (tail uint64, running bool, err error) {
-	m, err := c.fromLeader(ctx, id.stream(), query{LastFor: id.subject()})
+func (s *Store) running(ctx context.Context, id ZoneID) (tail uint64, running bool, err error) {
+	m, err := s.fromLeader(ctx, id.stream(), query{LastFor: id.subject()})
 	if m.Seq == 0 {
 		return 0, false, err
 	}
@@ -182,10 +182,10 @@ func (c *cleaner) running(ctx context.Context, id ZoneID) (tail uint64, running 
 }
 
 // fromLeader returns a message with no sequence if there is none.
-func (c *cleaner) fromLeader(ctx context.Context, stream string, q query) (stored, error) {
+func (s *Store) fromLeader(ctx context.Context, stream string, q query) (stored, error) {
 	ctx, cancel := context.WithTimeout(ctx, maxTimeout)
 	defer cancel()
-	m, err := c.getFromLeader(ctx, stream, q)
+	m, err := s.getFromLeader(ctx, stream, q)
 	if errors.Is(err, ErrNotFound) {
 		return stored{}, nil
 	}

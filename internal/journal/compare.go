@@ -91,7 +91,11 @@ func (s *Store) EventsKeptSince(ctx context.Context, match string) (time.Time, e
 func (s *Store) Since(ctx context.Context, id ZoneID, t time.Time) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		h, err := s.Tail(ctx, id)
-		first := stored{Seq: 1}
+		var first stored
+		var start uint64
+		if err == nil {
+			start, err = s.start(ctx, h)
+		}
 		if err == nil && !t.IsZero() {
 			err = retry(ctx, readTimeout, nil, func(ctx context.Context) (err error) {
 				if first, err = s.get(ctx, id.stream(), query{From: t, NextFor: id.subject()}); errors.Is(err, ErrNotFound) {
@@ -101,7 +105,7 @@ func (s *Store) Since(ctx context.Context, id ZoneID, t time.Time) iter.Seq2[[]b
 				return err
 			})
 		}
-		for from := first.Seq; err == nil && from <= h.tail.seq; {
+		for from := max(first.Seq, start); err == nil && from <= h.tail.seq; {
 			var batch []stored
 			if batch, err = s.next(ctx, id, from); err != nil {
 				break

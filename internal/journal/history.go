@@ -40,6 +40,10 @@ func (s *Store) Tail(ctx context.Context, id ZoneID) (*History, error) {
 		}
 		return err
 	})
+	return historyOf(id, m, err)
+}
+
+func historyOf(id ZoneID, m stored, err error) (*History, error) {
 	var tail record
 	if err == nil {
 		tail, err = decode(m)
@@ -86,17 +90,17 @@ func (s *Store) Load(ctx context.Context, id ZoneID) (*History, error) {
 	return h, err
 }
 
-// Records reads everything that is kept of a zone, up to its tail at the time of the call. The first entry is
-// a checkpoint: where retention has taken the start, the ticks before the oldest one are left out.
-func (s *Store) Records(ctx context.Context, id ZoneID) iter.Seq2[Entry, error] {
+// Records reads everything that is kept of a zone, up to the tail h. The first entry is a checkpoint:
+// where retention has taken the start, the ticks before the oldest one are left out.
+func (s *Store) Records(ctx context.Context, h *History) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		h, err := s.Tail(ctx, id)
+		from, err := s.start(ctx, h)
 		if err != nil {
 			yield(Entry{}, err)
 			return
 		}
-		started := false
-		for r, err := range s.scan(ctx, id, 1, h.tail.seq) {
+		id, started := h.id, false
+		for r, err := range s.scan(ctx, id, from, h.tail.seq) {
 			if err != nil {
 				yield(Entry{}, err)
 				return

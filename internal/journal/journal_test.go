@@ -73,7 +73,7 @@ func TestLifeOfAZone(t *testing.T) {
 		t.Fatal("still marked", live)
 	}
 	var all []string
-	for e, err := range s.Records(ctx, zone) {
+	for e, err := range s.Records(ctx, must(s.Tail(ctx, zone))) {
 		is(t, err, nil)
 		all = append(all, fmt.Sprintf("%d%s:%s", e.Epoch, e.Owner, e.Data))
 	}

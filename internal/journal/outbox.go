@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -21,6 +23,9 @@ const (
 	nonceHeader  = "Tickmesh-Nonce"
 	seqHeader    = "Tickmesh-Seq"
 )
+
+// staleAfter is less than another node needs to take a match over and end it, and the cleaner to delete its events.
+const staleAfter = 5 * time.Second
 
 // Event is a key event that is final.
 type Event struct {
@@ -39,10 +44,11 @@ type Outbox struct {
 	match string
 	nonce string
 
-	fresh bool   // fence is thought to be current
-	fence uint64 // the stream sequence of the last event under this match id; 0 if the stream holds none
-	own   uint64 // the stream sequence of the last event known to be this match's
-	seq   uint64 // the last Seq known to be published
+	since time.Time // when the current Publish began
+	fresh bool      // fence is thought to be current
+	fence uint64    // the stream sequence of the last event under this match id; 0 if the stream holds none
+	own   uint64    // the stream sequence of the last event known to be this match's
+	seq   uint64    // the last Seq known to be published
 }
 
 // Outbox returns the outbox of a match. The nonce tells it from an older match with the same id.
@@ -66,12 +72,13 @@ func (s *Store) LastEvent(ctx context.Context, match string) (nonce uint64, e Ev
 }
 
 // Publish stores e unless the stream has it already, retrying until ctx ends. Events must come in order (ErrGap).
-// ErrFenced means that a newer match has the id.
+// ErrFenced means that a newer match has the id, or that another owner has ended this one.
 func (o *Outbox) Publish(ctx context.Context, e Event) error {
 	if !protocol.ValidID(o.match) || !protocol.ValidID(e.Kind) || e.Seq == 0 {
 		return fmt.Errorf("key event %d, %q, of match %q: seq counts from 1, and ids and kinds are %s",
 			e.Seq, e.Kind, o.match, protocol.IDRule)
 	}
+	o.since = time.Now()
 	if err := retry(ctx, writeTimeout, nil, func(ctx context.Context) error { return o.attempt(ctx, e) }); err != nil {
 		return fmt.Errorf("key event %d of match %s: %w", e.Seq, o.match, err)
 	}
@@ -81,7 +88,7 @@ func (o *Outbox) Publish(ctx context.Context, e Event) error {
 func (o *Outbox) attempt(ctx context.Context, e Event) error {
 	all := eventPrefix + o.match + ".*"
 	if e.Seq > o.seq && (!o.fresh || e.Seq > o.seq+1) {
-		if err := o.read(ctx, all); err != nil {
+		if err := o.read(ctx, all, e.AfterGap); err != nil {
 			return err
 		}
 	}
@@ -119,7 +126,7 @@ func (o *Outbox) attempt(ctx context.Context, e Event) error {
 }
 
 // read learns where the stream stands. A stale answer is harmless: the publish that relies on it is refused.
-func (o *Outbox) read(ctx context.Context, subject string) error {
+func (o *Outbox) read(ctx context.Context, subject string, repair bool) error {
 	last, err := o.store.get(ctx, EventStream, query{LastFor: subject})
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return err
@@ -135,7 +142,31 @@ func (o *Outbox) read(ctx context.Context, subject string) error {
 		o.own, o.seq = max(o.own, last.Seq), max(o.seq, seq)
 	} else if o.own != 0 && last.Seq > o.own {
 		return final(ErrFenced)
+	} else if !repair {
+		if err := o.checkCurrent(ctx, last); err != nil {
+			return err
+		}
 	}
 	o.fence, o.fresh = last.Seq, true
 	return nil
+}
+
+// checkCurrent is for a stream whose last event under the id is not this match's. An owner that was cut off
+// sees that too, once the match has ended elsewhere and its events were deleted or its id was used again.
+func (o *Outbox) checkCurrent(ctx context.Context, last stored) error {
+	id := ZoneID{o.match, protocol.MainZone}
+	if last.Seq != 0 {
+		earlier, err := o.store.Earlier(ctx, id)
+		if slices.ContainsFunc(earlier, func(e Earlier) bool { return strconv.FormatUint(e.Nonce, 16) == o.nonce }) {
+			return final(ErrFenced)
+		}
+		return err
+	}
+	if o.own == 0 && time.Since(o.since) < staleAfter {
+		return nil
+	}
+	if _, running, err := o.store.running(ctx, id); err != nil || running {
+		return err
+	}
+	return final(ErrFenced)
 }

@@ -87,7 +87,7 @@ func (c *cleaner) note(m stored) {
 		sp.markers, sp.marker = sp.markers+1, m.Seq
 		return
 	default:
-		sp.indivisible = true
+		sp.indivisible = sp.indivisible || kind != earlierKind
 		return
 	}
 	if n := len(sp.starts); standsAlone {

@@ -33,7 +33,11 @@ type Writer struct {
 
 // Create starts a zone's journal, at epoch 1.
 func (s *Store) Create(ctx context.Context, id ZoneID, owner string, checkpoint []byte) (*Writer, error) {
-	w, err := s.writer(id, owner, record{})
+	return s.create(ctx, id, owner, record{}, checkpoint)
+}
+
+func (s *Store) create(ctx context.Context, id ZoneID, owner string, after record, checkpoint []byte) (*Writer, error) {
+	w, err := s.writer(id, owner, after)
 	if err != nil {
 		return nil, err
 	}

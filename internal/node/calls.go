@@ -62,15 +62,21 @@ func (n *Node) callZone(ctx context.Context, match, zone string, c *pb.Call) (*p
 		if listed && n.cluster.Alive(owner) {
 			answer, err := n.askUntil(ctx, actors.MatchPID(owner, key), c, n.cluster.Death(owner))
 			if asked && c.GetKick() != "" && api.Code(err) == protocol.NotFound {
-				c = get // the try whose answer was lost may have removed the player
+				c = getOf(c.Nonce) // the try whose answer was lost may have removed the player
 				continue
+			}
+			if api.Code(err) == actors.OtherMatch {
+				past, err := n.earlierPast(ctx, key, c.Nonce)
+				return nil, past, err
 			}
 			if api.Code(err) != protocol.Unavailable {
 				return answer, nil, err
 			}
 			why, asked = err.Error(), true
 		} else if past, err := actors.Concluded(ctx, n.env.Journal, key); past != nil {
-			return nil, past, nil
+			if past, err = n.meant(ctx, past, c.Nonce); past != nil || err != nil {
+				return nil, past, err
+			}
 		} else if errors.Is(err, journal.ErrNotFound) && key != match {
 			if err := n.expect(ctx, match, zone); err != nil {
 				return nil, nil, err
@@ -103,7 +109,9 @@ func (n *Node) expect(ctx context.Context, match, zone string) error {
 	return err
 }
 
-var get = &pb.Call{Body: &pb.Call_Get{Get: true}}
+var get = getOf(0)
+
+func getOf(nonce uint64) *pb.Call { return &pb.Call{Nonce: nonce, Body: &pb.Call_Get{Get: true}} }
 
 func describe(d *pb.Description) api.Match { return api.MatchOf(d, cluster.NameOf(d.Node)) }
 

@@ -27,18 +27,22 @@ func (s *service) create(ctx context.Context, _ string, r api.Create) (api.Match
 	if err = cmp.Or(err, protocol.CheckID("id", id)); err != nil {
 		return api.Match{}, api.Errorf(protocol.Invalid, "%v", err)
 	}
+	if len(r.Key) > protocol.MaxName || r.Key != "" && r.ID == "" {
+		return api.Match{}, api.Errorf(protocol.Invalid, "key: it goes with an id, and has at most %d bytes", protocol.MaxName)
+	}
 	spec.Match = id
-	canonical, digest := r.Canonical()
+	canonical, _ := r.Canonical()
 	if spec.Nonce = mathrand.Uint64(); r.Seed == nil {
 		spec.Seed = mathrand.Uint64() >> 11 // a JSON number holds 53 bits
 	}
-	request := &pb.Create{Spec: spec, RequestDigest: digest, Settings: canonical}
+	request := &pb.Create{Spec: spec, RequestDigest: r.Digest(), Settings: canonical}
 	for {
 		d, err := s.place(ctx, request)
 		if c := api.Code(err); c == protocol.Conflict || c == protocol.Full && r.ID != "" {
-			if earlier, again := s.earlier(ctx, request); api.Code(again) != protocol.NotFound {
+			earlier, again := s.earlier(ctx, request)
+			if earlier != nil || again != nil && api.Code(again) != protocol.NotFound {
 				d, err = earlier, again
-			} else if c == protocol.Conflict { // another request is just making it, or has failed to
+			} else if c == protocol.Conflict { // the next try takes the id over; or another request is making it, or has failed to
 				err = api.Errorf(protocol.Unavailable, "match %s is being made", spec.Match)
 			}
 		}
@@ -89,13 +93,4 @@ func (s *service) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 	}
 	slices.Sort(games)
 	return nil, api.Errorf(protocol.Invalid, "game: no node has %q; there are %q", spec.Game, slices.Compact(games))
-}
-
-// earlier returns the match that has a request's id already, if the same request made it.
-func (s *service) earlier(ctx context.Context, request *pb.Create) (*pb.Description, error) {
-	d, err := s.describe(ctx, request.Spec.Match, get)
-	if err == nil && !slices.Equal(d.Roster.GetRequestDigest(), request.RequestDigest) {
-		return nil, api.Errorf(protocol.Conflict, "match %s exists already, with other settings", request.Spec.Match)
-	}
-	return d, err
 }

@@ -23,7 +23,11 @@ func (s *service) describe(ctx context.Context, match string, c *pb.Call) (*pb.D
 }
 
 func (s *service) get(ctx context.Context, _ string, r api.Ref) (api.Match, error) {
-	d, err := s.describe(ctx, r.ID, get)
+	nonce, err := api.ParseNonce(r.Nonce)
+	if err != nil {
+		return api.Match{}, err
+	}
+	d, err := s.describe(ctx, r.ID, getOf(nonce))
 	if err != nil {
 		return api.Match{}, err
 	}
@@ -35,7 +39,7 @@ func (s *service) get(ctx context.Context, _ string, r api.Ref) (api.Match, erro
 	for i, z := range d.Spec.Zones {
 		if zones[i] = d; z.Name != protocol.MainZone {
 			asking.Go(func() {
-				answer, past, _ := s.callZone(ctx, r.ID, z.Name, get)
+				answer, past, _ := s.callZone(ctx, r.ID, z.Name, getOf(nonce))
 				if zones[i] = answer.GetMatch(); past != nil {
 					zones[i] = past.Describe()
 				}
@@ -51,7 +55,11 @@ func (s *service) get(ctx context.Context, _ string, r api.Ref) (api.Match, erro
 }
 
 func (s *service) end(ctx context.Context, _ string, r api.Ref) (api.Match, error) {
-	return asMatch(s.describe(ctx, r.ID, &pb.Call{Body: &pb.Call_End{End: true}}))
+	nonce, err := api.ParseNonce(r.Nonce)
+	if err != nil {
+		return api.Match{}, err
+	}
+	return asMatch(s.describe(ctx, r.ID, &pb.Call{Nonce: nonce, Body: &pb.Call_End{End: true}}))
 }
 
 func asMatch(d *pb.Description, err error) (api.Match, error) {
@@ -65,7 +73,11 @@ func (s *service) kick(ctx context.Context, _ string, r api.Kick) (api.Match, er
 	if err := checkName("player", r.Player); err != nil {
 		return api.Match{}, err
 	}
-	answer, past, err := s.call(ctx, r.ID, &pb.Call{Body: &pb.Call_Kick{Kick: r.Player}})
+	nonce, err := api.ParseNonce(r.Nonce)
+	if err != nil {
+		return api.Match{}, err
+	}
+	answer, past, err := s.call(ctx, r.ID, &pb.Call{Nonce: nonce, Body: &pb.Call_Kick{Kick: r.Player}})
 	if past != nil {
 		err = over(past)
 	}
@@ -76,7 +88,11 @@ func (s *service) command(ctx context.Context, traceparent string, r api.Command
 	if err := cmp.Or(checkName("key", r.Key), checkData(r.Data, protocol.MaxCommand)); err != nil {
 		return api.Executed{}, err
 	}
-	answer, past, err := s.callZone(ctx, r.ID, r.Zone, &pb.Call{Traceparent: traceparent,
+	nonce, err := api.ParseNonce(r.Nonce)
+	if err != nil {
+		return api.Executed{}, err
+	}
+	answer, past, err := s.callZone(ctx, r.ID, r.Zone, &pb.Call{Nonce: nonce, Traceparent: traceparent,
 		Body: &pb.Call_Command{Command: &pb.BackendCommand{Key: r.Key, Data: r.Data}}})
 	if past == nil {
 		return api.Executed{Tick: answer.GetTick()}, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
 )
 
 // patience is how long the store may take over one record. It outlasts an election.
@@ -18,7 +19,10 @@ const patience = 15 * time.Second
 
 // Cluster reads what a cluster keeps of a zone, given its protocol.ZoneKey, up to now. It creates and
 // changes nothing there.
-func Cluster(ctx context.Context, nc *nats.Conn, key string) Journal {
+func Cluster(ctx context.Context, nc *nats.Conn, key string) Journal { return Earlier(ctx, nc, key, 0) }
+
+// Earlier is Cluster for the match with a nonce, whose id a later one may have taken. Zero means the latest.
+func Earlier(ctx context.Context, nc *nats.Conn, key string, nonce uint64) Journal {
 	match, zone := protocol.SplitKey(key)
 	return func(yield func(journal.Entry, error) bool) {
 		reading, cancel := context.WithCancel(ctx)
@@ -30,19 +34,42 @@ func Cluster(ctx context.Context, nc *nats.Conn, key string) Journal {
 			yield(journal.Entry{}, err)
 			return
 		}
-		for entry, err := range store.Records(reading, journal.ZoneID{Match: match, Zone: zone}) {
-			stalled.Stop()
+		explain := func(err error) error {
 			if errors.Is(err, journal.ErrNotFound) {
-				err = fmt.Errorf("the cluster has no journal of a match %s: there was none, or its retention has passed", key)
+				return fmt.Errorf("the cluster has no journal of a match %s: there was none, or its retention has passed", key)
 			} else if errors.Is(err, context.Canceled) && ctx.Err() == nil {
-				err = fmt.Errorf("no record has come for %v: %s", patience, err.Error())
+				return fmt.Errorf("no record has come for %v: %s", patience, err.Error())
 			}
-			if !yield(entry, err) {
+			return err
+		}
+		tail, err := find(reading, store, journal.ZoneID{Match: match, Zone: zone}, nonce)
+		if err != nil {
+			yield(journal.Entry{}, explain(err))
+			return
+		}
+		for entry, err := range store.Records(reading, tail) {
+			stalled.Stop()
+			if !yield(entry, explain(err)) {
 				return
 			}
 			stalled.Reset(patience)
 		}
 	}
+}
+
+// find returns the end of the journal of the match with a nonce.
+func find(ctx context.Context, store *journal.Store, id journal.ZoneID, nonce uint64) (*journal.History, error) {
+	if nonce == 0 {
+		return store.Tail(ctx, id)
+	}
+	latest, err := store.Load(ctx, id)
+	if err == nil {
+		past, _ := master.ReadPast(nil, latest.Records) // damage is for the replay to report
+		if past.Spec.GetNonce() == nonce {
+			return latest, nil
+		}
+	}
+	return store.EarlierTail(ctx, id, nonce)
 }
 
 // open says at once if the journal cannot be read at all, where reading would wait for it to come back.

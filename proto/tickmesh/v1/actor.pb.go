@@ -473,8 +473,10 @@ type Call struct {
 	//	*Call_End
 	//	*Call_Move
 	//	*Call_Expect
-	Body          isCall_Body `protobuf_oneof:"body"`
-	Traceparent   string      `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Body        isCall_Body `protobuf_oneof:"body"`
+	Traceparent string      `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// If not zero, the call is only for the match with this nonce, and not for another with its id.
+	Nonce         uint64 `protobuf:"fixed64,15,opt,name=nonce,proto3" json:"nonce,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -584,6 +586,13 @@ func (x *Call) GetTraceparent() string {
 		return x.Traceparent
 	}
 	return ""
+}
+
+func (x *Call) GetNonce() uint64 {
+	if x != nil {
+		return x.Nonce
+	}
+	return 0
 }
 
 type isCall_Body interface {
@@ -892,7 +901,9 @@ type Create struct {
 	Spec          *Spec                  `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
 	RequestDigest []byte                 `protobuf:"bytes,2,opt,name=request_digest,json=requestDigest,proto3" json:"request_digest,omitempty"`
 	// The request's settings as JSON, from which the node that has the game lays out its zones.
-	Settings      []byte `protobuf:"bytes,3,opt,name=settings,proto3" json:"settings,omitempty"`
+	Settings []byte `protobuf:"bytes,3,opt,name=settings,proto3" json:"settings,omitempty"`
+	// The nonce of the ended match whose id this one takes.
+	Succeeds      *uint64 `protobuf:"fixed64,4,opt,name=succeeds,proto3,oneof" json:"succeeds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -946,6 +957,13 @@ func (x *Create) GetSettings() []byte {
 		return x.Settings
 	}
 	return nil
+}
+
+func (x *Create) GetSucceeds() uint64 {
+	if x != nil && x.Succeeds != nil {
+		return *x.Succeeds
+	}
+	return 0
 }
 
 // Adopt asks a node to take a match over from its journal.
@@ -1182,7 +1200,7 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\fsynchronized\x18\n" +
 	" \x01(\bR\fsynchronized\x12\x14\n" +
 	"\x05leave\x18\v \x01(\bR\x05leave\x12\x1a\n" +
-	"\bflooding\x18\f \x01(\bR\bflooding\"\x82\x02\n" +
+	"\bflooding\x18\f \x01(\bR\bflooding\"\x98\x02\n" +
 	"\x04Call\x12\x12\n" +
 	"\x03get\x18\x01 \x01(\bH\x00R\x03get\x12)\n" +
 	"\x04join\x18\x02 \x01(\v2\x13.tickmesh.v1.MemberH\x00R\x04join\x127\n" +
@@ -1191,7 +1209,8 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\x03end\x18\x05 \x01(\bH\x00R\x03end\x12\x14\n" +
 	"\x04move\x18\x06 \x01(\tH\x00R\x04move\x12\x18\n" +
 	"\x06expect\x18\b \x01(\rH\x00R\x06expect\x12 \n" +
-	"\vtraceparent\x18\a \x01(\tR\vtraceparentB\x06\n" +
+	"\vtraceparent\x18\a \x01(\tR\vtraceparent\x12\x14\n" +
+	"\x05nonce\x18\x0f \x01(\x06R\x05nonceB\x06\n" +
 	"\x04body\"6\n" +
 	"\x0eBackendCommand\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
@@ -1213,11 +1232,13 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\x06roster\x18\t \x01(\v2\x13.tickmesh.v1.RosterR\x06roster\x12\x1c\n" +
 	"\tconnected\x18\n" +
 	" \x03(\rR\tconnected\x12+\n" +
-	"\x06census\x18\v \x01(\v2\x13.tickmesh.v1.RosterR\x06census\"r\n" +
+	"\x06census\x18\v \x01(\v2\x13.tickmesh.v1.RosterR\x06census\"\xa0\x01\n" +
 	"\x06Create\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12%\n" +
 	"\x0erequest_digest\x18\x02 \x01(\fR\rrequestDigest\x12\x1a\n" +
-	"\bsettings\x18\x03 \x01(\fR\bsettings\"\x1d\n" +
+	"\bsettings\x18\x03 \x01(\fR\bsettings\x12\x1f\n" +
+	"\bsucceeds\x18\x04 \x01(\x06H\x00R\bsucceeds\x88\x01\x01B\v\n" +
+	"\t_succeeds\"\x1d\n" +
 	"\x05Adopt\x12\x14\n" +
 	"\x05match\x18\x01 \x01(\tR\x05match\"\x80\x02\n" +
 	"\x05Spans\x12 \n" +
@@ -1312,6 +1333,7 @@ func file_tickmesh_v1_actor_proto_init() {
 		(*Call_Move)(nil),
 		(*Call_Expect)(nil),
 	}
+	file_tickmesh_v1_actor_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

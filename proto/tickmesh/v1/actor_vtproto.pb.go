@@ -241,6 +241,9 @@ func (this *Call) EqualVT(that *Call) bool {
 	if this.Traceparent != that.Traceparent {
 		return false
 	}
+	if this.Nonce != that.Nonce {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -504,6 +507,9 @@ func (this *Create) EqualVT(that *Create) bool {
 		return false
 	}
 	if string(this.Settings) != string(that.Settings) {
+		return false
+	}
+	if p, q := this.Succeeds, that.Succeeds; (p == nil && q != nil) || (p != nil && (q == nil || *p != *q)) {
 		return false
 	}
 	return string(this.unknownFields) == string(that.unknownFields)
@@ -1018,6 +1024,12 @@ func (m *Call) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		}
 		i -= size
 	}
+	if m.Nonce != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.Nonce))
+		i--
+		dAtA[i] = 0x79
+	}
 	if len(m.Traceparent) > 0 {
 		i -= len(m.Traceparent)
 		copy(dAtA[i:], m.Traceparent)
@@ -1411,6 +1423,12 @@ func (m *Create) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Succeeds != nil {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(*m.Succeeds))
+		i--
+		dAtA[i] = 0x21
+	}
 	if len(m.Settings) > 0 {
 		i -= len(m.Settings)
 		copy(dAtA[i:], m.Settings)
@@ -1764,6 +1782,9 @@ func (m *Call) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.Nonce != 0 {
+		n += 9
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -1951,6 +1972,9 @@ func (m *Create) SizeVT() (n int) {
 	l = len(m.Settings)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Succeeds != nil {
+		n += 9
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3279,6 +3303,16 @@ func (m *Call) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Body = &Call_Expect{Expect: v}
+		case 15:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Nonce", wireType)
+			}
+			m.Nonce = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Nonce = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -4118,6 +4152,17 @@ func (m *Create) UnmarshalVT(dAtA []byte) error {
 				m.Settings = []byte{}
 			}
 			iNdEx = postIndex
+		case 4:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Succeeds", wireType)
+			}
+			var v uint64
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			v = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
+			m.Succeeds = &v
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -5803,6 +5848,16 @@ func (m *Call) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 			}
 			m.Body = &Call_Expect{Expect: v}
+		case 15:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Nonce", wireType)
+			}
+			m.Nonce = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Nonce = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -6641,6 +6696,17 @@ func (m *Create) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.Settings = dAtA[iNdEx:postIndex]
 			iNdEx = postIndex
+		case 4:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Succeeds", wireType)
+			}
+			var v uint64
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			v = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
+			m.Succeeds = &v
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -1,0 +1,60 @@
+package journal
+
+import (
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestEachMatchWithAnIDHasItsOwnJournalAndRetention(t *testing.T) {
+	t.Parallel()
+	y := newYard(t, 64<<20)
+	id, reader := mainOf("room"), y.consumer("slow")
+	stale, cutOff := y.play(id, 0), y.Outbox(id.Match, 1)
+	y.end(must(y.Claim(y.ctx, must(y.Tail(y.ctx, id)), "b", []byte("claim"))))
+	closed, earlier := must(y.Tail(y.ctx, id)), Earlier{Nonce: 1, Request: []byte("digest")}
+	w := must(y.Recreate(y.ctx, closed, earlier, "c", []byte("again")))
+	is(t, errOf(y.Recreate(y.ctx, closed, earlier, "d", nil)), ErrExists)
+	is(t, y.Outbox(id.Match, 2).Publish(y.ctx, Event{Seq: 1, Kind: "goal"}), nil)
+	is(t, stale.Append(y.ctx, nil, Ticks), ErrFenced)
+	is(t, cutOff.Publish(y.ctx, Event{Seq: 1, Kind: "goal"}), ErrFenced)
+	if all := must(y.Earlier(y.ctx, id)); len(all) != 1 || string(all[0].Request) != "digest" || w.Epoch() != 3 || must(y.Latest(y.ctx, closed)) {
+		t.Errorf("epoch %d follows %+v", w.Epoch(), all)
+	}
+	reads := func(h *History, want ...string) {
+		t.Helper()
+		var got []string
+		for e, err := range y.Records(y.ctx, h) {
+			is(t, err, nil)
+			got = append(got, string(e.Data))
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	reads(must(y.EarlierTail(y.ctx, id, 1)), "genesis", "claim", "end")
+	reads(must(y.Tail(y.ctx, id)), "again")
+
+	y.clean(2 * time.Hour)
+	y.holds(id, 1, 2)
+	y.acknowledge(reader, 2)
+	y.clean(2 * time.Hour)
+	y.holds(id, 1, 1)
+	is(t, errOf(y.EarlierTail(y.ctx, id, 1)), ErrNotFound)
+	reads(must(y.Tail(y.ctx, id)), "again")
+	if live := must(y.Live(y.ctx)); len(live) != 1 {
+		t.Error("the live zones are", live)
+	}
+}
+
+func TestAnOldOwnerPublishesNothingOfADeletedMatch(t *testing.T) {
+	t.Parallel()
+	y := newYard(t, 64<<20)
+	id := mainOf("m")
+	w, old := y.play(id, 0), y.Outbox(id.Match, 1)
+	is(t, old.Publish(y.ctx, Event{Seq: 1, Kind: "goal"}), nil)
+	y.end(w)
+	y.clean(2 * time.Hour)
+	is(t, old.Publish(y.ctx, Event{Seq: 2, Kind: "ended"}), ErrFenced)
+	y.holds(id, 0, 0)
+}

@@ -1,0 +1,118 @@
+package tests
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/game/plaza"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/replay"
+	"github.com/tickmesh/tickmesh/internal/testkit"
+)
+
+func keyed(key string) string { return fmt.Sprintf(`"key": %q, %s`, key, quick) }
+
+func TestARoomCodeIsUsedAgain(t *testing.T) {
+	t.Parallel()
+	r := startCluster(t, 3, node.Config{}, plaza.Game)
+	r.run("one zone", reusesOneZone)
+	r.run("many zones", reusesManyZones)
+}
+
+func reusesOneZone(r *rig) {
+	reader := must(must(jetstream.New(r.conn)).CreateConsumer(r.ctx, journal.EventStream,
+		jetstream.ConsumerConfig{Durable: "late", FilterSubject: "tickmesh.event.ABCD.message"}))
+	create := func(settings string) *nats.Msg {
+		return r.request("match.create", `{"id": "ABCD", "game": "relay", %s}`, settings)
+	}
+	first := r.create("ABCD", "relay", quick)
+	oldSeat, oldTick := r.join("ABCD", "ann"), r.command("ABCD", "welcome", "first")
+	r.refused(create(keyed("2")), "conflict", "has not ended")
+	r.end("ABCD")
+	r.refused(create(`"max_players": 3`), "conflict", "a new key")
+
+	// The request and its retries arrive together, while the first match is still closing.
+	replies := make([]*nats.Msg, 6)
+	var all sync.WaitGroup
+	for i := range replies {
+		all.Go(func() { replies[i] = create(keyed("2")) })
+	}
+	all.Wait()
+	second := r.get("ABCD")
+	for _, reply := range replies {
+		if m := parse[api.Match](r, reply); m.Nonce != second.Nonce || m.Nonce == first.Nonce || m.Status == "ended" || len(m.Players) != 0 {
+			r.Fatalf("after %+v, the second request gives %+v", first, m)
+		}
+	}
+	r.refused(create(`"key": "2", "max_players": 3`), "conflict", "with this key")
+
+	// What is meant for the first match does not touch the second.
+	late := fmt.Sprintf(`"id": "ABCD", "nonce": %q`, first.Nonce)
+	if tick := parse[api.Executed](r, r.request("match.command", `{%s, "key": "welcome", "data": "Zmlyc3Q="}`, late)).Tick; tick != oldTick {
+		r.Errorf("the command of tick %d is now in %d", oldTick, tick)
+	}
+	r.refused(r.request("match.command", `{%s, "key": "other"}`, late), "ended", "is over")
+	r.refused(r.request("match.kick", `{%s, "player": "bob"}`, late), "ended", "is over")
+	r.refused(r.request("match.end", `{"id": "ABCD", "nonce": "1"}`), "ended", "is not kept")
+	r.refused(r.request("match.end", `{"id": "ABCD", "nonce": "z"}`), "invalid", "nonce")
+	if m := parse[api.Match](r, r.request("match.end", `{%s}`, late)); m.Nonce != first.Nonce {
+		r.Errorf("the end of the first match gives %+v", m)
+	}
+	bob := r.join("ABCD", "bob")
+	if p, err := r.tryConnect(oldSeat, loopback); err == nil || !strings.Contains(err.Error(), "ended") {
+		r.Errorf("a token of the first match gives %v, %v", p, err)
+	}
+	r.command("ABCD", "welcome", "second")
+	r.ticks("ABCD")
+	r.connect(bob, loopback)
+	r.end("ABCD")
+
+	third := r.create("ABCD", "relay", keyed("3"))
+	for settings, want := range map[string]api.Match{quick: first, keyed("2"): second} {
+		if m := parse[api.Match](r, create(settings)); m.Nonce != want.Nonce || m.Status != "ended" {
+			r.Errorf("a retry of %s gives %+v", settings, m)
+		}
+	}
+	r.ticks("ABCD")
+	if m := r.get("ABCD"); m.Nonce != third.Nonce || m.Status == "ended" {
+		r.Errorf("the third match is now %+v", m)
+	}
+	for i, want := range []api.Match{first, second} {
+		m := must(reader.Next(jetstream.FetchMaxWait(testkit.Patience)))
+		var e api.Event
+		must(0, json.Unmarshal(m.Data(), &e))
+		if string(e.Data) != []string{"first", "second"}[i] || e.Seq != 1 || m.Headers().Get("Tickmesh-Nonce") != want.Nonce {
+			r.Errorf("the event of match %s is %+v, with %v", want.Nonce, e, m.Headers())
+		}
+	}
+	for nonce, reason := range map[string]string{first.Nonce: "backend", second.Nonce: "backend", third.Nonce: "", "": ""} {
+		got, err := replay.Verify(r.ctx, games, replay.Earlier(r.ctx, r.conn, "ABCD", must(api.ParseNonce(nonce))), nil)
+		if err != nil || !got.Verified || got.FirstTick != 0 || got.Reason != reason {
+			r.Errorf("match %q replays as %+v, %v", nonce, got, err)
+		}
+	}
+}
+
+func reusesManyZones(r *rig) {
+	for _, key := range []string{"1", "2"} {
+		made := r.create("town", "plaza", keyed(key))
+		r.connect(r.join("town", "ann"), loopback)
+		var m api.Match
+		r.await("every zone to run", func() bool {
+			m = r.get("town")
+			return m.Status == "ended" || len(m.Zones) > 1 && strings.Count(text(m.Zones), `"running"`) == len(m.Zones)
+		})
+		if m.Status == "ended" || m.Nonce != made.Nonce {
+			r.Fatalf("match %s is %+v", key, m)
+		}
+		r.end("town")
+	}
+}
