@@ -10,8 +10,8 @@ import (
 	"os"
 
 	"github.com/tickmesh/tickmesh/game"
-	"github.com/tickmesh/tickmesh/internal/cli"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/tools/cli"
 )
 
 // Main runs the command line with the games given, and exits. Of several versions of one game, the

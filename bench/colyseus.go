@@ -10,7 +10,7 @@ import (
 	"os/exec"
 	"strconv"
 
-	"github.com/tickmesh/tickmesh/internal/ports"
+	"github.com/tickmesh/tickmesh/internal/transport/ports"
 )
 
 const colyseusDir = "bench/colyseus"

@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/crypto/chacha20poly1305"
 
-	"github.com/tickmesh/tickmesh/internal/ports"
-	"github.com/tickmesh/tickmesh/internal/udp"
+	"github.com/tickmesh/tickmesh/internal/transport/ports"
+	"github.com/tickmesh/tickmesh/internal/transport/udp"
 )
 
 // The floor is the least that a server can do: decrypt 25 inputs a second from each player, and

@@ -12,7 +12,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/tickmesh/tickmesh/internal/retry"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
 )
 
 // Load is what every contestant gets: matches of 8 players.

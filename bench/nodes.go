@@ -18,7 +18,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/tickmesh/tickmesh/internal/ports"
+	"github.com/tickmesh/tickmesh/internal/transport/ports"
 )
 
 // nodes is `tickmesh serve` processes with their defaults, and a receiver for their traces.

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
-	"github.com/tickmesh/tickmesh/internal/connection"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	"github.com/tickmesh/tickmesh/internal/transport/connection"
 )
 
 // Options is what a client needs besides its token.

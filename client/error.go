@@ -3,7 +3,7 @@ package client
 import (
 	"errors"
 
-	"github.com/tickmesh/tickmesh/internal/connection"
+	"github.com/tickmesh/tickmesh/internal/transport/connection"
 )
 
 // Reason is why a client was refused or has ended. It is an error, so that errors.Is(err, Full) works.

@@ -3,8 +3,8 @@ package client
 import (
 	"testing"
 
-	"github.com/tickmesh/tickmesh/internal/connection"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	"github.com/tickmesh/tickmesh/internal/transport/connection"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 

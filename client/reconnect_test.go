@@ -11,9 +11,9 @@ import (
 
 	"github.com/tickmesh/tickmesh/client"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/link"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/sim/link"
 )
 
 // network gives sockets that lose every packet once it has changed, as after a change of address.

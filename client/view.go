@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
-	"github.com/tickmesh/tickmesh/internal/connection"
+	"github.com/tickmesh/tickmesh/internal/transport/connection"
 )
 
 // Drawn is an entity as it is to be drawn, between two ticks.

@@ -17,8 +17,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tickmesh/tickmesh/internal/bots/play"
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/sim/play"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
 func TestMain(m *testing.M) { os.Exit(clitest.Main(m)) }

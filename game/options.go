@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tickmesh/tickmesh/internal/lenient"
+	"github.com/tickmesh/tickmesh/internal/encoding/lenient"
 )
 
 // DecodeOptions fills the struct that v points to from the options, and leaves the fields that

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/bots/play"
+	"github.com/tickmesh/tickmesh/internal/sim/play"
 	"github.com/tickmesh/tickmesh/zones"
 )
 

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
-	"github.com/tickmesh/tickmesh/internal/bots/play"
-	"github.com/tickmesh/tickmesh/internal/link"
 	"github.com/tickmesh/tickmesh/internal/protocol/mates"
 	"github.com/tickmesh/tickmesh/internal/sim"
+	"github.com/tickmesh/tickmesh/internal/sim/link"
+	"github.com/tickmesh/tickmesh/internal/sim/play"
 	"github.com/tickmesh/tickmesh/zones"
 )
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
-	"github.com/tickmesh/tickmesh/internal/link"
-	"github.com/tickmesh/tickmesh/internal/recording"
+	"github.com/tickmesh/tickmesh/internal/sim/link"
+	"github.com/tickmesh/tickmesh/internal/sim/recording"
 	"github.com/tickmesh/tickmesh/zones"
 )
 

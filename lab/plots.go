@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/bots/play"
-	"github.com/tickmesh/tickmesh/internal/link"
 	"github.com/tickmesh/tickmesh/internal/sim"
+	"github.com/tickmesh/tickmesh/internal/sim/link"
+	"github.com/tickmesh/tickmesh/internal/sim/play"
 )
 
 // Plot is one picture of the report.

@@ -15,9 +15,9 @@ import (
 
 	"github.com/tickmesh/tickmesh/client"
 	"github.com/tickmesh/tickmesh/game"
-	"github.com/tickmesh/tickmesh/internal/connection"
 	"github.com/tickmesh/tickmesh/internal/protocol/mates"
-	"github.com/tickmesh/tickmesh/internal/rtc"
+	"github.com/tickmesh/tickmesh/internal/transport/connection"
+	"github.com/tickmesh/tickmesh/internal/transport/rtc"
 )
 
 // Options may all be left zero.

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/netcode"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/transport/netcode"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 

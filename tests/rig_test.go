@@ -27,6 +27,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
@@ -118,7 +119,7 @@ func (r *rig) send(name, body string, header nats.Header) *nats.Msg {
 	if !strings.HasPrefix(name, "tickmesh.") {
 		name = "tickmesh.api." + name
 	}
-	ctx, cancel := context.WithTimeout(r.ctx, 3*api.Patience)
+	ctx, cancel := context.WithTimeout(r.ctx, 3*protocol.RequestTimeout)
 	defer cancel()
 	reply, err := r.conn.RequestMsgWithContext(ctx, &nats.Msg{Subject: name, Data: []byte(body), Header: header})
 	code := "lost"

@@ -17,9 +17,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/connection"
-	"github.com/tickmesh/tickmesh/internal/link"
 	session "github.com/tickmesh/tickmesh/internal/protocol/player"
+	"github.com/tickmesh/tickmesh/internal/sim/link"
+	"github.com/tickmesh/tickmesh/internal/transport/connection"
 )
 
 // A span is as a collector got it. Its tags include those of its resource.

@@ -11,9 +11,9 @@ import (
 	"github.com/tickmesh/tickmesh"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
-	"github.com/tickmesh/tickmesh/internal/store"
+	"github.com/tickmesh/tickmesh/internal/storage/store"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
 // With this variable, the test binary is a user's own program, with the game "tally".

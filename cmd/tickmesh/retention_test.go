@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
-	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
 func TestRetentionSaysWhatItDeletesBeforeItLowersALimit(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	nodes "github.com/tickmesh/tickmesh/internal/node"
-	"github.com/tickmesh/tickmesh/internal/secret"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
 
 func check(t *testing.T, env []string, args ...string) (settings map[string]any) {

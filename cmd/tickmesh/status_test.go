@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/testkit"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
 func TestStatusWaitsForEveryNode(t *testing.T) {

@@ -79,7 +79,7 @@ services:
     volumes:
       - &nats-conf ./nats.conf:/etc/nats/nats.conf:ro
       # The accounts, which keep a backend from all but the API, frames and events.
-      - &accounts-conf ../../internal/store/accounts.conf:/etc/nats/accounts.conf:ro
+      - &accounts-conf ../../internal/storage/store/accounts.conf:/etc/nats/accounts.conf:ro
       - nats-1:/data
     ports: ["127.0.0.1:4222:4222"]
   nats-2:

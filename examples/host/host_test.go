@@ -11,8 +11,8 @@ import (
 
 	"github.com/tickmesh/tickmesh"
 	"github.com/tickmesh/tickmesh/client"
-	"github.com/tickmesh/tickmesh/internal/link"
-	"github.com/tickmesh/tickmesh/internal/secret"
+	"github.com/tickmesh/tickmesh/internal/sim/link"
+	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
 
 func TestTheHostWaitsAsLongAsADistantGuest(t *testing.T) {

@@ -20,7 +20,7 @@ func call[Reply any](ctx context.Context, c Client, subject string, request any)
 	if err != nil {
 		return reply, err
 	}
-	limited, cancel := context.WithTimeout(ctx, Patience+2*time.Second)
+	limited, cancel := context.WithTimeout(ctx, protocol.RequestTimeout+2*time.Second)
 	defer cancel()
 	msg, err := c.Conn.RequestWithContext(limited, subject, body)
 	switch {

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,9 +29,4 @@ func MatchOf(d *pb.Description, node string) Match {
 		m.Players = append(m.Players, Player{Player: p.Player, Seat: p.Seat, Team: p.Team, Connected: slices.Contains(d.Connected, p.Seat)})
 	}
 	return m
-}
-
-// EventOf converts a key event of a zone, whose name is empty in a match that has only one.
-func EventOf(match, zone string, e *pb.Event) Event {
-	return Event{Match: match, Seq: e.Seq, Zone: cmp.Or(e.Zone, zone), Tick: e.Tick, Kind: e.Kind, Player: e.Player, Data: e.Data, Reason: e.Reason, Detail: e.Detail}
 }

@@ -3,7 +3,8 @@ package api
 
 import (
 	"encoding/json"
-	"time"
+
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
 )
 
 // The subjects of requests. A backend may call those under tickmesh.api; the others need the secret.
@@ -197,18 +198,4 @@ type Move struct {
 }
 
 // Event is a key event, as published on its EventSubject.
-type Event struct {
-	Match  string `json:"match"`
-	Seq    uint64 `json:"seq"`
-	Zone   string `json:"zone,omitempty"` // in a match of many: the one whose tick it is
-	Tick   uint32 `json:"tick"`
-	Kind   string `json:"kind"`
-	Player string `json:"player,omitempty"`
-	Data   []byte `json:"data,omitempty"`
-	Reason string `json:"reason,omitempty"` // of the kinds "ended" and "cheat"
-	Detail string `json:"detail,omitempty"`
-}
-
-// Patience is how long a node works on a request before it answers with Timeout. It outlasts an
-// election in the store.
-const Patience = 10 * time.Second
+type Event = journal.EventBody

@@ -5,9 +5,10 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -20,7 +21,7 @@ func (n *Node) receiveAdmin(c actor.Context) {
 	case *actor.Started:
 		go n.watchCutOff(n.life)
 	case *pb.Drain:
-		if n.cluster.Self().Status == cluster.Starting {
+		if n.cluster.Self().Status == membership.Starting {
 			c.Respond(&pb.Answer{Refusal: protocol.Refuse(protocol.Unavailable, "the node is still starting")})
 			return
 		}
@@ -54,7 +55,7 @@ func (s *service) drainNode(ctx context.Context, _ string, r api.Drain) (api.Nod
 	for _, m := range s.cluster.Members() {
 		if m.Name == r.Node {
 			_, err := s.ask(ctx, actor.NewPID(m.Address(), adminName), &pb.Drain{})
-			return api.Node{Name: m.Name, Status: string(cluster.Draining), Matches: m.Matches, Peers: m.Peers, UDP: m.UDP, HTTP: m.HTTP, Games: m.Games}, err
+			return api.Node{Name: m.Name, Status: string(membership.Draining), Matches: m.Matches, Peers: m.Peers, UDP: m.UDP, HTTP: m.HTTP, Games: m.Games}, err
 		}
 	}
 	if s.silent(named(r.Node)) {

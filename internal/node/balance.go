@@ -6,9 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/retry"
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
 )
 
 const (
@@ -38,7 +39,7 @@ type balancer struct {
 }
 
 // see takes in the nodes in service, and reports whether they are the same as before.
-func (b *balancer) see(now time.Duration, nodes []cluster.Member) (same bool) {
+func (b *balancer) see(now time.Duration, nodes []membership.Member) (same bool) {
 	var addresses []string
 	for _, m := range nodes {
 		addresses = append(addresses, m.Address())
@@ -56,7 +57,7 @@ func (b *balancer) see(now time.Duration, nodes []cluster.Member) (same bool) {
 }
 
 // moves returns the moves that are due.
-func (b *balancer) moves(now time.Duration, nodes []cluster.Member, owned func() map[string][]cluster.Listing) []move {
+func (b *balancer) moves(now time.Duration, nodes []membership.Member, owned func() map[string][]cluster.Listing) []move {
 	if !b.see(now, nodes) || now < b.next {
 		return nil
 	}
@@ -87,7 +88,7 @@ func (n *Node) balance(ctx context.Context) {
 			if ctx.Err() != nil || !b.see(n.env.Pulse.Now(), n.readyMembers()) {
 				break
 			}
-			moving, cancel := context.WithTimeout(ctx, api.Patience)
+			moving, cancel := context.WithTimeout(ctx, protocol.RequestTimeout)
 			err := n.move(moving, m)
 			cancel()
 			b.tried(n.env.Pulse.Now(), m)

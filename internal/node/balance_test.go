@@ -6,15 +6,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
 )
 
 // A balanced is a balancer with a cluster and a clock of its own.
 type balanced struct {
 	balancer
 	now     time.Duration
-	members []cluster.Member
+	members []membership.Member
 	owned   map[string][]cluster.Listing
 	refused bool
 }
@@ -37,7 +38,7 @@ func (b *balanced) run(d time.Duration) map[string]int {
 }
 
 func TestPlacementRepairsItselfAndThenRests(t *testing.T) {
-	nodes := []cluster.Member{stored("a"), stored("b"), stored("c"), stored("d")}
+	nodes := []membership.Member{stored("a"), stored("b"), stored("c"), stored("d")}
 	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		b := &balanced{members: nodes, owned: spread(nodes, []int{random.IntN(40), random.IntN(12), random.IntN(3), 0})}
@@ -65,7 +66,7 @@ func TestPlacementRepairsItselfAndThenRests(t *testing.T) {
 }
 
 func TestNoMatchMovesWhileANodeComesAndGoes(t *testing.T) {
-	nodes := []cluster.Member{stored("a"), stored("b"), stored("c")}
+	nodes := []membership.Member{stored("a"), stored("b"), stored("c")}
 	b := &balanced{owned: spread(nodes, []int{9, 0, 0})}
 	for i := range 100 {
 		b.members = nodes[:2+i%2]
@@ -83,7 +84,7 @@ func TestNoMatchMovesWhileANodeComesAndGoes(t *testing.T) {
 }
 
 func TestAMatchThatWasRefusedRests(t *testing.T) {
-	nodes := []cluster.Member{stored("a"), stored("b"), stored("c")}
+	nodes := []membership.Member{stored("a"), stored("b"), stored("c")}
 	b := &balanced{members: nodes, owned: spread(nodes, []int{9, 0, 0}), refused: true}
 	tries := b.run(restFor)
 	for match, n := range tries {

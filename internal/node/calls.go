@@ -8,13 +8,13 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/tickmesh/tickmesh/internal/actors"
+	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
-	"github.com/tickmesh/tickmesh/internal/retry"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -36,7 +36,7 @@ func (n *Node) askUntil(ctx context.Context, to *actor.PID, message any, gone <-
 	}
 	answer, err := actors.AskUntil(n.env.System, to, message, patience, gone)
 	if err != nil {
-		return nil, api.Errorf(protocol.Unavailable, "node %s did not answer", cluster.NameOf(to.Address))
+		return nil, api.Errorf(protocol.Unavailable, "node %s did not answer", membership.NameOf(to.Address))
 	}
 	if r := answer.Refusal; r != nil {
 		return nil, &api.Error{Code: r.Reason, Message: r.Detail}
@@ -113,7 +113,7 @@ var get = getOf(0)
 
 func getOf(nonce uint64) *pb.Call { return &pb.Call{Nonce: nonce, Body: &pb.Call_Get{Get: true}} }
 
-func describe(d *pb.Description) api.Match { return api.MatchOf(d, cluster.NameOf(d.Node)) }
+func describe(d *pb.Description) api.Match { return api.MatchOf(d, membership.NameOf(d.Node)) }
 
 func over(past *master.Past) error {
 	return api.Errorf(protocol.Ended, "match %s is over: %s", past.Spec.Match, past.Ending.GetDetail())

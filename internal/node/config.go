@@ -11,12 +11,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/journal"
-	"github.com/tickmesh/tickmesh/internal/origin"
+	"github.com/tickmesh/tickmesh/internal/encoding/text"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
-	"github.com/tickmesh/tickmesh/internal/secret"
-	"github.com/tickmesh/tickmesh/internal/text"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/transport/origin"
+	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
 
 // Config is a node's settings. Each field is the flag of `tickmesh serve` with the same name, which

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/relay"
-	"github.com/tickmesh/tickmesh/internal/secret"
+	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
 
 func TestResolveNamesTheSetting(t *testing.T) {

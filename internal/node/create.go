@@ -10,12 +10,12 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tickmesh/tickmesh/internal/actors"
+	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/retry"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -88,7 +88,7 @@ func (s *service) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 			games = append(games, name)
 		}
 	}
-	if s.silent(func(m cluster.Member) bool { return m.Has(spec.Game, "") }) {
+	if s.silent(func(m membership.Member) bool { return m.Has(spec.Game, "") }) {
 		return nil, api.Errorf(protocol.Unavailable, "every node that has %s has fallen silent", spec.Game)
 	}
 	slices.Sort(games)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/retry"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/lenient"
+	"github.com/tickmesh/tickmesh/internal/encoding/lenient"
 )
 
 // embedded takes out of a field's path the structs that have no name in JSON.

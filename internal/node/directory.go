@@ -5,9 +5,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -53,18 +54,18 @@ func (d directory) Owner(key string) (string, uint32, bool) {
 }
 
 // readyMembers returns the nodes that this one has heard to be in service.
-func (n *Node) readyMembers() []cluster.Member {
-	return slices.DeleteFunc(n.cluster.Members(), func(m cluster.Member) bool { return m.Status != cluster.Ready || m.UDP == "" })
+func (n *Node) readyMembers() []membership.Member {
+	return slices.DeleteFunc(n.cluster.Members(), func(m membership.Member) bool { return m.Status != membership.Ready || m.UDP == "" })
 }
 
 // ReadyNodes counts the nodes that this one would give a match or a player to, if they had room.
 func (n *Node) ReadyNodes() int { return len(n.readyMembers()) }
 
 // silent reports whether any node that passes a test has fallen silent. That may be a false alarm.
-func (n *Node) silent(test func(cluster.Member) bool) bool {
+func (n *Node) silent(test func(membership.Member) bool) bool {
 	return slices.ContainsFunc(n.cluster.Lost(), test)
 }
 
-func named(name string) func(cluster.Member) bool {
-	return func(m cluster.Member) bool { return m.Name == name }
+func named(name string) func(membership.Member) bool {
+	return func(m membership.Member) bool { return m.Name == name }
 }

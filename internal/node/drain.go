@@ -8,12 +8,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tickmesh/tickmesh/internal/actors"
-	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/retry"
-	"github.com/tickmesh/tickmesh/internal/store"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/store"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -44,7 +44,7 @@ func (n *Node) Drain(ctx context.Context) error {
 func (n *Node) beginDrain() {
 	n.draining.Do(func() {
 		n.ready.Store(false)
-		n.cluster.Update(func(m *cluster.Member) { m.Status = cluster.Draining })
+		n.cluster.Update(func(m *membership.Member) { m.Status = membership.Draining })
 		go func() { n.finish(n.drain()) }()
 	})
 }
@@ -77,7 +77,7 @@ func (n *Node) within(limit time.Duration, work func(context.Context)) {
 
 // alone reports whether no other node is in service. One that has fallen silent gets a moment to come back.
 func (n *Node) alone(ctx context.Context) bool {
-	serves := func(m cluster.Member) bool { return m.Status == cluster.Ready && m.Name != n.config.Name }
+	serves := func(m membership.Member) bool { return m.Status == membership.Ready && m.Name != n.config.Name }
 	for began := time.Now(); !slices.ContainsFunc(n.cluster.Members(), serves); {
 		if !n.silent(serves) || time.Since(began) > appealFor || !retry.Sleep(ctx, drainRetry) {
 			return !slices.ContainsFunc(n.cluster.Members(), serves) // it may have come back between the two looks

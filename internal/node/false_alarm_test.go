@@ -9,11 +9,12 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/tickmesh/tickmesh/internal/actors"
+	"github.com/tickmesh/tickmesh/actors"
+	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/retry"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -21,7 +22,7 @@ import (
 // withSilentNode returns a node that has heard another once, and what makes that one heard again.
 func withSilentNode(t *testing.T) (*service, func()) {
 	s := &service{Node: startAlone(t)}
-	other := cluster.Member{Name: "other", Status: cluster.Ready, Games: map[string][]string{"rare": {"1"}}}
+	other := membership.Member{Name: "other", Status: membership.Ready, Games: map[string][]string{"rare": {"1"}}}
 	beat := append([]byte{1}, sure(json.Marshal(map[string]any{"from": other.Address(), "beat": map[string]any{"member": other}}))...)
 	conn := sure(s.store.Dial())
 	speak := func() { _ = conn.Publish("tickmesh.node.all", beat) } // the waits would show a failure

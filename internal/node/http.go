@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/net/netutil"
 
-	"github.com/tickmesh/tickmesh/internal/origin"
-	"github.com/tickmesh/tickmesh/internal/ws"
+	"github.com/tickmesh/tickmesh/internal/transport/origin"
+	"github.com/tickmesh/tickmesh/internal/transport/ws"
 )
 
 // maxVisitors is how many connections the HTTP port has room for beside the players'.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/inspect"
-	"github.com/tickmesh/tickmesh/internal/pages"
+	"github.com/tickmesh/tickmesh/internal/observe/inspect"
+	"github.com/tickmesh/tickmesh/internal/observe/pages"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 

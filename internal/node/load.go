@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
-	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/retry"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -22,7 +22,7 @@ const (
 // gather keeps the first matches from all going to whichever node is ready first.
 func (n *Node) gather(context.Context) error {
 	n.gathered = make(chan struct{})
-	starting := func(m cluster.Member) bool { return m.Status == cluster.Starting || m.UDP == "" }
+	starting := func(m membership.Member) bool { return m.Status == membership.Starting || m.UDP == "" }
 	go func() {
 		defer close(n.gathered)
 		n.within(gatherFor, func(ctx context.Context) {
@@ -51,7 +51,7 @@ func (n *Node) tend(ctx context.Context) {
 		n.relieve()
 		n.host.Watch(tendEvery)
 		matches, peers, full := n.host.Len(), n.gateway.Len(), n.full() != ""
-		n.cluster.Update(func(m *cluster.Member) { m.Matches, m.Peers, m.Full = matches, peers, full })
+		n.cluster.Update(func(m *membership.Member) { m.Matches, m.Peers, m.Full = matches, peers, full })
 		// A spare token that names a node which has gone still works. One that lacks a new node may
 		// come to name none that is left.
 		ready, news := map[string]bool{}, false

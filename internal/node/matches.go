@@ -5,11 +5,11 @@ import (
 	"context"
 	"sync"
 
-	"github.com/tickmesh/tickmesh/internal/actors"
+	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -49,7 +49,7 @@ func (s *service) get(ctx context.Context, _ string, r api.Ref) (api.Match, erro
 	asking.Wait()
 	m := describe(d)
 	for i, z := range d.Spec.Zones {
-		m.AddZone(z, zones[i], cluster.NameOf(zones[i].GetNode()))
+		m.AddZone(z, zones[i], membership.NameOf(zones[i].GetNode()))
 	}
 	return m, nil
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/tickmesh/tickmesh/internal/actors"
+	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -54,7 +54,7 @@ type exchange struct {
 type team struct {
 	subject string
 	board   rendezvous.Board
-	members map[uint32][]*membership // a visitor has two while it changes its connection
+	members map[uint32][]*teamSeat // a visitor has two while it changes its connection
 	empty   chan struct{}
 }
 
@@ -63,7 +63,7 @@ type posted struct {
 	note *pb.MeshNote
 }
 
-type membership struct {
+type teamSeat struct {
 	exchange *exchange
 	team     *team
 	visitor  uint32
@@ -78,11 +78,11 @@ func (x *exchange) Enter(name string, visitor uint32, deliver func(*pb.MeshNote)
 	defer x.mu.Unlock()
 	t := x.teams[subject]
 	if t == nil {
-		t = &team{subject: subject, members: map[uint32][]*membership{}, empty: make(chan struct{})}
+		t = &team{subject: subject, members: map[uint32][]*teamSeat{}, empty: make(chan struct{})}
 		x.teams[subject] = t
 		go x.follow(t)
 	}
-	m := &membership{x, t, visitor, deliver}
+	m := &teamSeat{x, t, visitor, deliver}
 	t.members[visitor] = append(t.members[visitor], m)
 	x.members.Add(1)
 	return m
@@ -143,7 +143,7 @@ func (x *exchange) take(t *team, note *pb.MeshNote) {
 	}
 }
 
-func (m *membership) Post(note *pb.MeshNote) {
+func (m *teamSeat) Post(note *pb.MeshNote) {
 	select {
 	case m.exchange.queue <- posted{m.team, note}:
 	default:
@@ -151,18 +151,18 @@ func (m *membership) Post(note *pb.MeshNote) {
 	}
 }
 
-func (m *membership) Mates(self *pb.Mate, seek *pb.Seek) []*pb.Mate {
+func (m *teamSeat) Mates(self *pb.Mate, seek *pb.Seek) []*pb.Mate {
 	m.exchange.mu.Lock()
 	defer m.exchange.mu.Unlock()
 	return m.team.board.Mates(m.exchange.env.Pulse.Now(), self, seek)
 }
 
-func (m *membership) Leave() {
+func (m *teamSeat) Leave() {
 	x, t := m.exchange, m.team
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.members.Add(-1)
-	if t.members[m.visitor] = slices.DeleteFunc(t.members[m.visitor], func(o *membership) bool { return o == m }); len(t.members[m.visitor]) == 0 {
+	if t.members[m.visitor] = slices.DeleteFunc(t.members[m.visitor], func(o *teamSeat) bool { return o == m }); len(t.members[m.visitor]) == 0 {
 		delete(t.members, m.visitor)
 	}
 	if len(t.members) == 0 {

@@ -13,10 +13,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tickmesh/tickmesh/internal/actors"
-	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/secret"
-	"github.com/tickmesh/tickmesh/internal/store"
+	"github.com/tickmesh/tickmesh/actors"
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/storage/store"
+	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
 
 // Node is a running node.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/retry"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -97,7 +97,7 @@ func (s *service) fill(ctx context.Context, r api.Join) (*pb.Answer, error) {
 			<-q.turn
 			return nil, err
 		}
-		sent := &assignment{match: match, until: time.Now().Add(api.Patience)}
+		sent := &assignment{match: match, until: time.Now().Add(protocol.RequestTimeout)}
 		q.sent[r.Player] = sent
 		<-q.turn
 		answer, err := s.reserve(ctx, match, r)

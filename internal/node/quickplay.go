@@ -12,13 +12,15 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 // queueSubject takes an api.Join to the node that serves its queue. The reply is a pb.Answer.
-func queueSubject(m cluster.Member) string { return fmt.Sprintf("tickmesh.queue.%016x", m.Incarnation) }
+func queueSubject(m membership.Member) string {
+	return fmt.Sprintf("tickmesh.queue.%016x", m.Incarnation)
+}
 
 // quickPlay has a join by game decided by the one node that serves its queue, so that requests which
 // come through different nodes in the same moment are still taken in turn.
@@ -52,13 +54,15 @@ func (s *service) quickPlay(ctx context.Context, r api.Join) (*pb.Answer, error)
 
 // queueServer picks a node by rendezvous hashing, so all nodes pick the same, and few queues move
 // when one comes or goes.
-func (s *service) queueServer(key queueKey, except map[string]bool) (cluster.Member, bool) {
-	members := slices.DeleteFunc(s.readyMembers(), func(m cluster.Member) bool { return except[m.Name] })
+func (s *service) queueServer(key queueKey, except map[string]bool) (membership.Member, bool) {
+	members := slices.DeleteFunc(s.readyMembers(), func(m membership.Member) bool { return except[m.Name] })
 	if len(members) == 0 {
-		return cluster.Member{}, false
+		return membership.Member{}, false
 	}
-	weight := func(m cluster.Member) uint64 { return xxhash.Sum64String(m.Name + " " + key.game + " " + key.prefix) }
-	return slices.MaxFunc(members, func(a, b cluster.Member) int { return cmp.Compare(weight(a), weight(b)) }), true
+	weight := func(m membership.Member) uint64 {
+		return xxhash.Sum64String(m.Name + " " + key.game + " " + key.prefix)
+	}
+	return slices.MaxFunc(members, func(a, b membership.Member) int { return cmp.Compare(weight(a), weight(b)) }), true
 }
 
 // serveQueue answers another node's quickPlay.
@@ -83,7 +87,7 @@ func (s *service) serveQueue(m *nats.Msg) {
 	}
 	go func() {
 		defer func() { <-s.slots }()
-		ctx, cancel := context.WithTimeout(s.life, api.Patience)
+		ctx, cancel := context.WithTimeout(s.life, protocol.RequestTimeout)
 		defer cancel()
 		answer, err := s.fill(ctx, r)
 		if err == nil {

@@ -5,12 +5,13 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tickmesh/tickmesh/internal/actors"
+	"github.com/tickmesh/tickmesh/actors"
+	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/retry"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -37,12 +38,12 @@ func (s *service) rebalance(ctx context.Context, _ string, _ struct{}) (api.Reba
 type move struct {
 	match    string
 	epoch    uint32
-	from, to cluster.Member
+	from, to membership.Member
 }
 
 // move hands a match over, and returns nil once it runs on the node that was meant.
 func (n *Node) move(ctx context.Context, m move) error {
-	if !slices.ContainsFunc(n.readyMembers(), func(o cluster.Member) bool { return o.Address() == m.to.Address() && !o.Full }) {
+	if !slices.ContainsFunc(n.readyMembers(), func(o membership.Member) bool { return o.Address() == m.to.Address() && !o.Full }) {
 		return api.Errorf(protocol.Unavailable, "node %s is full, or out of service", m.to.Name)
 	}
 	for released := false; ctx.Err() == nil; retry.Sleep(ctx, askAgain) {
@@ -54,7 +55,7 @@ func (n *Node) move(ctx context.Context, m move) error {
 		case owner == m.to.Address():
 			return nil
 		case l.Epoch != m.epoch:
-			return api.Errorf(protocol.Unavailable, "node %s did not take it, and it runs on %s", m.to.Name, cluster.NameOf(owner))
+			return api.Errorf(protocol.Unavailable, "node %s did not take it, and it runs on %s", m.to.Name, membership.NameOf(owner))
 		case !released:
 			_, err := n.ask(ctx, actors.MatchPID(owner, m.match), &pb.Call{Body: &pb.Call_Move{Move: m.to.Address()}})
 			released = err == nil
@@ -65,7 +66,7 @@ func (n *Node) move(ctx context.Context, m move) error {
 
 // plan first takes matches off a node that keeps their journal, where one death would cost an owner
 // and an election at once. Then it evens out the counts, if asked to. The resting matches stay where they are.
-func plan(nodes []cluster.Member, owned map[string][]cluster.Listing, even bool, resting ...string) (moves []move) {
+func plan(nodes []membership.Member, owned map[string][]cluster.Listing, even bool, resting ...string) (moves []move) {
 	count := map[string]int{}
 	for _, m := range nodes {
 		count[m.Name] = len(owned[m.Address()])
@@ -75,19 +76,19 @@ func plan(nodes []cluster.Member, owned map[string][]cluster.Listing, even bool,
 		stay[match] = true
 	}
 	// next moves one match of a node, if any is better off elsewhere.
-	next := func(from cluster.Member, even bool) bool {
+	next := func(from membership.Member, even bool) bool {
 		for _, l := range owned[from.Address()] {
 			shard := journal.Shard(l.Match)
 			if stay[l.Match] || !even && !from.Keeps(shard) {
 				continue
 			}
-			heirs := slices.DeleteFunc(slices.Clone(nodes), func(m cluster.Member) bool {
+			heirs := slices.DeleteFunc(slices.Clone(nodes), func(m membership.Member) bool {
 				return m.Name == from.Name || m.Full || !m.Has(l.Game, l.Version) || m.Keeps(shard)
 			})
 			if len(heirs) == 0 {
 				continue
 			}
-			to := slices.MinFunc(heirs, func(a, b cluster.Member) int { return cmp.Compare(count[a.Name], count[b.Name]) })
+			to := slices.MinFunc(heirs, func(a, b membership.Member) int { return cmp.Compare(count[a.Name], count[b.Name]) })
 			if from.Keeps(shard) || count[from.Name] > count[to.Name]+1 {
 				count[from.Name]--
 				count[to.Name]++

@@ -6,18 +6,19 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
 )
 
-func member(name, version string, stores ...string) cluster.Member {
-	return cluster.Member{Name: name, Status: cluster.Ready, Games: map[string][]string{"g": {version}}, Stores: stores}
+func member(name, version string, stores ...string) membership.Member {
+	return membership.Member{Name: name, Status: membership.Ready, Games: map[string][]string{"g": {version}}, Stores: stores}
 }
 
-func stored(name string) cluster.Member { return member(name, "1", "a", "b", "c") }
+func stored(name string) membership.Member { return member(name, "1", "a", "b", "c") }
 
 // spread gives each node so many matches of version 1.
-func spread(nodes []cluster.Member, counts []int) map[string][]cluster.Listing {
+func spread(nodes []membership.Member, counts []int) map[string][]cluster.Listing {
 	owned := map[string][]cluster.Listing{}
 	for i, m := range nodes {
 		for k := range counts[i] {
@@ -32,17 +33,17 @@ func TestPlanEvensOutWithTheFewestMoves(t *testing.T) {
 	full := c
 	full.Full = true
 	for name, test := range map[string]struct {
-		nodes         []cluster.Member
+		nodes         []membership.Member
 		before, after []int
 		moves         int
 	}{
 		"no nodes":        {},
-		"alone":           {[]cluster.Member{a}, []int{5}, []int{5}, 0},
-		"within one":      {[]cluster.Member{a, b, c}, []int{3, 2, 3}, []int{3, 2, 3}, 0},
-		"a new node":      {[]cluster.Member{a, b, c}, []int{6, 6, 0}, []int{4, 4, 4}, 4},
-		"all on one":      {[]cluster.Member{a, b, c}, []int{0, 9, 0}, []int{3, 3, 3}, 6},
-		"a full node":     {[]cluster.Member{a, b, full}, []int{8, 0, 0}, []int{4, 4, 0}, 4},
-		"another version": {[]cluster.Member{a, member("b", "2"), c}, []int{8, 0, 0}, []int{4, 0, 4}, 4},
+		"alone":           {[]membership.Member{a}, []int{5}, []int{5}, 0},
+		"within one":      {[]membership.Member{a, b, c}, []int{3, 2, 3}, []int{3, 2, 3}, 0},
+		"a new node":      {[]membership.Member{a, b, c}, []int{6, 6, 0}, []int{4, 4, 4}, 4},
+		"all on one":      {[]membership.Member{a, b, c}, []int{0, 9, 0}, []int{3, 3, 3}, 6},
+		"a full node":     {[]membership.Member{a, b, full}, []int{8, 0, 0}, []int{4, 4, 0}, 4},
+		"another version": {[]membership.Member{a, member("b", "2"), c}, []int{8, 0, 0}, []int{4, 0, 4}, 4},
 	} {
 		moves, after := plan(test.nodes, spread(test.nodes, test.before), true), slices.Clone(test.before)
 		for _, m := range moves {
@@ -56,11 +57,11 @@ func TestPlanEvensOutWithTheFewestMoves(t *testing.T) {
 }
 
 func TestPlanKeepsAMatchApartFromItsJournal(t *testing.T) {
-	nodes := []cluster.Member{stored("a"), stored("b"), stored("c"), stored("d")}
+	nodes := []membership.Member{stored("a"), stored("b"), stored("c"), stored("d")}
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		owned := spread(nodes, []int{random.IntN(12), random.IntN(12), random.IntN(12), random.IntN(12)})
-		at, moved := map[string]cluster.Member{}, map[string]bool{}
+		at, moved := map[string]membership.Member{}, map[string]bool{}
 		for _, m := range nodes {
 			for _, l := range owned[m.Address()] {
 				at[l.Match] = m

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
 )
 
 // compareFor bounds a start's wait for the streams' leaders, without which it cannot compare them.
@@ -26,7 +26,7 @@ func (n *Node) repair(ctx context.Context) error {
 		return err
 	}
 	// While a node has been in service, so has a majority of the store.
-	if slices.ContainsFunc(n.cluster.Gossiped(), func(m cluster.Member) bool { return m.Status != cluster.Starting }) {
+	if slices.ContainsFunc(n.cluster.Gossiped(), func(m membership.Member) bool { return m.Status != membership.Starting }) {
 		return nil
 	}
 	comparing, cancel := context.WithTimeout(ctx, compareFor)

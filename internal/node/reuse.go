@@ -7,11 +7,11 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tickmesh/tickmesh/internal/actors"
+	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/journal"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 

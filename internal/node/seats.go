@@ -9,9 +9,9 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cluster"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/retry"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -55,7 +55,7 @@ func (s *service) checkVia(ctx context.Context, via string) error {
 		} else if i < 0 {
 			return api.Errorf(protocol.NotFound, "via: the cluster has no node %.80q", via)
 		}
-		starting := members[i].Status == cluster.Starting || members[i].UDP == ""
+		starting := members[i].Status == membership.Starting || members[i].UDP == ""
 		if !starting || time.Since(began) > viaPatience || !retry.Sleep(ctx, askAgain) {
 			break
 		}
@@ -106,9 +106,9 @@ func (s *service) watch(ctx context.Context, _ string, r api.Watch) (api.Seat, e
 // admit mints a token that names the zone's own node first, which spares the player a hop.
 func (s *service) admit(d *pb.Description, pass protocol.Pass, via string) (api.Seat, error) {
 	pass.Match, pass.Nonce = d.Spec.Match, d.Spec.Nonce
-	node := cluster.NameOf(d.Node)
+	node := membership.NameOf(d.Node)
 	if _, owner, ok := s.cluster.Find(protocol.ZoneKey(pass.Match, pass.Zone)); ok && pass.Zone != "" {
-		node = cluster.NameOf(owner)
+		node = membership.NameOf(owner)
 	}
 	servers := gateways(s.cluster.Members(), cmp.Or(via, node))
 	token, err := s.mint(pass, tokenLife, servers)

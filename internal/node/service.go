@@ -15,7 +15,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/standby"
+	"github.com/tickmesh/tickmesh/internal/runtime/standby"
 )
 
 const (
@@ -83,7 +83,7 @@ func (n *Node) serveAPI(context.Context) error {
 	if _, err := conn.Subscribe(queueSubject(n.cluster.Self()), s.serveQueue); err != nil {
 		return err
 	}
-	return conn.FlushTimeout(api.Patience)
+	return conn.FlushTimeout(protocol.RequestTimeout)
 }
 
 // stop takes no more requests, and answers those that it has.
@@ -111,7 +111,7 @@ func (s *service) serve(name string, h handler, m *nats.Msg, claim func(*nats.Ms
 		if !claim(m) {
 			return
 		}
-		ctx, cancel := context.WithTimeout(s.life, api.Patience)
+		ctx, cancel := context.WithTimeout(s.life, protocol.RequestTimeout)
 		defer cancel()
 		// The second is how Go's own propagators spell it.
 		traceparent, end := s.env.Telemetry.Request(name, cmp.Or(m.Header.Get("traceparent"), m.Header.Get("Traceparent")))

@@ -8,11 +8,11 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/actors"
-	"github.com/tickmesh/tickmesh/internal/netcode"
+	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/pulse"
-	"github.com/tickmesh/tickmesh/internal/udp"
+	"github.com/tickmesh/tickmesh/internal/runtime/pulse"
+	"github.com/tickmesh/tickmesh/internal/transport/netcode"
+	"github.com/tickmesh/tickmesh/internal/transport/udp"
 )
 
 const (

@@ -9,11 +9,11 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/plaza"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/connection"
-	"github.com/tickmesh/tickmesh/internal/netcode"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/transport/connection"
+	"github.com/tickmesh/tickmesh/internal/transport/netcode"
 )
 
 func TestSpareTokensPreferTheNodeOfThePlayersZone(t *testing.T) {
@@ -48,7 +48,7 @@ func TestSpareTokensPreferTheNodeOfThePlayersZone(t *testing.T) {
 			return false
 		}
 		return slices.ContainsFunc(c.Nodes, func(n *node.Node) bool {
-			return n.Name() == cluster.NameOf(owner) && (n.UDPAddr() == token.Servers[0].String() || n.UDPAddr() == gateway)
+			return n.Name() == membership.NameOf(owner) && (n.UDPAddr() == token.Servers[0].String() || n.UDPAddr() == gateway)
 		})
 	})
 }

@@ -6,14 +6,16 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tickmesh/tickmesh/actors"
+	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/game"
-	"github.com/tickmesh/tickmesh/internal/actors"
-	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/pulse"
-	"github.com/tickmesh/tickmesh/internal/store"
-	"github.com/tickmesh/tickmesh/internal/telemetry"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/pulse"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/store"
 )
 
 // Start runs a node, and returns once it is ready. Ending ctx aborts the start, and does nothing later.
@@ -24,7 +26,7 @@ func Start(ctx context.Context, config Config, games []game.Game) (*Node, error)
 	}
 	n := &Node{config: config, done: make(chan struct{})}
 	n.life, n.stop = context.WithCancel(context.Background())
-	n.env = actors.Env{Games: games, Pulse: pulse.New(), Log: config.Log}
+	n.env = actors.Env{Games: games, Pulse: pulse.New(), Log: config.Log, FitGame: api.FitGame}
 	for _, step := range []func(context.Context) error{n.prepare, n.listenUDP, n.listenHTTP, n.join, n.openStore, n.repair, n.serveMesh, n.startActors, n.serveInspector, n.gather, n.serveAPI} {
 		if err := step(ctx); err != nil {
 			_ = n.Close()
@@ -32,7 +34,7 @@ func Start(ctx context.Context, config Config, games []game.Game) (*Node, error)
 		}
 	}
 	n.ready.Store(true)
-	n.cluster.Update(func(m *cluster.Member) { m.Status = cluster.Ready })
+	n.cluster.Update(func(m *membership.Member) { m.Status = membership.Ready })
 	n.background(n.tend)
 	n.background(n.env.Journal.Keep)
 	n.background(n.balance)
@@ -68,7 +70,7 @@ func (n *Node) prepare(ctx context.Context) (err error) {
 }
 
 func (n *Node) join(context.Context) (err error) {
-	self := cluster.Member{Status: cluster.Starting, UDP: n.socket.public.String(), HTTP: n.httpAddr, WebSocket: n.websocketURL(),
+	self := membership.Member{Status: membership.Starting, UDP: n.socket.public.String(), HTTP: n.httpAddr, WebSocket: n.websocketURL(),
 		Games: map[string][]string{}}
 	for _, g := range n.env.Games {
 		self.Games[g.Name] = append(self.Games[g.Name], g.Version)

@@ -4,7 +4,7 @@ import (
 	"net"
 	"net/url"
 
-	"github.com/tickmesh/tickmesh/internal/store"
+	"github.com/tickmesh/tickmesh/internal/storage/store"
 )
 
 // withTLS gives the embedded NATS the certificate of the HTTP port, and the addresses that lead to this node.

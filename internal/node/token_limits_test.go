@@ -8,18 +8,18 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/netcode"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/transport/netcode"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 func TestATokenNamesTheBestFiveNodes(t *testing.T) {
-	var members []cluster.Member
+	var members []membership.Member
 	for i := range 7 {
-		members = append(members, cluster.Member{Name: fmt.Sprint(i), UDP: "127.0.0.1:1", Status: cluster.Ready, Full: i == 0})
+		members = append(members, membership.Member{Name: fmt.Sprint(i), UDP: "127.0.0.1:1", Status: membership.Ready, Full: i == 0})
 	}
-	members[1].Status = cluster.Draining
+	members[1].Status = membership.Draining
 	var names []string
 	for _, m := range gateways(members, "6") {
 		names = append(names, m.Name)
@@ -49,13 +49,13 @@ func TestViaWaitsAMomentForANodeThatSeemsToBeStarting(t *testing.T) {
 	s := &service{Node: startAlone(t)}
 	// The node's own goroutines stay outside the bubble, in which only the wait takes time.
 	for readyAfter, want := range map[time.Duration]time.Duration{0: 0, time.Second - 1: time.Second, time.Minute: 2*time.Second + askAgain} {
-		status := func(status cluster.Status) { s.cluster.Update(func(m *cluster.Member) { m.Status = status }) }
-		status(cluster.Starting)
+		status := func(status membership.Status) { s.cluster.Update(func(m *membership.Member) { m.Status = status }) }
+		status(membership.Starting)
 		synctest.Test(t, func(t *testing.T) {
 			if readyAfter == 0 {
-				status(cluster.Ready)
+				status(membership.Ready)
 			} else {
-				defer time.AfterFunc(readyAfter, func() { status(cluster.Ready) }).Stop()
+				defer time.AfterFunc(readyAfter, func() { status(membership.Ready) }).Stop()
 			}
 			began := time.Now()
 			if err := s.checkVia(t.Context(), "n"); err != nil || time.Since(began) != want {

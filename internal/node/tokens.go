@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/netcode"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/transport/netcode"
 )
 
 const (
@@ -27,12 +27,12 @@ const (
 
 // gateways returns the nodes that a player may connect to, best first: the one named, and then those
 // with room, in random order so that a dead node's players spread.
-func gateways(members []cluster.Member, first string) []cluster.Member {
-	members = slices.DeleteFunc(members, func(m cluster.Member) bool { return m.UDP == "" })
+func gateways(members []membership.Member, first string) []membership.Member {
+	members = slices.DeleteFunc(members, func(m membership.Member) bool { return m.UDP == "" })
 	rand.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
-	rank := func(m cluster.Member) int {
+	rank := func(m membership.Member) int {
 		switch {
-		case m.Status != cluster.Ready:
+		case m.Status != membership.Ready:
 			return 3
 		case m.Name == first:
 			return 0
@@ -41,11 +41,11 @@ func gateways(members []cluster.Member, first string) []cluster.Member {
 		}
 		return 2
 	}
-	slices.SortStableFunc(members, func(a, b cluster.Member) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(members, func(a, b membership.Member) int { return cmp.Compare(rank(a), rank(b)) })
 	return members[:min(len(members), maxListed)]
 }
 
-func (n *Node) mint(pass protocol.Pass, life time.Duration, servers []cluster.Member) ([]byte, error) {
+func (n *Node) mint(pass protocol.Pass, life time.Duration, servers []membership.Member) ([]byte, error) {
 	now := time.Now()
 	grant := netcode.Grant{ProtocolID: protocol.ID, ClientID: rand.Uint64(), Created: now, Expires: now.Add(life),
 		Timeout: connectionTimeout, UserData: pass.UserData()}
@@ -61,7 +61,7 @@ func (n *Node) mint(pass protocol.Pass, life time.Duration, servers []cluster.Me
 // gone. They name first the owner of the player's zone, and this node last: it is the one most likely
 // to be what failed.
 func (n *Node) spares(pass protocol.Pass, owner string) (tokens [][]byte, urls []string) {
-	others := slices.DeleteFunc(gateways(n.cluster.Members(), cluster.NameOf(owner)), func(m cluster.Member) bool { return m.Name == n.config.Name })
+	others := slices.DeleteFunc(gateways(n.cluster.Members(), membership.NameOf(owner)), func(m membership.Member) bool { return m.Name == n.config.Name })
 	others = append(others, n.cluster.Lost()...) // it may be this node that is cut off
 	servers := append(others[:min(len(others), maxListed-1)], n.cluster.Self())
 	for range protocol.Spares {

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/cluster"
-	"github.com/tickmesh/tickmesh/internal/netcode"
-	"github.com/tickmesh/tickmesh/internal/origin"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/ws"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/transport/netcode"
+	"github.com/tickmesh/tickmesh/internal/transport/origin"
+	"github.com/tickmesh/tickmesh/internal/transport/ws"
 )
 
 // websocketURL returns where browsers connect to this node.
@@ -31,7 +31,7 @@ func (n *Node) websocketURL() string {
 	return u.JoinPath("play").String()
 }
 
-func websockets(gateways []cluster.Member) (urls []string) {
+func websockets(gateways []membership.Member) (urls []string) {
 	for _, m := range gateways {
 		if m.WebSocket != "" {
 			urls = append(urls, m.WebSocket)
@@ -53,7 +53,7 @@ func (n *Node) allowOrigin(page string) bool {
 		return origin.Listed(n.config.Origins, page)
 	}
 	return netip.MustParseAddr(n.config.Bind).IsLoopback() && origin.Loopback(page) ||
-		slices.ContainsFunc(n.cluster.Members(), func(m cluster.Member) bool {
+		slices.ContainsFunc(n.cluster.Members(), func(m membership.Member) bool {
 			return m.WebSocket != "" && origin.Listed([]string{origin.Of(m.WebSocket)}, page)
 		})
 }

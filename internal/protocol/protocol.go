@@ -62,6 +62,10 @@ const (
 	Unavailable = "unavailable"
 )
 
+// RequestTimeout is how long a node works on a backend's request before it answers that the time is up. It
+// outlasts an election in the store.
+const RequestTimeout = 10 * time.Second
+
 // The reasons for which a match ends.
 const (
 	EndOver    = "over"    // the game said so

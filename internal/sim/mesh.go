@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/link"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/mates"
 	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
+	"github.com/tickmesh/tickmesh/internal/sim/link"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 

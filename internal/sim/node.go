@@ -4,11 +4,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/link"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
+	"github.com/tickmesh/tickmesh/internal/sim/link"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/ports"
+	"github.com/tickmesh/tickmesh/internal/transport/ports"
 )
 
 // Patience is far above any real wait, for a busy machine's sake.

@@ -12,10 +12,10 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
-	"github.com/tickmesh/tickmesh/internal/secret"
 	"github.com/tickmesh/tickmesh/internal/testkit"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
 
 func TestMain(m *testing.M) { os.Exit(clitest.Main(m)) }
@@ -110,7 +110,7 @@ func accounts() string {
 		NODE_USERS: [{user: node, password: node}]
 		BACKEND_USERS: [{user: backend, password: backend}]
 		SYSTEM_USERS: []
-		` + string(must(os.ReadFile("../../internal/store/accounts.conf")))
+		` + string(must(os.ReadFile("../../internal/storage/store/accounts.conf")))
 }
 
 func outsideOptions(dir string) *server.Options {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/testkit"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
 func TestTheOperatorsCertificateServesNATS(t *testing.T) {

@@ -17,11 +17,11 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
-	"github.com/tickmesh/tickmesh/internal/secret"
-	"github.com/tickmesh/tickmesh/internal/store"
+	"github.com/tickmesh/tickmesh/internal/storage/store"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
 
 // knock sends a first message, and returns how the socket was closed. One that never opened has 1006.

@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/testkit"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
 func TestMain(m *testing.M) { os.Exit(clitest.Main(m)) }

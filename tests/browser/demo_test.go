@@ -17,9 +17,9 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
-	"github.com/tickmesh/tickmesh/internal/store"
+	"github.com/tickmesh/tickmesh/internal/storage/store"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
 // A demo is `tickmesh demo --play`, with a collector for its traces, and a browser.

@@ -14,11 +14,11 @@ import (
 	"testing"
 
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
-	"github.com/tickmesh/tickmesh/internal/secret"
 	"github.com/tickmesh/tickmesh/internal/testkit"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
 
 // startNginx runs the manual's own configuration, on loopback.

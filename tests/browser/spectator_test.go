@@ -13,10 +13,10 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
 // private matches the packages that users do not import, and the generated one, which buf looks after.
-var private = regexp.MustCompile(`/(internal|examples|tests|bench|deploy|tools|proto)(/|$)`)
+var private = regexp.MustCompile(`/(internal|actors|cluster|examples|tests|bench|deploy|tools|proto)(/|$)`)
 
 func TestGoAPI(t *testing.T) {
 	t.Parallel()

@@ -18,12 +18,12 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/connection"
-	"github.com/tickmesh/tickmesh/internal/netcode"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
-	"github.com/tickmesh/tickmesh/internal/secret"
+	"github.com/tickmesh/tickmesh/internal/transport/connection"
+	"github.com/tickmesh/tickmesh/internal/transport/netcode"
+	"github.com/tickmesh/tickmesh/internal/transport/secret"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
 )
@@ -136,7 +136,7 @@ func (c capture) playToClient(t *testing.T, id uint64) {
 	check(t, err)
 	for _, m := range c.Moments {
 		if check(t, m.act(session, m.At)); m.Down != nil {
-			machine.Receive(m.At, line, token.Servers[0], netip.Addr{}, slices.Clone(m.Down))
+			machine.Receive(m.At, line, token.Servers[0], slices.Clone(m.Down))
 		}
 		machine.Step(m.At)
 	}

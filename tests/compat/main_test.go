@@ -6,11 +6,12 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
 const (
@@ -45,9 +46,18 @@ func keeps(t *testing.T, name string, lines []string) {
 		check(t, os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
 	}
 	promised := strings.Split(strings.TrimSpace(strings.ReplaceAll(string(must(os.ReadFile(path))), "\r", "")), "\n")
+	kept := map[string]bool{}
+	for _, line := range lines {
+		kept[withoutFolders(line)] = true
+	}
 	for _, line := range promised {
-		if _, kept := slices.BinarySearch(lines, line); !kept {
+		if !kept[withoutFolders(line)] {
 			t.Errorf("%s promises this, and it has gone or changed:\n%s", path, line)
 		}
 	}
 }
+
+var internalFolders = regexp.MustCompile(`\binternal/(\w+/)*`)
+
+// withoutFolders leaves out where an internal package lives. No program can name it, so it may move.
+func withoutFolders(line string) string { return internalFolders.ReplaceAllString(line, "internal/") }

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
-	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
 // documents are the JSON that users send and get. The name is promised, and the type may move.
@@ -34,13 +34,13 @@ var documents = []struct{ name, pkg, typ string }{
 	{"reply:cluster.rebalance", "internal/api", "Rebalanced"},
 	{"reply:error", "internal/api", "Failure"},
 	{"event", "internal/api", "Event"},
-	{"command:bots", "internal/bots/play", "Report"},
-	{"command:demo", "internal/demo", "Report"},
+	{"command:bots", "internal/sim/play", "Report"},
+	{"command:demo", "internal/tools/demo", "Report"},
 	{"command:lab", "lab", "Result"},
-	{"command:replay", "internal/replay", "Result"},
-	{"command:status", "internal/cli", "status"},
-	{"command:version", "internal/cli", "versionReport"},
-	{"command:watch", "internal/cli", "frameLine"},
+	{"command:replay", "internal/storage/replay", "Result"},
+	{"command:status", "internal/tools/cli", "status"},
+	{"command:version", "internal/tools/cli", "versionReport"},
+	{"command:watch", "internal/tools/cli", "frameLine"},
 }
 
 // TestNames holds what users spell in scripts, settings and backends.

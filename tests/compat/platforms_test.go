@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
 func goCommand(t *testing.T, dir string, env []string, args ...string) string {

@@ -16,8 +16,8 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/connection"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	"github.com/tickmesh/tickmesh/internal/transport/connection"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
 )
 
 // A fault befalls a node, and is over when it returns. It chooses the node by its part in a match.

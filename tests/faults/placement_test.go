@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
 )
 
 // placement complains of a match on the node that keeps its journal, or of a node with under two of nine.

@@ -14,9 +14,9 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/connection"
-	"github.com/tickmesh/tickmesh/internal/link"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/sim/link"
+	"github.com/tickmesh/tickmesh/internal/transport/connection"
 )
 
 // kinds are the matches that the soak makes, in turn. A row's game must be in nodeGames and safeGames.

@@ -11,11 +11,11 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/tickmesh/tickmesh/internal/connection"
-	"github.com/tickmesh/tickmesh/internal/link"
-	"github.com/tickmesh/tickmesh/internal/netcode"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	"github.com/tickmesh/tickmesh/internal/sim/link"
+	"github.com/tickmesh/tickmesh/internal/transport/connection"
+	"github.com/tickmesh/tickmesh/internal/transport/netcode"
 )
 
 // tabSilence is how long a tab stays with a gateway that says nothing.

@@ -8,8 +8,8 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/testkit"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
 // Jaeger is the ports of one.

@@ -8,7 +8,7 @@ import (
 	"os"
 	"os/exec"
 
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
 // race is calls for tests/browser/driver.mjs. The page listens to the keys once it has drawn something.

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
 var clone, _ = filepath.Abs("../..")

@@ -15,7 +15,7 @@ import (
 	"github.com/tickmesh/tickmesh/examples/kart/rules"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
 // playInBrowser is set under the tag browser.

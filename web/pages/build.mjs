@@ -1,4 +1,4 @@
-// Writes internal/pages/dist, which is committed and embedded in the binary. The same sources give the same bytes.
+// Writes internal/observe/pages/dist, which is committed and embedded in the binary. The same sources give the same bytes.
 import { buildSync } from "esbuild";
 
 for (const page of ["inspector", "playground"]) {
@@ -10,7 +10,7 @@ for (const page of ["inspector", "playground"]) {
       style: `${page}/style.css`,
       icon: "shared/icon.svg",
     },
-    outdir: `../../internal/pages/dist/${page}`,
+    outdir: `../../internal/observe/pages/dist/${page}`,
     loader: { ".html": "copy", ".svg": "copy" },
     bundle: true,
     minify: true,

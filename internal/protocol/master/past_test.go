@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/game/arena"
-	"github.com/tickmesh/tickmesh/internal/link"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/sim"
+	"github.com/tickmesh/tickmesh/internal/sim/link"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 

@@ -1,5 +1,5 @@
 // Package mates is a client's part in the mesh: whom it links with, what it tells them, and what it
-// makes of what they say. It is pure: internal/rtc gives it WebRTC, and the lab a simulated network.
+// makes of what they say. It is pure: internal/transport/rtc gives it WebRTC, and the lab a simulated network.
 //
 // Nothing depends on a link. All that it carries also comes through the cluster, only later.
 package mates

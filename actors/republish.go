@@ -1,0 +1,153 @@
+package actors
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// The journal holds every key event, so an event stream that has lost its latest ones is filled again from there.
+
+func outgoing(spec *pb.Spec, e *pb.Event) journal.Event {
+	body, _ := json.Marshal(journal.EventOf(spec.Match, spec.Zone, e)) // it has only strings, bytes and numbers
+	return journal.Event{Seq: e.Seq, Kind: e.Kind, JSON: body}
+}
+
+// republish publishes the key events up to a number that a match's journal has and the event stream lacks.
+func (env *Env) republish(ctx context.Context, spec *pb.Spec, upTo uint64) error {
+	nonce, last, err := env.Journal.LastEvent(ctx, spec.Match)
+	var since time.Time
+	if err == nil && nonce != spec.Nonce {
+		// Events that consumers have read, and that were then removed, must not come a second time.
+		last.Seq = 0
+		since, err = env.Journal.EventsKeptSince(ctx, spec.Match)
+	}
+	if err != nil || last.Seq >= upTo {
+		return err
+	}
+	outbox, count := env.Journal.Outbox(spec.Match, spec.Nonce), 0
+	for e, err := range journaledEvents(ctx, env.Journal, spec.Match, since) {
+		if err != nil {
+			return err
+		}
+		if e.Seq <= last.Seq || e.Seq > upTo {
+			continue
+		}
+		if e.Seq > last.Seq+1 && last.Seq > 0 {
+			env.Log.Error("key events are gone from both the event stream and the journal", "match", spec.Match, "from", last.Seq+1, "to", e.Seq-1)
+		}
+		last = outgoing(spec, e)
+		last.AfterGap = true
+		if err := outbox.Publish(ctx, last); err != nil {
+			return err
+		}
+		count++
+	}
+	if count > 0 {
+		env.Log.Warn("the event stream had lost key events, which have been published again from the journal", "match", spec.Match, "events", count)
+	}
+	return nil
+}
+
+// journaledEvents yields the key events in the records that a match's main zone has stored from a time on.
+func journaledEvents(ctx context.Context, store *journal.Store, match string, since time.Time) iter.Seq2[*pb.Event, error] {
+	return func(yield func(*pb.Event, error) bool) {
+		for data, err := range store.Since(ctx, ZoneID(match), since) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			var r pb.Record
+			if r.UnmarshalVT(data) != nil {
+				continue
+			}
+			for _, e := range r.Events {
+				if protocol.ValidID(e.Kind) && !yield(e, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Reconcile mends what shows only between streams, in matches that no node would take over: it publishes the lost key
+// events of matches that are closed, and has those ended whose whole journal is lost.
+func (env *Env) Reconcile(ctx context.Context, d journal.Disagreement) error {
+	var errs []error
+	for _, match := range d.Unjournaled {
+		env.Log.Error("a match has key events and no journal, so it ends", "match", match)
+		errs = append(errs, env.Journal.Abandon(ctx, ZoneID(match)))
+	}
+	for match, lastEvent := range d.Unannounced {
+		if ctx.Err() == nil {
+			errs = append(errs, env.announceAgain(ctx, match, lastEvent))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// announceAgain publishes a closed match's key events, unless retention has removed them: then the stream has none of
+// them, and went on after the match's end.
+func (env *Env) announceAgain(ctx context.Context, match string, lastEvent time.Time) error {
+	past, err := Concluded(ctx, env.Journal, match)
+	if err != nil {
+		return err
+	}
+	if past == nil { // it is open, and has lost its marker
+		return env.Journal.Abandon(ctx, ZoneID(match))
+	}
+	nonce, _, err := env.Journal.LastEvent(ctx, match)
+	lost := nonce == past.Spec.Nonce
+	for e, failure := range journaledEvents(ctx, env.Journal, match, lastEvent) {
+		if err = errors.Join(err, failure); failure == nil && e.Kind == protocol.EventEnded {
+			lost = true
+		}
+	}
+	if err != nil || !lost {
+		return err
+	}
+	return env.republish(ctx, past.Spec, math.MaxUint64)
+}
+
+// compareWithEvents looks at a match's last key event before a takeover, and returns the journal's damage. A journal
+// that is behind the event stream has lost results that backends have seen, and must not decide them again.
+func (h *Host) compareWithEvents(ctx context.Context, past *master.Past, known error) (damage, err error) {
+	spec, published := past.Spec, past.PublishedEvents()
+	nonce, last, err := h.Journal.LastEvent(ctx, spec.Match)
+	if err != nil {
+		return nil, err
+	}
+	if damage = known; damage == nil && past.Behind(nonce, last.Seq) {
+		damage = fmt.Errorf("it is older than the event stream, which has key event %d", last.Seq)
+	}
+	if damage != nil {
+		past.Salvage(nonce, last.Seq, endingOf(last))
+	} else if published > 0 && (nonce != spec.Nonce || last.Seq < published) {
+		h.spawn(func() { h.republishOrLog(h.life, spec, published) })
+	}
+	return damage, nil
+}
+
+func (env *Env) republishOrLog(ctx context.Context, spec *pb.Spec, upTo uint64) {
+	if err := env.republish(ctx, spec, upTo); err != nil && ctx.Err() == nil {
+		env.Log.Error("key events that the event stream has lost cannot be published again", "match", spec.Match, "error", err)
+	}
+}
+
+// endingOf returns the end of a match as its last key event tells it, or nil if that is another event.
+func endingOf(last journal.Event) *pb.Status {
+	var e journal.EventBody
+	if last.Kind != protocol.EventEnded || json.Unmarshal(last.JSON, &e) != nil {
+		return nil
+	}
+	return &pb.Status{Phase: pb.Phase_PHASE_ENDED, Reason: e.Reason, Detail: e.Detail}
+}

@@ -1,0 +1,46 @@
+package actors
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// OtherMatch refuses a call that is for an earlier match with the same id. It does not reach backends.
+const OtherMatch = "other_match"
+
+// startJournal writes a new zone's first record, after the journal of the match whose id it takes, if there is one.
+func (h *Host) startJournal(ctx context.Context, m *pb.Create, record []byte) (*journal.Writer, error) {
+	id, outlying := ZoneID(protocol.KeyOf(m.Spec)), protocol.Outlying(m.Spec)
+	if m.Succeeds == nil && !outlying {
+		return h.Journal.Create(ctx, id, h.Self, record)
+	}
+	tail, err := h.Journal.Tail(ctx, id)
+	if errors.Is(err, journal.ErrNotFound) {
+		return h.Journal.Create(ctx, id, h.Self, record)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !ofEarlierMatch(tail, m.Spec) {
+		return nil, journal.ErrExists
+	}
+	past, err := master.ReadPast(nil, tail.Records)
+	if err != nil || !outlying && past.Spec.Nonce != m.GetSucceeds() {
+		return nil, journal.ErrExists
+	}
+	return h.Journal.Recreate(ctx, tail, journal.Earlier{Nonce: past.Spec.Nonce, Request: past.Roster.RequestDigest}, h.Self, record)
+}
+
+// ofEarlierMatch reports whether a journal was closed by another match with the same id as spec's.
+func ofEarlierMatch(tail *journal.History, spec *pb.Spec) bool {
+	if !tail.Closed {
+		return false
+	}
+	past, err := master.ReadPast(nil, tail.Records)
+	return err == nil && past.Spec.Nonce != spec.Nonce && past.Spec.Nonce != 0 // one that lost its settings has no nonce
+}

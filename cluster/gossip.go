@@ -1,0 +1,211 @@
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"log"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+)
+
+// gossip is memberlist, under the node's address and not its name: memberlist refuses a known name at a new IP
+// until it has timed the old one out, and a restarted node should not have to wait for that.
+type gossip struct {
+	list    *memberlist.Memberlist
+	log     *slog.Logger
+	self    membership.Member
+	address string
+	port    uint16
+	seeds   []string
+	changed chan struct{}
+
+	mu    sync.Mutex
+	meta  []byte
+	known map[string]membership.Member // by address, without self
+	lost  map[string]membership.Member // by name: those that went without a goodbye
+	err   error
+}
+
+func startGossip(cfg Config, self membership.Member, logger *slog.Logger) (*gossip, error) {
+	bind, err := netip.ParseAddrPort(cmp.Or(cfg.Bind, "127.0.0.1:0"))
+	if err != nil {
+		return nil, fmt.Errorf("gossip address %q is not IP:port", cfg.Bind)
+	}
+	if len(cfg.Key) == 0 && !bind.Addr().IsLoopback() {
+		return nil, fmt.Errorf("gossip on %s is beyond loopback, and needs a secret", bind)
+	}
+	for _, seed := range cfg.Seeds {
+		if _, _, err := splitSeed(seed, 0); err != nil {
+			return nil, err
+		}
+	}
+	g := &gossip{log: logger, self: self, changed: make(chan struct{}, 1), known: map[string]membership.Member{}, lost: map[string]membership.Member{}}
+	if err := g.describe(self); err != nil {
+		return nil, err
+	}
+	conf := memberlist.DefaultLANConfig()
+	conf.Name, conf.SecretKey = self.Address(), cfg.Key
+	conf.BindAddr, conf.BindPort, conf.AdvertisePort = bind.Addr().String(), int(bind.Port()), int(bind.Port())
+	conf.TCPTimeout, conf.GossipInterval = seedTimeout, 200*time.Millisecond
+	conf.EnableCompression = false
+	conf.Delegate, conf.Events = g, g
+	conf.Logger = log.New(debugWriter{logger}, "", 0)
+	if cfg.Advertise != "" {
+		if at, err := netip.ParseAddrPort(cfg.Advertise); err == nil {
+			conf.AdvertiseAddr, conf.AdvertisePort = at.Addr().String(), int(at.Port())
+		} else if conf.AdvertiseAddr = cfg.Advertise; net.ParseIP(cfg.Advertise) == nil {
+			return nil, fmt.Errorf("advertised gossip address %q is not an IP or IP:port", cfg.Advertise)
+		}
+	}
+	if g.list, err = memberlist.Create(conf); err != nil {
+		return nil, fmt.Errorf("gossip on %s: %w", bind, err)
+	}
+	g.port, g.seeds = uint16(conf.BindPort), cfg.Seeds
+	g.seek(context.Background())
+	if err := g.problem(); err != nil {
+		g.close()
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *gossip) run(ctx context.Context) {
+	var seeking sync.WaitGroup
+	defer seeking.Wait()
+	seeking.Go(func() { g.keepSeeking(ctx) })
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-g.changed:
+			// The timeout only ends the wait; the news spreads regardless.
+			_ = g.list.UpdateNode(time.Millisecond)
+		}
+	}
+}
+
+func (g *gossip) close() {
+	_ = g.list.Leave(leaveTimeout) // if nobody heard it, they time this node out
+	_ = g.list.Shutdown()
+}
+
+func (g *gossip) describe(m membership.Member) error {
+	meta := encode(membership.Member{Started: m.Started, Status: m.Status, Route: m.Route, Proposed: m.Proposed, Stores: m.Stores})
+	if len(meta) > memberlist.MetaMaxSize {
+		return fmt.Errorf("gossip metadata of %d bytes is over the limit of %d", len(meta), memberlist.MetaMaxSize)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !bytes.Equal(meta, g.meta) {
+		g.meta = meta
+		signal(g.changed)
+	}
+	return nil
+}
+
+func (g *gossip) members() []membership.Member {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	all := make([]membership.Member, 0, len(g.known))
+	for _, m := range g.known {
+		all = append(all, m.Clone())
+	}
+	return all
+}
+
+func (g *gossip) knows(address string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	_, ok := g.known[address]
+	return ok
+}
+
+// forget stops looking for a node that has said goodbye.
+func (g *gossip) forget(address string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.known, address)
+	if g.lost[membership.NameOf(address)].Address() == address {
+		delete(g.lost, membership.NameOf(address))
+	}
+}
+
+func (g *gossip) problem() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.err
+}
+
+// The rest is for memberlist. Its nodes are read only here, under its lock: it changes them in place.
+
+func (g *gossip) NotifyJoin(n *memberlist.Node) { g.NotifyUpdate(n) }
+
+func (g *gossip) NotifyUpdate(n *memberlist.Node) {
+	if n.Name == g.self.Address() {
+		if g.address == "" {
+			g.address = n.Address()
+		}
+		return
+	}
+	var m membership.Member
+	err := decode(n.Meta, &m)
+	name, incarnation, ok := membership.ParseAddress(n.Name)
+	if err != nil || !ok {
+		g.log.Warn("ignoring a node whose gossip cannot be read", "node", n.Name, "at", n.Address(), "err", err)
+		return
+	}
+	m.Name, m.Incarnation, m.Gossip = name, incarnation, n.Address()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.known[n.Name] = m
+	delete(g.lost, name)
+}
+
+func (g *gossip) NotifyLeave(n *memberlist.Node) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	m, ok := g.known[n.Name]
+	if !ok {
+		return
+	}
+	delete(g.known, n.Name)
+	for _, other := range g.known {
+		if other.Name == m.Name {
+			return
+		}
+	}
+	for name := range g.lost {
+		if len(g.lost) >= maxLost {
+			delete(g.lost, name)
+		}
+	}
+	g.lost[m.Name] = m
+}
+
+func (g *gossip) NodeMeta(int) []byte {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.meta
+}
+
+func (*gossip) NotifyMsg([]byte)                {}
+func (*gossip) GetBroadcasts(int, int) [][]byte { return nil }
+func (*gossip) LocalState(bool) []byte          { return nil }
+func (*gossip) MergeRemoteState([]byte, bool)   {}
+
+// debugWriter keeps memberlist quiet: what matters in its log is reported here in other ways.
+type debugWriter struct{ log *slog.Logger }
+
+func (w debugWriter) Write(line []byte) (int, error) {
+	w.log.Debug("memberlist", "line", string(bytes.TrimSpace(line)))
+	return len(line), nil
+}

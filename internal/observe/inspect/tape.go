@@ -1,0 +1,185 @@
+package inspect
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
+	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+// What a tape keeps. Past a limit the oldest goes.
+const (
+	maxCommands = 4096
+	maxSlow     = 20
+	maxSamples  = 64 // of one link's confirmations
+	// maxSpectators of a gateway are listed; the rest are only counted.
+	maxSpectators = 16
+	// linkFor is how long a connection is listed after its last ping.
+	linkFor = 3 * time.Second
+)
+
+// The fates of a command in its zone.
+const (
+	InTime     = "in_time"
+	RolledBack = "rolled_back" // it went into a tick that had been shown
+	Deferred   = "deferred"
+	Dropped    = "dropped"
+)
+
+// Command is an input or a command, as its zone placed it.
+type Command struct {
+	Seat  game.Seat `json:"seat"`
+	Shown game.Tick `json:"shown"` // when it arrived
+	Tick  game.Tick `json:"tick"`
+	Fate  string    `json:"fate"`
+}
+
+// Link is a connection, as its gateway sees it. Times are milliseconds.
+type Link struct {
+	Seat        game.Seat `json:"seat"`
+	Gateway     string    `json:"gateway"`
+	Transport   string    `json:"transport"`
+	RTT         float64   `json:"rtt_ms"`
+	Uncertainty float64   `json:"clock_uncertainty_ms"`
+	// The time from an action's issue to the player's seeing it executed, over the latest ones.
+	ConfirmP50 float64 `json:"confirm_p50_ms,omitempty"`
+	ConfirmMax float64 `json:"confirm_max_ms,omitempty"`
+	Age        float64 `json:"age_ms"`
+}
+
+// Slow is an action that was dropped, or took longer than telemetry.Slow. Times are milliseconds.
+type Slow struct {
+	Seat     game.Seat `json:"seat"`
+	Tick     game.Tick `json:"tick"`
+	Took     float64   `json:"took_ms"`
+	Uplink   float64   `json:"uplink_ms"`
+	Downlink float64   `json:"downlink_ms"`
+	Dropped  string    `json:"dropped,omitempty"`
+	Trace    string    `json:"trace,omitempty"`
+	Age      float64   `json:"age_ms"`
+
+	at time.Time
+}
+
+// Tape is what one node has seen of one match lately. It is safe from any goroutine.
+type Tape struct {
+	expiry *time.Timer
+
+	mu       sync.Mutex
+	epoch    uint32 // of commands
+	commands []Command
+	links    map[string]*link
+	slow     []Slow
+}
+
+type link struct {
+	Link
+	at       time.Time
+	confirms []time.Duration
+}
+
+func millis(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+// keep appends to a list of at most limit items.
+func keep[T any](list []T, item T, limit int) []T {
+	return append(list[max(0, len(list)+1-limit):], item)
+}
+
+// Placed notes what a zone did with an action that came when it had shown a tick.
+func (t *Tape) Placed(epoch uint32, shown game.Tick, e zones.Entry, late bool) {
+	c := Command{Seat: e.Seat, Shown: shown, Tick: e.Tick, Fate: InTime}
+	switch {
+	case e.Kind == zones.Dropped:
+		c.Fate = Dropped
+	case late:
+		c.Fate = Deferred
+	case e.Tick <= shown:
+		c.Fate = RolledBack
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if epoch != t.epoch {
+		t.epoch, t.commands = epoch, nil
+	}
+	t.commands = keep(t.commands, c, maxCommands)
+}
+
+// Pinged notes the link and clock of a connection, which has a name of its own on this node.
+func (t *Tape) Pinged(connection string, seat game.Seat, transport string, rtt, uncertainty time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l := t.links[connection]
+	if l == nil {
+		l = new(link)
+		t.links[connection] = l
+	}
+	l.Link, l.at = Link{Seat: seat, Transport: transport, RTT: millis(rtt), Uncertainty: millis(uncertainty)}, time.Now()
+}
+
+// Confirmed notes an action that its player has seen the end of. The traceparent is empty if it was
+// not traced.
+func (t *Tape) Confirmed(connection string, seat game.Seat, j *gateway.Journey, traceparent string) {
+	took := j.Confirmed - j.Issued
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if l := t.links[connection]; l != nil {
+		l.confirms = keep(l.confirms, took, maxSamples)
+	}
+	if took <= telemetry.Slow && j.Dropped == 0 {
+		return
+	}
+	// Three clocks have a part in these, so each is held to what is possible.
+	uplink := min(j.Arrived-j.Issued, took)
+	s := Slow{Seat: seat, Tick: j.Tick, Took: millis(took), Uplink: millis(uplink),
+		Downlink: millis(min(max(j.Confirmed-j.Sent, 0), took-uplink)), Dropped: j.Dropped.String(), at: time.Now()}
+	if parts := strings.Split(traceparent, "-"); len(parts) == 4 {
+		s.Trace = parts[1]
+	}
+	// Traces of slow commands are rationed, so one that has a trace outlasts those that have none.
+	if i := slices.IndexFunc(t.slow, func(s Slow) bool { return s.Trace == "" }); len(t.slow) == maxSlow && i >= 0 {
+		t.slow = slices.Delete(t.slow, i, i+1)
+	}
+	t.slow = keep(t.slow, s, maxSlow)
+}
+
+// Report is what was recorded of a match.
+type Report struct {
+	Commands   []Command `json:"commands"`
+	Links      []Link    `json:"links"`
+	Spectators int       `json:"spectators"`
+	Slow       []Slow    `json:"slow"`
+}
+
+// report has the commands of an epoch that arrived when a tick or a later one had been shown.
+func (t *Tape) report(gateway string, epoch uint32, from game.Tick) (r Report) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if i := slices.IndexFunc(t.commands, func(c Command) bool { return c.Shown >= from }); i >= 0 && epoch == t.epoch {
+		r.Commands = slices.Clone(t.commands[i:])
+	}
+	maps.DeleteFunc(t.links, func(_ string, l *link) bool { return time.Since(l.at) > linkFor })
+	for _, name := range slices.Sorted(maps.Keys(t.links)) {
+		l := t.links[name]
+		if l.Seat == game.Nobody {
+			if r.Spectators++; r.Spectators > maxSpectators {
+				continue
+			}
+		}
+		l.Gateway, l.Age = gateway, millis(time.Since(l.at))
+		if sorted := slices.Sorted(slices.Values(l.confirms)); len(sorted) > 0 {
+			l.ConfirmP50, l.ConfirmMax = millis(sorted[len(sorted)/2]), millis(sorted[len(sorted)-1])
+		}
+		r.Links = append(r.Links, l.Link)
+	}
+	for _, s := range t.slow {
+		s.Age = millis(time.Since(s.at))
+		r.Slow = append(r.Slow, s)
+	}
+	return r
+}

@@ -1,0 +1,103 @@
+// Package membership says how a node describes itself to the others, and what they may ask about it.
+package membership
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Status says whether a node takes matches.
+type Status string
+
+// A node goes through these in order.
+const (
+	Starting Status = "starting"
+	Ready    Status = "ready"
+	Draining Status = "draining"
+)
+
+// Member is a node, as it last described itself. Gossip carries the fields up to Stores, which must
+// be known before there is a NATS. The rest, which would not fit there, comes with heartbeats.
+type Member struct {
+	Name        string   `json:"name,omitempty"`
+	Incarnation uint64   `json:"inc"`              // random for each process
+	Started     int64    `json:"started"`          // Unix milliseconds
+	Gossip      string   `json:"gossip,omitempty"` // host:port
+	Status      Status   `json:"status"`
+	Route       string   `json:"route,omitempty"`    // host:port of its embedded NATS server's routes
+	Proposed    []string `json:"proposed,omitempty"` // Stores, while they are being agreed on
+	Stores      []string `json:"stores,omitempty"`   // the nodes that hold the embedded store
+
+	UDP       string              `json:"udp,omitempty"`
+	HTTP      string              `json:"http,omitempty"`
+	WebSocket string              `json:"ws,omitempty"`    // the URL for browsers
+	Games     map[string][]string `json:"games,omitempty"` // name to versions
+	Matches   int                 `json:"matches,omitempty"`
+	Peers     int                 `json:"peers,omitempty"`
+	Full      bool                `json:"full,omitempty"`
+	Leads     []int               `json:"leads,omitempty"`   // the journal shards that its store leads
+	Current   []string            `json:"current,omitempty"` // the streams of which its store has a replica that is fit to lead
+}
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
+
+// ValidName reports whether a node may have a name.
+func ValidName(name string) bool { return validName.MatchString(name) }
+
+// View is one node's knowledge of the cluster, for the layers below the package that keeps it.
+type View interface {
+	// Self returns this node, and Update changes what it says of itself.
+	Self() Member
+	Update(change func(*Member))
+	// Members returns the nodes that seem alive, and Lost those that fell silent without a goodbye.
+	Members() []Member
+	Lost() []Member
+	// Gossiped returns the other nodes that gossip holds to be alive, and Heard names those whose heartbeats arrive.
+	Gossiped() []Member
+	Heard() []string
+	// Err says why this node cannot join, if that is known.
+	Err() error
+}
+
+// Address names one process of a node. It is the owner in the journal, and the address in PIDs.
+func (m Member) Address() string { return fmt.Sprintf("%s@%016x", m.Name, m.Incarnation) }
+
+// NameOf returns the node's name in an address.
+func NameOf(address string) string {
+	name, _, _ := strings.Cut(address, "@")
+	return name
+}
+
+// ParseAddress splits what Member.Address returns.
+func ParseAddress(address string) (name string, incarnation uint64, ok bool) {
+	name, hex, _ := strings.Cut(address, "@")
+	incarnation, err := strconv.ParseUint(hex, 16, 64)
+	return name, incarnation, err == nil && len(hex) == 16 && validName.MatchString(name)
+}
+
+// Has reports whether the node has a game in a version, or in any if version is empty.
+func (m Member) Has(game, version string) bool {
+	versions, ok := m.Games[game]
+	return ok && (version == "" || slices.Contains(versions, version))
+}
+
+// Keeps reports whether a journal shard belongs on the node. Placement goes by this, and not by Leads: another
+// node leads the shard only while this one is away, or for a moment after its return.
+func (m Member) Keeps(shard int) bool { return shard < len(m.Stores) && m.Stores[shard] == m.Name }
+
+// Clone returns a copy that shares nothing with m.
+func (m Member) Clone() Member {
+	m.Proposed, m.Stores, m.Leads = slices.Clone(m.Proposed), slices.Clone(m.Stores), slices.Clone(m.Leads)
+	m.Current, m.Games = slices.Clone(m.Current), maps.Clone(m.Games)
+	for name, versions := range m.Games {
+		m.Games[name] = slices.Clone(versions)
+	}
+	return m
+}
+
+// ByName orders members for slices.SortFunc.
+func ByName(a, b Member) int { return strings.Compare(a.Name, b.Name) }

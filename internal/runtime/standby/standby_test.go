@@ -1,0 +1,162 @@
+package standby
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/testkit"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+var a, b, frozen = member("a", 1), member("b", 2), member("frozen", 3)
+
+func member(name string, incarnation uint64) membership.Member {
+	return membership.Member{Name: name, Incarnation: incarnation, Status: membership.Ready}
+}
+
+// A view is what a node believes of the cluster. It hears nobody, and so asks before it serves.
+type view struct {
+	membership.View
+	self       membership.Member
+	live, lost []membership.Member
+}
+
+func (v view) Self() membership.Member      { return v.self }
+func (v view) Members() []membership.Member { return slices.Clone(v.live) }
+func (v view) Lost() []membership.Member    { return v.lost }
+func (v view) Heard() []string              { return nil }
+
+type rig struct {
+	t      *testing.T
+	server *server.Server
+	mu     sync.Mutex
+	served map[string]int
+}
+
+func newRig(t *testing.T) *rig {
+	t.Parallel()
+	return &rig{t: t, server: testkit.ServeNATS(t, &server.Options{DontListen: true}), served: map[string]int{}}
+}
+
+func (r *rig) dial() *nats.Conn { return testkit.DialNATS(r.t, "", nats.InProcessServer(r.server)) }
+
+func (r *rig) serve(m *nats.Msg) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.served[string(m.Data)]++
+}
+
+func (r *rig) times(request string) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.served[request]
+}
+
+func (r *rig) join(v view) *Group {
+	g := must(Join(r.t.Context(), "test", r.dial(), v, func([]string) bool { return true }))
+	g.Cover("api", r.serve)
+	testkit.Await(r.t, "the node to stand by", func() bool {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		return !g.ledger.doubtUntil.IsZero() && g.conn.NumSubscriptions() == 1+len(v.lost)
+	})
+	must(0, g.conn.Flush())
+	return g
+}
+
+func TestEachRequestIsServedOnce(t *testing.T) {
+	r, live := newRig(t), []membership.Member{a, b}
+	for _, m := range live {
+		g := r.join(view{nil, m, live, []membership.Member{frozen}})
+		must(g.conn.QueueSubscribe("api", "queue", func(m *nats.Msg) {
+			if g.Claim(m) {
+				r.serve(m)
+			}
+		}))
+		must(0, g.conn.Flush())
+	}
+	woken := r.join(view{nil, frozen, append(live, frozen), nil})
+	backlog := must(woken.conn.QueueSubscribeSync("api", "queue"))
+	must(0, woken.conn.Flush())
+
+	const requests = 100
+	backend := r.dial()
+	for i := range requests {
+		must(0, backend.PublishRequest("api", "reply", fmt.Append(nil, i)))
+	}
+	for i := range requests {
+		testkit.Await(t, "a live node to serve every request", func() bool { return r.times(fmt.Sprint(i)) > 0 })
+	}
+	waiting, _, _ := backlog.Pending()
+	if waiting == 0 {
+		t.Error("NATS gave the frozen node nothing")
+	}
+	for range waiting {
+		if m := must(backlog.NextMsg(time.Minute)); woken.Claim(m) {
+			r.serve(m)
+		}
+	}
+	for i := range requests {
+		if n := r.times(fmt.Sprint(i)); n != 1 {
+			t.Errorf("request %d was served %d times", i, n)
+		}
+	}
+}
+
+func TestNoCopyIsServedWhileALiveNodeDoesNotAnswer(t *testing.T) {
+	r := newRig(t)
+	g := r.join(view{nil, a, []membership.Member{a, b}, []membership.Member{frozen}})
+	m := &nats.Msg{Subject: "api", Data: []byte("x"), Sub: &nats.Subscription{Subject: "api"}}
+	if g.cover(m, identify(m)); r.times("x") > 0 {
+		t.Error("it was served, though b may have it")
+	}
+	if !g.Claim(m) {
+		t.Error("the node refuses its own request")
+	}
+}
+
+func TestLedger(t *testing.T) {
+	now := time.Unix(0, 0)
+	l := newLedger(now)
+	run := func(d time.Duration) {
+		for end := now.Add(d); now.Before(end); l.look(now, false) {
+			now = now.Add(lookEvery)
+		}
+	}
+	check := func(what string, holds bool) {
+		t.Helper()
+		if !holds {
+			t.Error("it is not so that " + what)
+		}
+	}
+	receive := func(id uint64) string { return fmt.Sprint(l.receive(now, id)) }
+	check("a request is served without asking, also twice", receive(1) == "true false" && receive(1) == "true false")
+	check("it is not given away", !l.open(now, 1) && !l.cover(now, 1))
+	check("one that was given away is left alone", l.cover(now, 2) && receive(2) == "false false" && !l.concede(2) && !l.cover(now, 2))
+	check("a conceded one is not covered", l.concede(3) && !l.cover(now, 3))
+	run(staleAfter)
+	check("a later request with the same id is served", receive(2) == "true false")
+
+	now = now.Add(time.Minute)
+	check("after a pause it asks, and takes no copies", receive(4) == "true true" && !l.open(now, 5))
+	run(doubtFor)
+	check("that passes", receive(6) == "true false" && l.open(now, 5))
+
+	for id := range uint64(3 * keepReceived) {
+		receive(100 + id)
+	}
+	check("the latest are kept, and the oldest forgotten", l.known(100+2*keepReceived) && !l.known(100) && !l.concede(2))
+}

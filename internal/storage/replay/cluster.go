@@ -1,0 +1,88 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+)
+
+// patience is how long the store may take over one record. It outlasts an election.
+const patience = 15 * time.Second
+
+// Cluster reads what a cluster keeps of a zone, given its protocol.ZoneKey, up to now. It creates and
+// changes nothing there.
+func Cluster(ctx context.Context, nc *nats.Conn, key string) Journal { return Earlier(ctx, nc, key, 0) }
+
+// Earlier is Cluster for the match with a nonce, whose id a later one may have taken. Zero means the latest.
+func Earlier(ctx context.Context, nc *nats.Conn, key string, nonce uint64) Journal {
+	match, zone := protocol.SplitKey(key)
+	return func(yield func(journal.Entry, error) bool) {
+		reading, cancel := context.WithCancel(ctx)
+		defer cancel()
+		stalled := time.AfterFunc(patience, cancel)
+		defer stalled.Stop()
+		store, err := open(reading, nc, key)
+		if err != nil {
+			yield(journal.Entry{}, err)
+			return
+		}
+		explain := func(err error) error {
+			if errors.Is(err, journal.ErrNotFound) {
+				return fmt.Errorf("the cluster has no journal of a match %s: there was none, or its retention has passed", key)
+			} else if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+				return fmt.Errorf("no record has come for %v: %s", patience, err.Error())
+			}
+			return err
+		}
+		tail, err := find(reading, store, journal.ZoneID{Match: match, Zone: zone}, nonce)
+		if err != nil {
+			yield(journal.Entry{}, explain(err))
+			return
+		}
+		for entry, err := range store.Records(reading, tail) {
+			stalled.Stop()
+			if !yield(entry, explain(err)) {
+				return
+			}
+			stalled.Reset(patience)
+		}
+	}
+}
+
+// find returns the end of the journal of the match with a nonce.
+func find(ctx context.Context, store *journal.Store, id journal.ZoneID, nonce uint64) (*journal.History, error) {
+	if nonce == 0 {
+		return store.Tail(ctx, id)
+	}
+	latest, err := store.Load(ctx, id)
+	if err == nil {
+		past, _ := master.ReadPast(nil, latest.Records) // damage is for the replay to report
+		if past.Spec.GetNonce() == nonce {
+			return latest, nil
+		}
+	}
+	return store.EarlierTail(ctx, id, nonce)
+}
+
+// open says at once if the journal cannot be read at all, where reading would wait for it to come back.
+func open(ctx context.Context, nc *nats.Conn, key string) (*journal.Store, error) {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return nil, err
+	}
+	name := journal.StreamName(journal.Shard(key))
+	if _, err := js.Stream(ctx, name); errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, fmt.Errorf("this NATS has no journal: the stream %s is missing", name)
+	} else if err != nil {
+		return nil, fmt.Errorf("the stream %s, which takes a node's rights to read: %w", name, err)
+	}
+	return journal.Reader(nc), nil
+}

@@ -1,0 +1,36 @@
+package replay
+
+import (
+	"bytes"
+	"errors"
+	"hash/crc32"
+	"testing"
+
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+)
+
+// FuzzChecksummedBlock gets behind the checksums, which stop nearly all of FuzzFile's inputs. What is
+// read must be written as the same file.
+func FuzzChecksummedBlock(f *testing.F) {
+	f.Add([]byte("\x01\x00\x00\x00\x01\x03a@1data"))
+	f.Add([]byte("\x01\x00\x00\x00\x00\xffa"))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		file := order.AppendUint16([]byte(magic), version)
+		sum := crc32.Checksum(file, castagnoli)
+		for _, part := range [][]byte{order.AppendUint32(nil, uint32(len(body))), body, make([]byte, 4)} {
+			sum = crc32.Update(sum, castagnoli, part)
+			file = order.AppendUint32(append(file, part...), sum)
+		}
+		var entry journal.Entry
+		if err := read(bytes.NewReader(file), func(e journal.Entry) bool { entry = e; return true }); err != nil {
+			if !errors.Is(err, ErrDamaged) || len(body) > bodyHeader+255 && journal.Kind(body[4]) <= journal.Closing {
+				t.Fatalf("the error is %v", err)
+			}
+			return
+		}
+		var again bytes.Buffer
+		if err := write(&again, func(yield func(journal.Entry, error) bool) { yield(entry, nil) }); err != nil || !bytes.Equal(again.Bytes(), file) {
+			t.Fatalf("% x is read as %+v, and written as % x: %v", file, entry, again.Bytes(), err)
+		}
+	})
+}

@@ -1,0 +1,140 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/store/disk"
+)
+
+// damagedDir is where damaged files are set aside, in the data folder.
+const damagedDir = "damaged"
+
+// check reads the whole data folder before NATS opens it, so that nothing is lost without a word.
+func (e *embedded) check(ctx context.Context) error {
+	streams, groups, err := disk.Scan(filepath.Join(e.folder.dir, jetStreamDir))
+	if err != nil {
+		return err
+	}
+	if e.cfg.Expect == 1 {
+		err = e.repair(streams)
+	} else if fault := e.replicaFault(streams, groups); fault != nil {
+		return e.discardReplica(ctx, fault)
+	}
+	for _, s := range streams {
+		if err == nil {
+			err = s.Reconfigure(func(c *server.StreamConfig) bool { return journal.LiftAgeLimit(&c.MaxAge, c.Metadata) })
+		}
+	}
+	return err
+}
+
+// repair takes the bad bytes out of a lone node's streams, which have no other copy. The manifest remembers what
+// was lost until the matches that it belonged to have been ended.
+func (e *embedded) repair(streams []disk.Log) error {
+	if err := e.folder.checkPositions(streams); err != nil {
+		return fmt.Errorf("%w; restore its newer folder, or delete %s to go on without the missing records", err, positionsFile)
+	}
+	for _, s := range streams {
+		for _, f := range s.Damaged {
+			dir, err := e.folder.asideDir()
+			if err != nil {
+				return err
+			}
+			aside := filepath.Join(dir, s.Name+"-"+filepath.Base(f.Path))
+			for _, gap := range f.Gaps {
+				e.folder.Lost = append(e.folder.Lost, journal.NewLoss(s.Name, gap.After, gap.Subject, gap.Data))
+			}
+			if err := e.folder.save(); err != nil {
+				return err
+			}
+			if err := e.folder.forgetPositions(); err != nil {
+				return err
+			}
+			if err := f.Repair(aside); err != nil {
+				return err
+			}
+			e.cfg.Log.Error("a file of the store is damaged; it has been set aside, and the store goes on with its intact records",
+				"file", f.Path, "copy", aside)
+		}
+	}
+	return nil
+}
+
+// replicaFault says why this node's replica cannot be trusted, or nil.
+func (e *embedded) replicaFault(streams, groups []disk.Log) error {
+	for _, l := range slices.Concat(streams, groups) {
+		if len(l.Damaged) > 0 {
+			return fmt.Errorf("%s is damaged", l.Damaged[0].Path)
+		}
+	}
+	return e.folder.checkPositions(groups)
+}
+
+// discardReplica sets this node's replica aside, and the others then fill an empty one. One that has lost records
+// could win an election with the vote of a node that is behind, and overwrite the third; NATS counts the vote of an
+// empty one only when all three have voted. That needs two intact replicas, so nothing moves before both are in service.
+func (e *embedded) discardReplica(ctx context.Context, fault error) error {
+	serving := func() (n int) {
+		for _, m := range e.cluster.Gossiped() {
+			if m.Status == membership.Ready && m.Name != e.cfg.Name && slices.Contains(e.folder.Stores, m.Name) {
+				n++
+			}
+		}
+		return n
+	}
+	for warnAt := time.Now().Add(2 * time.Second); serving() < e.cfg.Expect-1; {
+		if time.Now().After(warnAt) {
+			warnAt = time.Now().Add(time.Minute)
+			e.cfg.Log.Error("this node's replica is damaged, and waits until both other store nodes are ready; see docs/storage.md", "cause", fault)
+		}
+		if !retry.Sleep(ctx, 50*time.Millisecond) {
+			return fmt.Errorf("%w, and the other store nodes are not both ready: %w", fault, ctx.Err())
+		}
+	}
+	dir, err := e.folder.asideDir()
+	if err != nil {
+		return err
+	}
+	from, aside := filepath.Join(e.folder.dir, jetStreamDir), filepath.Join(dir, jetStreamDir)
+	if err := os.MkdirAll(from, 0o700); err != nil { // its absence may be the fault
+		return err
+	}
+	if err := disk.Rename(from, aside); err != nil {
+		return err
+	}
+	e.cfg.Log.Error("this node's replica is damaged; it has been set aside, and is copied again from the other nodes", "cause", fault, "copy", aside)
+	return e.folder.forgetPositions()
+}
+
+// asideDir makes a folder for damaged files, named by the time.
+func (f *folder) asideDir() (string, error) {
+	dir := filepath.Join(f.dir, damagedDir, time.Now().UTC().Format("20060102T150405.000Z"))
+	return dir, os.MkdirAll(dir, 0o700)
+}
+
+// Lost returns the records that were taken out of damaged files, until Acknowledge is called.
+func (s *Store) Lost() []journal.Loss {
+	if s.embedded == nil {
+		return nil
+	}
+	return s.embedded.folder.Lost
+}
+
+// Acknowledge forgets what Lost has returned.
+func (s *Store) Acknowledge() error {
+	if len(s.Lost()) == 0 {
+		return nil
+	}
+	s.embedded.folder.Lost = nil
+	return s.embedded.folder.save()
+}

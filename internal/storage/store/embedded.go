@@ -1,0 +1,184 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+)
+
+// MaxPayload is the embedded server's largest message.
+const MaxPayload = 8 << 20
+
+// embedded is a node's own NATS server.
+type embedded struct {
+	cfg     Config
+	cluster membership.View
+	folder  *folder
+	server  *server.Server
+	log     *serverLog
+	url     string
+
+	backends       *backends
+	systemPassword string
+	tls            *tls.Config
+	route          string   // this node's
+	routes         []string // the others', as the server has them
+	unrouted       map[string]time.Time
+	yielding       atomic.Bool
+	unfitAt        [journal.Shards]time.Time // when each shard last could not go home
+}
+
+func (e *embedded) start(ctx context.Context) error {
+	ip, err := netip.ParseAddr(e.cfg.Bind)
+	switch {
+	case err != nil:
+		return fmt.Errorf("bind address %q is not an IP", e.cfg.Bind)
+	case !ip.IsLoopback() && e.cfg.Secret.Development():
+		return fmt.Errorf("%s is beyond loopback, which needs a secret: make one with `tickmesh secret`, and give it with --secret-file", ip)
+	case e.cfg.Expect != 1 && e.cfg.Expect != 3:
+		return fmt.Errorf("--expect is 1 or 3, not %d: two nodes survive no failure, and any number more can join three", e.cfg.Expect)
+	}
+	if e.folder, err = openFolder(e.cfg); err != nil {
+		return err
+	}
+	if err := e.check(ctx); err != nil {
+		return fmt.Errorf("data folder %s: %w", e.cfg.Dir, err)
+	}
+	host := e.cfg.Bind
+	if ip.IsUnspecified() {
+		host, _, _ = net.SplitHostPort(e.cluster.Self().Gossip)
+	}
+	if err := e.agree(ctx, host); err != nil {
+		return err
+	}
+	if err := e.folder.save(); err != nil {
+		return err
+	}
+	e.systemPassword, e.tls, e.routes = rand.Text(), e.cfg.Secret.MutualTLS(), e.gossipedRoutes()
+	options, err := e.options()
+	if err != nil {
+		return err
+	}
+	if e.server, err = server.NewServer(options); err != nil {
+		return fmt.Errorf("embedded NATS: %w", err)
+	}
+	e.log = &serverLog{log: e.cfg.Log}
+	e.server.SetLoggerV2(e.log, false, false, false)
+	e.server.SetAccountResolver(&otherAccounts{})
+	e.server.Start()
+	for {
+		ready := e.server.ReadyForConnections(50 * time.Millisecond)
+		if err := errors.Join(e.log.failure(), ctx.Err()); err != nil {
+			return fmt.Errorf("embedded NATS: %w", err)
+		}
+		if ready {
+			break
+		}
+	}
+	e.cfg.Port = e.server.Addr().(*net.TCPAddr).Port
+	e.url = e.cfg.scheme() + net.JoinHostPort(host, strconv.Itoa(e.cfg.Port))
+	return nil
+}
+
+// options are made anew for each reload, because the server changes the ones that it is given.
+func (e *embedded) options() (*server.Options, error) {
+	o := &server.Options{}
+	if err := e.backends.configure(o, e.systemPassword); err != nil {
+		return nil, fmt.Errorf("embedded NATS: %w", err)
+	}
+	o.ServerName, o.Host, o.Port = e.cfg.Name, e.cfg.Bind, e.cfg.Port
+	if o.Port == 0 {
+		o.Port = server.RANDOM_PORT
+	}
+	o.NoSigs, o.MaxPayload = true, MaxPayload
+	// A subscriber that does not read must be dropped, and never slow a publisher down.
+	o.NoFastProducerStall = true
+	e.cfg.secure(o)
+	if e.stores() {
+		// The streams bound themselves. Their limits are the cluster's, and may be far above this node's settings.
+		o.JetStream, o.StoreDir, o.JetStreamMaxStore = true, e.cfg.Dir, math.MaxInt64/4
+		o.JetStreamMaxMemory, o.DisableJetStreamBanner = 64<<20, true
+		o.SyncAlways = true // by default NATS acknowledges a write up to two minutes before it syncs it
+	}
+	if e.cfg.Expect == 1 {
+		return o, nil
+	}
+	o.Cluster = server.ClusterOpts{
+		Name: "tickmesh", Host: e.cfg.Bind, Port: e.cfg.RoutePort, Advertise: e.route,
+		TLSConfig: e.tls, TLSTimeout: 5, AuthTimeout: 6,
+		PoolSize: 1, PingInterval: pingEvery, MaxPingsOut: maxPings + 1,
+	}
+	// A new store takes the number of routes for its size, so that list is exactly as long as Expect, filled up
+	// with this node's own, which the server skips. Routes beyond those are learnt, or added by tendRoutes.
+	routes := slices.Clone(e.routes)
+	if e.server == nil {
+		routes = routes[:min(len(routes), e.cfg.Expect)]
+		e.routes = slices.Clone(routes)
+	}
+	for len(routes) < e.cfg.Expect {
+		routes = append(routes, e.route)
+	}
+	for _, route := range routes {
+		o.Routes = append(o.Routes, &url.URL{Scheme: "nats-route", Host: route})
+	}
+	return o, nil
+}
+
+// stores reports whether this node holds a replica. Later nodes only route, so the quorum stays two of three.
+func (e *embedded) stores() bool { return slices.Contains(e.folder.Stores, e.cfg.Name) }
+
+// fault says why the server cannot go on without a restart, or nil.
+func (e *embedded) fault() error {
+	if err := e.log.failure(); err != nil {
+		return fmt.Errorf("embedded NATS: %w", err)
+	}
+	if e.stores() && !e.server.JetStreamEnabled() {
+		return fmt.Errorf("the store has stopped, as it does when the disk is full; make room in %s and restart this node", e.cfg.Dir)
+	}
+	return nil
+}
+
+func (e *embedded) healthy() error {
+	if err := e.fault(); err != nil {
+		return err
+	}
+	if e.cfg.Expect > 1 && e.server.NumRemotes() == 0 {
+		return errors.New("no other node's NATS can be reached")
+	}
+	return e.checkStores()
+}
+
+func (e *embedded) close() {
+	if e.server != nil {
+		e.log.closing.Store(true)
+		e.server.Shutdown()
+		e.server.WaitForShutdown()
+	}
+	if e.folder != nil {
+		_ = e.folder.lock.Close()
+	}
+}
+
+// inProcess connects without a socket. Such a link cannot die, so a busy machine must not look as if it had.
+func inProcess(s *server.Server) []nats.Option {
+	return []nats.Option{
+		nats.InProcessServer(&pipeDialer{server: s}),
+		nats.Timeout(10 * time.Second), nats.PingInterval(time.Minute), nats.FlusherTimeout(time.Minute),
+	}
+}

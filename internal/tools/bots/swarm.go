@@ -1,0 +1,204 @@
+package bots
+
+import (
+	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"net/netip"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	"github.com/tickmesh/tickmesh/internal/transport/connection"
+	"github.com/tickmesh/tickmesh/internal/transport/udp"
+)
+
+const (
+	// grain is what a swarm rounds its timers up to. An action's latency counts from the time at
+	// which it was due, and to the time at which its frame is read, so no wait here is hidden.
+	grain = time.Millisecond
+	// perSwarm is how many bots call for another core. One that runs the game counts as several.
+	perSwarm, simulatorWeight = 2000, 4
+
+	never = time.Duration(math.MaxInt64)
+)
+
+// A swarm runs many bots on one goroutine and one socket. Waking up and system calls are most of
+// what a client costs, and here the bots share them.
+type swarm struct {
+	socket  *udp.Socket
+	now     func() time.Duration
+	stopped chan struct{}
+
+	mu      sync.Mutex
+	members []*member
+	due     []time.Duration // of each member; a scan of these costs less than a heap would
+	lines   map[netip.Addr]*line
+	last    netip.Addr // that a line was given; none is given twice
+	wakeAt  time.Duration
+	closing bool
+}
+
+// startSwarms makes none unless the bots can share sockets: on Linux, with every node on loopback,
+// and with no link to be shaped.
+func (r *run) startSwarms() error {
+	for _, text := range r.addresses {
+		if a, _ := netip.ParseAddrPort(text); !a.Addr().Is4() || !a.Addr().IsLoopback() {
+			return nil
+		}
+	}
+	weight := 0
+	for n := range r.Matches * r.Players {
+		if weight++; r.simulates(n) {
+			weight += simulatorWeight - 1
+		}
+	}
+	for len(r.links) == 0 && len(r.swarms) < min(1+weight/perSwarm, runtime.GOMAXPROCS(0)) {
+		socket, err := udp.ListenCrowd()
+		if errors.Is(err, errors.ErrUnsupported) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		s := &swarm{socket: socket, now: r.now, stopped: make(chan struct{}), lines: map[netip.Addr]*line{}, last: netip.MustParseAddr("127.1.0.0")}
+		r.swarms = append(r.swarms, s)
+		go s.run()
+	}
+	return nil
+}
+
+func (r *run) stopSwarms() {
+	for _, s := range r.swarms {
+		s.mu.Lock()
+		s.closing = true
+		s.mu.Unlock()
+		_ = s.socket.Close()
+		<-s.stopped
+	}
+}
+
+func (s *swarm) run() {
+	defer close(s.stopped)
+	for next, more := s.pass(); more; next, more = s.pass() {
+		s.socket.Wait(next - s.now())
+	}
+}
+
+// pass does all that is due, and returns when more will be.
+func (s *swarm) pass() (next time.Duration, more bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.socket.Drain(s.receive)
+	now := s.now()
+	next = now + time.Second
+	for i := range s.due {
+		if s.due[i] <= now {
+			s.members[i].step(s.now())
+		}
+		next = min(next, s.due[i])
+	}
+	s.socket.Flush()
+	s.wakeAt = (next + grain - 1).Truncate(grain)
+	return s.wakeAt, !s.closing
+}
+
+func (s *swarm) receive(from netip.AddrPort, packet []byte) {
+	if l := s.lines[s.socket.Destination()]; l != nil {
+		m, now := l.member, s.now()
+		m.machine.Receive(now, l.Line, from, packet)
+		m.received(m.machine, now)
+		m.step(now)
+	}
+}
+
+// A line is a member's address, which does for a socket.
+type line struct {
+	*connection.Line
+	member *member
+	addr   netip.Addr
+}
+
+func (l *line) Send(to netip.AddrPort, packet []byte) { l.member.socket.QueueFrom(l.addr, to, packet) }
+func (l *line) Close()                                { delete(l.member.lines, l.addr) }
+
+// A member is to its swarm what a connection.Conn is by itself.
+type member struct {
+	*swarm
+	*connection.Life
+	index    int
+	machine  *connection.Machine
+	received func(*connection.Machine, time.Duration)
+
+	act   act
+	actAt time.Duration
+	acted chan struct{}
+}
+
+// dial is as connection.Dial.
+func (s *swarm) dial(ctx context.Context, token []byte, c connection.Config) (*member, error) {
+	m := &member{swarm: s, received: c.Received, actAt: never}
+	m.Life = connection.NewLife(m)
+	if err := m.begin(token, player.NewSession(c.Games, rand.Uint64()|1, c.Hooks)); err != nil {
+		return nil, err
+	}
+	m.Do(func(*connection.Machine, time.Duration) {})
+	return m, m.AwaitWelcome(ctx)
+}
+
+func (m *member) begin(token []byte, session *player.Session) (err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.machine, err = connection.NewMachine(m.now(), time.Now(), token, session, m.open); err == nil {
+		m.index, m.members, m.due = len(m.members), append(m.members, m), append(m.due, never)
+	}
+	return err
+}
+
+func (m *member) open(l *connection.Line) (connection.Socket, error) {
+	if m.last = m.last.Next(); !m.last.IsLoopback() {
+		return nil, errors.New("the bots have used every address of loopback")
+	}
+	m.lines[m.last] = &line{l, m, m.last}
+	return m.lines[m.last], nil
+}
+
+func (m *member) step(now time.Duration) {
+	if m.Ended() {
+		return
+	}
+	if m.actAt <= now {
+		wait, more := m.act(m.machine, now)
+		if m.actAt = now + wait; !more {
+			m.actAt = never
+			close(m.acted)
+		}
+	}
+	m.due[m.index] = min(m.machine.Step(now), m.actAt)
+	if m.Follow(m.machine) {
+		m.due[m.index] = never
+	}
+}
+
+func (m *member) Do(f func(*connection.Machine, time.Duration)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := m.now()
+	f(m.machine, now)
+	m.step(now)
+	if m.socket.Flush(); m.due[m.index] < m.wakeAt {
+		m.socket.Interrupt()
+	}
+}
+
+func (m *member) perform(ctx context.Context, a act) {
+	acted := make(chan struct{})
+	m.Do(func(_ *connection.Machine, now time.Duration) { m.act, m.actAt, m.acted = a, now, acted })
+	select {
+	case <-acted:
+	case <-m.Done():
+	case <-ctx.Done():
+		m.Do(func(*connection.Machine, time.Duration) { m.actAt = never })
+	}
+}

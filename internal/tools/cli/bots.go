@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/sim/play"
+	"github.com/tickmesh/tickmesh/internal/tools/bots"
+)
+
+type botsCmd struct {
+	Match    string        `group:"Matches" placeholder:"ID" help:"Join this match, and create none."`
+	Mode     string        `group:"Matches" placeholder:"timewarp" help:"bucket, timewarp, trailing or lockstep."`
+	Duration time.Duration `group:"Matches" default:"20s" help:"How long to play."`
+	matchFlags
+	Simulate *int   `group:"Players" placeholder:"N" help:"How many bots run the game and check hashes (default: all). The others cost less."`
+	Teams    int    `group:"Players" placeholder:"N" help:"Put each match's players in so many teams, in turn."`
+	Topology string `group:"Matches" placeholder:"star" help:"star, or mesh: team-mates also link directly."`
+	MateLink string `group:"Players" placeholder:"SPEC-or-FILE" help:"The link between team-mates in a mesh."`
+	Direct   bool   `group:"Players" help:"Connect each player to its match's node, and not to all nodes in turn."`
+	clusterFlags
+	jsonFlag
+}
+
+func (*botsCmd) Help() string {
+	return `It exits with 3 on a desync, a duplicated or unaccounted command, a wrong key event, or a player who lost its seat.
+
+Examples:
+
+  tickmesh bots --matches 4 --players 8 --duration 60s
+  tickmesh bots --mode bucket --link rtt=60ms,jitter=5ms,loss=1% --json
+  tickmesh bots --matches 125 --simulate 16
+  tickmesh bots --match duel-1 --players 1 --inputs play.csv`
+}
+
+func (c *botsCmd) Run(ctx context.Context, e *env) error {
+	o := bots.Options{
+		Games: e.games, Matches: c.Matches, Players: c.Players, Settings: c.settings(c.Mode), Match: c.Match,
+		Duration: c.Duration, Seed: c.Seed, Inputs: c.Inputs, Links: c.Link, Direct: c.Direct, Teams: c.Teams, MateLink: c.MateLink,
+	}
+	o.Settings.Topology = c.Topology
+	if c.Match != "" && c.Game == e.games[0].Name {
+		o.Settings.Game = "" // only the default
+	}
+	if c.Simulate != nil {
+		if o.Simulate = *c.Simulate; o.Simulate == 0 {
+			o.Simulate = -1
+		}
+	}
+	if err := checkBots(o); err != nil {
+		return err
+	}
+	client, err := c.connect(ctx, e)
+	if err != nil {
+		return err
+	}
+	defer client.Conn.Close()
+	o.NATS = client.Conn
+	report, err := bots.Run(ctx, o, func(p bots.Progress) { e.progress("%s", progressLine(p)) })
+	if err != nil && report.Connected == 0 {
+		return err
+	}
+	return verdict(report, errors.Join(err, e.result(c.jsonFlag, report, func(p *page) { reportText(p, report) })))
+}
+
+// checkBots also refuses zeros, which Options would take for "unset".
+func checkBots(o bots.Options) error {
+	for name, value := range map[string]int64{"matches": int64(o.Matches), "players": int64(o.Players), "duration": int64(o.Duration)} {
+		if value == 0 {
+			return usage(fmt.Errorf("%s: it must be above zero", name))
+		}
+	}
+	if err := o.Check(); err != nil {
+		return usage(err)
+	}
+	return nil
+}
+
+// verdict judges only a run that was completed: in any other, commands are still on their way.
+func verdict(report play.Report, err error) error {
+	if err == nil && report.Err() != nil {
+		return unsound(report.Err())
+	}
+	return err
+}
+
+func progressLine(p bots.Progress) string {
+	r := p.Report
+	if p.Stage < bots.Playing {
+		return fmt.Sprintf("%v: %d of %d players", p.Stage, r.Connected, r.Players)
+	}
+	return fmt.Sprintf("%v %.0f/%.0f s: %d players, %d commands, confirm p95 %.0f ms, %d desyncs",
+		p.Stage, p.Played.Seconds(), p.Duration.Seconds(), r.Connected, r.Commands.Issued, r.Latency.Confirm.P95, r.Desyncs)
+}
+
+func reportText(p *page, r play.Report) {
+	for line := range strings.Lines(r.String()) {
+		p.row(strings.TrimSuffix(line, "\n"))
+	}
+}

@@ -1,0 +1,247 @@
+// Package connection keeps a player's session connected over netcode and UDP, through any number of
+// gateways. [Machine] decides, and reads no clock; [Conn] gives it sockets and a timer. Package
+// client is its public face, and bots use it as it is.
+package connection
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	"github.com/tickmesh/tickmesh/internal/transport/netcode"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+const (
+	// firstPatience is long, so that a lost packet does not undo the backend's choice of gateway.
+	firstPatience = 500 * time.Millisecond
+	// expiredGrace is how long a token is tried that has expired by a clock that may be wrong.
+	expiredGrace = 500 * time.Millisecond
+	// maxStep is the longest time between steps.
+	maxStep = 50 * time.Millisecond
+)
+
+// Socket is where one line's packets go.
+type Socket interface {
+	// Send must not keep the packet.
+	Send(to netip.AddrPort, packet []byte)
+	Close()
+}
+
+// Line is one token on one socket: at first an attempt, and then perhaps the session's link.
+type Line struct {
+	socket Socket
+	wire   *netcode.Client
+	link   *player.Link // once the gateway has been greeted
+	fault  *pb.Refusal
+	closed bool
+
+	// A token is spent by answering a challenge. Until then an attempt costs nothing to hold back.
+	committed bool
+	since     time.Duration // it began, committed, or greeted the gateway
+	offeredAt time.Duration // a packet came that was not taken
+}
+
+// Stats counts over all lines.
+type Stats struct {
+	Up, Down   uint64 // bytes of UDP payload
+	Reconnects int
+}
+
+// Machine is the lines of one session. Call Step after anything else.
+type Machine struct {
+	Session *player.Session
+	Stats   Stats
+	// Beside, if set, is stepped after the lines, and says when to do so again. The mesh runs on it.
+	Beside func(now time.Duration) (next time.Duration)
+
+	open     func(*Line) (Socket, error)
+	lines    []*Line // the oldest first
+	active   *Line   // nil if the session's active link is gone
+	adopted  *player.Link
+	gateway  netip.AddrPort
+	fault    *pb.Refusal // of the last line that failed
+	now      time.Duration
+	heardAt  time.Duration
+	expireAt time.Duration // of the first token
+
+	recovery
+}
+
+// NewMachine begins to connect. It calls open for each line, whose packets then go to Receive.
+func NewMachine(now time.Duration, wall time.Time, token []byte, s *player.Session, open func(*Line) (Socket, error)) (*Machine, error) {
+	t, err := parse(token)
+	if err != nil {
+		return nil, err
+	}
+	m := &Machine{Session: s, open: open, now: now, heardAt: now}
+	m.expireAt = now + min(max(t.Expires.Sub(wall), expiredGrace), 2*protocol.SeatHold)
+	return m, m.dial(t, firstPatience)
+}
+
+func parse(token []byte) (*netcode.Token, error) {
+	t, err := netcode.ParseToken(token)
+	if err != nil {
+		return nil, &Error{protocol.Invalid, err.Error()}
+	}
+	if t.ProtocolID != protocol.ID {
+		return nil, &Error{protocol.Invalid, "the connect token was not made by tickmesh"}
+	}
+	return t, nil
+}
+
+// Welcomed reports whether the session has ever had a link.
+func (m *Machine) Welcomed() bool { return m.adopted != nil }
+
+// Gateway returns the address of the latest link's node.
+func (m *Machine) Gateway() netip.AddrPort { return m.gateway }
+
+func (m *Machine) dial(t *netcode.Token, patience time.Duration) (err error) {
+	l := &Line{since: m.now, offeredAt: m.now - time.Hour}
+	if l.socket, err = m.open(l); err != nil {
+		return fmt.Errorf("open a UDP socket: %w", err)
+	}
+	l.wire = netcode.NewClient(t, netcode.ClientConfig{Patience: patience, Send: func(to netip.AddrPort, packet []byte) {
+		// In the standard, only a connection request begins with a zero.
+		if !l.committed && packet[0] != 0 {
+			l.committed, l.since = true, m.now
+		}
+		m.Stats.Up += uint64(len(packet))
+		l.socket.Send(to, packet)
+	}}, m.now)
+	m.lines = append(m.lines, l)
+	return nil
+}
+
+func (m *Machine) advance(now time.Duration) {
+	if now-m.now > stoodStill {
+		m.judgeAt = now + maxStep
+	}
+	m.now = now
+}
+
+// Receive takes a packet from a line's socket, and overwrites it.
+func (m *Machine) Receive(now time.Duration, l *Line, from netip.AddrPort, packet []byte) {
+	m.advance(now)
+	if l.closed || l.fault != nil {
+		return
+	}
+	if m.Stats.Down += uint64(len(packet)); !l.committed && !m.mayCommit(l) {
+		return
+	}
+	payload := l.wire.Receive(now, from, packet)
+	if payload == nil || l.link == nil {
+		return
+	}
+	m.heardAt = now
+	if err := m.Session.Receive(now, l.link, payload); err != nil {
+		l.fault = protocol.Refuse(protocol.Invalid, err.Error())
+	}
+}
+
+// Break says that a line's socket is of no further use.
+func (m *Machine) Break(l *Line, err error) {
+	l.fault = protocol.Refuse(protocol.Unavailable, "the socket failed: "+err.Error())
+}
+
+// Step sends what is due, and returns when to call it again. Once the session has a Refusal, it
+// closes every socket.
+func (m *Machine) Step(now time.Duration) (next time.Duration) {
+	m.advance(now)
+	if m.Session.Refusal() == nil {
+		m.drop(m.failed)
+		m.adopt()
+		m.recover()
+		m.giveUp()
+	}
+	if m.Session.Refusal() != nil {
+		m.drop(func(*Line) bool { return true })
+	}
+	next = now + maxStep
+	for _, l := range m.lines {
+		if l.link == nil && l.wire.State() == netcode.Connected && m.wanted(l) {
+			l.link, l.since = m.Session.Open(now, func(payload []byte) { l.wire.Send(m.now, payload) }), now
+		}
+		if l.link != nil {
+			next = min(next, m.Session.Flush(now, l.link))
+		}
+		if l.committed || m.wanted(l) {
+			next = min(next, l.wire.Update(now))
+		}
+	}
+	if m.Beside != nil {
+		next = min(next, m.Beside(now))
+	}
+	return next
+}
+
+func (m *Machine) drop(which func(*Line) bool) {
+	m.lines = slices.DeleteFunc(m.lines, func(l *Line) bool {
+		if l.closed = which(l); l.closed {
+			l.wire.Close()
+			l.socket.Close()
+			if l == m.active {
+				m.active = nil
+			}
+		}
+		return l.closed
+	})
+}
+
+func (m *Machine) failed(l *Line) bool {
+	switch state := l.wire.State(); {
+	case l.fault != nil:
+		m.fault = l.fault
+	case state == netcode.Denied || l.link != nil && l.link.Refused():
+		m.fault = protocol.Refuse(protocol.Full, "no node has room for another player")
+	case state == netcode.Disconnected:
+		m.fault = protocol.Refuse(protocol.Unavailable, fmt.Sprintf("the node at %v closed the connection", l.wire.Server()))
+	case state == netcode.TimedOut:
+		m.fault = protocol.Refuse(protocol.Unavailable, fmt.Sprintf("the node at %v fell silent", l.wire.Server()))
+		return true
+	default:
+		return false
+	}
+	if l != m.active {
+		m.retryAt = m.now + retryAfter
+	}
+	return true
+}
+
+// adopt follows the session to the line that was welcomed last, and closes those that it replaces.
+func (m *Machine) adopt() {
+	link := m.Session.Active()
+	if link == m.adopted {
+		return
+	}
+	if m.active != nil && !m.moving {
+		m.rememberMove()
+	}
+	m.drop(func(l *Line) bool { return l.link != nil && l.link != link })
+	i := slices.IndexFunc(m.lines, func(l *Line) bool { return l.link == link })
+	if i < 0 {
+		return // its Welcome was of no use
+	}
+	m.active = m.lines[i]
+	if m.Welcomed() {
+		m.Stats.Reconnects++
+	}
+	if m.moving && m.gateway == m.active.wire.Server() {
+		m.retryAt = m.now + retryAfter // there is nowhere else to go yet
+	}
+	m.adopted, m.gateway, m.moving, m.troubledAt = link, m.active.wire.Server(), false, m.now
+}
+
+func (m *Machine) giveUp() {
+	switch {
+	case len(m.lines) == 0 && !m.haveSpare():
+		m.Session.Abandon(m.now, m.fault)
+	case !m.Welcomed() && m.now >= m.expireAt && len(m.lines) > 0 && !m.lines[0].committed:
+		m.Session.Abandon(m.now, protocol.Refuse(protocol.Expired, "the connect token has expired; ask the backend for another"))
+	case m.now-m.heardAt > protocol.SeatHold && m.now >= m.judgeAt:
+		m.Session.Abandon(m.now, protocol.Refuse(protocol.Unavailable, fmt.Sprintf("no node has answered for %v", protocol.SeatHold)))
+	}
+}
