@@ -19,7 +19,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/observe/inspect"
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/runtime/pulse"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -29,7 +29,7 @@ type Env struct {
 	System    *actor.ActorSystem
 	Self      string // this node's address
 	Games     protocol.Games
-	Pulse     *pulse.Pulse
+	Scheduler scheduler.Scheduler
 	Journal   *journal.Store
 	Directory Directory
 	Bus       Bus

@@ -184,7 +184,7 @@ func (z *zone) executed(f *pb.Frame) {
 
 func (z *zone) trace(w *waitingCall, tick uint32) {
 	if i := slices.IndexFunc(w.frames, func(f frameTimes) bool { return f.shown >= tick }); i >= 0 {
-		zero := time.Now().Add(-z.Pulse.Now()).UnixMicro()
+		zero := time.Now().Add(-z.Scheduler.Now()).UnixMicro()
 		z.Telemetry.Zone(&pb.Spans{Traceparent: w.Traceparent, Match: z.master.Spec.Match, Tick: tick,
 			Admitted: zero + w.at.Microseconds(), Began: zero + w.frames[i].began, Published: zero + w.frames[i].published})
 	}

@@ -97,7 +97,7 @@ type testTurn struct {
 }
 
 func (z *zone) takeTest() bool {
-	t, now := z.tests, z.Pulse.Now()
+	t, now := z.tests, z.Scheduler.Now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.holder != nil && t.holder != z && t.holder.life.Err() == nil && now-t.since < testPatience {

@@ -108,7 +108,7 @@ func (f *feed) unpack(m *frame) (fresh bool, err error) {
 		}
 		m.raw.Status = f.status
 	}
-	return f.frames.AcceptInto(f.Pulse.Now(), &m.raw, f.world.Load(), &m.unpacked)
+	return f.frames.AcceptInto(f.Scheduler.Now(), &m.raw, f.world.Load(), &m.unpacked)
 }
 
 func (f *feed) remove(peer *peer) {
@@ -122,7 +122,7 @@ func (f *feed) look(c actor.Context, a *pb.Attach) {
 		f.asking, f.lookedAt = map[*actor.PID]*pb.Attach{}, -lookEvery
 	}
 	f.asking[c.Sender()] = a
-	if now := f.Pulse.Now(); !f.looking && now-f.lookedAt >= lookEvery {
+	if now := f.Scheduler.Now(); !f.looking && now-f.lookedAt >= lookEvery {
 		f.looking, f.lookedAt = true, now
 		self := c.Self()
 		go func() {

@@ -65,7 +65,7 @@ func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *P
 }
 
 // Receive hands over a payload, which is not kept.
-func (p *Peer) Receive(payload []byte) { p.ReceiveLate(p.gateway.Pulse.Now(), payload) }
+func (p *Peer) Receive(payload []byte) { p.ReceiveLate(p.gateway.Scheduler.Now(), payload) }
 
 // ReceiveLate is Receive for a payload that arrived earlier, by the node's clock.
 func (p *Peer) ReceiveLate(arrived time.Duration, payload []byte) {

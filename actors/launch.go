@@ -13,7 +13,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/protocol/roster"
-	"github.com/tickmesh/tickmesh/internal/runtime/pulse"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -91,9 +91,9 @@ func unplayable(m *pb.Create) (first genesis, err error) {
 // launch starts the actors of a match that is reserved, and whose journal this node has just written.
 // It calls acquit, any number of times, once the match has no strikes in its journal, or has stopped.
 func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end, acquit func()) *pb.Description {
-	id, now := protocol.KeyOf(past.Spec), h.Pulse.Now()
+	id, now := protocol.KeyOf(past.Spec), h.Scheduler.Now()
 	z := &zone{Env: h.Env, key: id, gateway: h.gateway, due: -1, mailbox: mailbox{defers: mayDelaySender},
-		master: master.New(past, h.Self, writer.Epoch(), pulse.Align(now)),
+		master: master.New(past, h.Self, writer.Epoch(), scheduler.Align(now)),
 		scribe: scribe{writer: writer, outbox: h.Journal.Outbox(id, past.Spec.Nonce), acquit: acquit}}
 	if z.publish, z.heard = h.Bus.Publisher(id); !past.Started {
 		z.sound.Store(math.MaxInt64)
@@ -103,7 +103,7 @@ func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end, ac
 	if ending != nil {
 		z.master.End(ending.reason, ending.detail)
 	} else if past.Spec.MinPlayers == 0 {
-		z.master.Start(pulse.Align(now))
+		z.master.Start(scheduler.Align(now))
 	}
 	d := z.master.Describe(now)
 	seats := past.Roster

@@ -147,7 +147,7 @@ func (m *mailbox) drain() {
 	}
 	m.busy = false
 	m.mu.Unlock()
-	m.env.Pulse.Flush() // the burst that brought these may be over
+	m.env.Scheduler.Flush() // the burst that brought these may be over
 }
 
 func (m *mailbox) invoke(message any, system bool) {

@@ -13,7 +13,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
-	"github.com/tickmesh/tickmesh/internal/runtime/pulse"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -23,7 +23,7 @@ func spawnZone(t *testing.T, receive func(any)) (*Env, func(any)) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	env := &Env{Telemetry: tel, Pulse: pulse.New(), System: actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
+	env := &Env{Telemetry: tel, Scheduler: scheduler.NewLoop(), System: actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
 		return slog.New(slog.DiscardHandler)
 	}))}
 	t.Cleanup(env.System.Shutdown)

@@ -73,7 +73,7 @@ func (m *match) call(c actor.Context, request *pb.Call) {
 	decided := call{Call: request, from: c.Sender()}
 	if m.zoned() {
 		if request.GetCommand() != nil {
-			m.roster.Touch(m.Pulse.Now())
+			m.roster.Touch(m.Scheduler.Now())
 		}
 		c.Send(m.zone, decided)
 		return
@@ -96,7 +96,7 @@ func (m *match) call(c actor.Context, request *pb.Call) {
 	case *pb.Call_Kick:
 		decided.absent = !m.roster.Kick(body.Kick)
 	case *pb.Call_Command:
-		m.roster.Touch(m.Pulse.Now())
+		m.roster.Touch(m.Scheduler.Now())
 	}
 	decided.roster = m.roster.State()
 	if m.listed != nil {
@@ -113,7 +113,7 @@ func (m *match) review(c actor.Context, r report) {
 		return
 	}
 	before := m.roster.State()
-	verdict := m.roster.Review(m.Pulse.Now(), r.presence)
+	verdict := m.roster.Review(m.Scheduler.Now(), r.presence)
 	if m.roster.State() != before {
 		c.Send(m.zone, setRoster{m.roster.State()})
 	}
@@ -135,9 +135,9 @@ func (m *match) reviewZone(c actor.Context, r report) {
 	}
 	census := r.description.Census
 	if census == nil || len(census.Members) > 0 {
-		m.roster.Touch(m.Pulse.Now())
+		m.roster.Touch(m.Scheduler.Now())
 	}
-	if m.roster.Review(m.Pulse.Now(), nil).Idle {
+	if m.roster.Review(m.Scheduler.Now(), nil).Idle {
 		c.Send(m.zone, idle)
 	}
 	m.list(r.description)

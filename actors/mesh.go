@@ -56,9 +56,9 @@ func (p *peer) receiveMesh(c actor.Context) {
 	}
 	switch m := c.Message().(type) {
 	case *pb.MeshNote:
-		p.agent.Deliver(p.Pulse.Now(), m)
+		p.agent.Deliver(p.Scheduler.Now(), m)
 	case leaseDue:
-		if left := p.agent.Lapse(p.Pulse.Now()); left > 0 {
+		if left := p.agent.Lapse(p.Scheduler.Now()); left > 0 {
 			p.lease.Reset(left)
 		} else {
 			p.leaveMesh()
@@ -76,17 +76,17 @@ func (p *peer) leaveMesh() {
 
 type agentOutlet struct{ *peer }
 
-func (o agentOutlet) ToPlayer(message []byte) { o.machine.SendMesh(o.Pulse.Now(), message) }
+func (o agentOutlet) ToPlayer(message []byte) { o.machine.SendMesh(o.Scheduler.Now(), message) }
 func (o agentOutlet) Post(note *pb.MeshNote)  { o.membership.Post(note) }
 func (o agentOutlet) STUN() []string          { return o.Mesh.STUN() }
 
 func (o agentOutlet) Enter(team string, visitor uint32) {
 	root, self := o.root, o.context.Self()
 	o.membership = o.Mesh.Enter(team, visitor, func(note *pb.MeshNote) { root.Send(self, note) })
-	pulse := o.Pulse
+	clock := o.Scheduler
 	o.lease = time.AfterFunc(rendezvous.SeekEvery, func() {
 		root.Send(self, leaseDue{})
-		pulse.Flush()
+		clock.Flush()
 	})
 }
 

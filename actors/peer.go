@@ -74,22 +74,22 @@ func (p *peer) Receive(c actor.Context) {
 	case *frame:
 		p.frame(m)
 	case *pb.Attached:
-		p.machine.Attached(p.Pulse.Now(), m)
+		p.machine.Attached(p.Scheduler.Now(), m)
 		p.follow(c)
 		if p.owner() != p.sparesVia { // the player has changed zones, or its zone nodes
 			p.machine.RenewSpares()
 		}
 	case moved:
-		p.machine.Reattach(p.Pulse.Now())
+		p.machine.Reattach(p.Scheduler.Now())
 	case shed:
-		p.machine.Shed(p.Pulse.Now(), m.on)
+		p.machine.Shed(p.Scheduler.Now(), m.on)
 	case resupply:
-		p.machine.Resupply(p.Pulse.Now(), m.move)
+		p.machine.Resupply(p.Scheduler.Now(), m.move)
 	case *actor.Started:
 		p.mailbox.setOpen(true)
-		p.handle.pid, p.context, p.machine = c.Self(), c, gateway.NewPeer(p.pass, p, p.Pulse.Now())
+		p.handle.pid, p.context, p.machine = c.Self(), c, gateway.NewPeer(p.pass, p, p.Scheduler.Now())
 		if p.refusal != nil {
-			p.machine.Refuse(p.Pulse.Now(), p.refusal)
+			p.machine.Refuse(p.Scheduler.Now(), p.refusal)
 		}
 	case *actor.Stopping:
 		p.mailbox.setOpen(false)
@@ -111,13 +111,13 @@ func (p *peer) settle() {
 }
 
 func (p *peer) packet(at time.Duration, payload []byte, held bool) {
-	if p.machine.ReceiveLate(p.Pulse.Now(), at, payload) && !held && p.Telemetry.Tracing() {
-		p.machine.Admitted(p.Pulse.Now())
+	if p.machine.ReceiveLate(p.Scheduler.Now(), at, payload) && !held && p.Telemetry.Tracing() {
+		p.machine.Admitted(p.Scheduler.Now())
 	}
 }
 
 func (p *peer) frame(f *frame) {
-	if kept := p.machine.Frame(p.Pulse.Now(), &f.unpacked); !kept {
+	if kept := p.machine.Frame(p.Scheduler.Now(), &f.unpacked); !kept {
 		f.release()
 	}
 }
@@ -174,7 +174,7 @@ func (p *peer) Uplink(node string, u *pb.Uplink) {
 		return
 	}
 	// The other node's tick does not wait for this one's, so what is bound for it should not either.
-	p.Pulse.Hurry()
+	p.Scheduler.Hurry()
 	p.context.Request(p.zone, &m.Uplink) // it is encoded before this returns
 	uplinks.Put(m)
 }
@@ -202,7 +202,7 @@ func (p *peer) owner() (address string) {
 func (p *peer) Confirmed(j *gateway.Journey) {
 	pass := p.pass
 	pass.Seat = p.machine.Seat()
-	spans := p.Telemetry.Command(pass, j, p.Pulse.Now())
+	spans := p.Telemetry.Command(pass, j, p.Scheduler.Now())
 	if tape := p.Inspector.Tape(p.uses[0].key); tape != nil {
 		tape.Confirmed(p.context.Self().Id, pass.Seat, j, spans.GetTraceparent())
 	}

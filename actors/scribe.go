@@ -48,7 +48,7 @@ func (z *zone) write(now time.Duration) {
 	if events := z.master.Outbox(); len(events) > 0 {
 		z.publishing = true
 		spec, causes := z.master.Spec, z.causes()
-		z.Pulse.Go(func() { z.announce(now, spec, events, causes) })
+		z.Scheduler.Go(func() { z.announce(now, spec, events, causes) })
 	} else if record := z.master.Closing(); record != nil {
 		z.closing = true
 		z.append(record, journal.Closing)
@@ -56,10 +56,10 @@ func (z *zone) write(now time.Duration) {
 }
 
 func (z *zone) append(record []byte, kind journal.Kind) {
-	z.Pulse.Go(func() {
-		began := z.Pulse.Now()
+	z.Scheduler.Go(func() {
+		began := z.Scheduler.Now()
 		err := z.writer.Append(z.life, record, kind)
-		z.Telemetry.Append.Observe(z.Pulse.Now() - began)
+		z.Telemetry.Append.Observe(z.Scheduler.Now() - began)
 		z.System.Root.Send(z.self, stored{err})
 	})
 }
@@ -96,7 +96,7 @@ func (z *zone) announce(since time.Duration, spec *pb.Spec, events []*pb.Event, 
 		}
 		done.seq = e.Seq
 		z.Telemetry.KeyEvents.Add(1)
-		z.Telemetry.KeyEventDelay.Observe(z.Pulse.Now() - since)
+		z.Telemetry.KeyEventDelay.Observe(z.Scheduler.Now() - since)
 	}
 	z.System.Root.Send(z.self, done)
 }

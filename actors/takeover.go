@@ -209,7 +209,7 @@ func (h *Host) awaitProbation() (acquit func()) {
 	select {
 	case h.probation <- struct{}{}:
 		// A node can take seconds to die of a stack overflow, and hear of a takeover meanwhile.
-		for since := h.Pulse.Now(); !h.soundSince(since) && h.Pulse.Now()-since < probationSlot && h.life.Err() == nil; {
+		for since := h.Scheduler.Now(); !h.soundSince(since) && h.Scheduler.Now()-since < probationSlot && h.life.Err() == nil; {
 			time.Sleep(20 * time.Millisecond)
 		}
 		acquit = sync.OnceFunc(func() { <-h.probation })

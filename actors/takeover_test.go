@@ -17,7 +17,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
-	"github.com/tickmesh/tickmesh/internal/runtime/pulse"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -53,14 +53,14 @@ func newHeir(t *testing.T) heir {
 	t.Parallel()
 	nc := testkit.JetStream(t, nats.NoEcho())
 	quiet, cluster := slog.New(slog.DiscardHandler), new(hearsay)
-	env := &Env{Games: protocol.Games{relay.Game}, Pulse: pulse.New(), Directory: cluster, Bus: cluster, Log: quiet,
+	env := &Env{Games: protocol.Games{relay.Game}, Scheduler: scheduler.NewLoop(), Directory: cluster, Bus: cluster, Log: quiet,
 		System:    actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return quiet })),
 		Journal:   sure(journal.Open(t.Context(), nc, journal.Config{MaxBytes: 64 << 20})),
 		Telemetry: sure(telemetry.New(t.Context(), telemetry.Config{Node: "n"}))}
 	env.Self = env.System.Address()
 	ctx, stop := context.WithCancel(context.Background())
 	t.Cleanup(stop)
-	go env.Pulse.Run(ctx, pulse.Work{Poll: func(time.Duration) bool { return true }, Flush: func() {}, Interrupt: func() {}, Sleep: time.Sleep})
+	go env.Scheduler.(*scheduler.Loop).Run(ctx, scheduler.Work{Poll: func(time.Duration) bool { return true }, Flush: func() {}, Interrupt: func() {}, Sleep: time.Sleep})
 	h := sure(NewHost(env, NewGateway(ctx, env, nil), nil))
 	t.Cleanup(h.Close)
 	return heir{h, t, cluster}

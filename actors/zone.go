@@ -10,7 +10,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
-	"github.com/tickmesh/tickmesh/internal/runtime/pulse"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
@@ -53,7 +53,7 @@ type zone struct {
 	self       *actor.PID
 	life       context.Context
 	stop       context.CancelFunc
-	timer      *pulse.Timer
+	timer      scheduler.Timer
 	due        time.Duration
 	shown      uint32
 	phase      pb.Phase
@@ -83,7 +83,7 @@ func (z *zone) Receive(c actor.Context) {
 }
 
 func (z *zone) receive(c actor.Context) {
-	now := z.Pulse.Now()
+	now := z.Scheduler.Now()
 	switch m := c.Message().(type) {
 	case *uplink:
 		z.uplink(c, now, &m.Uplink, m.from)
@@ -109,7 +109,7 @@ func (z *zone) receive(c actor.Context) {
 	case sought:
 		z.sought(m)
 	case start:
-		z.master.Start(pulse.Align(now + m.lead))
+		z.master.Start(scheduler.Align(now + m.lead))
 	case end:
 		z.master.End(m.reason, m.detail)
 	case stored:
@@ -123,7 +123,7 @@ func (z *zone) receive(c actor.Context) {
 	case *actor.Started:
 		z.mailbox.setOpen(true)
 		z.context, z.self, z.shown = c, c.Self(), uint32(z.master.Final)
-		z.timer = z.Pulse.NewTimer(func() {
+		z.timer = z.Scheduler.NewTimer(func() {
 			z.gateway.beforeTick(z.key)
 			z.System.Root.Send(z.self, tick{})
 		})
@@ -153,7 +153,7 @@ func (z *zone) receive(c actor.Context) {
 func (z *zone) tryUplink(u *pb.Uplink, from *actor.PID) (taken bool) {
 	if taken = z.mailbox.enter(); taken {
 		defer z.mailbox.leave()
-		z.uplink(z.context, z.Pulse.Now(), u, from)
+		z.uplink(z.context, z.Scheduler.Now(), u, from)
 	}
 	return taken
 }
@@ -167,7 +167,7 @@ func (z *zone) uplink(c actor.Context, now time.Duration, u *pb.Uplink, from *ac
 		z.report(c, now)
 	}
 	if z.master.Spec.Mode == string(zones.Lockstep) { // where a consent can close a tick
-		z.Pulse.Hurry()
+		z.Scheduler.Hurry()
 		z.schedule(now)
 	}
 }
@@ -176,7 +176,7 @@ func (z *zone) uplink(c actor.Context, now time.Duration, u *pb.Uplink, from *ac
 func (z *zone) schedule(now time.Duration) {
 	due := z.master.Deadline(now)
 	if z.master.Phase() != pb.Phase_PHASE_RUNNING && due > now {
-		due = pulse.Align(due)
+		due = scheduler.Align(due)
 	}
 	if due != z.due {
 		z.due = due
@@ -193,7 +193,7 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 	use, heard, next := z.gateway.use(z.key), z.heard(), newFrame(nil)
 	z.master.Unwatched = !heard && (use == nil || !use.world.Load())
 	if f := &next.raw; z.master.AdvanceInto(now, f) {
-		done := z.Pulse.Now()
+		done := z.Scheduler.Now()
 		f.Began, f.Published = now.Microseconds(), done.Microseconds()
 		// The ticks that were executed again come first, and take their share of the time.
 		fresh := f.Shown - z.shown
@@ -226,7 +226,7 @@ func (z *zone) holdUntil(now time.Duration) time.Duration {
 	if z.master.Phase() != pb.Phase_PHASE_RUNNING || spec.Mode == string(zones.Lockstep) || protocol.Micros(spec.Tick) > maxHold {
 		return 0
 	}
-	return now + protocol.Micros(spec.Tick) + pulse.Grid
+	return now + protocol.Micros(spec.Tick) + scheduler.Grid
 }
 
 func (z *zone) measure(ticks int, late, took time.Duration) {

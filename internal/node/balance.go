@@ -81,17 +81,17 @@ func (n *Node) balance(ctx context.Context) {
 	for retry.Sleep(ctx, balanceEvery) {
 		nodes := n.readyMembers()
 		if len(nodes) < 2 || nodes[0].Name != n.config.Name {
-			b.see(n.env.Pulse.Now(), nodes)
+			b.see(n.env.Scheduler.Now(), nodes)
 			continue
 		}
-		for _, m := range b.moves(n.env.Pulse.Now(), nodes, n.owned) {
-			if ctx.Err() != nil || !b.see(n.env.Pulse.Now(), n.readyMembers()) {
+		for _, m := range b.moves(n.env.Scheduler.Now(), nodes, n.owned) {
+			if ctx.Err() != nil || !b.see(n.env.Scheduler.Now(), n.readyMembers()) {
 				break
 			}
 			moving, cancel := context.WithTimeout(ctx, protocol.RequestTimeout)
 			err := n.move(moving, m)
 			cancel()
-			b.tried(n.env.Pulse.Now(), m)
+			b.tried(n.env.Scheduler.Now(), m)
 			if err != nil {
 				n.env.Log.Info("a match was not moved", "match", m.match, "to", m.to.Name, "error", err)
 				break // the others would stand still for nothing too

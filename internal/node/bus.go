@@ -78,7 +78,7 @@ func (b *bus) publish(subject string, f *pb.Frame) {
 	q.bytes = protocol.Marshal(q.bytes, f)
 	if q.frames = append(q.frames, queuedFrame{subject, len(q.bytes)}); !b.draining {
 		b.draining = true
-		b.env.Pulse.Go(b.drain)
+		b.env.Scheduler.Go(b.drain)
 	}
 }
 
@@ -123,7 +123,7 @@ func (b *bus) subscribe(subject string, deliver func([]byte)) func() {
 	sub, err := b.store.Conn().Subscribe(subject, func(m *nats.Msg) {
 		if len(m.Data) > 0 {
 			deliver(m.Data)
-			b.env.Pulse.Flush()
+			b.env.Scheduler.Flush()
 		}
 	})
 	if err != nil { // the connection is closed, and so is the node

@@ -134,12 +134,12 @@ func (x *exchange) run(ctx context.Context) {
 
 func (x *exchange) take(t *team, note *pb.MeshNote) {
 	x.mu.Lock()
-	t.board.Note(x.env.Pulse.Now(), note.From)
+	t.board.Note(x.env.Scheduler.Now(), note.From)
 	to := slices.Clone(t.members[note.Signal.GetTo()]) // visitors count from 1
 	x.mu.Unlock()
 	for _, m := range to {
 		m.deliver(note)
-		x.env.Pulse.Flush()
+		x.env.Scheduler.Flush()
 	}
 }
 
@@ -154,7 +154,7 @@ func (m *teamSeat) Post(note *pb.MeshNote) {
 func (m *teamSeat) Mates(self *pb.Mate, seek *pb.Seek) []*pb.Mate {
 	m.exchange.mu.Lock()
 	defer m.exchange.mu.Unlock()
-	return m.team.board.Mates(m.exchange.env.Pulse.Now(), self, seek)
+	return m.team.board.Mates(m.exchange.env.Scheduler.Now(), self, seek)
 }
 
 func (m *teamSeat) Leave() {

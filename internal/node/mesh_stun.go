@@ -16,7 +16,7 @@ const stunGroups = 256
 var stunRate = protocol.Rate{PerSecond: 50, Burst: 200}
 
 // stunServer tells players the addresses that their NATs give them. It shares the players' port, so
-// it is reachable wherever the node is. It runs on the pulse's goroutine.
+// it is reachable wherever the node is. It runs on the loop's goroutine.
 type stunServer struct {
 	allowances     [stunGroups]protocol.Allowance
 	request, reply stun.Message
@@ -33,7 +33,7 @@ func (n *Node) answerSTUN(from netip.AddrPort, packet []byte) bool {
 	x := n.env.Mesh.(*exchange)
 	s, ip := &x.server, from.Addr().Unmap()
 	allowance := &s.allowances[maphash.Comparable(stunSeed, ip)%stunGroups]
-	if x.members.Load() == 0 || !allowance.Take(n.env.Pulse.Now(), stunRate) || stun.Decode(packet, &s.request) != nil ||
+	if x.members.Load() == 0 || !allowance.Take(n.env.Scheduler.Now(), stunRate) || stun.Decode(packet, &s.request) != nil ||
 		s.reply.Build(&s.request, stun.BindingSuccess, &stun.XORMappedAddress{IP: ip.AsSlice(), Port: int(from.Port())}) != nil {
 		n.env.Telemetry.DroppedPackets.Inc("stun")
 		return true

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/store"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
@@ -24,6 +25,7 @@ type Node struct {
 	config Config
 	secret *secret.Secret
 	env    actors.Env
+	loop   *scheduler.Loop
 
 	cluster  *cluster.Cluster
 	store    *store.Store

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/runtime/pulse"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/transport/netcode"
 	"github.com/tickmesh/tickmesh/internal/transport/udp"
 )
@@ -22,7 +22,7 @@ const (
 	refusing = 256
 )
 
-// socket is the players' UDP transport. All but its sending runs on the pulse's goroutine.
+// socket is the players' UDP transport. All but its sending runs on the loop's goroutine.
 type socket struct {
 	*udp.Socket
 	public            netip.AddrPort
@@ -51,11 +51,11 @@ func (n *Node) servePlayers() (err error) {
 	if err != nil {
 		return err
 	}
-	n.cluster.SendWith(n.env.Pulse.Go)
+	n.cluster.SendWith(n.env.Scheduler.Go)
 	n.background(func(ctx context.Context) {
-		alarm := pulse.NewAlarm()
+		alarm := scheduler.NewAlarm()
 		defer alarm.Close()
-		n.env.Pulse.Run(ctx, pulse.Work{Poll: n.poll, Wait: s.Wait, Interrupt: s.Interrupt, Sleep: alarm.Sleep, Flush: s.Flush})
+		n.loop.Run(ctx, scheduler.Work{Poll: n.poll, Wait: s.Wait, Interrupt: s.Interrupt, Sleep: alarm.Sleep, Flush: s.Flush})
 		s.server.DisconnectAll(gone)
 	})
 	return nil
@@ -99,7 +99,7 @@ func (s *socket) arrival(now time.Duration, wall time.Time) time.Duration {
 	if at.IsZero() {
 		return now
 	}
-	return min(max(now-wall.Sub(at), s.polledAt), now+pulse.Grid)
+	return min(max(now-wall.Sub(at), s.polledAt), now+scheduler.Grid)
 }
 
 func gone(c *netcode.Conn) {

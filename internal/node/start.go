@@ -13,7 +13,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
-	"github.com/tickmesh/tickmesh/internal/runtime/pulse"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/storage/store"
 )
@@ -24,9 +24,9 @@ func Start(ctx context.Context, config Config, games []game.Game) (*Node, error)
 	if err = cmp.Or(err, checkGames(games)); err != nil {
 		return nil, err
 	}
-	n := &Node{config: config, done: make(chan struct{})}
+	n := &Node{config: config, loop: scheduler.NewLoop(), done: make(chan struct{})}
 	n.life, n.stop = context.WithCancel(context.Background())
-	n.env = actors.Env{Games: games, Pulse: pulse.New(), Log: config.Log, FitGame: api.FitGame}
+	n.env = actors.Env{Games: games, Scheduler: n.loop, Log: config.Log, FitGame: api.FitGame}
 	for _, step := range []func(context.Context) error{n.prepare, n.listenUDP, n.listenHTTP, n.join, n.openStore, n.repair, n.serveMesh, n.startActors, n.serveInspector, n.gather, n.serveAPI} {
 		if err := step(ctx); err != nil {
 			_ = n.Close()
@@ -77,7 +77,7 @@ func (n *Node) join(context.Context) (err error) {
 	}
 	c := n.config
 	n.cluster, err = cluster.Join(cluster.Config{Name: c.Name, Bind: n.bind(c.GossipPort), Advertise: c.Advertise, Seeds: c.Join,
-		Key: n.secret.GossipKey(), Log: c.Log, Self: self, Now: n.env.Pulse.Now})
+		Key: n.secret.GossipKey(), Log: c.Log, Self: self, Now: n.env.Scheduler.Now})
 	if err != nil {
 		return err
 	}

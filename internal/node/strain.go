@@ -24,7 +24,7 @@ type strain struct {
 	at, polling, firing time.Duration
 }
 
-// update takes the time that the pulse has spent so far. The load is the share of all cores that
+// update takes the time that the loop has spent so far. The load is the share of all cores that
 // bursts take, or that of its one core which reading the socket takes, whichever is more.
 func (s *strain) update(now, polling, firing time.Duration, cores int) (high bool) {
 	elapsed := (now - s.at).Seconds()
@@ -41,9 +41,9 @@ func (s *strain) update(now, polling, firing time.Duration, cores int) (high boo
 
 // relieve sheds what can be shed while the node is strained. New matches are refused by full.
 func (n *Node) relieve() {
-	polling, firing := n.env.Pulse.Spent()
+	polling, firing := n.loop.Spent()
 	was := n.strain.high.Load()
-	if high := n.strain.update(n.env.Pulse.Now(), polling, firing, runtime.GOMAXPROCS(0)); high != was {
+	if high := n.strain.update(n.env.Scheduler.Now(), polling, firing, runtime.GOMAXPROCS(0)); high != was {
 		if n.gateway.Shed(high); high {
 			n.env.Log.Warn("the node is short of CPU: it takes no new matches or spectators, and sends fewer entities")
 		}

@@ -30,7 +30,7 @@ var resources = []struct {
 }{
 	// protoactor's registry is 32,768 maps, each of which keeps 288 bytes once it has been used: 9 MiB.
 	{name: "heap, KiB", slack: (9 + 8) << 10},
-	// The pulse keeps up to 64 waiting.
+	// The scheduler keeps up to 64 waiting.
 	{name: "goroutines", slack: 64 + 16},
 	{name: "open files", slack: 16},
 	{name: "NATS subscriptions, the node's own", slack: 2},

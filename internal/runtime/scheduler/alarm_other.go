@@ -1,6 +1,6 @@
 //go:build !linux
 
-package pulse
+package scheduler
 
 import "time"
 

@@ -1,4 +1,4 @@
-package pulse
+package scheduler
 
 import (
 	"context"
@@ -15,9 +15,9 @@ import (
 
 const ms = time.Millisecond
 
-// A rig is a Pulse on synctest's clock, which stands still while anything can run.
+// A rig is a Loop on synctest's clock, which stands still while anything can run.
 type rig struct {
-	*Pulse
+	*Loop
 	busy    atomic.Bool
 	flushes atomic.Int64
 	wake    chan struct{}
@@ -29,7 +29,7 @@ type rig struct {
 
 func run(t *testing.T, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{Pulse: New(), fired: map[int][]time.Duration{}, wake: make(chan struct{}, 1)}
+		r := &rig{Loop: NewLoop(), fired: map[int][]time.Duration{}, wake: make(chan struct{}, 1)}
 		ctx, cancel := context.WithCancel(t.Context())
 		var running sync.WaitGroup
 		running.Go(func() {
@@ -63,7 +63,7 @@ func (r *rig) interrupt() {
 	}
 }
 
-func (r *rig) timer(id int, at time.Duration) *Timer {
+func (r *rig) timer(id int, at time.Duration) Timer {
 	timer := r.NewTimer(func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -96,7 +96,7 @@ func TestTimersFireOnceAtTheirLastTime(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		later := func() time.Duration { return idleWait/2 + time.Duration(random.IntN(200_000))*time.Microsecond }
 		want := make([][]time.Duration, 500)
-		var timers []*Timer
+		var timers []Timer
 		for id := range want {
 			want[id] = []time.Duration{later()}
 			timers = append(timers, r.timer(id, want[id][0]))
@@ -209,7 +209,7 @@ func TestAnAlarmNeverWakesEarly(t *testing.T) {
 }
 
 func TestBurstsAllocateNothing(t *testing.T) {
-	p, alarm, fired := New(), NewAlarm(), make(chan struct{})
+	p, alarm, fired := NewLoop(), NewAlarm(), make(chan struct{})
 	defer alarm.Close()
 	after := func() { fired <- struct{}{} }
 	timer := p.NewTimer(func() { p.Go(after) })
