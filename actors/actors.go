@@ -45,8 +45,8 @@ type Env struct {
 // below, a key is a protocol.ZoneKey.
 type Directory interface {
 	Own(d *pb.Description)
-	Disown(key string, epoch uint32)
-	Owner(key string) (node string, epoch uint32, ok bool)
+	Disown(key string, epoch protocol.Epoch)
+	Owner(key string) (node string, epoch protocol.Epoch, ok bool)
 	// Place returns the node that is best for a new zone, if any has room.
 	Place(spec *pb.Spec) (node string, ok bool)
 	Alive(node string) bool

@@ -49,20 +49,20 @@ type frameTimes struct {
 func (z *zone) call(c actor.Context, now time.Duration, m call) {
 	w := &waitingCall{call: m, at: now}
 	// The match actor has changed its roster already, so it is the one that refuses such calls.
-	decided := z.master.Spec.Zone == "" && changesRoster(m.Call)
+	decided := z.master.State.Spec.Zone == "" && changesRoster(m.Call)
 	if len(z.waiting) >= maxCalls && !m.GetGet() && !decided {
-		c.Send(m.from, busy(z.master.Spec.Match))
+		c.Send(m.from, busy(z.master.State.Spec.Match))
 		return
 	}
 	var refused *pb.Refusal
 	switch body := m.Body.(type) {
 	case *pb.Call_Join, *pb.Call_Kick:
-		if z.master.Ending != nil {
-			refused = protocol.Refuse(protocol.Ended, fmt.Sprintf("match %s is over", z.master.Spec.Match))
-		} else if z.master.Spec.Zone != "" {
+		if z.master.State.Ending != nil {
+			refused = protocol.Refuse(protocol.Ended, fmt.Sprintf("match %s is over", z.master.State.Spec.Match))
+		} else if z.master.State.Spec.Zone != "" {
 			refused = z.recount(w)
 		} else if m.absent && !slices.ContainsFunc(z.master.FinalRoster().GetMembers(), func(p *pb.Member) bool { return p.Player == m.GetKick() }) {
-			refused = protocol.Refuse(protocol.NotFound, fmt.Sprintf("match %s has no player %q", z.master.Spec.Match, m.GetKick()))
+			refused = protocol.Refuse(protocol.NotFound, fmt.Sprintf("match %s has no player %q", z.master.State.Spec.Match, m.GetKick()))
 		} else if !z.master.SetRoster(now, m.roster) {
 			refused = master.Moving
 		} else if m.member != nil {
@@ -152,7 +152,7 @@ func (z *zone) answer(now time.Duration, w *waitingCall) *pb.Answer {
 			return &pb.Answer{Tick: uint32(tick)}
 		}
 		if done = false; over {
-			return refusal(protocol.Ended, fmt.Sprintf("match %s ended before the command was executed", z.master.Spec.Match))
+			return refusal(protocol.Ended, fmt.Sprintf("match %s ended before the command was executed", z.master.State.Spec.Match))
 		}
 	case *pb.Call_End:
 		done = over
@@ -185,7 +185,7 @@ func (z *zone) executed(f *pb.Frame) {
 func (z *zone) trace(w *waitingCall, tick uint32) {
 	if i := slices.IndexFunc(w.frames, func(f frameTimes) bool { return f.shown >= tick }); i >= 0 {
 		zero := time.Now().Add(-z.Scheduler.Now()).UnixMicro()
-		z.Telemetry.Zone(&pb.Spans{Traceparent: w.Traceparent, Match: z.master.Spec.Match, Tick: tick,
+		z.Telemetry.Zone(&pb.Spans{Traceparent: w.Traceparent, Match: z.master.State.Spec.Match, Tick: tick,
 			Admitted: zero + w.at.Microseconds(), Began: zero + w.frames[i].began, Published: zero + w.frames[i].published})
 	}
 }
@@ -194,7 +194,7 @@ func (z *zone) trace(w *waitingCall, tick uint32) {
 func (z *zone) causes() (traceparents map[uint32]string) {
 	traceparents, z.answered = z.answered, nil
 	for _, w := range z.waiting {
-		if tick, refused, final := z.master.Outcome(w.key, w.GetCommand().GetData()); final && refused == nil && w.Traceparent != "" {
+		if tick, refused, final := z.master.State.Outcome(w.key, w.GetCommand().GetData()); final && refused == nil && w.Traceparent != "" {
 			if traceparents == nil {
 				traceparents = map[uint32]string{}
 			}

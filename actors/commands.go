@@ -41,7 +41,7 @@ type (
 )
 
 func (z *zone) readKeys() {
-	if keys := z.master.EarlierKeys(); keys != nil {
+	if keys := z.master.State.EarlierKeys(); keys != nil {
 		go func() { z.System.Root.Send(z.self, keysRead{keys, ReadKeys(z.life, z.Journal, z.key, keys)}) }()
 	}
 }
@@ -49,7 +49,7 @@ func (z *zone) readKeys() {
 // keysRead ends a match that has lost keys, since it could no longer execute a command exactly once.
 func (z *zone) keysRead(m keysRead) {
 	if m.err == nil {
-		z.master.Recall(m.keys)
+		z.master.State.MergeKeys(m.keys)
 	} else if z.life.Err() == nil {
 		z.Log.Error("a match's journal cannot be followed, so the match ends", "match", z.key, "error", m.err)
 		z.master.End(protocol.EndJournal, "its journal cannot be followed: "+m.err.Error())

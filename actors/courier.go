@@ -67,11 +67,11 @@ func (z *zone) route(zone string) *route {
 
 // post sends what the other zones lack, one Post to each at a time.
 func (z *zone) post(c actor.Context, now time.Duration) {
-	spec := z.master.Spec
+	spec := z.master.State.Spec
 	if spec.Zone == "" {
 		return
 	}
-	z.addressees = z.master.Addressees(z.addressees[:0])
+	z.addressees = z.master.Recipients(z.addressees[:0])
 	for _, to := range z.addressees {
 		key, r := protocol.ZoneKey(spec.Match, to), z.route(to)
 		if r.awaited && now-r.postedAt < postAgain {
@@ -79,14 +79,14 @@ func (z *zone) post(c actor.Context, now time.Duration) {
 		}
 		if node, _, listed := z.Directory.Owner(key); listed {
 			r.awaited, r.postedAt = true, now
-			c.Request(zonePID(node, key), z.master.Post(to))
+			c.Request(zonePID(node, key), z.master.TransfersFor(to))
 		}
 	}
 	if now < z.roundAt {
 		return
 	}
 	// The main zone looks after all the others, and they after it.
-	if z.roundAt = now + seekEvery; protocol.Outlying(spec) {
+	if z.roundAt = now + seekEvery; protocol.SecondaryZone(spec) {
 		z.seek(protocol.MainZone, nil)
 		return
 	}
@@ -98,19 +98,19 @@ func (z *zone) post(c actor.Context, now time.Duration) {
 }
 
 func (z *zone) take(c actor.Context, now time.Duration, p *pb.Post) {
-	if !z.master.Take(now, p) {
+	if !z.master.ReceiveTransfers(now, p) {
 		return
 	}
 	z.route(p.From).sender = c.Sender()
-	c.Respond(z.master.Receipt(p.From)) // the last one may have been lost
+	c.Respond(z.master.AckFor(p.From)) // the last one may have been lost
 }
 
 // acknowledge tells those who have posted how much is now in the journal.
 func (z *zone) acknowledge(c actor.Context) {
 	for from, r := range z.routes {
 		if r.sender != nil {
-			c.Send(r.sender, z.master.Receipt(from))
-			if z.master.Settled(from) {
+			c.Send(r.sender, z.master.AckFor(from))
+			if z.master.AckIsCurrent(from) {
 				r.sender = nil
 			}
 		}
@@ -118,7 +118,7 @@ func (z *zone) acknowledge(c actor.Context) {
 }
 
 func (z *zone) posted(c actor.Context, now time.Duration, r *pb.Posted) {
-	if !z.master.Posted(r) {
+	if !z.master.ReceiveAck(r) {
 		return
 	}
 	z.route(r.From).awaited = false
@@ -149,7 +149,7 @@ func (z *zone) park(from *actor.PID, now time.Duration, a *pb.Attach) {
 // seek finds out whether a zone that no node lists is between owners, over, or yet to be made. The
 // main zone, which has its settings, then makes it.
 func (z *zone) seek(zone string, unmade *pb.Zone) {
-	spec, r := z.master.Spec, z.route(zone)
+	spec, r := z.master.State.Spec, z.route(zone)
 
 	key := protocol.ZoneKey(spec.Match, zone)
 	if _, _, listed := z.Directory.Owner(key); listed || r.seeking {
@@ -157,7 +157,7 @@ func (z *zone) seek(zone string, unmade *pb.Zone) {
 	}
 	r.seeking = true
 	// To make a zone again, whose journal is lost, would double all that it began with.
-	makeable := unmade != nil && z.master.Ending == nil && !z.master.Knows(zone)
+	makeable := unmade != nil && z.master.State.Ending == nil && !z.master.HasHeardFrom(zone)
 	go func() {
 		ctx, cancel := context.WithTimeout(z.life, protocol.RequestTimeout)
 		defer cancel()
@@ -197,7 +197,7 @@ func (z *zone) found(spec *pb.Spec) (trouble string) {
 func (z *zone) sought(m sought) {
 	r := z.route(m.zone)
 	if r.seeking = false; m.gone {
-		z.master.Gone(m.zone)
+		z.master.ZoneGone(m.zone)
 	}
 	if m.trouble == "" {
 		return

@@ -29,7 +29,7 @@ type (
 	unfollow struct{ peer *peer }
 	moved    struct{}
 	looked   struct {
-		past *master.Past // if the match is over
+		past *master.State // if the match is over
 		gone bool
 	}
 )
@@ -41,7 +41,7 @@ type feed struct {
 	key  string
 	life context.Context
 
-	frames    gateway.Feed
+	frames    gateway.FrameDecoder
 	followers []follow
 	world     *atomic.Bool
 	cancel    func()
@@ -139,11 +139,11 @@ func (f *feed) look(c actor.Context, a *pb.Attach) {
 
 func (f *feed) answer(c actor.Context, m looked) {
 	for peer, a := range f.asking {
-		earlier := m.past != nil && protocol.Outlying(m.past.Spec) && m.past.Spec.Nonce != a.Nonce
+		earlier := m.past != nil && protocol.SecondaryZone(m.past.Spec) && m.past.Spec.Nonce != a.Nonce
 		if (m.gone || earlier) && f.frames.Zone != "" && a.Visitor != 0 { // it may be yet to be made
 			c.Send(peer, &pb.Attached{Id: a.Id, Redirect: protocol.MainZone})
 		} else if m.past != nil {
-			c.Send(peer, m.past.Farewell(a))
+			c.Send(peer, m.past.AnswerEnded(a))
 		} else if m.gone {
 			c.Send(peer, &pb.Attached{Id: a.Id, Refusal: protocol.Refuse(protocol.Ended, "the cluster no longer has the match")})
 		}
@@ -155,7 +155,7 @@ func (f *feed) answer(c actor.Context, m looked) {
 }
 
 // Concluded reads a match that is over from its journal. It returns nil for one that is not.
-func Concluded(ctx context.Context, store *journal.Store, key string) (*master.Past, error) {
+func Concluded(ctx context.Context, store *journal.Store, key string) (*master.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	tail, err := store.Tail(ctx, ZoneID(key))
@@ -165,7 +165,7 @@ func Concluded(ctx context.Context, store *journal.Store, key string) (*master.P
 	if latest, err := store.Latest(ctx, tail); !latest {
 		return nil, err
 	}
-	past, err := master.ReadPast(nil, tail.Records)
+	past, err := master.ReadState(nil, tail.Records)
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ func (g *Gateway) acquire(match, zone string) *feedUse {
 	use := g.feeds[key]
 	if use == nil {
 		use = &feedUse{key: key, zone: zone}
-		f := &feed{Env: g.Env, key: key, life: g.life, world: &use.world, frames: gateway.Feed{Zone: zone}}
+		f := &feed{Env: g.Env, key: key, life: g.life, world: &use.world, frames: gateway.FrameDecoder{Zone: zone}}
 		use.pid = g.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return f }, g.inline("feed", new(mailbox))), "feed")
 		g.feeds[key] = use
 	}

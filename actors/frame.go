@@ -12,7 +12,7 @@ import (
 // puts it back in the pool. One that a peer keeps, or a mailbox refuses, is left to the collector.
 type frame struct {
 	raw      pb.Frame
-	unpacked gateway.Frame
+	unpacked gateway.DecodedFrame
 	encoded  []byte // if it comes from the bus; raw then points into it
 	holders  atomic.Int32
 }

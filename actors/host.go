@@ -35,7 +35,7 @@ type Host struct {
 // been passed on.
 type run struct {
 	spec  *pb.Spec // nil until it is running
-	epoch uint32
+	epoch protocol.Epoch
 	pid   *actor.PID
 	zone  *zone // of which the host touches only what is for it
 

@@ -63,7 +63,7 @@ func (h *Host) create(m *pb.Create) *pb.Answer {
 // A genesis is the first record of a journal, and what it says.
 type genesis struct {
 	record []byte
-	past   *master.Past
+	past   *master.State
 }
 
 // begin makes a new match's game, and completes the request's spec.
@@ -71,8 +71,8 @@ func (h *Host) begin(g game.Game, m *pb.Create) (first genesis, err error) {
 	if err := h.FitGame(g, m.Spec, m.Settings); err != nil {
 		return first, err
 	}
-	if first.record, err = master.Genesis(g, m.Spec, &pb.Roster{RequestDigest: m.RequestDigest}); err == nil {
-		first.past, err = master.ReadPast(h.Games, [][]byte{first.record})
+	if first.record, err = master.FirstRecord(g, m.Spec, &pb.Roster{RequestDigest: m.RequestDigest}); err == nil {
+		first.past, err = master.ReadState(h.Games, [][]byte{first.record})
 	}
 	if err != nil {
 		return first, fmt.Errorf("%s cannot save and restore its first state: %w", g.Name, err)
@@ -84,13 +84,13 @@ func (h *Host) begin(g game.Game, m *pb.Create) (first genesis, err error) {
 func unplayable(m *pb.Create) (first genesis, err error) {
 	first.record = protocol.Marshal(nil, &pb.Record{Version: protocol.Version,
 		Checkpoint: &pb.Checkpoint{Spec: m.Spec, Roster: &pb.Roster{RequestDigest: m.RequestDigest}}})
-	first.past, err = master.ReadPast(nil, [][]byte{first.record})
+	first.past, err = master.ReadState(nil, [][]byte{first.record})
 	return first, err
 }
 
 // launch starts the actors of a match that is reserved, and whose journal this node has just written.
 // It calls acquit, any number of times, once the match has no strikes in its journal, or has stopped.
-func (h *Host) launch(past *master.Past, writer *journal.Writer, ending *end, acquit func()) *pb.Description {
+func (h *Host) launch(past *master.State, writer *journal.Writer, ending *end, acquit func()) *pb.Description {
 	id, now := protocol.KeyOf(past.Spec), h.Scheduler.Now()
 	z := &zone{Env: h.Env, key: id, gateway: h.gateway, due: -1, mailbox: mailbox{defers: mayDelaySender},
 		master: master.New(past, h.Self, writer.Epoch(), scheduler.Align(now)),

@@ -52,7 +52,7 @@ func TestAMatchGetsTwoTakeoversWithoutPlay(t *testing.T) {
 			h := newHeir(t)
 			h.bequeath("m", "dead", uint32(takeovers))
 			sure(0, h.take("m"))
-			var past *master.Past
+			var past *master.State
 			testkit.Await(t, "play, or an end", func() bool {
 				past, _ = h.past("m")
 				return past.Final > 0 || past.Ending != nil

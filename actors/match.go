@@ -27,7 +27,7 @@ type match struct {
 	*Env
 	id     string
 	nonce  uint64
-	epoch  uint32
+	epoch  protocol.Epoch
 	roster *roster.Roster
 	child  *zone
 	done   func(outcome)

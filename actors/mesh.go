@@ -35,7 +35,7 @@ type signalling struct {
 // leaseDue has a peer check that its player still takes part. One who opts out just falls silent.
 type leaseDue struct{}
 
-// Welcomed and FromPlayer make a peer a gateway.MeshOutlet.
+// Welcomed and FromPlayer make a peer a gateway.MeshDriver.
 func (p *peer) Welcomed(now time.Duration, w *pb.Welcome) {
 	if p.agent == nil {
 		p.agent = rendezvous.NewAgent(agentOutlet{p})

@@ -33,7 +33,7 @@ var packets = sync.Pool{New: func() any { return new(packet) }}
 
 // An uplink goes from a peer to a zone on the same node, which puts it back in the pool.
 type uplink struct {
-	pb.Uplink
+	protocol.Uplink
 	from *actor.PID
 }
 
@@ -54,7 +54,7 @@ type peer struct {
 	conn    Conn
 	refusal *pb.Refusal // decided before the player has spoken
 
-	machine *gateway.Peer
+	machine *gateway.PlayerConn
 	context actor.Context
 	key     string // of the zone that it last sent to,
 	node    string
@@ -87,7 +87,7 @@ func (p *peer) Receive(c actor.Context) {
 		p.machine.Resupply(p.Scheduler.Now(), m.move)
 	case *actor.Started:
 		p.mailbox.setOpen(true)
-		p.handle.pid, p.context, p.machine = c.Self(), c, gateway.NewPeer(p.pass, p, p.Scheduler.Now())
+		p.handle.pid, p.context, p.machine = c.Self(), c, gateway.NewPlayerConn(p.pass, p, p.Scheduler.Now())
 		if p.refusal != nil {
 			p.machine.Refuse(p.Scheduler.Now(), p.refusal)
 		}
@@ -156,27 +156,23 @@ func (p *peer) Attach(node string, a *pb.Attach) {
 	p.context.Request(zonePID(node, own.key), a)
 }
 
-func (p *peer) Uplink(node string, u *pb.Uplink) {
+func (p *peer) Uplink(node string, u *protocol.Uplink) {
 	if z := p.uses[0].local.Load(); z != nil && node == p.Self && z.tryUplink(u, p.handle.pid) {
 		return
 	}
 	if key := p.uses[0].key; node != p.node || key != p.key {
 		p.node, p.key, p.zone = node, key, zonePID(node, key)
 	}
-	m := uplinks.Get().(*uplink)
-	m.from = p.handle.pid
-	m.Uplink = pb.Uplink{
-		Seat: u.Seat, Ticket: u.Ticket, Session: u.Session, Epoch: u.Epoch, First: u.First, Actions: append(m.Actions[:0], u.Actions...),
-		Through: u.Through, Arrived: u.Arrived, Rtt: u.Rtt, Synchronized: u.Synchronized, Leave: u.Leave, Flooding: u.Flooding,
-	}
 	if node == p.Self {
+		m := uplinks.Get().(*uplink)
+		m.from = p.handle.pid
+		m.CopyFrom(u)
 		p.context.Send(p.zone, m)
 		return
 	}
 	// The other node's tick does not wait for this one's, so what is bound for it should not either.
 	p.Scheduler.Hurry()
-	p.context.Request(p.zone, &m.Uplink) // it is encoded before this returns
-	uplinks.Put(m)
+	p.context.Request(p.zone, &u.Uplink) // it is encoded before this returns
 }
 
 func (p *peer) Offset(node string) (time.Duration, bool) {
@@ -199,7 +195,7 @@ func (p *peer) owner() (address string) {
 	return address
 }
 
-func (p *peer) Confirmed(j *gateway.Journey) {
+func (p *peer) Confirmed(j *gateway.ActionTrace) {
 	pass := p.pass
 	pass.Seat = p.machine.Seat()
 	spans := p.Telemetry.Command(pass, j, p.Scheduler.Now())

@@ -120,7 +120,7 @@ func (env *Env) announceAgain(ctx context.Context, match string, lastEvent time.
 
 // compareWithEvents looks at a match's last key event before a takeover, and returns the journal's damage. A journal
 // that is behind the event stream has lost results that backends have seen, and must not decide them again.
-func (h *Host) compareWithEvents(ctx context.Context, past *master.Past, known error) (damage, err error) {
+func (h *Host) compareWithEvents(ctx context.Context, past *master.State, known error) (damage, err error) {
 	spec, published := past.Spec, past.PublishedEvents()
 	nonce, last, err := h.Journal.LastEvent(ctx, spec.Match)
 	if err != nil {

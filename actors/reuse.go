@@ -15,7 +15,7 @@ const OtherMatch = "other_match"
 
 // startJournal writes a new zone's first record, after the journal of the match whose id it takes, if there is one.
 func (h *Host) startJournal(ctx context.Context, m *pb.Create, record []byte) (*journal.Writer, error) {
-	id, outlying := ZoneID(protocol.KeyOf(m.Spec)), protocol.Outlying(m.Spec)
+	id, outlying := ZoneID(protocol.KeyOf(m.Spec)), protocol.SecondaryZone(m.Spec)
 	if m.Succeeds == nil && !outlying {
 		return h.Journal.Create(ctx, id, h.Self, record)
 	}
@@ -29,7 +29,7 @@ func (h *Host) startJournal(ctx context.Context, m *pb.Create, record []byte) (*
 	if !ofEarlierMatch(tail, m.Spec) {
 		return nil, journal.ErrExists
 	}
-	past, err := master.ReadPast(nil, tail.Records)
+	past, err := master.ReadState(nil, tail.Records)
 	if err != nil || !outlying && past.Spec.Nonce != m.GetSucceeds() {
 		return nil, journal.ErrExists
 	}
@@ -41,6 +41,6 @@ func ofEarlierMatch(tail *journal.History, spec *pb.Spec) bool {
 	if !tail.Closed {
 		return false
 	}
-	past, err := master.ReadPast(nil, tail.Records)
+	past, err := master.ReadState(nil, tail.Records)
 	return err == nil && past.Spec.Nonce != spec.Nonce && past.Spec.Nonce != 0 // one that lost its settings has no nonce
 }

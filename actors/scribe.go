@@ -42,12 +42,12 @@ func (z *zone) write(now time.Duration) {
 	if z.publishing || z.closing {
 		return
 	}
-	if protocol.Outlying(z.master.Spec) && z.master.Unpublished() {
+	if protocol.SecondaryZone(z.master.State.Spec) && z.master.Unpublished() {
 		return // its key events go to the main zone, with its mail
 	}
 	if events := z.master.Outbox(); len(events) > 0 {
 		z.publishing = true
-		spec, causes := z.master.Spec, z.causes()
+		spec, causes := z.master.State.Spec, z.causes()
 		z.Scheduler.Go(func() { z.announce(now, spec, events, causes) })
 	} else if record := z.master.Closing(); record != nil {
 		z.closing = true
@@ -71,9 +71,9 @@ func (z *zone) stored(c actor.Context, now time.Duration, m stored) {
 	case z.closing:
 		z.closed(c)
 	default:
-		if z.master.Stored(); z.master.Strikes == 0 {
+		if z.master.Stored(); z.master.State.Crashes == 0 {
 			z.acquit()
-			if z.sound.Store(int64(now)); !z.master.Started || z.master.Spec.Turns {
+			if z.sound.Store(int64(now)); !z.master.State.Started || z.master.State.Spec.Turns {
 				z.sound.Store(math.MaxInt64)
 			}
 		}

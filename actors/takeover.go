@@ -98,12 +98,12 @@ func (h *Host) claim(key string, t takeover) error {
 	}
 	record, acquit := past.Claim(), func() {}
 	if damage == nil && t.end == nil && past.Ending == nil && cause == "failure" {
-		if past.Strikes >= master.MaxStrikes && h.revives(history.Owner) {
+		if past.Crashes >= master.MaxCrashes && h.revives(history.Owner) {
 			return errOwned
-		} else if past.Strikes > master.MaxStrikes {
+		} else if past.Crashes > master.MaxCrashes {
 			h.Log.Error("a match has ended, because the nodes that run it die", "match", key, "game", past.Spec.Game)
-			t.end = &end{protocol.EndCrash, fmt.Sprintf("its node died after each of %d takeovers, before the match got anywhere", master.MaxStrikes)}
-		} else if past.Strikes == master.MaxStrikes {
+			t.end = &end{protocol.EndCrash, fmt.Sprintf("its node died after each of %d takeovers, before the match got anywhere", master.MaxCrashes)}
+		} else if past.Crashes == master.MaxCrashes {
 			acquit = h.awaitProbation()
 		}
 	}
@@ -124,7 +124,7 @@ func (h *Host) claim(key string, t takeover) error {
 	// The game runs only now that the claim has its strike in the journal: loading may be what kills.
 	if t.end == nil && past.Ending == nil {
 		records := append(history.Records, record)
-		played, err := watched(h, key, past.Spec.Game, func() (*master.Past, error) { return master.ReadPast(h.Games, records) })
+		played, err := watched(h, key, past.Spec.Game, func() (*master.State, error) { return master.ReadState(h.Games, records) })
 		switch {
 		case h.life.Err() != nil:
 			acquit()
@@ -148,7 +148,7 @@ func (h *Host) damaged(key string, err error) *end {
 
 // load reads a match that may be taken, without running its game. Damage to its journal costs that match, and no more: what
 // can be read of it is returned, to be ended.
-func (h *Host) load(key string, t takeover) (history *journal.History, past *master.Past, damage, err error) {
+func (h *Host) load(key string, t takeover) (history *journal.History, past *master.State, damage, err error) {
 	select {
 	case h.loading <- struct{}{}:
 		defer func() { <-h.loading }()
@@ -168,23 +168,23 @@ func (h *Host) load(key string, t takeover) (history *journal.History, past *mas
 	case t.mine && history.Owner != h.Self:
 		return nil, nil, nil, errOwned
 	}
-	past, err = master.ReadPast(nil, history.Records)
+	past, err = master.ReadState(nil, history.Records)
 	if history.Owner != h.Self && h.Directory.Alive(history.Owner) && (err != nil || !past.HandedOver) {
 		return nil, nil, nil, errOwned
 	}
 	if errors.Is(err, master.ErrFormat) {
 		return nil, nil, nil, err
 	}
-	if damage = errors.Join(damage, err); damage != nil || !t.handedOver && !protocol.Outlying(past.Spec) {
+	if damage = errors.Join(damage, err); damage != nil || !t.handedOver && !protocol.SecondaryZone(past.Spec) {
 		past = wreck(key, past)
 		if damage, err = h.compareWithEvents(ctx, past, damage); damage != nil || err != nil {
 			return history, past, damage, err
 		}
 	}
 	// A claim of this node's that was given up, and stored all the same, is no sign of a crash.
-	retried := history.Owner == h.Self && !t.mine && past.Strikes <= master.MaxStrikes
+	retried := history.Owner == h.Self && !t.mine && past.Crashes <= master.MaxCrashes
 	past.HandedOver = past.HandedOver || retried
-	if past.Ending != nil || t.end != nil || past.Strikes >= master.MaxStrikes && !past.HandedOver {
+	if past.Ending != nil || t.end != nil || past.Crashes >= master.MaxCrashes && !past.HandedOver {
 		return history, past, nil, nil
 	}
 	if _, ok := h.Games.Find(past.Spec.Game, past.Spec.GameVersion); !ok {
@@ -194,7 +194,7 @@ func (h *Host) load(key string, t takeover) (history *journal.History, past *mas
 }
 
 // wreck returns what could be read of a journal, or else a blank match of that name.
-func wreck(key string, past *master.Past) *master.Past {
+func wreck(key string, past *master.State) *master.State {
 	if past.Spec == nil {
 		id := ZoneID(key)
 		if past.Spec, past.Roster = (&pb.Spec{Match: id.Match}), new(pb.Roster); id.Zone != protocol.MainZone {

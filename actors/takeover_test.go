@@ -26,10 +26,10 @@ import (
 // hearsay is a cluster of which nothing is heard, but that a node may come back after it was asked about.
 type hearsay struct{ revives, asked atomic.Bool }
 
-func (*hearsay) Own(*pb.Description)                 {}
-func (*hearsay) Disown(string, uint32)               {}
-func (*hearsay) Owner(string) (string, uint32, bool) { return "", 0, false }
-func (*hearsay) Offset(string) (time.Duration, bool) { return 0, false }
+func (*hearsay) Own(*pb.Description)                         {}
+func (*hearsay) Disown(string, protocol.Epoch)               {}
+func (*hearsay) Owner(string) (string, protocol.Epoch, bool) { return "", 0, false }
+func (*hearsay) Offset(string) (time.Duration, bool)         { return 0, false }
 func (*hearsay) Publisher(string) (func(*pb.Frame), func() bool) {
 	return func(*pb.Frame) {}, func() bool { return true }
 }
@@ -70,7 +70,7 @@ func newHeir(t *testing.T) heir {
 func (h heir) bequeath(match, owner string, strikes uint32) {
 	spec := sure(api.Settings{Game: "relay", Scheme: api.Scheme{Window: "2s"}}.Spec())
 	spec.Match, spec.GameVersion = match, relay.Game.Version
-	w := sure(h.Journal.Create(h.t.Context(), ZoneID(match), owner, sure(master.Genesis(relay.Game, spec, &pb.Roster{}))))
+	w := sure(h.Journal.Create(h.t.Context(), ZoneID(match), owner, sure(master.FirstRecord(relay.Game, spec, &pb.Roster{}))))
 	sure(0, w.Append(h.t.Context(), protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Started: true, Strikes: strikes}), journal.Ticks))
 }
 
@@ -79,14 +79,14 @@ func (h heir) take(match string) error {
 	return h.adopt(match, takeover{})
 }
 
-func (h heir) past(match string) (*master.Past, uint32) {
+func (h heir) past(match string) (*master.State, protocol.Epoch) {
 	history := sure(h.Journal.Load(h.t.Context(), ZoneID(match)))
-	return sure(master.ReadPast(nil, history.Records)), history.Epoch
+	return sure(master.ReadState(nil, history.Records)), history.Epoch
 }
 
 func TestAFalseAlarmIsNoSecondStrike(t *testing.T) {
 	h := newHeir(t)
-	h.bequeath("m", "slow", master.MaxStrikes-1)
+	h.bequeath("m", "slow", master.MaxCrashes-1)
 	h.cluster.revives.Store(true)
 	if err := h.take("m"); !errors.Is(err, errOwned) {
 		t.Fatalf("the match of a node that came back was taken: %v", err)
@@ -95,25 +95,25 @@ func TestAFalseAlarmIsNoSecondStrike(t *testing.T) {
 
 func TestAClaimThatIsRepeatedIsOneStrike(t *testing.T) {
 	h := newHeir(t)
-	h.bequeath("m", h.Self, master.MaxStrikes)
+	h.bequeath("m", h.Self, master.MaxCrashes)
 	sure(0, h.take("m"))
-	if past, _ := h.past("m"); past.Strikes > master.MaxStrikes || past.Ending != nil {
-		t.Fatalf("the match has %d strikes, and the ending %v", past.Strikes, past.Ending)
+	if past, _ := h.past("m"); past.Crashes > master.MaxCrashes || past.Ending != nil {
+		t.Fatalf("the match has %d strikes, and the ending %v", past.Crashes, past.Ending)
 	}
 }
 
 // The first match is on probation itself, or is a suspect of one death only.
 func TestProbationWaitsUntilTheOthersAreCleared(t *testing.T) {
 	t.Parallel()
-	for strikes := range uint32(master.MaxStrikes) {
+	for strikes := range uint32(master.MaxCrashes) {
 		t.Run(fmt.Sprint(strikes), func(t *testing.T) {
 			h := newHeir(t)
 			h.bequeath("first", "dead", strikes)
-			h.bequeath("second", "dead", master.MaxStrikes-1)
+			h.bequeath("second", "dead", master.MaxCrashes-1)
 			sure(0, errors.Join(h.take("first"), h.take("second")))
 			// On a machine that stands still, the first may have begun another epoch.
-			if past, epoch := h.past("first"); past.Strikes != 0 && epoch == 2 {
-				t.Fatalf("the second began while the first had %d strikes, at tick %d", past.Strikes, past.Final)
+			if past, epoch := h.past("first"); past.Crashes != 0 && epoch == 2 {
+				t.Fatalf("the second began while the first had %d strikes, at tick %d", past.Crashes, past.Final)
 			}
 		})
 	}

@@ -86,11 +86,13 @@ func (z *zone) receive(c actor.Context) {
 	now := z.Scheduler.Now()
 	switch m := c.Message().(type) {
 	case *uplink:
-		z.uplink(c, now, &m.Uplink, m.from)
+		refusal, changed := z.master.LocalUplink(now, &m.Uplink)
+		z.uplinked(c, now, m.from, refusal, changed)
 		uplinks.Put(m)
 		return
 	case *pb.Uplink:
-		z.uplink(c, now, m, c.Sender())
+		refusal, changed := z.master.Uplink(now, m)
+		z.uplinked(c, now, c.Sender(), refusal, changed)
 		return
 	case tick:
 		z.advance(c, now)
@@ -122,7 +124,7 @@ func (z *zone) receive(c actor.Context) {
 		z.keysRead(m)
 	case *actor.Started:
 		z.mailbox.setOpen(true)
-		z.context, z.self, z.shown = c, c.Self(), uint32(z.master.Final)
+		z.context, z.self, z.shown = c, c.Self(), uint32(z.master.State.Final)
 		z.timer = z.Scheduler.NewTimer(func() {
 			z.gateway.beforeTick(z.key)
 			z.System.Root.Send(z.self, tick{})
@@ -150,23 +152,24 @@ func (z *zone) receive(c actor.Context) {
 }
 
 // tryUplink reports false if the zone is busy, or has stopped.
-func (z *zone) tryUplink(u *pb.Uplink, from *actor.PID) (taken bool) {
+func (z *zone) tryUplink(u *protocol.Uplink, from *actor.PID) (taken bool) {
 	if taken = z.mailbox.enter(); taken {
 		defer z.mailbox.leave()
-		z.uplink(z.context, z.Scheduler.Now(), u, from)
+		now := z.Scheduler.Now()
+		refusal, changed := z.master.LocalUplink(now, u)
+		z.uplinked(z.context, now, from, refusal, changed)
 	}
 	return taken
 }
 
-func (z *zone) uplink(c actor.Context, now time.Duration, u *pb.Uplink, from *actor.PID) {
-	refusal, changed := z.master.Uplink(now, u)
+func (z *zone) uplinked(c actor.Context, now time.Duration, from *actor.PID, refusal *pb.Attached, changed bool) {
 	if refusal != nil {
 		c.Send(from, refusal)
 	}
 	if changed {
 		z.report(c, now)
 	}
-	if z.master.Spec.Mode == string(zones.Lockstep) { // where a consent can close a tick
+	if z.master.State.Spec.Mode == string(zones.Lockstep) { // where a consent can close a tick
 		z.Scheduler.Hurry()
 		z.schedule(now)
 	}
@@ -186,9 +189,9 @@ func (z *zone) schedule(now time.Duration) {
 
 func (z *zone) advance(c actor.Context, now time.Duration) {
 	due := z.due
-	z.due, z.master.Witness = -1, nil
+	z.due, z.master.Observer = -1, nil
 	if tape := z.Inspector.Tape(z.key); tape != nil {
-		z.master.Witness = tape
+		z.master.Observer = tape
 	}
 	use, heard, next := z.gateway.use(z.key), z.heard(), newFrame(nil)
 	z.master.Unwatched = !heard && (use == nil || !use.world.Load())
@@ -222,7 +225,7 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 // holdUntil returns until when this node's payloads can wait for the next tick. None can in lockstep,
 // where a consent may close a tick, or if the wait would silence the gateway.
 func (z *zone) holdUntil(now time.Duration) time.Duration {
-	spec := z.master.Spec
+	spec := z.master.State.Spec
 	if z.master.Phase() != pb.Phase_PHASE_RUNNING || spec.Mode == string(zones.Lockstep) || protocol.Micros(spec.Tick) > maxHold {
 		return 0
 	}
@@ -234,7 +237,7 @@ func (z *zone) measure(ticks int, late, took time.Duration) {
 	t.Ticks.Add(ticks)
 	t.TickLateness.Observe(max(late, 0))
 	t.TickDuration.Observe(took)
-	if late+took > protocol.Micros(z.master.Spec.Tick) {
+	if late+took > protocol.Micros(z.master.State.Spec.Tick) {
 		t.Overruns.Add(1)
 	}
 }
@@ -281,8 +284,8 @@ func (z *zone) finish(c actor.Context, o outcome) {
 }
 
 func (z *zone) closed(c actor.Context) {
-	ending := z.master.Ending
-	if !protocol.Outlying(z.master.Spec) {
+	ending := z.master.State.Ending
+	if !protocol.SecondaryZone(z.master.State.Spec) {
 		z.Telemetry.Ended.Inc(ending.Reason)
 	}
 	if fault := z.master.Fault(); fault != nil {
@@ -305,6 +308,6 @@ func (z *zone) lost(c actor.Context, err error) {
 	default:
 		z.Log.Error("a match cannot be journaled", "match", z.key, "error", err)
 		// If not even its end can be written, trying again is left to the cluster's slow rounds.
-		z.finish(c, outcome{again: z.master.Ending == nil, end: &end{protocol.EndJournal, "its journal cannot be written: " + err.Error()}})
+		z.finish(c, outcome{again: z.master.State.Ending == nil, end: &end{protocol.EndJournal, "its journal cannot be written: " + err.Error()}})
 	}
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 )
 
@@ -264,7 +265,7 @@ func (c *Cluster) Own(l Listing) {
 }
 
 // Disown withdraws this node's listing of a match, unless that is of a later epoch.
-func (c *Cluster) Disown(match string, epoch uint32) {
+func (c *Cluster) Disown(match string, epoch protocol.Epoch) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.view.disown(match, epoch)

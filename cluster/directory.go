@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
 // MaxInfo bounds Listing.Info. A larger one is left out.
@@ -17,12 +19,12 @@ const (
 
 // Listing is a match in the directory. The directory is a hint: only the journal says who owns a match.
 type Listing struct {
-	Match   string `json:"match"`
-	Game    string `json:"game"`
-	Version string `json:"version"`
-	Epoch   uint32 `json:"epoch"`
-	Open    bool   `json:"open,omitempty"` // it has a free seat
-	Info    []byte `json:"info,omitempty"` // opaque; not to be changed once listed
+	Match   string         `json:"match"`
+	Game    string         `json:"game"`
+	Version string         `json:"version"`
+	Epoch   protocol.Epoch `json:"epoch"`
+	Open    bool           `json:"open,omitempty"` // it has a free seat
+	Info    []byte         `json:"info,omitempty"` // opaque; not to be changed once listed
 }
 
 // table is the listings of one node. Only that node changes them, so a revision number is an exact digest.
@@ -56,7 +58,7 @@ func (v *view) own(l Listing) {
 	}
 }
 
-func (v *view) disown(match string, epoch uint32) {
+func (v *view) disown(match string, epoch protocol.Epoch) {
 	if old := v.self.entries[match]; old != nil && old.Epoch <= epoch {
 		v.unlist(v.self, match)
 		v.unsent[match] = true

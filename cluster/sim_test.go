@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 )
 
@@ -25,7 +26,7 @@ type sim struct {
 
 type claim struct {
 	match, owner string
-	epoch        uint32
+	epoch        protocol.Epoch
 	at           time.Duration
 }
 

@@ -96,7 +96,7 @@ func (t *trial) play(ctx context.Context, index int, begun func(*sim.Match)) (er
 	}
 	// The wait ends early for a match that is over, and for a caller who has lost interest.
 	wait := func(limit time.Duration, done func() bool) {
-		m.RunUntil(limit, func() bool { return ctx.Err() != nil || m.Master().Ending != nil || done() })
+		m.RunUntil(limit, func() bool { return ctx.Err() != nil || m.Master().State.Ending != nil || done() })
 	}
 	if wait(patience, func() bool { return t.shown > 0 }); t.shown > 0 {
 		for _, b := range bots {
@@ -106,11 +106,11 @@ func (t *trial) play(ctx context.Context, index int, begun func(*sim.Match)) (er
 			begun(m)
 		}
 		began := m.Now()
-		if wait(t.Duration, func() bool { return false }); m.Master().Ending != nil {
+		if wait(t.Duration, func() bool { return false }); m.Master().State.Ending != nil {
 			t.result.cutShort = m.Now() - began
 		}
 		wait(patience, func() bool { return m.Converged() == nil })
-	} else if m.Master().Ending == nil {
+	} else if m.Master().State.Ending == nil {
 		t.blame(fmt.Errorf("the match has not started in %v, as not every player could connect", patience))
 	}
 	if ctx.Err() != nil {

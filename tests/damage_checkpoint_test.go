@@ -35,7 +35,7 @@ func TestADamagedCheckpointCostsOnlyItsMatch(t *testing.T) {
 	store := must(journal.Open(r.ctx, r.conn, journal.Config{}))
 	for id, spoil := range spoilers {
 		history := must(store.Load(r.ctx, journal.ZoneID{Match: id, Zone: protocol.MainZone}))
-		writer := must(store.Claim(r.ctx, history, history.Owner, must(master.ReadPast(nil, history.Records)).Claim()))
+		writer := must(store.Claim(r.ctx, history, history.Owner, must(master.ReadState(nil, history.Records)).Claim()))
 		var record pb.Record
 		if err := record.UnmarshalVT(history.Records[0]); err != nil {
 			t.Fatal(err)

@@ -158,7 +158,7 @@ func TestADamagedJournalCostsOnlyItsMatch(t *testing.T) {
 	stream := must(js.Stream(r.ctx, journal.StreamName(journal.Shard("holed"))))
 	checkpoint := must(stream.GetLastMsgForSubject(r.ctx, subject("holed")))
 	history := must(store.Load(r.ctx, journal.ZoneID{Match: "holed", Zone: "main"}))
-	must(store.Claim(r.ctx, history, history.Owner, must(master.ReadPast(nil, history.Records)).Claim()))
+	must(store.Claim(r.ctx, history, history.Owner, must(master.ReadState(nil, history.Records)).Claim()))
 	if err := errors.Join(stream.DeleteMsg(r.ctx, checkpoint.Sequence), first.Close()); err != nil {
 		t.Fatal(err)
 	}

@@ -46,12 +46,12 @@ func (n *Node) askUntil(ctx context.Context, to *actor.PID, message any, gone <-
 
 // call takes a call to a match, following it through handovers and failovers until ctx ends. Of a
 // match that is over it returns the past, in place of an answer.
-func (n *Node) call(ctx context.Context, match string, c *pb.Call) (*pb.Answer, *master.Past, error) {
+func (n *Node) call(ctx context.Context, match string, c *pb.Call) (*pb.Answer, *master.State, error) {
 	return n.callZone(ctx, match, "", c)
 }
 
 // callZone is call for any zone of a match. With no name, that is the main one.
-func (n *Node) callZone(ctx context.Context, match, zone string, c *pb.Call) (*pb.Answer, *master.Past, error) {
+func (n *Node) callZone(ctx context.Context, match, zone string, c *pb.Call) (*pb.Answer, *master.State, error) {
 	if err := cmp.Or(protocol.CheckID("id", match), protocol.CheckID("zone", cmp.Or(zone, protocol.MainZone))); err != nil {
 		return nil, nil, api.Errorf(protocol.Invalid, "%v", err)
 	}
@@ -115,6 +115,6 @@ func getOf(nonce uint64) *pb.Call { return &pb.Call{Nonce: nonce, Body: &pb.Call
 
 func describe(d *pb.Description) api.Match { return api.MatchOf(d, membership.NameOf(d.Node)) }
 
-func over(past *master.Past) error {
+func over(past *master.State) error {
 	return api.Errorf(protocol.Ended, "match %s is over: %s", past.Spec.Match, past.Ending.GetDetail())
 }

@@ -28,8 +28,8 @@ func (d directory) Own(m *pb.Description) {
 		}
 		brief.Roster.Members = append(brief.Roster.Members, member)
 	}
-	open := len(members) < int(m.Spec.MaxPlayers) && m.Status.Phase != pb.Phase_PHASE_ENDED && !protocol.Outlying(m.Spec)
-	d.Cluster.Own(cluster.Listing{Match: protocol.KeyOf(m.Spec), Game: m.Spec.Game, Version: m.Spec.GameVersion, Epoch: m.Epoch,
+	open := len(members) < int(m.Spec.MaxPlayers) && m.Status.Phase != pb.Phase_PHASE_ENDED && !protocol.SecondaryZone(m.Spec)
+	d.Cluster.Own(cluster.Listing{Match: protocol.KeyOf(m.Spec), Game: m.Spec.Game, Version: m.Spec.GameVersion, Epoch: protocol.Epoch(m.Epoch),
 		Open: open, Info: protocol.Marshal(nil, brief)})
 }
 
@@ -48,7 +48,7 @@ func (n *Node) matches() []cluster.Listing {
 	})
 }
 
-func (d directory) Owner(key string) (string, uint32, bool) {
+func (d directory) Owner(key string) (string, protocol.Epoch, bool) {
 	listing, owner, ok := d.Find(key)
 	return owner, listing.Epoch, ok
 }

@@ -96,6 +96,6 @@ func (s *service) inspection(ctx context.Context, r *http.Request) (any, error) 
 			nodes = append(nodes, member.Name)
 		}
 	}
-	report, gaps := s.env.Inspector.Gather(ctx, s.store.Conn(), s.config.Name, nodes, inspect.Question{Match: m.ID, Epoch: m.Epoch, From: game.Tick(from)})
+	report, gaps := s.env.Inspector.Gather(ctx, s.store.Conn(), s.config.Name, nodes, inspect.Question{Match: m.ID, Epoch: protocol.Epoch(m.Epoch), From: game.Tick(from)})
 	return inspection{m, report, gaps}, nil
 }

@@ -46,7 +46,7 @@ func (s *service) list(_ context.Context, _ string, r api.List) (api.Page, error
 func listed(l cluster.Listing) *pb.Description {
 	d := new(pb.Description)
 	if err := d.UnmarshalVT(l.Info); err != nil || d.Spec == nil {
-		return &pb.Description{Spec: &pb.Spec{Match: l.Match, Game: l.Game, GameVersion: l.Version}, Epoch: l.Epoch}
+		return &pb.Description{Spec: &pb.Spec{Match: l.Match, Game: l.Game, GameVersion: l.Version}, Epoch: uint32(l.Epoch)}
 	}
 	return d
 }

@@ -102,7 +102,7 @@ func (s *service) command(ctx context.Context, traceparent string, r api.Command
 		if err := actors.ReadKeys(ctx, s.env.Journal, protocol.KeyOf(past.Spec), earlier); err != nil {
 			return api.Executed{}, api.Errorf(api.Timeout, "match %s is over, and the keys of its commands cannot be read: %v", r.ID, err)
 		}
-		past.Recall(earlier)
+		past.MergeKeys(earlier)
 	}
 	switch tick, refused, final := past.Outcome(key, r.Data); {
 	case refused != nil:

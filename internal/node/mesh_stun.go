@@ -18,7 +18,7 @@ var stunRate = protocol.Rate{PerSecond: 50, Burst: 200}
 // stunServer tells players the addresses that their NATs give them. It shares the players' port, so
 // it is reachable wherever the node is. It runs on the loop's goroutine.
 type stunServer struct {
-	allowances     [stunGroups]protocol.Allowance
+	allowances     [stunGroups]protocol.RateLimiter
 	request, reply stun.Message
 }
 

@@ -37,7 +37,7 @@ func (s *service) rebalance(ctx context.Context, _ string, _ struct{}) (api.Reba
 
 type move struct {
 	match    string
-	epoch    uint32
+	epoch    protocol.Epoch
 	from, to membership.Member
 }
 

@@ -60,13 +60,13 @@ func (s *service) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 
 // meant returns the past that a call with a nonce, or none, is for, given the last closed journal of its zone.
 // It returns nil for a zone that the match has yet to make again.
-func (n *Node) meant(ctx context.Context, past *master.Past, nonce uint64) (*master.Past, error) {
+func (n *Node) meant(ctx context.Context, past *master.State, nonce uint64) (*master.State, error) {
 	spec := past.Spec
 	if spec.Nonce == nonce || spec.Nonce == 0 {
 		return past, nil
 	}
 	current := spec.Nonce
-	if protocol.Outlying(spec) {
+	if protocol.SecondaryZone(spec) {
 		answer, main, err := n.call(ctx, spec.Match, get)
 		if err != nil {
 			return nil, err
@@ -85,11 +85,11 @@ func (n *Node) meant(ctx context.Context, past *master.Past, nonce uint64) (*mas
 }
 
 // earlierPast reads a zone of a match whose id a later one has taken.
-func (n *Node) earlierPast(ctx context.Context, key string, nonce uint64) (*master.Past, error) {
-	var past *master.Past
+func (n *Node) earlierPast(ctx context.Context, key string, nonce uint64) (*master.State, error) {
+	var past *master.State
 	tail, err := n.env.Journal.EarlierTail(ctx, actors.ZoneID(key), nonce)
 	if err == nil {
-		past, err = master.ReadPast(nil, tail.Records)
+		past, err = master.ReadState(nil, tail.Records)
 	}
 	switch {
 	case errors.Is(err, journal.ErrNotFound):

@@ -38,7 +38,7 @@ func (s *service) join(ctx context.Context, _ string, r api.Join) (api.Seat, err
 		return api.Seat{}, err
 	}
 	m := answer.Member
-	return s.admit(answer.Match, protocol.Pass{Seat: game.Seat(m.Seat), Ticket: cmp.Or(m.Visitor, m.Ticket), Zone: m.Zone}, r.Via)
+	return s.admit(answer.Match, protocol.Pass{Seat: game.Seat(m.Seat), Ticket: protocol.Ticket(cmp.Or(m.Visitor, m.Ticket)), Zone: m.Zone}, r.Via)
 }
 
 // viaPatience is how long the news may take that a node is ready, which a backend can have sooner.
@@ -100,7 +100,7 @@ func (s *service) watch(ctx context.Context, _ string, r api.Watch) (api.Seat, e
 	if err != nil {
 		return api.Seat{}, err
 	}
-	return s.admit(answer.Match, protocol.Pass{Seat: game.Nobody, Ticket: rand.Uint32() | 1, Delay: delay, Zone: answer.Match.Spec.Zone}, r.Via)
+	return s.admit(answer.Match, protocol.Pass{Seat: game.Nobody, Ticket: protocol.Ticket(rand.Uint32() | 1), Delay: delay, Zone: answer.Match.Spec.Zone}, r.Via)
 }
 
 // admit mints a token that names the zone's own node first, which spares the player a hop.

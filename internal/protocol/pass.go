@@ -14,7 +14,7 @@ type Pass struct {
 	Match  string
 	Nonce  uint64
 	Seat   game.Seat // game.Nobody for a spectator
-	Ticket uint32
+	Ticket Ticket
 	Delay  time.Duration // by which a spectator is kept behind, up to MaxDelay
 	// Zone is set in a match of many zones: it is the one to watch, or to ask first. A player's seat
 	// changes with the zone, so Ticket is then the player's number in the match.
@@ -31,7 +31,7 @@ const (
 func (p Pass) UserData() (data [256]byte) {
 	b := binary.LittleEndian.AppendUint64(append(data[:0], Version), p.Nonce)
 	b = binary.LittleEndian.AppendUint16(b, uint16(p.Seat))
-	b = binary.LittleEndian.AppendUint32(b, p.Ticket)
+	b = binary.LittleEndian.AppendUint32(b, uint32(p.Ticket))
 	copy(data[passHead:], p.Match)
 	b = append(b, byte(len(p.Match)))
 	copy(data[:], b)
@@ -45,7 +45,7 @@ func ParsePass(data [256]byte) (Pass, error) {
 	p := Pass{
 		Nonce:  binary.LittleEndian.Uint64(data[1:]),
 		Seat:   game.Seat(binary.LittleEndian.Uint16(data[9:])),
-		Ticket: binary.LittleEndian.Uint32(data[11:]),
+		Ticket: Ticket(binary.LittleEndian.Uint32(data[11:])),
 		Match:  string(data[passHead:][:min(data[passHead-1], 65)]),
 		Delay:  Micros(binary.LittleEndian.Uint32(data[passDelay:])),
 		Zone:   string(data[passZone+1:][:min(data[passZone], 65)]),

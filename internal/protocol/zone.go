@@ -27,8 +27,8 @@ func SplitKey(key string) (match, zone string) {
 	return match, cmp.Or(zone, MainZone)
 }
 
-// Outlying reports whether a spec is for a zone other than the main one.
-func Outlying(s *pb.Spec) bool { return s.GetZone() != "" && s.GetZone() != MainZone }
+// SecondaryZone reports whether a spec is for a zone other than the main one.
+func SecondaryZone(s *pb.Spec) bool { return s.GetZone() != "" && s.GetZone() != MainZone }
 
 // FindZone returns one of a match's many zones, or nil.
 func FindZone(s *pb.Spec, name string) *pb.Zone {

@@ -94,7 +94,7 @@ func (m *Match) auditJournal() {
 	events := slices.DeleteFunc(slices.Clone(j.events), func(e *pb.Event) bool {
 		return e.Kind == protocol.EventEnded || e.Kind == protocol.EventCheat
 	})
-	panicked := m.Master().Ending.GetReason() == protocol.EndPanic // its last events may be what was refused
+	panicked := m.Master().State.Ending.GetReason() == protocol.EndPanic // its last events may be what was refused
 	err := m.Replay(func(t zones.Sealed, _ game.State) {
 		if t.Hash != j.ticks[t.Tick].hash {
 			m.fault("tick %d has another hash in the journal than in serial execution", t.Tick)

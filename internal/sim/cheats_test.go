@@ -111,8 +111,8 @@ func TestAFloodDoesNotHurtTheMatch(t *testing.T) {
 		finish(t, m)
 		// Lockstep waits for anybody, a flooder too, until the timeout.
 		limit := map[bool]time.Duration{false: 200 * ms, true: m.Zone().Timeout + 200*ms}[c.Zone.Mode == zones.Lockstep]
-		if worst > limit || counts(m, honest)[zones.Dropped] > 0 || m.Master().Ending.Reason != protocol.EndBackend {
-			t.Errorf("an honest player lags by up to %v, with the entries %v; the match ends with %v", worst, counts(m, honest), m.Master().Ending)
+		if worst > limit || counts(m, honest)[zones.Dropped] > 0 || m.Master().State.Ending.Reason != protocol.EndBackend {
+			t.Errorf("an honest player lags by up to %v, with the entries %v; the match ends with %v", worst, counts(m, honest), m.Master().State.Ending)
 		}
 		allowed := protocol.MaxPending + int(gateway.ActionRate.PerSecond)*int(length/time.Second) + len(m.Actions(honest))
 		if got := reports(t, m); taken > allowed || taken < protocol.MaxPending || !slices.Equal(got, []string{"flood"}) {

@@ -72,7 +72,7 @@ type Client struct {
 	path   *link.Path
 	conns  []*conn // oldest first
 	opened int
-	peers  []*gateway.Peer
+	peers  []*gateway.PlayerConn
 	alarm  alarm
 	delays []time.Duration
 
@@ -116,7 +116,7 @@ func (c *Client) reserve(h *host) bool {
 	if !slices.ContainsFunc(h.master.FinalRoster().GetMembers(), member.EqualVT) {
 		return false
 	}
-	c.pass.Seat, c.pass.Ticket = game.Seat(member.Seat), member.Ticket
+	c.pass.Seat, c.pass.Ticket = game.Seat(member.Seat), protocol.Ticket(member.Ticket)
 	return true
 }
 

@@ -30,7 +30,7 @@ type host struct {
 
 func (m *Match) adopt(n *node) {
 	j := &m.journal
-	past, err := master.ReadPast(m.games, j.records[j.checkpoint:])
+	past, err := master.ReadState(m.games, j.records[j.checkpoint:])
 	if err != nil {
 		m.fault("the journal does not load: %w", err)
 		return
@@ -39,7 +39,7 @@ func (m *Match) adopt(n *node) {
 	if h.epoch > 1 {
 		m.store(h.epoch, past.Claim(), false)
 	}
-	h.master, h.roster = master.New(past, n.name, h.epoch, n.now()), roster.New(past.Spec, past.Roster, n.now())
+	h.master, h.roster = master.New(past, n.name, protocol.Epoch(h.epoch), n.now()), roster.New(past.Spec, past.Roster, n.now())
 	h.empty()
 	h.alarm.init(&m.agenda, h.work)
 	m.hosts = append(m.hosts, h)

@@ -58,7 +58,7 @@ func (m *Match) keepKeys(owner *master.Master) {
 		if err := keys.Missing(); err != nil {
 			m.fault("the journal does not load: %w", err)
 		}
-		owner.Recall(keys)
+		owner.MergeKeys(keys)
 	}
 	if page := owner.KeyPage(); page != nil {
 		j.pages = append(j.pages, page)
@@ -79,7 +79,7 @@ func (m *Match) Actions(c *Client) (actions []zones.Entry) {
 		switch {
 		case e.Seat != c.pass.Seat:
 		case e.Kind == zones.Join:
-			seated = e.Ticket == c.pass.Ticket
+			seated = protocol.Ticket(e.Ticket) == c.pass.Ticket
 		case seated && e.Kind.IsAction():
 			actions = append(actions, e)
 		}

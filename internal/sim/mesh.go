@@ -93,7 +93,7 @@ func (c *Client) joinMesh() {
 // An end is one side of a direct connection.
 type end struct {
 	client  *Client
-	link    *mates.Link
+	link    *mates.MateConn
 	name    string
 	caller  bool
 	path    *link.Path
@@ -101,7 +101,7 @@ type end struct {
 	readyAt time.Duration
 }
 
-func (c *Client) openEnd(l *mates.Link, _ []string, caller bool) mates.Channel {
+func (c *Client) openEnd(l *mates.MateConn, _ []string, caller bool) mates.Channel {
 	m := c.match
 	e := &end{client: c, link: l, caller: caller, name: fmt.Sprintf("%016x", m.random.Uint64()), path: c.config.Direct.Path(m.random.Uint64(), 0)}
 	m.ends = append(m.ends, e)

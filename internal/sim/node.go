@@ -27,7 +27,7 @@ type node struct {
 	clock Clock
 	phase time.Duration
 	down  bool
-	feed  gateway.Feed
+	feed  gateway.FrameDecoder
 	conns []*conn
 	teams map[string]*rendezvous.Board
 }
@@ -88,7 +88,7 @@ func (n *node) crash(outage time.Duration) {
 	for _, c := range n.conns {
 		c.hangUp()
 	}
-	n.down, n.conns, n.teams, n.feed = true, nil, nil, gateway.Feed{}
+	n.down, n.conns, n.teams, n.feed = true, nil, nil, gateway.FrameDecoder{}
 	for _, h := range m.hosts {
 		h.gone = h.gone || h.node == n
 	}
@@ -100,13 +100,13 @@ func (n *node) crash(outage time.Duration) {
 	})
 }
 
-// A conn is a connection: its client's Link at one end, and a Peer at the other, whose Outlet it is.
+// A conn is a connection: its client's Link at one end, and a Peer at the other, whose Driver it is.
 type conn struct {
 	client  *Client
 	node    *node
-	link    *player.Link  // nil once the client has closed it
-	peer    *gateway.Peer // nil before the first packet, and once the gateway has closed it
-	closed  bool          // by the gateway
+	link    *player.GatewayConn // nil once the client has closed it
+	peer    *gateway.PlayerConn // nil before the first packet, and once the gateway has closed it
+	closed  bool                // by the gateway
 	heardAt time.Duration
 	signalling
 }
@@ -119,7 +119,7 @@ func (c *conn) fromPlayer(payload []byte) {
 		return
 	}
 	if c.peer == nil {
-		c.peer, n.conns = gateway.NewPeer(c.client.pass, c, n.now()), append(n.conns, c)
+		c.peer, n.conns = gateway.NewPlayerConn(c.client.pass, c, n.now()), append(n.conns, c)
 		c.client.peers = append(c.client.peers, c.peer)
 	}
 	if c.heardAt = n.match.now; c.peer.Receive(n.now(), payload) {
@@ -152,9 +152,9 @@ func (c *conn) Attach(node string, lent *pb.Attach) {
 	c.toZone(node, func(h *host) { h.attach(c, a) })
 }
 
-func (c *conn) Uplink(node string, lent *pb.Uplink) {
+func (c *conn) Uplink(node string, lent *protocol.Uplink) {
 	u := new(pb.Uplink)
-	_ = u.UnmarshalVT(protocol.Marshal(nil, lent)) // a copy
+	_ = u.UnmarshalVT(protocol.Marshal(nil, &lent.Uplink)) // a copy
 	c.toZone(node, func(h *host) { h.uplink(c, u) })
 }
 
@@ -173,6 +173,6 @@ func (c *conn) Spares() ([][]byte, []string) {
 	return [][]byte{make([]byte, size), make([]byte, size)}, nil
 }
 
-func (c *conn) Confirmed(*gateway.Journey) { c.client.Journeys++ }
-func (c *conn) Pinged(_, _ time.Duration)  {}
-func (c *conn) Discarded(string)           { c.client.Discarded++ }
+func (c *conn) Confirmed(*gateway.ActionTrace) { c.client.Journeys++ }
+func (c *conn) Pinged(_, _ time.Duration)      {}
+func (c *conn) Discarded(string)               { c.client.Discarded++ }

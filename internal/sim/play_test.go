@@ -78,8 +78,8 @@ func TestACorruptClientIsReportedAndHealed(t *testing.T) {
 		finish(t, m)
 		_, got, _ := m.Clients[0].Session.Hash()
 		// A frame has the hash of its last sealed tick only.
-		if len(reported) != 1 || reported[0] < 50 || reported[0] > 52 || m.Master().Stats.Desyncs != 1 || got != m.Master().Hash {
-			t.Errorf("the client reports %v and the zone %d; they end with %x and %x", reported, m.Master().Stats.Desyncs, got, m.Master().Hash)
+		if len(reported) != 1 || reported[0] < 50 || reported[0] > 52 || m.Master().Stats.Desyncs != 1 || got != m.Master().State.Hash {
+			t.Errorf("the client reports %v and the zone %d; they end with %x and %x", reported, m.Master().Stats.Desyncs, got, m.Master().State.Hash)
 		}
 	})
 }
@@ -133,8 +133,8 @@ func TestPastSeventyThousandTicksAndPackets(t *testing.T) {
 		play(m, c, 70*time.Second) // across 65,536
 		m.Run(70 * time.Second)
 		finish(t, m)
-		if s := c.Session.Stats; m.Master().Final < 70_000 || min(c.Packets[0], c.Packets[1]) < 70_000 || s.Welcomes != 1 || counts(m, c)[zones.Dropped] > 0 {
-			t.Errorf("state %v: %d ticks, %v packets, %+v", state, m.Master().Final, c.Packets, s)
+		if s := c.Session.Stats; m.Master().State.Final < 70_000 || min(c.Packets[0], c.Packets[1]) < 70_000 || s.Welcomes != 1 || counts(m, c)[zones.Dropped] > 0 {
+			t.Errorf("state %v: %d ticks, %v packets, %+v", state, m.Master().State.Final, c.Packets, s)
 		}
 	}
 }
@@ -270,8 +270,8 @@ func TestARefusalComesAtOnceWithItsReason(t *testing.T) {
 	}
 	refused(sim.Player{Game: &other}, protocol.WrongGame)
 	refused(sim.Player{Tamper: func(up *pb.Up) { up.Hello = &pb.Hello{Version: protocol.Version + 1} }}, protocol.WrongWire)
-	if m.Run(time.Second); len(m.Master().Roster.Members) > 0 {
-		t.Errorf("those who were refused hold the seats %v", m.Master().Roster.Members)
+	if m.Run(time.Second); len(m.Master().State.Roster.Members) > 0 {
+		t.Errorf("those who were refused hold the seats %v", m.Master().State.Roster.Members)
 	}
 	finish(t, m)
 	refused(sim.Player{Spectator: true}, protocol.Ended)

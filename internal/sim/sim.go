@@ -70,7 +70,7 @@ func New(c Config) (_ *Match, err error) {
 	protocol.SetConfig(m.spec, c.Zone)
 	m.spec.TickNanos = uint32(c.Zone.Tick % time.Microsecond)
 	m.config.Zone.Tick -= time.Duration(m.spec.TickNanos)
-	genesis, err := master.Genesis(c.Game, m.spec, &pb.Roster{})
+	genesis, err := master.FirstRecord(c.Game, m.spec, &pb.Roster{})
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +167,7 @@ func (m *Match) Command(key string, data []byte) {
 	m.withOwner(func(h *host) bool {
 		m.keepKeys(h.master)
 		_ = h.master.Command(h.node.now(), master.KeyOf(key), data) // a refusal is tried again
-		_, _, final := h.master.Outcome(master.KeyOf(key), data)
+		_, _, final := h.master.State.Outcome(master.KeyOf(key), data)
 		return final
 	})
 }

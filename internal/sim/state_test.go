@@ -227,8 +227,8 @@ func TestSpectators(t *testing.T) {
 		m.Run(5 * time.Second)
 		_, err := watcher.Session.Command(watcher.Now(), nil, false)
 		_, sees := avatar(watcher.Session.View(watcher.Now()), 1)
-		if now, _ := m.Time(); !errors.Is(err, player.ErrSpectator) || !sees || len(m.Master().Roster.Members) != 2 || now-m.Zone().End(game.Tick(m.Frame().Shown)) > 80*ms {
-			t.Errorf("acting gives %v; it sees %v; %d members; tick %d at %v", err, sees, len(m.Master().Roster.Members), m.Frame().Shown, now)
+		if now, _ := m.Time(); !errors.Is(err, player.ErrSpectator) || !sees || len(m.Master().State.Roster.Members) != 2 || now-m.Zone().End(game.Tick(m.Frame().Shown)) > 80*ms {
+			t.Errorf("acting gives %v; it sees %v; %d members; tick %d at %v", err, sees, len(m.Master().State.Roster.Members), m.Frame().Shown, now)
 		}
 		watcher.Session.Leave()
 		if m.Run(time.Second); !watcher.Over() {
@@ -263,7 +263,7 @@ func TestADelayedSpectatorSeesAllOfItLater(t *testing.T) {
 		if err := m.Finish(); err != nil {
 			t.Fatal(err)
 		}
-		if i := watcher.Session.Info(); earliest < protocol.MaxDelay-10*ms || earliest > protocol.MaxDelay+100*ms || i.Final != m.Master().Final ||
+		if i := watcher.Session.Info(); earliest < protocol.MaxDelay-10*ms || earliest > protocol.MaxDelay+100*ms || i.Final != m.Master().State.Final ||
 			watcher.Session.Stats.HashesChecked < 150 || i.Spec.StateReplication != (g.Move != nil) {
 			t.Errorf("%s: it sees a tick after %v at the earliest, and ends with %+v, %+v", g.Name, earliest, i, watcher.Session.Stats)
 		}

@@ -33,7 +33,7 @@ type history struct {
 // A zone is a final history. A main zone stands for its match.
 type zone struct {
 	outlying map[string]*zone // of a main zone, by name
-	past     *master.Past
+	past     *master.State
 	records  uint64
 	epochs   []epoch
 	commands map[string]game.Tick // of the whole match, so that one in two zones shows
@@ -70,7 +70,7 @@ func violate(invariant int, format string, args ...any) error {
 
 func (h *history) zone(match string) *zone {
 	if h.zones[match] == nil {
-		h.zones[match] = &zone{past: master.NewPast(safeGames), commands: map[string]game.Tick{}, outlying: map[string]*zone{}}
+		h.zones[match] = &zone{past: master.NewState(safeGames), commands: map[string]game.Tick{}, outlying: map[string]*zone{}}
 	}
 	return h.zones[match]
 }
@@ -81,7 +81,7 @@ func (z *zone) named(name string) *zone {
 		return z
 	}
 	if z.outlying[name] == nil {
-		z.outlying[name] = &zone{past: master.NewPast(safeGames), commands: z.commands}
+		z.outlying[name] = &zone{past: master.NewState(safeGames), commands: z.commands}
 	}
 	return z.outlying[name]
 }

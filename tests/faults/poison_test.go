@@ -65,7 +65,7 @@ func overflow(t *testing.T, game string) {
 			rounds++
 		}
 	}
-	if crashes < 1 || crashes > rounds*(1+master.MaxStrikes) {
+	if crashes < 1 || crashes > rounds*(1+master.MaxCrashes) {
 		t.Errorf("%d nodes crashed, in the epochs %+v", crashes, epochs)
 	}
 }

@@ -31,7 +31,7 @@ type tab struct {
 
 	mu      sync.Mutex
 	machine connection.Machine // only holds the session
-	link    *player.Link
+	link    *player.GatewayConn
 }
 
 func newTab(config connection.Config, shape func(link.Direction, []time.Duration) []time.Duration) *tab {
@@ -93,7 +93,7 @@ func (t *tab) keepConnected(token []byte) {
 
 // serve carries payloads, with the link's delays and losses, until the socket is of no more use.
 func (t *tab) serve(ctx context.Context, socket *websocket.Conn) {
-	var line *player.Link
+	var line *player.GatewayConn
 	var opened time.Duration
 	t.Do(func(m *connection.Machine, now time.Duration) {
 		line = m.Session.Open(now, func(payload []byte) {
@@ -123,7 +123,7 @@ func (t *tab) serve(ctx context.Context, socket *websocket.Conn) {
 	}
 }
 
-func (t *tab) read(ctx context.Context, socket *websocket.Conn, line *player.Link) {
+func (t *tab) read(ctx context.Context, socket *websocket.Conn, line *player.GatewayConn) {
 	var underWay sync.WaitGroup
 	defer underWay.Wait()
 	for stop := false; !stop; {
@@ -145,7 +145,7 @@ func (t *tab) read(ctx context.Context, socket *websocket.Conn, line *player.Lin
 	}
 }
 
-func (t *tab) receive(m *connection.Machine, now time.Duration, line *player.Link, payload []byte) {
+func (t *tab) receive(m *connection.Machine, now time.Duration, line *player.GatewayConn, payload []byte) {
 	if t.link != line || m.Session.Refusal() != nil {
 		return
 	}

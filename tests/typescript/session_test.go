@@ -47,7 +47,7 @@ type result struct {
 
 type replayer struct {
 	session *player.Session
-	links   []*player.Link
+	links   []*player.GatewayConn
 	result  result
 }
 

@@ -26,9 +26,9 @@ const (
 
 // Question asks for a match's report, with the commands of an epoch from a shown tick on.
 type Question struct {
-	Match string    `json:"match"`
-	Epoch uint32    `json:"epoch"`
-	From  game.Tick `json:"from"`
+	Match string         `json:"match"`
+	Epoch protocol.Epoch `json:"epoch"`
+	From  game.Tick      `json:"from"`
 }
 
 type answer struct {

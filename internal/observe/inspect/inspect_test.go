@@ -50,10 +50,10 @@ func TestFates(t *testing.T) {
 
 func TestATapeIsBounded(t *testing.T) {
 	tape := new(Recorder).record("m", time.Hour)
-	tape.Confirmed("p", 0, &gateway.Journey{Confirmed: time.Second}, "00-abc-def-01")
+	tape.Confirmed("p", 0, &gateway.ActionTrace{Confirmed: time.Second}, "00-abc-def-01")
 	for i := range 2 * maxCommands {
 		tape.Placed(1, game.Tick(i), zones.Entry{}, false)
-		tape.Confirmed("p", 0, &gateway.Journey{Confirmed: time.Second}, "")
+		tape.Confirmed("p", 0, &gateway.ActionTrace{Confirmed: time.Second}, "")
 	}
 	for i := range 2 * maxSpectators {
 		tape.Pinged(strconv.Itoa(i), game.Nobody, "udp", 0, 0)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
 	"github.com/tickmesh/tickmesh/zones"
 )
@@ -72,7 +73,7 @@ type Tape struct {
 	expiry *time.Timer
 
 	mu       sync.Mutex
-	epoch    uint32 // of commands
+	epoch    protocol.Epoch // of commands
 	commands []Command
 	links    map[string]*link
 	slow     []Slow
@@ -92,7 +93,7 @@ func keep[T any](list []T, item T, limit int) []T {
 }
 
 // Placed notes what a zone did with an action that came when it had shown a tick.
-func (t *Tape) Placed(epoch uint32, shown game.Tick, e zones.Entry, late bool) {
+func (t *Tape) Placed(epoch protocol.Epoch, shown game.Tick, e zones.Entry, late bool) {
 	c := Command{Seat: e.Seat, Shown: shown, Tick: e.Tick, Fate: InTime}
 	switch {
 	case e.Kind == zones.Dropped:
@@ -124,7 +125,7 @@ func (t *Tape) Pinged(connection string, seat game.Seat, transport string, rtt, 
 
 // Confirmed notes an action that its player has seen the end of. The traceparent is empty if it was
 // not traced.
-func (t *Tape) Confirmed(connection string, seat game.Seat, j *gateway.Journey, traceparent string) {
+func (t *Tape) Confirmed(connection string, seat game.Seat, j *gateway.ActionTrace, traceparent string) {
 	took := j.Confirmed - j.Issued
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -157,7 +158,7 @@ type Report struct {
 }
 
 // report has the commands of an epoch that arrived when a tick or a later one had been shown.
-func (t *Tape) report(gateway string, epoch uint32, from game.Tick) (r Report) {
+func (t *Tape) report(gateway string, epoch protocol.Epoch, from game.Tick) (r Report) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if i := slices.IndexFunc(t.commands, func(c Command) bool { return c.Shown >= from }); i >= 0 && epoch == t.epoch {

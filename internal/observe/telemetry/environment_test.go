@@ -87,7 +87,7 @@ func TestTheEnvironmentNamesTheService(t *testing.T) {
 			setenv(t, env)
 			var r received
 			tel := start(t, Config{Node: "n", Sample: 1}, r.ServeHTTP)
-			traced(tel, 1, gateway.Journey{})
+			traced(tel, 1, gateway.ActionTrace{})
 			flush(t, tel)
 			if _, got := r.got(); got["service.name"] != want[0] || got["team"] != want[1] || got["service.instance.id"] != "n" {
 				t.Error(got)
@@ -118,7 +118,7 @@ func TestTheEnvironmentDecidesWhatIsTraced(t *testing.T) {
 			var r received
 			var warnings lines
 			tel := start(t, Config{Sample: want.sample, Log: slog.New(slog.NewTextHandler(&warnings, &slog.HandlerOptions{Level: slog.LevelWarn}))}, r.ServeHTTP)
-			n := traced(tel, 400, gateway.Journey{})
+			n := traced(tel, 400, gateway.ActionTrace{})
 			flush(t, tel)
 			if spans, _ := r.got(); n < want.low || n > want.high || spans != 4*n || (warnings.Load() > 0) != want.warns {
 				t.Errorf("%d commands were traced in %d spans, with %d warnings", n, spans, warnings.Load())
@@ -144,7 +144,7 @@ func TestTracesGoOverGRPC(t *testing.T) {
 			t.Cleanup(server.Stop)
 			setenv(t, address.Replace(c.env))
 			tel := start(t, Config{Sample: 1, OTLP: address.Replace(c.flag)}, nil)
-			traced(tel, 3, gateway.Journey{})
+			traced(tel, 3, gateway.ActionTrace{})
 			flush(t, tel)
 			if spans, _ := r.got(); spans != 12 {
 				t.Errorf("%d spans have come", spans)
@@ -168,7 +168,7 @@ func TestTheUserInTheURLIsSentAndABusyCollectorIsAskedAgain(t *testing.T) {
 	}))
 	t.Cleanup(server.Close)
 	tel := start(t, Config{Sample: 1, OTLP: strings.Replace(server.URL, "//", "//ann:p%40ss@", 1)}, nil)
-	traced(tel, 1, gateway.Journey{})
+	traced(tel, 1, gateway.ActionTrace{})
 	flush(t, tel)
 	if spans, _ := r.got(); spans != 4 {
 		t.Errorf("%d spans have come", spans)
@@ -182,9 +182,9 @@ func TestSpansThatFindTheQueueFullAreCounted(t *testing.T) {
 		r.ServeHTTP(w, request)
 		<-request.Context().Done()
 	})
-	traced(tel, 1, gateway.Journey{})
+	traced(tel, 1, gateway.ActionTrace{})
 	testkit.Await(t, "an export that stalls", func() bool { spans, _ := r.got(); return spans == 4 })
-	traced(tel, 10, gateway.Journey{})
+	traced(tel, 10, gateway.ActionTrace{})
 	metrics := httptest.NewRecorder()
 	tel.Handler().ServeHTTP(metrics, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	if !strings.Contains(metrics.Body.String(), "tickmesh_spans_lost_total 30\n") {

@@ -21,7 +21,7 @@ const Slow = 150 * time.Millisecond
 
 // Command records a player's command that has been confirmed; now is the gateway's clock. If it is
 // traced, it returns the spans that the zone's node should add.
-func (t *Telemetry) Command(pass protocol.Pass, j *gateway.Journey, now time.Duration) *pb.Spans {
+func (t *Telemetry) Command(pass protocol.Pass, j *gateway.ActionTrace, now time.Duration) *pb.Spans {
 	took := j.Confirmed - j.Issued
 	t.Latency.Observe(took)
 	if t.tracer == nil {

@@ -49,7 +49,7 @@ func start(t testing.TB, c Config, collector http.HandlerFunc) *Telemetry {
 func discard(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }
 
 // traced reports n commands like j, and counts those that were traced.
-func traced(tel *Telemetry, n int, j gateway.Journey) (count int) {
+func traced(tel *Telemetry, n int, j gateway.ActionTrace) (count int) {
 	for range n {
 		if tel.Command(protocol.Pass{Match: "m"}, &j, time.Second) != nil {
 			count++
@@ -59,7 +59,7 @@ func traced(tel *Telemetry, n int, j gateway.Journey) (count int) {
 }
 
 func TestSampling(t *testing.T) {
-	quick := gateway.Journey{Confirmed: Slow}
+	quick := gateway.ActionTrace{Confirmed: Slow}
 	for sample, want := range map[float64][2]int{0: {0, 0}, 0.25: {380, 620}, 1: {2000, 2000}} { // six standard deviations
 		if got := traced(start(t, Config{Sample: sample}, discard), 2000, quick); got < want[0] || got > want[1] {
 			t.Errorf("at %v, %d of 2000 were traced", sample, got)
@@ -68,7 +68,7 @@ func TestSampling(t *testing.T) {
 }
 
 func TestTroubleIsTracedAtABoundedRate(t *testing.T) {
-	for name, j := range map[string]gateway.Journey{"slow": {Confirmed: Slow + 1}, "dropped": {Dropped: zones.Late}} {
+	for name, j := range map[string]gateway.ActionTrace{"slow": {Confirmed: Slow + 1}, "dropped": {Dropped: zones.Late}} {
 		tel, began := start(t, Config{}, discard), time.Now()
 		got := traced(tel, 5000, j)
 		if most := troubleRate * (1 + time.Since(began).Seconds()); got < troubleRate || float64(got) > most {
@@ -78,7 +78,7 @@ func TestTroubleIsTracedAtABoundedRate(t *testing.T) {
 }
 
 func TestAnUnsampledCommandAllocatesNothing(t *testing.T) {
-	tel, j := start(t, Config{}, discard), &gateway.Journey{Confirmed: Slow}
+	tel, j := start(t, Config{}, discard), &gateway.ActionTrace{Confirmed: Slow}
 	if n := testing.AllocsPerRun(1000, func() { tel.Command(protocol.Pass{Match: "m"}, j, time.Second) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
@@ -115,7 +115,7 @@ func TestACollectorThatHangsHoldsNothingUp(t *testing.T) {
 		<-r.Context().Done()
 	})
 	// A command has four spans here, so this overfills the queue.
-	if got := traced(tel, maxSpans/2, gateway.Journey{}); got != maxSpans/2 {
+	if got := traced(tel, maxSpans/2, gateway.ActionTrace{}); got != maxSpans/2 {
 		t.Fatalf("%d were traced", got)
 	}
 	testkit.Await(t, "an export", func() bool { return asked.Load() > 0 })
@@ -139,7 +139,7 @@ func TestACollectorThatIsDownIsCountedAndReportedOnce(t *testing.T) {
 	tel := start(t, Config{Sample: 1, Log: slog.New(slog.NewTextHandler(&logged, nil))},
 		func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	for range 3 {
-		traced(tel, 10, gateway.Journey{})
+		traced(tel, 10, gateway.ActionTrace{})
 		if err := tel.provider.ForceFlush(t.Context()); err != nil {
 			t.Fatal(err)
 		}
@@ -154,7 +154,7 @@ func TestACollectorThatIsDownIsCountedAndReportedOnce(t *testing.T) {
 func BenchmarkCommand(b *testing.B) {
 	for name, sample := range map[string]float64{"unsampled": 0, "sampled": 1} {
 		b.Run(name, func(b *testing.B) {
-			tel, j := start(b, Config{Sample: sample}, discard), &gateway.Journey{Confirmed: Slow}
+			tel, j := start(b, Config{Sample: sample}, discard), &gateway.ActionTrace{Confirmed: Slow}
 			b.ReportAllocs()
 			for b.Loop() {
 				if spans := tel.Command(protocol.Pass{Match: "m"}, j, time.Second); spans != nil {

@@ -17,7 +17,7 @@ type correction struct {
 	usable           bool
 }
 
-func (f *Feed) unpackCorrections(frame *Frame) {
+func (f *FrameDecoder) unpackCorrections(frame *DecodedFrame) {
 	for i, raw := range frame.Confirmed {
 		frame.corrections = slices.Grow(frame.corrections, 1)[:i+1]
 		c := &frame.corrections[i]
@@ -26,7 +26,7 @@ func (f *Feed) unpackCorrections(frame *Frame) {
 	}
 }
 
-func (f *Feed) unpack(table *[]game.Entity, keyFrame []byte) (ok bool) {
+func (f *FrameDecoder) unpack(table *[]game.Entity, keyFrame []byte) (ok bool) {
 	var err error
 	if f.keyFrames.Reset(); len(keyFrame) > 0 {
 		*table, err = f.keyFrames.Append(*table, keyFrame)
@@ -35,7 +35,7 @@ func (f *Feed) unpack(table *[]game.Entity, keyFrame []byte) (ok bool) {
 }
 
 // correctionFor returns nil for a seat whose input the frame does not guess.
-func (f *Frame) correctionFor(seat game.Seat) *correction {
+func (f *DecodedFrame) correctionFor(seat game.Seat) *correction {
 	for i := range f.corrections {
 		if slices.Contains(f.corrections[i].Seats, uint32(seat)) {
 			return &f.corrections[i]
@@ -67,7 +67,7 @@ type amended struct {
 }
 
 // amend takes a correction, which may be nil.
-func (a *amended) amend(f *Frame, c *correction, eyes game.Seat) {
+func (a *amended) amend(f *DecodedFrame, c *correction, eyes game.Seat) {
 	if a.added, a.replaced = nil, a.replaced[:0]; c == nil {
 		return
 	}
@@ -116,7 +116,7 @@ func (a *amended) whole(world []game.Entity) []game.Entity {
 }
 
 // appendCosmetic appends a frame's cosmetic events for a player whose inputs its zone guesses.
-func (p *Peer) appendCosmetic(events []*pb.Event, f *Frame) []*pb.Event {
+func (p *PlayerConn) appendCosmetic(events []*pb.Event, f *DecodedFrame) []*pb.Event {
 	for _, e := range f.PlayerEvents {
 		if p.spec.StateReplication && e.Event != nil && slices.Contains(e.Seats, uint32(p.eyes())) {
 			events = append(events, e.Event)

@@ -17,7 +17,7 @@ const maxDelayed = 32 << 20
 type delayLine struct {
 	held      []delayed
 	heldBytes int
-	feed      Feed
+	feed      FrameDecoder
 	closing   bool // the end is in the line, and the zone is needed no more
 }
 
@@ -31,7 +31,7 @@ type delayed struct {
 }
 
 // holdWelcome puts a Welcome in the line. The first also lets the spectator in, to wait.
-func (p *Peer) holdWelcome(now time.Duration, a *pb.Attached, origin time.Duration) {
+func (p *PlayerConn) holdWelcome(now time.Duration, a *pb.Attached, origin time.Duration) {
 	if w := a.Welcome; p.welcomes == 0 {
 		last := w.LastEvent
 		if p.hello.Resumed {
@@ -43,7 +43,7 @@ func (p *Peer) holdWelcome(now time.Duration, a *pb.Attached, origin time.Durati
 	p.hold(now, delayed{answer: a, origin: origin, size: a.SizeVT()})
 }
 
-func (p *Peer) hold(now time.Duration, d delayed) {
+func (p *PlayerConn) hold(now time.Duration, d delayed) {
 	d.at, d.origin = now+p.pass.Delay, d.origin+p.pass.Delay
 	p.held, p.heldBytes = append(p.held, d), p.heldBytes+d.size
 	p.closing = d.answer.GetRefusal() != nil || d.frame.GetStatus().GetPhase() == pb.Phase_PHASE_ENDED
@@ -53,13 +53,13 @@ func (p *Peer) hold(now time.Duration, d delayed) {
 }
 
 // release tells the spectator what has waited long enough.
-func (p *Peer) release(now time.Duration) {
+func (p *PlayerConn) release(now time.Duration) {
 	for len(p.held) > 0 && p.held[0].at <= now {
 		d := p.held[0]
 		p.held[0], p.held, p.heldBytes = delayed{}, p.held[1:], p.heldBytes-d.size
 		switch {
 		case d.frame != nil:
-			// The gateway's own Feed has read this frame without error.
+			// The gateway's own FrameDecoder has read this frame without error.
 			if f, _ := p.feed.Accept(now, d.frame, p.spec.StateReplication); f != nil {
 				p.forward(now, f, d.origin)
 			}

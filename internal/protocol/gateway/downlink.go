@@ -47,14 +47,14 @@ type downlink struct {
 	buffer  []byte
 }
 
-func (p *Peer) notify(n *pb.Notice) { p.stream.Write(&pb.Update{Notice: n}) }
+func (p *PlayerConn) notify(n *pb.Notice) { p.stream.Write(&pb.Update{Notice: n}) }
 
 // localOrigin returns when match time is zero, on this node's clock, once the match has started.
-func (p *Peer) localOrigin() (time.Duration, bool) {
+func (p *PlayerConn) localOrigin() (time.Duration, bool) {
 	return p.origin, p.toldEpoch != 0 && p.status.GetPhase() != pb.Phase_PHASE_WAITING
 }
 
-func (p *Peer) welcome(now time.Duration, w *pb.Welcome, origin time.Duration) {
+func (p *PlayerConn) welcome(now time.Duration, w *pb.Welcome, origin time.Duration) {
 	moved := p.welcomes > 0 && w.Visit != p.visit
 	p.welcomes++
 	if p.visitor() != 0 {
@@ -84,28 +84,28 @@ func (p *Peer) welcome(now time.Duration, w *pb.Welcome, origin time.Duration) {
 }
 
 // heard replaces the hello, which a zone may be holding, by that of a client that has these key events.
-func (p *Peer) heard(lastEvent uint64) {
+func (p *PlayerConn) heard(lastEvent uint64) {
 	p.hello = &pb.Hello{Version: p.hello.Version, Session: p.hello.Session, Games: p.hello.Games, Resumed: true,
 		LastEvent: lastEvent, Zone: p.spec.Zone, Visit: p.visit}
 }
 
-func (p *Peer) mesh() MeshOutlet {
+func (p *PlayerConn) mesh() MeshDriver {
 	if !p.spec.GetMesh() || p.refused || p.pass.Seat == game.Nobody {
 		return nil
 	}
-	mesh, _ := p.out.(MeshOutlet)
+	mesh, _ := p.out.(MeshDriver)
 	return mesh
 }
 
 // SendMesh sends the player a message for the mesh, of at most protocol.MaxMesh bytes. It may be lost.
-func (p *Peer) SendMesh(_ time.Duration, message []byte) {
+func (p *PlayerConn) SendMesh(_ time.Duration, message []byte) {
 	if len(message) > 0 && len(message) <= protocol.MaxMesh && !p.refused {
 		p.out.ToPlayer(protocol.Marshal(nil, &pb.Down{Mesh: message}))
 	}
 }
 
 // own follows the entries of this player's seat, and reports whether e is one of its actions.
-func (p *Peer) own(e *zones.Entry) bool {
+func (p *PlayerConn) own(e *zones.Entry) bool {
 	switch {
 	case e.Seat != p.seat:
 	case e.Kind == zones.Join:
@@ -122,7 +122,7 @@ func (p *Peer) own(e *zones.Entry) bool {
 }
 
 // appendOwn packs an entry if it is one that the player gets under state replication.
-func (p *Peer) appendOwn(b []byte, shown uint32, e *zones.Entry) []byte {
+func (p *PlayerConn) appendOwn(b []byte, shown uint32, e *zones.Entry) []byte {
 	if p.spec.StateReplication && p.seated && e.Seat == p.seat {
 		return protocol.AppendEntry(b, game.Tick(shown), e)
 	}
@@ -130,7 +130,7 @@ func (p *Peer) appendOwn(b []byte, shown uint32, e *zones.Entry) []byte {
 }
 
 // forward writes a frame to the stream, as its difference from the one before.
-func (p *Peer) forward(now time.Duration, f *Frame, origin time.Duration) {
+func (p *PlayerConn) forward(now time.Duration, f *DecodedFrame, origin time.Duration) {
 	u := &p.update
 	*u = pb.Update{Skipped: int32(f.Shown-p.shown) - 1, Unsealed: f.Shown - f.Sealed, Entries: f.Entries, Events: u.Events[:0]}
 	own := p.buffer[:0]
@@ -179,14 +179,14 @@ func (p *Peer) forward(now time.Duration, f *Frame, origin time.Duration) {
 	}
 }
 
-func (p *Peer) acknowledge(up *pb.Up) {
+func (p *PlayerConn) acknowledge(up *pb.Up) {
 	if p.stream.Ack(up.Received, up.Runs); p.sender != nil {
 		p.sender.Ack(up.EntitiesAck)
 	}
 }
 
 // transmit sends what is new.
-func (p *Peer) transmit(now time.Duration) {
+func (p *PlayerConn) transmit(now time.Duration) {
 	entities := p.nextEntities(now)
 	for range maxBurst {
 		offset, piece := p.stream.Fresh(now, protocol.MaxPayload-downHead-len(entities))
@@ -200,7 +200,7 @@ func (p *Peer) transmit(now time.Duration) {
 
 // answer sends what a payload from the player makes room for, or shows to be lost. Repeating only
 // then keeps a dead link from being flooded.
-func (p *Peer) answer(now time.Duration) {
+func (p *PlayerConn) answer(now time.Duration) {
 	if p.stream.Backlog() > 0 {
 		p.transmit(now)
 		for range maxBurst {
@@ -216,7 +216,7 @@ func (p *Peer) answer(now time.Duration) {
 	}
 }
 
-func (p *Peer) send(now time.Duration, offset uint64, piece, entities []byte) {
+func (p *PlayerConn) send(now time.Duration, offset uint64, piece, entities []byte) {
 	p.down = pb.Down{Offset: offset, Data: piece}
 	if entities != nil {
 		p.down.Entities, p.down.Applied, p.down.Welcomes = entities, p.shownActions, p.welcomes

@@ -23,7 +23,7 @@ const (
 // replication is the player's copy of the entities, under state replication.
 type replication struct {
 	sender     *replicate.Sender // for the life of the connection, as is the client's Receiver
-	world      *Frame            // the newest, until it is sent
+	world      *DecodedFrame     // the newest, until it is sent
 	credit     float64           // bytes
 	creditedAt time.Duration
 	entities   []byte
@@ -33,21 +33,21 @@ type replication struct {
 
 // Shed lightens a node that is short of CPU, or ends that. A spectator is turned away. A player gets
 // entities with every second tick, and only the most urgent; dead reckoning carries the rest.
-func (p *Peer) Shed(now time.Duration, on bool) {
+func (p *PlayerConn) Shed(now time.Duration, on bool) {
 	if p.thin = on; on && p.pass.Seat == game.Nobody {
 		p.Refuse(now, protocol.Refuse(protocol.Full, "the node needs its CPU for the players"))
 	}
 }
 
 // EntityStats returns what state replication has sent on this connection.
-func (p *Peer) EntityStats() replicate.Stats {
+func (p *PlayerConn) EntityStats() replicate.Stats {
 	if p.sender == nil {
 		return replicate.Stats{}
 	}
 	return p.sender.Stats()
 }
 
-func (p *Peer) beginEntities(now time.Duration, w *pb.Welcome, moved bool) {
+func (p *PlayerConn) beginEntities(now time.Duration, w *pb.Welcome, moved bool) {
 	p.beginSight(now, w, moved)
 	if p.world = nil; p.sender != nil && moved {
 		p.sender.Retime(protocol.Micros(w.Spec.Tick))
@@ -59,7 +59,7 @@ func (p *Peer) beginEntities(now time.Duration, w *pb.Welcome, moved bool) {
 
 // eyes returns the seat whose secrets the player may see. Before its Join and after its Leave they
 // are another occupant's.
-func (p *Peer) eyes() game.Seat {
+func (p *PlayerConn) eyes() game.Seat {
 	if p.seated && p.leftAt == 0 {
 		return p.seat
 	}
@@ -67,7 +67,7 @@ func (p *Peer) eyes() game.Seat {
 }
 
 // mayHear reports whether a cosmetic event gives nothing away about an avatar that is hidden.
-func (p *Peer) mayHear(f *Frame, e *pb.Event) bool {
+func (p *PlayerConn) mayHear(f *DecodedFrame, e *pb.Event) bool {
 	if f.Guessing && p.pass.Seat != game.Nobody { // it gets the frame's PlayerEvents
 		return false
 	}
@@ -83,7 +83,7 @@ func (p *Peer) mayHear(f *Frame, e *pb.Event) bool {
 }
 
 // nextEntities lends the update for the newest frame, if there is one and the budget allows it.
-func (p *Peer) nextEntities(now time.Duration) []byte {
+func (p *PlayerConn) nextEntities(now time.Duration) []byte {
 	f := p.world
 	if f == nil || p.thin && f.Seq%2 == 1 {
 		return nil

@@ -160,7 +160,7 @@ func TestActionsThatAwaitTheirLatencyReport(t *testing.T) {
 
 func TestSparesAreReplacedAfterFourMinutes(t *testing.T) {
 	out := &ownerless{}
-	peer := gateway.NewPeer(protocol.Pass{Match: "m", Ticket: 1}, out, 0)
+	peer := gateway.NewPlayerConn(protocol.Pass{Match: "m", Ticket: 1}, out, 0)
 	ping := protocol.Marshal(nil, &pb.Up{Hello: &pb.Hello{Version: protocol.Version, Session: 1, Resumed: true}, Ping: &pb.Ping{Id: 1, Spares: 2}})
 	var minted []int
 	for _, at := range []time.Duration{0, time.Second, time.Second + 4*time.Minute, time.Second + 4*time.Minute + 1} {
@@ -178,11 +178,11 @@ type tattler struct {
 	flooding bool
 }
 
-func (o *tattler) Uplink(_ string, u *pb.Uplink) { o.flooding = u.Flooding }
+func (o *tattler) Uplink(_ string, u *protocol.Uplink) { o.flooding = u.Flooding }
 
 // reconnect gives a probe another peer, which has had its Welcome.
-func (p *probe) reconnect(pass protocol.Pass, out gateway.Outlet) {
-	p.peer, p.up = gateway.NewPeer(pass, out, p.now), pb.Up{Hello: &pb.Hello{Version: protocol.Version, Session: 1}}
+func (p *probe) reconnect(pass protocol.Pass, out gateway.Driver) {
+	p.peer, p.up = gateway.NewPlayerConn(pass, out, p.now), pb.Up{Hello: &pb.Hello{Version: protocol.Version, Session: 1}}
 	p.receiver.Reset()
 	p.send()
 	p.peer.Attached(p.now, p.answer)

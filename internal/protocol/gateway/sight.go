@@ -47,14 +47,14 @@ type sight struct {
 
 type neighbour struct {
 	zone     string
-	frame    *Frame // its newest
+	frame    *DecodedFrame // its newest
 	away     int64
 	followed bool // before the last look around
 }
 
 // Zones appends the zones whose frames the peer needs, its own first, if they have changed since the
 // last call. A main zone's name is empty.
-func (p *Peer) Zones(dst []string) (_ []string, changed bool) {
+func (p *PlayerConn) Zones(dst []string) (_ []string, changed bool) {
 	if !p.rezoned {
 		return dst, false
 	}
@@ -67,7 +67,7 @@ func (p *Peer) Zones(dst []string) (_ []string, changed bool) {
 	return dst, true
 }
 
-func (p *Peer) beginSight(now time.Duration, w *pb.Welcome, moved bool) {
+func (p *PlayerConn) beginSight(now time.Duration, w *pb.Welcome, moved bool) {
 	p.interest, p.layout = game.Interest{}, nil
 	if p.arriving, p.arrivedAt, p.lookedAt = moved, now, now-lookAroundEvery; !w.Spec.StateReplication {
 		p.neighbours, p.rezoned = nil, true
@@ -81,7 +81,7 @@ func (p *Peer) beginSight(now time.Duration, w *pb.Welcome, moved bool) {
 }
 
 // glimpse keeps the frame of a zone that the player may be near.
-func (p *Peer) glimpse(f *Frame) (kept bool) {
+func (p *PlayerConn) glimpse(f *DecodedFrame) (kept bool) {
 	for i := range p.neighbours {
 		if n := &p.neighbours[i]; n.zone == f.Zone && f.HasWorld {
 			n.frame, kept = f, true
@@ -92,7 +92,7 @@ func (p *Peer) glimpse(f *Frame) (kept bool) {
 
 // lookAround asks for a zone's frames a little before the player can see into it, as its entities
 // begin with a key frame, and lets go of them further out, so that pacing about changes nothing.
-func (p *Peer) lookAround() {
+func (p *PlayerConn) lookAround() {
 	far, own := int64(p.interest.Far), protocol.AreaOf(p.findZone(p.zone))
 	near := p.nearby[:0]
 	for _, z := range p.layout {
@@ -114,7 +114,7 @@ func (p *Peer) lookAround() {
 	p.neighbours, p.nearby = near, p.neighbours
 }
 
-func (p *Peer) findZone(name string) *pb.Zone {
+func (p *PlayerConn) findZone(name string) *pb.Zone {
 	if i := slices.IndexFunc(p.layout, func(z *pb.Zone) bool { return short(z.Name) == name }); i >= 0 {
 		return p.layout[i]
 	}
@@ -122,7 +122,7 @@ func (p *Peer) findZone(name string) *pb.Zone {
 }
 
 // see lends the entities that the player is to have at a frame, unless it is to keep what it has.
-func (p *Peer) see(now time.Duration, f *Frame) (_ []game.Entity, ok bool) {
+func (p *PlayerConn) see(now time.Duration, f *DecodedFrame) (_ []game.Entity, ok bool) {
 	eyes, c := p.eyes(), f.correctionFor(p.seat)
 	if c != nil && !c.usable {
 		return nil, false
@@ -157,7 +157,7 @@ func (p *Peer) see(now time.Duration, f *Frame) (_ []game.Entity, ok bool) {
 }
 
 // findAvatar returns where the player's own inputs are known to have taken its avatar.
-func (p *Peer) findAvatar(f *Frame, c *correction) (_ game.Vec, found bool) {
+func (p *PlayerConn) findAvatar(f *DecodedFrame, c *correction) (_ game.Vec, found bool) {
 	eyes := p.eyes()
 	if c != nil {
 		return c.centre(eyes)
@@ -178,7 +178,7 @@ func (p *Peer) findAvatar(f *Frame, c *correction) (_ game.Vec, found bool) {
 
 // behind returns by how many ticks a neighbour's frame is older than the player's own. Going by the
 // ticks' times, and not by which frame came first, keeps what moves steadily there steady here.
-func (p *Peer) behind(next, own *Frame, tick time.Duration) int8 {
+func (p *PlayerConn) behind(next, own *DecodedFrame, tick time.Duration) int8 {
 	const slack = 2 * time.Millisecond // zones that tick together must not fall now on one side, now on the other
 	offset, _ := p.out.Offset(next.Node)
 	gap := p.origin - (protocol.Micros(next.Origin) - offset) + tick*time.Duration(int64(own.Shown)-int64(next.Shown))

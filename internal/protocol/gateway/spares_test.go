@@ -11,7 +11,7 @@ import (
 
 // ownerless is the outlet of a peer whose zone never answers.
 type ownerless struct {
-	gateway.Outlet
+	gateway.Driver
 	minted int
 }
 
@@ -26,7 +26,7 @@ func (o *ownerless) Spares() ([][]byte, []string) {
 func TestAReturningPlayerGetsSparesBeforeItsWelcome(t *testing.T) {
 	for resumed, want := range map[bool]int{true: 1, false: 0} {
 		out := &ownerless{}
-		peer := gateway.NewPeer(protocol.Pass{Match: "m", Ticket: 1}, out, 0)
+		peer := gateway.NewPlayerConn(protocol.Pass{Match: "m", Ticket: 1}, out, 0)
 		for i := range 20 {
 			peer.Receive(time.Duration(i)*25*time.Millisecond, protocol.Marshal(nil,
 				&pb.Up{Hello: &pb.Hello{Version: protocol.Version, Session: 1, Resumed: resumed}, Ping: &pb.Ping{Id: uint32(i + 1)}}))

@@ -21,16 +21,16 @@ const tick = 40 * time.Millisecond
 type table struct {
 	now      time.Duration
 	master   *master.Master
-	feed     gateway.Feed
+	feed     gateway.FrameDecoder
 	raw      pb.Frame
-	frame    gateway.Frame
+	frame    gateway.DecodedFrame
 	seats    []*seat
 	watching bool
 }
 
 type seat struct {
 	*table
-	peer            *gateway.Peer
+	peer            *gateway.PlayerConn
 	answer          *pb.Attached
 	up              pb.Up
 	down            pb.Down
@@ -41,13 +41,13 @@ type seat struct {
 	confirmed       int
 }
 
-func (s *seat) Attach(_ string, a *pb.Attach)     { s.answer = s.master.Attach(s.now, a) }
-func (s *seat) Uplink(_ string, u *pb.Uplink)     { s.master.Uplink(s.now, u) }
-func (*seat) Offset(string) (time.Duration, bool) { return 0, true }
-func (*seat) Spares() ([][]byte, []string)        { return nil, nil }
-func (s *seat) Confirmed(*gateway.Journey)        { s.confirmed++ }
-func (*seat) Pinged(_, _ time.Duration)           {}
-func (*seat) Discarded(reason string)             { panic(reason) }
+func (s *seat) Attach(_ string, a *pb.Attach)       { s.answer = s.master.Attach(s.now, a) }
+func (s *seat) Uplink(_ string, u *protocol.Uplink) { s.master.LocalUplink(s.now, u) }
+func (*seat) Offset(string) (time.Duration, bool)   { return 0, true }
+func (*seat) Spares() ([][]byte, []string)          { return nil, nil }
+func (s *seat) Confirmed(*gateway.ActionTrace)      { s.confirmed++ }
+func (*seat) Pinged(_, _ time.Duration)             {}
+func (*seat) Discarded(reason string)               { panic(reason) }
 func (s *seat) ToPlayer(payload []byte) {
 	s.down = pb.Down{Pong: &s.pong}
 	if err := s.down.UnmarshalVTUnsafe(payload); err != nil {
@@ -77,12 +77,12 @@ func newTable(replication string, watching bool) *table {
 	for i := range uint32(8) {
 		roster.Members = append(roster.Members, &pb.Member{Seat: i, Ticket: i + 1, Player: fmt.Sprint(i)})
 	}
-	past := sure(master.ReadPast(protocol.Games{arena.Game}, [][]byte{sure(master.Genesis(arena.Game, spec, roster))}))
+	past := sure(master.ReadState(protocol.Games{arena.Game}, [][]byte{sure(master.FirstRecord(arena.Game, spec, roster))}))
 	t := &table{master: master.New(past, "node", 1, 0), watching: watching}
 	t.master.Start(0)
 	for _, m := range roster.Members {
 		s := &seat{table: t, up: pb.Up{Hello: &pb.Hello{Version: protocol.Version, Session: 1}}}
-		s.peer = gateway.NewPeer(protocol.Pass{Match: "m", Seat: game.Seat(m.Seat), Ticket: m.Ticket}, s, 0)
+		s.peer = gateway.NewPlayerConn(protocol.Pass{Match: "m", Seat: game.Seat(m.Seat), Ticket: protocol.Ticket(m.Ticket)}, s, 0)
 		s.send()
 		s.peer.Attached(0, s.answer)
 		s.up.Hello, s.up.Ping, s.up.Epoch, t.seats = nil, &s.ping, 1, append(t.seats, s)

@@ -24,7 +24,7 @@ type whereabouts struct {
 	redirects  int
 }
 
-// short returns a zone's name as Feed has it.
+// short returns a zone's name as FrameDecoder has it.
 func short(zone string) string {
 	if zone == protocol.MainZone {
 		return ""
@@ -33,20 +33,20 @@ func short(zone string) string {
 }
 
 // Zone returns the zone that Attach and Uplink are for. It is empty for the main one.
-func (p *Peer) Zone() string { return p.zone }
+func (p *PlayerConn) Zone() string { return p.zone }
 
 // Seat returns the player's seat there.
-func (p *Peer) Seat() game.Seat { return p.seat }
+func (p *PlayerConn) Seat() game.Seat { return p.seat }
 
 // visitor returns the player's number in a match of many zones, and else 0.
-func (p *Peer) visitor() uint32 {
+func (p *PlayerConn) visitor() uint32 {
 	if p.pass.Zone == "" || p.pass.Seat == game.Nobody {
 		return 0
 	}
-	return p.pass.Ticket
+	return uint32(p.pass.Ticket)
 }
 
-func (p *Peer) turnTo(zone string) {
+func (p *PlayerConn) turnTo(zone string) {
 	p.zone, p.travelling = short(zone), true
 	p.attachID++ // no answer of the last zone's counts
 	p.node, p.epoch, p.frame, p.early, p.world, p.desync = "", 0, 0, nil, nil, nil
@@ -54,7 +54,7 @@ func (p *Peer) turnTo(zone string) {
 }
 
 // redirect follows a zone's word that the player is in another.
-func (p *Peer) redirect(now time.Duration, a *pb.Attached) {
+func (p *PlayerConn) redirect(now time.Duration, a *pb.Attached) {
 	if !protocol.ValidID(a.Redirect) {
 		return
 	}

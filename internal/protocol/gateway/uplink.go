@@ -27,7 +27,7 @@ const (
 
 // admission is what a peer needs to judge a payload.
 type admission struct {
-	packets, actions, bytes protocol.Allowance
+	packets, actions, bytes protocol.RateLimiter
 	floodSince, floodAt     time.Duration
 
 	forwarded    uint32 // the highest action that has been paid for
@@ -39,7 +39,7 @@ type admission struct {
 	up       pb.Up
 	lastPing pb.Ping
 	lists    [4][]uint32
-	uplink   pb.Uplink
+	uplink   protocol.Uplink
 	parsed   []zones.Action
 }
 
@@ -47,7 +47,7 @@ func newAdmission(now time.Duration) admission {
 	return admission{floodSince: now - time.Hour, floodAt: now - time.Hour}
 }
 
-func (p *Peer) flood(now time.Duration) {
+func (p *PlayerConn) flood(now time.Duration) {
 	if now-p.floodAt > time.Second {
 		p.floodSince = now
 	}
@@ -57,12 +57,12 @@ func (p *Peer) flood(now time.Duration) {
 
 // Receive takes a payload from the player, which it does not keep. It reports whether that brought
 // new actions; if so, the caller may note the time with Admitted.
-func (p *Peer) Receive(now time.Duration, payload []byte) (fresh bool) {
+func (p *PlayerConn) Receive(now time.Duration, payload []byte) (fresh bool) {
 	return p.ReceiveLate(now, now, payload)
 }
 
 // ReceiveLate is Receive for a payload that has waited since it arrived, as in a socket's buffer.
-func (p *Peer) ReceiveLate(now, arrived time.Duration, payload []byte) (fresh bool) {
+func (p *PlayerConn) ReceiveLate(now, arrived time.Duration, payload []byte) (fresh bool) {
 	if !p.packets.Take(now, PacketRate) {
 		p.flood(now)
 		return false
@@ -117,7 +117,7 @@ func (a *admission) decode(payload []byte) error {
 	return err
 }
 
-func (p *Peer) ping(now, arrived time.Duration, ping *pb.Ping) {
+func (p *PlayerConn) ping(now, arrived time.Duration, ping *pb.Ping) {
 	p.pong, p.pinged = pb.Pong{Id: ping.Id, Arrived: arrived.Microseconds()}, true
 	p.rtt, p.synchronized = protocol.Micros(ping.Rtt), ping.Synchronized
 	if ping.Synchronized {
@@ -133,7 +133,7 @@ func (p *Peer) ping(now, arrived time.Duration, ping *pb.Ping) {
 // admit passes a payload's actions on to the zone. All that the client repeats is repeated to the
 // zone too, so a message that is lost between nodes is made good like a lost packet. Actions past
 // the limits are not lost either: they wait in the client, and may go stale there.
-func (p *Peer) admit(now, arrived time.Duration, up *pb.Up) (fresh bool) {
+func (p *PlayerConn) admit(now, arrived time.Duration, up *pb.Up) (fresh bool) {
 	if p.pass.Seat == game.Nobody && up.Leave {
 		p.Refuse(now, protocol.Refuse(protocol.Removed, "the spectator has left"))
 	}
@@ -141,7 +141,8 @@ func (p *Peer) admit(now, arrived time.Duration, up *pb.Up) (fresh bool) {
 		return false
 	}
 	u := &p.uplink
-	*u = pb.Uplink{Seat: uint32(p.seat), Ticket: p.ticket, Session: p.hello.Session, Rtt: protocol.Span(p.rtt),
+	u.Parsed = nil
+	u.Uplink = pb.Uplink{Seat: uint32(p.seat), Ticket: p.ticket, Session: p.hello.Session, Rtt: protocol.Span(p.rtt),
 		Synchronized: p.synchronized, Leave: up.Leave, Flooding: p.floodAt-p.floodSince > floodFor && now-p.floodAt < time.Second}
 	if origin, ok := p.localOrigin(); ok && up.Epoch == p.epoch && up.Visit == p.visit && up.First <= p.forwarded+1 && up.First > 0 {
 		news := p.parsed[min(int(p.forwarded+1-up.First), len(p.parsed)):]
@@ -149,7 +150,7 @@ func (p *Peer) admit(now, arrived time.Duration, up *pb.Up) (fresh bool) {
 		for i := range news {
 			size += len(news[i].Data)
 		}
-		if !p.actions.Covers(now, ActionRate, len(news)) || !p.bytes.Covers(now, DataRate, size) {
+		if !p.actions.Allows(now, ActionRate, len(news)) || !p.bytes.Allows(now, DataRate, size) {
 			p.flood(now)
 		} else {
 			p.actions.Spend(len(news))
@@ -159,7 +160,7 @@ func (p *Peer) admit(now, arrived time.Duration, up *pb.Up) (fresh bool) {
 				p.depart(arrived, p.forwarded)
 			}
 			u.Epoch, u.First, u.Actions, u.Through, u.Arrived = up.Epoch, up.First, up.Actions, up.Through, (arrived - origin).Microseconds()
-			fresh = len(news) > 0
+			u.Parsed, fresh = p.parsed, len(news) > 0
 		}
 	}
 	p.out.Uplink(p.node, u)

@@ -17,7 +17,7 @@ import (
 // Attach answers a peer. It returns nil while the zone is moving or ending: the peer asks again.
 func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 	if m.status.Phase == pb.Phase_PHASE_ENDED || a.Nonce != m.Spec.Nonce {
-		return m.Farewell(a)
+		return m.AnswerEnded(a)
 	}
 	if m.sim == nil || m.Ending != nil || len(m.unsent) > 0 {
 		return nil
@@ -68,7 +68,7 @@ func (m *Master) welcome(now time.Duration, a *pb.Attach) *pb.Welcome {
 		told = max(told, min(a.Hello.GetLastEvent(), m.finalEvent))
 	}
 	w := m.statement(a, told)
-	w.Epoch, w.Frame, w.Shown, w.Sealed = m.epoch, m.frames, uint32(m.shown), uint32(m.sealed)
+	w.Epoch, w.Frame, w.Shown, w.Sealed = uint32(m.epoch), m.frames, uint32(m.shown), uint32(m.sealed)
 	w.Spec, w.Status, w.Origin, w.Node = m.Spec, m.status, m.origin.Microseconds(), m.node
 	if m.Spec.Zone == protocol.MainZone {
 		w.Spec = proto.CloneOf(m.Spec)
@@ -127,9 +127,9 @@ func replaced() *pb.Refusal {
 	return protocol.Refuse(protocol.Replaced, "the same player has connected from elsewhere")
 }
 
-// Farewell answers a peer of a match that is over. A player who missed the end still learns what
+// AnswerEnded answers a peer of a match that is over. A player who missed the end still learns what
 // became of each action, and the last key events.
-func (p *Past) Farewell(a *pb.Attach) *pb.Attached {
+func (p *State) AnswerEnded(a *pb.Attach) *pb.Attached {
 	reply := &pb.Attached{Id: a.Id, Refusal: protocol.Refuse(protocol.Ended, "the match is over: "+p.Ending.GetDetail())}
 	if a.Nonce == p.Spec.Nonce && a.Hello.GetResumed() {
 		elsewhere := a.Visitor != 0 && a.Hello.Zone != p.Spec.Zone
@@ -148,7 +148,7 @@ func (p *Past) Farewell(a *pb.Attach) *pb.Attached {
 }
 
 // closingWelcome has no state: only what settles a player's actions and events.
-func (p *Past) closingWelcome(a *pb.Attach, lastEvent uint64) *pb.Welcome {
+func (p *State) closingWelcome(a *pb.Attach, lastEvent uint64) *pb.Welcome {
 	w := p.statement(a, lastEvent)
 	// A ticket that the ledger has never known has no action in the history.
 	w.Accounted = w.Accounted || a.Visitor == 0 && p.leavers() < maxDeparted
@@ -156,7 +156,7 @@ func (p *Past) closingWelcome(a *pb.Attach, lastEvent uint64) *pb.Welcome {
 }
 
 // statement is the ledger's part of a Welcome.
-func (p *Past) statement(a *pb.Attach, lastEvent uint64) *pb.Welcome {
+func (p *State) statement(a *pb.Attach, lastEvent uint64) *pb.Welcome {
 	w := &pb.Welcome{Seat: a.Seat, Ticket: a.Ticket, LastEvent: lastEvent, Final: uint32(p.Final)}
 	if a.Hello.GetResumed() {
 		w.Events = p.eventsIn(a.Hello.LastEvent, lastEvent)

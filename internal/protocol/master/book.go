@@ -23,8 +23,8 @@ const (
 	keepEvents = max(protocol.SeatHold, protocol.MaxDelay) + 30*time.Second
 	// proofOfLife is how much play must become final to clear a match's strikes.
 	proofOfLife = 2 * time.Second
-	// MaxStrikes is how many takeovers without progress a match is given.
-	MaxStrikes = 2
+	// MaxCrashes is how many takeovers without progress a match is given.
+	MaxCrashes = 2
 )
 
 // A book is what is sealed and on its way to the journal.
@@ -56,14 +56,14 @@ type book struct {
 }
 
 // Claim returns the record with which a successor takes the zone over, and applies it.
-func (p *Past) Claim() []byte {
+func (p *State) Claim() []byte {
 	if !p.HandedOver {
-		p.Strikes++
+		p.Crashes++
 	}
-	attempts := p.interrupt(!p.HandedOver, p.Strikes > 1)
+	attempts := p.interrupt(!p.HandedOver, p.Crashes > 1)
 	p.HandedOver = false
 	return protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Last: uint32(p.Final), Attempts: attempts,
-		Ending: p.Ending, Strikes: p.Strikes, Started: p.Started, WindingUp: p.WindingUp})
+		Ending: p.Ending, Strikes: p.Crashes, Started: p.Started, WindingUp: p.WindingUp})
 }
 
 func (m *Master) seal(t zones.Sealed) {
@@ -147,8 +147,8 @@ func (m *Master) crowded() bool {
 func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
 	m.beginTest()
 	// A match that has not started has no ticks to show for itself, only that its node still runs.
-	if m.Strikes > 0 && !m.Started && now-m.beganAt >= proofOfLife {
-		m.Strikes, m.urgent = 0, true
+	if m.Crashes > 0 && !m.Started && now-m.beganAt >= proofOfLife {
+		m.Crashes, m.urgent = 0, true
 	}
 	checkpoint = now-m.checkpointAt >= checkpointEvery || m.urgent && (m.HandedOver || m.Ending != nil)
 	periodic := len(m.next.Hashes) > 0 && now/recordEvery != m.recordAt/recordEvery
@@ -156,7 +156,7 @@ func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
 		return nil, false
 	}
 	if m.config.End(m.sealed-m.began) >= proofOfLife || m.config.Turns && m.sealed > m.began {
-		m.Strikes = 0
+		m.Crashes = 0
 	}
 	r := m.header(checkpoint)
 	r.Hashes, r.Events, r.Keys, r.Roster = m.next.Hashes, m.next.Events, m.next.Keys, m.next.Roster
@@ -184,7 +184,7 @@ func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
 }
 
 func (m *Master) header(checkpoint bool) *pb.Record {
-	r := &pb.Record{Version: protocol.Version, Last: uint32(m.sealed), Ending: m.Ending, Strikes: m.Strikes,
+	r := &pb.Record{Version: protocol.Version, Last: uint32(m.sealed), Ending: m.Ending, Strikes: m.Crashes,
 		Started: m.Started, HandedOver: m.HandedOver, WindingUp: m.WindingUp, KeyPages: m.keyPages}
 	if checkpoint {
 		r.Checkpoint = &pb.Checkpoint{Spec: m.Spec, Hash: m.Hash, Accounts: m.accounts, Events: m.ledger.events,

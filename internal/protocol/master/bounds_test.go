@@ -26,7 +26,7 @@ func newSolo(t *testing.T, settings api.Settings) *solo {
 		t.Fatal(err)
 	}
 	spec.Match, spec.GameVersion = "m", relay.Game.Version
-	genesis, err := master.Genesis(relay.Game, spec, &pb.Roster{Members: []*pb.Member{{Ticket: 1, Player: "ann"}}, LastTicket: 1})
+	genesis, err := master.FirstRecord(relay.Game, spec, &pb.Roster{Members: []*pb.Member{{Ticket: 1, Player: "ann"}}, LastTicket: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -35,8 +35,8 @@ func newSolo(t *testing.T, settings api.Settings) *solo {
 	return s
 }
 
-func (s *solo) past() *master.Past {
-	past, err := master.ReadPast(protocol.Games{relay.Game}, s.records)
+func (s *solo) past() *master.State {
+	past, err := master.ReadState(protocol.Games{relay.Game}, s.records)
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -59,8 +59,8 @@ func TestAWaitingMatchHasStrikesUntilItsNodeHasLived(t *testing.T) {
 		at      time.Duration
 		strikes uint32
 	}{{time.Second, 1}, {3 * time.Second, 0}} {
-		if s.advance(step.at); s.past().Strikes != step.strikes {
-			t.Errorf("after %v the journal has %d strikes, not %d", step.at, s.past().Strikes, step.strikes)
+		if s.advance(step.at); s.past().Crashes != step.strikes {
+			t.Errorf("after %v the journal has %d strikes, not %d", step.at, s.past().Crashes, step.strikes)
 		}
 	}
 }

@@ -37,7 +37,7 @@ func (c *census) count(m *pb.Member) {
 
 // Census returns all of the match's players, or nil unless this is the main zone of many. It is the
 // same pointer, with the zones of that time, until somebody joins or leaves.
-func (p *Past) Census() *pb.Roster {
+func (p *State) Census() *pb.Roster {
 	if p.listed == nil && p.Spec.Zone == protocol.MainZone {
 		p.listed = &pb.Roster{Members: slices.Clone(p.visitors), LastTicket: p.lastVisitor}
 	}

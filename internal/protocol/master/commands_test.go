@@ -56,18 +56,18 @@ func newDynasty(t testing.TB, mode string) *dynasty {
 	d.games = protocol.Games{{Name: "deadly", New: func(s game.Setup) (game.State, error) { return deadly{sure(relay.Game.New(s)), d}, nil }}}
 	spec := sure(api.Settings{Game: "deadly", Scheme: api.Scheme{Mode: mode}}.Spec())
 	spec.Match, spec.Nonce = "m", 7
-	d.records = [][]byte{sure(master.Genesis(d.games[0], spec, new(pb.Roster)))}
-	d.Master = master.New(sure(master.ReadPast(d.games, d.records)), "node", 1, 0)
+	d.records = [][]byte{sure(master.FirstRecord(d.games[0], spec, new(pb.Roster)))}
+	d.Master = master.New(sure(master.ReadState(d.games, d.records)), "node", 1, 0)
 	d.Start(0)
 	return d
 }
 
 // succeed has another node take over. It has not read the pages yet.
 func (d *dynasty) succeed() {
-	d.records = append(d.records, sure(master.ReadPast(nil, d.records)).Claim())
+	d.records = append(d.records, sure(master.ReadState(nil, d.records)).Claim())
 	kills := d.kills
 	d.kills = nil
-	d.Master = master.New(sure(master.ReadPast(d.games, d.records)), "heir", 2, d.now)
+	d.Master = master.New(sure(master.ReadState(d.games, d.records)), "heir", 2, d.now)
 	d.kills, d.dead = kills, false
 }
 
@@ -78,7 +78,7 @@ func (d *dynasty) recall() error {
 	}
 	err := keys.Missing()
 	if err == nil {
-		d.Recall(keys)
+		d.MergeKeys(keys)
 	}
 	return err
 }

@@ -58,11 +58,11 @@ func (m *Master) zoneEnded(zone, reason, detail string) {
 	m.conclude()
 }
 
-// Gone says that another zone's journal is closed, or will never be made. That ends the match.
-func (m *Master) Gone(zone string) {
+// ZoneGone says that another zone's journal is closed, or will never be made. That ends the match.
+func (m *Master) ZoneGone(zone string) {
 	detail := fmt.Sprintf("zone %s is gone", zone)
 	switch {
-	case !protocol.Outlying(m.Spec):
+	case !protocol.SecondaryZone(m.Spec):
 		if !m.HandedOver && !findCorrespondent(m.correspondents, zone).GetEnded() && (m.Ending == nil || m.WindingUp) {
 			m.zoneEnded(zone, protocol.EndJournal, detail)
 		}

@@ -45,11 +45,11 @@ func TestKeyEventsThatAreNotInTheStream(t *testing.T) {
 func TestTwoSecondsOfPlayClearTheStrikes(t *testing.T) {
 	for ticks, want := range map[int]uint32{49: 1, 50: 0} {
 		z := newTrial(t, greed{}, api.Settings{})
-		z.Strikes = 1
+		z.Crashes = 1
 		z.run(ticks, false)
 		z.Mark()
-		if record, _ := z.Record(z.now); record == nil || z.Strikes != want {
-			t.Errorf("after %d ticks of 40 ms it has %d strikes", ticks, z.Strikes)
+		if record, _ := z.Record(z.now); record == nil || z.Crashes != want {
+			t.Errorf("after %d ticks of 40 ms it has %d strikes", ticks, z.Crashes)
 		}
 	}
 }

@@ -35,7 +35,7 @@ type stretch struct {
 }
 
 // remember adds to the history, and keeps the bytes.
-func (p *Past) remember(s stretch) {
+func (p *State) remember(s stretch) {
 	if p.Spec.Game != relay.Game.Name || s.after >= s.last {
 		return
 	}
@@ -91,7 +91,7 @@ func (m *Master) historyToInherit(now time.Duration) *pb.History {
 }
 
 // inherit begins the history with that of a checkpoint.
-func (p *Past) inherit(h *pb.History, last game.Tick) error {
+func (p *State) inherit(h *pb.History, last game.Tick) error {
 	if h.GetFrom() == 0 {
 		return nil
 	}

@@ -55,7 +55,7 @@ func TestAWelcomeOfRelayHasTheTicksThatAPlayerMissed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m, listener := talkative(t, relay.Game, 4)
 			m.Run(3 * time.Second)
-			from := m.Master().Final + 1
+			from := m.Master().State.Final + 1
 			listener.Cut(40 * time.Second)
 			m.Run(25 * time.Second) // past two checkpoints
 			fault(m)

@@ -88,8 +88,8 @@ func (c *commandKeys) unpagedKeys() int {
 }
 
 // Outcome returns the tick of the command with a key, if there is one and it is final; or else the
-// refusal for data that is not that command's. Recall the EarlierKeys first.
-func (p *Past) Outcome(key Key, data []byte) (tick game.Tick, refusal *pb.Refusal, final bool) {
+// refusal for data that is not that command's. MergeKeys the EarlierKeys first.
+func (p *State) Outcome(key Key, data []byte) (tick game.Tick, refusal *pb.Refusal, final bool) {
 	e, ok := p.executed[key]
 	switch {
 	case !ok || e.tick > p.Final:
@@ -116,7 +116,7 @@ func (m *Master) KeyPage() []byte {
 // KeyPageStored says that the store has the last KeyPage.
 func (m *Master) KeyPageStored() { m.keyPages++ }
 
-// EarlierKeys collects a zone's keys from its pages. It shares nothing with the Past that it is for.
+// EarlierKeys collects a zone's keys from its pages. It shares nothing with the State that it is for.
 type EarlierKeys struct {
 	nonce  uint64
 	needed uint32
@@ -125,8 +125,8 @@ type EarlierKeys struct {
 	found  map[Key]keyUse
 }
 
-// EarlierKeys returns what collects all the keys that the Past lacks, or nil if it lacks none.
-func (p *Past) EarlierKeys() *EarlierKeys {
+// EarlierKeys returns what collects all the keys that the State lacks, or nil if it lacks none.
+func (p *State) EarlierKeys() *EarlierKeys {
 	if !p.lacksKeys {
 		return nil
 	}
@@ -134,7 +134,7 @@ func (p *Past) EarlierKeys() *EarlierKeys {
 }
 
 // EarlierKey is EarlierKeys for a reader who will ask about one key only.
-func (p *Past) EarlierKey(key Key) *EarlierKeys {
+func (p *State) EarlierKey(key Key) *EarlierKeys {
 	e := p.EarlierKeys()
 	if _, known := p.executed[key]; known || e == nil {
 		return nil
@@ -171,8 +171,8 @@ func (e *EarlierKeys) Missing() error {
 	return nil
 }
 
-// Recall takes over what has been collected.
-func (p *Past) Recall(e *EarlierKeys) {
+// MergeKeys takes over what has been collected.
+func (p *State) MergeKeys(e *EarlierKeys) {
 	maps.Copy(e.found, p.executed)
 	p.executed, p.lacksKeys = e.found, e.only != nil
 }

@@ -84,9 +84,9 @@ func newTrial(t *testing.T, wants greed, settings api.Settings, members ...*pb.M
 	check(err)
 	spec.Match = "m"
 	check(api.FitGame(g, spec, request))
-	genesis, err := master.Genesis(g, spec, &pb.Roster{Members: members, LastTicket: uint32(len(members))})
+	genesis, err := master.FirstRecord(g, spec, &pb.Roster{Members: members, LastTicket: uint32(len(members))})
 	check(err)
-	past, err := master.ReadPast(protocol.Games{g}, [][]byte{genesis})
+	past, err := master.ReadState(protocol.Games{g}, [][]byte{genesis})
 	check(err)
 	z := &trial{Master: master.New(past, "node", 1, 0)}
 	for _, m := range members {

@@ -49,7 +49,7 @@ func (r *mailroom) undelivered(to string, number uint64) bool {
 }
 
 // followMail applies a record's, or a checkpoint's.
-func (p *Past) followMail(mail []*pb.Mail, correspondents []*pb.Correspondent) error {
+func (p *State) followMail(mail []*pb.Mail, correspondents []*pb.Correspondent) error {
 	if slices.ContainsFunc(mail, func(m *pb.Mail) bool { return protocol.FindZone(p.Spec, m.To) == nil }) {
 		return errors.New("the mail in the journal is for a zone that the match does not have")
 	}
@@ -77,14 +77,14 @@ func (m *Master) send(mail *pb.Mail) {
 	m.mail, m.next.Mail = append(m.mail, mail), append(m.next.Mail, mail)
 }
 
-// Addressees appends the zones for which Post has something.
-func (m *Master) Addressees(dst []string) []string {
+// Recipients appends the zones for which Post has something.
+func (m *Master) Recipients(dst []string) []string {
 	add := func(zone string) {
 		if !slices.Contains(dst, zone) {
 			dst = append(dst, zone)
 		}
 	}
-	if protocol.Outlying(m.Spec) && m.published < m.finalEvent {
+	if protocol.SecondaryZone(m.Spec) && m.published < m.finalEvent {
 		add(protocol.MainZone)
 	}
 	if m.finalEnding {
@@ -103,30 +103,30 @@ func (m *Master) sendable(mail *pb.Mail) bool {
 	return m.Ending == nil && mail.Number <= findCorrespondent(m.finalCorrespondents, mail.To).GetSent()
 }
 
-// Post returns what another zone has yet to acknowledge.
-func (m *Master) Post(to string) *pb.Post {
+// TransfersFor returns what another zone has yet to acknowledge.
+func (m *Master) TransfersFor(to string) *pb.Post {
 	p := &pb.Post{From: m.Spec.Zone, Nonce: m.Spec.Nonce}
 	for _, mail := range m.mail {
 		if mail.To == to && len(p.Mail) < maxPostMail && m.sendable(mail) {
 			p.Mail = append(p.Mail, mail)
 		}
 	}
-	if !protocol.Outlying(m.Spec) && m.finalEnding {
+	if !protocol.SecondaryZone(m.Spec) && m.finalEnding {
 		p.Ending = m.Ending
-	} else if protocol.Outlying(m.Spec) && to == protocol.MainZone {
+	} else if protocol.SecondaryZone(m.Spec) && to == protocol.MainZone {
 		p.Events = m.eventsIn(m.published, min(m.finalEvent, m.published+maxPostEvents))
 	}
 	return p
 }
 
-// Take acts on what is new in another zone's Post, and reports whether that is from this match. The
-// answer is Receipt, now and whenever a record has been stored.
-func (m *Master) Take(now time.Duration, p *pb.Post) bool {
+// ReceiveTransfers acts on what is new in another zone's Post, and reports whether that is from this match. The
+// answer is AckFor, now and whenever a record has been stored.
+func (m *Master) ReceiveTransfers(now time.Duration, p *pb.Post) bool {
 	// A zone whose journal is damaged may not know its nonce.
 	if protocol.FindZone(m.Spec, p.From) == nil || p.Nonce != m.Spec.Nonce && p.Nonce != 0 {
 		return false
 	}
-	if p.Ending != nil && protocol.Outlying(m.Spec) {
+	if p.Ending != nil && protocol.SecondaryZone(m.Spec) {
 		m.End(p.Ending.Reason, p.Ending.Detail)
 	}
 	if m.HandedOver || m.Ending != nil && !m.WindingUp {
@@ -175,28 +175,28 @@ func (m *Master) relay(from string, e *pb.Event) {
 	m.number(e)
 }
 
-// Receipt says how much of another zone's posts is in the journal.
-func (m *Master) Receipt(from string) *pb.Posted {
+// AckFor says how much of another zone's posts is in the journal.
+func (m *Master) AckFor(from string) *pb.Posted {
 	c := findCorrespondent(m.finalCorrespondents, from)
 	return &pb.Posted{From: m.Spec.Zone, Mail: c.GetReceived(), Events: c.GetEvents()}
 }
 
-// Knows reports whether another zone has been heard from, and so has had a journal.
-func (m *Master) Knows(zone string) bool {
+// HasHeardFrom reports whether another zone has been heard from, and so has had a journal.
+func (m *Master) HasHeardFrom(zone string) bool {
 	c := findCorrespondent(m.correspondents, zone)
 	return c.GetReceived() > 0 || c.GetEvents() > 0 || c.GetSent() > 0 && !m.undelivered(zone, 1)
 }
 
-// Settled reports whether Receipt covers all that was taken from a zone.
-func (m *Master) Settled(from string) bool {
+// AckIsCurrent reports whether AckFor covers all that was taken from a zone.
+func (m *Master) AckIsCurrent(from string) bool {
 	return findCorrespondent(m.correspondents, from).EqualVT(findCorrespondent(m.finalCorrespondents, from))
 }
 
-// Posted takes another zone's Receipt, and reports whether that covers anything new.
-func (m *Master) Posted(r *pb.Posted) bool {
+// ReceiveAck takes another zone's AckFor, and reports whether that covers anything new.
+func (m *Master) ReceiveAck(r *pb.Posted) bool {
 	mail, published := len(m.mail), m.published
 	m.mail = slices.DeleteFunc(m.mail, func(mail *pb.Mail) bool { return mail.To == r.From && mail.Number <= r.Mail })
-	if protocol.Outlying(m.Spec) && r.From == protocol.MainZone {
+	if protocol.SecondaryZone(m.Spec) && r.From == protocol.MainZone {
 		m.Published(min(r.Events, m.finalEvent))
 	}
 	return len(m.mail) < mail || m.published > published

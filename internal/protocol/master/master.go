@@ -27,11 +27,11 @@ const (
 
 // Master runs one epoch of one zone.
 type Master struct {
-	// Past is the sealed history, but for Final, which waits for the journal.
-	Past
+	// State is the sealed history, but for Final, which waits for the journal.
+	State
 	// Stats counts what happens, for the caller to collect and reset.
-	Stats   Stats
-	Witness Witness // nil unless the match is being inspected
+	Stats    Stats
+	Observer Observer // nil unless the match is being inspected
 	// Unwatched says that nobody needs the entities or the cosmetic events of the frames for now.
 	Unwatched bool
 	// MayTest, if set, is asked before a command is tested, which may kill the process. See Testing.
@@ -40,7 +40,7 @@ type Master struct {
 	config zones.Config
 	zone   *zones.Zone
 	node   string
-	epoch  uint32
+	epoch  protocol.Epoch
 	origin time.Duration // on the node's clock
 
 	seats      []occupant
@@ -50,7 +50,7 @@ type Master struct {
 	sentAway   []game.Seat  // whose Leave is not sealed yet
 	departed   []uint32     // tickets, for the next frame
 	actions    []zones.Action
-	data       protocol.Keeper // of the actions
+	data       protocol.Slab // of the actions
 
 	status     *pb.Status
 	halted     bool // no more ticks in this epoch
@@ -79,8 +79,8 @@ type Stats struct {
 	Desyncs, Cheats        int
 }
 
-// Genesis returns the first record of a new match's journal.
-func Genesis(g game.Game, spec *pb.Spec, roster *pb.Roster) ([]byte, error) {
+// FirstRecord returns the first record of a new match's journal.
+func FirstRecord(g game.Game, spec *pb.Spec, roster *pb.Roster) ([]byte, error) {
 	sim, err := protocol.Simulate(g, spec)
 	if err != nil {
 		return nil, err
@@ -95,9 +95,9 @@ func Genesis(g game.Game, spec *pb.Spec, roster *pb.Roster) ([]byte, error) {
 
 // New begins an epoch where the past leaves off. Match time has stood still: if the match had
 // started, its next tick is due at now. The past must be Playable, or else End must follow.
-func New(past *Past, node string, epoch uint32, now time.Duration) *Master {
-	m := &Master{Past: *past, node: node, epoch: epoch, shown: past.Final, advancedAt: now, news: true}
-	m.config, _ = protocol.ConfigOf(m.Spec) // the Past has checked it
+func New(past *State, node string, epoch protocol.Epoch, now time.Duration) *Master {
+	m := &Master{State: *past, node: node, epoch: epoch, shown: past.Final, advancedAt: now, news: true}
+	m.config, _ = protocol.ConfigOf(m.Spec) // the State has checked it
 	m.onSealed = m.seal
 	m.status = &pb.Status{Phase: pb.Phase_PHASE_WAITING}
 	m.book = book{sealed: m.Final, finalEvent: m.lastEvent, recordAt: now, checkpointAt: now, began: m.Final, beganAt: now, inherited: m.eventBytes}
@@ -182,7 +182,7 @@ func (m *Master) AdvanceInto(now time.Duration, f *pb.Frame) bool {
 	m.fillForPlayers(f)
 	entities := append(f.Entities[:0], m.entities(now)...)
 	*f = pb.Frame{
-		Version: protocol.Version, Epoch: m.epoch, Seq: m.frames, Node: m.node, Origin: m.origin.Microseconds(),
+		Version: protocol.Version, Epoch: uint32(m.epoch), Seq: m.frames, Node: m.node, Origin: m.origin.Microseconds(),
 		Shown: uint32(m.shown), Sealed: uint32(m.sealed), Final: uint32(m.Final), Hash: m.Hash,
 		Entries: append(f.Entries[:0], m.unsent...), Events: append(f.Events[:0], m.events...), Entities: entities,
 		Status: m.status, Rollback: uint32(step.Rollback), Departed: m.departed,
@@ -288,8 +288,8 @@ func (m *Master) HandOver() {
 
 // Describe returns the match as it is now.
 func (m *Master) Describe(now time.Duration) *pb.Description {
-	d := m.Past.Describe()
-	d.Status, d.Node, d.Epoch, d.Shown, d.Sealed = m.status, m.node, m.epoch, uint32(m.shown), uint32(m.sealed)
+	d := m.State.Describe()
+	d.Status, d.Node, d.Epoch, d.Shown, d.Sealed = m.status, m.node, uint32(m.epoch), uint32(m.shown), uint32(m.sealed)
 	for _, p := range m.Presence(now) {
 		if p.Connected {
 			d.Connected = append(d.Connected, uint32(p.Seat))

@@ -17,7 +17,7 @@ import (
 // in the very record that holds the mail.
 
 // visitor returns the member with a number in the match, or nil.
-func (p *Past) visitor(number uint32) *pb.Member {
+func (p *State) visitor(number uint32) *pb.Member {
 	if i := slices.IndexFunc(p.Roster.Members, func(m *pb.Member) bool { return m.Visitor == number }); i >= 0 {
 		return p.Roster.Members[i]
 	}
@@ -150,7 +150,7 @@ func (m *Master) depart(d zones.Departure) error {
 
 // locate finds the seat and the ticket of the visitor that an Attach names, or had last. If the
 // client's key events are another zone's, it needs this one's from its arrival on.
-func (p *Past) locate(a *pb.Attach) (located *pb.Attach, member *pb.Member, account *pb.Account) {
+func (p *State) locate(a *pb.Attach) (located *pb.Attach, member *pb.Member, account *pb.Account) {
 	located = proto.CloneOf(a)
 	located.Ticket = 0
 	since := p.lastEvent
@@ -181,7 +181,7 @@ func (m *Master) redirect(a *pb.Attach, account *pb.Account) *pb.Attached {
 	reply := &pb.Attached{Id: a.Id, Redirect: protocol.MainZone}
 	i, counted := m.find(a.Visitor)
 	switch {
-	case !counted && !protocol.Outlying(m.Spec):
+	case !counted && !protocol.SecondaryZone(m.Spec):
 		// What it did in a later zone is not known here.
 		return &pb.Attached{Id: a.Id, Refusal: removed(), Welcome: &pb.Welcome{}}
 	case account != nil && m.undelivered(account.To, account.Mail):

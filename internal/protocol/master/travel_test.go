@@ -73,7 +73,7 @@ type station struct {
 	*master.Master
 	journal  [][]byte
 	inFlight []byte
-	epoch    uint32
+	epoch    protocol.Epoch
 }
 
 func newRealm(t *testing.T, seed game.Rand) *realm {
@@ -90,7 +90,7 @@ func newRealm(t *testing.T, seed game.Rand) *realm {
 		if i > 0 {
 			own = protocol.ZoneSpec(spec, z)
 		}
-		genesis, err := master.Genesis(tourGame, own, new(pb.Roster))
+		genesis, err := master.FirstRecord(tourGame, own, new(pb.Roster))
 		r.check(err)
 		r.zones = append(r.zones, &station{journal: [][]byte{genesis}})
 		r.restart(r.zones[i])
@@ -115,7 +115,7 @@ func (r *realm) restart(s *station) {
 			from = i
 		}
 	}
-	past, err := master.ReadPast(protocol.Games{tourGame}, s.journal[from:])
+	past, err := master.ReadState(protocol.Games{tourGame}, s.journal[from:])
 	r.check(err)
 	s.journal, s.inFlight, s.epoch = append(s.journal, past.Claim()), nil, s.epoch+1
 	s.Master = master.New(past, "node", s.epoch, r.now)
@@ -158,12 +158,12 @@ func (r *realm) step(s *station) {
 		s.journal, s.inFlight = append(s.journal, s.inFlight), nil
 		s.Stored()
 	}
-	for _, name := range s.Addressees(nil) {
-		post, to := proto.CloneOf(s.Post(name)), r.zone(name)
+	for _, name := range s.Recipients(nil) {
+		post, to := proto.CloneOf(s.TransfersFor(name)), r.zone(name)
 		r.wire = append(r.wire, func() {
-			to.Take(r.now, post)
-			receipt := to.Receipt(post.From)
-			r.wire = append(r.wire, func() { s.Posted(receipt) })
+			to.ReceiveTransfers(r.now, post)
+			receipt := to.AckFor(post.From)
+			r.wire = append(r.wire, func() { s.ReceiveAck(receipt) })
 		})
 	}
 	if s != r.zones[0] {
@@ -219,14 +219,14 @@ func TestWhatAPlayerCarriesOutlastsAKickAndACrash(t *testing.T) {
 	r := newRealm(t, 1)
 	r.calm = true
 	s := r.zone("bb") // which seals late
-	s.Take(r.now, &pb.Post{From: "a", Nonce: 1, Mail: []*pb.Mail{
+	s.ReceiveTransfers(r.now, &pb.Post{From: "a", Nonce: 1, Mail: []*pb.Mail{
 		{Number: 1, Body: &pb.Mail_Arrival{Arrival: &pb.Member{Player: "ann", Visitor: 1, Visit: 1, From: "a", Data: []byte("7")}}}}})
 	if reply := s.Attach(r.now, &pb.Attach{Id: 1, Nonce: 1, Visitor: 1, Hello: &pb.Hello{Session: 1}}); reply != nil {
 		t.Errorf("before the seat is in the journal, a peer gets %v", reply)
 	}
-	s.Take(r.now, &pb.Post{From: "main", Nonce: 1, Mail: []*pb.Mail{{Number: 1, Body: &pb.Mail_Kick{Kick: 1}}}})
+	s.ReceiveTransfers(r.now, &pb.Post{From: "main", Nonce: 1, Mail: []*pb.Mail{{Number: 1, Body: &pb.Mail_Kick{Kick: 1}}}})
 	r.run(15)
-	if s.Receipt("main").Mail != 1 || len(r.events) > 0 {
+	if s.AckFor("main").Mail != 1 || len(r.events) > 0 {
 		t.Fatalf("the kick is not final, or the Join is: %v", r.events)
 	}
 	r.restart(s)
@@ -286,7 +286,7 @@ func playTour(t *testing.T, seed game.Rand) (transfers int) {
 		t.Errorf("the last event is %v", last)
 	}
 	for _, s := range r.zones {
-		w := s.Farewell(&pb.Attach{Nonce: 1, Visitor: 99, Hello: &pb.Hello{Resumed: true, Zone: "other", Visit: 3, LastEvent: 1 << 20}}).Welcome
+		w := s.AnswerEnded(&pb.Attach{Nonce: 1, Visitor: 99, Hello: &pb.Hello{Resumed: true, Zone: "other", Visit: 3, LastEvent: 1 << 20}}).Welcome
 		if len(w.Events) != 1 || w.Events[0].Kind != protocol.EventEnded || w.Visit <= 3 || w.Accounted {
 			t.Errorf("a player who was on the way to %s at the end gets %v", s.Spec.Zone, w)
 		}

@@ -21,10 +21,24 @@ const (
 	reportEvery = 30 * time.Second
 )
 
-// Uplink takes a player's actions, each once however often it is repeated, and does not keep the
+// Uplink is LocalUplink for a message from another node, whose actions are still packed.
+func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Attached, changed bool) {
+	var err error
+	m.actions, err = protocol.ParseActions(m.actions[:0], protocol.Micros(u.Through), u.Actions)
+	if err != nil {
+		return nil, false // no gateway admits these
+	}
+	return m.uplink(now, u, m.actions)
+}
+
+// LocalUplink takes a player's actions, each once however often it is repeated, and does not keep the
 // message. It returns a refusal for a peer that should go, and whether the seat's Presence has
 // changed in a way that cannot wait.
-func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Attached, changed bool) {
+func (m *Master) LocalUplink(now time.Duration, u *protocol.Uplink) (refusal *pb.Attached, changed bool) {
+	return m.uplink(now, &u.Uplink, u.Parsed)
+}
+
+func (m *Master) uplink(now time.Duration, u *pb.Uplink, actions []zones.Action) (refusal *pb.Attached, changed bool) {
 	o := m.occupant(u.Seat, u.Ticket)
 	if !m.Started && m.gone(u.Seat, u.Ticket) {
 		return &pb.Attached{Refusal: removed()}, false // there is no tick to carry its Leave
@@ -47,15 +61,11 @@ func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Attached, 
 	if !m.Started {
 		m.zone.Observe(seat, o.oneWay)
 	}
-	if !m.Started || u.Epoch != m.epoch || u.First > o.accepted+1 {
+	if !m.Started || protocol.Epoch(u.Epoch) != m.epoch || u.First > o.accepted+1 {
 		return nil, changed
 	}
 	through, arrived := protocol.Micros(u.Through), min(protocol.Micros(u.Arrived), now-m.origin)
-	var err error
-	if m.actions, err = protocol.ParseActions(m.actions[:0], through, u.Actions); err != nil {
-		return nil, changed // no peer admits these
-	}
-	for i, a := range m.actions {
+	for i, a := range actions {
 		if u.First+uint32(i) <= o.accepted {
 			continue
 		}
@@ -66,12 +76,12 @@ func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Attached, 
 		if m.config.Turns && !m.fitsTurn(o, len(a.Data)) {
 			a.Entry = zones.Entry{Kind: zones.Dropped, Reason: zones.Late}
 		}
-		a.Seat, a.Arrived, a.Data = seat, arrived, m.data.Keep(a.Data)
+		a.Seat, a.Arrived, a.Data = seat, arrived, m.data.Copy(a.Data)
 		e, late := m.zone.Submit(a)
 		o.actedIn = max(o.actedIn, e.Tick)
 		m.Stats.count(e, late)
-		if m.Witness != nil {
-			m.Witness.Placed(m.epoch, m.shown, e, late)
+		if m.Observer != nil {
+			m.Observer.Placed(m.epoch, m.shown, e, late)
 		}
 	}
 	m.zone.Consent(seat, through, arrived)
@@ -79,9 +89,9 @@ func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Attached, 
 	return nil, changed
 }
 
-// Witness is told what becomes of each of the players' actions, and which tick had been shown when it came.
-type Witness interface {
-	Placed(epoch uint32, shown game.Tick, e zones.Entry, late bool)
+// Observer is told what becomes of each of the players' actions, and which tick had been shown when it came.
+type Observer interface {
+	Placed(epoch protocol.Epoch, shown game.Tick, e zones.Entry, late bool)
 }
 
 // fitsTurn charges an action to its player's share of the open turn. A turn may last an hour, so

@@ -56,10 +56,10 @@ func (m *Mesh) tell(now time.Duration, info player.Info) (next time.Duration) {
 
 // Admit charges a link for a message of any kind, and reports whether to pass that to Receive. It
 // belongs to the link's one reader, who needs no lock for it, and may use a clock of its own.
-func (l *Link) Admit(now time.Duration) bool { return l.allowance.Take(now, messageRate) }
+func (l *MateConn) Admit(now time.Duration) bool { return l.allowance.Take(now, messageRate) }
 
 // Receive takes a message that a link has admitted. It does not keep it.
-func (m *Mesh) Receive(now time.Duration, l *Link, message []byte) {
+func (m *Mesh) Receive(now time.Duration, l *MateConn, message []byte) {
 	o, d := l.mate, new(pb.Direct)
 	if o.link != l || len(message) > protocol.MaxMesh || d.UnmarshalVT(message) != nil ||
 		d.Version != rendezvous.Version || l.heard && d.At <= l.last.At {

@@ -13,7 +13,7 @@ import (
 )
 
 func TestWhatIsTakenFromAMate(t *testing.T) {
-	m, l, at := new(Mesh), new(Link), uint32(0)
+	m, l, at := new(Mesh), new(MateConn), uint32(0)
 	l.mate = &mate{Mate: new(pb.Mate), link: l}
 	taken := func(now time.Duration, count, size int) int {
 		m.Stats.Received = 0

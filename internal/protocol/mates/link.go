@@ -23,8 +23,8 @@ const (
 	settleFor = 5 * time.Second
 )
 
-// Link is one call to or from a mate, and then the connection that it makes.
-type Link struct {
+// MateConn is one call to or from a mate, and then the connection that it makes.
+type MateConn struct {
 	mate    *mate
 	channel Channel
 	call    uint32
@@ -35,22 +35,24 @@ type Link struct {
 
 	connecting, heard bool // each end's endpoint is known; a message has come
 	heardAt           time.Duration
-	allowance         protocol.Allowance
+	allowance         protocol.RateLimiter
 	last              *pb.Direct
 	// offset is the local time at which the mate's clock for this link was zero, by its quickest message.
 	offset time.Duration
 }
 
-func (l *Link) live(now time.Duration) bool { return l != nil && l.heard && now-l.heardAt < liveFor }
+func (l *MateConn) live(now time.Duration) bool {
+	return l != nil && l.heard && now-l.heardAt < liveFor
+}
 
-func (m *Mesh) open(now time.Duration, o *mate, call uint32, caller bool) *Link {
-	l := &Link{mate: o, call: call, caller: caller, since: now, offerAt: now}
+func (m *Mesh) open(now time.Duration, o *mate, call uint32, caller bool) *MateConn {
+	l := &MateConn{mate: o, call: call, caller: caller, since: now, offerAt: now}
 	o.link, l.channel = l, m.config.Open(l, m.stun, caller)
 	return l
 }
 
 // Gathered takes a link's own endpoint, or nil if its connection has failed.
-func (m *Mesh) Gathered(now time.Duration, l *Link, local *pb.Endpoint) {
+func (m *Mesh) Gathered(now time.Duration, l *MateConn, local *pb.Endpoint) {
 	switch {
 	case l.mate.link != l:
 	case local == nil:
@@ -62,7 +64,7 @@ func (m *Mesh) Gathered(now time.Duration, l *Link, local *pb.Endpoint) {
 	}
 }
 
-func (m *Mesh) answer(l *Link) {
+func (m *Mesh) answer(l *MateConn) {
 	if l.local != nil {
 		m.outbox = append(m.outbox, &pb.Signal{To: l.mate.Visitor, Call: l.call, Answer: l.local})
 	}

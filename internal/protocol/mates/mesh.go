@@ -29,8 +29,8 @@ const (
 // Config is what a Mesh needs besides its session.
 type Config struct {
 	// Open begins a link's connection, and must not call the Mesh. The connection then tells
-	// Mesh.Gathered of its endpoint, and gives Mesh.Receive what Link.Admit lets in.
-	Open func(l *Link, stun []string, caller bool) Channel
+	// Mesh.Gathered of its endpoint, and gives Mesh.Receive what MateConn.Admit lets in.
+	Open func(l *MateConn, stun []string, caller bool) Channel
 	// Accept, if set, says which players may learn this one's addresses.
 	Accept func(player string) bool
 	// Speed is the most that an avatar moves in a second. Zero goes by what the zone has shown.
@@ -84,8 +84,8 @@ type mate struct {
 	rank     int
 	listedAt time.Duration
 	refused  bool
-	link     *Link
-	calls    protocol.Allowance
+	link     *MateConn
+	calls    protocol.RateLimiter
 	failures int
 	retryAt  time.Duration
 	figure

@@ -13,7 +13,7 @@ type matchClock struct {
 	lastStamp time.Duration
 	// earlier is a link of this epoch whose clock is better than the active one's. A client changes
 	// links when the network is at its worst, and that is no time to set a clock.
-	earlier *Link
+	earlier *GatewayConn
 }
 
 // Time returns the match time, which never runs backwards within an epoch, and whether it is known.
@@ -23,7 +23,9 @@ func (s *Session) Time(now time.Duration) (time.Duration, bool) {
 	return slewed, ok
 }
 
-func (l *Link) matchTime(now time.Duration) time.Duration { return l.clock.Remote(now) - l.origin }
+func (l *GatewayConn) matchTime(now time.Duration) time.Duration {
+	return l.clock.Remote(now) - l.origin
+}
 
 func (s *Session) times(now time.Duration) (slewed, estimate time.Duration, ok bool) {
 	l, earlier := s.active, s.earlier
@@ -47,7 +49,7 @@ func (s *Session) times(now time.Duration) (slewed, estimate time.Duration, ok b
 }
 
 // keepTime readies the clock for a Welcome on a link.
-func (s *Session) keepTime(l *Link, w *pb.Welcome) {
+func (s *Session) keepTime(l *GatewayConn, w *pb.Welcome) {
 	switch old := s.active; {
 	case w.Epoch != s.epoch:
 		s.matchClock = matchClock{}

@@ -63,7 +63,7 @@ func (s *Session) remember(e *zones.Entry) {
 }
 
 // forgetHints is for a new epoch or zone, whose ticks are others.
-func (s *Session) forgetHints(l *Link) {
+func (s *Session) forgetHints(l *GatewayConn) {
 	if s.hints, s.hinted, s.wary = nil, false, false; s.shortcut != nil {
 		l.through = 0
 	}

@@ -28,7 +28,7 @@ type avatarAt struct {
 
 // receiveEntities takes an update. Every link's Receiver must follow its Sender, also while what it
 // brings is of no use.
-func (s *Session) receiveEntities(now time.Duration, l *Link, d *pb.Down) error {
+func (s *Session) receiveEntities(now time.Duration, l *GatewayConn, d *pb.Down) error {
 	tick, table, err := l.entities.Decode(d.Entities)
 	switch {
 	case errors.Is(err, replicate.ErrMalformed):

@@ -19,8 +19,8 @@ const (
 	maxTrain = 4
 )
 
-// Link is one connection to a gateway. A session has two while it moves from one to another.
-type Link struct {
+// GatewayConn is one connection to a gateway. A session has two while it moves from one to another.
+type GatewayConn struct {
 	send   func(payload []byte)
 	opened uint64 // links are numbered as they are opened
 	since  time.Duration
@@ -50,12 +50,12 @@ type Link struct {
 }
 
 // Open adds a link, which sends payloads with the function given. They are lent.
-func (s *Session) Open(now time.Duration, send func(payload []byte)) *Link {
+func (s *Session) Open(now time.Duration, send func(payload []byte)) *GatewayConn {
 	s.links++
-	return &Link{send: send, opened: s.links, since: now, heardAt: now, timing: timing{sentAt: now - time.Hour, changeAt: now - time.Hour, quietUntil: now, lossyUntil: now}}
+	return &GatewayConn{send: send, opened: s.links, since: now, heardAt: now, timing: timing{sentAt: now - time.Hour, changeAt: now - time.Hour, quietUntil: now, lossyUntil: now}}
 }
 
-func (l *Link) order() uint64 {
+func (l *GatewayConn) order() uint64 {
 	if l == nil {
 		return 0
 	}
@@ -63,17 +63,17 @@ func (l *Link) order() uint64 {
 }
 
 // HeardAt returns when the gateway was last heard, or else when the link was opened.
-func (l *Link) HeardAt() time.Duration { return l.heardAt }
+func (l *GatewayConn) HeardAt() time.Duration { return l.heardAt }
 
 // Skim has the link acknowledge entities from now on, and not read them. It is for a bot that is only
 // a load: the gateway does the same work, and the session's View stays as it is.
-func (l *Link) Skim() { l.skims = true }
+func (l *GatewayConn) Skim() { l.skims = true }
 
 // Refused reports whether the gateway has turned the link away.
-func (l *Link) Refused() bool { return l.refused }
+func (l *GatewayConn) Refused() bool { return l.refused }
 
 // Receive takes a payload, which it does not keep. After an error the link is of no further use.
-func (s *Session) Receive(now time.Duration, l *Link, payload []byte) error {
+func (s *Session) Receive(now time.Duration, l *GatewayConn, payload []byte) error {
 	d := &l.down
 	*d, l.pong = pb.Down{Pong: &l.pong}, pb.Pong{} // a real pong's id is never 0
 	if err := d.UnmarshalVTUnsafe(payload); err != nil {
@@ -109,7 +109,7 @@ func (s *Session) Receive(now time.Duration, l *Link, payload []byte) error {
 	return nil
 }
 
-func (s *Session) pong(now time.Duration, l *Link, p *pb.Pong) {
+func (s *Session) pong(now time.Duration, l *GatewayConn, p *pb.Pong) {
 	if l.pingID-p.Id >= uint32(len(l.pings)) {
 		return
 	}
@@ -130,7 +130,7 @@ func (s *Session) pong(now time.Duration, l *Link, p *pb.Pong) {
 }
 
 // transmit sends every unconfirmed action, so that a lost packet costs no round trip.
-func (s *Session) transmit(now time.Duration, l *Link) {
+func (s *Session) transmit(now time.Duration, l *GatewayConn) {
 	up, waiting := &l.up, s.status.GetPhase() == pb.Phase_PHASE_WAITING
 	*up = pb.Up{Runs: up.Runs[:0], Leave: s.leaving && (waiting || len(s.pending) == s.confirmed)}
 	up.Received, up.Runs = l.stream.Ack(up.Runs)
@@ -183,7 +183,7 @@ func (s *Session) fit(from, room int) int {
 	return from
 }
 
-func (l *Link) write() {
+func (l *GatewayConn) write() {
 	l.bytes = protocol.Marshal(l.bytes[:0], &l.up)
 	l.send(l.bytes)
 }
@@ -197,7 +197,7 @@ func (s *Session) hello() *pb.Hello {
 	return h
 }
 
-func (s *Session) ping(now time.Duration, l *Link) *pb.Ping {
+func (s *Session) ping(now time.Duration, l *GatewayConn) *pb.Ping {
 	l.pingID++
 	l.pings[l.pingID%uint32(len(l.pings))], l.pingAt = now, now
 	p := &l.ping

@@ -21,7 +21,7 @@ const (
 type wire struct {
 	*testing.T
 	s        *Session
-	l        *Link
+	l        *GatewayConn
 	now, rtt time.Duration
 	losePing bool
 	sent     []time.Duration

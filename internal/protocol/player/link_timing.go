@@ -32,7 +32,7 @@ type timing struct {
 }
 
 // Flush sends what is due on a link, and returns when to call it again. Call it after any action too.
-func (s *Session) Flush(now time.Duration, l *Link) (next time.Duration) {
+func (s *Session) Flush(now time.Duration, l *GatewayConn) (next time.Duration) {
 	if l == s.active {
 		s.stampAll(now)
 	}
@@ -49,7 +49,7 @@ func (s *Session) changed() bool {
 	return n > s.confirmed && !s.pending[n-1].transmitted
 }
 
-func (s *Session) due(now time.Duration, l *Link) time.Duration {
+func (s *Session) due(now time.Duration, l *GatewayConn) time.Duration {
 	soon, due := l.sentAt+minGap, l.quietUntil
 	if l.unacked >= ackAfter || l.unacked > 0 && l.stream.Gap() {
 		due = soon
@@ -79,7 +79,7 @@ func (s *Session) due(now time.Duration, l *Link) time.Duration {
 }
 
 // sent notes a packet, whatever it holds.
-func (s *Session) sent(now time.Duration, l *Link) {
+func (s *Session) sent(now time.Duration, l *GatewayConn) {
 	l.sentAt, l.unacked, l.quietUntil = now, 0, now+maxGap
 	if s.spec == nil || s.status.GetPhase() == pb.Phase_PHASE_WAITING {
 		l.quietUntil = now + maxGap/2
@@ -87,7 +87,7 @@ func (s *Session) sent(now time.Duration, l *Link) {
 }
 
 // aim times what follows a packet that has a stamp, and whose actions are not marked as sent yet.
-func (s *Session) aim(now time.Duration, l *Link, stamp time.Duration) {
+func (s *Session) aim(now time.Duration, l *GatewayConn, stamp time.Duration) {
 	tick, changed := s.config.Tick, s.changed()
 	if changed {
 		l.changeAt = max(l.changeAt, now-minGap) + minGap

@@ -20,7 +20,7 @@ const (
 type updates struct {
 	last          pb.Update
 	hash, unfinal uint32
-	entries       protocol.Keeper
+	entries       protocol.Slab
 }
 
 // decode lends an Update until the next call. Its Entries, Events, Status and Notice may be kept.
@@ -43,7 +43,7 @@ func (d *updates) decode(b []byte) (*pb.Update, error) {
 			d.unfinal, u.Unfinal = uint32(v), &d.unfinal
 		case tagEntries:
 			value, n = protowire.ConsumeBytes(value)
-			u.Entries = d.entries.Keep(value)
+			u.Entries = d.entries.Copy(value)
 		}
 		if n < 0 {
 			return u, u.UnmarshalVT(b) // which merges the rest, or says what is wrong with it

@@ -45,7 +45,7 @@ type Session struct {
 	hooks Hooks
 
 	links   uint64
-	active  *Link
+	active  *GatewayConn
 	refusal *pb.Refusal
 	spares  [][]byte
 	move    bool
@@ -109,7 +109,7 @@ func (s *Session) Info() Info {
 }
 
 // Active returns the link that brought the latest Welcome. Any older one can be closed.
-func (s *Session) Active() *Link { return s.active }
+func (s *Session) Active() *GatewayConn { return s.active }
 
 // Refusal returns why the session is over, or nil.
 func (s *Session) Refusal() *pb.Refusal { return s.refusal }
@@ -150,7 +150,7 @@ func (s *Session) SendMesh(message []byte) {
 // EndTurn consents to the open tick of a turn-based match.
 func (s *Session) EndTurn() { s.turn = s.shown + 1 }
 
-func (s *Session) update(now time.Duration, l *Link, u *pb.Update) error {
+func (s *Session) update(now time.Duration, l *GatewayConn, u *pb.Update) error {
 	switch n := u.Notice.GetBody().(type) {
 	case *pb.Notice_Welcome:
 		return s.welcome(now, l, n.Welcome)

@@ -10,7 +10,7 @@ import (
 )
 
 // welcome replaces all that the session knows of its zone.
-func (s *Session) welcome(now time.Duration, l *Link, w *pb.Welcome) (err error) {
+func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err error) {
 	if w.GetEpoch() == 0 {
 		s.farewell(now, l, w)
 		return nil
@@ -89,7 +89,7 @@ func (s *Session) depart(now time.Duration, w *pb.Welcome) {
 }
 
 // farewell takes the Welcome that comes before a Refusal: the last word on this player's actions.
-func (s *Session) farewell(now time.Duration, l *Link, w *pb.Welcome) {
+func (s *Session) farewell(now time.Duration, l *GatewayConn, w *pb.Welcome) {
 	if s.spec == nil {
 		return
 	}

@@ -40,8 +40,8 @@ var (
 	senderRate = protocol.Rate{PerSecond: 4, Burst: 8}
 )
 
-// Outlet is an Agent's I/O.
-type Outlet interface {
+// Driver is an Agent's I/O.
+type Driver interface {
 	// ToPlayer is lent a message for Down.mesh.
 	ToPlayer(message []byte)
 	// Enter has the signals for a member of a team brought to Deliver from now on.
@@ -57,25 +57,25 @@ type Outlet interface {
 
 // Agent acts for one connection. It has no timer: the player's Seeks drive it, and Lapse ends it.
 type Agent struct {
-	out  Outlet
+	out  Driver
 	team string
 	self *pb.Mate // replaced, never changed
 
 	entered               bool
 	soughtAt, announcedAt time.Duration
 	announced             *pb.Mate
-	up, down              protocol.Allowance
+	up, down              protocol.RateLimiter
 	// senders are the mates who have signalled of late. Only a signal that passes adds one.
 	senders []sender
 }
 
 type sender struct {
 	visitor uint32
-	protocol.Allowance
+	protocol.RateLimiter
 }
 
 // NewAgent makes an agent, which does nothing before a Welcome that names a team.
-func NewAgent(out Outlet) *Agent { return &Agent{out: out} }
+func NewAgent(out Driver) *Agent { return &Agent{out: out} }
 
 // Welcomed takes the zone's word on who the player is.
 func (a *Agent) Welcomed(now time.Duration, w *pb.Welcome) {

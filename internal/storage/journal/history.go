@@ -9,12 +9,14 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
 // History is the end of a zone's journal. Any replica may have answered, so it can be a little stale;
 // Claim then fails with ErrFenced.
 type History struct {
-	Epoch   uint32
+	Epoch   protocol.Epoch
 	Owner   string
 	Closed  bool
 	Records [][]byte // from the last checkpoint on

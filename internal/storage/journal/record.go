@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
 // Kind says what a record is to a reader.
@@ -18,7 +20,7 @@ const (
 
 // Entry is a record, and who wrote it.
 type Entry struct {
-	Epoch uint32
+	Epoch protocol.Epoch
 	Owner string
 	Kind  Kind
 	Data  []byte
@@ -53,7 +55,7 @@ func (r record) encode() []byte {
 	b := make([]byte, 5, fixedSize+len(r.Owner)+len(r.Data))
 	b[0] = format
 	b = append(b, byte(r.Kind))
-	b = binary.LittleEndian.AppendUint32(b, r.Epoch)
+	b = binary.LittleEndian.AppendUint32(b, uint32(r.Epoch))
 	b = binary.LittleEndian.AppendUint64(b, r.index)
 	b = binary.LittleEndian.AppendUint64(b, r.base)
 	b = binary.LittleEndian.AppendUint64(b, r.writer)
@@ -74,7 +76,7 @@ func decode(m stored) (record, error) {
 	}
 	end := fixedSize + int(b[34])
 	return record{
-		Entry:  Entry{Kind: Kind(b[5]), Epoch: binary.LittleEndian.Uint32(b[6:]), Owner: string(b[fixedSize:end]), Data: b[end:]},
+		Entry:  Entry{Kind: Kind(b[5]), Epoch: protocol.Epoch(binary.LittleEndian.Uint32(b[6:])), Owner: string(b[fixedSize:end]), Data: b[end:]},
 		index:  binary.LittleEndian.Uint64(b[10:]),
 		base:   binary.LittleEndian.Uint64(b[18:]),
 		writer: binary.LittleEndian.Uint64(b[26:]),

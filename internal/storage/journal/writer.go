@@ -12,6 +12,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
 // lostAfter is how long the store may deny a writer's last record before the writer gives up. A deposed
@@ -24,7 +26,7 @@ type Writer struct {
 	id      ZoneID
 	subject string
 	owner   string
-	epoch   uint32
+	epoch   protocol.Epoch
 	nonce   uint64
 	tail    record // without its data; seq is 0 before the first record
 	over    error
@@ -86,7 +88,7 @@ func (s *Store) writer(id ZoneID, owner string, tail record) (*Writer, error) {
 }
 
 // Epoch is the epoch that w writes.
-func (w *Writer) Epoch() uint32 { return w.epoch }
+func (w *Writer) Epoch() protocol.Epoch { return w.epoch }
 
 // Trouble says why Append is retrying, or nil. Any goroutine may call it.
 func (w *Writer) Trouble() error {

@@ -64,7 +64,7 @@ func find(ctx context.Context, store *journal.Store, id journal.ZoneID, nonce ui
 	}
 	latest, err := store.Load(ctx, id)
 	if err == nil {
-		past, _ := master.ReadPast(nil, latest.Records) // damage is for the replay to report
+		past, _ := master.ReadState(nil, latest.Records) // damage is for the replay to report
 		if past.Spec.GetNonce() == nonce {
 			return latest, nil
 		}

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 )
 
@@ -69,7 +70,7 @@ func write(to io.Writer, records Journal) error {
 		if err != nil {
 			return err
 		}
-		body := append(order.AppendUint32(nil, e.Epoch), byte(e.Kind), byte(len(e.Owner)))
+		body := append(order.AppendUint32(nil, uint32(e.Epoch)), byte(e.Kind), byte(len(e.Owner)))
 		if body = append(append(body, e.Owner...), e.Data...); len(body) > maxBlock || len(e.Owner) > math.MaxUint8 {
 			return fmt.Errorf("a record of %d bytes is too large for a file", len(body))
 		}
@@ -114,7 +115,7 @@ func read(from io.Reader, each func(journal.Entry) bool) error {
 			return fmt.Errorf("%w, after %d good records", ErrDamaged, count)
 		}
 		end := bodyHeader + int(body[5])
-		if !each(journal.Entry{Epoch: order.Uint32(body), Kind: journal.Kind(body[4]), Owner: string(body[bodyHeader:end]), Data: body[end:]}) {
+		if !each(journal.Entry{Epoch: protocol.Epoch(order.Uint32(body)), Kind: journal.Kind(body[4]), Owner: string(body[bodyHeader:end]), Data: body[end:]}) {
 			return nil
 		}
 	}

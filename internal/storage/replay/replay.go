@@ -49,15 +49,15 @@ type Mismatch struct {
 
 // Epoch is one owner's stretch of a match.
 type Epoch struct {
-	Epoch uint32    `json:"epoch"`
-	Owner string    `json:"owner"`
-	After game.Tick `json:"after"`
+	Epoch protocol.Epoch `json:"epoch"`
+	Owner string         `json:"owner"`
+	After game.Tick      `json:"after"`
 }
 
 // Verify executes a journal, and calls progress a few times a second. A tick that differs is in the
 // Result; an error means that the journal could not be judged.
 func Verify(ctx context.Context, games protocol.Games, records Journal, progress func(*Result)) (*Result, error) {
-	past, r := master.NewPast(games), new(Result)
+	past, r := master.NewState(games), new(Result)
 	shownAt := time.Now()
 	var events emitted
 	past.Executed = events.add

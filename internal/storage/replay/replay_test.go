@@ -60,12 +60,12 @@ func played(ticks int) []journal.Entry { return playedBy(counting("1", 0), ticks
 func playedBy(games protocol.Games, ticks int) []journal.Entry {
 	spec := must(api.Settings{Game: "counter", Scheme: api.Scheme{Mode: "bucket"}, MinPlayers: new(0)}.Spec())
 	spec.Match, spec.GameVersion = "m", "1"
-	records := [][]byte{must(master.Genesis(games[0], spec, &pb.Roster{}))}
+	records := [][]byte{must(master.FirstRecord(games[0], spec, &pb.Roster{}))}
 	entries := []journal.Entry{{Epoch: 1, Owner: "node-1", Kind: journal.Checkpoint, Data: records[0]}}
 	now := time.Second
-	for epoch := uint32(1); epoch <= 2; epoch++ {
+	for epoch := protocol.Epoch(1); epoch <= 2; epoch++ {
 		owner := fmt.Sprint("node-", epoch)
-		m := master.New(must(master.ReadPast(games, records)), owner, epoch, now)
+		m := master.New(must(master.ReadState(games, records)), owner, epoch, now)
 		m.Start(now)
 		for i := range ticks {
 			now += 40 * time.Millisecond

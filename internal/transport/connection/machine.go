@@ -35,7 +35,7 @@ type Socket interface {
 type Line struct {
 	socket Socket
 	wire   *netcode.Client
-	link   *player.Link // once the gateway has been greeted
+	link   *player.GatewayConn // once the gateway has been greeted
 	fault  *pb.Refusal
 	closed bool
 
@@ -61,7 +61,7 @@ type Machine struct {
 	open     func(*Line) (Socket, error)
 	lines    []*Line // the oldest first
 	active   *Line   // nil if the session's active link is gone
-	adopted  *player.Link
+	adopted  *player.GatewayConn
 	gateway  netip.AddrPort
 	fault    *pb.Refusal // of the last line that failed
 	now      time.Duration

@@ -131,7 +131,7 @@ var running = &pb.Status{Phase: pb.Phase_PHASE_RUNNING}
 
 func (r *rig) tick() {
 	r.frames++
-	f := &gateway.Frame{Frame: &pb.Frame{Epoch: 1, Seq: uint64(r.frames), Shown: r.frames, Sealed: r.frames, Status: running}}
+	f := &gateway.DecodedFrame{Frame: &pb.Frame{Epoch: 1, Seq: uint64(r.frames), Shown: r.frames, Sealed: r.frames, Status: running}}
 	for _, n := range r.nodes {
 		for _, p := range n.peers {
 			p.peer.Frame(r.clock, f)
@@ -210,7 +210,7 @@ func (n *node) receive(f flight) {
 		p, known := e.Conn.Owner.(*peer)
 		if !known {
 			p = &peer{node: n, conn: e.Conn}
-			p.peer = gateway.NewPeer(protocol.Pass{}, p, n.clock)
+			p.peer = gateway.NewPlayerConn(protocol.Pass{}, p, n.clock)
 			e.Conn.Owner, n.peers = p, append(n.peers, p)
 			if n.greeted++; n.full {
 				p.peer.Refuse(n.clock, protocol.Refuse(protocol.Full, "no room"))
@@ -220,17 +220,17 @@ func (n *node) receive(f flight) {
 	}
 }
 
-// peer is a gateway.Outlet.
+// peer is a gateway.Driver.
 type peer struct {
 	node *node
 	conn *netcode.Conn
-	peer *gateway.Peer
+	peer *gateway.PlayerConn
 }
 
 func (p *peer) ToPlayer(payload []byte)           { p.conn.Send(payload) }
-func (*peer) Uplink(string, *pb.Uplink)           {}
+func (*peer) Uplink(string, *protocol.Uplink)     {}
 func (*peer) Offset(string) (time.Duration, bool) { return 0, true }
-func (*peer) Confirmed(*gateway.Journey)          {}
+func (*peer) Confirmed(*gateway.ActionTrace)      {}
 func (*peer) Pinged(_, _ time.Duration)           {}
 func (*peer) Discarded(string)                    {}
 

@@ -30,7 +30,7 @@ const maxRemotes = 32
 // the mesh calls it with the connection locked.
 type channel struct {
 	mesh   *Mesh
-	link   *mates.Link
+	link   *mates.MateConn
 	caller bool
 	usable func(netip.Addr) bool
 	remote chan *pb.Endpoint
@@ -41,7 +41,7 @@ type channel struct {
 	remotes atomic.Int32
 }
 
-func (m *Mesh) open(l *mates.Link, stun []string, caller bool, gateway netip.Addr) *channel {
+func (m *Mesh) open(l *mates.MateConn, stun []string, caller bool, gateway netip.Addr) *channel {
 	ctx, stop := context.WithCancel(context.Background())
 	c := &channel{mesh: m, link: l, caller: caller, usable: m.config.Addresses, remote: make(chan *pb.Endpoint, 1), stop: stop}
 	if c.usable == nil {

@@ -44,7 +44,7 @@ func Start(conn connection.Doer, config Config) (_ *Mesh, err error) {
 			return
 		}
 		config.Mates.Seed = rand.Uint32()
-		config.Mates.Open = func(l *mates.Link, stun []string, caller bool) mates.Channel {
+		config.Mates.Open = func(l *mates.MateConn, stun []string, caller bool) mates.Channel {
 			return m.open(l, stun, caller, c.Gateway().Addr())
 		}
 		m.machine = mates.New(now, c.Session, config.Mates)

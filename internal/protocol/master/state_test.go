@@ -37,7 +37,7 @@ func journal(t testing.TB) [][]byte {
 
 func TestADamagedJournalIsRefusedWithTheCause(t *testing.T) {
 	records := journal(t)
-	if past, err := master.ReadPast(games, records); err != nil || past.Final < 15 || past.Ending == nil {
+	if past, err := master.ReadState(games, records); err != nil || past.Final < 15 || past.Ending == nil {
 		t.Fatalf("the whole journal gives %+v, %v", past, err)
 	}
 	for want, spoil := range map[string]func(*pb.Record){
@@ -54,7 +54,7 @@ func TestADamagedJournalIsRefusedWithTheCause(t *testing.T) {
 		})
 		spoil(r)
 		spoilt[i] = protocol.Marshal(nil, r)
-		if _, err := master.ReadPast(games, spoilt); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := master.ReadState(games, spoilt); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -70,7 +70,7 @@ func FuzzRecord(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, n uint8, record []byte) {
 		all := append(slices.Clone(records[:int(n)%len(records)]), record)
-		past, err := master.ReadPast(games, all)
+		past, err := master.ReadState(games, all)
 		if err != nil || !past.Playable() || past.Final > 1<<31 {
 			return
 		}
@@ -84,7 +84,7 @@ func FuzzRecord(f *testing.F) {
 				m.Stored()
 			}
 		}
-		if _, err := master.ReadPast(games, all); err != nil {
+		if _, err := master.ReadState(games, all); err != nil {
 			t.Error(err)
 		}
 	})

@@ -12,10 +12,10 @@ import (
 	"github.com/tickmesh/tickmesh/zones"
 )
 
-// Frame is a zone's frame, unpacked once for all of a gateway's peers. Nobody changes it.
-type Frame struct {
+// DecodedFrame is a zone's frame, unpacked once for all of a gateway's peers. Nobody changes it.
+type DecodedFrame struct {
 	*pb.Frame
-	Zone     string // as in Feed
+	Zone     string // as in FrameDecoder
 	History  []zones.Entry
 	Received time.Duration
 	// World is the entities, if HasWorld: some peer wants them, and a key frame has come.
@@ -27,8 +27,8 @@ type Frame struct {
 	index         interest.Index // of World
 }
 
-// Feed unpacks one zone's frames on one gateway.
-type Feed struct {
+// FrameDecoder unpacks one zone's frames on one gateway.
+type FrameDecoder struct {
 	// Zone is its name, and empty for a main zone.
 	Zone string
 
@@ -40,8 +40,8 @@ type Feed struct {
 
 // Accept returns a frame for the peers, or nil for one of an older epoch, or a repeat. Peers see
 // for themselves if one was lost, and ask for a new Welcome.
-func (f *Feed) Accept(now time.Duration, raw *pb.Frame, wantWorld bool) (*Frame, error) {
-	frame := new(Frame)
+func (f *FrameDecoder) Accept(now time.Duration, raw *pb.Frame, wantWorld bool) (*DecodedFrame, error) {
+	frame := new(DecodedFrame)
 	if fresh, err := f.AcceptInto(now, raw, wantWorld, frame); !fresh {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func (f *Feed) Accept(now time.Duration, raw *pb.Frame, wantWorld bool) (*Frame,
 }
 
 // AcceptInto is Accept with a frame to overwrite, whose buffers it uses again.
-func (f *Feed) AcceptInto(now time.Duration, raw *pb.Frame, wantWorld bool, frame *Frame) (fresh bool, err error) {
+func (f *FrameDecoder) AcceptInto(now time.Duration, raw *pb.Frame, wantWorld bool, frame *DecodedFrame) (fresh bool, err error) {
 	if raw.Version != protocol.Version || raw.Status == nil || raw.Sealed > raw.Shown || raw.Final > raw.Sealed {
 		return false, fmt.Errorf("a frame of format %d is not one that this node can read", raw.Version)
 	}
@@ -60,7 +60,7 @@ func (f *Feed) AcceptInto(now time.Duration, raw *pb.Frame, wantWorld bool, fram
 		f.decoder.Reset()
 	}
 	f.epoch, f.seq = raw.Epoch, raw.Seq
-	*frame = Frame{Frame: raw, Zone: f.Zone, Received: now, History: frame.History[:0], World: frame.World[:0],
+	*frame = DecodedFrame{Frame: raw, Zone: f.Zone, Received: now, History: frame.History[:0], World: frame.World[:0],
 		corrections: frame.corrections[:0], secretAvatars: frame.secretAvatars[:0], index: frame.index}
 	if frame.History, err = protocol.ParseEntries(frame.History, game.Tick(raw.Shown), raw.Entries); err != nil {
 		return false, err

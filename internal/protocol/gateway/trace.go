@@ -13,9 +13,9 @@ import (
 // maxJourneys bounds the actions whose times are kept; past it the oldest goes unreported.
 const maxJourneys = 256
 
-// Journey is the times of one action, from its issue to the player's seeing the result, all on the
+// ActionTrace is the times of one action, from its issue to the player's seeing the result, all on the
 // gateway's clock. It is complete only afterwards, so whether to trace it can depend on how it went.
-type Journey struct {
+type ActionTrace struct {
 	Seq     uint32
 	Tick    game.Tick
 	Kind    zones.Kind
@@ -31,15 +31,15 @@ type Journey struct {
 }
 
 type journeys struct {
-	open     []Journey // by seq
-	admitted int       // those from here on lack that time
+	open     []ActionTrace // by seq
+	admitted int           // those from here on lack that time
 }
 
 func (j *journeys) depart(now time.Duration, seq uint32) {
 	if len(j.open) == maxJourneys {
 		j.close(maxJourneys / 2)
 	}
-	j.open = append(j.open, Journey{Seq: seq, Arrived: now, Admitted: now})
+	j.open = append(j.open, ActionTrace{Seq: seq, Arrived: now, Admitted: now})
 }
 
 func (j *journeys) close(n int) {
@@ -47,7 +47,7 @@ func (j *journeys) close(n int) {
 }
 
 func (j *journeys) forgetAfter(seq uint32) {
-	j.open = slices.DeleteFunc(j.open, func(o Journey) bool { return o.Seq > seq })
+	j.open = slices.DeleteFunc(j.open, func(o ActionTrace) bool { return o.Seq > seq })
 	j.admitted = len(j.open)
 }
 
@@ -67,7 +67,7 @@ func (j *journeys) Admitted(now time.Duration) {
 	}
 }
 
-func (p *Peer) arrive(now time.Duration, seq uint32, e *zones.Entry, f *Frame) {
+func (p *PlayerConn) arrive(now time.Duration, seq uint32, e *zones.Entry, f *DecodedFrame) {
 	if i := p.find(seq); i >= 0 {
 		offset, _ := p.out.Offset(f.Node)
 		j := &p.open[i]
@@ -80,7 +80,7 @@ func (p *Peer) arrive(now time.Duration, seq uint32, e *zones.Entry, f *Frame) {
 
 // report completes the journeys that a ping tells of. The client's times are claims: they are held
 // to what is possible, and only count for actions that really passed through here, once each.
-func (p *Peer) report(now time.Duration, ping *pb.Ping) {
+func (p *PlayerConn) report(now time.Duration, ping *pb.Ping) {
 	const longest = time.Minute
 	for k := range min(len(ping.Seqs), len(ping.Took), len(ping.Ages), protocol.MaxReports) {
 		i := p.find(ping.Seqs[k])

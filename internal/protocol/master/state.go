@@ -12,15 +12,15 @@ import (
 	"github.com/tickmesh/tickmesh/zones"
 )
 
-// Past is a zone as its journal tells it, one record after another. A successor goes on from it, and
+// State is a zone as its journal tells it, one record after another. A successor goes on from it, and
 // a replay checks it.
-type Past struct {
+type State struct {
 	Spec       *pb.Spec
 	Roster     *pb.Roster
 	Ending     *pb.Status // nil until the match is over
 	Final      game.Tick
 	Hash       uint32
-	Strikes    uint32
+	Crashes    uint32
 	Started    bool
 	HandedOver bool // the last record gave the zone up in good order
 	WindingUp  bool // the match is over, and this main zone waits for the others
@@ -48,13 +48,13 @@ func (m *Mismatch) Error() string {
 	return fmt.Sprintf("tick %d has the hash %08x in the journal, and %08x when executed again", m.Tick, m.Journal, m.Replay)
 }
 
-// NewPast makes an empty Past. It executes the ticks if the match's game is among those given, and
+// NewState makes an empty State. It executes the ticks if the match's game is among those given, and
 // otherwise follows all but the game's state.
-func NewPast(games protocol.Games) *Past { return &Past{games: games} }
+func NewState(games protocol.Games) *State { return &State{games: games} }
 
-// ReadPast applies records, of which the first has a checkpoint.
-func ReadPast(games protocol.Games, records [][]byte) (*Past, error) {
-	p := NewPast(games)
+// ReadState applies records, of which the first has a checkpoint.
+func ReadState(games protocol.Games, records [][]byte) (*State, error) {
+	p := NewState(games)
 	for _, r := range records {
 		if _, err := p.Apply(r); err != nil {
 			return p, err
@@ -67,10 +67,10 @@ func ReadPast(games protocol.Games, records [][]byte) (*Past, error) {
 }
 
 // Playable reports whether the game's state is known.
-func (p *Past) Playable() bool { return p.sim != nil }
+func (p *State) Playable() bool { return p.sim != nil }
 
 // Apply takes the next record, and returns it decoded.
-func (p *Past) Apply(data []byte) (*pb.Record, error) {
+func (p *State) Apply(data []byte) (*pb.Record, error) {
 	r := new(pb.Record)
 	if err := r.UnmarshalVT(data); err != nil {
 		return nil, fmt.Errorf("the record after tick %d is damaged: %w", p.Final, err)
@@ -94,12 +94,12 @@ func (p *Past) Apply(data []byte) (*pb.Record, error) {
 	if len(r.Hashes) > 0 {
 		p.Hash = r.Hashes[len(r.Hashes)-1]
 	}
-	p.Final, p.Ending, p.Strikes, p.Started, p.HandedOver = game.Tick(r.Last), r.Ending, r.Strikes, r.Started, r.HandedOver
+	p.Final, p.Ending, p.Crashes, p.Started, p.HandedOver = game.Tick(r.Last), r.Ending, r.Strikes, r.Started, r.HandedOver
 	p.WindingUp = r.WindingUp && r.Ending != nil
 	return r, nil
 }
 
-func (p *Past) open(r *pb.Record) error {
+func (p *State) open(r *pb.Record) error {
 	c := r.Checkpoint
 	if c.GetSpec() == nil || c.Roster == nil || c.LastEvent < uint64(len(c.Events)) {
 		return errors.New("the journal does not begin with a checkpoint")
@@ -147,7 +147,7 @@ func (p *Past) open(r *pb.Record) error {
 	return nil
 }
 
-func (p *Past) follow(r *pb.Record) error {
+func (p *State) follow(r *pb.Record) error {
 	last := game.Tick(r.Last)
 	if last != p.Final+game.Tick(len(r.Hashes)) {
 		return fmt.Errorf("a record with %d ticks up to %d follows tick %d", len(r.Hashes), last, p.Final)
@@ -188,7 +188,7 @@ func (p *Past) follow(r *pb.Record) error {
 	return nil
 }
 
-func (p *Past) note(events []*pb.Event, roster *pb.Roster) error {
+func (p *State) note(events []*pb.Event, roster *pb.Roster) error {
 	for _, e := range events {
 		if e.Seq != p.lastEvent+1 || !protocol.ValidID(e.Kind) {
 			return fmt.Errorf("key event %d (%q) follows %d in the journal", e.Seq, e.Kind, p.lastEvent)
@@ -208,8 +208,8 @@ func (p *Past) note(events []*pb.Event, roster *pb.Roster) error {
 
 // Salvage takes the event stream's word on the last key event, for a journal that is damaged. The
 // match's end is then numbered after all that backends have seen, unless they have seen an ending already.
-func (p *Past) Salvage(nonce, last uint64, ending *pb.Status) {
-	if p.salvaged = true; protocol.Outlying(p.Spec) {
+func (p *State) Salvage(nonce, last uint64, ending *pb.Status) {
+	if p.salvaged = true; protocol.SecondaryZone(p.Spec) {
 		return // its events have numbers of their own
 	}
 	if p.Spec.Nonce == 0 {
@@ -222,13 +222,13 @@ func (p *Past) Salvage(nonce, last uint64, ending *pb.Status) {
 }
 
 // Behind reports whether the event stream's last key event is of this match, and later than all in its journal.
-func (p *Past) Behind(nonce, last uint64) bool { return p.Spec.Nonce == nonce && last > p.lastEvent }
+func (p *State) Behind(nonce, last uint64) bool { return p.Spec.Nonce == nonce && last > p.lastEvent }
 
 // PublishedEvents returns the number of the last key event that the journal calls published.
-func (p *Past) PublishedEvents() uint64 { return p.published }
+func (p *State) PublishedEvents() uint64 { return p.published }
 
 // Describe returns the match as of the last record.
-func (p *Past) Describe() *pb.Description {
+func (p *State) Describe() *pb.Description {
 	final := uint32(p.Final)
 	return &pb.Description{Spec: p.Spec, Status: p.Ending, Shown: final, Sealed: final, Final: final, Hash: p.Hash, Roster: p.Roster, Census: p.Census()}
 }

@@ -26,37 +26,37 @@ const (
 	linger = 3 * time.Second
 )
 
-// Outlet is a Peer's I/O. Every argument is lent.
-type Outlet interface {
+// Driver is a PlayerConn's I/O. Every argument is lent.
+type Driver interface {
 	ToPlayer(payload []byte)
 	// Attach and Uplink go to the zone on the node given, or wherever it is if that is empty.
 	Attach(node string, a *pb.Attach)
-	Uplink(node string, u *pb.Uplink)
+	Uplink(node string, u *protocol.Uplink)
 	// Offset returns another node's clock less this one's.
 	Offset(node string) (time.Duration, bool)
 	// Spares mints tokens for the player's seat, and says where a browser can use them.
 	Spares() (tokens [][]byte, websockets []string)
 	// Confirmed tells of an action that the player has seen executed or dropped.
-	Confirmed(*Journey)
+	Confirmed(*ActionTrace)
 	// Pinged tells of the player's link and clock.
 	Pinged(rtt, uncertainty time.Duration)
 	// Discarded tells of a payload that changed nothing: "malformed" or "flood".
 	Discarded(reason string)
 }
 
-// MeshOutlet is an Outlet that takes part in the mesh. It is told of matches that have one.
-type MeshOutlet interface {
+// MeshDriver is an Driver that takes part in the mesh. It is told of matches that have one.
+type MeshDriver interface {
 	// Welcomed tells of each Welcome of a player's, which it must not keep.
 	Welcomed(now time.Duration, w *pb.Welcome)
 	// FromPlayer is lent each message that the player has for the mesh.
 	FromPlayer(now time.Duration, message []byte)
 }
 
-// Peer is one connection. It has no timer: a client sends at least 20 times a second, and whatever
+// PlayerConn is one connection. It has no timer: a client sends at least 20 times a second, and whatever
 // has to be repeated is repeated then.
-type Peer struct {
+type PlayerConn struct {
 	pass      protocol.Pass
-	out       Outlet
+	out       Driver
 	hello     *pb.Hello
 	greetedAt time.Duration
 
@@ -70,7 +70,7 @@ type Peer struct {
 	attachID  uint32
 	attachAt  time.Duration
 	desync    *pb.Desync
-	early     []*Frame
+	early     []*DecodedFrame
 
 	refusedAt time.Duration
 	refused   bool
@@ -85,25 +85,25 @@ type Peer struct {
 	journeys
 }
 
-// NewPeer makes the peer of a connection that showed a valid token.
-func NewPeer(pass protocol.Pass, out Outlet, now time.Duration) *Peer {
+// NewPlayerConn makes the peer of a connection that showed a valid token.
+func NewPlayerConn(pass protocol.Pass, out Driver, now time.Duration) *PlayerConn {
 	if pass.Seat != game.Nobody {
 		pass.Delay = 0
 	}
-	p := &Peer{pass: pass, out: out, admission: newAdmission(now), whereabouts: whereabouts{seat: pass.Seat, ticket: pass.Ticket}}
+	p := &PlayerConn{pass: pass, out: out, admission: newAdmission(now), whereabouts: whereabouts{seat: pass.Seat, ticket: uint32(pass.Ticket)}}
 	p.turnTo(pass.Zone)
 	return p
 }
 
 // Done reports whether the connection should be closed.
-func (p *Peer) Done() bool { return p.done }
+func (p *PlayerConn) Done() bool { return p.done }
 
 // WantsWorld reports whether the peer needs its frames' entities, now or after its delay.
-func (p *Peer) WantsWorld() bool {
+func (p *PlayerConn) WantsWorld() bool {
 	return p.travelling || p.spec == nil || p.spec.StateReplication
 }
 
-func (p *Peer) greet(now time.Duration, hello *pb.Hello) {
+func (p *PlayerConn) greet(now time.Duration, hello *pb.Hello) {
 	p.hello, p.greetedAt = hello, now
 	if hello.Version != protocol.Version {
 		// It can play no game here. The zone is told so, and frees the seat.
@@ -120,7 +120,7 @@ func (p *Peer) greet(now time.Duration, hello *pb.Hello) {
 
 // attach asks the zone for a Welcome. That one step repairs everything: a lost frame, a new epoch,
 // a client whose state went wrong.
-func (p *Peer) attach(now time.Duration, node string) {
+func (p *PlayerConn) attach(now time.Duration, node string) {
 	if p.refused || p.closing || p.hello == nil {
 		return
 	}
@@ -133,18 +133,18 @@ func (p *Peer) attach(now time.Duration, node string) {
 		p.hello.HistoryFrom = p.final + 1
 	}
 	p.out.Attach(node, &pb.Attach{Id: p.attachID, Nonce: p.pass.Nonce, Seat: uint32(p.pass.Seat),
-		Ticket: p.pass.Ticket, Hello: p.hello, Desync: p.desync, Visitor: p.visitor()})
+		Ticket: uint32(p.pass.Ticket), Hello: p.hello, Desync: p.desync, Visitor: p.visitor()})
 }
 
 // Reattach says that the zone may have moved, so a peer that is looking for it need not wait.
-func (p *Peer) Reattach(now time.Duration) {
+func (p *PlayerConn) Reattach(now time.Duration) {
 	if p.attaching {
 		p.attach(now, "")
 	}
 }
 
 // watch repeats an Attach that has had no answer, and makes one when the zone has gone quiet.
-func (p *Peer) watch(now time.Duration, desync *pb.Desync) {
+func (p *PlayerConn) watch(now time.Duration, desync *pb.Desync) {
 	switch {
 	case p.attaching:
 		if now-p.attachAt >= attachRetry {
@@ -163,7 +163,7 @@ func (p *Peer) watch(now time.Duration, desync *pb.Desync) {
 }
 
 // Attached takes the zone's answer. It keeps the message, and changes it.
-func (p *Peer) Attached(now time.Duration, a *pb.Attached) {
+func (p *PlayerConn) Attached(now time.Duration, a *pb.Attached) {
 	if p.refused || p.closing || a.Id != 0 && (!p.attaching || a.Id != p.attachID) {
 		return
 	}
@@ -201,7 +201,7 @@ func (p *Peer) Attached(now time.Duration, a *pb.Attached) {
 
 // Frame takes the next frame of one of its Zones, and reports whether it keeps it. In steady play it
 // keeps only those of zones that it is near.
-func (p *Peer) Frame(now time.Duration, f *Frame) (kept bool) {
+func (p *PlayerConn) Frame(now time.Duration, f *DecodedFrame) (kept bool) {
 	if f.Zone != p.zone {
 		return p.glimpse(f)
 	}
@@ -212,7 +212,7 @@ func (p *Peer) Frame(now time.Duration, f *Frame) (kept bool) {
 	return p.world == f || p.pass.Delay > 0 || len(p.early) > 0
 }
 
-func (p *Peer) follow(now time.Duration, f *Frame) (forwarded bool) {
+func (p *PlayerConn) follow(now time.Duration, f *DecodedFrame) (forwarded bool) {
 	switch {
 	case p.refused || p.closing || f.Epoch < p.epoch || f.Epoch == p.epoch && f.Seq <= p.frame:
 		return false
@@ -238,7 +238,7 @@ func (p *Peer) follow(now time.Duration, f *Frame) (forwarded bool) {
 }
 
 // dismiss passes on the zone's refusal, after its last word on the player's actions.
-func (p *Peer) dismiss(now time.Duration, a *pb.Attached) {
+func (p *PlayerConn) dismiss(now time.Duration, a *pb.Attached) {
 	if a.Welcome != nil {
 		p.notify(&pb.Notice{Body: &pb.Notice_Welcome{Welcome: a.Welcome}})
 	}
@@ -246,7 +246,7 @@ func (p *Peer) dismiss(now time.Duration, a *pb.Attached) {
 }
 
 // Refuse ends the connection, and tells the player why.
-func (p *Peer) Refuse(now time.Duration, r *pb.Refusal) {
+func (p *PlayerConn) Refuse(now time.Duration, r *pb.Refusal) {
 	if !p.refused {
 		p.refused, p.refusedAt, p.attaching, p.early, p.held = true, now, false, nil, nil
 		p.notify(&pb.Notice{Body: &pb.Notice_Refusal{Refusal: r}})
@@ -255,11 +255,11 @@ func (p *Peer) Refuse(now time.Duration, r *pb.Refusal) {
 }
 
 // RenewSpares has new spare tokens sent with the answer to the player's next ping.
-func (p *Peer) RenewSpares() { p.supplied = false }
+func (p *PlayerConn) RenewSpares() { p.supplied = false }
 
 // Resupply sends new spare tokens, as when the cluster has changed. With move set, the client
 // connects with one of them at once, and then leaves this gateway.
-func (p *Peer) Resupply(now time.Duration, move bool) {
+func (p *PlayerConn) Resupply(now time.Duration, move bool) {
 	// A player who is coming back has just spent a token. If its zone has no owner yet, it is not
 	// made to wait for the Welcome: this node may be the next to die.
 	stranded := p.hello.GetResumed() && now-p.greetedAt >= attachRetry
