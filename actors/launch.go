@@ -9,6 +9,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
@@ -90,11 +91,11 @@ func unplayable(m *pb.Create) (first genesis, err error) {
 
 // launch starts the actors of a match that is reserved, and whose journal this node has just written.
 // It calls acquit, any number of times, once the match has no strikes in its journal, or has stopped.
-func (h *Host) launch(past *master.State, writer *journal.Writer, ending *end, acquit func()) *pb.Description {
+func (h *Host) launch(past *master.State, writer *journalwriter.Writer, ending *end, acquit func()) *pb.Description {
 	id, now := protocol.KeyOf(past.Spec), h.Scheduler.Now()
 	z := &zone{Env: h.Env, key: id, gateway: h.gateway, due: -1, mailbox: mailbox{defers: mayDelaySender},
 		master: master.New(past, h.Self, writer.Epoch(), scheduler.Align(now)),
-		scribe: scribe{writer: writer, outbox: h.Journal.Outbox(id, past.Spec.Nonce), acquit: acquit}}
+		scribe: scribe{writer: writer, outbox: journalwriter.NewOutbox(h.Journal, id, past.Spec.Nonce), acquit: acquit}}
 	if z.publish, z.heard = h.Bus.Publisher(id); !past.Started {
 		z.sound.Store(math.MaxInt64)
 	}

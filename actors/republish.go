@@ -9,6 +9,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
@@ -34,7 +35,7 @@ func (env *Env) republish(ctx context.Context, spec *pb.Spec, upTo uint64) error
 	if err != nil || last.Seq >= upTo {
 		return err
 	}
-	outbox, count := env.Journal.Outbox(spec.Match, spec.Nonce), 0
+	outbox, count := journalwriter.NewOutbox(env.Journal, spec.Match, spec.Nonce), 0
 	for e, err := range journaledEvents(ctx, env.Journal, spec.Match, since) {
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
@@ -14,14 +15,14 @@ import (
 const OtherMatch = "other_match"
 
 // startJournal writes a new zone's first record, after the journal of the match whose id it takes, if there is one.
-func (h *Host) startJournal(ctx context.Context, m *pb.Create, record []byte) (*journal.Writer, error) {
+func (h *Host) startJournal(ctx context.Context, m *pb.Create, record []byte) (*journalwriter.Writer, error) {
 	id, outlying := ZoneID(protocol.KeyOf(m.Spec)), protocol.SecondaryZone(m.Spec)
 	if m.Succeeds == nil && !outlying {
-		return h.Journal.Create(ctx, id, h.Self, record)
+		return journalwriter.Create(ctx, h.Journal, id, h.Self, record)
 	}
 	tail, err := h.Journal.Tail(ctx, id)
 	if errors.Is(err, journal.ErrNotFound) {
-		return h.Journal.Create(ctx, id, h.Self, record)
+		return journalwriter.Create(ctx, h.Journal, id, h.Self, record)
 	}
 	if err != nil {
 		return nil, err
@@ -33,7 +34,7 @@ func (h *Host) startJournal(ctx context.Context, m *pb.Create, record []byte) (*
 	if err != nil || !outlying && past.Spec.Nonce != m.GetSucceeds() {
 		return nil, journal.ErrExists
 	}
-	return h.Journal.Recreate(ctx, tail, journal.Earlier{Nonce: past.Spec.Nonce, Request: past.Roster.RequestDigest}, h.Self, record)
+	return journalwriter.Recreate(ctx, h.Journal, tail, journal.Earlier{Nonce: past.Spec.Nonce, Request: past.Roster.RequestDigest}, h.Self, record)
 }
 
 // ofEarlierMatch reports whether a journal was closed by another match with the same id as spec's.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -16,8 +17,8 @@ import (
 // A scribe is the part of a zone that writes to the store. Each write runs on a goroutine of its
 // own and reports back with a message, so no tick waits for the disk or the network.
 type scribe struct {
-	writer     *journal.Writer
-	outbox     *journal.Outbox
+	writer     *journalwriter.Writer
+	outbox     *journalwriter.Outbox
 	acquit     func()
 	sound      atomic.Int64 // for the host: when it last journaled play, with no strikes; the far future if it has none to journal
 	publishing bool

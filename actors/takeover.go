@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/runtime/retry"
@@ -109,7 +110,7 @@ func (h *Host) claim(key string, t takeover) error {
 	}
 	ctx, cancel := context.WithTimeout(h.life, claimPatience)
 	defer cancel()
-	writer, err := h.Journal.Claim(ctx, history, h.Self, record)
+	writer, err := journalwriter.Claim(ctx, h.Journal, history, h.Self, record)
 	if err != nil {
 		acquit()
 		return err

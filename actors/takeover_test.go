@@ -12,6 +12,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/nats-io/nats.go"
 
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/game/relay"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
@@ -70,7 +71,7 @@ func newHeir(t *testing.T) heir {
 func (h heir) bequeath(match, owner string, strikes uint32) {
 	spec := sure(api.Settings{Game: "relay", Scheme: api.Scheme{Window: "2s"}}.Spec())
 	spec.Match, spec.GameVersion = match, relay.Game.Version
-	w := sure(h.Journal.Create(h.t.Context(), ZoneID(match), owner, sure(master.FirstRecord(relay.Game, spec, &pb.Roster{}))))
+	w := sure(journalwriter.Create(h.t.Context(), h.Journal, ZoneID(match), owner, sure(master.FirstRecord(relay.Game, spec, &pb.Roster{}))))
 	sure(0, w.Append(h.t.Context(), protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Started: true, Strikes: strikes}), journal.Ticks))
 }
 

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
@@ -35,7 +36,7 @@ func TestADamagedCheckpointCostsOnlyItsMatch(t *testing.T) {
 	store := must(journal.Open(r.ctx, r.conn, journal.Config{}))
 	for id, spoil := range spoilers {
 		history := must(store.Load(r.ctx, journal.ZoneID{Match: id, Zone: protocol.MainZone}))
-		writer := must(store.Claim(r.ctx, history, history.Owner, must(master.ReadState(nil, history.Records)).Claim()))
+		writer := must(journalwriter.Claim(r.ctx, store, history, history.Owner, must(master.ReadState(nil, history.Records)).Claim()))
 		var record pb.Record
 		if err := record.UnmarshalVT(history.Records[0]); err != nil {
 			t.Fatal(err)

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tickmesh/tickmesh/client"
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/relay"
 	"github.com/tickmesh/tickmesh/internal/node"
@@ -158,7 +159,7 @@ func TestADamagedJournalCostsOnlyItsMatch(t *testing.T) {
 	stream := must(js.Stream(r.ctx, journal.StreamName(journal.Shard("holed"))))
 	checkpoint := must(stream.GetLastMsgForSubject(r.ctx, subject("holed")))
 	history := must(store.Load(r.ctx, journal.ZoneID{Match: "holed", Zone: "main"}))
-	must(store.Claim(r.ctx, history, history.Owner, must(master.ReadState(nil, history.Records)).Claim()))
+	must(journalwriter.Claim(r.ctx, store, history, history.Owner, must(master.ReadState(nil, history.Records)).Claim()))
 	if err := errors.Join(stream.DeleteMsg(r.ctx, checkpoint.Sequence), first.Close()); err != nil {
 		t.Fatal(err)
 	}

@@ -15,20 +15,23 @@ import (
 
 // pure gives each pure tree, and what of this module it may import besides itself.
 var pure = map[string][]string{
-	"internal/encoding/lenient": nil,
-	"game":                      {"internal/encoding/lenient"},
-	"clocksync":                 nil,
-	"zones":                     {"game"},
-	"internal/protocol":         {"game", "clocksync", "zones", "proto"},
+	"internal/encoding/lenient":       nil,
+	"game":                            {"internal/encoding/lenient"},
+	"clocksync":                       nil,
+	"zones":                           {"game"},
+	"internal/protocol":               {"game", "clocksync", "zones", "proto"},
+	"internal/storage/streams":        nil,
+	"internal/storage/journal/schema": {"internal/protocol", "internal/storage/streams"},
+	"cluster/journalwriter/machine":   {"internal/protocol", "internal/storage/streams", "internal/storage/journal/schema"},
 }
 
 // harmless is what a pure package may import from elsewhere.
-var harmless = strings.Fields(`bytes cmp crypto/sha256 encoding encoding/binary encoding/json errors fmt hash/crc32 maps math math/bits
+var harmless = strings.Fields(`bytes cmp context crypto/sha256 encoding encoding/binary encoding/json errors fmt hash/crc32 maps math math/bits
 	reflect regexp runtime/debug slices sort strconv strings time unicode/utf8 unicode/utf16 github.com/cespare/xxhash/v2
 	google.golang.org/protobuf/encoding/protowire google.golang.org/protobuf/proto`)
 
 var forbidden = strings.Fields(`time.Now time.Since time.Until time.Sleep time.After time.AfterFunc time.Tick time.NewTimer
-	time.NewTicker fmt.Print fmt.Printf fmt.Println`)
+	time.NewTicker fmt.Print fmt.Printf fmt.Println context.WithTimeout context.WithDeadline context.AfterFunc`)
 
 // impurities lists what is impure in a file of a tree. With no source it reads the file.
 func impurities(tree, name string, source any) (found []string) {

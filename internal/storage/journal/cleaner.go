@@ -11,6 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
 const (
@@ -33,7 +35,7 @@ type cleaner struct {
 	stream  string
 	created time.Time
 	preview bool // it only counts
-	survey
+	streamIndex
 	due      []*span
 	removed  int
 	warnedAt time.Time
@@ -46,7 +48,7 @@ type cleaner struct {
 	readers func() (map[string]consumer, error)
 }
 
-// follows reports whether the survey is still one of this stream, which may have been made anew or restored.
+// follows reports whether the index is still one of this stream, which may have been made anew or restored.
 func (c *cleaner) follows(info *jetstream.StreamInfo) bool {
 	return c.created.Equal(info.Created) && c.cursor <= info.State.LastSeq+1
 }
@@ -138,8 +140,7 @@ func (c *cleaner) release(ctx context.Context, sp *span) (bool, error) {
 	}
 	sp.checkedAt = c.now
 	// The events are read first, so that none is of a later match than the journal's tail.
-	events := eventPrefix + sp.id.Match + ".*"
-	last, err := c.fromLeader(ctx, EventStream, query{LastFor: events})
+	last, err := c.readOnce(ctx, schema.LastEvent(sp.id.Match, true))
 	if err != nil {
 		return false, err
 	}
@@ -155,7 +156,7 @@ func (c *cleaner) release(ctx context.Context, sp *span) (bool, error) {
 		unread, err := c.firstUnread(ctx, sp, sp.last)
 		return err == nil && unread == 0, err
 	case tail > sp.last:
-		return sp.closed, nil // a later match has the id, or else the survey has not reached this one's end
+		return sp.closed, nil // a later match has the id, or else the index has not reached this one's end
 	case running:
 		return false, nil
 	case sp.id.Zone != protocol.MainZone:
@@ -167,29 +168,20 @@ func (c *cleaner) release(ctx context.Context, sp *span) (bool, error) {
 	if unread, err := c.firstUnread(ctx, sp, last.Seq); unread != 0 || err != nil {
 		return false, err
 	}
-	err = c.purge(ctx, EventStream, events, last.Seq+1)
+	err = c.purge(ctx, EventStream, schema.Events(sp.id.Match), last.Seq+1)
 	return err == nil, err
 }
 
 // running reports whether a zone has a journal that a node could go on with, and where that ends.
 func (s *Store) running(ctx context.Context, id ZoneID) (tail uint64, running bool, err error) {
-	m, err := s.fromLeader(ctx, id.stream(), query{LastFor: id.subject()})
-	if m.Seq == 0 {
-		return 0, false, err
-	}
-	r, unreadable := decode(m)
-	return m.Seq, errors.Is(unreadable, ErrFormat) || unreadable == nil && r.Kind != Closing, nil
+	m, err := s.readOnce(ctx, id.Last(schema.Records, true))
+	return m.Seq, schema.Running(m), err
 }
 
-// fromLeader returns a message with no sequence if there is none.
-func (s *Store) fromLeader(ctx context.Context, stream string, q query) (stored, error) {
+func (s *Store) readOnce(ctx context.Context, q streams.Query) (streams.Message, error) {
 	ctx, cancel := context.WithTimeout(ctx, maxTimeout)
 	defer cancel()
-	m, err := s.getFromLeader(ctx, stream, q)
-	if errors.Is(err, ErrNotFound) {
-		return stored{}, nil
-	}
-	return m, err
+	return s.log.Read(ctx, q)
 }
 
 // remove deletes what is due: by a cut as far as the oldest span that stays, and the rest by subject once it has waited.
@@ -207,11 +199,11 @@ func (c *cleaner) remove(ctx context.Context, short func() bool) error {
 		if !c.preview && !sp.indivisible && !short() && !c.expired(sp.at.Add(c.limits.Retention/10)) {
 			return nil
 		}
-		subjects := eventPrefix + sp.id.Match + ".*"
+		subjects := schema.Events(sp.id.Match)
 		if c.stream != EventStream {
-			subjects = prefix(sp.id.shard()) + "*." + sp.id.Match + "." + sp.id.Zone
+			subjects = sp.id.Subject("*")
 		}
-		if err := c.shed(ctx, subjects, sp.last+1, sp.bytes); err != nil {
+		if err := c.purgeOwn(ctx, subjects, sp.last+1, sp.bytes); err != nil {
 			return err
 		}
 		c.due, c.removed = c.due[1:], c.removed+1
@@ -233,7 +225,7 @@ func (c *cleaner) cut(ctx context.Context) error {
 		}
 	}
 	if keep > c.first {
-		if err := c.shed(ctx, "", keep, 0); err != nil {
+		if err := c.purgeOwn(ctx, "", keep, 0); err != nil {
 			return err
 		}
 	}
@@ -241,8 +233,8 @@ func (c *cleaner) cut(ctx context.Context) error {
 	return nil
 }
 
-// shed purges from the cleaner's own stream, and learns how much is left. A preview takes the estimate.
-func (c *cleaner) shed(ctx context.Context, subjects string, before uint64, estimate int64) error {
+// purgeOwn purges from the cleaner's own stream, and learns how much is left. A preview takes the estimate.
+func (c *cleaner) purgeOwn(ctx context.Context, subjects string, before uint64, estimate int64) error {
 	if c.preview {
 		c.bytes = max(c.bytes-estimate, 0)
 		return nil
@@ -263,5 +255,5 @@ func (c *cleaner) purge(ctx context.Context, stream, subjects string, before uin
 	}
 	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
 	defer cancel()
-	return CallJetStream(ctx, c.nc, "STREAM.PURGE."+stream, jetstream.StreamPurgeRequest{Subject: subjects, Sequence: before}, nil)
+	return c.log.Purge(ctx, streams.Purge{Stream: stream, Filter: subjects, Before: before})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
@@ -34,7 +35,7 @@ func newYard(t testing.TB, maxBytes int64) *yard {
 
 func (y *yard) clean(later time.Duration) {
 	y.Helper()
-	for _, k := range y.keepers {
+	for _, k := range y.monitors {
 		if y.cleaners[k.stream] == nil {
 			y.cleaners[k.stream] = &cleaner{Store: y.Store, stream: k.stream}
 		}
@@ -91,7 +92,7 @@ func (y *yard) count(stream, subjects string) (n int) {
 
 func (y *yard) holds(id ZoneID, records, events int) {
 	y.Helper()
-	r, e := y.count(id.stream(), id.subject()), y.count(EventStream, eventPrefix+id.Match+".*")
+	r, e := y.count(id.Stream(), id.Subject(schema.Records)), y.count(EventStream, schema.Events(id.Match))
 	if r != records || e != events {
 		y.Errorf("%s has %d records and %d events, and should have %d and %d", id, r, e, records, events)
 	}
@@ -119,7 +120,7 @@ func TestAgeTakesOnlyWhatHasEnded(t *testing.T) {
 	side := ZoneID{running.Match, "side"} // closed, while its match winds up
 	y.end(y.play(side, 1))
 	keyed := y.play(late, 1)
-	keys := prefix(0) + "keys." + late.Match + ".main"
+	keys := schema.Prefix(0) + "keys." + late.Match + ".main"
 	must(y.js.Publish(y.ctx, keys, nil))
 	y.end(keyed)
 	y.play(unclosed, 0)
@@ -133,12 +134,12 @@ func TestAgeTakesOnlyWhatHasEnded(t *testing.T) {
 	y.holds(running, 5, 2)
 	y.holds(side, 4, 2)
 	y.holds(unclosed, 1, 1)
-	if live := must(y.Live(y.ctx)); y.count(late.stream(), keys) != 0 || len(live) != 2 {
+	if live := must(y.Live(y.ctx)); y.count(late.Stream(), keys) != 0 || len(live) != 2 {
 		t.Errorf("the keys are left, or the live zones are %v", live)
 	}
 
 	// The purge has reset the fence, which must not let an old owner write again.
-	before.tail.Kind = Ticks
+	before.Last.Kind = Ticks
 	brief, cancel := context.WithTimeout(y.ctx, 300*time.Millisecond)
 	defer cancel()
 	if _, err := y.Claim(brief, &before, "b", nil); err == nil {
@@ -155,7 +156,7 @@ func TestEventsWaitForEveryConsumer(t *testing.T) {
 	t.Parallel()
 	y := newYard(t, 64<<20)
 	a, b := mainOf("a"), mainOf("b")
-	all, ends, onlyB := y.consumer("all"), y.consumer("ends", "tickmesh.event.*.ended"), y.consumer("b", eventPrefix+b.Match+".>")
+	all, ends, onlyB := y.consumer("all"), y.consumer("ends", "tickmesh.event.*.ended"), y.consumer("b", schema.EventPrefix+b.Match+".>")
 	y.consumer("nothing", "tickmesh.event.*.cheat", "tickmesh.event.other.*")
 	for _, id := range []ZoneID{a, b} {
 		w := y.play(id, 0)
@@ -184,7 +185,7 @@ func TestWhatIsLeftOfALostMatchExpires(t *testing.T) {
 	y := newYard(t, 64<<20)
 	damaged, orphan := mainOf("damaged"), mainOf("orphan")
 	y.play(damaged, 1)
-	must(y.js.Publish(y.ctx, damaged.subject(), []byte{format, 1, 2}))
+	must(y.js.Publish(y.ctx, damaged.Subject(schema.Records), []byte{schema.Format, 1, 2}))
 	y.emit(orphan, 0, "goal")
 	y.clean(59 * time.Minute)
 	y.holds(damaged, 4, 0)
@@ -199,7 +200,7 @@ func TestAFullJournalGivesUpEndedMatchesFirst(t *testing.T) {
 	t.Parallel()
 	y := newYard(t, MinBytes)
 	quiet, busy, unread, oldest, newest := mainOf("quiet"), mainOf("busy"), mainOf("unread"), mainOf("oldest"), mainOf("newest")
-	y.consumer("slow", eventPrefix+unread.Match+".*")
+	y.consumer("slow", schema.Events(unread.Match))
 	y.play(quiet, 0)
 	y.end(y.play(unread, 10))
 	y.end(y.play(oldest, 30))
@@ -283,7 +284,7 @@ func TestLimitsAreLoweredOnlyOnRequest(t *testing.T) {
 	y := newYard(t, 64<<20)
 	has := func(want Limits) {
 		t.Helper()
-		for _, k := range y.keepers {
+		for _, k := range y.monitors {
 			info := must(y.info(y.ctx, k.stream))
 			is(t, k.reconcile(y.ctx, info), nil)
 			c := must(y.info(y.ctx, k.stream)).Config
@@ -326,10 +327,10 @@ func FuzzSubjects(f *testing.F) {
 	f.Add("tickmesh.*.*.>")
 	f.Add("tickmesh.journal.0.zone.m.main")
 	f.Fuzz(func(t *testing.T, subject string) {
-		if id, _ := parseSubject(subject); id != (ZoneID{}) && id.check() != nil {
+		if id, _ := parseSubject(subject); id != (ZoneID{}) && id.Check() != nil {
 			t.Errorf("a purge would name %q", id)
 		}
-		if narrowed, passes := intersect(subject, "m"); passes && !strings.HasPrefix(narrowed, eventPrefix+"m.") {
+		if narrowed, passes := intersect(subject, "m"); passes && !strings.HasPrefix(narrowed, schema.EventPrefix+"m.") {
 			t.Errorf("%q is not of the match", narrowed)
 		}
 	})

@@ -1,15 +1,15 @@
 package journal
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"iter"
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
 // Disagreement is where the event stream and the journals differ, as they do if one is older than the other.
@@ -36,14 +36,14 @@ func (s *Store) Compare(ctx context.Context) (d Disagreement, err error) {
 		}
 	}
 	for shard := range Shards {
-		subjects, _, err := s.awaitSubjects(ctx, StreamName(shard), prefix(shard)+"*.*."+protocol.MainZone)
+		subjects, _, err := s.awaitSubjects(ctx, StreamName(shard), schema.Prefix(shard)+"*.*."+protocol.MainZone)
 		if err != nil {
 			return d, err
 		}
 		for subject := range subjects {
-			if id, kind := parseSubject(subject); kind == "zone" {
+			if id, kind := parseSubject(subject); kind == schema.Records {
 				journaled[id.Match] = true
-				if subjects[id.marker()] == 0 && !ended[id.Match] {
+				if subjects[id.Subject(schema.Markers)] == 0 && !ended[id.Match] {
 					d.Unannounced[id.Match] = s.unlessLost(id.Match, state.LastTime)
 				}
 			}
@@ -58,11 +58,11 @@ func (s *Store) Compare(ctx context.Context) (d Disagreement, err error) {
 	return d, nil
 }
 
-// awaitSubjects is subjects, through elections.
-func (s *Store) awaitSubjects(ctx context.Context, stream, filter string) (all map[string]uint64, state jetstream.StreamState, err error) {
-	err = retry(ctx, liveTimeout, nil, func(ctx context.Context) (err error) {
-		all, state, err = s.subjects(ctx, stream, filter)
-		return err
+// awaitSubjects is Log.Subjects, through elections.
+func (s *Store) awaitSubjects(ctx context.Context, stream, filter string) (all map[string]uint64, state streams.State, err error) {
+	all, err = retry(ctx, s.clock, liveTimeout, func(ctx context.Context) (all map[string]uint64, err error) {
+		all, state, err = s.log.Subjects(ctx, stream, filter)
+		return all, err
 	})
 	return all, state, err
 }
@@ -81,7 +81,7 @@ func (s *Store) EventsKeptSince(ctx context.Context, match string) (time.Time, e
 	switch {
 	case state.FirstSeq <= 1:
 		return time.Time{}, err
-	case state.Msgs == 0:
+	case state.Messages == 0:
 		return s.unlessLost(match, state.LastTime), err
 	}
 	return s.unlessLost(match, state.FirstTime), err
@@ -91,27 +91,22 @@ func (s *Store) EventsKeptSince(ctx context.Context, match string) (time.Time, e
 func (s *Store) Since(ctx context.Context, id ZoneID, t time.Time) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		h, err := s.Tail(ctx, id)
-		var first stored
+		var first streams.Message
 		var start uint64
 		if err == nil {
 			start, err = s.start(ctx, h)
 		}
 		if err == nil && !t.IsZero() {
-			err = retry(ctx, readTimeout, nil, func(ctx context.Context) (err error) {
-				if first, err = s.get(ctx, id.stream(), query{From: t, NextFor: id.subject()}); errors.Is(err, ErrNotFound) {
-					first.Seq = h.tail.seq + 1
-					return nil
-				}
-				return err
-			})
+			first, err = s.read(ctx, streams.Query{Stream: id.Stream(), NextFor: id.Subject(schema.Records), Since: t})
+			first.Seq = cmp.Or(first.Seq, h.Last.Seq+1)
 		}
-		for from := max(first.Seq, start); err == nil && from <= h.tail.seq; {
-			var batch []stored
+		for from := max(first.Seq, start); err == nil && from <= h.Last.Seq; {
+			var batch []streams.Message
 			if batch, err = s.next(ctx, id, from); err != nil {
 				break
 			}
 			for _, m := range batch {
-				if r, err := decode(m); err == nil && !yield(r.Data, nil) {
+				if r, err := schema.Decode(m); err == nil && !yield(r.Data, nil) {
 					return
 				}
 				from = m.Seq + 1

@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
 // A consumer is a reader of EventStream.
@@ -24,7 +27,7 @@ func (s *Store) consumers(ctx context.Context) (map[string]consumer, error) {
 			Consumers []*jetstream.ConsumerInfo
 			Missing   []string
 		}
-		if err := CallJetStream(ctx, s.nc, "CONSUMER.LIST."+EventStream, map[string]int{"offset": offset}, &page); err != nil {
+		if err := CallJetStream(ctx, s.js.nc, "CONSUMER.LIST."+EventStream, map[string]int{"offset": offset}, &page); err != nil {
 			return nil, fmt.Errorf("the consumers of key events: %w", err)
 		}
 		for _, info := range page.Consumers {
@@ -49,7 +52,7 @@ func (s *Store) consumers(ctx context.Context) (map[string]consumer, error) {
 
 // intersect returns the subject of those of a match's events that a consumer's filter passes, if it passes any.
 func intersect(filter, match string) (subject string, passes bool) {
-	tokens := strings.Split(eventPrefix+match+".*", ".")
+	tokens := strings.Split(schema.Events(match), ".")
 	wanted := strings.Split(filter, ".")
 	for i, token := range wanted {
 		switch {
@@ -80,7 +83,7 @@ func (c *cleaner) firstUnread(ctx context.Context, sp *span, upTo uint64) (uint6
 			if !passes || reader.floor >= upTo {
 				continue
 			}
-			m, err := c.fromLeader(ctx, EventStream, query{Seq: reader.floor + 1, NextFor: subject})
+			m, err := c.readOnce(ctx, streams.Query{Stream: EventStream, Leader: true, Seq: reader.floor + 1, NextFor: subject})
 			if err != nil {
 				return 0, err
 			}

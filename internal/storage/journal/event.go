@@ -2,7 +2,11 @@ package journal
 
 import (
 	"cmp"
+	"context"
+	"strconv"
+	"strings"
 
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -22,4 +26,13 @@ type EventBody struct {
 // EventOf converts a key event of a zone, whose name is empty in a match that has only one.
 func EventOf(match, zone string, e *pb.Event) EventBody {
 	return EventBody{Match: match, Seq: e.Seq, Zone: cmp.Or(e.Zone, zone), Tick: e.Tick, Kind: e.Kind, Player: e.Player, Data: e.Data, Reason: e.Reason, Detail: e.Detail}
+}
+
+// LastEvent returns the last key event under a match's id and the nonce of its match, or zeroes. Any replica may answer.
+func (s *Store) LastEvent(ctx context.Context, match string) (nonce uint64, e Event, err error) {
+	last, err := s.read(ctx, schema.LastEvent(match, false))
+	nonce, _ = strconv.ParseUint(last.Get(schema.NonceHeader), 16, 64)
+	e.Seq, _ = strconv.ParseUint(last.Get(schema.SeqHeader), 10, 64)
+	e.Kind, e.JSON = strings.TrimPrefix(last.Subject, schema.EventPrefix+match+"."), last.Data
+	return nonce, e, err
 }

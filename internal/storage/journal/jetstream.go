@@ -5,12 +5,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"strconv"
 	"strings"
-	"time"
+	"sync"
 
-	"github.com/cenkalti/backoff/v7"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
 // The API is called directly: the client library's stream handles cost a request to the stream's leader,
@@ -33,15 +37,22 @@ const (
 )
 
 const (
-	writeTimeout = 250 * time.Millisecond
-	maxTimeout   = 4 * time.Second
+	maxTimeout   = streams.MaxTimeout
 	batchRecords = 512
 	batchBytes   = 2 << 20
 	// headroom is left in a NATS message for the headers that the server adds when it is read back.
 	headroom = 1024
 )
 
-var errSilent = errors.New("the store does not answer")
+// outboxPrefix is where key events are sent. The stream stores them, and sends them on, under schema.EventPrefix.
+const outboxPrefix = "tickmesh.outbox."
+
+// jetStream is the streams.Log of a real node.
+type jetStream struct {
+	nc    *nats.Conn
+	reads chan struct{} // a semaphore
+	full  sync.Map      // of the journal streams that have refused a write at their MaxBytes
+}
 
 func code(err error) jetstream.ErrorCode {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
@@ -50,49 +61,7 @@ func code(err error) jetstream.ErrorCode {
 	return 0
 }
 
-// finalError ends a retry.
-type finalError struct{ error }
-
-func final(err error) error { return finalError{err} }
-
-// retry runs attempt until it succeeds, fails for good, or ctx ends. The first timeout is short, because
-// a request to a dead replica is never answered; it grows after each that ran out, for a slow link's sake.
-// For as long as an election can take, timeouts and pauses stay short, since a key event waits them out.
-func retry(ctx context.Context, timeout time.Duration, trouble func(error), attempt func(context.Context) error) error {
-	pause := backoff.ExponentialBackOff{
-		InitialInterval: 5 * time.Millisecond, MaxInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.3,
-	}
-	for {
-		try, cancel := context.WithTimeout(ctx, timeout)
-		err := attempt(try)
-		if try.Err() != nil {
-			timeout = longer(timeout)
-		}
-		cancel()
-		if f, ok := errors.AsType[finalError](err); ok {
-			return f.error
-		}
-		if err == nil || errors.Is(err, nats.ErrConnectionClosed) {
-			return err
-		}
-		if trouble != nil {
-			trouble(err)
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w (the store: %s)", ctx.Err(), err.Error())
-		case <-time.After(pause.NextBackOff()):
-		}
-	}
-}
-
-// longer repeats an unanswered write after about 0.25, 0.6, 1 and 1.5 s, and then doubles its timeout.
-func longer(timeout time.Duration) time.Duration {
-	if timeout < 2*writeTimeout {
-		return timeout + timeout/4
-	}
-	return min(2*timeout, maxTimeout)
-}
+func final(err error) error { return streams.Permanent{Err: err} }
 
 func request(ctx context.Context, nc *nats.Conn, m *nats.Msg) (*nats.Msg, error) {
 	// The reconnect buffer would fill with retries, and deliver them long after they were given up.
@@ -100,13 +69,20 @@ func request(ctx context.Context, nc *nats.Conn, m *nats.Msg) (*nats.Msg, error)
 		return nil, errors.New("not connected to NATS")
 	}
 	reply, err := nc.RequestMsgWithContext(ctx, m)
+	return reply, translate(err)
+}
+
+// translate puts an error of NATS in the terms of streams.Log.
+func translate(err error) error {
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
-		return nil, errors.New("the stream has no leader")
+		return streams.ErrNoLeader
 	case errors.Is(err, context.DeadlineExceeded):
-		return nil, errSilent
+		return streams.ErrTimeout
+	case errors.Is(err, nats.ErrConnectionClosed):
+		return final(err)
 	}
-	return reply, err
+	return err
 }
 
 // CallJetStream makes one request of JetStream's API. The body and the response may be nil.
@@ -135,12 +111,25 @@ func CallJetStream(ctx context.Context, nc *nats.Conn, name string, body, respon
 	return json.Unmarshal(reply.Data, response)
 }
 
-// publish makes one attempt to store m, and returns its stream sequence.
-func (s *Store) publish(ctx context.Context, m *nats.Msg) (uint64, error) {
-	if limit := int(s.nc.MaxPayload()) - headroom; len(m.Data) > limit && limit > 0 {
-		return 0, final(fmt.Errorf("%d bytes are %w (%d)", len(m.Data), ErrTooLarge, limit))
+func (js *jetStream) Append(ctx context.Context, w streams.Write) (uint64, error) {
+	if limit := int(js.nc.MaxPayload()) - headroom; len(w.Data) > limit && limit > 0 {
+		return 0, final(fmt.Errorf("%d bytes are %w (%d)", len(w.Data), ErrTooLarge, limit))
 	}
-	reply, err := request(ctx, s.nc, m)
+	m := &nats.Msg{Subject: w.Subject, Data: w.Data, Header: nats.Header{}}
+	maps.Copy(m.Header, w.Header)
+	if rest, isEvent := strings.CutPrefix(w.Subject, schema.EventPrefix); isEvent {
+		m.Subject = outboxPrefix + rest
+	}
+	if w.LastOf != "" {
+		m.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(w.LastSeq, 10))
+	}
+	if w.LastOf != "" && w.LastOf != w.Subject {
+		m.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, w.LastOf)
+	}
+	if w.NoAck {
+		return 0, js.nc.PublishMsg(m)
+	}
+	reply, err := request(ctx, js.nc, m)
 	if err != nil {
 		return 0, err
 	}
@@ -155,8 +144,15 @@ func (s *Store) publish(ctx context.Context, m *nats.Msg) (uint64, error) {
 	case ack.Error == nil:
 		return ack.Seq, nil
 	case ack.Error.ErrorCode == codeTooLarge, strings.Contains(ack.Error.Description, "too large"):
-		return 0, final(fmt.Errorf("%d bytes are %w: %w", len(m.Data), ErrTooLarge, ack.Error))
+		return 0, final(fmt.Errorf("%d bytes are %w: %w", len(w.Data), ErrTooLarge, ack.Error))
+	case ack.Error.ErrorCode == codeMismatch:
+		return 0, streams.ErrConflict
+	case w.Stream != EventStream && strings.Contains(ack.Error.Description, "maximum bytes"): // key events can wait in the journal
+		js.full.Store(w.Stream, true)
 	}
-	s.noteRefusal(m.Subject, ack.Error)
 	return 0, ack.Error
+}
+
+func (js *jetStream) Purge(ctx context.Context, p streams.Purge) error {
+	return CallJetStream(ctx, js.nc, "STREAM.PURGE."+p.Stream, jetstream.StreamPurgeRequest{Subject: p.Filter, Sequence: p.Before}, nil)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
@@ -69,7 +70,7 @@ func TestLifeOfAZone(t *testing.T) {
 	is(t, b.Append(ctx, nil, Ticks), ErrClosed)
 	is(t, errOf(s.Claim(ctx, must(s.Load(ctx, zone)), "c", nil)), ErrClosed)
 	is(t, errOf(s.Create(ctx, zone, "c", nil)), ErrExists) // which leaves a marker for Live to remove
-	if live := must(s.Live(ctx)); len(live) != 0 || len(must(s.markers(ctx, zone.shard()))) != 0 {
+	if live := must(s.Live(ctx)); len(live) != 0 || marked(ctx, s, zone) {
 		t.Fatal("still marked", live)
 	}
 	var all []string
@@ -107,14 +108,16 @@ func TestOneClaimWins(t *testing.T) {
 	}
 }
 
-// A writer whose answer was lost is one whose tail is a step behind.
 func TestLostAnswer(t *testing.T) {
 	ctx, s, _ := open(t)
+	log := &faultyLog{Log: s.log}
+	s.log = log
 	w := must(s.Create(ctx, zone, "a", []byte("c")))
 	unanswered := func(data string) {
-		before := w.tail
-		is(t, w.Append(ctx, []byte(data), Ticks), nil)
-		w.tail = before
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		log.loseAnswer = cancel
+		is(t, w.Append(ctx, []byte(data), Ticks), context.Canceled)
 	}
 	unanswered("1")
 	is(t, w.Append(ctx, []byte("1"), Ticks), nil)
@@ -134,12 +137,12 @@ func TestDamage(t *testing.T) {
 	var stream jetstream.Stream // of the zone that was written last
 	write := func(name string, n int) (ZoneID, *Writer, []uint64) {
 		id := ZoneID{zone.Match, name}
-		stream = must(js.Stream(ctx, id.stream()))
+		stream = must(js.Stream(ctx, id.Stream()))
 		w := must(s.Create(ctx, id, "a", nil))
-		seqs := []uint64{w.tail.seq}
+		seqs := []uint64{must(s.Tail(ctx, id)).Last.Seq}
 		for range n {
 			is(t, w.Append(ctx, nil, Ticks), nil)
-			seqs = append(seqs, w.tail.seq)
+			seqs = append(seqs, must(s.Tail(ctx, id)).Last.Seq)
 		}
 		return id, w, seqs
 	}
@@ -153,36 +156,35 @@ func TestDamage(t *testing.T) {
 	id, _, seqs = write("headless", 3)
 	is(t, stream.DeleteMsg(ctx, seqs[0]), nil)
 	is(t, errOf(s.Load(ctx, id)), ErrDamaged)
-	must(js.Publish(ctx, id.subject(), []byte{format, 1, 2}))
+	must(js.Publish(ctx, id.Subject(schema.Records), []byte{schema.Format, 1, 2}))
 	is(t, errOf(s.Tail(ctx, id)), ErrDamaged)
-	must(js.Publish(ctx, id.subject(), []byte{format + 1}))
+	must(js.Publish(ctx, id.Subject(schema.Records), []byte{schema.Format + 1}))
 	is(t, errOf(s.Tail(ctx, id)), ErrFormat)
 
-	defer func(a, b time.Duration) { lostAfter, abandonAfter = a, b }(lostAfter, abandonAfter)
-	lostAfter, abandonAfter = 0, 0
+	s.log, s.clock = &faultyLog{Log: s.log, older: abandonAfter}, hastyClock{s.clock}
 	id, w, _ := write("purged", 1)
-	is(t, stream.Purge(ctx, jetstream.WithPurgeSubject(id.subject())), nil)
+	is(t, stream.Purge(ctx, jetstream.WithPurgeSubject(id.Subject(schema.Records))), nil)
 	is(t, w.Append(ctx, nil, Ticks), ErrDamaged)
-	if live := must(s.Live(ctx)); len(live) != 2 || must(s.markers(ctx, id.shard()))[id] != 0 {
+	if live := must(s.Live(ctx)); len(live) != 2 || marked(ctx, s, id) {
 		t.Fatal(live)
 	}
 }
 
 func TestOpenAgain(t *testing.T) {
 	ctx, s, js := open(t)
-	must(Open(ctx, s.nc, Config{Retention: time.Minute, MaxBytes: 1000 << 20}))
+	must(Open(ctx, s.js.nc, Config{Retention: time.Minute, MaxBytes: 1000 << 20}))
 	config := must(js.Stream(ctx, EventStream)).CachedInfo().Config
 	if limitsOf(config) != (Limits{DefaultRetention, 100 << 20}) || config.MaxBytes != 100<<20 {
 		t.Fatalf("%+v", config)
 	}
 	config.Metadata[formatKey] = "2"
 	must(js.UpdateStream(ctx, config))
-	is(t, errOf(Open(ctx, s.nc, Config{MaxBytes: 100 << 20})), ErrFormat)
+	is(t, errOf(Open(ctx, s.js.nc, Config{MaxBytes: 100 << 20})), ErrFormat)
 }
 
 func TestOutbox(t *testing.T) {
 	ctx, s, js := open(t)
-	core := must(s.nc.SubscribeSync("tickmesh.event.m.*"))
+	core := must(s.js.nc.SubscribeSync("tickmesh.event.m.*"))
 	event := func(seq uint64) Event {
 		return Event{Seq: seq, Kind: []string{"even", "odd"}[seq%2], JSON: fmt.Append(nil, seq), Traceparent: "trace"}
 	}
@@ -210,15 +212,6 @@ func TestOutbox(t *testing.T) {
 	if n := consumer.CachedInfo().NumPending; n != 26 {
 		t.Fatalf("%d odd events are stored", n)
 	}
-}
-
-func FuzzRecord(f *testing.F) {
-	f.Add(record{Entry: Entry{3, "owner", Checkpoint, []byte("data")}, index: 4, base: 5, writer: 6}.encode())
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if r, err := decode(stored{Data: data}); err == nil && !bytes.Equal(r.encode(), data) {
-			t.Fatalf("%+v", r)
-		}
-	})
 }
 
 func BenchmarkAppend(b *testing.B) {

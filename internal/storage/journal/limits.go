@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
 // NATS would enforce a limit by deleting the oldest messages, whatever they are. So a stream has no MaxAge,
@@ -54,7 +57,8 @@ func (l Limits) Check() error {
 
 // share is a stream's part of the limits of the whole store.
 func (l Limits) share(stream string) Limits {
-	if l.MaxBytes /= 10; stream != EventStream {
+	l.MaxBytes /= 10
+	if stream != EventStream {
 		l.MaxBytes *= 3
 	}
 	return l
@@ -97,11 +101,11 @@ func (s *Store) info(ctx context.Context, stream string) (*jetstream.StreamInfo,
 	ctx, cancel := context.WithTimeout(ctx, maxTimeout)
 	defer cancel()
 	info := new(jetstream.StreamInfo)
-	if err := CallJetStream(ctx, s.nc, "STREAM.INFO."+stream, nil, info); err != nil {
+	if err := CallJetStream(ctx, s.js.nc, "STREAM.INFO."+stream, nil, info); err != nil {
 		return nil, err
 	}
 	if info.Cluster != nil && info.Cluster.Leader == "" {
-		return nil, errors.New("the stream has no leader")
+		return nil, streams.ErrNoLeader
 	}
 	return info, checkFormat(info.Config)
 }
@@ -111,7 +115,7 @@ func checkFormat(c jetstream.StreamConfig) error {
 	if err != nil {
 		return errors.New("it was not made by tickmesh; remove it, or use another NATS account")
 	}
-	if version > format {
+	if version > schema.Format {
 		return fmt.Errorf("format %d: %w", version, ErrFormat)
 	}
 	if c.Storage != jetstream.FileStorage || c.PersistMode == jetstream.AsyncPersistMode {
@@ -128,7 +132,7 @@ func (s *Store) update(ctx context.Context, info *jetstream.StreamInfo, want jet
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxTimeout)
 	defer cancel()
-	if err := CallJetStream(ctx, s.nc, "STREAM.UPDATE."+want.Name, want, nil); err != nil {
+	if err := CallJetStream(ctx, s.js.nc, "STREAM.UPDATE."+want.Name, want, nil); err != nil {
 		return err
 	}
 	info.Config = want
@@ -159,7 +163,8 @@ func (s *Store) Limits(ctx context.Context) (l Limits, usage []Usage, err error)
 		if err != nil {
 			return Limits{}, nil, fmt.Errorf("stream %s: %w", stream, err)
 		}
-		if usage = append(usage, usageOf(info)); stream == EventStream {
+		usage = append(usage, usageOf(info))
+		if stream == EventStream {
 			l = limitsOf(info.Config)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 func TestConsumersOfKeyEventsAreBounded(t *testing.T) {
@@ -26,7 +28,7 @@ func TestConsumersOfKeyEventsAreBounded(t *testing.T) {
 func TestTheLargestRecord(t *testing.T) {
 	ctx, s, _ := open(t)
 	w := must(s.Create(ctx, ZoneID{"m", "z"}, "a", nil))
-	data := make([]byte, int(s.nc.MaxPayload())-1<<10-fixedSize-len("a")+1)
+	data := make([]byte, int(s.js.nc.MaxPayload())-1<<10-len(schema.Record{}.Encode())-len("a")+1)
 	if at, past := w.Append(ctx, data[1:], Ticks), w.Append(ctx, data, Ticks); at != nil || !errors.Is(past, ErrTooLarge) {
 		t.Errorf("1 KiB under max_payload gives %v, and one byte more %v", at, past)
 	}

@@ -5,10 +5,9 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
 // Loss is a run of records that a damaged file has cost a stream.
@@ -24,9 +23,9 @@ type Loss struct {
 func NewLoss(stream string, after uint64, subject string, data []byte) Loss {
 	l := Loss{Stream: stream, After: after, Subject: subject}
 	id, kind := parseSubject(subject)
-	_, err := decode(stored{Data: data})
+	_, err := schema.Decode(streams.Message{Data: data})
 	// A zone's record has a checksum of its own. If that holds, the bad byte may be in the subject.
-	if stream != EventStream && kind != "live" && kind != "keys" && (kind != "zone" || id.stream() != stream || err == nil) {
+	if stream != EventStream && kind != schema.Markers && kind != schema.Pages && (kind != schema.Records || id.Stream() != stream || err == nil) {
 		l.Subject = ""
 	}
 	return l
@@ -46,11 +45,11 @@ func (s *Store) Isolate(ctx context.Context, l Loss) (damaged []ZoneID, err erro
 		return nil, nil
 	}
 	only, kind := parseSubject(l.Subject)
-	if kind == "keys" {
+	if kind == schema.Pages {
 		return nil, nil // whoever needs the page misses it by its number
 	}
 	suspects := []ZoneID{only}
-	if kind != "zone" {
+	if kind != schema.Records {
 		if suspects, err = s.zonesIn(ctx, l.Stream); err != nil {
 			return nil, err
 		}
@@ -60,18 +59,18 @@ func (s *Store) Isolate(ctx context.Context, l Loss) (damaged []ZoneID, err erro
 		switch {
 		case errors.Is(err, ErrDamaged):
 			err = nil
-		case errors.Is(err, ErrNotFound) && kind == "live":
+		case errors.Is(err, ErrNotFound) && kind == schema.Markers:
 			continue
 		case errors.Is(err, ErrNotFound):
-			err = s.breakAfter(ctx, id, record{})
+			err = s.breakAfter(ctx, id, schema.Record{})
 		case err != nil:
 		case h.Closed:
 			continue
-		case kind == "live" || h.tail.seq > l.After:
-			s.mark(id) // the loss may have taken its marker
+		case kind == schema.Markers || h.Last.Seq > l.After:
+			_, _ = s.log.Append(ctx, id.Mark()) // the loss may have taken its marker
 			continue
 		default:
-			err = s.breakAfter(ctx, id, h.tail)
+			err = s.breakAfter(ctx, id, h.Last)
 		}
 		if err != nil {
 			return nil, err
@@ -86,29 +85,26 @@ func (s *Store) zonesIn(ctx context.Context, stream string) ([]ZoneID, error) {
 	subjects, _, err := s.awaitSubjects(ctx, stream, ">")
 	zones := map[ZoneID]bool{}
 	for subject := range subjects {
-		if id, kind := parseSubject(subject); kind == "zone" || kind == "live" {
+		if id, kind := parseSubject(subject); kind == schema.Records || kind == schema.Markers {
 			zones[id] = true
 		}
 	}
-	return slices.Collect(maps.Keys(zones)), err
+	return slices.SortedFunc(maps.Keys(zones), compareIDs), err
 }
 
 // Abandon gives a zone that has lost its whole journal a damaged one, so that a node takes it over and ends it.
 // A zone that has a journal only gets a marker.
-func (s *Store) Abandon(ctx context.Context, id ZoneID) error { return s.breakAfter(ctx, id, record{}) }
+func (s *Store) Abandon(ctx context.Context, id ZoneID) error {
+	return s.breakAfter(ctx, id, schema.Record{})
+}
 
 // breakAfter appends a record that skips a number and holds no valid message, unless another has been written since tail.
-func (s *Store) breakAfter(ctx context.Context, id ZoneID, tail record) error {
-	r := record{Entry: Entry{Epoch: tail.Epoch, Owner: tail.Owner, Data: []byte{0}}, index: tail.index + 2, base: tail.checkpoint()}
-	return retry(ctx, writeTimeout, nil, func(ctx context.Context) error {
-		if _, err := s.publish(ctx, &nats.Msg{Subject: id.marker()}); err != nil {
-			return err
-		}
-		_, err := s.publish(ctx, &nats.Msg{Subject: id.subject(), Data: r.encode(),
-			Header: nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(tail.seq, 10)}}})
-		if code(err) == codeMismatch {
-			return nil
-		}
+func (s *Store) breakAfter(ctx context.Context, id ZoneID, tail schema.Record) error {
+	if err := s.write(ctx, id.Write(schema.Markers, nil)); err != nil {
 		return err
-	})
+	}
+	r := schema.Record{Entry: Entry{Epoch: tail.Epoch, Owner: tail.Owner, Data: []byte{0}}, Index: tail.Index + 2, Base: tail.LoadFrom()}
+	w := id.Write(schema.Records, r.Encode())
+	w.LastOf, w.LastSeq = w.Subject, tail.Seq
+	return s.write(ctx, w)
 }

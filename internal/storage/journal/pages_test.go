@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 func TestPagesComeBackInOrderAndADamagedOneCostsNoOtherZone(t *testing.T) {
@@ -26,13 +28,13 @@ func TestPagesComeBackInOrderAndADamagedOneCostsNoOtherZone(t *testing.T) {
 	for i := range batchRecords + 10 {
 		want = append(want, fmt.Sprint(i))
 		if must(0, y.AddPage(y.ctx, id, []byte(want[i]))); i == 5 {
-			damaged = must(y.js.Publish(y.ctx, id.pages(), []byte("\x01 what a bad disk leaves"))).Sequence
+			damaged = must(y.js.Publish(y.ctx, id.Subject(schema.Pages), []byte("\x01 what a bad disk leaves"))).Sequence
 		}
 	}
 	if all, some := read(len(want)+1), read(3); !slices.Equal(all, want) || !slices.Equal(some, want[:3]) {
 		t.Errorf("%d of %d pages come back, and the first three are %q", len(all), len(want), some)
 	}
-	if ended := must(y.Isolate(y.ctx, NewLoss(id.stream(), damaged-1, id.pages(), nil))); ended != nil {
+	if ended := must(y.Isolate(y.ctx, NewLoss(id.Stream(), damaged-1, id.Subject(schema.Pages), nil))); ended != nil {
 		t.Errorf("the page's loss has cost the records of %v", ended)
 	}
 }

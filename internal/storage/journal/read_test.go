@@ -74,7 +74,7 @@ func TestReadsInFlight(t *testing.T) {
 	var reads sync.WaitGroup
 	for range 8 + 1 {
 		reads.Go(func() {
-			_, _ = hedge(t.Context(), s, hedgeReplica, func(context.Context) (int64, error) {
+			_, _ = hedge(t.Context(), s.js, hedgeReplica, func(context.Context) (int64, error) {
 				n := sent.Add(1)
 				<-answer
 				return n, nil

@@ -5,6 +5,9 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
 // A death is found within 0.5 s, and the election that follows is over within 0.8 s more.
@@ -16,14 +19,15 @@ func TestAWriteFollowsAnElectionClosely(t *testing.T) {
 				if silent { // the leader's machine has stopped, so NATS cannot tell that nobody listens
 					allowed = 550 * time.Millisecond
 				}
-				err := retry(t.Context(), writeTimeout, nil, func(ctx context.Context) error {
+				_, err := retry(t.Context(), scheduler.NewReal(), streams.WriteTimeout, func(ctx context.Context) (int, error) {
 					if !time.Now().Before(elected) {
-						return nil
+						return 0, nil
 					}
 					if silent {
 						<-ctx.Done()
+						return 0, streams.ErrTimeout
 					}
-					return errSilent
+					return 0, streams.ErrNoLeader
 				})
 				if late := time.Since(elected); err != nil || late > allowed {
 					t.Fatalf("after an election of %v the write is %v late (silent: %t): %v", election, late, silent, err)

@@ -19,9 +19,9 @@ func deposed(t *testing.T, s *Store, deny func(query string) bool) *Store {
 	must(replica.Subscribe("$JS.API.>", func(m *nats.Msg) {
 		switch {
 		case !deny(string(m.Data)):
-			inbox := s.nc.NewInbox()
-			must(s.nc.Subscribe(inbox, func(r *nats.Msg) { _ = m.RespondMsg(&nats.Msg{Header: r.Header, Data: r.Data}) }))
-			_ = s.nc.PublishRequest(m.Subject, inbox, m.Data)
+			inbox := s.js.nc.NewInbox()
+			must(s.js.nc.Subscribe(inbox, func(r *nats.Msg) { _ = m.RespondMsg(&nats.Msg{Header: r.Header, Data: r.Data}) }))
+			_ = s.js.nc.PublishRequest(m.Subject, inbox, m.Data)
 		case strings.Contains(m.Subject, "DIRECT"):
 			_ = m.RespondMsg(&nats.Msg{Header: nats.Header{"Status": {"404"}}})
 		default:

@@ -15,6 +15,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -247,7 +248,7 @@ func TestReadingAClusterChangesNothing(t *testing.T) {
 
 	store := must(journal.Open(ctx, nc, journal.Config{Retention: time.Hour, MaxBytes: 77<<20 + 7}))
 	entries, before := played(50), streams()
-	w := must(store.Create(ctx, journal.ZoneID{Match: "m", Zone: protocol.MainZone}, "node-1", entries[0].Data))
+	w := must(journalwriter.Create(ctx, store, journal.ZoneID{Match: "m", Zone: protocol.MainZone}, "node-1", entries[0].Data))
 	for _, e := range entries[1:] {
 		must(0, w.Append(ctx, e.Data, e.Kind))
 	}

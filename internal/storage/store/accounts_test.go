@@ -21,6 +21,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
@@ -75,7 +76,7 @@ func checkBackend(ctx context.Context, t *testing.T, key *secret.Secret, gateway
 		consumer, err = js.CreateOrUpdateConsumer(ctx, journal.EventStream, jetstream.ConsumerConfig{Durable: "d", FilterSubject: "tickmesh.event.m.*"})
 		return err
 	}))
-	outbox := owner.journal.Outbox("m", 1)
+	outbox := journalwriter.NewOutbox(owner.journal, "m", 1)
 	for seq := range uint64(4) {
 		ok(t, outbox.Publish(ctx, journal.Event{Seq: seq + 1, Kind: "k", JSON: fmt.Append(nil, seq+1)}))
 	}

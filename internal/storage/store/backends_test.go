@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
@@ -40,7 +41,7 @@ func TestBackendsAreApart(t *testing.T) {
 			t.Errorf("billing's password as %s: %v", user, err)
 		}
 	}
-	ok(t, n.journal.Outbox("m", 1).Publish(ctx, journal.Event{Seq: 1, Kind: "k", JSON: []byte("1")}))
+	ok(t, journalwriter.NewOutbox(n.journal, "m", 1).Publish(ctx, journal.Event{Seq: 1, Kind: "k", JSON: []byte("1")}))
 	billing := dialBackend(t, n, key, "billing")
 	results := durable(ctx, t, billing, jetstream.ConsumerConfig{Durable: "results", AckWait: time.Hour})
 	durable(ctx, t, billing, jetstream.ConsumerConfig{Durable: "audit"})
@@ -153,7 +154,7 @@ func TestABackendOfAnotherNode(t *testing.T) {
 	})
 	leaving.Close()
 	eventually(ctx, t, "the pull is dropped", waiting(0))
-	ok(t, n.journal.Outbox("m", 1).Publish(ctx, journal.Event{Seq: 1, Kind: "k", JSON: []byte("1")}))
+	ok(t, journalwriter.NewOutbox(n.journal, "m", 1).Publish(ctx, journal.Event{Seq: 1, Kind: "k", JSON: []byte("1")}))
 	ok(t, until(ctx, func() error {
 		m, err := results.Next(jetstream.FetchMaxWait(10 * time.Second))
 		if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/testkit"
@@ -66,7 +67,7 @@ func TestThreeNodes(t *testing.T) {
 	defer writers.Wait()
 	defer stop()
 	for shard, id := range zones {
-		w := must(d.journal.Create(ctx, id, owner, []byte("0")))
+		w := must(journalwriter.Create(ctx, d.journal, id, owner, []byte("0")))
 		writers.Go(func() {
 			for writing.Err() == nil {
 				written[shard]++
@@ -80,7 +81,7 @@ func TestThreeNodes(t *testing.T) {
 	}
 	for _, n := range []*node{c, d} {
 		writers.Go(func() {
-			for seq, o := uint64(1), n.journal.Outbox("race", 1); writing.Err() == nil; seq++ {
+			for seq, o := uint64(1), journalwriter.NewOutbox(n.journal, "race", 1); writing.Err() == nil; seq++ {
 				if err := o.Publish(ctx, journal.Event{Seq: seq, Kind: fmt.Sprint("k", seq%2), JSON: fmt.Append(nil, seq)}); err != nil {
 					t.Error(err)
 					return
@@ -121,7 +122,7 @@ func TestThreeNodes(t *testing.T) {
 		var h *journal.History
 		ok(t, until(ctx, func() (err error) {
 			if h, err = j.Load(ctx, id); err == nil {
-				_, err = j.Claim(ctx, h, "b", nil)
+				_, err = journalwriter.Claim(ctx, j, h, "b", nil)
 			}
 			return err
 		}))
@@ -188,7 +189,7 @@ func TestRefusedStarts(t *testing.T) {
 	refused(Config{Name: "b", Dir: holding(`{"format":1,"name":"a","expect":3}`), Expect: 3}, "--name a")
 
 	id := journal.ZoneID{Match: "m", Zone: "z"}
-	must(running.journal.Create(ctx, id, "a", make([]byte, 7<<20)))
+	must(journalwriter.Create(ctx, running.journal, id, "a", make([]byte, 7<<20)))
 	running.stop()
 	refused(Config{Name: "a", Dir: good.Dir, Expect: 3}, "start with --expect 1")
 	good.Secret = secret.New()
@@ -229,7 +230,7 @@ func TestOutsideNATS(t *testing.T) {
 	if url := a.ClientURL(); strings.Contains(url, "hunter2") || a.Replicas() != 1 {
 		t.Fatal(url, a.Replicas())
 	}
-	w := must(a.journal.Create(ctx, journal.ZoneID{Match: "m", Zone: "z"}, "a", nil))
+	w := must(journalwriter.Create(ctx, a.journal, journal.ZoneID{Match: "m", Zone: "z"}, "a", nil))
 	a.cluster.Own(cluster.Listing{Match: "m", Epoch: 1})
 	eventually(ctx, t, "b hears a", func() bool { _, _, found := b.cluster.Find("m"); return found })
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
@@ -42,7 +43,7 @@ func TestMain(m *testing.M) {
 	for i, n := 0, 0; n < victimMatches; i++ {
 		if match := fmt.Sprint(i); !slices.Contains(c.Self().Leads, journal.Shard(match)) {
 			n++
-			w := must(j.Create(ctx, journal.ZoneID{Match: match, Zone: protocol.MainZone}, c.Self().Address(), make([]byte, 4096)))
+			w := must(journalwriter.Create(ctx, j, journal.ZoneID{Match: match, Zone: protocol.MainZone}, c.Self().Address(), make([]byte, 4096)))
 			c.Own(cluster.Listing{Match: match, Game: "g", Version: "1", Epoch: 1})
 			go every(ctx, 200*time.Millisecond, func() { _ = w.Append(ctx, make([]byte, 400), journal.Ticks) })
 		}
@@ -116,7 +117,7 @@ func (n *node) adopt(ctx context.Context, match string, claimed chan<- struct{})
 	if err != nil || n.cluster.Alive(h.Owner) {
 		return
 	}
-	if w, err := n.journal.Claim(ctx, h, n.cluster.Self().Address(), nil); err == nil {
+	if w, err := journalwriter.Claim(ctx, n.journal, h, n.cluster.Self().Address(), nil); err == nil {
 		n.cluster.Own(cluster.Listing{Match: match, Game: "g", Version: "1", Epoch: w.Epoch()})
 		claimed <- struct{}{}
 	}

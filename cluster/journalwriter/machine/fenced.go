@@ -1,5 +1,5 @@
 //go:build !tickmesh_unfenced
 
-package journal
+package machine
 
 const fencing = true

@@ -1,6 +1,6 @@
 //go:build tickmesh_unfenced
 
-package journal
+package machine
 
 // This build lets two owners write one zone. It exists to show that the fault suite notices.
 const fencing = false

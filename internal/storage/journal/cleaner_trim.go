@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 // maxMarkers is how many of a zone's markers are not worth a purge of their own.
@@ -55,17 +57,17 @@ func (c *cleaner) trim(ctx context.Context, percent int64, may func(*span, start
 }
 
 func (c *cleaner) shorten(ctx context.Context, sp *span, to int) error {
-	subject, from := sp.id.subject(), sp.starts[to]
+	subject, from := sp.id.Subject(schema.Records), sp.starts[to]
 	if c.stream == EventStream {
-		subject = eventPrefix + sp.id.Match + ".*"
+		subject = schema.Events(sp.id.Match)
 	} else if sp.markers > maxMarkers {
-		if err := c.purge(ctx, c.stream, sp.id.marker(), sp.marker); err != nil {
+		if err := c.purge(ctx, c.stream, sp.id.Subject(schema.Markers), sp.marker); err != nil {
 			return err
 		}
 		sp.markers = 1
 	}
 	bytes := from.before - sp.starts[0].before
-	if err := c.shed(ctx, subject, from.seq, bytes); err != nil {
+	if err := c.purgeOwn(ctx, subject, from.seq, bytes); err != nil {
 		return err
 	}
 	sp.starts, sp.bytes = sp.starts[to:], sp.bytes-bytes
@@ -75,7 +77,7 @@ func (c *cleaner) shorten(ctx context.Context, sp *span, to int) error {
 	c.trimmed.Add(bytes)
 	if c.now.Sub(c.warnedAt) > time.Minute {
 		c.warnedAt = c.now
-		c.log.Warn("the store is nearly out of room, so running matches lose the start of their history; raise --max-store",
+		c.logger.Warn("the store is nearly out of room, so running matches lose the start of their history; raise --max-store",
 			"stream", c.stream, "match", sp.id.Match, "before", from.at)
 	}
 	return nil

@@ -3,6 +3,8 @@ package journal
 import (
 	"context"
 	"time"
+
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
 const (
@@ -10,8 +12,6 @@ const (
 	hedgeReplica = 10 * time.Millisecond
 	hedgeLeader  = 250 * time.Millisecond
 	maxHedge     = time.Second
-	// readTimeout is long, since a read repeats itself, and giving up would waste an answer that is slow only because it is large.
-	readTimeout = time.Minute
 	// maxReads bounds the answers that can be waiting on the connection. Each may hold a whole state,
 	// and NATS drops a client that is 64 MiB behind.
 	maxReads = 8
@@ -19,9 +19,10 @@ const (
 	pingAfter = hedgeReplica / 2
 )
 
-// hedge repeats a read while no answer has come or is on the way, and returns the first. NATS picks a replica
-// at random, and goes on picking one that is paused or cut off for seconds, which is just when a takeover reads.
-func hedge[T any](ctx context.Context, s *Store, wait time.Duration, read func(context.Context) (T, error)) (none T, err error) {
+// hedge makes a hedged read: it repeats the request while no answer has come or is on the way, and returns the first.
+// NATS picks a replica at random, and goes on picking one that is paused or cut off for seconds, which is just when
+// a takeover reads.
+func hedge[T any](ctx context.Context, js *jetStream, wait time.Duration, read func(context.Context) (T, error)) (none T, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type result struct {
@@ -30,7 +31,7 @@ func hedge[T any](ctx context.Context, s *Store, wait time.Duration, read func(c
 	}
 	first, unanswered := make(chan result, 1), make(chan struct{}, 1)
 	var again <-chan time.Time
-	for turn := s.reads; ; {
+	for turn := js.reads; ; {
 		select {
 		case turn <- struct{}{}:
 			turn = nil
@@ -45,29 +46,29 @@ func hedge[T any](ctx context.Context, s *Store, wait time.Duration, read func(c
 				default:
 				}
 			}()
-			go s.holdTurn(answered, unanswered)
+			go js.holdTurn(answered, unanswered)
 		case <-unanswered:
 			again, wait = time.After(wait-pingAfter), min(wait+wait/3, maxHedge)
 		case <-again:
-			turn = s.reads
+			turn = js.reads
 		case r := <-first:
 			return r.value, r.err
 		case <-ctx.Done():
-			return none, errSilent
+			return none, streams.ErrTimeout
 		}
 	}
 }
 
 // holdTurn frees a read's place once its answer has come, or a ping that would have waited behind the answer.
 // It outlasts a reader that gives up, because the answer takes its room all the same.
-func (s *Store) holdTurn(answered <-chan struct{}, unanswered chan<- struct{}) {
-	defer func() { <-s.reads }()
+func (js *jetStream) holdTurn(answered <-chan struct{}, unanswered chan<- struct{}) {
+	defer func() { <-js.reads }()
 	select {
 	case <-answered:
 	case <-time.After(pingAfter):
 		ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 		defer cancel()
-		_ = s.nc.FlushWithContext(ctx) // nothing is waiting on a connection that was lost
+		_ = js.nc.FlushWithContext(ctx) // nothing is waiting on a connection that was lost
 		unanswered <- struct{}{}
 	}
 }

@@ -1,13 +1,14 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
 // A span is what a stream holds of one zone, under all its subjects, or of one match's key events.
@@ -37,9 +38,9 @@ type start struct {
 	before int64 // of the span's records
 }
 
-// A survey is what has been read of a stream, from its oldest message on. The cleaner reads only as far as it
+// A streamIndex is what has been read of a stream, from its oldest message on. The cleaner reads only as far as it
 // must, and each message once, so its cost does not grow with the number of matches that are kept.
-type survey struct {
+type streamIndex struct {
 	cursor  uint64    // every message before it is in a span, or deleted
 	reached time.Time // of the last one read
 	open    map[ZoneID]*span
@@ -49,24 +50,20 @@ type survey struct {
 // startsPerStream bounds the memory for starts, beyond two for each span.
 const startsPerStream = 4096
 
-// read takes the next messages into the survey, and reports whether there were any.
+// read takes the next messages into the index, and reports whether there were any.
 func (c *cleaner) read(ctx context.Context) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, maxTimeout)
 	defer cancel()
 	from := max(c.cursor, 1)
-	batch, err := hedge(ctx, c.Store, hedgeLeader, func(ctx context.Context) ([]stored, error) { return c.batch(ctx, c.stream, ">", from) })
+	batch, err := hedge(ctx, c.js, hedgeLeader, func(ctx context.Context) ([]streams.Message, error) { return c.js.batch(ctx, c.stream, ">", from) })
 	for _, m := range batch {
 		c.note(m)
 	}
 	return len(batch) > 0, err
 }
 
-func (c *cleaner) note(m stored) {
-	subject := m.Header.Get(jetstream.SubjectHeader)
-	at, err := time.Parse(time.RFC3339Nano, m.Header.Get(jetstream.TimeStampHeaer))
-	if err != nil {
-		at = c.now
-	}
+func (c *cleaner) note(m streams.Message) {
+	subject, at := m.Subject, cmp.Or(m.Time, c.now)
 	c.cursor, c.reached = m.Seq+1, at
 	id, kind := parseSubject(subject)
 	sp := c.open[id]
@@ -74,20 +71,20 @@ func (c *cleaner) note(m stored) {
 		sp = &span{id: id, first: m.Seq}
 		c.open[id] = sp
 	}
-	size := storedSize(subject, m)
+	size := storedSize(m)
 	sp.last, sp.at, sp.bytes = m.Seq, at, sp.bytes+size
 	standsAlone := true
 	switch {
 	case c.stream == EventStream:
 		sp.closed = kind == protocol.EventEnded
-	case kind == "zone":
-		r, err := decode(m)
+	case kind == schema.Records:
+		r, err := schema.Decode(m)
 		standsAlone, sp.closed = err == nil && r.Kind != Ticks, err == nil && r.Kind == Closing
-	case kind == "live":
+	case kind == schema.Markers:
 		sp.markers, sp.marker = sp.markers+1, m.Seq
 		return
 	default:
-		sp.indivisible = sp.indivisible || kind != earlierKind
+		sp.indivisible = sp.indivisible || kind != schema.Reuses
 		return
 	}
 	if n := len(sp.starts); standsAlone {
@@ -96,7 +93,8 @@ func (c *cleaner) note(m stored) {
 		}
 		sp.starts = append(sp.starts, start{m.Seq, at, sp.records})
 	}
-	if sp.records += size; sp.closed {
+	sp.records += size
+	if sp.closed {
 		delete(c.open, id)
 		c.closed = append(c.closed, sp)
 	}
@@ -106,19 +104,19 @@ func (c *cleaner) note(m stored) {
 // Any other subject has the zero id, whose span is never deleted.
 func parseSubject(subject string) (id ZoneID, kind string) {
 	switch tokens := strings.Split(subject, "."); {
-	case len(tokens) == 4 && strings.HasPrefix(subject, eventPrefix):
+	case len(tokens) == 4 && strings.HasPrefix(subject, schema.EventPrefix):
 		id, kind = ZoneID{tokens[2], protocol.MainZone}, tokens[3]
 	case len(tokens) == 6:
 		id, kind = ZoneID{tokens[4], tokens[5]}, tokens[3]
 	}
-	if id.check() != nil {
+	if id.Check() != nil {
 		return ZoneID{}, ""
 	}
 	return id, kind
 }
 
 // storedSize is what a message counts toward MaxBytes in NATS's file store, near enough to plan with.
-func storedSize(subject string, m stored) int64 {
+func storedSize(m streams.Message) int64 {
 	headers := 0
 	for name, values := range m.Header {
 		if !strings.HasPrefix(name, "Nats-") { // a direct get adds those
@@ -128,5 +126,5 @@ func storedSize(subject string, m stored) int64 {
 	if headers > 0 {
 		headers += 4 + len("NATS/1.0\r\n\r\n")
 	}
-	return int64(30 + len(subject) + headers + len(m.Data))
+	return int64(30 + len(m.Subject) + headers + len(m.Data))
 }

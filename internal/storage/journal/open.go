@@ -1,0 +1,146 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
+)
+
+// The defaults and limits of Config.
+const (
+	DefaultRetention = 24 * time.Hour
+	DefaultMaxBytes  = 4 << 30
+	// MinRetention outlasts the retries of the request that made a match.
+	MinRetention = time.Minute
+	MinBytes     = 4 << 20
+	// MaxConsumers bounds what backends may create on EventStream.
+	MaxConsumers = 1024
+)
+
+const formatKey = "tickmesh.format"
+
+// Config says how much is kept. Zero values mean the defaults, and one replica.
+type Config struct {
+	Replicas  int
+	Retention time.Duration
+	MaxBytes  int64 // of all four streams together, on each replica
+	Log       *slog.Logger
+}
+
+// Reader returns the journal for reading. Unlike Open, it makes and changes nothing.
+func Reader(nc *nats.Conn) *Store {
+	js := &jetStream{nc: nc, reads: make(chan struct{}, maxReads)}
+	s := New(js, scheduler.NewReal())
+	s.js = js
+	return s
+}
+
+// Open finds or makes the streams, and waits for JetStream until ctx ends. Many nodes may call it at once.
+// It raises the limits that are lower than those given, and lowers none.
+func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Store, error) {
+	limits := Limits{cfg.Retention, cfg.MaxBytes}.Or(Limits{DefaultRetention, DefaultMaxBytes})
+	if err := limits.Check(); err != nil {
+		return nil, fmt.Errorf("journal: %w", err)
+	}
+	s := Reader(nc)
+	s.logger = cmp.Or(cfg.Log, s.logger)
+	all, ctx := errgroup.WithContext(ctx)
+	for _, want := range streamConfigs() {
+		m := &streamMonitor{Store: s, stream: want.Name, own: limits.share(want.Name), replicas: cmp.Or(cfg.Replicas, 1)}
+		s.monitors, want.Replicas = append(s.monitors, m), m.replicas
+		all.Go(func() error {
+			if err := m.ensure(ctx, withLimits(want, m.own)); err != nil {
+				return fmt.Errorf("journal: stream %s: %w", want.Name, err)
+			}
+			return nil
+		})
+	}
+	if err := all.Wait(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func streamNames() (names []string) {
+	for _, c := range streamConfigs() {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+// streamConfigs returns the shards in order, and then EventStream, all without limits.
+func streamConfigs() []jetstream.StreamConfig {
+	base := jetstream.StreamConfig{
+		Storage:     jetstream.FileStorage,
+		AllowDirect: true,
+		Metadata:    map[string]string{formatKey: strconv.Itoa(schema.Format)},
+	}
+	var all []jetstream.StreamConfig
+	for shard := range Shards {
+		base.Name, base.Subjects = StreamName(shard), []string{schema.Prefix(shard) + ">"}
+		all = append(all, base)
+	}
+	// Attempts go to a private subject. Only what is stored is sent on, under the public one.
+	base.Name, base.Subjects = EventStream, []string{outboxPrefix + ">"}
+	base.SubjectTransform = &jetstream.SubjectTransformConfig{Source: outboxPrefix + ">", Destination: schema.EventPrefix + ">"}
+	base.RePublish = &jetstream.RePublish{Source: schema.EventPrefix + ">", Destination: schema.EventPrefix + ">"}
+	base.MaxConsumers = MaxConsumers
+	return append(all, base)
+}
+
+func (m *streamMonitor) ensure(ctx context.Context, want jetstream.StreamConfig) error {
+	warnAt := time.Now().Add(15 * time.Second)
+	_, err := retry(ctx, m.clock, time.Second, func(ctx context.Context) (none struct{}, err error) {
+		err = m.findOrCreate(ctx, &want)
+		if err != nil && time.Now().After(warnAt) {
+			warnAt = time.Now().Add(time.Minute)
+			m.logger.Warn("waiting for JetStream", "stream", want.Name, "err", err)
+		}
+		return none, err
+	})
+	return err
+}
+
+func (m *streamMonitor) findOrCreate(ctx context.Context, want *jetstream.StreamConfig) error {
+	var info jetstream.StreamInfo
+	err := CallJetStream(ctx, m.js.nc, "STREAM.INFO."+want.Name, nil, &info)
+	if code(err) == jetstream.JSErrCodeStreamNotFound {
+		err = CallJetStream(ctx, m.js.nc, "STREAM.CREATE."+want.Name, want, &info)
+	}
+	switch code(err) {
+	case codeConsumerLimit:
+		want.MaxConsumers = -1 // the account's lower limit then applies
+	case codeNoResources, codeStreamLimit, codeStreamBytes, codeNoTier:
+		return final(fmt.Errorf("the limits of the NATS account do not allow it; tickmesh needs %d streams, and room for --max-store: %w", Shards+1, err))
+	case jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount,
+		codeNoStorage, codeInvalidStream, codeSubjectsOverlap, codeNotClustered:
+		return final(err)
+	case codeUnavailable:
+		// No metadata leader. A stream that answers for itself is enough to work with.
+		if _, probe := m.log.Read(ctx, streams.Query{Stream: want.Name, LastFor: ">"}); probe == nil {
+			return nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := checkFormat(info.Config); err != nil {
+		return final(err)
+	}
+	// A change needs the metadata leader, which a start does not wait for: Keep tries again.
+	m.warn(ctx, "the stream's limits cannot be changed yet", m.reconcile(ctx, &info))
+	m.observe(usageOf(&info))
+	return nil
+}
