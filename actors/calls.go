@@ -3,7 +3,6 @@ package actors
 import (
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -16,20 +15,16 @@ import (
 // maxCalls is how many of a match's calls may wait for the journal.
 const maxCalls = 1024
 
-// A call is a backend's request, with what the match actor has decided about it.
+// A call is a backend's request.
 type call struct {
 	*pb.Call
-	from   *actor.PID
-	roster *pb.Roster
-	member *pb.Member
-	absent bool // the player to kick has no seat, perhaps by an earlier try that is not final yet
+	from *actor.PID
 }
 
 // calls is the part of a zone that answers backends. Nothing is promised before it is final, so a
 // call waits until the journal has what it changed.
 type calls struct {
 	waiting  []*waitingCall
-	crowded  atomic.Bool       // maxCalls are waiting; for the match actor
 	answered map[uint32]string // the traces, by tick, of commands whose key events may still be in the outbox
 }
 
@@ -37,7 +32,8 @@ type waitingCall struct {
 	call
 	at     time.Duration
 	key    master.Key
-	mark   uint64       // of a change to the census
+	member *pb.Member   // of a join
+	mark   master.Mark  // of a join or a kick
 	frames []frameTimes // of a traced command: the frames since it came
 }
 
@@ -48,26 +44,18 @@ type frameTimes struct {
 
 func (z *zone) call(c actor.Context, now time.Duration, m call) {
 	w := &waitingCall{call: m, at: now}
-	// The match actor has changed its roster already, so it is the one that refuses such calls.
-	decided := z.master.State.Spec.Zone == "" && changesRoster(m.Call)
-	if len(z.waiting) >= maxCalls && !m.GetGet() && !decided {
-		c.Send(m.from, busy(z.master.State.Spec.Match))
+	if len(z.waiting) >= maxCalls && !m.GetGet() {
+		c.Send(m.from, refusal(protocol.Busy, fmt.Sprintf("%d requests are waiting for match %s already", maxCalls, z.master.State.Spec.Match)))
 		return
 	}
 	var refused *pb.Refusal
 	switch body := m.Body.(type) {
-	case *pb.Call_Join, *pb.Call_Kick:
-		if z.master.State.Ending != nil {
-			refused = protocol.Refuse(protocol.Ended, fmt.Sprintf("match %s is over", z.master.State.Spec.Match))
-		} else if z.master.State.Spec.Zone != "" {
-			refused = z.recount(w)
-		} else if m.absent && !slices.ContainsFunc(z.master.FinalRoster().GetMembers(), func(p *pb.Member) bool { return p.Player == m.GetKick() }) {
-			refused = protocol.Refuse(protocol.NotFound, fmt.Sprintf("match %s has no player %q", z.master.State.Spec.Match, m.GetKick()))
-		} else if !z.master.SetRoster(now, m.roster) {
-			refused = master.Moving
-		} else if m.member != nil {
-			refused = z.master.Expect(now, m.member)
-		}
+	case *pb.Call_Join:
+		w.member, w.mark, refused = z.master.Join(now, body.Join)
+		z.report(c, now) // quick play goes by the listing
+	case *pb.Call_Kick:
+		w.mark, refused = z.master.Kick(now, body.Kick)
+		z.report(c, now)
 	case *pb.Call_Expect:
 		refused = z.master.ExpectVisitor(now, body.Expect)
 	case *pb.Call_Command:
@@ -91,25 +79,6 @@ func (z *zone) call(c actor.Context, now time.Duration, m call) {
 	z.waiting = append(z.waiting, w)
 }
 
-func changesRoster(c *pb.Call) bool { return c.GetJoin() != nil || c.GetKick() != "" }
-
-func busy(match string) *pb.Answer {
-	return refusal(protocol.Busy, fmt.Sprintf("%d requests are waiting for match %s already", maxCalls, match))
-}
-
-// recount is a join or a kick in a match of many zones.
-func (z *zone) recount(w *waitingCall) (refused *pb.Refusal) {
-	if want := w.GetJoin(); want != nil {
-		w.member, refused = z.master.Admit(want)
-	} else {
-		refused = z.master.Expel(w.GetKick())
-	}
-	if refused == nil {
-		w.mark = z.master.Mark()
-	}
-	return refused
-}
-
 func (z *zone) answerCalls(c actor.Context, now time.Duration) {
 	z.waiting = slices.DeleteFunc(z.waiting, func(w *waitingCall) bool {
 		answer := z.answer(now, w)
@@ -118,27 +87,16 @@ func (z *zone) answerCalls(c actor.Context, now time.Duration) {
 		}
 		return answer != nil || now-w.at > protocol.RequestTimeout
 	})
-	z.crowded.Store(len(z.waiting) >= maxCalls)
 }
 
 func (z *zone) answer(now time.Duration, w *waitingCall) *pb.Answer {
 	m := z.master
 	over, done := m.Phase() == pb.Phase_PHASE_ENDED, true
-	if w.mark != 0 && m.Written(w.mark) {
-		return &pb.Answer{Match: m.Describe(now), Member: w.member}
-	} else if w.mark != 0 {
-		return nil
-	}
 	switch body := w.Body.(type) {
-	case *pb.Call_Join:
-		done = m.FinalRoster().GetLastTicket() >= w.member.Ticket
-	case *pb.Call_Kick:
-		final := m.FinalRoster()
-		done = final.GetLastTicket() >= w.roster.LastTicket && !slices.ContainsFunc(final.GetMembers(), func(p *pb.Member) bool {
-			return p.Player == body.Kick && p.Ticket <= w.roster.LastTicket
-		})
+	case *pb.Call_Join, *pb.Call_Kick:
+		done = m.Written(w.mark)
 	case *pb.Call_Command:
-		tick, refused, final := m.Outcome(w.key, body.Command.GetData())
+		tick, refused, final := m.State.Outcome(w.key, body.Command.GetData())
 		if refused != nil {
 			return &pb.Answer{Refusal: refused}
 		} else if final {

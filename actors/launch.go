@@ -13,7 +13,6 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
-	"github.com/tickmesh/tickmesh/internal/protocol/roster"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -107,11 +106,7 @@ func (h *Host) launch(past *master.State, writer *journalwriter.Writer, ending *
 		z.master.Start(scheduler.Align(now))
 	}
 	d := z.master.Describe(now)
-	seats := past.Roster
-	if past.Spec.Zone != "" {
-		seats = new(pb.Roster)
-	}
-	m := &match{Env: h.Env, id: id, nonce: past.Spec.Nonce, epoch: writer.Epoch(), roster: roster.New(past.Spec, seats, now), child: z,
+	m := &match{Env: h.Env, id: id, nonce: past.Spec.Nonce, epoch: writer.Epoch(), child: z,
 		outcome: outcome{again: true}}
 	m.done = func(o outcome) {
 		z.stop()

@@ -66,7 +66,7 @@ func TestAFullMailboxRefusesOnlyTraffic(t *testing.T) {
 		const timer = 1 << 20
 		env, send := spawnZone(t, func(message any) {
 			switch m := message.(type) {
-			case start:
+			case review:
 				<-step
 			case *pb.Uplink:
 				got = append(got, m.First)
@@ -74,7 +74,7 @@ func TestAFullMailboxRefusesOnlyTraffic(t *testing.T) {
 				got = append(got, timer)
 			}
 		})
-		go send(start{})
+		go send(review{})
 		synctest.Wait()
 		for i := range uint32(maxMailbox + 3) {
 			send(&pb.Uplink{First: i})

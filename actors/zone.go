@@ -16,22 +16,20 @@ import (
 	"github.com/tickmesh/tickmesh/zones"
 )
 
-// reportEvery is how often a zone tells its match who is there, if nothing calls for it sooner.
+// reportEvery is how often a zone reviews its seats and reports to its match, if nothing calls for it sooner.
 const reportEvery = time.Second
 
-// What a zone is told by its timer and its match.
+// What a zone is told by its timer, and by itself.
 type (
-	tick      struct{}
-	start     struct{ lead time.Duration }
-	setRoster struct{ roster *pb.Roster }
-	evict     struct{ ticket uint32 }
-	end       struct{ reason, detail string }
+	tick   struct{}
+	review struct{}
+	end    struct{ reason, detail string }
 )
 
 // What a zone tells its match.
 type (
 	report struct {
-		presence    []master.Presence
+		players     *pb.Roster
 		description *pb.Description
 	}
 	// finished is a zone's last word. Without it, the match takes the zone to have failed.
@@ -100,20 +98,14 @@ func (z *zone) receive(c actor.Context) {
 		z.attach(c, now, m)
 	case call:
 		z.call(c, now, m)
-	case setRoster:
-		z.master.SetRoster(now, m.roster)
-	case evict:
-		z.master.Evict(now, m.ticket)
+	case review:
+		z.review(c, now)
 	case *pb.Post:
 		z.take(c, now, m)
 	case *pb.Posted:
 		z.posted(c, now, m)
 	case sought:
 		z.sought(m)
-	case start:
-		z.master.Start(scheduler.Align(now + m.lead))
-	case end:
-		z.master.End(m.reason, m.detail)
 	case stored:
 		z.stored(c, now, m)
 	case published:
@@ -167,7 +159,7 @@ func (z *zone) uplinked(c actor.Context, now time.Duration, from *actor.PID, ref
 		c.Send(from, refusal)
 	}
 	if changed {
-		z.report(c, now)
+		c.Send(z.self, review{})
 	}
 	if z.master.State.Spec.Mode == string(zones.Lockstep) { // where a consent can close a tick
 		z.Scheduler.Hurry()
@@ -218,7 +210,7 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 		}
 	}
 	if next.release(); now-z.reportedAt >= reportEvery || z.phase != z.master.Phase() {
-		z.report(c, now)
+		z.review(c, now)
 	}
 }
 
@@ -242,13 +234,23 @@ func (z *zone) measure(ticks int, late, took time.Duration) {
 	}
 }
 
+func (z *zone) review(c actor.Context, now time.Duration) {
+	z.reportedAt = now
+	if verdict := z.master.Review(now); verdict.Idle {
+		z.master.End(protocol.EndIdle, "it had no players, and no commands, for its idle timeout")
+	} else if verdict.CanStart {
+		z.master.Start(scheduler.Align(now + verdict.Lead))
+	}
+	z.report(c, now)
+}
+
 func (z *zone) report(c actor.Context, now time.Duration) {
 	d := z.master.Describe(now)
 	if d.Status.Phase == pb.Phase_PHASE_PAUSED && z.phase != d.Status.Phase {
 		z.Log.Warn("a match has paused", "match", z.key, "why", d.Status.Detail, "store", z.writer.Trouble())
 	}
-	z.reportedAt, z.phase = now, d.Status.Phase
-	c.Send(c.Parent(), report{presence: z.master.Presence(now), description: d})
+	z.phase = d.Status.Phase
+	c.Send(c.Parent(), report{players: z.master.State.Players(), description: d})
 	z.count()
 }
 

@@ -80,13 +80,9 @@ func ReckoningOf(r *pb.Reckoning) game.Reckoning {
 		Heartbeat: Micros(r.GetHeartbeat()), Horizon: Micros(r.GetHorizon())}
 }
 
-// FreeSeat returns the lowest seat that none of the members has, who are in order of seat. That is
-// also its place among them.
-func FreeSeat(members []*pb.Member) (seat int) {
-	for seat < len(members) && members[seat].Seat == uint32(seat) {
-		seat++
-	}
-	return seat
+// CosmeticEvent converts an event that is not a key event for the wire.
+func CosmeticEvent(tick game.Tick, e game.Event) *pb.Event {
+	return &pb.Event{Tick: uint32(tick), Kind: e.Kind, Seat: uint32(e.Seat), Data: e.Data}
 }
 
 // ErrLockstepState refuses the one pair of scheme and replication that cannot work.

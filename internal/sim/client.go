@@ -9,6 +9,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/protocol/mates"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/sim/link"
@@ -95,7 +96,8 @@ func (m *Match) Join(p Player) *Client {
 	c.alarm.init(&m.agenda, c.Flush)
 	c.pass = protocol.Pass{Match: m.spec.Match, Nonce: m.spec.Nonce, Seat: game.Nobody, Delay: p.Delay}
 	m.Clients = append(m.Clients, c)
-	m.withOwner(func(h *host) bool { return p.Spectator || c.reserve(h) })
+	reserve := c.reserve()
+	m.withOwner(func(h *host) bool { return p.Spectator || reserve(h) })
 	m.Every(10*time.Millisecond, func() bool {
 		if !p.Spectator && c.pass.Ticket == 0 && m.Master().Phase() != pb.Phase_PHASE_ENDED {
 			return true
@@ -106,18 +108,29 @@ func (m *Match) Join(p Player) *Client {
 	return c
 }
 
-func (c *Client) reserve(h *host) bool {
-	member, refusal := h.roster.Reserve(&pb.Member{Player: c.name, Team: c.config.Team})
-	if refusal != nil {
-		c.Session.Abandon(c.Now(), refusal)
+// reserve returns what asks a zone for a seat, until the journal has it.
+func (c *Client) reserve() func(*host) bool {
+	var asked *host
+	var member *pb.Member
+	var mark master.Mark
+	return func(h *host) bool {
+		if h != asked {
+			var refusal *pb.Refusal
+			member, mark, refusal = h.master.Join(h.node.now(), &pb.Member{Player: c.name, Team: c.config.Team})
+			if refusal.GetReason() == protocol.Full {
+				c.Session.Abandon(c.Now(), refusal)
+			}
+			if refusal != nil {
+				return c.Over()
+			}
+			asked = h
+		}
+		if !h.master.Written(mark) {
+			return false
+		}
+		c.pass.Seat, c.pass.Ticket = game.Seat(member.Seat), protocol.Ticket(member.Ticket)
 		return true
 	}
-	h.master.SetRoster(h.node.now(), h.roster.State())
-	if !slices.ContainsFunc(h.master.FinalRoster().GetMembers(), member.EqualVT) {
-		return false
-	}
-	c.pass.Seat, c.pass.Ticket = game.Seat(member.Seat), protocol.Ticket(member.Ticket)
-	return true
 }
 
 // Now reads the client's own clock.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
-	"github.com/tickmesh/tickmesh/internal/protocol/roster"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -21,7 +20,6 @@ type host struct {
 	node   *node
 	epoch  uint32
 	master *master.Master
-	roster *roster.Roster
 	frame  *pb.Frame
 	hashes map[uint32]uint32 // of the sealed ticks that frames have told of
 	alarm  alarm
@@ -39,7 +37,7 @@ func (m *Match) adopt(n *node) {
 	if h.epoch > 1 {
 		m.store(h.epoch, past.Claim(), false)
 	}
-	h.master, h.roster = master.New(past, n.name, protocol.Epoch(h.epoch), n.now()), roster.New(past.Spec, past.Roster, n.now())
+	h.master = master.New(past, n.name, protocol.Epoch(h.epoch), n.now())
 	h.empty()
 	h.alarm.init(&m.agenda, h.work)
 	m.hosts = append(m.hosts, h)
@@ -67,8 +65,7 @@ func (h *host) review() {
 		return
 	}
 	now := h.node.now()
-	verdict := h.roster.Review(now, h.master.Presence(now))
-	if h.master.SetRoster(now, h.roster.State()); verdict.CanStart {
+	if verdict := h.master.Review(now); verdict.CanStart {
 		h.master.Start(now + verdict.Lead)
 	}
 	h.work()

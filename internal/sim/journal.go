@@ -51,14 +51,14 @@ func (m *Match) store(epoch uint32, record []byte, checkpoint bool) {
 // keepKeys reads and stores an owner's pages of keys, which only a backend's command needs.
 func (m *Match) keepKeys(owner *master.Master) {
 	j := &m.journal
-	if keys := owner.EarlierKeys(); keys != nil {
+	if keys := owner.State.EarlierKeys(); keys != nil {
 		for _, page := range j.pages {
 			keys.Add(page)
 		}
 		if err := keys.Missing(); err != nil {
 			m.fault("the journal does not load: %w", err)
 		}
-		owner.MergeKeys(keys)
+		owner.State.MergeKeys(keys)
 	}
 	if page := owner.KeyPage(); page != nil {
 		j.pages = append(j.pages, page)

@@ -157,8 +157,8 @@ func (m *Match) CutJournal(d time.Duration) { m.journal.backAt = max(m.journal.b
 // Kick takes a player's seat away.
 func (m *Match) Kick(c *Client) {
 	m.withOwner(func(h *host) bool {
-		h.roster.Kick(c.name)
-		return h.master.SetRoster(h.node.now(), h.roster.State())
+		_, refusal := h.master.Kick(h.node.now(), c.name)
+		return refusal != master.Moving
 	})
 }
 

@@ -16,23 +16,24 @@ import (
 
 // Attach answers a peer. It returns nil while the zone is moving or ending: the peer asks again.
 func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
-	if m.status.Phase == pb.Phase_PHASE_ENDED || a.Nonce != m.Spec.Nonce {
-		return m.AnswerEnded(a)
+	if m.stage == ended || a.Nonce != m.State.Spec.Nonce {
+		return m.State.AnswerEnded(a)
 	}
-	if m.sim == nil || m.Ending != nil || len(m.unsent) > 0 {
+	if m.State.sim == nil || m.State.Ending != nil || len(m.frame.entries) > 0 {
 		return nil
 	}
 	if a.Visitor != 0 {
-		located, member, account := m.locate(a)
-		if a = located; member == nil && (account == nil || account.To != "") {
-			return m.redirect(a, account)
-		} else if member.GetTicket() > m.finalRoster.GetLastTicket() {
+		located, member, account := m.State.locate(a)
+		a = located
+		if member == nil && (account == nil || account.To != "") {
+			return m.State.redirect(a, account, m.record.finalEvent)
+		} else if member.GetTicket() > m.record.finalRoster.GetLastTicket() {
 			return nil // a successor might give it another seat
 		}
 	}
 	reply := &pb.Attached{Id: a.Id, Refusal: m.refusal(a)}
 	if reply.Refusal != nil {
-		if o := m.occupant(a.Seat, a.Ticket); o != nil && reply.Refusal.Reason == protocol.WrongGame {
+		if o := m.seats.occupant(a); o != nil && reply.Refusal.Reason == protocol.WrongGame {
 			o.refuseSession(a.Hello.GetSession())
 		}
 		if reply.Refusal.Reason == protocol.Removed && a.Hello.GetResumed() {
@@ -44,15 +45,16 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 		m.Stats.Desyncs++
 	}
 	reply.Welcome = m.welcome(now, a)
-	if o := m.occupant(a.Seat, a.Ticket); o != nil { // of a spectator the zone keeps nothing
+	if o := m.seats.occupant(a); o != nil { // of a spectator the zone keeps nothing
 		w := reply.Welcome
 		w.Player, w.Team, w.Visitor, w.Visit = o.member.Player, o.member.Team, cmp.Or(o.member.Visitor, a.Ticket), o.member.Visit
 		if !a.Hello.GetResumed() && o.session != a.Hello.GetSession() {
 			o.tokens = tokens{}
 		}
 		o.session, o.heard, o.connected = a.Hello.GetSession(), now, true
-		if reply.Welcome.AcceptedActions = o.accepted; !o.joined && !m.halted {
-			m.join(o)
+		w.AcceptedActions = o.accepted
+		if !o.joined && !m.stage.halted() {
+			m.seats.joinGame(o)
 		}
 	}
 	return reply
@@ -60,36 +62,36 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 
 func (m *Master) welcome(now time.Duration, a *pb.Attach) *pb.Welcome {
 	// Key events that became final since the last frame are in the next.
-	told := m.finalEvent
-	if i := slices.IndexFunc(m.events, func(e *pb.Event) bool { return e.Seq != 0 }); i >= 0 {
-		told = m.events[i].Seq - 1
+	told := m.record.finalEvent
+	if i := slices.IndexFunc(m.frame.events, func(e *pb.Event) bool { return e.Seq != 0 }); i >= 0 {
+		told = m.frame.events[i].Seq - 1
 	}
 	if a.Visitor != 0 { // it may have had those with its departure, and come straight back
-		told = max(told, min(a.Hello.GetLastEvent(), m.finalEvent))
+		told = max(told, min(a.Hello.GetLastEvent(), m.record.finalEvent))
 	}
-	w := m.statement(a, told)
-	w.Epoch, w.Frame, w.Shown, w.Sealed = uint32(m.epoch), m.frames, uint32(m.shown), uint32(m.sealed)
-	w.Spec, w.Status, w.Origin, w.Node = m.Spec, m.status, m.origin.Microseconds(), m.node
-	if m.Spec.Zone == protocol.MainZone {
-		w.Spec = proto.CloneOf(m.Spec)
-		w.Spec.Zones = protocol.Map(m.Spec)
+	w := m.State.accountWelcome(a, told)
+	w.Epoch, w.Frame, w.Shown, w.Sealed = uint32(m.epoch), m.frame.seq, uint32(m.ticks.shown), uint32(m.ticks.sealed)
+	w.Spec, w.Status, w.Origin, w.Node = m.State.Spec, m.status, m.ticks.origin.Microseconds(), m.node
+	if m.State.Spec.Zone == protocol.MainZone {
+		w.Spec = proto.CloneOf(m.State.Spec)
+		w.Spec.Zones = protocol.Map(m.State.Spec)
 	}
-	unsealed := m.sim.Unsealed(nil)
-	if _, viewer := m.sim.State().(game.Viewer); m.Spec.StateReplication || viewer && spectates(a) {
+	unsealed := m.State.sim.Unsealed(nil)
+	if _, viewer := m.State.sim.State().(game.Viewer); m.State.Spec.StateReplication || viewer && spectates(a) {
 		unsealed = slices.DeleteFunc(unsealed, func(e zones.Entry) bool { return uint32(e.Seat) != a.Seat || spectates(a) })
 		// With the seed or the options a client could work out what it is not shown.
 		w.Spec = proto.CloneOf(w.Spec)
 		w.Spec.StateReplication, w.Spec.Seed, w.Spec.Options = true, 0, nil
-		g, _ := m.games.Find(m.Spec.Game, m.Spec.GameVersion)
+		g := m.State.game
 		w.Reckoning = &pb.Reckoning{Threshold: g.Reckoning.Threshold, Turn: uint32(g.Reckoning.Turn),
 			Heartbeat: g.Reckoning.Heartbeat.Microseconds(), Horizon: g.Reckoning.Horizon.Microseconds(),
 			Near: g.Interest.Near, Far: g.Interest.Far}
-		m.keyFrameAt = now
+		m.frame.keyFrameAt = now
 	} else {
-		w.Snapshot = slices.Clone(m.sim.Snapshot())
-		w.History = m.historyFrom(game.Tick(a.Hello.GetHistoryFrom()), maxHistory)
+		w.Snapshot = slices.Clone(m.State.sim.Snapshot())
+		w.History = m.State.history.since(game.Tick(a.Hello.GetHistoryFrom()), m.ticks.sealed, &m.record, maxHistory)
 	}
-	w.Entries = protocol.AppendEntries(nil, m.shown, unsealed)
+	w.Entries = protocol.AppendEntries(nil, m.ticks.shown, unsealed)
 	return w
 }
 
@@ -97,22 +99,24 @@ func spectates(a *pb.Attach) bool { return a.Seat == uint32(game.Nobody) }
 
 // dismiss tells a player who has lost its seat what became of its actions, once that is final.
 func (m *Master) dismiss(a *pb.Attach, reply *pb.Attached) *pb.Attached {
-	if !m.gone(a.Seat, a.Ticket) {
+	if !m.seats.gone(a) {
 		return nil
 	}
-	reply.Welcome = m.closingWelcome(a, m.finalEvent)
+	reply.Welcome = m.State.closingWelcome(a, m.record.finalEvent)
 	return reply
 }
 
 func (m *Master) refusal(a *pb.Attach) *pb.Refusal {
-	o, hello := m.occupant(a.Seat, a.Ticket), a.Hello
-	has := func(g *pb.GameVersion) bool { return g.Name == m.Spec.Game && g.Version == m.Spec.GameVersion }
+	o, hello := m.seats.occupant(a), a.Hello
+	has := func(g *pb.GameVersion) bool {
+		return g.Name == m.State.Spec.Game && g.Version == m.State.Spec.GameVersion
+	}
 	switch {
 	case o == nil && !spectates(a):
 		return removed()
 	case len(hello.GetGames()) > 0 && !slices.ContainsFunc(hello.Games, has):
 		return protocol.Refuse(protocol.WrongGame,
-			fmt.Sprintf("the match plays %s version %q, which this client does not have", m.Spec.Game, m.Spec.GameVersion))
+			fmt.Sprintf("the match plays %s version %q, which this client does not have", m.State.Spec.Game, m.State.Spec.GameVersion))
 	case o != nil && hello.GetResumed() && o.session != 0 && o.session != hello.Session:
 		return replaced()
 	}
@@ -129,42 +133,43 @@ func replaced() *pb.Refusal {
 
 // AnswerEnded answers a peer of a match that is over. A player who missed the end still learns what
 // became of each action, and the last key events.
-func (p *State) AnswerEnded(a *pb.Attach) *pb.Attached {
-	reply := &pb.Attached{Id: a.Id, Refusal: protocol.Refuse(protocol.Ended, "the match is over: "+p.Ending.GetDetail())}
-	if a.Nonce == p.Spec.Nonce && a.Hello.GetResumed() {
-		elsewhere := a.Visitor != 0 && a.Hello.Zone != p.Spec.Zone
+func (s *State) AnswerEnded(a *pb.Attach) *pb.Attached {
+	reply := &pb.Attached{Id: a.Id, Refusal: protocol.Refuse(protocol.Ended, "the match is over: "+s.Ending.GetDetail())}
+	if a.Nonce == s.Spec.Nonce && a.Hello.GetResumed() {
+		elsewhere := a.Visitor != 0 && a.Hello.Zone != s.Spec.Zone
 		if a.Visitor != 0 {
-			a, _, _ = p.locate(a)
+			a, _, _ = s.locate(a)
 		}
 		if elsewhere { // one who was on the way here gets the end, if nothing else, as news from a later visit
-			a.Hello.LastEvent = min(a.Hello.LastEvent, max(p.lastEvent, 1)-1)
+			a.Hello.LastEvent = min(a.Hello.LastEvent, max(s.events.last, 1)-1)
 		}
-		if reply.Welcome = p.closingWelcome(a, p.lastEvent); elsewhere {
+		reply.Welcome = s.closingWelcome(a, s.events.last)
+		if elsewhere {
 			reply.Welcome.Visit = a.Hello.Visit + 1
 		}
-		reply.Welcome.Status = p.Ending
+		reply.Welcome.Status = s.Ending
 	}
 	return reply
 }
 
 // closingWelcome has no state: only what settles a player's actions and events.
-func (p *State) closingWelcome(a *pb.Attach, lastEvent uint64) *pb.Welcome {
-	w := p.statement(a, lastEvent)
-	// A ticket that the ledger has never known has no action in the history.
-	w.Accounted = w.Accounted || a.Visitor == 0 && p.leavers() < maxDeparted
+func (s *State) closingWelcome(a *pb.Attach, lastEvent uint64) *pb.Welcome {
+	w := s.accountWelcome(a, lastEvent)
+	// A ticket that has never had an account has no action in the history.
+	w.Accounted = w.Accounted || a.Visitor == 0 && s.accounts.leavers() < maxDeparted
 	return w
 }
 
-// statement is the ledger's part of a Welcome.
-func (p *State) statement(a *pb.Attach, lastEvent uint64) *pb.Welcome {
-	w := &pb.Welcome{Seat: a.Seat, Ticket: a.Ticket, LastEvent: lastEvent, Final: uint32(p.Final)}
+// accountWelcome is the part of a Welcome that says what became of a player's actions, with the key events that it missed.
+func (s *State) accountWelcome(a *pb.Attach, lastEvent uint64) *pb.Welcome {
+	w := &pb.Welcome{Seat: a.Seat, Ticket: a.Ticket, LastEvent: lastEvent, Final: uint32(s.Final)}
 	if a.Hello.GetResumed() {
-		w.Events = p.eventsIn(a.Hello.LastEvent, lastEvent)
+		w.Events = s.events.between(a.Hello.LastEvent, lastEvent)
 	}
-	if account := p.accountOf(a.Ticket); account != nil {
-		w.Accounted, w.SealedActions, w.Drops, w.Visit = true, account.Actions, cloneDrops(account.Drops), account.Visit
-	} else if member := p.visitor(a.Visitor); member != nil && a.Visitor != 0 {
-		w.SealedActions, w.Drops, w.Visit = member.Actions, cloneDrops(member.Drops), member.Visit
+	if account := s.accounts.byTicket(ticketOf(a)); account != nil {
+		w.Accounted, w.SealedActions, w.Drops, w.Visit = true, account.Actions, cloneAll(account.Drops), account.Visit
+	} else if member := s.visitor(a.Visitor); member != nil && a.Visitor != 0 {
+		w.SealedActions, w.Drops, w.Visit = member.Actions, cloneAll(member.Drops), member.Visit
 	}
 	// The other zones' key events are for backends.
 	w.Events = slices.DeleteFunc(w.Events, func(e *pb.Event) bool { return e.Zone != "" })

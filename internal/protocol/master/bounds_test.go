@@ -26,11 +26,11 @@ func newSolo(t *testing.T, settings api.Settings) *solo {
 		t.Fatal(err)
 	}
 	spec.Match, spec.GameVersion = "m", relay.Game.Version
-	genesis, err := master.FirstRecord(relay.Game, spec, &pb.Roster{Members: []*pb.Member{{Ticket: 1, Player: "ann"}}, LastTicket: 1})
+	first, err := master.FirstRecord(relay.Game, spec, &pb.Roster{Members: []*pb.Member{{Ticket: 1, Player: "ann"}}, LastTicket: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &solo{t: t, records: [][]byte{genesis}}
+	s := &solo{t: t, records: [][]byte{first}}
 	s.Master = master.New(s.past(), "node", 1, 0)
 	return s
 }
@@ -51,16 +51,16 @@ func (s *solo) advance(now time.Duration) {
 	}
 }
 
-func TestAWaitingMatchHasStrikesUntilItsNodeHasLived(t *testing.T) {
+func TestAWaitingMatchHasCrashesUntilItsNodeHasLived(t *testing.T) {
 	s := newSolo(t, api.Settings{})
 	s.records = append(s.records, s.past().Claim())
 	s.Master = master.New(s.past(), "heir", 2, 0)
 	for _, step := range []struct {
 		at      time.Duration
-		strikes uint32
+		crashes uint32
 	}{{time.Second, 1}, {3 * time.Second, 0}} {
-		if s.advance(step.at); s.past().Crashes != step.strikes {
-			t.Errorf("after %v the journal has %d strikes, not %d", step.at, s.past().Crashes, step.strikes)
+		if s.advance(step.at); s.past().Crashes != step.crashes {
+			t.Errorf("after %v the journal has %d crashes, not %d", step.at, s.past().Crashes, step.crashes)
 		}
 	}
 }

@@ -72,13 +72,13 @@ func (d *dynasty) succeed() {
 }
 
 func (d *dynasty) recall() error {
-	keys := d.EarlierKeys()
+	keys := d.State.EarlierKeys()
 	for _, page := range d.pages {
 		keys.Add(page)
 	}
 	err := keys.Missing()
 	if err == nil {
-		d.MergeKeys(keys)
+		d.State.MergeKeys(keys)
 	}
 	return err
 }
@@ -125,7 +125,7 @@ func (d *dynasty) send(text string) *pb.Refusal {
 }
 
 func (d *dynasty) final(text string) bool {
-	_, refusal, final := d.Outcome(master.KeyOf(text), []byte(text))
+	_, refusal, final := d.State.Outcome(master.KeyOf(text), []byte(text))
 	return final && refusal == nil
 }
 
@@ -152,7 +152,7 @@ func TestEveryKeyOutlivesItsOwners(t *testing.T) {
 			d.run(1)
 		}
 		d.succeed()
-		if d.EarlierKeys() != nil {
+		if d.State.EarlierKeys() != nil {
 			if r := d.send("0"); r.GetReason() != "unavailable" && !d.final("0") {
 				t.Fatalf("before the pages are read, the first command gets %v", r)
 			}
@@ -164,7 +164,7 @@ func TestEveryKeyOutlivesItsOwners(t *testing.T) {
 			}
 		}
 	}
-	if _, refusal, _ := d.Outcome(master.KeyOf("0"), []byte("other")); refusal.GetReason() != "conflict" {
+	if _, refusal, _ := d.State.Outcome(master.KeyOf("0"), []byte("other")); refusal.GetReason() != "conflict" {
 		t.Errorf("the first key with other data gets %v", refusal)
 	}
 
@@ -230,7 +230,7 @@ func FuzzKeyPage(f *testing.F) {
 	d.succeed()
 	f.Add(protocol.Marshal(nil, &pb.KeyPage{Nonce: 7, Number: 1, Keys: []*pb.CommandKey{{Digest: make([]byte, 16)}, {Digest: []byte{1}}}}))
 	f.Fuzz(func(t *testing.T, page []byte) {
-		keys := d.EarlierKeys()
+		keys := d.State.EarlierKeys()
 		if keys.Add(page); keys.Missing() == nil {
 			t.Error("one page passes for two")
 		}

@@ -14,8 +14,8 @@ func TestEachEntryMakesRoomForOneMoreKeyEvent(t *testing.T) {
 		z.commands(t, 0, 10, nil)
 		z.Record(z.now)
 		z.Stored()
-		if z.run(50, true); z.Ending.GetReason() != want {
-			t.Errorf("%d events beside 10 commands give the ending %v", events, z.Ending)
+		if z.run(50, true); z.State.Ending.GetReason() != want {
+			t.Errorf("%d events beside 10 commands give the ending %v", events, z.State.Ending)
 		}
 	}
 }
@@ -42,14 +42,13 @@ func TestKeyEventsThatAreNotInTheStream(t *testing.T) {
 	}
 }
 
-func TestTwoSecondsOfPlayClearTheStrikes(t *testing.T) {
+func TestTwoSecondsOfPlayClearTheCrashes(t *testing.T) {
 	for ticks, want := range map[int]uint32{49: 1, 50: 0} {
 		z := newTrial(t, greed{}, api.Settings{})
-		z.Crashes = 1
+		z.State.Crashes = 1
 		z.run(ticks, false)
-		z.Mark()
-		if record, _ := z.Record(z.now); record == nil || z.Crashes != want {
-			t.Errorf("after %d ticks of 40 ms it has %d strikes", ticks, z.Crashes)
+		if record, _ := z.Record(z.now); record == nil || z.State.Crashes != want {
+			t.Errorf("after %d ticks of 40 ms it has %d crashes", ticks, z.State.Crashes)
 		}
 	}
 }

@@ -23,9 +23,8 @@ const maxConfirmedBytes = 1 << 20
 // gets the entities and cosmetic events of the last tick for which its input is confirmed, and only
 // their movement from the shown tick.
 type guessFilter struct {
-	zone *zones.Zone
-	move func(*game.Entity, game.Controls, time.Duration)
-	tick time.Duration
+	timeline *timeline
+	move     func(*game.Entity, game.Controls, time.Duration)
 
 	first      game.Tick   // of executions
 	executions []execution // from the last frame's sealed tick on
@@ -54,33 +53,19 @@ type cosmetic struct {
 	audience, got game.Seats
 }
 
-// filterGuesses begins to do so, if the zone needs it and is not doing it yet.
+// filterGuesses makes the guessFilter, if the zone needs one and has none yet.
 func (m *Master) filterGuesses() error {
-	rollsBack := m.config.Mode == zones.Timewarp || m.config.Mode == zones.Trailing
-	if m.guesses != nil || !rollsBack || !m.Spec.StateReplication {
+	t, sim := &m.ticks, m.State.sim
+	rollsBack := t.config.Mode == zones.Timewarp || t.config.Mode == zones.Trailing
+	if m.guesses != nil || !rollsBack || !m.State.Spec.StateReplication {
 		return nil
 	}
-	g, _ := m.games.Find(m.Spec.Game, m.Spec.GameVersion)
-	f, sim := &guessFilter{zone: m.zone, move: g.Move, tick: m.config.Tick, first: m.shown, oldest: m.shown}, m.sim
-	if _, err := sim.Run(m.shown); err != nil { // the journal has moved only trailing's last copy on
+	if _, err := sim.Run(t.shown); err != nil { // the journal has moved only trailing's last copy on
 		return err
 	}
+	f := &guessFilter{timeline: t, move: m.State.game.Move, first: t.shown, oldest: t.shown}
 	m.guesses = f
 	return sim.Watch(func(tick game.Tick, state game.State) { f.executed(tick, state.(game.Viewer), sim.Step()) })
-}
-
-// fillForPlayers overwrites the next frame's Confirmed and PlayerEvents.
-func (m *Master) fillForPlayers(f *pb.Frame) {
-	if f.Confirmed, f.PlayerEvents = f.Confirmed[:0], nil; m.guesses == nil || m.sim == nil {
-		return
-	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			f.Confirmed = nil
-			m.fail(fmt.Errorf("the game's Move failed in tick %d: %v", m.shown, cause))
-		}
-	}()
-	m.guesses.fill(f, m)
 }
 
 func (f *guessFilter) at(tick game.Tick) *execution {
@@ -146,25 +131,33 @@ func avatarOf(table []game.Entity, seat game.Seat) *game.Entity {
 	return nil
 }
 
-func (f *guessFilter) fill(frame *pb.Frame, m *Master) {
-	shown, seats := m.shown, m.seats
+// fill adds to a frame its Confirmed and PlayerEvents, if it is watched.
+func (f *guessFilter) fill(frame *pb.Frame, seq uint64, seats []occupant, watched bool) (err error) {
+	shown := f.timeline.shown
+	defer func() {
+		if cause := recover(); cause != nil {
+			frame.Confirmed, err = nil, fmt.Errorf("the game's Move failed in tick %d: %v", shown, cause)
+		}
+	}()
 	f.confirmed, f.ticks, f.oldest = f.confirmed[:0], f.ticks[:0], shown
 	for seat := range seats {
-		tick := f.zone.Confirmed(game.Seat(seat))
-		if f.confirmed = append(f.confirmed, tick); tick < shown && !slices.Contains(f.ticks, tick) {
+		tick := f.timeline.zone.Confirmed(game.Seat(seat))
+		f.confirmed = append(f.confirmed, tick)
+		if tick < shown && !slices.Contains(f.ticks, tick) {
 			f.ticks, f.oldest = append(f.ticks, tick), min(f.oldest, tick)
 		}
 	}
-	if !m.Unwatched {
+	if watched {
 		size := 0
 		for i := range f.ticks { // each goes first in turn, in case there is no room for all
 			c := next(&frame.Confirmed)
-			f.confirm(c, f.ticks[(m.frames+uint64(i))%uint64(len(f.ticks))], shown, size >= maxConfirmedBytes)
+			f.confirm(c, f.ticks[(seq+uint64(i))%uint64(len(f.ticks))], shown, size >= maxConfirmedBytes)
 			size += len(c.Changed) + 5*len(c.Added)
 		}
 		f.deliver(frame, seats)
 	}
-	f.forget(m.sealed)
+	f.forget(f.timeline.sealed)
+	return nil
 }
 
 // next lengthens a list by a message, which is one that the list held before if there is such.
@@ -235,7 +228,7 @@ func (f *guessFilter) steer(avatar *game.Entity, from, to game.Tick) {
 			held = inputs[i].Controls
 		}
 		if tick > from {
-			f.move(avatar, held, f.tick)
+			f.move(avatar, held, f.timeline.config.Tick)
 		}
 	}
 }
@@ -258,7 +251,7 @@ func (f *guessFilter) deliver(frame *pb.Frame, seats []occupant) {
 			}
 			if to != nil {
 				frame.PlayerEvents = append(frame.PlayerEvents,
-					&pb.PlayerEvent{Seats: to, Event: &pb.Event{Tick: uint32(tick), Kind: e.Kind, Seat: uint32(e.Seat), Data: e.Data}})
+					&pb.PlayerEvent{Seats: to, Event: protocol.CosmeticEvent(tick, e.Event)})
 			}
 		}
 	}

@@ -24,8 +24,19 @@ const (
 
 // history is stretches of sealed ticks without a gap, the oldest first.
 type history struct {
+	keep      game.Tick // how many ticks; 0 for a game that needs none
 	stretches []stretch
 	bytes     int
+}
+
+func newHistory(spec *pb.Spec, config zones.Config) history {
+	switch {
+	case spec.Game != relay.Game.Name:
+		return history{}
+	case config.Turns: // turns take any time, so they are only counted, as if they were the shortest ticks
+		return history{keep: game.Tick(keepHistory / (8 * time.Millisecond))}
+	}
+	return history{keep: config.TickAt(keepHistory)}
 }
 
 // A stretch is the entries of the ticks in (after, last], packed with last as their base.
@@ -34,35 +45,29 @@ type stretch struct {
 	entries     []byte
 }
 
-// remember adds to the history, and keeps the bytes.
-func (p *State) remember(s stretch) {
-	if p.Spec.Game != relay.Game.Name || s.after >= s.last {
+// add keeps the stretch's bytes.
+func (h *history) add(s stretch) {
+	if h.keep == 0 || s.after >= s.last {
 		return
 	}
-	h := &p.history
 	h.stretches, h.bytes = append(h.stretches, s), h.bytes+len(s.entries)
-	config, _ := protocol.ConfigOf(p.Spec) // open has checked it
-	// Turns take any time, so there the ticks are only counted, as if they were the shortest.
-	keep := config.TickAt(keepHistory)
-	if config.Turns {
-		keep = game.Tick(keepHistory / (8 * time.Millisecond))
-	}
-	for len(h.stretches) > 0 && (h.bytes > maxHistory || s.last-h.stretches[0].last > keep) {
+	for len(h.stretches) > 0 && (h.bytes > maxHistory || s.last-h.stretches[0].last > h.keep) {
 		h.bytes -= len(h.stretches[0].entries)
 		h.stretches = slices.Delete(h.stretches, 0, 1)
 	}
 }
 
-// historyFrom returns the sealed ticks from one on, or as many of the newest as are kept and fit the limit.
-func (m *Master) historyFrom(from game.Tick, limit int) *pb.History {
-	if m.Spec.Game != relay.Game.Name || from == 0 {
+// since returns the sealed ticks from one on, or as many of the newest as are kept and fit the limit.
+// The very newest are still in the record that is being built.
+func (h *history) since(from, sealed game.Tick, newest *recordBuilder, limit int) *pb.History {
+	if h.keep == 0 || from == 0 {
 		return nil
 	}
-	after, size := m.sealed-game.Tick(len(m.next.Hashes)), m.entryBytes
+	after, size := sealed-game.Tick(len(newest.next.Hashes)), newest.entryBytes
 	if size > limit {
 		return nil
 	}
-	stretches := m.history.stretches
+	stretches := h.stretches
 	first := len(stretches)
 	for ; first > 0 && after >= from && size+len(stretches[first-1].entries) <= limit; first-- {
 		after, size = stretches[first-1].after, size+len(stretches[first-1].entries)
@@ -71,33 +76,34 @@ func (m *Master) historyFrom(from game.Tick, limit int) *pb.History {
 	for _, s := range stretches[first:] {
 		entries, _ = protocol.ParseEntries(entries, s.last, s.entries) // they were parsed or packed before
 	}
-	from = min(max(from, after+1), m.sealed+1)
-	entries = slices.DeleteFunc(append(entries, m.entries...), func(e zones.Entry) bool { return e.Tick < from })
-	return &pb.History{From: uint32(from), Entries: protocol.AppendEntries(nil, m.sealed, entries)}
+	from = min(max(from, after+1), sealed+1)
+	entries = slices.DeleteFunc(append(entries, newest.entries...), func(e zones.Entry) bool { return e.Tick < from })
+	return &pb.History{From: uint32(from), Entries: protocol.AppendEntries(nil, sealed, entries)}
 }
 
-// historyToInherit returns what a checkpoint keeps.
-func (m *Master) historyToInherit(now time.Duration) *pb.History {
-	if m.Ending != nil {
+// historyForCheckpoint returns what a checkpoint keeps.
+func (m *Master) historyForCheckpoint(now time.Duration) *pb.History {
+	if m.State.Ending != nil {
 		return nil
 	}
-	from := m.sealed - min(m.sealed, m.config.TickAt(checkpointHistory)) + 1
-	if slices.ContainsFunc(m.seats, func(o occupant) bool {
+	sealed := m.ticks.sealed
+	from := sealed - min(sealed, m.ticks.config.TickAt(checkpointHistory)) + 1
+	if slices.ContainsFunc(m.seats.occupants, func(o occupant) bool {
 		return o.joined && (!o.connected || now-o.heard > checkpointHistory/2)
 	}) {
 		from = 1
 	}
-	return m.historyFrom(from, maxCheckpointHistory)
+	return m.State.history.since(from, sealed, &m.record, maxCheckpointHistory)
 }
 
-// inherit begins the history with that of a checkpoint.
-func (p *State) inherit(h *pb.History, last game.Tick) error {
-	if h.GetFrom() == 0 {
+// restore begins the history with that of a checkpoint.
+func (h *history) restore(stored *pb.History, last game.Tick) error {
+	if stored.GetFrom() == 0 {
 		return nil
 	}
-	if _, err := protocol.ParseEntries(nil, last, h.Entries); err != nil {
+	if _, err := protocol.ParseEntries(nil, last, stored.Entries); err != nil {
 		return err
 	}
-	p.remember(stretch{game.Tick(h.From) - 1, last, h.Entries})
+	h.add(stretch{game.Tick(stored.From) - 1, last, stored.Entries})
 	return nil
 }

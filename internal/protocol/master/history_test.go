@@ -37,7 +37,7 @@ func welcomeFrom(t *testing.T, m *sim.Match, from game.Tick) (w *pb.Welcome) {
 	t.Helper()
 	if !m.RunUntil(5*time.Second, func() bool {
 		zone := m.Master()
-		w = zone.Attach(m.Now(), &pb.Attach{Nonce: zone.Spec.Nonce, Seat: uint32(game.Nobody),
+		w = zone.Attach(m.Now(), &pb.Attach{Nonce: zone.State.Spec.Nonce, Seat: uint32(game.Nobody),
 			Hello: &pb.Hello{Resumed: true, HistoryFrom: uint32(from)}}).GetWelcome()
 		return w != nil
 	}) {

@@ -46,53 +46,53 @@ type keyUse struct {
 	tick game.Tick
 }
 
-// commandKeys is the ledger's part of that.
+// commandKeys holds the keys of the commands that are sealed.
 type commandKeys struct {
-	keys        []*pb.CommandKey // the newest, oldest first
-	earlierKeys uint32           // how many came before those
-	keyPages    uint32           // how many pages are known to be stored
-	executed    map[Key]keyUse
-	lacksKeys   bool // the pages may have keys that executed does not
+	recent     []*pb.CommandKey // the newest, oldest first
+	earlier    uint32           // how many came before those
+	pages      uint32           // how many pages are known to be stored
+	executed   map[Key]keyUse
+	incomplete bool // the pages may have keys that executed does not
 }
 
-func (c *commandKeys) addKey(k *pb.CommandKey) {
+func (c *commandKeys) add(k *pb.CommandKey) {
 	if c.executed == nil {
 		c.executed = map[Key]keyUse{}
 	}
-	if len(c.keys) == recentKeys {
-		c.keys, c.earlierKeys = c.keys[1:], c.earlierKeys+1
+	if len(c.recent) == recentKeys {
+		c.recent, c.earlier = c.recent[1:], c.earlier+1
 	}
-	c.keys, c.executed[Key(k.Digest)] = append(c.keys, k), keyUse{k.DataSum, game.Tick(k.Tick)}
+	c.recent, c.executed[Key(k.Digest)] = append(c.recent, k), keyUse{k.DataSum, game.Tick(k.Tick)}
 }
 
-// followKeys applies a record's, or a checkpoint's.
-func (c *commandKeys) followKeys(keys []*pb.CommandKey) error {
+// apply takes a record's keys, or a checkpoint's.
+func (c *commandKeys) apply(keys []*pb.CommandKey) error {
 	if slices.ContainsFunc(keys, damagedKey) {
 		return errors.New("a command's key in the journal is damaged")
 	}
 	for _, k := range keys {
-		c.addKey(k)
+		c.add(k)
 	}
 	// The counts do not say so for certain, as an owner that writes no pages drops them.
-	c.lacksKeys = len(c.keys) == recentKeys
+	c.incomplete = len(c.recent) == recentKeys
 	return nil
 }
 
 func damagedKey(k *pb.CommandKey) bool { return len(k.Digest) != len(Key{}) }
 
-func (c *commandKeys) keyCount() int { return int(c.earlierKeys) + len(c.keys) }
+func (c *commandKeys) count() int { return int(c.earlier) + len(c.recent) }
 
-// unpagedKeys counts the newest keys, which no page has.
-func (c *commandKeys) unpagedKeys() int {
-	return min(max(c.keyCount()-int(c.keyPages)*pageKeys, 0), len(c.keys))
+// unpaged counts the newest keys, which no page has.
+func (c *commandKeys) unpaged() int {
+	return min(max(c.count()-int(c.pages)*pageKeys, 0), len(c.recent))
 }
 
 // Outcome returns the tick of the command with a key, if there is one and it is final; or else the
-// refusal for data that is not that command's. MergeKeys the EarlierKeys first.
-func (p *State) Outcome(key Key, data []byte) (tick game.Tick, refusal *pb.Refusal, final bool) {
-	e, ok := p.executed[key]
+// refusal for data that is not that command's. Merge the EarlierKeys first.
+func (s *State) Outcome(key Key, data []byte) (tick game.Tick, refusal *pb.Refusal, final bool) {
+	e, ok := s.keys.executed[key]
 	switch {
-	case !ok || e.tick > p.Final:
+	case !ok || e.tick > s.Final:
 		return 0, nil, false
 	case e.sum != 0 && e.sum != sumOf(data):
 		return 0, protocol.Refuse(protocol.Conflict, fmt.Sprintf("key: a command with this key and other data was executed in tick %d", e.tick)), true
@@ -102,19 +102,20 @@ func (p *State) Outcome(key Key, data []byte) (tick game.Tick, refusal *pb.Refus
 
 // KeyPage returns the next page to store, or nil if none is due. Call KeyPageStored before the next.
 func (m *Master) KeyPage() []byte {
-	end := (int(m.keyPages)+1)*pageKeys - int(m.earlierKeys)
-	if end > len(m.keys) {
+	c := &m.State.keys
+	end := (int(c.pages)+1)*pageKeys - int(c.earlier)
+	if end > len(c.recent) {
 		return nil
 	}
-	keys := m.keys[max(end-pageKeys, 0):max(end, 0)]
-	if len(keys) > 0 && game.Tick(keys[len(keys)-1].Tick) > m.Final {
+	keys := c.recent[max(end-pageKeys, 0):max(end, 0)]
+	if len(keys) > 0 && game.Tick(keys[len(keys)-1].Tick) > m.State.Final {
 		return nil
 	}
-	return protocol.Marshal(nil, &pb.KeyPage{Nonce: m.Spec.Nonce, Number: m.keyPages + 1, Keys: keys})
+	return protocol.Marshal(nil, &pb.KeyPage{Nonce: m.State.Spec.Nonce, Number: c.pages + 1, Keys: keys})
 }
 
 // KeyPageStored says that the store has the last KeyPage.
-func (m *Master) KeyPageStored() { m.keyPages++ }
+func (m *Master) KeyPageStored() { m.State.keys.pages++ }
 
 // EarlierKeys collects a zone's keys from its pages. It shares nothing with the State that it is for.
 type EarlierKeys struct {
@@ -126,17 +127,17 @@ type EarlierKeys struct {
 }
 
 // EarlierKeys returns what collects all the keys that the State lacks, or nil if it lacks none.
-func (p *State) EarlierKeys() *EarlierKeys {
-	if !p.lacksKeys {
+func (s *State) EarlierKeys() *EarlierKeys {
+	if !s.keys.incomplete {
 		return nil
 	}
-	return &EarlierKeys{nonce: p.Spec.Nonce, needed: p.keyPages, read: map[uint32]bool{}, found: map[Key]keyUse{}}
+	return &EarlierKeys{nonce: s.Spec.Nonce, needed: s.keys.pages, read: map[uint32]bool{}, found: map[Key]keyUse{}}
 }
 
 // EarlierKey is EarlierKeys for a reader who will ask about one key only.
-func (p *State) EarlierKey(key Key) *EarlierKeys {
-	e := p.EarlierKeys()
-	if _, known := p.executed[key]; known || e == nil {
+func (s *State) EarlierKey(key Key) *EarlierKeys {
+	e := s.EarlierKeys()
+	if _, known := s.keys.executed[key]; known || e == nil {
 		return nil
 	}
 	e.only = &key
@@ -172,7 +173,7 @@ func (e *EarlierKeys) Missing() error {
 }
 
 // MergeKeys takes over what has been collected.
-func (p *State) MergeKeys(e *EarlierKeys) {
-	maps.Copy(e.found, p.executed)
-	p.executed, p.lacksKeys = e.found, e.only != nil
+func (s *State) MergeKeys(e *EarlierKeys) {
+	maps.Copy(e.found, s.keys.executed)
+	s.keys.executed, s.keys.incomplete = e.found, e.only != nil
 }

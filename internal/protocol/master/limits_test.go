@@ -84,9 +84,9 @@ func newTrial(t *testing.T, wants greed, settings api.Settings, members ...*pb.M
 	check(err)
 	spec.Match = "m"
 	check(api.FitGame(g, spec, request))
-	genesis, err := master.FirstRecord(g, spec, &pb.Roster{Members: members, LastTicket: uint32(len(members))})
+	first, err := master.FirstRecord(g, spec, &pb.Roster{Members: members, LastTicket: uint32(len(members))})
 	check(err)
-	past, err := master.ReadState(protocol.Games{g}, [][]byte{genesis})
+	past, err := master.ReadState(protocol.Games{g}, [][]byte{first})
 	check(err)
 	z := &trial{Master: master.New(past, "node", 1, 0)}
 	for _, m := range members {
@@ -141,10 +141,10 @@ func TestAGamePlaysOnAtEachLimitAndEndsJustPastIt(t *testing.T) {
 		for _, mode := range []string{"bucket", "timewarp", "trailing"} {
 			play := func(wants greed) *pb.Status {
 				z := newTrial(t, wants, api.Settings{Scheme: api.Scheme{Mode: mode}, Zones: []api.Zone{{Name: "yard"}}}, &pb.Member{Ticket: 1, Visitor: 1, Player: "ann"})
-				if z.run(50, true); z.Ending == nil && z.Final <= greedyTick {
-					t.Errorf("%s, %+v: only tick %d is final", mode, wants, z.Final)
+				if z.run(50, true); z.State.Ending == nil && z.State.Final <= greedyTick {
+					t.Errorf("%s, %+v: only tick %d is final", mode, wants, z.State.Final)
 				}
-				return z.Ending
+				return z.State.Ending
 			}
 			if end := play(test.at); end != nil {
 				t.Errorf("%s, %+v: the match ends with %v", mode, test.at, end)
@@ -159,8 +159,8 @@ func TestAGamePlaysOnAtEachLimitAndEndsJustPastIt(t *testing.T) {
 func TestCosmeticEventsPastTheLimitsAreSkipped(t *testing.T) {
 	for wants, shown := range map[greed]int{{cosmetic: 256}: 256, {cosmetic: 257}: 256, {cosmetic: 1, data: 4096}: 1, {cosmetic: 1, data: 4097}: 0} {
 		z := newTrial(t, wants, api.Settings{Scheme: api.Scheme{Mode: "bucket"}})
-		if z.run(10, true); z.cosmetic != shown || z.Ending != nil {
-			t.Errorf("%+v: %d are shown, and the end is %v", wants, z.cosmetic, z.Ending)
+		if z.run(10, true); z.cosmetic != shown || z.State.Ending != nil {
+			t.Errorf("%+v: %d are shown, and the end is %v", wants, z.cosmetic, z.State.Ending)
 		}
 	}
 }
@@ -251,11 +251,11 @@ func TestTheLargestMatchTakesItsPlayersAndNoMore(t *testing.T) {
 		if i < 256 {
 			want.Zone = "z0"
 		} else if i == 256 {
-			if _, r := z.Admit(&pb.Member{Player: "late", Zone: "z0"}); r.GetReason() != "full" || r.GetDetail() != "all 256 seats of zone z0 are taken" {
+			if _, _, r := z.Join(z.now, &pb.Member{Player: "late", Zone: "z0"}); r.GetReason() != "full" || r.GetDetail() != "all 256 seats of zone z0 are taken" {
 				t.Errorf("one too many for a zone gets %v", r)
 			}
 		}
-		if _, r := z.Admit(want); i < 4096 && r != nil || i == 4096 && (r.GetReason() != "full" || r.GetDetail() != "match m has its 4096 players") {
+		if _, _, r := z.Join(z.now, want); i < 4096 && r != nil || i == 4096 && (r.GetReason() != "full" || r.GetDetail() != "match m has its 4096 players") {
 			t.Fatalf("player %d gets %v", i+1, r)
 		}
 	}
@@ -264,8 +264,8 @@ func TestTheLargestMatchTakesItsPlayersAndNoMore(t *testing.T) {
 func TestTheDetailOfAnEndIsCut(t *testing.T) {
 	for _, size := range []int{1024, 1025} {
 		z := newTrial(t, greed{}, api.Settings{})
-		if z.End(protocol.EndPanic, strings.Repeat("x", size)); len(z.Ending.Detail) != 1024 {
-			t.Errorf("of %d bytes, %d are left", size, len(z.Ending.Detail))
+		if z.End(protocol.EndPanic, strings.Repeat("x", size)); len(z.State.Ending.Detail) != 1024 {
+			t.Errorf("of %d bytes, %d are left", size, len(z.State.Ending.Detail))
 		}
 	}
 }

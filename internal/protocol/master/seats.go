@@ -4,12 +4,31 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tickmesh/tickmesh/clocksync"
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
 )
 
 // connectedFor is how long a player counts as connected after being heard.
 const connectedFor = 2 * time.Second
+
+// seating owns a zone's seats. It keeps the roster, which is journaled ahead of the ticks, and tells the
+// game who joins and leaves. Its caller changes nothing through it once the zone has halted.
+type seating struct {
+	state  *State
+	record *recordBuilder
+	ticks  *timeline
+
+	occupants []occupant // by seat
+	leaves    []leave
+	joining   []*pb.Member  // in a match of many zones, those whose Join is not sealed yet
+	sentAway  []game.Seat   // to another zone, until their Leave is sealed
+	activeAt  time.Duration // when the match last had a player, or a command
+}
 
 // An occupant is the member who has a seat, as of all that was submitted.
 type occupant struct {
@@ -19,10 +38,6 @@ type occupant struct {
 	accepted uint32
 	actedIn  game.Tick // the latest tick that has an action of this epoch
 	session  uint64
-	tokens
-
-	turn      game.Tick
-	turnBytes int
 
 	heard        time.Duration // or when it was last given time to connect
 	connected    bool
@@ -30,118 +45,196 @@ type occupant struct {
 	leaving      bool
 	oneWay       time.Duration
 
-	ahead      bool // its stamps are in the future,
-	aheadSince time.Duration
-	reportedAt time.Duration
-	reported   bool
+	tokens tokens
+	turn   turnBudget
+	cheats cheatDetector
 }
 
-// Presence is what the match needs to know of a member.
-type Presence struct {
-	Seat         game.Seat
-	Ticket       uint32
-	Silent       time.Duration
-	Connected    bool
-	Synchronized bool
-	Leaving      bool
-	OneWay       time.Duration
+func (o *occupant) isConnected(now time.Duration) bool {
+	return o.connected && now-o.heard < connectedFor
 }
 
-// Presence describes every member.
-func (m *Master) Presence(now time.Duration) []Presence {
-	var all []Presence
-	for i := range m.seats {
-		if o := &m.seats[i]; o.member != nil {
-			all = append(all, Presence{Seat: game.Seat(i), Ticket: o.member.Ticket, Silent: now - o.heard,
-				Connected: o.connected && now-o.heard < connectedFor, Synchronized: o.synchronized, Leaving: o.leaving, OneWay: o.oneWay})
-		}
-	}
-	return all
+// lapsed reports whether the player has left, or been silent for too long.
+func (o *occupant) lapsed(now time.Duration) bool {
+	return o.leaving || now-o.heard > protocol.SeatHold
 }
 
-// restoreSeats reconciles the game with the roster, which is stored ahead of the ticks.
-func (m *Master) restoreSeats(now time.Duration) {
-	m.seatMembers(now)
-	for _, a := range m.accounts {
-		if o := m.occupant(a.Seat, a.Ticket); o != nil && !a.Left {
-			o.joined, o.accepted = true, a.Actions
-		} else if !a.Left {
-			m.unseat(game.Seat(a.Seat), a.Ticket)
-		}
-	}
-	for i := range m.seats {
-		if o := &m.seats[i]; o.member.GetFrom() != "" && !o.joined {
-			m.join(o)
-		}
-	}
-}
-
-// A departure is a Leave that may not be final yet.
-type departure struct {
-	ticket uint32
+// A leave is a Leave entry that may not be final yet.
+type leave struct {
+	ticket protocol.Ticket
 	tick   game.Tick
 }
 
-func (m *Master) unseat(seat game.Seat, ticket uint32) {
-	m.departures = slices.DeleteFunc(m.departures, func(d departure) bool { return d.tick <= m.Final })
-	if tick := m.zone.Leave(seat); m.Started {
-		m.departures = append(m.departures, departure{ticket, tick})
-	}
+// A seatHolder is a message that names a seat and a ticket: a member, an account, an Attach or an Uplink.
+type seatHolder interface {
+	GetSeat() uint32
+	GetTicket() uint32
 }
 
-// gone reports whether a ticket has no seat, and no crash or further tick can change what it did.
-func (m *Master) gone(seat, ticket uint32) bool {
-	open := func(d departure) bool { return d.ticket == ticket && d.tick > m.Final }
-	return m.occupant(seat, ticket) == nil && !slices.ContainsFunc(m.departures, open) &&
-		!slices.ContainsFunc(m.finalRoster.GetMembers(), func(n *pb.Member) bool { return n.Ticket == ticket })
+func ticketOf(h seatHolder) protocol.Ticket { return protocol.Ticket(h.GetTicket()) }
+
+func hasTicket(members []*pb.Member, ticket protocol.Ticket) bool {
+	return slices.ContainsFunc(members, func(m *pb.Member) bool { return ticketOf(m) == ticket })
 }
 
-func (m *Master) seatMembers(now time.Duration) {
-	for _, member := range m.Roster.Members {
-		for len(m.seats) <= int(member.Seat) {
-			m.seats = append(m.seats, occupant{})
+// occupant returns nil unless the seat is taken with that ticket.
+func (s *seating) occupant(h seatHolder) *occupant {
+	if seat := h.GetSeat(); int(seat) < len(s.occupants) {
+		if o := &s.occupants[seat]; o.member != nil && o.member.Ticket == h.GetTicket() {
+			return o
 		}
-		if o := &m.seats[member.Seat]; o.member == nil {
-			*o = occupant{member: member, heard: now, accepted: member.Actions}
-			if member.Visitor != 0 { // its first token comes from the census
-				o.unused = 1
-			}
-		}
-	}
-}
-
-func (m *Master) occupant(seat, ticket uint32) *occupant {
-	if int(seat) < len(m.seats) && m.seats[seat].member != nil && m.seats[seat].member.Ticket == ticket {
-		return &m.seats[seat]
 	}
 	return nil
 }
 
-// SetRoster takes the match's new roster, which nobody changes afterwards. It reports false if this
-// epoch can store no more.
-func (m *Master) SetRoster(now time.Duration, roster *pb.Roster) bool {
-	if m.halted {
-		return false
-	}
-	if roster != m.Roster {
-		m.setRoster(now, roster)
-	}
-	return true
+// gone reports whether a ticket has no seat, and no crash or further tick can change what it did.
+func (s *seating) gone(h seatHolder) bool {
+	open := func(l leave) bool { return l.ticket == ticketOf(h) && l.tick > s.state.Final }
+	return s.occupant(h) == nil && !slices.ContainsFunc(s.leaves, open) && !hasTicket(s.record.finalRoster.GetMembers(), ticketOf(h))
 }
 
-func (m *Master) setRoster(now time.Duration, roster *pb.Roster) {
-	m.Roster, m.next.Roster, m.urgent = roster, roster, true
-	for i := range m.seats {
-		o := &m.seats[i]
-		if o.member != nil && !slices.ContainsFunc(roster.Members, func(n *pb.Member) bool { return n.Ticket == o.member.Ticket }) {
+// restore reconciles the game with the roster, at the beginning of an epoch.
+func (s *seating) restore(now time.Duration) {
+	s.fillSeats(now)
+	for _, a := range s.state.accounts {
+		if o := s.occupant(a); o != nil && !a.Left {
+			o.joined, o.accepted = true, a.Actions
+		} else if !a.Left {
+			s.leaveGame(a)
+		}
+	}
+	for i := range s.occupants {
+		if o := &s.occupants[i]; o.member.GetFrom() != "" && !o.joined {
+			s.joinGame(o)
+		}
+	}
+}
+
+func (s *seating) fillSeats(now time.Duration) {
+	for _, member := range s.state.Roster.Members {
+		for len(s.occupants) <= int(member.Seat) {
+			s.occupants = append(s.occupants, occupant{})
+		}
+		if o := &s.occupants[member.Seat]; o.member == nil {
+			*o = occupant{member: member, heard: now, accepted: member.Actions}
+			if member.Visitor != 0 { // the main zone has given out its first token
+				o.tokens.unused = 1
+			}
+		}
+	}
+}
+
+func (s *seating) joinGame(o *occupant) {
+	m := o.member
+	var arrival *zones.Arrival
+	if m.Visitor != 0 {
+		arrival = &zones.Arrival{Visitor: m.Visitor, From: m.From, TurnedAway: m.TurnedAway, Held: game.Controls{Buttons: m.Buttons, Data: m.Controls}}
+		s.joining = append(s.joining, m)
+	}
+	o.joined, o.joinedAt = true, s.ticks.shown
+	s.ticks.zone.Join(game.Join{Seat: game.Seat(m.Seat), Player: m.Player, Team: m.Team, Data: m.Data}, m.Ticket, arrival)
+}
+
+func (s *seating) leaveGame(h seatHolder) {
+	s.leaves = slices.DeleteFunc(s.leaves, func(l leave) bool { return l.tick <= s.state.Final })
+	tick := s.ticks.zone.Leave(game.Seat(h.GetSeat()))
+	if s.state.Started {
+		s.leaves = append(s.leaves, leave{ticketOf(h), tick})
+	}
+}
+
+// setRoster replaces the roster, which nobody changes afterwards, and brings the seats into line.
+func (s *seating) setRoster(now time.Duration, roster *pb.Roster) {
+	s.state.Roster, s.record.next.Roster, s.record.urgent = roster, roster, true
+	for i := range s.occupants {
+		if o := &s.occupants[i]; o.member != nil && !hasTicket(roster.Members, ticketOf(o.member)) {
 			if o.joined {
-				m.unseat(game.Seat(i), o.member.Ticket)
+				s.leaveGame(o.member)
 			}
 			*o = occupant{}
 		}
 	}
-	m.seatMembers(now)
+	s.fillSeats(now)
 }
 
-// FinalRoster returns the latest roster that the journal has.
-func (m *Master) FinalRoster() *pb.Roster { return m.finalRoster }
+// setMembers is setRoster for a new list. What a member brought from another zone is dropped once the
+// sealed history has it.
+func (s *seating) setMembers(now time.Duration, members []*pb.Member, lastTicket uint32) {
+	for i, m := range members {
+		if m.From != "" && s.state.accounts.byTicket(ticketOf(m)) != nil {
+			members[i] = &pb.Member{Seat: m.Seat, Ticket: m.Ticket, Player: m.Player, Team: m.Team, Visitor: m.Visitor, Visit: m.Visit, LastEvent: m.LastEvent}
+		}
+	}
+	old := s.state.Roster
+	s.setRoster(now, &pb.Roster{Members: members, LastTicket: lastTicket, RequestDigest: old.RequestDigest, Kicked: old.Kicked})
+}
+
+// seat gives a new member the lowest free seat, and the next ticket. Members are in order of seat.
+func (s *seating) seat(now time.Duration, member *pb.Member) {
+	members, free := s.state.Roster.Members, 0
+	for free < len(members) && members[free].Seat == uint32(free) {
+		free++
+	}
+	member.Seat, member.Ticket = uint32(free), s.state.Roster.LastTicket+1
+	s.setMembers(now, slices.Insert(slices.Clone(members), free, member), member.Ticket)
+}
+
+func (s *seating) unseat(now time.Duration, ticket protocol.Ticket) {
+	r := s.state.Roster
+	s.setMembers(now, slices.DeleteFunc(slices.Clone(r.Members), func(m *pb.Member) bool { return ticketOf(m) == ticket }), r.LastTicket)
+}
+
+// evict takes a player out of this zone, and out of the match.
+func (s *seating) evict(now time.Duration, h seatHolder) {
+	r := s.state.Roster
+	i := slices.IndexFunc(r.Members, func(m *pb.Member) bool { return ticketOf(m) == ticketOf(h) })
+	if i < 0 || r.Members[i].Evicted {
+		return
+	}
+	member := r.Members[i]
+	if !s.state.oneZone() {
+		s.state.transfers.sendLocation(&pb.Member{Visitor: member.Visitor, Visit: member.Visit})
+	}
+	if member.From == "" || s.state.accounts.byTicket(ticketOf(member)) != nil {
+		s.unseat(now, ticketOf(member))
+		return
+	}
+	// Until its Join is sealed, the roster has the only lasting copy of what it brought from another zone.
+	members := slices.Clone(r.Members)
+	members[i] = proto.CloneOf(member)
+	members[i].Evicted = true
+	s.setMembers(now, members, r.LastTicket)
+}
+
+// Verdict is what a Review calls for.
+type Verdict struct {
+	// CanStart is set when the match waits, and enough players are there with good clocks. If it begins
+	// Lead after the announcement, which is their average one-way lag, the zone and they begin together.
+	CanStart bool
+	Lead     time.Duration
+	// Idle is set when the match has had no player and no command for its idle timeout.
+	Idle bool
+}
+
+// Review frees the seats of those who have left or been silent for too long.
+func (m *Master) Review(now time.Duration) Verdict {
+	s, spec := &m.seats, m.State.Spec
+	var lags []time.Duration
+	for i := range s.occupants {
+		switch o := &s.occupants[i]; {
+		case o.member == nil || m.stage.halted():
+		case o.lapsed(now):
+			s.evict(now, o.member)
+		case o.isConnected(now) && o.synchronized:
+			lags = append(lags, o.oneWay)
+		}
+	}
+	if protocol.SecondaryZone(spec) || len(m.State.Players().Members) > 0 {
+		s.activeAt = now
+	}
+	return Verdict{
+		CanStart: m.stage == waiting && len(lags) >= int(spec.MinPlayers),
+		Lead:     min(clocksync.StartDelay(lags), time.Second), // the lags are the clients' claims
+		Idle:     now-s.activeAt > protocol.Micros(spec.IdleTimeout),
+	}
+}

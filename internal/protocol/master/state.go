@@ -12,27 +12,39 @@ import (
 	"github.com/tickmesh/tickmesh/zones"
 )
 
-// State is a zone as its journal tells it, one record after another. A successor goes on from it, and
+// MaxCrashes is how many takeovers without progress a match is given.
+const MaxCrashes = 2
+
+// State is a zone as its journal records it, one record after another. A successor goes on from it, and
 // a replay checks it.
 type State struct {
-	Spec       *pb.Spec
-	Roster     *pb.Roster
-	Ending     *pb.Status // nil until the match is over
-	Final      game.Tick
-	Hash       uint32
-	Crashes    uint32
-	Started    bool
-	HandedOver bool // the last record gave the zone up in good order
-	WindingUp  bool // the match is over, and this main zone waits for the others
+	Spec    *pb.Spec
+	Roster  *pb.Roster
+	Ending  *pb.Status // nil until the match is over
+	Final   game.Tick
+	Hash    uint32
+	Crashes uint32 // takeovers in a row, with no progress between them
+	Started bool
+
+	// These two are what the last record that was applied says. A Master goes by its stage instead.
+	HandedOver bool // the owner gave the zone up in good order
+	windingUp  bool // the match is over, and this main zone waits for the others
 
 	// Executed, if set, is lent each tick that Apply executes.
 	Executed func(zones.Sealed)
 
-	salvaged bool
-	history  history
 	games    protocol.Games
+	game     game.Game
 	sim      *zones.Simulation // nil without the game
-	ledger
+	salvaged bool
+
+	accounts  accounts
+	events    eventLog
+	keys      commandKeys
+	attempts  attemptLog
+	transfers transferLog
+	players   playerList
+	history   history
 }
 
 // ErrFormat marks a record that is not damaged, but is for another version to read.
@@ -48,88 +60,116 @@ func (m *Mismatch) Error() string {
 	return fmt.Sprintf("tick %d has the hash %08x in the journal, and %08x when executed again", m.Tick, m.Journal, m.Replay)
 }
 
+// FirstRecord returns the record that begins a new match's journal.
+func FirstRecord(g game.Game, spec *pb.Spec, roster *pb.Roster) ([]byte, error) {
+	sim, err := protocol.Simulate(g, spec)
+	if err != nil {
+		return nil, err
+	}
+	if err := protocol.CheckReplication(spec, sim.State()); err != nil {
+		return nil, err
+	}
+	_, hash := sim.Sealed()
+	checkpoint := &pb.Checkpoint{Spec: spec, Snapshot: sim.Snapshot(), Hash: hash, Roster: roster}
+	return protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Checkpoint: checkpoint}), nil
+}
+
 // NewState makes an empty State. It executes the ticks if the match's game is among those given, and
 // otherwise follows all but the game's state.
 func NewState(games protocol.Games) *State { return &State{games: games} }
 
 // ReadState applies records, of which the first has a checkpoint.
 func ReadState(games protocol.Games, records [][]byte) (*State, error) {
-	p := NewState(games)
+	s := NewState(games)
 	for _, r := range records {
-		if _, err := p.Apply(r); err != nil {
-			return p, err
+		if _, err := s.Apply(r); err != nil {
+			return s, err
 		}
 	}
-	if p.Spec == nil {
-		return p, errors.New("the journal is empty")
+	if s.Spec == nil {
+		return s, errors.New("the journal is empty")
 	}
-	return p, nil
+	return s, nil
 }
 
 // Playable reports whether the game's state is known.
-func (p *State) Playable() bool { return p.sim != nil }
+func (s *State) Playable() bool { return s.sim != nil }
 
 // Apply takes the next record, and returns it decoded.
-func (p *State) Apply(data []byte) (*pb.Record, error) {
+func (s *State) Apply(data []byte) (*pb.Record, error) {
 	r := new(pb.Record)
 	if err := r.UnmarshalVT(data); err != nil {
-		return nil, fmt.Errorf("the record after tick %d is damaged: %w", p.Final, err)
+		return nil, fmt.Errorf("the record after tick %d is damaged: %w", s.Final, err)
 	}
 	if r.Version != protocol.Version {
 		return nil, fmt.Errorf("the journal has format %d, and this version of tickmesh reads %d: %w", r.Version, protocol.Version, ErrFormat)
 	}
-	apply := p.follow
-	if p.Spec == nil {
-		apply = p.open
+	apply := s.applyTicks
+	if s.Spec == nil {
+		apply = s.applyCheckpoint
 	}
 	if err := apply(r); err != nil {
 		return r, err
 	}
 	if r.Checkpoint != nil {
-		p.published = min(max(p.published, r.Checkpoint.Published), p.lastEvent)
-		p.trimEvents(0)
-		p.mail = r.Checkpoint.Mail
+		s.events.published = min(max(s.events.published, r.Checkpoint.Published), s.events.last)
+		s.events.trim(0)
+		s.transfers.unacked = r.Checkpoint.Mail
 	}
-	p.keyPages = max(p.keyPages, r.KeyPages)
+	s.keys.pages = max(s.keys.pages, r.KeyPages)
 	if len(r.Hashes) > 0 {
-		p.Hash = r.Hashes[len(r.Hashes)-1]
+		s.Hash = r.Hashes[len(r.Hashes)-1]
 	}
-	p.Final, p.Ending, p.Crashes, p.Started, p.HandedOver = game.Tick(r.Last), r.Ending, r.Strikes, r.Started, r.HandedOver
-	p.WindingUp = r.WindingUp && r.Ending != nil
+	s.Final, s.Ending, s.Crashes, s.Started, s.HandedOver = game.Tick(r.Last), r.Ending, r.Strikes, r.Started, r.HandedOver
+	s.windingUp = r.WindingUp && r.Ending != nil
 	return r, nil
 }
 
-func (p *State) open(r *pb.Record) error {
+// checkpoint is the reverse of applyCheckpoint, but for the history.
+func (s *State) checkpoint() *pb.Checkpoint {
+	c := &pb.Checkpoint{Spec: s.Spec, Hash: s.Hash, Roster: s.Roster, Accounts: s.accounts, Attempts: s.attempts.attempts,
+		Events: s.events.kept, LastEvent: s.events.last, Published: s.events.published,
+		Mail: s.transfers.unacked, Correspondents: s.transfers.counts, Keys: s.keys.recent, EarlierKeys: s.keys.earlier}
+	if s.players.lastVisitor > 0 {
+		c.Census = &pb.Roster{Members: s.players.members, LastTicket: s.players.lastVisitor}
+	}
+	if s.Ending == nil {
+		c.Snapshot = s.sim.Snapshot()
+	}
+	return c
+}
+
+func (s *State) applyCheckpoint(r *pb.Record) error {
 	c := r.Checkpoint
 	if c.GetSpec() == nil || c.Roster == nil || c.LastEvent < uint64(len(c.Events)) {
 		return errors.New("the journal does not begin with a checkpoint")
 	}
-	if _, err := protocol.ConfigOf(c.Spec); err != nil {
+	config, err := protocol.ConfigOf(c.Spec)
+	if err != nil {
 		return fmt.Errorf("the checkpoint is damaged: %w", err)
 	}
 	if slices.ContainsFunc(c.Accounts, func(a *pb.Account) bool { return a.Seat >= protocol.MaxPlayers }) {
 		return errors.New("the accounts in the journal are damaged")
 	}
-	p.Spec, p.Roster, p.Hash = c.Spec, c.Roster, c.Hash
-	p.ledger = ledger{accounts: c.Accounts, lastEvent: c.LastEvent - uint64(len(c.Events))}
-	p.earlierKeys = c.EarlierKeys
-	if err := cmp.Or(p.note(c.Events, c.Roster), p.followKeys(c.Keys), p.followAttempts(c.Attempts)); err != nil {
+	s.Spec, s.Roster, s.Hash = c.Spec, c.Roster, c.Hash
+	s.accounts, s.events.last, s.keys.earlier, s.history = c.Accounts, c.LastEvent-uint64(len(c.Events)), c.EarlierKeys, newHistory(c.Spec, config)
+	if err := cmp.Or(s.events.apply(c.Events), checkRoster(c.Roster), s.keys.apply(c.Keys), s.attempts.apply(c.Attempts)); err != nil {
 		return err
 	}
 	if c.Spec.Seats > protocol.MaxPlayers {
 		return errors.New("the checkpoint is damaged: it has too many seats")
 	}
-	if err := p.followMail(c.Mail, c.Correspondents); err != nil {
+	if err := s.transfers.apply(s.Spec, c.Mail, c.Correspondents); err != nil {
 		return err
 	}
-	if err := p.inherit(c.History, game.Tick(r.Last)); err != nil {
+	if err := s.history.restore(c.History, game.Tick(r.Last)); err != nil {
 		return fmt.Errorf("the checkpoint is damaged: %w", err)
 	}
 	for _, v := range c.Census.GetMembers() {
-		p.count(v)
+		s.players.set(v)
 	}
-	p.lastVisitor = max(p.lastVisitor, c.Census.GetLastTicket())
-	g, ok := p.games.Find(c.Spec.Game, c.Spec.GameVersion)
+	s.players.lastVisitor = max(s.players.lastVisitor, c.Census.GetLastTicket())
+	g, ok := s.games.Find(c.Spec.Game, c.Spec.GameVersion)
 	if !ok || r.Ending != nil {
 		return nil
 	}
@@ -143,92 +183,98 @@ func (p *State) open(r *pb.Record) error {
 	if _, hash := sim.Sealed(); hash != c.Hash {
 		return &Mismatch{Tick: game.Tick(r.Last), Journal: c.Hash, Replay: hash}
 	}
-	p.sim = sim
+	s.game, s.sim = g, sim
 	return nil
 }
 
-func (p *State) follow(r *pb.Record) error {
+func (s *State) applyTicks(r *pb.Record) error {
 	last := game.Tick(r.Last)
-	if last != p.Final+game.Tick(len(r.Hashes)) {
-		return fmt.Errorf("a record with %d ticks up to %d follows tick %d", len(r.Hashes), last, p.Final)
+	if last != s.Final+game.Tick(len(r.Hashes)) {
+		return fmt.Errorf("a record with %d ticks up to %d follows tick %d", len(r.Hashes), last, s.Final)
 	}
 	entries, err := protocol.ParseEntries(nil, last, r.Entries)
 	if err != nil {
-		return fmt.Errorf("the record after tick %d is damaged: %w", p.Final, err)
+		return fmt.Errorf("the record after tick %d is damaged: %w", s.Final, err)
 	}
 	for i := range entries {
-		if entries[i].Tick <= p.Final {
-			return fmt.Errorf("the record after tick %d changes tick %d", p.Final, entries[i].Tick)
+		if entries[i].Tick <= s.Final {
+			return fmt.Errorf("the record after tick %d changes tick %d", s.Final, entries[i].Tick)
 		}
-		p.enter(&entries[i])
+		s.accounts.enter(&entries[i])
 	}
-	p.remember(stretch{p.Final, last, r.Entries})
+	s.history.add(stretch{s.Final, last, r.Entries})
+	s.Roster = cmp.Or(r.Roster, s.Roster)
 	for _, a := range r.Accounts {
-		p.amend(a)
+		s.accounts.amend(a)
 	}
 	for _, v := range r.Census {
-		p.count(v)
+		s.players.set(v)
 	}
-	if err := cmp.Or(p.note(r.Events, r.Roster), p.followKeys(r.Keys), p.followAttempts(r.Attempts),
-		p.followMail(r.Mail, r.Correspondents)); err != nil || p.sim == nil {
+	if err := cmp.Or(s.events.apply(r.Events), checkRoster(s.Roster), s.keys.apply(r.Keys), s.attempts.apply(r.Attempts),
+		s.transfers.apply(s.Spec, r.Mail, r.Correspondents)); err != nil || s.sim == nil {
 		return err
 	}
 	for i, want := range r.Hashes {
-		tick := p.Final + 1 + game.Tick(i)
+		tick := s.Final + 1 + game.Tick(i)
 		for ; len(entries) > 0 && entries[0].Tick == tick; entries = entries[1:] {
-			p.sim.Add(entries[0])
+			s.sim.Add(entries[0])
 		}
-		if err := p.sim.Seal(tick, p.Executed); err != nil {
+		if err := s.sim.Seal(tick, s.Executed); err != nil {
 			return err
 		}
-		if at, got := p.sim.Sealed(); got != want || at != tick {
+		if at, got := s.sim.Sealed(); got != want || at != tick {
 			return &Mismatch{Tick: tick, Journal: want, Replay: got}
 		}
 	}
 	return nil
 }
 
-func (p *State) note(events []*pb.Event, roster *pb.Roster) error {
-	for _, e := range events {
-		if e.Seq != p.lastEvent+1 || !protocol.ValidID(e.Kind) {
-			return fmt.Errorf("key event %d (%q) follows %d in the journal", e.Seq, e.Kind, p.lastEvent)
-		}
-		p.addEvent(e)
-	}
-	if roster != nil {
-		p.Roster = roster
-	}
-	for _, m := range p.Roster.Members {
-		if m.Seat >= protocol.MaxPlayers {
-			return errors.New("the roster in the journal is damaged")
-		}
+func checkRoster(r *pb.Roster) error {
+	if slices.ContainsFunc(r.Members, func(m *pb.Member) bool { return m.Seat >= protocol.MaxPlayers }) {
+		return errors.New("the roster in the journal is damaged")
 	}
 	return nil
 }
 
+// Claim returns the record with which a successor takes the zone over, and applies it.
+func (s *State) Claim() []byte {
+	if !s.HandedOver {
+		s.Crashes++
+	}
+	attempts := s.attempts.interrupt(!s.HandedOver, s.Crashes > 1)
+	s.HandedOver = false
+	return protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Last: uint32(s.Final), Attempts: attempts,
+		Ending: s.Ending, Strikes: s.Crashes, Started: s.Started, WindingUp: s.windingUp})
+}
+
 // Salvage takes the event stream's word on the last key event, for a journal that is damaged. The
 // match's end is then numbered after all that backends have seen, unless they have seen an ending already.
-func (p *State) Salvage(nonce, last uint64, ending *pb.Status) {
-	if p.salvaged = true; protocol.SecondaryZone(p.Spec) {
+func (s *State) Salvage(nonce, last uint64, ending *pb.Status) {
+	s.salvaged = true
+	if protocol.SecondaryZone(s.Spec) {
 		return // its events have numbers of their own
 	}
-	if p.Spec.Nonce == 0 {
-		p.Spec.Nonce = nonce
+	if s.Spec.Nonce == 0 {
+		s.Spec.Nonce = nonce
 	}
-	if p.Behind(nonce, last) {
-		p.events, p.eventBytes, p.lastEvent, p.published = nil, 0, last, last
-		p.Ending, p.WindingUp = ending, false
+	if s.Behind(nonce, last) {
+		s.events = eventLog{last: last, published: last}
+		s.Ending, s.windingUp = ending, false
 	}
 }
 
 // Behind reports whether the event stream's last key event is of this match, and later than all in its journal.
-func (p *State) Behind(nonce, last uint64) bool { return p.Spec.Nonce == nonce && last > p.lastEvent }
+func (s *State) Behind(nonce, last uint64) bool { return s.Spec.Nonce == nonce && last > s.events.last }
 
 // PublishedEvents returns the number of the last key event that the journal calls published.
-func (p *State) PublishedEvents() uint64 { return p.published }
+func (s *State) PublishedEvents() uint64 { return s.events.published }
 
 // Describe returns the match as of the last record.
-func (p *State) Describe() *pb.Description {
-	final := uint32(p.Final)
-	return &pb.Description{Spec: p.Spec, Status: p.Ending, Shown: final, Sealed: final, Final: final, Hash: p.Hash, Roster: p.Roster, Census: p.Census()}
+func (s *State) Describe() *pb.Description {
+	final := uint32(s.Final)
+	d := &pb.Description{Spec: s.Spec, Status: s.Ending, Shown: final, Sealed: final, Final: final, Hash: s.Hash, Roster: s.Roster}
+	if !s.oneZone() {
+		d.Census = s.Players()
+	}
+	return d
 }

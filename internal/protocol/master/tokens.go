@@ -15,26 +15,27 @@ type tokens struct {
 	lastRefused   uint64 // the session, with its lowest bit set so that it is not zero
 }
 
-// Expect holds a member's seat afresh, because a new token for it is on its way. It refuses a seat
+// expect holds a member's seat afresh, because a new token for it is on its way. It refuses a seat
 // that is about to be freed: a moment later the player gets a new one.
-func (m *Master) Expect(now time.Duration, member *pb.Member) *pb.Refusal {
-	o := m.occupant(member.GetSeat(), member.GetTicket())
-	if o == nil || o.leaving || o.member.Evicted || now-o.heard > protocol.SeatHold {
+func (s *seating) expect(now time.Duration, member *pb.Member) *pb.Refusal {
+	o := s.occupant(member)
+	if o == nil || o.member.Evicted || o.lapsed(now) {
 		return protocol.Refuse(protocol.Unavailable, "the player is just leaving its seat")
 	}
 	if now-o.heard >= connectedFor {
 		o.heard, o.connected = now, false
 	}
-	o.unused, o.promisedUntil = o.unused+1, now+protocol.SeatHold
+	o.tokens.unused, o.tokens.promisedUntil = o.tokens.unused+1, now+protocol.SeatHold
 	return nil
 }
 
-// ExpectVisitor is Expect in a match of many zones. NotFound says to ask the census again.
+// ExpectVisitor holds a player's seat in a match of many zones, because a new token for it is on its way.
+// NotFound says to ask the main zone again where the player is.
 func (m *Master) ExpectVisitor(now time.Duration, visitor uint32) *pb.Refusal {
-	if m.halted && m.Ending == nil {
+	if m.stage.halted() && m.State.Ending == nil {
 		return Moving
 	}
-	if m.Expect(now, m.visitor(visitor)) != nil {
+	if m.seats.expect(now, m.State.visitor(visitor)) != nil {
 		return protocol.Refuse(protocol.NotFound, "the player is leaving the zone, or is not there yet")
 	}
 	return nil
@@ -43,21 +44,22 @@ func (m *Master) ExpectVisitor(now time.Duration, visitor uint32) *pb.Refusal {
 // refuseSession notes that a client cannot play this match. Unless the player is in the game, or has
 // another token, its seat is freed.
 func (o *occupant) refuseSession(session uint64) {
-	if o.lastRefused == session|1 { // an Attach is repeated until it is answered
+	t := &o.tokens
+	if t.lastRefused == session|1 { // an Attach is repeated until it is answered
 		return
 	}
-	o.lastRefused = session | 1
-	if o.unused--; o.unused <= 0 {
-		o.promisedUntil, o.leaving = 0, o.leaving || !o.joined
+	t.lastRefused, t.unused = session|1, t.unused-1
+	if t.unused <= 0 {
+		t.promisedUntil, o.leaving = 0, o.leaving || !o.joined
 	}
 }
 
 // stepAside ends a session that leaves a seat which is promised to a newer one, as soon as its
 // actions are final. The game sees the player stay.
 func (m *Master) stepAside(o *occupant, u *pb.Uplink) *pb.Attached {
-	if o.actedIn > m.Final {
+	if o.actedIn > m.State.Final {
 		return nil
 	}
 	o.connected = false
-	return &pb.Attached{Refusal: removed(), Welcome: m.closingWelcome(&pb.Attach{Seat: u.Seat, Ticket: u.Ticket}, m.finalEvent)}
+	return &pb.Attached{Refusal: removed(), Welcome: m.State.closingWelcome(&pb.Attach{Seat: u.Seat, Ticket: u.Ticket}, m.record.finalEvent)}
 }

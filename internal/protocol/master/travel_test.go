@@ -90,9 +90,9 @@ func newRealm(t *testing.T, seed game.Rand) *realm {
 		if i > 0 {
 			own = protocol.ZoneSpec(spec, z)
 		}
-		genesis, err := master.FirstRecord(tourGame, own, new(pb.Roster))
+		first, err := master.FirstRecord(tourGame, own, new(pb.Roster))
 		r.check(err)
-		r.zones = append(r.zones, &station{journal: [][]byte{genesis}})
+		r.zones = append(r.zones, &station{journal: [][]byte{first}})
 		r.restart(r.zones[i])
 	}
 	return r
@@ -181,7 +181,7 @@ func (r *realm) step(s *station) {
 }
 
 func (r *realm) zone(name string) *station {
-	return r.zones[slices.IndexFunc(r.zones, func(s *station) bool { return s.Spec.Zone == name })]
+	return r.zones[slices.IndexFunc(r.zones, func(s *station) bool { return s.State.Spec.Zone == name })]
 }
 
 // find asks one zone after another for a visitor, as a peer does, and returns the one that has it.
@@ -231,8 +231,8 @@ func TestWhatAPlayerCarriesOutlastsAKickAndACrash(t *testing.T) {
 	}
 	r.restart(s)
 	r.run(200)
-	if len(r.events) == 0 || string(r.events[0].Data) != "7" || len(s.Roster.Members) > 0 {
-		t.Errorf("the game has seen %v, and the roster is %v", r.events, s.Roster)
+	if len(r.events) == 0 || string(r.events[0].Data) != "7" || len(s.State.Roster.Members) > 0 {
+		t.Errorf("the game has seen %v, and the roster is %v", r.events, s.State.Roster)
 	}
 }
 
@@ -241,7 +241,7 @@ func playTour(t *testing.T, seed game.Rand) (transfers int) {
 	r := newRealm(t, seed)
 	r.calm = true
 	for i := range players {
-		if _, refused := r.zones[0].Admit(&pb.Member{Player: fmt.Sprint("p", i), Zone: r.zones[i%3].Spec.Zone}); refused != nil {
+		if _, _, refused := r.zones[0].Join(r.now, &pb.Member{Player: fmt.Sprint("p", i), Zone: r.zones[i%3].State.Spec.Zone}); refused != nil {
 			t.Fatal(refused)
 		}
 	}
@@ -253,7 +253,7 @@ func playTour(t *testing.T, seed game.Rand) (transfers int) {
 	r.run(300)
 	r.calm = true
 	r.run(20)
-	if refused := r.zones[0].Expel("p0"); refused != nil {
+	if _, refused := r.zones[0].Kick(r.now, "p0"); refused != nil {
 		t.Fatal(refused)
 	}
 	r.run(20)
@@ -264,17 +264,17 @@ func playTour(t *testing.T, seed game.Rand) (transfers int) {
 
 	where := map[string]string{}
 	for _, s := range r.zones {
-		for _, m := range s.Roster.Members {
+		for _, m := range s.State.Roster.Members {
 			if where[m.Player] != "" {
-				t.Errorf("%s is in %s and in %s", m.Player, where[m.Player], s.Spec.Zone)
+				t.Errorf("%s is in %s and in %s", m.Player, where[m.Player], s.State.Spec.Zone)
 			}
-			if where[m.Player] = s.Spec.Zone; r.find(m.Visitor) != s.Spec.Zone {
-				t.Errorf("%s is in %s, and a peer comes to %s", m.Player, s.Spec.Zone, r.find(m.Visitor))
+			if where[m.Player] = s.State.Spec.Zone; r.find(m.Visitor) != s.State.Spec.Zone {
+				t.Errorf("%s is in %s, and a peer comes to %s", m.Player, s.State.Spec.Zone, r.find(m.Visitor))
 			}
 		}
 	}
-	if len(where) != players-1 || len(r.zones[0].Census().Members) != players-1 || r.find(1) != protocol.Removed {
-		t.Errorf("the zones have %v, and the census %v; want all but p0", where, r.zones[0].Census().Members)
+	if len(where) != players-1 || len(r.zones[0].State.Players().Members) != players-1 || r.find(1) != protocol.Removed {
+		t.Errorf("the zones have %v, and the census %v; want all but p0", where, r.zones[0].State.Players().Members)
 	}
 
 	ender := r.zones[seed%3]
@@ -286,9 +286,9 @@ func playTour(t *testing.T, seed game.Rand) (transfers int) {
 		t.Errorf("the last event is %v", last)
 	}
 	for _, s := range r.zones {
-		w := s.AnswerEnded(&pb.Attach{Nonce: 1, Visitor: 99, Hello: &pb.Hello{Resumed: true, Zone: "other", Visit: 3, LastEvent: 1 << 20}}).Welcome
+		w := s.State.AnswerEnded(&pb.Attach{Nonce: 1, Visitor: 99, Hello: &pb.Hello{Resumed: true, Zone: "other", Visit: 3, LastEvent: 1 << 20}}).Welcome
 		if len(w.Events) != 1 || w.Events[0].Kind != protocol.EventEnded || w.Visit <= 3 || w.Accounted {
-			t.Errorf("a player who was on the way to %s at the end gets %v", s.Spec.Zone, w)
+			t.Errorf("a player who was on the way to %s at the end gets %v", s.State.Spec.Zone, w)
 		}
 	}
 	moves := map[string][]int{}
@@ -305,4 +305,21 @@ func playTour(t *testing.T, seed game.Rand) (transfers int) {
 		}
 	}
 	return transfers
+}
+
+func TestAMainZoneWhoseJournalIsDamagedWhileItWindsUpStillEnds(t *testing.T) {
+	r := newRealm(t, 1)
+	s := r.zones[0]
+	s.End(protocol.EndOver, "enough")
+	record, _ := s.Record(r.now)
+	state := sure(master.ReadState(nil, [][]byte{record}))
+	state.Salvage(1, 0, nil)
+	s.Master = master.New(state, "heir", 2, r.now)
+	if record, _ := s.Record(r.now); record == nil {
+		t.Fatal("it has nothing to journal, and no zone to wait for")
+	}
+	s.Stored()
+	if events := s.Outbox(); s.Phase() != pb.Phase_PHASE_ENDED || len(events) != 1 || events[0].Kind != protocol.EventEnded {
+		t.Errorf("it is %v, with the events %v", s.Phase(), events)
+	}
 }

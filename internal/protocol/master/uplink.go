@@ -24,26 +24,26 @@ const (
 // Uplink is LocalUplink for a message from another node, whose actions are still packed.
 func (m *Master) Uplink(now time.Duration, u *pb.Uplink) (refusal *pb.Attached, changed bool) {
 	var err error
-	m.actions, err = protocol.ParseActions(m.actions[:0], protocol.Micros(u.Through), u.Actions)
+	m.parsed, err = protocol.ParseActions(m.parsed[:0], protocol.Micros(u.Through), u.Actions)
 	if err != nil {
 		return nil, false // no gateway admits these
 	}
-	return m.uplink(now, u, m.actions)
+	return m.uplink(now, u, m.parsed)
 }
 
 // LocalUplink takes a player's actions, each once however often it is repeated, and does not keep the
-// message. It returns a refusal for a peer that should go, and whether the seat's Presence has
-// changed in a way that cannot wait.
+// message. It returns a refusal for a peer that should go, and whether the seat has
+// changed so that Review cannot wait.
 func (m *Master) LocalUplink(now time.Duration, u *protocol.Uplink) (refusal *pb.Attached, changed bool) {
 	return m.uplink(now, &u.Uplink, u.Parsed)
 }
 
 func (m *Master) uplink(now time.Duration, u *pb.Uplink, actions []zones.Action) (refusal *pb.Attached, changed bool) {
-	o := m.occupant(u.Seat, u.Ticket)
-	if !m.Started && m.gone(u.Seat, u.Ticket) {
+	o := m.seats.occupant(u)
+	if !m.State.Started && m.seats.gone(u) {
 		return &pb.Attached{Refusal: removed()}, false // there is no tick to carry its Leave
 	}
-	if o == nil || o.session == 0 || !o.joined || m.halted {
+	if o == nil || o.session == 0 || !o.joined || m.stage.halted() {
 		return nil, false
 	}
 	switch {
@@ -51,41 +51,49 @@ func (m *Master) uplink(now time.Duration, u *pb.Uplink, actions []zones.Action)
 		return &pb.Attached{Refusal: removed(), Welcome: &pb.Welcome{}}, false
 	case o.session != u.Session:
 		return &pb.Attached{Refusal: replaced()}, false
-	case u.Leave && !o.leaving && now < o.promisedUntil:
+	case u.Leave && !o.leaving && now < o.tokens.promisedUntil:
 		return m.stepAside(o, u), false
 	}
-	changed = u.Leave && !o.leaving || !m.Started && u.Synchronized && !o.synchronized
+	changed = u.Leave && !o.leaving || !m.State.Started && u.Synchronized && !o.synchronized
 	o.heard, o.connected, o.leaving = now, true, o.leaving || u.Leave
 	o.synchronized, o.oneWay = u.Synchronized, protocol.Micros(u.Rtt)/2
 	seat := game.Seat(u.Seat)
-	if !m.Started {
-		m.zone.Observe(seat, o.oneWay)
+	if !m.State.Started {
+		m.ticks.zone.Observe(seat, o.oneWay)
 	}
-	if !m.Started || protocol.Epoch(u.Epoch) != m.epoch || u.First > o.accepted+1 {
+	if !m.State.Started || protocol.Epoch(u.Epoch) != m.epoch || u.First > o.accepted+1 {
 		return nil, changed
 	}
-	through, arrived := protocol.Micros(u.Through), min(protocol.Micros(u.Arrived), now-m.origin)
+	through, arrived := protocol.Micros(u.Through), min(protocol.Micros(u.Arrived), now-m.ticks.origin)
 	for i, a := range actions {
 		if u.First+uint32(i) <= o.accepted {
 			continue
 		}
-		if o.accepted-max(m.accountOf(u.Ticket).GetActions(), o.member.Actions) >= protocol.MaxPending {
+		if o.accepted-max(m.State.accounts.byTicket(ticketOf(u)).GetActions(), o.member.Actions) >= protocol.MaxPending {
 			return nil, changed // no honest client has so many under way
 		}
 		o.accepted++
-		if m.config.Turns && !m.fitsTurn(o, len(a.Data)) {
+		if m.ticks.config.Turns && !o.turn.spend(m.ticks.shown, len(a.Data), m.State.Spec.MaxPlayers) {
 			a.Entry = zones.Entry{Kind: zones.Dropped, Reason: zones.Late}
 		}
 		a.Seat, a.Arrived, a.Data = seat, arrived, m.data.Copy(a.Data)
-		e, late := m.zone.Submit(a)
+		e, late := m.ticks.zone.Submit(a)
 		o.actedIn = max(o.actedIn, e.Tick)
 		m.Stats.count(e, late)
 		if m.Observer != nil {
-			m.Observer.Placed(m.epoch, m.shown, e, late)
+			m.Observer.Placed(m.epoch, m.ticks.shown, e, late)
 		}
 	}
-	m.zone.Consent(seat, through, arrived)
-	m.judge(now, o, u, through-arrived)
+	m.ticks.zone.Consent(seat, through, arrived)
+	ahead := through - arrived
+	if m.ticks.config.Turns { // a stamp names a turn there, and not a time
+		ahead = 0
+	}
+	reason, detail := o.cheats.check(now, ahead, u.Flooding)
+	if reason != "" {
+		m.Stats.Cheats++
+		m.emit(&pb.Event{Kind: protocol.EventCheat, Seat: u.Seat, Player: o.member.Player, Reason: reason, Detail: detail})
+	}
 	return nil, changed
 }
 
@@ -94,14 +102,20 @@ type Observer interface {
 	Placed(epoch protocol.Epoch, shown game.Tick, e zones.Entry, late bool)
 }
 
-// fitsTurn charges an action to its player's share of the open turn. A turn may last an hour, so
-// rates do not bound it, and all of it must fit in one record.
-func (m *Master) fitsTurn(o *occupant, size int) bool {
-	if o.turn != m.shown {
-		o.turn, o.turnBytes = m.shown, 0
+// A turnBudget is what a player has sent in the open turn. A turn may last an hour, so rates do not bound
+// it, and all of it must fit in one record.
+type turnBudget struct {
+	turn  game.Tick
+	bytes int
+}
+
+// spend reports whether an action is within the player's share.
+func (b *turnBudget) spend(turn game.Tick, size int, players uint32) bool {
+	if b.turn != turn {
+		*b = turnBudget{turn: turn}
 	}
-	o.turnBytes += size
-	return o.turnBytes <= maxTurnBytes/max(int(m.Spec.MaxPlayers), 1)
+	b.bytes += size
+	return b.bytes <= maxTurnBytes/max(int(players), 1)
 }
 
 func (s *Stats) count(e zones.Entry, late bool) {
@@ -114,24 +128,28 @@ func (s *Stats) count(e zones.Entry, late bool) {
 	}
 }
 
-// judge reports claims that cannot be true. An old stamp is never one: faked lag looks like lag.
-func (m *Master) judge(now time.Duration, o *occupant, u *pb.Uplink, ahead time.Duration) {
-	if !o.ahead {
-		o.aheadSince = now
+// A cheatDetector finds a player's claims that cannot be true. An old stamp is never one: faked lag looks like lag.
+type cheatDetector struct {
+	ahead, reported        bool // its stamps are in the future; it has been reported
+	aheadSince, reportedAt time.Duration
+}
+
+// check returns what to report, if anything, given how far a stamp is ahead of its arrival.
+func (d *cheatDetector) check(now, ahead time.Duration, flooding bool) (reason, detail string) {
+	if !d.ahead {
+		d.aheadSince = now
 	}
-	o.ahead = ahead >= futureBy && !m.config.Turns
-	var reason, detail string
+	d.ahead = ahead >= futureBy
 	switch {
-	case o.reported && now-o.reportedAt < reportEvery:
-		return
-	case u.Flooding:
+	case d.reported && now-d.reportedAt < reportEvery:
+		return "", ""
+	case flooding:
 		reason, detail = "flood", "the player keeps sending more than the limits allow"
-	case o.ahead && now-o.aheadSince > futureFor:
+	case d.ahead && now-d.aheadSince > futureFor:
 		reason, detail = "future_stamp", fmt.Sprintf("the player's stamps are %v ahead of their arrival", ahead.Round(time.Millisecond))
 	default:
-		return
+		return "", ""
 	}
-	o.reported, o.reportedAt = true, now
-	m.Stats.Cheats++
-	m.emit(&pb.Event{Kind: protocol.EventCheat, Seat: u.Seat, Player: o.member.Player, Reason: reason, Detail: detail})
+	d.reported, d.reportedAt = true, now
+	return reason, detail
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/tickmesh/tickmesh/zones"
 )
 
-func TestTheLedgerForgetsWhoLeftFirstAndNotWhoCameFirst(t *testing.T) {
-	var l ledger
+func TestAccountsForgetWhoLeftFirstAndNotWhoCameFirst(t *testing.T) {
+	var l accounts
 	l.enter(&zones.Entry{Kind: zones.Join, Seat: 0, Ticket: 1})
 	visit := func(tick game.Tick) {
 		l.enter(&zones.Entry{Kind: zones.Join, Seat: 1, Ticket: uint32(tick)})
@@ -19,7 +19,7 @@ func TestTheLedgerForgetsWhoLeftFirstAndNotWhoCameFirst(t *testing.T) {
 	}
 	l.enter(&zones.Entry{Kind: zones.Leave, Seat: 0, Tick: 100})
 	visit(101)
-	if l.accountOf(1) == nil || l.accountOf(2) != nil || len(l.accounts) != maxDeparted {
-		t.Errorf("the accounts are %v", l.accounts)
+	if l.byTicket(1) == nil || l.byTicket(2) != nil || len(l) != maxDeparted {
+		t.Errorf("the accounts are %v", l)
 	}
 }

@@ -1,0 +1,103 @@
+package master
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/entity"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
+)
+
+const (
+	// Heartbeat is the longest time between frames.
+	Heartbeat = 250 * time.Millisecond
+	// keyFrameEvery is the longest that a new subscriber waits for all the entities.
+	keyFrameEvery = time.Second
+)
+
+// A frameBuilder collects what goes into the next frame.
+type frameBuilder struct {
+	seq      uint64 // of the last frame
+	sentAt   time.Duration
+	due      bool   // a frame should go out without waiting for a tick
+	entries  []byte // packed
+	events   []*pb.Event
+	departed []uint32 // the tickets of those who have gone to another zone
+
+	view       []game.Entity
+	encoder    entity.Encoder
+	keyFrameAt time.Duration
+}
+
+func (b *frameBuilder) isDue(now time.Duration) bool {
+	return b.due || len(b.entries) > 0 || now >= b.sentAt+Heartbeat
+}
+
+func (b *frameBuilder) addCosmetic(tick game.Tick, e game.Event) {
+	if len(b.events) < protocol.MaxEvents && checkEvent(e) == nil {
+		b.events = append(b.events, protocol.CosmeticEvent(tick, e))
+	}
+}
+
+// entities lends the frame's entities. There are none if sim is nil, or its game has no entity view.
+func (b *frameBuilder) entities(now time.Duration, sim *zones.Simulation, shown game.Tick) (_ []byte, err error) {
+	if sim == nil {
+		b.encoder.Reset()
+		return nil, nil
+	}
+	viewer, ok := sim.State().(game.Viewer)
+	if !ok {
+		return nil, nil
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the game's View failed in tick %d: %v", shown, cause)
+		}
+	}()
+	key := now >= b.keyFrameAt || b.seq == 1
+	if key {
+		b.keyFrameAt = now + keyFrameEvery
+	}
+	b.view = viewer.View(b.view[:0])
+	if err := game.CheckView(b.view); err != nil {
+		return nil, fmt.Errorf("in tick %d, %w", shown, err)
+	}
+	return b.encoder.Encode(b.view, key), nil
+}
+
+// moveInto gives a frame what has been collected, and begins the next.
+func (b *frameBuilder) moveInto(now time.Duration, f *pb.Frame) {
+	f.Seq, f.Entries, f.Events, f.Departed = b.seq, append(f.Entries[:0], b.entries...), append(f.Events[:0], b.events...), b.departed
+	clear(b.events)
+	b.entries, b.events, b.departed, b.due, b.sentAt = b.entries[:0], b.events[:0], nil, false, now
+}
+
+// buildFrame overwrites a frame.
+func (m *Master) buildFrame(now time.Duration, f *pb.Frame, rollback int) {
+	t := &m.ticks
+	m.frame.seq++
+	f.Confirmed, f.PlayerEvents = f.Confirmed[:0], nil
+	if m.guesses != nil && m.State.Playable() {
+		if err := m.guesses.fill(f, m.frame.seq, m.seats.occupants, !m.Unwatched); err != nil {
+			m.fail(err)
+		}
+	}
+	sim := m.State.sim
+	if m.Unwatched {
+		sim = nil
+	}
+	entities, err := m.frame.entities(now, sim, t.shown)
+	if err != nil {
+		m.fail(err)
+	}
+	*f = pb.Frame{
+		Version: protocol.Version, Epoch: uint32(m.epoch), Node: m.node, Origin: t.origin.Microseconds(), Status: m.status,
+		Shown: uint32(t.shown), Sealed: uint32(t.sealed), Final: uint32(m.State.Final), Hash: m.State.Hash, Rollback: uint32(rollback),
+		Entries: f.Entries, Events: f.Events, Entities: append(f.Entities[:0], entities...),
+		Guessing: m.guesses != nil, Confirmed: f.Confirmed, PlayerEvents: f.PlayerEvents,
+	}
+	m.frame.moveInto(now, f)
+}

@@ -1,0 +1,113 @@
+package master_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// newPair is a waiting match of two seats, of which ann has the first.
+func newPair(t *testing.T) *solo {
+	return newSolo(t, api.Settings{MinPlayers: new(2), MaxPlayers: new(2), IdleTimeout: "1m"})
+}
+
+func TestSeatsAreReusedAndTicketsAreNot(t *testing.T) {
+	s := newPair(t)
+	bob, _, _ := s.Join(0, &pb.Member{Player: "bob"})
+	again, _, _ := s.Join(0, &pb.Member{Player: "bob"})
+	if _, _, refusal := s.Join(0, &pb.Member{Player: "cy"}); again != bob || refusal.GetReason() != protocol.Full {
+		t.Errorf("asking again gives %v, and a third player gets %v", again, refusal)
+	}
+	s.Kick(0, "ann")
+	if cy, _, _ := s.Join(0, &pb.Member{Player: "cy"}); cy.GetSeat() != 0 || cy.GetTicket() != 3 {
+		t.Errorf("the next player gets %v", cy)
+	}
+}
+
+func TestAJoinOrAKickHoldsOnlyOnceTheJournalHasIt(t *testing.T) {
+	s := newPair(t)
+	_, known, _ := s.Join(0, &pb.Member{Player: "ann"})
+	_, joined, _ := s.Join(0, &pb.Member{Player: "bob"})
+	kicked, _ := s.Kick(0, "ann")
+	repeated, refusal := s.Kick(0, "ann")
+	if !s.Written(known) || s.Written(joined) || s.Written(kicked) || s.Written(repeated) || refusal != nil {
+		t.Fatalf("before the record the marks are %d, %d, %d and %d, and the repeated kick gets %v", known, joined, kicked, repeated, refusal)
+	}
+	s.advance(0)
+	if stored := s.past().Roster.Members; !s.Written(joined) || !s.Written(repeated) || len(stored) != 1 || stored[0].Player != "bob" {
+		t.Errorf("after the record the journal has %v", stored)
+	}
+	if _, refusal := s.Kick(0, "ann"); refusal.GetReason() != protocol.NotFound {
+		t.Errorf("a kick that is final, repeated, gets %v", refusal)
+	}
+	s.HandOver()
+	if _, _, refusal := s.Join(0, &pb.Member{Player: "cy"}); refusal != master.Moving {
+		t.Errorf("during a handover a join gets %v", refusal)
+	}
+}
+
+func TestTheStartWaitsForClocksAndLeadsByTheAverageLag(t *testing.T) {
+	s := newPair(t)
+	s.Join(0, &pb.Member{Player: "bob"})
+	ping := func(seat uint32, rtt time.Duration, synchronized bool) {
+		s.Attach(0, &pb.Attach{Seat: seat, Ticket: seat + 1, Hello: &pb.Hello{Session: 1}})
+		s.Uplink(0, &pb.Uplink{Seat: seat, Ticket: seat + 1, Session: 1, Rtt: protocol.Span(rtt), Synchronized: synchronized})
+	}
+	ping(0, 20*time.Millisecond, true)
+	ping(1, 100*time.Millisecond, false)
+	early := s.Review(0)
+	ping(1, 100*time.Millisecond, true)
+	if v := s.Review(0); early.CanStart || !v.CanStart || v.Lead != 30*time.Millisecond {
+		t.Errorf("first %+v, then %+v", early, v)
+	}
+}
+
+func TestAMatchIsIdleOnlyWithoutMembersOrUse(t *testing.T) {
+	s := newPair(t)
+	s.Attach(100*time.Second, &pb.Attach{Ticket: 1, Hello: &pb.Hello{Session: 1}})
+	seated := s.Review(2 * time.Minute)
+	s.Review(161 * time.Second)
+	s.Command(170*time.Second, master.Key{}, nil)
+	if used, left := s.Review(200*time.Second), s.Review(231*time.Second); seated.Idle || used.Idle || !left.Idle {
+		t.Errorf("seated %+v, used %+v, left alone %+v", seated, used, left)
+	}
+}
+
+func TestTheSeatHoldAndTheIdleTimeout(t *testing.T) {
+	for after, over := range map[time.Duration]bool{time.Minute: false, time.Minute + 1: true} {
+		silent, empty := newPair(t), newPair(t)
+		silent.Review(after)
+		empty.Kick(0, "ann")
+		if lapsed, idle := len(silent.State.Roster.Members) == 0, empty.Review(after).Idle; lapsed != over || idle != over {
+			t.Errorf("after %v: the seat has lapsed is %t, the match is idle is %t", after, lapsed, idle)
+		}
+	}
+}
+
+func TestAMatchThatCanRememberNoMoreKicksIsClosedToQuickPlay(t *testing.T) {
+	s := newPair(t)
+	s.State.Spec.Public = true
+	joinAndKick := func(want *pb.Member) *pb.Refusal {
+		_, _, refusal := s.Join(0, want)
+		if refusal == nil {
+			_, refusal = s.Kick(0, want.Player)
+		}
+		return refusal
+	}
+	for i := range 1024 {
+		if refusal := joinAndKick(&pb.Member{Player: fmt.Sprint(i), QuickPlay: true}); refusal != nil {
+			t.Fatalf("after %d kicks a newcomer gets %v", i, refusal)
+		}
+	}
+	if _, _, refusal := s.Join(0, &pb.Member{Player: "new", QuickPlay: true}); refusal == nil {
+		t.Error("quick play seats a player whose kick would be forgotten")
+	}
+	if refusal := joinAndKick(&pb.Member{Player: "new"}); refusal != nil || len(s.State.Roster.Kicked) != 1024 {
+		t.Errorf("a join by id gets %v, and %d kicks are remembered", refusal, len(s.State.Roster.Kicked))
+	}
+}
