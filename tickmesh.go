@@ -18,7 +18,7 @@ import (
 // first is the one that new matches get.
 func Main(games ...game.Game) { os.Exit(cli.Main(os.Args[1:], games)) }
 
-// Config is a node's settings: a field for each flag of `tickmesh serve`, as docs/settings.md lists
+// Config is a node's settings: a field for each flag of `tickmesh serve`, as docs/reference/settings.md lists
 // them, and Log. In the zero value every port is a free one, on loopback.
 type Config = node.Config
 

@@ -25,7 +25,7 @@ const ms = time.Millisecond
 
 var (
 	data  = flag.String("data", "", "a folder with inputs/*.csv and links/*.csv to play, in place of models")
-	plots = flag.String("plots", "", "a folder to write the plots of docs/schemes.md to")
+	plots = flag.String("plots", "", "a folder to write the plots of docs/concepts/schemes.md to")
 )
 
 func files(t testing.TB, kind string) []string {
@@ -212,7 +212,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 	}
 }
 
-// With -plots it plays in full, and writes the pictures of docs/schemes.md.
+// With -plots it plays in full, and writes the pictures of docs/concepts/schemes.md.
 func TestPlots(t *testing.T) {
 	c := lab.Config{Seed: 1}
 	if *plots == "" {

@@ -108,7 +108,7 @@ func (w *world) apply(e *Entry) {
 	}
 }
 
-// save overwrites b with a snapshot. docs/protocol.md gives the format.
+// save overwrites b with a snapshot. docs/reference/protocol.md gives the format.
 func (w *world) save(b []byte) []byte {
 	b = binary.AppendUvarint(b[:0], uint64(len(w.players))<<1|bit(w.over))
 	for i := range w.players {

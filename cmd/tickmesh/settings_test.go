@@ -32,11 +32,11 @@ func TestFlagOverVariableOverFile(t *testing.T) {
 }
 
 func TestEveryFieldIsASettingAndIsDocumented(t *testing.T) {
-	docs, keys := string(must(os.ReadFile("../../docs/settings.md"))), map[string]bool{"log": true}
+	docs, keys := string(must(os.ReadFile("../../docs/reference/settings.md"))), map[string]bool{"log": true}
 	for key := range check(t, nil) {
 		keys[strings.ReplaceAll(key, "_", "")] = true
 		if !strings.Contains(docs, "`--"+strings.ReplaceAll(key, "_", "-")) {
-			t.Errorf("docs/settings.md lacks %s", key)
+			t.Errorf("docs/reference/settings.md lacks %s", key)
 		}
 	}
 	for field := range reflect.TypeFor[nodes.Config]().Fields() {

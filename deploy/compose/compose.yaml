@@ -1,4 +1,4 @@
-# Three nodes on a NATS cluster of three, with Jaeger, Prometheus and Grafana. See docs/deploy.md.
+# Three nodes on a NATS cluster of three, with Jaeger, Prometheus and Grafana. See docs/guides/deploy.md.
 name: tickmesh
 
 x-node: &node
@@ -19,7 +19,7 @@ x-settings: &settings
   TICKMESH_BIND: 0.0.0.0
   TICKMESH_JOIN: node-1,node-2,node-3
   TICKMESH_SECRET_FILE: /run/secrets/tickmesh
-  TICKMESH_NATS_URL: nats://node:${NODE_PASSWORD:?see docs/deploy.md}@nats-1:4222,nats://node:${NODE_PASSWORD}@nats-2:4222,nats://node:${NODE_PASSWORD}@nats-3:4222
+  TICKMESH_NATS_URL: nats://node:${NODE_PASSWORD:?see docs/guides/deploy.md}@nats-1:4222,nats://node:${NODE_PASSWORD}@nats-2:4222,nats://node:${NODE_PASSWORD}@nats-3:4222
   TICKMESH_DRAIN_TIMEOUT: 60s
   TICKMESH_OTLP: http://jaeger:4318
   TICKMESH_TRACE_SAMPLE: "0.05"
@@ -33,7 +33,7 @@ x-nats: &nats
 # NATS reads a variable as configuration, hence the inner quotes.
 x-nats-settings: &nats-settings
   NODE_USERS: '[{user: node, password: "${NODE_PASSWORD}"}]'
-  BACKEND_USERS: '[{user: backend, password: "${BACKEND_PASSWORD:?see docs/deploy.md}"}]'
+  BACKEND_USERS: '[{user: backend, password: "${BACKEND_PASSWORD:?see docs/guides/deploy.md}"}]'
   SYSTEM_USERS: '[{user: system, password: "${NODE_PASSWORD}"}]'
   ROUTE_PASSWORD: '"${NODE_PASSWORD}"'
   ROUTES: '["nats://route:${NODE_PASSWORD}@nats-1:6222", "nats://route:${NODE_PASSWORD}@nats-2:6222", "nats://route:${NODE_PASSWORD}@nats-3:6222"]'

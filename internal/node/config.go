@@ -20,7 +20,7 @@ import (
 )
 
 // Config is a node's settings. Each field is the flag of `tickmesh serve` with the same name, which
-// docs/settings.md describes. Start from Defaults: in the zero value every port is a free one.
+// docs/reference/settings.md describes. Start from Defaults: in the zero value every port is a free one.
 type Config struct {
 	Name string // default: the host's
 	Data string

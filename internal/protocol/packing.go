@@ -11,7 +11,7 @@ import (
 )
 
 // Entries and actions are most of the traffic, so they are packed by hand inside protobuf's bytes
-// fields: an input of three bytes takes six, where a message would take sixteen. docs/protocol.md
+// fields: an input of three bytes takes six, where a message would take sixteen. docs/reference/protocol.md
 // gives the format.
 
 // ErrPacking is returned for bytes that no tickmesh wrote.

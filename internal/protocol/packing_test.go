@@ -26,7 +26,7 @@ var entries = []zones.Entry{
 	{Tick: base, Kind: zones.Present},
 }
 
-// The bytes are those of docs/protocol.md.
+// The bytes are those of docs/reference/protocol.md.
 func TestPackedBytes(t *testing.T) {
 	e := entries[0]
 	e.Tick--

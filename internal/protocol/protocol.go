@@ -22,7 +22,7 @@ const ID = 0x7469636b6d657368
 // MainZone is the name of a match's first zone.
 const MainZone = game.MainZone
 
-// Limits. docs/limits.md explains them.
+// Limits. docs/reference/limits.md explains them.
 const (
 	MaxPayload   = 1200
 	MaxCommand   = 1000

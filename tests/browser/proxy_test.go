@@ -27,7 +27,7 @@ func startNginx(t *testing.T, listen, upstream string) {
 	if err != nil {
 		clitest.Skip(t, fmt.Sprint("the test needs nginx: ", err))
 	}
-	manual, err := os.ReadFile("../../docs/browser.md")
+	manual, err := os.ReadFile("../../docs/guides/browser.md")
 	must(t, err)
 	_, site, _ := strings.Cut(string(manual), "```nginx\n")
 	site, _, _ = strings.Cut(site, "```")

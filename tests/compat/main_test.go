@@ -1,5 +1,5 @@
 // Package compat holds this version to what earlier ones have promised: their API, and what they stored
-// and sent. docs/compatibility.md explains it, and tools/baseline writes its testdata.
+// and sent. docs/reference/compatibility.md explains it, and tools/baseline writes its testdata.
 package compat
 
 import (

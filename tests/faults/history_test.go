@@ -22,7 +22,7 @@ import (
 	"github.com/tickmesh/tickmesh/zones"
 )
 
-// A history is what the store holds. It is read as docs/storage.md describes it, and not through
+// A history is what the store holds. It is read as docs/concepts/storage.md describes it, and not through
 // package journal, which is among the things on trial.
 type history struct {
 	read   map[string]uint64 // the last sequence of each stream

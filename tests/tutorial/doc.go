@@ -1,3 +1,3 @@
-// Package tutorial follows docs/tutorial.md in a folder outside the checkout, by running its commands.
+// Package tutorial follows docs/guides/tutorial.md in a folder outside the checkout, by running its commands.
 // The tags browser and jaeger add the steps that need Chromium and Jaeger.
 package tutorial

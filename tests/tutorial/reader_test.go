@@ -37,7 +37,7 @@ func read(t testing.TB, path ...string) string {
 
 // blocks returns the tutorial's code in one language.
 func blocks(t testing.TB, language string) (found []string) {
-	for _, m := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(read(t, clone, "docs/tutorial.md"), -1) {
+	for _, m := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(read(t, clone, "docs/guides/tutorial.md"), -1) {
 		found = append(found, m[1])
 	}
 	return found

@@ -1,4 +1,4 @@
-// The rows of docs/limits.md that the client enforces, at each limit and just past it.
+// The rows of docs/reference/limits.md that the client enforces, at each limit and just past it.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Game } from "../src/index.js";

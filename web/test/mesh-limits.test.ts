@@ -1,4 +1,4 @@
-// The mesh's rows of docs/limits.md that a client enforces, at each limit and just past it.
+// The mesh's rows of docs/reference/limits.md that a client enforces, at each limit and just past it.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { encode } from "../src/codec.js";

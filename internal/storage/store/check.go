@@ -95,7 +95,7 @@ func (e *embedded) discardReplica(ctx context.Context, fault error) error {
 	for warnAt := time.Now().Add(2 * time.Second); serving() < e.cfg.Expect-1; {
 		if time.Now().After(warnAt) {
 			warnAt = time.Now().Add(time.Minute)
-			e.cfg.Log.Error("this node's replica is damaged, and waits until both other store nodes are ready; see docs/storage.md", "cause", fault)
+			e.cfg.Log.Error("this node's replica is damaged, and waits until both other store nodes are ready; see docs/concepts/storage.md", "cause", fault)
 		}
 		if !retry.Sleep(ctx, 50*time.Millisecond) {
 			return fmt.Errorf("%w, and the other store nodes are not both ready: %w", fault, ctx.Err())

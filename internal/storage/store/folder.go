@@ -80,7 +80,7 @@ func (f *folder) open(cfg Config) error {
 		return fmt.Errorf("%s is damaged; restore it, or use an empty folder", manifestFile)
 	case f.Expect != cfg.Expect:
 		return fmt.Errorf("it was made with --expect %d, and --expect %d would destroy its journals; "+
-			"start with --expect %[1]d, or use an empty folder (see docs/storage.md)", f.Expect, cfg.Expect)
+			"start with --expect %[1]d, or use an empty folder (see docs/concepts/storage.md)", f.Expect, cfg.Expect)
 	case f.Name != cfg.Name && f.Expect > 1:
 		return fmt.Errorf("it belongs to the node %s, and the store knows its members by name; start with --name %[1]s", f.Name)
 	}

@@ -61,7 +61,7 @@ func (e *embedded) agree(ctx context.Context, host string) error {
 		}
 	}
 	if len(e.folder.Stores) != e.cfg.Expect {
-		return fmt.Errorf("the cluster of %v runs with --expect %d, not %d; see docs/storage.md",
+		return fmt.Errorf("the cluster of %v runs with --expect %d, not %d; see docs/concepts/storage.md",
 			e.folder.Stores, len(e.folder.Stores), e.cfg.Expect)
 	}
 	if err := e.checkStores(); err != nil {
@@ -99,7 +99,7 @@ func (e *embedded) checkStores() error {
 	for _, m := range e.cluster.Gossiped() {
 		if len(m.Stores) > 0 && !slices.Equal(m.Stores, e.folder.Stores) && m.Started <= self.Started {
 			return fmt.Errorf("the store of node %s is on %v, and this node's on %v; nodes share a store only with "+
-				"--expect 3 and folders of the same cluster, or with --nats-url (see docs/storage.md)", m.Name, m.Stores, e.folder.Stores)
+				"--expect 3 and folders of the same cluster, or with --nats-url (see docs/concepts/storage.md)", m.Name, m.Stores, e.folder.Stores)
 		}
 	}
 	return nil

@@ -38,7 +38,7 @@ func checkSync(nc *nats.Conn, log *slog.Logger) error {
 		told = true
 	}
 	if !told {
-		log.Warn("the outside NATS does not tell this account whether it syncs each write; " + needsSync + " (see docs/storage.md)")
+		log.Warn("the outside NATS does not tell this account whether it syncs each write; " + needsSync + " (see docs/concepts/storage.md)")
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ type Frame struct {
 	Final  uint32 `protobuf:"varint,6,opt,name=final,proto3" json:"final,omitempty"`
 	// Of the state at `sealed`.
 	Hash uint32 `protobuf:"fixed32,7,opt,name=hash,proto3" json:"hash,omitempty"`
-	// What was added to the history, packed as docs/protocol.md says, with `shown` as its base. An
+	// What was added to the history, packed as docs/reference/protocol.md says, with `shown` as its base. An
 	// entry for a tick that was shown before is a correction.
 	Entries []byte `protobuf:"bytes,8,opt,name=entries,proto3" json:"entries,omitempty"`
 	// The key events that have become final, and the cosmetic ones that have been shown.

@@ -32,7 +32,7 @@ type Up struct {
 	Epoch uint32 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// The sequence number of the first action. Each seat's actions count from 1.
 	First uint32 `protobuf:"varint,4,opt,name=first,proto3" json:"first,omitempty"`
-	// Packed as docs/protocol.md says.
+	// Packed as docs/reference/protocol.md says.
 	Actions []byte `protobuf:"bytes,5,opt,name=actions,proto3" json:"actions,omitempty"`
 	// Match time before which the player will stamp no further action.
 	Through int64 `protobuf:"varint,6,opt,name=through,proto3" json:"through,omitempty"`

@@ -49,7 +49,7 @@ export type Up = Message<"tickmesh.v1.Up"> & {
   first: number;
 
   /**
-   * Packed as docs/protocol.md says.
+   * Packed as docs/reference/protocol.md says.
    *
    * @generated from field: bytes actions = 5;
    */
