@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -35,7 +36,7 @@ func (env *Env) republish(ctx context.Context, spec *pb.Spec, upTo uint64) error
 		return err
 	}
 	outbox, count := env.Journal.Outbox(spec.Match, spec.Nonce), 0
-	for e, err := range journaledEvents(ctx, env.Journal, spec.Match, since) {
+	for e, err := range journaledEvents(ctx, env.Journal, spec, since) {
 		if err != nil {
 			return err
 		}
@@ -59,9 +60,9 @@ func (env *Env) republish(ctx context.Context, spec *pb.Spec, upTo uint64) error
 }
 
 // journaledEvents yields the key events in the records that a match's main zone has stored from a time on.
-func journaledEvents(ctx context.Context, store *journal.Store, match string, since time.Time) iter.Seq2[*pb.Event, error] {
+func journaledEvents(ctx context.Context, store *journal.Store, spec *pb.Spec, since time.Time) iter.Seq2[*pb.Event, error] {
 	return func(yield func(*pb.Event, error) bool) {
-		for data, err := range store.Since(ctx, ZoneID(match), since) {
+		for data, err := range store.Since(ctx, ZoneID(spec.Match), spec.Nonce, since) {
 			if err != nil {
 				yield(nil, err)
 				return
@@ -95,9 +96,53 @@ func (env *Env) Reconcile(ctx context.Context, d journal.Disagreement) error {
 	return errors.Join(errs...)
 }
 
-// announceAgain publishes a closed match's key events, unless retention has removed them: then the stream has none of
-// them, and went on after the match's end.
+// ReconcileReused publishes the lost key events of the matches whose id an open one has taken. It comes before any
+// takeover, since no event can follow that of a later match.
+func (env *Env) ReconcileReused(ctx context.Context, d journal.Disagreement) error {
+	var errs []error
+	for match, lastEvent := range d.Reused {
+		if ctx.Err() == nil {
+			errs = append(errs, env.announceEarlier(ctx, match, lastEvent))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// announceEarlier is announceClosed for the earlier matches with an id, from the one that has its last event on.
+func (env *Env) announceEarlier(ctx context.Context, match string, lastEvent time.Time) error {
+	earlier, err := env.Journal.Earlier(ctx, ZoneID(match))
+	if err != nil || len(earlier) == 0 {
+		return err
+	}
+	nonce, last, err := env.Journal.LastEvent(ctx, match)
+	from := slices.IndexFunc(earlier, func(e journal.Earlier) bool { return e.Nonce == nonce })
+	if err != nil || from < 0 && last.Seq != 0 {
+		return err
+	}
+	for _, e := range earlier[max(from, 0):] {
+		tail, err := env.Journal.EarlierTail(ctx, ZoneID(match), e.Nonce)
+		if errors.Is(err, journal.ErrNotFound) { // retention has removed it
+			continue
+		}
+		var past *master.Past
+		if err == nil {
+			past, err = master.ReadPast(nil, tail.Records)
+		}
+		if err == nil {
+			err = env.announceClosed(ctx, past.Spec, lastEvent)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// announceAgain is announceClosed for all the matches that have had an id, in order.
 func (env *Env) announceAgain(ctx context.Context, match string, lastEvent time.Time) error {
+	if err := env.announceEarlier(ctx, match, lastEvent); err != nil {
+		return err
+	}
 	past, err := Concluded(ctx, env.Journal, match)
 	if err != nil {
 		return err
@@ -105,9 +150,18 @@ func (env *Env) announceAgain(ctx context.Context, match string, lastEvent time.
 	if past == nil { // it is open, and has lost its marker
 		return env.Journal.Abandon(ctx, ZoneID(match))
 	}
-	nonce, _, err := env.Journal.LastEvent(ctx, match)
-	lost := nonce == past.Spec.Nonce
-	for e, failure := range journaledEvents(ctx, env.Journal, match, lastEvent) {
+	return env.announceClosed(ctx, past.Spec, lastEvent)
+}
+
+// announceClosed publishes a closed match's key events, unless retention has removed them: then the stream has none of
+// them, and went on after the match's end.
+func (env *Env) announceClosed(ctx context.Context, spec *pb.Spec, lastEvent time.Time) error {
+	nonce, last, err := env.Journal.LastEvent(ctx, spec.Match)
+	lost := nonce == spec.Nonce
+	if err != nil || lost && last.Kind == protocol.EventEnded {
+		return err
+	}
+	for e, failure := range journaledEvents(ctx, env.Journal, spec, lastEvent) {
 		if err = errors.Join(err, failure); failure == nil && e.Kind == protocol.EventEnded {
 			lost = true
 		}
@@ -115,7 +169,7 @@ func (env *Env) announceAgain(ctx context.Context, match string, lastEvent time.
 	if err != nil || !lost {
 		return err
 	}
-	return env.republish(ctx, past.Spec, math.MaxUint64)
+	return env.republish(ctx, spec, math.MaxUint64)
 }
 
 // compareWithEvents looks at a match's last key event before a takeover, and returns the journal's damage. A journal
@@ -125,6 +179,15 @@ func (h *Host) compareWithEvents(ctx context.Context, past *master.Past, known e
 	nonce, last, err := h.Journal.LastEvent(ctx, spec.Match)
 	if err != nil {
 		return nil, err
+	}
+	if spec.Nonce == 0 { // it has lost its settings, and Salvage would give it the last event's nonce
+		earlier, err := h.Journal.Earlier(ctx, ZoneID(spec.Match))
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(earlier, func(e journal.Earlier) bool { return e.Nonce == nonce }) {
+			nonce, last = 0, journal.Event{}
+		}
 	}
 	if damage = known; damage == nil && past.Behind(nonce, last.Seq) {
 		damage = fmt.Errorf("it is older than the event stream, which has key event %d", last.Seq)

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -33,9 +34,13 @@ func (n *Node) repair(ctx context.Context) error {
 	defer cancel()
 	// It comes before any new event, which would hide where the event stream had stopped.
 	disagreement, err := n.env.Journal.Compare(comparing)
+	compared := err == nil
+	if compared {
+		err = n.env.ReconcileReused(comparing, disagreement)
+	}
 	n.background(func(ctx context.Context) {
-		if err == nil {
-			err = n.env.Reconcile(ctx, disagreement)
+		if compared {
+			err = errors.Join(err, n.env.Reconcile(ctx, disagreement))
 		}
 		if err != nil && ctx.Err() == nil {
 			n.env.Log.Warn("the event stream has not been compared with all journals", "error", err)

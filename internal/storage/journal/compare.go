@@ -14,9 +14,11 @@ import (
 
 // Disagreement is where the event stream and the journals differ, as they do if one is older than the other.
 type Disagreement struct {
-	// Unannounced are matches whose journal is closed, and whose end is not in the event stream. Each has the time up to
+	// Unannounced are matches whose journal is closed, and whose end may not be in the event stream. Each has the time up to
 	// which retention may be the reason: that of the stream's last event.
 	Unannounced map[string]time.Time
+	// Reused are open matches whose id others have had before, with the same time.
+	Reused map[string]time.Time
 	// Unjournaled are matches that have key events, but no end and no journal.
 	Unjournaled []string
 }
@@ -28,7 +30,7 @@ func (s *Store) Compare(ctx context.Context) (d Disagreement, err error) {
 	if err != nil {
 		return d, err
 	}
-	d.Unannounced = map[string]time.Time{}
+	d.Unannounced, d.Reused = map[string]time.Time{}, map[string]time.Time{}
 	ended, journaled := map[string]bool{}, map[string]bool{}
 	for subject := range events {
 		if id, kind := parseSubject(subject); kind != "" {
@@ -43,8 +45,12 @@ func (s *Store) Compare(ctx context.Context) (d Disagreement, err error) {
 		for subject := range subjects {
 			if id, kind := parseSubject(subject); kind == "zone" {
 				journaled[id.Match] = true
-				if subjects[id.marker()] == 0 && !ended[id.Match] {
+				// The subjects do not tell whose end the stream has, of the matches that have had an id.
+				switch closed, reused := subjects[id.marker()] == 0, subjects[id.earlier()] > 0; {
+				case closed && (reused || !ended[id.Match]):
 					d.Unannounced[id.Match] = s.unlessLost(id.Match, state.LastTime)
+				case reused:
+					d.Reused[id.Match] = s.unlessLost(id.Match, state.LastTime)
 				}
 			}
 		}
@@ -87,10 +93,25 @@ func (s *Store) EventsKeptSince(ctx context.Context, match string) (time.Time, e
 	return s.unlessLost(match, state.FirstTime), err
 }
 
-// Since yields every readable record that a zone has stored from a time on, and passes over any damage between them.
-func (s *Store) Since(ctx context.Context, id ZoneID, t time.Time) iter.Seq2[[]byte, error] {
+// tailOf is EarlierTail if the nonce is that of an earlier match, and otherwise Tail.
+func (s *Store) tailOf(ctx context.Context, id ZoneID, nonce uint64) (*History, error) {
+	// The tail is read first, since the note of an earlier match comes before any record of the next.
+	h, err := s.Tail(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	earlier, err := s.Earlier(ctx, id)
+	if slices.ContainsFunc(earlier, func(e Earlier) bool { return e.Nonce == nonce }) {
+		return s.EarlierTail(ctx, id, nonce)
+	}
+	return h, err
+}
+
+// Since yields every readable record that a zone of the match with a nonce has stored from a time on, and passes over
+// any damage between them.
+func (s *Store) Since(ctx context.Context, id ZoneID, nonce uint64, t time.Time) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		h, err := s.Tail(ctx, id)
+		h, err := s.tailOf(ctx, id, nonce)
 		var first stored
 		var start uint64
 		if err == nil {
@@ -111,7 +132,7 @@ func (s *Store) Since(ctx context.Context, id ZoneID, t time.Time) iter.Seq2[[]b
 				break
 			}
 			for _, m := range batch {
-				if r, err := decode(m); err == nil && !yield(r.Data, nil) {
+				if r, err := decode(m); err == nil && m.Seq <= h.tail.seq && !yield(r.Data, nil) {
 					return
 				}
 				from = m.Seq + 1

@@ -139,13 +139,13 @@ func (o *Outbox) read(ctx context.Context, subject string, repair bool) error {
 		if err != nil {
 			return final(fmt.Errorf("%w: event %d has no seq", ErrDamaged, last.Seq))
 		}
-		o.own, o.seq = max(o.own, last.Seq), max(o.seq, seq)
+		o.own, o.seq = max(o.own, last.Seq), seq // which is lower if the stream has lost events
 	} else if o.own != 0 && last.Seq > o.own {
 		return final(ErrFenced)
-	} else if !repair {
-		if err := o.checkCurrent(ctx, last); err != nil {
-			return err
-		}
+	} else if err := o.checkCurrent(ctx, last, repair); err != nil {
+		return err
+	} else {
+		o.seq = 0
 	}
 	o.fence, o.fresh = last.Seq, true
 	return nil
@@ -153,17 +153,21 @@ func (o *Outbox) read(ctx context.Context, subject string, repair bool) error {
 
 // checkCurrent is for a stream whose last event under the id is not this match's. An owner that was cut off
 // sees that too, once the match has ended elsewhere and its events were deleted or its id was used again.
-func (o *Outbox) checkCurrent(ctx context.Context, last stored) error {
-	id := ZoneID{o.match, protocol.MainZone}
-	if last.Seq != 0 {
-		earlier, err := o.store.Earlier(ctx, id)
-		if slices.ContainsFunc(earlier, func(e Earlier) bool { return strconv.FormatUint(e.Nonce, 16) == o.nonce }) {
-			return final(ErrFenced)
-		}
-		return err
-	}
-	if o.own == 0 && time.Since(o.since) < staleAfter {
+// A repair may be of a match that has ended, but it never follows the events of a later one.
+func (o *Outbox) checkCurrent(ctx context.Context, last stored, repair bool) error {
+	if last.Seq == 0 && (repair || o.own == 0 && time.Since(o.since) < staleAfter) {
 		return nil
+	}
+	id := ZoneID{o.match, protocol.MainZone}
+	earlier, err := o.store.Earlier(ctx, id)
+	index := func(nonce string) int {
+		return slices.IndexFunc(earlier, func(e Earlier) bool { return strconv.FormatUint(e.Nonce, 16) == nonce })
+	}
+	if own, other := index(o.nonce), index(last.Header.Get(nonceHeader)); own >= 0 && (!repair || other < 0 || other > own) {
+		return final(ErrFenced)
+	}
+	if err != nil || last.Seq != 0 {
+		return err
 	}
 	if _, running, err := o.store.running(ctx, id); err != nil || running {
 		return err

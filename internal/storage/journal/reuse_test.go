@@ -58,3 +58,18 @@ func TestAnOldOwnerPublishesNothingOfADeletedMatch(t *testing.T) {
 	is(t, old.Publish(y.ctx, Event{Seq: 2, Kind: "ended"}), ErrFenced)
 	y.holds(id, 0, 0)
 }
+
+func TestNoEventOfAnEarlierMatchFollowsALaterOne(t *testing.T) {
+	t.Parallel()
+	y := newYard(t, 64<<20)
+	id := mainOf("room")
+	w, old := y.play(id, 0), y.Outbox(id.Match, 1)
+	is(t, old.Publish(y.ctx, Event{Seq: 1, Kind: "goal"}), nil)
+	y.end(w)
+	must(y.Recreate(y.ctx, must(y.Tail(y.ctx, id)), Earlier{Nonce: 1}, "b", []byte("again")))
+	is(t, must(y.js.Stream(y.ctx, EventStream)).Purge(y.ctx), nil)
+	is(t, old.Publish(y.ctx, Event{Seq: 2, Kind: "ended"}), ErrFenced)
+	is(t, y.Outbox(id.Match, 2).Publish(y.ctx, Event{Seq: 1, Kind: "goal"}), nil)
+	is(t, y.Outbox(id.Match, 1).Publish(y.ctx, Event{Seq: 2, Kind: "ended", AfterGap: true}), ErrFenced)
+	y.holds(id, 3, 1)
+}
