@@ -132,8 +132,8 @@ func TestMetricsAreDocumentedAndNameNobody(t *testing.T) {
 	if labels := all(`(\w+)="`, strings.Join(all(`(?m)^tickmesh_\w+\{(.*)\}`, page), ",")); !slices.Equal(labels, []string{"cause", "le", "queue", "reason"}) {
 		t.Errorf("the labels are %q", labels)
 	}
-	served, documented := all(`# TYPE (tickmesh_\w+)`, page), all("(?m)^\\| `(tickmesh_\\w+)`", string(must(os.ReadFile("../docs/guides/tracing.md"))))
+	served, documented := all(`# TYPE (tickmesh_\w+)`, page), all("(?m)^\\| `(tickmesh_\\w+)`", string(must(os.ReadFile("../docs/reference/metrics.md"))))
 	if !slices.Equal(served, documented) {
-		t.Errorf("the node has\n%q\nand docs/guides/tracing.md\n%q", served, documented)
+		t.Errorf("the node has\n%q\nand docs/reference/metrics.md\n%q", served, documented)
 	}
 }

@@ -1,7 +1,7 @@
 //go:build (faults || soak) && linux
 
 // Package faults breaks clusters of real processes while bots play and a backend sends commands, and
-// checks the invariants against the recorded history. docs/guides/operations.md has its commands.
+// checks the invariants against the recorded history. docs/guides/testing.md has its commands.
 package faults
 
 import (

@@ -1,4 +1,4 @@
-// Package layout holds the source to the rules in the architecture guide: which package may import which, and
+// Package layout holds the source to the rules in docs/guides/contributing.md: which package may import which, and
 // which packages are pure.
 package layout
 

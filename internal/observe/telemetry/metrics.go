@@ -21,7 +21,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
-// Metrics is what a node counts. docs/guides/tracing.md lists them under their Prometheus names.
+// Metrics is what a node counts. docs/reference/metrics.md lists them under their Prometheus names.
 type Metrics struct {
 	Latency, KeyEventDelay, TickLateness, TickDuration, Append, RTT, ClockUncertainty Histogram
 

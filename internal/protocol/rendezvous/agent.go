@@ -16,7 +16,7 @@ import (
 // Version is that of the messages of mesh.proto.
 const Version = 1
 
-// Limits. docs/guides/mesh.md explains them.
+// Limits. docs/reference/limits.md explains them.
 const (
 	MaxLinks  = 8  // of a player
 	Preferred = 12 // mates who are listed besides the linked ones
