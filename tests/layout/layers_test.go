@@ -1,5 +1,5 @@
-// Package layout holds the source to the rules in docs/guides/contributing.md: which package may import which, and
-// which packages are pure.
+// Package layout holds the source to the rules in docs/guides/contributing.md: which package may import which,
+// and which packages are pure. It also checks the links of the manual.
 package layout
 
 import (
