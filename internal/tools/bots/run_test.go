@@ -188,7 +188,7 @@ func TestBadOptionsAreNamed(t *testing.T) {
 		"match: ":      {Match: "m", Settings: api.Settings{Scheme: api.Scheme{Mode: "bucket"}}},
 		"mode":         {Settings: api.Settings{Scheme: api.Scheme{Mode: "warp"}}},
 		"not JSON":     {Settings: api.Settings{Options: json.RawMessage("{")}},
-		"an object":    {Settings: api.Settings{Options: json.RawMessage("[]")}},
+		"an object":    {Settings: api.Settings{Options: json.RawMessage("[1]")}},
 		"none.csv":     {Inputs: []string{"none.csv"}},
 		"rtt":          {Links: []string{"rtt=fast"}},
 	} {
