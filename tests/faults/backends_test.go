@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
@@ -122,6 +123,24 @@ func (r *readers) kill(victim *process) map[string]time.Duration {
 	return delays
 }
 
+// storeAgain gives the last event a second place in the stream, as a backend sees it when damage has been repaired.
+func (r *readers) storeAgain() {
+	await(r.t, "the last event to be stored again", func() error {
+		nc := r.any(&r.admins)
+		last, err := nc.Request("$JS.API.DIRECT.GET."+journal.EventStream+".tickmesh.event.m.message", nil, tryFor)
+		if err != nil {
+			return err
+		}
+		if seq := last.Header.Get("Tickmesh-Seq"); seq != fmt.Sprint(r.sent) {
+			return fmt.Errorf("a replica is at event %q", seq)
+		}
+		again := &nats.Msg{Subject: "tickmesh.outbox.m.message", Data: last.Data,
+			Header: nats.Header{"Tickmesh-Nonce": last.Header["Tickmesh-Nonce"], "Tickmesh-Seq": last.Header["Tickmesh-Seq"]}}
+		_, err = nc.RequestMsg(again, tryFor)
+		return err
+	})
+}
+
 func TestBackendsInThreeLanguages(t *testing.T) {
 	t.Parallel()
 	r := startReaders(t)
@@ -130,6 +149,7 @@ func TestBackendsInThreeLanguages(t *testing.T) {
 	}
 	r.send()
 	r.arrivals()
+	r.storeAgain()
 
 	const pause = `
 		import { jetstreamManager } from "@nats-io/jetstream";

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -39,7 +41,9 @@ func main() {
 		log.Fatal(err)
 	}
 
-	var handled uint64 // a real backend stores this with its results, in the same transaction
+	// The last seq of each match, by its id and nonce. A real backend stores this with its results, in the same transaction.
+	// The stream's own sequence would not do: an event that is published again after damage has another.
+	handled := map[string]uint64{}
 	for {
 		// A pull is lost with the node that holds it, so it is short.
 		message, err := consumer.Next(jetstream.FetchMaxWait(500 * time.Millisecond))
@@ -50,13 +54,14 @@ func main() {
 			}
 			continue
 		}
-		metadata, err := message.Metadata()
+		match := strings.Split(message.Subject(), ".")[2] + " " + message.Headers().Get("Tickmesh-Nonce")
+		seq, err := strconv.ParseUint(message.Headers().Get("Tickmesh-Seq"), 10, 64)
 		if err != nil {
 			log.Fatal(err)
 		}
-		if metadata.Sequence.Stream > handled {
+		if seq > handled[match] {
 			fmt.Println(string(message.Data()))
-			handled = metadata.Sequence.Stream
+			handled[match] = seq
 		}
 		_ = message.Ack() // if this is lost, the event comes again, and is skipped
 	}

@@ -27,7 +27,9 @@ await manager.consumers.add("TICKMESH_EVENTS", {
 });
 const consumer = await manager.jetstream().consumers.get("TICKMESH_EVENTS", "results");
 
-let handled = 0; // a real backend stores this with its results, in the same transaction
+// The last seq of each match, by its id and nonce. A real backend stores this with its results, in the same transaction.
+// The stream's own sequence would not do: an event that is published again after damage has another.
+const handled = new Map();
 while (!nats.isClosed()) {
   // A pull is lost with the node that holds it, so it is short. With bind, a reconnection does not wait for an election.
   const message = await consumer.next({ expires: 1000, bind: true }).catch((error) => {
@@ -35,9 +37,11 @@ while (!nats.isClosed()) {
     return setTimeout(100);
   });
   if (!message) continue;
-  if (message.seq > handled) {
+  const event = message.json();
+  const match = `${event.match} ${message.headers.get("Tickmesh-Nonce")}`;
+  if (event.seq > (handled.get(match) ?? 0)) {
     console.log(message.string());
-    handled = message.seq;
+    handled.set(match, event.seq);
   }
   message.ack(); // if this is lost, the event comes again, and is skipped
 }

@@ -39,14 +39,18 @@ async def main() -> None:
         config=ConsumerConfig(ack_wait=1, max_ack_pending=1),
     )
 
-    handled = 0  # a real backend stores this with its results, in the same transaction
+    # The last seq of each match, by its id and nonce. A real backend stores this with its results, in the same transaction.
+    # The stream's own sequence would not do: an event that is published again after damage has another.
+    handled = {}
     while not nc.is_closed:
         try:
             # A pull is lost with the node that holds it, so it is short.
             for message in await consumer.fetch(1, timeout=0.5):
-                if message.metadata.sequence.stream > handled:
+                match = message.subject.split(".")[2], message.headers["Tickmesh-Nonce"]
+                seq = int(message.headers["Tickmesh-Seq"])
+                if seq > handled.get(match, 0):
                     print(message.data.decode(), flush=True)
-                    handled = message.metadata.sequence.stream
+                    handled[match] = seq
                 # If this is lost, the event comes again, and is skipped.
                 await message.ack()
         except TimeoutError:
