@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
@@ -64,6 +65,7 @@ type peer struct {
 
 	following
 	signalling
+	parting
 }
 
 func (p *peer) Receive(c actor.Context) {
@@ -73,7 +75,13 @@ func (p *peer) Receive(c actor.Context) {
 		packets.Put(m)
 	case *frame:
 		p.frame(m)
+	case parted:
+		p.looked = true
+		p.machine.Attached(p.Pulse.Now(), m.reply)
 	case *pb.Attached:
+		if p.holdsBack(c, m) {
+			return
+		}
 		p.machine.Attached(p.Pulse.Now(), m)
 		p.follow(c)
 		if p.owner() != p.sparesVia { // the player has changed zones, or its zone nodes
@@ -144,7 +152,8 @@ func (p *peer) tryFrame(f *frame) (taken bool) {
 func (p *peer) ToPlayer(payload []byte) { p.conn.Send(payload) }
 
 func (p *peer) Attach(node string, a *pb.Attach) {
-	p.follow(p.context) // first, so that no frame falls between the Welcome and the feed
+	p.follow(p.context)        // first, so that no frame falls between the Welcome and the feed
+	p.asked = proto.CloneOf(a) // whoever answers may change it
 	own := p.uses[0]
 	if node == "" {
 		var listed bool

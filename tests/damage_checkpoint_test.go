@@ -56,6 +56,9 @@ func TestADamagedCheckpointCostsOnlyItsMatch(t *testing.T) {
 		} else {
 			t.Logf("%s: %s", id, end.Detail)
 		}
+		if m := r.create(id, "arena", keyed("again")); m.Status == "ended" {
+			t.Errorf("the next match with the id %s is %+v", id, m)
+		}
 	}
 	r.ticks("sound")
 }

@@ -42,6 +42,8 @@ func TestRequestsAsOtherLanguagesWriteThem(t *testing.T) {
 			r.refused(r.request("match.join", `{"id": "ids", "player": %s}`, player), "invalid", mention)
 		}
 		r.refused(r.request("match.command", `{"id": "ids", "key": "1e+21"}`), "invalid", "lost digits")
+		r.refused(r.request("match.join", `{"id": "ids", "player": "ann", "team": "1.0977524091235e+17"}`), "invalid", "team: ")
+		r.refused(r.request("match.create", `{"id": "new", "game": "relay", "key": "1e+21"}`), "invalid", "lost digits")
 		if escaped := parse[api.Seat](r, r.request("match.join", `{"id": "ids", "player": "\uD83D\uDE00"}`)); escaped.Seat != r.join("ids", "😀").Seat {
 			r.Error("two spellings of a character are two players")
 		}

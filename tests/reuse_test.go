@@ -2,17 +2,23 @@ package tests
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tickmesh/tickmesh/client"
 	"github.com/tickmesh/tickmesh/game/plaza"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/sim/link"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/storage/replay"
 	"github.com/tickmesh/tickmesh/internal/testkit"
@@ -25,6 +31,8 @@ func TestARoomCodeIsUsedAgain(t *testing.T) {
 	r := startCluster(t, 3, node.Config{}, plaza.Game)
 	r.run("one zone", reusesOneZone)
 	r.run("many zones", reusesManyZones)
+	r.run("a zone that only the earlier match had", replaysNoEarlierZone)
+	r.run("a player who missed the end", missesTheEnd)
 }
 
 func reusesOneZone(r *rig) {
@@ -114,5 +122,51 @@ func reusesManyZones(r *rig) {
 			r.Fatalf("match %s is %+v", key, m)
 		}
 		r.end("town")
+	}
+}
+
+func replaysNoEarlierZone(r *rig) {
+	first := r.create("inn", "relay", keyed("1")+`, "zones": [{"name": "hall"}]`)
+	parse[api.Executed](r, r.request("match.command", `{"id": "inn", "zone": "hall", "key": "k"}`))
+	r.end("inn")
+	r.create("inn", "relay", keyed("2"))
+	verify := func(nonce string) error {
+		_, err := replay.Verify(r.ctx, games, replay.Earlier(r.ctx, r.conn, "inn.hall", must(api.ParseNonce(nonce))), nil)
+		return err
+	}
+	if err := verify(first.Nonce); err != nil {
+		r.Error(err)
+	}
+	if err := verify(""); err == nil || !strings.Contains(err.Error(), "only an earlier match") {
+		r.Errorf("the zone that the latest match lacks gives %v", err)
+	}
+}
+
+// missesTheEnd has a player's network fail just before the end, and return once the next match is there.
+func missesTheEnd(r *rig) {
+	for id, nextEnds := range map[string]bool{"rematch": false, "brief": true} {
+		var changes atomic.Int32 // a socket works only on the network that it was opened on
+		r.create(id, "relay", quick)
+		ann := r.connect(r.join(id, "ann"), func() (net.PacketConn, error) {
+			opened := changes.Load()
+			return link.Wrap(must(loopback()), func(_ link.Direction, dst []time.Duration) []time.Duration {
+				if opened == 1 || changes.Load() != opened {
+					return dst
+				}
+				return append(dst, 0)
+			}), nil
+		})
+		r.echo(ann, "hello")
+		changes.Add(1)
+		r.command(id, "k", "result")
+		r.end(id)
+		if r.create(id, "relay", keyed("2")); nextEnds {
+			r.end(id)
+		}
+		changes.Add(1)
+		r.await("the player to be told", func() bool { return ann.Err() != nil })
+		if len(ann.events) != 2 || string(r.next(ann).Data) != "result" || r.next(ann).Reason != "backend" || !errors.Is(ann.Err(), client.Ended) {
+			r.Errorf("%s: the player lacks the last key events, and is told %v", id, ann.Err())
+		}
 	}
 }

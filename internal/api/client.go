@@ -48,6 +48,11 @@ func (c Client) Get(ctx context.Context, id string) (Match, error) {
 	return call[Match](ctx, c, MatchGet, Ref{ID: id})
 }
 
+// GetEarlier calls match.get for the match with a nonce, whose id a later one may have taken.
+func (c Client) GetEarlier(ctx context.Context, id, nonce string) (Match, error) {
+	return call[Match](ctx, c, MatchGet, Ref{ID: id, Nonce: nonce})
+}
+
 // List calls match.list, for one page.
 func (c Client) List(ctx context.Context, r List) (Page, error) {
 	return call[Page](ctx, c, MatchList, r)

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -48,13 +49,18 @@ var rounded = regexp.MustCompile(`^-?[1-9](\.[0-9]+)?[eE]\+[0-9]{2,3}$`)
 
 // checkNotRounded refuses a name that many different ids would share.
 func checkNotRounded(request any) error {
-	var field, name string
 	switch r := request.(type) {
 	case *api.Join:
-		field, name = "player", r.Player
+		return cmp.Or(checkDigits("player", r.Player), checkDigits("team", r.Team))
 	case *api.Command:
-		field, name = "key", r.Key
+		return checkDigits("key", r.Key)
+	case *api.Create:
+		return checkDigits("key", r.Key)
 	}
+	return nil
+}
+
+func checkDigits(field, name string) error {
 	if rounded.MatchString(name) {
 		return fmt.Errorf("%s: %.40q is a number that has lost digits in a float; keep such an id as a string throughout", field, name)
 	}

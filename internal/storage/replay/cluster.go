@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -60,7 +61,7 @@ func Earlier(ctx context.Context, nc *nats.Conn, key string, nonce uint64) Journ
 // find returns the end of the journal of the match with a nonce.
 func find(ctx context.Context, store *journal.Store, id journal.ZoneID, nonce uint64) (*journal.History, error) {
 	if nonce == 0 {
-		return store.Tail(ctx, id)
+		return findLatest(ctx, store, id)
 	}
 	latest, err := store.Load(ctx, id)
 	if err == nil {
@@ -70,6 +71,21 @@ func find(ctx context.Context, store *journal.Store, id journal.ZoneID, nonce ui
 		}
 	}
 	return store.EarlierTail(ctx, id, nonce)
+}
+
+// findLatest refuses a zone that only an earlier match with the id has had.
+func findLatest(ctx context.Context, store *journal.Store, id journal.ZoneID) (*journal.History, error) {
+	tail, err := store.Tail(ctx, id)
+	if err != nil || !tail.Closed || id.Zone == protocol.MainZone {
+		return tail, err
+	}
+	past, _ := master.ReadPast(nil, tail.Records) // damage is for the replay to report
+	nonce := past.Spec.GetNonce()
+	earlier, err := store.Earlier(ctx, journal.ZoneID{Match: id.Match, Zone: protocol.MainZone})
+	if nonce != 0 && slices.ContainsFunc(earlier, func(e journal.Earlier) bool { return e.Nonce == nonce }) {
+		return nil, fmt.Errorf("only an earlier match with the id %s has had a zone %s: the one with the nonce %x", id.Match, id.Zone, nonce)
+	}
+	return tail, err
 }
 
 // open says at once if the journal cannot be read at all, where reading would wait for it to come back.

@@ -68,6 +68,23 @@ func (c *watchCmd) Run(ctx context.Context, e *env) error {
 	} else if !slices.ContainsFunc(m.Zones, func(z api.ZoneStatus) bool { return z.Name == c.Zone }) {
 		return usage(fmt.Errorf("--zone: match %s has no zone %s", c.Match, c.Zone))
 	}
+	w.nonce = m.Nonce
+	// A reader that has missed the end must not go on with the next match that has the id.
+	ask := func() (api.Match, bool, error) {
+		latest, err := client.Get(ctx, c.Match)
+		replaced := err == nil && w.ofAnother(latest.Nonce)
+		if replaced {
+			latest, err = client.GetEarlier(ctx, c.Match, w.nonce)
+		}
+		return latest, replaced, err
+	}
+	w.replaced = func() bool {
+		own, replaced, err := ask()
+		if replaced && err == nil {
+			m = own
+		}
+		return replaced
+	}
 	for !w.over() && m.Status != api.StatusOf(pb.Phase_PHASE_ENDED) {
 		select {
 		case <-ctx.Done():
@@ -75,7 +92,7 @@ func (c *watchCmd) Run(ctx context.Context, e *env) error {
 		case msg := <-messages:
 			err = w.take(msg)
 		case <-time.After(watchSilence):
-			if m, err = client.Get(ctx, c.Match); api.Transient(err) {
+			if m, _, err = ask(); api.Transient(err) {
 				e.progress("waiting for %s: %v", c.Match, err)
 				err = nil
 			}

@@ -23,6 +23,8 @@ type watcher struct {
 	// The key events in the frames of a zone other than the main one do not have the match's numbers.
 	outlying bool
 	own      string // the main zone's name in its events: none, if it is the only one
+	nonce    string
+	replaced func() bool // asks whether a later match has the id
 
 	epoch     uint32
 	seq       uint64
@@ -34,8 +36,16 @@ type watcher struct {
 
 func (w *watcher) over() bool { return w.ending != nil && w.toldEnd }
 
+// ofAnother reports whether a nonce is another match's. Nodes of 0.1.0 give none, and a damaged match may have lost its own.
+func (w *watcher) ofAnother(nonce string) bool {
+	return w.nonce != "" && nonce != "" && nonce != "0" && nonce != w.nonce
+}
+
 func (w *watcher) take(msg *nats.Msg) error {
 	if strings.HasPrefix(msg.Subject, api.EventSubject(w.match, "")) {
+		if w.ofAnother(msg.Header.Get("Tickmesh-Nonce")) {
+			return nil
+		}
 		var event api.Event
 		if err := json.Unmarshal(msg.Data, &event); err != nil {
 			return fmt.Errorf("a key event is unreadable: %w", err)
@@ -65,6 +75,9 @@ func (w *watcher) event(e api.Event) error {
 
 func (w *watcher) frame(f *pb.Frame) error {
 	if f.Epoch < w.epoch || f.Epoch == w.epoch && f.Seq <= w.seq {
+		return nil
+	}
+	if f.Epoch != w.epoch && w.nonce != "" && w.replaced() {
 		return nil
 	}
 	line := frameLine{
