@@ -19,7 +19,7 @@ type outboxState uint8
 
 const (
 	readingLast     outboxState = iota // the last event under the match's id, from any replica
-	checkingReuse                      // that is another match's: has that one replaced this one?
+	checkingReuse                      // that is not this match's: has another replaced this one?
 	checkingJournal                    // there is none: has this match ended elsewhere, and been deleted?
 	confirmingGap                      // a stale replica looks just like a gap, so the leader is asked
 	publishing
@@ -38,6 +38,7 @@ type Outbox struct {
 	fence uint64 // the stream sequence of the last event under this match id; 0 if the stream holds none
 	own   uint64 // the stream sequence of the last event known to be this match's
 	seq   uint64 // the last Seq known to be published
+	other string // the nonce header of the last event, while checkingReuse
 }
 
 // NewOutbox returns the outbox of a match. The nonce tells it from an older match with the same id.
@@ -73,13 +74,19 @@ func (o *Outbox) Handle(now time.Duration, r Reply) Step {
 	case readingLast:
 		return o.sawLast(now, r.Message)
 	case checkingReuse:
-		if slices.ContainsFunc(r.Earlier, func(e schema.Earlier) bool { return e.Nonce == o.nonce }) {
+		if o.replaced(r.Earlier) {
 			return Step{Err: schema.ErrFenced}
 		}
+		if o.fence == 0 {
+			o.state = checkingJournal
+			return o.ask(o.main.Last(schema.Records, true))
+		}
+		o.seq = 0
 	case checkingJournal:
 		if !schema.Running(r.Message) {
 			return Step{Err: schema.ErrFenced}
 		}
+		o.seq = 0
 	case confirmingGap:
 		if r.Seq != o.fence {
 			return o.retry(errors.New("a replica is behind"), o.readLast())
@@ -103,19 +110,25 @@ func (o *Outbox) sawLast(now time.Duration, last streams.Message) Step {
 		if err != nil {
 			return Step{Err: fmt.Errorf("%w: event %d has no seq", schema.ErrDamaged, last.Seq)}
 		}
-		o.own, o.seq = max(o.own, last.Seq), max(o.seq, seq)
+		o.own, o.seq = max(o.own, last.Seq), seq // which is lower if the stream has lost events
 	case o.own != 0 && last.Seq > o.own:
 		return Step{Err: schema.ErrFenced}
-	case o.event.AfterGap: // a repair, which may be of a match that has ended
-	case last.Seq != 0:
-		o.state = checkingReuse
+	case last.Seq == 0 && (o.event.AfterGap || o.own == 0 && now-o.since < staleAfter):
+		o.seq = 0
+	default:
+		o.state, o.other = checkingReuse, last.Get(schema.NonceHeader)
 		return o.ask(ListEarlier(o.main))
-	case o.own != 0 || now-o.since >= staleAfter:
-		o.state = checkingJournal
-		return o.ask(o.main.Last(schema.Records, true))
 	}
 	o.fresh = true
 	return o.proceed()
+}
+
+// replaced reports whether a later match has the id. A repair may be of a match that has ended, but it never follows
+// the events of a later one.
+func (o *Outbox) replaced(earlier []schema.Earlier) bool {
+	own := slices.IndexFunc(earlier, func(e schema.Earlier) bool { return e.Nonce == o.nonce })
+	other := slices.IndexFunc(earlier, func(e schema.Earlier) bool { return strconv.FormatUint(e.Nonce, 16) == o.other })
+	return own >= 0 && (!o.event.AfterGap || other < 0 || other > own)
 }
 
 // proceed acts on what is known of the stream.
