@@ -125,7 +125,7 @@ func (env *Env) announceEarlier(ctx context.Context, match string, lastEvent tim
 		if errors.Is(err, journal.ErrNotFound) { // retention has removed it
 			continue
 		}
-		var past *master.Past
+		var past *master.State
 		if err == nil {
 			past, err = master.ReadState(nil, tail.Records)
 		}

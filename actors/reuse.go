@@ -75,7 +75,7 @@ func (p *peer) holdsBack(c actor.Context, reply *pb.Attached) bool {
 			defer cancel()
 			if tail, err := p.Journal.EarlierTail(ctx, id, asked.Nonce); err == nil {
 				if past, err := master.ReadState(nil, tail.Records); err == nil {
-					reply = past.Farewell(asked)
+					reply = past.AnswerEnded(asked)
 				}
 			}
 			p.System.Root.Send(self, parted{reply})

@@ -46,7 +46,7 @@ func (s *Store) Compare(ctx context.Context) (d Disagreement, err error) {
 			if id, kind := parseSubject(subject); kind == schema.Records {
 				journaled[id.Match] = true
 				// The subjects do not tell whose end the stream has, of the matches that have had an id.
-				switch closed, reused := subjects[id.Subject(schema.Markers)] == 0, subjects[id.earlier()] > 0; {
+				switch closed, reused := subjects[id.Subject(schema.Markers)] == 0, subjects[id.Subject(schema.Reuses)] > 0; {
 				case closed && (reused || !ended[id.Match]):
 					d.Unannounced[id.Match] = s.unlessLost(id.Match, state.LastTime)
 				case reused:
@@ -127,7 +127,7 @@ func (s *Store) Since(ctx context.Context, id ZoneID, nonce uint64, t time.Time)
 				break
 			}
 			for _, m := range batch {
-				if r, err := schema.Decode(m); err == nil && m.Seq <= h.tail.seq && !yield(r.Data, nil) {
+				if r, err := schema.Decode(m); err == nil && m.Seq <= h.Last.Seq && !yield(r.Data, nil) {
 					return
 				}
 				from = m.Seq + 1

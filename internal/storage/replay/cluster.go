@@ -79,7 +79,7 @@ func findLatest(ctx context.Context, store *journal.Store, id journal.ZoneID) (*
 	if err != nil || !tail.Closed || id.Zone == protocol.MainZone {
 		return tail, err
 	}
-	past, _ := master.ReadPast(nil, tail.Records) // damage is for the replay to report
+	past, _ := master.ReadState(nil, tail.Records) // damage is for the replay to report
 	nonce := past.Spec.GetNonce()
 	earlier, err := store.Earlier(ctx, journal.ZoneID{Match: id.Match, Zone: protocol.MainZone})
 	if nonce != 0 && slices.ContainsFunc(earlier, func(e journal.Earlier) bool { return e.Nonce == nonce }) {
