@@ -300,7 +300,7 @@ func TestLimitsAreLoweredOnlyOnRequest(t *testing.T) {
 		must(y.js.UpdateStream(y.ctx, c))
 	}
 	has(Limits{time.Hour, 64 << 20})
-	must(Open(y.ctx, y.nc, Config{Retention: 2 * time.Hour, MaxBytes: 8 << 20}))
+	must(Open(y.ctx, y.js.Conn(), Config{Retention: 2 * time.Hour, MaxBytes: 8 << 20}))
 	has(Limits{2 * time.Hour, 64 << 20})
 
 	running, ended := mainOf("running"), mainOf("ended")
