@@ -13,7 +13,7 @@ import (
 	"testing"
 )
 
-// pure gives each pure tree, and what of this module it may import besides itself.
+// pure gives each pure tree or file, and what it may import besides itself and what is harmless.
 var pure = map[string][]string{
 	"internal/encoding/lenient":       nil,
 	"game":                            {"internal/encoding/lenient"},
@@ -46,7 +46,7 @@ func impurities(tree, name string, source any) (found []string) {
 	imported := map[string]string{}
 	for _, spec := range file.Imports {
 		full := strings.Trim(spec.Path.Value, `"`)
-		below := func(dir string) bool { return strings.HasPrefix(full+"/", module+dir+"/") }
+		below := func(dir string) bool { return strings.HasPrefix(strings.TrimPrefix(full, module)+"/", dir+"/") }
 		if !slices.Contains(harmless, full) && !below(tree) && !slices.ContainsFunc(pure[tree], below) {
 			note(spec, "imports "+full)
 		}

@@ -40,6 +40,7 @@ type Server struct {
 
 	conns       map[netip.AddrPort]*Conn
 	clientIDs   map[uint64]struct{}
+	byIndex     []*Conn // nil where the index is free. Sweeps go in this order, so a simulation repeats.
 	freeIndexes []uint32
 
 	handshakes map[netip.AddrPort]*handshake
@@ -127,8 +128,9 @@ func (s *Server) dispatch(now time.Duration, wall time.Time, from netip.AddrPort
 // closed, calling gone for each. Call it about ten times a second. Every
 // connection ends once: here, or in a Disconnected event.
 func (s *Server) Sweep(now time.Duration, wall time.Time, gone func(*Conn)) {
-	for _, c := range s.conns {
+	for _, c := range s.byIndex {
 		switch {
+		case c == nil:
 		case c.closed.Load():
 			s.dismiss(c)
 			gone(c)
@@ -144,9 +146,11 @@ func (s *Server) Sweep(now time.Duration, wall time.Time, gone func(*Conn)) {
 
 // DisconnectAll says goodbye to every client at once, and calls gone for each.
 func (s *Server) DisconnectAll(gone func(*Conn)) {
-	for _, c := range s.conns {
-		s.dismiss(c)
-		gone(c)
+	for _, c := range s.byIndex {
+		if c != nil {
+			s.dismiss(c)
+			gone(c)
+		}
 	}
 }
 
@@ -161,8 +165,10 @@ func (s *Server) add(c *Conn) {
 	c.index = uint32(len(s.conns))
 	if last := len(s.freeIndexes) - 1; last >= 0 {
 		c.index, s.freeIndexes = s.freeIndexes[last], s.freeIndexes[:last]
+	} else {
+		s.byIndex = append(s.byIndex, nil)
 	}
-	s.conns[c.Addr] = c
+	s.conns[c.Addr], s.byIndex[c.index] = c, c
 	s.clientIDs[c.ClientID] = struct{}{}
 }
 
@@ -177,5 +183,5 @@ func (s *Server) remove(c *Conn) {
 	c.Close()
 	delete(s.conns, c.Addr)
 	delete(s.clientIDs, c.ClientID)
-	s.freeIndexes = append(s.freeIndexes, c.index)
+	s.byIndex[c.index], s.freeIndexes = nil, append(s.freeIndexes, c.index)
 }

@@ -203,3 +203,18 @@ func TestConcurrentSendsNeverShareANonce(t *testing.T) {
 		t.Error("the connection outlived its sequence numbers")
 	}
 }
+
+func TestConnectionsAreSweptInTheOrderOfTheirIndexes(t *testing.T) {
+	r := newRig(t, 32)
+	var conns []*Conn
+	for id := range uint64(32) {
+		_, c := r.connect(id)
+		conns = append(conns, c)
+	}
+	conns[5].Close()
+	r.sweep(0)
+	_, conns[5] = r.connect(99)
+	if gone := r.sweep(time.Minute); !slices.Equal(gone, conns) || r.Len() != 0 {
+		t.Errorf("%d connections ended, in another order, and %d are left", len(gone), r.Len())
+	}
+}
