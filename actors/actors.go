@@ -2,9 +2,8 @@
 // pure state machines in internal/protocol. A match actor supervises its zone actor; a peer actor
 // serves one connection, and a feed actor hands a zone's frames to the node's peers.
 //
-// Waking a goroutine costs more than handling a message, so zones, peers and feeds run
-// inline: whoever sends to an idle one runs it. A zone does so only for players' uplinks, which call
-// no game, and for messages from goroutines that work for it alone. So a game delays only its own zone.
+// Each actor owns its state, and knows the others only by their PIDs. Its mailbox, from
+// internal/runtime/mailbox, decides on which goroutine it runs.
 //
 // This package is for reading: it is outside the compatibility promise, and may change in any release.
 package actors
@@ -19,26 +18,64 @@ import (
 	"github.com/tickmesh/tickmesh/internal/observe/inspect"
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/runtime/bus"
+	"github.com/tickmesh/tickmesh/internal/runtime/mailbox"
+	"github.com/tickmesh/tickmesh/internal/runtime/remote"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// Env is what a node gives its actors.
+// Env is what a node gives its actors. It holds no actor, and all of it is safe from any goroutine.
 type Env struct {
-	System    *actor.ActorSystem
-	Self      string // this node's address
+	System    *actor.ActorSystem // set by Open
+	Self      string             // this node's address
 	Games     protocol.Games
 	Scheduler scheduler.Scheduler
 	Journal   *journal.Store
 	Directory Directory
-	Bus       Bus
-	Mesh      Mesh
+	STUN      []string // the servers that this node's players use for the mesh
 	Telemetry *telemetry.Telemetry
 	Inspector inspect.Recorder
 	Log       *slog.Logger
 	// FitGame completes the spec of a new match with what only its game knows, given the request's settings.
 	FitGame func(g game.Game, spec *pb.Spec, settings []byte) error
+
+	mailboxes *mailbox.Dispatcher
+	bus       *bus.Bus
+	frames    *bus.Lane
+	feeds     feedRegistry
+	teams     teamRegistry
+	testLease testLease
+}
+
+// Open makes the node's actor system, and joins it to those of the other nodes. It needs Self, Scheduler, Telemetry and
+// Log. Both it and the function that it returns may wait for NATS.
+func (e *Env) Open(conn bus.Conn) (stop func()) {
+	e.System = newSystem(e.Self)
+	e.mailboxes = mailbox.NewDispatcher(e.Scheduler, e.Telemetry.Shed.Inc)
+	e.bus = bus.New(conn, e.Scheduler)
+	e.frames = e.newLane("frames", framesToSend)
+	e.feeds = feedRegistry{env: e, byKey: map[string]*feedEntry{}}
+	e.teams = teamRegistry{env: e, lane: e.newLane("mesh", notesWaiting), bySubject: map[string]*team{}}
+	return remote.Start(e.System, conn, e.bus, e.Log)
+}
+
+func (e *Env) newLane(queue string, limit bus.Limit) *bus.Lane {
+	return e.bus.NewLane(bus.LaneConfig{Limit: limit, Dropped: func(error) { e.Telemetry.Shed.Inc(queue) }})
+}
+
+// Spawn starts an actor that serves the whole node, under a name that other nodes know.
+func (e *Env) Spawn(name string, receive actor.ReceiveFunc) error {
+	props := e.mailboxes.New("match", mailbox.Never).Props(func() actor.Actor { return receive })
+	_, err := e.System.Root.SpawnNamed(props, name)
+	return err
+}
+
+// background runs work that waits for the store, and sends its result to an actor. The work must touch none of that
+// actor's state.
+func (e *Env) background(to *actor.PID, work func() any) {
+	e.Scheduler.Go(func() { e.System.Root.Send(to, work()) })
 }
 
 // Directory is what the cluster believes. It only gives hints: the journal decides. Here and
@@ -54,19 +91,10 @@ type Directory interface {
 	Offset(node string) (time.Duration, bool)
 }
 
-// Bus carries frames to other nodes and to backends. It never blocks, and may lose a frame.
-type Bus interface {
-	// Publisher returns what publishes a zone's frames, which it does not keep, and what reports
-	// whether anybody beyond this node may be listening.
-	Publisher(key string) (publish func(*pb.Frame), heard func() bool)
-	// Subscribe delivers the frames that other nodes publish, encoded, for the receiver to keep.
-	Subscribe(key string, deliver func([]byte)) (cancel func())
-}
-
 // HostPID is the actor that starts matches on a node.
 func HostPID(node string) *actor.PID { return actor.NewPID(node, hostName) }
 
-// MatchPID is a match's actor, on the node that runs it; or its deputy beside another of its zones.
+// MatchPID is a match's actor, on the node that runs it; or the one beside another of its zones.
 func MatchPID(node, key string) *actor.PID { return actor.NewPID(node, matchName(key)) }
 
 func zonePID(node, key string) *actor.PID { return actor.NewPID(node, matchName(key)+"/"+zoneName) }
@@ -83,15 +111,4 @@ func ZoneID(key string) journal.ZoneID {
 
 func refusal(reason, detail string) *pb.Answer {
 	return &pb.Answer{Refusal: protocol.Refuse(reason, detail)}
-}
-
-// stopAndLog is the supervision of every actor here. None is restarted in place, as its memory may
-// be wrong: a match is taken up again from its journal, and a player connects again.
-func (e *Env) stopAndLog() actor.SupervisorStrategy { return supervisor{e.Log} }
-
-type supervisor struct{ log *slog.Logger }
-
-func (s supervisor) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor, child *actor.PID, _ *actor.RestartStatistics, reason, _ any) {
-	s.log.Error("an actor failed", "actor", child.Id, "reason", reason)
-	parent.StopChildren(child)
 }

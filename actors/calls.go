@@ -7,6 +7,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -15,26 +16,26 @@ import (
 // maxCalls is how many of a match's calls may wait for the journal.
 const maxCalls = 1024
 
-// A call is a backend's request.
-type call struct {
-	*pb.Call
-	from *actor.PID
-}
-
-// calls is the part of a zone that answers backends. Nothing is promised before it is final, so a
+// A callQueue is the part of a zone that answers backends. Nothing is promised before it is final, so a
 // call waits until the journal has what it changed.
-type calls struct {
-	waiting  []*waitingCall
-	answered map[uint32]string // the traces, by tick, of commands whose key events may still be in the outbox
+type callQueue struct {
+	env    *Env
+	master *master.Master
+	writer *journalwriter.Writer
+
+	waiting []*pendingCall
+	traces  map[uint32]string // by tick, of answered commands whose key events may still be in the outbox
+	moveTo  string            // the node that a call has asked to hand the zone to
 }
 
-type waitingCall struct {
-	call
-	at     time.Duration
-	key    master.Key
-	member *pb.Member   // of a join
-	mark   master.Mark  // of a join or a kick
-	frames []frameTimes // of a traced command: the frames since it came
+type pendingCall struct {
+	request *pb.Call
+	from    *actor.PID
+	at      time.Duration
+	key     master.Key   // of a command
+	member  *pb.Member   // of a join
+	mark    master.Mark  // of a join or a kick
+	frames  []frameTimes // of a traced command: the frames since it came
 }
 
 type frameTimes struct {
@@ -42,76 +43,71 @@ type frameTimes struct {
 	began, published int64
 }
 
-func (z *zone) call(c actor.Context, now time.Duration, m call) {
-	w := &waitingCall{call: m, at: now}
-	if len(z.waiting) >= maxCalls && !m.GetGet() {
-		c.Send(m.from, refusal(protocol.Busy, fmt.Sprintf("%d requests are waiting for match %s already", maxCalls, z.master.State.Spec.Match)))
-		return
+func (q *callQueue) take(c actor.Context, now time.Duration, request *pb.Call) {
+	call := &pendingCall{request: request, from: c.Sender(), at: now}
+	if refused := q.apply(now, call); refused != nil {
+		c.Respond(&pb.Answer{Refusal: refused})
+	} else {
+		q.waiting = append(q.waiting, call)
 	}
-	var refused *pb.Refusal
-	switch body := m.Body.(type) {
-	case *pb.Call_Join:
-		w.member, w.mark, refused = z.master.Join(now, body.Join)
-		z.report(c, now) // quick play goes by the listing
-	case *pb.Call_Kick:
-		w.mark, refused = z.master.Kick(now, body.Kick)
-		z.report(c, now)
-	case *pb.Call_Expect:
-		refused = z.master.ExpectVisitor(now, body.Expect)
-	case *pb.Call_Command:
-		w.key = master.KeyOf(body.Command.GetKey())
-		refused = z.master.Command(now, w.key, body.Command.GetData())
-	case *pb.Call_End:
-		z.master.End(protocol.EndBackend, "a backend ended it")
-	case *pb.Call_Move:
-		// Ticks stand still during a handover, so it does not begin while the store is slow.
-		if err := z.writer.Trouble(); err != nil {
-			refused = protocol.Refuse(protocol.Unavailable, "the journal is not taking records: "+err.Error())
-		} else {
-			z.moveTo = body.Move
-			z.master.HandOver()
-		}
-	}
-	if refused != nil {
-		c.Send(m.from, &pb.Answer{Refusal: refused})
-		return
-	}
-	z.waiting = append(z.waiting, w)
 }
 
-func (z *zone) answerCalls(c actor.Context, now time.Duration) {
-	z.waiting = slices.DeleteFunc(z.waiting, func(w *waitingCall) bool {
-		answer := z.answer(now, w)
-		if answer != nil {
-			c.Send(w.from, answer)
+func (q *callQueue) apply(now time.Duration, call *pendingCall) (refused *pb.Refusal) {
+	m := q.master
+	if len(q.waiting) >= maxCalls && !call.request.GetGet() {
+		return protocol.Refuse(protocol.Busy, fmt.Sprintf("%d requests are waiting for match %s already", maxCalls, m.State.Spec.Match))
+	}
+	switch body := call.request.Body.(type) {
+	case *pb.Call_Join:
+		call.member, call.mark, refused = m.Join(now, body.Join)
+	case *pb.Call_Kick:
+		call.mark, refused = m.Kick(now, body.Kick)
+	case *pb.Call_Expect:
+		refused = m.ExpectVisitor(now, body.Expect)
+	case *pb.Call_Command:
+		call.key = master.KeyOf(body.Command.GetKey())
+		refused = m.Command(now, call.key, body.Command.GetData())
+	case *pb.Call_End:
+		m.End(protocol.EndBackend, "a backend ended it")
+	case *pb.Call_Move:
+		// Ticks stand still during a handover, so it does not begin while the store is slow.
+		if err := q.writer.Trouble(); err != nil {
+			return protocol.Refuse(protocol.Unavailable, "the journal is not taking records: "+err.Error())
 		}
-		return answer != nil || now-w.at > protocol.RequestTimeout
+		q.moveTo = body.Move
+		m.HandOver()
+	}
+	return refused
+}
+
+// answerAll answers the calls that are done. Publishing says that new key events have to wait for earlier ones.
+func (q *callQueue) answerAll(c actor.Context, now time.Duration, publishing bool) {
+	q.waiting = slices.DeleteFunc(q.waiting, func(call *pendingCall) bool {
+		answer := q.answer(now, call, publishing)
+		if answer != nil {
+			c.Send(call.from, answer)
+		}
+		return answer != nil || now-call.at > protocol.RequestTimeout
 	})
 }
 
-func (z *zone) answer(now time.Duration, w *waitingCall) *pb.Answer {
-	m := z.master
+func (q *callQueue) answer(now time.Duration, call *pendingCall, publishing bool) *pb.Answer {
+	m := q.master
 	over, done := m.Phase() == pb.Phase_PHASE_ENDED, true
-	switch body := w.Body.(type) {
+	switch body := call.request.Body.(type) {
 	case *pb.Call_Join, *pb.Call_Kick:
-		done = m.Written(w.mark)
+		done = m.Written(call.mark)
 	case *pb.Call_Command:
-		tick, refused, final := m.State.Outcome(w.key, body.Command.GetData())
-		if refused != nil {
+		switch tick, refused, final := m.State.Outcome(call.key, body.Command.GetData()); {
+		case refused != nil:
 			return &pb.Answer{Refusal: refused}
-		} else if final {
-			z.trace(w, uint32(tick))
-			if z.publishing && w.Traceparent != "" && len(z.answered) < maxCalls {
-				if z.answered == nil {
-					z.answered = map[uint32]string{}
-				}
-				z.answered[uint32(tick)] = w.Traceparent
-			}
+		case final:
+			q.trace(call, uint32(tick), publishing)
 			return &pb.Answer{Tick: uint32(tick)}
+		case over:
+			return refusal(protocol.Ended, fmt.Sprintf("match %s ended before the command was executed", m.State.Spec.Match))
 		}
-		if done = false; over {
-			return refusal(protocol.Ended, fmt.Sprintf("match %s ended before the command was executed", z.master.State.Spec.Match))
-		}
+		done = false
 	case *pb.Call_End:
 		done = over
 	case *pb.Call_Move:
@@ -120,44 +116,55 @@ func (z *zone) answer(now time.Duration, w *waitingCall) *pb.Answer {
 	if !done {
 		return nil
 	}
-	return &pb.Answer{Match: m.Describe(now), Member: w.member}
+	return &pb.Answer{Match: m.Describe(now), Member: call.member}
 }
 
-// abandonCalls sends the callers on to the match's next owner.
-func (z *zone) abandonCalls(c actor.Context) {
-	for _, w := range z.waiting {
-		c.Send(w.from, &pb.Answer{Refusal: master.Moving})
+// redirect sends the callers on to the match's next owner.
+func (q *callQueue) redirect(c actor.Context) {
+	for _, call := range q.waiting {
+		c.Send(call.from, &pb.Answer{Refusal: master.Moving})
 	}
-	z.waiting = nil
+	q.waiting = nil
 }
 
-// executed notes a frame for the traced commands: which one showed them is known only later.
-func (z *zone) executed(f *pb.Frame) {
-	for _, w := range z.waiting {
-		if w.Traceparent != "" && w.GetCommand() != nil {
-			w.frames = append(w.frames, frameTimes{f.Shown, f.Began, f.Published})
+// noteFrame keeps a frame's times for the traced commands: which frame showed them is known only later.
+func (q *callQueue) noteFrame(f *pb.Frame) {
+	for _, call := range q.waiting {
+		if call.request.Traceparent != "" && call.request.GetCommand() != nil {
+			call.frames = append(call.frames, frameTimes{f.Shown, f.Began, f.Published})
 		}
 	}
 }
 
-func (z *zone) trace(w *waitingCall, tick uint32) {
-	if i := slices.IndexFunc(w.frames, func(f frameTimes) bool { return f.shown >= tick }); i >= 0 {
-		zero := time.Now().Add(-z.Scheduler.Now()).UnixMicro()
-		z.Telemetry.Zone(&pb.Spans{Traceparent: w.Traceparent, Match: z.master.State.Spec.Match, Tick: tick,
-			Admitted: zero + w.at.Microseconds(), Began: zero + w.frames[i].began, Published: zero + w.frames[i].published})
+// trace records the zone's part in a command that is final, if that is traced.
+func (q *callQueue) trace(call *pendingCall, tick uint32, publishing bool) {
+	if i := slices.IndexFunc(call.frames, func(f frameTimes) bool { return f.shown >= tick }); i >= 0 {
+		zero := time.Now().Add(-q.env.Scheduler.Now()).UnixMicro()
+		q.env.Telemetry.Zone(&pb.Spans{Traceparent: call.request.Traceparent, Match: q.master.State.Spec.Match, Tick: tick,
+			Admitted: zero + call.at.Microseconds(), Began: zero + call.frames[i].began, Published: zero + call.frames[i].published})
+	}
+	if publishing && len(q.traces) < maxCalls {
+		q.keepTrace(call, tick)
 	}
 }
 
-// causes returns, by tick, the traces of the backends' commands that key events may have come from.
-func (z *zone) causes() (traceparents map[uint32]string) {
-	traceparents, z.answered = z.answered, nil
-	for _, w := range z.waiting {
-		if tick, refused, final := z.master.State.Outcome(w.key, w.GetCommand().GetData()); final && refused == nil && w.Traceparent != "" {
-			if traceparents == nil {
-				traceparents = map[uint32]string{}
-			}
-			traceparents[uint32(tick)] = w.Traceparent
+func (q *callQueue) keepTrace(call *pendingCall, tick uint32) {
+	if call.request.Traceparent == "" {
+		return
+	}
+	if q.traces == nil {
+		q.traces = map[uint32]string{}
+	}
+	q.traces[tick] = call.request.Traceparent
+}
+
+// takeTraces returns, by tick, the traces of the backends' commands that key events may have come from.
+func (q *callQueue) takeTraces() (traceparents map[uint32]string) {
+	for _, call := range q.waiting {
+		if tick, refused, final := q.master.State.Outcome(call.key, call.request.GetCommand().GetData()); final && refused == nil {
+			q.keepTrace(call, uint32(tick))
 		}
 	}
+	traceparents, q.traces = q.traces, nil
 	return traceparents
 }

@@ -2,172 +2,143 @@ package actors
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"sync/atomic"
-	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
-	"github.com/tickmesh/tickmesh/internal/protocol/master"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/runtime/mailbox"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
-
-// lookEvery spaces a feed's reads of the journal of a match that no node lists.
-const lookEvery = 250 * time.Millisecond
 
 // What a feed is told.
 type (
 	follow struct {
-		peer  *peer
-		world bool
+		peer     *actor.PID
+		entities bool // the peer needs those of each frame
 	}
-	unfollow struct{ peer *peer }
-	moved    struct{}
-	looked   struct {
-		past *master.State // if the match is over
-		gone bool
-	}
+	unfollow struct{ peer *actor.PID }
+	// zoneStarted comes from a zone that has started on this node.
+	zoneStarted struct{}
+	// zoneMoved says that the directory has another entry for the zone. The feed passes it on to its peers.
+	zoneMoved struct{}
 )
+
+// feedRestarted tells a peer that one of its feeds has forgotten it.
+type feedRestarted struct{}
 
 // A feed is the actor that hands one zone's frames to this node's peers. It also answers for a
 // match that is over, from its journal.
 type feed struct {
-	*Env
-	key  string
-	life context.Context
+	env         *Env
+	key         string
+	serial      uint64
+	followers   []follow
+	entities    bool // some follower needs them
+	unsubscribe func()
 
-	frames    gateway.FrameDecoder
-	followers []follow
-	world     *atomic.Bool
-	cancel    func()
-	status    *pb.Status // of the last frame from the bus
-	next      pb.Status
-	pace      pb.Pace
+	decoder gateway.FrameDecoder
+	status  *pb.Status // of the last frame from the bus
+	next    pb.Status
+	pace    pb.Pace
 
-	asking   map[*actor.PID]*pb.Attach // who waits for the journal's answer
-	lookedAt time.Duration
-	looking  bool
+	end endCheck
+}
+
+func newFeed(life context.Context, env *Env, key, zone string, serial uint64) *actor.Props {
+	return env.mailboxes.New("feed", mailbox.Always).Props(func() actor.Actor {
+		return &feed{env: env, key: key, serial: serial, decoder: gateway.FrameDecoder{Zone: zone}, end: endCheck{env: env, life: life, key: key}}
+	})
 }
 
 func (f *feed) Receive(c actor.Context) {
 	switch m := c.Message().(type) {
-	case *frame:
-		if fresh, err := f.unpack(m); err != nil {
-			f.Log.Warn("a frame cannot be read", "match", f.key, "error", err)
-		} else if fresh {
-			m.holders.Add(int32(len(f.followers)))
-			for _, p := range f.followers {
-				if !p.peer.tryFrame(m) {
-					c.Send(p.peer.handle.pid, m)
-				}
-			}
-		}
-		m.release()
+	case *sharedFrame:
+		f.forward(c, m)
 	case follow:
 		f.remove(m.peer)
 		f.followers = append(f.followers, m)
-		f.poll()
+		f.tellLocalZone(c)
 	case unfollow:
 		f.remove(m.peer)
-		f.poll()
-	case moved:
-		for _, p := range f.followers {
-			c.Send(p.peer.handle.pid, m)
-		}
+		f.tellLocalZone(c)
+	case zoneStarted:
+		f.tellLocalZone(c)
+	case zoneMoved:
+		f.tellPeers(c, m)
 	case *pb.Attach:
-		f.look(c, m)
-	case looked:
-		f.answer(c, m)
+		f.end.ask(c, m)
+	case endChecked:
+		f.end.answer(c, m)
 	case *actor.Started:
-		self := c.Self()
-		f.cancel = f.Bus.Subscribe(f.key, func(encoded []byte) { f.System.Root.Send(self, newFrame(encoded)) })
+		f.subscribe(c.Self())
+	case *actor.Restarting:
+		f.unsubscribe()
+		f.tellPeers(c, feedRestarted{})
 	case *actor.Stopping:
-		f.cancel()
+		f.unsubscribe()
+		f.followers = nil
+		f.tellLocalZone(c)
 	}
 }
 
-func (f *feed) poll() {
-	f.world.Store(slices.ContainsFunc(f.followers, func(p follow) bool { return p.world }))
+// subscribe has the zone's frames come over the bus, for whenever it runs on another node.
+func (f *feed) subscribe(self *actor.PID) {
+	env := f.env
+	f.unsubscribe = env.bus.Subscribe(protocol.StateSubject(protocol.SplitKey(f.key)), framesToReceive, func(encoded []byte) {
+		if len(encoded) > 0 {
+			env.System.Root.Send(self, newSharedFrame(encoded))
+			env.Scheduler.Flush()
+		}
+	})
 }
 
-func (f *feed) unpack(m *frame) (fresh bool, err error) {
-	if m.encoded != nil {
+// tellLocalZone says what the followers need. If the zone is not on this node, nobody hears it.
+func (f *feed) tellLocalZone(c actor.Context) {
+	f.entities = slices.ContainsFunc(f.followers, func(p follow) bool { return p.entities })
+	s := feedSubscription{serial: f.serial, entities: f.entities}
+	if len(f.followers) > 0 {
+		s.feed = c.Self()
+	}
+	c.Send(zonePID(f.env.Self, f.key), s)
+}
+
+func (f *feed) tellPeers(c actor.Context, message any) {
+	for _, p := range f.followers {
+		c.Send(p.peer, message)
+	}
+}
+
+func (f *feed) remove(peer *actor.PID) {
+	f.followers = slices.DeleteFunc(f.followers, func(p follow) bool { return p.peer == peer })
+	f.end.forget(peer)
+}
+
+func (f *feed) forward(c actor.Context, frame *sharedFrame) {
+	fresh, err := f.decode(frame)
+	if err != nil {
+		f.env.Log.Warn("a frame cannot be read", "match", f.key, "error", err)
+	} else if fresh {
+		frame.holders.Add(int32(len(f.followers)))
+		f.tellPeers(c, frame)
+	}
+	frame.release()
+}
+
+func (f *feed) decode(frame *sharedFrame) (fresh bool, err error) {
+	if frame.encoded != nil {
 		// The status seldom changes, so it is read into a spare one, and the last is used again.
 		f.pace, f.next = pb.Pace{}, pb.Status{Pace: &f.pace}
-		m.raw = pb.Frame{Status: &f.next}
-		if err := m.raw.UnmarshalVTUnsafe(m.encoded); err != nil {
+		frame.message = pb.Frame{Status: &f.next}
+		if err := frame.message.UnmarshalVTUnsafe(frame.encoded); err != nil {
 			return false, err
 		}
 		if !f.next.EqualVT(f.status) {
 			f.status = proto.CloneOf(&f.next)
 		}
-		m.raw.Status = f.status
+		frame.message.Status = f.status
 	}
-	return f.frames.AcceptInto(f.Scheduler.Now(), &m.raw, f.world.Load(), &m.unpacked)
-}
-
-func (f *feed) remove(peer *peer) {
-	f.followers = slices.DeleteFunc(f.followers, func(p follow) bool { return p.peer == peer })
-	delete(f.asking, peer.handle.pid)
-}
-
-// look finds out whether a match that has no owner is over, or only between owners.
-func (f *feed) look(c actor.Context, a *pb.Attach) {
-	if f.asking == nil {
-		f.asking, f.lookedAt = map[*actor.PID]*pb.Attach{}, -lookEvery
-	}
-	f.asking[c.Sender()] = a
-	if now := f.Scheduler.Now(); !f.looking && now-f.lookedAt >= lookEvery {
-		f.looking, f.lookedAt = true, now
-		self := c.Self()
-		go func() {
-			past, err := Concluded(f.life, f.Journal, f.key)
-			ctx, cancel := context.WithTimeout(f.life, time.Second)
-			defer cancel()
-			// A player of another zone is sent to the main one, so only that one's absence is final.
-			id := ZoneID(f.key)
-			gone := errors.Is(err, journal.ErrNotFound) && (id.Zone != protocol.MainZone || f.Journal.Absent(ctx, id))
-			f.System.Root.Send(self, looked{past: past, gone: gone})
-		}()
-	}
-}
-
-func (f *feed) answer(c actor.Context, m looked) {
-	for peer, a := range f.asking {
-		earlier := m.past != nil && protocol.SecondaryZone(m.past.Spec) && m.past.Spec.Nonce != a.Nonce
-		if (m.gone || earlier) && f.frames.Zone != "" && a.Visitor != 0 { // it may be yet to be made
-			c.Send(peer, &pb.Attached{Id: a.Id, Redirect: protocol.MainZone})
-		} else if m.past != nil {
-			c.Send(peer, m.past.AnswerEnded(a))
-		} else if m.gone {
-			c.Send(peer, &pb.Attached{Id: a.Id, Refusal: protocol.Refuse(protocol.Ended, "the cluster no longer has the match")})
-		}
-	}
-	if f.looking = false; m.past != nil || m.gone {
-		f.lookedAt = -lookEvery
-	}
-	clear(f.asking)
-}
-
-// Concluded reads a match that is over from its journal. It returns nil for one that is not.
-func Concluded(ctx context.Context, store *journal.Store, key string) (*master.State, error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	tail, err := store.Tail(ctx, ZoneID(key))
-	if err != nil || !tail.Closed {
-		return nil, err
-	}
-	if latest, err := store.Latest(ctx, tail); !latest {
-		return nil, err
-	}
-	past, err := master.ReadState(nil, tail.Records)
-	if err != nil {
-		return nil, err
-	}
-	return past, nil
+	return f.decoder.AcceptInto(f.env.Scheduler.Now(), &frame.message, f.entities, &frame.decoded)
 }

@@ -17,15 +17,13 @@ import (
 // owner when it stops. Each zone of a match of many is a match of its own to it.
 type Host struct {
 	*Env
-	gateway *Gateway
-	admit   func() *pb.Refusal
+	admit func() *pb.Refusal
 
 	life      context.Context
 	stop      context.CancelFunc
 	work      sync.WaitGroup
 	loading   chan struct{} // a semaphore
 	probation chan struct{} // a lock
-	tests     testTurn
 
 	mu   sync.Mutex
 	runs map[string]*run
@@ -34,20 +32,19 @@ type Host struct {
 // A run is one stay of a match on this node, from before its journal is written to after it has
 // been passed on.
 type run struct {
-	spec  *pb.Spec // nil until it is running
-	epoch protocol.Epoch
-	pid   *actor.PID
-	zone  *zone // of which the host touches only what is for it
+	spec     *pb.Spec // nil until it is running
+	epoch    protocol.Epoch
+	pid      *actor.PID
+	acquit   func()
+	progress matchProgressed
 
 	giveUp func() // set while the game is being made or loaded
-	turns  uint32 // as Watch last saw them
 	stuck  time.Duration
 }
 
-// NewHost starts the host actor. New matches are refused if admit says so; frames go to the gateway
-// directly, and to everybody else over the bus.
-func NewHost(env *Env, gateway *Gateway, admit func() *pb.Refusal) (*Host, error) {
-	h := &Host{Env: env, gateway: gateway, admit: admit, runs: map[string]*run{}, loading: make(chan struct{}, maxLoading), probation: make(chan struct{}, 1)}
+// NewHost starts the host actor. New matches are refused if admit says so.
+func NewHost(env *Env, admit func() *pb.Refusal) (*Host, error) {
+	h := &Host{Env: env, admit: admit, runs: map[string]*run{}, loading: make(chan struct{}, maxLoading), probation: make(chan struct{}, 1)}
 	h.life, h.stop = context.WithCancel(context.Background())
 	err := env.Spawn(hostName, h.receive)
 	return h, err
@@ -60,8 +57,21 @@ func (h *Host) receive(c actor.Context) {
 		h.spawn(func() { h.System.Root.Send(from, h.create(m)) })
 	case *pb.Adopt:
 		h.spawn(func() { h.System.Root.Send(from, h.adoptHandedOver(m.Match)) })
+	case matchProgressed:
+		h.progressed(m)
+	case matchStopped:
+		h.spawn(func() { h.passOn(m.key, m.outcome) })
 	case *pb.Spans:
 		h.Telemetry.Zone(m)
+	}
+}
+
+func (h *Host) progressed(m matchProgressed) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if r := h.runs[m.key]; r != nil && r.pid != nil && r.epoch == m.epoch {
+		r.progress = m
+		r.acquit()
 	}
 }
 
@@ -151,9 +161,7 @@ func (h *Host) Close() {
 	h.mu.Unlock()
 	var stopped []*actor.Future
 	for _, r := range runs {
-		if r.pid != nil && r.stuck >= closePatience {
-			h.System.Root.Stop(r.pid)
-		} else if r.pid != nil {
+		if r.pid != nil {
 			stopped = append(stopped, h.System.Root.StopFuture(r.pid))
 		}
 	}

@@ -4,16 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 
-	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
-	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
+	"github.com/tickmesh/tickmesh/internal/runtime/request"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -91,45 +89,24 @@ func unplayable(m *pb.Create) (first genesis, err error) {
 // launch starts the actors of a match that is reserved, and whose journal this node has just written.
 // It calls acquit, any number of times, once the match has no strikes in its journal, or has stopped.
 func (h *Host) launch(past *master.State, writer *journalwriter.Writer, ending *end, acquit func()) *pb.Description {
-	id, now := protocol.KeyOf(past.Spec), h.Scheduler.Now()
-	z := &zone{Env: h.Env, key: id, gateway: h.gateway, due: -1, mailbox: mailbox{defers: mayDelaySender},
-		master: master.New(past, h.Self, writer.Epoch(), scheduler.Align(now)),
-		scribe: scribe{writer: writer, outbox: journalwriter.NewOutbox(h.Journal, id, past.Spec.Nonce), acquit: acquit}}
-	if z.publish, z.heard = h.Bus.Publisher(id); !past.Started {
-		z.sound.Store(math.MaxInt64)
-	}
-	z.life, z.stop = context.WithCancel(h.life)
-	z.tests, z.master.MayTest = &h.tests, z.takeTest
-	if ending != nil {
-		z.master.End(ending.reason, ending.detail)
-	} else if past.Spec.MinPlayers == 0 {
-		z.master.Start(scheduler.Align(now))
-	}
-	d := z.master.Describe(now)
-	m := &match{Env: h.Env, id: id, nonce: past.Spec.Nonce, epoch: writer.Epoch(), child: z,
-		outcome: outcome{again: true}}
-	m.done = func(o outcome) {
-		z.stop()
-		acquit()
-		h.spawn(func() { h.passOn(id, o) })
-	}
-	props := actor.PropsFromProducer(func() actor.Actor { return m }, h.bounded("match"), actor.WithSupervisor(h.stopAndLog()))
+	key := protocol.KeyOf(past.Spec)
+	progress := matchProgressed{idle: !past.Started}
+	props, description := h.newMatch(h.life, matchStart{past, writer, ending})
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	// The name is free: protoactor removes it before it tells an actor that it has stopped.
-	pid, _ := h.System.Root.Copy().WithGuardian(h.stopAndLog()).SpawnNamed(props, matchName(id))
-	*h.runs[id] = run{spec: past.Spec, epoch: writer.Epoch(), pid: pid, zone: z}
-	return d
+	*h.runs[key] = run{spec: past.Spec, epoch: writer.Epoch(), pid: h.spawnMatch(key, props), acquit: acquit, progress: progress}
+	return description
 }
 
 // passOn acts on the outcome of a match whose actor has stopped. The match stays reserved until then,
 // so that a drain waits for it.
 func (h *Host) passOn(key string, o outcome) {
 	h.mu.Lock()
+	h.runs[key].acquit()
 	*h.runs[key] = run{}
 	h.mu.Unlock()
 	if o.again = o.again && o.moveTo != nowhere; o.again && o.moveTo != "" {
-		answer, err := Ask(h.System, HostPID(o.moveTo), &pb.Adopt{Match: key}, handoverPatience)
+		answer, err := request.Ask(h.life, h.System, h.Scheduler, HostPID(o.moveTo), &pb.Adopt{Match: key}, handoverPatience)
 		if o.again = err != nil || answer.Refusal != nil; o.again {
 			h.Log.Warn("a match was not taken, and stays here", "match", key, "by", o.moveTo, "refusal", answer.GetRefusal().GetDetail(), "error", err)
 		}

@@ -1,11 +1,27 @@
 package actors
 
 import (
+	"context"
+	"time"
+
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/runtime/mailbox"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
+
+// matchStart is what a host has when it has written a match's first record, or claimed its journal.
+type matchStart struct {
+	past   *master.State
+	writer *journalwriter.Writer
+	ending *end // if set, the match runs only to be ended
+}
+
+// An end is why a match is over.
+type end struct{ reason, detail string }
 
 // An outcome is what is to become of a match whose actor has stopped.
 type outcome struct {
@@ -14,61 +30,115 @@ type outcome struct {
 	end    *end   // but only to be ended
 }
 
-// superseded tells a match that a later epoch of it is running elsewhere.
-type superseded struct{}
+// What a host is told of its matches.
+type (
+	// matchStopped comes once. By then the match's names are free, and the directory no longer lists it.
+	matchStopped struct {
+		key     string
+		epoch   protocol.Epoch
+		outcome outcome
+	}
+	// matchProgressed says that the journal has taken a record, and counts no crashes against the match. It comes
+	// for the first such record, and then about once a second.
+	matchProgressed struct {
+		key   string
+		epoch protocol.Epoch
+		at    time.Duration
+		idle  bool // it has not started, or is played in turns, so more records may be long in coming
+	}
+)
 
-// A match is the actor that supervises a zone, and lists it in the directory. Of many zones, each has
-// such an actor beside it; the one beside the main zone speaks for the match.
+// What a match is told.
+type (
+	// superseded says that a later epoch of the match is running elsewhere.
+	superseded struct{}
+	// zoneListed has the directory's new entry.
+	zoneListed struct{ description *pb.Description }
+	// zoneFinished is a zone's last message. Without it, the match takes the zone to have failed.
+	zoneFinished struct{ outcome outcome }
+	// zoneStuck comes from the zone's mailbox, which has given the zone up.
+	zoneStuck struct{}
+)
+
+// A match is the actor that stands for one epoch of a zone in the cluster: it lists the zone in the directory, passes
+// backends' calls on, and supervises it. It runs no game code, so it can act when the zone is stuck. Of many zones,
+// each has such an actor beside it, and the one beside the main zone speaks for the match.
 type match struct {
-	*Env
-	id    string
-	nonce uint64
-	epoch protocol.Epoch
-	child *zone
-	done  func(outcome)
+	env       *Env
+	key       string
+	game      string
+	nonce     uint64
+	epoch     protocol.Epoch
+	zoneProps *actor.Props
+	cancel    context.CancelFunc // ends the zone's work in the background
 
-	zone    *actor.PID
-	listed  *pb.Description
-	outcome outcome // until it is told otherwise, that of a failure
+	zone     *actor.PID
+	outcome  outcome // until it is told otherwise, that of a failure
+	stopping bool
+}
+
+// newMatch describes a match and its zone. It may call the game, so an actor must not call it.
+func (e *Env) newMatch(ctx context.Context, s matchStart) (*actor.Props, *pb.Description) {
+	spec := s.past.Spec
+	m := &match{env: e, key: protocol.KeyOf(spec), game: spec.Game, nonce: spec.Nonce, epoch: s.writer.Epoch(), outcome: outcome{again: true}}
+	ctx, m.cancel = context.WithCancel(ctx)
+	var description *pb.Description
+	m.zoneProps, description = newZone(ctx, e, s)
+	props := e.mailboxes.New("match", mailbox.Never).Props(func() actor.Actor { return m }, actor.WithSupervisor(supervisor{log: e.Log}))
+	return props, description
+}
+
+// spawnMatch starts a match. Its name is free, if the last match with that key has sent matchStopped.
+func (e *Env) spawnMatch(key string, props *actor.Props) *actor.PID {
+	pid, _ := e.supervisedBy(supervisor{log: e.Log}).SpawnNamed(props, matchName(key))
+	return pid
 }
 
 func (m *match) Receive(c actor.Context) {
-	if m.done == nil {
-		return
-	}
 	switch msg := c.Message().(type) {
-	case abandoned:
-		m.done = nil
 	case *pb.Call:
-		if msg.Nonce != 0 && msg.Nonce != m.nonce {
-			c.Respond(refusal(OtherMatch, ""))
-		} else {
-			c.Send(m.zone, call{Call: msg, from: c.Sender()})
-		}
-	case report:
-		m.list(msg)
-	case *actor.Started:
-		props := actor.PropsFromProducer(func() actor.Actor { return m.child }, m.inline("zone", &m.child.mailbox))
-		m.zone, _ = c.SpawnNamed(props, zoneName) // the name is free, as its parent's was
-	case finished:
-		m.outcome = msg.outcome
-		c.Stop(c.Self())
+		m.forward(c, msg)
+	case zoneListed:
+		m.env.Directory.Own(msg.description)
+	case zoneFinished:
+		m.stop(c, msg.outcome)
 	case superseded:
-		m.outcome = outcome{}
-		c.Stop(c.Self())
+		m.stop(c, outcome{})
+	case zoneStuck:
+		m.abandonZone(c)
+	case *actor.Started:
+		m.zone, _ = c.SpawnNamed(m.zoneProps, zoneName) // the name is free, as its parent's was
 	case *actor.Terminated:
-		c.Stop(c.Self())
+		m.stop(c, m.outcome)
+	case *actor.Stopping:
+		m.stopping = true
+		m.cancel()
 	case *actor.Stopped:
-		m.Directory.Disown(m.id, m.epoch)
-		m.done(m.outcome)
+		m.env.Directory.Disown(m.key, m.epoch)
+		c.Send(HostPID(m.env.Self), matchStopped{m.key, m.epoch, m.outcome})
 	}
 }
 
-// list tells the cluster of the match when its phase or its players have changed. The listing leaves
-// out what changes with every tick.
-func (m *match) list(r report) {
-	if d := r.description; m.listed == nil || m.listed.Status.Phase != d.Status.Phase || m.listed.Roster != r.players {
-		m.listed = &pb.Description{Spec: d.Spec, Status: d.Status, Node: d.Node, Epoch: d.Epoch, Roster: r.players}
-		m.Directory.Own(m.listed)
+func (m *match) forward(c actor.Context, call *pb.Call) {
+	if call.Nonce != 0 && call.Nonce != m.nonce {
+		c.Respond(refusal(OtherMatch, ""))
+	} else {
+		c.Forward(m.zone)
 	}
+}
+
+func (m *match) stop(c actor.Context, o outcome) {
+	m.outcome = o
+	c.Stop(c.Self())
+}
+
+// abandonZone leaves the zone's goroutine to its fate, and has the match ended from its journal. That claim fences the
+// zone, should it ever come back.
+func (m *match) abandonZone(c actor.Context) {
+	if !m.stopping {
+		m.env.logStuck(m.key, m.game)
+		m.outcome = outcome{again: true, end: stuckEnd}
+	}
+	m.env.System.ProcessRegistry.Remove(m.zone)
+	sendTerminated(m.env.System, c.Self(), m.zone)
 }

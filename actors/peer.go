@@ -1,194 +1,188 @@
 package actors
 
 import (
+	"context"
 	"sync"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
+	"github.com/tickmesh/tickmesh/internal/runtime/mailbox"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// Conn is a player's connection, over any transport. Both methods are safe from any goroutine, and
-// neither blocks.
-type Conn interface {
-	// Send does not keep the payload.
-	Send(payload []byte)
-	Close()
+// What a gateway tells its peers.
+type (
+	// resupply has a peer send new spare tokens.
+	resupply struct{ move bool }
+	// shed says that the node is short of CPU, or no longer is.
+	shed struct{ on bool }
+)
+
+// A localUplink takes parsed actions from a peer to a zone on the same node, which puts it back in the pool.
+type localUplink struct {
+	uplink protocol.Uplink
+	from   *actor.PID
 }
 
-// A packet is a payload from a player, on its way to its peer.
-type packet struct {
-	at      time.Duration
-	held    bool // in an inbox: that wait is the zone's, and not the peer's
-	payload []byte
-}
+var localUplinks = sync.Pool{New: func() any { return new(localUplink) }}
 
-// SizeVT makes a packet traffic, which a full mailbox refuses.
-func (p *packet) SizeVT() int { return len(p.payload) }
+// SizeVT makes an uplink a message that a full mailbox refuses.
+func (u *localUplink) SizeVT() int { return u.uplink.SizeVT() }
 
-var packets = sync.Pool{New: func() any { return new(packet) }}
-
-// An uplink goes from a peer to a zone on the same node, which puts it back in the pool.
-type uplink struct {
-	protocol.Uplink
-	from *actor.PID
-}
-
-var uplinks = sync.Pool{New: func() any { return new(uplink) }}
-
-// resupply has a peer send new spare tokens.
-type resupply struct{ move bool }
-
-// shed tells a peer that the node is short of CPU, or no longer is.
-type shed struct{ on bool }
-
-// A peer is the actor of one connection, and the outlet of its state machine.
+// A peer is the actor of one connection, and the gateway.Driver of its state machine.
 type peer struct {
-	handle  Peer
-	mailbox mailbox
-	*Gateway
-	pass    protocol.Pass
-	conn    Conn
-	refusal *pb.Refusal // decided before the player has spoken
-
+	env     *Env
 	machine *gateway.PlayerConn
 	context actor.Context
-	key     string // of the zone that it last sent to,
-	node    string
-	zone    *actor.PID // on that node
+	conn    Conn
+	feeds   peerFeeds
+	reuse   reuseCheck
+	zone    *actor.PID // that it last sent an uplink to, which remembers the way there
+	zoneKey string
 
-	sparesVia string // the node that the player's spare tokens name first
+	pass      protocol.Pass
+	refusal   *pb.Refusal // decided before the player has spoken
+	spares    SpareTokens
+	sparesVia string     // the node that the player's spare tokens name first
+	mesh      *meshAgent // nil in a match without a mesh
+}
 
-	following
-	signalling
-	parting
+func newPeer(life context.Context, env *Env, spares SpareTokens, pass protocol.Pass, conn Conn, refusal *pb.Refusal) *actor.Props {
+	inbox := env.mailboxes.New("peer", mailbox.Always)
+	p := &peer{env: env, conn: conn, pass: pass, refusal: refusal, spares: spares, reuse: reuseCheck{env: env, life: life},
+		feeds: peerFeeds{registry: &env.feeds, life: life, mailbox: inbox, match: pass.Match}}
+	return inbox.Props(func() actor.Actor { return p })
 }
 
 func (p *peer) Receive(c actor.Context) {
+	now := p.env.Scheduler.Now()
 	switch m := c.Message().(type) {
-	case *packet:
-		p.packet(m.at, m.payload, m.held)
-		packets.Put(m)
-	case *frame:
-		p.frame(m)
-	case parted:
-		p.looked = true
-		p.machine.Attached(p.Scheduler.Now(), m.reply)
+	case *mailbox.Packet:
+		p.receivePacket(now, m)
+	case *sharedFrame:
+		p.receiveFrame(now, m)
 	case *pb.Attached:
-		if p.holdsBack(c, m) {
-			return
-		}
-		p.machine.Attached(p.Scheduler.Now(), m)
-		p.follow(c)
-		if p.owner() != p.sparesVia { // the player has changed zones, or its zone nodes
-			p.machine.RenewSpares()
-		}
-	case moved:
-		p.machine.Reattach(p.Scheduler.Now())
+		p.attached(c, now, m)
+	case reuseChecked:
+		p.reuse.done = true
+		p.machine.Attached(now, m.reply)
+	case zoneMoved:
+		p.machine.Reattach(now)
+	case feedRestarted:
+		p.feeds.followAgain(c)
 	case shed:
-		p.machine.Shed(p.Scheduler.Now(), m.on)
+		p.machine.Shed(now, m.on)
 	case resupply:
-		p.machine.Resupply(p.Scheduler.Now(), m.move)
+		p.machine.Resupply(now, m.move)
+	case *pb.MeshNote:
+		p.mesh.deliver(now, m)
+	case meshLeaseDue:
+		p.mesh.checkLease(now)
 	case *actor.Started:
-		p.mailbox.setOpen(true)
-		p.handle.pid, p.context, p.machine = c.Self(), c, gateway.NewPlayerConn(p.pass, p, p.Scheduler.Now())
-		if p.refusal != nil {
-			p.machine.Refuse(p.Scheduler.Now(), p.refusal)
-		}
+		p.start(c, now)
 	case *actor.Stopping:
-		p.mailbox.setOpen(false)
-		p.unfollow(c, p.uses)
-		p.leaveMesh()
-		p.conn.Close()
+		p.stop(c)
 		return
 	default:
-		p.receiveMesh(c)
 		return
 	}
-	p.settle()
-}
-
-func (p *peer) settle() {
-	if p.follow(p.context); p.machine.Done() {
+	p.feeds.update(c, p.machine)
+	if p.machine.Done() {
 		p.conn.Close()
 	}
 }
 
-func (p *peer) packet(at time.Duration, payload []byte, held bool) {
-	if p.machine.ReceiveLate(p.Scheduler.Now(), at, payload) && !held && p.Telemetry.Tracing() {
-		p.machine.Admitted(p.Scheduler.Now())
+func (p *peer) start(c actor.Context, now time.Duration) {
+	p.context, p.machine = c, gateway.NewPlayerConn(p.pass, p, now)
+	if p.refusal != nil {
+		p.machine.Refuse(now, p.refusal)
 	}
 }
 
-func (p *peer) frame(f *frame) {
-	if kept := p.machine.Frame(p.Scheduler.Now(), &f.unpacked); !kept {
+func (p *peer) stop(c actor.Context) {
+	p.feeds.leave(c, p.feeds.following)
+	if p.mesh != nil {
+		p.mesh.leave()
+	}
+	p.conn.Close()
+}
+
+func (p *peer) receivePacket(now time.Duration, packet *mailbox.Packet) {
+	fresh := p.machine.ReceiveLate(now, packet.Arrived, packet.Payload)
+	if fresh && !packet.Held && p.env.Telemetry.Tracing() { // a wait in a batch is the zone's, and not the peer's
+		p.machine.Admitted(p.env.Scheduler.Now())
+	}
+	packet.Free()
+}
+
+func (p *peer) receiveFrame(now time.Duration, f *sharedFrame) {
+	kept := p.machine.Frame(now, &f.decoded)
+	if !kept {
 		f.release()
 	}
 }
 
-// tryPacket and tryFrame report false if the peer is busy.
-func (p *peer) tryPacket(at time.Duration, payload []byte, held bool) (taken bool) {
-	if taken = p.mailbox.enter(); taken {
-		defer p.mailbox.leave()
-		p.packet(at, payload, held)
-		p.settle()
+func (p *peer) attached(c actor.Context, now time.Duration, m *pb.Attached) {
+	if p.reuse.needed(m) {
+		p.reuse.start(c, p.feeds.own().key, m)
+		return
 	}
-	return taken
+	p.machine.Attached(now, m)
+	p.feeds.update(c, p.machine)
+	if p.owner() != p.sparesVia { // the player has changed zones, or its zone nodes
+		p.machine.RenewSpares()
+	}
 }
 
-func (p *peer) tryFrame(f *frame) (taken bool) {
-	if taken = p.mailbox.enter(); taken {
-		defer p.mailbox.leave()
-		p.frame(f)
-		p.settle()
+// owner returns the address of the node that runs the player's zone, if it is known.
+func (p *peer) owner() (address string) {
+	if len(p.feeds.following) > 0 {
+		address, _, _ = p.env.Directory.Owner(p.feeds.own().key)
 	}
-	return taken
+	return address
 }
 
 func (p *peer) ToPlayer(payload []byte) { p.conn.Send(payload) }
 
+// Attach goes to the feed if no node lists the zone, since the match may be over.
 func (p *peer) Attach(node string, a *pb.Attach) {
-	p.follow(p.context)        // first, so that no frame falls between the Welcome and the feed
-	p.asked = proto.CloneOf(a) // whoever answers may change it
-	own := p.uses[0]
+	p.feeds.update(p.context, p.machine) // first, so that no frame falls between the Welcome and the feed
+	p.reuse.remember(a)
 	if node == "" {
-		var listed bool
-		if node, _, listed = p.Directory.Owner(own.key); !listed {
-			p.context.Request(own.pid, a)
-			return
-		}
+		node = p.owner()
 	}
-	p.context.Request(zonePID(node, own.key), a)
+	if node == "" {
+		p.context.Request(p.feeds.own().pid, a)
+	} else {
+		p.context.Request(zonePID(node, p.feeds.own().key), a)
+	}
 }
 
+// Uplink has one route to a zone on this node, and one to a zone on another.
 func (p *peer) Uplink(node string, u *protocol.Uplink) {
-	if z := p.uses[0].local.Load(); z != nil && node == p.Self && z.tryUplink(u, p.handle.pid) {
-		return
+	if key := p.feeds.own().key; key != p.zoneKey || node != p.zone.Address {
+		p.zoneKey, p.zone = key, zonePID(node, key)
 	}
-	if key := p.uses[0].key; node != p.node || key != p.key {
-		p.node, p.key, p.zone = node, key, zonePID(node, key)
-	}
-	if node == p.Self {
-		m := uplinks.Get().(*uplink)
-		m.from = p.handle.pid
-		m.CopyFrom(u)
+	if node == p.env.Self {
+		m := localUplinks.Get().(*localUplink)
+		m.from = p.context.Self()
+		m.uplink.CopyFrom(u)
 		p.context.Send(p.zone, m)
 		return
 	}
 	// The other node's tick does not wait for this one's, so what is bound for it should not either.
-	p.Scheduler.Hurry()
+	p.env.Scheduler.Hurry()
 	p.context.Request(p.zone, &u.Uplink) // it is encoded before this returns
 }
 
 func (p *peer) Offset(node string) (time.Duration, bool) {
-	if node == p.Self {
+	if node == p.env.Self {
 		return 0, true
 	}
-	return p.Directory.Offset(node)
+	return p.env.Directory.Offset(node)
 }
 
 func (p *peer) Spares() ([][]byte, []string) {
@@ -196,36 +190,42 @@ func (p *peer) Spares() ([][]byte, []string) {
 	return p.spares(p.pass, p.sparesVia)
 }
 
-// owner returns the address of the node that runs the player's zone, if it is known.
-func (p *peer) owner() (address string) {
-	if len(p.uses) > 0 {
-		address, _, _ = p.Directory.Owner(p.uses[0].key)
-	}
-	return address
-}
-
-func (p *peer) Confirmed(j *gateway.ActionTrace) {
+func (p *peer) Confirmed(t *gateway.ActionTrace) {
 	pass := p.pass
 	pass.Seat = p.machine.Seat()
-	spans := p.Telemetry.Command(pass, j, p.Scheduler.Now())
-	if tape := p.Inspector.Tape(p.uses[0].key); tape != nil {
-		tape.Confirmed(p.context.Self().Id, pass.Seat, j, spans.GetTraceparent())
+	spans := p.env.Telemetry.Command(pass, t, p.env.Scheduler.Now())
+	if capture := p.env.Inspector.Capture(p.feeds.own().key); capture != nil {
+		capture.Confirmed(p.context.Self().Id, pass.Seat, t, spans.GetTraceparent())
 	}
 	if spans != nil {
-		p.context.Send(HostPID(j.Node), spans)
+		p.context.Send(HostPID(t.Node), spans)
 	}
 }
 
 func (p *peer) Pinged(rtt, uncertainty time.Duration) {
-	p.Telemetry.RTT.Observe(rtt)
-	p.Telemetry.ClockUncertainty.Observe(uncertainty)
-	if tape := p.Inspector.Tape(p.uses[0].key); tape != nil {
+	p.env.Telemetry.RTT.Observe(rtt)
+	p.env.Telemetry.ClockUncertainty.Observe(uncertainty)
+	if capture := p.env.Inspector.Capture(p.feeds.own().key); capture != nil {
 		transport := "udp"
 		if other, ok := p.conn.(interface{ Transport() string }); ok {
 			transport = other.Transport()
 		}
-		tape.Pinged(p.context.Self().Id, p.machine.Seat(), transport, rtt, uncertainty)
+		capture.Pinged(p.context.Self().Id, p.machine.Seat(), transport, rtt, uncertainty)
 	}
 }
 
-func (p *peer) Discarded(reason string) { p.Telemetry.DroppedPackets.Inc(reason) }
+func (p *peer) Discarded(reason string) { p.env.Telemetry.DroppedPackets.Inc(reason) }
+
+// Welcomed and FromPlayer make a peer a gateway.MeshDriver.
+func (p *peer) Welcomed(now time.Duration, w *pb.Welcome) {
+	if p.mesh == nil {
+		p.mesh = newMeshAgent(p.env, p.context.Self(), p.machine)
+	}
+	p.mesh.machine.Welcomed(now, w)
+}
+
+func (p *peer) FromPlayer(now time.Duration, message []byte) {
+	if p.mesh != nil {
+		p.mesh.machine.FromPlayer(now, message)
+	}
+}

@@ -144,7 +144,7 @@ func (env *Env) announceAgain(ctx context.Context, match string, lastEvent time.
 	if err := env.announceEarlier(ctx, match, lastEvent); err != nil {
 		return err
 	}
-	past, err := Concluded(ctx, env.Journal, match)
+	past, err := Concluded(ctx, env.Scheduler, env.Journal, match)
 	if err != nil {
 		return err
 	}

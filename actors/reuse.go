@@ -3,10 +3,6 @@ package actors
 import (
 	"context"
 	"errors"
-	"time"
-
-	"github.com/asynkron/protoactor-go/actor"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -50,36 +46,4 @@ func ofEarlierMatch(tail *journal.History, spec *pb.Spec) bool {
 	}
 	past, err := master.ReadState(nil, tail.Records)
 	return err == nil && past.Spec.Nonce != spec.Nonce
-}
-
-// A parting is a peer's one look for the end of its own match, in case a later one has the id and has answered.
-type parting struct {
-	asked           *pb.Attach // the latest
-	looking, looked bool
-}
-
-// parted is the refusal to pass on after that look.
-type parted struct{ reply *pb.Attached }
-
-// holdsBack reports whether an answer has to wait for the look. A player who missed the end is owed its last
-// key events and the fate of its actions, which only its own match's journal has.
-func (p *peer) holdsBack(c actor.Context, reply *pb.Attached) bool {
-	if reply.Refusal.GetReason() != protocol.Ended || reply.Welcome != nil || p.asked == nil || p.looked {
-		return false
-	}
-	if !p.looking {
-		p.looking = true
-		self, id, asked := c.Self(), ZoneID(p.uses[0].key), proto.CloneOf(p.asked)
-		go func() {
-			ctx, cancel := context.WithTimeout(p.life, time.Second)
-			defer cancel()
-			if tail, err := p.Journal.EarlierTail(ctx, id, asked.Nonce); err == nil {
-				if past, err := master.ReadState(nil, tail.Records); err == nil {
-					reply = past.AnswerEnded(asked)
-				}
-			}
-			p.System.Root.Send(self, parted{reply})
-		}()
-	}
-	return true
 }

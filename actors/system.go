@@ -3,25 +3,44 @@ package actors
 import (
 	"log/slog"
 	"slices"
-	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"github.com/asynkron/protoactor-go/eventstream"
 )
 
 // registryBuckets each have 32 maps. protoactor's own 1,024 are half of an idle node's heap, for the
 // collector to walk, and come to keep 9 MB as actors come and go.
 const registryBuckets = 4
 
-// NewSystem makes a node's actor system.
-func NewSystem() *actor.ActorSystem {
-	// protoactor logs every message to an actor that has gone, which is routine here.
-	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }),
-		actor.WithDeadLetterThrottleInterval(time.Millisecond))
+func newSystem(address string) *actor.ActorSystem {
+	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+	system.ProcessRegistry.Address = address
 	registry := system.ProcessRegistry.LocalPIDs
 	all := registry.LocalPIDs
 	registry.LocalPIDs = slices.Clone(all[:registryBuckets])
 	for _, bucket := range all[registryBuckets:] {
 		bucket.IterCb(func(id string, process any) { registry.GetBucket(id).Set(id, process) })
 	}
+	// Messages to an actor that has gone are routine here. protoactor would log them, on a goroutine of its own.
+	system.EventStream = eventstream.NewEventStream()
+	system.EventStream.Subscribe(func(event any) {
+		if dead, ok := event.(*actor.DeadLetterEvent); ok {
+			answerDeadLetter(system, dead)
+		}
+	})
 	return system
+}
+
+func answerDeadLetter(system *actor.ActorSystem, dead *actor.DeadLetterEvent) {
+	if watch, ok := dead.Message.(*actor.Watch); ok {
+		sendTerminated(system, watch.Watcher, dead.PID)
+	} else if dead.Sender != nil {
+		system.Root.Send(dead.Sender, &actor.DeadLetterResponse{})
+	}
+}
+
+// sendTerminated says that an actor has stopped, for one that cannot say so itself.
+func sendTerminated(system *actor.ActorSystem, to, who *actor.PID) {
+	process, _ := system.ProcessRegistry.Get(to) // the dead letter process if there is none
+	process.SendSystemMessage(to, &actor.Terminated{Who: who})
 }

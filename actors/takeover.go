@@ -227,7 +227,7 @@ func (h *Host) soundSince(t time.Duration) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, r := range h.runs {
-		if r.zone != nil && r.zone.sound.Load() < int64(t) {
+		if r.pid != nil && !r.progress.idle && r.progress.at < t {
 			return false
 		}
 	}

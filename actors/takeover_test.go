@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/asynkron/protoactor-go/actor"
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/cluster/journalwriter"
@@ -18,6 +17,8 @@ import (
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/bus"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/testkit"
@@ -31,11 +32,7 @@ func (*hearsay) Own(*pb.Description)                         {}
 func (*hearsay) Disown(string, protocol.Epoch)               {}
 func (*hearsay) Owner(string) (string, protocol.Epoch, bool) { return "", 0, false }
 func (*hearsay) Offset(string) (time.Duration, bool)         { return 0, false }
-func (*hearsay) Publisher(string) (func(*pb.Frame), func() bool) {
-	return func(*pb.Frame) {}, func() bool { return true }
-}
-func (*hearsay) Subscribe(string, func([]byte)) func() { return func() {} }
-func (h *hearsay) Alive(string) bool                   { return h.asked.Swap(true) && h.revives.Load() }
+func (h *hearsay) Alive(string) bool                         { return h.asked.Swap(true) && h.revives.Load() }
 
 type heir struct {
 	*Host
@@ -54,15 +51,14 @@ func newHeir(t *testing.T) heir {
 	t.Parallel()
 	nc := testkit.JetStream(t, nats.NoEcho())
 	quiet, cluster := slog.New(slog.DiscardHandler), new(hearsay)
-	env := &Env{Games: protocol.Games{relay.Game}, Scheduler: scheduler.NewLoop(), Directory: cluster, Bus: cluster, Log: quiet,
-		System:    actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return quiet })),
+	env := &Env{Games: protocol.Games{relay.Game}, Scheduler: scheduler.NewLoop(), Directory: cluster, Log: quiet, Self: membership.Member{Name: "n"}.Address(),
 		Journal:   sure(journal.Open(t.Context(), nc, journal.Config{MaxBytes: 64 << 20})),
 		Telemetry: sure(telemetry.New(t.Context(), telemetry.Config{Node: "n"}))}
-	env.Self = env.System.Address()
+	t.Cleanup(env.Open(bus.NewNATS(nc, nil)))
 	ctx, stop := context.WithCancel(context.Background())
 	t.Cleanup(stop)
 	go env.Scheduler.(*scheduler.Loop).Run(ctx, scheduler.Work{Poll: func(time.Duration) bool { return true }, Flush: func() {}, Interrupt: func() {}, Sleep: time.Sleep})
-	h := sure(NewHost(env, NewGateway(ctx, env, nil), nil))
+	h := sure(NewHost(env, nil))
 	t.Cleanup(h.Close)
 	return heir{h, t, cluster}
 }

@@ -3,166 +3,180 @@ package actors
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/runtime/mailbox"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
 )
 
-// reportEvery is how often a zone reviews its seats and reports to its match, if nothing calls for it sooner.
-const reportEvery = time.Second
-
-// What a zone is told by its timer, and by itself.
-type (
-	tick   struct{}
-	review struct{}
-	end    struct{ reason, detail string }
+const (
+	// reviewEvery is how often a zone looks at who is there, if nothing calls for it sooner.
+	reviewEvery = time.Second
+	// maxHold is the longest tick for which players' packets wait.
+	maxHold = 50 * time.Millisecond
 )
 
-// What a zone tells its match.
+// What a zone tells itself.
 type (
-	report struct {
-		players     *pb.Roster
-		description *pb.Description
-	}
-	// finished is a zone's last word. Without it, the match takes the zone to have failed.
-	finished struct{ outcome }
+	tick      struct{}
+	reviewDue struct{}
 )
 
 // A zone is the actor of one epoch of one zone. It does what its master says.
 type zone struct {
-	mailbox mailbox
-	context actor.Context
-	*Env
+	env     *Env
 	key     string
 	master  *master.Master
-	gateway *Gateway
-	publish func(*pb.Frame)
-	heard   func() bool
+	mailbox *mailbox.Mailbox
+	life    context.Context // of its work in the background; once it has ended, the zone starts nothing more
+	cancel  context.CancelFunc
 
-	turns      atomic.Uint32 // for the host: odd while it is busy with a message
-	self       *actor.PID
-	life       context.Context
-	stop       context.CancelFunc
 	timer      scheduler.Timer
-	due        time.Duration
+	due        time.Duration // when the timer is set for, or -1
 	shown      uint32
-	phase      pb.Phase
-	reportedAt time.Duration
-	moveTo     string
+	reviewedAt time.Duration
+	reviewing  bool            // a reviewDue is on its way
+	listed     *pb.Description // the directory's entry
 
-	scribe
-	calls
-	commands
-	courier
+	frames  framePublisher
+	journal persistence
+	keys    commandKeys
+	calls   callQueue
+	router  zoneRouter
 }
 
-// mayDelaySender reports whether a zone may call its game in answer to a message whose sender has
-// other work. Uplinks call no game. Ticks and the store's answers come on goroutines of their own.
-func mayDelaySender(message any) bool {
-	switch actor.UnwrapEnvelopeMessage(message).(type) {
-	case *uplink, *pb.Uplink, tick, stored, published:
-		return false
+func newZone(ctx context.Context, env *Env, s matchStart) (*actor.Props, *pb.Description) {
+	key, now := protocol.KeyOf(s.past.Spec), env.Scheduler.Now()
+	m := master.New(s.past, env.Self, s.writer.Epoch(), scheduler.Align(now))
+	if s.ending != nil {
+		m.End(s.ending.reason, s.ending.detail)
+	} else if s.past.Spec.MinPlayers == 0 {
+		m.Start(scheduler.Align(now))
 	}
-	return true
+	life, cancel := context.WithCancel(ctx)
+	z := &zone{
+		env: env, key: key, master: m, mailbox: env.mailboxes.New("zone", senderMayRunZone),
+		life: life, cancel: cancel, due: -1, shown: uint32(s.past.Final),
+		frames:  newFramePublisher(env, key),
+		journal: newPersistence(life, env, m, s.writer),
+		keys:    commandKeys{env: env, life: life, key: key, master: m},
+		calls:   callQueue{env: env, master: m, writer: s.writer},
+		router:  zoneRouter{env: env, life: life, key: key, master: m},
+	}
+	m.MayTest = z.keys.mayTest
+	return z.mailbox.Props(func() actor.Actor { return z }), m.Describe(now)
 }
 
+// senderMayRunZone keeps a game from delaying anything but its own zone. Uplinks and a feed's subscription call no
+// game, and ticks and the store's answers come on goroutines that work for this zone alone.
+func senderMayRunZone(message any) bool {
+	switch actor.UnwrapEnvelopeMessage(message).(type) {
+	case *localUplink, *pb.Uplink, feedSubscription, tick, recordStored, eventsPublished:
+		return true
+	}
+	return false
+}
+
+// Receive takes the messages that must not lead to the game, since another actor's goroutine may be running it.
 func (z *zone) Receive(c actor.Context) {
-	z.turns.Store(z.turns.Load()&^1 + 3)
-	z.receive(c)
-	z.turns.Add(1) // not deferred: a game that ends its goroutine has not returned either
-}
-
-func (z *zone) receive(c actor.Context) {
-	now := z.Scheduler.Now()
+	now := z.env.Scheduler.Now()
 	switch m := c.Message().(type) {
-	case *uplink:
-		refusal, changed := z.master.LocalUplink(now, &m.Uplink)
-		z.uplinked(c, now, m.from, refusal, changed)
-		uplinks.Put(m)
-		return
+	case *localUplink:
+		refusal, changed := z.master.LocalUplink(now, &m.uplink)
+		z.afterUplink(c, now, m.from, refusal, changed)
+		localUplinks.Put(m)
 	case *pb.Uplink:
 		refusal, changed := z.master.Uplink(now, m)
-		z.uplinked(c, now, c.Sender(), refusal, changed)
-		return
-	case tick:
-		z.advance(c, now)
-	case *pb.Attach:
-		z.attach(c, now, m)
-	case call:
-		z.call(c, now, m)
-	case review:
-		z.review(c, now)
-	case *pb.Post:
-		z.take(c, now, m)
-	case *pb.Posted:
-		z.posted(c, now, m)
-	case sought:
-		z.sought(m)
-	case stored:
-		z.stored(c, now, m)
-	case published:
-		z.published(c, m)
-	case pageStored:
-		z.pageStored(c, m)
-	case keysRead:
-		z.keysRead(m)
-	case *actor.Started:
-		z.mailbox.setOpen(true)
-		z.context, z.self, z.shown = c, c.Self(), uint32(z.master.State.Final)
-		z.timer = z.Scheduler.NewTimer(func() {
-			z.gateway.beforeTick(z.key)
-			z.System.Root.Send(z.self, tick{})
-		})
-		z.readKeys()
-		z.report(c, now)
-	case *actor.Stopping:
-		z.mailbox.setOpen(false)
-		z.stop()
-		z.timer.Stop()
-		z.abandonCalls(c)
-	}
-	if z.life.Err() == nil {
-		z.write(now)
-		z.storeKeys()
-		z.yieldTest()
-		z.answerCalls(c, now)
-		z.post(c, now)
-		z.schedule(now)
-		// A zone that has paused stays so until its key events are out, or it would only pause again.
-		if z.master.Released() && (z.moveTo != "" || !z.master.Unpublished()) {
-			z.finish(c, outcome{again: true, moveTo: z.moveTo})
+		z.afterUplink(c, now, c.Sender(), refusal, changed)
+	case feedSubscription:
+		z.frames.subscribe(m)
+	default:
+		z.receiveAlone(c, now)
+		if z.life.Err() == nil {
+			z.startWork(c, now)
 		}
 	}
 }
 
-// tryUplink reports false if the zone is busy, or has stopped.
-func (z *zone) tryUplink(u *protocol.Uplink, from *actor.PID) (taken bool) {
-	if taken = z.mailbox.enter(); taken {
-		defer z.mailbox.leave()
-		now := z.Scheduler.Now()
-		refusal, changed := z.master.LocalUplink(now, u)
-		z.uplinked(z.context, now, from, refusal, changed)
+// receiveAlone takes the other messages, on a goroutine that has no other work.
+func (z *zone) receiveAlone(c actor.Context, now time.Duration) {
+	switch m := c.Message().(type) {
+	case tick:
+		z.advance(c, now)
+	case reviewDue:
+		z.review(now)
+	case *pb.Attach:
+		z.router.attach(c, now, m)
+	case *pb.Call:
+		z.calls.take(c, now, m)
+	case *pb.Post:
+		z.router.receiveTransfers(c, now, m)
+	case *pb.Posted:
+		z.router.receiveAck(c, now, m)
+	case zoneLookedUp:
+		z.router.lookedUp(m)
+	case recordStored:
+		z.stored(c, now, m.err)
+	case eventsPublished:
+		z.failOn(c, z.journal.published(m))
+	case keyPageStored:
+		z.failOn(c, z.keys.pageStored(m))
+	case keysRead:
+		z.keys.merge(m)
+	case *actor.Started:
+		z.start(c, now)
+	case *actor.Stopping:
+		z.cancel()
+		z.timer.Stop()
+		z.calls.redirect(c)
 	}
-	return taken
 }
 
-func (z *zone) uplinked(c actor.Context, now time.Duration, from *actor.PID, refusal *pb.Attached, changed bool) {
+func (z *zone) start(c actor.Context, now time.Duration) {
+	root, self, parent, inbox := z.env.System.Root, c.Self(), c.Parent(), z.mailbox
+	inbox.Watch(maxStep, func() { root.Send(parent, zoneStuck{}) })
+	inbox.JoinBatch(z.key)
+	z.timer = z.env.Scheduler.NewTimer(func() {
+		inbox.DeliverBatch()
+		root.Send(self, tick{})
+	})
+	z.env.feeds.tell(z.key, zoneStarted{})
+	z.keys.read(c)
+	z.review(now)
+}
+
+// startWork carries out whatever the master has come to want.
+func (z *zone) startWork(c actor.Context, now time.Duration) {
+	z.journal.write(c, now, z.calls.takeTraces)
+	z.keys.write(c)
+	z.keys.releaseLease()
+	z.list(c, now)
+	z.calls.answerAll(c, now, z.journal.publishing)
+	z.router.send(c, now)
+	z.schedule(now)
+	// A zone that has paused stays so until its key events are out, or it would only pause again.
+	if z.master.Released() && (z.calls.moveTo != "" || !z.master.Unpublished()) {
+		z.finish(c, outcome{again: true, moveTo: z.calls.moveTo})
+	}
+}
+
+func (z *zone) afterUplink(c actor.Context, now time.Duration, from *actor.PID, refusal *pb.Attached, changed bool) {
 	if refusal != nil {
 		c.Send(from, refusal)
 	}
-	if changed {
-		c.Send(z.self, review{})
+	if changed && !z.reviewing {
+		z.reviewing = true
+		c.Send(c.Self(), reviewDue{})
 	}
-	if z.master.State.Spec.Mode == string(zones.Lockstep) { // where a consent can close a tick
-		z.Scheduler.Hurry()
+	if z.master.State.Spec.Mode == string(zones.Lockstep) { // the last player's input completes the tick
+		z.env.Scheduler.Hurry()
 		z.schedule(now)
 	}
 }
@@ -179,43 +193,38 @@ func (z *zone) schedule(now time.Duration) {
 	}
 }
 
+// advance executes the ticks that are due, and publishes their frame.
 func (z *zone) advance(c actor.Context, now time.Duration) {
 	due := z.due
 	z.due, z.master.Observer = -1, nil
-	if tape := z.Inspector.Tape(z.key); tape != nil {
-		z.master.Observer = tape
+	if capture := z.env.Inspector.Capture(z.key); capture != nil {
+		z.master.Observer = capture
 	}
-	use, heard, next := z.gateway.use(z.key), z.heard(), newFrame(nil)
-	z.master.Unwatched = !heard && (use == nil || !use.world.Load())
-	if f := &next.raw; z.master.AdvanceInto(now, f) {
-		done := z.Scheduler.Now()
-		f.Began, f.Published = now.Microseconds(), done.Microseconds()
+	heard, next := z.frames.heard(), newSharedFrame(nil)
+	z.master.Unwatched = !heard && !z.frames.local.entities
+	f := &next.message
+	if z.master.AdvanceInto(now, f) {
+		done, fresh := z.env.Scheduler.Now(), f.Shown-z.shown
+		z.shown, f.Began, f.Published = f.Shown, now.Microseconds(), done.Microseconds()
 		// The ticks that were executed again come first, and take their share of the time.
-		fresh := f.Shown - z.shown
 		if f.Rollback > 0 {
 			f.RollbackTook = (f.Published - f.Began) * int64(f.Rollback) / int64(f.Rollback+fresh)
 		}
-		if z.shown = f.Shown; heard {
-			z.publish(f)
-		}
-		if use != nil {
-			use.inbox.until.Store(int64(z.holdUntil(now)))
-			use.local.Store(z)
-			next.holders.Add(1)
-			c.Send(use.pid, next)
-		}
-		z.executed(f)
+		z.mailbox.HoldBatch(z.holdUntil(now))
+		z.frames.publish(c, next, heard)
+		z.calls.noteFrame(f)
 		if fresh > 0 && due >= 0 {
 			z.measure(int(fresh), now-due, done-now)
 		}
 	}
-	if next.release(); now-z.reportedAt >= reportEvery || z.phase != z.master.Phase() {
-		z.review(c, now)
+	next.release()
+	if now-z.reviewedAt >= reviewEvery || z.master.Phase() != z.listed.GetStatus().GetPhase() {
+		z.review(now)
 	}
 }
 
-// holdUntil returns until when this node's payloads can wait for the next tick. None can in lockstep,
-// where a consent may close a tick, or if the wait would silence the gateway.
+// holdUntil returns until when this node's packets can wait for the next tick. None can in lockstep,
+// where an input may complete a tick, or if the wait would silence the gateway.
 func (z *zone) holdUntil(now time.Duration) time.Duration {
 	spec := z.master.State.Spec
 	if z.master.Phase() != pb.Phase_PHASE_RUNNING || spec.Mode == string(zones.Lockstep) || protocol.Micros(spec.Tick) > maxHold {
@@ -224,92 +233,67 @@ func (z *zone) holdUntil(now time.Duration) time.Duration {
 	return now + protocol.Micros(spec.Tick) + scheduler.Grid
 }
 
-func (z *zone) measure(ticks int, late, took time.Duration) {
-	t := z.Telemetry
-	t.Ticks.Add(ticks)
-	t.TickLateness.Observe(max(late, 0))
-	t.TickDuration.Observe(took)
-	if late+took > protocol.Micros(z.master.State.Spec.Tick) {
-		t.Overruns.Add(1)
-	}
-}
-
-func (z *zone) review(c actor.Context, now time.Duration) {
-	z.reportedAt = now
-	if verdict := z.master.Review(now); verdict.Idle {
+// review starts the match if enough players are ready, and ends it if nobody has used it for too long.
+func (z *zone) review(now time.Duration) {
+	z.reviewedAt, z.reviewing = now, false
+	switch verdict := z.master.Review(now); {
+	case verdict.Idle:
 		z.master.End(protocol.EndIdle, "it had no players, and no commands, for its idle timeout")
-	} else if verdict.CanStart {
+	case verdict.CanStart:
 		z.master.Start(scheduler.Align(now + verdict.Lead))
 	}
-	z.report(c, now)
-}
-
-func (z *zone) report(c actor.Context, now time.Duration) {
-	d := z.master.Describe(now)
-	if d.Status.Phase == pb.Phase_PHASE_PAUSED && z.phase != d.Status.Phase {
-		z.Log.Warn("a match has paused", "match", z.key, "why", d.Status.Detail, "store", z.writer.Trouble())
-	}
-	z.phase = d.Status.Phase
-	c.Send(c.Parent(), report{players: z.master.State.Players(), description: d})
 	z.count()
 }
 
-func (z *zone) count() {
-	s, t := z.master.Stats, z.Telemetry
-	z.master.Stats = master.Stats{}
-	t.Commands.Add(s.Actions)
-	t.LateCommands.Add(s.Late)
-	t.DroppedCommands.Add(s.Dropped)
-	t.Rollbacks.Add(s.Rollbacks)
-	t.RolledBack.Add(s.RolledBack)
-	t.Desyncs.Add(s.Desyncs)
-	t.Cheats.Add(s.Cheats)
-}
-
-func (z *zone) attach(c actor.Context, now time.Duration, a *pb.Attach) {
-	reply := z.master.Attach(now, a)
-	if reply == nil {
-		z.park(c.Sender(), now, a)
+// list has the match tell the cluster when the phase or the players have changed. The listing leaves out what changes
+// with every tick.
+func (z *zone) list(c actor.Context, now time.Duration) {
+	phase, players := z.master.Phase(), z.master.State.Players()
+	was := z.listed.GetStatus().GetPhase()
+	if z.listed != nil && was == phase && z.listed.Roster == players {
 		return
 	}
-	if a.Desync != nil {
-		z.Log.Warn("a client's state differs from the zone's, and is being replaced", "match", z.key, "seat", a.Seat, "tick", a.Desync.Tick)
+	d := z.master.Describe(now)
+	if phase == pb.Phase_PHASE_PAUSED && was != phase {
+		z.env.Log.Warn("a match has paused", "match", z.key, "why", d.Status.Detail, "store", z.journal.writer.Trouble())
 	}
-	c.Respond(reply)
+	z.listed = &pb.Description{Spec: d.Spec, Status: d.Status, Node: d.Node, Epoch: d.Epoch, Roster: players}
+	c.Send(c.Parent(), zoneListed{z.listed})
 }
 
-// finish stops the zone. Its match actor stops too, and the host acts on the outcome.
-func (z *zone) finish(c actor.Context, o outcome) {
-	z.count()
-	z.stop()
-	c.Send(c.Parent(), finished{o})
-}
-
-func (z *zone) closed(c actor.Context) {
-	ending := z.master.State.Ending
-	if !protocol.SecondaryZone(z.master.State.Spec) {
-		z.Telemetry.Ended.Inc(ending.Reason)
-	}
-	if fault := z.master.Fault(); fault != nil {
-		var stack []byte
-		if f, ok := errors.AsType[*zones.Fault](fault); ok {
-			stack = f.Stack
-		}
-		z.Log.Error("a game failed, and its match has ended", "match", z.key, "error", fault, "stack", string(stack))
-	}
-	z.finish(c, outcome{})
-}
-
-// lost handles an append that will never succeed.
-func (z *zone) lost(c actor.Context, err error) {
+func (z *zone) stored(c actor.Context, now time.Duration, err error) {
 	switch {
-	case z.life.Err() != nil:
-	case errors.Is(err, journal.ErrFenced) || errors.Is(err, journal.ErrClosed):
-		z.Log.Warn("another node has taken a match over", "match", z.key)
+	case err != nil:
+		z.failOn(c, err)
+	case z.journal.closing:
+		z.logEnd()
 		z.finish(c, outcome{})
 	default:
-		z.Log.Error("a match cannot be journaled", "match", z.key, "error", err)
+		z.journal.stored(c, now)
+		z.router.stored(c, now)
+		if z.master.Phase() == pb.Phase_PHASE_ENDED {
+			z.advance(c, now) // the last frame must not wait for a timer that the closing may beat
+		}
+	}
+}
+
+// failOn stops the zone after a write that will never succeed.
+func (z *zone) failOn(c actor.Context, err error) {
+	switch {
+	case err == nil || z.life.Err() != nil:
+	case errors.Is(err, journal.ErrFenced) || errors.Is(err, journal.ErrClosed):
+		z.env.Log.Warn("another node has taken a match over", "match", z.key)
+		z.finish(c, outcome{})
+	default:
+		z.env.Log.Error("a match cannot be journaled", "match", z.key, "error", err)
 		// If not even its end can be written, trying again is left to the cluster's slow rounds.
 		z.finish(c, outcome{again: z.master.State.Ending == nil, end: &end{protocol.EndJournal, "its journal cannot be written: " + err.Error()}})
 	}
+}
+
+// finish has the match stop the zone and itself. The host then acts on the outcome.
+func (z *zone) finish(c actor.Context, o outcome) {
+	z.count()
+	z.cancel()
+	c.Send(c.Parent(), zoneFinished{o})
 }

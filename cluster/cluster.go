@@ -56,7 +56,6 @@ type Cluster struct {
 	mu       sync.Mutex
 	view     *view
 	nc       *nats.Conn
-	carrier  *carrier
 	watch    *watch
 	onChange []func(match string)
 	deaths   map[*node]chan struct{}

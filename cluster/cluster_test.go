@@ -9,12 +9,9 @@ import (
 	"net"
 	"slices"
 	"testing"
-	"time"
 
-	"github.com/asynkron/protoactor-go/actor"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
-	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/testkit"
@@ -136,95 +133,4 @@ func TestTakeover(t *testing.T) {
 		lost := last.Lost()
 		return len(lost) == 1 && lost[0].Name == "a" && len(last.Heard()) == 0
 	})
-}
-
-func quietSystem() *actor.ActorSystem {
-	return actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
-}
-
-func carried(t testing.TB) (here, there *actor.ActorSystem) {
-	var systems []*actor.ActorSystem
-	for _, c := range connected(t, "a", "b") {
-		s := quietSystem()
-		must(0, c.Carry(s))
-		must(0, c.nc.Flush())
-		systems = append(systems, s)
-	}
-	return systems[0], systems[1]
-}
-
-// counter counts numbers that come in order, and answers a string with the count and a header.
-func counter(s *actor.ActorSystem) *actor.PID {
-	var n int64
-	pid := s.Root.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
-		switch m := ctx.Message().(type) {
-		case *wrapperspb.Int64Value:
-			n += int64(count(m.Value == n))
-		case *wrapperspb.StringValue:
-			ctx.Respond(wrapperspb.Int64(n + int64(len(ctx.MessageHeader().Get("plus")))))
-		}
-	}))
-	return actor.NewPID(pid.Address, pid.Id) // without the shortcut to the local process
-}
-
-func TestCarry(t *testing.T) {
-	t.Parallel()
-	here, there := carried(t)
-	pid := counter(there)
-	for i := range int64(10000) {
-		here.Root.Send(pid, wrapperspb.Int64(i))
-	}
-	future := actor.NewFuture(here, time.Minute)
-	here.Root.Send(pid, &actor.MessageEnvelope{Header: map[string]string{"plus": "123"}, Message: wrapperspb.String(""), Sender: future.PID()})
-	if got := must(future.Result()).(*wrapperspb.Int64Value).Value; got != 10003 {
-		t.Fatal(got)
-	}
-	undeliverable := func(pid *actor.PID, message any) {
-		t.Helper()
-		if err := here.Root.RequestFuture(pid, message, time.Minute).Wait(); !errors.Is(err, actor.ErrDeadLetter) {
-			t.Errorf("%T to %s: %v", message, pid, err)
-		}
-	}
-	undeliverable(pid, "not protobuf")
-	undeliverable(pid, wrapperspb.Bytes(make([]byte, 2<<20)))
-	undeliverable(actor.NewPID("b.>", "x"), wrapperspb.String(""))
-	must(0, here.Root.StopFuture(pid).Wait())
-	undeliverable(pid, wrapperspb.String(""))
-}
-
-func TestCarryIsBounded(t *testing.T) {
-	c, system := join(t, Config{Name: "a"}), quietSystem()
-	must(0, c.Carry(system))
-	big, pid := wrapperspb.Bytes(make([]byte, 1<<20)), actor.NewPID(membership.Member{Name: "b"}.Address(), "x")
-	for range MaxQueued>>20 - 1 {
-		system.Root.Send(pid, big)
-	}
-	if err := system.Root.RequestFuture(pid, big, time.Minute).Wait(); !errors.Is(err, actor.ErrDeadLetter) {
-		t.Fatal(err)
-	}
-}
-
-func FuzzLetters(f *testing.F) {
-	f.Add(must(letter{target: "t", sender: actor.NewPID("a", "b"), header: map[string]string{"k": "v"}, message: wrapperspb.Int64(1)}.append([]byte{version})))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		for l, err := range new(names).letters(data) {
-			if err != nil {
-				continue
-			}
-			if _, err := l.append(nil); err != nil {
-				t.Fatal(err)
-			}
-		}
-	})
-}
-
-func BenchmarkCarry(b *testing.B) {
-	here, there := carried(b)
-	pid := counter(there)
-	b.ReportAllocs()
-	for i := int64(0); b.Loop(); i++ {
-		if here.Root.Send(pid, wrapperspb.Int64(i)); i%1000 == 0 {
-			must(here.Root.RequestFuture(pid, wrapperspb.String(""), time.Minute).Result())
-		}
-	}
 }

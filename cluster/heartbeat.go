@@ -55,11 +55,6 @@ func (c *Cluster) Connect(nc *nats.Conn) error {
 		}
 		context.AfterFunc(c.ctx, func() { _ = sub.Unsubscribe() })
 	}
-	if c.carrier != nil {
-		if err := c.carrier.start(nc); err != nil {
-			return err
-		}
-	}
 	c.nc, c.view.started = nc, c.now()
 	l := &loop{Cluster: c, nc: nc, inbox: inbox, reconnects: nc.Stats().Reconnects, complain: rate.Sometimes{Interval: time.Minute}}
 	c.tasks.Go(l.run)

@@ -13,9 +13,8 @@ import (
 const version = 1
 
 const (
-	subjectAll   = "tickmesh.node.all"
-	subjectOne   = "tickmesh.node.one."
-	subjectActor = "tickmesh.node.actor."
+	subjectAll = "tickmesh.node.all"
+	subjectOne = "tickmesh.node.one."
 )
 
 var errVersion = errors.New("a node speaks another version of the cluster protocol")

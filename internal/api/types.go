@@ -4,6 +4,7 @@ package api
 import (
 	"encoding/json"
 
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 )
 
@@ -24,7 +25,7 @@ const (
 )
 
 // StateSubject carries a zone's frames.
-func StateSubject(match, zone string) string { return "tickmesh.state." + match + "." + zone }
+func StateSubject(match, zone string) string { return protocol.StateSubject(match, zone) }
 
 // EventSubject carries a match's key events of one kind.
 func EventSubject(match, kind string) string { return "tickmesh.event." + match + "." + kind }

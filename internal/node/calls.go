@@ -13,6 +13,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/request"
 	"github.com/tickmesh/tickmesh/internal/runtime/retry"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -30,11 +31,16 @@ func (n *Node) ask(ctx context.Context, to *actor.PID, message any) (*pb.Answer,
 }
 
 func (n *Node) askUntil(ctx context.Context, to *actor.PID, message any, gone <-chan struct{}) (*pb.Answer, error) {
-	patience := askPatience
-	if deadline, ok := ctx.Deadline(); ok {
-		patience = max(min(patience, time.Until(deadline)), time.Millisecond)
-	}
-	answer, err := actors.AskUntil(n.env.System, to, message, patience, gone)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-gone:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	answer, err := request.Ask(ctx, n.env.System, n.env.Scheduler, to, message, askPatience)
 	if err != nil {
 		return nil, api.Errorf(protocol.Unavailable, "node %s did not answer", membership.NameOf(to.Address))
 	}
@@ -73,7 +79,7 @@ func (n *Node) callZone(ctx context.Context, match, zone string, c *pb.Call) (*p
 				return answer, nil, err
 			}
 			why, asked = err.Error(), true
-		} else if past, err := actors.Concluded(ctx, n.env.Journal, key); past != nil {
+		} else if past, err := actors.Concluded(ctx, n.env.Scheduler, n.env.Journal, key); past != nil {
 			if past, err = n.meant(ctx, past, c.Nonce); past != nil || err != nil {
 				return nil, past, err
 			}

@@ -99,7 +99,7 @@ func (s *service) command(ctx context.Context, traceparent string, r api.Command
 	}
 	key := master.KeyOf(r.Key)
 	if earlier := past.EarlierKey(key); earlier != nil {
-		if err := actors.ReadKeys(ctx, s.env.Journal, protocol.KeyOf(past.Spec), earlier); err != nil {
+		if err := actors.ReadKeys(ctx, s.env.Scheduler, s.env.Journal, protocol.KeyOf(past.Spec), earlier); err != nil {
 			return api.Executed{}, api.Errorf(api.Timeout, "match %s is over, and the keys of its commands cannot be read: %v", r.ID, err)
 		}
 		past.MergeKeys(earlier)

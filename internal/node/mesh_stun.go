@@ -30,10 +30,9 @@ func (n *Node) answerSTUN(from netip.AddrPort, packet []byte) bool {
 	if !stun.IsMessage(packet) || packet[0] != 0 || packet[1] != 1 {
 		return false
 	}
-	x := n.env.Mesh.(*exchange)
-	s, ip := &x.server, from.Addr().Unmap()
+	s, ip := &n.socket.stun, from.Addr().Unmap()
 	allowance := &s.allowances[maphash.Comparable(stunSeed, ip)%stunGroups]
-	if x.members.Load() == 0 || !allowance.Take(n.env.Scheduler.Now(), stunRate) || stun.Decode(packet, &s.request) != nil ||
+	if n.env.MeshPlayers() == 0 || !allowance.Take(n.env.Scheduler.Now(), stunRate) || stun.Decode(packet, &s.request) != nil ||
 		s.reply.Build(&s.request, stun.BindingSuccess, &stun.XORMappedAddress{IP: ip.AsSlice(), Port: int(from.Port())}) != nil {
 		n.env.Telemetry.DroppedPackets.Inc("stun")
 		return true

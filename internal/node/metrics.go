@@ -8,14 +8,15 @@ import (
 )
 
 // expose adds the metrics that are read from the node's parts, and not counted as things happen.
-func (n *Node) expose(bus *bus) {
+func (n *Node) expose() {
 	t, s := n.env.Telemetry, n.socket
 	t.Gauge("matches", "Matches that run on this node.", n.host.Len)
 	t.Gauge("peers", "Players and spectators who are connected to this node.", n.gateway.Len)
 	t.Gauge("feeds", "Zones whose frames this node follows for its players.", n.gateway.Feeds)
 	t.Gauge("load.percent", "The share of its CPU that the node spends on packets and ticks.", func() int { return int(n.strain.load.Load()) })
 	t.Gauge("nodes", "Nodes that this one holds to be alive.", func() int { return len(n.cluster.Members()) })
-	t.Gauge("queue.frames", "Frames that wait to be published.", bus.queued)
+	t.Gauge("queue.frames", "Frames that wait to be published.", n.env.QueuedFrames)
+	t.Gauge("mesh.players", "Connections on this node whose players have opted in to a mesh.", n.env.MeshPlayers)
 	store := n.env.Journal
 	t.Gauge("store.used.percent", "How much of its limit the fullest stream takes.", func() int { return store.Usage().Percent() })
 	t.Gauge("store.full", "1 while the store has no room for new matches.", func() int {

@@ -49,7 +49,7 @@ func (n *Node) move(ctx context.Context, m move) error {
 	for released := false; ctx.Err() == nil; retry.Sleep(ctx, askAgain) {
 		switch l, owner, listed := n.cluster.Find(m.match); {
 		case !listed:
-			if past, _ := actors.Concluded(ctx, n.env.Journal, m.match); past != nil { // otherwise it is between two nodes
+			if past, _ := actors.Concluded(ctx, n.env.Scheduler, n.env.Journal, m.match); past != nil { // otherwise it is between two nodes
 				return over(past)
 			}
 		case owner == m.to.Address():

@@ -49,7 +49,7 @@ func (s *service) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 	}
 	// A zone that is still open would be taken for one of the new match.
 	for _, zone := range append([]*pb.Zone{{Name: protocol.MainZone}}, current.Spec.Zones...) {
-		past, err := actors.Concluded(ctx, s.env.Journal, protocol.ZoneKey(id, zone.Name))
+		past, err := actors.Concluded(ctx, s.env.Scheduler, s.env.Journal, protocol.ZoneKey(id, zone.Name))
 		if past == nil && !errors.Is(err, journal.ErrNotFound) {
 			return nil, api.Errorf(protocol.Unavailable, "the earlier match %s is still ending", id)
 		}

@@ -27,6 +27,7 @@ type socket struct {
 	*udp.Socket
 	public            netip.AddrPort
 	server            *netcode.Server
+	stun              stunServer
 	sweptAt, polledAt time.Duration
 }
 
@@ -51,7 +52,6 @@ func (n *Node) servePlayers() (err error) {
 	if err != nil {
 		return err
 	}
-	n.cluster.SendWith(n.env.Scheduler.Go)
 	n.background(func(ctx context.Context) {
 		alarm := scheduler.NewAlarm()
 		defer alarm.Close()
@@ -69,7 +69,7 @@ func (n *Node) poll(now time.Duration) (busy bool) {
 		}
 		switch e := s.server.Receive(now, wall, from, s.Destination(), packet); e.Kind {
 		case netcode.Payload:
-			if peer, ok := e.Conn.Owner.(*actors.Peer); ok {
+			if peer, ok := e.Conn.Owner.(*actors.Receiver); ok {
 				peer.ReceiveLate(s.arrival(now, wall), e.Payload)
 			}
 		case netcode.Connected:
@@ -103,7 +103,7 @@ func (s *socket) arrival(now time.Duration, wall time.Time) time.Duration {
 }
 
 func gone(c *netcode.Conn) {
-	if peer, ok := c.Owner.(*actors.Peer); ok {
+	if peer, ok := c.Owner.(*actors.Receiver); ok {
 		peer.Gone()
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/bus"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/storage/store"
@@ -27,7 +28,7 @@ func Start(ctx context.Context, config Config, games []game.Game) (*Node, error)
 	n := &Node{config: config, loop: scheduler.NewLoop(), done: make(chan struct{})}
 	n.life, n.stop = context.WithCancel(context.Background())
 	n.env = actors.Env{Games: games, Scheduler: n.loop, Log: config.Log, FitGame: api.FitGame}
-	for _, step := range []func(context.Context) error{n.prepare, n.listenUDP, n.listenHTTP, n.join, n.openStore, n.repair, n.serveMesh, n.startActors, n.serveInspector, n.gather, n.serveAPI} {
+	for _, step := range []func(context.Context) error{n.prepare, n.listenUDP, n.listenHTTP, n.join, n.openStore, n.repair, n.startActors, n.serveInspector, n.gather, n.serveAPI} {
 		if err := step(ctx); err != nil {
 			_ = n.Close()
 			return nil, err
@@ -118,15 +119,13 @@ func (n *Node) openStore(ctx context.Context) (err error) {
 
 func (n *Node) startActors(context.Context) (err error) {
 	env := &n.env
-	env.System = actors.NewSystem()
-	n.onClose(env.System.Shutdown)
-	if err := n.cluster.Carry(env.System); err != nil {
-		return err
+	env.Directory, env.STUN = directory{n.cluster}, n.config.STUN
+	if len(env.STUN) == 0 {
+		env.STUN = []string{n.socket.public.String()}
 	}
-	bus := newBus(n.store, env)
-	env.Directory, env.Bus = directory{n.cluster}, bus
+	n.onClose(env.Open(bus.NewNATS(n.store.Conn(), n.store.Subscribers)))
 	n.gateway = actors.NewGateway(n.life, env, n.spares)
-	if n.host, err = actors.NewHost(env, n.gateway, n.admitMatch); err != nil {
+	if n.host, err = actors.NewHost(env, n.admitMatch); err != nil {
 		return err
 	}
 	if err := env.Spawn(adminName, n.receiveAdmin); err != nil {
@@ -143,7 +142,7 @@ func (n *Node) startActors(context.Context) (err error) {
 	n.onClose(n.host.Close)
 	n.cluster.Watch(n.life, cluster.Watcher{Shard: journal.Shard, Live: n.liveMatches, Adopt: n.host.Adopt})
 
-	n.expose(bus)
+	n.expose()
 	return nil
 }
 

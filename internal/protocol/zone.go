@@ -18,6 +18,9 @@ func ZoneKey(match, zone string) string {
 	return match + "." + zone
 }
 
+// StateSubject carries a zone's frames.
+func StateSubject(match, zone string) string { return "tickmesh.state." + match + "." + zone }
+
 // KeyOf returns the ZoneKey of the zone that a spec is for.
 func KeyOf(s *pb.Spec) string { return ZoneKey(s.GetMatch(), s.GetZone()) }
 

@@ -39,7 +39,7 @@ type answer struct {
 func (r *Recorder) answer(node string, q Question) answer {
 	t := r.record(q.Match, lease)
 	if t == nil {
-		return answer{Error: fmt.Sprintf("%d matches are being inspected already", maxTapes)}
+		return answer{Error: fmt.Sprintf("%d matches are being inspected already", maxCaptures)}
 	}
 	return answer{Report: t.report(node, q.Epoch, q.From)}
 }

@@ -13,52 +13,52 @@ import (
 
 func TestAMatchIsRecordedOnlyWhileItIsLookedAt(t *testing.T) {
 	var r Recorder
-	tape := r.record("m", time.Hour)
-	if r.Tape("m") != tape || r.Tape("other") != nil || r.record("m", time.Millisecond) != tape {
-		t.Fatal("a match does not have one tape of its own")
+	capture := r.record("m", time.Hour)
+	if r.Capture("m") != capture || r.Capture("other") != nil || r.record("m", time.Millisecond) != capture {
+		t.Fatal("a match does not have one capture of its own")
 	}
-	for limit := time.Now().Add(time.Minute); r.tapes.Load() != nil; time.Sleep(time.Millisecond) {
+	for limit := time.Now().Add(time.Minute); r.captures.Load() != nil; time.Sleep(time.Millisecond) {
 		if time.Now().After(limit) {
-			t.Fatal("the tape outlives its lease")
+			t.Fatal("the capture outlives its lease")
 		}
 	}
-	for i := range maxTapes + 1 {
-		if got := r.record(strconv.Itoa(i), time.Hour); (got == nil) != (i == maxTapes) {
-			t.Fatalf("tape %d is %v", i+1, got)
+	for i := range maxCaptures + 1 {
+		if got := r.record(strconv.Itoa(i), time.Hour); (got == nil) != (i == maxCaptures) {
+			t.Fatalf("capture %d is %v", i+1, got)
 		}
 	}
 }
 
 func TestFates(t *testing.T) {
-	tape := new(Recorder).record("m", time.Hour)
-	tape.Placed(1, 9, zones.Entry{Tick: 10}, false)
-	tape.Placed(1, 10, zones.Entry{Tick: 11}, false)
-	tape.Placed(1, 10, zones.Entry{Tick: 10}, false)
-	tape.Placed(1, 11, zones.Entry{Tick: 12}, true)
-	tape.Placed(1, 11, zones.Entry{Tick: 12, Kind: zones.Dropped}, true)
+	capture := new(Recorder).record("m", time.Hour)
+	capture.Placed(1, 9, zones.Entry{Tick: 10}, false)
+	capture.Placed(1, 10, zones.Entry{Tick: 11}, false)
+	capture.Placed(1, 10, zones.Entry{Tick: 10}, false)
+	capture.Placed(1, 11, zones.Entry{Tick: 12}, true)
+	capture.Placed(1, 11, zones.Entry{Tick: 12, Kind: zones.Dropped}, true)
 	var fates []string
-	for _, c := range tape.report("n", 1, 10).Commands {
+	for _, c := range capture.report("n", 1, 10).Commands {
 		fates = append(fates, c.Fate)
 	}
 	if want := []string{InTime, RolledBack, Deferred, Dropped}; !slices.Equal(fates, want) {
 		t.Errorf("got %v, want %v", fates, want)
 	}
-	if got := tape.report("n", 2, 0).Commands; got != nil {
+	if got := capture.report("n", 2, 0).Commands; got != nil {
 		t.Errorf("the next epoch is told of %v", got)
 	}
 }
 
-func TestATapeIsBounded(t *testing.T) {
-	tape := new(Recorder).record("m", time.Hour)
-	tape.Confirmed("p", 0, &gateway.ActionTrace{Confirmed: time.Second}, "00-abc-def-01")
+func TestACaptureIsBounded(t *testing.T) {
+	capture := new(Recorder).record("m", time.Hour)
+	capture.Confirmed("p", 0, &gateway.ActionTrace{Confirmed: time.Second}, "00-abc-def-01")
 	for i := range 2 * maxCommands {
-		tape.Placed(1, game.Tick(i), zones.Entry{}, false)
-		tape.Confirmed("p", 0, &gateway.ActionTrace{Confirmed: time.Second}, "")
+		capture.Placed(1, game.Tick(i), zones.Entry{}, false)
+		capture.Confirmed("p", 0, &gateway.ActionTrace{Confirmed: time.Second}, "")
 	}
 	for i := range 2 * maxSpectators {
-		tape.Pinged(strconv.Itoa(i), game.Nobody, "udp", 0, 0)
+		capture.Pinged(strconv.Itoa(i), game.Nobody, "udp", 0, 0)
 	}
-	r := tape.report("n", 1, 0)
+	r := capture.report("n", 1, 0)
 	if len(r.Commands) != maxCommands || r.Commands[0].Shown != maxCommands || len(r.Links) != maxSpectators || r.Spectators != 2*maxSpectators {
 		t.Errorf("%d commands from tick %d, and %d links of %d spectators", len(r.Commands), r.Commands[0].Shown, len(r.Links), r.Spectators)
 	}

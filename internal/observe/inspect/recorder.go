@@ -10,63 +10,63 @@ import (
 )
 
 const (
-	// maxTapes is how many matches can be inspected at once.
-	maxTapes = 32
+	// maxCaptures is how many matches can be inspected at once.
+	maxCaptures = 32
 	// lease is how long a match is recorded after the last look at it.
 	lease = 10 * time.Second
 )
 
-// Recorder holds a node's tapes. The zero value is ready, and safe from any goroutine.
+// Recorder holds a node's captures. The zero value is ready, and safe from any goroutine.
 type Recorder struct {
 	mu    sync.Mutex                       // for writers
-	tapes atomic.Pointer[map[string]*Tape] // replaced, never changed; nil when there are none
+	captures atomic.Pointer[map[string]*Capture] // replaced, never changed; nil when there are none
 }
 
-// Tape returns a match's tape, or nil unless it is being inspected. It takes no lock.
-func (r *Recorder) Tape(match string) *Tape {
-	if tapes := r.tapes.Load(); tapes != nil {
-		return (*tapes)[match]
+// Capture returns a match's capture, or nil unless it is being inspected. It takes no lock.
+func (r *Recorder) Capture(match string) *Capture {
+	if captures := r.captures.Load(); captures != nil {
+		return (*captures)[match]
 	}
 	return nil
 }
 
-// record starts a match's tape, or keeps it running. It returns nil if there are too many.
-func (r *Recorder) record(match string, lease time.Duration) *Tape {
+// record starts a match's capture, or keeps it running. It returns nil if there are too many.
+func (r *Recorder) record(match string, lease time.Duration) *Capture {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if t := r.Tape(match); t != nil && t.expiry.Stop() {
-		t.expiry.Reset(lease)
-		return t
+	if c := r.Capture(match); c != nil && c.expiry.Stop() {
+		c.expiry.Reset(lease)
+		return c
 	}
-	tapes := r.without(match)
-	if len(tapes) >= maxTapes {
+	captures := r.without(match)
+	if len(captures) >= maxCaptures {
 		return nil
 	}
-	t := &Tape{links: map[string]*link{}}
-	t.expiry = time.AfterFunc(lease, func() { r.expire(match, t) })
-	tapes[match] = t
-	r.tapes.Store(&tapes)
-	return t
+	c := &Capture{links: map[string]*link{}}
+	c.expiry = time.AfterFunc(lease, func() { r.expire(match, c) })
+	captures[match] = c
+	r.captures.Store(&captures)
+	return c
 }
 
-func (r *Recorder) expire(match string, t *Tape) {
+func (r *Recorder) expire(match string, c *Capture) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.Tape(match) != t {
+	if r.Capture(match) != c {
 		return
 	}
-	if tapes := r.without(match); len(tapes) > 0 {
-		r.tapes.Store(&tapes)
+	if captures := r.without(match); len(captures) > 0 {
+		r.captures.Store(&captures)
 	} else {
-		r.tapes.Store(nil)
+		r.captures.Store(nil)
 	}
 }
 
-func (r *Recorder) without(match string) map[string]*Tape {
-	tapes := map[string]*Tape{}
-	if old := r.tapes.Load(); old != nil {
-		maps.Copy(tapes, *old)
+func (r *Recorder) without(match string) map[string]*Capture {
+	captures := map[string]*Capture{}
+	if old := r.captures.Load(); old != nil {
+		maps.Copy(captures, *old)
 	}
-	delete(tapes, match)
-	return tapes
+	delete(captures, match)
+	return captures
 }

@@ -141,7 +141,7 @@ func (b *Bus) add(l *Lane, subject string, data []byte) bool {
 	if len(b.queue) == 0 {
 		b.since = now
 	}
-	if limit := l.config.Limit; l.waiting.Messages >= limit.Messages || l.waiting.Bytes >= limit.Bytes {
+	if limit := l.config.Limit; l.waiting.Messages >= limit.Messages || l.waiting.Bytes+len(data) > limit.Bytes {
 		l.config.Dropped(errFull)
 		return false
 	}

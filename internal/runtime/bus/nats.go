@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// NewNATS returns the Conn of a real node. Subscribers counts those of a subject in the cluster, if that can be known.
+// NewNATS returns the Conn of a real node. Subscribers, if not nil, counts those of a subject in the cluster.
 func NewNATS(nc *nats.Conn, subscribers func(subject string) (n int, known bool)) Conn {
 	return &natsConn{nc: nc, subscribers: subscribers, own: map[string]int{}}
 }
@@ -65,6 +65,9 @@ func (c *natsConn) Interest(subject string) func() bool {
 }
 
 func (c *natsConn) heard(subject string) bool {
+	if c.subscribers == nil {
+		return true
+	}
 	all, known := c.subscribers(subject)
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -71,9 +71,9 @@ func (d *Dispatcher) New(queue string, inline func(message any) bool) *Mailbox {
 }
 
 // Props describes an actor that has this mailbox. It can be spawned once.
-func (m *Mailbox) Props(a actor.Actor, options ...actor.PropsOption) *actor.Props {
+func (m *Mailbox) Props(produce actor.Producer, options ...actor.PropsOption) *actor.Props {
 	options = append(options, actor.WithMailbox(func() actor.Mailbox { return m }))
-	return actor.PropsFromProducer(func() actor.Actor { return a }, options...)
+	return actor.PropsFromProducer(produce, options...)
 }
 
 // RegisterHandlers implements actor.Mailbox.

@@ -20,7 +20,7 @@ type watchdog struct {
 }
 
 // Watch gives the actor up if it stays in one message for the limit. Go cannot stop a goroutine, so the mailbox then
-// delivers nothing more, not even Stop, and calls abandoned. Call Watch once, before the actor is spawned.
+// delivers nothing more, not even Stop, and calls abandoned. The actor calls Watch once, when it starts.
 func (m *Mailbox) Watch(limit time.Duration, abandoned func()) {
 	s, w := m.dispatcher.scheduler, new(watchdog)
 	lookLater := func() { w.timer.Set(scheduler.Align(s.Now() + watchEvery)) }

@@ -100,6 +100,7 @@ func (l *Loop) Run(ctx context.Context, w Work) {
 	}
 	l.work.Store(&w)
 	defer l.pool.close()
+	defer l.release() // the last burst's worker may be stuck
 	defer context.AfterFunc(ctx, w.Interrupt)()
 	var work func()
 	work = func() {

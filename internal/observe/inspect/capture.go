@@ -14,7 +14,7 @@ import (
 	"github.com/tickmesh/tickmesh/zones"
 )
 
-// What a tape keeps. Past a limit the oldest goes.
+// What a capture keeps. Past a limit the oldest goes.
 const (
 	maxCommands = 4096
 	maxSlow     = 20
@@ -68,8 +68,8 @@ type Slow struct {
 	at time.Time
 }
 
-// Tape is what one node has seen of one match lately. It is safe from any goroutine.
-type Tape struct {
+// Capture is what one node has seen of one match lately. It is safe from any goroutine.
+type Capture struct {
 	expiry *time.Timer
 
 	mu       sync.Mutex
@@ -93,43 +93,43 @@ func keep[T any](list []T, item T, limit int) []T {
 }
 
 // Placed notes what a zone did with an action that came when it had shown a tick.
-func (t *Tape) Placed(epoch protocol.Epoch, shown game.Tick, e zones.Entry, late bool) {
-	c := Command{Seat: e.Seat, Shown: shown, Tick: e.Tick, Fate: InTime}
+func (c *Capture) Placed(epoch protocol.Epoch, shown game.Tick, e zones.Entry, late bool) {
+	placed := Command{Seat: e.Seat, Shown: shown, Tick: e.Tick, Fate: InTime}
 	switch {
 	case e.Kind == zones.Dropped:
-		c.Fate = Dropped
+		placed.Fate = Dropped
 	case late:
-		c.Fate = Deferred
+		placed.Fate = Deferred
 	case e.Tick <= shown:
-		c.Fate = RolledBack
+		placed.Fate = RolledBack
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if epoch != t.epoch {
-		t.epoch, t.commands = epoch, nil
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if epoch != c.epoch {
+		c.epoch, c.commands = epoch, nil
 	}
-	t.commands = keep(t.commands, c, maxCommands)
+	c.commands = keep(c.commands, placed, maxCommands)
 }
 
 // Pinged notes the link and clock of a connection, which has a name of its own on this node.
-func (t *Tape) Pinged(connection string, seat game.Seat, transport string, rtt, uncertainty time.Duration) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	l := t.links[connection]
+func (c *Capture) Pinged(connection string, seat game.Seat, transport string, rtt, uncertainty time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l := c.links[connection]
 	if l == nil {
 		l = new(link)
-		t.links[connection] = l
+		c.links[connection] = l
 	}
 	l.Link, l.at = Link{Seat: seat, Transport: transport, RTT: millis(rtt), Uncertainty: millis(uncertainty)}, time.Now()
 }
 
 // Confirmed notes an action that its player has seen the end of. The traceparent is empty if it was
 // not traced.
-func (t *Tape) Confirmed(connection string, seat game.Seat, j *gateway.ActionTrace, traceparent string) {
+func (c *Capture) Confirmed(connection string, seat game.Seat, j *gateway.ActionTrace, traceparent string) {
 	took := j.Confirmed - j.Issued
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if l := t.links[connection]; l != nil {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if l := c.links[connection]; l != nil {
 		l.confirms = keep(l.confirms, took, maxSamples)
 	}
 	if took <= telemetry.Slow && j.Dropped == 0 {
@@ -143,10 +143,10 @@ func (t *Tape) Confirmed(connection string, seat game.Seat, j *gateway.ActionTra
 		s.Trace = parts[1]
 	}
 	// Traces of slow commands are rationed, so one that has a trace outlasts those that have none.
-	if i := slices.IndexFunc(t.slow, func(s Slow) bool { return s.Trace == "" }); len(t.slow) == maxSlow && i >= 0 {
-		t.slow = slices.Delete(t.slow, i, i+1)
+	if i := slices.IndexFunc(c.slow, func(s Slow) bool { return s.Trace == "" }); len(c.slow) == maxSlow && i >= 0 {
+		c.slow = slices.Delete(c.slow, i, i+1)
 	}
-	t.slow = keep(t.slow, s, maxSlow)
+	c.slow = keep(c.slow, s, maxSlow)
 }
 
 // Report is what was recorded of a match.
@@ -158,15 +158,15 @@ type Report struct {
 }
 
 // report has the commands of an epoch that arrived when a tick or a later one had been shown.
-func (t *Tape) report(gateway string, epoch protocol.Epoch, from game.Tick) (r Report) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if i := slices.IndexFunc(t.commands, func(c Command) bool { return c.Shown >= from }); i >= 0 && epoch == t.epoch {
-		r.Commands = slices.Clone(t.commands[i:])
+func (c *Capture) report(gateway string, epoch protocol.Epoch, from game.Tick) (r Report) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := slices.IndexFunc(c.commands, func(placed Command) bool { return placed.Shown >= from }); i >= 0 && epoch == c.epoch {
+		r.Commands = slices.Clone(c.commands[i:])
 	}
-	maps.DeleteFunc(t.links, func(_ string, l *link) bool { return time.Since(l.at) > linkFor })
-	for _, name := range slices.Sorted(maps.Keys(t.links)) {
-		l := t.links[name]
+	maps.DeleteFunc(c.links, func(_ string, l *link) bool { return time.Since(l.at) > linkFor })
+	for _, name := range slices.Sorted(maps.Keys(c.links)) {
+		l := c.links[name]
 		if l.Seat == game.Nobody {
 			if r.Spectators++; r.Spectators > maxSpectators {
 				continue
@@ -178,7 +178,7 @@ func (t *Tape) report(gateway string, epoch protocol.Epoch, from game.Tick) (r R
 		}
 		r.Links = append(r.Links, l.Link)
 	}
-	for _, s := range t.slow {
+	for _, s := range c.slow {
 		s.Age = millis(time.Since(s.at))
 		r.Slow = append(r.Slow, s)
 	}

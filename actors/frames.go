@@ -1,0 +1,94 @@
+package actors
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
+	"github.com/tickmesh/tickmesh/internal/runtime/bus"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// Past these limits frames are lost, which gateways repair.
+var (
+	// framesToSend of a node's wait for NATS.
+	framesToSend = bus.Limit{Messages: 8192, Bytes: 4 * protocol.MaxMessage}
+	// framesToReceive of one zone's wait for a feed.
+	framesToReceive = bus.Limit{Messages: 512, Bytes: protocol.MaxMessage}
+)
+
+// QueuedFrames counts the frames that wait for NATS.
+func (e *Env) QueuedFrames() int { return e.frames.Len() }
+
+// A sharedFrame goes from a zone or the bus to a feed, and on to its peers. The last to be done with it
+// puts it back in the pool. One that a peer keeps, or a mailbox refuses, is left to the collector.
+type sharedFrame struct {
+	message pb.Frame
+	decoded gateway.DecodedFrame
+	encoded []byte // if it comes from the bus; message then points into it
+	holders atomic.Int32
+}
+
+var sharedFrames = sync.Pool{New: func() any { return new(sharedFrame) }}
+
+func newSharedFrame(encoded []byte) *sharedFrame {
+	f := sharedFrames.Get().(*sharedFrame)
+	f.encoded = encoded
+	f.holders.Store(1)
+	return f
+}
+
+// SizeVT makes a frame a message that a full mailbox refuses.
+func (f *sharedFrame) SizeVT() int { return len(f.encoded) }
+
+func (f *sharedFrame) release() {
+	if f.holders.Add(-1) > 0 {
+		return
+	}
+	if f.encoded != nil { // events and names that peers still hold point into it too
+		f.message, f.encoded = pb.Frame{}, nil
+	}
+	sharedFrames.Put(f)
+}
+
+// feedSubscription is what a feed wants of its zone, if that is on the same node.
+type feedSubscription struct {
+	feed     *actor.PID // nil if it wants nothing more
+	serial   uint64     // higher for a later feed
+	entities bool
+}
+
+// A framePublisher is the part of a zone that sends its frames: to the node's own feed, and over the bus.
+type framePublisher struct {
+	lane    *bus.Lane
+	subject string
+	heard   func() bool // spares the usual match, whose players are all on its own node, the cost of publishing
+	encoded []byte
+	local   feedSubscription
+}
+
+func newFramePublisher(env *Env, key string) framePublisher {
+	subject := protocol.StateSubject(protocol.SplitKey(key))
+	return framePublisher{lane: env.frames, subject: subject, heard: env.bus.Interest(subject)}
+}
+
+// subscribe ignores a feed that has been replaced, whose last message may come after its successor's first.
+func (p *framePublisher) subscribe(s feedSubscription) {
+	if s.serial >= p.local.serial {
+		p.local = s
+	}
+}
+
+func (p *framePublisher) publish(c actor.Context, f *sharedFrame, heard bool) {
+	if heard {
+		p.encoded = protocol.Marshal(p.encoded[:0], &f.message)
+		p.lane.Publish(p.subject, p.encoded)
+	}
+	if p.local.feed != nil {
+		f.holders.Add(1)
+		c.Send(p.local.feed, f)
+	}
+}
