@@ -67,19 +67,19 @@ type amended struct {
 }
 
 // amend takes a correction, which may be nil.
-func (a *amended) amend(f *DecodedFrame, c *correction, eyes game.Seat) {
+func (a *amended) amend(f *DecodedFrame, c *correction, viewer game.Seat) {
 	if a.added, a.replaced = nil, a.replaced[:0]; c == nil {
 		return
 	}
 	a.added, a.replaced = c.Added, append(a.replaced, c.changed...)
 	for i := range a.replaced {
 		e := &a.replaced[i]
-		if j, ok := find(f.World, e.ID); ok && f.World[j].VisibleTo(eyes) && f.World[j].Teleports == e.Teleports && f.World[j].Kind == e.Kind {
+		if j, ok := find(f.World, e.ID); ok && f.World[j].VisibleTo(viewer) && f.World[j].Teleports == e.Teleports && f.World[j].Kind == e.Kind {
 			*e = entity.MovedAs(*e, &f.World[j])
 		}
 	}
 	for j := range c.avatars {
-		if own := &c.avatars[j]; own.AvatarOf(eyes) {
+		if own := &c.avatars[j]; own.AvatarOf(viewer) {
 			if i, ok := find(a.replaced, own.ID); ok {
 				a.replaced[i] = *own
 			} else {
@@ -113,14 +113,4 @@ func (a *amended) whole(world []game.Entity) []game.Entity {
 	}
 	a.table = append(a.table, rest...)
 	return a.table
-}
-
-// appendCosmetic appends a frame's cosmetic events for a player whose inputs its zone guesses.
-func (p *PlayerConn) appendCosmetic(events []*pb.Event, f *DecodedFrame) []*pb.Event {
-	for _, e := range f.PlayerEvents {
-		if p.spec.StateReplication && e.Event != nil && slices.Contains(e.Seats, uint32(p.eyes())) {
-			events = append(events, e.Event)
-		}
-	}
-	return events
 }

@@ -4,27 +4,15 @@ package gateway
 
 import (
 	"fmt"
-	"slices"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-const (
-	attachRetry = 200 * time.Millisecond
-	// attachAtLeast spaces the Welcomes that a client can bring about by reporting desyncs.
-	attachAtLeast = time.Second
-	// zoneSilence is how long frames may stay away before the peer looks for its zone again.
-	zoneSilence = time.Second
-	// maxEarly bounds the frames that are kept while a Welcome is on its way.
-	maxEarly = 64
-	// linger is how long a Refusal is repeated to a player who does not acknowledge it.
-	linger = 3 * time.Second
-)
+// linger is how long a Refusal is repeated to a player who does not acknowledge it.
+const linger = 3 * time.Second
 
 // Driver is a PlayerConn's I/O. Every argument is lent.
 type Driver interface {
@@ -44,7 +32,7 @@ type Driver interface {
 	Discarded(reason string)
 }
 
-// MeshDriver is an Driver that takes part in the mesh. It is told of matches that have one.
+// MeshDriver is a Driver that takes part in the mesh. It is told of matches that have one.
 type MeshDriver interface {
 	// Welcomed tells of each Welcome of a player's, which it must not keep.
 	Welcomed(now time.Duration, w *pb.Welcome)
@@ -60,29 +48,19 @@ type PlayerConn struct {
 	hello     *pb.Hello
 	greetedAt time.Duration
 
-	node    string        // where the zone was last seen
-	offset  time.Duration // that node's clock less this one's
-	epoch   uint32
-	frame   uint64
-	frameAt time.Duration
-
-	attaching bool
-	attachID  uint32
-	attachAt  time.Duration
-	desync    *pb.Desync
-	early     []*DecodedFrame
-
 	refusedAt time.Duration
 	refused   bool
 	done      bool
 
-	whereabouts
-	sight
-	admission
-	downlink
-	replication
-	delayLine
-	journeys
+	zone     subscription
+	client   clientState
+	up       uplink
+	down     downlink
+	interest areaOfInterest
+	entities replication
+	delay    delayBuffer
+	traces   actionTraces
+	spares   spareTokens
 }
 
 // NewPlayerConn makes the peer of a connection that showed a valid token.
@@ -90,8 +68,12 @@ func NewPlayerConn(pass protocol.Pass, out Driver, now time.Duration) *PlayerCon
 	if pass.Seat != game.Nobody {
 		pass.Delay = 0
 	}
-	p := &PlayerConn{pass: pass, out: out, admission: newAdmission(now), whereabouts: whereabouts{seat: pass.Seat, ticket: uint32(pass.Ticket)}}
-	p.turnTo(pass.Zone)
+	p := &PlayerConn{pass: pass, out: out, client: clientState{seat: pass.Seat, ticket: pass.Ticket, spectator: pass.Seat == game.Nobody}}
+	p.up = uplink{floodSince: now - time.Hour, floodAt: now - time.Hour}
+	p.down = downlink{out: out, client: &p.client}
+	p.interest = areaOfInterest{out: out, client: &p.client, zone: &p.zone}
+	p.entities = replication{client: &p.client, interest: &p.interest}
+	p.switchZone(pass.Zone)
 	return p
 }
 
@@ -100,7 +82,7 @@ func (p *PlayerConn) Done() bool { return p.done }
 
 // WantsWorld reports whether the peer needs its frames' entities, now or after its delay.
 func (p *PlayerConn) WantsWorld() bool {
-	return p.travelling || p.spec == nil || p.spec.StateReplication
+	return p.zone.travelling || p.client.spec == nil || p.client.spec.StateReplication
 }
 
 func (p *PlayerConn) greet(now time.Duration, hello *pb.Hello) {
@@ -113,134 +95,15 @@ func (p *PlayerConn) greet(now time.Duration, hello *pb.Hello) {
 			fmt.Sprintf("the client speaks version %d of the protocol, and the node %d", hello.Version, protocol.Version)))
 	}
 	if p.visitor() != 0 && hello.Resumed && protocol.ValidID(hello.Zone) {
-		p.turnTo(hello.Zone) // it has the last word on the actions there
+		p.switchZone(hello.Zone) // it has the last word on the actions there
 	}
 	p.attach(now, "")
-}
-
-// attach asks the zone for a Welcome. That one step repairs everything: a lost frame, a new epoch,
-// a client whose state went wrong.
-func (p *PlayerConn) attach(now time.Duration, node string) {
-	if p.refused || p.closing || p.hello == nil {
-		return
-	}
-	if !p.attaching {
-		p.attachID++
-	}
-	p.attaching, p.attachAt = true, now
-	if p.welcomes > 0 && p.pass.Delay == 0 || p.final > 0 {
-		p.hello = proto.CloneOf(p.hello) // a zone may be holding it
-		p.hello.HistoryFrom = p.final + 1
-	}
-	p.out.Attach(node, &pb.Attach{Id: p.attachID, Nonce: p.pass.Nonce, Seat: uint32(p.pass.Seat),
-		Ticket: uint32(p.pass.Ticket), Hello: p.hello, Desync: p.desync, Visitor: p.visitor()})
-}
-
-// Reattach says that the zone may have moved, so a peer that is looking for it need not wait.
-func (p *PlayerConn) Reattach(now time.Duration) {
-	if p.attaching {
-		p.attach(now, "")
-	}
-}
-
-// watch repeats an Attach that has had no answer, and makes one when the zone has gone quiet.
-func (p *PlayerConn) watch(now time.Duration, desync *pb.Desync) {
-	switch {
-	case p.attaching:
-		if now-p.attachAt >= attachRetry {
-			if p.redirects > maxRedirects {
-				p.turnTo(protocol.MainZone)
-			}
-			p.redirects = 0
-			p.attach(now, "")
-		}
-	case desync != nil && desync.Welcomes == p.welcomes && now-p.attachAt >= attachAtLeast:
-		p.desync = &pb.Desync{Tick: desync.Tick}
-		p.attach(now, p.node)
-	case now-p.frameAt >= zoneSilence:
-		p.attach(now, "")
-	}
-}
-
-// Attached takes the zone's answer. It keeps the message, and changes it.
-func (p *PlayerConn) Attached(now time.Duration, a *pb.Attached) {
-	if p.refused || p.closing || a.Id != 0 && (!p.attaching || a.Id != p.attachID) {
-		return
-	}
-	if a.Redirect != "" {
-		p.redirect(now, a)
-		return
-	}
-	w := a.Welcome
-	if a.Refusal != nil && p.pass.Delay > 0 && p.welcomes > 0 {
-		p.hold(now, delayed{answer: a})
-		return
-	} else if a.Refusal != nil {
-		p.dismiss(now, a)
-		return
-	}
-	offset, known := p.out.Offset(w.GetNode())
-	if w.GetSpec() == nil || !known || w.Epoch < p.epoch || w.Visit < p.visit {
-		return
-	}
-	p.node, p.offset, p.epoch, p.frame = w.Node, offset, w.Epoch, w.Frame
-	p.attaching, p.desync, p.frameAt = false, nil, now
-	p.travelling, p.redirects, p.rezoned = false, 0, true
-	if origin := protocol.Micros(w.Origin) - offset; p.pass.Delay > 0 {
-		p.holdWelcome(now, a, origin)
-	} else {
-		p.welcome(now, w, origin)
-	}
-	early := p.early
-	p.early = nil
-	for _, f := range early {
-		p.follow(now, f)
-	}
-	p.transmit(now)
-}
-
-// Frame takes the next frame of one of its Zones, and reports whether it keeps it. In steady play it
-// keeps only those of zones that it is near.
-func (p *PlayerConn) Frame(now time.Duration, f *DecodedFrame) (kept bool) {
-	if f.Zone != p.zone {
-		return p.glimpse(f)
-	}
-	if p.follow(now, f) {
-		p.transmit(now)
-	}
-	p.release(now)
-	return p.world == f || p.pass.Delay > 0 || len(p.early) > 0
-}
-
-func (p *PlayerConn) follow(now time.Duration, f *DecodedFrame) (forwarded bool) {
-	switch {
-	case p.refused || p.closing || f.Epoch < p.epoch || f.Epoch == p.epoch && f.Seq <= p.frame:
-		return false
-	// The frame that seals a departure is not passed on: what follows in it is not this player's history.
-	case !p.attaching && f.Epoch == p.epoch && f.Seq == p.frame+1 && (p.visitor() == 0 || !slices.Contains(f.Departed, p.ticket)):
-		if offset, known := p.out.Offset(p.node); known {
-			p.offset = offset
-		}
-		p.frame, p.frameAt = f.Seq, now
-		if origin := protocol.Micros(f.Origin) - p.offset; p.pass.Delay > 0 {
-			p.hold(now, delayed{frame: f.Frame, origin: origin, size: f.SizeVT()})
-		} else {
-			p.forward(now, f, origin)
-		}
-		return true
-	}
-	news := len(p.early) == 0 || f.Epoch > p.early[len(p.early)-1].Epoch
-	p.early = append(p.early[max(0, len(p.early)+1-maxEarly):], f)
-	if !p.attaching || news && f.Epoch > p.epoch && p.epoch > 0 {
-		p.attach(now, f.Node)
-	}
-	return false
 }
 
 // dismiss passes on the zone's refusal, after its last word on the player's actions.
 func (p *PlayerConn) dismiss(now time.Duration, a *pb.Attached) {
 	if a.Welcome != nil {
-		p.notify(&pb.Notice{Body: &pb.Notice_Welcome{Welcome: a.Welcome}})
+		p.down.notify(&pb.Notice{Body: &pb.Notice_Welcome{Welcome: a.Welcome}})
 	}
 	p.Refuse(now, a.Refusal)
 }
@@ -248,14 +111,20 @@ func (p *PlayerConn) dismiss(now time.Duration, a *pb.Attached) {
 // Refuse ends the connection, and tells the player why.
 func (p *PlayerConn) Refuse(now time.Duration, r *pb.Refusal) {
 	if !p.refused {
-		p.refused, p.refusedAt, p.attaching, p.early, p.held = true, now, false, nil, nil
-		p.notify(&pb.Notice{Body: &pb.Notice_Refusal{Refusal: r}})
+		p.refused, p.refusedAt, p.zone.attaching, p.zone.early, p.delay.held = true, now, false, nil, nil
+		p.down.notify(&pb.Notice{Body: &pb.Notice_Refusal{Refusal: r}})
 		p.transmit(now)
 	}
 }
 
+// spareTokens says when the player was last sent tokens to reconnect with.
+type spareTokens struct {
+	sent   bool
+	sentAt time.Duration
+}
+
 // RenewSpares has new spare tokens sent with the answer to the player's next ping.
-func (p *PlayerConn) RenewSpares() { p.supplied = false }
+func (p *PlayerConn) RenewSpares() { p.spares.sent = false }
 
 // Resupply sends new spare tokens, as when the cluster has changed. With move set, the client
 // connects with one of them at once, and then leaves this gateway.
@@ -263,12 +132,12 @@ func (p *PlayerConn) Resupply(now time.Duration, move bool) {
 	// A player who is coming back has just spent a token. If its zone has no owner yet, it is not
 	// made to wait for the Welcome: this node may be the next to die.
 	stranded := p.hello.GetResumed() && now-p.greetedAt >= attachRetry
-	if p.refused || p.welcomes == 0 && !stranded {
+	if p.refused || p.client.welcomes == 0 && !stranded {
 		return
 	}
 	if tokens, websockets := p.out.Spares(); len(tokens) > 0 {
-		p.notify(&pb.Notice{Body: &pb.Notice_Spares{Spares: &pb.Spares{Tokens: tokens, Move: move, Websockets: websockets}}})
-		p.suppliedAt, p.supplied = now, true
+		p.down.notify(&pb.Notice{Body: &pb.Notice_Spares{Spares: &pb.Spares{Tokens: tokens, Move: move, Websockets: websockets}}})
+		p.spares.sentAt, p.spares.sent = now, true
 		p.transmit(now)
 	}
 }

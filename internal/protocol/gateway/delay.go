@@ -12,27 +12,40 @@ import (
 // held as they were published, so the spectators of one gateway share them.
 const maxDelayed = 32 << 20
 
-// A delayLine holds back what a spectator is not to see yet. The peer follows the zone in the
-// present, so that a gap is repaired at once, and only the telling waits.
-type delayLine struct {
+// A delayBuffer holds back what a spectator is not to see yet. The peer follows the zone in the
+// present, so that a gap is repaired at once, and only the sending waits.
+type delayBuffer struct {
 	held      []delayed
 	heldBytes int
-	feed      FrameDecoder
-	closing   bool // the end is in the line, and the zone is needed no more
+	decoder   FrameDecoder
+	closing   bool // the end is in the buffer, and the zone is needed no more
+}
+
+func (b *delayBuffer) push(d delayed) {
+	b.held, b.heldBytes = append(b.held, d), b.heldBytes+d.size
+	b.closing = d.answer.GetRefusal() != nil || d.frame.GetStatus().GetPhase() == pb.Phase_PHASE_ENDED
+}
+
+func (b *delayBuffer) due(now time.Duration) bool { return len(b.held) > 0 && b.held[0].at <= now }
+
+func (b *delayBuffer) pop() delayed {
+	d := b.held[0]
+	b.held[0], b.held, b.heldBytes = delayed{}, b.held[1:], b.heldBytes-d.size
+	return d
 }
 
 // delayed is a frame, or else the zone's answer to an Attach.
 type delayed struct {
 	at     time.Duration
-	origin time.Duration // of match time, as the spectator is to reckon it
+	origin time.Duration // of match time, as the spectator is told it
 	size   int
 	frame  *pb.Frame
 	answer *pb.Attached
 }
 
-// holdWelcome puts a Welcome in the line. The first also lets the spectator in, to wait.
+// holdWelcome puts a Welcome in the buffer. The first also lets the spectator in, to wait.
 func (p *PlayerConn) holdWelcome(now time.Duration, a *pb.Attached, origin time.Duration) {
-	if w := a.Welcome; p.welcomes == 0 {
+	if w := a.Welcome; p.client.welcomes == 0 {
 		last := w.LastEvent
 		if p.hello.Resumed {
 			last = p.hello.LastEvent
@@ -45,22 +58,19 @@ func (p *PlayerConn) holdWelcome(now time.Duration, a *pb.Attached, origin time.
 
 func (p *PlayerConn) hold(now time.Duration, d delayed) {
 	d.at, d.origin = now+p.pass.Delay, d.origin+p.pass.Delay
-	p.held, p.heldBytes = append(p.held, d), p.heldBytes+d.size
-	p.closing = d.answer.GetRefusal() != nil || d.frame.GetStatus().GetPhase() == pb.Phase_PHASE_ENDED
-	if p.heldBytes > maxDelayed {
+	p.delay.push(d)
+	if p.delay.heldBytes > maxDelayed {
 		p.Refuse(now, protocol.Refuse(protocol.Busy, fmt.Sprintf("%v of this match is over %d MB: ask for a shorter delay", p.pass.Delay, maxDelayed>>20)))
 	}
 }
 
 // release tells the spectator what has waited long enough.
 func (p *PlayerConn) release(now time.Duration) {
-	for len(p.held) > 0 && p.held[0].at <= now {
-		d := p.held[0]
-		p.held[0], p.held, p.heldBytes = delayed{}, p.held[1:], p.heldBytes-d.size
-		switch {
+	for p.delay.due(now) {
+		switch d := p.delay.pop(); {
 		case d.frame != nil:
 			// The gateway's own FrameDecoder has read this frame without error.
-			if f, _ := p.feed.Accept(now, d.frame, p.spec.StateReplication); f != nil {
+			if f, _ := p.delay.decoder.Accept(now, d.frame, p.client.spec.StateReplication); f != nil {
 				p.forward(now, f, d.origin)
 			}
 		case d.answer.Refusal != nil:

@@ -25,34 +25,47 @@ const (
 	spareEvery = 4 * time.Minute
 )
 
-// admission is what a peer needs to judge a payload.
-type admission struct {
+// An uplink decodes the player's payloads, and holds them to the rate limits.
+type uplink struct {
 	packets, actions, bytes protocol.RateLimiter
 	floodSince, floodAt     time.Duration
 
-	forwarded    uint32 // the highest action that has been paid for
+	forwarded    uint32 // the highest action that has been counted against the limits
 	rtt          time.Duration
 	synchronized bool
-	supplied     bool
-	suppliedAt   time.Duration
 
-	up       pb.Up
-	lastPing pb.Ping
-	lists    [4][]uint32
-	uplink   protocol.Uplink
-	parsed   []zones.Action
+	// Buffers, so that a payload allocates nothing.
+	packet pb.Up
+	ping   pb.Ping
+	lists  [4][]uint32
+	parsed []zones.Action
+	toZone protocol.Uplink
 }
 
-func newAdmission(now time.Duration) admission {
-	return admission{floodSince: now - time.Hour, floodAt: now - time.Hour}
-}
-
-func (p *PlayerConn) flood(now time.Duration) {
-	if now-p.floodAt > time.Second {
-		p.floodSince = now
+// allow reports whether new actions are within the limits, and if so counts them.
+func (u *uplink) allow(now time.Duration, actions []zones.Action) bool {
+	size := 0
+	for i := range actions {
+		size += len(actions[i].Data)
 	}
-	p.floodAt = now
-	p.out.Discarded("flood")
+	if !u.actions.Allows(now, ActionRate, len(actions)) || !u.bytes.Allows(now, DataRate, size) {
+		return false
+	}
+	u.actions.Spend(len(actions))
+	u.bytes.Spend(size)
+	return true
+}
+
+func (u *uplink) flooding(now time.Duration) bool {
+	return u.floodAt-u.floodSince > floodFor && now-u.floodAt < time.Second
+}
+
+func (u *uplink) discardFlood(now time.Duration, out Driver) {
+	if now-u.floodAt > time.Second {
+		u.floodSince = now
+	}
+	u.floodAt = now
+	out.Discarded("flood")
 }
 
 // Receive takes a payload from the player, which it does not keep. It reports whether that brought
@@ -63,14 +76,14 @@ func (p *PlayerConn) Receive(now time.Duration, payload []byte) (fresh bool) {
 
 // ReceiveLate is Receive for a payload that has waited since it arrived, as in a socket's buffer.
 func (p *PlayerConn) ReceiveLate(now, arrived time.Duration, payload []byte) (fresh bool) {
-	if !p.packets.Take(now, PacketRate) {
-		p.flood(now)
+	if !p.up.packets.Take(now, PacketRate) {
+		p.up.discardFlood(now, p.out)
 		return false
 	}
-	up := &p.up
-	err := p.decode(payload)
+	up := &p.up.packet
+	err := p.up.decode(payload)
 	if err == nil {
-		p.parsed, err = protocol.ParseActions(p.parsed[:0], protocol.Micros(up.Through), up.Actions)
+		p.up.parsed, err = protocol.ParseActions(p.up.parsed[:0], protocol.Micros(up.Through), up.Actions)
 	}
 	if err != nil || len(payload) > protocol.MaxPayload || up.Through < 0 || up.Through > maxStamp || p.hello == nil && up.Hello == nil {
 		p.out.Discarded("malformed")
@@ -87,12 +100,15 @@ func (p *PlayerConn) ReceiveLate(now, arrived time.Duration, payload []byte) (fr
 		}
 		return false
 	}
-	p.acknowledge(up)
+	p.down.stream.Ack(up.Received, up.Runs)
+	if p.entities.sender != nil {
+		p.entities.sender.Ack(up.EntitiesAck)
+	}
 	if up.Ping.Id != 0 {
 		p.ping(now, arrived, up.Ping)
 	}
 	if p.refused {
-		p.done = p.stream.Backlog() == 0 || now-p.refusedAt > linger
+		p.done = p.down.stream.Backlog() == 0 || now-p.refusedAt > linger
 	} else {
 		p.release(now)
 		p.watch(now, up.Desync)
@@ -102,30 +118,30 @@ func (p *PlayerConn) ReceiveLate(now, arrived time.Duration, payload []byte) (fr
 	return fresh
 }
 
-// decode reads a payload into p.up, with no allocation. A real ping's id is never 0.
-func (a *admission) decode(payload []byte) error {
+// decode reads a payload into packet, with no allocation. A real ping's id is never 0.
+func (u *uplink) decode(payload []byte) error {
 	// The generated code appends to a list that has an element, and replaces an empty one.
-	ping, lists := &a.lastPing, &a.lists
+	ping, lists := &u.ping, &u.lists
 	for i := range lists {
 		lists[i] = append(lists[i][:0], 0)
 	}
 	*ping = pb.Ping{Seqs: lists[0], Took: lists[1], Ages: lists[2]}
-	a.up = pb.Up{Runs: lists[3], Ping: ping}
-	err := a.up.UnmarshalVTUnsafe(payload)
-	*lists = [...][]uint32{ping.Seqs, ping.Took, ping.Ages, a.up.Runs}
-	ping.Seqs, ping.Took, ping.Ages, a.up.Runs = ping.Seqs[1:], ping.Took[1:], ping.Ages[1:], a.up.Runs[1:]
+	u.packet = pb.Up{Runs: lists[3], Ping: ping}
+	err := u.packet.UnmarshalVTUnsafe(payload)
+	*lists = [...][]uint32{ping.Seqs, ping.Took, ping.Ages, u.packet.Runs}
+	ping.Seqs, ping.Took, ping.Ages, u.packet.Runs = ping.Seqs[1:], ping.Took[1:], ping.Ages[1:], u.packet.Runs[1:]
 	return err
 }
 
 func (p *PlayerConn) ping(now, arrived time.Duration, ping *pb.Ping) {
-	p.pong, p.pinged = pb.Pong{Id: ping.Id, Arrived: arrived.Microseconds()}, true
-	p.rtt, p.synchronized = protocol.Micros(ping.Rtt), ping.Synchronized
+	p.down.pong, p.down.pinged = pb.Pong{Id: ping.Id, Arrived: arrived.Microseconds()}, true
+	p.up.rtt, p.up.synchronized = protocol.Micros(ping.Rtt), ping.Synchronized
 	if ping.Synchronized {
-		p.out.Pinged(p.rtt, protocol.Micros(ping.Uncertainty))
+		p.out.Pinged(p.up.rtt, protocol.Micros(ping.Uncertainty))
 	}
-	p.report(now, ping)
-	since := now - p.suppliedAt
-	if !p.supplied || since > spareEvery || ping.Spares < protocol.Spares && since > time.Second+p.rtt && p.stream.Backlog() < protocol.MaxPayload {
+	p.traces.report(now, ping, p.out)
+	since := now - p.spares.sentAt
+	if !p.spares.sent || since > spareEvery || ping.Spares < protocol.Spares && since > time.Second+p.up.rtt && p.down.stream.Backlog() < protocol.MaxPayload {
 		p.Resupply(now, false)
 	}
 }
@@ -137,32 +153,26 @@ func (p *PlayerConn) admit(now, arrived time.Duration, up *pb.Up) (fresh bool) {
 	if p.pass.Seat == game.Nobody && up.Leave {
 		p.Refuse(now, protocol.Refuse(protocol.Removed, "the spectator has left"))
 	}
-	if p.welcomes == 0 || p.travelling || p.pass.Seat == game.Nobody { // nothing of a spectator's reaches the zone
+	if p.client.welcomes == 0 || p.zone.travelling || p.pass.Seat == game.Nobody { // nothing of a spectator's reaches the zone
 		return false
 	}
-	u := &p.uplink
+	u := &p.up.toZone
 	u.Parsed = nil
-	u.Uplink = pb.Uplink{Seat: uint32(p.seat), Ticket: p.ticket, Session: p.hello.Session, Rtt: protocol.Span(p.rtt),
-		Synchronized: p.synchronized, Leave: up.Leave, Flooding: p.floodAt-p.floodSince > floodFor && now-p.floodAt < time.Second}
-	if origin, ok := p.localOrigin(); ok && up.Epoch == p.epoch && up.Visit == p.visit && up.First <= p.forwarded+1 && up.First > 0 {
-		news := p.parsed[min(int(p.forwarded+1-up.First), len(p.parsed)):]
-		size := 0
-		for i := range news {
-			size += len(news[i].Data)
-		}
-		if !p.actions.Allows(now, ActionRate, len(news)) || !p.bytes.Allows(now, DataRate, size) {
-			p.flood(now)
+	u.Uplink = pb.Uplink{Seat: uint32(p.client.seat), Ticket: uint32(p.client.ticket), Session: p.hello.Session, Rtt: protocol.Span(p.up.rtt),
+		Synchronized: p.up.synchronized, Leave: up.Leave, Flooding: p.up.flooding(now)}
+	if origin, ok := p.client.localOrigin(); ok && up.Epoch == p.zone.epoch && up.Visit == p.client.visit && up.First <= p.up.forwarded+1 && up.First > 0 {
+		unseen := p.up.parsed[min(int(p.up.forwarded+1-up.First), len(p.up.parsed)):]
+		if !p.up.allow(now, unseen) {
+			p.up.discardFlood(now, p.out)
 		} else {
-			p.actions.Spend(len(news))
-			p.bytes.Spend(size)
-			for range news {
-				p.forwarded++
-				p.depart(arrived, p.forwarded)
+			for range unseen {
+				p.up.forwarded++
+				p.traces.begin(arrived, p.up.forwarded)
 			}
 			u.Epoch, u.First, u.Actions, u.Through, u.Arrived = up.Epoch, up.First, up.Actions, up.Through, (arrived - origin).Microseconds()
-			u.Parsed, fresh = p.parsed, len(news) > 0
+			u.Parsed, fresh = p.up.parsed, len(unseen) > 0
 		}
 	}
-	p.out.Uplink(p.node, u)
+	p.out.Uplink(p.zone.node, u)
 	return fresh
 }
