@@ -56,9 +56,14 @@ type action struct {
 	dropped              zones.Drop
 }
 
-// actions holds all that the player has issued and that is not final: a successor of the zone may
+// An actionQueue holds all that the player has issued and that is not final: a successor of the zone may
 // need any of it again.
-type actions struct {
+type actionQueue struct {
+	zone   *zoneState
+	clock  *matchClock
+	hooks  *Hooks
+	rewind func(stamp time.Duration) uint8 // a command's lag compensation
+
 	pending   []action
 	first     uint32 // the sequence number of pending[0]
 	confirmed int    // how many of them frames have shown
@@ -67,10 +72,18 @@ type actions struct {
 	lastID    uint64
 	controls  zones.Entry
 	previous  zones.Entry // the action before pending[confirmed]
-	reports   []report
+	reports   []latencyReport
+	guesses   []zones.Entry
+
+	held    game.Controls // after the last action that is final
+	steered bool          // the scene has the latest controls
+
+	leaving, over bool
+	// betweenZones holds when the last zone has settled what it took, and no other can have taken any.
+	betweenZones bool
 }
 
-type report struct {
+type latencyReport struct {
 	seq          uint32
 	issued, took time.Duration
 	ping         uint32 // the first that carried it
@@ -82,21 +95,21 @@ func (s *Session) Input(now time.Duration, c game.Controls) (uint64, error) {
 		return 0, fmt.Errorf("the controls have %d bytes of data, and the limit is %d", len(c.Data), zones.MaxControls)
 	}
 	e := zones.Entry{Kind: zones.Input, Buttons: c.Buttons, Data: c.Data}
-	if e.SameAction(&s.controls) {
+	if e.SameAction(&s.actions.controls) {
 		return 0, nil
 	}
 	e.Data = slices.Clone(c.Data)
 	// A change that has not gone out yet gives way to the next, unless that would hide a press.
-	if n := len(s.pending); n > s.confirmed && s.refusal == nil && !s.leaving {
-		if a := &s.pending[n-1]; a.Kind == zones.Input && !a.transmitted && a.count > 0 && a.Buttons == e.Buttons {
-			a.Data, a.count, s.controls, s.steered = e.Data, a.count+1, e, false
-			s.lastID++
-			return s.lastID, nil
+	if n := len(s.actions.pending); n > s.actions.confirmed && !s.actions.over && !s.actions.leaving {
+		if a := &s.actions.pending[n-1]; a.Kind == zones.Input && !a.transmitted && a.count > 0 && a.Buttons == e.Buttons {
+			a.Data, a.count, s.actions.controls, s.actions.steered = e.Data, a.count+1, e, false
+			s.actions.lastID++
+			return s.actions.lastID, nil
 		}
 	}
-	id, err := s.issue(now, e, 1)
+	id, err := s.actions.issue(now, e, 1)
 	if err == nil {
-		s.controls = e
+		s.actions.controls = e
 	}
 	return id, err
 }
@@ -106,166 +119,168 @@ func (s *Session) Command(now time.Duration, data []byte, key bool) (uint64, err
 	if len(data) > protocol.MaxCommand {
 		return 0, fmt.Errorf("the command has %d bytes, and the limit is %d", len(data), protocol.MaxCommand)
 	}
-	return s.issue(now, zones.Entry{Kind: zones.Command, Data: slices.Clone(data), Key: key}, 1)
+	return s.actions.issue(now, zones.Entry{Kind: zones.Command, Data: slices.Clone(data), Key: key}, 1)
 }
 
-func (s *Session) issue(now time.Duration, e zones.Entry, count int) (uint64, error) {
-	if s.refusal != nil || s.leaving {
+func (q *actionQueue) issue(now time.Duration, e zones.Entry, count int) (uint64, error) {
+	if q.over || q.leaving {
 		return 0, ErrOver
 	}
-	if s.seat == game.Nobody {
+	if q.zone.seat == game.Nobody {
 		return 0, ErrSpectator
 	}
-	if len(s.pending) == protocol.MaxPending {
+	if len(q.pending) == protocol.MaxPending {
 		return 0, ErrBacklog
 	}
-	s.lastID += uint64(count)
-	s.pending = append(s.pending, action{Entry: e, id: s.lastID, count: count, issued: now})
-	s.stampAll(now)
-	return s.lastID, nil
+	q.lastID += uint64(count)
+	q.pending = append(q.pending, action{Entry: e, id: q.lastID, count: count, issued: now})
+	q.stampAll(now)
+	return q.lastID, nil
 }
 
 // stampAll stamps the actions that lack one: the newest, and all after a change of epoch.
-func (s *Session) stampAll(now time.Duration) {
-	n := len(s.pending)
-	if n == s.confirmed || s.pending[n-1].stamped {
+func (q *actionQueue) stampAll(now time.Duration) {
+	n := len(q.pending)
+	if n == q.confirmed || q.pending[n-1].stamped {
 		return
 	}
-	stamp, ok := s.stamp(now)
-	for i := n - 1; ok && i >= s.confirmed && !s.pending[i].stamped; i-- {
-		a := &s.pending[i]
-		a.Seat, a.sent, a.stamped, s.steered = s.seat, stamp, true, false
+	stamp, ok := q.clock.stamp(now)
+	for i := n - 1; ok && i >= q.confirmed && !q.pending[i].stamped; i-- {
+		a := &q.pending[i]
+		a.Seat, a.sent, a.stamped, q.steered = q.zone.seat, stamp, true, false
 		if a.Kind == zones.Command {
-			a.Rewind = s.config.CapRewind(s.rewind(stamp))
+			a.Rewind = q.zone.config.CapRewind(q.rewind(stamp))
 		}
 	}
 }
 
-func (s *Session) unstamp() {
-	s.confirmed = 0
-	for i := range s.pending {
+func (q *actionQueue) unstamp() {
+	q.confirmed = 0
+	for i := range q.pending {
 		// A stamp that names a turn holds in any epoch.
-		s.pending[i].stamped = s.pending[i].stamped && s.config.Turns
+		q.pending[i].stamped = q.pending[i].stamped && q.zone.config.Turns
 	}
 }
 
 // account takes a Welcome's word on the sealed actions. The rest are unconfirmed again.
-func (s *Session) account(now time.Duration, w *pb.Welcome) {
-	s.seated, s.inHistory = w.Accounted, w.SealedActions
-	sealed := min(max(int(w.SealedActions)-int(s.first)+1, 0), len(s.pending))
-	for s.confirmed = min(s.confirmed, sealed); s.confirmed < sealed; {
-		seq, reason := s.first+uint32(s.confirmed), zones.Drop(0)
+func (q *actionQueue) account(now time.Duration, w *pb.Welcome) {
+	q.seated, q.inHistory = w.Accounted, w.SealedActions
+	sealed := min(max(int(w.SealedActions)-int(q.first)+1, 0), len(q.pending))
+	for q.confirmed = min(q.confirmed, sealed); q.confirmed < sealed; {
+		seq, reason := q.first+uint32(q.confirmed), zones.Drop(0)
 		for _, run := range w.Drops {
 			if seq >= run.First && seq-run.First < run.Count {
 				reason = zones.Drop(run.Reason)
 			}
 		}
-		s.confirm(now, s.sealed, reason)
+		q.confirm(now, q.zone.sealed, reason)
 	}
 }
 
-// own takes an entry of this seat. Entries carry no numbers, only their order, so each is checked
-// against the action that it should be.
-func (s *Session) own(now time.Duration, e *zones.Entry) {
+// match takes an entry of this seat. Entries carry no numbers, only their order, so each is checked
+// against the action that it should be. It returns 1 for an entry that is a duplicate, and else 0.
+func (q *actionQueue) match(now time.Duration, e *zones.Entry) (duplicates int) {
 	if e.Kind == zones.Join {
-		s.seated = e.Ticket == s.ticket
+		q.seated = protocol.Ticket(e.Ticket) == q.zone.ticket
 	}
-	if !s.seated || !e.Kind.IsAction() {
-		return
+	if !q.seated || !e.Kind.IsAction() {
+		return 0
 	}
-	if s.inHistory++; s.inHistory < s.first+uint32(s.confirmed) {
-		return // an earlier session's, or final already
+	q.inHistory++
+	if q.inHistory < q.first+uint32(q.confirmed) {
+		return 0 // an earlier session's, or final already
 	}
-	if s.confirmed == len(s.pending) {
-		s.Stats.Duplicates++
-		return
+	if q.confirmed == len(q.pending) {
+		return 1
 	}
-	a := &s.pending[s.confirmed]
-	a.Seat = s.seat
-	if a.misplaced = e.Kind != zones.Dropped && !e.SameAction(&a.Entry); a.misplaced && e.SameAction(&s.previous) {
-		s.Stats.Duplicates++
+	a := &q.pending[q.confirmed]
+	a.Seat, a.misplaced = q.zone.seat, e.Kind != zones.Dropped && !e.SameAction(&a.Entry)
+	if a.misplaced && e.SameAction(&q.previous) {
+		duplicates = 1
 	}
-	s.confirm(now, e.Tick, e.Reason)
+	q.confirm(now, e.Tick, e.Reason)
+	return duplicates
 }
 
-func (s *Session) confirm(now time.Duration, tick game.Tick, dropped zones.Drop) {
-	a := &s.pending[s.confirmed]
-	s.confirmed++
-	a.Tick, a.dropped, a.transmitted, s.previous = tick, dropped, true, a.Entry
+func (q *actionQueue) confirm(now time.Duration, tick game.Tick, dropped zones.Drop) {
+	a := &q.pending[q.confirmed]
+	q.confirmed++
+	a.Tick, a.dropped, a.transmitted, q.previous = tick, dropped, true, a.Entry
 	if a.reported {
 		return
 	}
 	a.reported = true
-	if len(s.reports) < 4*protocol.MaxReports {
-		s.reports = append(s.reports, report{seq: s.first + uint32(s.confirmed) - 1, issued: a.issued, took: now - a.issued})
+	if len(q.reports) < 4*protocol.MaxReports {
+		q.reports = append(q.reports, latencyReport{seq: q.first + uint32(q.confirmed) - 1, issued: a.issued, took: now - a.issued})
 	}
 	if dropped == 0 {
-		s.tell(now, a, Confirmed)
+		q.report(now, a, Confirmed)
 	} else if a.Kind == zones.Input {
-		s.repeatControls(now)
+		q.repeatControls(now)
 	}
 }
 
 // repeatControls is for a zone that holds controls which the player has let go of. A full backlog
 // leaves that to the next change.
-func (s *Session) repeatControls(now time.Duration) {
-	if !slices.ContainsFunc(s.pending[s.confirmed:], func(o action) bool { return o.Kind == zones.Input }) {
-		_, _ = s.issue(now, s.controls, 0)
+func (q *actionQueue) repeatControls(now time.Duration) {
+	if !slices.ContainsFunc(q.pending[q.confirmed:], func(o action) bool { return o.Kind == zones.Input }) {
+		_, _ = q.issue(now, q.controls, 0)
 	}
 }
 
 // settle lets go of the actions that are final.
-func (s *Session) settle(now time.Duration) {
+func (q *actionQueue) settle(now time.Duration) {
 	n := 0
-	for ; n < s.confirmed && s.pending[n].Tick <= s.final; n++ {
-		switch a := &s.pending[n]; {
+	for ; n < q.confirmed && q.pending[n].Tick <= q.zone.final; n++ {
+		switch a := &q.pending[n]; {
 		case a.misplaced:
-			s.tell(now, a, Unknown)
+			q.report(now, a, Unknown)
 		case a.dropped != 0:
-			s.tell(now, a, Dropped)
+			q.report(now, a, Dropped)
 		default:
-			if s.tell(now, a, Final); a.steers() {
-				s.held = a.controls()
+			q.report(now, a, Final)
+			if a.steers() {
+				q.held = a.controls()
 			}
 		}
 	}
-	s.pending, s.first, s.confirmed = slices.Delete(s.pending, 0, n), s.first+uint32(n), s.confirmed-n
+	q.pending, q.first, q.confirmed = slices.Delete(q.pending, 0, n), q.first+uint32(n), q.confirmed-n
 }
 
-// abandonActions ends what is left. If the history is settled, none of it is in there.
-func (s *Session) abandonActions(now time.Duration, settled bool) {
-	for i := range s.pending {
-		if a := &s.pending[i]; settled || s.departed || !a.transmitted {
+// abandon ends what is left. If the history is settled, none of it is in there.
+func (q *actionQueue) abandon(now time.Duration, settled bool) {
+	for i := range q.pending {
+		if a := &q.pending[i]; settled || q.betweenZones || !a.transmitted {
 			a.dropped = zones.Ended
-			s.tell(now, a, Dropped)
+			q.report(now, a, Dropped)
 		} else {
-			s.tell(now, a, Unknown)
+			q.report(now, a, Unknown)
 		}
 	}
-	s.pending, s.confirmed = nil, 0
+	q.pending, q.confirmed = nil, 0
 }
 
 // respond notes that the player's view now shows every action up to a tick.
-func (s *Session) respond(now time.Duration, upTo game.Tick, guessed bool) {
-	for i := range s.pending {
-		a := &s.pending[i]
-		if i >= s.confirmed && (!guessed || !a.stamped) || a.Tick > upTo {
+func (q *actionQueue) respond(now time.Duration, upTo game.Tick, guessed bool) {
+	for i := range q.pending {
+		a := &q.pending[i]
+		if i >= q.confirmed && (!guessed || !a.stamped) || a.Tick > upTo {
 			return
 		}
-		s.respondTo(now, a)
+		q.respondTo(now, a)
 	}
 }
 
-func (s *Session) respondTo(now time.Duration, a *action) {
+func (q *actionQueue) respondTo(now time.Duration, a *action) {
 	if !a.responded && a.dropped == 0 {
 		a.responded = true
-		s.tell(now, a, Responded)
+		q.report(now, a, Responded)
 	}
 }
 
-func (s *Session) tell(now time.Duration, a *action, stage Stage) {
-	if s.hooks.Action != nil && a.count > 0 {
-		s.hooks.Action(now, Progress{ID: a.id, Count: a.count, Stage: stage, Issued: a.issued,
-			Epoch: s.epoch, Tick: a.Tick, Shown: s.shown, Reason: a.dropped})
+func (q *actionQueue) report(now time.Duration, a *action, stage Stage) {
+	if q.hooks.Action != nil && a.count > 0 {
+		q.hooks.Action(now, Progress{ID: a.id, Count: a.count, Stage: stage, Issued: a.issued,
+			Epoch: q.zone.epoch, Tick: a.Tick, Shown: q.zone.shown, Reason: a.dropped})
 	}
 }

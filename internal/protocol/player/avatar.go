@@ -11,37 +11,38 @@ import (
 // reports false where nothing predicts it: the zone's word is then the newest. It also does for a
 // secret avatar, which only the zone may show to others.
 func (s *Session) Avatar(now time.Duration) (e render.Entity, velocity render.Vec, ok bool) {
-	at, flowing := s.sceneTime(now)
-	if !flowing || s.parting || !s.predicts() {
+	at, flowing := s.clock.sceneTime(now)
+	if !flowing || s.zone.parting || !s.zone.predicts() {
 		return e, velocity, false
 	}
-	perSecond := 1 / s.config.Tick.Seconds()
-	if s.spec.StateReplication {
-		if s.secret {
+	perSecond := 1 / s.zone.config.Tick.Seconds()
+	if s.zone.spec.StateReplication {
+		if s.steering.secret {
 			return e, velocity, false
 		}
-		s.stampAll(now)
-		s.handControls()
-		s.lead(at)
-		next, _ := s.scene.Avatar(at + s.config.Tick)
-		e, ok = s.scene.Avatar(at)
+		s.actions.stampAll(now)
+		s.steering.handControls()
+		s.view.lead(at)
+		next, _ := s.view.scene.Avatar(at + s.zone.config.Tick)
+		e, ok = s.view.scene.Avatar(at)
 		return e, render.Vec{}.Plus(next.Pos.Plus(e.Pos, -1), perSecond), ok
 	}
-	if s.sim == nil {
+	if s.replica.sim == nil {
 		return e, velocity, false
 	}
-	if _, viewer := s.sim.State().(game.Viewer); !viewer {
+	if _, viewer := s.replica.sim.State().(game.Viewer); !viewer {
 		return e, velocity, false
 	}
 	// The game has been run to the end of the tick that is under way.
-	if s.predict(now); s.sim == nil {
+	s.replica.predict(now)
+	if s.replica.sim == nil {
 		return e, velocity, false
 	}
-	s.predicted = s.sim.State().(game.Viewer).View(s.predicted[:0])
-	for _, state := range s.predicted {
-		if state.AvatarOf(s.seat) {
+	s.view.predicted = s.replica.sim.State().(game.Viewer).View(s.view.predicted[:0])
+	for _, state := range s.view.predicted {
+		if state.AvatarOf(s.zone.seat) {
 			velocity = render.Vec{}.Plus(render.VecOf(state.Vel), perSecond)
-			early := s.config.End(s.config.TickAt(at)) - max(at, 0)
+			early := s.zone.config.End(s.zone.config.TickAt(at)) - max(at, 0)
 			e = render.Still(&state)
 			e.Pos = e.Pos.Plus(velocity, -early.Seconds())
 			return e, velocity, true
@@ -53,12 +54,12 @@ func (s *Session) Avatar(now time.Duration) (e render.Entity, velocity render.Ve
 // Truth lends the newest entities that the zone has shown, and returns how far a player's own
 // prediction is ahead of them. There are none for a client that draws only the game's State.
 func (s *Session) Truth(now time.Duration) (entities []game.Entity, behind time.Duration) {
-	at, flowing := s.sceneTime(now)
-	if !flowing || s.scene == nil {
+	at, flowing := s.clock.sceneTime(now)
+	if !flowing || s.view.scene == nil {
 		return nil, 0
 	}
-	return s.newest, max(at+s.config.End(s.pace.Delay)-s.config.End(s.newestTick), 0)
+	return s.view.newest, max(at+s.zone.config.End(s.zone.pace.Delay)-s.zone.config.End(s.view.newestTick), 0)
 }
 
 // Tolerance returns how far the zone lets a player's picture of an entity stray.
-func (s *Session) Tolerance() float64 { return float64(s.game.Reckoning.Threshold) }
+func (s *Session) Tolerance() float64 { return float64(s.view.game.Reckoning.Threshold) }

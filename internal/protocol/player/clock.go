@@ -7,8 +7,10 @@ import (
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// matchClock is the client's reckoning of match time.
+// matchClock is the client's estimate of match time.
 type matchClock struct {
+	zone      *zoneState
+	active    *GatewayConn // the link that brought the latest Welcome
 	slew      clocksync.Slew
 	lastStamp time.Duration
 	// earlier is a link of this epoch whose clock is better than the active one's. A client changes
@@ -19,7 +21,7 @@ type matchClock struct {
 // Time returns the match time, which never runs backwards within an epoch, and whether it is known.
 // It is negative between the announcement of the start and the start.
 func (s *Session) Time(now time.Duration) (time.Duration, bool) {
-	slewed, _, ok := s.times(now)
+	slewed, _, ok := s.clock.times(now)
 	return slewed, ok
 }
 
@@ -27,10 +29,10 @@ func (l *GatewayConn) matchTime(now time.Duration) time.Duration {
 	return l.clock.Remote(now) - l.origin
 }
 
-func (s *Session) times(now time.Duration) (slewed, estimate time.Duration, ok bool) {
-	l, earlier := s.active, s.earlier
+func (c *matchClock) times(now time.Duration) (slewed, estimate time.Duration, ok bool) {
+	l, earlier := c.active, c.earlier
 	switch {
-	case l == nil || !l.clock.Ready() && earlier == nil || s.status.GetPhase() == pb.Phase_PHASE_WAITING:
+	case l == nil || !l.clock.Ready() && earlier == nil || c.zone.waiting():
 		return 0, 0, false
 	case earlier == nil:
 		estimate = l.matchTime(now)
@@ -42,33 +44,40 @@ func (s *Session) times(now time.Duration) (slewed, estimate time.Duration, ok b
 		estimate = min(max(earlier.matchTime(now), middle-slack), middle+slack)
 		// A clock that is not being set loses up to a thousandth.
 		if l.clock.Settled() && slack <= earlier.clock.Uncertainty()+(now-earlier.heardAt)/1000 {
-			s.earlier = nil
+			c.earlier = nil
 		}
 	}
-	return s.slew.At(now, estimate), estimate, true
+	return c.slew.At(now, estimate), estimate, true
 }
 
-// keepTime readies the clock for a Welcome on a link.
-func (s *Session) keepTime(l *GatewayConn, w *pb.Welcome) {
-	switch old := s.active; {
-	case w.Epoch != s.epoch:
-		s.matchClock = matchClock{}
-	case s.status.GetPhase() == pb.Phase_PHASE_WAITING:
-		s.earlier = nil
-	case l != old && old.clock.Ready() && (s.earlier == nil || old.clock.Uncertainty() < s.earlier.clock.Uncertainty()):
-		s.earlier = old
+// welcome makes the link of a Welcome the active one.
+func (c *matchClock) welcome(l *GatewayConn, w *pb.Welcome) {
+	switch old := c.active; {
+	case w.Epoch != c.zone.epoch:
+		c.slew, c.lastStamp, c.earlier = clocksync.Slew{}, 0, nil
+	case c.zone.waiting():
+		c.earlier = nil
+	case l != old && old.clock.Ready() && (c.earlier == nil || old.clock.Uncertainty() < c.earlier.clock.Uncertainty()):
+		c.earlier = old
 	}
+	c.active = l
 }
 
 // stamp returns the time to put on an action. While the match time is still slewing down it is
 // known to be ahead, so the estimate is used: an honest client claims nothing from the future.
-func (s *Session) stamp(now time.Duration) (time.Duration, bool) {
-	slewed, estimate, ok := s.times(now)
-	if s.config.Turns {
-		return s.config.End(max(s.shown, s.turn)), ok
+func (c *matchClock) stamp(now time.Duration) (time.Duration, bool) {
+	slewed, estimate, ok := c.times(now)
+	if c.zone.config.Turns {
+		return c.zone.config.End(max(c.zone.shown, c.zone.turn)), ok
 	}
 	if ok {
-		s.lastStamp = max(s.lastStamp, min(slewed, estimate).Truncate(time.Microsecond))
+		c.lastStamp = max(c.lastStamp, min(slewed, estimate).Truncate(time.Microsecond))
 	}
-	return s.lastStamp, ok
+	return c.lastStamp, ok
+}
+
+// sceneTime returns the match time, and whether ticks follow it. If not, the picture stands still.
+func (c *matchClock) sceneTime(now time.Duration) (time.Duration, bool) {
+	at, _, ok := c.times(now)
+	return at, ok && !c.zone.config.Turns && c.zone.running()
 }

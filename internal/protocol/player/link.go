@@ -34,9 +34,8 @@ type GatewayConn struct {
 	skims    bool
 	welcomes uint32
 
-	timing
+	pacer           pacer
 	heardAt, pingAt time.Duration
-	unacked         int
 	through         time.Duration
 	pingID, pongID  uint32
 	pings           [256]time.Duration // when each was sent, by id: enough for a round trip of seconds
@@ -52,7 +51,7 @@ type GatewayConn struct {
 // Open adds a link, which sends payloads with the function given. They are lent.
 func (s *Session) Open(now time.Duration, send func(payload []byte)) *GatewayConn {
 	s.links++
-	return &GatewayConn{send: send, opened: s.links, since: now, heardAt: now, timing: timing{sentAt: now - time.Hour, changeAt: now - time.Hour, quietUntil: now, lossyUntil: now}}
+	return &GatewayConn{send: send, opened: s.links, since: now, heardAt: now, pacer: pacer{sentAt: now - time.Hour, changeAt: now - time.Hour, quietUntil: now, lossyUntil: now}}
 }
 
 func (l *GatewayConn) order() uint64 {
@@ -80,7 +79,7 @@ func (s *Session) Receive(now time.Duration, l *GatewayConn, payload []byte) err
 		return fmt.Errorf("the gateway sent a malformed payload: %w", err)
 	}
 	l.heardAt, l.answered = now, true
-	l.unacked++
+	l.pacer.unacked++
 	if d.Pong.Id != 0 {
 		s.pong(now, l, d.Pong)
 	}
@@ -116,23 +115,23 @@ func (s *Session) pong(now time.Duration, l *GatewayConn, p *pb.Pong) {
 	sent, arrived := l.pings[p.Id%uint32(len(l.pings))], protocol.Micros(p.Arrived)
 	// Early pings come so fast that one pong may do for two.
 	if p.Id > l.pongID+1 && sent-l.since > 2*pingFastFor {
-		l.lossyUntil = now + lossyFor
+		l.pacer.lossyUntil = now + lossyFor
 	}
 	l.pongID = max(l.pongID, p.Id)
 	l.clock.Add(clocksync.Sample{Sent: sent, Received: arrived,
 		Replied: arrived + protocol.Micros(p.Held), Returned: now})
-	if l == s.active {
-		if p.Epoch == s.epoch && p.Visit == s.visit {
+	if l == s.clock.active {
+		if p.Epoch == s.zone.epoch && p.Visit == s.zone.visit {
 			l.origin = protocol.Micros(p.Origin)
 		}
-		s.reports = slices.DeleteFunc(s.reports, func(r report) bool { return r.ping != 0 && r.ping <= p.Id })
+		s.actions.reports = slices.DeleteFunc(s.actions.reports, func(r latencyReport) bool { return r.ping != 0 && r.ping <= p.Id })
 	}
 }
 
 // transmit sends every unconfirmed action, so that a lost packet costs no round trip.
 func (s *Session) transmit(now time.Duration, l *GatewayConn) {
-	up, waiting := &l.up, s.status.GetPhase() == pb.Phase_PHASE_WAITING
-	*up = pb.Up{Runs: up.Runs[:0], Leave: s.leaving && (waiting || len(s.pending) == s.confirmed)}
+	up := &l.up
+	*up = pb.Up{Runs: up.Runs[:0], Leave: s.actions.leaving && (s.zone.waiting() || len(s.actions.pending) == s.actions.confirmed)}
 	up.Received, up.Runs = l.stream.Ack(up.Runs)
 	up.EntitiesAck = l.entities.Ack()
 	if !l.answered {
@@ -142,45 +141,34 @@ func (s *Session) transmit(now time.Duration, l *GatewayConn) {
 	if now-l.since < pingFastFor || now-l.pingAt >= pingEvery || up.Received == 0 {
 		up.Ping = s.ping(now, l)
 	}
-	s.sent(now, l)
-	stamp, ok := s.stamp(now)
-	if l == s.active {
-		up.Desync = s.desync
+	l.pacer.sent(now, &s.zone)
+	stamp, ok := s.clock.stamp(now)
+	if l == s.clock.active {
+		up.Desync = s.replica.desync
 	}
-	if l != s.active || !ok {
+	if l != s.clock.active || !ok {
 		l.write()
 		return
 	}
-	s.aim(now, l, stamp)
-	for next, train := s.confirmed, 0; train == 0 || next < len(s.pending) && train < maxTrain; train++ {
-		up.Epoch, up.Visit, up.First = s.epoch, s.visit, s.first+uint32(next)
-		end := s.fit(next, protocol.MaxPayload-up.SizeVT()-16)
-		if l.through = stamp; end < len(s.pending) {
-			l.through = s.pending[end].sent
+	l.pacer.aim(now, stamp, s.actions.hasUnsent(), &s.zone.config, &l.clock)
+	for next, train := s.actions.confirmed, 0; train == 0 || next < len(s.actions.pending) && train < maxTrain; train++ {
+		up.Epoch, up.Visit, up.First = s.zone.epoch, s.zone.visit, s.actions.first+uint32(next)
+		end := s.actions.fit(next, protocol.MaxPayload-up.SizeVT()-16)
+		if l.through = stamp; end < len(s.actions.pending) {
+			l.through = s.actions.pending[end].sent
 		}
 		l.packed = l.packed[:0]
 		for ; next < end; next++ {
-			a := &s.pending[next]
+			a := &s.actions.pending[next]
 			l.packed, a.transmitted = protocol.AppendAction(l.packed, &a.Entry, l.through-a.sent), true
 		}
 		up.Actions, up.Through = l.packed, l.through.Microseconds()
 		l.write()
 		*up = pb.Up{Received: up.Received, Runs: up.Runs[:0]}
 	}
-	for i := s.confirmed; i < len(s.pending); i++ {
-		s.pending[i].transmitted = true // what did not fit goes with later packets, in no more hurry
+	for i := s.actions.confirmed; i < len(s.actions.pending); i++ {
+		s.actions.pending[i].transmitted = true // what did not fit goes with later packets, in no more hurry
 	}
-}
-
-// fit returns the end of the actions from `from` on that surely fit in so many bytes.
-func (s *Session) fit(from, room int) int {
-	const overhead = 14 // the most that an action takes beside its data
-	for ; from < len(s.pending); from++ {
-		if room -= overhead + len(s.pending[from].Data); room < 0 {
-			break
-		}
-	}
-	return from
 }
 
 func (l *GatewayConn) write() {
@@ -189,8 +177,8 @@ func (l *GatewayConn) write() {
 }
 
 func (s *Session) hello() *pb.Hello {
-	h := &pb.Hello{Version: protocol.Version, Session: s.id, Resumed: s.spec != nil, LastEvent: s.lastEvent,
-		Zone: s.spec.GetZone(), Visit: s.visit}
+	h := &pb.Hello{Version: protocol.Version, Session: s.id, Resumed: s.zone.spec != nil, LastEvent: s.zone.lastEvent,
+		Zone: s.zone.spec.GetZone(), Visit: s.zone.visit}
 	for _, g := range s.games {
 		h.Games = append(h.Games, &pb.GameVersion{Name: g.Name, Version: g.Version})
 	}
@@ -203,11 +191,11 @@ func (s *Session) ping(now time.Duration, l *GatewayConn) *pb.Ping {
 	p := &l.ping
 	*p = pb.Ping{Seqs: p.Seqs[:0], Took: p.Took[:0], Ages: p.Ages[:0], Id: l.pingID, Rtt: protocol.Span(l.clock.RTT()), Uncertainty: protocol.Span(l.clock.Uncertainty()),
 		Synchronized: l.clock.Settled(), Spares: uint32(len(s.spares))}
-	if l != s.active || !l.clock.Ready() {
+	if l != s.clock.active || !l.clock.Ready() {
 		return p
 	}
-	for i := range s.reports[:min(len(s.reports), protocol.MaxReports)] {
-		r := &s.reports[i]
+	for i := range s.actions.reports[:min(len(s.actions.reports), protocol.MaxReports)] {
+		r := &s.actions.reports[i]
 		if r.ping == 0 {
 			r.ping = p.Id
 		}

@@ -94,7 +94,9 @@ func (w *wire) expect(what string, d time.Duration, want ...time.Duration) {
 	}
 }
 
-func (w *wire) change() { _, _ = w.s.Input(w.now, game.Controls{Buttons: w.s.controls.Buttons + 1}) }
+func (w *wire) change() {
+	_, _ = w.s.Input(w.now, game.Controls{Buttons: w.s.actions.controls.Buttons + 1})
+}
 
 func TestAQuietPacketArrivesJustBeforeTheTick(t *testing.T) {
 	newWire(t, 2*ms).expect("near", 2*wireTick, 33*ms, 73*ms)

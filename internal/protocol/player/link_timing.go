@@ -3,7 +3,7 @@ package player
 import (
 	"time"
 
-	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/clocksync"
 	"github.com/tickmesh/tickmesh/zones"
 )
 
@@ -21,10 +21,11 @@ const (
 	lossyFor = time.Minute
 )
 
-// timing says when a link sends. A change goes at once. The zone seals a tick when it has a packet
-// from a later one, so a tick without a change needs a packet too. That waits for the beat: the last
+// A pacer says when a link sends. A change goes at once. The zone seals a tick when it has a packet
+// from a later one, so a tick without a change needs a packet too. That waits for the last
 // moment from which it arrives before the zone next ticks. A change that comes first saves it.
-type timing struct {
+type pacer struct {
+	unacked    int // packets received since the last was sent
 	sentAt     time.Duration
 	changeAt   time.Duration // from when a change may go
 	quietUntil time.Duration // when a packet goes without one
@@ -33,8 +34,8 @@ type timing struct {
 
 // Flush sends what is due on a link, and returns when to call it again. Call it after any action too.
 func (s *Session) Flush(now time.Duration, l *GatewayConn) (next time.Duration) {
-	if l == s.active {
-		s.stampAll(now)
+	if l == s.clock.active {
+		s.actions.stampAll(now)
 	}
 	if next = s.due(now, l); now < next {
 		return next
@@ -43,65 +44,59 @@ func (s *Session) Flush(now time.Duration, l *GatewayConn) (next time.Duration) 
 	return s.due(now, l)
 }
 
-// changed reports whether an action has not been sent yet.
-func (s *Session) changed() bool {
-	n := len(s.pending)
-	return n > s.confirmed && !s.pending[n-1].transmitted
-}
-
 func (s *Session) due(now time.Duration, l *GatewayConn) time.Duration {
-	soon, due := l.sentAt+minGap, l.quietUntil
-	if l.unacked >= ackAfter || l.unacked > 0 && l.stream.Gap() {
+	soon, due := l.pacer.sentAt+minGap, l.pacer.quietUntil
+	if l.pacer.unacked >= ackAfter || l.pacer.unacked > 0 && l.stream.Gap() {
 		due = soon
 	}
-	lockstep := s.config.Mode == zones.Lockstep
-	if l != s.active || !s.changed() && l.through > 0 && !lockstep {
+	lockstep := s.zone.config.Mode == zones.Lockstep
+	if l != s.clock.active || !s.actions.hasUnsent() && l.through > 0 && !lockstep {
 		return due
 	}
-	stamp, ok := s.stamp(now)
+	stamp, ok := s.clock.stamp(now)
 	switch {
 	case !ok:
 		return due
-	case s.changed():
-		return min(due, l.changeAt)
+	case s.actions.hasUnsent():
+		return min(due, l.pacer.changeAt)
 	case l.through == 0 && stamp > 0:
 		return soon
 	case !lockstep:
 		return due
 	}
 	// In lockstep everybody waits for the consent, so it goes the moment that a tick is over.
-	if wait := s.config.End(s.config.TickAt(l.through)) - stamp; wait <= 0 {
+	if wait := s.zone.config.End(s.zone.config.TickAt(l.through)) - stamp; wait <= 0 {
 		return soon
-	} else if !s.config.Turns {
+	} else if !s.zone.config.Turns {
 		return min(due, max(soon, now+wait))
 	}
 	return due
 }
 
 // sent notes a packet, whatever it holds.
-func (s *Session) sent(now time.Duration, l *GatewayConn) {
-	l.sentAt, l.unacked, l.quietUntil = now, 0, now+maxGap
-	if s.spec == nil || s.status.GetPhase() == pb.Phase_PHASE_WAITING {
-		l.quietUntil = now + maxGap/2
+func (p *pacer) sent(now time.Duration, z *zoneState) {
+	p.sentAt, p.unacked, p.quietUntil = now, 0, now+maxGap
+	if z.spec == nil || z.waiting() {
+		p.quietUntil = now + maxGap/2
 	}
 }
 
 // aim times what follows a packet that has a stamp, and whose actions are not marked as sent yet.
-func (s *Session) aim(now time.Duration, l *GatewayConn, stamp time.Duration) {
-	tick, changed := s.config.Tick, s.changed()
+func (p *pacer) aim(now, stamp time.Duration, changed bool, config *zones.Config, clock *clocksync.Estimator) {
+	tick := config.Tick
 	if changed {
-		l.changeAt = max(l.changeAt, now-minGap) + minGap
+		p.changeAt = max(p.changeAt, now-minGap) + minGap
 	}
-	if s.config.Mode == zones.Lockstep {
+	if config.Mode == zones.Lockstep {
 		return
 	}
 	// The uncertainty is half of the shortest round trip, so what the usual one adds to it is jitter.
-	uplink := l.clock.RTT() / 2
-	lead := uplink + min(margin+max(uplink-l.clock.Uncertainty(), 0), tick/2)
-	beat := s.config.End(s.config.TickAt(stamp)+1) - lead%tick
-	wait := beat - stamp
-	if changed && now < l.lossyUntil {
+	uplink := clock.RTT() / 2
+	lead := uplink + min(margin+max(uplink-clock.Uncertainty(), 0), tick/2)
+	latest := config.End(config.TickAt(stamp)+1) - lead%tick
+	wait := latest - stamp
+	if changed && now < p.lossyUntil {
 		wait = minGap // most often the copy is in time for the same tick
 	}
-	l.quietUntil = now + min(max(wait, minGap), maxGap)
+	p.quietUntil = now + min(max(wait, minGap), maxGap)
 }

@@ -6,191 +6,206 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/render"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
 )
 
 // replica is the client's copy of the game, under input replication.
 type replica struct {
-	sim     *zones.Simulation // nil if the client does not run the game, or it has failed
-	viewed  game.Tick
-	desync  *pb.Desync // until a Welcome heals it
-	entries []zones.Entry
-	guesses []zones.Entry
+	zone    *zoneState
+	clock   *matchClock
+	actions *actionQueue
+	view    *view
+	mates   *mateInputs
+	hooks   *Hooks
+	stats   *Stats
+
+	sim    *zones.Simulation // nil if the client does not run the game, or it has failed
+	viewed game.Tick
+	desync *pb.Desync // until a Welcome heals it
 }
 
-func (s *Session) load(w *pb.Welcome) (err error) {
-	s.desync, s.viewed = nil, 0
+func (r *replica) load(w *pb.Welcome) (err error) {
+	r.desync, r.viewed = nil, 0
 	// A spectator who is waiting out its delay has no snapshot yet.
-	if s.game.New == nil || s.spec.StateReplication || len(w.Snapshot) == 0 {
-		s.sim = nil
+	if r.view.game.New == nil || r.zone.spec.StateReplication || len(w.Snapshot) == 0 {
+		r.sim = nil
 		return nil
 	}
-	if s.sim == nil {
-		if s.sim, err = protocol.Simulate(s.game, s.spec); err != nil {
-			s.sim = nil
+	if r.sim == nil {
+		if r.sim, err = protocol.Simulate(r.view.game, r.zone.spec); err != nil {
+			r.sim = nil
 			return fmt.Errorf("the game does not start: %w", err)
 		}
-		s.sim.Cosmetic = func(tick game.Tick, e game.Event) {
-			if s.hooks.Event != nil {
-				s.hooks.Event(&pb.Event{Tick: uint32(tick), Kind: e.Kind, Seat: uint32(e.Seat), Data: e.Data})
+		r.sim.Cosmetic = func(tick game.Tick, e game.Event) {
+			if r.hooks.Event != nil {
+				r.hooks.Event(&pb.Event{Tick: uint32(tick), Kind: e.Kind, Seat: uint32(e.Seat), Data: e.Data})
 			}
 		}
 	}
-	if err = s.sim.Load(s.sealed, w.Snapshot); err == nil && s.scene != nil {
-		err = s.sim.Watch(s.takeTable)
+	if err = r.sim.Load(r.zone.sealed, w.Snapshot); err == nil && r.view.scene != nil {
+		err = r.sim.Watch(r.view.takeTable)
 	}
 	if err != nil {
-		s.sim = nil
+		r.sim = nil
 		return fmt.Errorf("the zone's state does not load: %w", err)
 	}
 	return nil
 }
 
-// predicts reports whether the player's view runs ahead of the zone.
-func (s *Session) predicts() bool { return s.config.Mode != zones.Lockstep }
-
 // guessing reports whether the client runs ticks that the zone has not shown. In lockstep it takes
 // a mesh for that.
-func (s *Session) guessing() bool { return s.predicts() || s.shortcut != nil }
+func (r *replica) guessing() bool { return r.zone.predicts() || r.mates.mesh != nil }
 
 // complete returns the last tick that the client has run with everybody's actions.
-func (s *Session) complete() game.Tick {
-	if s.predicts() {
-		return s.shown
+func (r *replica) complete() game.Tick {
+	if r.zone.predicts() {
+		return r.zone.shown
 	}
-	return max(s.shown, s.viewed)
+	return max(r.zone.shown, r.viewed)
 }
 
-// guess puts each unconfirmed action into the tick that the zone is expected to give it.
-func (s *Session) guess() []zones.Entry {
-	floor := s.sealed + 1
-	if s.confirmed > 0 {
-		floor = max(floor, s.pending[s.confirmed-1].Tick)
+// guess gives the simulation the actions that the zone has not shown yet.
+func (r *replica) guess() {
+	var guesses []zones.Entry
+	if r.guessing() {
+		r.actions.guesses = r.mates.withHints(r.actions.place())
+		guesses = r.actions.guesses
 	}
-	s.guesses = s.guesses[:0]
-	for i := s.confirmed; s.guessing() && i < len(s.pending) && s.pending[i].stamped; i++ {
-		a := &s.pending[i]
-		floor = max(floor, s.pace.Place(s.config.TickAt(a.sent)))
-		a.Tick = floor
-		s.guesses = append(s.guesses, a.Entry)
-	}
-	return s.guesses
+	r.sim.Guess(guesses)
 }
 
 // seal follows the zone's sealed tick, and checks its hash.
-func (s *Session) seal(to game.Tick, hash *uint32) {
-	if s.sealed = to; s.sim == nil {
+func (r *replica) seal(to game.Tick, hash *uint32) {
+	r.zone.sealed = to
+	if r.sim == nil {
 		return
 	}
-	s.sim.Guess(s.withHints(s.guess()))
-	if err := s.sim.Seal(to, nil); err != nil {
-		s.spoil(to, err)
-	} else if hash != nil && s.desync == nil {
-		s.Stats.HashesChecked++
-		if at, own := s.sim.Sealed(); own != *hash || at != to {
-			s.spoil(to, nil)
+	r.guess()
+	if err := r.sim.Seal(to, nil); err != nil {
+		r.reportDesync(to, err)
+	} else if hash != nil && r.desync == nil {
+		r.stats.HashesChecked++
+		if at, own := r.sim.Sealed(); own != *hash || at != to {
+			r.reportDesync(to, nil)
 		}
 	}
 }
 
-// spoil reports a state that is not the zone's, which a new Welcome will replace. If the game has
+// reportDesync reports a state that is not the zone's, which a new Welcome will replace. If the game has
 // panicked here, it has in the zone too, and the match ends; or else this copy had gone wrong,
 // perhaps on a hint that the zone never saw. Hints then stay off, or the next copy would fail too.
-func (s *Session) spoil(tick game.Tick, fault error) {
-	if s.desync == nil {
-		s.desync = &pb.Desync{Tick: uint32(tick), Welcomes: s.active.welcomes}
+func (r *replica) reportDesync(tick game.Tick, fault error) {
+	if r.desync == nil {
+		r.desync = &pb.Desync{Tick: uint32(tick), Welcomes: r.clock.active.welcomes}
 		if fault == nil {
-			s.Stats.Desyncs++
-			if s.hooks.Desync != nil {
-				s.hooks.Desync(tick)
+			r.stats.Desyncs++
+			if r.hooks.Desync != nil {
+				r.hooks.Desync(tick)
 			}
 		}
 	}
 	if fault != nil {
-		if s.sim = nil; s.hinted {
-			s.hints, s.wary = nil, true
+		r.sim = nil
+		if r.mates.hinted {
+			r.mates.hints, r.mates.wary = nil, true
 		}
 	}
 }
 
 // viewTick returns the tick to show: the one that an action issued now would go into, so that it
 // shows at once. A client that has predicted a whole window ahead waits.
-func (s *Session) viewTick(now time.Duration) game.Tick {
-	stamp, ok := s.stamp(now)
-	if !ok || s.parting || !s.guessing() || s.status.GetPhase() != pb.Phase_PHASE_RUNNING {
-		return s.shown
+func (r *replica) viewTick(now time.Duration) game.Tick {
+	stamp, ok := r.clock.stamp(now)
+	if !ok || r.zone.parting || !r.guessing() || !r.zone.running() {
+		return r.zone.shown
 	}
-	ahead := min(s.pace.Place(s.config.TickAt(stamp)), s.shown+s.config.Horizon()+s.pace.Delay)
-	if !s.predicts() {
-		ahead = s.agreed()
+	ahead := min(r.zone.pace.Place(r.zone.config.TickAt(stamp)), r.zone.shown+r.zone.config.Horizon()+r.zone.pace.Delay)
+	if !r.zone.predicts() {
+		ahead = r.mates.agreed(r.sim)
 	}
-	s.viewed = max(s.viewed, ahead, s.shown)
-	return s.viewed
+	r.viewed = max(r.viewed, ahead, r.zone.shown)
+	return r.viewed
 }
 
 // State lends the game as the player should see it now, and returns its tick. It is nil before the
 // first Welcome, and for a client that does not run the game.
 func (s *Session) State(now time.Duration) (game.State, game.Tick) {
-	if s.sim == nil {
+	if s.replica.sim == nil {
 		return nil, 0
 	}
-	tick := s.predict(now)
-	if s.sim == nil {
+	tick := s.replica.predict(now)
+	if s.replica.sim == nil {
 		return nil, 0
 	}
-	s.respond(now, tick, s.guessing())
-	return s.sim.State(), tick
+	s.actions.respond(now, tick, s.replica.guessing())
+	return s.replica.sim.State(), tick
 }
 
 // predict runs the game up to the tick to show, and returns that.
-func (s *Session) predict(now time.Duration) game.Tick {
-	s.stampAll(now)
-	tick := s.viewTick(now)
-	s.sim.Guess(s.withHints(s.guess()))
-	rollback, err := s.sim.Run(tick)
+func (r *replica) predict(now time.Duration) game.Tick {
+	r.actions.stampAll(now)
+	tick := r.viewTick(now)
+	r.guess()
+	rollback, err := r.sim.Run(tick)
 	if err != nil {
-		s.spoil(tick, err)
+		r.reportDesync(tick, err)
 		return 0
 	}
 	if rollback > 0 {
-		s.Stats.Rollbacks++
-		s.Stats.MaxRollback = max(s.Stats.MaxRollback, rollback)
+		r.stats.Rollbacks++
+		r.stats.MaxRollback = max(r.stats.MaxRollback, rollback)
 	}
-	if s.scene != nil {
-		s.handTables(now)
+	if r.view.scene != nil {
+		r.view.handTables(now, r.complete())
 	}
 	return tick
 }
 
 // rewind returns how many ticks older than an action's own tick the player's picture of the others
 // was. A client that draws the predicted State shows everybody in that very tick.
-func (s *Session) rewind(stamp time.Duration) uint8 {
-	if s.scene != nil && !s.config.Turns {
-		s.lead(stamp)
-		return s.scene.Rewind(stamp)
+func (r *replica) rewind(stamp time.Duration) uint8 {
+	if r.view.scene != nil && !r.zone.config.Turns {
+		r.view.lead(stamp)
+		return r.view.scene.Rewind(stamp)
 	}
-	if s.predicts() || s.config.Turns {
+	if r.zone.predicts() || r.zone.config.Turns {
 		return 0
 	}
-	tick := s.pace.Place(s.config.TickAt(stamp))
-	return uint8(min(tick-min(tick, s.complete()), 255))
+	tick := r.zone.pace.Place(r.zone.config.TickAt(stamp))
+	return uint8(min(tick-min(tick, r.complete()), 255))
 }
 
 // States returns how many copies of the game's state the client is keeping.
 func (s *Session) States() int {
-	if s.sim == nil {
+	if s.replica.sim == nil {
 		return 0
 	}
-	return s.sim.States()
+	return s.replica.sim.States()
 }
 
 // Hash returns the last tick that the client's copy of the game has sealed, and the hash of its state
 // there. It reports false for a client that has no copy.
 func (s *Session) Hash() (tick game.Tick, hash uint32, ok bool) {
-	if s.sim == nil {
+	if s.replica.sim == nil {
 		return 0, 0, false
 	}
-	tick, hash = s.sim.Sealed()
+	tick, hash = s.replica.sim.Sealed()
 	return tick, hash, true
+}
+
+// watch begins to take tables from the client's own simulation. One that never draws is spared that.
+func (r *replica) watch() {
+	if r.view.scene != nil || r.sim == nil {
+		return
+	}
+	if _, ok := r.sim.State().(game.Viewer); ok {
+		g := r.view.game
+		g.Move = nil // the whole game predicts the avatar, or in lockstep nothing does
+		r.view.scene = render.New(g, r.zone.config.Tick, r.zone.seat)
+		if err := r.sim.Watch(r.view.takeTable); err != nil {
+			r.reportDesync(r.zone.shown, err)
+		}
+	}
 }

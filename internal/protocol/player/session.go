@@ -45,40 +45,30 @@ type Session struct {
 	hooks Hooks
 
 	links   uint64
-	active  *GatewayConn
 	refusal *pb.Refusal
 	spares  [][]byte
 	move    bool
-	leaving bool
-	parting bool // the last word has come, and a Refusal follows it
-	// departed holds between two zones: the last has settled what it took, and no other can have taken any.
-	departed bool
+	entries []zones.Entry // of the last frame
 
-	spec                 *pb.Spec
-	config               zones.Config
-	seat                 game.Seat
-	ticket               uint32
-	visitor, visit       uint32
-	team, node           string
-	epoch                uint32
-	status               *pb.Status
-	pace                 zones.Pace
-	shown, sealed, final game.Tick
-	lastEvent            uint64
-
-	turn game.Tick // the last turn that the player has ended
-
-	matchClock
-	actions
-	replica
-	steering
-	picture
-	direct
+	zone     zoneState
+	clock    matchClock
+	actions  actionQueue
+	replica  replica
+	steering steering
+	view     view
+	mates    mateInputs
 }
 
 // NewSession makes a session. Its id must be random, and not zero.
 func NewSession(games protocol.Games, id uint64, hooks Hooks) *Session {
-	return &Session{games: games, id: id, hooks: hooks}
+	s := &Session{games: games, id: id, hooks: hooks}
+	s.clock = matchClock{zone: &s.zone}
+	s.actions = actionQueue{zone: &s.zone, clock: &s.clock, hooks: &s.hooks, rewind: s.replica.rewind}
+	s.view = view{zone: &s.zone, clock: &s.clock}
+	s.mates = mateInputs{zone: &s.zone, clock: &s.clock}
+	s.steering = steering{zone: &s.zone, actions: &s.actions, view: &s.view}
+	s.replica = replica{zone: &s.zone, clock: &s.clock, actions: &s.actions, view: &s.view, mates: &s.mates, hooks: &s.hooks, stats: &s.Stats}
+	return s
 }
 
 // Info is where a session stands.
@@ -97,19 +87,19 @@ type Info struct {
 
 // Info returns where the session stands.
 func (s *Session) Info() Info {
-	i := Info{Spec: s.spec, Status: s.status, Seat: s.seat, Visitor: s.visitor, Visit: s.visit, Team: s.team, Node: s.node, Epoch: s.epoch,
-		Shown: s.shown, Sealed: s.sealed, Final: s.final}
-	for j := range s.pending {
-		i.Pending += s.pending[j].count
+	i := Info{Spec: s.zone.spec, Status: s.zone.status, Seat: s.zone.seat, Visitor: s.zone.visitor, Visit: s.zone.visit, Team: s.zone.team, Node: s.zone.node, Epoch: s.zone.epoch,
+		Shown: s.zone.shown, Sealed: s.zone.sealed, Final: s.zone.final}
+	for j := range s.actions.pending {
+		i.Pending += s.actions.pending[j].count
 	}
-	if s.active != nil {
-		i.RTT, i.Uncertainty = s.active.clock.RTT(), s.active.clock.Uncertainty()
+	if s.clock.active != nil {
+		i.RTT, i.Uncertainty = s.clock.active.clock.RTT(), s.clock.active.clock.Uncertainty()
 	}
 	return i
 }
 
 // Active returns the link that brought the latest Welcome. Any older one can be closed.
-func (s *Session) Active() *GatewayConn { return s.active }
+func (s *Session) Active() *GatewayConn { return s.clock.active }
 
 // Refusal returns why the session is over, or nil.
 func (s *Session) Refusal() *pb.Refusal { return s.refusal }
@@ -128,27 +118,27 @@ func (s *Session) TakeSpare() []byte {
 func (s *Session) ShouldMove() bool { return s.move }
 
 // Leave gives the seat up. The session ends with a Refusal once that is final.
-func (s *Session) Leave() { s.leaving = true }
+func (s *Session) Leave() { s.actions.leaving = true }
 
 // Abandon ends the session from this side. The fate of what is not final stays unknown.
 func (s *Session) Abandon(now time.Duration, r *pb.Refusal) { s.end(now, r, false) }
 
 func (s *Session) end(now time.Duration, r *pb.Refusal, settled bool) {
 	if s.refusal == nil {
-		s.refusal = r
-		s.abandonActions(now, settled)
+		s.refusal, s.actions.over = r, true
+		s.actions.abandon(now, settled)
 	}
 }
 
 // SendMesh sends the gateway a message for the mesh, of at most protocol.MaxMesh bytes. It may be lost.
 func (s *Session) SendMesh(message []byte) {
-	if l := s.active; l != nil && s.refusal == nil && len(message) > 0 && len(message) <= protocol.MaxMesh {
+	if l := s.clock.active; l != nil && s.refusal == nil && len(message) > 0 && len(message) <= protocol.MaxMesh {
 		l.send(protocol.Marshal(nil, &pb.Up{Mesh: message}))
 	}
 }
 
 // EndTurn consents to the open tick of a turn-based match.
-func (s *Session) EndTurn() { s.turn = s.shown + 1 }
+func (s *Session) EndTurn() { s.zone.turn = s.zone.shown + 1 }
 
 func (s *Session) update(now time.Duration, l *GatewayConn, u *pb.Update) error {
 	switch n := u.Notice.GetBody().(type) {
@@ -158,16 +148,17 @@ func (s *Session) update(now time.Duration, l *GatewayConn, u *pb.Update) error 
 		s.depart(now, n.Departure)
 	case *pb.Notice_Refusal:
 		// A node that is full refuses a link, not the session, if there is another link to stay on.
-		if l.refused = true; s.active == nil || n.Refusal.GetReason() != protocol.Full {
-			settled := n.Refusal.GetReason() == protocol.Removed || s.status.GetPhase() == pb.Phase_PHASE_ENDED
-			s.end(now, n.Refusal, l == s.active && settled)
+		l.refused = true
+		if s.clock.active == nil || n.Refusal.GetReason() != protocol.Full {
+			settled := n.Refusal.GetReason() == protocol.Removed || s.zone.status.GetPhase() == pb.Phase_PHASE_ENDED
+			s.end(now, n.Refusal, l == s.clock.active && settled)
 		}
 	case *pb.Notice_Spares:
-		if l.opened >= s.active.order() { // also on a new link, which is waiting for its Welcome
-			s.spares, s.move = n.Spares.GetTokens(), s.move || l == s.active && n.Spares.GetMove()
+		if l.opened >= s.clock.active.order() { // also on a new link, which is waiting for its Welcome
+			s.spares, s.move = n.Spares.GetTokens(), s.move || l == s.clock.active && n.Spares.GetMove()
 		}
 	case nil:
-		if u.Notice == nil && l == s.active && !s.parting {
+		if u.Notice == nil && l == s.clock.active && !s.zone.parting {
 			return s.frame(now, u)
 		}
 	}
@@ -175,22 +166,22 @@ func (s *Session) update(now time.Duration, l *GatewayConn, u *pb.Update) error 
 }
 
 func (s *Session) frame(now time.Duration, u *pb.Update) error {
-	shown := s.shown + game.Tick(u.Skipped+1)
+	shown := s.zone.shown + game.Tick(u.Skipped+1)
 	sealed := shown - game.Tick(u.Unsealed)
-	if shown < s.shown || shown-s.shown > maxLeap || shown > maxTick || sealed > shown || sealed < s.sealed || shown-sealed > maxLeap {
-		return fmt.Errorf("a frame has shown %d and sealed %d, after %d and %d", shown, sealed, s.shown, s.sealed)
+	if shown < s.zone.shown || shown-s.zone.shown > maxLeap || shown > maxTick || sealed > shown || sealed < s.zone.sealed || shown-sealed > maxLeap {
+		return fmt.Errorf("a frame has shown %d and sealed %d, after %d and %d", shown, sealed, s.zone.shown, s.zone.sealed)
 	}
-	s.shown = shown
+	s.zone.shown = shown
 	if u.Status != nil {
-		s.setStatus(u.Status)
-		s.active.origin = protocol.Micros(u.Origin)
+		s.zone.setStatus(u.Status)
+		s.clock.active.origin = protocol.Micros(u.Origin)
 	}
 	if err := s.enter(now, u.Entries); err != nil {
 		return err
 	}
-	s.seal(sealed, u.Hash)
+	s.replica.seal(sealed, u.Hash)
 	if u.Unfinal != nil {
-		s.final = shown - game.Tick(*u.Unfinal)
+		s.zone.final = shown - game.Tick(*u.Unfinal)
 	}
 	s.conclude(now, u.Events)
 	return nil
@@ -203,46 +194,42 @@ const (
 	maxTick = math.MaxUint32 - 4*maxLeap
 )
 
-func (s *Session) setStatus(status *pb.Status) {
-	s.status, s.pace = status, protocol.PaceOf(status.GetPace())
-	s.pace.Delay, s.pace.Before = min(s.pace.Delay, maxLeap), min(s.pace.Before, maxLeap)
-}
-
 // enter adds a frame's entries to the history.
 func (s *Session) enter(now time.Duration, packed []byte) (err error) {
-	if s.entries, err = protocol.ParseEntries(s.entries[:0], s.shown, packed); err != nil {
+	if s.entries, err = protocol.ParseEntries(s.entries[:0], s.zone.shown, packed); err != nil {
 		return err
 	}
 	for i := range s.entries {
 		e := &s.entries[i]
-		if e.Tick <= s.sealed {
+		if e.Tick <= s.zone.sealed {
 			return fmt.Errorf("an entry for tick %d came after that was sealed", e.Tick)
 		}
-		if e.Seat == s.seat {
-			s.own(now, e)
+		if e.Seat == s.zone.seat {
+			s.Stats.Duplicates += s.actions.match(now, e)
 		}
-		if s.sim != nil {
-			s.sim.Add(*e)
-			s.remember(e)
+		if s.replica.sim != nil {
+			s.replica.sim.Add(*e)
+			s.mates.remember(e)
 		}
 	}
 	return nil
 }
 
 func (s *Session) conclude(now time.Duration, events []*pb.Event) {
-	s.settle(now)
-	if s.steered = false; s.scene != nil && s.sim != nil {
-		s.predict(now) // so that the scene gets each tick at the moment when it is shown
+	s.actions.settle(now)
+	s.actions.steered = false
+	if s.view.scene != nil && s.replica.sim != nil {
+		s.replica.predict(now) // so that the scene gets each tick at the moment when it is shown
 	}
 	for _, e := range events {
-		if e.Seq == 0 || e.Seq > s.lastEvent {
-			s.lastEvent = max(s.lastEvent, e.Seq)
+		if e.Seq == 0 || e.Seq > s.zone.lastEvent {
+			s.zone.lastEvent = max(s.zone.lastEvent, e.Seq)
 			if s.hooks.Event != nil {
 				s.hooks.Event(e)
 			}
 		}
 	}
 	if s.hooks.Frame != nil && s.refusal == nil {
-		s.hooks.Frame(now, s.epoch, s.shown)
+		s.hooks.Frame(now, s.zone.epoch, s.zone.shown)
 	}
 }

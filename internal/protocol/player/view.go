@@ -11,8 +11,11 @@ import (
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// picture is what View draws from.
-type picture struct {
+// A view holds what View draws from.
+type view struct {
+	zone  *zoneState
+	clock *matchClock
+
 	game       game.Game     // without its functions, for a client that does not have it
 	scene      *render.Scene // under input replication, nil until the first View
 	newest     []game.Entity // the last table that the zone has shown
@@ -34,132 +37,113 @@ type table struct {
 // drawn a little in the past, for which commands are then compensated. It is empty before the first
 // entities, and for a game without an entity view.
 func (s *Session) View(now time.Duration) []render.Entity {
-	if s.spec == nil {
+	if s.zone.spec == nil {
 		return nil
 	}
-	if s.spec.StateReplication {
-		s.stampAll(now)
-		s.handControls()
-		s.respondToEntities(now)
-	} else if s.watch(); s.sim != nil {
+	if s.zone.spec.StateReplication {
+		s.actions.stampAll(now)
+		s.steering.handControls()
+		s.steering.respond(now, s.replica.viewTick(now))
+	} else {
+		s.replica.watch()
 		s.State(now)
 	}
-	if s.scene == nil {
+	if s.view.scene == nil {
 		return nil
 	}
-	at, flowing := s.sceneTime(now)
+	at, flowing := s.clock.sceneTime(now)
 	if !flowing {
-		return s.still()
+		return s.view.still()
 	}
-	s.lead(at)
-	if s.drawn = s.scene.View(s.drawn[:0], at); s.shortcut != nil {
-		s.shortcut.Draw(now, s.drawn)
+	s.view.lead(at)
+	s.view.drawn = s.view.scene.View(s.view.drawn[:0], at)
+	if s.mates.mesh != nil {
+		s.mates.mesh.Draw(now, s.view.drawn)
 	}
-	return s.drawn
+	return s.view.drawn
 }
 
-func (s *Session) still() []render.Entity {
-	s.drawn = s.drawn[:0]
-	for i := range s.newest {
-		s.drawn = append(s.drawn, render.Still(&s.newest[i]))
+func (v *view) still() []render.Entity {
+	v.drawn = v.drawn[:0]
+	for i := range v.newest {
+		v.drawn = append(v.drawn, render.Still(&v.newest[i]))
 	}
-	return s.drawn
+	return v.drawn
 }
 
 // ViewStats returns how far behind match time the others are drawn, and what has been corrected.
 func (s *Session) ViewStats() (time.Duration, render.Stats) {
-	if s.scene == nil {
+	if s.view.scene == nil {
 		return 0, render.Stats{}
 	}
-	return s.scene.Delay(), s.scene.Stats()
+	return s.view.scene.Delay(), s.view.scene.Stats()
 }
 
-// sceneTime returns the match time, and whether ticks follow it. If not, the picture stands still.
-func (s *Session) sceneTime(now time.Duration) (time.Duration, bool) {
-	at, ok := s.Time(now)
-	return at, ok && !s.config.Turns && s.status.GetPhase() == pb.Phase_PHASE_RUNNING
+func (v *view) lead(at time.Duration) {
+	issued := v.zone.config.TickAt(at)
+	v.scene.SetLead(v.zone.config.End(v.zone.pace.Place(issued) - issued))
 }
 
-func (s *Session) lead(at time.Duration) {
-	issued := s.config.TickAt(at)
-	s.scene.SetLead(s.config.End(s.pace.Place(issued) - issued))
-}
-
-// setStage readies the picture for a Welcome.
-func (s *Session) setStage(w *pb.Welcome, newEpoch bool) {
-	if g, ok := s.games.Find(s.spec.Game, s.spec.GameVersion); ok {
-		s.game = g
+// welcome readies the view for a Welcome.
+func (v *view) welcome(games protocol.Games, w *pb.Welcome) {
+	if g, ok := games.Find(v.zone.spec.Game, v.zone.spec.GameVersion); ok {
+		v.game = g
 	} else {
-		s.game = game.Game{Reckoning: protocol.ReckoningOf(w.Reckoning)}
+		v.game = game.Game{Reckoning: protocol.ReckoningOf(w.Reckoning)}
 	}
-	if s.scene == nil && s.spec.StateReplication {
-		s.scene = render.New(s.game, s.config.Tick, s.seat)
+	if v.scene == nil && v.zone.spec.StateReplication {
+		v.scene = render.New(v.game, v.zone.config.Tick, v.zone.seat)
 	}
-	if s.tables = s.tables[:0]; newEpoch && s.scene != nil {
-		s.scene.Reset()
-		s.track, s.applied = s.track[:0], 0
+	v.tables = v.tables[:0]
+	if w.Epoch != v.zone.epoch && v.scene != nil {
+		v.scene.Reset()
 	}
 }
 
 // show gives the scene a table that the zone has shown.
-func (s *Session) show(now time.Duration, tick game.Tick, entities []game.Entity) {
-	if tick >= s.shown || s.spec.StateReplication {
-		s.newest, s.newestTick = append(s.newest[:0], entities...), tick
+func (v *view) show(now time.Duration, tick game.Tick, entities []game.Entity) {
+	if tick >= v.zone.shown || v.zone.spec.StateReplication {
+		v.newest, v.newestTick = append(v.newest[:0], entities...), tick
 	}
-	if at, flowing := s.sceneTime(now); flowing {
-		s.scene.Add(tick, at, entities)
-	}
-}
-
-// watch begins to take tables from the client's own simulation. One that never draws is spared that.
-func (s *Session) watch() {
-	if s.scene != nil || s.sim == nil {
-		return
-	}
-	if _, ok := s.sim.State().(game.Viewer); ok {
-		g := s.game
-		g.Move = nil // the whole game predicts the avatar, or in lockstep nothing does
-		s.scene = render.New(g, s.config.Tick, s.seat)
-		if err := s.sim.Watch(s.takeTable); err != nil {
-			s.spoil(s.shown, err)
-		}
+	if at, flowing := v.clock.sceneTime(now); flowing {
+		v.scene.Add(tick, at, entities)
 	}
 }
 
-func (s *Session) takeTable(tick game.Tick, state game.State) {
-	i, found := slices.BinarySearchFunc(s.tables, tick, func(t table, tick game.Tick) int { return cmp.Compare(t.tick, tick) })
+func (v *view) takeTable(tick game.Tick, state game.State) {
+	i, found := slices.BinarySearchFunc(v.tables, tick, func(t table, tick game.Tick) int { return cmp.Compare(t.tick, tick) })
 	if !found {
-		s.tables = slices.Grow(s.tables, 1)
-		spare := s.tables[:len(s.tables)+1][len(s.tables)].entities // dropTables leaves buffers there
-		s.tables = slices.Insert(s.tables, i, table{tick: tick, entities: spare})
+		v.tables = slices.Grow(v.tables, 1)
+		spare := v.tables[:len(v.tables)+1][len(v.tables)].entities // dropTables leaves buffers there
+		v.tables = slices.Insert(v.tables, i, table{tick: tick, entities: spare})
 	}
-	t := &s.tables[i]
-	t.entities, t.fresh, s.stepped = state.(game.Viewer).View(t.entities[:0]), true, true
+	t := &v.tables[i]
+	t.entities, t.fresh, v.stepped = state.(game.Viewer).View(t.entities[:0]), true, true
 }
 
 // handTables gives the scene the others as far as the zone has shown, and the avatar beyond that.
-func (s *Session) handTables(now time.Duration) {
+func (v *view) handTables(now time.Duration, complete game.Tick) {
 	old := 0
-	for i := range s.tables {
-		t := &s.tables[i]
-		if t.fresh && t.tick <= s.complete() {
+	for i := range v.tables {
+		t := &v.tables[i]
+		if t.fresh && t.tick <= complete {
 			t.fresh = false
-			s.show(now, t.tick, t.entities)
+			v.show(now, t.tick, t.entities)
 		}
-		if t.tick+1 < s.shown {
+		if t.tick+1 < v.zone.shown {
 			old++
-		} else if s.stepped && s.predicts() && s.seat != game.Nobody {
-			s.scene.Predict(t.tick, t.entities)
+		} else if v.stepped && v.zone.predicts() && v.zone.seat != game.Nobody {
+			v.scene.Predict(t.tick, t.entities)
 		}
 	}
-	s.stepped = false
-	s.dropTables(old)
+	v.stepped = false
+	v.dropTables(old)
 }
 
 // dropTables moves the first n tables beyond the end, where their buffers wait to be used again.
-func (s *Session) dropTables(n int) {
-	slices.Reverse(s.tables[:n])
-	slices.Reverse(s.tables[n:])
-	slices.Reverse(s.tables)
-	s.tables = s.tables[:len(s.tables)-n]
+func (v *view) dropTables(n int) {
+	slices.Reverse(v.tables[:n])
+	slices.Reverse(v.tables[n:])
+	slices.Reverse(v.tables)
+	v.tables = v.tables[:len(v.tables)-n]
 }

@@ -7,7 +7,36 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
 )
+
+// zoneState is what the session knows of the zone that the player is in.
+type zoneState struct {
+	spec                 *pb.Spec // nil before the first Welcome
+	config               zones.Config
+	seat                 game.Seat
+	ticket               protocol.Ticket
+	visitor, visit       uint32
+	team, node           string
+	epoch                uint32
+	status               *pb.Status
+	pace                 zones.Pace
+	shown, sealed, final game.Tick
+	lastEvent            uint64
+	turn                 game.Tick // the last turn that the player has ended
+	parting              bool      // the last Welcome has come, and a Refusal follows it
+}
+
+func (z *zoneState) running() bool { return z.status.GetPhase() == pb.Phase_PHASE_RUNNING }
+func (z *zoneState) waiting() bool { return z.status.GetPhase() == pb.Phase_PHASE_WAITING }
+
+// predicts reports whether the player's view runs ahead of the zone.
+func (z *zoneState) predicts() bool { return z.config.Mode != zones.Lockstep }
+
+func (z *zoneState) setStatus(status *pb.Status) {
+	z.status, z.pace = status, protocol.PaceOf(status.GetPace())
+	z.pace.Delay, z.pace.Before = min(z.pace.Delay, maxLeap), min(z.pace.Before, maxLeap)
+}
 
 // welcome replaces all that the session knows of its zone.
 func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err error) {
@@ -15,97 +44,102 @@ func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err
 		s.farewell(now, l, w)
 		return nil
 	}
-	if l.welcomes++; s.parting || w.Visit < s.visit || w.Visit == s.visit && w.Epoch < s.epoch || l.opened < s.active.order() {
+	l.welcomes++
+	if s.zone.parting || w.Visit < s.zone.visit || w.Visit == s.zone.visit && w.Epoch < s.zone.epoch || l.opened < s.clock.active.order() {
 		return nil // from a zone that has been superseded, or on a link that has
 	}
 	if w.Sealed > w.Shown || w.Shown-w.Sealed > maxLeap || w.Shown > maxTick {
 		return fmt.Errorf("a welcome has shown %d and sealed %d", w.Shown, w.Sealed)
 	}
-	inherits := s.spec == nil && w.AcceptedActions > 0
-	if s.spec == nil || w.Visit != s.visit {
+	inherits := s.zone.spec == nil && w.AcceptedActions > 0
+	if s.zone.spec == nil || w.Visit != s.zone.visit {
 		if err := s.arrive(w); err != nil {
 			return err
 		}
 	}
-	if s.seat == game.Nobody {
-		s.abandonActions(now, true)
+	if s.zone.seat == game.Nobody {
+		s.actions.abandon(now, true)
 	}
-	s.keepTime(l, w)
-	if s.setStage(w, w.Epoch != s.epoch); w.Epoch != s.epoch {
-		s.unstamp()
-		s.forgetHints(l)
+	s.move, s.actions.betweenZones = s.move && l == s.clock.active, false
+	s.clock.welcome(l, w)
+	s.view.welcome(s.games, w)
+	if w.Epoch != s.zone.epoch {
+		s.steering.reset()
+		s.actions.unstamp()
+		s.mates.forget()
 		// An earlier session's last actions, which this one's numbers went on from, may be void.
-		s.first = min(s.first, w.AcceptedActions+1)
+		s.actions.first = min(s.actions.first, w.AcceptedActions+1)
 	}
-	s.move, s.departed = s.move && l == s.active, false
-	s.active, l.origin, s.epoch, s.node = l, protocol.Micros(w.Origin), w.Epoch, w.Node
-	s.shown, s.sealed, s.final = game.Tick(w.Shown), game.Tick(w.Sealed), game.Tick(w.Final)
-	s.setStatus(w.Status)
+	l.origin, s.zone.epoch, s.zone.node = protocol.Micros(w.Origin), w.Epoch, w.Node
+	s.zone.shown, s.zone.sealed, s.zone.final = game.Tick(w.Shown), game.Tick(w.Sealed), game.Tick(w.Final)
+	s.zone.setStatus(w.Status)
 	s.Stats.Welcomes++
-	s.account(now, w)
-	s.recent, s.recentFrom = s.recent[:0], s.sealed
-	if err := s.load(w); err != nil {
+	s.actions.account(now, w)
+	s.mates.recent, s.mates.recentFrom = s.mates.recent[:0], s.zone.sealed
+	if err := s.replica.load(w); err != nil {
 		return err
 	}
 	if err := s.enter(now, w.Entries); err != nil {
 		return err
 	}
 	if inherits { // the seat has an earlier session's controls
-		s.repeatControls(now)
+		s.actions.repeatControls(now)
 	}
 	s.conclude(now, w.Events)
-	s.lastEvent = max(s.lastEvent, w.LastEvent)
+	s.zone.lastEvent = max(s.zone.lastEvent, w.LastEvent)
 	return nil
 }
 
 // arrive begins a visit to a zone. Only the actions go on from the last one.
 func (s *Session) arrive(w *pb.Welcome) (err error) {
-	if s.config, err = protocol.ConfigOf(w.Spec); err != nil || w.Spec == nil {
+	if s.zone.config, err = protocol.ConfigOf(w.Spec); err != nil || w.Spec == nil {
 		return fmt.Errorf("the match's settings are not ones that this client knows: %w", err)
 	}
-	if s.lastEvent = 0; s.spec == nil {
-		s.first, s.lastEvent = w.AcceptedActions+1, w.LastEvent
+	s.zone.lastEvent = 0
+	if s.zone.spec == nil {
+		s.actions.first, s.zone.lastEvent = w.AcceptedActions+1, w.LastEvent
 	}
-	s.spec, s.seat, s.ticket, s.visitor, s.visit = w.Spec, game.Seat(w.Seat), w.Ticket, w.Visitor, w.Visit
-	s.team, s.epoch, s.turn, s.sim, s.scene = w.Team, 0, 0, nil, nil
-	s.track, s.applied = s.track[:0], 0
-	for i := range s.pending {
-		s.pending[i].stamped = false
+	s.zone.spec, s.zone.seat, s.zone.ticket, s.zone.visitor, s.zone.visit = w.Spec, game.Seat(w.Seat), protocol.Ticket(w.Ticket), w.Visitor, w.Visit
+	s.zone.team, s.zone.epoch, s.zone.turn, s.replica.sim, s.view.scene = w.Team, 0, 0, nil, nil
+	s.steering.reset()
+	for i := range s.actions.pending {
+		s.actions.pending[i].stamped = false
 	}
 	return nil
 }
 
 // depart takes a zone's last word on a player whom its game has sent away.
 func (s *Session) depart(now time.Duration, w *pb.Welcome) {
-	if s.spec == nil || s.parting || w.GetVisit() != s.visit || !w.GetAccounted() {
+	if s.zone.spec == nil || s.zone.parting || w.GetVisit() != s.zone.visit || !w.GetAccounted() {
 		return
 	}
-	final := s.final
-	s.final = s.sealed
-	s.unstamp()
-	s.account(now, w)
+	final := s.zone.final
+	s.zone.final = s.zone.sealed
+	s.actions.unstamp()
+	s.actions.account(now, w)
 	s.conclude(now, w.Events)
-	s.final, s.departed = final, true
+	s.zone.final, s.actions.betweenZones = final, true
 }
 
 // farewell takes the Welcome that comes before a Refusal: the last word on this player's actions.
 func (s *Session) farewell(now time.Duration, l *GatewayConn, w *pb.Welcome) {
-	if s.spec == nil {
+	if s.zone.spec == nil {
 		return
 	}
-	if s.parting = true; w.GetStatus() != nil {
-		s.setStatus(w.Status)
+	s.zone.parting = true
+	if w.GetStatus() != nil {
+		s.zone.setStatus(w.Status)
 	}
-	if w.GetVisit() > s.visit {
-		s.lastEvent = 0
+	if w.GetVisit() > s.zone.visit {
+		s.zone.lastEvent = 0
 	}
 	if w.GetAccounted() {
-		s.active, s.sealed, s.final = l, game.Tick(w.Final), game.Tick(w.Final)
-		s.unstamp()
-		s.account(now, w)
+		s.clock.active, s.zone.sealed, s.zone.final = l, game.Tick(w.Final), game.Tick(w.Final)
+		s.actions.unstamp()
+		s.actions.account(now, w)
 	}
 	s.conclude(now, w.GetEvents())
 	if !w.GetAccounted() {
-		s.abandonActions(now, false)
+		s.actions.abandon(now, false)
 	}
 }
