@@ -22,13 +22,7 @@ func TestJaeger(t *testing.T) {
 	jaeger := jaegertest.Start(t, jaegertest.Jaeger{})
 	r := startCluster(t, 3, node.Config{OTLP: jaegertest.URL(jaeger.OTLP), TraceSample: 1})
 	base := jaegertest.URL(jaeger.Query) + "/api/traces"
-	id := checkCommandTrace(r, func(wanted func(trace) bool) trace {
-		traces := queryJaeger(r, base+"?service=tickmesh&operation=zone.rollback&limit=100")
-		if i := slices.IndexFunc(traces, wanted); i >= 0 {
-			return traces[i]
-		}
-		return nil
-	})
+	id := checkCommandTraces(r, func() []trace { return queryJaeger(r, base+"?service=tickmesh&operation=command&limit=100") })
 	if traces := queryJaeger(r, base+"/"+id); len(traces) != 1 || len(traces[0]) != len(way)+2 {
 		t.Errorf("by its id, the trace is %v", traces)
 	}

@@ -136,12 +136,13 @@ func (r *rig) send(name, body string, header nats.Header) *nats.Msg {
 
 // request repeats a request where the manual says to, as it may have to on a busy machine.
 func (r *rig) request(name, format string, args ...any) *nats.Msg {
-	for wait := 20 * time.Millisecond; ; wait = min(2*wait, 2*time.Second) {
+	var outage testkit.Outage
+	for {
 		reply := r.send(name, fmt.Sprintf(format, args...), nil)
-		if !nodetest.Passing(&api.Error{Code: codeOf(reply), Message: string(reply.Data)}) {
+		err := &api.Error{Code: codeOf(reply), Message: string(reply.Data)}
+		if !nodetest.Passing(err) || !outage.Repeat(r, err.Error(), err.Code == protocol.Full) {
 			return reply
 		}
-		time.Sleep(wait)
 	}
 }
 

@@ -24,7 +24,7 @@ func TestTracesAcrossNodes(t *testing.T) {
 	t.Parallel()
 	traces := collect(t)
 	r := startCluster(t, 3, node.Config{OTLP: traces.url, TraceSample: 1})
-	checkCommandTrace(r, traces.find)
+	checkCommandTraces(r, traces.all)
 }
 
 func TestSlowAndDroppedCommandsAreTracedUnsampled(t *testing.T) {

@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"io"
@@ -88,14 +89,20 @@ func (c *collector) add(s *otlp.Span, resource []*common.KeyValue) {
 }
 
 func (c *collector) find(wanted func(trace) bool) trace {
+	traces := c.all()
+	if i := slices.IndexFunc(traces, wanted); i >= 0 {
+		return traces[i]
+	}
+	return nil
+}
+
+func (c *collector) all() (traces []trace) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, t := range c.traces {
-		if wanted(t) {
-			return slices.Clone(t)
-		}
+		traces = append(traces, slices.Clone(t))
 	}
-	return nil
+	return traces
 }
 
 // A timer is a player at some distance who times its commands, from issue to confirmation.
@@ -131,66 +138,101 @@ func (p *timer) play() {
 // way is the children of a command's span, in order.
 var way = []string{"uplink", "peer.admit", "zone.wait", "zone.execute", "nats.fanout", "downlink"}
 
-// A duel is a match with a timer who plays through another node than the match's.
-type duel struct {
-	*timer
-	gateway string    // the address
-	calmAt  time.Time // when the match and the player were last seen where they began
-}
+const (
+	tracedCommands = 21
+	tracedRTT      = 60 * time.Millisecond
+)
 
-func (r *rig) duel(id string, rtt time.Duration) *duel {
+// playTraced has a player send tracedCommands through another node than the match's. It returns nil if
+// the match or the player has moved meanwhile, as either does when a busy machine makes its node seem dead.
+func playTraced(r *rig, match string) *timer {
 	via := r.nodes[0]
-	if r.create(id, "arena", `"max_defer": "10s"`).Node == via.Name() {
+	if r.create(match, "arena", `"max_defer": "10s"`).Node == via.Name() {
 		via = r.nodes[1]
 	}
-	return &duel{timer: r.timer(r.joinVia(api.Join{ID: id, Player: "ada", Via: via.Name()}), rtt), gateway: via.UDPAddr()}
-}
-
-// calm reports whether neither has moved, as either does when a busy machine makes its node seem dead.
-func (d *duel) calm() (calm bool) {
-	d.Do(func(m *connection.Machine, _ time.Duration) {
-		if calm = m.Session.Info().Epoch == 1 && m.Gateway().String() == d.gateway; calm {
-			d.calmAt = time.Now()
-		}
-	})
-	return calm
-}
-
-// checkCommandTrace plays through another node than the match's, until find has a trace that shows
-// the whole way with a rollback. It returns the trace's id.
-func checkCommandTrace(r *rig, find func(func(trace) bool) trace) string {
-	const rtt = 60 * time.Millisecond
-	duels := map[string]*duel{} // by match
-	var latest *duel
-	var t trace
-	r.await("a whole trace across two nodes", func() bool {
-		if latest != nil && !latest.calm() {
-			latest.Close()
-			latest = nil
-		}
-		if latest == nil {
-			id := fmt.Sprint("duel-", len(duels))
-			latest = r.duel(id, rtt)
-			duels[id] = latest
-		}
-		latest.play()
-		t = find(func(t trace) bool {
-			return !slices.ContainsFunc(append(way, "command", "zone.rollback"), func(name string) bool { return t.named(name) == nil }) &&
-				t.named("command").node() != t.named("zone.execute").node() &&
-				t.named("command").end.Before(duels[t.named("command").tags["tickmesh.match"]].calmAt) &&
-				// A busy machine can spoil a clock for a while, and with it how a command's time is shared out.
-				min(t.named("uplink").took(), t.named("downlink").took()) > rtt/2-5*time.Millisecond
-		})
-		return t != nil
-	})
-	root, execute, rollback := t.named("command"), t.named("zone.execute"), t.named("zone.rollback")
-	measured, _ := duels[root.tags["tickmesh.match"]].took.Load(root.tags["tickmesh.seq"])
-	r.Logf("trace %s: the root took %v, and the client measured %v", root.trace, root.took(), measured)
-	if took, _ := measured.(time.Duration); (root.took()-took).Abs() > time.Millisecond || took < rtt {
-		r.Error("they disagree")
+	p := r.timer(r.joinVia(api.Join{ID: match, Player: "ada", Via: via.Name()}), tracedRTT)
+	for n := 1; n <= tracedCommands; n++ {
+		p.Do(func(m *connection.Machine, now time.Duration) { must(m.Session.Command(now, []byte{1}, false)) })
+		r.await("a command's confirmation", func() bool { return p.measured(fmt.Sprint(n)) > 0 })
 	}
-	if len(t) != len(way)+2 || root.parent != "" || root.tags["service.name"] != "tickmesh" {
-		r.Errorf("of %d spans, the root is %+v", len(t), root)
+	// The client reports its times in its next ping, and the gateway then makes the traces.
+	var at, until time.Duration
+	var stayed bool
+	r.await("a second of match time", func() bool {
+		p.Do(func(m *connection.Machine, now time.Duration) {
+			at, _ = m.Session.Time(now)
+			stayed = m.Session.Info().Epoch == 1 && m.Stats.Reconnects == 0 && m.Gateway().String() == via.UDPAddr()
+		})
+		until = cmp.Or(until, at+time.Second)
+		return at >= until || !stayed
+	})
+	if !stayed {
+		return nil
+	}
+	return p
+}
+
+func (p *timer) measured(seq string) time.Duration {
+	value, _ := p.took.Load(seq)
+	took, _ := value.(time.Duration)
+	return took
+}
+
+// checkCommandTraces requires a whole trace of every command of one player, and returns the id of one
+// that has a rollback.
+func checkCommandTraces(r *rig, all func() []trace) (id string) {
+	var p *timer
+	var match string
+	for n := 0; p == nil; n++ {
+		if n == 3 {
+			r.Fatal("no match and player have stayed on their nodes")
+		}
+		match = fmt.Sprint("traced-", n)
+		p = playTraced(r, match)
+	}
+	var traces []trace
+	r.await("every span of every command", func() bool {
+		traces = slices.DeleteFunc(all(), func(t trace) bool {
+			return t.named("command") == nil || t.named("command").tags["tickmesh.match"] != match ||
+				slices.ContainsFunc(way, func(name string) bool { return t.named(name) == nil })
+		})
+		return len(traces) >= tracedCommands
+	})
+	var shorterLegs []time.Duration
+	seqs := map[string]bool{}
+	for _, t := range traces {
+		root := t.named("command")
+		seqs[root.tags["tickmesh.seq"]] = true
+		checkCommandTrace(r, t, p.measured(root.tags["tickmesh.seq"]))
+		shorterLegs = append(shorterLegs, min(t.named("uplink").took(), t.named("downlink").took()))
+		if t.named("zone.rollback") != nil {
+			id = root.trace
+		}
+	}
+	if len(traces) != tracedCommands || len(seqs) != tracedCommands || id == "" {
+		r.Fatalf("there are %d traces of %d commands, and one with a rollback has the id %q", len(traces), len(seqs), id)
+	}
+	// A busy machine can spoil a clock for a while, and with it how one command's time is shared out.
+	slices.Sort(shorterLegs)
+	if median := shorterLegs[len(shorterLegs)/2]; median < tracedRTT/2-10*time.Millisecond {
+		r.Errorf("each way takes %v, and the shorter of uplink and downlink took %v", tracedRTT/2, shorterLegs)
+	}
+	return id
+}
+
+func checkCommandTrace(r *rig, t trace, measured time.Duration) {
+	root, execute, spans := t.named("command"), t.named("zone.execute"), 1+len(way)
+	if (root.took()-measured).Abs() > time.Millisecond || measured < tracedRTT {
+		r.Errorf("trace %s: the root took %v, and the client measured %v", root.trace, root.took(), measured)
+	}
+	if rollback := t.named("zone.rollback"); rollback != nil {
+		spans++
+		if rollback.parent != execute.id || rollback.end.After(execute.end) || rollback.tags["tickmesh.ticks"] == "0" {
+			r.Errorf("the rollback is %+v, in %+v", rollback, execute)
+		}
+	}
+	if len(t) != spans || root.parent != "" || root.tags["service.name"] != "tickmesh" || root.node() == execute.node() {
+		r.Errorf("of %d spans, the root is %+v, and the zone is on %s", len(t), root, execute.node())
 	}
 	const rounding = 5 * time.Microsecond
 	at := root.start
@@ -205,8 +247,7 @@ func checkCommandTrace(r *rig, find func(func(trace) bool) trace) string {
 		}
 		at = s.end
 	}
-	if at.Sub(root.end).Abs() > rounding || rollback.parent != execute.id || rollback.end.After(execute.end) || rollback.tags["tickmesh.ticks"] == "0" {
-		r.Errorf("the way ends %v after its root, and the rollback is %+v", at.Sub(root.end), rollback)
+	if at.Sub(root.end).Abs() > rounding {
+		r.Errorf("the way ends %v after its root", at.Sub(root.end))
 	}
-	return root.trace
 }

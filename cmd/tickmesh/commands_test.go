@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -148,16 +149,23 @@ func TestRebalanceAndDrainOnAnOutsideNATSWithTLS(t *testing.T) {
 	})
 	serve(t, run, "b", "--nats-url", url, "--nats-ca", ca, "--join", a.Gossip)
 	clitest.Eventually(t, "two matches on each node", func() bool {
+		ask("status", "--json").JSON(&s)
+		count := map[string]int{}
+		for _, m := range s.Matches {
+			count[m.Node]++
+		}
+		// That is a, unless a busy machine has made it seem dead. The cluster may move the matches first.
+		fuller, emptier := "a", "b"
+		if count["b"] > count["a"] {
+			fuller, emptier = "b", "a"
+		}
 		var r api.Rebalanced
 		ask("rebalance", "--json").JSON(&r)
-		// If a busy machine has made a seem dead, b has all four to give. The cluster may also move them first.
-		for _, m := range r.Moved {
-			if way := m.From + m.To; way != "ab" && way != "ba" {
-				t.Errorf("%+v", r)
-			}
+		wrongWay := slices.ContainsFunc(r.Moved, func(m api.Move) bool { return m.From != fuller || m.To != emptier })
+		if len(s.Matches) == 4 && (wrongWay || len(r.Moved) > count[fuller]-2) {
+			t.Errorf("with %v matches on the nodes, it made the moves %+v", count, r.Moved)
 		}
-		ask("status", "--json").JSON(&s)
-		return len(s.Nodes) == 2 && s.Nodes[0].Matches == 2 && s.Nodes[1].Matches == 2
+		return len(s.Nodes) == 2 && count["a"] == 2 && count["b"] == 2
 	})
 	ask("drain", "a", "--json").Exits(0)
 	clitest.Eventually(t, "b to be alone, with all four matches", func() bool {

@@ -34,6 +34,28 @@ func poll(holds func() bool) bool {
 	return true
 }
 
+// maxOutage is twice what a node gives a request, which is enough for a takeover and an election.
+const maxOutage = 20 * time.Second
+
+// An Outage follows the failures of a request that a test repeats, as the manual tells a backend to.
+type Outage struct{ began time.Time }
+
+// Repeat logs a failure, and reports whether to try again. It fails the test once the cluster has been
+// unavailable for maxOutage. A refusal for lack of CPU is the machine's doing, and may last for Patience.
+func (o *Outage) Repeat(t testing.TB, failure string, noCPU bool) bool {
+	t.Helper()
+	if o.began.IsZero() {
+		o.began = time.Now()
+		t.Logf("repeating after: %s", failure)
+	}
+	if lasted := time.Since(o.began); lasted > Patience || lasted > maxOutage && !noCPU {
+		t.Errorf("still failing after %v: %s", lasted.Round(time.Second), failure)
+		return false
+	}
+	time.Sleep(50 * time.Millisecond)
+	return true
+}
+
 // FreePort returns a port of loopback that no other test is given while this one runs.
 func FreePort(t testing.TB) int {
 	free, release, err := ports.Reserve(1)

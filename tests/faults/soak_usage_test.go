@@ -28,8 +28,8 @@ var resources = []struct {
 	slack int // above the baseline, afterwards
 	peak  int // the most at any time, if that is stated
 }{
-	// protoactor's registry is 32,768 maps, each of which keeps 288 bytes once it has been used: 9 MiB.
-	{name: "heap, KiB", slack: (9 + 8) << 10},
+	// This must stay below the 10,000 KiB that such a leak comes to.
+	{name: "heap, KiB", slack: 8 << 10},
 	// The scheduler keeps up to 64 waiting.
 	{name: "goroutines", slack: 64 + 16},
 	{name: "open files", slack: 16},

@@ -18,16 +18,17 @@ func Passing(err error) bool {
 	return api.Transient(err) || api.Code(err) == protocol.Full && !strings.Contains(err.Error(), "seats")
 }
 
-// Try repeats a request while it fails only as a busy machine can make it. The first tries are short,
-// since one may have gone to a node that has died.
+// Try repeats a request while its failure is Passing, within the limits of a testkit.Outage. The first
+// tries are short, since one may have gone to a node that has died.
 func Try[Request, Reply any](t testing.TB, call func(context.Context, Request) (Reply, error), request Request) (Reply, error) {
-	began := time.Now()
-	for limit := 2 * time.Second; ; time.Sleep(50 * time.Millisecond) {
+	t.Helper()
+	var outage testkit.Outage
+	for limit := 2 * time.Second; ; {
 		ctx, cancel := context.WithTimeout(t.Context(), limit)
 		reply, err := call(ctx, request)
 		cancel()
 		unanswered := errors.Is(err, context.DeadlineExceeded)
-		if !unanswered && !Passing(err) || time.Since(began) > testkit.Patience {
+		if !unanswered && !Passing(err) || !outage.Repeat(t, err.Error(), api.Code(err) == protocol.Full) {
 			return reply, err
 		}
 		if unanswered {

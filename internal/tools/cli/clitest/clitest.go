@@ -134,21 +134,26 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 	testkit.Await(t, what, holds)
 }
 
-// passing is what a command says of a failure that a busy machine can cause: a request or a handshake
-// was slow, no node had CPU to spare, or one was taken for dead.
-var passing = regexp.MustCompile(`\b(timeout|unavailable|busy): |i/o timeout|is full or draining|no CPU to spare|the cluster has no`)
+// What a command says of a failure that a busy machine can cause: a request or a handshake was slow,
+// a node was taken for dead, or none had CPU to spare.
+var (
+	unavailable = regexp.MustCompile(`\b(timeout|unavailable|busy): |i/o timeout|the cluster has no`)
+	noCPU       = regexp.MustCompile(`is full or draining|no CPU to spare`)
+)
 
-// Insist starts a command again while it fails for a reason that passes. Any other failure, such as
-// the exit code of a broken promise, is in the process that it returns, which has ended.
-func Insist(t testing.TB, start func() *Process) (p *Process) {
+// Insist starts a command again while it fails in those ways, within the limits of a testkit.Outage. Any
+// other failure, such as the exit code of a broken promise, is in the process that it returns, which has ended.
+func Insist(t testing.TB, start func() *Process) *Process {
 	t.Helper()
-	Eventually(t, "a command to get an answer", func() bool {
-		t.Helper()
-		p = start()
+	var outage testkit.Outage
+	for {
+		p := start()
 		p.wait()
-		return p.cmd.ProcessState.ExitCode() != 1 || !passing.MatchString(p.Stderr())
-	})
-	return p
+		said := p.Stderr()
+		if p.cmd.ProcessState.ExitCode() != 1 || !unavailable.MatchString(said) && !noCPU.MatchString(said) || !outage.Repeat(t, said, noCPU.MatchString(said)) {
+			return p
+		}
+	}
 }
 
 // Skip skips a test for what the machine lacks, but fails it in CI.
