@@ -4,168 +4,220 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
+	"github.com/tickmesh/tickmesh/cluster/takeover"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/runtime/request"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// Host starts a node's matches, new ones and those that it takes over, and sees each to its next
-// owner when it stops. Each zone of a match of many is a match of its own to it.
+// closeTimeout is how long a node that closes waits for its zones to stop.
+const closeTimeout = 10 * time.Second
+
+// Host is a node's handle on its host actor.
 type Host struct {
-	*Env
-	admit func() *pb.Refusal
-
-	life      context.Context
-	stop      context.CancelFunc
-	work      sync.WaitGroup
-	loading   chan struct{} // a semaphore
-	probation chan struct{} // a lock
-
-	mu   sync.Mutex
-	runs map[string]*run
+	env          *Env
+	all, running atomic.Int32
 }
 
-// A run is one stay of a match on this node, from before its journal is written to after it has
-// been passed on.
-type run struct {
-	spec     *pb.Spec // nil until it is running
-	epoch    protocol.Epoch
-	pid      *actor.PID
-	acquit   func()
-	progress matchProgressed
-
-	giveUp func() // set while the game is being made or loaded
-	stuck  time.Duration
-}
-
-// NewHost starts the host actor. New matches are refused if admit says so.
+// NewHost starts the host actor. New zones are refused if admit says so.
 func NewHost(env *Env, admit func() *pb.Refusal) (*Host, error) {
-	h := &Host{Env: env, admit: admit, runs: map[string]*run{}, loading: make(chan struct{}, maxLoading), probation: make(chan struct{}, 1)}
+	handle := &Host{env: env}
+	h := &host{Env: env, handle: handle, admit: admit, machine: takeover.NewMachine(env.Self, env.Directory.Alive), runs: map[string]*run{}}
 	h.life, h.stop = context.WithCancel(context.Background())
-	err := env.Spawn(hostName, h.receive)
-	return h, err
+	h.timer = env.Scheduler.NewTimer(func() { handle.send(hostTimer{}) })
+	return handle, env.Spawn(hostName, h.receive)
 }
 
-func (h *Host) receive(c actor.Context) {
-	from := c.Sender()
+func (h *Host) send(message any) { h.env.System.Root.Send(HostPID(h.env.Self), message) }
+
+// Adopt takes a zone over, if its journal shows that it has no living owner.
+func (h *Host) Adopt(key string) { h.send(orphaned{key}) }
+
+// Changed takes the news that the directory has another entry for a zone.
+func (h *Host) Changed(key string) { h.send(relisted{key}) }
+
+// Len counts the zones that are running here, starting, or being handed over.
+func (h *Host) Len() int { return int(h.all.Load()) }
+
+// Running counts the zones that are running here.
+func (h *Host) Running() int { return int(h.running.Load()) }
+
+// Close stops every zone where it stands, as if the node had died.
+func (h *Host) Close() {
+	env := h.env
+	_, _ = request.Ask(context.Background(), env.System, env.Scheduler, HostPID(env.Self), closeHost{}, closeTimeout) // what has not stopped by then is left behind
+	env.System.Root.Stop(HostPID(env.Self))
+}
+
+// What the host is told by its own node.
+type (
+	orphaned  struct{ key string }
+	relisted  struct{ key string }
+	hostTimer struct{}
+	closeHost struct{}
+	// stepDone brings the result of a step that ran beside the actor, as a function for the actor to call.
+	stepDone struct {
+		run   *run
+		step  int
+		apply func(now time.Duration)
+	}
+)
+
+// host is the actor that starts a node's zones, new ones and those that it takes over, and sees each to its next owner
+// when it stops. Its machine decides; it does the work.
+type host struct {
+	*Env
+	handle  *Host
+	admit   func() *pb.Refusal
+	machine *takeover.Machine
+	runs    map[string]*run // one for each of the machine's zones
+
+	life   context.Context
+	stop   context.CancelFunc
+	timer  scheduler.Timer
+	due    time.Duration
+	closer *actor.PID // that waits for the last zone to stop
+}
+
+// A run is what the host holds for one zone, from before its journal is written to after it has been handed over.
+type run struct {
+	step      int        // counts the steps, so that the result of one that was given up is ignored
+	requester *actor.PID // that waits for the zone to start
+	create    *pb.Create
+
+	history *journal.History
+	state   *master.State
+	record  []byte // the epoch's first
+	writer  *journalwriter.Writer
+
+	pid   *actor.PID // of its match actor, while it is running
+	epoch protocol.Epoch
+}
+
+func (h *host) receive(c actor.Context) {
+	now := h.Scheduler.Now()
 	switch m := c.Message().(type) {
 	case *pb.Create:
-		h.spawn(func() { h.System.Root.Send(from, h.create(m)) })
+		h.respondIfRefused(c, h.create(now, c.Sender(), m))
 	case *pb.Adopt:
-		h.spawn(func() { h.System.Root.Send(from, h.adoptHandedOver(m.Match)) })
+		h.respondIfRefused(c, h.acceptHandover(now, c.Sender(), m.Match))
+	case orphaned:
+		if h.runs[m.key] == nil && h.life.Err() == nil {
+			h.runs[m.key] = new(run)
+			h.machine.TakeOver(now, m.key, takeover.Orphaned)
+		}
+	case stepDone:
+		if m.step == m.run.step {
+			m.apply(now)
+		}
 	case matchProgressed:
-		h.progressed(m)
+		if h.isRunning(m.key, m.epoch) {
+			h.machine.Progressed(now, m.key, m.at, m.idle)
+		}
 	case matchStopped:
-		h.spawn(func() { h.passOn(m.key, m.outcome) })
+		if h.isRunning(m.key, m.epoch) {
+			h.runs[m.key].pid = nil
+			h.machine.Stopped(now, m.key, m.outcome)
+		}
+	case relisted:
+		h.stopIfSuperseded(c, m.key)
+	case hostTimer:
+		h.due = 0
+		h.machine.Advance(now)
+	case closeHost:
+		h.close(c)
 	case *pb.Spans:
 		h.Telemetry.Zone(m)
 	}
+	h.settle(c)
 }
 
-func (h *Host) progressed(m matchProgressed) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if r := h.runs[m.key]; r != nil && r.pid != nil && r.epoch == m.epoch {
-		r.progress = m
-		r.acquit()
+// settle does what the machine has decided.
+func (h *host) settle(c actor.Context) {
+	for step, ok := h.machine.Next(); ok; step, ok = h.machine.Next() {
+		h.carryOut(step)
+	}
+	if at, ok := h.machine.Deadline(); ok && at != h.due {
+		h.due = at
+		h.timer.Set(at)
+	}
+	all, running := h.machine.Len()
+	h.handle.all.Store(int32(all))
+	h.handle.running.Store(int32(running))
+	if h.closer != nil && all == 0 {
+		c.Send(h.closer, &pb.Answer{})
+		h.closer = nil
 	}
 }
 
-// spawn runs work that waits for the store, unless the host is closing.
-func (h *Host) spawn(work func()) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.life.Err() == nil {
-		h.work.Go(work)
+func (h *host) respondIfRefused(c actor.Context, refused *pb.Refusal) {
+	if refused != nil {
+		c.Respond(&pb.Answer{Refusal: refused})
 	}
 }
 
-// reserve keeps two starts of one match on this node from racing.
-func (h *Host) reserve(key string) bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+func (h *host) create(now time.Duration, from *actor.PID, m *pb.Create) *pb.Refusal {
+	spec := m.GetSpec()
+	if _, ok := h.Games.Find(spec.GetGame(), spec.GetGameVersion()); !ok || !protocol.ValidID(spec.Match) {
+		return protocol.Refuse(protocol.Unavailable, "the node does not have the game")
+	}
+	key := protocol.KeyOf(spec)
 	if h.runs[key] != nil {
-		return false
+		return protocol.Refuse(protocol.Conflict, "")
 	}
-	h.runs[key] = &run{}
-	return true
+	if refused := h.admit(); refused != nil {
+		return refused
+	}
+	h.runs[key] = &run{requester: from, create: m}
+	h.machine.Create(now, key)
+	return nil
 }
 
-func (h *Host) release(key string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	delete(h.runs, key)
+func (h *host) acceptHandover(now time.Duration, from *actor.PID, key string) *pb.Refusal {
+	if id := ZoneID(key); !protocol.ValidID(id.Match) || !protocol.ValidID(id.Zone) || h.runs[key] != nil {
+		return protocol.Refuse(protocol.Conflict, "the match is here already")
+	}
+	// A full node may still take a running match. One that is draining would only drop it.
+	if refused := h.admit(); refused.GetReason() == protocol.Unavailable {
+		return refused
+	}
+	h.runs[key] = &run{requester: from}
+	h.machine.TakeOver(now, key, takeover.Offered)
+	return nil
 }
 
-// Changed takes the news that the directory has another entry for a match. A later epoch means that
-// this node is fenced, which a match that is not ticking would not find out for some seconds.
-func (h *Host) Changed(key string) {
-	_, epoch, ok := h.Directory.Owner(key)
-	h.mu.Lock()
-	var mine run
-	if r := h.runs[key]; r != nil {
-		mine = *r
-	}
-	h.mu.Unlock()
-	if ok && mine.pid != nil && epoch > mine.epoch {
-		h.System.Root.Send(mine.pid, superseded{})
-	}
+func (h *host) isRunning(key string, epoch protocol.Epoch) bool {
+	r := h.runs[key]
+	return r != nil && r.pid != nil && r.epoch == epoch
 }
 
-// Matches returns the matches that are running here.
-func (h *Host) Matches() (specs []*pb.Spec) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, r := range h.runs {
-		if r.spec != nil {
-			specs = append(specs, r.spec)
+// stopIfSuperseded acts on the listing of a later epoch. This node is fenced then, which a zone that is not ticking
+// would not find out for some seconds.
+func (h *host) stopIfSuperseded(c actor.Context, key string) {
+	if r := h.runs[key]; r != nil && r.pid != nil {
+		if _, epoch, ok := h.Directory.Owner(key); ok && epoch > r.epoch {
+			c.Send(r.pid, superseded{})
 		}
 	}
-	return specs
 }
 
-// Len counts the matches that are running here, starting, or being passed on.
-func (h *Host) Len() int {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return len(h.runs)
-}
-
-// Park stops every match at a tick boundary with all of it final, and does not take it up again:
-// the last thing that a node does when there is nowhere to move its matches to.
-func (h *Host) Park(ctx context.Context) {
-	for h.Len() > 0 && ctx.Err() == nil {
-		for _, spec := range h.Matches() {
-			// The next round tries again, so nobody waits for the answer.
-			h.System.Root.RequestWithCustomSender(MatchPID(h.Self, protocol.KeyOf(spec)), &pb.Call{Body: &pb.Call_Move{Move: nowhere}}, HostPID(h.Self))
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
-}
-
-// nowhere is the node to which a parked match moves.
-const nowhere = "-"
-
-// Close stops every match where it stands, as if the node had died.
-func (h *Host) Close() {
-	h.mu.Lock()
+func (h *host) close(c actor.Context) {
 	h.stop()
-	h.mu.Unlock()
-	h.work.Wait()
-	h.mu.Lock()
-	runs := slices.Collect(maps.Values(h.runs))
-	h.mu.Unlock()
-	var stopped []*actor.Future
-	for _, r := range runs {
-		if r.pid != nil {
-			stopped = append(stopped, h.System.Root.StopFuture(r.pid))
+	h.closer = c.Sender()
+	h.admit = func() *pb.Refusal { return protocol.Refuse(protocol.Unavailable, takeover.ErrClosing.Error()) }
+	h.machine.Close()
+	for _, key := range slices.Sorted(maps.Keys(h.runs)) {
+		if pid := h.runs[key].pid; pid != nil {
+			c.Stop(pid)
 		}
-	}
-	for _, f := range append(stopped, h.System.Root.StopFuture(HostPID(h.Self))) {
-		_ = f.Wait() // a game that never returns is left behind when this times out
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/tickmesh/tickmesh/cluster/journalwriter"
+	"github.com/tickmesh/tickmesh/cluster/takeover"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/runtime/mailbox"
@@ -17,17 +18,7 @@ import (
 type matchStart struct {
 	past   *master.State
 	writer *journalwriter.Writer
-	ending *end // if set, the match runs only to be ended
-}
-
-// An end is why a match is over.
-type end struct{ reason, detail string }
-
-// An outcome is what is to become of a match whose actor has stopped.
-type outcome struct {
-	again  bool   // it goes on, in a new epoch:
-	moveTo string // on this node, or else here;
-	end    *end   // but only to be ended
+	ending *takeover.End // if set, the match runs only to be ended
 }
 
 // What a host is told of its matches.
@@ -36,7 +27,7 @@ type (
 	matchStopped struct {
 		key     string
 		epoch   protocol.Epoch
-		outcome outcome
+		outcome takeover.Outcome
 	}
 	// matchProgressed says that the journal has taken a record, and counts no crashes against the match. It comes
 	// for the first such record, and then about once a second.
@@ -55,7 +46,7 @@ type (
 	// zoneListed has the directory's new entry.
 	zoneListed struct{ description *pb.Description }
 	// zoneFinished is a zone's last message. Without it, the match takes the zone to have failed.
-	zoneFinished struct{ outcome outcome }
+	zoneFinished struct{ outcome takeover.Outcome }
 	// zoneStuck comes from the zone's mailbox, which has given the zone up.
 	zoneStuck struct{}
 )
@@ -73,14 +64,14 @@ type match struct {
 	cancel    context.CancelFunc // ends the zone's work in the background
 
 	zone     *actor.PID
-	outcome  outcome // until it is told otherwise, that of a failure
+	outcome  takeover.Outcome // until it is told otherwise, that of a failure
 	stopping bool
 }
 
 // newMatch describes a match and its zone. It may call the game, so an actor must not call it.
 func (e *Env) newMatch(ctx context.Context, s matchStart) (*actor.Props, *pb.Description) {
 	spec := s.past.Spec
-	m := &match{env: e, key: protocol.KeyOf(spec), game: spec.Game, nonce: spec.Nonce, epoch: s.writer.Epoch(), outcome: outcome{again: true}}
+	m := &match{env: e, key: protocol.KeyOf(spec), game: spec.Game, nonce: spec.Nonce, epoch: s.writer.Epoch(), outcome: takeover.Outcome{Again: true}}
 	ctx, m.cancel = context.WithCancel(ctx)
 	var description *pb.Description
 	m.zoneProps, description = newZone(ctx, e, s)
@@ -103,7 +94,7 @@ func (m *match) Receive(c actor.Context) {
 	case zoneFinished:
 		m.stop(c, msg.outcome)
 	case superseded:
-		m.stop(c, outcome{})
+		m.stop(c, takeover.Outcome{})
 	case zoneStuck:
 		m.abandonZone(c)
 	case *actor.Started:
@@ -127,7 +118,7 @@ func (m *match) forward(c actor.Context, call *pb.Call) {
 	}
 }
 
-func (m *match) stop(c actor.Context, o outcome) {
+func (m *match) stop(c actor.Context, o takeover.Outcome) {
 	m.outcome = o
 	c.Stop(c.Self())
 }
@@ -137,7 +128,7 @@ func (m *match) stop(c actor.Context, o outcome) {
 func (m *match) abandonZone(c actor.Context) {
 	if !m.stopping {
 		m.env.logStuck(m.key, m.game)
-		m.outcome = outcome{again: true, end: stuckEnd}
+		m.outcome = takeover.Outcome{Again: true, End: takeover.EndStuck}
 	}
 	m.env.System.ProcessRegistry.Remove(m.zone)
 	sendTerminated(m.env.System, c.Self(), m.zone)

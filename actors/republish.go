@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -89,9 +90,9 @@ func (env *Env) Reconcile(ctx context.Context, d journal.Disagreement) error {
 		env.Log.Error("a match has key events and no journal, so it ends", "match", match)
 		errs = append(errs, env.Journal.Abandon(ctx, ZoneID(match)))
 	}
-	for match, lastEvent := range d.Unannounced {
+	for _, match := range slices.Sorted(maps.Keys(d.Unannounced)) {
 		if ctx.Err() == nil {
-			errs = append(errs, env.announceAgain(ctx, match, lastEvent))
+			errs = append(errs, env.announceAgain(ctx, match, d.Unannounced[match]))
 		}
 	}
 	return errors.Join(errs...)
@@ -101,9 +102,9 @@ func (env *Env) Reconcile(ctx context.Context, d journal.Disagreement) error {
 // takeover, since no event can follow that of a later match.
 func (env *Env) ReconcileReused(ctx context.Context, d journal.Disagreement) error {
 	var errs []error
-	for match, lastEvent := range d.Reused {
+	for _, match := range slices.Sorted(maps.Keys(d.Reused)) {
 		if ctx.Err() == nil {
-			errs = append(errs, env.announceEarlier(ctx, match, lastEvent))
+			errs = append(errs, env.announceEarlier(ctx, match, d.Reused[match]))
 		}
 	}
 	return errors.Join(errs...)
@@ -163,9 +164,8 @@ func (env *Env) announceClosed(ctx context.Context, spec *pb.Spec, lastEvent tim
 		return err
 	}
 	for e, failure := range journaledEvents(ctx, env.Journal, spec, lastEvent) {
-		if err = errors.Join(err, failure); failure == nil && e.Kind == protocol.EventEnded {
-			lost = true
-		}
+		err = errors.Join(err, failure)
+		lost = lost || failure == nil && e.Kind == protocol.EventEnded
 	}
 	if err != nil || !lost {
 		return err
@@ -175,7 +175,7 @@ func (env *Env) announceClosed(ctx context.Context, spec *pb.Spec, lastEvent tim
 
 // compareWithEvents looks at a match's last key event before a takeover, and returns the journal's damage. A journal
 // that is behind the event stream has lost results that backends have seen, and must not decide them again.
-func (h *Host) compareWithEvents(ctx context.Context, past *master.State, known error) (damage, err error) {
+func (h *host) compareWithEvents(ctx context.Context, past *master.State, known error) (damage, err error) {
 	spec, published := past.Spec, past.PublishedEvents()
 	nonce, last, err := h.Journal.LastEvent(ctx, spec.Match)
 	if err != nil {
@@ -190,13 +190,14 @@ func (h *Host) compareWithEvents(ctx context.Context, past *master.State, known 
 			nonce, last = 0, journal.Event{}
 		}
 	}
-	if damage = known; damage == nil && past.Behind(nonce, last.Seq) {
+	damage = known
+	if damage == nil && past.Behind(nonce, last.Seq) {
 		damage = fmt.Errorf("it is older than the event stream, which has key event %d", last.Seq)
 	}
 	if damage != nil {
 		past.Salvage(nonce, last.Seq, endingOf(last))
 	} else if published > 0 && (nonce != spec.Nonce || last.Seq < published) {
-		h.spawn(func() { h.republishOrLog(h.life, spec, published) })
+		h.Scheduler.Go(func() { h.republishOrLog(h.life, spec, published) })
 	}
 	return damage, nil
 }

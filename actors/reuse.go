@@ -15,14 +15,14 @@ import (
 const OtherMatch = "other_match"
 
 // startJournal writes a new zone's first record, after the journal of the match whose id it takes, if there is one.
-func (h *Host) startJournal(ctx context.Context, m *pb.Create, record []byte) (*journalwriter.Writer, error) {
-	id, outlying := ZoneID(protocol.KeyOf(m.Spec)), protocol.SecondaryZone(m.Spec)
-	if m.Succeeds == nil && !outlying {
-		return journalwriter.Create(ctx, h.Journal, id, h.Self, record)
+func (e *Env) startJournal(ctx context.Context, m *pb.Create, record []byte) (*journalwriter.Writer, error) {
+	id, secondary := ZoneID(protocol.KeyOf(m.Spec)), protocol.SecondaryZone(m.Spec)
+	if m.Succeeds == nil && !secondary {
+		return journalwriter.Create(ctx, e.Journal, id, e.Self, record)
 	}
-	tail, err := h.Journal.Tail(ctx, id)
+	tail, err := e.Journal.Tail(ctx, id)
 	if errors.Is(err, journal.ErrNotFound) {
-		return journalwriter.Create(ctx, h.Journal, id, h.Self, record)
+		return journalwriter.Create(ctx, e.Journal, id, e.Self, record)
 	}
 	if err != nil {
 		return nil, err
@@ -31,10 +31,10 @@ func (h *Host) startJournal(ctx context.Context, m *pb.Create, record []byte) (*
 		return nil, journal.ErrExists
 	}
 	past, err := master.ReadState(nil, tail.Records)
-	if err != nil || !outlying && past.Spec.Nonce != m.GetSucceeds() {
+	if err != nil || !secondary && past.Spec.Nonce != m.GetSucceeds() {
 		return nil, journal.ErrExists
 	}
-	return journalwriter.Recreate(ctx, h.Journal, tail, journal.Earlier{Nonce: past.Spec.Nonce, Request: past.Roster.RequestDigest}, h.Self, record)
+	return journalwriter.Recreate(ctx, e.Journal, tail, journal.Earlier{Nonce: past.Spec.Nonce, Request: past.Roster.RequestDigest}, e.Self, record)
 }
 
 // ofEarlierMatch reports whether a journal was closed by another match with the same id as spec's.

@@ -1,21 +1,9 @@
 package actors
 
 import (
-	"fmt"
 	"log/slog"
-	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
-
-	"github.com/tickmesh/tickmesh/internal/protocol"
-)
-
-// maxStep is how long a game's code may keep its zone. A starved node is nowhere near it.
-const maxStep = 30 * time.Second
-
-var (
-	errStuck = fmt.Errorf("the game has not returned for %v", maxStep)
-	stuckEnd = &end{protocol.EndPanic, errStuck.Error()}
 )
 
 func (e *Env) logStuck(key, game string) {

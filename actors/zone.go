@@ -7,6 +7,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/tickmesh/tickmesh/cluster/takeover"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/runtime/mailbox"
@@ -56,7 +57,7 @@ func newZone(ctx context.Context, env *Env, s matchStart) (*actor.Props, *pb.Des
 	key, now := protocol.KeyOf(s.past.Spec), env.Scheduler.Now()
 	m := master.New(s.past, env.Self, s.writer.Epoch(), scheduler.Align(now))
 	if s.ending != nil {
-		m.End(s.ending.reason, s.ending.detail)
+		m.End(s.ending.Reason, s.ending.Detail)
 	} else if s.past.Spec.MinPlayers == 0 {
 		m.Start(scheduler.Align(now))
 	}
@@ -141,7 +142,7 @@ func (z *zone) receiveAlone(c actor.Context, now time.Duration) {
 
 func (z *zone) start(c actor.Context, now time.Duration) {
 	root, self, parent, inbox := z.env.System.Root, c.Self(), c.Parent(), z.mailbox
-	inbox.Watch(maxStep, func() { root.Send(parent, zoneStuck{}) })
+	inbox.Watch(takeover.MaxGameCall, func() { root.Send(parent, zoneStuck{}) })
 	inbox.JoinBatch(z.key)
 	z.timer = z.env.Scheduler.NewTimer(func() {
 		inbox.DeliverBatch()
@@ -163,7 +164,7 @@ func (z *zone) startWork(c actor.Context, now time.Duration) {
 	z.schedule(now)
 	// A zone that has paused stays so until its key events are out, or it would only pause again.
 	if z.master.Released() && (z.calls.moveTo != "" || !z.master.Unpublished()) {
-		z.finish(c, outcome{again: true, moveTo: z.calls.moveTo})
+		z.finish(c, takeover.Outcome{Again: true, MoveTo: z.calls.moveTo})
 	}
 }
 
@@ -267,7 +268,7 @@ func (z *zone) stored(c actor.Context, now time.Duration, err error) {
 		z.failOn(c, err)
 	case z.journal.closing:
 		z.logEnd()
-		z.finish(c, outcome{})
+		z.finish(c, takeover.Outcome{})
 	default:
 		z.journal.stored(c, now)
 		z.router.stored(c, now)
@@ -283,16 +284,16 @@ func (z *zone) failOn(c actor.Context, err error) {
 	case err == nil || z.life.Err() != nil:
 	case errors.Is(err, journal.ErrFenced) || errors.Is(err, journal.ErrClosed):
 		z.env.Log.Warn("another node has taken a match over", "match", z.key)
-		z.finish(c, outcome{})
+		z.finish(c, takeover.Outcome{})
 	default:
 		z.env.Log.Error("a match cannot be journaled", "match", z.key, "error", err)
 		// If not even its end can be written, trying again is left to the cluster's slow rounds.
-		z.finish(c, outcome{again: z.master.State.Ending == nil, end: &end{protocol.EndJournal, "its journal cannot be written: " + err.Error()}})
+		z.finish(c, takeover.Outcome{Again: z.master.State.Ending == nil, End: &takeover.End{Reason: protocol.EndJournal, Detail: "its journal cannot be written: " + err.Error()}})
 	}
 }
 
 // finish has the match stop the zone and itself. The host then acts on the outcome.
-func (z *zone) finish(c actor.Context, o outcome) {
+func (z *zone) finish(c actor.Context, o takeover.Outcome) {
 	z.count()
 	z.cancel()
 	c.Send(c.Parent(), zoneFinished{o})

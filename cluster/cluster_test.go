@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -81,22 +82,33 @@ func TestJoin(t *testing.T) {
 	})
 }
 
+// crash stops a node that is not connected, without a goodbye.
 func crash(c *Cluster) {
-	c.leave.Do(func() {
-		c.stop()
-		c.tasks.Wait()
-		_ = c.gossip.list.Shutdown()
-	})
+	c.stop()
+	g := c.gossip.(*gossip)
+	g.stop()
+	g.tasks.Wait()
+	_ = g.list.Shutdown()
 }
 
-func connected(t testing.TB, names ...string) []*Cluster {
+type connectedNode struct {
+	*Cluster
+	nc *nats.Conn
+}
+
+func (n connectedNode) crash() {
+	n.nc.Close()
+	crash(n.Cluster)
+}
+
+func connected(t testing.TB, names ...string) []connectedNode {
 	ns := testkit.ServeNATS(t, &server.Options{DontListen: true})
-	var all []*Cluster
+	var all []connectedNode
 	for _, name := range names {
 		nc := testkit.DialNATS(t, "", nats.InProcessServer(ns), nats.NoEcho())
 		c := join(t, Config{Name: name, Self: membership.Member{Status: membership.Ready, Games: map[string][]string{"g": {"1"}}}})
-		must(0, c.Connect(nc))
-		all = append(all, c)
+		must(0, c.Connect(NATS(nc)))
+		all = append(all, connectedNode{c, nc})
 	}
 	for _, c := range all {
 		eventually(t, "all are heard", func() bool { return len(c.Members()) == len(names) })
@@ -107,28 +119,28 @@ func connected(t testing.TB, names ...string) []*Cluster {
 func TestTakeover(t *testing.T) {
 	t.Parallel()
 	nodes := connected(t, "a", "b", "c")
-	changed := make(chan struct{}, 1)
-	nodes[2].OnChange(func(string) { signal(changed) })
+	var changed atomic.Bool
+	nodes[2].OnChange(func(string) { changed.Store(true) })
 	for _, c := range nodes {
 		c.Watch(t.Context(), Watcher{
-			Shard: testShard,
+			Shard: func(string) int { return 0 },
 			Live:  func(context.Context) ([]string, error) { return []string{"m"}, nil },
 			Adopt: func(match string) {
-				l, _, _ := c.Find(match)
+				l, _ := c.Find(match)
 				c.Own(Listing{Match: match, Game: "g", Epoch: l.Epoch + 1})
 			},
 		})
 	}
 	last := nodes[2]
-	eventually(t, "the unlisted match is adopted", func() bool { _, _, ok := last.Find("m"); return ok && len(changed) > 0 })
+	eventually(t, "the unlisted match is adopted", func() bool { _, ok := last.Find("m"); return ok && changed.Load() })
 	eventually(t, "a's clock is known", func() bool { _, ok := last.Offset(nodes[0].address); return ok })
 	nodes[0].Own(Listing{Match: "m", Game: "g", Epoch: 100})
-	eventually(t, "a has it", func() bool { l, _, _ := last.Find("m"); return l.Epoch >= 100 })
-	crash(nodes[0])
-	eventually(t, "a survivor has it", func() bool { l, _, _ := last.Find("m"); return l.Epoch > 100 && !last.Alive(nodes[0].address) })
+	eventually(t, "a has it", func() bool { l, _ := last.Find("m"); return l.Epoch >= 100 })
+	nodes[0].crash()
+	eventually(t, "a survivor has it", func() bool { l, _ := last.Find("m"); return l.Epoch > 100 && !last.Alive(nodes[0].address) })
 	eventually(t, "only b is heard", func() bool { return slices.Equal(last.Heard(), []string{"b"}) })
 	nodes[1].Leave()
-	eventually(t, "the last one has it", func() bool { _, owner, _ := last.Find("m"); return owner == last.address && len(last.Members()) == 1 })
+	eventually(t, "the last one has it", func() bool { l, _ := last.Find("m"); return l.Owner == last.address && len(last.Members()) == 1 })
 	eventually(t, "a is lost, and b has left", func() bool {
 		lost := last.Lost()
 		return len(lost) == 1 && lost[0].Name == "a" && len(last.Heard()) == 0

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"sync"
@@ -14,8 +15,39 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
+	"github.com/tickmesh/tickmesh/cluster/view"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 )
+
+// Config describes this node to Join.
+type Config struct {
+	Name      string   // 1 to 64 of A-Z a-z 0-9 _ . -
+	Bind      string   // IP:port for gossip; port 0 picks one. The default is 127.0.0.1:0.
+	Advertise string   // IP or IP:port at which the others reach Bind, if it differs
+	Seeds     []string // host or host:port, by default Bind's port; a name may resolve to many
+	Key       []byte   // 16, 24 or 32 bytes that encrypt gossip; required beyond loopback
+	Log       *slog.Logger
+	Self      membership.Member // Join sets Name, Incarnation, Started and Gossip
+	Clock     scheduler.Clock   // which Offset compares
+}
+
+// Join is New with real gossip. It tries the seeds once; those that do not answer are tried again for ever.
+// It fails with ErrWrongSecret or ErrDuplicateName if that first try shows either.
+func Join(cfg Config) (*Cluster, error) {
+	if !membership.ValidName(cfg.Name) {
+		return nil, fmt.Errorf("node name %q: use 1 to 64 of A-Z a-z 0-9 _ . -", cfg.Name)
+	}
+	self, logger := cfg.Self.Clone(), cmp.Or(cfg.Log, slog.Default())
+	self.Name, self.Incarnation, self.Started = cfg.Name, rand.Uint64(), time.Now().UnixMilli()
+	self.Status = cmp.Or(self.Status, membership.Starting)
+	g, err := startGossip(cfg, self, logger)
+	if err != nil {
+		return nil, err
+	}
+	self.Gossip = g.address
+	return New(self, g, cmp.Or[scheduler.Clock](cfg.Clock, scheduler.NewReal()), logger), nil
+}
 
 // gossip is memberlist, under the node's address and not its name: memberlist refuses a known name at a new IP
 // until it has timed the old one out, and a restarted node should not have to wait for that.
@@ -27,6 +59,8 @@ type gossip struct {
 	port    uint16
 	seeds   []string
 	changed chan struct{}
+	stop    func()
+	tasks   sync.WaitGroup
 
 	mu    sync.Mutex
 	meta  []byte
@@ -49,7 +83,7 @@ func startGossip(cfg Config, self membership.Member, logger *slog.Logger) (*goss
 		}
 	}
 	g := &gossip{log: logger, self: self, changed: make(chan struct{}, 1), known: map[string]membership.Member{}, lost: map[string]membership.Member{}}
-	if err := g.describe(self); err != nil {
+	if err := g.Describe(self); err != nil {
 		return nil, err
 	}
 	conf := memberlist.DefaultLANConfig()
@@ -62,7 +96,9 @@ func startGossip(cfg Config, self membership.Member, logger *slog.Logger) (*goss
 	if cfg.Advertise != "" {
 		if at, err := netip.ParseAddrPort(cfg.Advertise); err == nil {
 			conf.AdvertiseAddr, conf.AdvertisePort = at.Addr().String(), int(at.Port())
-		} else if conf.AdvertiseAddr = cfg.Advertise; net.ParseIP(cfg.Advertise) == nil {
+		} else if net.ParseIP(cfg.Advertise) != nil {
+			conf.AdvertiseAddr = cfg.Advertise
+		} else {
 			return nil, fmt.Errorf("advertised gossip address %q is not an IP or IP:port", cfg.Advertise)
 		}
 	}
@@ -70,18 +106,19 @@ func startGossip(cfg Config, self membership.Member, logger *slog.Logger) (*goss
 		return nil, fmt.Errorf("gossip on %s: %w", bind, err)
 	}
 	g.port, g.seeds = uint16(conf.BindPort), cfg.Seeds
-	g.seek(context.Background())
-	if err := g.problem(); err != nil {
-		g.close()
+	ctx, stop := context.WithCancel(context.Background())
+	g.stop = stop
+	g.seek(ctx)
+	if err := g.Err(); err != nil {
+		g.Close()
 		return nil, err
 	}
+	g.tasks.Go(func() { g.keepSeeking(ctx) })
+	g.tasks.Go(func() { g.run(ctx) })
 	return g, nil
 }
 
 func (g *gossip) run(ctx context.Context) {
-	var seeking sync.WaitGroup
-	defer seeking.Wait()
-	seeking.Go(func() { g.keepSeeking(ctx) })
 	for {
 		select {
 		case <-ctx.Done():
@@ -93,13 +130,15 @@ func (g *gossip) run(ctx context.Context) {
 	}
 }
 
-func (g *gossip) close() {
+func (g *gossip) Close() {
+	g.stop()
+	g.tasks.Wait()
 	_ = g.list.Leave(leaveTimeout) // if nobody heard it, they time this node out
 	_ = g.list.Shutdown()
 }
 
-func (g *gossip) describe(m membership.Member) error {
-	meta := encode(membership.Member{Started: m.Started, Status: m.Status, Route: m.Route, Proposed: m.Proposed, Stores: m.Stores})
+func (g *gossip) Describe(m membership.Member) error {
+	meta := view.Encode(membership.Member{Started: m.Started, Status: m.Status, Route: m.Route, Proposed: m.Proposed, Stores: m.Stores})
 	if len(meta) > memberlist.MetaMaxSize {
 		return fmt.Errorf("gossip metadata of %d bytes is over the limit of %d", len(meta), memberlist.MetaMaxSize)
 	}
@@ -107,12 +146,15 @@ func (g *gossip) describe(m membership.Member) error {
 	defer g.mu.Unlock()
 	if !bytes.Equal(meta, g.meta) {
 		g.meta = meta
-		signal(g.changed)
+		select {
+		case g.changed <- struct{}{}:
+		default:
+		}
 	}
 	return nil
 }
 
-func (g *gossip) members() []membership.Member {
+func (g *gossip) Members() []membership.Member {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	all := make([]membership.Member, 0, len(g.known))
@@ -122,15 +164,14 @@ func (g *gossip) members() []membership.Member {
 	return all
 }
 
-func (g *gossip) knows(address string) bool {
+func (g *gossip) Knows(address string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	_, ok := g.known[address]
 	return ok
 }
 
-// forget stops looking for a node that has said goodbye.
-func (g *gossip) forget(address string) {
+func (g *gossip) Forget(address string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	delete(g.known, address)
@@ -139,7 +180,7 @@ func (g *gossip) forget(address string) {
 	}
 }
 
-func (g *gossip) problem() error {
+func (g *gossip) Err() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.err
@@ -157,7 +198,7 @@ func (g *gossip) NotifyUpdate(n *memberlist.Node) {
 		return
 	}
 	var m membership.Member
-	err := decode(n.Meta, &m)
+	err := view.Decode(n.Meta, &m)
 	name, incarnation, ok := membership.ParseAddress(n.Name)
 	if err != nil || !ok {
 		g.log.Warn("ignoring a node whose gossip cannot be read", "node", n.Name, "at", n.Address(), "err", err)

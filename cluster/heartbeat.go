@@ -2,23 +2,21 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"golang.org/x/time/rate"
-
-	"github.com/tickmesh/tickmesh/internal/runtime/retry"
+	"github.com/tickmesh/tickmesh/cluster/view"
 )
 
 const (
-	// inboxMessages may wait for the heartbeat loop. More are dropped, and the digests repair the loss.
-	inboxMessages = 4096
-	sweepEvery    = 3 * time.Second
-	sweepTimeout  = 10 * time.Second
-	leaveTimeout  = 500 * time.Millisecond
+	subjectAll = "tickmesh.node.all"
+	subjectOne = "tickmesh.node.one."
+
+	sweepTimeout = 10 * time.Second
+	leaveTimeout = 500 * time.Millisecond
 	// proofTimeout is the longest round trip to NATS over which a node is still found dead.
 	proofTimeout = 2 * time.Second
 )
@@ -39,137 +37,191 @@ type watch struct {
 	ctx context.Context
 }
 
-// Connect starts heartbeats and the directory over nc. It is called once.
-func (c *Cluster) Connect(nc *nats.Conn) error {
+// Connect starts heartbeats and the directory. It is called once.
+func (c *Cluster) Connect(network Network) error {
+	unsubscribe, err := network.Subscribe(subjectAll, subjectOne+view.Token(c.address), c.probeReply("*"))
+	if err != nil {
+		return fmt.Errorf("cluster: %w", err)
+	}
+	l := &loop{Cluster: c, network: network}
+	_, l.reconnects = network.Connected()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.nc != nil {
-		return errors.New("cluster: already connected")
-	}
-	// One channel for all subjects keeps each sender's order.
-	inbox := make(chan *nats.Msg, inboxMessages)
-	for _, subject := range []string{subjectAll, subjectOne + token(c.address), c.probeReply("*")} {
-		sub, err := nc.ChanSubscribe(subject, inbox)
-		if err != nil {
-			return fmt.Errorf("cluster: %w", err)
-		}
-		context.AfterFunc(c.ctx, func() { _ = sub.Unsubscribe() })
-	}
-	c.nc, c.view.started = nc, c.now()
-	l := &loop{Cluster: c, nc: nc, inbox: inbox, reconnects: nc.Stats().Reconnects, complain: rate.Sometimes{Interval: time.Minute}}
-	c.tasks.Go(l.run)
+	c.view.Listen(c.clock.Now())
+	c.view.TakeOutput() // a heartbeat that has waited would spoil the others' estimate of this clock
+	c.connected = true
+	c.beating.Go(c.clock, func() {
+		l.run()
+		unsubscribe()
+	})
 	return nil
 }
 
 // Watch makes this node take its share of the matches that lose their owner, until ctx ends. It returns at once.
 // Only a node that is Ready adopts.
 func (c *Cluster) Watch(ctx context.Context, w Watcher) {
-	ctx, cancel := context.WithCancel(ctx)
-	context.AfterFunc(c.ctx, cancel)
 	c.mu.Lock()
 	c.watch = &watch{w, ctx}
 	c.mu.Unlock()
-	go func() {
-		for wait := startGrace / 2; retry.Sleep(ctx, wait); {
-			asked := c.now()
-			try, cancel := context.WithTimeout(ctx, sweepTimeout)
+	c.clock.Go(func() {
+		for wait := view.StartGrace / 2; c.clock.Sleep(ctx, wait) && c.ctx.Err() == nil; {
+			asked := c.clock.Now()
+			try, cancel := c.clock.WithTimeout(ctx, sweepTimeout)
 			live, err := w.Live(try)
 			cancel()
-			if wait = sweepEvery; err != nil {
+			wait = view.SweepEvery
+			if err != nil {
 				c.log.Debug("the journal could not name every live match", "err", err)
-				wait = sweepEvery / 3
+				wait /= 3
 			}
 			c.mu.Lock()
-			c.view.sweep(asked, c.now(), live, err == nil)
+			c.view.Sweep(asked, c.clock.Now(), live, err == nil)
 			c.mu.Unlock()
 		}
-	}()
+	})
 }
 
-// loop drives the view with a real clock and NATS.
+// loop drives the view. It has a goroutine of its own, and calls no game, so that no slow tick makes a node seem dead.
 type loop struct {
 	*Cluster
-	nc         *nats.Conn
-	inbox      chan *nats.Msg
+	network    Network
 	reconnects uint64
-	complain   rate.Sometimes
-	proof      chan error    // nil unless a round trip is under way
-	provingAt  time.Duration // when it began
+	nextBeat   time.Duration
+	quietUntil time.Duration // no complaint is logged before it
+	proving    bool          // a round trip is under way
+	proof      atomic.Pointer[proof]
+}
+
+// A proof is the result of a round trip to NATS.
+type proof struct {
+	began     time.Duration
+	delivered bool
 }
 
 func (l *loop) run() {
-	ticker := time.NewTicker(beatEvery)
-	defer ticker.Stop()
-	l.tick()
+	l.nextBeat = l.clock.Now()
 	for {
-		select {
-		case <-l.ctx.Done():
-			return
-		case m := <-l.inbox:
-			l.receive(m)
-		case err := <-l.proof:
-			l.judge(err)
-			l.adopt()
-		case <-l.wake:
-		case <-ticker.C:
+		// Whatever calls wake from here on ends this wait, and all that came before is seen below.
+		waiting, wake := l.clock.WithTimeout(l.ctx, l.nextBeat-l.clock.Now())
+		l.mu.Lock()
+		l.wake = wake
+		l.mu.Unlock()
+		if l.ctx.Err() != nil {
+			break
+		}
+		p := l.proof.Swap(nil)
+		if p != nil {
+			l.judge(*p)
+		}
+		l.deliver()
+		for waiting.Err() == nil {
+			l.receive(waiting)
+			l.deliver()
+		}
+		wake()
+		if now := l.clock.Now(); now >= l.nextBeat {
+			l.nextBeat = now + view.HeartbeatEvery - (now-l.nextBeat)%view.HeartbeatEvery
 			l.tick()
 		}
-		l.deliver(l.nc)
 	}
+	l.mu.Lock()
+	l.view.Leave()
+	l.mu.Unlock()
+	l.deliver()
+	_ = l.network.RoundTrip(leaveTimeout) // without it, missed heartbeats say the same
 }
 
-func (l *loop) receive(raw *nats.Msg) {
-	if process, ok := strings.CutPrefix(raw.Subject, l.probeReply("")); ok {
+func (l *loop) receive(ctx context.Context) {
+	subject, data, ok := l.network.Receive(ctx)
+	if !ok {
+		return
+	}
+	if process, ok := strings.CutPrefix(subject, l.probeReply("")); ok {
 		l.mu.Lock()
-		l.view.unreachable(process)
+		l.view.Unreachable(process)
 		l.mu.Unlock()
 		return
 	}
-	var m message
-	if err := decode(raw.Data, &m); err != nil {
-		l.complain.Do(func() { l.log.Warn("dropped a message from another node", "err", err) })
+	var m view.Message
+	if err := view.Decode(data, &m); err != nil {
+		if now := l.clock.Now(); now >= l.quietUntil {
+			l.quietUntil = now + time.Minute
+			l.log.Warn("dropped a message from another node", "err", err)
+		}
 		return
 	}
 	if m.Bye {
-		l.gossip.forget(m.From)
+		l.gossip.Forget(m.From)
 	}
 	l.mu.Lock()
-	l.view.receive(l.now(), m)
-	l.mu.Unlock()
+	defer l.mu.Unlock()
+	now := l.clock.Now()
+	l.view.Receive(now, m)
+	if offset, ok := l.view.Offset(now, m.From); ok {
+		l.offsets.Store(m.From, offset)
+	}
 }
 
-func (l *loop) drain() {
-	for range len(l.inbox) {
-		l.receive(<-l.inbox)
+func (l *loop) receivePending() {
+	for range l.network.Pending() {
+		l.receive(l.ctx)
 	}
 }
 
 func (l *loop) tick() {
-	l.drain()
-	reconnects, connected := l.nc.Stats().Reconnects, l.nc.IsConnected()
+	l.receivePending()
+	connected, reconnects := l.network.Connected()
 	l.mu.Lock()
-	now := l.now()
+	now := l.clock.Now()
 	if !connected || reconnects != l.reconnects {
 		l.reconnects = reconnects
-		l.view.excuse(now + rejoinGrace)
+		l.view.Disconnected(now)
 	}
-	l.view.tick(now)
-	suspects := len(l.view.overdue(now))
+	l.view.Tick(now)
+	suspicious := l.view.Suspicious(now)
 	l.mu.Unlock()
-	l.deliver(l.nc)
-	if suspects > 0 && l.proof == nil {
-		l.prove(now)
+	l.deliver()
+	if suspicious && !l.proving {
+		l.proving = true
+		l.clock.Go(func() { l.prove(now) })
+	}
+	l.adopt()
+}
+
+// prove makes a round trip beside the loop. Heartbeats go on meanwhile, as the link may be slower than they are.
+func (l *loop) prove(asked time.Duration) {
+	began := l.clock.Now()
+	err := l.network.RoundTrip(proofTimeout)
+	// NATS may have stood still, and have answered before it read what the others sent.
+	if err == nil && l.clock.Now()-began > view.HeartbeatEvery {
+		l.clock.Sleep(l.ctx, view.HeartbeatEvery)
+		err = l.network.RoundTrip(proofTimeout)
+	}
+	l.proof.Store(&proof{asked, err == nil})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.wake()
+}
+
+func (l *loop) judge(p proof) {
+	l.proving = false
+	l.receivePending()
+	l.mu.Lock()
+	dead := l.view.Judge(p.began, l.clock.Now(), p.delivered)
+	l.mu.Unlock()
+	for _, address := range dead {
+		l.log.Warn("a node's heartbeats have stopped", "node", address)
 	}
 	l.adopt()
 }
 
 func (l *loop) adopt() {
-	connected := l.nc.IsConnected()
+	connected, _ := l.network.Connected()
 	l.mu.Lock()
 	w := l.watch
 	var mine []string
 	if w != nil && w.ctx.Err() == nil && connected {
-		mine = l.view.adoptions(l.now(), w.Shard)
+		mine = l.view.Adoptions(l.clock.Now(), w.Shard)
 	}
 	l.mu.Unlock()
 	for _, match := range mine {
@@ -177,74 +229,65 @@ func (l *loop) adopt() {
 	}
 }
 
-// prove starts a round trip, which shows that NATS works, and brings in all that was on its way.
-// Heartbeats go on meanwhile, as the link may be slower than they are.
-func (l *loop) prove(now time.Duration) {
-	proof := make(chan error, 1)
-	l.proof, l.provingAt = proof, now
-	go func() {
-		began := time.Now()
-		err := l.nc.FlushTimeout(proofTimeout)
-		if err == nil && time.Since(began) > beatEvery {
-			// NATS may have stood still, and have answered before it read what the others sent.
-			time.Sleep(beatEvery)
-			err = l.nc.FlushTimeout(proofTimeout)
-		}
-		proof <- err
-	}()
-}
-
-// judge blames those who were overdue when the round trip began, and have not been heard since.
-func (l *loop) judge(proof error) {
-	l.proof = nil
-	l.drain()
-	l.mu.Lock()
-	if now := l.now(); proof != nil || now-l.view.ticked > pausedAfter {
-		l.view.excuse(now)
-	}
-	dead := l.view.judge(l.provingAt)
-	l.mu.Unlock()
-	for _, n := range dead {
-		l.log.Warn("a node's heartbeats have stopped", "node", n.address)
-	}
-}
-
 // deliver carries out what the view has collected, outside its lock.
-func (c *Cluster) deliver(nc *nats.Conn) {
-	c.mu.Lock()
-	c.announceDeaths()
-	c.view.flush()
-	out, probes, changed, listeners := c.view.out, c.view.probes, c.view.changed, c.onChange
-	c.view.out, c.view.probes, c.view.changed = nil, nil, nil
-	c.mu.Unlock()
-	// Old heartbeats must not wait in the reconnect buffer. The digests repair what is lost.
-	if len(out) > 0 && nc.IsConnected() {
-		for _, m := range out {
-			subject := subjectAll
-			if m.To != "" {
-				subject = subjectOne + token(m.To)
-			}
-			if err := nc.Publish(subject, encode(m)); err != nil {
-				c.log.Debug("could not reach the other nodes", "err", err)
-			}
-		}
-		for _, address := range probes {
-			// The next heartbeat asks again.
-			_ = nc.PublishRequest(subjectOne+token(address), c.probeReply(token(address)), encode(message{From: c.address}))
-		}
+func (l *loop) deliver() {
+	l.mu.Lock()
+	l.tellDeaths()
+	out, listeners := l.view.TakeOutput(), l.onChange
+	l.mu.Unlock()
+	if len(out.Messages) > 0 {
+		l.publish(out)
 	}
-	for _, match := range changed {
+	for _, address := range out.Forgotten {
+		l.offsets.Delete(address)
+	}
+	for _, match := range out.Changed {
 		for _, f := range listeners {
 			f(match)
 		}
 	}
 }
 
+func (l *loop) tellDeaths() {
+	var dead []string
+	for address, waiting := range l.onDeath {
+		if len(waiting) == 0 {
+			delete(l.onDeath, address)
+		} else if l.view.Dead(address) {
+			dead = append(dead, address)
+		}
+	}
+	slices.Sort(dead)
+	for _, address := range dead {
+		for _, tell := range l.onDeath[address] {
+			(*tell)()
+		}
+		delete(l.onDeath, address)
+	}
+}
+
+func (l *loop) publish(out view.Output) {
+	// Old heartbeats must not wait in the reconnect buffer. The digests repair what is lost.
+	if connected, _ := l.network.Connected(); !connected {
+		return
+	}
+	for _, m := range out.Messages {
+		subject := subjectAll
+		if m.To != "" {
+			subject = subjectOne + view.Token(m.To)
+		}
+		if err := l.network.Publish(subject, "", view.Encode(m)); err != nil {
+			l.log.Debug("could not reach the other nodes", "err", err)
+		}
+	}
+	for _, address := range out.Probes {
+		process := view.Token(address)
+		_ = l.network.Publish(subjectOne+process, l.probeReply(process), view.Encode(view.Message{From: l.address})) // the next heartbeat asks again
+	}
+}
+
 // probeReply is the reply subject of an empty message to a silent process. No node replies, so all that
 // ever comes is NATS's own "no responders".
 func (c *Cluster) probeReply(process string) string {
-	return subjectOne + token(c.address) + "." + process
+	return subjectOne + view.Token(c.address) + "." + process
 }
-
-// token is the incarnation in a valid address: unlike a name, it is always one token of a subject.
-func token(address string) string { return address[len(address)-16:] }

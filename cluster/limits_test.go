@@ -9,6 +9,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 
 	"github.com/nats-io/nats.go"
+	"github.com/tickmesh/tickmesh/cluster/view"
 )
 
 func TestMessagesThatWaitForTheHeartbeatLoop(t *testing.T) {
@@ -17,7 +18,7 @@ func TestMessagesThatWaitForTheHeartbeatLoop(t *testing.T) {
 	other := must(nats.Connect("", nats.InProcessServer(c.nc.Opts.InProcessServer)))
 	defer other.Close()
 	list := func(match string) error {
-		return other.Publish(subjectAll, encode(message{From: membership.Member{Name: "b"}.Address(), Changes: &changes{Set: []Listing{{Match: match}}}}))
+		return other.Publish(subjectAll, view.Encode(map[string]any{"from": membership.Member{Name: "b"}.Address(), "changes": map[string]any{"set": []Listing{{Match: match}}}}))
 	}
 	c.mu.Lock() // which stalls the loop
 	err := c.nc.FlushTimeout(time.Minute)
@@ -29,7 +30,7 @@ func TestMessagesThatWaitForTheHeartbeatLoop(t *testing.T) {
 		t.Fatal(err)
 	}
 	eventually(t, "the queue is empty", func() bool {
-		_, _, found := c.Find("last")
+		_, found := c.Find("last")
 		return found || list("last") != nil
 	})
 	// The loop may have had one in hand.

@@ -33,15 +33,15 @@ const (
 func (g *gossip) keepSeeking(ctx context.Context) {
 	for {
 		wait := seekEvery
-		if len(g.members()) == 0 && len(g.seeds) > 0 {
+		if len(g.Members()) == 0 && len(g.seeds) > 0 {
 			wait = seekAlone
 		}
 		if !retry.Sleep(ctx, wait) {
 			return
 		}
-		before := g.problem()
+		before := g.Err()
 		g.seek(ctx)
-		if err := g.problem(); err != nil && before == nil {
+		if err := g.Err(); err != nil && before == nil {
 			g.log.Error("this node cannot join", "err", err)
 		}
 	}
@@ -54,7 +54,8 @@ func (g *gossip) seek(ctx context.Context) {
 	g.mu.Lock()
 	lost := 0
 	for _, m := range g.lost {
-		if lost++; lost <= lostPerSeek && !targets[m.Gossip] {
+		lost++
+		if lost <= lostPerSeek && !targets[m.Gossip] {
 			targets[m.Gossip] = false
 		}
 	}
@@ -94,7 +95,7 @@ func (g *gossip) seek(ctx context.Context) {
 		}
 	}
 	// With company, it is the other node that is wrong, and it says so itself.
-	if members := g.members(); len(members) > 0 {
+	if members := g.Members(); len(members) > 0 {
 		problem = g.duplicate(members)
 	}
 	g.mu.Lock()

@@ -113,3 +113,10 @@ func checkIP(ip netip.Addr) error {
 	}
 	return nil
 }
+
+func (c Config) bound(port int) string { return net.JoinHostPort(c.Bind, strconv.Itoa(port)) }
+
+// advertised returns how others reach a port of this node.
+func (c Config) advertised(port int) string {
+	return net.JoinHostPort(cmp.Or(c.Advertise, c.Bind), strconv.Itoa(port))
+}

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"context"
 	"crypto/subtle"
 	"crypto/tls"
 	"fmt"
@@ -9,51 +8,68 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
 
+	"github.com/tickmesh/tickmesh/internal/core"
+	"github.com/tickmesh/tickmesh/internal/storage/store"
 	"github.com/tickmesh/tickmesh/internal/transport/origin"
+	"github.com/tickmesh/tickmesh/internal/transport/secret"
 	"github.com/tickmesh/tickmesh/internal/transport/ws"
 )
 
 // maxVisitors is how many connections the HTTP port has room for beside the players'.
 const maxVisitors = 1024
 
-// listenHTTP comes before the node joins, so that probes are answered while it waits for the others.
-func (n *Node) listenHTTP(context.Context) error {
-	secure, err := n.config.tls()
+// webServer is the node's HTTP port. Routes are added to it as the node starts.
+type webServer struct {
+	address   string
+	mux       *http.ServeMux
+	secret    *secret.Secret
+	publicURL string
+	health    atomic.Pointer[health] // nil while the node is starting
+}
+
+// health is what the probes look at.
+type health struct {
+	core  *core.Core
+	store *store.Store
+}
+
+func listenHTTP(c Config, life *lifecycle, key *secret.Secret, metrics http.Handler) (*webServer, error) {
+	secure, err := c.tls()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	listener, err := net.Listen("tcp", n.bind(n.config.HTTPPort))
+	listener, err := net.Listen("tcp", c.bound(c.HTTPPort))
 	if err != nil {
-		return fmt.Errorf("http-port: %w", err)
+		return nil, fmt.Errorf("http-port: %w", err)
 	}
-	n.httpAddr = n.advertised(listener.Addr().(*net.TCPAddr).Port)
-	listener = netutil.LimitListener(listener, n.config.MaxPeers+refusing+ws.MaxHandshakes+maxVisitors)
+	mux := http.NewServeMux()
+	s := &webServer{address: c.advertised(listener.Addr().(*net.TCPAddr).Port), mux: mux, secret: key, publicURL: c.PublicURL}
+	listener = netutil.LimitListener(listener, c.MaxPeers+core.MaxRefused+ws.MaxHandshakes+maxVisitors)
 	if secure != nil {
 		listener = tls.NewListener(listener, secure)
 	}
-	mux := http.NewServeMux()
-	n.mux = mux
-	mux.HandleFunc("GET /healthz", n.healthz)
-	mux.HandleFunc("GET /readyz", n.readyz)
-	mux.Handle("GET /metrics", n.env.Telemetry.Handler())
-	mux.Handle("GET /debug/pprof/", n.admin(pprof.Index))
-	mux.Handle("GET /debug/pprof/profile", n.admin(pprof.Profile))
-	mux.Handle("GET /debug/pprof/trace", n.admin(pprof.Trace))
+	mux.HandleFunc("GET /healthz", s.healthz)
+	mux.HandleFunc("GET /readyz", s.readyz)
+	mux.Handle("GET /metrics", metrics)
+	mux.Handle("GET /debug/pprof/", s.admin(pprof.Index))
+	mux.Handle("GET /debug/pprof/profile", s.admin(pprof.Profile))
+	mux.Handle("GET /debug/pprof/trace", s.admin(pprof.Trace))
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
-		ErrorLog: slog.NewLogLogger(n.env.Log.Handler(), slog.LevelDebug)}
+		ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug)}
 	go func() { _ = server.Serve(listener) }()
-	n.onClose(func() { _ = server.Close() })
-	return nil
+	life.onClose(func() { _ = server.Close() })
+	return s, nil
 }
 
 // healthz fails only for what a restart cures.
-func (n *Node) healthz(w http.ResponseWriter, _ *http.Request) {
-	if n.ready.Load() { // before that, there may be no store
-		if err := n.store.Fault(); err != nil {
+func (s *webServer) healthz(w http.ResponseWriter, _ *http.Request) {
+	if h := s.health.Load(); h != nil && h.core.Ready() {
+		if err := h.store.Fault(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
@@ -61,10 +77,10 @@ func (n *Node) healthz(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "ok")
 }
 
-func (n *Node) readyz(w http.ResponseWriter, _ *http.Request) {
-	if !n.ready.Load() {
+func (s *webServer) readyz(w http.ResponseWriter, _ *http.Request) {
+	if h := s.health.Load(); h == nil || !h.core.Ready() {
 		http.Error(w, "starting or draining", http.StatusServiceUnavailable)
-	} else if err := n.store.Healthy(); err != nil {
+	} else if err := h.store.Healthy(); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	} else {
 		fmt.Fprintln(w, "ready")
@@ -72,17 +88,17 @@ func (n *Node) readyz(w http.ResponseWriter, _ *http.Request) {
 }
 
 // admin guards a route with the admin token, or on a node that has no secret, against other pages.
-func (n *Node) admin(route http.HandlerFunc) http.Handler {
-	if n.secret.Development() && n.config.PublicURL != "" && !origin.Loopback(n.config.PublicURL) {
+func (s *webServer) admin(route http.HandlerFunc) http.Handler {
+	if s.secret.Development() && s.publicURL != "" && !origin.Loopback(s.publicURL) {
 		// A proxy on this machine makes anybody's request look like a local one.
 		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			http.Error(w, "with a --public-url beyond loopback this route needs the admin token, so give the node a secret", http.StatusForbidden)
 		})
 	}
-	if n.secret.Development() {
+	if s.secret.Development() {
 		return origin.Local(route)
 	}
-	want := []byte("Bearer " + n.secret.AdminToken())
+	want := []byte("Bearer " + s.secret.AdminToken())
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), want) != 1 {
 			w.Header().Set("WWW-Authenticate", "Bearer")

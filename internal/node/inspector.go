@@ -10,8 +10,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/core"
 	"github.com/tickmesh/tickmesh/internal/observe/inspect"
 	"github.com/tickmesh/tickmesh/internal/observe/pages"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -40,11 +44,19 @@ type inspection struct {
 	Gaps []string `json:"gaps,omitempty"`
 }
 
+// inspector answers the requests of the inspector's page.
+type inspector struct {
+	config  Config
+	core    *core.Core
+	cluster *cluster.Cluster
+	conn    *nats.Conn
+}
+
 // serveInspector leaves the page itself open: it holds no data, and asks for the token.
-func (n *Node) serveInspector(context.Context) error {
-	s, slots := &service{Node: n}, make(chan struct{}, maxInspecting)
+func serveInspector(n *Node) error {
+	s, slots := inspector{n.config, n.core, n.cluster, n.store.Conn()}, make(chan struct{}, maxInspecting)
 	route := func(answer func(context.Context, *http.Request) (any, error)) http.Handler {
-		return n.admin(func(w http.ResponseWriter, r *http.Request) {
+		return n.web.admin(func(w http.ResponseWriter, r *http.Request) {
 			select {
 			case slots <- struct{}{}:
 			default:
@@ -56,34 +68,34 @@ func (n *Node) serveInspector(context.Context) error {
 			api.WriteHTTP(w, reply, err)
 		})
 	}
-	n.mux.Handle("GET /inspect/api/cluster", route(s.overview))
-	n.mux.Handle("GET /inspect/api/matches/{id}", route(s.inspection))
-	n.mux.Handle("GET /inspect/", http.StripPrefix("/inspect", pages.Inspector()))
+	n.web.mux.Handle("GET /inspect/api/cluster", route(s.overview))
+	n.web.mux.Handle("GET /inspect/api/matches/{id}", route(s.inspection))
+	n.web.mux.Handle("GET /inspect/", http.StripPrefix("/inspect", pages.Inspector()))
 	for _, pattern := range []string{"GET /{$}", "GET /inspect"} {
-		n.mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) {
+		n.web.mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Location", "inspect/") // relative, for a proxy that adds a prefix
 			w.WriteHeader(http.StatusFound)
 		})
 	}
-	return n.env.Inspector.Serve(n.store.Conn(), n.config.Name)
+	return n.core.Env.Inspector.Serve(n.store.Conn(), n.config.Name)
 }
 
-func (s *service) overview(ctx context.Context, r *http.Request) (any, error) {
-	status, err := s.status(ctx, "", struct{}{})
-	page, listErr := s.list(ctx, "", api.List{Node: r.FormValue("node"), After: r.FormValue("after"), Limit: 50})
+func (s inspector) overview(ctx context.Context, r *http.Request) (any, error) {
+	status, err := s.core.Admin.Status(ctx, "", struct{}{})
+	page, listErr := s.core.Matches.List(ctx, "", api.List{Node: r.FormValue("node"), After: r.FormValue("after"), Limit: 50})
 	return overview{Self: s.config.Name, Cluster: status, Page: page, Jaeger: strings.TrimSuffix(s.config.JaegerURL, "/"),
-		Tracing: s.env.Telemetry.Tracing()}, errors.Join(err, listErr)
+		Tracing: s.core.Env.Telemetry.Tracing()}, errors.Join(err, listErr)
 }
 
 // inspection leaves out the commands that the page has: those of its epoch from before its tick.
-func (s *service) inspection(ctx context.Context, r *http.Request) (any, error) {
+func (s inspector) inspection(ctx context.Context, r *http.Request) (any, error) {
 	from, err := strconv.ParseUint(cmp.Or(r.FormValue("from"), "0"), 10, 32)
 	if err != nil {
 		return nil, api.Errorf(protocol.Invalid, "from: %.40q is not a tick", r.FormValue("from"))
 	}
 	limited, cancel := context.WithTimeout(ctx, inspectFor)
 	defer cancel()
-	m, err := s.get(limited, "", api.Ref{ID: r.PathValue("id")})
+	m, err := s.core.Matches.Get(limited, "", api.Ref{ID: r.PathValue("id")})
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +108,6 @@ func (s *service) inspection(ctx context.Context, r *http.Request) (any, error) 
 			nodes = append(nodes, member.Name)
 		}
 	}
-	report, gaps := s.env.Inspector.Gather(ctx, s.store.Conn(), s.config.Name, nodes, inspect.Question{Match: m.ID, Epoch: protocol.Epoch(m.Epoch), From: game.Tick(from)})
+	report, gaps := s.core.Env.Inspector.Gather(ctx, s.conn, s.config.Name, nodes, inspect.Question{Match: m.ID, Epoch: protocol.Epoch(m.Epoch), From: game.Tick(from)})
 	return inspection{m, report, gaps}, nil
 }

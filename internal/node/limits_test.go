@@ -41,19 +41,19 @@ func TestTheLeastThatIsKept(t *testing.T) {
 	}
 }
 
-func TestStrainBeginsAt60AndEndsAt45(t *testing.T) {
-	var s strain
+func TestOverloadBeginsAt60AndEndsAt45(t *testing.T) {
+	var s cpuLoad
 	var now, spent time.Duration
 	var high []bool
 	for _, percent := range []int{59, 61, 46, 44} {
-		for range time.Minute / tendEvery {
-			now, spent = now+tendEvery, spent+tendEvery*time.Duration(percent)/100
+		for range time.Minute / checkEvery {
+			now, spent = now+checkEvery, spent+checkEvery*time.Duration(percent)/100
 			s.update(now, spent, 0, 1)
 		}
-		high = append(high, s.high.Load())
+		high = append(high, s.high)
 	}
 	if !slices.Equal(high, []bool{false, true, true, false}) {
-		t.Errorf("strained: %v", high)
+		t.Errorf("overloaded: %v", high)
 	}
 }
 

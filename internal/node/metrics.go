@@ -7,17 +7,17 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// expose adds the metrics that are read from the node's parts, and not counted as things happen.
-func (n *Node) expose() {
-	t, s := n.env.Telemetry, n.socket
-	t.Gauge("matches", "Matches that run on this node.", n.host.Len)
-	t.Gauge("peers", "Players and spectators who are connected to this node.", n.gateway.Len)
-	t.Gauge("feeds", "Zones whose frames this node follows for its players.", n.gateway.Feeds)
-	t.Gauge("load.percent", "The share of its CPU that the node spends on packets and ticks.", func() int { return int(n.strain.load.Load()) })
+// exposeMetrics adds the metrics that are read from the node's parts, and not counted as things happen.
+func exposeMetrics(n *Node, cpu *cpuLoad) {
+	t, s := n.core.Env.Telemetry, n.socket
+	t.Gauge("matches", "Matches that run on this node.", n.core.Host.Len)
+	t.Gauge("peers", "Players and spectators who are connected to this node.", n.core.Gateway.Len)
+	t.Gauge("feeds", "Zones whose frames this node follows for its players.", n.core.Gateway.Feeds)
+	t.Gauge("load.percent", "The share of its CPU that the node spends on packets and ticks.", func() int { return int(cpu.percent.Load()) })
 	t.Gauge("nodes", "Nodes that this one holds to be alive.", func() int { return len(n.cluster.Members()) })
-	t.Gauge("queue.frames", "Frames that wait to be published.", n.env.QueuedFrames)
-	t.Gauge("mesh.players", "Connections on this node whose players have opted in to a mesh.", n.env.MeshPlayers)
-	store := n.env.Journal
+	t.Gauge("queue.frames", "Frames that wait to be published.", n.core.Env.QueuedFrames)
+	t.Gauge("mesh.players", "Connections on this node whose players have opted in to a mesh.", n.core.Env.MeshPlayers)
+	store := n.core.Env.Journal
 	t.Gauge("store.used.percent", "How much of its limit the fullest stream takes.", func() int { return store.Usage().Percent() })
 	t.Gauge("store.full", "1 while the store has no room for new matches.", func() int {
 		if store.Usage().Full() {
@@ -46,7 +46,8 @@ func natsStats(conn *nats.Conn) func() nats.Statistics {
 	last.Store(new(nats.Statistics))
 	var reading atomic.Bool
 	return func() nats.Statistics {
-		if reading.CompareAndSwap(false, true) {
+		first := reading.CompareAndSwap(false, true)
+		if first {
 			read := make(chan struct{})
 			go func() {
 				last.Store(new(conn.Stats()))

@@ -1,73 +1,32 @@
-// Package node puts a node together: gossip, NATS, the journal, the actors, the players' socket, the
-// API and the HTTP routes.
+// Package node runs a node's core on a real machine. It gives the core its clock, gossip, NATS and the journal, and
+// brings it the players' packets, the backends' requests and the operator's HTTP routes.
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"net"
-	"net/http"
-	"slices"
-	"strconv"
-	"sync"
-	"sync/atomic"
+	"time"
 
-	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/cluster"
-	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
+	"github.com/tickmesh/tickmesh/internal/core"
 	"github.com/tickmesh/tickmesh/internal/storage/store"
-	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
+
+// yieldFor bounds the handover of the store's leadership, at the end of a drain.
+const yieldFor = 10 * time.Second
+
+var errClosed = errors.New("the node has been closed")
 
 // Node is a running node.
 type Node struct {
-	config Config
-	secret *secret.Secret
-	env    actors.Env
-	loop   *scheduler.Loop
-
-	cluster  *cluster.Cluster
-	store    *store.Store
-	gateway  *actors.Gateway
-	host     *actors.Host
-	socket   *socket
-	httpAddr string
-	mux      *http.ServeMux
-	stopAPI  func()
-
-	life      context.Context
-	stop      context.CancelFunc
-	closers   []func() // in the order of starting
-	ready     atomic.Bool
-	gathered  chan struct{} // closed once new matches need not wait for nodes that are starting
-	strain    strain
-	draining  sync.Once
-	closeOnce sync.Once
-
-	done     chan struct{}
-	doneOnce sync.Once
-	err      error
-}
-
-func (n *Node) onClose(f func()) { n.closers = append(n.closers, f) }
-
-// background runs work until Close comes to it.
-func (n *Node) background(work func(context.Context)) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { work(ctx) })
-	n.onClose(func() {
-		cancel()
-		running.Wait()
-	})
-}
-
-func (n *Node) bind(port int) string { return net.JoinHostPort(n.config.Bind, strconv.Itoa(port)) }
-
-// advertised returns how others reach a port of this node.
-func (n *Node) advertised(port int) string {
-	return net.JoinHostPort(cmp.Or(n.config.Advertise, n.config.Bind), strconv.Itoa(port))
+	config  Config
+	life    *lifecycle
+	socket  *socket
+	web     *webServer
+	cluster *cluster.Cluster
+	store   *store.Store
+	core    *core.Core
+	api     *apiServer
 }
 
 // Name returns the node's name.
@@ -80,42 +39,56 @@ func (n *Node) NATSURL() string { return n.store.ClientURL() }
 func (n *Node) UDPAddr() string { return n.socket.public.String() }
 
 // HTTPAddr returns the address of the HTTP routes.
-func (n *Node) HTTPAddr() string { return n.httpAddr }
+func (n *Node) HTTPAddr() string { return n.web.address }
 
 // GossipAddr returns what other nodes can be told to join.
 func (n *Node) GossipAddr() string { return n.cluster.Self().Gossip }
 
+// ReadyNodes counts the nodes that this one would give a match or a player to, if they had room.
+func (n *Node) ReadyNodes() int { return len(n.cluster.Ready()) }
+
 // Done is closed when the node has drained, failed or been closed.
-func (n *Node) Done() <-chan struct{} { return n.done }
+func (n *Node) Done() <-chan struct{} { return n.life.done }
 
 // Err returns why the node has failed, once Done is closed; or nil.
 func (n *Node) Err() error {
 	select {
-	case <-n.done:
-		return n.err
+	case <-n.life.done:
+		return n.life.err
 	default:
 		return nil
 	}
 }
 
-func (n *Node) finish(err error) {
-	n.doneOnce.Do(func() {
-		n.err = err
-		close(n.done)
-	})
+// Drain hands the node's matches, players and store leadership to other nodes, and returns when
+// that is done. Ending ctx ends the wait, and not the drain.
+func (n *Node) Drain(ctx context.Context) error {
+	n.core.Drain()
+	select {
+	case <-n.life.done:
+		return n.life.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// finishDrain follows the core's part of a drain.
+func (n *Node) finishDrain() error {
+	n.api.stop()
+	ctx, cancel := context.WithTimeout(n.life.ctx, yieldFor)
+	defer cancel()
+	err := n.store.Yield(ctx)
+	if n.life.ctx.Err() != nil {
+		return errClosed
+	}
+	if err != nil && !errors.Is(err, store.ErrNoHeir) {
+		n.config.Log.Warn("the store's leadership was not handed over, so the others will hold an election", "error", err)
+	}
+	return nil
 }
 
 // Close stops the node at once. Matches that still run here fail over, as after a crash.
 func (n *Node) Close() error {
-	n.closeOnce.Do(func() {
-		n.ready.Store(false)
-		n.stop()
-		for _, closer := range slices.Backward(n.closers) {
-			closer()
-		}
-		n.finish(nil)
-	})
+	n.life.close()
 	return nil
 }
-
-var errClosed = errors.New("the node has been closed")

@@ -2,55 +2,27 @@ package node
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
-	"time"
 
-	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/store"
 )
 
-// compareFor bounds a start's wait for the streams' leaders, without which it cannot compare them.
-const compareFor = time.Minute
-
-// repair deals with what the store has lost, before any match is taken over.
-func (n *Node) repair(ctx context.Context) error {
-	for _, loss := range n.store.Lost() {
-		zones, err := n.env.Journal.Isolate(ctx, loss)
+// isolateLosses deals with the damaged files that the store has set aside, before any match is taken over.
+func isolateLosses(ctx context.Context, s *store.Store, j *journal.Store, log *slog.Logger) error {
+	for _, loss := range s.Lost() {
+		zones, err := j.Isolate(ctx, loss)
 		if err != nil {
 			return fmt.Errorf("finding the matches of a damaged file: %w", err)
 		}
-		n.reportLoss(loss, zones)
+		reportLoss(log.With("stream", loss.Stream, "after", loss.After), loss, zones)
 	}
-	if err := n.store.Acknowledge(); err != nil {
-		return err
-	}
-	// While a node has been in service, so has a majority of the store.
-	if slices.ContainsFunc(n.cluster.Gossiped(), func(m membership.Member) bool { return m.Status != membership.Starting }) {
-		return nil
-	}
-	comparing, cancel := context.WithTimeout(ctx, compareFor)
-	defer cancel()
-	// It comes before any new event, which would hide where the event stream had stopped.
-	disagreement, err := n.env.Journal.Compare(comparing)
-	compared := err == nil
-	if compared {
-		err = n.env.ReconcileReused(comparing, disagreement)
-	}
-	n.background(func(ctx context.Context) {
-		if compared {
-			err = errors.Join(err, n.env.Reconcile(ctx, disagreement))
-		}
-		if err != nil && ctx.Err() == nil {
-			n.env.Log.Warn("the event stream has not been compared with all journals", "error", err)
-		}
-	})
-	return ctx.Err()
+	return s.Acknowledge()
 }
 
-func (n *Node) reportLoss(loss journal.Loss, zones []journal.ZoneID) {
-	log := n.env.Log.With("stream", loss.Stream, "after", loss.After)
+func reportLoss(log *slog.Logger, loss journal.Loss, zones []journal.ZoneID) {
 	if match := loss.Match(); match != "" {
 		log = log.With("match", match)
 	}

@@ -3,92 +3,55 @@ package node
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"net/netip"
 	"time"
 
-	"github.com/tickmesh/tickmesh/actors"
-	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/core"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
-	"github.com/tickmesh/tickmesh/internal/transport/netcode"
 	"github.com/tickmesh/tickmesh/internal/transport/udp"
 )
 
-const (
-	sweepEvery = 100 * time.Millisecond
-	// refusing is how many connections beyond MaxPeers are let in, only to be told that the node is
-	// full: netcode's own denial cannot say why.
-	refusing = 256
-)
-
-// socket is the players' UDP transport. All but its sending runs on the loop's goroutine.
+// socket is the players' UDP port. All but its sending runs on the loop's goroutine.
 type socket struct {
 	*udp.Socket
-	public            netip.AddrPort
-	server            *netcode.Server
-	stun              stunServer
-	sweptAt, polledAt time.Duration
+	public   netip.AddrPort
+	stun     stunServer
+	polledAt time.Duration
 }
 
-func (n *Node) listenUDP(context.Context) error {
-	s, err := udp.Listen(netip.MustParseAddrPort(n.bind(n.config.UDPPort)))
+func listenUDP(c Config, life *lifecycle) (*socket, error) {
+	s, err := udp.Listen(netip.MustParseAddrPort(c.bound(c.UDPPort)))
 	if err != nil {
-		return fmt.Errorf("udp-port: %w", err)
+		return nil, fmt.Errorf("udp-port: %w", err)
 	}
-	n.onClose(func() { _ = s.Close() })
-	public, err := resolvePublic(cmp.Or(n.config.PublicAddr, n.advertised(int(s.Addr().Port()))))
-	if err != nil {
-		return err
-	}
-	n.socket = &socket{Socket: s, public: public}
-	return nil
+	life.onClose(func() { _ = s.Close() })
+	public, err := resolvePublic(cmp.Or(c.PublicAddr, c.advertised(int(s.Addr().Port()))))
+	return &socket{Socket: s, public: public}, err
 }
 
-func (n *Node) servePlayers() (err error) {
-	s := n.socket
-	s.server, err = netcode.NewServer(netcode.ServerConfig{Key: n.secret.TokenKey(), ProtocolID: protocol.ID, Addr: s.public,
-		MaxClients: n.config.MaxPeers + refusing, Rand: rand.Reader, Send: s.QueueFrom})
-	if err != nil {
-		return err
-	}
-	n.background(func(ctx context.Context) {
-		alarm := scheduler.NewAlarm()
-		defer alarm.Close()
-		n.loop.Run(ctx, scheduler.Work{Poll: n.poll, Wait: s.Wait, Interrupt: s.Interrupt, Sleep: alarm.Sleep, Flush: s.Flush})
-		s.server.DisconnectAll(gone)
-	})
-	return nil
+// serve runs the node's loop until ctx ends.
+func (s *socket) serve(ctx context.Context, loop *scheduler.Loop, node *core.Core) {
+	alarm := scheduler.NewAlarm()
+	defer alarm.Close()
+	poll := func(now time.Duration) bool { return s.poll(now, node) }
+	loop.Run(ctx, scheduler.Work{Poll: poll, Wait: s.Wait, Interrupt: s.Interrupt, Sleep: alarm.Sleep, Flush: s.Flush})
+	node.Players.DisconnectAll()
 }
 
-func (n *Node) poll(now time.Duration) (busy bool) {
-	s, wall := n.socket, time.Now()
+func (s *socket) poll(now time.Duration, node *core.Core) (busy bool) {
+	wall := time.Now()
 	s.Drain(func(from netip.AddrPort, packet []byte) {
-		if n.answerSTUN(from, packet) {
-			return
-		}
-		switch e := s.server.Receive(now, wall, from, s.Destination(), packet); e.Kind {
-		case netcode.Payload:
-			if peer, ok := e.Conn.Owner.(*actors.Receiver); ok {
-				peer.ReceiveLate(s.arrival(now, wall), e.Payload)
-			}
-		case netcode.Connected:
-			if pass, err := protocol.ParsePass(e.Conn.UserData); err != nil {
-				e.Conn.Close()
-			} else {
-				e.Conn.Owner = n.gateway.Connect(pass, e.Conn, n.admitPeer(pass))
-			}
-		case netcode.Disconnected:
-			gone(e.Conn)
-		case netcode.Dropped:
-			n.env.Telemetry.DroppedPackets.Inc(e.Reason.String())
+		if !isSTUN(packet) {
+			node.Players.Receive(now, s.arrival(now, wall), wall, from, s.Destination(), packet)
+		} else if reply := s.stun.answer(now, node.Env.MeshPlayers(), from, packet); reply != nil {
+			s.QueueFrom(s.Destination(), from, reply)
+		} else {
+			node.Env.Telemetry.DroppedPackets.Inc("stun")
 		}
 	})
-	if s.polledAt = now; now-s.sweptAt >= sweepEvery {
-		s.sweptAt = now
-		s.server.Sweep(now, wall, gone)
-	}
-	return s.server.Len() > 0
+	s.polledAt = now
+	return node.Players.Sweep(now, wall)
 }
 
 // arrival converts the kernel's stamp on a packet to the node's clock, given one reading of both.
@@ -100,10 +63,4 @@ func (s *socket) arrival(now time.Duration, wall time.Time) time.Duration {
 		return now
 	}
 	return min(max(now-wall.Sub(at), s.polledAt), now+scheduler.Grid)
-}
-
-func gone(c *netcode.Conn) {
-	if peer, ok := c.Owner.(*actors.Receiver); ok {
-		peer.Gone()
-	}
 }

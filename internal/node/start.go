@@ -3,43 +3,39 @@ package node
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
+	"runtime"
 	"time"
 
-	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/game"
-	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/core"
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/runtime/bus"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/storage/store"
+	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
 
 // Start runs a node, and returns once it is ready. Ending ctx aborts the start, and does nothing later.
 func Start(ctx context.Context, config Config, games []game.Game) (*Node, error) {
 	config, err := config.Resolve()
-	if err = cmp.Or(err, checkGames(games)); err != nil {
+	if err := cmp.Or(err, checkGames(games)); err != nil {
 		return nil, err
 	}
-	n := &Node{config: config, loop: scheduler.NewLoop(), done: make(chan struct{})}
-	n.life, n.stop = context.WithCancel(context.Background())
-	n.env = actors.Env{Games: games, Scheduler: n.loop, Log: config.Log, FitGame: api.FitGame}
-	for _, step := range []func(context.Context) error{n.prepare, n.listenUDP, n.listenHTTP, n.join, n.openStore, n.repair, n.startActors, n.serveInspector, n.gather, n.serveAPI} {
+	s := &startup{node: &Node{config: config, life: newLifecycle()}, games: games, loop: scheduler.NewLoop()}
+	for _, step := range []func(context.Context) error{s.prepare, s.listen, s.join, s.openStore, s.startCore, s.serve} {
 		if err := step(ctx); err != nil {
-			_ = n.Close()
+			s.node.life.close()
 			return nil, err
 		}
 	}
-	n.ready.Store(true)
-	n.cluster.Update(func(m *membership.Member) { m.Status = membership.Ready })
-	n.background(n.tend)
-	n.background(n.env.Journal.Keep)
-	n.background(n.balance)
-	return n, nil
+	return s.node, nil
 }
 
 func checkGames(games []game.Game) error {
@@ -57,38 +53,54 @@ func checkGames(games []game.Game) error {
 	return nil
 }
 
-func (n *Node) prepare(ctx context.Context) (err error) {
-	c := n.config
-	if n.secret, err = c.secret(); err != nil {
+// A startup fills a Node in, step by step, and holds what only the later steps need.
+type startup struct {
+	node      *Node
+	games     protocol.Games
+	loop      *scheduler.Loop
+	secret    *secret.Secret
+	telemetry *telemetry.Telemetry
+	journal   *journal.Store
+}
+
+func (s *startup) prepare(ctx context.Context) (err error) {
+	c := s.node.config
+	if s.secret, err = c.secret(); err != nil {
 		return err
 	}
-	n.env.Telemetry, err = telemetry.New(ctx, telemetry.Config{Node: c.Name, OTLP: c.OTLP, Sample: c.TraceSample, Log: c.Log})
+	s.telemetry, err = telemetry.New(ctx, telemetry.Config{Node: c.Name, OTLP: c.OTLP, Sample: c.TraceSample, Log: c.Log})
 	if err != nil {
 		return fmt.Errorf("telemetry: %w", err)
 	}
-	n.onClose(n.env.Telemetry.Close)
+	s.node.life.onClose(s.telemetry.Close)
 	return nil
 }
 
-func (n *Node) join(context.Context) (err error) {
-	self := membership.Member{Status: membership.Starting, UDP: n.socket.public.String(), HTTP: n.httpAddr, WebSocket: n.websocketURL(),
-		Games: map[string][]string{}}
-	for _, g := range n.env.Games {
-		self.Games[g.Name] = append(self.Games[g.Name], g.Version)
-	}
-	c := n.config
-	n.cluster, err = cluster.Join(cluster.Config{Name: c.Name, Bind: n.bind(c.GossipPort), Advertise: c.Advertise, Seeds: c.Join,
-		Key: n.secret.GossipKey(), Log: c.Log, Self: self, Now: n.env.Scheduler.Now})
-	if err != nil {
+// listen comes before the node joins, so that probes are answered while it waits for the others.
+func (s *startup) listen(context.Context) (err error) {
+	n := s.node
+	if n.socket, err = listenUDP(n.config, n.life); err != nil {
 		return err
 	}
-	n.env.Self = n.cluster.Self().Address()
-	return nil
+	n.web, err = listenHTTP(n.config, n.life, s.secret, s.telemetry.Handler())
+	return err
 }
 
-func (n *Node) openStore(ctx context.Context) (err error) {
-	c := n.config
-	config, err := c.withTLS(store.Config{Name: c.Name, Secret: n.secret, Log: c.Log,
+func (s *startup) join(context.Context) (err error) {
+	n, c := s.node, s.node.config
+	self := membership.Member{Status: membership.Starting, UDP: n.UDPAddr(), HTTP: n.web.address, WebSocket: c.websocketURL(n.web.address),
+		Games: map[string][]string{}}
+	for _, g := range s.games {
+		self.Games[g.Name] = append(self.Games[g.Name], g.Version)
+	}
+	n.cluster, err = cluster.Join(cluster.Config{Name: c.Name, Bind: c.bound(c.GossipPort), Advertise: c.Advertise, Seeds: c.Join,
+		Key: s.secret.GossipKey(), Log: c.Log, Self: self, Clock: s.loop.Real})
+	return err
+}
+
+func (s *startup) openStore(ctx context.Context) error {
+	n, c := s.node, s.node.config
+	config, err := c.withTLS(store.Config{Name: c.Name, Secret: s.secret, Log: c.Log,
 		Dir: c.Data, Bind: c.Bind, Port: c.NATSPort, RoutePort: c.RoutePort, Expect: c.Expect, MaxBytes: c.MaxStore,
 		URL: c.NATSURL, Access: store.Access{CredentialsFile: c.NATSCreds, CAFile: c.NATSCA, CertFile: c.NATSCert, KeyFile: c.NATSKey}})
 	if err == nil {
@@ -98,12 +110,12 @@ func (n *Node) openStore(ctx context.Context) (err error) {
 		n.cluster.Leave()
 		return err
 	}
-	n.onClose(n.store.Close)
-	n.onClose(n.cluster.Leave)
-	if err := n.cluster.Connect(n.store.Conn()); err != nil {
+	n.life.onClose(n.store.Close)
+	n.life.onClose(n.cluster.Leave)
+	if err := n.cluster.Connect(cluster.NATS(n.store.Conn())); err != nil {
 		return err
 	}
-	n.env.Journal, err = journal.Open(ctx, n.store.Conn(),
+	s.journal, err = journal.Open(ctx, n.store.Conn(),
 		journal.Config{Replicas: n.store.Replicas(), Retention: c.Retention, MaxBytes: c.MaxStore, Log: c.Log})
 	if err != nil {
 		return err
@@ -114,42 +126,57 @@ func (n *Node) openStore(ctx context.Context) (err error) {
 	if err := n.store.Settle(settling); err != nil && ctx.Err() == nil {
 		c.Log.Warn("the journal's leaders are not where they should be yet", "error", err)
 	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return isolateLosses(ctx, n.store, s.journal, c.Log)
+}
+
+func (s *startup) startCore(ctx context.Context) (err error) {
+	n, c := s.node, s.node.config
+	if n.api, err = newAPIServer(n.life.ctx, n.store, s.telemetry); err != nil {
+		return err
+	}
+	if len(c.STUN) == 0 {
+		c.STUN = []string{n.UDPAddr()}
+	}
+	n.core, err = core.New(n.life.ctx, core.Config{Cluster: n.cluster, Scheduler: s.loop, Bus: bus.NewNATS(n.store.Conn(), n.store.Subscribers),
+		Journal: s.journal, Games: s.games, Telemetry: s.telemetry, Log: c.Log,
+		MaxMatches: c.MaxMatches, MaxPeers: c.MaxPeers, DrainTimeout: c.DrainTimeout, STUN: c.STUN,
+		TokenKey: s.secret.TokenKey(), Wall: time.Now, Entropy: rand.Reader, Send: n.socket.QueueFrom,
+		Reachable: n.store.Reachable, Forward: n.api.forward,
+		Drained: func() { go func() { n.life.finish(n.finishDrain()) }() }})
+	if err != nil {
+		return err
+	}
+	n.core.Reconcile(ctx)
+	n.life.background(func(ctx context.Context) { n.socket.serve(ctx, s.loop, n.core) })
+	n.life.onClose(serveBrowsers(n.web.mux, c, n.cluster, n.core))
+	n.life.onClose(n.core.Close)
 	return ctx.Err()
 }
 
-func (n *Node) startActors(context.Context) (err error) {
-	env := &n.env
-	env.Directory, env.STUN = directory{n.cluster}, n.config.STUN
-	if len(env.STUN) == 0 {
-		env.STUN = []string{n.socket.public.String()}
-	}
-	n.onClose(env.Open(bus.NewNATS(n.store.Conn(), n.store.Subscribers)))
-	n.gateway = actors.NewGateway(n.life, env, n.spares)
-	if n.host, err = actors.NewHost(env, n.admitMatch); err != nil {
+func (s *startup) serve(context.Context) error {
+	n, cpu := s.node, new(cpuLoad)
+	exposeMetrics(n, cpu)
+	if err := serveInspector(n); err != nil {
 		return err
 	}
-	if err := env.Spawn(adminName, n.receiveAdmin); err != nil {
+	n.life.onClose(n.api.stop)
+	if err := n.api.serve(n.core, n.cluster, n.store.Reachable); err != nil {
 		return err
 	}
-	n.cluster.OnChange(func(match string) {
-		n.host.Changed(match)
-		n.gateway.Changed(match)
+	n.core.Serve()
+	n.web.health.Store(&health{n.core, n.store})
+	n.life.background(s.journal.Keep)
+	n.life.background(func(ctx context.Context) {
+		for retry.Sleep(ctx, checkEvery) {
+			polling, firing := s.loop.Spent()
+			n.core.Load.SetOverloaded(cpu.update(s.loop.Now(), polling, firing, runtime.GOMAXPROCS(0)))
+			if err := n.cluster.Err(); err != nil {
+				n.life.finish(err)
+			}
+		}
 	})
-	if err := n.servePlayers(); err != nil {
-		return err
-	}
-	n.serveBrowsers()
-	n.onClose(n.host.Close)
-	n.cluster.Watch(n.life, cluster.Watcher{Shard: journal.Shard, Live: n.liveMatches, Adopt: n.host.Adopt})
-
-	n.expose()
 	return nil
-}
-
-func (n *Node) liveMatches(ctx context.Context) (matches []string, err error) {
-	zones, err := n.env.Journal.Live(ctx)
-	for _, z := range zones {
-		matches = append(matches, protocol.ZoneKey(z.Match, z.Zone))
-	}
-	return matches, err
 }

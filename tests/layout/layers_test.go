@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"internal/runtime", "internal/transport", "internal/storage", "internal/observe"},
 	{"cluster"},
 	{"actors"},
-	{"internal/api", "internal/sim"},
+	{"internal/api", "internal/core", "internal/sim"},
 	{"internal/node", "client", "mesh", "lab"},
 	{"internal/tools"},
 	{".", "cmd", "examples", "bench"},

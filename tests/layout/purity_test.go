@@ -23,6 +23,10 @@ var pure = map[string][]string{
 	"internal/storage/streams":        nil,
 	"internal/storage/journal/schema": {"internal/protocol", "internal/storage/streams"},
 	"cluster/journalwriter/machine":   {"internal/protocol", "internal/storage/streams", "internal/storage/journal/schema"},
+	"cluster/view":                    {"clocksync", "internal/protocol"},
+	"cluster/takeover":                {"internal/protocol"},
+	"cluster/drain":                   nil,
+	"cluster/balance":                 {"cluster/view", "internal/protocol"},
 }
 
 // harmless is what a pure package may import from elsewhere.

@@ -69,7 +69,7 @@ func (n *node) start(ctx context.Context, t testing.TB, cfg Config) (err error) 
 	if n.Store, err = Start(ctx, cfg, n.cluster); err != nil {
 		return err
 	}
-	if err := n.cluster.Connect(n.Conn()); err != nil {
+	if err := n.cluster.Connect(cluster.NATS(n.Conn())); err != nil {
 		return err
 	}
 	n.journal, err = journal.Open(ctx, n.Conn(), journal.Config{Replicas: n.Replicas(), MaxBytes: testBytes, Log: cfg.Log})

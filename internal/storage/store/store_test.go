@@ -232,7 +232,7 @@ func TestOutsideNATS(t *testing.T) {
 	}
 	w := must(journalwriter.Create(ctx, a.journal, journal.ZoneID{Match: "m", Zone: "z"}, "a", nil))
 	a.cluster.Own(cluster.Listing{Match: "m", Epoch: 1})
-	eventually(ctx, t, "b hears a", func() bool { _, _, found := b.cluster.Find("m"); return found })
+	eventually(ctx, t, "b hears a", func() bool { _, found := b.cluster.Find("m"); return found })
 
 	ns.Shutdown()
 	ns.WaitForShutdown()
@@ -249,7 +249,7 @@ func TestOutsideNATS(t *testing.T) {
 		return alive() && w.Trouble() != nil && a.Healthy() != nil && time.Since(down) > time.Second
 	})
 	serve()
-	eventually(ctx, t, "the directory is repaired", func() bool { l, _, _ := b.cluster.Find("m"); return alive() && l.Epoch == 2 })
+	eventually(ctx, t, "the directory is repaired", func() bool { l, _ := b.cluster.Find("m"); return alive() && l.Epoch == 2 })
 	ok(t, errors.Join(<-done, w.Trouble()))
 	eventually(ctx, t, "every connection is back", func() bool { return a.Healthy() == nil })
 }

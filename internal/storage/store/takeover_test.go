@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 	cfg := Config{Name: "c", Dir: os.Getenv("VICTIM_DIR"), Expect: 3, MaxBytes: testBytes}
 	c := must(cluster.Join(cluster.Config{Name: cfg.Name, Key: cfg.Secret.GossipKey(), Seeds: []string{seed}}))
 	s := must(Start(ctx, cfg, c))
-	must(0, c.Connect(s.Conn()))
+	must(0, c.Connect(cluster.NATS(s.Conn())))
 	j := must(journal.Open(ctx, s.Conn(), journal.Config{Replicas: 3, MaxBytes: testBytes}))
 	must(0, s.Settle(ctx))
 	for i, n := 0, 0; n < victimMatches; i++ {

@@ -1,0 +1,191 @@
+// Package core is a node without its sockets, its clock and its store: the actors, the handlers of the API, and the
+// drivers of draining and balancing. It waits, reads the time and draws random numbers only through its Scheduler, so
+// a real node and the simulation run the same code.
+package core
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/tickmesh/tickmesh/actors"
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/bus"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/transport/netcode"
+)
+
+// compareFor bounds a start's wait for the streams' leaders, without which it cannot compare them.
+const compareFor = time.Minute
+
+// Config is what a Core runs on.
+type Config struct {
+	Cluster   *cluster.Cluster // connected, with the status Starting and a UDP address
+	Scheduler scheduler.Scheduler
+	Bus       bus.Conn
+	Journal   *journal.Store
+	Games     protocol.Games
+	Telemetry *telemetry.Telemetry
+	Log       *slog.Logger
+
+	MaxMatches   int
+	MaxPeers     int
+	DrainTimeout time.Duration
+	STUN         []string
+
+	// These are for connect tokens and netcode. Send puts a UDP packet on the network, from any goroutine.
+	TokenKey netcode.Key
+	Wall     func() time.Time
+	Entropy  io.Reader
+	Send     func(from netip.Addr, to netip.AddrPort, packet []byte)
+
+	// Reachable reports whether the store works for a node that hears only the named others.
+	Reachable func(heard []string) bool
+	// Forward returns what another node's Seats.ServeQueue makes of a request.
+	Forward func(ctx context.Context, to membership.Member, request []byte) ([]byte, error)
+	// Drained is called once a drain has sent the zones and the players away. It must not block.
+	Drained func()
+}
+
+// Core is a node's part in the cluster.
+type Core struct {
+	Env     *actors.Env
+	Host    *actors.Host
+	Gateway *actors.Gateway
+	Load    *Load
+	Players *Players
+
+	// The handlers of the API. Each takes a traceparent to pass on, and waits in the Scheduler's Sleep.
+	Matches *Matches
+	Seats   *Seats
+	Admin   *Admin
+
+	config     Config
+	life       context.Context
+	stop       context.CancelFunc
+	stopActors func()
+	tasks      scheduler.Group
+}
+
+// New starts a node's actors. The node takes no match before Serve, and starts nothing more once life has ended.
+func New(life context.Context, config Config) (*Core, error) {
+	members, self := config.Cluster, config.Cluster.Self()
+	public, err := netip.ParseAddrPort(self.UDP)
+	if err != nil {
+		return nil, err
+	}
+	server, err := netcode.NewServer(netcode.ServerConfig{Key: config.TokenKey, ProtocolID: protocol.ID, Addr: public,
+		MaxClients: config.MaxPeers + MaxRefused, Rand: config.Entropy, Send: config.Send})
+	if err != nil {
+		return nil, err
+	}
+	env := &actors.Env{Self: self.Address(), Games: config.Games, Scheduler: config.Scheduler, Journal: config.Journal,
+		Directory: directory{members}, STUN: config.STUN, Telemetry: config.Telemetry, Log: config.Log, FitGame: api.FitGame}
+	c := &Core{Env: env, config: config, stopActors: env.Open(config.Bus)}
+	c.life, c.stop = context.WithCancel(life)
+
+	random := rand.New(randomSource{config.Scheduler})
+	calls := &caller{env: env, cluster: members}
+	tokens := &tokenIssuer{cluster: members, random: random, key: config.TokenKey, wall: config.Wall, entropy: config.Entropy}
+	c.Gateway = actors.NewGateway(c.life, env, tokens.spares)
+	c.Load = &Load{env: env, cluster: members, gateway: c.Gateway, name: self.Name, maxMatches: config.MaxMatches, maxPeers: config.MaxPeers}
+	c.Players = &Players{env: env, gateway: c.Gateway, load: c.Load, server: server}
+	c.Matches = &Matches{env: env, cluster: members, calls: calls, random: random}
+	c.Seats = &Seats{clock: env.Scheduler, cluster: members, calls: calls, tokens: tokens, random: random, forward: config.Forward,
+		queues: &queues{clock: env.Scheduler, cluster: members, calls: calls, matches: c.Matches, byKey: map[queueKey]*queue{}}}
+	c.Admin = &Admin{env: env, cluster: members, calls: calls}
+
+	host, err := actors.NewHost(env, c.Load.admitMatch)
+	c.Host, c.Load.host = host, host
+	drainer := &drainer{env: env, cluster: members, host: host, gateway: c.Gateway, life: c.life, timeout: config.DrainTimeout, drained: config.Drained}
+	if err == nil {
+		err = env.Spawn(adminName, drainer.receive)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	members.OnChange(func(key string) {
+		c.Host.Changed(key)
+		c.Gateway.Changed(key)
+	})
+	return c, nil
+}
+
+type randomSource struct{ clock scheduler.Clock }
+
+func (s randomSource) Uint64() uint64 { return s.clock.Random() }
+
+// Reconcile mends the event stream from the journal, if the whole cluster has been down. It comes before any new
+// event, which would hide where the stream had stopped. It waits for the store.
+func (c *Core) Reconcile(ctx context.Context) {
+	// While a node has been in service, so has a majority of the store.
+	if slices.ContainsFunc(c.config.Cluster.Gossiped(), func(m membership.Member) bool { return m.Status != membership.Starting }) {
+		return
+	}
+	comparing, cancel := c.Env.Scheduler.WithTimeout(ctx, compareFor)
+	defer cancel()
+	disagreement, err := c.Env.Journal.Compare(comparing)
+	compared := err == nil
+	if compared {
+		err = c.Env.ReconcileReused(comparing, disagreement)
+	}
+	c.background(func(ctx context.Context) {
+		if compared {
+			err = errors.Join(err, c.Env.Reconcile(ctx, disagreement))
+		}
+		if err != nil && ctx.Err() == nil {
+			c.Env.Log.Warn("the event stream has not been compared with all journals", "error", err)
+		}
+	})
+}
+
+// Serve puts the node in service: it takes new matches, and its share of those that lose their owner.
+func (c *Core) Serve() {
+	members := c.config.Cluster
+	members.Watch(c.life, cluster.Watcher{Shard: journal.Shard, Live: c.liveZones, Adopt: c.Host.Adopt})
+	members.Update(func(m *membership.Member) { m.Status = membership.Ready })
+	c.background(c.Matches.awaitOtherNodes)
+	c.background(c.Load.report)
+	c.background(c.Admin.balance)
+	c.background(cutOffWatch{c.Env, members, c.Gateway, c.config.Reachable}.run)
+}
+
+func (c *Core) liveZones(ctx context.Context) (keys []string, err error) {
+	zones, err := c.Env.Journal.Live(ctx)
+	for _, z := range zones {
+		keys = append(keys, protocol.ZoneKey(z.Match, z.Zone))
+	}
+	return keys, err
+}
+
+func (c *Core) background(work func(context.Context)) {
+	c.tasks.Go(c.Env.Scheduler, func() { work(c.life) })
+}
+
+// Ready reports whether the node is in service.
+func (c *Core) Ready() bool { return c.life.Err() == nil && inService(c.config.Cluster.Self()) }
+
+// Drain takes the node out of service, and begins to send its zones and its players to other nodes.
+func (c *Core) Drain() {
+	c.config.Cluster.Update(setDraining)
+	c.Env.System.Root.Send(adminPID(c.Env.Self), beginDrain{})
+}
+
+// Close stops every zone where it stands, as if the node had died. It waits in the Scheduler's Sleep.
+func (c *Core) Close() {
+	c.stop()
+	c.Host.Close()
+	c.tasks.Wait(c.Env.Scheduler)
+	c.stopActors()
+}

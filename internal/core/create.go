@@ -1,0 +1,118 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tickmesh/tickmesh/actors"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// otherNodesWait is the longest that a node's first new matches wait for other nodes to finish starting.
+const otherNodesWait = 3 * time.Second
+
+// awaitOtherNodes keeps the first matches from all going to whichever node is ready first.
+func (m *Matches) awaitOtherNodes(ctx context.Context) {
+	ctx, cancel := m.env.Scheduler.WithTimeout(ctx, otherNodesWait)
+	defer cancel()
+	for ctx.Err() == nil && slices.ContainsFunc(m.cluster.Members(), starting) {
+		m.env.Scheduler.Sleep(ctx, askAgain)
+	}
+	m.placing.Store(true)
+}
+
+func (m *Matches) newID() string {
+	id := make([]byte, 16)
+	for i := range id {
+		id[i] = "abcdefghijklmnopqrstuvwxyz234567"[m.random.IntN(32)]
+	}
+	return string(id)
+}
+
+// Create answers match.create.
+func (m *Matches) Create(ctx context.Context, _ string, r api.Create) (api.Match, error) {
+	id := cmp.Or(r.ID, m.newID())
+	spec, err := r.Spec()
+	if err = cmp.Or(err, protocol.CheckID("id", id)); err != nil {
+		return api.Match{}, api.Errorf(protocol.Invalid, "%v", err)
+	}
+	if len(r.Key) > protocol.MaxName || r.Key != "" && r.ID == "" {
+		return api.Match{}, api.Errorf(protocol.Invalid, "key: it goes with an id, and has at most %d bytes", protocol.MaxName)
+	}
+	spec.Match = id
+	canonical, _ := r.Canonical()
+	spec.Nonce = m.random.Uint64()
+	if r.Seed == nil {
+		spec.Seed = m.random.Uint64() >> 11 // a JSON number holds 53 bits
+	}
+	request := &pb.Create{Spec: spec, RequestDigest: r.Digest(), Settings: canonical}
+	for {
+		d, err := m.place(ctx, request)
+		if c := api.Code(err); c == protocol.Conflict || c == protocol.Full && r.ID != "" {
+			earlier, again := m.earlier(ctx, request)
+			if earlier != nil || again != nil && api.Code(again) != protocol.NotFound {
+				d, err = earlier, again
+			} else if c == protocol.Conflict { // the next try takes the id over; or another request is making it, or has failed to
+				err = api.Errorf(protocol.Unavailable, "match %s is being made", spec.Match)
+			}
+		}
+		if err == nil {
+			return describe(d), nil
+		}
+		if api.Code(err) != protocol.Unavailable || !m.env.Scheduler.Sleep(ctx, askAgain) {
+			return api.Match{}, err
+		}
+	}
+}
+
+// place offers a new match to the nodes that have its game, least loaded first.
+func (m *Matches) place(ctx context.Context, request *pb.Create) (*pb.Description, error) {
+	spec := request.Spec
+	for !m.placing.Load() {
+		if !m.env.Scheduler.Sleep(ctx, askAgain) {
+			return nil, api.Errorf(protocol.Unavailable, "the cluster is starting")
+		}
+	}
+	if _, listed := m.cluster.Find(spec.Match); listed {
+		return nil, api.Errorf(protocol.Conflict, "")
+	}
+	if err := m.env.Journal.Full(); err != nil {
+		return nil, api.Errorf(protocol.Full, "%v", err)
+	}
+	var err error = api.Errorf(protocol.Full, "every node that has %s is full or draining", spec.Game)
+	for _, node := range m.cluster.Place(spec.Game, "", journal.Shard(spec.Match)) {
+		offer := proto.CloneOf(request)
+		offer.Spec.GameVersion = node.Games[spec.Game][0]
+		var answer *pb.Answer
+		answer, err = m.calls.ask(ctx, actors.HostPID(node.Address()), offer)
+		if api.Code(err) == protocol.Unavailable && !m.cluster.Alive(node.Address()) {
+			// Starting this very match may be what killed it, so no other node is offered it unasked.
+			return nil, api.Errorf(api.Timeout, "node %s died while it was making the match", node.Name)
+		}
+		if api.Code(err) != protocol.Full {
+			return answer.GetMatch(), err
+		}
+	}
+	var games []string
+	for _, node := range m.cluster.Members() {
+		if node.Has(spec.Game, "") {
+			return nil, err
+		}
+		for name := range node.Games {
+			games = append(games, name)
+		}
+	}
+	if slices.ContainsFunc(m.cluster.Lost(), func(node membership.Member) bool { return node.Has(spec.Game, "") }) {
+		return nil, api.Errorf(protocol.Unavailable, "every node that has %s has fallen silent", spec.Game)
+	}
+	slices.Sort(games)
+	return nil, api.Errorf(protocol.Invalid, "game: no node has %q; there are %q", spec.Game, slices.Compact(games))
+}

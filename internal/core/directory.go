@@ -1,0 +1,65 @@
+package core
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/cluster/view"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+// directory is the cluster as the actors see it.
+type directory struct{ *cluster.Cluster }
+
+// Own lists a match, without what match.list leaves out: options and players' data may be large.
+func (d directory) Own(m *pb.Description) {
+	brief := &pb.Description{Spec: proto.CloneOf(m.Spec), Status: m.Status, Node: m.Node, Epoch: m.Epoch,
+		Roster: &pb.Roster{LastTicket: m.Roster.GetLastTicket()}}
+	brief.Spec.Options, brief.Spec.Zones, brief.Spec.Seed = nil, nil, protocol.MatchSeed(m.Spec)
+	members, room := m.Roster.GetMembers(), view.MaxInfo/2
+	for _, p := range members {
+		member := &pb.Member{Seat: p.Seat, Player: p.Player, Team: p.Team}
+		room -= member.SizeVT() + 4
+		if room < 0 {
+			break
+		}
+		brief.Roster.Members = append(brief.Roster.Members, member)
+	}
+	open := len(members) < int(m.Spec.MaxPlayers) && m.Status.Phase != pb.Phase_PHASE_ENDED && !protocol.SecondaryZone(m.Spec)
+	d.Cluster.Own(cluster.Listing{Match: protocol.KeyOf(m.Spec), Game: m.Spec.Game, Version: m.Spec.GameVersion, Epoch: protocol.Epoch(m.Epoch),
+		Open: open, Info: protocol.Marshal(nil, brief)})
+}
+
+func (d directory) Place(spec *pb.Spec) (string, bool) {
+	if fit := d.Cluster.Place(spec.Game, spec.GameVersion, journal.Shard(protocol.KeyOf(spec))); len(fit) > 0 {
+		return fit[0].Address(), true
+	}
+	return "", false
+}
+
+// mainZones returns the listings of the main zones.
+func mainZones(c *cluster.Cluster) []cluster.Listing {
+	return slices.DeleteFunc(c.Listings(), func(l cluster.Listing) bool {
+		_, zone := protocol.SplitKey(l.Match)
+		return zone != protocol.MainZone
+	})
+}
+
+func (d directory) Owner(key string) (string, protocol.Epoch, bool) {
+	l, ok := d.Find(key)
+	return l.Owner, l.Epoch, ok
+}
+
+func inService(m membership.Member) bool { return m.Status == membership.Ready }
+
+// starting is also true of a node that only gossip knows so far.
+func starting(m membership.Member) bool { return m.Status == membership.Starting || m.UDP == "" }
+
+func named(name string) func(membership.Member) bool {
+	return func(m membership.Member) bool { return m.Name == name }
+}
