@@ -45,7 +45,8 @@ type frameTimes struct {
 
 func (q *callQueue) take(c actor.Context, now time.Duration, request *pb.Call) {
 	call := &pendingCall{request: request, from: c.Sender(), at: now}
-	if refused := q.apply(now, call); refused != nil {
+	refused := q.apply(now, call)
+	if refused != nil {
 		c.Respond(&pb.Answer{Refusal: refused})
 	} else {
 		q.waiting = append(q.waiting, call)
@@ -139,9 +140,8 @@ func (q *callQueue) noteFrame(f *pb.Frame) {
 // trace records the zone's part in a command that is final, if that is traced.
 func (q *callQueue) trace(call *pendingCall, tick uint32, publishing bool) {
 	if i := slices.IndexFunc(call.frames, func(f frameTimes) bool { return f.shown >= tick }); i >= 0 {
-		zero := time.Now().Add(-q.env.Scheduler.Now()).UnixMicro()
-		q.env.Telemetry.Zone(&pb.Spans{Traceparent: call.request.Traceparent, Match: q.master.State.Spec.Match, Tick: tick,
-			Admitted: zero + call.at.Microseconds(), Began: zero + call.frames[i].began, Published: zero + call.frames[i].published})
+		q.env.Telemetry.BackendCommand(&pb.Spans{Traceparent: call.request.Traceparent, Match: q.master.State.Spec.Match, Tick: tick,
+			Admitted: call.at.Microseconds(), Began: call.frames[i].began, Published: call.frames[i].published}, q.env.Scheduler.Now())
 	}
 	if publishing && len(q.traces) < maxCalls {
 		q.keepTrace(call, tick)

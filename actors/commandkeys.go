@@ -16,12 +16,12 @@ import (
 )
 
 const (
-	// pagesPatience is how long a page may be missing before it counts as lost. A deposed leader that
+	// pagesTimeout is how long a page may be missing before it counts as lost. A deposed leader that
 	// has not noticed yet denies one for up to 10 s.
-	pagesPatience = 15 * time.Second
-	// testPatience is how long one zone may keep the others on its node from testing a command. A stack
+	pagesTimeout = 15 * time.Second
+	// testTimeout is how long one zone may keep the others on its node from testing a command. A stack
 	// overflow can take seconds.
-	testPatience = 5 * time.Second
+	testTimeout = 5 * time.Second
 )
 
 // commandKeys is the part of a zone that does the I/O for backends' commands: it stores and reads the pages of their
@@ -64,7 +64,8 @@ func (k *commandKeys) write(c actor.Context) {
 	if k.writing {
 		return
 	}
-	if page := k.master.KeyPage(); page != nil {
+	page := k.master.KeyPage()
+	if page != nil {
 		k.writing = true
 		k.env.background(c.Self(), func() any { return keyPageStored{k.env.Journal.AddPage(k.life, ZoneID(k.key), page)} })
 	}
@@ -95,7 +96,7 @@ func (k *commandKeys) releaseLease() {
 
 // ReadKeys collects a zone's earlier keys from the store.
 func ReadKeys(ctx context.Context, clock scheduler.Clock, store *journal.Store, key string, keys *master.EarlierKeys) error {
-	for deadline := clock.Now() + pagesPatience; ; {
+	for deadline := clock.Now() + pagesTimeout; ; {
 		err := store.ReadPages(ctx, ZoneID(key), keys.Add)
 		if err == nil && keys.Missing() != nil {
 			err = fmt.Errorf("%w: %w", journal.ErrDamaged, keys.Missing())
@@ -103,7 +104,8 @@ func ReadKeys(ctx context.Context, clock scheduler.Clock, store *journal.Store, 
 		if !errors.Is(err, journal.ErrDamaged) || clock.Now() >= deadline {
 			return err
 		}
-		if !clock.Sleep(ctx, time.Second) {
+		clock.Sleep(ctx, time.Second)
+		if ctx.Err() != nil {
 			return errors.Join(err, context.Cause(ctx))
 		}
 	}
@@ -120,7 +122,7 @@ type testLease struct {
 func (l *testLease) take(zone context.Context, now time.Duration) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.holder != nil && l.holder != zone && l.holder.Err() == nil && now-l.since < testPatience {
+	if l.holder != nil && l.holder != zone && l.holder.Err() == nil && now-l.since < testTimeout {
 		return false
 	}
 	l.holder, l.since = zone, now

@@ -122,7 +122,9 @@ func (f *feed) forward(c actor.Context, frame *sharedFrame) {
 		f.env.Log.Warn("a frame cannot be read", "match", f.key, "error", err)
 	} else if fresh {
 		frame.holders.Add(int32(len(f.followers)))
-		f.tellPeers(c, frame)
+		for _, p := range f.followers {
+			c.Send(p.peer, frame)
+		}
 	}
 	frame.release()
 }

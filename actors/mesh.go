@@ -55,7 +55,8 @@ func (a *meshAgent) checkLease(now time.Duration) {
 	if a.team == nil {
 		return
 	}
-	if left := a.machine.Lapse(now); left > 0 {
+	left := a.machine.Lapse(now)
+	if left > 0 {
 		a.lease.Set(scheduler.Align(now + left))
 	} else {
 		a.leave()

@@ -49,7 +49,8 @@ func newPersistence(life context.Context, env *Env, m *master.Master, writer *jo
 // write starts the writes that are due: one append, and one run of key events, at a time. Traces gives the
 // traceparents that key events carry, by tick.
 func (p *persistence) write(c actor.Context, now time.Duration, traces func() map[uint32]string) {
-	if record, checkpoint := p.master.Record(now); checkpoint {
+	record, checkpoint := p.master.Record(now)
+	if checkpoint {
 		p.append(c, record, journal.Checkpoint)
 	} else if record != nil {
 		p.append(c, record, journal.Ticks)
@@ -65,7 +66,10 @@ func (p *persistence) write(c actor.Context, now time.Duration, traces func() ma
 		p.publishing = true
 		traceparents := traces()
 		p.env.background(c.Self(), func() any { return p.publish(now, spec, events, traceparents) })
-	} else if record := p.master.Closing(); record != nil {
+		return
+	}
+	record = p.master.Closing()
+	if record != nil {
 		p.closing = true
 		p.append(c, record, journal.Closing)
 	}

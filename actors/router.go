@@ -135,7 +135,8 @@ func (r *zoneRouter) stored(c actor.Context, now time.Duration) {
 
 // attach answers a peer. It keeps the Attach of a player who is between zones, so that a change of zone waits for no retry.
 func (r *zoneRouter) attach(c actor.Context, now time.Duration, a *pb.Attach) {
-	if reply := r.master.Attach(now, a); reply != nil {
+	reply := r.master.Attach(now, a)
+	if reply != nil {
 		if a.Desync != nil {
 			r.env.Log.Warn("a client's state differs from the zone's, and is being replaced", "match", r.key, "seat", a.Seat, "tick", a.Desync.Tick)
 		}

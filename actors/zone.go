@@ -204,7 +204,8 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 	heard, next := z.frames.heard(), newSharedFrame(nil)
 	z.master.Unwatched = !heard && !z.frames.local.entities
 	f := &next.message
-	if z.master.AdvanceInto(now, f) {
+	advanced := z.master.AdvanceInto(now, f)
+	if advanced {
 		done, fresh := z.env.Scheduler.Now(), f.Shown-z.shown
 		z.shown, f.Began, f.Published = f.Shown, now.Microseconds(), done.Microseconds()
 		// The ticks that were executed again come first, and take their share of the time.
@@ -237,7 +238,8 @@ func (z *zone) holdUntil(now time.Duration) time.Duration {
 // review starts the match if enough players are ready, and ends it if nobody has used it for too long.
 func (z *zone) review(now time.Duration) {
 	z.reviewedAt, z.reviewing = now, false
-	switch verdict := z.master.Review(now); {
+	verdict := z.master.Review(now)
+	switch {
 	case verdict.Idle:
 		z.master.End(protocol.EndIdle, "it had no players, and no commands, for its idle timeout")
 	case verdict.CanStart:

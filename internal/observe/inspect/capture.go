@@ -168,7 +168,8 @@ func (c *Capture) report(gateway string, epoch protocol.Epoch, from game.Tick) (
 	for _, name := range slices.Sorted(maps.Keys(c.links)) {
 		l := c.links[name]
 		if l.Seat == game.Nobody {
-			if r.Spectators++; r.Spectators > maxSpectators {
+			r.Spectators++
+			if r.Spectators > maxSpectators {
 				continue
 			}
 		}

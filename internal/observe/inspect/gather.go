@@ -18,8 +18,8 @@ import (
 const (
 	// subject, with a node's name after it, is where that node is asked. Its number is the format's version.
 	subject = "tickmesh.admin.inspect.1."
-	// patience is how long a node has to answer. The page is live, so it goes on without one that is slow.
-	patience = 500 * time.Millisecond
+	// answerTimeout is how long a node has to answer. The page is live, so it goes on without one that is slow.
+	answerTimeout = 500 * time.Millisecond
 	// maxQuestions may wait for a node; further ones go unanswered.
 	maxQuestions = 256
 )
@@ -63,7 +63,7 @@ func (r *Recorder) Serve(conn *nats.Conn, node string) error {
 
 // Gather asks nodes about a match, which makes them record it. It also says who left a gap, and why.
 func (r *Recorder) Gather(ctx context.Context, conn *nats.Conn, self string, nodes []string, q Question) (all Report, gaps []string) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	body, _ := json.Marshal(q)
 	answers := make([]answer, len(nodes))
@@ -72,7 +72,13 @@ func (r *Recorder) Gather(ctx context.Context, conn *nats.Conn, self string, nod
 		asking.Go(func() {
 			if node == self { // a node's connection does not hear itself
 				answers[i] = r.answer(node, q)
-			} else if m, err := conn.RequestWithContext(ctx, subject+node, body); err != nil || json.Unmarshal(m.Data, &answers[i]) != nil {
+				return
+			}
+			m, err := conn.RequestWithContext(ctx, subject+node, body)
+			if err == nil {
+				err = json.Unmarshal(m.Data, &answers[i])
+			}
+			if err != nil {
 				answers[i] = answer{Error: "no answer"}
 			}
 		})

@@ -18,7 +18,7 @@ const (
 
 // Recorder holds a node's captures. The zero value is ready, and safe from any goroutine.
 type Recorder struct {
-	mu    sync.Mutex                       // for writers
+	mu       sync.Mutex                          // for writers
 	captures atomic.Pointer[map[string]*Capture] // replaced, never changed; nil when there are none
 }
 
@@ -34,9 +34,12 @@ func (r *Recorder) Capture(match string) *Capture {
 func (r *Recorder) record(match string, lease time.Duration) *Capture {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if c := r.Capture(match); c != nil && c.expiry.Stop() {
-		c.expiry.Reset(lease)
-		return c
+	if c := r.Capture(match); c != nil {
+		running := c.expiry.Stop()
+		if running {
+			c.expiry.Reset(lease)
+			return c
+		}
 	}
 	captures := r.without(match)
 	if len(captures) >= maxCaptures {

@@ -28,7 +28,8 @@ var retry = otlptracehttp.RetryConfig{Enabled: true, InitialInterval: 250 * time
 // matter, and any other value is reported and ignored.
 func choices(log *slog.Logger, variable string, known ...string) (chosen []string) {
 	for value := range strings.SplitSeq(strings.ToLower(os.Getenv(variable)), ",") {
-		if value = strings.TrimSpace(value); slices.Contains(known, value) {
+		value = strings.TrimSpace(value)
+		if slices.Contains(known, value) {
 			chosen = append(chosen, value)
 		} else if value != "" {
 			log.Warn("this value is not supported, and is ignored", "variable", variable, "value", value, "supported", strings.Join(known, ", "))

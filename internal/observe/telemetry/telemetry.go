@@ -45,7 +45,8 @@ func New(ctx context.Context, c Config) (*Telemetry, error) {
 		return nil, err
 	}
 	t := &Telemetry{sample: c.Sample, trouble: rate.NewLimiter(troubleRate, troubleRate)}
-	if t.Metrics, err = newMetrics(res); err != nil {
+	t.Metrics, err = newMetrics(res)
+	if err != nil {
 		return nil, err
 	}
 	if !exporting(c) {

@@ -29,7 +29,8 @@ func (t *Telemetry) Command(pass protocol.Pass, j *gateway.ActionTrace, now time
 	}
 	why := "sampled"
 	if rand.Float64() >= t.sample {
-		if why = "slow"; j.Dropped != 0 {
+		why = "slow"
+		if j.Dropped != 0 {
 			why = "dropped"
 		}
 		if took <= Slow && j.Dropped == 0 || !t.trouble.Allow() {
@@ -65,6 +66,13 @@ func (t *Telemetry) Command(pass protocol.Pass, j *gateway.ActionTrace, now time
 	return &pb.Spans{Traceparent: traceparent(ctx), Match: pass.Match, Tick: uint32(j.Tick),
 		Admitted: admitted.UnixMicro(), Began: began.UnixMicro(), Published: published.UnixMicro(), Received: received.UnixMicro(),
 		Rollback: j.Rollback, RollbackTook: j.RollbackTook.Microseconds()}
+}
+
+// BackendCommand is Zone for times in microseconds of the node's own clock, which now reads.
+func (t *Telemetry) BackendCommand(s *pb.Spans, now time.Duration) {
+	zero := time.Now().Add(-now).UnixMicro()
+	s.Admitted, s.Began, s.Published = zero+s.Admitted, zero+s.Began, zero+s.Published
+	t.Zone(s)
 }
 
 // Zone records a zone's part of a command's trace. A backend's command has no fan-out to wait for.

@@ -89,17 +89,16 @@ func (m *Mailbox) DeliverBatch() {
 	}
 }
 
-// hold reports whether a packet now waits. One that cannot does not overtake those that do.
-func (m *Mailbox) hold(p *Packet) bool {
-	b := m.batch.Load()
-	if b == nil {
-		return false
-	}
-	held := int64(p.Arrived) < b.until.Load() && b.add(m, p)
-	if !held {
+// postPacket has a packet wait, if it can. One that cannot does not overtake those that do.
+func (m *Mailbox) postPacket(p *Packet) {
+	if b := m.batch.Load(); b != nil {
+		held := int64(p.Arrived) < b.until.Load() && b.add(m, p)
+		if held {
+			return
+		}
 		b.deliver()
 	}
-	return held
+	m.post(p, false)
 }
 
 func (b *batch) add(to *Mailbox, p *Packet) bool {

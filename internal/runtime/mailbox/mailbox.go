@@ -93,10 +93,11 @@ func (m *Mailbox) UserMessageCount() int {
 
 // PostUserMessage implements actor.Mailbox.
 func (m *Mailbox) PostUserMessage(message any) {
-	if p, ok := message.(*Packet); ok && m.hold(p) {
-		return
+	if p, ok := message.(*Packet); ok {
+		m.postPacket(p)
+	} else {
+		m.post(message, false)
 	}
-	m.post(message, false)
 }
 
 // PostSystemMessage implements actor.Mailbox.

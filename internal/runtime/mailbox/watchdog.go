@@ -26,7 +26,8 @@ func (m *Mailbox) Watch(limit time.Duration, abandoned func()) {
 	lookLater := func() { w.timer.Set(scheduler.Align(s.Now() + watchEvery)) }
 	m.watchdog = w
 	w.timer = s.NewTimer(func() {
-		if m.abandonIfStuck(limit) {
+		stuck := m.abandonIfStuck(limit)
+		if stuck {
 			m.close()
 			abandoned()
 		} else if !w.stopped.Load() {

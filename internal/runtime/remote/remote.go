@@ -109,13 +109,15 @@ func (p *process) SendUserMessage(pid *actor.PID, message any) {
 	if wrapped, ok := message.(*actor.MessageEnvelope); ok {
 		m.message, m.sender, m.header = wrapped.Message, wrapped.Sender, wrapped.Header
 	}
-	if !p.endpoint.send(p.subject, m) {
+	queued := p.endpoint.send(p.subject, m)
+	if !queued {
 		p.endpoint.system.DeadLetter.SendUserMessage(pid, message)
 	}
 }
 
 func (p *process) SendSystemMessage(pid *actor.PID, message any) {
-	if !p.endpoint.send(p.subject, envelope{target: pid.Id, message: message, system: true}) {
+	queued := p.endpoint.send(p.subject, envelope{target: pid.Id, message: message, system: true})
+	if !queued {
 		p.endpoint.system.DeadLetter.SendSystemMessage(pid, message)
 	}
 }

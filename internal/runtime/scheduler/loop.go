@@ -160,10 +160,12 @@ func (l *Loop) collect(now time.Duration, busy bool) (due int, next time.Duratio
 	for len(l.timers) > 0 && l.timers[0].at <= now {
 		l.due = append(l.due, heap.Pop(&l.timers).(*timer))
 	}
-	if next = now + idleWait; len(l.timers) > 0 {
+	next = now + idleWait
+	if len(l.timers) > 0 {
 		next = min(next, l.timers[0].at)
 	}
-	if l.bursting, l.idleUntil = len(l.due) > 0, 0; !busy && !l.bursting {
+	l.bursting, l.idleUntil = len(l.due) > 0, 0
+	if !busy && !l.bursting {
 		l.idleUntil = next
 	}
 	return len(l.due), next

@@ -19,7 +19,8 @@ func (l *Loop) NewTimer(fire func()) Timer { return &timer{loop: l, fire: fire, 
 func (t *timer) Set(at time.Duration) {
 	t.loop.mu.Lock()
 	defer t.loop.mu.Unlock()
-	if t.at = at; t.index < 0 {
+	t.at = at
+	if t.index < 0 {
 		heap.Push(&t.loop.timers, t)
 	} else {
 		heap.Fix(&t.loop.timers, t.index)

@@ -33,7 +33,8 @@ func newLedger(now time.Time) ledger {
 // look is called every lookEvery, and so notices a pause.
 func (l *ledger) look(now time.Time, alone bool) {
 	pause := now.Sub(l.looked)
-	if l.looked = now; alone || pause > pausedAfter {
+	l.looked = now
+	if alone || pause > pausedAfter {
 		l.doubtUntil = now.Add(doubtFor)
 	}
 	if pause > staleAfter {
