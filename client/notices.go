@@ -110,7 +110,8 @@ func (n *notices) add(cosmetic bool, call func()) {
 	if n.ended || cosmetic && len(n.queue) >= maxCosmetic {
 		return
 	}
-	if n.queue = append(n.queue, call); !n.running {
+	n.queue = append(n.queue, call)
+	if !n.running {
 		n.running = true
 		go n.run()
 	}
@@ -147,7 +148,8 @@ func (n *notices) check(m *connection.Machine, now time.Duration) {
 func (n *notices) end() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.ended = true; !n.running {
+	n.ended = true
+	if !n.running {
 		close(n.done)
 	}
 }

@@ -12,7 +12,8 @@ func TestASlowReaderLosesOnlyCosmeticEventsAndThenItsClient(t *testing.T) {
 	release := make(chan struct{})
 	var key, cosmetic uint64
 	n := newNotices(Options{OnEvent: func(e Event) {
-		if <-release; !e.Key {
+		<-release
+		if !e.Key {
 			cosmetic++
 		} else if key++; e.Seq != key {
 			t.Errorf("key event %d came as number %d", e.Seq, key)

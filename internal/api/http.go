@@ -14,7 +14,8 @@ func WriteHTTP(w http.ResponseWriter, reply any, err error) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if err != nil {
 		failure := AsError(err)
-		switch reply = (Failure{failure}); failure.Code {
+		reply = (Failure{failure})
+		switch failure.Code {
 		case protocol.Invalid:
 			w.WriteHeader(http.StatusBadRequest)
 		case protocol.NotFound:

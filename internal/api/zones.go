@@ -60,7 +60,8 @@ func (s Settings) checkZones() error {
 func (s Scheme) under(o Scheme) Scheme {
 	if s.Mode == "" || s.Mode == o.Mode {
 		s.Mode, s.Playout, s.Window = o.Mode, cmp.Or(s.Playout, o.Playout), cmp.Or(s.Window, o.Window)
-		if s.Turns = s.Turns || o.Turns; s.Delays == nil {
+		s.Turns = s.Turns || o.Turns
+		if s.Delays == nil {
 			s.Delays = o.Delays
 		}
 	}

@@ -65,7 +65,8 @@ func (s *StreamSender) Ack(received uint64, runs []uint32) {
 		return
 	}
 	done := int(received - s.base)
-	if s.base = received; cap(s.data) > 4*MaxPayload {
+	s.base = received
+	if cap(s.data) > 4*MaxPayload {
 		s.data = s.data[done:] // a snapshot's buffer is used up and freed, not shifted or kept
 		if len(s.data) == 0 {
 			s.data = nil
@@ -78,7 +79,8 @@ func (s *StreamSender) Ack(received uint64, runs []uint32) {
 		end := received
 		for i := 0; i+1 < min(len(runs), 2*maxRuns) && f.end > end; i += 2 {
 			start := end + uint64(runs[i])
-			if end = start + uint64(runs[i+1]); f.start < start {
+			end = start + uint64(runs[i+1])
+			if f.start < start {
 				return false
 			}
 		}
@@ -92,7 +94,8 @@ func (s *StreamSender) Ack(received uint64, runs []uint32) {
 // shrink gives up a buffer that a Welcome or spare tokens made several times as large as play needs.
 func (s *StreamSender) shrink(used int) {
 	const least, after = 256, 64
-	if s.roomy++; cap(s.data) <= least || used > cap(s.data)/4 {
+	s.roomy++
+	if cap(s.data) <= least || used > cap(s.data)/4 {
 		s.roomy = 0
 	} else if s.roomy == after {
 		s.data, s.roomy = append(make([]byte, 0, max(2*used, least)), s.data...), 0

@@ -24,7 +24,8 @@ func TestTheNextPieceMakesGoodALostOne(t *testing.T) {
 			t.Fatalf("message %d is % x, %v", want, got, err)
 		}
 	}
-	if s.Ack(r.Ack(nil)); s.Backlog() != 0 {
+	s.Ack(r.Ack(nil))
+	if s.Backlog() != 0 {
 		t.Errorf("%d bytes are left", s.Backlog())
 	}
 }

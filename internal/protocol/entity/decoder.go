@@ -41,7 +41,8 @@ func (d *Decoder) Append(dst []game.Entity, b []byte) ([]game.Entity, error) {
 	if err == nil {
 		err = d.merge()
 	}
-	if d.based = err == nil; err != nil {
+	d.based = err == nil
+	if err != nil {
 		return dst, fmt.Errorf("entities: %w", err)
 	}
 	d.table, d.next = d.next, d.table
@@ -68,7 +69,8 @@ func (f *field) read(b []byte) (rest []byte, err error) {
 	if f.number, f.typ, n = protowire.ConsumeTag(b); n < 0 {
 		return nil, protowire.ParseError(n)
 	}
-	switch b = b[n:]; f.typ {
+	b = b[n:]
+	switch f.typ {
 	case protowire.VarintType:
 		f.varint, n = protowire.ConsumeVarint(b)
 	case protowire.BytesType:

@@ -28,7 +28,8 @@ func (f *FrameDecoder) unpackCorrections(frame *DecodedFrame) {
 
 func (f *FrameDecoder) unpack(table *[]game.Entity, keyFrame []byte) (ok bool) {
 	var err error
-	if f.keyFrames.Reset(); len(keyFrame) > 0 {
+	f.keyFrames.Reset()
+	if len(keyFrame) > 0 {
 		*table, err = f.keyFrames.Append(*table, keyFrame)
 	}
 	return err == nil
@@ -68,7 +69,8 @@ type amended struct {
 
 // amend takes a correction, which may be nil.
 func (a *amended) amend(f *DecodedFrame, c *correction, viewer game.Seat) {
-	if a.added, a.replaced = nil, a.replaced[:0]; c == nil {
+	a.added, a.replaced = nil, a.replaced[:0]
+	if c == nil {
 		return
 	}
 	a.added, a.replaced = c.Added, append(a.replaced, c.changed...)

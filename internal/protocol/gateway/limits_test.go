@@ -37,10 +37,12 @@ func TestSizesAtAndPastTheLimit(t *testing.T) {
 		}},
 	} {
 		p := newProbe(t, meadow{}, api.Settings{})
-		if test.send(p, test.limit); len(p.discarded) > 0 {
+		test.send(p, test.limit)
+		if len(p.discarded) > 0 {
 			t.Errorf("%s at the limit: discarded %v", name, p.discarded)
 		}
-		if test.send(p, test.limit+1); p.discarded["malformed"] != 1 {
+		test.send(p, test.limit+1)
+		if p.discarded["malformed"] != 1 {
 			t.Errorf("%s past the limit: discarded %v", name, p.discarded)
 		}
 	}
@@ -51,7 +53,8 @@ func TestTheSizeOfAMessageForTheMesh(t *testing.T) {
 		p := newProbe(t, meadow{}, api.Settings{Topology: "mesh"})
 		p.packets, p.up.Mesh = 0, make([]byte, size)
 		p.send()
-		if p.peer.SendMesh(0, p.up.Mesh); p.meshed != want || p.packets != want {
+		p.peer.SendMesh(0, p.up.Mesh)
+		if p.meshed != want || p.packets != want {
 			t.Errorf("of %d bytes, %d passed up and %d down", size, p.meshed, p.packets)
 		}
 	}
@@ -70,7 +73,8 @@ func TestRatesAndTheirBursts(t *testing.T) {
 		admitted := func(after time.Duration) (n int) {
 			p.now += after
 			for clear(p.discarded); n <= test.burst; n++ {
-				if test.send(p); p.discarded["flood"] > 0 {
+				test.send(p)
+				if p.discarded["flood"] > 0 {
 					break
 				}
 			}
@@ -103,7 +107,8 @@ func TestTheSizeOfAnUpdate(t *testing.T) {
 	for shedding, limit := range map[bool]int{false: 1000, true: 400} {
 		p := newProbe(t, meadow{things: make([]int32, 2000)}, api.Settings{Scheme: api.Scheme{Budget: 128_000}})
 		p.peer.Shed(0, shedding)
-		if p.run(10); p.largest > limit || p.largest < limit/2 {
+		p.run(10)
+		if p.largest > limit || p.largest < limit/2 {
 			t.Errorf("shedding is %v: the largest has %d bytes", shedding, p.largest)
 		}
 	}
@@ -114,7 +119,8 @@ func TestDesyncsBringOneWelcomeASecond(t *testing.T) {
 	for range 3*time.Second/tick + 1 {
 		before := p.attaches
 		p.up.Desync = &pb.Desync{Welcomes: uint32(before)}
-		if p.run(1); p.attaches > before {
+		p.run(1)
+		if p.attaches > before {
 			p.peer.Attached(p.now, p.answer)
 		}
 	}
@@ -134,7 +140,8 @@ func TestFramesThatAreKeptUntilAWelcome(t *testing.T) {
 			p.step()
 		}
 		before := p.attaches
-		if p.peer.Attached(p.now, p.answer); p.attaches-before != again {
+		p.peer.Attached(p.now, p.answer)
+		if p.attaches-before != again {
 			t.Errorf("a Welcome that is %d frames late is followed by %d more", frames, p.attaches-before)
 		}
 	}

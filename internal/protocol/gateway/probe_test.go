@@ -90,7 +90,8 @@ func (p *probe) Attach(node string, a *pb.Attach) {
 
 func (p *probe) ToPlayer(payload []byte) {
 	p.seat.ToPlayer(payload)
-	if p.packets++; len(payload) > protocol.MaxPayload {
+	p.packets++
+	if len(payload) > protocol.MaxPayload {
 		panic("a payload is over the limit")
 	}
 	if len(p.down.Entities) > 0 {

@@ -126,7 +126,8 @@ func TestNeitherAPacketNorATickAllocates(t *testing.T) {
 	}{{"inputs", false}, {"inputs", true}, {"state", true}} {
 		table := newTable(test.replication, test.watching)
 		for i := range 400 {
-			if table.play(); i%100 == 99 {
+			table.play()
+			if i%100 == 99 {
 				table.store()
 			}
 		}

@@ -109,7 +109,8 @@ func (p *PlayerConn) redirect(now time.Duration, a *pb.Attached) {
 		p.hello.LastEvent = max(p.hello.LastEvent, w.LastEvent)
 	}
 	p.switchZone(a.Redirect)
-	if p.zone.redirects++; p.zone.redirects <= maxRedirects {
+	p.zone.redirects++
+	if p.zone.redirects <= maxRedirects {
 		p.attach(now, "")
 	}
 }

@@ -32,7 +32,8 @@ func (a axis) at(v int64) int { return int(min(max((v-a.from)/a.cell, 0), side-1
 
 // Build indexes a table that passes game.CheckView, and that nobody changes while the index is in use.
 func (ix *Index) Build(table []game.Entity) {
-	if ix.table, ix.everywhere = table, ix.everywhere[:0]; len(table) <= few {
+	ix.table, ix.everywhere = table, ix.everywhere[:0]
+	if len(table) <= few {
 		return
 	}
 	lo, hi := game.Vec{X: math.MaxInt32, Y: math.MaxInt32}, game.Vec{X: math.MinInt32, Y: math.MinInt32}
@@ -161,7 +162,8 @@ func (v *View) Table() []game.Entity {
 		}
 		v.table = append(v.table, *s.Entity)
 		if e := &v.table[len(v.table)-1]; s.foreign {
-			if e.Owner, e.Avatar = game.Nobody, false; s.behind >= 0 {
+			e.Owner, e.Avatar = game.Nobody, false
+			if s.behind >= 0 {
 				e.Coast(uint16(s.behind))
 			} else {
 				e.Pos = game.Vec{X: e.Pos.X - e.Vel.X, Y: e.Pos.Y - e.Vel.Y, Z: e.Pos.Z - e.Vel.Z}

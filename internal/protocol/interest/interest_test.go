@@ -27,7 +27,8 @@ func TestTheIndexFindsWhatReadingThroughWould(t *testing.T) {
 		want := slices.DeleteFunc(slices.Clone(table), func(e game.Entity) bool {
 			return e.Secret || !e.Everywhere && entity.Distance(centre, e.Pos) > int64(reach)
 		})
-		if view.Own(&index, 0, centre, reach, nil); !slices.Equal(view.Table(), want) {
+		view.Own(&index, 0, centre, reach, nil)
+		if !slices.Equal(view.Table(), want) {
 			t.Fatalf("seed %d: the index does not give the %d entities that are within %d", seed, len(want), reach)
 		}
 	}

@@ -59,7 +59,8 @@ func TestAWaitingMatchHasCrashesUntilItsNodeHasLived(t *testing.T) {
 		at      time.Duration
 		crashes uint32
 	}{{time.Second, 1}, {3 * time.Second, 0}} {
-		if s.advance(step.at); s.past().Crashes != step.crashes {
+		s.advance(step.at)
+		if s.past().Crashes != step.crashes {
 			t.Errorf("after %v the journal has %d crashes, not %d", step.at, s.past().Crashes, step.crashes)
 		}
 	}

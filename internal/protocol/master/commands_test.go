@@ -92,7 +92,8 @@ func (d *dynasty) store() bool {
 	if record == nil {
 		return false
 	}
-	if d.appends++; checkpoint {
+	d.appends++
+	if checkpoint {
 		d.records = nil
 	}
 	if len(record) > 200<<10 {
@@ -147,7 +148,8 @@ func TestEveryKeyOutlivesItsOwners(t *testing.T) {
 	for range 12 {
 		more := random.IntN(5000)
 		d.sendAll(sent, sent+more)
-		if sent += more; random.IntN(2) == 0 {
+		sent += more
+		if random.IntN(2) == 0 {
 			d.HandOver()
 			d.run(1)
 		}
@@ -170,7 +172,8 @@ func TestEveryKeyOutlivesItsOwners(t *testing.T) {
 
 	other := protocol.Marshal(nil, &pb.KeyPage{Nonce: 8, Number: 1})
 	d.pages = append(slices.DeleteFunc(d.pages, func(page []byte) bool { return slices.Equal(page, d.pages[0]) }), other)
-	if d.succeed(); d.recall() == nil {
+	d.succeed()
+	if d.recall() == nil {
 		t.Error("the first page is gone, and is not missed")
 	}
 }
@@ -231,7 +234,8 @@ func FuzzKeyPage(f *testing.F) {
 	f.Add(protocol.Marshal(nil, &pb.KeyPage{Nonce: 7, Number: 1, Keys: []*pb.CommandKey{{Digest: make([]byte, 16)}, {Digest: []byte{1}}}}))
 	f.Fuzz(func(t *testing.T, page []byte) {
 		keys := d.State.EarlierKeys()
-		if keys.Add(page); keys.Missing() == nil {
+		keys.Add(page)
+		if keys.Missing() == nil {
 			t.Error("one page passes for two")
 		}
 	})
@@ -309,7 +313,8 @@ func TestACommandWaitsForItsRecordAndNoTickDoes(t *testing.T) {
 		}
 		d.run(1)
 	}
-	if d.run(10); d.appends > 2*50+10 || len(d.executions) != 1+50*20 {
+	d.run(10)
+	if d.appends > 2*50+10 || len(d.executions) != 1+50*20 {
 		t.Errorf("%d commands have taken %d appends", len(d.executions), d.appends)
 	}
 }
@@ -348,11 +353,13 @@ func TestASuspectWaitsForItsNodesTurnAndThenTakesOneAppend(t *testing.T) {
 	free := false
 	d.MayTest = func() bool { return free }
 	sendAll()
-	if d.run(10); len(d.executions) > 0 || d.Testing() {
+	d.run(10)
+	if len(d.executions) > 0 || d.Testing() {
 		t.Fatalf("out of turn, the game has had %d commands", len(d.executions))
 	}
 	free, d.appends = true, 0
-	if d.run(10); !d.final("99") || d.appends > 105 || d.Testing() {
+	d.run(10)
+	if !d.final("99") || d.appends > 105 || d.Testing() {
 		t.Errorf("after %d appends the last command is final: %v", d.appends, d.final("99"))
 	}
 }

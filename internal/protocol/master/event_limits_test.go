@@ -14,7 +14,8 @@ func TestEachEntryMakesRoomForOneMoreKeyEvent(t *testing.T) {
 		z.commands(t, 0, 10, nil)
 		z.Record(z.now)
 		z.Stored()
-		if z.run(50, true); z.State.Ending.GetReason() != want {
+		z.run(50, true)
+		if z.State.Ending.GetReason() != want {
 			t.Errorf("%d events beside 10 commands give the ending %v", events, z.State.Ending)
 		}
 	}

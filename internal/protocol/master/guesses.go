@@ -199,7 +199,8 @@ func (f *guessFilter) confirm(c *pb.Confirmed, tick, shown game.Tick, omitted bo
 			c.Centres = append(c.Centres, int32(e.Owner), e.Pos.X, e.Pos.Y)
 			f.avatars = append(f.avatars, *e)
 			last := len(f.avatars) - 1
-			if f.steer(&f.avatars[last], tick, shown); !changed && f.avatars[last] == *latest {
+			f.steer(&f.avatars[last], tick, shown)
+			if !changed && f.avatars[last] == *latest {
 				f.avatars = f.avatars[:last]
 			}
 		}

@@ -33,7 +33,8 @@ func (g *greedy) Step(s *game.Step) {
 			s.Emit(game.Event{Kind: "echo", Seat: c.Seat, Data: c.Data, Key: true})
 		}
 	}
-	if g.tick = s.Tick; s.Tick != greedyTick {
+	g.tick = s.Tick
+	if s.Tick != greedyTick {
 		return
 	}
 	for i := range g.events + g.cosmetic {
@@ -52,7 +53,8 @@ func (g *greedy) View(dst []game.Entity) []game.Entity {
 }
 
 func (g *greedy) AppendBinary(b []byte) ([]byte, error) {
-	if b = binary.BigEndian.AppendUint32(b, uint32(g.tick)); g.tick == greedyTick && g.state > 0 {
+	b = binary.BigEndian.AppendUint32(b, uint32(g.tick))
+	if g.tick == greedyTick && g.state > 0 {
 		b = append(b, make([]byte, g.state-4)...)
 	}
 	return b, nil
@@ -73,7 +75,8 @@ type trial struct {
 func newTrial(t *testing.T, wants greed, settings api.Settings, members ...*pb.Member) *trial {
 	t.Helper()
 	check := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -141,7 +144,8 @@ func TestAGamePlaysOnAtEachLimitAndEndsJustPastIt(t *testing.T) {
 		for _, mode := range []string{"bucket", "timewarp", "trailing"} {
 			play := func(wants greed) *pb.Status {
 				z := newTrial(t, wants, api.Settings{Scheme: api.Scheme{Mode: mode}, Zones: []api.Zone{{Name: "yard"}}}, &pb.Member{Ticket: 1, Visitor: 1, Player: "ann"})
-				if z.run(50, true); z.State.Ending == nil && z.State.Final <= greedyTick {
+				z.run(50, true)
+				if z.State.Ending == nil && z.State.Final <= greedyTick {
 					t.Errorf("%s, %+v: only tick %d is final", mode, wants, z.State.Final)
 				}
 				return z.State.Ending
@@ -159,7 +163,8 @@ func TestAGamePlaysOnAtEachLimitAndEndsJustPastIt(t *testing.T) {
 func TestCosmeticEventsPastTheLimitsAreSkipped(t *testing.T) {
 	for wants, shown := range map[greed]int{{cosmetic: 256}: 256, {cosmetic: 257}: 256, {cosmetic: 1, data: 4096}: 1, {cosmetic: 1, data: 4097}: 0} {
 		z := newTrial(t, wants, api.Settings{Scheme: api.Scheme{Mode: "bucket"}})
-		if z.run(10, true); z.cosmetic != shown || z.State.Ending != nil {
+		z.run(10, true)
+		if z.cosmetic != shown || z.State.Ending != nil {
 			t.Errorf("%+v: %d are shown, and the end is %v", wants, z.cosmetic, z.State.Ending)
 		}
 	}
@@ -200,7 +205,8 @@ func TestWhenAZonePauses(t *testing.T) {
 	} {
 		bucket := api.Settings{Scheme: api.Scheme{Mode: "bucket"}}
 		at, past := newTrial(t, greed{}, bucket, &pb.Member{Ticket: 1}), newTrial(t, greed{}, bucket, &pb.Member{Ticket: 1})
-		if test.at(at); at.Phase() != pb.Phase_PHASE_RUNNING {
+		test.at(at)
+		if at.Phase() != pb.Phase_PHASE_RUNNING {
 			t.Errorf("%s: at the limit the zone is %v", test.name, at.Phase())
 		}
 		test.past(past)
@@ -264,7 +270,8 @@ func TestTheLargestMatchTakesItsPlayersAndNoMore(t *testing.T) {
 func TestTheDetailOfAnEndIsCut(t *testing.T) {
 	for _, size := range []int{1024, 1025} {
 		z := newTrial(t, greed{}, api.Settings{})
-		if z.End(protocol.EndPanic, strings.Repeat("x", size)); len(z.State.Ending.Detail) != 1024 {
+		z.End(protocol.EndPanic, strings.Repeat("x", size))
+		if len(z.State.Ending.Detail) != 1024 {
 			t.Errorf("of %d bytes, %d are left", size, len(z.State.Ending.Detail))
 		}
 	}

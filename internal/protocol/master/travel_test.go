@@ -99,7 +99,8 @@ func newRealm(t *testing.T, seed game.Rand) *realm {
 }
 
 func (r *realm) check(err error) {
-	if r.t.Helper(); err != nil {
+	r.t.Helper()
+	if err != nil {
 		r.t.Fatal(err)
 	}
 }
@@ -268,7 +269,8 @@ func playTour(t *testing.T, seed game.Rand) (transfers int) {
 			if where[m.Player] != "" {
 				t.Errorf("%s is in %s and in %s", m.Player, where[m.Player], s.State.Spec.Zone)
 			}
-			if where[m.Player] = s.State.Spec.Zone; r.find(m.Visitor) != s.State.Spec.Zone {
+			where[m.Player] = s.State.Spec.Zone
+			if r.find(m.Visitor) != s.State.Spec.Zone {
 				t.Errorf("%s is in %s, and a peer comes to %s", m.Player, s.State.Spec.Zone, r.find(m.Visitor))
 			}
 		}
@@ -299,7 +301,8 @@ func playTour(t *testing.T, seed game.Rand) (transfers int) {
 	}
 	for _, player := range slices.Sorted(maps.Keys(moves)) {
 		for i, n := range slices.Sorted(slices.Values(moves[player])) {
-			if transfers++; n != i {
+			transfers++
+			if n != i {
 				t.Fatalf("%s arrived with these counts of moves: %v", player, moves[player])
 			}
 		}

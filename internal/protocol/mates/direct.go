@@ -67,7 +67,8 @@ func (m *Mesh) Receive(now time.Duration, l *MateConn, message []byte) {
 	}
 	at := time.Duration(d.At) * time.Millisecond
 	// The offset creeps up, to follow a path that has become longer and a clock that is slow.
-	if l.offset = min(l.offset+(now-l.heardAt)/20, now-at); !l.heard {
+	l.offset = min(l.offset+(now-l.heardAt)/20, now-at)
+	if !l.heard {
 		l.offset = now - at
 	}
 	l.heard, l.heardAt, l.last = true, now, d

@@ -64,7 +64,8 @@ func (o *offset) add(from, to render.Entity) {
 
 func (o *offset) fade(elapsed, constant time.Duration) {
 	left := math.Exp(-float64(elapsed) / float64(constant))
-	if o.Vec, o.turn = (render.Vec{}).Plus(o.Vec, left), o.turn*left; o.Distance(render.Vec{})+math.Abs(o.turn) < 1e-6 {
+	o.Vec, o.turn = (render.Vec{}).Plus(o.Vec, left), o.turn*left
+	if o.Distance(render.Vec{})+math.Abs(o.turn) < 1e-6 {
 		*o = offset{}
 	}
 }

@@ -51,10 +51,12 @@ func TestAMateWithoutASeatMovesOnlyItsOwnerlessAvatar(t *testing.T) {
 		t.Error("it may move another player's avatar")
 	}
 	f.watch(5*time.Second, []game.Entity{{ID: 7}})
-	if f.watch(5500*time.Millisecond, []game.Entity{{ID: 8}}); !owns(game.Nobody) {
+	f.watch(5500*time.Millisecond, []game.Entity{{ID: 8}})
+	if !owns(game.Nobody) {
 		t.Error("it may not move its avatar across a border")
 	}
-	if f.watch(6*time.Second, []game.Entity{{ID: 8}}); owns(game.Nobody) {
+	f.watch(6*time.Second, []game.Entity{{ID: 8}})
+	if owns(game.Nobody) {
 		t.Error("it keeps an ID that has been out of sight for a second")
 	}
 }

@@ -58,7 +58,8 @@ func (m *Mesh) Gathered(now time.Duration, l *MateConn, local *pb.Endpoint) {
 	case local == nil:
 		m.hangUp(now, l.mate)
 	default:
-		if l.local = local; !l.caller {
+		l.local = local
+		if !l.caller {
 			m.answer(l)
 		}
 	}
@@ -146,7 +147,8 @@ func (m *Mesh) makeRoom(now time.Duration, o *mate) bool {
 		if other.link == nil {
 			continue
 		}
-		if links++; other.rank > rendezvous.Preferred && now-other.link.since >= settleFor && (worst == nil || other.rank > worst.rank) {
+		links++
+		if other.rank > rendezvous.Preferred && now-other.link.since >= settleFor && (worst == nil || other.rank > worst.rank) {
 			worst = other
 		}
 	}

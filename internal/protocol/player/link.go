@@ -154,7 +154,8 @@ func (s *Session) transmit(now time.Duration, l *GatewayConn) {
 	for next, train := s.actions.confirmed, 0; train == 0 || next < len(s.actions.pending) && train < maxTrain; train++ {
 		up.Epoch, up.Visit, up.First = s.zone.epoch, s.zone.visit, s.actions.first+uint32(next)
 		end := s.actions.fit(next, protocol.MaxPayload-up.SizeVT()-16)
-		if l.through = stamp; end < len(s.actions.pending) {
+		l.through = stamp
+		if end < len(s.actions.pending) {
 			l.through = s.actions.pending[end].sent
 		}
 		l.packed = l.packed[:0]

@@ -56,7 +56,8 @@ func newWire(t *testing.T, rtt time.Duration) *wire {
 }
 
 func (w *wire) receive(pong *pb.Pong, u *pb.Update) {
-	if w.stream = w.stream[:0]; u != nil {
+	w.stream = w.stream[:0]
+	if u != nil {
 		w.stream = protocol.Marshal(binary.AppendUvarint(w.stream, uint64(u.SizeVT())), u)
 	}
 	w.l.down = pb.Down{Offset: w.offset, Data: w.stream, Pong: pong}

@@ -105,7 +105,8 @@ func FuzzReceive(f *testing.F) {
 			offset += uint64(len(data))
 		}
 		_ = receive(payload)
-		if s.Abandon(now, protocol.Refuse(protocol.Invalid, "")); ended != 2 {
+		s.Abandon(now, protocol.Refuse(protocol.Invalid, ""))
+		if ended != 2 {
 			t.Errorf("2 actions have %d outcomes", ended)
 		}
 	})
@@ -145,7 +146,8 @@ func TestAnActionBetweenTwoZonesIsDroppedAtTheEnd(t *testing.T) {
 		for _, n := range c.notices {
 			tell(n)
 		}
-		if s.Abandon(time.Second, protocol.Refuse(protocol.Unavailable, "")); got != c.want {
+		s.Abandon(time.Second, protocol.Refuse(protocol.Unavailable, ""))
+		if got != c.want {
 			t.Errorf("case %d: the action ends in stage %d, want %d", i, got, c.want)
 		}
 	}

@@ -90,7 +90,8 @@ func (st *steering) steer(a avatarAt, to game.Tick, actions []action) game.Entit
 		var pressed uint32
 		for ; len(actions) > 0 && actions[0].stamped && actions[0].Tick <= t; actions = actions[1:] {
 			if in := &actions[0]; in.steers() {
-				if held = in.controls(); in.Tick == t {
+				held = in.controls()
+				if in.Tick == t {
 					pressed |= in.Buttons
 				}
 			}

@@ -91,7 +91,8 @@ func (p *prediction) put(tick game.Tick, e *game.Entity) {
 		p.track = p.track[:0]
 		return
 	}
-	if p.cut(tick); len(p.track) >= maxSamples {
+	p.cut(tick)
+	if len(p.track) >= maxSamples {
 		p.track = slices.Delete(p.track, 0, len(p.track)-maxSamples/2)
 	}
 	p.track = append(p.track, sample{*e, tick, true})

@@ -193,7 +193,8 @@ func TestMovePredictsTheAvatarExactly(t *testing.T) {
 			// Only a death or a respawn is beyond what Move can know.
 			want := avatar(play.Tables[n], 3)
 			if e.State.AvatarOf(3) && same(&e.State, want) && want.Fields[arena.FieldHealth] > 0 {
-				if exact++; e.Pos.Distance(VecOf(want.Pos)) > 1 {
+				exact++
+				if e.Pos.Distance(VecOf(want.Pos)) > 1 {
 					t.Fatalf("tick %d: the avatar is drawn at %v, want %v", n, e.Pos, want.Pos)
 				}
 			}
@@ -249,7 +250,8 @@ func TestAnAvatarFromTheSimulation(t *testing.T) {
 	if x := s.View(nil, 200*ms)[0].Pos.X; x > 215 {
 		t.Errorf("100 ms later it is at %v, want close to 200", x)
 	}
-	if s.Reset(); len(s.View(nil, 0)) != 0 {
+	s.Reset()
+	if len(s.View(nil, 0)) != 0 {
 		t.Error("something is drawn after Reset")
 	}
 }

@@ -84,7 +84,8 @@ func (a *Agent) Welcomed(now time.Duration, w *pb.Welcome) {
 	}
 	a.team = fmt.Sprintf("%s %d %s", w.Spec.Match, w.Spec.Nonce, w.Team) // an id has no space
 	if self := (&pb.Mate{Visitor: w.Visitor, Visit: w.Visit, Seat: w.Seat, Player: w.Player, Zone: w.Spec.Zone}); !self.EqualVT(a.self) {
-		if a.self = self; a.willing(now) {
+		a.self = self
+		if a.willing(now) {
 			a.announce(now)
 		}
 	}
@@ -141,7 +142,8 @@ func (a *Agent) seek(now time.Duration, seek *pb.Seek) {
 	} else if now-a.soughtAt < seekAtLeast {
 		return
 	}
-	if a.soughtAt = now; a.announced != a.self || now-a.announcedAt >= announceEvery {
+	a.soughtAt = now
+	if a.announced != a.self || now-a.announcedAt >= announceEvery {
 		a.announce(now)
 	}
 	down := a.message()

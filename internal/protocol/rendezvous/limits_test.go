@@ -11,7 +11,8 @@ import (
 func TestTheLargestSeek(t *testing.T) {
 	for sizes, want := range map[[2]int][]string{{32, 8}: nil, {33, 8}: {"malformed"}, {32, 9}: {"malformed"}} {
 		d := newDesk(t)
-		if d.seek(&pb.Seek{Near: make([]uint32, sizes[0]), Linked: make([]uint32, sizes[1])}); !slices.Equal(d.discarded, want) {
+		d.seek(&pb.Seek{Near: make([]uint32, sizes[0]), Linked: make([]uint32, sizes[1])})
+		if !slices.Equal(d.discarded, want) {
 			t.Errorf("with %v near and linked, it discards %q", sizes, d.discarded)
 		}
 	}
@@ -57,7 +58,8 @@ func TestAPlayerWhoseLeaseHasLapsedEntersAnew(t *testing.T) {
 		t.Errorf("%v is left after two seconds, and %v after five", early, late)
 	}
 	d.now = 6 * time.Second
-	if d.seek(new(pb.Seek)); d.entered != 2 || d.Lapse(d.now) != 5*time.Second {
+	d.seek(new(pb.Seek))
+	if d.entered != 2 || d.Lapse(d.now) != 5*time.Second {
 		t.Errorf("it has entered %d times", d.entered)
 	}
 }

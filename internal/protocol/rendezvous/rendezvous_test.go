@@ -39,7 +39,8 @@ func (d *desk) Discarded(reason string) { d.discarded = append(d.discarded, reas
 func (d *desk) Mates(self *pb.Mate, s *pb.Seek) []*pb.Mate { return d.board.Mates(d.now, self, s) }
 
 func (d *desk) Post(n *pb.MeshNote) {
-	if d.board.Note(d.now, n.From); n.Signal != nil {
+	d.board.Note(d.now, n.From)
+	if n.Signal != nil {
 		d.signals = append(d.signals, n)
 	}
 }
@@ -94,7 +95,8 @@ func TestTheNearComeFirstThenTheZoneThenTheLinked(t *testing.T) {
 	if m := d.downs[0].Mates[0]; !m.Here || m.Rank != 1 || m.Zone != "" {
 		t.Errorf("the first is %v", m)
 	}
-	if d.now += 5 * time.Second; d.seek(&pb.Seek{Linked: []uint32{3}}) != nil {
+	d.now += 5 * time.Second
+	if d.seek(&pb.Seek{Linked: []uint32{3}}) != nil {
 		t.Error("members are listed after five seconds of silence")
 	}
 }
@@ -156,7 +158,8 @@ func FuzzFromPlayer(f *testing.F) {
 		d.seek(new(pb.Seek))
 		d.FromPlayer(time.Second, message)
 		for _, note := range d.signals {
-			if d.Deliver(time.Second, note); note.From.Visitor != 50 {
+			d.Deliver(time.Second, note)
+			if note.From.Visitor != 50 {
 				t.Errorf("a signal is from %v", note.From)
 			}
 		}

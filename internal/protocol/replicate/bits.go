@@ -69,7 +69,8 @@ func (r *reader) flag() bool { return r.bits(1) != 0 }
 func (r *reader) golomb(k uint) uint64 {
 	n := k
 	for !r.flag() {
-		if n++; r.failed || n >= maxCodeBits {
+		n++
+		if r.failed || n >= maxCodeBits {
 			r.failed = true
 			return 0
 		}

@@ -67,7 +67,8 @@ func (l *link) send(tick game.Tick, table []game.Entity) {
 		case err != nil:
 			l.t.Fatalf("seed %d, update %d: %v", l.seed, l.now, err)
 		default:
-			if l.held = held; l.check != nil {
+			l.held = held
+			if l.check != nil {
 				l.check(l.down[0].truth, held)
 			}
 		}

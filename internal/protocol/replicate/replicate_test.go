@@ -27,7 +27,8 @@ func TestConvergesOverABadLink(t *testing.T) {
 		var table []game.Entity
 		tick, loss, outage := game.Tick(1000), r.IntN(40), r.IntN(300)
 		for i := range 400 {
-			if l.loss = loss; i >= outage && i < outage+int(seed)*2 {
+			l.loss = loss
+			if i >= outage && i < outage+int(seed)*2 {
 				l.loss = 100
 			}
 			tick += game.Tick([...]int{1, 1, 1, 1, 0, 3}[r.IntN(6)])
@@ -125,7 +126,8 @@ func TestALargeWorldFlowsAtTheBudget(t *testing.T) {
 	l.delay, l.loss = 5, 5
 	for tick := game.Tick(0); !slices.Equal(l.held, table); tick++ {
 		// The world is about 60 updates' worth. One for each round trip would take 600.
-		if l.send(tick, table); tick == 120 {
+		l.send(tick, table)
+		if tick == 120 {
 			t.Fatalf("holds %d of %d entities", len(l.held), len(table))
 		}
 	}
@@ -176,7 +178,8 @@ func TestCorruptionIsReportedAndHealed(t *testing.T) {
 	l := newLink(t, 1, game.Reckoning{})
 	l.delay, l.expectMismatch = 3, true
 	for tick := range game.Tick(40) {
-		if l.send(tick, table); tick == 20 {
+		l.send(tick, table)
+		if tick == 20 {
 			l.receiver.newest()[1].Kind++
 		}
 	}
@@ -193,7 +196,8 @@ func TestARoundTripLongerThanTheWindow(t *testing.T) {
 	l.delay, l.loss = Window, 10
 	applied := 0
 	l.check = func(truth, held []game.Entity) {
-		if applied++; !slices.Equal(truth, held) {
+		applied++
+		if !slices.Equal(truth, held) {
 			t.Fatalf("holds %v, want %v", held, truth)
 		}
 	}

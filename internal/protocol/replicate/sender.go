@@ -173,7 +173,8 @@ func (s *Sender) whole() bool { return s.base == s.start }
 func (s *Sender) writeHeader(w *writer) {
 	w.bits(uint64(uint16(s.number)), 16)
 	w.golomb(s.number-s.base-1, 2)
-	if w.flag(s.whole()); s.whole() {
+	w.flag(s.whole())
+	if s.whole() {
 		w.bits(version, 4)
 		w.bits(uint64(s.maxAge()), 8)
 		w.bits(uint64(s.tick), 32)
@@ -186,7 +187,8 @@ func (s *Sender) writeHeader(w *writer) {
 func (s *Sender) writeRecords(w *writer, room int) bool {
 	var after uint64 // the last ID, plus 1
 	for _, sl := range s.picked {
-		if s.writeSlot(w, sl, after); w.len() > room {
+		s.writeSlot(w, sl, after)
+		if w.len() > room {
 			return false
 		}
 		after = uint64(sl.id) + 1
@@ -204,7 +206,8 @@ func (s *Sender) writeSlot(w *writer, sl *slot, after uint64) {
 func (s *Sender) commit() uint32 {
 	hash := s.baseHash
 	for _, sl := range s.picked {
-		if sl.sent = (record{}); sl.now != nil {
+		sl.sent = (record{})
+		if sl.now != nil {
 			sl.sent = newRecord(sl.now, s.tick)
 		}
 		if sl.due {

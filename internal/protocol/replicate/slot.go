@@ -91,7 +91,8 @@ func (s *Sender) consider(sl *slot, e *game.Entity, own bool) {
 	if !sl.due && !repeat {
 		return
 	}
-	if sl.rank = 0; sl.due {
+	sl.rank = 0
+	if sl.due {
 		sl.waited += weight
 		sl.rank = sl.waited
 	}
@@ -126,7 +127,8 @@ func (s *Sender) choose(room int) {
 	for _, sl := range s.picked {
 		// An ID costs most when it is the first, so this never counts too little.
 		w := writer{out: s.scratch[:0]}
-		if s.writeSlot(&w, sl, 0); w.len() <= room {
+		s.writeSlot(&w, sl, 0)
+		if w.len() <= room {
 			chosen, room = append(chosen, sl), room-w.len()
 		} else if misses++; misses == maxMisses {
 			break

@@ -107,7 +107,8 @@ func (r *record) hash() uint32 {
 
 // writeRecord writes what follows a record's ID. A nil entity is gone.
 func writeRecord(w *writer, base, e *game.Entity) {
-	if w.flag(e == nil); e == nil {
+	w.flag(e == nil)
+	if e == nil {
 		return
 	}
 	var from, diff entity.Values
@@ -122,7 +123,8 @@ func writeRecord(w *writer, base, e *game.Entity) {
 	// These two wrap around at 16 bits, so the short way round will do.
 	diff[entity.Angle], diff[entity.Owner] = int32(int16(diff[entity.Angle])), int32(int16(diff[entity.Owner]))
 	w.bits(mask%(1<<commonValues), commonValues)
-	if w.flag(mask>>commonValues != 0); mask>>commonValues != 0 {
+	w.flag(mask>>commonValues != 0)
+	if mask>>commonValues != 0 {
 		w.bits(mask>>commonValues, sentValues-commonValues)
 	}
 	for ; mask != 0; mask &= mask - 1 {

@@ -119,7 +119,8 @@ func (b *bot) config() connection.Config {
 	measure := c.Hooks.Frame
 	c.Hooks.Frame = func(now time.Duration, epoch uint32, shown game.Tick) {
 		measure(now, epoch, shown)
-		if b.framed = true; shown > 0 && !b.ticked {
+		b.framed = true
+		if shown > 0 && !b.ticked {
 			b.ticked = true
 			b.match.begin()
 			close(b.ticking)
@@ -184,7 +185,8 @@ func (b *bot) locate(seat api.Seat) {
 }
 
 func (b *bot) received(m *connection.Machine, now time.Duration) {
-	if b.session = m.Session; !b.framed {
+	b.session = m.Session
+	if !b.framed {
 		return
 	}
 	b.framed = false

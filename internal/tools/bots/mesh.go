@@ -36,7 +36,8 @@ func (b *bot) joinMesh() (err error) {
 	var machine *connection.Machine
 	b.conn.Do(func(m *connection.Machine, _ time.Duration) { machine = m })
 	config := rtc.Config{Mates: mates.Config{Heard: func(now time.Duration, visitor uint32, acted uint64, all bool) {
-		if b.meter.Heard(visitor, acted, all); all {
+		b.meter.Heard(visitor, acted, all)
+		if all {
 			b.render(machine, now)
 		}
 	}}}

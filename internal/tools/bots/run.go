@@ -120,7 +120,8 @@ func (r *run) progress(matches []*match) Progress {
 	p := Progress{Stage: Ending, Played: r.Duration, Duration: r.Duration}
 	for _, m := range matches {
 		stage := Stage(m.stage.Load())
-		if p.Stage = min(p.Stage, stage); stage < Playing {
+		p.Stage = min(p.Stage, stage)
+		if stage < Playing {
 			p.Played = 0
 		} else if stage == Playing {
 			p.Played = min(p.Played, r.now()-m.startedAt)
@@ -134,7 +135,8 @@ func (r *run) findNodes(ctx context.Context) error {
 	return r.insist(ctx, 3*time.Second, func() error {
 		cluster, err := r.api.Status(ctx)
 		for _, n := range cluster.Nodes {
-			if r.addresses[n.Name] = n.UDP; n.Status == "ready" {
+			r.addresses[n.Name] = n.UDP
+			if n.Status == "ready" {
 				r.nodes = append(r.nodes, n.Name)
 			}
 		}

@@ -36,7 +36,8 @@ func single(t *testing.T) *nodetest.Cluster {
 
 // begin is Run, but waits while no node has CPU to spare for a new match.
 func begin(ctx context.Context, c *nodetest.Cluster, o Options, progress func(Progress)) (r play.Report, err error) {
-	if o.NATS, o.Games = c.Conn, games; o.Match == "" {
+	o.NATS, o.Games = c.Conn, games
+	if o.Match == "" {
 		o.Settings.MaxDefer = "10s" // a busy machine must not make a command stale
 	}
 	full := func(err error) bool { return api.Code(err) == protocol.Full }

@@ -51,7 +51,8 @@ func (r *run) startSwarms() error {
 	}
 	weight := 0
 	for n := range r.Matches * r.Players {
-		if weight++; r.simulates(n) {
+		weight++
+		if r.simulates(n) {
 			weight += simulatorWeight - 1
 		}
 	}
@@ -170,7 +171,8 @@ func (m *member) step(now time.Duration) {
 	}
 	if m.actAt <= now {
 		wait, more := m.act(m.machine, now)
-		if m.actAt = now + wait; !more {
+		m.actAt = now + wait
+		if !more {
 			m.actAt = never
 			close(m.acted)
 		}
@@ -187,7 +189,8 @@ func (m *member) Do(f func(*connection.Machine, time.Duration)) {
 	now := m.now()
 	f(m.machine, now)
 	m.step(now)
-	if m.socket.Flush(); m.due[m.index] < m.wakeAt {
+	m.socket.Flush()
+	if m.due[m.index] < m.wakeAt {
 		m.socket.Interrupt()
 	}
 }

@@ -78,7 +78,8 @@ func Main(args []string, games []game.Game) int {
 	parsed.BindTo(ctx, (*context.Context)(nil))
 	err = parsed.Run()
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		if err = context.Cause(ctx); signalled.Err() != nil {
+		err = context.Cause(ctx)
+		if signalled.Err() != nil {
 			err = exitError{errors.New("interrupted"), exitInterrupted}
 		}
 	}

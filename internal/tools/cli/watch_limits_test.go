@@ -47,10 +47,12 @@ func TestMessagesThatWaitForTheReaderOfWatch(t *testing.T) {
 			check(w.take(<-messages))
 		}
 	}
-	if publishThenRead(4096 + 1); last.Seq != 4096 {
+	publishThenRead(4096 + 1)
+	if last.Seq != 4096 {
 		t.Errorf("%d frames have waited", last.Seq)
 	}
-	if publishThenRead(1); last.Missed != 1 {
+	publishThenRead(1)
+	if last.Missed != 1 {
 		t.Errorf("the next is %+v", last)
 	}
 }

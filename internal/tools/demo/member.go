@@ -146,7 +146,8 @@ func (m *member) stop() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	p := m.process
-	if m.process, m.stopped = nil, true; p == nil {
+	m.process, m.stopped = nil, true
+	if p == nil {
 		return nil
 	}
 	if !p.running() && !p.cmd.ProcessState.Success() {

@@ -143,7 +143,8 @@ func (c *Cluster) killBusiest(ctx context.Context, client api.Client, s Show) (*
 			if id, waiting := subjects[msg.Subject]; waiting && f.UnmarshalVT(msg.Data) == nil && f.Epoch > epochs[id] {
 				delete(subjects, msg.Subject)
 				t := Takeover{Match: id, Node: membership.NameOf(f.Node), Epoch: f.Epoch, After: play.Millis(time.Since(killed))}
-				if k.Takeovers = append(k.Takeovers, t); s.TookOver != nil {
+				k.Takeovers = append(k.Takeovers, t)
+				if s.TookOver != nil {
 					s.TookOver(t)
 				}
 			}

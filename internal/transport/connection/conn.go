@@ -104,7 +104,8 @@ func (c *Conn) step(now time.Duration) {
 		return
 	}
 	if next := c.machine.Step(now); c.Follow(c.machine) {
-		if c.timer.Stop(); c.config.Ended != nil {
+		c.timer.Stop()
+		if c.config.Ended != nil {
 			c.config.Ended()
 		}
 	} else if next != c.due {
@@ -131,7 +132,8 @@ func (c *Conn) read(l *Line, s *socket) {
 		if err == nil {
 			failures = 0
 			c.Do(func(m *Machine, now time.Duration) {
-				if m.Receive(now, l, from, buffer[:n]); c.config.Received != nil && !c.Ended() {
+				m.Receive(now, l, from, buffer[:n])
+				if c.config.Received != nil && !c.Ended() {
 					c.config.Received(m, now)
 				}
 			})

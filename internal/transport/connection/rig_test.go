@@ -212,7 +212,8 @@ func (n *node) receive(f flight) {
 			p = &peer{node: n, conn: e.Conn}
 			p.peer = gateway.NewPlayerConn(protocol.Pass{}, p, n.clock)
 			e.Conn.Owner, n.peers = p, append(n.peers, p)
-			if n.greeted++; n.full {
+			n.greeted++
+			if n.full {
 				p.peer.Refuse(n.clock, protocol.Refuse(protocol.Full, "no room"))
 			}
 		}

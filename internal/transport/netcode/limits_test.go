@@ -29,7 +29,8 @@ func TestSpentTokensAreBounded(t *testing.T) {
 	if _, why, ok := r.Redeem(epoch, token); err != nil || ok || why != Full {
 		t.Errorf("over another transport, one more is %v (%v)", why, err)
 	}
-	if r.sweep(time.Minute); len(r.used) != 0 {
+	r.sweep(time.Minute)
+	if len(r.used) != 0 {
 		t.Errorf("%d tokens outlive their expiry", len(r.used))
 	}
 }

@@ -45,7 +45,8 @@ func TestLocal(t *testing.T) {
 	} {
 		r, w := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
 		r.Host, r.Header = c.host, http.Header{"Origin": {c.origin}, "Sec-Fetch-Site": {c.site}}
-		if guarded.ServeHTTP(w, r); w.Code != c.want {
+		guarded.ServeHTTP(w, r)
+		if w.Code != c.want {
 			t.Errorf("%+v: got %d", c, w.Code)
 		}
 	}

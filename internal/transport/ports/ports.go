@@ -28,7 +28,8 @@ func Reserve(n int) (ports []string, release func(), err error) {
 		if twin, err = claim(first + offset); err != nil {
 			continue
 		}
-		if twins, ports = append(twins, twin), append(ports, strconv.Itoa(first+offset)); len(ports) == n {
+		twins, ports = append(twins, twin), append(ports, strconv.Itoa(first+offset))
+		if len(ports) == n {
 			return ports, release, nil
 		}
 	}

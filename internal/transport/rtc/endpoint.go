@@ -53,7 +53,8 @@ func newAPI(usable, admit func(netip.Addr) bool, wrap func(net.PacketConn) net.P
 	if err != nil {
 		return nil, err
 	}
-	if s.SetNet(system); wrap != nil {
+	s.SetNet(system)
+	if wrap != nil {
 		s.SetNet(wrappedNet{system, wrap})
 	}
 	return webrtc.NewAPI(webrtc.WithSettingEngine(s), webrtc.WithMediaEngine(new(webrtc.MediaEngine))), nil

@@ -20,7 +20,8 @@ func HideInURLs(list, mask string) string {
 	for i, u := range urls {
 		if at := strings.LastIndexByte(u, '@'); at >= 0 {
 			scheme, _, found := strings.Cut(u[:at], "://")
-			if u = user + u[at+1:]; found {
+			u = user + u[at+1:]
+			if found {
 				u = scheme + "://" + u
 			}
 		}

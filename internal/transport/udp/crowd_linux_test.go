@@ -21,12 +21,14 @@ func TestACrowdIsManyClientsAndAllocatesNothing(t *testing.T) {
 	packet, answered, limit := make([]byte, 1), 0, time.Now().Add(time.Minute)
 	addr := func(client byte) netip.Addr { return netip.AddrFrom4([4]byte{127, 1, 0, client + 1}) }
 	echo := func(from netip.AddrPort, p []byte) {
-		if server.Queue(from, p); from.Addr() != addr(p[0]) {
+		server.Queue(from, p)
+		if from.Addr() != addr(p[0]) {
 			t.Errorf("client %d came from %v", p[0], from)
 		}
 	}
 	count := func(from netip.AddrPort, p []byte) {
-		if answered++; from != server.Addr() || crowd.Destination() != addr(p[0]) {
+		answered++
+		if from != server.Addr() || crowd.Destination() != addr(p[0]) {
 			t.Errorf("the answer for client %d went from %v to %v", p[0], from, crowd.Destination())
 		}
 	}

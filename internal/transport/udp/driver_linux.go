@@ -132,7 +132,8 @@ func (b *batched) send(batch []outgoing) {
 		b.out.point(i, &batch[i].data[0], batch[i].size)
 		b.out.addrs[i].set(batch[i].to, b.ipv6)
 		h := &b.out.headers[i]
-		if h.SetControllen(0); batch[i].from.IsValid() {
+		h.SetControllen(0)
+		if batch[i].from.IsValid() {
 			h.SetControllen(b.out.controls[i].setSource(batch[i].from))
 		}
 	}

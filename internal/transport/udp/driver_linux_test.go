@@ -15,7 +15,8 @@ func TestSockaddr(t *testing.T) {
 		{"[fe80::1%3]:258", "[fe80::1%3]:258", true},
 	} {
 		var s sockaddr
-		if s.set(netip.MustParseAddrPort(c.addr), c.ipv6); s.get().String() != c.want {
+		s.set(netip.MustParseAddrPort(c.addr), c.ipv6)
+		if s.get().String() != c.want {
 			t.Errorf("%s came back as %v, want %s", c.addr, s.get(), c.want)
 		}
 	}

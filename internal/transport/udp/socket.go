@@ -150,7 +150,8 @@ func (s *Socket) QueueFrom(from netip.Addr, to netip.AddrPort, packet []byte) {
 	}
 	out := &s.batch[s.queued]
 	out.from, out.to, out.size = from, unmap(to), copy(out.data[:], packet)
-	if s.queued++; s.queued == batchSize {
+	s.queued++
+	if s.queued == batchSize {
 		s.flush()
 	}
 }

@@ -42,7 +42,8 @@ func open(tb testing.TB, addr netip.AddrPort, d opener) *Socket {
 
 func drainUntil(tb testing.TB, s *Socket, each func(netip.AddrPort, []byte), done func() bool) {
 	for deadline := time.Now().Add(30 * time.Second); ; s.Wait(10 * time.Millisecond) {
-		if s.Drain(each); done() {
+		s.Drain(each)
+		if done() {
 			return
 		} else if time.Now().After(deadline) {
 			tb.Fatalf("gave up with %+v", s.Counters())
@@ -123,7 +124,8 @@ func TestFloodIsBounded(t *testing.T) {
 		}
 		read := 0
 		s.Drain(func(from netip.AddrPort, p []byte) {
-			if read++; read > MaxDrain {
+			read++
+			if read > MaxDrain {
 				t.Fatal("Drain does not end")
 			}
 			s.Queue(from, p)
@@ -138,13 +140,15 @@ func TestWaitAndClose(t *testing.T) {
 			t.Fatal("listened on a port in use")
 		}
 		start := time.Now()
-		if s.Wait(20 * time.Millisecond); time.Since(start) < 20*time.Millisecond {
+		s.Wait(20 * time.Millisecond)
+		if time.Since(start) < 20*time.Millisecond {
 			t.Error("Wait returned early")
 		}
 		s.Queue(s.Addr(), nil)
 		go s.Flush()
 		s.Wait(time.Hour)
-		if s.Drain(func(netip.AddrPort, []byte) {}); s.Counters().PacketsIn != 1 {
+		s.Drain(func(netip.AddrPort, []byte) {})
+		if s.Counters().PacketsIn != 1 {
 			t.Error("Wait returned without a packet")
 		}
 		time.AfterFunc(10*time.Millisecond, func() { s.Close() })

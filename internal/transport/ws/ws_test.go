@@ -136,7 +136,8 @@ func TestPayloadsCrossUntilTheServerCloses(t *testing.T) {
 	for err == nil {
 		_, _, err = c.Read(r.ctx)
 	}
-	if <-p.gone; websocket.CloseStatus(err) != websocket.StatusNormalClosure {
+	<-p.gone
+	if websocket.CloseStatus(err) != websocket.StatusNormalClosure {
 		t.Error(err)
 	}
 }

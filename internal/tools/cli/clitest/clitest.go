@@ -67,7 +67,8 @@ func StartProgram(t testing.TB, program string, env []string, args ...string) *P
 	}()
 	t.Cleanup(func() {
 		_ = p.Kill() // it may have ended
-		if <-p.done; t.Failed() {
+		<-p.done
+		if t.Failed() {
 			t.Logf("%v:\n%.2000s\n%.4000s", args, p.Stdout(), p.Stderr())
 		}
 	})
