@@ -46,7 +46,7 @@ const (
 	Unknown Fate = "unknown" // the client ended before it could learn which
 )
 
-// Outcome is the last word on an action.
+// Outcome is what finally became of an action.
 type Outcome struct {
 	Action ActionID
 	Fate   Fate

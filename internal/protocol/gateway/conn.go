@@ -43,10 +43,10 @@ type MeshDriver interface {
 // PlayerConn is one connection. It has no timer: a client sends at least 20 times a second, and whatever
 // has to be repeated is repeated then.
 type PlayerConn struct {
-	pass      protocol.Pass
-	out       Driver
-	hello     *pb.Hello
-	greetedAt time.Duration
+	pass    protocol.Pass
+	out     Driver
+	hello   *pb.Hello
+	helloAt time.Duration
 
 	refusedAt time.Duration
 	refused   bool
@@ -82,11 +82,11 @@ func (p *PlayerConn) Done() bool { return p.done }
 
 // WantsWorld reports whether the peer needs its frames' entities, now or after its delay.
 func (p *PlayerConn) WantsWorld() bool {
-	return p.zone.travelling || p.client.spec == nil || p.client.spec.StateReplication
+	return p.zone.switching || p.client.spec == nil || p.client.spec.StateReplication
 }
 
-func (p *PlayerConn) greet(now time.Duration, hello *pb.Hello) {
-	p.hello, p.greetedAt = hello, now
+func (p *PlayerConn) receiveHello(now time.Duration, hello *pb.Hello) {
+	p.hello, p.helloAt = hello, now
 	if hello.Version != protocol.Version {
 		// It can play no game here. The zone is told so, and frees the seat.
 		p.hello = &pb.Hello{Session: hello.Session, Games: []*pb.GameVersion{{}}}
@@ -95,13 +95,13 @@ func (p *PlayerConn) greet(now time.Duration, hello *pb.Hello) {
 			fmt.Sprintf("the client speaks version %d of the protocol, and the node %d", hello.Version, protocol.Version)))
 	}
 	if p.visitor() != 0 && hello.Resumed && protocol.ValidID(hello.Zone) {
-		p.switchZone(hello.Zone) // it has the last word on the actions there
+		p.switchZone(hello.Zone) // that zone settles the actions that were sent to it
 	}
 	p.attach(now, "")
 }
 
-// dismiss passes on the zone's refusal, after its last word on the player's actions.
-func (p *PlayerConn) dismiss(now time.Duration, a *pb.Attached) {
+// refuseAfterWelcome passes on the zone's refusal, after the Welcome that settles the player's actions.
+func (p *PlayerConn) refuseAfterWelcome(now time.Duration, a *pb.Attached) {
 	if a.Welcome != nil {
 		p.down.notify(&pb.Notice{Body: &pb.Notice_Welcome{Welcome: a.Welcome}})
 	}
@@ -131,7 +131,7 @@ func (p *PlayerConn) RenewSpares() { p.spares.sent = false }
 func (p *PlayerConn) Resupply(now time.Duration, move bool) {
 	// A player who is coming back has just spent a token. If its zone has no owner yet, it is not
 	// made to wait for the Welcome: this node may be the next to die.
-	stranded := p.hello.GetResumed() && now-p.greetedAt >= attachRetry
+	stranded := p.hello.GetResumed() && now-p.helloAt >= attachRetry
 	if p.refused || p.client.welcomes == 0 && !stranded {
 		return
 	}

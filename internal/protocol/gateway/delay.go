@@ -74,7 +74,7 @@ func (p *PlayerConn) release(now time.Duration) {
 				p.forward(now, f, d.origin)
 			}
 		case d.answer.Refusal != nil:
-			p.dismiss(now, d.answer)
+			p.refuseAfterWelcome(now, d.answer)
 		default:
 			p.welcome(now, d.answer.Welcome, d.origin)
 		}

@@ -101,7 +101,7 @@ func (a *areaOfInterest) findNeighbours() {
 	far, own := int64(a.radius.Far), protocol.AreaOf(a.findZone(a.zone.name))
 	near := a.nearby[:0]
 	for _, z := range a.layout {
-		n, limit := neighbour{zone: short(z.Name), away: interest.DistanceTo(a.centre, protocol.AreaOf(z))}, far*5/4
+		n, limit := neighbour{zone: localName(z.Name), away: interest.DistanceTo(a.centre, protocol.AreaOf(z))}, far*5/4
 		if i := slices.IndexFunc(a.neighbours, func(o neighbour) bool { return o.zone == n.zone }); i >= 0 {
 			n.frame, n.followed, limit = a.neighbours[i].frame, true, far*3/2
 		}
@@ -120,7 +120,7 @@ func (a *areaOfInterest) findNeighbours() {
 }
 
 func (a *areaOfInterest) findZone(name string) *pb.Zone {
-	if i := slices.IndexFunc(a.layout, func(z *pb.Zone) bool { return short(z.Name) == name }); i >= 0 {
+	if i := slices.IndexFunc(a.layout, func(z *pb.Zone) bool { return localName(z.Name) == name }); i >= 0 {
 		return a.layout[i]
 	}
 	return nil

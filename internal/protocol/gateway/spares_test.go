@@ -9,7 +9,7 @@ import (
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// ownerless is the outlet of a peer whose zone never answers.
+// ownerless is the Driver of a peer whose zone never answers.
 type ownerless struct {
 	gateway.Driver
 	minted int

@@ -92,7 +92,7 @@ func (p *PlayerConn) ReceiveLate(now, arrived time.Duration, payload []byte) (fr
 	if p.hello == nil {
 		kept := new(pb.Up) // up points into the payload
 		_ = kept.UnmarshalVT(payload)
-		p.greet(now, kept.Hello)
+		p.receiveHello(now, kept.Hello)
 	}
 	if len(up.Mesh) > 0 {
 		if mesh := p.mesh(); mesh != nil && len(up.Mesh) <= protocol.MaxMesh {
@@ -111,7 +111,7 @@ func (p *PlayerConn) ReceiveLate(now, arrived time.Duration, payload []byte) (fr
 		p.done = p.down.stream.Backlog() == 0 || now-p.refusedAt > linger
 	} else {
 		p.release(now)
-		p.watch(now, up.Desync)
+		p.reattachIfDue(now, up.Desync)
 		fresh = p.admit(now, arrived, up)
 	}
 	p.answer(now)
@@ -153,7 +153,7 @@ func (p *PlayerConn) admit(now, arrived time.Duration, up *pb.Up) (fresh bool) {
 	if p.pass.Seat == game.Nobody && up.Leave {
 		p.Refuse(now, protocol.Refuse(protocol.Removed, "the spectator has left"))
 	}
-	if p.client.welcomes == 0 || p.zone.travelling || p.pass.Seat == game.Nobody { // nothing of a spectator's reaches the zone
+	if p.client.welcomes == 0 || p.zone.switching || p.pass.Seat == game.Nobody { // nothing of a spectator's reaches the zone
 		return false
 	}
 	u := &p.up.toZone

@@ -33,18 +33,18 @@ type subscription struct {
 	frame   uint64
 	frameAt time.Duration
 
-	attaching  bool
-	attachID   uint32
-	attachAt   time.Duration
-	desync     *pb.Desync
-	early      []*DecodedFrame // frames that came before the Welcome
-	travelling bool            // this zone has not welcomed the player yet
-	redirects  int
+	attaching bool
+	attachID  uint32
+	attachAt  time.Duration
+	desync    *pb.Desync
+	early     []*DecodedFrame // frames that came before the Welcome
+	switching bool            // this zone has not welcomed the player yet
+	redirects int
 }
 
 // switchTo forgets the last zone. The new attachID makes its answers void.
 func (z *subscription) switchTo(name string) {
-	z.name, z.travelling, z.attachID = short(name), true, z.attachID+1
+	z.name, z.switching, z.attachID = localName(name), true, z.attachID+1
 	z.node, z.epoch, z.frame, z.early, z.desync = "", 0, 0, nil, nil
 }
 
@@ -70,8 +70,8 @@ func (z *subscription) keepEarly(f *DecodedFrame) (attach bool) {
 	return !z.attaching || firstOfEpoch && f.Epoch > z.epoch && z.epoch > 0
 }
 
-// short returns a zone's name as FrameDecoder has it.
-func short(zone string) string {
+// localName returns a zone's name as FrameDecoder has it.
+func localName(zone string) string {
 	if zone == protocol.MainZone {
 		return ""
 	}
@@ -97,7 +97,7 @@ func (p *PlayerConn) switchZone(name string) {
 	p.entities.newest, p.interest.zonesChanged = nil, true
 }
 
-// redirect follows a zone's word that the player is in another.
+// redirect goes on to the zone that this one says the player is in.
 func (p *PlayerConn) redirect(now time.Duration, a *pb.Attached) {
 	if !protocol.ValidID(a.Redirect) {
 		return
@@ -140,8 +140,8 @@ func (p *PlayerConn) Reattach(now time.Duration) {
 	}
 }
 
-// watch repeats an Attach that has had no answer, and makes one when the zone has gone quiet.
-func (p *PlayerConn) watch(now time.Duration, desync *pb.Desync) {
+// reattachIfDue repeats an Attach that has had no answer, and makes one when the zone has gone quiet.
+func (p *PlayerConn) reattachIfDue(now time.Duration, desync *pb.Desync) {
 	switch {
 	case p.zone.attaching:
 		if now-p.zone.attachAt >= attachRetry {
@@ -173,7 +173,7 @@ func (p *PlayerConn) Attached(now time.Duration, a *pb.Attached) {
 		p.hold(now, delayed{answer: a})
 		return
 	} else if a.Refusal != nil {
-		p.dismiss(now, a)
+		p.refuseAfterWelcome(now, a)
 		return
 	}
 	offset, known := p.out.Offset(w.GetNode())

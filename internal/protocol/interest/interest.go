@@ -104,11 +104,11 @@ func DistanceTo(p game.Vec, a game.Area) int64 {
 
 // View gathers what one player sees. It keeps its buffers from one use to the next.
 type View struct {
-	found []sighting
+	found []candidate
 	table []game.Entity
 }
 
-type sighting struct {
+type candidate struct {
 	*game.Entity
 	order   uint64 // the ID, and then which of several with that ID is shown
 	foreign bool
@@ -120,7 +120,7 @@ type sighting struct {
 func (v *View) Own(ix *Index, seat game.Seat, p game.Vec, reach int32, omit func(game.EntityID) bool) {
 	ix.around(p, reach, func(e *game.Entity) {
 		if e.VisibleTo(seat) && (omit == nil || !omit(e.ID)) {
-			v.found = append(v.found, sighting{Entity: e, order: order(e, 0)})
+			v.found = append(v.found, candidate{Entity: e, order: order(e, 0)})
 		}
 	})
 }
@@ -129,7 +129,7 @@ func (v *View) Own(ix *Index, seat game.Seat, p game.Vec, reach int32, omit func
 func (v *View) Add(table []game.Entity, seat game.Seat, p game.Vec, reach int32) {
 	for i := range table {
 		if e := &table[i]; e.VisibleTo(seat) && (e.Everywhere || e.AvatarOf(seat) || entity.Distance(p, e.Pos) <= int64(reach)) {
-			v.found = append(v.found, sighting{Entity: e, order: order(e, 0)})
+			v.found = append(v.found, candidate{Entity: e, order: order(e, 0)})
 		}
 	}
 }
@@ -139,7 +139,7 @@ func (v *View) Add(table []game.Entity, seat game.Seat, p game.Vec, reach int32)
 func (v *View) Next(ix *Index, behind int8, p game.Vec, reach int32) {
 	ix.around(p, reach, func(e *game.Entity) {
 		if !e.Secret && !e.Everywhere {
-			v.found = append(v.found, sighting{Entity: e, order: order(e, 1), foreign: true, behind: behind})
+			v.found = append(v.found, candidate{Entity: e, order: order(e, 1), foreign: true, behind: behind})
 		}
 	})
 }
@@ -154,7 +154,7 @@ func order(e *game.Entity, zone uint64) uint64 {
 
 // Table lends all that was added since its last call, in rising order of ID.
 func (v *View) Table() []game.Entity {
-	slices.SortFunc(v.found, func(a, b sighting) int { return cmp.Compare(a.order, b.order) })
+	slices.SortFunc(v.found, func(a, b candidate) int { return cmp.Compare(a.order, b.order) })
 	v.table = v.table[:0]
 	for i, s := range v.found {
 		if i > 0 && v.found[i-1].ID == s.ID || len(v.table) == game.MaxEntities {

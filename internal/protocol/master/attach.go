@@ -37,7 +37,7 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 			o.refuseSession(a.Hello.GetSession())
 		}
 		if reply.Refusal.Reason == protocol.Removed && a.Hello.GetResumed() {
-			return m.dismiss(a, reply)
+			return m.refuseRemoved(a, reply)
 		}
 		return reply
 	}
@@ -97,8 +97,8 @@ func (m *Master) welcome(now time.Duration, a *pb.Attach) *pb.Welcome {
 
 func spectates(a *pb.Attach) bool { return a.Seat == uint32(game.Nobody) }
 
-// dismiss tells a player who has lost its seat what became of its actions, once that is final.
-func (m *Master) dismiss(a *pb.Attach, reply *pb.Attached) *pb.Attached {
+// refuseRemoved tells a player who has lost its seat what became of its actions, once that is final.
+func (m *Master) refuseRemoved(a *pb.Attach, reply *pb.Attached) *pb.Attached {
 	if !m.seats.gone(a) {
 		return nil
 	}

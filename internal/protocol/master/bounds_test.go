@@ -54,7 +54,7 @@ func (s *solo) advance(now time.Duration) {
 func TestAWaitingMatchHasCrashesUntilItsNodeHasLived(t *testing.T) {
 	s := newSolo(t, api.Settings{})
 	s.records = append(s.records, s.past().Claim())
-	s.Master = master.New(s.past(), "heir", 2, 0)
+	s.Master = master.New(s.past(), "successor", 2, 0)
 	for _, step := range []struct {
 		at      time.Duration
 		crashes uint32

@@ -15,9 +15,9 @@ import (
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// A dynasty is the owners of one zone in turn, with its journal and pages. Its game counts each command
+// An ownerChain is the owners of one zone in turn, with its journal and pages. Its game counts each command
 // that it is given, and kills its owner when kills says so: nothing more of that owner is then stored.
-type dynasty struct {
+type ownerChain struct {
 	*master.Master
 	t          testing.TB
 	games      protocol.Games
@@ -34,7 +34,7 @@ type dynasty struct {
 
 type deadly struct {
 	game.State
-	d *dynasty
+	d *ownerChain
 }
 
 func (g deadly) Step(s *game.Step) {
@@ -51,8 +51,8 @@ func sure[T any](v T, err error) T {
 	return v
 }
 
-func newDynasty(t testing.TB, mode string) *dynasty {
-	d := &dynasty{t: t, executions: map[string]int{}}
+func newOwnerChain(t testing.TB, mode string) *ownerChain {
+	d := &ownerChain{t: t, executions: map[string]int{}}
 	d.games = protocol.Games{{Name: "deadly", New: func(s game.Setup) (game.State, error) { return deadly{sure(relay.Game.New(s)), d}, nil }}}
 	spec := sure(api.Settings{Game: "deadly", Scheme: api.Scheme{Mode: mode}}.Spec())
 	spec.Match, spec.Nonce = "m", 7
@@ -63,15 +63,15 @@ func newDynasty(t testing.TB, mode string) *dynasty {
 }
 
 // succeed has another node take over. It has not read the pages yet.
-func (d *dynasty) succeed() {
+func (d *ownerChain) succeed() {
 	d.records = append(d.records, sure(master.ReadState(nil, d.records)).Claim())
 	kills := d.kills
 	d.kills = nil
-	d.Master = master.New(sure(master.ReadState(d.games, d.records)), "heir", 2, d.now)
+	d.Master = master.New(sure(master.ReadState(d.games, d.records)), "successor", 2, d.now)
 	d.kills, d.dead = kills, false
 }
 
-func (d *dynasty) recall() error {
+func (d *ownerChain) recall() error {
 	keys := d.State.EarlierKeys()
 	for _, page := range d.pages {
 		keys.Add(page)
@@ -84,7 +84,7 @@ func (d *dynasty) recall() error {
 }
 
 // store makes one append, if one is due.
-func (d *dynasty) store() bool {
+func (d *ownerChain) store() bool {
 	if d.dead {
 		return false
 	}
@@ -104,7 +104,7 @@ func (d *dynasty) store() bool {
 	return true
 }
 
-func (d *dynasty) run(ticks int) {
+func (d *ownerChain) run(ticks int) {
 	for range ticks {
 		for d.store() {
 		}
@@ -121,17 +121,17 @@ func (d *dynasty) run(ticks int) {
 	}
 }
 
-func (d *dynasty) send(text string) *pb.Refusal {
+func (d *ownerChain) send(text string) *pb.Refusal {
 	return d.Command(d.now, master.KeyOf(text), []byte(text))
 }
 
-func (d *dynasty) final(text string) bool {
+func (d *ownerChain) final(text string) bool {
 	_, refusal, final := d.State.Outcome(master.KeyOf(text), []byte(text))
 	return final && refusal == nil
 }
 
 // sendAll gives the commands with the numbers from one up to another, as fast as they are taken.
-func (d *dynasty) sendAll(from, to int) {
+func (d *ownerChain) sendAll(from, to int) {
 	d.t.Helper()
 	for i := from; i < to; i++ {
 		if refusal := d.send(fmt.Sprint(i)); refusal != nil {
@@ -144,7 +144,7 @@ func (d *dynasty) sendAll(from, to int) {
 }
 
 func TestEveryKeyOutlivesItsOwners(t *testing.T) {
-	d, random, sent := newDynasty(t, "bucket"), game.Rand(1), 0
+	d, random, sent := newOwnerChain(t, "bucket"), game.Rand(1), 0
 	for range 12 {
 		more := random.IntN(5000)
 		d.sendAll(sent, sent+more)
@@ -179,7 +179,7 @@ func TestEveryKeyOutlivesItsOwners(t *testing.T) {
 }
 
 func TestCommandsWaitUntilOlderKeysAreInAPage(t *testing.T) {
-	d := newDynasty(t, "bucket")
+	d := newOwnerChain(t, "bucket")
 	d.noPages = true
 	d.sendAll(0, 4096)
 	if r := d.send("4096"); r.GetReason() != "unavailable" {
@@ -191,7 +191,7 @@ func TestCommandsWaitUntilOlderKeysAreInAPage(t *testing.T) {
 }
 
 // rewrite changes the checkpoint with which the zone has been handed over.
-func (d *dynasty) rewrite(change func(*pb.Record)) {
+func (d *ownerChain) rewrite(change func(*pb.Record)) {
 	d.HandOver()
 	d.run(1)
 	r := new(pb.Record)
@@ -202,7 +202,7 @@ func (d *dynasty) rewrite(change func(*pb.Record)) {
 }
 
 func TestKeysOutliveAnOwnerThatKnowsNoPages(t *testing.T) {
-	d := newDynasty(t, "bucket")
+	d := newOwnerChain(t, "bucket")
 	d.sendAll(0, 9000)
 	d.rewrite(func(r *pb.Record) {
 		r.KeyPages, r.Checkpoint.EarlierKeys, r.Checkpoint.Keys[4095].DataSum = 0, 0, 0
@@ -220,7 +220,7 @@ func TestKeysOutliveAnOwnerThatKnowsNoPages(t *testing.T) {
 }
 
 func TestAZoneTakesItsLimitOfCommands(t *testing.T) {
-	d := newDynasty(t, "bucket")
+	d := newOwnerChain(t, "bucket")
 	d.rewrite(func(r *pb.Record) { r.Checkpoint.EarlierKeys = 4_194_304 - 1 })
 	if last, next := d.send("last"), d.send("next"); last != nil || next.GetReason() != "full" {
 		t.Errorf("the last command gets %v, and the next %v", last, next)
@@ -228,7 +228,7 @@ func TestAZoneTakesItsLimitOfCommands(t *testing.T) {
 }
 
 func FuzzKeyPage(f *testing.F) {
-	d := newDynasty(f, "bucket")
+	d := newOwnerChain(f, "bucket")
 	d.sendAll(0, 4096)
 	d.succeed()
 	f.Add(protocol.Marshal(nil, &pb.KeyPage{Nonce: 7, Number: 1, Keys: []*pb.CommandKey{{Digest: make([]byte, 16)}, {Digest: []byte{1}}}}))
@@ -242,7 +242,7 @@ func FuzzKeyPage(f *testing.F) {
 }
 
 // insist repeats commands, with long waits, until each is final or refused for good.
-func (d *dynasty) insist(texts ...string) (refused []string) {
+func (d *ownerChain) insist(texts ...string) (refused []string) {
 	for round := 0; len(texts) > 0; round++ {
 		if round == 20 {
 			d.t.Fatalf("%q have no answer after %d deaths", texts, d.deaths)
@@ -262,7 +262,7 @@ func (d *dynasty) insist(texts ...string) (refused []string) {
 
 func TestOnlyTheCommandThatKillsIsRefused(t *testing.T) {
 	for _, mode := range []string{"bucket", "timewarp", "trailing", "lockstep"} {
-		d := newDynasty(t, mode)
+		d := newOwnerChain(t, mode)
 		d.kills = func(data string) bool { return data == "poison" }
 		if refused := d.insist("before", "poison", "after"); !slices.Equal(refused, []string{"poison"}) || d.deaths != 2 {
 			t.Errorf("%s: %q are refused, after %d deaths", mode, refused, d.deaths)
@@ -274,7 +274,7 @@ func TestOnlyTheCommandThatKillsIsRefused(t *testing.T) {
 }
 
 func TestACommandThatKillsOnlyInTheMatchItselfIsRefusedToo(t *testing.T) {
-	d := newDynasty(t, "bucket")
+	d := newOwnerChain(t, "bucket")
 	d.kills = func(string) bool { return !d.Testing() }
 	if refused := d.insist("poison"); len(refused) != 1 || d.deaths != 3 {
 		t.Errorf("%q are refused, after %d deaths", refused, d.deaths)
@@ -282,7 +282,7 @@ func TestACommandThatKillsOnlyInTheMatchItselfIsRefusedToo(t *testing.T) {
 }
 
 func TestDeathsAndHandoversBesideACommandDoNotRefuseIt(t *testing.T) {
-	d := newDynasty(t, "timewarp")
+	d := newOwnerChain(t, "timewarp")
 	for i := range 6 {
 		if r := d.send("innocent"); r != nil {
 			t.Fatalf("after %d changes of owner: %v", i, r)
@@ -300,7 +300,7 @@ func TestDeathsAndHandoversBesideACommandDoNotRefuseIt(t *testing.T) {
 }
 
 func TestACommandWaitsForItsRecordAndNoTickDoes(t *testing.T) {
-	d := newDynasty(t, "bucket")
+	d := newOwnerChain(t, "bucket")
 	d.send("a")
 	if f := d.Advance(time.Second); f.Shown < 20 || len(d.executions) != 0 {
 		t.Errorf("with nothing stored, tick %d is shown, and the game has had %v", f.Shown, d.executions)
@@ -320,7 +320,7 @@ func TestACommandWaitsForItsRecordAndNoTickDoes(t *testing.T) {
 }
 
 func TestARefusedCommandOutlastsThoseThatAreOnlySuspected(t *testing.T) {
-	d := newDynasty(t, "bucket")
+	d := newOwnerChain(t, "bucket")
 	d.kills = func(data string) bool { return data == "poison" }
 	d.insist("poison")
 	for round := range 3 {
@@ -341,7 +341,7 @@ func TestARefusedCommandOutlastsThoseThatAreOnlySuspected(t *testing.T) {
 }
 
 func TestASuspectWaitsForItsNodesTurnAndThenTakesOneAppend(t *testing.T) {
-	d := newDynasty(t, "bucket")
+	d := newOwnerChain(t, "bucket")
 	sendAll := func() {
 		for i := range 100 {
 			d.send(fmt.Sprint(i))

@@ -22,11 +22,11 @@ const (
 	maxCheckpointHistory = 64 << 10
 )
 
-// history is stretches of sealed ticks without a gap, the oldest first.
+// history is segments of sealed ticks without a gap, the oldest first.
 type history struct {
-	keep      game.Tick // how many ticks; 0 for a game that needs none
-	stretches []stretch
-	bytes     int
+	keep     game.Tick // how many ticks; 0 for a game that needs none
+	segments []segment
+	bytes    int
 }
 
 func newHistory(spec *pb.Spec, config zones.Config) history {
@@ -39,21 +39,21 @@ func newHistory(spec *pb.Spec, config zones.Config) history {
 	return history{keep: config.TickAt(keepHistory)}
 }
 
-// A stretch is the entries of the ticks in (after, last], packed with last as their base.
-type stretch struct {
+// A segment is the entries of the ticks in (after, last], packed with last as their base.
+type segment struct {
 	after, last game.Tick
 	entries     []byte
 }
 
-// add keeps the stretch's bytes.
-func (h *history) add(s stretch) {
+// add keeps the segment's bytes.
+func (h *history) add(s segment) {
 	if h.keep == 0 || s.after >= s.last {
 		return
 	}
-	h.stretches, h.bytes = append(h.stretches, s), h.bytes+len(s.entries)
-	for len(h.stretches) > 0 && (h.bytes > maxHistory || s.last-h.stretches[0].last > h.keep) {
-		h.bytes -= len(h.stretches[0].entries)
-		h.stretches = slices.Delete(h.stretches, 0, 1)
+	h.segments, h.bytes = append(h.segments, s), h.bytes+len(s.entries)
+	for len(h.segments) > 0 && (h.bytes > maxHistory || s.last-h.segments[0].last > h.keep) {
+		h.bytes -= len(h.segments[0].entries)
+		h.segments = slices.Delete(h.segments, 0, 1)
 	}
 }
 
@@ -67,13 +67,13 @@ func (h *history) since(from, sealed game.Tick, newest *recordBuilder, limit int
 	if size > limit {
 		return nil
 	}
-	stretches := h.stretches
-	first := len(stretches)
-	for ; first > 0 && after >= from && size+len(stretches[first-1].entries) <= limit; first-- {
-		after, size = stretches[first-1].after, size+len(stretches[first-1].entries)
+	segments := h.segments
+	first := len(segments)
+	for ; first > 0 && after >= from && size+len(segments[first-1].entries) <= limit; first-- {
+		after, size = segments[first-1].after, size+len(segments[first-1].entries)
 	}
 	var entries []zones.Entry
-	for _, s := range stretches[first:] {
+	for _, s := range segments[first:] {
 		entries, _ = protocol.ParseEntries(entries, s.last, s.entries) // they were parsed or packed before
 	}
 	from = min(max(from, after+1), sealed+1)
@@ -104,6 +104,6 @@ func (h *history) restore(stored *pb.History, last game.Tick) error {
 	if _, err := protocol.ParseEntries(nil, last, stored.Entries); err != nil {
 		return err
 	}
-	h.add(stretch{game.Tick(stored.From) - 1, last, stored.Entries})
+	h.add(segment{game.Tick(stored.From) - 1, last, stored.Entries})
 	return nil
 }

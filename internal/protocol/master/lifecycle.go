@@ -102,7 +102,7 @@ func (m *Master) stop() {
 	wasRunning := m.stage == running
 	m.stage.fire(onStop)
 	if wasRunning {
-		m.absorb(m.ticks.zone.Settle(m.onSealed))
+		m.takeStep(m.ticks.zone.Settle(m.onSealed))
 	}
 	m.frame.due = true
 }

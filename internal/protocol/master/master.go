@@ -144,7 +144,7 @@ func (m *Master) AdvanceInto(now time.Duration, f *pb.Frame) bool {
 		if err == nil {
 			step, err = t.zone.Advance(now-t.origin, m.onSealed)
 		}
-		m.absorb(step, err)
+		m.takeStep(step, err)
 		m.announce(step.WaitingFor)
 	}
 	if t.shown == before && !m.frame.isDue(now) {
@@ -154,8 +154,8 @@ func (m *Master) AdvanceInto(now time.Duration, f *pb.Frame) bool {
 	return true
 }
 
-// absorb takes the result of running ticks.
-func (m *Master) absorb(step zones.Frame, err error) {
+// takeStep takes the result of running ticks.
+func (m *Master) takeStep(step zones.Frame, err error) {
 	t := &m.ticks
 	// Match time has whole microseconds, so it waits for what a tick has beyond them.
 	t.origin += time.Duration(step.Shown-t.shown) * time.Duration(m.State.Spec.TickNanos)

@@ -190,7 +190,7 @@ func (s *seating) list(player *pb.Member) {
 	s.record.next.Census = append(s.record.next.Census, player)
 }
 
-// relocate takes a zone's word on where a player is. One who was kicked while changing zones turns up
+// relocate takes a zone's report of where a player is. One who was kicked while changing zones turns up
 // here, and the kick is sent after it.
 func (s *seating) relocate(seen *pb.Member) {
 	listed, inZone := s.state.players.get(seen.Visitor), protocol.FindZone(s.state.Spec, seen.Zone) != nil

@@ -69,7 +69,7 @@ func (b *recordBuilder) build(now time.Duration, r *pb.Record, history *history)
 	r.Hashes, r.Events, r.Keys, r.Roster, r.Accounts, r.Census, r.Attempts = n.Hashes, n.Events, n.Keys, n.Roster, n.Accounts, n.Census, n.Attempts
 	r.Entries = protocol.AppendEntries(make([]byte, 0, b.entryBytes), last, b.entries)
 	encoded := protocol.Marshal(nil, r)
-	history.add(stretch{last - game.Tick(len(r.Hashes)), last, r.Entries})
+	history.add(segment{last - game.Tick(len(r.Hashes)), last, r.Entries})
 	clear(b.entries)
 	b.next, b.entries, b.entryBytes, b.urgent = pb.Record{Hashes: r.Hashes[:0]}, b.entries[:0], 0, false
 	b.built, b.inFlight, b.builtAt = b.built+1, r, now

@@ -54,8 +54,8 @@ func (o *occupant) isConnected(now time.Duration) bool {
 	return o.connected && now-o.heard < connectedFor
 }
 
-// lapsed reports whether the player has left, or been silent for too long.
-func (o *occupant) lapsed(now time.Duration) bool {
+// expired reports whether the player has left, or been silent for too long.
+func (o *occupant) expired(now time.Duration) bool {
 	return o.leaving || now-o.heard > protocol.SeatHold
 }
 
@@ -223,7 +223,7 @@ func (m *Master) Review(now time.Duration) Verdict {
 	for i := range s.occupants {
 		switch o := &s.occupants[i]; {
 		case o.member == nil || m.stage.halted():
-		case o.lapsed(now):
+		case o.expired(now):
 			s.evict(now, o.member)
 		case o.isConnected(now) && o.synchronized:
 			lags = append(lags, o.oneWay)

@@ -202,7 +202,7 @@ func (s *State) applyTicks(r *pb.Record) error {
 		}
 		s.accounts.enter(&entries[i])
 	}
-	s.history.add(stretch{s.Final, last, r.Entries})
+	s.history.add(segment{s.Final, last, r.Entries})
 	s.Roster = cmp.Or(r.Roster, s.Roster)
 	for _, a := range r.Accounts {
 		s.accounts.amend(a)
@@ -247,7 +247,7 @@ func (s *State) Claim() []byte {
 		Ending: s.Ending, Strikes: s.Crashes, Started: s.Started, WindingUp: s.windingUp})
 }
 
-// Salvage takes the event stream's word on the last key event, for a journal that is damaged. The
+// Salvage takes the number of the last key event from the event stream, for a journal that is damaged. The
 // match's end is then numbered after all that backends have seen, unless they have seen an ending already.
 func (s *State) Salvage(nonce, last uint64, ending *pb.Status) {
 	s.salvaged = true

@@ -19,7 +19,7 @@ type tokens struct {
 // that is about to be freed: a moment later the player gets a new one.
 func (s *seating) expect(now time.Duration, member *pb.Member) *pb.Refusal {
 	o := s.occupant(member)
-	if o == nil || o.member.Evicted || o.lapsed(now) {
+	if o == nil || o.member.Evicted || o.expired(now) {
 		return protocol.Refuse(protocol.Unavailable, "the player is just leaving its seat")
 	}
 	if now-o.heard >= connectedFor {
@@ -54,9 +54,9 @@ func (o *occupant) refuseSession(session uint64) {
 	}
 }
 
-// stepAside ends a session that leaves a seat which is promised to a newer one, as soon as its
+// leaveForNewSession ends a session that leaves a seat which is promised to a newer one, as soon as its
 // actions are final. The game sees the player stay.
-func (m *Master) stepAside(o *occupant, u *pb.Uplink) *pb.Attached {
+func (m *Master) leaveForNewSession(o *occupant, u *pb.Uplink) *pb.Attached {
 	if o.actedIn > m.State.Final {
 		return nil
 	}

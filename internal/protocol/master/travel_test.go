@@ -276,7 +276,7 @@ func playTour(t *testing.T, seed game.Rand) (transfers int) {
 		}
 	}
 	if len(where) != players-1 || len(r.zones[0].State.Players().Members) != players-1 || r.find(1) != protocol.Removed {
-		t.Errorf("the zones have %v, and the census %v; want all but p0", where, r.zones[0].State.Players().Members)
+		t.Errorf("the zones have %v, and the list of players %v; want all but p0", where, r.zones[0].State.Players().Members)
 	}
 
 	ender := r.zones[seed%3]
@@ -317,7 +317,7 @@ func TestAMainZoneWhoseJournalIsDamagedWhileItWindsUpStillEnds(t *testing.T) {
 	record, _ := s.Record(r.now)
 	state := sure(master.ReadState(nil, [][]byte{record}))
 	state.Salvage(1, 0, nil)
-	s.Master = master.New(state, "heir", 2, r.now)
+	s.Master = master.New(state, "successor", 2, r.now)
 	if record, _ := s.Record(r.now); record == nil {
 		t.Fatal("it has nothing to journal, and no zone to wait for")
 	}

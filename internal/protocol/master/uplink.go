@@ -47,12 +47,12 @@ func (m *Master) uplink(now time.Duration, u *pb.Uplink, actions []zones.Action)
 		return nil, false
 	}
 	switch {
-	case o.session != u.Session && u.Leave: // it has what it asked for, but no word on its last actions
+	case o.session != u.Session && u.Leave: // it has what it asked for, but learns nothing of its last actions
 		return &pb.Attached{Refusal: removed(), Welcome: &pb.Welcome{}}, false
 	case o.session != u.Session:
 		return &pb.Attached{Refusal: replaced()}, false
 	case u.Leave && !o.leaving && now < o.tokens.promisedUntil:
-		return m.stepAside(o, u), false
+		return m.leaveForNewSession(o, u), false
 	}
 	changed = u.Leave && !o.leaving || !m.State.Started && u.Synchronized && !o.synchronized
 	o.heard, o.connected, o.leaving = now, true, o.leaving || u.Leave

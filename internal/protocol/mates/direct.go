@@ -19,8 +19,8 @@ const (
 // messageRate is what is taken from one mate.
 var messageRate = protocol.Rate{PerSecond: 200, Burst: 200}
 
-// tell sends each mate what is due, and returns when to do so again.
-func (m *Mesh) tell(now time.Duration, info player.Info) (next time.Duration) {
+// sendUpdates sends each mate what is due, and returns when to do so again.
+func (m *Mesh) sendUpdates(now time.Duration, info player.Info) (next time.Duration) {
 	if news := m.session.News(); news != m.news {
 		m.news, m.dueAt = news, min(m.dueAt, m.sentAt+minGap)
 	}
@@ -32,7 +32,7 @@ func (m *Mesh) tell(now time.Duration, info player.Info) (next time.Duration) {
 	var own *pb.Position
 	truth, _ := m.session.Truth(now)
 	for _, o := range m.mates {
-		o.watch(now, truth)
+		o.forgetIfUnseen(now, truth)
 		l := o.link
 		if l == nil || !l.connecting {
 			continue
@@ -56,7 +56,7 @@ func (m *Mesh) tell(now time.Duration, info player.Info) (next time.Duration) {
 
 // Admit charges a link for a message of any kind, and reports whether to pass that to Receive. It
 // belongs to the link's one reader, who needs no lock for it, and may use a clock of its own.
-func (l *MateConn) Admit(now time.Duration) bool { return l.allowance.Take(now, messageRate) }
+func (l *MateConn) Admit(now time.Duration) bool { return l.limiter.Take(now, messageRate) }
 
 // Receive takes a message that a link has admitted. It does not keep it.
 func (m *Mesh) Receive(now time.Duration, l *MateConn, message []byte) {
@@ -82,7 +82,7 @@ func (m *Mesh) Receive(now time.Duration, l *MateConn, message []byte) {
 	if inputs {
 		m.Stats.Inputs++
 	}
-	placed := d.Position != nil && m.place(now, o, seat, d.Position, l.offset+at)
+	placed := d.Position != nil && m.acceptPosition(now, o, seat, d.Position, l.offset+at)
 	if m.config.Heard != nil && (inputs || placed) {
 		m.config.Heard(now, o.Visitor, uint64(d.Acted), inputs)
 	}

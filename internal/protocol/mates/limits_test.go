@@ -36,26 +36,26 @@ func TestWhatIsTakenFromAMate(t *testing.T) {
 func TestAClientKnowsOf128Mates(t *testing.T) {
 	m := new(Mesh)
 	for i := range uint32(128 + 1) {
-		if known := m.note(0, &pb.Mate{Visitor: i + 1}, 0) != nil; known != (i < 128) {
+		if known := m.remember(0, &pb.Mate{Visitor: i + 1}, 0) != nil; known != (i < 128) {
 			t.Fatalf("mate %d is known: %v", i+1, known)
 		}
 	}
 }
 
 func TestAMateWithoutASeatMovesOnlyItsOwnerlessAvatar(t *testing.T) {
-	f := figure{entity: 7, claim: claim{serial: 1}}
+	f := remoteAvatar{entity: 7, reported: reportedPose{serial: 1}}
 	owns := func(owner game.Seat) bool {
 		return f.owns(&game.Entity{ID: 7, Avatar: true, Owner: owner}, game.Nobody)
 	}
 	if owns(3) {
 		t.Error("it may move another player's avatar")
 	}
-	f.watch(5*time.Second, []game.Entity{{ID: 7}})
-	f.watch(5500*time.Millisecond, []game.Entity{{ID: 8}})
+	f.forgetIfUnseen(5*time.Second, []game.Entity{{ID: 7}})
+	f.forgetIfUnseen(5500*time.Millisecond, []game.Entity{{ID: 8}})
 	if !owns(game.Nobody) {
 		t.Error("it may not move its avatar across a border")
 	}
-	f.watch(6*time.Second, []game.Entity{{ID: 8}})
+	f.forgetIfUnseen(6*time.Second, []game.Entity{{ID: 8}})
 	if owns(game.Nobody) {
 		t.Error("it keeps an ID that has been out of sight for a second")
 	}

@@ -35,7 +35,7 @@ type MateConn struct {
 
 	connecting, heard bool // each end's endpoint is known; a message has come
 	heardAt           time.Duration
-	allowance         protocol.RateLimiter
+	limiter           protocol.RateLimiter
 	last              *pb.Direct
 	// offset is the local time at which the mate's clock for this link was zero, by its quickest message.
 	offset time.Duration
@@ -91,14 +91,14 @@ func (m *Mesh) drop(now time.Duration, o *mate) {
 	o.failures++
 }
 
-func (m *Mesh) signalled(now time.Duration, o *mate, s *pb.Signal) {
+func (m *Mesh) receiveSignal(now time.Duration, o *mate, s *pb.Signal) {
 	l := o.link
 	same := l != nil && l.call == s.Call
 	switch {
 	case s.Offer != nil && same && !l.caller:
 		m.answer(l)
 	case s.Offer != nil && rendezvous.ValidEndpoint(s.Offer):
-		m.offered(now, o, s)
+		m.receiveOffer(now, o, s)
 	case s.Answer != nil && same && !l.connecting && l.local != nil && rendezvous.ValidEndpoint(s.Answer):
 		l.connecting = true
 		l.channel.Connect(s.Answer)
@@ -107,7 +107,7 @@ func (m *Mesh) signalled(now time.Duration, o *mate, s *pb.Signal) {
 	}
 }
 
-func (m *Mesh) offered(now time.Duration, o *mate, s *pb.Signal) {
+func (m *Mesh) receiveOffer(now time.Duration, o *mate, s *pb.Signal) {
 	l := o.link
 	// When two call each other, the lower visitor's call stands. An offer may also be a straggler.
 	if len(m.stun) == 0 || l.live(now) || l != nil && l.caller && !l.heard && m.session.Info().Visitor < o.Visitor {
@@ -130,8 +130,8 @@ func (m *Mesh) offered(now time.Duration, o *mate, s *pb.Signal) {
 	l.channel.Connect(s.Offer)
 }
 
-// current returns a mate's rank, if it is from the node's last answer.
-func (m *Mesh) current(o *mate) int {
+// currentRank returns a mate's rank, if it is from the node's last answer.
+func (m *Mesh) currentRank(o *mate) int {
 	if m.listedAt-o.listedAt > rendezvous.SeekEvery/2 {
 		return unranked
 	}
@@ -155,21 +155,21 @@ func (m *Mesh) makeRoom(now time.Duration, o *mate) bool {
 	if links < rendezvous.MaxLinks {
 		return true
 	}
-	if worst == nil || m.current(o) > rendezvous.MaxLinks {
+	if worst == nil || m.currentRank(o) > rendezvous.MaxLinks {
 		return false
 	}
 	m.hangUp(now, worst)
 	return true
 }
 
-// tend ends the links that do not work, repeats offers, and calls the best mate who has no link.
-func (m *Mesh) tend(now time.Duration) {
+// maintainLinks ends the links that do not work, repeats offers, and calls the best mate who has no link.
+func (m *Mesh) maintainLinks(now time.Duration) {
 	var best *mate
 	m.mates = slices.DeleteFunc(m.mates, func(o *mate) bool {
 		l, gone := o.link, m.listedAt-o.listedAt >= forgetAfter
 		switch {
 		case l == nil:
-			if !o.refused && now >= o.retryAt && m.current(o) <= rendezvous.Preferred && (best == nil || o.rank < best.rank) {
+			if !o.refused && now >= o.retryAt && m.currentRank(o) <= rendezvous.Preferred && (best == nil || o.rank < best.rank) {
 				best = o
 			}
 		case gone || l.heard && now-l.heardAt >= silence || !l.heard && now-l.since >= connectWithin:

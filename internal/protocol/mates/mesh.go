@@ -88,7 +88,7 @@ type mate struct {
 	calls    protocol.RateLimiter
 	failures int
 	retryAt  time.Duration
-	figure
+	remoteAvatar
 }
 
 // New gives a session that has been welcomed a mesh.
@@ -126,9 +126,9 @@ func (m *Mesh) Step(now time.Duration) (next time.Duration) {
 	if now-m.soughtAt >= rendezvous.SeekEvery {
 		m.seek(now, info.Seat)
 	}
-	m.tend(now)
+	m.maintainLinks(now)
 	m.flushSignals()
-	return m.tell(now, info)
+	return m.sendUpdates(now, info)
 }
 
 func (m *Mesh) send(up *pb.MeshUp) {
@@ -185,13 +185,13 @@ func (m *Mesh) Signal(now time.Duration, message []byte) {
 		m.stun, m.listedAt = down.Stun, now
 	}
 	for _, entry := range down.Mates {
-		if o := m.note(now, entry, down.Visit); o != nil && down.Signal != nil {
-			m.signalled(now, o, down.Signal)
+		if o := m.remember(now, entry, down.Visit); o != nil && down.Signal != nil {
+			m.receiveSignal(now, o, down.Signal)
 		}
 	}
 }
 
-func (m *Mesh) note(now time.Duration, entry *pb.Mate, visit uint32) *mate {
+func (m *Mesh) remember(now time.Duration, entry *pb.Mate, visit uint32) *mate {
 	i := slices.IndexFunc(m.mates, func(o *mate) bool { return o.Visitor == entry.Visitor })
 	if i < 0 {
 		if len(m.mates) == maxKnown {

@@ -162,8 +162,8 @@ func (q *actionQueue) unstamp() {
 	}
 }
 
-// account takes a Welcome's word on the sealed actions. The rest are unconfirmed again.
-func (q *actionQueue) account(now time.Duration, w *pb.Welcome) {
+// applyWelcome confirms the actions that a Welcome says are sealed. The rest are unconfirmed again.
+func (q *actionQueue) applyWelcome(now time.Duration, w *pb.Welcome) {
 	q.seated, q.inHistory = w.Accounted, w.SealedActions
 	sealed := min(max(int(w.SealedActions)-int(q.first)+1, 0), len(q.pending))
 	for q.confirmed = min(q.confirmed, sealed); q.confirmed < sealed; {
@@ -177,9 +177,9 @@ func (q *actionQueue) account(now time.Duration, w *pb.Welcome) {
 	}
 }
 
-// match takes an entry of this seat. Entries carry no numbers, only their order, so each is checked
+// matchEntry takes an entry of this seat. Entries carry no numbers, only their order, so each is checked
 // against the action that it should be. It returns 1 for an entry that is a duplicate, and else 0.
-func (q *actionQueue) match(now time.Duration, e *zones.Entry) (duplicates int) {
+func (q *actionQueue) matchEntry(now time.Duration, e *zones.Entry) (duplicates int) {
 	if e.Kind == zones.Join {
 		q.seated = protocol.Ticket(e.Ticket) == q.zone.ticket
 	}

@@ -8,11 +8,11 @@ import (
 )
 
 // Avatar returns the player's avatar as it is predicted now, and its velocity for each second. It
-// reports false where nothing predicts it: the zone's word is then the newest. It also does for a
+// reports false where nothing predicts it: the zone's entities are then the newest. It also does for a
 // secret avatar, which only the zone may show to others.
 func (s *Session) Avatar(now time.Duration) (e render.Entity, velocity render.Vec, ok bool) {
 	at, flowing := s.clock.sceneTime(now)
-	if !flowing || s.zone.parting || !s.zone.predicts() {
+	if !flowing || s.zone.closing || !s.zone.predicts() {
 		return e, velocity, false
 	}
 	perSecond := 1 / s.zone.config.Tick.Seconds()
@@ -21,8 +21,8 @@ func (s *Session) Avatar(now time.Duration) (e render.Entity, velocity render.Ve
 			return e, velocity, false
 		}
 		s.actions.stampAll(now)
-		s.steering.handControls()
-		s.view.lead(at)
+		s.steering.flushControls()
+		s.view.setLead(at)
 		next, _ := s.view.scene.Avatar(at + s.zone.config.Tick)
 		e, ok = s.view.scene.Avatar(at)
 		return e, render.Vec{}.Plus(next.Pos.Plus(e.Pos, -1), perSecond), ok

@@ -10,11 +10,11 @@ import (
 // matchClock is the client's estimate of match time.
 type matchClock struct {
 	zone      *zoneState
-	active    *GatewayConn // the link that brought the latest Welcome
+	active    *GatewayConn // the connection that brought the latest Welcome
 	slew      clocksync.Slew
 	lastStamp time.Duration
-	// earlier is a link of this epoch whose clock is better than the active one's. A client changes
-	// links when the network is at its worst, and that is no time to set a clock.
+	// earlier is a connection of this epoch whose clock is better than the active one's. A client changes
+	// connections when the network is at its worst, and that is no time to set a clock.
 	earlier *GatewayConn
 }
 
@@ -39,7 +39,7 @@ func (c *matchClock) times(now time.Duration) (slewed, estimate time.Duration, o
 	case !l.clock.Ready():
 		estimate = earlier.matchTime(now)
 	default:
-		// The active link's bounds are sure, however loose they are.
+		// The active connection's bounds are sure, however loose they are.
 		middle, slack := l.matchTime(now), l.clock.Uncertainty()
 		estimate = min(max(earlier.matchTime(now), middle-slack), middle+slack)
 		// A clock that is not being set loses up to a thousandth.
@@ -50,7 +50,7 @@ func (c *matchClock) times(now time.Duration) (slewed, estimate time.Duration, o
 	return c.slew.At(now, estimate), estimate, true
 }
 
-// welcome makes the link of a Welcome the active one.
+// welcome makes the connection of a Welcome the active one.
 func (c *matchClock) welcome(l *GatewayConn, w *pb.Welcome) {
 	switch old := c.active; {
 	case w.Epoch != c.zone.epoch:

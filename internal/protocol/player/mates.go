@@ -41,8 +41,8 @@ type mateInputs struct {
 	recent     []zones.Entry
 	recentFrom game.Tick
 	seats      []game.Seat
-	// hinted says that a hint has gone into a guess in this epoch, and wary that the game has failed since.
-	hinted, wary bool
+	// hintUsed says that a hint has gone into a guess in this epoch, and wary that the game has failed since.
+	hintUsed, hintsOff bool
 }
 
 type hint struct {
@@ -68,7 +68,7 @@ func (m *mateInputs) remember(e *zones.Entry) {
 
 // forget is for a new epoch or zone, whose ticks are others.
 func (m *mateInputs) forget() {
-	m.hints, m.hinted, m.wary = nil, false, false
+	m.hints, m.hintUsed, m.hintsOff = nil, false, false
 	if m.mesh != nil {
 		m.clock.active.through = 0
 	}
@@ -76,7 +76,7 @@ func (m *mateInputs) forget() {
 
 // sharing reports whether actions are of use between team-mates now.
 func (s *Session) sharing() bool {
-	return s.replica.sim != nil && !s.zone.parting && s.zone.running()
+	return s.replica.sim != nil && !s.zone.closing && s.zone.running()
 }
 
 // consent returns the last tick that the zone has been told this player will add nothing to.
@@ -152,7 +152,7 @@ func (s *Session) Share(heard *pb.Inputs) *pb.Inputs {
 // that was of use.
 func (s *Session) Hint(seat game.Seat, in *pb.Inputs) bool {
 	h := hint{seat: seat, after: game.Tick(in.After), consent: game.Tick(in.Consent)}
-	if !s.sharing() || s.mates.wary || seat == s.zone.seat || in.Epoch != s.zone.epoch || h.after < s.mates.recentFrom || h.after > s.zone.sealed || in.Base > uint32(s.zone.shown+maxLeap) {
+	if !s.sharing() || s.mates.hintsOff || seat == s.zone.seat || in.Epoch != s.zone.epoch || h.after < s.mates.recentFrom || h.after > s.zone.sealed || in.Base > uint32(s.zone.shown+maxLeap) {
 		return false
 	}
 	var err error
@@ -191,7 +191,7 @@ func (m *mateInputs) withHints(guesses []zones.Entry) []zones.Entry {
 		}
 		for _, e := range h.entries[min(shown, len(h.entries)):] {
 			if e.Tick = max(e.Tick, floor); e.Tick > m.zone.sealed && e.Kind != zones.Dropped && h.after >= m.recentFrom {
-				guesses, m.hinted = append(guesses, e), true
+				guesses, m.hintUsed = append(guesses, e), true
 			}
 		}
 	}

@@ -108,8 +108,8 @@ func (r *replica) reportDesync(tick game.Tick, fault error) {
 	}
 	if fault != nil {
 		r.sim = nil
-		if r.mates.hinted {
-			r.mates.hints, r.mates.wary = nil, true
+		if r.mates.hintUsed {
+			r.mates.hints, r.mates.hintsOff = nil, true
 		}
 	}
 }
@@ -118,7 +118,7 @@ func (r *replica) reportDesync(tick game.Tick, fault error) {
 // shows at once. A client that has predicted a whole window ahead waits.
 func (r *replica) viewTick(now time.Duration) game.Tick {
 	stamp, ok := r.clock.stamp(now)
-	if !ok || r.zone.parting || !r.guessing() || !r.zone.running() {
+	if !ok || r.zone.closing || !r.guessing() || !r.zone.running() {
 		return r.zone.shown
 	}
 	ahead := min(r.zone.pace.Place(r.zone.config.TickAt(stamp)), r.zone.shown+r.zone.config.Horizon()+r.zone.pace.Delay)
@@ -158,7 +158,7 @@ func (r *replica) predict(now time.Duration) game.Tick {
 		r.stats.MaxRollback = max(r.stats.MaxRollback, rollback)
 	}
 	if r.view.scene != nil {
-		r.view.handTables(now, r.complete())
+		r.view.flushTables(now, r.complete())
 	}
 	return tick
 }
@@ -167,7 +167,7 @@ func (r *replica) predict(now time.Duration) game.Tick {
 // was. A client that draws the predicted State shows everybody in that very tick.
 func (r *replica) rewind(stamp time.Duration) uint8 {
 	if r.view.scene != nil && !r.zone.config.Turns {
-		r.view.lead(stamp)
+		r.view.setLead(stamp)
 		return r.view.scene.Rewind(stamp)
 	}
 	if r.zone.predicts() || r.zone.config.Turns {

@@ -36,7 +36,7 @@ type Stats struct {
 	Welcomes   int
 }
 
-// Session is one player's part in one match, over any number of links and epochs.
+// Session is one player's part in one match, over any number of connections and epochs.
 type Session struct {
 	Stats Stats
 
@@ -44,7 +44,7 @@ type Session struct {
 	id    uint64
 	hooks Hooks
 
-	links   uint64
+	conns   uint64
 	refusal *pb.Refusal
 	spares  [][]byte
 	move    bool
@@ -98,7 +98,7 @@ func (s *Session) Info() Info {
 	return i
 }
 
-// Active returns the link that brought the latest Welcome. Any older one can be closed.
+// Active returns the connection that brought the latest Welcome. Any older one can be closed.
 func (s *Session) Active() *GatewayConn { return s.clock.active }
 
 // Refusal returns why the session is over, or nil.
@@ -114,7 +114,7 @@ func (s *Session) TakeSpare() []byte {
 	return token
 }
 
-// ShouldMove reports whether the active link's gateway has asked the player to go elsewhere.
+// ShouldMove reports whether the active connection's gateway has asked the player to go elsewhere.
 func (s *Session) ShouldMove() bool { return s.move }
 
 // Leave gives the seat up. The session ends with a Refusal once that is final.
@@ -145,20 +145,20 @@ func (s *Session) update(now time.Duration, l *GatewayConn, u *pb.Update) error 
 	case *pb.Notice_Welcome:
 		return s.welcome(now, l, n.Welcome)
 	case *pb.Notice_Departure:
-		s.depart(now, n.Departure)
+		s.leaveZone(now, n.Departure)
 	case *pb.Notice_Refusal:
-		// A node that is full refuses a link, not the session, if there is another link to stay on.
+		// A node that is full refuses a connection, not the session, if there is another connection to stay on.
 		l.refused = true
 		if s.clock.active == nil || n.Refusal.GetReason() != protocol.Full {
 			settled := n.Refusal.GetReason() == protocol.Removed || s.zone.status.GetPhase() == pb.Phase_PHASE_ENDED
 			s.end(now, n.Refusal, l == s.clock.active && settled)
 		}
 	case *pb.Notice_Spares:
-		if l.opened >= s.clock.active.order() { // also on a new link, which is waiting for its Welcome
+		if l.opened >= s.clock.active.order() { // also on a new connection, which is waiting for its Welcome
 			s.spares, s.move = n.Spares.GetTokens(), s.move || l == s.clock.active && n.Spares.GetMove()
 		}
 	case nil:
-		if u.Notice == nil && l == s.clock.active && !s.zone.parting {
+		if u.Notice == nil && l == s.clock.active && !s.zone.closing {
 			return s.frame(now, u)
 		}
 	}
@@ -176,14 +176,14 @@ func (s *Session) frame(now time.Duration, u *pb.Update) error {
 		s.zone.setStatus(u.Status)
 		s.clock.active.origin = protocol.Micros(u.Origin)
 	}
-	if err := s.enter(now, u.Entries); err != nil {
+	if err := s.addEntries(now, u.Entries); err != nil {
 		return err
 	}
 	s.replica.seal(sealed, u.Hash)
 	if u.Unfinal != nil {
 		s.zone.final = shown - game.Tick(*u.Unfinal)
 	}
-	s.conclude(now, u.Events)
+	s.finishFrame(now, u.Events)
 	return nil
 }
 
@@ -194,8 +194,8 @@ const (
 	maxTick = math.MaxUint32 - 4*maxLeap
 )
 
-// enter adds a frame's entries to the history.
-func (s *Session) enter(now time.Duration, packed []byte) (err error) {
+// addEntries adds a frame's entries to the history.
+func (s *Session) addEntries(now time.Duration, packed []byte) (err error) {
 	if s.entries, err = protocol.ParseEntries(s.entries[:0], s.zone.shown, packed); err != nil {
 		return err
 	}
@@ -205,7 +205,7 @@ func (s *Session) enter(now time.Duration, packed []byte) (err error) {
 			return fmt.Errorf("an entry for tick %d came after that was sealed", e.Tick)
 		}
 		if e.Seat == s.zone.seat {
-			s.Stats.Duplicates += s.actions.match(now, e)
+			s.Stats.Duplicates += s.actions.matchEntry(now, e)
 		}
 		if s.replica.sim != nil {
 			s.replica.sim.Add(*e)
@@ -215,7 +215,7 @@ func (s *Session) enter(now time.Duration, packed []byte) (err error) {
 	return nil
 }
 
-func (s *Session) conclude(now time.Duration, events []*pb.Event) {
+func (s *Session) finishFrame(now time.Duration, events []*pb.Event) {
 	s.actions.settle(now)
 	s.actions.steered = false
 	if s.view.scene != nil && s.replica.sim != nil {

@@ -28,7 +28,7 @@ type avatarAt struct {
 	tick game.Tick
 }
 
-// receiveEntities takes an update. Every link's Receiver must follow its Sender, also while what it
+// receiveEntities takes an update. Every connection's Receiver must follow its Sender, also while what it
 // brings is of no use.
 func (s *Session) receiveEntities(now time.Duration, l *GatewayConn, d *pb.Down) error {
 	tick, table, err := l.entities.Decode(d.Entities)
@@ -44,7 +44,7 @@ func (s *Session) receiveEntities(now time.Duration, l *GatewayConn, d *pb.Down)
 	s.Stats.HashesChecked++
 	s.steering.applied, s.steering.secret = d.Applied, d.Secret
 	if i := slices.IndexFunc(table, func(e game.Entity) bool { return e.AvatarOf(s.zone.seat) }); i >= 0 && s.steering.moves() {
-		s.steering.anticipate(tick, &table[i])
+		s.steering.replayPending(tick, &table[i])
 	}
 	s.view.show(now, tick, table)
 	return nil
@@ -55,10 +55,10 @@ func (st *steering) reset() { st.track, st.applied = st.track[:0], 0 }
 // moves reports whether the avatar is predicted with Game.Move.
 func (st *steering) moves() bool { return st.view.game.Move != nil && st.zone.predicts() }
 
-// anticipate adds to the zone's avatar what the actions still on their way will do to it. Timewarp
+// replayPending adds to the zone's avatar what the actions still on their way will do to it. Timewarp
 // puts those into ticks that it has shown already, so without this every change of the controls
 // would look like an error for a round trip.
-func (st *steering) anticipate(tick game.Tick, e *game.Entity) {
+func (st *steering) replayPending(tick game.Tick, e *game.Entity) {
 	st.actions.place()
 	st.track = slices.DeleteFunc(st.track, func(a avatarAt) bool { return a.tick >= tick })
 	for len(st.track) > 1 && (st.track[1].tick <= st.zone.sealed || len(st.track) > maxLeap) {
@@ -101,8 +101,8 @@ func (st *steering) steer(a avatarAt, to game.Tick, actions []action) game.Entit
 	return a.Entity
 }
 
-// handControls gives the scene the controls of each tick, as the zone will execute them.
-func (st *steering) handControls() {
+// flushControls gives the scene the controls of each tick, as the zone will execute them.
+func (st *steering) flushControls() {
 	if st.actions.steered || !st.moves() {
 		return
 	}

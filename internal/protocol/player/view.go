@@ -42,7 +42,7 @@ func (s *Session) View(now time.Duration) []render.Entity {
 	}
 	if s.zone.spec.StateReplication {
 		s.actions.stampAll(now)
-		s.steering.handControls()
+		s.steering.flushControls()
 		s.steering.respond(now, s.replica.viewTick(now))
 	} else {
 		s.replica.watch()
@@ -53,9 +53,9 @@ func (s *Session) View(now time.Duration) []render.Entity {
 	}
 	at, flowing := s.clock.sceneTime(now)
 	if !flowing {
-		return s.view.still()
+		return s.view.staticView()
 	}
-	s.view.lead(at)
+	s.view.setLead(at)
 	s.view.drawn = s.view.scene.View(s.view.drawn[:0], at)
 	if s.mates.mesh != nil {
 		s.mates.mesh.Draw(now, s.view.drawn)
@@ -63,7 +63,7 @@ func (s *Session) View(now time.Duration) []render.Entity {
 	return s.view.drawn
 }
 
-func (v *view) still() []render.Entity {
+func (v *view) staticView() []render.Entity {
 	v.drawn = v.drawn[:0]
 	for i := range v.newest {
 		v.drawn = append(v.drawn, render.Still(&v.newest[i]))
@@ -79,7 +79,7 @@ func (s *Session) ViewStats() (time.Duration, render.Stats) {
 	return s.view.scene.Delay(), s.view.scene.Stats()
 }
 
-func (v *view) lead(at time.Duration) {
+func (v *view) setLead(at time.Duration) {
 	issued := v.zone.config.TickAt(at)
 	v.scene.SetLead(v.zone.config.End(v.zone.pace.Place(issued) - issued))
 }
@@ -121,8 +121,8 @@ func (v *view) takeTable(tick game.Tick, state game.State) {
 	t.entities, t.fresh, v.stepped = state.(game.Viewer).View(t.entities[:0]), true, true
 }
 
-// handTables gives the scene the others as far as the zone has shown, and the avatar beyond that.
-func (v *view) handTables(now time.Duration, complete game.Tick) {
+// flushTables gives the scene the others as far as the zone has shown, and the avatar beyond that.
+func (v *view) flushTables(now time.Duration, complete game.Tick) {
 	old := 0
 	for i := range v.tables {
 		t := &v.tables[i]

@@ -24,7 +24,7 @@ type zoneState struct {
 	shown, sealed, final game.Tick
 	lastEvent            uint64
 	turn                 game.Tick // the last turn that the player has ended
-	parting              bool      // the last Welcome has come, and a Refusal follows it
+	closing              bool      // the last Welcome has come, and a Refusal follows it
 }
 
 func (z *zoneState) running() bool { return z.status.GetPhase() == pb.Phase_PHASE_RUNNING }
@@ -41,19 +41,19 @@ func (z *zoneState) setStatus(status *pb.Status) {
 // welcome replaces all that the session knows of its zone.
 func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err error) {
 	if w.GetEpoch() == 0 {
-		s.farewell(now, l, w)
+		s.closingWelcome(now, l, w)
 		return nil
 	}
 	l.welcomes++
-	if s.zone.parting || w.Visit < s.zone.visit || w.Visit == s.zone.visit && w.Epoch < s.zone.epoch || l.opened < s.clock.active.order() {
-		return nil // from a zone that has been superseded, or on a link that has
+	if s.zone.closing || w.Visit < s.zone.visit || w.Visit == s.zone.visit && w.Epoch < s.zone.epoch || l.opened < s.clock.active.order() {
+		return nil // from a zone that has been superseded, or on a connection that has
 	}
 	if w.Sealed > w.Shown || w.Shown-w.Sealed > maxLeap || w.Shown > maxTick {
 		return fmt.Errorf("a welcome has shown %d and sealed %d", w.Shown, w.Sealed)
 	}
 	inherits := s.zone.spec == nil && w.AcceptedActions > 0
 	if s.zone.spec == nil || w.Visit != s.zone.visit {
-		if err := s.arrive(w); err != nil {
+		if err := s.enterZone(w); err != nil {
 			return err
 		}
 	}
@@ -74,24 +74,24 @@ func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err
 	s.zone.shown, s.zone.sealed, s.zone.final = game.Tick(w.Shown), game.Tick(w.Sealed), game.Tick(w.Final)
 	s.zone.setStatus(w.Status)
 	s.Stats.Welcomes++
-	s.actions.account(now, w)
+	s.actions.applyWelcome(now, w)
 	s.mates.recent, s.mates.recentFrom = s.mates.recent[:0], s.zone.sealed
 	if err := s.replica.load(w); err != nil {
 		return err
 	}
-	if err := s.enter(now, w.Entries); err != nil {
+	if err := s.addEntries(now, w.Entries); err != nil {
 		return err
 	}
 	if inherits { // the seat has an earlier session's controls
 		s.actions.repeatControls(now)
 	}
-	s.conclude(now, w.Events)
+	s.finishFrame(now, w.Events)
 	s.zone.lastEvent = max(s.zone.lastEvent, w.LastEvent)
 	return nil
 }
 
-// arrive begins a visit to a zone. Only the actions go on from the last one.
-func (s *Session) arrive(w *pb.Welcome) (err error) {
+// enterZone begins a visit to a zone. Only the actions go on from the last one.
+func (s *Session) enterZone(w *pb.Welcome) (err error) {
 	if s.zone.config, err = protocol.ConfigOf(w.Spec); err != nil || w.Spec == nil {
 		return fmt.Errorf("the match's settings are not ones that this client knows: %w", err)
 	}
@@ -108,25 +108,25 @@ func (s *Session) arrive(w *pb.Welcome) (err error) {
 	return nil
 }
 
-// depart takes a zone's last word on a player whom its game has sent away.
-func (s *Session) depart(now time.Duration, w *pb.Welcome) {
-	if s.zone.spec == nil || s.zone.parting || w.GetVisit() != s.zone.visit || !w.GetAccounted() {
+// leaveZone takes the Welcome that settles the actions of a player whom its game has sent away.
+func (s *Session) leaveZone(now time.Duration, w *pb.Welcome) {
+	if s.zone.spec == nil || s.zone.closing || w.GetVisit() != s.zone.visit || !w.GetAccounted() {
 		return
 	}
 	final := s.zone.final
 	s.zone.final = s.zone.sealed
 	s.actions.unstamp()
-	s.actions.account(now, w)
-	s.conclude(now, w.Events)
+	s.actions.applyWelcome(now, w)
+	s.finishFrame(now, w.Events)
 	s.zone.final, s.actions.betweenZones = final, true
 }
 
-// farewell takes the Welcome that comes before a Refusal: the last word on this player's actions.
-func (s *Session) farewell(now time.Duration, l *GatewayConn, w *pb.Welcome) {
+// closingWelcome takes the Welcome that comes before a Refusal, and settles this player's actions.
+func (s *Session) closingWelcome(now time.Duration, l *GatewayConn, w *pb.Welcome) {
 	if s.zone.spec == nil {
 		return
 	}
-	s.zone.parting = true
+	s.zone.closing = true
 	if w.GetStatus() != nil {
 		s.zone.setStatus(w.Status)
 	}
@@ -136,9 +136,9 @@ func (s *Session) farewell(now time.Duration, l *GatewayConn, w *pb.Welcome) {
 	if w.GetAccounted() {
 		s.clock.active, s.zone.sealed, s.zone.final = l, game.Tick(w.Final), game.Tick(w.Final)
 		s.actions.unstamp()
-		s.actions.account(now, w)
+		s.actions.applyWelcome(now, w)
 	}
-	s.conclude(now, w.GetEvents())
+	s.finishFrame(now, w.GetEvents())
 	if !w.GetAccounted() {
 		s.actions.abandon(now, false)
 	}

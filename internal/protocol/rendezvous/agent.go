@@ -1,7 +1,7 @@
 // Package rendezvous is the node's part in the mesh: it tells a player of its team-mates, and passes
 // their signals on. It is pure: the peer actor and the lab do its I/O.
 //
-// A player says only whom a signal is for. Who it is from, and in which team, is the zone's word.
+// A player says only whom a signal is for. Who it is from, and in which team, comes from the zone.
 package rendezvous
 
 import (
@@ -77,7 +77,7 @@ type sender struct {
 // NewAgent makes an agent, which does nothing before a Welcome that names a team.
 func NewAgent(out Driver) *Agent { return &Agent{out: out} }
 
-// Welcomed takes the zone's word on who the player is.
+// Welcomed learns from the zone who the player is.
 func (a *Agent) Welcomed(now time.Duration, w *pb.Welcome) {
 	if w.Team == "" || !w.Spec.GetMesh() {
 		return
@@ -85,18 +85,18 @@ func (a *Agent) Welcomed(now time.Duration, w *pb.Welcome) {
 	a.team = fmt.Sprintf("%s %d %s", w.Spec.Match, w.Spec.Nonce, w.Team) // an id has no space
 	if self := (&pb.Mate{Visitor: w.Visitor, Visit: w.Visit, Seat: w.Seat, Player: w.Player, Zone: w.Spec.Zone}); !self.EqualVT(a.self) {
 		a.self = self
-		if a.willing(now) {
+		if a.optedIn(now) {
 			a.announce(now)
 		}
 	}
 }
 
-func (a *Agent) willing(now time.Duration) bool { return a.entered && now-a.soughtAt < lease }
+func (a *Agent) optedIn(now time.Duration) bool { return a.entered && now-a.soughtAt < lease }
 
 // Lapse returns how long the player's wish to take part still holds. At zero the caller gives up the
 // place in the team, and a later Seek enters anew.
 func (a *Agent) Lapse(now time.Duration) time.Duration {
-	if a.willing(now) {
+	if a.optedIn(now) {
 		return a.soughtAt + lease - now
 	}
 	a.entered, a.senders = false, nil
@@ -123,7 +123,7 @@ func (a *Agent) FromPlayer(now time.Duration, message []byte) {
 	case a.self == nil:
 	case up.Seek != nil:
 		a.seek(now, up.Seek)
-	case a.willing(now) && up.Signal.To != a.self.Visitor:
+	case a.optedIn(now) && up.Signal.To != a.self.Visitor:
 		a.out.Post(&pb.MeshNote{Version: Version, From: a.self, Signal: clean(up.Signal)})
 	}
 }
@@ -168,7 +168,7 @@ func (a *Agent) describe(m *pb.Mate, rank int) *pb.Mate {
 
 // Deliver takes a team-mate's note with a signal for this player.
 func (a *Agent) Deliver(now time.Duration, note *pb.MeshNote) {
-	if a.willing(now) && a.admit(now, note.From.Visitor) {
+	if a.optedIn(now) && a.admit(now, note.From.Visitor) {
 		a.out.ToPlayer(protocol.Marshal(nil, &pb.MeshDown{Version: Version, Visit: a.self.Visit,
 			Mates: []*pb.Mate{a.describe(note.From, 0)}, Signal: note.Signal}))
 	}

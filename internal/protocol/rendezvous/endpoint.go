@@ -19,12 +19,14 @@ const (
 // ValidEndpoint reports whether an endpoint is within its bounds, and safe to put into a session
 // description.
 func ValidEndpoint(e *pb.Endpoint) bool {
-	bad := func(c *pb.Candidate) bool { return !word(c.Host, 2, maxHost, ".:-") || c.Port == 0 || c.Port > 0xffff }
-	return word(e.Ufrag, 4, maxUfrag, "+/") && word(e.Password, 22, maxPassword, "+/") && len(e.Fingerprint) == sha256.Size &&
+	bad := func(c *pb.Candidate) bool {
+		return !validText(c.Host, 2, maxHost, ".:-") || c.Port == 0 || c.Port > 0xffff
+	}
+	return validText(e.Ufrag, 4, maxUfrag, "+/") && validText(e.Password, 22, maxPassword, "+/") && len(e.Fingerprint) == sha256.Size &&
 		len(e.Candidates) <= MaxCandidates && !slices.ContainsFunc(e.Candidates, bad)
 }
 
-func word(s string, least, most int, marks string) bool {
+func validText(s string, least, most int, marks string) bool {
 	return len(s) >= least && len(s) <= most && !strings.ContainsFunc(s, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(marks, r)
 	})

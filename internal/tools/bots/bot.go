@@ -26,17 +26,17 @@ type driver interface {
 	Err() *connection.Error
 	Leave(context.Context) error
 	Close()
-	// perform calls act until that has no more to do, or the session or the context ends.
-	perform(context.Context, act)
+	// runTask calls a task until that has no more to do, or the session or the context ends.
+	runTask(context.Context, task)
 }
 
-// An act does what is due, as in Do, and says how long to wait for the next.
-type act func(m *connection.Machine, now time.Duration) (wait time.Duration, more bool)
+// A task does what is due, as in Do, and says how long to wait for the next.
+type task func(m *connection.Machine, now time.Duration) (wait time.Duration, more bool)
 
 // solo is a bot with sockets and goroutines of its own.
 type solo struct{ *connection.Conn }
 
-func (s solo) perform(ctx context.Context, a act) {
+func (s solo) runTask(ctx context.Context, a task) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	var wait time.Duration
@@ -139,7 +139,7 @@ func (b *bot) connect(ctx context.Context) error {
 	defer cancel()
 	for {
 		var seat api.Seat
-		err := m.insist(ctx, retryFor, func() (err error) {
+		err := m.retry(ctx, retryFor, func() (err error) {
 			if seat, err = m.api.Join(ctx, join); err != nil && join.Via != "" && !api.Transient(err) {
 				join.Via = "" // that node may have gone since the run began
 				seat, err = m.api.Join(ctx, join)
@@ -247,7 +247,7 @@ func (b *bot) play(ctx context.Context) error {
 	}
 	script, start := play.ScriptFor(m.recordings, m.Seed, b.n), m.now()
 	action := script.Next()
-	b.conn.perform(ctx, func(machine *connection.Machine, now time.Duration) (time.Duration, bool) {
+	b.conn.runTask(ctx, func(machine *connection.Machine, now time.Duration) (time.Duration, bool) {
 		due := min(m.now(), stop)
 		for ; start+action.At <= due; action = script.Next() {
 			b.meter.Act(machine.Session, now, start, action)

@@ -119,7 +119,7 @@ func (m *match) each(ctx context.Context, step func(*bot, context.Context) error
 func (m *match) find(ctx context.Context) error {
 	create := api.Create{ID: m.id, Settings: m.Settings}
 	create.Seed = cmp.Or(create.Seed, new(m.Seed+uint64(m.index)))
-	return m.insist(ctx, retryFor, func() (err error) {
+	return m.retry(ctx, retryFor, func() (err error) {
 		if m.Match != "" {
 			m.info, err = m.api.Get(ctx, m.id)
 		} else {
@@ -138,7 +138,7 @@ func (m *match) via(i int) string {
 }
 
 func (m *match) end(ctx context.Context) error {
-	err := m.insist(ctx, retryFor, func() (err error) {
+	err := m.retry(ctx, retryFor, func() (err error) {
 		if m.info.Game == arena.Game.Name {
 			_, err = m.api.Command(ctx, api.Command{ID: m.id, Key: "finish", Data: []byte(arena.CommandFinish)})
 		} else {

@@ -132,7 +132,7 @@ func (r *run) progress(matches []*match) Progress {
 
 // findNodes does not wait long: a cluster that is not there at the start is a mistake.
 func (r *run) findNodes(ctx context.Context) error {
-	return r.insist(ctx, 3*time.Second, func() error {
+	return r.retry(ctx, 3*time.Second, func() error {
 		cluster, err := r.api.Status(ctx)
 		for _, n := range cluster.Nodes {
 			r.addresses[n.Name] = n.UDP
@@ -144,8 +144,8 @@ func (r *run) findNodes(ctx context.Context) error {
 	})
 }
 
-// insist repeats a request while it fails in a way that may pass.
-func (r *run) insist(ctx context.Context, limit time.Duration, request func() error) error {
+// retry repeats a request while it fails in a way that may pass.
+func (r *run) retry(ctx context.Context, limit time.Duration, request func() error) error {
 	select {
 	case r.requests <- struct{}{}:
 		defer func() { <-r.requests }()

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// grain is what a swarm rounds its timers up to. An action's latency counts from the time at
+	// timerResolution is what a swarm rounds its timers up to. An action's latency counts from the time at
 	// which it was due, and to the time at which its frame is read, so no wait here is hidden.
-	grain = time.Millisecond
+	timerResolution = time.Millisecond
 	// perSwarm is how many bots call for another core. One that runs the game counts as several.
 	perSwarm, simulatorWeight = 2000, 4
 
@@ -57,7 +57,7 @@ func (r *run) startSwarms() error {
 		}
 	}
 	for len(r.links) == 0 && len(r.swarms) < min(1+weight/perSwarm, runtime.GOMAXPROCS(0)) {
-		socket, err := udp.ListenCrowd()
+		socket, err := udp.ListenShared()
 		if errors.Is(err, errors.ErrUnsupported) {
 			return nil
 		} else if err != nil {
@@ -101,7 +101,7 @@ func (s *swarm) pass() (next time.Duration, more bool) {
 		next = min(next, s.due[i])
 	}
 	s.socket.Flush()
-	s.wakeAt = (next + grain - 1).Truncate(grain)
+	s.wakeAt = (next + timerResolution - 1).Truncate(timerResolution)
 	return s.wakeAt, !s.closing
 }
 
@@ -132,14 +132,14 @@ type member struct {
 	machine  *connection.Machine
 	received func(*connection.Machine, time.Duration)
 
-	act   act
-	actAt time.Duration
-	acted chan struct{}
+	task     task
+	taskAt   time.Duration
+	taskDone chan struct{}
 }
 
 // dial is as connection.Dial.
 func (s *swarm) dial(ctx context.Context, token []byte, c connection.Config) (*member, error) {
-	m := &member{swarm: s, received: c.Received, actAt: never}
+	m := &member{swarm: s, received: c.Received, taskAt: never}
 	m.Life = connection.NewLife(m)
 	if err := m.begin(token, player.NewSession(c.Games, rand.Uint64()|1, c.Hooks)); err != nil {
 		return nil, err
@@ -169,15 +169,15 @@ func (m *member) step(now time.Duration) {
 	if m.Ended() {
 		return
 	}
-	if m.actAt <= now {
-		wait, more := m.act(m.machine, now)
-		m.actAt = now + wait
+	if m.taskAt <= now {
+		wait, more := m.task(m.machine, now)
+		m.taskAt = now + wait
 		if !more {
-			m.actAt = never
-			close(m.acted)
+			m.taskAt = never
+			close(m.taskDone)
 		}
 	}
-	m.due[m.index] = min(m.machine.Step(now), m.actAt)
+	m.due[m.index] = min(m.machine.Step(now), m.taskAt)
 	if m.Follow(m.machine) {
 		m.due[m.index] = never
 	}
@@ -195,13 +195,13 @@ func (m *member) Do(f func(*connection.Machine, time.Duration)) {
 	}
 }
 
-func (m *member) perform(ctx context.Context, a act) {
+func (m *member) runTask(ctx context.Context, a task) {
 	acted := make(chan struct{})
-	m.Do(func(_ *connection.Machine, now time.Duration) { m.act, m.actAt, m.acted = a, now, acted })
+	m.Do(func(_ *connection.Machine, now time.Duration) { m.task, m.taskAt, m.taskDone = a, now, acted })
 	select {
 	case <-acted:
 	case <-m.Done():
 	case <-ctx.Done():
-		m.Do(func(*connection.Machine, time.Duration) { m.actAt = never })
+		m.Do(func(*connection.Machine, time.Duration) { m.taskAt = never })
 	}
 }

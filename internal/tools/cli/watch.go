@@ -63,7 +63,7 @@ func (c *watchCmd) Run(ctx context.Context, e *env) error {
 	if len(m.Zones) > 0 {
 		w.own = protocol.MainZone
 	}
-	if w.outlying = c.Zone != protocol.MainZone; !w.outlying {
+	if w.secondary = c.Zone != protocol.MainZone; !w.secondary {
 		w.epoch = m.Epoch
 	} else if !slices.ContainsFunc(m.Zones, func(z api.ZoneStatus) bool { return z.Name == c.Zone }) {
 		return usage(fmt.Errorf("--zone: match %s has no zone %s", c.Match, c.Zone))

@@ -21,10 +21,10 @@ type watcher struct {
 	match string
 	print func(line any) error
 	// The key events in the frames of a zone other than the main one do not have the match's numbers.
-	outlying bool
-	own      string // the main zone's name in its events: none, if it is the only one
-	nonce    string
-	replaced func() bool // asks whether a later match has the id
+	secondary bool
+	own       string // the main zone's name in its events: none, if it is the only one
+	nonce     string
+	replaced  func() bool // asks whether a later match has the id
 
 	epoch     uint32
 	seq       uint64
@@ -107,7 +107,7 @@ func (w *watcher) frame(f *pb.Frame) error {
 	err := w.print(line)
 	for _, e := range f.Events {
 		// A frame is sooner than the event stream, but after a lost frame only the stream has the next in order.
-		if err == nil && !w.outlying && (w.lastEvent == 0 || e.Seq == w.lastEvent+1) {
+		if err == nil && !w.secondary && (w.lastEvent == 0 || e.Seq == w.lastEvent+1) {
 			err = w.event(journal.EventOf(w.match, w.own, e))
 		}
 	}

@@ -34,7 +34,7 @@ type member struct {
 
 type process struct {
 	cmd   *exec.Cmd
-	leash io.WriteCloser // its standard input; see Attach
+	stdin io.WriteCloser // its standard input; see Attach
 	done  chan struct{}
 }
 
@@ -66,14 +66,14 @@ func (m *member) start(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-deadline:
-			return fmt.Errorf("%s is not ready after %v:\n%s", m.Name, startTimeout, m.lastWords())
+			return fmt.Errorf("%s is not ready after %v:\n%s", m.Name, startTimeout, m.logExcerpt())
 		case <-p.done:
 			m.mu.Lock()
 			defer m.mu.Unlock()
 			if m.process == p {
 				m.process = nil // reported here, and not again by stop
 			}
-			return &exitError{m.Name, p.cmd.ProcessState.String(), m.lastWords()}
+			return &exitError{m.Name, p.cmd.ProcessState.String(), m.logExcerpt()}
 		}
 	}
 	return nil
@@ -97,7 +97,7 @@ func (m *member) spawn() (*process, error) {
 	// The user's settings could point the node at a real cluster.
 	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(strings.ToUpper(v), "TICKMESH_") })
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = log, log, ownGroup()
-	if p.leash, err = p.cmd.StdinPipe(); err != nil {
+	if p.stdin, err = p.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
 	if err := p.cmd.Start(); err != nil {
@@ -151,10 +151,10 @@ func (m *member) stop() error {
 		return nil
 	}
 	if !p.running() && !p.cmd.ProcessState.Success() {
-		return &exitError{m.Name, p.cmd.ProcessState.String(), m.lastWords()}
+		return &exitError{m.Name, p.cmd.ProcessState.String(), m.logExcerpt()}
 	}
-	_, _ = io.WriteString(p.leash, goodbye) // a node that was drained has gone already
-	p.leash.Close()
+	_, _ = io.WriteString(p.stdin, goodbye) // a node that was drained has gone already
+	p.stdin.Close()
 	select {
 	case <-p.done:
 	case <-time.After(stopTimeout):
@@ -164,8 +164,8 @@ func (m *member) stop() error {
 	return nil
 }
 
-// lastWords returns the start of a panic, or else the end of the log.
-func (m *member) lastWords() string {
+// logExcerpt returns the start of a panic, or else the end of the log.
+func (m *member) logExcerpt() string {
 	text, err := os.ReadFile(m.log)
 	if err != nil {
 		return err.Error()

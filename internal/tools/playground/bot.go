@@ -17,13 +17,13 @@ import (
 // keepAway is the distance from which a bot likes to shoot.
 const keepAway = 7 * arena.Metre
 
-// A mind looks at the view every so often, and acts.
-type mind func(c *client.Client, view []client.Drawn) error
+// A behaviour looks at the view every so often, and acts.
+type behaviour func(c *client.Client, view []client.Drawn) error
 
 // keepBot keeps a bot in a match, as a UDP client like any other, until ctx ends.
 func (p *playground) keepBot(ctx context.Context, join api.Join, s scene) {
 	for ok := true; ok; ok = retry.Sleep(ctx, time.Second) {
-		seat, err := insist(ctx, p.api.Join, join)
+		seat, err := repeat(ctx, p.api.Join, join)
 		if err != nil {
 			continue
 		}
@@ -31,7 +31,7 @@ func (p *playground) keepBot(ctx context.Context, join api.Join, s scene) {
 		if err != nil {
 			continue
 		}
-		think := s.mind()
+		think := s.behaviour()
 		var view []client.Drawn
 		for err == nil && retry.Sleep(ctx, s.reaction) {
 			view = c.View(view[:0])
@@ -48,7 +48,7 @@ type bot struct {
 	firing bool
 }
 
-func fight() mind {
+func fight() behaviour {
 	var b bot
 	return func(c *client.Client, view []client.Drawn) error {
 		b.seat = c.Info().Seat

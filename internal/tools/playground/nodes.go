@@ -23,7 +23,7 @@ type nodeStatus struct {
 }
 
 func (p *playground) status(ctx context.Context, r api.Ref) (s status, err error) {
-	s.Match, err = insist(ctx, p.api.Get, r.ID)
+	s.Match, err = repeat(ctx, p.api.Get, r.ID)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, room := range p.rooms {
@@ -49,7 +49,7 @@ type killed struct {
 // kill kills the node that runs a match, or one zone of it. Three nodes survive the loss of one, so
 // it is one at a time.
 func (p *playground) kill(ctx context.Context, r killRequest) (killed, error) {
-	m, err := insist(ctx, p.api.Get, r.ID)
+	m, err := repeat(ctx, p.api.Get, r.ID)
 	if err != nil {
 		return killed{}, err
 	}

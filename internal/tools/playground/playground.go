@@ -96,8 +96,8 @@ func route[Request, Reply any](answer func(context.Context, Request) (Reply, err
 	}))
 }
 
-// insist repeats a call, which must be safe to repeat, through a failover.
-func insist[Request, Reply any](ctx context.Context, call func(context.Context, Request) (Reply, error), request Request) (reply Reply, err error) {
+// repeat repeats a call, which must be safe to repeat, through a failover.
+func repeat[Request, Reply any](ctx context.Context, call func(context.Context, Request) (Reply, error), request Request) (reply Reply, err error) {
 	lost := func(err error) bool { return api.Transient(err) || errors.Is(err, context.DeadlineExceeded) }
 	err = retry.Policy{Every: 100 * time.Millisecond, If: lost}.Do(ctx, func() (err error) {
 		try, cancel := context.WithTimeout(ctx, tryFor)
@@ -125,10 +125,10 @@ func (p *playground) join(ctx context.Context, r joinRequest) (api.Seat, error) 
 		return api.Seat{}, err
 	}
 	if r.Player == "" {
-		return insist(ctx, p.api.Watch, api.Watch{ID: match, Zone: s.zone, Delay: r.Delay})
+		return repeat(ctx, p.api.Watch, api.Watch{ID: match, Zone: s.zone, Delay: r.Delay})
 	}
 	if slices.ContainsFunc(s.bots, func(bot api.Join) bool { return bot.Player == r.Player }) {
 		return api.Seat{}, api.Errorf(protocol.Conflict, "a bot has that name")
 	}
-	return insist(ctx, p.api.Join, api.Join{ID: match, Player: r.Player, Team: s.team, Zone: s.zone})
+	return repeat(ctx, p.api.Join, api.Join{ID: match, Player: r.Player, Team: s.team, Zone: s.zone})
 }

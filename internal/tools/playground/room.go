@@ -31,13 +31,13 @@ func (p *playground) open(ctx context.Context, s scene) (string, error) {
 	}
 	p.mu.Unlock()
 	if r != nil {
-		if m, err := insist(ctx, p.api.Get, r.match); err != nil || m.Status != api.StatusOf(pb.Phase_PHASE_ENDED) {
+		if m, err := repeat(ctx, p.api.Get, r.match); err != nil || m.Status != api.StatusOf(pb.Phase_PHASE_ENDED) {
 			return r.match, err
 		}
 		r.close()
 	}
 	p.opened++
-	m, err := insist(ctx, p.api.Create, api.Create{ID: fmt.Sprintf("%s-%d", s.name, p.opened), Settings: s.settings})
+	m, err := repeat(ctx, p.api.Create, api.Create{ID: fmt.Sprintf("%s-%d", s.name, p.opened), Settings: s.settings})
 	if err != nil {
 		return "", err
 	}

@@ -21,9 +21,9 @@ type scene struct {
 	// team and zone are where tabs begin.
 	team, zone string
 
-	bots     []api.Join // without the match's id
-	mind     func() mind
-	reaction time.Duration // how often a bot looks
+	bots      []api.Join // without the match's id
+	behaviour func() behaviour
+	reaction  time.Duration // how often a bot looks
 }
 
 func sceneOf(name, mode string) (scene, error) {
@@ -42,9 +42,9 @@ func arenaScene(mode string) (scene, error) {
 	}
 	s := scene{
 		name: mode, game: arena.Game,
-		settings: api.Settings{Game: arena.Game.Name, Scheme: api.Scheme{Mode: mode, Replication: "state"}, MinPlayers: new(0), Options: json.RawMessage(`{"frags":0}`)},
-		bots:     []api.Join{{Player: "Bot Amber"}, {Player: "Bot Birch"}, {Player: "Bot Cobalt"}},
-		mind:     fight, reaction: 120 * time.Millisecond, // slow enough for a person to beat it
+		settings:  api.Settings{Game: arena.Game.Name, Scheme: api.Scheme{Mode: mode, Replication: "state"}, MinPlayers: new(0), Options: json.RawMessage(`{"frags":0}`)},
+		bots:      []api.Join{{Player: "Bot Amber"}, {Player: "Bot Birch"}, {Player: "Bot Cobalt"}},
+		behaviour: fight, reaction: 120 * time.Millisecond, // slow enough for a person to beat it
 	}
 	if mode == string(zones.Lockstep) {
 		s.settings.Replication = "inputs"
@@ -60,8 +60,8 @@ func plazaScene() scene {
 	teams := [...]string{"blue", "orange"}
 	s := scene{
 		name: plaza.Game.Name, game: plaza.Game, team: teams[0], zone: "x1y1",
-		settings: api.Settings{Game: plaza.Game.Name, Options: json.RawMessage(`{"grid":3,"metres":24,"items":16,"duel":true}`)},
-		mind:     stroll, reaction: 250 * time.Millisecond,
+		settings:  api.Settings{Game: plaza.Game.Name, Options: json.RawMessage(`{"grid":3,"metres":24,"items":16,"duel":true}`)},
+		behaviour: stroll, reaction: 250 * time.Millisecond,
 	}
 	for i := range 30 {
 		s.bots = append(s.bots, api.Join{Player: fmt.Sprint("Bot ", i+1), Team: teams[i%len(teams)]})

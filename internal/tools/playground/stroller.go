@@ -11,7 +11,7 @@ import (
 
 // stroll is a bot of plaza. It wanders, fetches the items that it passes, and hands them on again.
 // Now and then it goes to the duel, and chases an opponent there.
-func stroll() mind {
+func stroll() behaviour {
 	var wander float64
 	return func(c *client.Client, view []client.Drawn) error {
 		info := c.Info()

@@ -137,7 +137,10 @@ func (c *Conn) read(l *Line, s *socket) {
 					c.config.Received(m, now)
 				}
 			})
-		} else if failures++; failures == maxReadErrors || errors.Is(err, net.ErrClosed) {
+			continue
+		}
+		failures++
+		if failures == maxReadErrors || errors.Is(err, net.ErrClosed) {
 			c.Do(func(m *Machine, _ time.Duration) { m.Break(l, err) })
 			return
 		}

@@ -90,10 +90,10 @@ func (c *Client) Update(now time.Duration) (next time.Duration) {
 	switch c.state {
 	case Connecting:
 		if now >= c.turnEnds {
-			c.moveOn(now)
+			c.nextServer(now)
 		}
 		if now >= c.sendAt {
-			c.knock(now)
+			c.sendHandshake(now)
 		}
 		return min(c.sendAt, c.turnEnds)
 	case Connected:
@@ -177,15 +177,15 @@ func (c *Client) handshake(now time.Duration, i int, p sealed) {
 		server.challenge, server.denied = bytes.Clone(body), false
 		if !busy {
 			c.turnTo(now, i)
-			c.knock(now)
+			c.sendHandshake(now)
 		}
 	case packetDenied:
 		server.challenge, server.denied = nil, true
 		if !slices.ContainsFunc(c.servers, func(s candidate) bool { return !s.denied }) {
 			c.state = Denied
 		} else if i == c.current {
-			c.moveOn(now)
-			c.knock(now)
+			c.nextServer(now)
+			c.sendHandshake(now)
 		}
 	case packetKeepAlive:
 		c.state, c.current, c.heard = Connected, i, now
@@ -198,10 +198,10 @@ func (c *Client) handshake(now time.Duration, i int, p sealed) {
 	}
 }
 
-// moveOn gives the turn to a server whose challenge is waiting, or else to the
+// nextServer gives the turn to a server whose challenge is waiting, or else to the
 // next. The current one starts over with a request when its turn comes again,
 // as it may have forgotten its challenge.
-func (c *Client) moveOn(now time.Duration) {
+func (c *Client) nextServer(now time.Duration) {
 	c.servers[c.current].challenge = nil
 	next := slices.IndexFunc(c.servers, func(s candidate) bool { return s.challenge != nil })
 	if next < 0 {
@@ -218,8 +218,8 @@ func (c *Client) turnTo(now time.Duration, i int) {
 	c.current, c.sendAt, c.turnEnds = i, now, now+patience
 }
 
-// knock sends the current server a request, or the response to its challenge.
-func (c *Client) knock(now time.Duration) {
+// sendHandshake sends the current server a request, or the response to its challenge.
+func (c *Client) sendHandshake(now time.Duration) {
 	c.sendAt = now + resendEvery
 	server := &c.servers[c.current]
 	if server.challenge == nil {

@@ -31,7 +31,7 @@ type Conn struct {
 
 	// These belong to the goroutine that calls Receive and Sweep.
 	window        window
-	heard, spoke  time.Duration
+	heard, sentAt time.Duration
 	sweptSequence uint64
 }
 
@@ -74,15 +74,15 @@ func (c *Conn) send(kind packetType, body []byte) {
 	scratches.Put(s)
 }
 
-// keepUp sends a keep-alive if the connection has been quiet. Send has no
+// keepAliveIfIdle sends a keep-alive if the connection has been quiet. Send has no
 // clock, so traffic shows as a sequence that has moved.
-func (c *Conn) keepUp(now time.Duration) {
+func (c *Conn) keepAliveIfIdle(now time.Duration) {
 	if c.sequence.Load() == c.sweptSequence {
 		// A sweep that is a little early must not halve the rate.
-		if now-c.spoke < resendEvery*3/4 {
+		if now-c.sentAt < resendEvery*3/4 {
 			return
 		}
 		c.keepAlive()
 	}
-	c.spoke, c.sweptSequence = now, c.sequence.Load()
+	c.sentAt, c.sweptSequence = now, c.sequence.Load()
 }

@@ -140,7 +140,7 @@ func (s *Server) response(now time.Duration, from netip.AddrPort, p sealed) Even
 	first := uint64(h.place) * sequenceShare
 	c := &Conn{
 		ClientID: h.clientID, Addr: from, UserData: [UserDataSize]byte(plain[8:]),
-		server: s, local: s.called, in: h.in, out: h.out, timeout: h.timeout, heard: now, spoke: now,
+		server: s, local: s.localAddr, in: h.in, out: h.out, timeout: h.timeout, heard: now, sentAt: now,
 		sequenceEnd: first + sequenceShare, sweptSequence: first + 1,
 	}
 	c.sequence.Store(first)
@@ -157,7 +157,7 @@ func (s *Server) deny(to netip.AddrPort, out channel, reason DropReason) Event {
 // sendOutside sends a packet that belongs to no connection.
 func (s *Server) sendOutside(to netip.AddrPort, out channel, kind packetType, body []byte) {
 	s.sequence++
-	s.config.Send(s.called, to, out.seal(&s.scratch, kind, s.sequence, body))
+	s.config.Send(s.localAddr, to, out.seal(&s.scratch, kind, s.sequence, body))
 }
 
 // forget frees dead handshakes and expired tokens, once a second.

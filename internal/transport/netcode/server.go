@@ -33,7 +33,7 @@ type Server struct {
 	tokens     cipher.AEAD
 	challenges cipher.AEAD
 	scratch    scratch
-	called     netip.Addr // by the packet that is being received
+	localAddr  netip.Addr // by the packet that is being received
 
 	sequence          uint64 // of packets outside a connection
 	challengeSequence uint64
@@ -83,7 +83,7 @@ func NewServer(config ServerConfig) (*Server, error) {
 // to judge a token's expiry. to is the address of this machine that the packet
 // came to, if it has several.
 func (s *Server) Receive(now time.Duration, wall time.Time, from netip.AddrPort, to netip.Addr, packet []byte) Event {
-	s.called = to
+	s.localAddr = to
 	from = netip.AddrPortFrom(from.Addr().Unmap(), from.Port())
 	c := s.conns[from]
 	e := s.dispatch(now, wall, from, c, packet)
@@ -132,13 +132,13 @@ func (s *Server) Sweep(now time.Duration, wall time.Time, gone func(*Conn)) {
 		switch {
 		case c == nil:
 		case c.closed.Load():
-			s.dismiss(c)
+			s.disconnect(c)
 			gone(c)
 		case c.timeout > 0 && now-c.heard >= c.timeout:
 			s.remove(c)
 			gone(c)
 		default:
-			c.keepUp(now)
+			c.keepAliveIfIdle(now)
 		}
 	}
 	s.forget(now, wall)
@@ -148,7 +148,7 @@ func (s *Server) Sweep(now time.Duration, wall time.Time, gone func(*Conn)) {
 func (s *Server) DisconnectAll(gone func(*Conn)) {
 	for _, c := range s.byIndex {
 		if c != nil {
-			s.dismiss(c)
+			s.disconnect(c)
 			gone(c)
 		}
 	}
@@ -172,7 +172,7 @@ func (s *Server) add(c *Conn) {
 	s.clientIDs[c.ClientID] = struct{}{}
 }
 
-func (s *Server) dismiss(c *Conn) {
+func (s *Server) disconnect(c *Conn) {
 	s.remove(c)
 	for range disconnectCopies {
 		c.send(packetDisconnect, nil)

@@ -108,7 +108,7 @@ func (c *channel) run(ctx context.Context, stun []string) error {
 	c.gathered(local)
 	select {
 	case remote := <-c.remote:
-		if err := c.shakeHands(ctx, ice, dtls, remote); err != nil {
+		if err := c.handshake(ctx, ice, dtls, remote); err != nil {
 			return err
 		}
 		return c.carry(ctx, api, dtls)
@@ -117,7 +117,7 @@ func (c *channel) run(ctx context.Context, stun []string) error {
 	}
 }
 
-func (c *channel) shakeHands(ctx context.Context, ice *webrtc.ICETransport, dtls *webrtc.DTLSTransport, remote *pb.Endpoint) error {
+func (c *channel) handshake(ctx context.Context, ice *webrtc.ICETransport, dtls *webrtc.DTLSTransport, remote *pb.Endpoint) error {
 	role, remoteRole := webrtc.ICERoleControlled, webrtc.DTLSRoleServer
 	if c.caller {
 		role, remoteRole = webrtc.ICERoleControlling, webrtc.DTLSRoleClient

@@ -40,7 +40,7 @@ type Mesh struct {
 func Start(conn connection.Doer, config Config) (_ *Mesh, err error) {
 	m := &Mesh{conn: conn, config: config}
 	conn.Do(func(c *connection.Machine, now time.Duration) {
-		if err = obstacle(c); err != nil {
+		if err = checkCanJoin(c); err != nil {
 			return
 		}
 		config.Mates.Seed = rand.Uint32()
@@ -56,7 +56,7 @@ func Start(conn connection.Doer, config Config) (_ *Mesh, err error) {
 	return m, nil
 }
 
-func obstacle(c *connection.Machine) error {
+func checkCanJoin(c *connection.Machine) error {
 	switch r, info := c.Session.Refusal(), c.Session.Info(); {
 	case r != nil:
 		return &connection.Error{Reason: r.Reason, Detail: r.Detail}

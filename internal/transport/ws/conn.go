@@ -32,9 +32,9 @@ const (
 
 // Conn is one client's connection.
 type Conn struct {
-	socket *websocket.Conn
-	config Config
-	born   time.Time
+	socket   *websocket.Conn
+	config   Config
+	openedAt time.Time
 
 	burst   chan *payload
 	probe   chan struct{} // asks for a ping before its time
@@ -50,14 +50,14 @@ type payload struct{ data []byte }
 var payloads = sync.Pool{New: func() any { return new(payload) }}
 
 func newConn(socket *websocket.Conn, config Config) *Conn {
-	c := &Conn{socket: socket, config: config, born: time.Now(),
+	c := &Conn{socket: socket, config: config, openedAt: time.Now(),
 		burst: make(chan *payload, maxBurst), probe: make(chan struct{}, 1), closing: make(chan struct{})}
 	c.close = sync.OnceFunc(func() { close(c.closing) })
 	c.lateAt.Store(math.MaxInt64)
 	return c
 }
 
-func (c *Conn) now() time.Duration { return time.Since(c.born) }
+func (c *Conn) now() time.Duration { return time.Since(c.openedAt) }
 
 func (c *Conn) silence() time.Duration { return c.now() - time.Duration(c.heardAt.Load()) }
 

@@ -968,7 +968,7 @@ func (x *Attempt) GetDeaths() uint32 {
 	return 0
 }
 
-// Roster is the match actor's state.
+// Roster is who has the seats of one zone.
 type Roster struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Members    []*Member              `protobuf:"bytes,1,rep,name=members,proto3" json:"members,omitempty"`

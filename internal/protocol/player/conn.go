@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// A new link pings with every packet for a while, to set its clock quickly, and then now and then.
+	// A new connection pings with every packet for a while, to set its clock quickly, and then now and then.
 	pingFastFor = 3 * time.Second
 	pingEvery   = 250 * time.Millisecond
 	// maxTrain bounds the packets that a backlog of actions is spread over.
@@ -22,7 +22,7 @@ const (
 // GatewayConn is one connection to a gateway. A session has two while it moves from one to another.
 type GatewayConn struct {
 	send   func(payload []byte)
-	opened uint64 // links are numbered as they are opened
+	opened uint64 // connections are numbered as they are opened
 	since  time.Duration
 
 	stream   protocol.StreamReceiver
@@ -48,10 +48,10 @@ type GatewayConn struct {
 	packed, bytes []byte
 }
 
-// Open adds a link, which sends payloads with the function given. They are lent.
+// Open adds a connection, which sends payloads with the function given. They are lent.
 func (s *Session) Open(now time.Duration, send func(payload []byte)) *GatewayConn {
-	s.links++
-	return &GatewayConn{send: send, opened: s.links, since: now, heardAt: now, pacer: pacer{sentAt: now - time.Hour, changeAt: now - time.Hour, quietUntil: now, lossyUntil: now}}
+	s.conns++
+	return &GatewayConn{send: send, opened: s.conns, since: now, heardAt: now, pacer: pacer{sentAt: now - time.Hour, changeAt: now - time.Hour, quietUntil: now, lossyUntil: now}}
 }
 
 func (l *GatewayConn) order() uint64 {
@@ -61,17 +61,17 @@ func (l *GatewayConn) order() uint64 {
 	return l.opened
 }
 
-// HeardAt returns when the gateway was last heard, or else when the link was opened.
+// HeardAt returns when the gateway was last heard, or else when the connection was opened.
 func (l *GatewayConn) HeardAt() time.Duration { return l.heardAt }
 
-// Skim has the link acknowledge entities from now on, and not read them. It is for a bot that is only
+// Skim has the connection acknowledge entities from now on, and not read them. It is for a bot that is only
 // a load: the gateway does the same work, and the session's View stays as it is.
 func (l *GatewayConn) Skim() { l.skims = true }
 
-// Refused reports whether the gateway has turned the link away.
+// Refused reports whether the gateway has turned the connection away.
 func (l *GatewayConn) Refused() bool { return l.refused }
 
-// Receive takes a payload, which it does not keep. After an error the link is of no further use.
+// Receive takes a payload, which it does not keep. After an error the connection is of no further use.
 func (s *Session) Receive(now time.Duration, l *GatewayConn, payload []byte) error {
 	d := &l.down
 	*d, l.pong = pb.Down{Pong: &l.pong}, pb.Pong{} // a real pong's id is never 0
@@ -150,7 +150,7 @@ func (s *Session) transmit(now time.Duration, l *GatewayConn) {
 		l.write()
 		return
 	}
-	l.pacer.aim(now, stamp, s.actions.hasUnsent(), &s.zone.config, &l.clock)
+	l.pacer.schedule(now, stamp, s.actions.hasUnsent(), &s.zone.config, &l.clock)
 	for next, train := s.actions.confirmed, 0; train == 0 || next < len(s.actions.pending) && train < maxTrain; train++ {
 		up.Epoch, up.Visit, up.First = s.zone.epoch, s.zone.visit, s.actions.first+uint32(next)
 		end := s.actions.fit(next, protocol.MaxPayload-up.SizeVT()-16)

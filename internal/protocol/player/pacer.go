@@ -17,11 +17,11 @@ const (
 	margin = 6 * time.Millisecond
 	// ackAfter is how many packets of a large transfer make an acknowledgement due.
 	ackAfter = 8
-	// lossyFor is how long a link counts as lossy after a ping has gone unanswered.
+	// lossyFor is how long a connection counts as lossy after a ping has gone unanswered.
 	lossyFor = time.Minute
 )
 
-// A pacer says when a link sends. A change goes at once. The zone seals a tick when it has a packet
+// A pacer says when a connection sends. A change goes at once. The zone seals a tick when it has a packet
 // from a later one, so a tick without a change needs a packet too. That waits for the last
 // moment from which it arrives before the zone next ticks. A change that comes first saves it.
 type pacer struct {
@@ -32,7 +32,7 @@ type pacer struct {
 	lossyUntil time.Duration
 }
 
-// Flush sends what is due on a link, and returns when to call it again. Call it after any action too.
+// Flush sends what is due on a connection, and returns when to call it again. Call it after any action too.
 func (s *Session) Flush(now time.Duration, l *GatewayConn) (next time.Duration) {
 	if l == s.clock.active {
 		s.actions.stampAll(now)
@@ -81,8 +81,8 @@ func (p *pacer) sent(now time.Duration, z *zoneState) {
 	}
 }
 
-// aim times what follows a packet that has a stamp, and whose actions are not marked as sent yet.
-func (p *pacer) aim(now, stamp time.Duration, changed bool, config *zones.Config, clock *clocksync.Estimator) {
+// schedule times what follows a packet that has a stamp, and whose actions are not marked as sent yet.
+func (p *pacer) schedule(now, stamp time.Duration, changed bool, config *zones.Config, clock *clocksync.Estimator) {
 	tick := config.Tick
 	if changed {
 		p.changeAt = max(p.changeAt, now-minGap) + minGap

@@ -6,13 +6,13 @@ import (
 	"time"
 )
 
-func TestACrowdIsManyClientsAndAllocatesNothing(t *testing.T) {
+func TestASharedSocketIsManyClientsAndAllocatesNothing(t *testing.T) {
 	server, err := Listen(netip.MustParseAddrPort("127.0.0.1:0"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer server.Close()
-	crowd, err := ListenCrowd()
+	crowd, err := ListenShared()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -22,12 +22,12 @@ const (
 	// headroom is how much faster a mate may claim to be than any avatar that the zone has shown.
 	headroom = 1.5
 	// The time constants with which a correction is faded: from one position to the next, and between
-	// the mate's word and the zone's, which are further apart.
+	// the mate's position and the zone's, which are further apart.
 	quickFade, slowFade = 33 * time.Millisecond, 120 * time.Millisecond
 )
 
-// A claim is a position that has been found plausible.
-type claim struct {
+// A reportedPose is a position that a mate has sent, and that has been found plausible.
+type reportedPose struct {
 	pos, velocity render.Vec
 	angle         float64
 	teleports     uint8
@@ -35,22 +35,22 @@ type claim struct {
 	serial        int // from 1
 }
 
-func (c *claim) posAt(now time.Duration) render.Vec {
+func (c *reportedPose) posAt(now time.Duration) render.Vec {
 	return c.pos.Plus(c.velocity, min(max(now-c.at, 0), freshFor).Seconds())
 }
 
-// A figure is how a mate's avatar is drawn.
-type figure struct {
-	entity game.EntityID
-	claim  claim
-	seenAt time.Duration // when the zone last showed the entity
+// A remoteAvatar is how a mate's avatar is drawn.
+type remoteAvatar struct {
+	entity   game.EntityID
+	reported reportedPose
+	seenAt   time.Duration // when the zone last showed the entity
 
 	// What the last view was drawn from, which is the zone's picture if it has no serial, and how far
 	// from that it was drawn.
-	basis      claim
-	drawnAt    time.Duration
-	teleports  uint8
-	quick, far offset
+	basis       reportedPose
+	drawnAt     time.Duration
+	teleports   uint8
+	quick, slow offset
 }
 
 type offset struct {
@@ -81,12 +81,12 @@ func (m *Mesh) position(now time.Duration) *pb.Position {
 		Vx: round(v.X), Vy: round(v.Y), Vz: round(v.Z), Angle: uint32(round(e.Angle/render.Radians)) & 0xffff}
 }
 
-// place judges a position by the zone's newest entities, and reports whether it is taken. It must be
+// acceptPosition judges a position by the zone's newest entities, and reports whether it is taken. It must be
 // of the mate's own avatar, in the same life, and within reach of where the zone has that.
-func (m *Mesh) place(now time.Duration, o *mate, seat game.Seat, p *pb.Position, at time.Duration) bool {
+func (m *Mesh) acceptPosition(now time.Duration, o *mate, seat game.Seat, p *pb.Position, at time.Duration) bool {
 	truth, behind := m.session.Truth(now)
 	i, seen := slices.BinarySearchFunc(truth, game.EntityID(p.Entity), func(e game.Entity, id game.EntityID) int { return cmp.Compare(e.ID, id) })
-	if !seen || seat == game.Nobody && o.claim.serial == 0 {
+	if !seen || seat == game.Nobody && o.reported.serial == 0 {
 		return false
 	}
 	info := m.session.Info()
@@ -100,8 +100,8 @@ func (m *Mesh) place(now time.Duration, o *mate, seat game.Seat, p *pb.Position,
 		}
 		speed = m.fastest * headroom
 	}
-	c := claim{pos: render.VecOf(game.Vec{X: p.X, Y: p.Y, Z: p.Z}), velocity: render.VecOf(game.Vec{X: p.Vx, Y: p.Vy, Z: p.Vz}),
-		angle: render.Wrap(float64(game.Angle(p.Angle)) * render.Radians), teleports: e.Teleports, at: at, serial: o.claim.serial + 1}
+	c := reportedPose{pos: render.VecOf(game.Vec{X: p.X, Y: p.Y, Z: p.Z}), velocity: render.VecOf(game.Vec{X: p.Vx, Y: p.Vy, Z: p.Vz}),
+		angle: render.Wrap(float64(game.Angle(p.Angle)) * render.Radians), teleports: e.Teleports, at: at, serial: o.reported.serial + 1}
 	reach := speed*(min(behind, time.Second)+tick+margin).Seconds() + 2*(m.session.Tolerance()+1)
 	if !o.owns(e, seat) || e.AvatarOf(info.Seat) || p.Teleports != uint32(e.Teleports) || c.pos.Distance(render.VecOf(e.Pos)) > reach {
 		m.Stats.Implausible++
@@ -111,28 +111,28 @@ func (m *Mesh) place(now time.Duration, o *mate, seat game.Seat, p *pb.Position,
 		c.velocity = render.Vec{}.Plus(c.velocity, speed/claimed)
 	}
 	if o.entity != e.ID {
-		o.figure = figure{entity: e.ID}
+		o.remoteAvatar = remoteAvatar{entity: e.ID}
 	}
-	o.claim, o.seenAt = c, now
+	o.reported, o.seenAt = c, now
 	m.Stats.Positions++
 	return true
 }
 
 // owns reports whether an entity is the avatar of the mate in a seat. Seen from the next zone an avatar
 // has no owner, so there a mate can move only the one that it has had here.
-func (f *figure) owns(e *game.Entity, seat game.Seat) bool {
-	return e.AvatarOf(seat) || f.claim.serial > 0 && e.ID == f.entity && e.Owner == game.Nobody
+func (f *remoteAvatar) owns(e *game.Entity, seat game.Seat) bool {
+	return e.AvatarOf(seat) || f.reported.serial > 0 && e.ID == f.entity && e.Owner == game.Nobody
 }
 
-// watch forgets an avatar that the zone no longer shows, as its ID may come to be another entity's.
-func (f *figure) watch(now time.Duration, truth []game.Entity) {
-	if f.claim.serial == 0 || len(truth) == 0 {
+// forgetIfUnseen forgets an avatar that the zone no longer shows, as its ID may come to be another entity's.
+func (f *remoteAvatar) forgetIfUnseen(now time.Duration, truth []game.Entity) {
+	if f.reported.serial == 0 || len(truth) == 0 {
 		return
 	}
 	if slices.ContainsFunc(truth, func(e game.Entity) bool { return e.ID == f.entity }) {
 		f.seenAt = now
 	} else if now-f.seenAt >= lostAfter {
-		*f = figure{}
+		*f = remoteAvatar{}
 	}
 }
 
@@ -141,33 +141,33 @@ func (f *figure) watch(now time.Duration, truth []game.Entity) {
 func (m *Mesh) Draw(now time.Duration, view []render.Entity) {
 	for _, o := range m.mates {
 		i, seen := slices.BinarySearchFunc(view, o.entity, func(e render.Entity, id game.EntityID) int { return cmp.Compare(e.State.ID, id) })
-		if seen && o.claim.serial > 0 {
+		if seen && o.reported.serial > 0 {
 			o.draw(now, &view[i])
 		}
 	}
 }
 
-func (f *figure) draw(now time.Duration, e *render.Entity) {
-	pose := func(c *claim) render.Entity {
+func (f *remoteAvatar) draw(now time.Duration, e *render.Entity) {
+	pose := func(c *reportedPose) render.Entity {
 		if c.serial == 0 {
 			return *e
 		}
 		return render.Entity{Pos: c.posAt(now), Angle: c.angle, State: e.State}
 	}
-	var basis claim
-	if now-f.claim.at < freshFor && f.claim.teleports == e.State.Teleports {
-		basis = f.claim
+	var basis reportedPose
+	if now-f.reported.at < freshFor && f.reported.teleports == e.State.Teleports {
+		basis = f.reported
 	}
 	f.quick.fade(max(now-f.drawnAt, 0), quickFade)
-	f.far.fade(max(now-f.drawnAt, 0), slowFade)
+	f.slow.fade(max(now-f.drawnAt, 0), slowFade)
 	switch to := pose(&basis); {
 	case e.State.Teleports != f.teleports || f.basis.serial > 0 && now-f.drawnAt > freshFor:
-		f.quick, f.far = offset{}, offset{}
+		f.quick, f.slow = offset{}, offset{}
 	case basis.serial > 0 && f.basis.serial > 0:
 		f.quick.add(pose(&f.basis), to)
 	default:
-		f.far.add(pose(&f.basis), to)
+		f.slow.add(pose(&f.basis), to)
 	}
 	*e, f.basis, f.drawnAt, f.teleports = pose(&basis), basis, now, e.State.Teleports
-	e.Pos, e.Angle = e.Pos.Plus(f.quick.Vec, 1).Plus(f.far.Vec, 1), render.Wrap(e.Angle+f.quick.turn+f.far.turn)
+	e.Pos, e.Angle = e.Pos.Plus(f.quick.Vec, 1).Plus(f.slow.Vec, 1), render.Wrap(e.Angle+f.quick.turn+f.slow.turn)
 }
