@@ -126,11 +126,7 @@ func (r *reuseCheck) start(c actor.Context, key string, reply *pb.Attached) {
 	r.env.background(c.Self(), func() any {
 		ctx, cancel := r.env.Scheduler.WithTimeout(r.life, time.Second)
 		defer cancel()
-		tail, err := r.env.Journal.EarlierTail(ctx, ZoneID(key), asked.Nonce)
-		if err != nil {
-			return reuseChecked{reply}
-		}
-		final, err := master.ReadState(nil, tail.Records)
+		final, err := EarlierState(ctx, r.env.Journal, key, asked.Nonce)
 		if err != nil {
 			return reuseChecked{reply}
 		}

@@ -109,12 +109,9 @@ func (h *host) receive(c actor.Context) {
 	case *pb.Create:
 		h.respondIfRefused(c, h.create(now, c.Sender(), m))
 	case *pb.Adopt:
-		h.respondIfRefused(c, h.acceptHandover(now, c.Sender(), m.Match))
+		h.respondIfRefused(c, h.takeOver(now, c.Sender(), m.Match, takeover.Offered))
 	case orphaned:
-		if h.runs[m.key] == nil && h.life.Err() == nil {
-			h.runs[m.key] = new(run)
-			h.machine.TakeOver(now, m.key, takeover.Orphaned)
-		}
+		h.takeOver(now, nil, m.key, takeover.Orphaned) // the cluster asks again, or asks another node
 	case stepDone:
 		if m.step == m.run.step {
 			m.apply(now)
@@ -174,7 +171,8 @@ func (h *host) create(now time.Duration, from *actor.PID, m *pb.Create) *pb.Refu
 	if h.runs[key] != nil {
 		return protocol.Refuse(protocol.Conflict, "")
 	}
-	if refused := h.admit(); refused != nil {
+	refused := h.mayStart()
+	if refused != nil {
 		return refused
 	}
 	h.runs[key] = &run{requester: from, create: m}
@@ -182,17 +180,24 @@ func (h *host) create(now time.Duration, from *actor.PID, m *pb.Create) *pb.Refu
 	return nil
 }
 
-func (h *host) acceptHandover(now time.Duration, from *actor.PID, key string) *pb.Refusal {
+func (h *host) takeOver(now time.Duration, from *actor.PID, key string, cause takeover.Cause) *pb.Refusal {
 	if id := ZoneID(key); !protocol.ValidID(id.Match) || !protocol.ValidID(id.Zone) || h.runs[key] != nil {
 		return protocol.Refuse(protocol.Conflict, "the match is here already")
 	}
 	// A full node may still take a running match. One that is draining would only drop it.
-	if refused := h.admit(); refused.GetReason() == protocol.Unavailable {
+	refused := h.mayStart()
+	if refused.GetReason() == protocol.Unavailable {
 		return refused
 	}
 	h.runs[key] = &run{requester: from}
-	h.machine.TakeOver(now, key, takeover.Offered)
+	h.machine.TakeOver(now, key, cause)
 	return nil
+}
+
+// mayStart counts a zone before it asks, so that a drain which begins meanwhile either refuses the zone or waits for it.
+func (h *host) mayStart() *pb.Refusal {
+	h.handle.all.Add(1) // until settle
+	return h.admit()
 }
 
 func (h *host) isRunning(key string, epoch protocol.Epoch) bool {

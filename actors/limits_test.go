@@ -52,13 +52,13 @@ func TestAMatchGetsTwoTakeoversWithoutPlay(t *testing.T) {
 			h := newTestHost(t)
 			h.writeJournal("m", "dead", uint32(takeovers))
 			h.take("m")
-			var past *master.State
+			var state *master.State
 			testkit.Await(t, "play, or an end", func() bool {
-				past, _ = h.state("m")
-				return past.Final > 0 || past.Ending != nil
+				state, _ = h.state("m")
+				return state.Final > 0 || state.Ending != nil
 			})
-			if past.Ending.GetReason() != want {
-				t.Errorf("after %d, the next ends it as %q", takeovers, past.Ending.GetReason())
+			if state.Ending.GetReason() != want {
+				t.Errorf("after %d, the next ends it as %q", takeovers, state.Ending.GetReason())
 			}
 		})
 	}

@@ -16,7 +16,7 @@ import (
 
 // matchStart is what a host has when it has written a match's first record, or claimed its journal.
 type matchStart struct {
-	past   *master.State
+	state  *master.State
 	writer *journalwriter.Writer
 	ending *takeover.End // if set, the match runs only to be ended
 }
@@ -70,7 +70,7 @@ type match struct {
 
 // newMatch describes a match and its zone. It may call the game, so an actor must not call it.
 func (e *Env) newMatch(ctx context.Context, s matchStart) (*actor.Props, *pb.Description) {
-	spec := s.past.Spec
+	spec := s.state.Spec
 	m := &match{env: e, key: protocol.KeyOf(spec), game: spec.Game, nonce: spec.Nonce, epoch: s.writer.Epoch(), outcome: takeover.Outcome{Again: true}}
 	ctx, m.cancel = context.WithCancel(ctx)
 	var description *pb.Description

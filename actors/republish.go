@@ -122,16 +122,12 @@ func (env *Env) announceEarlier(ctx context.Context, match string, lastEvent tim
 		return err
 	}
 	for _, e := range earlier[max(from, 0):] {
-		tail, err := env.Journal.EarlierTail(ctx, ZoneID(match), e.Nonce)
+		state, err := EarlierState(ctx, env.Journal, match, e.Nonce)
 		if errors.Is(err, journal.ErrNotFound) { // retention has removed it
 			continue
 		}
-		var past *master.State
 		if err == nil {
-			past, err = master.ReadState(nil, tail.Records)
-		}
-		if err == nil {
-			err = env.announceClosed(ctx, past.Spec, lastEvent)
+			err = env.announceClosed(ctx, state.Spec, lastEvent)
 		}
 		if err != nil {
 			return err
@@ -145,14 +141,14 @@ func (env *Env) announceAgain(ctx context.Context, match string, lastEvent time.
 	if err := env.announceEarlier(ctx, match, lastEvent); err != nil {
 		return err
 	}
-	past, err := Concluded(ctx, env.Scheduler, env.Journal, match)
+	state, err := Concluded(ctx, env.Scheduler, env.Journal, match)
 	if err != nil {
 		return err
 	}
-	if past == nil { // it is open, and has lost its marker
+	if state == nil { // it is open, and has lost its marker
 		return env.Journal.Abandon(ctx, ZoneID(match))
 	}
-	return env.announceClosed(ctx, past.Spec, lastEvent)
+	return env.announceClosed(ctx, state.Spec, lastEvent)
 }
 
 // announceClosed publishes a closed match's key events, unless retention has removed them: then the stream has none of
@@ -175,8 +171,8 @@ func (env *Env) announceClosed(ctx context.Context, spec *pb.Spec, lastEvent tim
 
 // compareWithEvents looks at a match's last key event before a takeover, and returns the journal's damage. A journal
 // that is behind the event stream has lost results that backends have seen, and must not decide them again.
-func (h *host) compareWithEvents(ctx context.Context, past *master.State, known error) (damage, err error) {
-	spec, published := past.Spec, past.PublishedEvents()
+func (h *host) compareWithEvents(ctx context.Context, state *master.State, known error) (damage, err error) {
+	spec, published := state.Spec, state.PublishedEvents()
 	nonce, last, err := h.Journal.LastEvent(ctx, spec.Match)
 	if err != nil {
 		return nil, err
@@ -191,11 +187,11 @@ func (h *host) compareWithEvents(ctx context.Context, past *master.State, known 
 		}
 	}
 	damage = known
-	if damage == nil && past.Behind(nonce, last.Seq) {
+	if damage == nil && state.Behind(nonce, last.Seq) {
 		damage = fmt.Errorf("it is older than the event stream, which has key event %d", last.Seq)
 	}
 	if damage != nil {
-		past.Salvage(nonce, last.Seq, endingOf(last))
+		state.Salvage(nonce, last.Seq, endingOf(last))
 	} else if published > 0 && (nonce != spec.Nonce || last.Seq < published) {
 		h.Scheduler.Go(func() { h.republishOrLog(h.life, spec, published) })
 	}

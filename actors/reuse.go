@@ -30,11 +30,11 @@ func (e *Env) startJournal(ctx context.Context, m *pb.Create, record []byte) (*j
 	if !ofEarlierMatch(tail, m.Spec) {
 		return nil, journal.ErrExists
 	}
-	past, err := master.ReadState(nil, tail.Records)
-	if err != nil || !secondary && past.Spec.Nonce != m.GetSucceeds() {
+	state, err := master.ReadState(nil, tail.Records)
+	if err != nil || !secondary && state.Spec.Nonce != m.GetSucceeds() {
 		return nil, journal.ErrExists
 	}
-	return journalwriter.Recreate(ctx, e.Journal, tail, journal.Earlier{Nonce: past.Spec.Nonce, Request: past.Roster.RequestDigest}, e.Self, record)
+	return journalwriter.Recreate(ctx, e.Journal, tail, journal.Earlier{Nonce: state.Spec.Nonce, Request: state.Roster.RequestDigest}, e.Self, record)
 }
 
 // ofEarlierMatch reports whether a journal was closed by another match with the same id as spec's.
@@ -44,6 +44,15 @@ func ofEarlierMatch(tail *journal.History, spec *pb.Spec) bool {
 	if !tail.Closed {
 		return false
 	}
-	past, err := master.ReadState(nil, tail.Records)
-	return err == nil && past.Spec.Nonce != spec.Nonce
+	state, err := master.ReadState(nil, tail.Records)
+	return err == nil && state.Spec.Nonce != spec.Nonce
+}
+
+// EarlierState reads a zone of a match whose id a later one has taken.
+func EarlierState(ctx context.Context, store *journal.Store, key string, nonce uint64) (*master.State, error) {
+	tail, err := store.EarlierTail(ctx, ZoneID(key), nonce)
+	if err != nil {
+		return nil, err
+	}
+	return master.ReadState(nil, tail.Records)
 }

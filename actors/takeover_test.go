@@ -59,7 +59,7 @@ func newTestHost(t *testing.T) testHost {
 	ctx, stop := context.WithCancel(context.Background())
 	t.Cleanup(stop)
 	go env.Scheduler.(*scheduler.Loop).Run(ctx, scheduler.Work{Poll: func(time.Duration) bool { return true }, Flush: func() {}, Interrupt: func() {}, Sleep: time.Sleep})
-	h := sure(NewHost(env, nil))
+	h := sure(NewHost(env, func() *pb.Refusal { return nil }))
 	t.Cleanup(h.Close)
 	return testHost{h, env, t, cluster}
 }
@@ -97,8 +97,8 @@ func TestAFalseAlarmIsNoSecondCrash(t *testing.T) {
 func TestAClaimThatIsRepeatedIsOneCrash(t *testing.T) {
 	h := newTestHost(t)
 	h.writeJournal("m", h.Self, master.MaxCrashes)
-	if past, epoch := h.take("m"); epoch == 1 || past.Crashes > master.MaxCrashes || past.Ending != nil {
-		t.Fatalf("the match has %d crashes, and the ending %v", past.Crashes, past.Ending)
+	if state, epoch := h.take("m"); epoch == 1 || state.Crashes > master.MaxCrashes || state.Ending != nil {
+		t.Fatalf("the match has %d crashes, and the ending %v", state.Crashes, state.Ending)
 	}
 }
 
@@ -115,11 +115,29 @@ func TestASuspectWaitsUntilTheOthersHaveProgressed(t *testing.T) {
 				t.Fatal("the second was not taken")
 			}
 			// On a machine that stands still, the first may have begun another epoch.
-			if past, epoch := h.state("first"); past.Crashes != 0 && epoch == 2 {
-				t.Fatalf("the second began while the first had %d crashes, at tick %d", past.Crashes, past.Final)
+			if state, epoch := h.state("first"); state.Crashes != 0 && epoch == 2 {
+				t.Fatalf("the second began while the first had %d crashes, at tick %d", state.Crashes, state.Final)
 			}
 		})
 	}
 }
 
 func (*fakeDirectory) Place(*pb.Spec) (string, bool) { return "", false }
+
+func TestAZoneIsCountedBeforeItIsAdmitted(t *testing.T) {
+	h := newTestHost(t)
+	h.Close()
+	counted := make(chan int, 1)
+	testkit.Await(t, "the host's name", func() bool {
+		var err error
+		h.Host, err = NewHost(h.Env, func() *pb.Refusal {
+			counted <- h.Len()
+			return protocol.Refuse(protocol.Unavailable, "draining")
+		})
+		return err == nil
+	})
+	h.writeJournal("m", "dead", 0)
+	if _, epoch := h.take("m"); epoch != 1 || <-counted != 1 {
+		t.Errorf("a draining node has claimed epoch %d, or has not counted the zone", epoch)
+	}
+}

@@ -54,17 +54,17 @@ type zone struct {
 }
 
 func newZone(ctx context.Context, env *Env, s matchStart) (*actor.Props, *pb.Description) {
-	key, now := protocol.KeyOf(s.past.Spec), env.Scheduler.Now()
-	m := master.New(s.past, env.Self, s.writer.Epoch(), scheduler.Align(now))
+	key, now := protocol.KeyOf(s.state.Spec), env.Scheduler.Now()
+	m := master.New(s.state, env.Self, s.writer.Epoch(), scheduler.Align(now))
 	if s.ending != nil {
 		m.End(s.ending.Reason, s.ending.Detail)
-	} else if s.past.Spec.MinPlayers == 0 {
+	} else if s.state.Spec.MinPlayers == 0 {
 		m.Start(scheduler.Align(now))
 	}
 	life, cancel := context.WithCancel(ctx)
 	z := &zone{
 		env: env, key: key, master: m, mailbox: env.mailboxes.New("zone", senderMayRunZone),
-		life: life, cancel: cancel, due: -1, shown: uint32(s.past.Final),
+		life: life, cancel: cancel, due: -1, shown: uint32(s.state.Final),
 		frames:  newFramePublisher(env, key),
 		journal: newPersistence(life, env, m, s.writer),
 		keys:    commandKeys{env: env, life: life, key: key, master: m},

@@ -97,8 +97,8 @@ func (a *Admin) move(ctx context.Context, m balance.Move) error {
 	for released := false; ctx.Err() == nil; a.env.Scheduler.Sleep(ctx, askAgain) {
 		switch l, listed := a.cluster.Find(m.Match); {
 		case !listed:
-			if past, _ := actors.Concluded(ctx, a.env.Scheduler, a.env.Journal, m.Match); past != nil { // otherwise it is between two nodes
-				return over(past)
+			if ended, _ := actors.Concluded(ctx, a.env.Scheduler, a.env.Journal, m.Match); ended != nil { // otherwise it is between two nodes
+				return over(ended)
 			}
 		case l.Owner == m.To.Address():
 			return nil

@@ -134,6 +134,6 @@ func getOf(nonce uint64) *pb.Call { return &pb.Call{Nonce: nonce, Body: &pb.Call
 
 func describe(d *pb.Description) api.Match { return api.MatchOf(d, membership.NameOf(d.Node)) }
 
-func over(past *master.State) error {
-	return api.Errorf(protocol.Ended, "match %s is over: %s", past.Spec.Match, past.Ending.GetDetail())
+func over(ended *master.State) error {
+	return api.Errorf(protocol.Ended, "match %s is over: %s", ended.Spec.Match, ended.Ending.GetDetail())
 }

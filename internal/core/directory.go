@@ -36,7 +36,8 @@ func (d directory) Own(m *pb.Description) {
 }
 
 func (d directory) Place(spec *pb.Spec) (string, bool) {
-	if fit := d.Cluster.Place(spec.Game, spec.GameVersion, journal.Shard(protocol.KeyOf(spec))); len(fit) > 0 {
+	fit := d.Cluster.Place(spec.Game, spec.GameVersion, journal.Shard(protocol.KeyOf(spec)))
+	if len(fit) > 0 {
 		return fit[0].Address(), true
 	}
 	return "", false

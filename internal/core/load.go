@@ -71,7 +71,7 @@ func (l *Load) full() string {
 	return ""
 }
 
-// admitMatch is asked by the host actor, before it counts the new match.
+// admitMatch is asked by the host actor, once it has counted the new match.
 func (l *Load) admitMatch() *pb.Refusal {
 	if !inService(l.cluster.Self()) {
 		return protocol.Refuse(protocol.Unavailable, "the node is starting or draining")
@@ -79,7 +79,7 @@ func (l *Load) admitMatch() *pb.Refusal {
 	if why := l.full(); why != "" {
 		return protocol.Refuse(protocol.Full, why)
 	}
-	if l.host.Len() >= l.maxMatches {
+	if l.host.Len() > l.maxMatches {
 		return protocol.Refuse(protocol.Full, fmt.Sprintf("node %s is starting the last of its %d matches", l.name, l.maxMatches))
 	}
 	return nil

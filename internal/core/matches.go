@@ -93,25 +93,25 @@ func (m *Matches) Command(ctx context.Context, traceparent string, r api.Command
 	if err != nil {
 		return api.Executed{}, err
 	}
-	answer, past, err := m.calls.call(ctx, r.ID, r.Zone, &pb.Call{Nonce: nonce, Traceparent: traceparent,
+	answer, ended, err := m.calls.call(ctx, r.ID, r.Zone, &pb.Call{Nonce: nonce, Traceparent: traceparent,
 		Body: &pb.Call_Command{Command: &pb.BackendCommand{Key: r.Key, Data: r.Data}}})
-	if past == nil {
+	if ended == nil {
 		return api.Executed{Tick: answer.GetTick()}, err
 	}
 	key := master.KeyOf(r.Key)
-	if earlier := past.EarlierKey(key); earlier != nil {
-		if err := actors.ReadKeys(ctx, m.env.Scheduler, m.env.Journal, protocol.KeyOf(past.Spec), earlier); err != nil {
+	if earlier := ended.EarlierKey(key); earlier != nil {
+		if err := actors.ReadKeys(ctx, m.env.Scheduler, m.env.Journal, protocol.KeyOf(ended.Spec), earlier); err != nil {
 			return api.Executed{}, api.Errorf(api.Timeout, "match %s is over, and the keys of its commands cannot be read: %v", r.ID, err)
 		}
-		past.MergeKeys(earlier)
+		ended.MergeKeys(earlier)
 	}
-	switch tick, refused, final := past.Outcome(key, r.Data); {
+	switch tick, refused, final := ended.Outcome(key, r.Data); {
 	case refused != nil:
 		return api.Executed{}, &api.Error{Code: refused.Reason, Message: refused.Detail}
 	case final:
 		return api.Executed{Tick: uint32(tick)}, nil
 	}
-	return api.Executed{}, over(past)
+	return api.Executed{}, over(ended)
 }
 
 func checkName(field, name string) error {

@@ -168,8 +168,8 @@ func (q *queue) playersOf(d *pb.Description, expected []string) map[string]bool 
 // openMatch makes a match, and waits until the next player in line will find it listed.
 func (qs *queues) openMatch(ctx context.Context, create api.Create) (string, error) {
 	m, err := qs.matches.Create(ctx, "", create)
-	for err == nil && !qs.isListed(m.ID) && qs.clock.Sleep(ctx, time.Millisecond) {
-		continue
+	for err == nil && !qs.isListed(m.ID) && ctx.Err() == nil {
+		qs.clock.Sleep(ctx, time.Millisecond)
 	}
 	return m.ID, err
 }

@@ -29,11 +29,11 @@ func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 		return nil, api.Errorf(protocol.Unavailable, "the earlier matches with the id cannot be read: %v", err)
 	}
 	if i := slices.IndexFunc(before, func(e journal.Earlier) bool { return bytes.Equal(e.Request, digest) }); i >= 0 {
-		past, err := m.calls.earlierState(ctx, id, before[i].Nonce)
+		ended, err := m.calls.earlierState(ctx, id, before[i].Nonce)
 		if err != nil {
 			return nil, err
 		}
-		return past.Describe(), nil
+		return ended.Describe(), nil
 	}
 	key := api.KeyOf(digest)
 	sameKey := func(e journal.Earlier) bool { return key != "" && api.KeyOf(e.Request) == key }
@@ -49,8 +49,8 @@ func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 	}
 	// A zone that is still open would be taken for one of the new match.
 	for _, zone := range append([]*pb.Zone{{Name: protocol.MainZone}}, current.Spec.Zones...) {
-		past, err := actors.Concluded(ctx, m.env.Scheduler, m.env.Journal, protocol.ZoneKey(id, zone.Name))
-		if past == nil && !errors.Is(err, journal.ErrNotFound) {
+		ended, err := actors.Concluded(ctx, m.env.Scheduler, m.env.Journal, protocol.ZoneKey(id, zone.Name))
+		if ended == nil && !errors.Is(err, journal.ErrNotFound) {
 			return nil, api.Errorf(protocol.Unavailable, "the earlier match %s is still ending", id)
 		}
 	}
@@ -60,10 +60,10 @@ func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 
 // meant returns the state that a call with a nonce, or none, is for, given the last closed journal of its zone.
 // It returns nil for a zone that the match has yet to make again.
-func (c *caller) meant(ctx context.Context, past *master.State, nonce uint64) (*master.State, error) {
-	spec := past.Spec
+func (c *caller) meant(ctx context.Context, ended *master.State, nonce uint64) (*master.State, error) {
+	spec := ended.Spec
 	if spec.Nonce == nonce || spec.Nonce == 0 {
-		return past, nil
+		return ended, nil
 	}
 	current := spec.Nonce
 	if protocol.SecondaryZone(spec) {
@@ -80,23 +80,19 @@ func (c *caller) meant(ctx context.Context, past *master.State, nonce uint64) (*
 	case nonce != 0 && nonce != current:
 		return c.earlierState(ctx, protocol.KeyOf(spec), nonce)
 	case spec.Nonce == current:
-		return past, nil
+		return ended, nil
 	}
 	return nil, c.expect(ctx, spec.Match, spec.Zone)
 }
 
-// earlierState reads a zone of a match whose id a later one has taken.
+// earlierState is actors.EarlierState, with the API's errors.
 func (c *caller) earlierState(ctx context.Context, key string, nonce uint64) (*master.State, error) {
-	var past *master.State
-	tail, err := c.env.Journal.EarlierTail(ctx, actors.ZoneID(key), nonce)
-	if err == nil {
-		past, err = master.ReadState(nil, tail.Records)
-	}
+	ended, err := actors.EarlierState(ctx, c.env.Journal, key, nonce)
 	switch {
 	case errors.Is(err, journal.ErrNotFound):
 		return nil, api.Errorf(protocol.Ended, "another match has the id %s, and the one with the nonce %x is not kept", key, nonce)
 	case err != nil:
 		return nil, api.Errorf(protocol.Unavailable, "the earlier match %s cannot be read: %v", key, err)
 	}
-	return past, nil
+	return ended, nil
 }

@@ -44,7 +44,10 @@ func (s *socket) poll(now time.Duration, node *core.Core) (busy bool) {
 	s.Drain(func(from netip.AddrPort, packet []byte) {
 		if !isSTUN(packet) {
 			node.Players.Receive(now, s.arrival(now, wall), wall, from, s.Destination(), packet)
-		} else if reply := s.stun.answer(now, node.Env.MeshPlayers(), from, packet); reply != nil {
+			return
+		}
+		reply := s.stun.answer(now, node.Env.MeshPlayers(), from, packet)
+		if reply != nil {
 			s.QueueFrom(s.Destination(), from, reply)
 		} else {
 			node.Env.Telemetry.DroppedPackets.Inc("stun")

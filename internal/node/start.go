@@ -166,8 +166,8 @@ func (s *startup) serve(context.Context) error {
 	if err := n.api.serve(n.core, n.cluster, n.store.Reachable); err != nil {
 		return err
 	}
-	n.core.Serve()
 	n.web.health.Store(&health{n.core, n.store})
+	n.core.Serve()
 	n.life.background(s.journal.Keep)
 	n.life.background(func(ctx context.Context) {
 		for retry.Sleep(ctx, checkEvery) {
