@@ -65,10 +65,11 @@ func (e *Env) newLane(queue string, limit bus.Limit) *bus.Lane {
 	return e.bus.NewLane(bus.LaneConfig{Limit: limit, Dropped: func(error) { e.Telemetry.Shed.Inc(queue) }})
 }
 
-// Spawn starts an actor that serves the whole node, under a name that other nodes know.
+// Spawn starts an actor that serves the whole node, under a name that other nodes know. After a panic, the same function
+// gets the next message.
 func (e *Env) Spawn(name string, receive actor.ReceiveFunc) error {
 	props := e.mailboxes.New("match", mailbox.Never).Props(func() actor.Actor { return receive })
-	_, err := e.System.Root.SpawnNamed(props, name)
+	_, err := e.supervisedBy(supervisor{log: e.Log, restart: true}).SpawnNamed(props, name)
 	return err
 }
 

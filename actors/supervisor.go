@@ -11,7 +11,8 @@ func (e *Env) logStuck(key, game string) {
 }
 
 // A supervisor deals with an actor that has panicked, and whose memory may therefore be wrong. Most are stopped: a
-// match is taken up again from its journal, and a player connects again. A feed is restarted, with no state.
+// match is taken up again from its journal, and a player connects again. A feed is restarted with no state, and
+// so that a node always has them, its own few actors are restarted too.
 type supervisor struct {
 	log     *slog.Logger
 	restart bool

@@ -1,0 +1,71 @@
+package actors
+
+import (
+	"fmt"
+	"sync/atomic"
+	"testing"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
+	"github.com/tickmesh/tickmesh/internal/testkit"
+)
+
+type fakeConn struct{ closed atomic.Bool }
+
+func (*fakeConn) Send([]byte) {}
+func (c *fakeConn) Close()    { c.closed.Store(true) }
+
+// A nil frame or uplink makes the actor that receives it panic.
+var (
+	badFrame  *sharedFrame
+	badUplink *localUplink
+)
+
+func TestAZoneThatPanicsGoesOnFromItsJournal(t *testing.T) {
+	h := newTestHost(t)
+	h.writeJournal("m", "dead", 0)
+	_, first := h.take("m")
+	testkit.Await(t, "play", func() bool { state, _ := h.state("m"); return state.Final > 0 })
+	before, _ := h.state("m")
+	h.System.Root.Send(zonePID(h.Self, "m"), badUplink)
+	testkit.Await(t, "play in a later epoch", func() bool {
+		state, epoch := h.state("m")
+		return epoch > first && state.Final > before.Final && state.Crashes == 0 && state.Ending == nil
+	})
+}
+
+func TestAPeerThatPanicsLosesOnlyItsOwnConnection(t *testing.T) {
+	env, _, _ := openEnv(t, scheduler.NewLoop())
+	g, bad, good := NewGateway(t.Context(), env, nil), new(fakeConn), new(fakeConn)
+	failing := g.Connect(protocol.Pass{Match: "a"}, bad, nil)
+	defer g.Connect(protocol.Pass{Match: "b"}, good, nil).Gone()
+	testkit.Await(t, "two feeds", func() bool { return g.Feeds() == 2 })
+	env.System.Root.Send(failing.peer, badFrame)
+	testkit.Await(t, "the connection to close, and its feed to stop", func() bool { return bad.closed.Load() && g.Feeds() == 1 })
+	if good.closed.Load() {
+		t.Error("the other connection was closed too")
+	}
+}
+
+func TestAFeedThatPanicsGetsItsPeersBack(t *testing.T) {
+	env, _, _ := openEnv(t, scheduler.NewLoop())
+	var subscriptions atomic.Int32 // a feed subscribes to its zone for each peer that follows it
+	var feed atomic.Pointer[actor.PID]
+	sure(0, env.Spawn(zonePID(env.Self, "m").Id, func(c actor.Context) {
+		if s, ok := c.Message().(feedSubscription); ok && s.feed != nil {
+			feed.Store(s.feed)
+			subscriptions.Add(1)
+		}
+	}))
+	g, conn := NewGateway(t.Context(), env, nil), new(fakeConn)
+	defer g.Connect(protocol.Pass{Match: "m"}, conn, nil).Gone()
+	for want := int32(1); want <= 3; want++ {
+		testkit.Await(t, fmt.Sprint("subscription ", want), func() bool { return subscriptions.Load() == want })
+		env.System.Root.Send(feed.Load(), badFrame)
+	}
+	if conn.closed.Load() {
+		t.Error("the connection was closed")
+	}
+}
