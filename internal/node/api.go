@@ -135,7 +135,7 @@ func (s *apiServer) answer(name string, h core.Handler, m *nats.Msg, claim func(
 		ctx, cancel := context.WithTimeout(s.life, protocol.RequestTimeout)
 		defer cancel()
 		// The second is how Go's own propagators spell it.
-		traceparent, end := s.telemetry.Request(name, cmp.Or(m.Header.Get("traceparent"), m.Header.Get("Traceparent")))
+		traceparent, end := s.telemetry.StartRequest(name, cmp.Or(m.Header.Get("traceparent"), m.Header.Get("Traceparent")))
 		reply, err := h(ctx, traceparent, m.Data)
 		end(err)
 		s.reply(m.Reply, reply, err)

@@ -92,10 +92,10 @@ func (t *Telemetry) Zone(s *pb.Spans) {
 	}
 }
 
-// Request begins the span of a backend's request. It goes on with the backend's own trace if that is
+// StartRequest begins the span of a backend's request. It goes on with the backend's own trace if that is
 // sampled; a request that has none is sampled like a command. It returns the context to pass on,
 // which is empty if there is no trace, and the function that ends the span.
-func (t *Telemetry) Request(name, incoming string) (outgoing string, end func(error)) {
+func (t *Telemetry) StartRequest(name, incoming string) (outgoing string, end func(error)) {
 	ctx := parent(incoming)
 	switch theirs := trace.SpanContextFromContext(ctx); {
 	case theirs.IsSampled() && t.tracer == nil: // the backend's trace still reaches its key event
