@@ -110,16 +110,34 @@ func TestASuspectWaitsUntilTheOthersHaveProgressed(t *testing.T) {
 			h := newTestHost(t)
 			h.writeJournal("first", "dead", crashes)
 			h.writeJournal("second", "dead", master.MaxCrashes-1)
+			stoodStill := watchForStandstill(t)
 			h.take("first")
 			if _, epoch := h.take("second"); epoch == 1 {
 				t.Fatal("the second was not taken")
 			}
-			// On a machine that stands still, the first may have begun another epoch.
-			if state, epoch := h.state("first"); state.Crashes != 0 && epoch == 2 {
-				t.Fatalf("the second began while the first had %d crashes, at tick %d", state.Crashes, state.Final)
+			state, epoch := h.state("first")
+			if epoch > 2 && stoodStill() {
+				t.Skip("the process stood still, and so the first match began another epoch")
+			}
+			if state.Crashes != 0 || epoch != 2 {
+				t.Fatalf("the second began while the first had %d crashes, at tick %d of epoch %d", state.Crashes, state.Final, epoch)
 			}
 		})
 	}
+}
+
+// watchForStandstill returns a function that reports whether the process has since gone without CPU for a second.
+func watchForStandstill(t *testing.T) func() bool {
+	var seen atomic.Bool
+	go func() {
+		for before := time.Now(); t.Context().Err() == nil; before = time.Now() {
+			time.Sleep(10 * time.Millisecond)
+			if time.Since(before) > time.Second {
+				seen.Store(true)
+			}
+		}
+	}()
+	return seen.Load
 }
 
 func (*fakeDirectory) Place(*pb.Spec) (string, bool) { return "", false }
