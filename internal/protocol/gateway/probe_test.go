@@ -69,8 +69,8 @@ func newProbe(t *testing.T, m meadow, settings api.Settings) *probe {
 		t.Fatal(err)
 	}
 	roster := &pb.Roster{Members: []*pb.Member{{Ticket: 1, Player: "ann"}}, LastTicket: 1}
-	past := sure(master.ReadState(protocol.Games{g}, [][]byte{sure(master.FirstRecord(g, spec, roster))}))
-	p := &probe{seat: &seat{table: &table{master: master.New(past, "node", 1, 0)}}, discarded: map[string]int{}}
+	state := sure(master.ReadState(protocol.Games{g}, [][]byte{sure(master.FirstRecord(g, spec, roster))}))
+	p := &probe{seat: &seat{table: &table{master: master.New(state, "node", 1, 0)}}, discarded: map[string]int{}}
 	p.master.Start(0)
 	p.peer, p.up.Hello = gateway.NewPlayerConn(protocol.Pass{Match: "m", Ticket: 1}, p, 0), &pb.Hello{Version: protocol.Version, Session: 1}
 	p.send()

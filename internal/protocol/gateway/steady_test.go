@@ -77,8 +77,8 @@ func newTable(replication string, watching bool) *table {
 	for i := range uint32(8) {
 		roster.Members = append(roster.Members, &pb.Member{Seat: i, Ticket: i + 1, Player: fmt.Sprint(i)})
 	}
-	past := sure(master.ReadState(protocol.Games{arena.Game}, [][]byte{sure(master.FirstRecord(arena.Game, spec, roster))}))
-	t := &table{master: master.New(past, "node", 1, 0), watching: watching}
+	state := sure(master.ReadState(protocol.Games{arena.Game}, [][]byte{sure(master.FirstRecord(arena.Game, spec, roster))}))
+	t := &table{master: master.New(state, "node", 1, 0), watching: watching}
 	t.master.Start(0)
 	for _, m := range roster.Members {
 		s := &seat{table: t, up: pb.Up{Hello: &pb.Hello{Version: protocol.Version, Session: 1}}}

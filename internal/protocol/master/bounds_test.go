@@ -31,16 +31,16 @@ func newSolo(t *testing.T, settings api.Settings) *solo {
 		t.Fatal(err)
 	}
 	s := &solo{t: t, records: [][]byte{first}}
-	s.Master = master.New(s.past(), "node", 1, 0)
+	s.Master = master.New(s.state(), "node", 1, 0)
 	return s
 }
 
-func (s *solo) past() *master.State {
-	past, err := master.ReadState(protocol.Games{relay.Game}, s.records)
+func (s *solo) state() *master.State {
+	state, err := master.ReadState(protocol.Games{relay.Game}, s.records)
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	return past
+	return state
 }
 
 func (s *solo) advance(now time.Duration) {
@@ -53,15 +53,15 @@ func (s *solo) advance(now time.Duration) {
 
 func TestAWaitingMatchHasCrashesUntilItsNodeHasLived(t *testing.T) {
 	s := newSolo(t, api.Settings{})
-	s.records = append(s.records, s.past().Claim())
-	s.Master = master.New(s.past(), "successor", 2, 0)
+	s.records = append(s.records, s.state().Claim())
+	s.Master = master.New(s.state(), "successor", 2, 0)
 	for _, step := range []struct {
 		at      time.Duration
 		crashes uint32
 	}{{time.Second, 1}, {3 * time.Second, 0}} {
 		s.advance(step.at)
-		if s.past().Crashes != step.crashes {
-			t.Errorf("after %v the journal has %d crashes, not %d", step.at, s.past().Crashes, step.crashes)
+		if s.state().Crashes != step.crashes {
+			t.Errorf("after %v the journal has %d crashes, not %d", step.at, s.state().Crashes, step.crashes)
 		}
 	}
 }

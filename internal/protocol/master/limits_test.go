@@ -89,9 +89,9 @@ func newTrial(t *testing.T, wants greed, settings api.Settings, members ...*pb.M
 	check(api.FitGame(g, spec, request))
 	first, err := master.FirstRecord(g, spec, &pb.Roster{Members: members, LastTicket: uint32(len(members))})
 	check(err)
-	past, err := master.ReadState(protocol.Games{g}, [][]byte{first})
+	state, err := master.ReadState(protocol.Games{g}, [][]byte{first})
 	check(err)
-	z := &trial{Master: master.New(past, "node", 1, 0)}
+	z := &trial{Master: master.New(state, "node", 1, 0)}
 	for _, m := range members {
 		z.Attach(0, &pb.Attach{Seat: m.Seat, Ticket: m.Ticket, Hello: &pb.Hello{Session: 1}})
 	}

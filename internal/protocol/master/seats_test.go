@@ -39,7 +39,7 @@ func TestAJoinOrAKickHoldsOnlyOnceTheJournalHasIt(t *testing.T) {
 		t.Fatalf("before the record the marks are %d, %d, %d and %d, and the repeated kick gets %v", known, joined, kicked, repeated, refusal)
 	}
 	s.advance(0)
-	if stored := s.past().Roster.Members; !s.Written(joined) || !s.Written(repeated) || len(stored) != 1 || stored[0].Player != "bob" {
+	if stored := s.state().Roster.Members; !s.Written(joined) || !s.Written(repeated) || len(stored) != 1 || stored[0].Player != "bob" {
 		t.Errorf("after the record the journal has %v", stored)
 	}
 	if _, refusal := s.Kick(0, "ann"); refusal.GetReason() != protocol.NotFound {

@@ -37,8 +37,8 @@ func journal(t testing.TB) [][]byte {
 
 func TestADamagedJournalIsRefusedWithTheCause(t *testing.T) {
 	records := journal(t)
-	if past, err := master.ReadState(games, records); err != nil || past.Final < 15 || past.Ending == nil {
-		t.Fatalf("the whole journal gives %+v, %v", past, err)
+	if state, err := master.ReadState(games, records); err != nil || state.Final < 15 || state.Ending == nil {
+		t.Fatalf("the whole journal gives %+v, %v", state, err)
 	}
 	for want, spoil := range map[string]func(*pb.Record){
 		"when executed again": func(r *pb.Record) { r.Hashes[0]++ },
@@ -70,14 +70,14 @@ func FuzzRecord(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, n uint8, record []byte) {
 		all := append(slices.Clone(records[:int(n)%len(records)]), record)
-		past, err := master.ReadState(games, all)
-		if err != nil || !past.Playable() || past.Final > 1<<31 {
+		state, err := master.ReadState(games, all)
+		if err != nil || !state.Playable() || state.Final > 1<<31 {
 			return
 		}
-		all = append(all, past.Claim())
-		m := master.New(past, "node", 9, 0)
+		all = append(all, state.Claim())
+		m := master.New(state, "node", 9, 0)
 		for now := time.Duration(0); now < time.Second; now += 100 * time.Millisecond {
-			m.Attach(now, &pb.Attach{Nonce: past.Spec.Nonce, Ticket: 1, Hello: &pb.Hello{Resumed: true}})
+			m.Attach(now, &pb.Attach{Nonce: state.Spec.Nonce, Ticket: 1, Hello: &pb.Hello{Resumed: true}})
 			m.Advance(now)
 			if r, _ := m.Record(now); r != nil {
 				all = append(all, r)

@@ -116,10 +116,10 @@ func (r *realm) restart(s *station) {
 			from = i
 		}
 	}
-	past, err := master.ReadState(protocol.Games{tourGame}, s.journal[from:])
+	state, err := master.ReadState(protocol.Games{tourGame}, s.journal[from:])
 	r.check(err)
-	s.journal, s.inFlight, s.epoch = append(s.journal, past.Claim()), nil, s.epoch+1
-	s.Master = master.New(past, "node", s.epoch, r.now)
+	s.journal, s.inFlight, s.epoch = append(s.journal, state.Claim()), nil, s.epoch+1
+	s.Master = master.New(state, "node", s.epoch, r.now)
 	s.Start(r.now)
 }
 

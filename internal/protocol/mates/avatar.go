@@ -39,7 +39,7 @@ func (c *reportedPose) posAt(now time.Duration) render.Vec {
 	return c.pos.Plus(c.velocity, min(max(now-c.at, 0), freshFor).Seconds())
 }
 
-// A remoteAvatar is how a mate's avatar is drawn.
+// A avatar is how a mate's avatar is drawn.
 type remoteAvatar struct {
 	entity   game.EntityID
 	reported reportedPose
@@ -86,7 +86,7 @@ func (m *Mesh) position(now time.Duration) *pb.Position {
 func (m *Mesh) acceptPosition(now time.Duration, o *mate, seat game.Seat, p *pb.Position, at time.Duration) bool {
 	truth, behind := m.session.Truth(now)
 	i, seen := slices.BinarySearchFunc(truth, game.EntityID(p.Entity), func(e game.Entity, id game.EntityID) int { return cmp.Compare(e.ID, id) })
-	if !seen || seat == game.Nobody && o.reported.serial == 0 {
+	if !seen || seat == game.Nobody && o.avatar.reported.serial == 0 {
 		return false
 	}
 	info := m.session.Info()
@@ -101,19 +101,19 @@ func (m *Mesh) acceptPosition(now time.Duration, o *mate, seat game.Seat, p *pb.
 		speed = m.fastest * headroom
 	}
 	c := reportedPose{pos: render.VecOf(game.Vec{X: p.X, Y: p.Y, Z: p.Z}), velocity: render.VecOf(game.Vec{X: p.Vx, Y: p.Vy, Z: p.Vz}),
-		angle: render.Wrap(float64(game.Angle(p.Angle)) * render.Radians), teleports: e.Teleports, at: at, serial: o.reported.serial + 1}
+		angle: render.Wrap(float64(game.Angle(p.Angle)) * render.Radians), teleports: e.Teleports, at: at, serial: o.avatar.reported.serial + 1}
 	reach := speed*(min(behind, time.Second)+tick+margin).Seconds() + 2*(m.session.Tolerance()+1)
-	if !o.owns(e, seat) || e.AvatarOf(info.Seat) || p.Teleports != uint32(e.Teleports) || c.pos.Distance(render.VecOf(e.Pos)) > reach {
+	if !o.avatar.owns(e, seat) || e.AvatarOf(info.Seat) || p.Teleports != uint32(e.Teleports) || c.pos.Distance(render.VecOf(e.Pos)) > reach {
 		m.Stats.Implausible++
 		return false
 	}
 	if claimed := c.velocity.Distance(render.Vec{}); claimed > speed {
 		c.velocity = render.Vec{}.Plus(c.velocity, speed/claimed)
 	}
-	if o.entity != e.ID {
-		o.remoteAvatar = remoteAvatar{entity: e.ID}
+	if o.avatar.entity != e.ID {
+		o.avatar = remoteAvatar{entity: e.ID}
 	}
-	o.reported, o.seenAt = c, now
+	o.avatar.reported, o.avatar.seenAt = c, now
 	m.Stats.Positions++
 	return true
 }
@@ -140,9 +140,9 @@ func (f *remoteAvatar) forgetIfUnseen(now time.Duration, truth []game.Entity) {
 // them stays the zone's.
 func (m *Mesh) Draw(now time.Duration, view []render.Entity) {
 	for _, o := range m.mates {
-		i, seen := slices.BinarySearchFunc(view, o.entity, func(e render.Entity, id game.EntityID) int { return cmp.Compare(e.State.ID, id) })
-		if seen && o.reported.serial > 0 {
-			o.draw(now, &view[i])
+		i, seen := slices.BinarySearchFunc(view, o.avatar.entity, func(e render.Entity, id game.EntityID) int { return cmp.Compare(e.State.ID, id) })
+		if seen && o.avatar.reported.serial > 0 {
+			o.avatar.draw(now, &view[i])
 		}
 	}
 }

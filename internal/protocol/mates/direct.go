@@ -32,7 +32,7 @@ func (m *Mesh) sendUpdates(now time.Duration, info player.Info) (next time.Durat
 	var own *pb.Position
 	truth, _ := m.session.Truth(now)
 	for _, o := range m.mates {
-		o.forgetIfUnseen(now, truth)
+		o.avatar.forgetIfUnseen(now, truth)
 		l := o.link
 		if l == nil || !l.connecting {
 			continue

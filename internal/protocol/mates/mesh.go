@@ -88,7 +88,7 @@ type mate struct {
 	calls    protocol.RateLimiter
 	failures int
 	retryAt  time.Duration
-	remoteAvatar
+	avatar   remoteAvatar
 }
 
 // New gives a session that has been welcomed a mesh.

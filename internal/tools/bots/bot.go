@@ -78,11 +78,11 @@ type bot struct {
 }
 
 func (m *match) newBot(place int) *bot {
-	b := &bot{match: m, place: place, n: m.index*m.Players + place, ticking: make(chan struct{})}
-	b.name = fmt.Sprintf("bot-%s-%d", m.name, b.n+1)
+	b := &bot{match: m, place: place, n: m.index*m.run.Players + place, ticking: make(chan struct{})}
+	b.name = fmt.Sprintf("bot-%s-%d", m.run.name, b.n+1)
 	var linkName string
-	b.path, linkName = play.PathFor(m.links, m.Seed, b.n)
-	b.meter = m.meter.Player(m.id, linkName)
+	b.path, linkName = play.PathFor(m.run.links, m.run.Seed, b.n)
+	b.meter = m.run.meter.Player(m.id, linkName)
 	return b
 }
 
@@ -110,8 +110,8 @@ func (b *bot) listen() (net.PacketConn, error) {
 
 func (b *bot) config() connection.Config {
 	c := connection.Config{Hooks: b.meter.Hooks(), Listen: b.listen, Received: b.received}
-	if _, has := protocol.Games(b.match.Games).Named(b.match.info.Game); has && b.match.simulates(b.n) {
-		c.Games = b.match.Games
+	if _, has := protocol.Games(b.match.run.Games).Named(b.match.info.Game); has && b.match.run.simulates(b.n) {
+		c.Games = b.match.run.Games
 	}
 	if b.match.manyZones() {
 		b.meter.Follow(b.where)
@@ -132,17 +132,17 @@ func (b *bot) config() connection.Config {
 // connect asks for a new token, as a game would, when an outage outlasts the first.
 func (b *bot) connect(ctx context.Context) error {
 	m, join := b.match, api.Join{ID: b.match.id, Player: b.name, Via: b.match.via(b.place)}
-	if m.Teams > 0 {
-		join.Team = fmt.Sprintf("team-%d", b.place%m.Teams+1)
+	if m.run.Teams > 0 {
+		join.Team = fmt.Sprintf("team-%d", b.place%m.run.Teams+1)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("%v have passed", patience))
 	defer cancel()
 	for {
 		var seat api.Seat
-		err := m.retry(ctx, retryFor, func() (err error) {
-			if seat, err = m.api.Join(ctx, join); err != nil && join.Via != "" && !api.Transient(err) {
+		err := m.run.retry(ctx, retryFor, func() (err error) {
+			if seat, err = m.run.api.Join(ctx, join); err != nil && join.Via != "" && !api.Transient(err) {
 				join.Via = "" // that node may have gone since the run began
-				seat, err = m.api.Join(ctx, join)
+				seat, err = m.run.api.Join(ctx, join)
 			}
 			return err
 		})
@@ -161,8 +161,8 @@ func (b *bot) connect(ctx context.Context) error {
 }
 
 func (b *bot) dial(ctx context.Context, token []byte) error {
-	if swarms := b.match.swarms; len(swarms) > 0 {
-		member, err := swarms[b.n*len(swarms)/(b.match.Matches*b.match.Players)].dial(ctx, token, b.config())
+	if swarms := b.match.run.swarms; len(swarms) > 0 {
+		member, err := swarms[b.n*len(swarms)/(b.match.run.Matches*b.match.run.Players)].dial(ctx, token, b.config())
 		if err == nil {
 			b.conn = member
 		}
@@ -178,7 +178,7 @@ func (b *bot) dial(ctx context.Context, token []byte) error {
 // locate goes by the node that has answered, which need not be the one that was asked for.
 func (b *bot) locate(seat api.Seat) {
 	b.conn.Do(func(m *connection.Machine, _ time.Duration) {
-		if home, known := b.match.addresses[seat.Node]; known && home != m.Gateway().String() {
+		if home, known := b.match.run.addresses[seat.Node]; known && home != m.Gateway().String() {
 			b.meter.Elsewhere()
 		}
 	})
@@ -198,7 +198,7 @@ func (b *bot) received(m *connection.Machine, now time.Duration) {
 func (b *bot) render(m *connection.Machine, now time.Duration) {
 	if !m.Session.Info().Spec.GetStateReplication() {
 		m.Session.State(now)
-	} else if b.match.simulates(b.n) {
+	} else if b.match.run.simulates(b.n) {
 		m.Session.View(now)
 	} else {
 		m.Session.Active().Skim()
@@ -241,14 +241,14 @@ func (b *bot) play(ctx context.Context) error {
 		}
 		return errors.New("the match has not started")
 	}
-	stop := m.startedAt + m.Duration
-	if !b.await(ctx, b.ticking, stop-m.now()) {
+	stop := m.startedAt + m.run.Duration
+	if !b.await(ctx, b.ticking, stop-m.run.now()) {
 		return nil
 	}
-	script, start := play.ScriptFor(m.recordings, m.Seed, b.n), m.now()
+	script, start := play.ScriptFor(m.run.recordings, m.run.Seed, b.n), m.run.now()
 	action := script.Next()
 	b.conn.runTask(ctx, func(machine *connection.Machine, now time.Duration) (time.Duration, bool) {
-		due := min(m.now(), stop)
+		due := min(m.run.now(), stop)
 		for ; start+action.At <= due; action = script.Next() {
 			b.meter.Act(machine.Session, now, start, action)
 		}

@@ -26,7 +26,7 @@ const (
 
 // match is one match of a run, with its bots.
 type match struct {
-	*run
+	run   *run
 	id    string
 	index int
 	info  api.Match
@@ -51,21 +51,21 @@ func (r *run) newMatch(index int) *match {
 func (m *match) enter(s Stage) {
 	m.stage.Store(int32(s))
 	select {
-	case m.changed <- struct{}{}:
+	case m.run.changed <- struct{}{}:
 	default:
 	}
 }
 
-func (m *match) manyZones() bool { return m.zoned || len(m.info.Zones) > 0 }
+func (m *match) manyZones() bool { return m.run.zoned || len(m.info.Zones) > 0 }
 
 // begin is called by each bot that sees the match ticking. A match of many zones waits for nobody, so
 // there the bots wait for each other.
 func (m *match) begin() {
-	if m.manyZones() && int(m.ticking.Add(1)) < m.Players {
+	if m.manyZones() && int(m.ticking.Add(1)) < m.run.Players {
 		return
 	}
 	m.starting.Do(func() {
-		m.startedAt = m.now()
+		m.startedAt = m.run.now()
 		m.enter(Playing)
 		close(m.started)
 	})
@@ -92,7 +92,7 @@ func (m *match) play(ctx context.Context) (err error) {
 		return err
 	}
 	m.enter(Ending)
-	if m.Match != "" {
+	if m.run.Match != "" {
 		return m.each(ctx, (*bot).leave)
 	}
 	if err := m.end(ctx); err != nil {
@@ -117,13 +117,13 @@ func (m *match) each(ctx context.Context, step func(*bot, context.Context) error
 }
 
 func (m *match) find(ctx context.Context) error {
-	create := api.Create{ID: m.id, Settings: m.Settings}
-	create.Seed = cmp.Or(create.Seed, new(m.Seed+uint64(m.index)))
-	return m.retry(ctx, retryFor, func() (err error) {
-		if m.Match != "" {
-			m.info, err = m.api.Get(ctx, m.id)
+	create := api.Create{ID: m.id, Settings: m.run.Settings}
+	create.Seed = cmp.Or(create.Seed, new(m.run.Seed+uint64(m.index)))
+	return m.run.retry(ctx, retryFor, func() (err error) {
+		if m.run.Match != "" {
+			m.info, err = m.run.api.Get(ctx, m.id)
 		} else {
-			m.info, err = m.api.Create(ctx, create)
+			m.info, err = m.run.api.Create(ctx, create)
 		}
 		return err
 	})
@@ -131,18 +131,18 @@ func (m *match) find(ctx context.Context) error {
 
 // via returns the gateway of the match's i-th player: the match's own node, then the others in turn.
 func (m *match) via(i int) string {
-	if m.Direct || len(m.nodes) == 0 {
+	if m.run.Direct || len(m.run.nodes) == 0 {
 		return ""
 	}
-	return m.nodes[(max(slices.Index(m.nodes, m.info.Node), 0)+i)%len(m.nodes)]
+	return m.run.nodes[(max(slices.Index(m.run.nodes, m.info.Node), 0)+i)%len(m.run.nodes)]
 }
 
 func (m *match) end(ctx context.Context) error {
-	err := m.retry(ctx, retryFor, func() (err error) {
+	err := m.run.retry(ctx, retryFor, func() (err error) {
 		if m.info.Game == arena.Game.Name {
-			_, err = m.api.Command(ctx, api.Command{ID: m.id, Key: "finish", Data: []byte(arena.CommandFinish)})
+			_, err = m.run.api.Command(ctx, api.Command{ID: m.id, Key: "finish", Data: []byte(arena.CommandFinish)})
 		} else {
-			_, err = m.api.End(ctx, m.id)
+			_, err = m.run.api.End(ctx, m.id)
 		}
 		return err
 	})
@@ -156,9 +156,9 @@ func (m *match) end(ctx context.Context) error {
 func (m *match) abandon(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpFor)
 	defer cancel()
-	if m.Match != "" {
+	if m.run.Match != "" {
 		_ = m.each(ctx, (*bot).leave)
-	} else if _, err := m.api.End(ctx, m.id); err == nil {
+	} else if _, err := m.run.api.End(ctx, m.id); err == nil {
 		_ = m.each(ctx, (*bot).awaitEnd) // which settles their actions
 	}
 }

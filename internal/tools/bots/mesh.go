@@ -30,7 +30,7 @@ func (p *plan) planMesh() (err error) {
 
 // joinMesh opts a bot in that runs the game. The others have no picture to improve.
 func (b *bot) joinMesh() (err error) {
-	if m := b.match; !m.meshed() || !m.simulates(b.n) {
+	if m := b.match; !m.run.meshed() || !m.run.simulates(b.n) {
 		return nil
 	}
 	var machine *connection.Machine
@@ -41,7 +41,7 @@ func (b *bot) joinMesh() (err error) {
 			b.render(machine, now)
 		}
 	}}}
-	if b.match.mateLink != nil {
+	if b.match.run.mateLink != nil {
 		config.Wrap = b.delayToMates
 	}
 	if b.mesh, err = rtc.Start(b.conn, config); err != nil {
@@ -52,11 +52,11 @@ func (b *bot) joinMesh() (err error) {
 
 // delayToMates gives what a socket sends the link's way up. The mate's socket adds the way back.
 func (b *bot) delayToMates(conn net.PacketConn) net.PacketConn {
-	path := b.match.mateLink.Path(b.match.Seed+uint64(b.n)<<32+b.sockets.Add(1), 0)
+	path := b.match.run.mateLink.Path(b.match.run.Seed+uint64(b.n)<<32+b.sockets.Add(1), 0)
 	return link.Wrap(conn, func(dir link.Direction, dst []time.Duration) []time.Duration {
 		if dir == link.Down {
 			return append(dst, 0)
 		}
-		return path.Delays(dir, b.match.now(), dst)
+		return path.Delays(dir, b.match.run.now(), dst)
 	})
 }

@@ -121,12 +121,14 @@ type line struct {
 	addr   netip.Addr
 }
 
-func (l *line) Send(to netip.AddrPort, packet []byte) { l.member.socket.QueueFrom(l.addr, to, packet) }
-func (l *line) Close()                                { delete(l.member.lines, l.addr) }
+func (l *line) Send(to netip.AddrPort, packet []byte) {
+	l.member.swarm.socket.QueueFrom(l.addr, to, packet)
+}
+func (l *line) Close() { delete(l.member.swarm.lines, l.addr) }
 
 // A member is to its swarm what a connection.Conn is by itself.
 type member struct {
-	*swarm
+	swarm *swarm
 	*connection.Life
 	index    int
 	machine  *connection.Machine
@@ -149,20 +151,20 @@ func (s *swarm) dial(ctx context.Context, token []byte, c connection.Config) (*m
 }
 
 func (m *member) begin(token []byte, session *player.Session) (err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.machine, err = connection.NewMachine(m.now(), time.Now(), token, session, m.open); err == nil {
-		m.index, m.members, m.due = len(m.members), append(m.members, m), append(m.due, never)
+	m.swarm.mu.Lock()
+	defer m.swarm.mu.Unlock()
+	if m.machine, err = connection.NewMachine(m.swarm.now(), time.Now(), token, session, m.open); err == nil {
+		m.index, m.swarm.members, m.swarm.due = len(m.swarm.members), append(m.swarm.members, m), append(m.swarm.due, never)
 	}
 	return err
 }
 
 func (m *member) open(l *connection.Line) (connection.Socket, error) {
-	if m.last = m.last.Next(); !m.last.IsLoopback() {
+	if m.swarm.last = m.swarm.last.Next(); !m.swarm.last.IsLoopback() {
 		return nil, errors.New("the bots have used every address of loopback")
 	}
-	m.lines[m.last] = &line{l, m, m.last}
-	return m.lines[m.last], nil
+	m.swarm.lines[m.swarm.last] = &line{l, m, m.swarm.last}
+	return m.swarm.lines[m.swarm.last], nil
 }
 
 func (m *member) step(now time.Duration) {
@@ -177,21 +179,21 @@ func (m *member) step(now time.Duration) {
 			close(m.taskDone)
 		}
 	}
-	m.due[m.index] = min(m.machine.Step(now), m.taskAt)
+	m.swarm.due[m.index] = min(m.machine.Step(now), m.taskAt)
 	if m.Follow(m.machine) {
-		m.due[m.index] = never
+		m.swarm.due[m.index] = never
 	}
 }
 
 func (m *member) Do(f func(*connection.Machine, time.Duration)) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	now := m.now()
+	m.swarm.mu.Lock()
+	defer m.swarm.mu.Unlock()
+	now := m.swarm.now()
 	f(m.machine, now)
 	m.step(now)
-	m.socket.Flush()
-	if m.due[m.index] < m.wakeAt {
-		m.socket.Interrupt()
+	m.swarm.socket.Flush()
+	if m.swarm.due[m.index] < m.swarm.wakeAt {
+		m.swarm.socket.Interrupt()
 	}
 }
 
