@@ -9,9 +9,9 @@ import (
 	"github.com/tickmesh/tickmesh/internal/node"
 )
 
-func (r *rig) quickPlay(game, player string) string {
+func (r *rig) quickPlay(player string) string {
 	r.Helper()
-	return parse[api.Seat](r, r.request("match.join", `{"game": %q, "player": %q}`, game, player)).Match
+	return parse[api.Seat](r, r.request("match.join", `{"game": "relay", "player": %q}`, player)).Match
 }
 
 func TestQuickPlay(t *testing.T) {
@@ -26,11 +26,11 @@ func fillsOnlyPublicMatches(r *rig) {
 	r.create("ann-vs-bob", "relay", `"max_players": 2`)
 	r.join("ann-vs-bob", "ann")
 	r.lists(`"open": true,`, "ann-vs-bob")
-	opened := r.quickPlay("relay", "stranger")
+	opened := r.quickPlay("stranger")
 	if opened == "ann-vs-bob" {
 		r.Fatal("a stranger has bob's seat")
 	}
-	if second, own := r.quickPlay("relay", "other"), r.quickPlay("relay", "ann"); second != opened || own != "ann-vs-bob" {
+	if second, own := r.quickPlay("other"), r.quickPlay("ann"); second != opened || own != "ann-vs-bob" {
 		r.Errorf("beside %s, another stranger gets %s, and ann %s", opened, second, own)
 	}
 	r.end(opened)
@@ -43,7 +43,7 @@ func fillsOnlyPublicMatches(r *rig) {
 		}
 		return true
 	})
-	if got := r.quickPlay("relay", "guest"); got != "open-house" {
+	if got := r.quickPlay("guest"); got != "open-house" {
 		r.Errorf("a public match is passed over for %s", got)
 	}
 	r.refused(r.request("match.join", `{"game": "relay", "player": "p", "settings": {"public": false}}`), "invalid", "public")

@@ -16,8 +16,8 @@ import (
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
-func (r *rig) stream(name string) *jetstream.StreamInfo {
-	return must(must(jetstream.New(r.conn)).Stream(r.ctx, name)).CachedInfo()
+func (r *rig) eventStream() *jetstream.StreamInfo {
+	return must(must(jetstream.New(r.conn)).Stream(r.ctx, journal.EventStream)).CachedInfo()
 }
 
 // flood has a relay match emit key events of 1.5 kB each.
@@ -39,12 +39,12 @@ func TestAStartLowersNoLimit(t *testing.T) {
 	t.Parallel()
 	data := t.TempDir()
 	n := startNode(t, node.Config{Data: data, Retention: 720 * time.Hour, MaxStore: 40 << 30})
-	before := newRig(t, dial(t, n.NATSURL()), n).stream(journal.EventStream).Config
+	before := newRig(t, dial(t, n.NATSURL()), n).eventStream().Config
 	_ = n.Close()
 
 	var log testkit.Buffer
 	n = startNode(t, node.Config{Data: data, Log: slog.New(slog.NewTextHandler(&log, nil))})
-	after := newRig(t, dial(t, n.NATSURL()), n).stream(journal.EventStream).Config
+	after := newRig(t, dial(t, n.NATSURL()), n).eventStream().Config
 	if after.MaxBytes != 4<<30 || after.MaxAge != before.MaxAge || after.Metadata["tickmesh.retention"] != "720h0m0s" {
 		t.Errorf("the stream was %+v, and is %+v", before, after)
 	}
@@ -62,8 +62,8 @@ func TestAFullStoreRefusesNewMatchesAndLosesNoEvent(t *testing.T) {
 	r.create("busy", "relay", quick)
 	const commands = 320 // the event stream has room for 419 kB
 	r.flood("busy", commands)
-	r.await("the stream to fill", func() bool { return r.stream(journal.EventStream).State.Bytes > 410_000 })
-	if first := r.stream(journal.EventStream).State.FirstSeq; first != 1 {
+	r.await("the stream to fill", func() bool { return r.eventStream().State.Bytes > 410_000 })
+	if first := r.eventStream().State.FirstSeq; first != 1 {
 		t.Fatalf("%d events were deleted unread", first-1)
 	}
 	r.await("the metric", func() bool { return r.metric("store_full") == 1 && r.metric("store_used_percent") >= 80 })
@@ -125,7 +125,7 @@ func TestThreeNodesFollowTheStoredLimits(t *testing.T) {
 	store := journal.Reader(r.conn)
 	set := func(l journal.Limits) {
 		r.await("the limits to change", func() bool { return store.SetLimits(r.ctx, l) == nil })
-		r.await("the stream to follow", func() bool { return r.stream(journal.EventStream).Config.MaxBytes == l.MaxBytes/10 })
+		r.await("the stream to follow", func() bool { return r.eventStream().Config.MaxBytes == l.MaxBytes/10 })
 	}
 	set(journal.Limits{Retention: time.Hour, MaxBytes: 40 << 30})
 	reader := must(must(jetstream.New(r.conn)).CreateConsumer(r.ctx, journal.EventStream, jetstream.ConsumerConfig{Durable: "slow", AckWait: time.Hour}))

@@ -55,8 +55,8 @@ func (r *reading) readTick(text string) time.Duration {
 func (r *reading) duration(field, text string) time.Duration {
 	d := r.exactly(field, text)
 	if tick := r.tick.Truncate(time.Microsecond); tick > 0 && tick != r.tick {
-		if n := (d + r.tick/2) / r.tick; n > 0 && (d-n*r.tick).Abs() < time.Microsecond {
-			return n * tick
+		if n := int64((d + r.tick/2) / r.tick); n > 0 && (d-time.Duration(n)*r.tick).Abs() < time.Microsecond {
+			return time.Duration(n) * tick
 		}
 	}
 	return d.Truncate(time.Microsecond)

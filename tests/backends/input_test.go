@@ -65,7 +65,7 @@ func TestNoInputClosesAConnectionOfANode(t *testing.T) {
 			}
 		}
 
-		play(t, nc, "m")
+		play(t, nc)
 		must(must(jetstream.New(nc)).CreateConsumer(ctx, "TICKMESH_EVENTS", jetstream.ConsumerConfig{Durable: "d"}))
 		// A busy machine can make the socket to an outside NATS time out.
 		for line := range strings.Lines(c.nodes[0].Stderr()) {
@@ -90,7 +90,7 @@ func TestAClosedConnectionIsOpenedAgain(t *testing.T) {
 	testkit.Await(t, "/readyz to fail", func() bool { return !c.nodes[0].ready() })
 	limit(4096)
 	testkit.Await(t, "/readyz to pass", c.nodes[0].ready)
-	play(t, c.dial(), "m")
+	play(t, c.dial())
 }
 
 func TestNamedBackends(t *testing.T) {
@@ -98,7 +98,7 @@ func TestNamedBackends(t *testing.T) {
 	c := start(t, 1, nil)
 	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
 	defer cancel()
-	play(t, c.dial(), "m")
+	play(t, c.dial())
 	for _, name := range []string{"billing", "stats"} {
 		c.derive("backend", "--name", name, "--json").JSON(&c.login)
 		results := must(must(jetstream.New(c.dial())).CreateConsumer(ctx, "TICKMESH_EVENTS", jetstream.ConsumerConfig{Durable: "results"}))

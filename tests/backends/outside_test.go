@@ -59,7 +59,7 @@ func TestOutsideNATSAsPeopleSetItUp(t *testing.T) {
 				return
 			}
 			n.await()
-			play(t, testkit.DialNATS(t, url), "m")
+			play(t, testkit.DialNATS(t, url))
 		})
 	}
 }

@@ -38,17 +38,17 @@ func launch(t *testing.T, name string, flags ...string) *node {
 		"--max-store", "64MiB", "--udp-port", "0", "--http-port", "0", "--gossip-port", "0", "--nats-port", "0", "--route-port", "0"}, flags...)...)}
 }
 
-func (n *node) await() *node {
+func (n *node) await() {
 	for line := range strings.Lines(n.Says(`"msg":"ready"`).Stderr()) {
 		if must(0, json.Unmarshal([]byte(line), n)); n.Msg == "ready" {
 			break
 		}
 	}
-	return n
 }
 
 func (n *node) ready() bool {
-	response := must(http.Get("http://" + n.HTTP + "/readyz"))
+	response, err := http.Get("http://" + n.HTTP + "/readyz")
+	must(0, err)
 	defer response.Body.Close()
 	return response.StatusCode == http.StatusOK
 }
@@ -132,10 +132,10 @@ func eitherNATS(t *testing.T, test func(t *testing.T, outside *server.Server)) {
 	})
 }
 
-// play makes a match, and has it execute a command.
-func play(t *testing.T, nc *nats.Conn, match string) {
+// play makes the match m, and has it execute a command.
+func play(t *testing.T, nc *nats.Conn) {
 	t.Helper()
 	client := api.Client{Conn: nc}
-	nodetest.Insist(t, client.Create, api.Create{ID: match, Settings: api.Settings{Game: "relay", MinPlayers: new(0)}})
-	nodetest.Insist(t, client.Command, api.Command{ID: match, Key: "first", Data: []byte("first")})
+	nodetest.Insist(t, client.Create, api.Create{ID: "m", Settings: api.Settings{Game: "relay", MinPlayers: new(0)}})
+	nodetest.Insist(t, client.Command, api.Command{ID: "m", Key: "first", Data: []byte("first")})
 }

@@ -21,7 +21,7 @@ func TestTheOperatorsCertificateServesNATS(t *testing.T) {
 	}
 	certificate := file("CERTIFICATE", web.Certificate().Raw)
 	c := start(t, 1, nil, "--tls-cert", certificate, "--tls-key", file("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(web.TLS.Certificates[0].PrivateKey))))
-	play(t, testkit.DialNATS(t, c.url, nats.UserInfo(c.login.User, c.login.Password), nats.RootCAs(certificate)), "m")
+	play(t, testkit.DialNATS(t, c.url, nats.UserInfo(c.login.User, c.login.Password), nats.RootCAs(certificate)))
 	clitest.Insist(t, func() *clitest.Process {
 		return clitest.Start(t, nil, "status", "--server", c.url, "--secret-file", c.secretFile)
 	}).Exits(0)

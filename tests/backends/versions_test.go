@@ -31,7 +31,7 @@ func TestTheLeastNATS(t *testing.T) {
 	c := startOn(t, 2, address)
 	nc := c.dial()
 	client := api.Client{Conn: nc}
-	play(t, nc, "m")
+	play(t, nc)
 	before := nodetest.Insist(t, client.Get, "m")
 	for _, n := range c.nodes {
 		if n.Node == before.Node {

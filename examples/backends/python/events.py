@@ -41,13 +41,14 @@ async def main() -> None:
 
     # The last seq of each match, by its id and nonce. A real backend stores this with its results, in the same transaction.
     # The stream's own sequence would not do: an event that is published again after damage has another.
-    handled = {}
+    handled: dict[tuple[str, str], int] = {}
     while not nc.is_closed:
         try:
             # A pull is lost with the node that holds it, so it is short.
             for message in await consumer.fetch(1, timeout=0.5):
-                match = message.subject.split(".")[2], message.headers["Tickmesh-Nonce"]
-                seq = int(message.headers["Tickmesh-Seq"])
+                headers = message.headers or {}
+                match = message.subject.split(".")[2], headers["Tickmesh-Nonce"]
+                seq = int(headers["Tickmesh-Seq"])
                 if seq > handled.get(match, 0):
                     print(message.data.decode(), flush=True)
                     handled[match] = seq

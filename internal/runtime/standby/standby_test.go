@@ -143,7 +143,8 @@ func TestLedger(t *testing.T) {
 		}
 	}
 	receive := func(id uint64) string { return fmt.Sprint(l.receive(now, id)) }
-	check("a request is served without asking, also twice", receive(1) == "true false" && receive(1) == "true false")
+	check("a request is served without asking", receive(1) == "true false")
+	check("it is served again", receive(1) == "true false")
 	check("it is not given away", !l.open(now, 1) && !l.cover(now, 1))
 	check("one that was given away is left alone", l.cover(now, 2) && receive(2) == "false false" && !l.concede(2) && !l.cover(now, 2))
 	check("a conceded one is not covered", l.concede(3) && !l.cover(now, 3))
