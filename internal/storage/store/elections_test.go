@@ -2,6 +2,7 @@ package store
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -9,10 +10,11 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
 )
 
-// The node's NATS runs on here, so NATS's own timers would never depose it.
+// The dead node's NATS runs on here, so NATS's own timers would start no election. Its heartbeats cancel about
+// half of all calls, so the call and its effect are checked one after the other.
 func TestTheClusterCallsAnElectionWhenALeaderDies(t *testing.T) {
 	t.Parallel()
 	ctx := deadline(t)
@@ -20,16 +22,25 @@ func TestTheClusterCallsAnElectionWhenALeaderDies(t *testing.T) {
 	for _, n := range nodes {
 		ok(t, n.Settle(ctx))
 	}
-	dead, others := nodes[0], nodes[1:]
-	dead.cluster.Leave()
-	for _, stream := range []string{journal.StreamName(0), journal.EventStream} {
-		eventually(ctx, t, "another node leads "+stream, func() bool {
-			return slices.ContainsFunc(others, func(n *node) bool { return n.embedded.leads(stream) })
-		})
-	}
-	eventually(ctx, t, "another node leads the metadata", func() bool {
-		return slices.ContainsFunc(others, func(n *node) bool { return n.embedded.server.JetStreamIsLeader() })
+	var leader int
+	eventually(ctx, t, "a node leads the metadata", func() bool {
+		leader = slices.IndexFunc(nodes, func(n *node) bool { return n.embedded.server.JetStreamIsLeader() })
+		return leader >= 0
 	})
+	nodes[leader].cluster.Leave()
+	others := slices.Delete(nodes, leader, leader+1)
+	eventually(ctx, t, "an election is called", func() bool {
+		return slices.ContainsFunc(others, func(n *node) bool {
+			return strings.Contains(n.debug.String(), `"calling an election" group=`+metaGroup)
+		})
+	})
+
+	group := must(raftGroups(others[0].embedded.server))()[metaGroup]
+	for term := group.Term(); group.Term() == term && group.Campaign() == nil; {
+		if !retry.Sleep(ctx, firstRecall) {
+			t.Fatal("a call starts no new term")
+		}
+	}
 }
 
 func TestAFieldOfAnotherNameOrTypeIsLeftAlone(t *testing.T) {

@@ -48,6 +48,7 @@ type node struct {
 	*Store
 	cluster *cluster.Cluster
 	journal *journal.Store
+	debug   testkit.Buffer // the store's whole log
 }
 
 func join(t testing.TB, cfg Config, seeds ...*node) *node {
@@ -65,7 +66,8 @@ func logger(t testing.TB, name string) *slog.Logger {
 }
 
 func (n *node) start(ctx context.Context, t testing.TB, cfg Config) (err error) {
-	cfg.MaxBytes, cfg.Log = testBytes, logger(t, cfg.Name)
+	debug := slog.NewTextHandler(&n.debug, &slog.HandlerOptions{Level: slog.LevelDebug})
+	cfg.MaxBytes, cfg.Log = testBytes, slog.New(slog.NewMultiHandler(logger(t, cfg.Name).Handler(), debug))
 	if n.Store, err = Start(ctx, cfg, n.cluster); err != nil {
 		return err
 	}
