@@ -87,9 +87,14 @@ func LiftAgeLimit(maxAge *time.Duration, metadata map[string]string) bool {
 	if *maxAge == 0 || metadata[formatKey] == "" {
 		return false
 	}
-	metadata[retentionKey] = limitsOf(jetstream.StreamConfig{MaxAge: *maxAge, Metadata: metadata}).Retention.String()
+	metadata[retentionKey] = Retention(*maxAge, metadata).String()
 	*maxAge = 0
 	return true
+}
+
+// Retention reads the retention from a stream's stored settings.
+func Retention(maxAge time.Duration, metadata map[string]string) time.Duration {
+	return limitsOf(jetstream.StreamConfig{MaxAge: maxAge, Metadata: metadata}).Retention
 }
 
 // info asks a stream's leader for its settings and its state.

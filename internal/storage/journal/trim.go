@@ -11,6 +11,15 @@ import (
 // maxMarkers is how many of a zone's markers are not worth a purge of their own.
 const maxMarkers = 100
 
+// PurgedInARow is the most messages that a purge of a subject takes from one run of deleted ones, or 0 for any number.
+// A zone's markers lie between its records, unless those have been trimmed.
+func PurgedInARow(subject string) int {
+	if _, kind := parseSubject(subject); kind == "live" {
+		return maxMarkers
+	}
+	return 0
+}
+
 // trim shortens the spans that cannot go as a whole, oldest history first, until the stream is down to a percentage.
 // A zone keeps its newest checkpoint and all after it. A match keeps its last key event, which is its outbox's
 // fence, and those that a consumer has not acknowledged.

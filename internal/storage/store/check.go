@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -30,7 +31,7 @@ func (e *embedded) check(ctx context.Context) error {
 	} else if fault := e.replicaFault(streams, groups); fault != nil {
 		return e.discardReplica(ctx, fault)
 	}
-	for _, s := range streams {
+	for _, s := range slices.Concat(streams, groups) {
 		if err == nil {
 			err = s.Reconfigure(func(c *server.StreamConfig) bool { return journal.LiftAgeLimit(&c.MaxAge, c.Metadata) })
 		}
@@ -43,6 +44,12 @@ func (e *embedded) check(ctx context.Context) error {
 func (e *embedded) repair(streams []disk.Log) error {
 	if err := e.folder.checkPositions(streams); err != nil {
 		return fmt.Errorf("%w; restore its newer folder, or delete %s to go on without the missing records", err, positionsFile)
+	}
+	if err := e.folder.checkBlocks(); err != nil {
+		return fmt.Errorf("%w; restore it, or delete %s to go on without its records", err, blocksFile)
+	}
+	if err := e.folder.forgetBlocks(); err != nil { // a repair shrinks them
+		return err
 	}
 	for _, s := range streams {
 		for _, f := range s.Damaged {
@@ -77,7 +84,18 @@ func (e *embedded) replicaFault(streams, groups []disk.Log) error {
 			return fmt.Errorf("%s is damaged", l.Damaged[0].Path)
 		}
 	}
-	return e.folder.checkPositions(groups)
+	if err := cmp.Or(e.folder.checkPositions(groups), e.folder.checkBlocks()); err != nil {
+		return err
+	}
+	return disk.Missing(streams, groups, disk.Deletions{Expired: expired, InARow: journal.PurgedInARow})
+}
+
+// expired allows for the streams of 0.1.0, from which NATS may have deleted records since their last snapshot.
+func expired(c server.StreamConfig) time.Time {
+	if c.Discard == server.DiscardOld {
+		return time.Now()
+	}
+	return time.Now().Add(-journal.Retention(c.MaxAge, c.Metadata))
 }
 
 // discardReplica sets this node's replica aside, and the others then fill an empty one. One that has lost records

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -67,7 +68,7 @@ func (e *embedded) start(ctx context.Context) error {
 	if err := e.agree(ctx, host); err != nil {
 		return err
 	}
-	if err := e.folder.save(); err != nil {
+	if err := cmp.Or(e.folder.forgetBlocks(), e.folder.save()); err != nil {
 		return err
 	}
 	e.systemPassword, e.tls, e.routes = rand.Text(), e.cfg.Secret.MutualTLS(), e.gossipedRoutes()
@@ -169,6 +170,9 @@ func (e *embedded) close() {
 		e.log.closing.Store(true)
 		e.server.Shutdown()
 		e.server.WaitForShutdown()
+		if err := e.folder.noteBlocks(); err != nil {
+			e.cfg.Log.Warn("the store's files could not be listed, so the next start cannot compare them", "err", err)
+		}
 	}
 	if e.folder != nil {
 		_ = e.folder.lock.Close()

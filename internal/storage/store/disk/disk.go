@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 )
@@ -28,9 +29,19 @@ type Log struct {
 	Last    uint64
 	Damaged []File
 
-	raft       bool
-	replicates string // the stream of a Raft group
-	synced     uint64 // that stream's last sequence in the group's snapshot
+	settings   server.FileStreamInfo
+	blocks     []int
+	holes      []hole
+	surveyed   uint64 // the highest sequence that has a record
+	surveyedAt time.Time
+
+	// Of a Raft group.
+	raft         bool
+	snapshotFile string
+	snapshot     uint64                       // its index
+	replicates   string                       // the group's stream
+	stream       server.StreamReplicatedState // that stream in the snapshot
+	purges       []purge
 }
 
 // File is a file with bad bytes. Only one that holds records has gaps.
@@ -51,7 +62,7 @@ func Scan(root string) (streams, groups []Log, err error) {
 	// and NATS writes all that follows the group's snapshot into them again.
 	for _, group := range groups {
 		if i := slices.IndexFunc(streams, func(s Log) bool { return s.Name == group.replicates }); i >= 0 {
-			streams[i].Damaged = slices.DeleteFunc(streams[i].Damaged, func(f File) bool { return f.Gaps != nil && f.Gaps[0].After >= group.synced })
+			streams[i].Damaged = slices.DeleteFunc(streams[i].Damaged, func(f File) bool { return f.Gaps != nil && f.Gaps[0].After >= group.stream.LastSeq })
 		}
 	}
 	return streams, groups, nil
@@ -88,12 +99,9 @@ func list(dir string) (names []string, err error) {
 	return names, err
 }
 
-func (l *Log) scanBlocks() error {
-	names, err := list(filepath.Join(l.Dir, "msgs"))
-	if err != nil {
-		return err
-	}
-	var numbers []int
+// Blocks returns the numbers of the block files in a folder, in order.
+func Blocks(dir string) (numbers []int, err error) {
+	names, err := list(dir)
 	for _, name := range names {
 		stem, isBlock := strings.CutSuffix(name, ".blk")
 		if n, err := strconv.Atoi(stem); isBlock && err == nil {
@@ -101,19 +109,32 @@ func (l *Log) scanBlocks() error {
 		}
 	}
 	slices.Sort(numbers)
-	for i, n := range numbers {
-		f := File{Path: filepath.Join(l.Dir, "msgs", fmt.Sprintf("%d.blk", n))}
+	return numbers, err
+}
+
+func (l *Log) scanBlocks() (err error) {
+	if l.blocks, err = Blocks(filepath.Join(l.Dir, "msgs")); err != nil {
+		return err
+	}
+	for i, n := range l.blocks {
+		f := File{Path: l.blockFile(n)}
 		block, err := os.ReadFile(f.Path)
 		if err != nil {
 			return err
 		}
-		f.Gaps, l.Last = scanBlock(block, checker{newSum(fmt.Sprintf("%s-%d", l.Name, n)), l.raft}, l.Last, i == len(numbers)-1)
+		f.Gaps, l.Last = scanBlock(block, l.checker(n), l.Last, i == len(l.blocks)-1)
 		if f.Gaps != nil {
 			l.Damaged = append(l.Damaged, f)
+			block = without(block, f.Gaps)
 		}
+		l.survey(block)
 	}
 	return nil
 }
+
+func (l *Log) blockFile(n int) string { return filepath.Join(l.Dir, "msgs", fmt.Sprintf("%d.blk", n)) }
+
+func (l *Log) checker(n int) checker { return checker{newSum(fmt.Sprintf("%s-%d", l.Name, n)), l.raft} }
 
 func (l *Log) settingsFile() string { return filepath.Join(l.Dir, server.JetStreamMetaFile) }
 func (l *Log) sumFile() string      { return filepath.Join(l.Dir, server.JetStreamMetaFileSum) }
@@ -130,6 +151,7 @@ func (l *Log) scanSettings() error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
+	_ = json.Unmarshal(settings, &l.settings) // the checksum says whether they are damaged
 	sum, sumErr := os.ReadFile(l.sumFile())
 	if errors.Is(sumErr, fs.ErrNotExist) {
 		sumErr = nil
@@ -165,13 +187,13 @@ func (l *Log) scanSnapshots() error {
 	if data, err = os.ReadFile(latest); err != nil {
 		return err
 	}
-	l.Last = max(l.Last, highest)
+	l.Last, l.snapshot, l.snapshotFile = max(l.Last, highest), highest, latest
 	state, ok := snapshotState(data, l.Name)
 	if !ok {
 		l.Damaged = append(l.Damaged, File{Path: latest})
 	}
 	if stream, err := server.DecodeStreamState(state); err == nil {
-		l.synced = stream.LastSeq
+		l.stream = *stream
 	} else {
 		l.replicates = ""
 	}

@@ -99,6 +99,13 @@ func FuzzBlock(f *testing.F) {
 	f.Add(append(block[:50:50], block...))
 	f.Fuzz(func(t *testing.T, block []byte) {
 		snapshotState(block, "S")
+		(&Log{raft: true, Last: 1 << 48}).survey(block)
+		if same := reassignBlock(block, checker{newSum("S-1"), true}, func(*server.StreamConfig) bool { return false }); !bytes.Equal(same, block) {
+			t.Errorf("with nothing to change, it has become %x", same)
+		}
+		if same := splitBatch(block).bytes(); !bytes.Equal(same, block) {
+			t.Errorf("as a batch, it has become %x", same)
+		}
 		gaps, last := scanBlock(block, checker{Hash: newSum("S-1")}, 0, false)
 		if again, same := scanBlock(without(block, gaps), checker{Hash: newSum("S-1")}, 0, false); again != nil || same != last {
 			t.Errorf("after the repair it ends at %d and not %d, with the gaps %+v", same, last, again)
@@ -112,5 +119,21 @@ func BenchmarkScan(b *testing.B) {
 	b.SetBytes(int64(len(block)))
 	for b.Loop() {
 		scanBlock(block, checker{Hash: newSum("S-1")}, 0, true)
+	}
+}
+
+func TestARaftLogLacksNothingAfterItsSnapshot(t *testing.T) {
+	_, block := written(t)
+	var all [][]byte
+	for _, raw := range walk(block) {
+		all = append(all, raw)
+	}
+	for snapshot, damaged := range map[uint64]bool{0: true, 3: true, 4: false, records: false} {
+		group := Log{raft: true, Last: records, snapshot: snapshot}
+		group.survey(bytes.Join(all[:2], nil))
+		group.survey(bytes.Join(all[4:], nil))
+		if err := Missing(nil, []Log{group}, Deletions{}); (err != nil) != damaged {
+			t.Errorf("without 3 and 4, and with a snapshot at %d: %v", snapshot, err)
+		}
 	}
 }

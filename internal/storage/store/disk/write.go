@@ -72,8 +72,14 @@ func without(block []byte, gaps []Gap) (kept []byte) {
 	return append(kept, block[from:]...)
 }
 
-// Reconfigure changes a stream's stored settings, if it has any and change reports a change.
+// Reconfigure changes the streams' settings that a log holds, where change reports a change.
 func (l *Log) Reconfigure(change func(*server.StreamConfig) bool) error {
+	if l.raft {
+		if l.Name != metaGroup {
+			return nil
+		}
+		return l.reassign(change)
+	}
 	data, err := os.ReadFile(l.settingsFile())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
