@@ -29,8 +29,8 @@ type call struct {
 // call waits until the journal has what it changed.
 type calls struct {
 	waiting  []*waitingCall
-	crowded  atomic.Bool       // maxCalls are waiting; for the match actor
-	answered map[uint32]string // the traces, by tick, of commands whose key events may still be in the outbox
+	crowded  atomic.Bool         // maxCalls are waiting; for the match actor
+	answered map[uint32]*pb.Call // by tick, the traced commands whose key events may still be in the outbox
 }
 
 type waitingCall struct {
@@ -145,9 +145,9 @@ func (z *zone) answer(now time.Duration, w *waitingCall) *pb.Answer {
 			z.trace(w, uint32(tick))
 			if z.publishing && w.Traceparent != "" && len(z.answered) < maxCalls {
 				if z.answered == nil {
-					z.answered = map[uint32]string{}
+					z.answered = map[uint32]*pb.Call{}
 				}
-				z.answered[uint32(tick)] = w.Traceparent
+				z.answered[uint32(tick)] = w.Call
 			}
 			return &pb.Answer{Tick: uint32(tick)}
 		}
@@ -185,21 +185,21 @@ func (z *zone) executed(f *pb.Frame) {
 func (z *zone) trace(w *waitingCall, tick uint32) {
 	if i := slices.IndexFunc(w.frames, func(f frameTimes) bool { return f.shown >= tick }); i >= 0 {
 		zero := time.Now().Add(-z.Pulse.Now()).UnixMicro()
-		z.Telemetry.Zone(&pb.Spans{Traceparent: w.Traceparent, Match: z.master.Spec.Match, Tick: tick,
+		z.Telemetry.Zone(&pb.Spans{Traceparent: w.Traceparent, Tracestate: w.Tracestate, Match: z.master.Spec.Match, Tick: tick,
 			Admitted: zero + w.at.Microseconds(), Began: zero + w.frames[i].began, Published: zero + w.frames[i].published})
 	}
 }
 
-// causes returns, by tick, the traces of the backends' commands that key events may have come from.
-func (z *zone) causes() (traceparents map[uint32]string) {
-	traceparents, z.answered = z.answered, nil
+// causes returns, by tick, the backends' traced commands that key events may have come from.
+func (z *zone) causes() (traced map[uint32]*pb.Call) {
+	traced, z.answered = z.answered, nil
 	for _, w := range z.waiting {
 		if tick, refused, final := z.master.Outcome(w.key, w.GetCommand().GetData()); final && refused == nil && w.Traceparent != "" {
-			if traceparents == nil {
-				traceparents = map[uint32]string{}
+			if traced == nil {
+				traced = map[uint32]*pb.Call{}
 			}
-			traceparents[uint32(tick)] = w.Traceparent
+			traced[uint32(tick)] = w.Call
 		}
 	}
-	return traceparents
+	return traced
 }

@@ -86,11 +86,11 @@ func (z *zone) stored(c actor.Context, now time.Duration, m stored) {
 }
 
 // announce publishes final key events. It runs beside the actor, and touches none of its state.
-func (z *zone) announce(since time.Duration, spec *pb.Spec, events []*pb.Event, traceparents map[uint32]string) {
+func (z *zone) announce(since time.Duration, spec *pb.Spec, events []*pb.Event, causes map[uint32]*pb.Call) {
 	var done published
 	for _, e := range events {
 		event := outgoing(spec, e)
-		event.Traceparent = traceparents[e.Tick]
+		event.Traceparent, event.Tracestate = causes[e.Tick].GetTraceparent(), causes[e.Tick].GetTracestate()
 		if done.err = z.publishInOrder(spec, event); done.err != nil {
 			break
 		}

@@ -60,6 +60,7 @@ func TestABackendsTraceGoesOnToItsKeyEvent(t *testing.T) {
 	var requests sync.WaitGroup
 	for i := range commands {
 		header := nats.Header{[]string{"traceparent", "Traceparent"}[i%2]: {"00-" + id(i) + "-" + caller + "-01"}}
+		header.Set([]string{"tracestate", "Tracestate"}[i%2], "shop="+id(i))
 		requests.Go(func() { replies[i] = r.send("match.command", commandBody("m", id(i), id(i)), header) })
 		time.Sleep(4 * time.Millisecond) // so that some come while others' events are being published
 	}
@@ -82,6 +83,9 @@ func TestABackendsTraceGoesOnToItsKeyEvent(t *testing.T) {
 		request, execute := found.named("match.command"), found.named("zone.execute")
 		if request.parent != caller || execute.parent != request.id || execute.tags["tickmesh.tick"] != fmt.Sprint(e.Tick) || !slices.Contains(ticks, e.Tick) {
 			t.Errorf("the event of tick %d leads to %+v and %+v", e.Tick, request, execute)
+		}
+		if want := "shop=" + request.trace; e.header.Get("tracestate") != want || request.tags["tracestate"] != want || execute.tags["tracestate"] != want {
+			t.Errorf("the event has the tracestate %q, and its spans are %+v and %+v", e.header.Get("tracestate"), request, execute)
 		}
 	}
 }

@@ -76,7 +76,7 @@ func collect(t *testing.T) *collector {
 
 func (c *collector) add(s *otlp.Span, resource []*common.KeyValue) {
 	got := &span{trace: hex.EncodeToString(s.TraceId), id: hex.EncodeToString(s.SpanId), parent: hex.EncodeToString(s.ParentSpanId), name: s.Name,
-		start: time.Unix(0, int64(s.StartTimeUnixNano)), end: time.Unix(0, int64(s.EndTimeUnixNano)), tags: map[string]string{"error": s.Status.GetMessage()}}
+		start: time.Unix(0, int64(s.StartTimeUnixNano)), end: time.Unix(0, int64(s.EndTimeUnixNano)), tags: map[string]string{"error": s.Status.GetMessage(), "tracestate": s.TraceState}}
 	for _, a := range slices.Concat(resource, s.Attributes) {
 		if got.tags[a.Key] = a.Value.GetStringValue(); got.tags[a.Key] == "" {
 			got.tags[a.Key] = fmt.Sprint(a.Value.GetIntValue())

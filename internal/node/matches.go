@@ -7,6 +7,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
@@ -92,7 +93,7 @@ func (s *service) command(ctx context.Context, traceparent string, r api.Command
 	if err != nil {
 		return api.Executed{}, err
 	}
-	answer, past, err := s.callZone(ctx, r.ID, r.Zone, &pb.Call{Nonce: nonce, Traceparent: traceparent,
+	answer, past, err := s.callZone(ctx, r.ID, r.Zone, &pb.Call{Nonce: nonce, Traceparent: traceparent, Tracestate: telemetry.Tracestate(ctx),
 		Body: &pb.Call_Command{Command: &pb.BackendCommand{Key: r.Key, Data: r.Data}}})
 	if past == nil {
 		return api.Executed{Tick: answer.GetTick()}, err

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -113,8 +112,7 @@ func (s *service) serve(name string, h handler, m *nats.Msg, claim func(*nats.Ms
 		}
 		ctx, cancel := context.WithTimeout(s.life, protocol.RequestTimeout)
 		defer cancel()
-		// The second is how Go's own propagators spell it.
-		traceparent, end := s.env.Telemetry.Request(name, cmp.Or(m.Header.Get("traceparent"), m.Header.Get("Traceparent")))
+		ctx, traceparent, end := s.env.Telemetry.Request(ctx, name, m.Header)
 		reply, err := h(ctx, traceparent, m.Data)
 		end(err)
 		s.reply(m.Reply, reply, err)

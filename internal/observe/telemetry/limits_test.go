@@ -24,7 +24,7 @@ func TestSpansThatWaitForTheCollector(t *testing.T) {
 	})
 	trace := func(n int) {
 		for range n {
-			_, end := tel.Request("match.get", "")
+			_, _, end := tel.Request(t.Context(), "match.get", nil)
 			end(nil)
 		}
 	}

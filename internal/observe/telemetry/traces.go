@@ -7,7 +7,6 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -72,7 +71,7 @@ func (t *Telemetry) Zone(s *pb.Spans) {
 	if t.tracer == nil {
 		return
 	}
-	ctx := parent(s.Traceparent)
+	ctx := parent(context.Background(), s.Traceparent, s.Tracestate)
 	began, published := time.UnixMicro(s.Began), time.UnixMicro(s.Published)
 	t.span(ctx, "zone.wait", time.UnixMicro(s.Admitted), began)
 	execute := t.span(ctx, "zone.execute", began, published, attribute.String("tickmesh.match", s.Match), attribute.Int("tickmesh.tick", int(s.Tick)))
@@ -85,21 +84,21 @@ func (t *Telemetry) Zone(s *pb.Spans) {
 }
 
 // Request begins the span of a backend's request. It goes on with the backend's own trace if that is
-// sampled; a request that has none is sampled like a command. It returns the context to pass on,
-// which is empty if there is no trace, and the function that ends the span.
-func (t *Telemetry) Request(name, incoming string) (outgoing string, end func(error)) {
-	ctx := parent(incoming)
-	switch theirs := trace.SpanContextFromContext(ctx); {
+// sampled; a request that has none is sampled like a command. It returns a context for Tracestate,
+// the traceparent to pass on, which is empty if there is no trace, and the function that ends the span.
+func (t *Telemetry) Request(ctx context.Context, name string, header map[string][]string) (_ context.Context, outgoing string, end func(error)) {
+	traced := incoming(ctx, header)
+	switch theirs := trace.SpanContextFromContext(traced); {
 	case theirs.IsSampled() && t.tracer == nil: // the backend's trace still reaches its key event
-		return traceparent(ctx), func(error) {}
+		return traced, traceparent(traced), func(error) {}
 	case !theirs.IsSampled() && !t.sdkSamples && (theirs.IsValid() || t.tracer == nil || rand.Float64() >= t.sample):
-		return "", func(error) {}
+		return ctx, "", func(error) {}
 	}
-	ctx, span := t.tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindServer))
+	traced, span := t.tracer.Start(traced, name, trace.WithSpanKind(trace.SpanKindServer))
 	if !span.IsRecording() {
-		return "", func(error) {}
+		return ctx, "", func(error) {}
 	}
-	return traceparent(ctx), func(err error) {
+	return traced, traceparent(traced), func(err error) {
 		if err != nil {
 			span.SetStatus(codes.Error, err.Error())
 		}
@@ -111,14 +110,4 @@ func (t *Telemetry) span(ctx context.Context, name string, from, to time.Time, a
 	ctx, span := t.tracer.Start(ctx, name, trace.WithTimestamp(from), trace.WithAttributes(attributes...))
 	span.End(trace.WithTimestamp(to))
 	return ctx
-}
-
-func parent(traceparent string) context.Context {
-	return propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": traceparent})
-}
-
-func traceparent(ctx context.Context) string {
-	carrier := propagation.MapCarrier{}
-	propagation.TraceContext{}.Inject(ctx, carrier)
-	return carrier["traceparent"]
 }

@@ -100,7 +100,7 @@ func TestRequestFollowsTheBackendsChoice(t *testing.T) {
 		"no collector":           {blind, "", ""},
 		"no collector, but sent": {blind, sampled, sampled},
 	} {
-		got, end := test.tel.Request("match.get", test.incoming)
+		_, got, end := test.tel.Request(t.Context(), "match.get", map[string][]string{"traceparent": {test.incoming}})
 		if end(nil); (got == "") != (test.want == "") || !strings.HasPrefix(got, test.want) {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}

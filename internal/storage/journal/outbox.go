@@ -33,6 +33,7 @@ type Event struct {
 	Kind        string // 1 to 64 of A-Z a-z 0-9 _ -
 	JSON        []byte
 	Traceparent string
+	Tracestate  string
 	// AfterGap lets it follow an event that neither the stream nor the journal has any more.
 	AfterGap bool
 }
@@ -115,6 +116,9 @@ func (o *Outbox) attempt(ctx context.Context, e Event) error {
 	}}
 	if e.Traceparent != "" {
 		m.Header.Set("traceparent", e.Traceparent)
+	}
+	if e.Tracestate != "" {
+		m.Header.Set("tracestate", e.Tracestate)
 	}
 	seq, err := o.store.publish(ctx, m)
 	if err != nil {

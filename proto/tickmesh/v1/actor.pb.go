@@ -475,6 +475,7 @@ type Call struct {
 	//	*Call_Expect
 	Body        isCall_Body `protobuf_oneof:"body"`
 	Traceparent string      `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Tracestate  string      `protobuf:"bytes,14,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
 	// If not zero, the call is only for the match with this nonce, and not for another with its id.
 	Nonce         uint64 `protobuf:"fixed64,15,opt,name=nonce,proto3" json:"nonce,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -584,6 +585,13 @@ func (x *Call) GetExpect() uint32 {
 func (x *Call) GetTraceparent() string {
 	if x != nil {
 		return x.Traceparent
+	}
+	return ""
+}
+
+func (x *Call) GetTracestate() string {
+	if x != nil {
+		return x.Tracestate
 	}
 	return ""
 }
@@ -1025,6 +1033,7 @@ type Spans struct {
 	Received      int64                  `protobuf:"varint,7,opt,name=received,proto3" json:"received,omitempty"`
 	Rollback      uint32                 `protobuf:"varint,8,opt,name=rollback,proto3" json:"rollback,omitempty"`
 	RollbackTook  int64                  `protobuf:"varint,9,opt,name=rollback_took,json=rollbackTook,proto3" json:"rollback_took,omitempty"`
+	Tracestate    string                 `protobuf:"bytes,10,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1122,6 +1131,13 @@ func (x *Spans) GetRollbackTook() int64 {
 	return 0
 }
 
+func (x *Spans) GetTracestate() string {
+	if x != nil {
+		return x.Tracestate
+	}
+	return ""
+}
+
 // Drain asks a node to hand everything over, and exit.
 type Drain struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1200,7 +1216,7 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\fsynchronized\x18\n" +
 	" \x01(\bR\fsynchronized\x12\x14\n" +
 	"\x05leave\x18\v \x01(\bR\x05leave\x12\x1a\n" +
-	"\bflooding\x18\f \x01(\bR\bflooding\"\x98\x02\n" +
+	"\bflooding\x18\f \x01(\bR\bflooding\"\xb8\x02\n" +
 	"\x04Call\x12\x12\n" +
 	"\x03get\x18\x01 \x01(\bH\x00R\x03get\x12)\n" +
 	"\x04join\x18\x02 \x01(\v2\x13.tickmesh.v1.MemberH\x00R\x04join\x127\n" +
@@ -1209,7 +1225,10 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\x03end\x18\x05 \x01(\bH\x00R\x03end\x12\x14\n" +
 	"\x04move\x18\x06 \x01(\tH\x00R\x04move\x12\x18\n" +
 	"\x06expect\x18\b \x01(\rH\x00R\x06expect\x12 \n" +
-	"\vtraceparent\x18\a \x01(\tR\vtraceparent\x12\x14\n" +
+	"\vtraceparent\x18\a \x01(\tR\vtraceparent\x12\x1e\n" +
+	"\n" +
+	"tracestate\x18\x0e \x01(\tR\n" +
+	"tracestate\x12\x14\n" +
 	"\x05nonce\x18\x0f \x01(\x06R\x05nonceB\x06\n" +
 	"\x04body\"6\n" +
 	"\x0eBackendCommand\x12\x10\n" +
@@ -1240,7 +1259,7 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\bsucceeds\x18\x04 \x01(\x06H\x00R\bsucceeds\x88\x01\x01B\v\n" +
 	"\t_succeeds\"\x1d\n" +
 	"\x05Adopt\x12\x14\n" +
-	"\x05match\x18\x01 \x01(\tR\x05match\"\x80\x02\n" +
+	"\x05match\x18\x01 \x01(\tR\x05match\"\xa0\x02\n" +
 	"\x05Spans\x12 \n" +
 	"\vtraceparent\x18\x01 \x01(\tR\vtraceparent\x12\x14\n" +
 	"\x05match\x18\x02 \x01(\tR\x05match\x12\x12\n" +
@@ -1250,7 +1269,11 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\tpublished\x18\x06 \x01(\x03R\tpublished\x12\x1a\n" +
 	"\breceived\x18\a \x01(\x03R\breceived\x12\x1a\n" +
 	"\brollback\x18\b \x01(\rR\brollback\x12#\n" +
-	"\rrollback_took\x18\t \x01(\x03R\frollbackTook\"\a\n" +
+	"\rrollback_took\x18\t \x01(\x03R\frollbackTook\x12\x1e\n" +
+	"\n" +
+	"tracestate\x18\n" +
+	" \x01(\tR\n" +
+	"tracestate\"\a\n" +
 	"\x05DrainB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
 
 var (
