@@ -16,6 +16,26 @@ const MaxTime = 7 * 24 * time.Hour
 // grouped matches what could be a fraction as well as a number of thousands.
 var grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
 
+// thousands match a number whose first mark can only be grouping its digits, as in 1 200, 1,200.5 and 1.200.000.
+var thousands = []*regexp.Regexp{
+	regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(['’\p{Zs}])\d{3}(?:['’\p{Zs}]\d{3})*(?:[.,]\d+)?$`),
+	regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(,)\d{3}(?:(?:,\d{3})+|(?:,\d{3})*\.\d+)$`),
+	regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(\.)\d{3}(?:(?:\.\d{3})+|(?:\.\d{3})*,\d+)$`),
+}
+
+// bare returns a cell without its column's unit, and without such a mark, which it also returns.
+func bare(column, cell string) (number, mark string) {
+	if strings.HasSuffix(column, "_ms") {
+		cell = strings.TrimSpace(strings.TrimSuffix(cell, "ms"))
+	}
+	for _, pattern := range thousands {
+		if parts := pattern.FindStringSubmatch(cell); parts != nil {
+			return strings.ReplaceAll(cell, parts[1], ""), parts[1]
+		}
+	}
+	return cell, ""
+}
+
 // plain undoes a locale's decimal comma and typographic minus.
 var plain = strings.NewReplacer(",", ".", "\u2212", "-")
 
@@ -40,10 +60,11 @@ func (r Row) Missing(column string) bool {
 // Float returns a number from low to high.
 func (r Row) Float(column string, low, high float64) (float64, error) {
 	cell := r.Text(column)
-	if grouped.MatchString(cell) && strings.Contains(cell, r.header.thousands()) {
+	number, _ := bare(column, cell)
+	if grouped.MatchString(number) && strings.Contains(number, r.header.thousands()) {
 		return 0, fmt.Errorf("%s is %q, which could be thousands or a fraction; leave out the mark, or give another number of decimals", column, cell)
 	}
-	v, err := strconv.ParseFloat(plain.Replace(cell), 64)
+	v, err := strconv.ParseFloat(plain.Replace(number), 64)
 	if err != nil || !(v >= low && v <= high) {
 		return 0, fmt.Errorf("%s is %.40q, want a number from %.0f to %.0f", column, cell, low, high)
 	}

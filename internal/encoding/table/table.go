@@ -88,8 +88,9 @@ func (h *header) thousandsMark(rows []byte, columns []string) string {
 			break
 		}
 		for i, cell := range cells[:min(len(cells), h.width)] {
-			if cell = strings.TrimSpace(cell); slices.Contains(columns, h.names[i]) && !grouped.MatchString(cell) {
-				point, comma = point || strings.Count(cell, ".") == 1, comma || strings.Count(cell, ",") == 1
+			if number, mark := bare(h.names[i], strings.TrimSpace(cell)); slices.Contains(columns, h.names[i]) && !grouped.MatchString(number) {
+				point = point || mark == "," || strings.Count(number, ".") == 1
+				comma = comma || mark == "." || strings.Count(number, ",") == 1
 			}
 		}
 	}

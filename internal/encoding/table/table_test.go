@@ -40,6 +40,10 @@ func TestAsPeopleSaveIt(t *testing.T) {
 		"tabs":          "x\tt_ms\tv\n\t0\t1,5\n\t20\t-2\n",
 		"points":        "t_ms;v\n0.0;1.500\n20;-2\n",
 		"words":         "T (ms),v\n0,1.5\n20,-2\n",
+		"units":         "t_ms,v\n0 ms,1.5\n20ms,-2\n",
+		"1,000.0":       "t_ms,v\n\"1,000.000\",1.500\n\"1,020.0\",-2\n",
+		"1.000,0":       "t_ms\tv\n999.990,000\t1,500\n1.000.010\t-2\n",
+		"1 000":         "t_ms;v\n1\u00a0000;1,5\n1'020,0;-2\n",
 		"a later start": "t_ms,v\n1800000000000,1.500\n1800000000020,-2\n",
 	} {
 		if got, err := read(strings.NewReader(text)); got != "[0s 20ms] 40ms [1.5 -2]" {
@@ -64,6 +68,11 @@ func TestErrors(t *testing.T) {
 		"t_ms\tv\n0\t1.234\n1\t1,5": "thousands or a fraction",
 		"t_ms;v\n0;1.234":           "thousands or a fraction",
 		"t_ms,v\n0,\"1,234\"":       "thousands or a fraction",
+		"t_ms;v\n1,000,000;1,234":   "thousands or a fraction",
+		"t_ms,v\n\"1,234 ms\",1":    "thousands or a fraction",
+		"t_ms;v\n1,000,5;1":         `t_ms is "1,000,5"`,
+		"t_ms,v\n1 s,1":             `t_ms is "1 s"`,
+		"t_ms,v\n0,1 ms":            `v is "1 ms"`,
 		"t_ms,v\n0.5,1\n0.4,1":      "t_ms is 0.4 after 0.5",
 		"t_ms,v\n5,1\n5,1":          "f.csv:3: t_ms is 5 after 5",
 		"t_ms,v\n0,1\n1e15,1":       "7 days",
