@@ -38,9 +38,12 @@ func TestRequestsAsOtherLanguagesWriteThem(t *testing.T) {
 		r.create("ids", "relay", quick)
 		for player, mention := range map[string]string{
 			`"ann\ud83d"`: "surrogate", `"ann\udcff"`: "surrogate", `76561198012345678`: "give a string", `"7.6561198012346e+16"`: "lost digits",
+			`"76561198012345680.0"`: "lost digits", `"9007199254740992.0"`: "lost digits", `"7.656119801234568E16"`: "lost digits",
 		} {
 			r.refused(r.request("match.join", `{"id": "ids", "player": %s}`, player), "invalid", mention)
 		}
+		r.join("ids", "76561198012345678")
+		r.join("ids", "1e21") // hexadecimal
 		r.refused(r.request("match.command", `{"id": "ids", "key": "1e+21"}`), "invalid", "lost digits")
 		r.refused(r.request("match.join", `{"id": "ids", "player": "ann", "team": "1.0977524091235e+17"}`), "invalid", "team: ")
 		r.refused(r.request("match.create", `{"id": "new", "game": "relay", "key": "1e+21"}`), "invalid", "lost digits")

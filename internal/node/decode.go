@@ -44,8 +44,8 @@ func decode(body []byte, request any) error {
 	return checkNotRounded(request)
 }
 
-// rounded matches what Lua, JavaScript, Python and C# make of a long number that went through a float.
-var rounded = regexp.MustCompile(`^-?[1-9](\.[0-9]+)?[eE]\+[0-9]{2,3}$`)
+// rounded matches what Lua, JavaScript, Python, C#, Java and GDScript make of a long number that went through a float.
+var rounded = regexp.MustCompile(`^-?([1-9]([eE]\+|\.\d+[eE]\+?)\d{2,3}|(9\d{15}|[1-9]\d{16,})\.0+)$`)
 
 // checkNotRounded refuses a name that many different ids would share.
 func checkNotRounded(request any) error {
