@@ -25,6 +25,9 @@ import (
 
 const examples = "../../examples/backends/"
 
+// defaultExpiry is that of a client's pull, and of an event in flight. The examples must never wait it out.
+const defaultExpiry = 30 * time.Second
+
 var languages = []string{"go", "node", "python"}
 
 // readers are the example backends, which follow one match.
@@ -114,9 +117,12 @@ func (r *readers) kill(victim *process) map[string]time.Duration {
 	victim.kill()
 	killed := time.Now()
 	r.send()
-	delays := map[string]time.Duration{}
+	answered, delays := time.Now(), map[string]time.Duration{}
 	for language, at := range r.arrivals() {
 		delays[language] = at.Sub(killed)
+		if late := at.Sub(answered); late > defaultExpiry*2/3 {
+			r.t.Errorf("the backend in %s has waited %v, as if for a default timeout", language, late)
+		}
 	}
 	victim.start()
 	r.settle()
