@@ -105,7 +105,7 @@ func checkHost(host string) error {
 }
 
 func checkIP(ip netip.Addr) error {
-	switch ip = ip.Unmap(); {
+	switch ip = ip.WithZone("").Unmap(); {
 	case ip.IsUnspecified() || ip.Is4() && ip.As4()[0] == 0:
 		return fmt.Errorf("%s is an address to listen on, and not one to send to", ip)
 	case ip.IsMulticast() || ip == netip.AddrFrom4([4]byte{255, 255, 255, 255}):

@@ -39,6 +39,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add([]byte(`{"id":"m","player":"é","team":"red","data":"aGk=","via":"n1"}`))
 	f.Add([]byte(`{"id":"m","key":"k","data":null}]`))
 	f.Add([]byte(`{"status":"running","open":true,"limit":1e3}`))
+	f.Add([]byte("\ufeff" + `{"game":"relay","tick":"60Hz","window":"50ms","max_players":4.0,"seed":"7","zones":{}}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		create := new(api.Create)
 		for _, request := range []any{new(api.Join), new(api.Command), new(api.List), new(api.Watch), new(api.Kick), create} {
@@ -46,7 +47,7 @@ func FuzzDecode(f *testing.F) {
 				if len(err.Error()) > 1000 {
 					t.Fatalf("an error of %d bytes", len(err.Error()))
 				}
-			} else if len(bytes.TrimSpace(body)) > 0 && (!json.Valid(body) || !utf8.Valid(body)) {
+			} else if text := bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); len(text) > 0 && (!json.Valid(text) || !utf8.Valid(body)) {
 				t.Fatalf("%q passed as %T", body, request)
 			}
 		}
