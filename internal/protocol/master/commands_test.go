@@ -226,8 +226,9 @@ func TestAZoneTakesItsLimitOfCommands(t *testing.T) {
 
 func FuzzKeyPage(f *testing.F) {
 	d := newDynasty(f, "bucket")
-	d.sendAll(0, 4096)
+	d.sendAll(0, 2*4096) // so that the journal counts at least two pages
 	d.succeed()
+	f.Add(protocol.Marshal(nil, &pb.KeyPage{Nonce: 7, Number: 1}))
 	f.Add(protocol.Marshal(nil, &pb.KeyPage{Nonce: 7, Number: 1, Keys: []*pb.CommandKey{{Digest: make([]byte, 16)}, {Digest: []byte{1}}}}))
 	f.Fuzz(func(t *testing.T, page []byte) {
 		keys := d.EarlierKeys()
