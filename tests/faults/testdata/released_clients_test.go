@@ -16,7 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/transport/secret"
+	"github.com/tickmesh/tickmesh/internal/secret"
 )
 
 type outsideATest struct{ testing.TB }
