@@ -42,7 +42,7 @@ type (
 
 func (z *zone) readKeys() {
 	if keys := z.master.EarlierKeys(); keys != nil {
-		go func() { z.System.Root.Send(z.self, keysRead{keys, ReadKeys(z.life, z.Journal, z.key, keys)}) }()
+		go func() { z.tell(keysRead{keys, ReadKeys(z.life, z.Journal, z.key, keys)}) }()
 	}
 }
 
@@ -62,7 +62,7 @@ func (z *zone) storeKeys() {
 	}
 	if page := z.master.KeyPage(); page != nil {
 		z.paging = true
-		go func() { z.System.Root.Send(z.self, pageStored{z.Journal.AddPage(z.life, ZoneID(z.key), page)}) }()
+		go func() { z.tell(pageStored{z.Journal.AddPage(z.life, ZoneID(z.key), page)}) }()
 	}
 }
 

@@ -60,7 +60,7 @@ func (z *zone) append(record []byte, kind journal.Kind) {
 		began := z.Pulse.Now()
 		err := z.writer.Append(z.life, record, kind)
 		z.Telemetry.Append.Observe(z.Pulse.Now() - began)
-		z.System.Root.Send(z.self, stored{err})
+		z.tell(stored{err})
 	})
 }
 
@@ -98,7 +98,7 @@ func (z *zone) announce(since time.Duration, spec *pb.Spec, events []*pb.Event, 
 		z.Telemetry.KeyEvents.Add(1)
 		z.Telemetry.KeyEventDelay.Observe(z.Pulse.Now() - since)
 	}
-	z.System.Root.Send(z.self, done)
+	z.tell(done)
 }
 
 // publishInOrder first fills in any earlier events that the stream has lost.

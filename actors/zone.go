@@ -69,7 +69,11 @@ type zone struct {
 // mayDelaySender reports whether a zone may call its game in answer to a message whose sender has
 // other work. Uplinks call no game. Ticks and the store's answers come on goroutines of their own.
 func mayDelaySender(message any) bool {
-	switch actor.UnwrapEnvelopeMessage(message).(type) {
+	message = actor.UnwrapEnvelopeMessage(message)
+	if m, ok := message.(own); ok {
+		message = m.result
+	}
+	switch message.(type) {
 	case *uplink, *pb.Uplink, tick, stored, published:
 		return false
 	}
@@ -82,9 +86,25 @@ func (z *zone) Receive(c actor.Context) {
 	z.turns.Add(1) // not deferred: a game that ends its goroutine has not returned either
 }
 
+// own is the result of a zone's request to the store. The zone's successor on the same node has the same PID, and must
+// not take that result for one of its own.
+type own struct {
+	zone   *zone
+	result any
+}
+
+func (z *zone) tell(result any) { z.System.Root.Send(z.self, own{z, result}) }
+
 func (z *zone) receive(c actor.Context) {
+	message := c.Message()
+	if m, ok := message.(own); ok {
+		if m.zone != z {
+			return
+		}
+		message = m.result
+	}
 	now := z.Pulse.Now()
-	switch m := c.Message().(type) {
+	switch m := message.(type) {
 	case *uplink:
 		z.uplink(c, now, &m.Uplink, m.from)
 		uplinks.Put(m)
