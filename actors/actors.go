@@ -74,9 +74,11 @@ func (e *Env) Spawn(name string, receive actor.ReceiveFunc) error {
 }
 
 // background runs work that waits for the store, and sends its result to an actor. The work must touch none of that
-// actor's state.
+// actor's state. The result goes to this very actor, and not to its name: a zone that starts again on the same node has
+// the same PID, and must not take its predecessor's write for its own.
 func (e *Env) background(to *actor.PID, work func() any) {
-	e.Scheduler.Go(func() { e.System.Root.Send(to, work()) })
+	process, _ := e.System.ProcessRegistry.Get(to)
+	e.Scheduler.Go(func() { process.SendUserMessage(to, work()) })
 }
 
 // Directory is what the cluster believes. It only gives hints: the journal decides. Here and

@@ -24,8 +24,8 @@ type callQueue struct {
 	writer *journalwriter.Writer
 
 	waiting []*pendingCall
-	traces  map[uint32]string // by tick, of answered commands whose key events may still be in the outbox
-	moveTo  string            // the node that a call has asked to hand the zone to
+	traces  map[uint32]*pb.Call // by tick, of answered commands whose key events may still be in the outbox
+	moveTo  string              // the node that a call has asked to hand the zone to
 }
 
 type pendingCall struct {
@@ -140,7 +140,8 @@ func (q *callQueue) noteFrame(f *pb.Frame) {
 // trace records the zone's part in a command that is final, if that is traced.
 func (q *callQueue) trace(call *pendingCall, tick uint32, publishing bool) {
 	if i := slices.IndexFunc(call.frames, func(f frameTimes) bool { return f.shown >= tick }); i >= 0 {
-		q.env.Telemetry.BackendCommand(&pb.Spans{Traceparent: call.request.Traceparent, Match: q.master.State.Spec.Match, Tick: tick,
+		q.env.Telemetry.BackendCommand(&pb.Spans{Traceparent: call.request.Traceparent, Tracestate: call.request.Tracestate,
+			Match: q.master.State.Spec.Match, Tick: tick,
 			Admitted: call.at.Microseconds(), Began: call.frames[i].began, Published: call.frames[i].published}, q.env.Scheduler.Now())
 	}
 	if publishing && len(q.traces) < maxCalls {
@@ -153,18 +154,18 @@ func (q *callQueue) keepTrace(call *pendingCall, tick uint32) {
 		return
 	}
 	if q.traces == nil {
-		q.traces = map[uint32]string{}
+		q.traces = map[uint32]*pb.Call{}
 	}
-	q.traces[tick] = call.request.Traceparent
+	q.traces[tick] = call.request
 }
 
 // takeTraces returns, by tick, the traces of the backends' commands that key events may have come from.
-func (q *callQueue) takeTraces() (traceparents map[uint32]string) {
+func (q *callQueue) takeTraces() (traces map[uint32]*pb.Call) {
 	for _, call := range q.waiting {
 		if tick, refused, final := q.master.State.Outcome(call.key, call.request.GetCommand().GetData()); final && refused == nil {
 			q.keepTrace(call, uint32(tick))
 		}
 	}
-	traceparents, q.traces = q.traces, nil
-	return traceparents
+	traces, q.traces = q.traces, nil
+	return traces
 }

@@ -47,8 +47,8 @@ func newPersistence(life context.Context, env *Env, m *master.Master, writer *jo
 }
 
 // write starts the writes that are due: one append, and one run of key events, at a time. Traces gives the
-// traceparents that key events carry, by tick.
-func (p *persistence) write(c actor.Context, now time.Duration, traces func() map[uint32]string) {
+// calls whose traces key events go on with, by tick.
+func (p *persistence) write(c actor.Context, now time.Duration, traces func() map[uint32]*pb.Call) {
 	record, checkpoint := p.master.Record(now)
 	if checkpoint {
 		p.append(c, record, journal.Checkpoint)
@@ -64,8 +64,8 @@ func (p *persistence) write(c actor.Context, now time.Duration, traces func() ma
 	}
 	if events := p.master.Outbox(); len(events) > 0 {
 		p.publishing = true
-		traceparents := traces()
-		p.env.background(c.Self(), func() any { return p.publish(now, spec, events, traceparents) })
+		causes := traces()
+		p.env.background(c.Self(), func() any { return p.publish(now, spec, events, causes) })
 		return
 	}
 	record = p.master.Closing()
@@ -96,10 +96,10 @@ func (p *persistence) stored(c actor.Context, now time.Duration) {
 }
 
 // publish sends final key events to their stream. It runs in the background.
-func (p *persistence) publish(since time.Duration, spec *pb.Spec, events []*pb.Event, traceparents map[uint32]string) (done eventsPublished) {
+func (p *persistence) publish(since time.Duration, spec *pb.Spec, events []*pb.Event, causes map[uint32]*pb.Call) (done eventsPublished) {
 	for _, e := range events {
 		event := outgoing(spec, e)
-		event.Traceparent = traceparents[e.Tick]
+		event.Traceparent, event.Tracestate = causes[e.Tick].GetTraceparent(), causes[e.Tick].GetTracestate()
 		done.err = p.publishInOrder(spec, event)
 		if done.err != nil {
 			break

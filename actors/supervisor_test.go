@@ -69,3 +69,32 @@ func TestAFeedThatPanicsGetsItsPeersBack(t *testing.T) {
 		t.Error("the connection was closed")
 	}
 }
+
+// deferred runs background work when the test says so.
+type deferred struct {
+	scheduler.Scheduler
+	work func()
+}
+
+func (s *deferred) Go(f func()) { s.work = f }
+
+func TestASuccessorDoesNotGetItsPredecessorsResult(t *testing.T) {
+	env, _, _ := openEnv(t, scheduler.NewLoop())
+	received := make(chan string, 2)
+	props := actor.PropsFromFunc(func(c actor.Context) {
+		if text, ok := c.Message().(string); ok {
+			received <- text
+		}
+	})
+	first := sure(env.System.Root.SpawnNamed(props, "zone"))
+	late := new(deferred)
+	(&Env{System: env.System, Scheduler: late}).background(first, func() any { return "the predecessor's result" })
+	sure(0, env.System.Root.StopFuture(first).Wait())
+	second := sure(env.System.Root.SpawnNamed(props, "zone"))
+	defer env.System.Root.Stop(second)
+	late.work()
+	env.System.Root.Send(second, "its own message")
+	if got := <-received; got != "its own message" {
+		t.Error("the successor has received", got)
+	}
+}

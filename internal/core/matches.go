@@ -9,6 +9,7 @@ import (
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
@@ -93,7 +94,7 @@ func (m *Matches) Command(ctx context.Context, traceparent string, r api.Command
 	if err != nil {
 		return api.Executed{}, err
 	}
-	answer, ended, err := m.calls.call(ctx, r.ID, r.Zone, &pb.Call{Nonce: nonce, Traceparent: traceparent,
+	answer, ended, err := m.calls.call(ctx, r.ID, r.Zone, &pb.Call{Nonce: nonce, Traceparent: traceparent, Tracestate: telemetry.Tracestate(ctx),
 		Body: &pb.Call_Command{Command: &pb.BackendCommand{Key: r.Key, Data: r.Data}}})
 	if ended == nil {
 		return api.Executed{Tick: answer.GetTick()}, err

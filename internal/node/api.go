@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -134,8 +133,7 @@ func (s *apiServer) answer(name string, h core.Handler, m *nats.Msg, claim func(
 		}
 		ctx, cancel := context.WithTimeout(s.life, protocol.RequestTimeout)
 		defer cancel()
-		// The second is how Go's own propagators spell it.
-		traceparent, end := s.telemetry.StartRequest(name, cmp.Or(m.Header.Get("traceparent"), m.Header.Get("Traceparent")))
+		ctx, traceparent, end := s.telemetry.StartRequest(ctx, name, m.Header)
 		reply, err := h(ctx, traceparent, m.Data)
 		end(err)
 		s.reply(m.Reply, reply, err)

@@ -149,6 +149,9 @@ func (o *Outbox) proceed() Step {
 	if e.Traceparent != "" {
 		header["traceparent"] = []string{e.Traceparent}
 	}
+	if e.Tracestate != "" {
+		header["tracestate"] = []string{e.Tracestate}
+	}
 	o.state = publishing
 	return o.ask(streams.Write{Stream: schema.EventStream, Subject: schema.EventPrefix + o.main.Match + "." + e.Kind,
 		Header: header, Data: e.JSON, LastOf: schema.Events(o.main.Match), LastSeq: o.fence})

@@ -24,7 +24,7 @@ func TestSpansThatWaitForTheCollector(t *testing.T) {
 	})
 	trace := func(n int) {
 		for range n {
-			_, end := tel.StartRequest("match.get", "")
+			_, _, end := tel.StartRequest(t.Context(), "match.get", nil)
 			end(nil)
 		}
 	}

@@ -20,6 +20,7 @@ type Event struct {
 	Kind        string // 1 to 64 of A-Z a-z 0-9 _ -
 	JSON        []byte
 	Traceparent string
+	Tracestate  string
 	// AfterGap lets it follow an event that neither the stream nor the journal has any more.
 	AfterGap bool
 }
