@@ -12,16 +12,24 @@ import (
 const (
 	// Grid divides the usual ticks: 16 and 40 ms.
 	Grid = 8 * time.Millisecond
-	// hurried is the time between bursts while something cannot wait for the grid, and hurryFor how
+	// hurried is the time between bursts while something cannot wait for the grid, and HurryFor how
 	// long one call of Hurry lasts.
 	hurried  = Grid / 2
-	hurryFor = 100 * time.Millisecond
+	HurryFor = 100 * time.Millisecond
 	// idleWait is the longest sleep of a node that has no connections.
 	idleWait = 500 * time.Millisecond
 )
 
 // Align rounds a time up to the grid.
 func Align(t time.Duration) time.Duration { return (t + Grid - 1).Truncate(Grid) }
+
+// NextBurst returns when a node that has connections next reads its socket, unless a timer comes first.
+func NextBurst(now, hurryUntil time.Duration) time.Duration {
+	if now < hurryUntil {
+		return now.Truncate(hurried) + hurried
+	}
+	return Align(now + 1)
+}
 
 // Work is what a Loop does besides its timers.
 type Work struct {
@@ -126,14 +134,11 @@ func (l *Loop) Run(ctx context.Context, w Work) {
 			l.pool.run(work)
 		}
 		if l.hurry.Swap(false) {
-			hurryUntil = now + hurryFor
+			hurryUntil = now + HurryFor
 		}
-		switch {
-		case now < hurryUntil:
-			l.sleepUntil(min(now.Truncate(hurried)+hurried, next))
-		case busy || due > 0:
-			l.sleepUntil(min(Align(now+1), next))
-		default:
+		if busy || due > 0 || now < hurryUntil {
+			l.sleepUntil(min(NextBurst(now, hurryUntil), next))
+		} else {
 			w.Wait(max(next-l.Now(), 0))
 		}
 	}
