@@ -37,6 +37,7 @@ type Env struct {
 	STUN      []string // the servers that this node's players use for the mesh
 	Telemetry *telemetry.Telemetry
 	Inspector inspect.Recorder
+	Probe     Probe
 	Log       *slog.Logger
 	// FitGame completes the spec of a new match with what only its game knows, given the request's settings.
 	FitGame func(g game.Game, spec *pb.Spec, settings []byte) error

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/zones"
 )
 
@@ -21,15 +20,15 @@ func (z *zone) measure(ticks int, late, took time.Duration) {
 
 // count moves the master's counts to the node's metrics.
 func (z *zone) count() {
-	s, t := z.master.Stats, z.env.Telemetry
-	z.master.Stats = master.Stats{}
-	t.Commands.Add(s.Actions)
-	t.LateCommands.Add(s.Late)
-	t.DroppedCommands.Add(s.Dropped)
-	t.Rollbacks.Add(s.Rollbacks)
-	t.RolledBack.Add(s.RolledBack)
-	t.Desyncs.Add(s.Desyncs)
-	t.Cheats.Add(s.Cheats)
+	s, old, t := z.master.Stats, z.counted, z.env.Telemetry
+	z.counted = s
+	t.Commands.Add(s.Actions - old.Actions)
+	t.LateCommands.Add(s.Late - old.Late)
+	t.DroppedCommands.Add(s.Dropped - old.Dropped)
+	t.Rollbacks.Add(s.Rollbacks - old.Rollbacks)
+	t.RolledBack.Add(s.RolledBack - old.RolledBack)
+	t.Desyncs.Add(s.Desyncs - old.Desyncs)
+	t.Cheats.Add(s.Cheats - old.Cheats)
 }
 
 // logEnd counts a match whose journal is closed, and logs its game's failure, if that was the reason.

@@ -96,7 +96,12 @@ func (p *peer) Receive(c actor.Context) {
 }
 
 func (p *peer) start(c actor.Context, now time.Duration) {
-	p.context, p.machine = c, gateway.NewPlayerConn(p.pass, p, now)
+	p.context = c
+	if p.env.Probe == nil {
+		p.machine = gateway.NewPlayerConn(p.pass, p, now)
+	} else {
+		p.machine = p.env.Probe.Peer(p.pass, p, now)
+	}
 	if p.refusal != nil {
 		p.machine.Refuse(now, p.refusal)
 	}

@@ -2,25 +2,33 @@ package actors
 
 import (
 	"log/slog"
-	"slices"
+	"sync"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/asynkron/protoactor-go/eventstream"
+	cmap "github.com/orcaman/concurrent-map"
 )
 
 // registryBuckets each have 32 maps. protoactor's own 1,024 are half of an idle node's heap, for the
 // collector to walk, and come to keep 9 MB as actors come and go.
 const registryBuckets = 4
 
-func newSystem(address string) *actor.ActorSystem {
+// template is made once, since protoactor takes milliseconds to make a registry, and the simulation starts many nodes.
+var template = sync.OnceValue(func() *actor.ActorSystem {
 	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
-	system.ProcessRegistry.Address = address
-	registry := system.ProcessRegistry.LocalPIDs
-	all := registry.LocalPIDs
-	registry.LocalPIDs = slices.Clone(all[:registryBuckets])
-	for _, bucket := range all[registryBuckets:] {
-		bucket.IterCb(func(id string, process any) { registry.GetBucket(id).Set(id, process) })
+	system.ProcessRegistry.LocalPIDs = nil
+	return system
+})
+
+func newSystem(address string) *actor.ActorSystem {
+	system, pids := new(*template()), new(actor.SliceMap)
+	for range registryBuckets {
+		pids.LocalPIDs = append(pids.LocalPIDs, cmap.New())
 	}
+	system.ProcessRegistry = &actor.ProcessRegistryValue{ActorSystem: system, Address: address, LocalPIDs: pids}
+	system.Root, system.Guardians = actor.NewRootContext(system, actor.EmptyMessageHeader), actor.NewGuardians(system)
+	system.EventStream = eventstream.NewEventStream()
+	system.DeadLetter = actor.NewDeadLetter(system)
 	// Messages to an actor that has gone are routine here. protoactor would log them, on a goroutine of its own.
 	system.EventStream = eventstream.NewEventStream()
 	system.EventStream.Subscribe(func(event any) {

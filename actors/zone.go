@@ -42,6 +42,7 @@ type zone struct {
 	timer      scheduler.Timer
 	due        time.Duration // when the timer is set for, or -1
 	shown      uint32
+	counted    master.Stats // in the metrics
 	reviewedAt time.Duration
 	reviewing  bool            // a reviewDue is on its way
 	listed     *pb.Description // the directory's entry
@@ -211,6 +212,9 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 		// The ticks that were executed again come first, and take their share of the time.
 		if f.Rollback > 0 {
 			f.RollbackTook = (f.Published - f.Began) * int64(f.Rollback) / int64(f.Rollback+fresh)
+		}
+		if z.env.Probe != nil {
+			z.env.Probe.Frame(z.master, f)
 		}
 		z.mailbox.HoldBatch(z.holdUntil(now))
 		z.frames.publish(c, next, heard)

@@ -56,9 +56,11 @@ func newPlan(c Config) (*plan, error) {
 		if slices.Contains(c.Modes[:i], mode) || mode == "" {
 			return nil, fmt.Errorf("mode: %q is empty, or given twice", mode)
 		}
-		if _, err := p.newMatch(mode, 0, nil); err != nil {
+		m, err := p.newMatch(mode, 0, nil)
+		if err != nil {
 			return nil, err
 		}
+		m.Close()
 	}
 	return p, p.load()
 }

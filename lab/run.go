@@ -91,6 +91,7 @@ func (t *trial) play(ctx context.Context, index int, begun func(*sim.Match)) (er
 		return err
 	}
 	m, bots := t.match, make([]*bot, t.Players)
+	defer m.Close()
 	for i := range bots {
 		bots[i] = t.join(index, i)
 	}

@@ -37,6 +37,7 @@ type Config struct {
 	Games     protocol.Games
 	Telemetry *telemetry.Telemetry
 	Log       *slog.Logger
+	Probe     actors.Probe // only in the simulation
 
 	MaxMatches   int
 	MaxPeers     int
@@ -90,7 +91,7 @@ func New(life context.Context, config Config) (*Core, error) {
 		return nil, err
 	}
 	env := &actors.Env{Self: self.Address(), Games: config.Games, Scheduler: config.Scheduler, Journal: config.Journal,
-		Directory: directory{members}, STUN: config.STUN, Telemetry: config.Telemetry, Log: config.Log, FitGame: api.FitGame}
+		Directory: directory{members}, STUN: config.STUN, Telemetry: config.Telemetry, Log: config.Log, Probe: config.Probe, FitGame: api.FitGame}
 	c := &Core{Env: env, config: config, stopActors: env.Open(config.Bus)}
 	c.life, c.stop = context.WithCancel(life)
 

@@ -2,12 +2,18 @@ package sim
 
 import (
 	"bytes"
+	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
 )
@@ -32,8 +38,8 @@ func (c *Client) hooks() player.Hooks {
 		if p.Stage >= player.Final {
 			c.outcomes = append(c.outcomes, p)
 		}
-		if p.Stage == player.Final && int(p.Tick) >= len(c.match.journal.ticks) {
-			c.match.fault("%s is told that tick %d is final, and the journal lacks it", c.name, p.Tick)
+		if p.Stage == player.Final && int(p.Tick) >= len(c.match.main.ticks) {
+			c.match.Fault("%s is told that tick %d is final, and the journal lacks it", c.name, p.Tick)
 		}
 		if user.Action != nil {
 			user.Action(now, p)
@@ -42,7 +48,7 @@ func (c *Client) hooks() player.Hooks {
 	h.Event = func(e *pb.Event) {
 		if e.Seq != 0 {
 			if c.match.witness(c.name, e); c.lastEvent != 0 && e.Seq != c.lastEvent+1 {
-				c.match.fault("%s is given key event %d after %d", c.name, e.Seq, c.lastEvent)
+				c.match.Fault("%s is given key event %d after %d", c.name, e.Seq, c.lastEvent)
 			}
 			c.lastEvent = e.Seq
 		}
@@ -63,13 +69,79 @@ func (c *Client) noteHash() {
 
 // witness checks a key event at the moment when somebody sees it: the journal must have it already.
 func (m *Match) witness(who string, e *pb.Event) {
-	if all := m.journal.events; e.Seq > uint64(len(all)) || !e.EqualVT(all[e.Seq-1]) {
-		m.fault("%s is given a key event that the journal does not have: %v", who, e)
+	if all := m.main.events; e.Seq > uint64(len(all)) || !e.EqualVT(all[e.Seq-1]) {
+		m.Fault("%s is given a key event that the journal does not have: %v", who, e)
+	}
+}
+
+func (m *Match) journaled(topic, zone string, message streams.Message) {
+	if topic == schema.Records {
+		m.zone(zone).add(message)
+	}
+}
+
+// published checks a message of the event stream as it is stored: it must be the journal's next key event.
+func (m *Match) published(message streams.Message) {
+	next := len(m.stream)
+	if next >= len(m.main.events) {
+		m.Fault("a key event is published that the journal of %s does not have: %s", m.id, message.Data)
+		return
+	}
+	e := m.main.events[next]
+	if want, _ := json.Marshal(journal.EventOf(m.id, m.main.spec.Zone, e)); !bytes.Equal(want, message.Data) {
+		m.Fault("the key event %s is published where the journal has %s", message.Data, want)
+	}
+	m.stream = append(m.stream, e)
+}
+
+// answered checks what a backend is told of a command, at that moment.
+func (m *Match) answered(c *backendCommand, tick uint32, err error) {
+	m.Note("backend", "is told of command %q to %s: tick %d, %s", c.key, m.id, tick, outcome(err))
+	switch {
+	case c.answered && tick != c.tick:
+		m.Fault("command %q has two outcomes: tick %d, and then tick %d", c.key, c.tick, tick)
+	case err != nil && (api.Code(err) != protocol.Ended || m.main.ending == nil):
+		m.Fault("command %q is refused: %s", c.key, outcome(err))
+	case err == nil && !m.main.hasCommand(game.Tick(tick), c.data):
+		m.Fault("a backend is told that command %q is final at tick %d, and the journal lacks it", c.key, tick)
+	}
+	c.answered, c.tick = true, tick
+}
+
+func ofBackend(e zones.Entry) bool { return e.Kind == zones.Command && e.Seat == game.Nobody }
+
+func (l *ledger) hasCommand(tick game.Tick, data []byte) bool {
+	for _, e := range slices.Backward(l.entries) {
+		if e.Tick == tick && ofBackend(e) && bytes.Equal(e.Data, data) {
+			return true
+		}
+	}
+	return false
+}
+
+// auditCommands demands that the journal has each command that a backend was promised once, and no other.
+func (m *Match) auditCommands() {
+	surplus := map[string]int{}
+	for _, e := range m.main.entries {
+		if ofBackend(e) {
+			surplus[string(e.Data)]++
+		}
+	}
+	for _, c := range m.commands {
+		if c.tick != 0 {
+			surplus[string(c.data)]--
+		}
+	}
+	for _, data := range slices.Sorted(maps.Keys(surplus)) {
+		if n := surplus[data]; n != 0 {
+			m.Fault("the journal has the command %.20q %d times more than backends were told", data, n)
+		}
 	}
 }
 
 func (m *Match) audit() {
 	m.auditJournal()
+	m.auditCommands()
 	for _, c := range m.Clients {
 		if c.config.Tamper == nil {
 			m.auditActions(c)
@@ -78,8 +150,8 @@ func (m *Match) audit() {
 			m.auditHashes(c)
 		}
 		// One who has had a key event, and stays to the end, has them all.
-		if n := uint64(len(m.journal.events)); c.lastEvent != 0 && c.lastEvent != n && c.Session.Refusal().GetReason() == protocol.Ended {
-			m.fault("%s has key events up to %d of %d", c.name, c.lastEvent, n)
+		if n := uint64(len(m.main.events)); c.lastEvent != 0 && c.lastEvent != n && c.Session.Refusal().GetReason() == protocol.Ended {
+			m.Fault("%s has key events up to %d of %d", c.name, c.lastEvent, n)
 		}
 	}
 }
@@ -87,28 +159,28 @@ func (m *Match) audit() {
 // auditJournal checks that the journal is what serial execution gives, and that every key event of
 // that execution has been published once, in order.
 func (m *Match) auditJournal() {
-	j := &m.journal
-	if !slices.EqualFunc(j.events, j.published, (*pb.Event).EqualVT) {
-		m.fault("the journal has %d key events, and the %d published are not those", len(j.events), len(j.published))
+	j := m.main
+	if len(j.events) != len(m.stream) {
+		m.Fault("the journal of %s has %d key events, and %d are published", m.id, len(j.events), len(m.stream))
 	}
 	events := slices.DeleteFunc(slices.Clone(j.events), func(e *pb.Event) bool {
 		return e.Kind == protocol.EventEnded || e.Kind == protocol.EventCheat
 	})
-	panicked := m.Master().State.Ending.GetReason() == protocol.EndPanic // its last events may be what was refused
+	panicked := j.ending.GetReason() == protocol.EndPanic // its last events may be what was refused
 	err := m.Replay(func(t zones.Sealed, _ game.State) {
 		if t.Hash != j.ticks[t.Tick].hash {
-			m.fault("tick %d has another hash in the journal than in serial execution", t.Tick)
+			m.Fault("tick %d has another hash in the journal than in serial execution", t.Tick)
 		}
 		for _, e := range t.Events {
 			if len(events) > 0 && events[0].Tick == uint32(t.Tick) && events[0].Kind == e.Kind && bytes.Equal(events[0].Data, e.Data) {
 				events = events[1:]
 			} else if !panicked {
-				m.fault("the journal lacks the key event %q of tick %d", e.Kind, t.Tick)
+				m.Fault("the journal lacks the key event %q of tick %d", e.Kind, t.Tick)
 			}
 		}
 	})
 	if err != nil || len(events) > 0 {
-		m.fault("serial execution leaves %d of the journal's key events over: %v", len(events), err)
+		m.Fault("serial execution leaves %d of the journal's key events over: %v", len(events), err)
 	}
 }
 
@@ -127,7 +199,7 @@ func (m *Match) auditActions(c *Client) {
 	}
 	for _, p := range c.outcomes {
 		if p.ID != next || p.ID+uint64(p.Count)-1 > uint64(len(c.issued)) {
-			m.fault("%s is told of action %d when %d is next", c.name, p.ID, next)
+			m.Fault("%s is told of action %d when %d is next", c.name, p.ID, next)
 			return
 		}
 		next += uint64(p.Count)
@@ -136,7 +208,7 @@ func (m *Match) auditActions(c *Client) {
 		matches := func(e *zones.Entry) bool { return e.SameAction(&want) }
 		switch {
 		case p.Stage == player.Unknown:
-			m.fault("%s is not told what became of action %d: %v", c.name, p.ID, c.Session.Refusal())
+			m.Fault("%s is not told what became of action %d: %v", c.name, p.ID, c.Session.Refusal())
 			return
 		case p.Stage == player.Dropped && p.Reason == zones.Ended:
 			continue
@@ -144,41 +216,41 @@ func (m *Match) auditActions(c *Client) {
 			matches = func(e *zones.Entry) bool { return e.Kind == zones.Dropped && e.Reason == p.Reason }
 		}
 		// A drop in an epoch that became void can have led to a repeat too.
-		if skipRepeats(matches); len(history) > 0 && !matches(&history[0]) && len(m.hosts) > 1 {
+		if skipRepeats(matches); len(history) > 0 && !matches(&history[0]) && m.main.tail.Epoch > 1 {
 			repeats++
 			skipRepeats(matches)
 		}
 		if len(history) == 0 || !matches(&history[0]) || history[0].Tick > p.Tick {
-			m.fault("%s is told %+v of %+v, and the journal goes on with %+v", c.name, p, want, history[:min(1, len(history))])
+			m.Fault("%s is told %+v of %+v, and the journal goes on with %+v", c.name, p, want, history[:min(1, len(history))])
 			return
 		}
 		if history = history[1:]; p.Stage == player.Dropped {
 			repeats++
 		}
 	}
-	if len(m.hosts) > 1 {
+	if m.main.tail.Epoch > 1 {
 		repeats++
 	}
 	if skipRepeats(func(*zones.Entry) bool { return false }); len(history) > 0 {
-		m.fault("the journal has %d actions of %s that it was not told of, from %+v", len(history), c.name, history[0])
+		m.Fault("the journal has %d actions of %s that it was not told of, from %+v", len(history), c.name, history[0])
 	}
 	if told := int(next - 1); told != len(c.issued) || c.Session.Stats.Duplicates > 0 {
-		m.fault("%s is told of %d of its %d actions, and of %d duplicates", c.name, told, len(c.issued), c.Session.Stats.Duplicates)
+		m.Fault("%s is told of %d of its %d actions, and of %d duplicates", c.name, told, len(c.issued), c.Session.Stats.Duplicates)
 	}
 }
 
 // auditHashes compares a client's sealed states with the journal, or with frames where they became void.
 func (m *Match) auditHashes(c *Client) {
 	if n := c.Session.Stats.Desyncs; n > 0 {
-		m.fault("%s has reported %d desyncs", c.name, n)
+		m.Fault("%s has reported %d desyncs", c.name, n)
 	}
 	for _, h := range c.hashes {
-		want, known := m.hosts[h.epoch-1].hashes[uint32(h.tick)]
-		if ticks := m.journal.ticks; int(h.tick) < len(ticks) && ticks[h.tick].epoch <= h.epoch {
+		want, known := m.main.epochs[h.epoch].hashes[uint32(h.tick)]
+		if ticks := m.main.ticks; int(h.tick) < len(ticks) && ticks[h.tick].epoch <= h.epoch {
 			want, known = ticks[h.tick].hash, true
 		}
 		if known && want != h.hash {
-			m.fault("%s has another state than the zone at tick %d of epoch %d", c.name, h.tick, h.epoch)
+			m.Fault("%s has another state than the zone at tick %d of epoch %d", c.name, h.tick, h.epoch)
 			return
 		}
 	}

@@ -2,28 +2,24 @@ package sim
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/core"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
-	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/protocol/mates"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
+	"github.com/tickmesh/tickmesh/internal/sim/clock"
 	"github.com/tickmesh/tickmesh/internal/sim/link"
+	"github.com/tickmesh/tickmesh/internal/transport/connection"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
-)
-
-const (
-	// patience is how long a client bears silence before it tries another gateway.
-	patience = 1500 * time.Millisecond
-	// dialPatience is the same for a gateway that has not welcomed it yet.
-	dialPatience = 3 * time.Second
-	// envelope is what netcode adds to a payload: a prefix, a sequence number and a tag.
-	envelope = 1 + 2 + 16
 )
 
 // Player describes a client.
@@ -32,6 +28,7 @@ type Player struct {
 	Path  *link.Path // in place of Link, for a caller that chooses the seed and the offset
 	Clock Clock
 	Node  int    // its first gateway
+	Zone  string // to begin in, in a match of many
 	Name  string // by default a new one; one that has a seat takes it over
 	Team  string
 	Hooks player.Hooks
@@ -56,7 +53,7 @@ type Player struct {
 	Tap func(payload []byte)
 }
 
-// Client does what package client does with sockets and timers.
+// Client is a player's program: the production connection, on simulated sockets.
 type Client struct {
 	Session *player.Session
 	// Mesh is nil before the first Welcome, and without Player.Direct.
@@ -66,75 +63,78 @@ type Client struct {
 	// Journeys and Discarded count what its gateways have reported.
 	Journeys, Discarded int
 
-	match  *Match
-	config Player
-	name   string
-	pass   protocol.Pass
-	path   *link.Path
-	conns  []*conn // oldest first
-	opened int
-	peers  []*gateway.PlayerConn
-	alarm  alarm
-	delays []time.Duration
+	match           *Match
+	config          Player
+	name            string
+	pass            protocol.Pass
+	process         *clock.Process
+	timer           scheduler.Timer
+	machine         *connection.Machine  // nil until it has a token
+	send            func(payload []byte) // on its newest connection
+	path            *link.Path
+	delays          []time.Duration
+	peers           []*watchedPeer
+	dismissed, left bool
 
 	heldUntil, cutUntil, directCutUntil time.Duration
 
 	testimony
 }
 
-// Join reserves a seat for a player, and connects it once that is final.
+// Join has a backend get a player a token, and connects the player with it.
 func (m *Match) Join(p Player) *Client {
-	c := &Client{match: m, config: p, name: cmp.Or(p.Name, fmt.Sprint("player", len(m.Clients))), path: p.Path}
+	c := &Client{match: m, config: p, name: cmp.Or(p.Name, fmt.Sprint("player", len(m.Clients))), path: p.Path, process: m.NewProcess(p.Clock)}
 	if c.path == nil {
-		c.path = p.Link.Path(m.random.Uint64(), 0)
+		c.path = p.Link.Path(m.Rand().Uint64(), 0)
 	}
-	games := m.games
-	if p.Game != nil {
-		games = protocol.Games{*p.Game}
-	}
-	c.Session = player.NewSession(games, m.random.Uint64()|1, c.hooks())
-	c.alarm.init(&m.agenda, c.Flush)
-	c.pass = protocol.Pass{Match: m.spec.Match, Nonce: m.spec.Nonce, Seat: game.Nobody, Delay: p.Delay}
+	c.Session = player.NewSession(protocol.Games{*cmp.Or(p.Game, &m.config.Game)}, m.Rand().Uint64()|1, c.hooks())
+	c.timer, c.pass.Seat = c.process.NewTimer(c.Flush), game.Nobody
 	m.Clients = append(m.Clients, c)
-	reserve := c.reserve()
-	m.withOwner(func(h *host) bool { return p.Spectator || reserve(h) })
-	m.Every(10*time.Millisecond, func() bool {
-		if !p.Spectator && c.pass.Ticket == 0 && m.Master().Phase() != pb.Phase_PHASE_ENDED {
-			return true
+	first := m.Nodes[p.Node%len(m.Nodes)]
+	Call(m.Cluster, func(ctx context.Context, node *core.Core) (api.Seat, error) {
+		via := ""
+		if status, _ := node.Admin.Status(ctx, "", struct{}{}); slices.ContainsFunc(status.Nodes, func(n api.Node) bool { return n.Name == first.Name }) {
+			via = first.Name
 		}
-		c.connect(m.nodes[p.Node%Nodes])
-		return false
-	})
+		if p.Spectator {
+			return node.Seats.Watch(ctx, "", api.Watch{ID: m.id, Delay: p.Delay.String(), Via: via})
+		}
+		return node.Seats.Join(ctx, "", api.Join{ID: m.id, Player: c.name, Team: p.Team, Zone: p.Zone, Via: via})
+	}, c.connect)
 	return c
 }
 
-// reserve returns what asks a zone for a seat, until the journal has it.
-func (c *Client) reserve() func(*host) bool {
-	var asked *host
-	var member *pb.Member
-	var mark master.Mark
-	return func(h *host) bool {
-		if h != asked {
-			var refusal *pb.Refusal
-			member, mark, refusal = h.master.Join(h.node.now(), &pb.Member{Player: c.name, Team: c.config.Team})
-			if refusal.GetReason() == protocol.Full {
-				c.Session.Abandon(c.Now(), refusal)
-			}
-			if refusal != nil {
-				return c.Over()
-			}
-			asked = h
-		}
-		if !h.master.Written(mark) {
-			return false
-		}
-		c.pass.Seat, c.pass.Ticket = game.Seat(member.Seat), protocol.Ticket(member.Ticket)
-		return true
+func (c *Client) connect(seat api.Seat, err error) {
+	if c.machine != nil || c.Over() {
+		return
 	}
+	if err == nil {
+		c.machine, err = connection.NewMachine(c.Now(), c.process.Wall(), seat.Token, c.Session, c.openSocket)
+	}
+	c.match.Note("backend", "has admitted %s to %s: %s", c.name, c.match.id, outcome(err))
+	if err != nil {
+		c.Session.Abandon(c.Now(), protocol.Refuse(api.Code(err), err.Error()))
+		return
+	}
+	c.pass.Seat, c.machine.Tap, c.machine.Beside = game.Seat(seat.Seat), tap{c}, c.stepMesh
+	c.Flush()
 }
 
+// Name returns the player's name.
+func (c *Client) Name() string { return c.name }
+
+// Leave has the player give its seat up.
+func (c *Client) Leave() {
+	c.dismissed = true
+	c.Session.Leave()
+	c.Flush()
+}
+
+// Dismissed reports whether Leave or Kick has been called for the player.
+func (c *Client) Dismissed() bool { return c.dismissed }
+
 // Now reads the client's own clock.
-func (c *Client) Now() time.Duration { return c.config.Clock.read(c.match.now) }
+func (c *Client) Now() time.Duration { return c.process.Now() }
 
 // Seat returns the client's seat, once it has one.
 func (c *Client) Seat() game.Seat { return c.pass.Seat }
@@ -167,122 +167,118 @@ func (c *Client) Issue(e zones.Entry, give func()) (taken bool) {
 // Entities returns how many entities the client's gateways have sent it.
 func (c *Client) Entities() (n uint64) {
 	for _, p := range c.peers {
-		n += p.EntityStats().Entities
+		n += p.conn.EntityStats().Entities
 	}
 	return n
 }
 
-// Reconnects returns how many connections the client has opened after its first.
-func (c *Client) Reconnects() int { return max(c.opened-1, 0) }
+// Reconnects returns how often the client has changed its connection.
+func (c *Client) Reconnects() int {
+	if c.machine == nil {
+		return 0
+	}
+	return c.machine.Stats.Reconnects
+}
 
 // Hold keeps the client's packets back in both directions, and then releases them at once.
-func (c *Client) Hold(d time.Duration) { c.heldUntil = max(c.heldUntil, c.match.now+d) }
+func (c *Client) Hold(d time.Duration) { c.heldUntil = max(c.heldUntil, c.match.Now()+d) }
 
 // Cut loses the client's packets for a while.
-func (c *Client) Cut(d time.Duration) { c.cutUntil = max(c.cutUntil, c.match.now+d) }
+func (c *Client) Cut(d time.Duration) { c.cutUntil = max(c.cutUntil, c.match.Now()+d) }
 
-// Move connects to the next gateway, and leaves the old one when that has welcomed it.
+// Move has the client's gateway send it to another, as in a drain.
 func (c *Client) Move() {
-	if n := len(c.conns); n > 0 && c.Session.Active() != nil {
-		c.connect(c.match.nodeAfter(c.conns[n-1].node))
+	if n := len(c.peers); n > 0 {
+		p := c.peers[n-1]
+		p.run.At(c.match.Now(), func() { p.conn.Resupply(p.run.Now(), true) })
 	}
 }
 
 // Inject sends a payload on the newest connection, past the Session.
 func (c *Client) Inject(payload []byte) {
-	if n := len(c.conns); n > 0 {
-		c.carry(c.conns[n-1], link.Up, payload)
+	if c.send != nil {
+		c.send(payload)
 	}
-}
-
-func (c *Client) connect(n *node) {
-	c.close(func(k *conn) bool { return k.link != c.Session.Active() })
-	k := &conn{client: c, node: n}
-	k.link = c.Session.Open(c.Now(), func(payload []byte) {
-		if c.config.Tamper != nil {
-			up := new(pb.Up)
-			_ = up.UnmarshalVT(payload) // the Session has just made it
-			c.config.Tamper(up)
-			payload = protocol.Marshal(nil, up)
-		}
-		c.carry(k, link.Up, payload)
-	})
-	c.conns, c.opened = append(c.conns, k), c.opened+1
-	c.Flush()
-}
-
-func (c *Client) close(which func(*conn) bool) {
-	c.conns = slices.DeleteFunc(c.conns, func(k *conn) bool {
-		if which(k) {
-			k.link = nil
-		}
-		return k.link == nil
-	})
 }
 
 // Flush sends what is due. Call it after using the Session directly.
 func (c *Client) Flush() {
-	if c.Over() || len(c.conns) == 0 {
+	if c.machine == nil {
 		return
 	}
-	now, newest := c.Now(), c.conns[len(c.conns)-1]
-	wait := patience + c.Session.Info().RTT
-	if newest.link != c.Session.Active() {
-		wait = dialPatience
-	}
-	if now-newest.link.HeardAt() > wait {
-		if old := c.conns[0]; old == newest || now-old.link.HeardAt() > patience {
-			c.connect(c.match.nodeAfter(newest.node))
-			return
-		}
-	}
-	next := now + time.Second
-	for _, k := range c.conns {
-		next = min(next, c.Session.Flush(now, k.link))
-	}
-	if c.joinMesh(); c.Mesh != nil {
-		next = min(next, c.Mesh.Step(now))
-	}
-	c.alarm.wake(&c.match.agenda, max(c.config.Clock.when(next), c.match.now+time.Microsecond))
-}
-
-// carry takes a payload over the client's link.
-func (c *Client) carry(k *conn, dir link.Direction, lent []byte) {
-	m := c.match
-	if (len(lent) == 0 || len(lent) > protocol.MaxPayload) && (dir == link.Down || c.config.Tamper == nil) {
-		m.fault("a payload of %s has %d bytes", c.name, len(lent))
-	}
-	c.Bytes[dir] += len(lent) + envelope
-	if c.Packets[dir]++; m.now < c.cutUntil {
-		return
-	}
-	payload := slices.Clone(lent)
-	c.delays = c.path.Delays(dir, m.now, c.delays[:0])
-	for _, delay := range c.delays {
-		if at := max(m.now+delay, c.heldUntil); dir == link.Up {
-			m.At(k.node.pulseAt(at), func() { k.fromPlayer(payload) })
-		} else {
-			m.At(at, func() { c.receive(k, payload) })
-		}
+	next := c.machine.Step(c.Now())
+	if !c.Over() {
+		c.timer.Set(next)
+	} else if !c.left {
+		c.left = true
+		c.match.Note(c.name, "is out of %s: %s", c.match.id, c.Session.Refusal().Detail)
 	}
 }
 
-func (c *Client) receive(k *conn, payload []byte) {
-	if k.link == nil || c.Over() {
-		return
-	}
-	if c.config.Tap != nil {
-		c.config.Tap(payload)
-	}
-	if err := c.Session.Receive(c.Now(), k.link, payload); err != nil {
-		c.match.fault("%s: %w", c.name, err)
-		c.Session.Abandon(c.Now(), protocol.Refuse(protocol.Invalid, err.Error()))
-	}
-	if c.noteHash(); c.config.Received != nil {
-		c.config.Received()
-	}
-	if newest := c.conns[len(c.conns)-1]; newest.link == c.Session.Active() {
-		c.close(func(old *conn) bool { return old != newest })
-	}
+func (c *Client) receive(l *connection.Line, from netip.AddrPort, packet []byte) {
+	before := c.machine.Stats.Reconnects
+	c.machine.Receive(c.Now(), l, from, packet)
 	c.Flush()
+	if c.machine.Stats.Reconnects != before {
+		c.match.Note(c.name, "has reconnected to %s through %v", c.match.id, c.machine.Gateway())
+	}
+}
+
+// inStep returns an error if the client lags behind its zone, or has actions that are not final.
+func (c *Client) inStep() error {
+	if c.Over() {
+		return nil
+	}
+	i := c.Session.Info()
+	zone := c.match.zone(i.Spec.GetZone())
+	if i.Spec == nil || zone.latest == nil {
+		return fmt.Errorf("%s has not been welcomed to %s", c.name, c.match.id)
+	}
+	f := zone.latest.frame
+	behind := c.match.Zone().End(game.Tick(f.Shown-min(uint32(i.Shown), f.Shown))) - c.config.Delay
+	stuck := i.Pending > 0 && f.Status.GetPhase() != pb.Phase_PHASE_WAITING
+	if i.Epoch != f.Epoch || behind > time.Second || stuck {
+		return fmt.Errorf("%s is at tick %d of epoch %d with %d actions pending, and %s at tick %d of epoch %d",
+			c.name, i.Shown, i.Epoch, i.Pending, zone.name, f.Shown, f.Epoch)
+	}
+	return nil
+}
+
+func (c *Client) checkSize(payload []byte) {
+	if len(payload) == 0 || len(payload) > protocol.MaxPayload {
+		c.match.Fault("a payload of %s has %d bytes", c.name, len(payload))
+	}
+}
+
+// A tap sees a client's payloads, which are encrypted on the way.
+type tap struct{ *Client }
+
+func (t tap) Sender(send func([]byte)) func([]byte) {
+	t.send = send
+	return func(payload []byte) {
+		t.checkSize(payload)
+		if t.config.Tamper != nil {
+			up := new(pb.Up)
+			_ = up.UnmarshalVT(payload) // the Session has just made it
+			t.config.Tamper(up)
+			payload = protocol.Marshal(nil, up)
+		}
+		send(payload)
+	}
+}
+
+func (t tap) Arrived(payload []byte) {
+	if t.config.Tap != nil {
+		t.config.Tap(payload)
+	}
+}
+
+func (t tap) Taken(err error) {
+	if err != nil {
+		t.match.Fault("%s: %w", t.name, err)
+	}
+	t.noteHash()
+	if t.config.Received != nil {
+		t.config.Received()
+	}
 }

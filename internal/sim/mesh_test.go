@@ -90,7 +90,7 @@ func TestAMeshUnderFaultsChangesNoOutcome(t *testing.T) {
 		for c.Seed = 1; c.Seed <= 3; c.Seed++ {
 			c.Mesh = true
 			m := start(t, c, team(t, 4, "rtt=30ms,jitter=14ms,loss=10%,dup=5%")...)
-			m.BusLoss = 0.01
+			m.Network.Loss = 0.01
 			playAll(m, 25*time.Second)
 			for _, fault := range []func(*sim.Client){
 				func(c *sim.Client) { c.CutDirect(4 * time.Second) },

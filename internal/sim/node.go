@@ -1,178 +1,206 @@
 package sim
 
 import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/netip"
 	"slices"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
-	"github.com/tickmesh/tickmesh/internal/protocol/player"
-	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
-	"github.com/tickmesh/tickmesh/internal/sim/link"
-	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/internal/core"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/sim/clock"
+	"github.com/tickmesh/tickmesh/internal/sim/network"
+	"github.com/tickmesh/tickmesh/internal/sim/store"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
 )
 
 const (
-	// pulse is how often a node reads its socket.
-	pulse = 4 * time.Millisecond
-	// busDelay is one way between nodes.
-	busDelay = 300 * time.Microsecond
-	// connTimeout is how long a gateway keeps a silent connection.
-	connTimeout = 10 * time.Second
+	// maxLoad is a node's limit of matches, and of connections.
+	maxLoad      = 256
+	drainTimeout = 30 * time.Second
+	maxNodeDrift = 20e-6
 )
 
-type node struct {
-	match *Match
-	name  string
-	clock Clock
-	phase time.Duration
-	down  bool
-	feed  gateway.FrameDecoder
-	conns []*conn
-	teams map[string]*rendezvous.Board
+// Node is a machine that runs one node's process at a time.
+type Node struct {
+	Name string
+	Host network.Host
+
+	cluster      *Cluster
+	addr         netip.AddrPort
+	run          *run
+	offlineUntil time.Duration // for players
 }
 
-func (n *node) now() time.Duration { return n.clock.read(n.match.now) }
+// A run is one process of a node, from its start to its death.
+type run struct {
+	*clock.Process
+	node    *Node
+	nats    *network.Conn
+	gossip  *network.Gossip
+	members *cluster.Cluster
+	core    *core.Core // nil while it starts
+	socket  nodeSocket
 
-// pulseAt returns the first pulse at or after a true time.
-func (n *node) pulseAt(at time.Duration) time.Duration {
-	return (at - n.phase + pulse - 1).Truncate(pulse) + n.phase
+	downtime    time.Duration // after its drain
+	disturbedAt time.Duration // when it last ran again after a pause, or its clock jumped
 }
 
-// nodeAfter returns the next node that is up, or n.
-func (m *Match) nodeAfter(n *node) *node {
-	first := slices.Index(m.nodes, n)
-	for i := 1; i < Nodes; i++ {
-		if next := m.nodes[(first+i)%Nodes]; !next.down {
-			return next
+func newNode(c *Cluster, index int) *Node {
+	addr := netip.AddrPortFrom(netip.AddrFrom4([4]byte{192, 0, 2, byte(index + 1)}), 7450)
+	return &Node{Name: fmt.Sprint("node", index), Host: network.Host(index), cluster: c, addr: addr}
+}
+
+// start begins a process, whose clock reads a given time.
+func (n *Node) start(reading time.Duration) {
+	c := n.cluster
+	drift := (2*c.Rand().Float64() - 1) * maxNodeDrift
+	p := c.NewProcess(Clock{Offset: reading - c.Now(), Drift: drift})
+	p.Lag = c.config.Lag
+	self := membership.Member{Name: n.Name, Incarnation: p.Random(), Started: p.Wall().UnixMilli(), Status: membership.Starting,
+		UDP: n.addr.String(), Games: map[string][]string{}}
+	for _, g := range c.config.Games {
+		self.Games[g.Name] = append(self.Games[g.Name], g.Version)
+	}
+	if c.config.Embedded {
+		for _, keeper := range c.Nodes[:store.Replicas] {
+			self.Stores = append(self.Stores, keeper.Name)
 		}
 	}
-	return n
-}
-
-// send delivers a message at most once, and in order.
-func (n *node) send(to *node, deliver func()) {
-	m := n.match
-	switch {
-	case to == n:
-		m.After(0, deliver)
-	case m.BusLoss == 0 || m.random.Float64() >= m.BusLoss:
-		m.After(busDelay, deliver)
-	}
-}
-
-func (n *node) frame(raw *pb.Frame) {
-	n.conns = slices.DeleteFunc(n.conns, func(c *conn) bool {
-		if c.peer != nil && n.match.now-c.heardAt > connTimeout {
-			c.hangUp()
+	r := &run{Process: p, node: n, nats: c.Network.Connect(n.Host, p), gossip: c.Network.Gossip(n.Host, self)}
+	log := slog.New(logHandler{n})
+	r.members, n.run = cluster.New(self, r.gossip, p, log), r
+	c.Store.Restart(n.Host)
+	p.Go(func() {
+		if err := r.serve(log); err != nil {
+			c.Fault("%s does not start: %w", n.Name, err)
 		}
-		return c.peer == nil
 	})
-	if len(n.conns) == 0 {
-		return
+}
+
+// serve takes the steps of a real node's start.
+func (r *run) serve(log *slog.Logger) error {
+	n, c, life := r.node, r.node.cluster, context.Background()
+	if err := r.members.Connect(r.nats.NewInbox()); err != nil {
+		return err
 	}
-	world := slices.ContainsFunc(n.conns, func(c *conn) bool { return c.peer.WantsWorld() })
-	f, err := n.feed.Accept(n.now(), raw, world)
+	r.Sleep(life, c.Between(10*time.Millisecond, 200*time.Millisecond)) // opening the store
+	node, err := core.New(life, core.Config{
+		Cluster: r.members, Scheduler: r.Process, Bus: r.nats, Journal: journal.New(c.Store.Log(n.Host, r.Process), r.Process),
+		Games: c.config.Games, Telemetry: c.telemetry, Log: log, Probe: probe{r},
+		MaxMatches: maxLoad, MaxPeers: maxLoad, DrainTimeout: drainTimeout, STUN: []string{n.addr.String()},
+		Wall: r.Wall, Entropy: r, Send: r.socket.send,
+		Reachable: r.reachesStore,
+		Drained:   func() { r.Go(r.exit) },
+	})
 	if err != nil {
-		n.match.fault("%s cannot read a frame: %w", n.name, err)
+		return err
 	}
-	for _, c := range n.conns {
-		if f != nil {
-			c.peer.Frame(n.now(), f)
+	node.Reconcile(life)
+	r.socket.listen(r, node.Players)
+	node.Serve()
+	r.core = node
+	c.Note(n.Name, "is in service")
+	return nil
+}
+
+func (r *run) reachesStore(heard []string) bool {
+	stores, reached := r.members.Self().Stores, 0
+	for _, name := range stores {
+		if name == r.node.Name || slices.Contains(heard, name) {
+			reached++
 		}
 	}
+	return len(stores) == 0 || reached > len(stores)/2
 }
 
-func (n *node) crash(outage time.Duration) {
-	m := n.match
-	for _, c := range n.conns {
-		c.hangUp()
+// exit is the end of a drain.
+func (r *run) exit() {
+	n := r.node
+	n.cluster.Store.Yield(n.Host)
+	r.core.Close()
+	r.socket.players.DisconnectAll()
+	r.members.Leave()
+	n.cluster.Note(n.Name, "has drained")
+	n.Crash(r.downtime, false)
+}
+
+// Serving reports whether the node takes requests.
+func (n *Node) Serving() bool { return n.run.Running() && n.run.core != nil && n.run.core.Ready() }
+
+// Load returns how many zones the node has, and how many it knows of in the cluster.
+func (n *Node) Load() (zones, listed int) {
+	if n.run.core == nil {
+		return 0, 0
 	}
-	n.down, n.conns, n.teams, n.feed = true, nil, nil, gateway.FrameDecoder{}
-	for _, h := range m.hosts {
-		h.gone = h.gone || h.node == n
-	}
-	owner := m.owner()
-	m.After(outage, func() {
-		if n.down = false; owner.node == n {
-			m.succeed(owner)
-		}
-	})
+	return n.run.core.Host.Len(), len(n.run.members.Listings())
 }
 
-// A conn is a connection: its client's Link at one end, and a Peer at the other, whose Driver it is.
-type conn struct {
-	client  *Client
-	node    *node
-	link    *player.GatewayConn // nil once the client has closed it
-	peer    *gateway.PlayerConn // nil before the first packet, and once the gateway has closed it
-	closed  bool                // by the gateway
-	heardAt time.Duration
-	signalling
-}
-
-func (c *conn) hangUp() { c.peer, c.closed = nil, true }
-
-func (c *conn) fromPlayer(payload []byte) {
-	n := c.node
-	if c.closed || n.down {
+// Crash kills the node, and starts it again after a while. If the whole machine has lost power, nobody is told that
+// its connections have closed.
+func (n *Node) Crash(downtime time.Duration, power bool) {
+	r, c := n.run, n.cluster
+	if r.Dead() {
 		return
 	}
-	if c.peer == nil {
-		c.peer, n.conns = gateway.NewPlayerConn(c.client.pass, c, n.now()), append(n.conns, c)
-		c.client.peers = append(c.client.peers, c.peer)
-	}
-	if c.heardAt = n.match.now; c.peer.Receive(n.now(), payload) {
-		c.peer.Admitted(n.now())
-	}
-	if c.peer.Done() {
-		c.hangUp()
-	}
+	r.Kill()
+	r.nats.Close(power)
+	r.gossip.Crash()
+	c.Store.Crash(n.Host)
+	c.After(downtime, func() { n.start(0) })
 }
 
-func (c *conn) ToPlayer(payload []byte) { c.client.carry(c, link.Down, payload) }
-
-// toZone sends a message to the zone on a node, or else to its owner.
-func (c *conn) toZone(node string, deliver func(*host)) {
-	for _, h := range slices.Backward(c.node.match.hosts) {
-		if node == "" || h.node.name == node {
-			c.node.send(h.node, func() {
-				if !h.gone {
-					deliver(h)
-				}
-			})
-			return
-		}
+// Drain has the node hand its work to others and stop. It starts again after a while.
+func (n *Node) Drain(downtime time.Duration) {
+	if r := n.run; n.Serving() {
+		r.downtime = downtime
+		r.Go(r.core.Drain)
 	}
 }
 
-func (c *conn) Attach(node string, lent *pb.Attach) {
-	a := new(pb.Attach)
-	_ = a.UnmarshalVT(protocol.Marshal(nil, lent)) // a copy
-	c.toZone(node, func(h *host) { h.attach(c, a) })
-}
-
-func (c *conn) Uplink(node string, lent *protocol.Uplink) {
-	u := new(pb.Uplink)
-	_ = u.UnmarshalVT(protocol.Marshal(nil, &lent.Uplink)) // a copy
-	c.toZone(node, func(h *host) { h.uplink(c, u) })
-}
-
-func (c *conn) Offset(name string) (time.Duration, bool) {
-	for _, n := range c.node.match.nodes {
-		if n.name == name {
-			return n.now() - c.node.now(), true
-		}
+// Pause stops the node for a while. Its clock may stand still meanwhile.
+func (n *Node) Pause(d time.Duration, clockStops bool) {
+	r, c := n.run, n.cluster
+	if clockStops {
+		r.Suspend(d)
 	}
-	return 0, false
+	r.Pause(d)
+	r.disturbedAt = max(r.disturbedAt, c.Now()+d)
+	c.Store.Pause(n.Host, d)
 }
 
-// Spares gives tokens of the real size: a netcode token with a few addresses, less its padding.
-func (c *conn) Spares() ([][]byte, []string) {
-	const size = 1200
-	return [][]byte{make([]byte, size), make([]byte, size)}, nil
+// JumpClock moves the node's monotonic clock forward.
+func (n *Node) JumpClock(by time.Duration) {
+	n.run.Jump(by)
+	n.run.disturbedAt = max(n.run.disturbedAt, n.cluster.Now())
 }
 
-func (c *conn) Confirmed(*gateway.ActionTrace) { c.client.Journeys++ }
-func (c *conn) Pinged(_, _ time.Duration)      {}
-func (c *conn) Discarded(string)               { c.client.Discarded++ }
+// SetDate puts the node's date out by so much, until it is set again or the node restarts.
+func (n *Node) SetDate(outBy time.Duration) { n.run.WallError = outBy }
+
+// CutPlayers loses the packets between the node and its players for a while.
+func (n *Node) CutPlayers(d time.Duration) { n.offlineUntil = max(n.offlineUntil, n.cluster.Now()+d) }
+
+// logHandler puts what a node logs in the cluster's log.
+type logHandler struct{ node *Node }
+
+func (logHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
+func (h logHandler) WithAttrs([]slog.Attr) slog.Handler             { return h }
+func (h logHandler) WithGroup(string) slog.Handler                  { return h }
+
+func (h logHandler) Handle(_ context.Context, r slog.Record) error {
+	line := r.Message
+	r.Attrs(func(a slog.Attr) bool {
+		line += " " + a.String()
+		return true
+	})
+	if r.Message == "an actor failed" {
+		h.node.cluster.Fault("%s: %s", h.node.Name, line)
+	} else {
+		h.node.cluster.Note(h.node.Name, "%s", line)
+	}
+	return nil
+}

@@ -37,6 +37,7 @@ func create(t testing.TB, c sim.Config) *sim.Match {
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(m.Close)
 	return m
 }
 

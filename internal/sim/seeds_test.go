@@ -40,7 +40,7 @@ func storm(t *testing.T, seed uint64) *sim.Match {
 	const length = 12 * time.Second
 	m := create(t, stormConfig(seed))
 	r := m.Rand()
-	m.BusLoss = []float64{0, 0.002, 0.03}[r.IntN(3)]
+	m.Network.Loss = []float64{0, 0.002, 0.03}[r.IntN(3)]
 	join := func(spectator bool) {
 		rtt := m.Between(2*ms, 300*ms).Round(ms)
 		l := parse(t, fmt.Sprintf("rtt=%v,jitter=%v,loss=%d%%,dup=%d%%", rtt, m.Between(0, rtt/2), r.IntN(4)*r.IntN(6), r.IntN(10)))
@@ -84,7 +84,7 @@ func storm(t *testing.T, seed uint64) *sim.Match {
 		})
 	}
 	m.Run(length)
-	m.BusLoss = 0
+	m.Network.Loss = 0
 	m.Run(time.Second)
 	return m
 }

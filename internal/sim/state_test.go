@@ -137,7 +137,7 @@ func TestHiddenDataIsInNoPacket(t *testing.T) {
 			}}
 			m := start(t, sim.Config{Game: g, Options: "{}", Zone: zones.Config{Mode: mode}, StateReplication: true, Seed: 5},
 				sim.Player{Tap: tap(0), Hooks: player.Hooks{Event: func(e *pb.Event) { heard[e.Kind]++ }}}, sim.Player{Tap: tap(1)})
-			m.BusLoss = 0.05 // for further Welcomes
+			m.Network.Loss = 0.05 // for further Welcomes
 			m.Join(sim.Player{Link: parse(t, usualLink), Spectator: true, Node: 2, Tap: tap(2)})
 			for i := range 50 {
 				m.Clients[1].Input(game.Controls{Data: []byte{byte(i), byte(run)}})
@@ -247,7 +247,7 @@ func TestADelayedSpectatorSeesAllOfItLater(t *testing.T) {
 				shownAt[tick] = m.Now()
 			}
 		}}, sim.Player{})
-		m.BusLoss = 0.01
+		m.Network.Loss = 0.01
 		playAll(m, 10*time.Second)
 		watcher := m.Join(sim.Player{Link: parse(t, usualLink), Spectator: true, Node: 2, Delay: protocol.MaxDelay,
 			Hooks: player.Hooks{Frame: func(_ time.Duration, _ uint32, shown game.Tick) {

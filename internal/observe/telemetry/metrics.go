@@ -74,7 +74,11 @@ func newMetrics(res *resource.Resource) (*Metrics, error) {
 		return nil, err
 	}
 	m.meter = sdk.NewMeterProvider(sdk.WithReader(reader), sdk.WithResource(res), sdk.WithExemplarFilter(exemplar.AlwaysOffFilter)).Meter("tickmesh")
+	m.addInstruments()
+	return m, m.err
+}
 
+func (m *Metrics) addInstruments() {
 	felt := []float64{.01, .02, .04, .06, .08, .1, .125, .15, .2, .3, .5, 1, 2.5, 10}
 	short := []float64{.0001, .00025, .0005, .001, .002, .005, .01, .02, .04, .1, .5, 2.5, 10}
 	m.Latency = m.histogram("command.latency", "From a command's issue to the player's seeing its result.", felt)
@@ -103,7 +107,6 @@ func newMetrics(res *resource.Resource) (*Metrics, error) {
 	m.Refusals = m.labelled("refusals", "Connections that the gateway itself turned away.", "reason", "full")
 	m.Takeovers = m.labelled("takeovers", "Matches that this node went on with from the journal.", "cause", "handover", "failure")
 	m.Ended = m.labelled("matches.ended", "Matches that ended here.", "reason", protocol.EndReasons...)
-	return m, m.err
 }
 
 func (m *Metrics) histogram(name, help string, bounds []float64) Histogram {

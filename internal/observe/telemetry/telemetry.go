@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"go.opentelemetry.io/otel/metric/noop"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
@@ -67,6 +68,13 @@ func New(ctx context.Context, c Config) (*Telemetry, error) {
 	t.provider = sdk.NewTracerProvider(options...)
 	t.tracer = t.provider.Tracer("tickmesh")
 	return t, nil
+}
+
+// Discard returns telemetry that records and exports nothing, whatever the environment says.
+func Discard() *Telemetry {
+	m := &Metrics{meter: noop.Meter{}}
+	m.addInstruments()
+	return &Telemetry{Metrics: m}
 }
 
 // Close sends the spans that wait, if the collector takes them within a second.

@@ -51,12 +51,22 @@ type Stats struct {
 	Reconnects int
 }
 
+// Tap sees a session's payloads, which are encrypted on a Socket.
+type Tap interface {
+	// Sender returns what the session is to send with on a new line.
+	Sender(send func(payload []byte)) func(payload []byte)
+	// Arrived comes before the session takes a payload, and Taken after.
+	Arrived(payload []byte)
+	Taken(err error)
+}
+
 // Machine is the lines of one session. Call Step after anything else.
 type Machine struct {
 	Session *player.Session
 	Stats   Stats
 	// Beside, if set, is stepped after the lines, and says when to do so again. The mesh runs on it.
 	Beside func(now time.Duration) (next time.Duration)
+	Tap    Tap // only in the simulation
 
 	open     func(*Line) (Socket, error)
 	lines    []*Line // the oldest first
@@ -137,8 +147,15 @@ func (m *Machine) Receive(now time.Duration, l *Line, from netip.AddrPort, packe
 		return
 	}
 	m.heardAt = now
-	if err := m.Session.Receive(now, l.link, payload); err != nil {
+	if m.Tap != nil {
+		m.Tap.Arrived(payload)
+	}
+	err := m.Session.Receive(now, l.link, payload)
+	if err != nil {
 		l.fault = protocol.Refuse(protocol.Invalid, err.Error())
+	}
+	if m.Tap != nil {
+		m.Tap.Taken(err)
 	}
 }
 
@@ -163,7 +180,7 @@ func (m *Machine) Step(now time.Duration) (next time.Duration) {
 	next = now + maxStep
 	for _, l := range m.lines {
 		if l.link == nil && l.wire.State() == netcode.Connected && m.wanted(l) {
-			l.link, l.since = m.Session.Open(now, func(payload []byte) { l.wire.Send(m.now, payload) }), now
+			l.link, l.since = m.Session.Open(now, m.sender(l)), now
 		}
 		if l.link != nil {
 			next = min(next, m.Session.Flush(now, l.link))
@@ -176,6 +193,14 @@ func (m *Machine) Step(now time.Duration) (next time.Duration) {
 		next = min(next, m.Beside(now))
 	}
 	return next
+}
+
+func (m *Machine) sender(l *Line) func([]byte) {
+	send := func(payload []byte) { l.wire.Send(m.now, payload) }
+	if m.Tap != nil {
+		return m.Tap.Sender(send)
+	}
+	return send
 }
 
 func (m *Machine) drop(which func(*Line) bool) {

@@ -1,0 +1,176 @@
+// Package sim runs a whole cluster and its clients in one process, from a seed. Nodes are the production code of
+// package core, and clients that of package connection. Only the clock, the network and JetStream are simulated, by the
+// packages below this one. An audit checks all that anybody is told against the journal.
+package sim
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/sim/clock"
+	"github.com/tickmesh/tickmesh/internal/sim/network"
+	"github.com/tickmesh/tickmesh/internal/sim/store"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
+)
+
+const (
+	// maxFaults and maxLines bound what a run keeps of its breaches, and of its log.
+	maxFaults = 10
+	maxLines  = 10_000
+	// startWithin is how long the nodes have to find each other.
+	startWithin = 10 * time.Second
+)
+
+// Clock is a machine's own idea of the time.
+type Clock = clock.Clock
+
+// ClusterConfig describes a cluster.
+type ClusterConfig struct {
+	Seed  uint64
+	Games protocol.Games
+	Nodes int // at least 3
+	// Embedded puts the store's replicas in the first three nodes, whose faults they then share. Otherwise they have
+	// hosts of their own, after those of the nodes.
+	Embedded bool
+	// Lag is the longest that a node's background work waits for a core.
+	Lag time.Duration
+}
+
+// Cluster is nodes, a store, and the network between them. Call Close when it is done with.
+type Cluster struct {
+	*clock.Agenda
+	Network *network.Network
+	Store   *store.Store
+	Nodes   []*Node
+	// OnClaim, if set, is called when the journal has the first record of a node that has taken a zone over.
+	OnClaim func(*Node)
+
+	config    ClusterConfig
+	telemetry *telemetry.Telemetry
+	matches   []*Match
+	sockets   map[netip.AddrPort]*socket // of the clients
+	opened    int                        // sockets
+	faults    []error
+	log       []string
+	digest    *xxhash.Digest
+}
+
+// NewCluster starts a cluster, and lets time pass until its nodes know each other.
+func NewCluster(config ClusterConfig) (*Cluster, error) {
+	c := &Cluster{Agenda: clock.NewAgenda(config.Seed), config: config, telemetry: telemetry.Discard(), sockets: map[netip.AddrPort]*socket{}, digest: xxhash.New()}
+	first := network.Host(config.Nodes)
+	if config.Embedded {
+		first = 0
+	}
+	c.Network = network.New(c.Agenda, max(config.Nodes, int(first)+store.Replicas))
+	c.Store = store.New(c.Agenda, c.Network, [...]network.Host{first, first + 1, first + 2},
+		journal.StreamName(0), journal.StreamName(1), journal.StreamName(2), journal.EventStream)
+	c.Store.OnSync, c.Store.Note = c.synced, func(format string, args ...any) { c.Note("store", format, args...) }
+	for i := range config.Nodes {
+		c.Nodes = append(c.Nodes, newNode(c, i))
+	}
+	for _, n := range c.Nodes {
+		n.start(c.Between(time.Second, time.Hour))
+	}
+	if !c.RunUntil(startWithin, c.Whole) {
+		c.Fault("the nodes have not found each other")
+	}
+	return c, c.Err()
+}
+
+// Whole reports whether every node is in service, and knows that of all the others.
+func (c *Cluster) Whole() bool {
+	return !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return !n.Serving() || len(n.run.members.Ready()) != len(c.Nodes) })
+}
+
+// nodeAfter returns the next node that is in service, or n.
+func (c *Cluster) nodeAfter(n *Node) *Node {
+	for i := 1; i < len(c.Nodes); i++ {
+		if next := c.Nodes[(int(n.Host)+i)%len(c.Nodes)]; next.Serving() {
+			return next
+		}
+	}
+	return n
+}
+
+// Partition cuts every link between some hosts and the others for a while.
+func (c *Cluster) Partition(d time.Duration, side ...network.Host) {
+	for other := range network.Host(c.Network.Hosts()) {
+		for _, host := range side {
+			if !slices.Contains(side, other) {
+				c.Network.Cut(host, other, d)
+				c.Network.Cut(other, host, d)
+			}
+		}
+	}
+}
+
+// CutJournal keeps the nodes from a store that is not embedded, for a while.
+func (c *Cluster) CutJournal(d time.Duration) {
+	for _, n := range c.Nodes {
+		for replica := len(c.Nodes); replica < c.Network.Hosts(); replica++ {
+			c.Network.Cut(n.Host, network.Host(replica), d)
+		}
+	}
+}
+
+// synced gives each message of the store to the audit of its match.
+func (c *Cluster) synced(stream string, message streams.Message) {
+	c.noteBytes(message.Data)
+	tokens := strings.Split(message.Subject, ".")
+	for _, m := range c.matches {
+		switch {
+		case stream == journal.EventStream && tokens[2] == m.id:
+			m.published(message)
+		case stream != journal.EventStream && tokens[4] == m.id:
+			m.journaled(tokens[3], tokens[5], message)
+		}
+	}
+}
+
+func (c *Cluster) noteBytes(data []byte) {
+	var at [8]byte
+	binary.LittleEndian.PutUint64(at[:], uint64(c.Now()))
+	_, _ = c.digest.Write(at[:]) // a hash cannot fail
+	_, _ = c.digest.Write(data)
+}
+
+// Digest is a hash of every stored message and every player's packet, with their times.
+func (c *Cluster) Digest() uint64 { return c.digest.Sum64() }
+
+// Note adds a line to the log.
+func (c *Cluster) Note(who, format string, args ...any) {
+	if len(c.log) < maxLines {
+		c.log = append(c.log, fmt.Sprintf("%9.4f  %-8s %s\n", c.Now().Seconds(), who, fmt.Sprintf(format, args...)))
+	}
+}
+
+// Log returns what has happened, with the true time in seconds.
+func (c *Cluster) Log() string { return strings.Join(c.log, "") }
+
+// Fault records the breach of a promise.
+func (c *Cluster) Fault(format string, args ...any) {
+	if len(c.faults) < maxFaults {
+		err := fmt.Errorf(format, args...)
+		c.Note("BREACH", "%v", err)
+		c.faults = append(c.faults, fmt.Errorf("at %v: %w", c.Now(), err))
+	}
+}
+
+// Err returns the breaches so far.
+func (c *Cluster) Err() error {
+	if err := errors.Join(c.faults...); err != nil {
+		return fmt.Errorf("seed %d: %w", c.config.Seed, err)
+	}
+	return nil
+}

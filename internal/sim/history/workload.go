@@ -1,0 +1,59 @@
+package history
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/game/relay"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/sim"
+	"github.com/tickmesh/tickmesh/internal/sim/link"
+)
+
+func (h *history) createMatch(id string, end time.Duration) {
+	s := api.Settings{Game: relay.Game.Name, MinPlayers: new(h.Rand().IntN(2))}
+	s.Mode, s.Tick = pick(h, "bucket", "timewarp", "trailing", "lockstep"), pick(h, "40ms", "100ms")
+	if h.Chance(0.15) {
+		s.Game, s.Options = arena.Game.Name, json.RawMessage(`{"frags":0}`)
+	}
+	h.Note("backend", "asks for %s: %s, %s, with a tick of %s", id, s.Game, s.Mode, s.Tick)
+	h.matches = append(h.matches, h.Create(api.Create{ID: id, Settings: s}, func(m *sim.Match) {
+		h.join(m, false, end)
+		if h.Chance(0.6) {
+			h.After(h.Between(0, length/2), func() { h.join(m, h.Chance(0.2), end) })
+		}
+		h.Every(h.Between(150*ms, 500*ms), func() bool {
+			h.command(m)
+			return h.Now() < end
+		})
+	}))
+}
+
+// command gives a backend's command under a new key, and sometimes the same one again later.
+func (h *history) command(m *sim.Match) {
+	h.commands++
+	key := fmt.Sprint("k", h.commands)
+	m.Command(key, []byte(key))
+	if !h.over && h.Chance(0.3) {
+		h.After(h.Between(0, length/2), func() { m.Command(key, []byte(key)) })
+	}
+}
+
+func (h *history) join(m *sim.Match, spectator bool, end time.Duration) {
+	if h.over {
+		return
+	}
+	l, _ := link.Parse(pick(h, "rtt=20ms", "rtt=60ms,jitter=5ms,loss=1%", "rtt=150ms,jitter=30ms,loss=5%,dup=3%")) // all are valid
+	c := m.Join(sim.Player{Link: l, Node: h.Rand().IntN(len(h.Nodes)), Spectator: spectator,
+		Clock: sim.Clock{Offset: h.Between(0, time.Hour), Drift: (h.Rand().Float64() - 0.5) * 400e-6}})
+	h.Every(h.Between(80*ms, 200*ms), func() bool {
+		if r := h.Rand(); r.IntN(3) == 0 {
+			c.Command([]byte{byte(r.Uint32())}, r.IntN(2) == 0)
+		} else {
+			c.Input(arena.Controls(int8(r.IntN(3)*25), 0, int8(r.IntN(9)-4), r.IntN(3) == 0))
+		}
+		return h.Now() < end && !c.Over()
+	})
+}
