@@ -38,7 +38,7 @@ func (c *Client) hooks() player.Hooks {
 		if p.Stage >= player.Final {
 			c.outcomes = append(c.outcomes, p)
 		}
-		if p.Stage == player.Final && int(p.Tick) >= len(c.match.main.ticks) {
+		if p.Stage == player.Final && !c.match.manyZones() && int(p.Tick) >= len(c.match.main.ticks) {
 			c.match.Fault("%s is told that tick %d is final, and the journal lacks it", c.name, p.Tick)
 		}
 		if user.Action != nil {
@@ -46,7 +46,7 @@ func (c *Client) hooks() player.Hooks {
 		}
 	}
 	h.Event = func(e *pb.Event) {
-		if e.Seq != 0 {
+		if e.Seq != 0 && !c.match.manyZones() {
 			if c.match.witness(c.name, e); c.lastEvent != 0 && e.Seq != c.lastEvent+1 {
 				c.match.Fault("%s is given key event %d after %d", c.name, e.Seq, c.lastEvent)
 			}
@@ -140,8 +140,15 @@ func (m *Match) auditCommands() {
 }
 
 func (m *Match) audit() {
-	m.auditJournal()
+	if len(m.main.events) != len(m.stream) {
+		m.Fault("the journal of %s has %d key events, and %d are published", m.id, len(m.main.events), len(m.stream))
+	}
 	m.auditCommands()
+	if m.manyZones() {
+		m.auditZones()
+		return
+	}
+	m.auditJournal()
 	for _, c := range m.Clients {
 		if c.config.Tamper == nil {
 			m.auditActions(c)
@@ -156,13 +163,34 @@ func (m *Match) audit() {
 	}
 }
 
-// auditJournal checks that the journal is what serial execution gives, and that every key event of
-// that execution has been published once, in order.
+func (m *Match) manyZones() bool { return m.main.spec.GetZone() != "" }
+
+// auditZones is for a match of many zones, whose players' numbers and ticks start afresh with every transfer. The main
+// zone must have each key event of the others once, and every player the outcome of each action.
+func (m *Match) auditZones() {
+	for _, l := range m.zones[1:] {
+		own := slices.DeleteFunc(slices.Clone(l.events), func(e *pb.Event) bool { return e.Kind == protocol.EventEnded })
+		passed := slices.DeleteFunc(slices.Clone(m.main.events), func(e *pb.Event) bool { return e.Zone != l.spec.GetZone() })
+		if !slices.EqualFunc(own, passed, func(a, b *pb.Event) bool { return a.Tick == b.Tick && a.Kind == b.Kind && bytes.Equal(a.Data, b.Data) }) {
+			m.Fault("%s has %d key events, and the %d that the main zone has of it are not those", l.name, len(own), len(passed))
+		}
+	}
+	for _, c := range m.Clients {
+		told := 0
+		for _, p := range c.outcomes {
+			if p.ID == uint64(told+1) && (p.Stage != player.Unknown || c.Stranded()) {
+				told += int(p.Count)
+			}
+		}
+		if s := c.Session.Stats; told != len(c.issued) || s.Duplicates+s.Desyncs > 0 {
+			m.Fault("%s is told of %d of its %d actions, with %d duplicates and %d desyncs: %v", c.name, told, len(c.issued), s.Duplicates, s.Desyncs, c.Session.Refusal())
+		}
+	}
+}
+
+// auditJournal checks that the journal has the hashes and the key events that serial execution gives.
 func (m *Match) auditJournal() {
 	j := m.main
-	if len(j.events) != len(m.stream) {
-		m.Fault("the journal of %s has %d key events, and %d are published", m.id, len(j.events), len(m.stream))
-	}
 	events := slices.DeleteFunc(slices.Clone(j.events), func(e *pb.Event) bool {
 		return e.Kind == protocol.EventEnded || e.Kind == protocol.EventCheat
 	})
@@ -207,6 +235,8 @@ func (m *Match) auditActions(c *Client) {
 		want.Seat = c.pass.Seat
 		matches := func(e *zones.Entry) bool { return e.SameAction(&want) }
 		switch {
+		case p.Stage == player.Unknown && c.Stranded():
+			return
 		case p.Stage == player.Unknown:
 			m.Fault("%s is not told what became of action %d: %v", c.name, p.ID, c.Session.Refusal())
 			return

@@ -22,6 +22,9 @@ import (
 	"github.com/tickmesh/tickmesh/zones"
 )
 
+// suppliedWithin is how soon after it has connected a player has spare tokens, on a poor link.
+const suppliedWithin = 2 * time.Second
+
 // Player describes a client.
 type Player struct {
 	Link  *link.Link
@@ -132,6 +135,15 @@ func (c *Client) Leave() {
 
 // Dismissed reports whether Leave or Kick has been called for the player.
 func (c *Client) Dismissed() bool { return c.dismissed }
+
+// Stranded reports whether the client has given up because its last gateway died before it had handed out spare tokens.
+func (c *Client) Stranded() bool {
+	if c.Session.Refusal().GetReason() != protocol.Unavailable || len(c.peers) == 0 {
+		return false
+	}
+	last := c.peers[len(c.peers)-1]
+	return last.run.Dead() && last.run.diedAt-last.since < suppliedWithin
+}
 
 // Now reads the client's own clock.
 func (c *Client) Now() time.Duration { return c.process.Now() }

@@ -41,6 +41,7 @@ type epoch struct {
 	master  *master.Master
 	frame   *pb.Frame // the last one, without its contents
 	frameAt time.Duration
+	ticking bool
 	hashes  map[uint32]uint32 // of sealed ticks
 }
 
@@ -113,19 +114,18 @@ func (l *ledger) noteFrame(r *run, zone *master.Master, f *pb.Frame) {
 		l.Fault("%s has two owners in epoch %d: %s and %s", l.name, f.Epoch, e.run.node.Name, r.node.Name)
 	case f.Final > l.final():
 		l.Fault("%s calls tick %d of %s final, and the store has synced only %d", r.node.Name, f.Final, l.name, l.final())
-	case l.stalled(e, f):
+	case l.stalled(e):
 		l.Fault("%s has stood still for %v on %s", l.name, l.Now()-e.frameAt, r.node.Name)
 	}
 	e.frame = &pb.Frame{Epoch: f.Epoch, Shown: f.Shown, Sealed: f.Sealed, Final: f.Final, Origin: f.Origin, Began: f.Began, Status: f.Status}
-	e.frameAt, e.hashes[f.Sealed] = l.Now(), f.Hash
+	e.frameAt, e.ticking, e.hashes[f.Sealed] = l.Now(), zone.Ticking(), f.Hash
 	if l.latest == nil || f.Epoch > l.latest.frame.Epoch {
 		l.latest = e
 	}
 }
 
 // stalled reports whether a frame has waited for anything but its own node. Only lockstep may.
-func (l *ledger) stalled(e *epoch, f *pb.Frame) bool {
-	running := e.frame.GetStatus().GetPhase() == pb.Phase_PHASE_RUNNING && f.Status.GetPhase() == pb.Phase_PHASE_RUNNING
-	return running && e.frame.Shown > 0 && l.scheme.Mode != zones.Lockstep && e.run.disturbedAt < e.frameAt &&
+func (l *ledger) stalled(e *epoch) bool {
+	return e.ticking && e.master.Ticking() && e.frame.Shown > 0 && l.scheme.Mode != zones.Lockstep && e.run.disturbedAt < e.frameAt &&
 		l.Now()-e.frameAt > l.scheme.Tick+maxLate+l.config.Lag*4
 }

@@ -19,7 +19,7 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 	if m.stage == ended || a.Nonce != m.State.Spec.Nonce {
 		return m.State.AnswerEnded(a)
 	}
-	if m.State.sim == nil || m.State.Ending != nil || len(m.frame.entries) > 0 {
+	if m.State.sim == nil || m.State.Ending != nil || len(m.frame.entries) > 0 || m.mayBeDeposed(a) {
 		return nil
 	}
 	if a.Visitor != 0 {
@@ -58,6 +58,28 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 		}
 	}
 	return reply
+}
+
+// A doubt is the highest unknown ticket that a player has shown, and the first record to be built after that.
+type doubt struct {
+	ticket uint32
+	mark   Mark
+}
+
+// mayBeDeposed reports whether a player's ticket could be from a successor that this zone has not heard of. Such a
+// player is not turned away until the journal has taken another record, which shows that there is none.
+func (m *Master) mayBeDeposed(a *pb.Attach) bool {
+	ticket, known := a.Ticket, m.record.finalRoster
+	if a.Visitor != 0 {
+		ticket, known = a.Visitor, m.State.Players()
+	}
+	if spectates(a) && a.Visitor == 0 || protocol.SecondaryZone(m.State.Spec) || ticket <= known.GetLastTicket() {
+		return false
+	}
+	if ticket > m.doubt.ticket {
+		m.doubt, m.record.urgent = doubt{ticket, m.record.mark()}, true
+	}
+	return !m.record.written(m.doubt.mark)
 }
 
 func (m *Master) welcome(now time.Duration, a *pb.Attach) *pb.Welcome {

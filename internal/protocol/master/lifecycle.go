@@ -89,6 +89,9 @@ func firstStage(s *State) stage {
 // Phase returns the phase that frames announce.
 func (m *Master) Phase() pb.Phase { return m.status.Phase }
 
+// Ticking reports whether the zone runs ticks. During a handover it does not, though its Phase stays.
+func (m *Master) Ticking() bool { return m.stage == running }
+
 // Start announces that match time will be zero at a moment of the node's clock.
 func (m *Master) Start(origin time.Duration) {
 	if m.stage.fire(onStart) {

@@ -23,7 +23,7 @@ const maxCatchUp = 2 * time.Second
 type Master struct {
 	// State is the zone as of the last sealed tick. Only its Final waits for the journal.
 	State State
-	// Stats counts what happens, for the caller to collect and reset.
+	// Stats counts what happens, in this epoch.
 	Stats    Stats
 	Observer Observer // nil unless the match is being inspected
 	// Unwatched says that nobody needs the entities or the cosmetic events of the frames for now.
@@ -41,6 +41,7 @@ type Master struct {
 	seats    seating
 	commands commandQueue
 	record   recordBuilder
+	doubt    doubt
 	frame    frameBuilder
 	guesses  *guessFilter // nil unless the zone rolls back and replicates state
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/game/plaza"
 	"github.com/tickmesh/tickmesh/game/relay"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/sim"
@@ -27,7 +28,9 @@ type Result struct {
 	Log    string
 	Digest uint64 // of all that was stored and sent to players
 	Faults int
-	Err    error // the breaches
+	// Stranded counts the players whose gateway died before it had given them a spare token.
+	Stranded int
+	Err      error // the breaches
 }
 
 type history struct {
@@ -35,13 +38,14 @@ type history struct {
 	matches  []*sim.Match
 	commands int
 	faults   int
+	stranded int
 	calmAt   time.Duration // when the last fault ends
 	over     bool          // no more faults begin
 }
 
 // Run plays the history of a seed.
 func Run(seed uint64) Result {
-	config := sim.ClusterConfig{Seed: seed, Games: protocol.Games{relay.Game, arena.Game},
+	config := sim.ClusterConfig{Seed: seed, Games: protocol.Games{relay.Game, arena.Game, plaza.Game},
 		Nodes: []int{3, 3, 3, 4, 5}[seed%5], Embedded: seed%4 != 3, Lag: []time.Duration{0, ms, 5 * ms}[seed%3]}
 	c, err := sim.NewCluster(config)
 	if c == nil {
@@ -59,7 +63,7 @@ func Run(seed uint64) Result {
 	h.heal()
 	h.converge()
 	h.finish()
-	return Result{c.Log(), c.Digest(), h.faults, c.Err()}
+	return Result{c.Log(), c.Digest(), h.faults, h.stranded, c.Err()}
 }
 
 func pick[T any](h *history, choices ...T) T { return choices[h.Rand().IntN(len(choices))] }
@@ -105,8 +109,11 @@ func (h *history) finish() {
 		}
 		_ = m.Finish() // the cluster keeps the breaches
 		for _, c := range m.Clients {
-			if r := c.Session.Refusal(); r.GetReason() != protocol.Ended && !(r.GetReason() == protocol.Removed && c.Dismissed()) {
-				h.Fault("%s has lost its place: %v", c.Name(), r)
+			switch r := c.Session.Refusal(); {
+			case c.Stranded():
+				h.stranded++
+			case r.GetReason() != protocol.Ended && (r.GetReason() != protocol.Removed || !c.Dismissed()):
+				h.Fault("%s has lost its place in %s: %s", c.Name(), m.ID(), r.GetDetail())
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/game/plaza"
 	"github.com/tickmesh/tickmesh/game/relay"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/sim"
@@ -15,7 +16,10 @@ import (
 func (h *history) createMatch(id string, end time.Duration) {
 	s := api.Settings{Game: relay.Game.Name, MinPlayers: new(h.Rand().IntN(2))}
 	s.Mode, s.Tick = pick(h, "bucket", "timewarp", "trailing", "lockstep"), pick(h, "40ms", "100ms")
-	if h.Chance(0.15) {
+	switch h.Rand().IntN(8) {
+	case 0: // four small zones, so that players often cross
+		s.Game, s.Options, s.Mode = plaza.Game.Name, json.RawMessage(`{"grid":2,"metres":2,"items":2,"trail":true}`), "bucket"
+	case 1:
 		s.Game, s.Options = arena.Game.Name, json.RawMessage(`{"frags":0}`)
 	}
 	h.Note("backend", "asks for %s: %s, %s, with a tick of %s", id, s.Game, s.Mode, s.Tick)
@@ -52,7 +56,7 @@ func (h *history) join(m *sim.Match, spectator bool, end time.Duration) {
 		if r := h.Rand(); r.IntN(3) == 0 {
 			c.Command([]byte{byte(r.Uint32())}, r.IntN(2) == 0)
 		} else {
-			c.Input(arena.Controls(int8(r.IntN(3)*25), 0, int8(r.IntN(9)-4), r.IntN(3) == 0))
+			c.Input(arena.Controls(int8(r.IntN(3)*25), 0, int8(r.IntN(41)-20), r.IntN(3) == 0))
 		}
 		return h.Now() < end && !c.Over()
 	})
