@@ -18,7 +18,7 @@ func (h *history) createMatch(id string, end time.Duration) {
 	s.Mode, s.Tick = pick(h, "bucket", "timewarp", "trailing", "lockstep"), pick(h, "40ms", "100ms")
 	switch h.Rand().IntN(8) {
 	case 0: // four small zones, so that players often cross
-		s.Game, s.Options, s.Mode = plaza.Game.Name, json.RawMessage(`{"grid":2,"metres":2,"items":2,"trail":true}`), "bucket"
+		s.Game, s.Options, s.Mode, s.MinPlayers = plaza.Game.Name, json.RawMessage(`{"grid":2,"metres":2,"items":2,"trail":true}`), "bucket", nil
 	case 1:
 		s.Game, s.Options = arena.Game.Name, json.RawMessage(`{"frags":0}`)
 	}
