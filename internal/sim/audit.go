@@ -100,6 +100,7 @@ func (m *Match) answered(c *backendCommand, tick uint32, err error) {
 	switch {
 	case c.answered && tick != c.tick:
 		m.Fault("command %q has two outcomes: tick %d, and then tick %d", c.key, c.tick, tick)
+	case api.Code(err) == protocol.Invalid && m.crashes >= 2: // two nodes that die with it make a command the suspect
 	case err != nil && (api.Code(err) != protocol.Ended || m.main.ending == nil):
 		m.Fault("command %q is refused: %s", c.key, outcome(err))
 	case err == nil && !m.main.hasCommand(game.Tick(tick), c.data):

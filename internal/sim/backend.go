@@ -28,7 +28,7 @@ func Call[Reply any](c *Cluster, request Request[Reply], done func(Reply, error)
 		if settled || asked != nil && asked.Running() {
 			return !settled
 		}
-		r := c.nodeAfter(c.Nodes[c.Rand().IntN(len(c.Nodes))]).run
+		r := c.apiNode().run
 		if !r.node.Serving() {
 			return true
 		}
@@ -48,6 +48,14 @@ func Call[Reply any](c *Cluster, request Request[Reply], done func(Reply, error)
 	}
 	try()
 	c.Every(retryAfter, try)
+}
+
+func (c *Cluster) apiNode() *Node {
+	before := len(c.Nodes) - 1
+	if c.config.AnyNode {
+		before = c.Rand().IntN(len(c.Nodes))
+	}
+	return c.nodeAfter(c.Nodes[before])
 }
 
 // A backendCommand is what a backend has asked for under one key, and has been told.

@@ -42,6 +42,8 @@ type ClusterConfig struct {
 	// Embedded puts the store's replicas in the first three nodes, whose faults they then share. Otherwise they have
 	// hosts of their own, after those of the nodes.
 	Embedded bool
+	// AnyNode has backends ask a random node, and not the first that is in service. Requests may then overtake each other.
+	AnyNode bool
 	// Lag is the longest that a node's background work waits for a core.
 	Lag time.Duration
 }
@@ -60,6 +62,7 @@ type Cluster struct {
 	matches   []*Match
 	sockets   map[netip.AddrPort]*socket // of the clients
 	opened    int                        // sockets
+	crashes   int
 	faults    []error
 	log       []string
 	digest    *xxhash.Digest

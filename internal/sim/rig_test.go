@@ -37,7 +37,11 @@ func create(t testing.TB, c sim.Config) *sim.Match {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(m.Close)
+	t.Cleanup(func() {
+		if m.Close(); t.Failed() {
+			t.Log("the history:\n", m.Log())
+		}
+	})
 	return m
 }
 
