@@ -22,8 +22,12 @@ import (
 	"github.com/tickmesh/tickmesh/zones"
 )
 
-// suppliedWithin is how soon after it has connected a player has spare tokens, on a poor link.
-const suppliedWithin = 2 * time.Second
+const (
+	// suppliedWithin is how soon after it has connected a player has spare tokens, on a poor link.
+	suppliedWithin = 2 * time.Second
+	// uptime is added to every client's clock, since a monotonic one is never negative.
+	uptime = 24 * time.Hour
+)
 
 // Player describes a client.
 type Player struct {
@@ -86,6 +90,7 @@ type Client struct {
 
 // Join has a backend get a player a token, and connects the player with it.
 func (m *Match) Join(p Player) *Client {
+	p.Clock.Offset += uptime
 	c := &Client{match: m, config: p, name: cmp.Or(p.Name, fmt.Sprint("player", len(m.Clients))), path: p.Path, process: m.NewProcess(p.Clock)}
 	if c.path == nil {
 		c.path = p.Link.Path(m.Rand().Uint64(), 0)

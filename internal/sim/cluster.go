@@ -38,7 +38,7 @@ type Clock = clock.Clock
 type ClusterConfig struct {
 	Seed  uint64
 	Games protocol.Games
-	Nodes int // at least 3
+	Nodes int
 	// Embedded puts the store's replicas in the first three nodes, whose faults they then share. Otherwise they have
 	// hosts of their own, after those of the nodes.
 	Embedded bool

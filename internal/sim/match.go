@@ -20,7 +20,7 @@ import (
 	"github.com/tickmesh/tickmesh/zones"
 )
 
-// Nodes is the size of the cluster that New makes.
+// Nodes is the usual size of the cluster that New makes.
 const Nodes = 3
 
 // Config describes a match of one zone, for New.
@@ -29,6 +29,7 @@ type Config struct {
 	Options string // JSON, for the game
 	Zone    zones.Config
 	Seed    uint64
+	Nodes   int // if not the usual number
 
 	StateReplication bool
 	Budget           uint32 // bytes of entities a second
@@ -97,7 +98,7 @@ func New(config Config) (*Match, error) {
 	}
 	g := config.Game
 	g.Zones = nil
-	c, err := NewCluster(ClusterConfig{Seed: config.Seed, Games: protocol.Games{g}, Nodes: Nodes})
+	c, err := NewCluster(ClusterConfig{Seed: config.Seed, Games: protocol.Games{g}, Nodes: cmp.Or(config.Nodes, Nodes)})
 	if err != nil {
 		return nil, err
 	}

@@ -41,14 +41,14 @@ func TestAPlayerWhoIsAwayForFiveSecondsIsAbsentAndReturns(t *testing.T) {
 
 func TestASeatIsHeldForAMinute(t *testing.T) {
 	m := start(t, sim.Config{}, sim.Player{}, sim.Player{})
-	playAll(m, 2*time.Second)
+	play(m, m.Clients[0], 2*time.Second)
 	m.Run(time.Second)
 	m.Clients[0].Cut(protocol.SeatHold - 5*time.Second)
 	m.Clients[1].Cut(protocol.SeatHold + 5*time.Second)
 	m.Run(protocol.SeatHold + 2*time.Second)
 	heir := m.Join(sim.Player{Link: parse(t, usualLink)})
 	m.Run(10 * time.Second)
-	if m.Clients[0].Over() || m.Clients[1].Session.Refusal().GetReason() != protocol.Removed || heir.Seat() != 1 {
+	if m.Clients[0].Over() || m.Clients[1].Session.Refusal().GetReason() != protocol.Unavailable || heir.Seat() != 1 {
 		t.Errorf("they are told %v and %v, and the next player has seat %d", m.Clients[0].Session.Refusal(), m.Clients[1].Session.Refusal(), heir.Seat())
 	}
 	finish(t, m)
@@ -186,8 +186,8 @@ func TestReconnectingInAStallDoesNotSpoilTheClock(t *testing.T) {
 	m := start(t, sim.Config{}, sim.Player{Clock: sim.Clock{Drift: 200e-6}})
 	c := m.Clients[0]
 	m.Run(5 * time.Second)
-	c.Hold(4 * time.Second)
-	m.After(4*time.Second+10*ms, func() { c.Hold(2 * time.Second) }) // so the new link's first exchanges are lopsided
+	c.Move()
+	m.After(150*ms, func() { c.Hold(2 * time.Second) }) // so the new link's first exchanges are lopsided
 	m.RunUntil(30*time.Second, func() bool {
 		truth, _ := m.Time()
 		if own, known := c.Session.Time(c.Now()); !known || (own-truth).Abs() > 5*ms {

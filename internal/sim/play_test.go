@@ -113,7 +113,7 @@ func clockError(t *testing.T, m *sim.Match, clock sim.Clock, d time.Duration) ti
 }
 
 func TestClocksAgreeHoweverOldTheMatch(t *testing.T) {
-	m := start(t, sim.Config{Game: relay.Game, Zone: zones.Config{Tick: 100 * ms}})
+	m := start(t, sim.Config{Game: relay.Game, Nodes: 2, Zone: zones.Config{Tick: 100 * ms}})
 	for _, age := range []time.Duration{0, 10 * time.Minute, 50 * time.Minute} {
 		m.Run(age)
 		for _, clock := range []sim.Clock{{Offset: time.Hour, Drift: 200e-6}, {Offset: -time.Hour, Drift: -200e-6}} {
@@ -127,7 +127,7 @@ func TestClocksAgreeHoweverOldTheMatch(t *testing.T) {
 
 func TestPastSeventyThousandTicksAndPackets(t *testing.T) {
 	for _, state := range []bool{false, true} {
-		m := start(t, sim.Config{Zone: zones.Config{Tick: 8 * ms}, StateReplication: state}, sim.Player{Clock: sim.Clock{Offset: time.Hour, Drift: 200e-6}})
+		m := start(t, sim.Config{Nodes: 1, Zone: zones.Config{Tick: 8 * ms}, StateReplication: state}, sim.Player{Clock: sim.Clock{Offset: time.Hour, Drift: 200e-6}})
 		c := m.Clients[0]
 		m.Run(500 * time.Second)
 		play(m, c, 70*time.Second) // across 65,536
@@ -264,7 +264,8 @@ func TestARefusalComesAtOnceWithItsReason(t *testing.T) {
 	refused := func(p sim.Player, want string) {
 		p.Link = parse(t, "rtt=60ms")
 		c := m.Join(p)
-		if m.Run(100 * ms); c.Session.Refusal().GetReason() != want {
+		m.Run(250 * ms) // two round trips to connect, and one to be refused
+		if c.Session.Refusal().GetReason() != want {
 			t.Errorf("got %v, want %s", c.Session.Refusal(), want)
 		}
 	}

@@ -15,7 +15,7 @@ func TestARateDoesNotDriftInAnHour(t *testing.T) {
 	for _, hertz := range []time.Duration{60, 128} {
 		t.Run((time.Second / hertz).String(), func(t *testing.T) {
 			t.Parallel()
-			m := start(t, sim.Config{Game: relay.Game, Zone: zones.Config{Mode: zones.Bucket, Tick: time.Second / hertz}}, sim.Player{Link: parse(t, "rtt=20ms")})
+			m := start(t, sim.Config{Game: relay.Game, Nodes: 1, Zone: zones.Config{Mode: zones.Bucket, Tick: time.Second / hertz}}, sim.Player{Link: parse(t, "rtt=20ms")})
 			m.Run(time.Second)
 			first := m.Frame()
 			m.Run(time.Hour)

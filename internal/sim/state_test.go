@@ -270,8 +270,19 @@ func TestADelayedSpectatorSeesAllOfItLater(t *testing.T) {
 	}
 }
 
+// deaf is a game that ignores commands, so that they cause no key events.
+type deaf struct{ game.State }
+
+func (d deaf) Step(s *game.Step) {
+	s.Commands = nil
+	d.State.Step(s)
+}
+
 func TestADelayThatTakesTooMuchMemoryIsRefused(t *testing.T) {
-	m := start(t, sim.Config{Game: relay.Game})
+	m := start(t, sim.Config{Game: game.Game{Name: "deaf", New: func(setup game.Setup) (game.State, error) {
+		state, err := relay.Game.New(setup)
+		return deaf{state}, err
+	}}})
 	watcher := m.Join(sim.Player{Link: parse(t, usualLink), Spectator: true, Delay: time.Minute})
 	for i := 0; i < 5000 && !watcher.Over(); i++ {
 		for j := range 10 {

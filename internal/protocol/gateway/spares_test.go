@@ -23,16 +23,16 @@ func (o *ownerless) Spares() ([][]byte, []string) {
 	return [][]byte{{1}, {2}}, nil
 }
 
-func TestAReturningPlayerGetsSparesBeforeItsWelcome(t *testing.T) {
-	for resumed, want := range map[bool]int{true: 1, false: 0} {
+func TestAPlayerWhoWaitsForItsWelcomeGetsSpares(t *testing.T) {
+	for _, resumed := range []bool{true, false} {
 		out := &ownerless{}
 		peer := gateway.NewPlayerConn(protocol.Pass{Match: "m", Ticket: 1}, out, 0)
 		for i := range 20 {
 			peer.Receive(time.Duration(i)*25*time.Millisecond, protocol.Marshal(nil,
 				&pb.Up{Hello: &pb.Hello{Version: protocol.Version, Session: 1, Resumed: resumed}, Ping: &pb.Ping{Id: uint32(i + 1)}}))
 		}
-		if out.minted != want {
-			t.Errorf("resumed is %v: spares were minted %d times in half a second, not %d", resumed, out.minted, want)
+		if out.minted != 1 {
+			t.Errorf("resumed is %v: spares were minted %d times in half a second", resumed, out.minted)
 		}
 	}
 }
