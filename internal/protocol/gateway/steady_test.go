@@ -76,6 +76,7 @@ func newTable(replication string, watching bool) *table {
 	roster := new(pb.Roster)
 	for i := range uint32(8) {
 		roster.Members = append(roster.Members, &pb.Member{Seat: i, Ticket: i + 1, Player: fmt.Sprint(i)})
+		roster.LastTicket++
 	}
 	state := sure(master.ReadState(protocol.Games{arena.Game}, [][]byte{sure(master.FirstRecord(arena.Game, spec, roster))}))
 	t := &table{master: master.New(state, "node", 1, 0), watching: watching}
