@@ -51,9 +51,25 @@ func TestAJoinOrAKickHoldsOnlyOnceTheJournalHasIt(t *testing.T) {
 	}
 }
 
+func TestAnUnknownTicketIsRefusedOnlyByAZoneThatCanStillWrite(t *testing.T) {
+	s := newPair(t)
+	s.advance(0)
+	s.Join(0, &pb.Member{Player: "bob"}) // which is not final, so a successor may have given the same ticket to another
+	for _, ticket := range []uint32{2, 3} {
+		if reply := s.Attach(0, &pb.Attach{Seat: 1, Ticket: ticket, Hello: &pb.Hello{Session: 1}}); reply != nil {
+			t.Errorf("ticket %d is told %v", ticket, reply)
+		}
+	}
+	s.advance(0)
+	if reply := s.Attach(0, &pb.Attach{Seat: 1, Ticket: 3, Hello: &pb.Hello{Session: 1}}); reply.GetRefusal().GetReason() != protocol.Removed {
+		t.Errorf("after another record, it is told %v", reply)
+	}
+}
+
 func TestTheStartWaitsForClocksAndLeadsByTheAverageLag(t *testing.T) {
 	s := newPair(t)
 	s.Join(0, &pb.Member{Player: "bob"})
+	s.advance(0)
 	ping := func(seat uint32, rtt time.Duration, synchronized bool) {
 		s.Attach(0, &pb.Attach{Seat: seat, Ticket: seat + 1, Hello: &pb.Hello{Session: 1}})
 		s.Uplink(0, &pb.Uplink{Seat: seat, Ticket: seat + 1, Session: 1, Rtt: protocol.Span(rtt), Synchronized: synchronized})

@@ -20,7 +20,7 @@ var plantedBugs = []struct {
 		"if fencing || ", "if !BUG || ",
 		"has two owners"},
 	{"a zone acknowledges before the sync", "internal/protocol/master/keys.go",
-		"<= s.Final", "<= s.Final || BUG",
+		"e.tick > s.Final:", "e.tick > s.Final && !BUG:",
 		"is final at tick .* the journal lacks it"},
 	{"the store acknowledges before the sync", "internal/sim/store/stream.go",
 		"case r == st.leader:\n", "case r == st.leader:\nif BUG { answer(uint64(len(st.log)+1), nil) }\n",
