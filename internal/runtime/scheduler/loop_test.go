@@ -169,7 +169,7 @@ func TestHurryHalvesTheGridForAWhile(t *testing.T) {
 		r.busy.Store(true)
 		r.Hurry()
 		r.interrupt()
-		r.until(2*hurryFor, func() {
+		r.until(2*HurryFor, func() {
 			if last := len(r.polls) - 1; r.polls[2]-r.polls[1] != hurried || r.polls[last]-r.polls[last-1] != Grid {
 				t.Errorf("polled at %v", r.polls)
 			}
