@@ -48,6 +48,8 @@ type Group struct {
 	cluster membership.View
 	copies  chan struct{} // a semaphore
 
+	secondTry, askFor time.Duration
+
 	mu       sync.Mutex
 	ledger   ledger
 	handlers map[string]nats.MsgHandler
@@ -57,7 +59,7 @@ type Group struct {
 // Given the nodes that this one hears, reachable reports whether it is on the working side of a partition.
 func Join(ctx context.Context, name string, conn *nats.Conn, c membership.View, reachable func(heard []string) bool) (*Group, error) {
 	g := &Group{ctx: ctx, name: name, conn: conn, cluster: c, copies: make(chan struct{}, maxCopies),
-		ledger: newLedger(time.Now()), handlers: map[string]nats.MsgHandler{}}
+		secondTry: secondTry, askFor: askFor, ledger: newLedger(time.Now()), handlers: map[string]nats.MsgHandler{}}
 	if _, err := conn.Subscribe(g.subject(c.Self()), g.answer); err != nil {
 		return nil, err
 	}
@@ -138,7 +140,7 @@ func (g *Group) takeCopy(m *nats.Msg) {
 	}
 	select {
 	case g.copies <- struct{}{}:
-		time.AfterFunc(headStart+time.Duration(rank)*secondTry, func() {
+		time.AfterFunc(headStart+time.Duration(rank)*g.secondTry, func() {
 			defer func() { <-g.copies }()
 			g.cover(m, id)
 		})
@@ -167,7 +169,7 @@ func (g *Group) cover(m *nats.Msg, id uint64) {
 
 // ask puts a question to every other node that may be serving requests.
 func (g *Group) ask(kind byte, id uint64) (refused, unanswered bool) {
-	ctx, cancel := context.WithTimeout(g.ctx, askFor)
+	ctx, cancel := context.WithTimeout(g.ctx, g.askFor)
 	defer cancel()
 	question, self := binary.BigEndian.AppendUint64([]byte{kind}, id), g.cluster.Self().Name
 	var no, silence atomic.Bool

@@ -67,6 +67,8 @@ func (r *rig) times(request string) int {
 
 func (r *rig) join(v view) *Group {
 	g := must(Join(r.t.Context(), "test", r.dial(), v, func([]string) bool { return true }))
+	// A node that is later than these leaves the request to its sender's retry, and the tests send each only once.
+	g.secondTry, g.askFor = testkit.Patience, testkit.Patience
 	g.Cover("api", r.serve)
 	testkit.Await(r.t, "the node to stand by", func() bool {
 		g.mu.Lock()
