@@ -1,5 +1,6 @@
-// Package tickmesh keeps real-time action games in sync. A game is one step function (package game);
-// tickmesh does the clocks, the network, the rollback, the failover and the tracing.
+// Package tickmesh is an authoritative server for real-time multiplayer games. A game is one
+// deterministic step function (package game). tickmesh provides clock synchronization, networking,
+// rollback, failover and tracing.
 //
 // Main gives a program every command of the tickmesh binary, for its own games. Start runs a node
 // inside any Go program. Players connect with package client.
@@ -14,12 +15,12 @@ import (
 	"github.com/tickmesh/tickmesh/internal/tools/cli"
 )
 
-// Main runs the command line with the games given, and exits. Of several versions of one game, the
-// first is the one that new matches get.
+// Main runs the command line with the given games, and exits. If it is given several versions of one
+// game, new matches use the first.
 func Main(games ...game.Game) { os.Exit(cli.Main(os.Args[1:], games)) }
 
-// Config is a node's settings: a field for each flag of `tickmesh serve`, as docs/reference/settings.md lists
-// them, and Log. In the zero value every port is a free one, on loopback.
+// Config is a node's settings. It has Log, and a field for each flag of `tickmesh serve` in
+// docs/reference/settings.md. The zero value listens on free loopback ports.
 type Config = node.Config
 
 // Defaults returns the settings of `tickmesh serve` without flags.
@@ -28,8 +29,8 @@ func Defaults() Config { return node.Defaults() }
 // Node is a running node.
 type Node struct{ node *node.Node }
 
-// Start runs a node, and returns once it is ready. Ending ctx aborts the start, and does nothing
-// after it.
+// Start runs a node, and returns once it is ready. Cancelling ctx aborts the start, and has no effect
+// afterwards.
 func Start(ctx context.Context, config Config, games ...game.Game) (*Node, error) {
 	n, err := node.Start(ctx, config, games)
 	if err != nil {
@@ -50,11 +51,11 @@ func (n *Node) UDPAddr() string { return n.node.UDPAddr() }
 // HTTPAddr returns the address of the probes, the metrics, the inspector and browsers' WebSockets.
 func (n *Node) HTTPAddr() string { return n.node.HTTPAddr() }
 
-// GossipAddr returns what other nodes can have in Config.Join.
+// GossipAddr returns the address that other nodes can list in Config.Join.
 func (n *Node) GossipAddr() string { return n.node.GossipAddr() }
 
-// Drain hands the node's matches, players and store leadership to other nodes. Close should follow.
-// Ending ctx ends the wait, and not the drain.
+// Drain hands the node's matches, players and store leadership to other nodes. Call Close afterwards.
+// Cancelling ctx stops the wait, but the drain continues.
 func (n *Node) Drain(ctx context.Context) error { return n.node.Drain(ctx) }
 
 // Done is closed when the node has drained, failed or been closed.

@@ -1,5 +1,6 @@
-// Package client plays in a tickmesh match, over UDP. It predicts the game, sends each action until
-// it is final, and finds its way back to its seat when a node dies or the player's address changes.
+// Package client connects a player to a tickmesh match over UDP. It does client-side prediction,
+// resends each action until it is final, and reconnects when a node dies or the player's address
+// changes.
 //
 // A game's backend gets a token from match.join, and hands it to the player's program, which calls
 // [Connect]. Each pass of the game's loop then calls [Client.Input], and [Client.View] or
@@ -17,27 +18,27 @@ import (
 	"github.com/tickmesh/tickmesh/internal/transport/connection"
 )
 
-// Options is what a client needs besides its token.
+// Options configures a client.
 //
-// The On functions are called one at a time and in order, on a goroutine of the client's, from the
-// moment that Connect is called. They may call the client. Any may be nil.
+// The callbacks run one at a time and in order, on a goroutine of the client, and may start before
+// Connect returns. They may call the client. Any of them may be nil.
 type Options struct {
-	// Games are the games that the client can play. A match of any other game or version refuses
-	// it. With none, the client gets into any match, and does not run its game.
+	// Games are the games that the client can play. A match of any other game or version refuses it. If
+	// Games is empty, the client can join any match, but does not run its game.
 	Games []game.Game
 	// OnEvent gets each key event once and in order, and cosmetic events.
 	OnEvent func(Event)
-	// OnOutcome gets what became of each action, once.
+	// OnOutcome gets the outcome of each action, once.
 	OnOutcome func(Outcome)
-	// OnDesync gets a tick at which the client's state was not the zone's. That heals by itself,
-	// but it shows that the game is not deterministic.
+	// OnDesync gets a tick at which the client's state differed from the zone's. The client reloads the
+	// state by itself, but a desync shows that the game is not deterministic.
 	OnDesync func(game.Tick)
 	// Listen opens a socket, for the connection and for each attempt to reconnect. The client
 	// closes it. Its addresses are *net.UDPAddr. The default is UDP on a free port.
 	Listen func() (net.PacketConn, error)
 }
 
-// Client is one player in one match. It is safe from any goroutine.
+// Client is one player in one match. It is safe for concurrent use.
 type Client struct {
 	conn *connection.Conn
 	done chan struct{}
@@ -60,13 +61,13 @@ func Connect(ctx context.Context, token []byte, o Options) (*Client, error) {
 // ActionID counts a client's actions from 1.
 type ActionID uint64
 
-// Input sets the controls, which hold until they are set again. Call it as often as you like: if
-// they have not changed it sends nothing, and returns 0. Data may have 64 bytes.
+// Input sets the controls, which hold until they are set again. Call it as often as you like: if they
+// have not changed, it sends nothing and returns 0. Data is at most 64 bytes.
 func (c *Client) Input(controls game.Controls) (ActionID, error) {
 	return c.act(func(s *player.Session, now time.Duration) (uint64, error) { return s.Input(now, controls) })
 }
 
-// Command issues a single act, of at most 1,000 bytes. It is executed once, or reported as dropped.
+// Command sends a one-off action of at most 1,000 bytes. It is executed once, or reported as dropped.
 func (c *Client) Command(data []byte) (ActionID, error) {
 	return c.act(func(s *player.Session, now time.Duration) (uint64, error) { return s.Command(now, data, false) })
 }
@@ -94,16 +95,16 @@ func (c *Client) act(issue func(*player.Session, time.Duration) (uint64, error))
 	return ActionID(id), nil
 }
 
-// EndTurn lets the open tick of a turn-based match run, once the other players have done so too.
+// EndTurn ends the player's turn in a turn-based match. The tick runs once all players have done so.
 func (c *Client) EndTurn() {
 	c.conn.Do(func(m *connection.Machine, _ time.Duration) { m.Session.EndTurn() })
 }
 
-// State lends f the game as the player should see it now, with its own actions predicted. It
-// reports false, and does not call f, if the client does not run the game.
+// State calls f with the game's state, predicted to include the player's own actions. It returns false
+// without calling f if the client does not run the game.
 //
-// The client waits for f, so copy what you need and draw afterwards. It must not change the state,
-// keep it, or call the client.
+// The client is locked while f runs, so copy what you need and draw afterwards. f must not change the
+// state, keep it, or call the client.
 func (c *Client) State(f func(game.State, game.Tick)) (ok bool) {
 	c.conn.Do(func(m *connection.Machine, now time.Duration) {
 		state, tick := m.Session.State(now)
@@ -121,8 +122,8 @@ func (c *Client) Time() (t time.Duration, ok bool) {
 	return t, ok
 }
 
-// Leave gives the seat up after the actions so far, and waits until that is final. Whatever it
-// returns, the client has ended.
+// Leave gives up the seat after the pending actions, and waits until that is final. The client ends
+// even if Leave returns an error.
 func (c *Client) Leave(ctx context.Context) error { return public(c.conn.Leave(ctx)) }
 
 // Close ends the client at once. The seat is held for a minute, so the player can come back to it
@@ -132,7 +133,7 @@ func (c *Client) Close() error {
 	return nil
 }
 
-// Done is closed when the client has ended, and the last On function has returned.
+// Done is closed when the client has ended, and the last callback has returned.
 func (c *Client) Done() <-chan struct{} { return c.done }
 
 // Err returns an [*Error] that says why the client has ended, or nil if it has not.

@@ -22,13 +22,13 @@ const (
 	Unavailable   Reason = "unavailable"    // no node could be reached
 	Invalid       Reason = "invalid"        // a token, an action or a node's message is malformed or too large
 	Busy          Reason = "busy"           // too many actions are not final yet; the client goes on
-	Overflow      Reason = "overflow"       // the On functions have fallen too far behind
+	Overflow      Reason = "overflow"       // the callbacks have fallen too far behind
 	Closed        Reason = "closed"         // by Close
 )
 
 func (r Reason) Error() string { return string(r) }
 
-// Error is a Reason with a sentence for people.
+// Error is a Reason with a human-readable explanation.
 type Error struct {
 	Reason Reason
 	Detail string

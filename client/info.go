@@ -10,7 +10,7 @@ import (
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// Phase is how far a match has come.
+// Phase is the stage of a match's life cycle.
 type Phase string
 
 // The phases, named as in match.get.
@@ -26,13 +26,13 @@ var phases = map[pb.Phase]Phase{
 	pb.Phase_PHASE_PAUSED: PhasePaused, pb.Phase_PHASE_ENDED: PhaseEnded,
 }
 
-// Info is where a client stands.
+// Info is a snapshot of a client's status.
 type Info struct {
 	Match, Game, Mode string
-	Tick              time.Duration // the length of one
+	Tick              time.Duration // the length of a tick
 	Seat              game.Seat
-	// Zone is where the player is, in a match of many zones. With it change the seat, the mode, the
-	// tick and the match time, but not Visitor, which is the player's number as in game.Join.
+	// Zone is the player's current zone, in a match of many zones. The seat, mode, tick and match time
+	// belong to that zone. Visitor identifies the player throughout the match, as in game.Join.
 	Zone    string
 	Visitor uint32
 
@@ -45,15 +45,15 @@ type Info struct {
 	Pending              int // actions that are not final
 
 	Gateway          netip.AddrPort
-	Reconnecting     bool // the gateway is not being heard
+	Reconnecting     bool // the gateway has gone silent
 	Reconnects       int
-	RTT, Uncertainty time.Duration // to the gateway, and of Time
+	RTT, Uncertainty time.Duration // the round trip to the gateway, and the error bound of Time
 	Sent, Received   uint64        // bytes of UDP payload
 
 	Rollbacks, HashesChecked, Desyncs int
 }
 
-// Info returns where the client stands.
+// Info returns the client's current status.
 func (c *Client) Info() (info Info) {
 	c.conn.Do(func(m *connection.Machine, _ time.Duration) {
 		i, stats := m.Session.Info(), m.Session.Stats

@@ -20,7 +20,7 @@ const (
 	maxNotices = 1 << 14
 )
 
-// Event is something that the game, or tickmesh, has brought about.
+// Event is a key event or a cosmetic event, emitted by the game or by tickmesh.
 type Event struct {
 	// Key says that the event is final. Any other is cosmetic: a rollback may undo its cause.
 	Key bool
@@ -36,7 +36,7 @@ type Event struct {
 	Reason, Detail string
 }
 
-// Fate is what became of an action.
+// Fate says whether an action was executed.
 type Fate string
 
 // The fates.
@@ -46,7 +46,7 @@ const (
 	Unknown Fate = "unknown" // the client ended before it could learn which
 )
 
-// Outcome is what finally became of an action.
+// Outcome is the final result of an action.
 type Outcome struct {
 	Action ActionID
 	Fate   Fate
@@ -54,8 +54,8 @@ type Outcome struct {
 	Reason string    // for which it was Dropped: "late", "stale" or "ended"
 }
 
-// notices calls the On functions away from the connection's lock, so that a slow one holds up no
-// packet. It has a goroutine only while there is something to tell.
+// notices runs the callbacks outside the connection's lock, so that a slow callback delays no packet.
+// It has a goroutine only while calls are queued.
 type notices struct {
 	Options
 	done chan struct{}

@@ -7,7 +7,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/transport/connection"
 )
 
-// Drawn is an entity as it is to be drawn, between two ticks.
+// Drawn is an entity interpolated between two ticks, ready to draw.
 type Drawn struct {
 	X, Y, Z float64 // in the game's unit of length
 	Angle   float64 // in radians, from -π to π
@@ -15,12 +15,12 @@ type Drawn struct {
 	State game.Entity
 }
 
-// View appends the entities to dst as the player should see them now, in rising order of ID. It
-// works under either kind of replication, and at any frame rate. The player's avatar is predicted.
-// The others are drawn a little in the past, and commands are compensated for that. Team-mates who
-// are linked by package mesh are drawn in the present.
+// View appends the entities to dst as the player should see them now, sorted by ID. It works under
+// either kind of replication, and at any frame rate. The player's avatar is predicted. The others are
+// interpolated slightly in the past, and commands carry that delay for lag compensation. Team-mates
+// who are linked by package mesh are drawn in the present.
 //
-// It appends nothing before the first entities, and for a game that is not a [game.Viewer].
+// It appends nothing until the first entities have arrived, or if the game is not a [game.Viewer].
 func (c *Client) View(dst []Drawn) []Drawn {
 	c.conn.Do(func(m *connection.Machine, now time.Duration) {
 		for _, e := range m.Session.View(now) {

@@ -12,7 +12,7 @@ const (
 	// restartAfter samples in a row that contradict the history prove that a
 	// clock has stepped. Fewer may be corrupt.
 	restartAfter = 3
-	// wander is how fast a bound loses its worth even when the drift is known.
+	// wander is the rate at which a bound loosens with age, even when the drift is known.
 	wander = 50e-6
 )
 
@@ -50,7 +50,7 @@ type Estimator struct {
 	trips   trips
 
 	at          time.Duration // local time of the estimate
-	offset      time.Duration // remote less local, at that time
+	offset      time.Duration // remote minus local, at that time
 	uncertainty time.Duration
 	drift       float64
 	driftError  float64
@@ -97,8 +97,8 @@ func (e *Estimator) contradicts(upper, lower bound) bool {
 // Ready reports whether there is an estimate, which takes one sample.
 func (e *Estimator) Ready() bool { return e.history.n > 0 }
 
-// Settled reports whether the estimate is good enough to start a match, which
-// takes eight samples. Those that a stall releases together count as one.
+// Settled reports whether the estimate is good enough to start a match, which takes eight samples.
+// Samples that arrive in one burst after a stall count as one.
 func (e *Estimator) Settled() bool { return e.trips.n >= settledAfter }
 
 // Remote returns what the remote clock reads at a local time.
@@ -119,9 +119,8 @@ func (e *Estimator) RTT() time.Duration { return e.trips.usual }
 // Jitter returns the median distance of those round trips from RTT.
 func (e *Estimator) Jitter() time.Duration { return e.trips.jitter }
 
-// Uncertainty returns how far out the estimate was at worst at the last
-// sample, however asymmetric the path. It is about half the shortest round
-// trip; on a symmetric path the real error is far smaller.
+// Uncertainty returns the worst-case error of the estimate at the last sample, however asymmetric the
+// path. It is about half the shortest round trip. On a symmetric path the real error is far smaller.
 func (e *Estimator) Uncertainty() time.Duration { return e.uncertainty }
 
 // Drift returns how much faster the remote clock runs: 200e-6 is 200 ppm.

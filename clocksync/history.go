@@ -9,7 +9,7 @@ import (
 const (
 	binWidth = 4 * time.Second
 	maxBins  = 16
-	// usualDrift is what is expected of two crystals before any measurement.
+	// usualDrift is the drift that is assumed between two hardware clocks before any measurement.
 	usualDrift = 200e-6
 	// maxDrift allows for two clocks that NTP slews in opposite directions.
 	maxDrift = 1000e-6
@@ -20,7 +20,7 @@ const (
 // bound is a limit on the offset at a local time.
 type bound struct{ at, offset time.Duration }
 
-// carried returns the limit at another time.
+// carried extrapolates the bound to another time.
 func (b bound) carried(to time.Duration, drift float64) time.Duration {
 	return b.offset + scale(to-b.at, drift)
 }

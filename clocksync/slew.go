@@ -5,7 +5,7 @@ import "time"
 const (
 	// maxSteer is how much faster or slower than the local clock a Slew runs.
 	maxSteer = 0.05
-	// maxSlewed is the largest error that is steered away.
+	// maxSlewed is the largest error that is corrected gradually.
 	maxSlewed = 500 * time.Millisecond
 )
 
@@ -17,7 +17,7 @@ type Slew struct {
 	waiting    bool
 }
 
-// At returns the time at the local time given, when it ought to be target.
+// At returns the clock's reading at a local time, given the target that it should read then.
 //
 // The first call returns target. After that the time runs up to 5% faster or
 // slower than the local clock until it meets the target. Over half a second
@@ -41,6 +41,6 @@ func (s *Slew) At(local, target time.Duration) time.Duration {
 	return s.now
 }
 
-// Reset forgets the past, so that the next call of At may go back in time. A
-// new epoch needs that.
+// Reset clears the clock's state, so that the next call of At may go back in time, as a new epoch
+// requires.
 func (s *Slew) Reset() { *s = Slew{} }

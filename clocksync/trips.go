@@ -7,8 +7,8 @@ import (
 
 const maxTrips = 16
 
-// trips smooths the round trip. It uses ranks, because a moving average would
-// remember a stall of seconds long after the link has recovered.
+// trips smooths the round trip. It uses order statistics, because a moving average would remember a
+// stall of seconds long after the link has recovered.
 type trips struct {
 	recent         [maxTrips]time.Duration // oldest first
 	n              int
@@ -18,8 +18,8 @@ type trips struct {
 
 func (t *trips) add(s Sample) {
 	rtt := max(s.roundTrip(), 0)
-	// Samples that come back much closer together than they left sat in one
-	// queue, and are one piece of evidence.
+	// Samples that return much closer together than they were sent have waited in the same queue, so
+	// they count as one.
 	if t.n > 0 && s.Returned-t.returned <= (s.Sent-t.sent).Abs()/4 {
 		t.recent[t.n-1] = min(t.recent[t.n-1], rtt)
 	} else {

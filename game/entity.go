@@ -28,27 +28,28 @@ type EntityID uint32
 // Vec is a vector in the game's own unit of length. A flat game leaves Z at zero.
 type Vec struct{ X, Y, Z int32 }
 
-// Entity is one thing in the world, in quantized integers. What is zero or unchanged costs next to
-// nothing to send.
+// Entity is one object in the world, in quantized integers. Delta compression makes zero or unchanged
+// fields almost free to send.
 type Entity struct {
 	ID    EntityID
 	Kind  uint16 // the game's own numbering
 	Owner Seat   // or Nobody
 
-	// Left to itself, in each tick an entity adds Acc to Vel, and then Vel to Pos.
+	// Dead reckoning adds Acc to Vel in each tick, and then Vel to Pos.
 	Pos, Vel, Acc Vec
 	Angle         Angle // where it faces
 
-	// Teleports must change when the entity jumps, or its ID passes to another thing. It is then
-	// drawn in its new place at once.
+	// Teleports must change when the entity jumps, or its ID is reused. Clients then skip
+	// interpolation, and draw it in its new place at once.
 	Teleports uint8
-	// Priority weighs the entity when a packet has no room for all: it gains Priority+1 for each
-	// update that it waits.
+	// Priority decides which entities go first when a packet is full. A waiting entity gains Priority+1
+	// for each update that it misses.
 	Priority uint8
 	// Fields are the game's own, such as health. Every change is sent, so keep countdowns out.
 	Fields [EntityFields]int32
 
-	// Avatar marks the one entity that the Owner's controls move. Its owner gets it exactly.
+	// Avatar marks the one entity that the Owner's controls move. Its owner always gets its exact
+	// state.
 	Avatar bool
 	// Everywhere exempts the entity from the game's Interest, as for a scoreboard. It is not seen
 	// from other zones.
@@ -64,7 +65,7 @@ func (e *Entity) VisibleTo(s Seat) bool { return !e.Secret || e.SeenBy.Has(s) }
 // AvatarOf reports whether e is what the player in a seat controls.
 func (e *Entity) AvatarOf(s Seat) bool { return e.Avatar && e.Owner == s && s != Nobody }
 
-// Coast moves e on by n ticks of dead reckoning. Like all int32 arithmetic, it wraps around.
+// Coast extrapolates e by n ticks of dead reckoning. Like all int32 arithmetic, it wraps around.
 func (e *Entity) Coast(n uint16) {
 	t := int32(n)
 	sum := int32(int64(n) * (int64(n) + 1) / 2)
@@ -105,8 +106,8 @@ func (s *Seats) Add(seat Seat) {
 // Has reports whether a seat is in the set.
 func (s *Seats) Has(seat Seat) bool { return seat < MaxSeats && s[seat/64]>>(seat%64)&1 != 0 }
 
-// Reckoning tunes dead reckoning. Sender and player both let an entity coast, and it is sent again
-// only when that goes wrong. The zero value sends every deviation.
+// Reckoning tunes dead reckoning. The gateway and the client both extrapolate an entity, and it is
+// resent only when the error exceeds these limits. The zero value sends every deviation.
 type Reckoning struct {
 	// Threshold is the error of position, on any axis, that is tolerated.
 	Threshold int32

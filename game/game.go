@@ -15,14 +15,13 @@ import (
 // runs when that period ends. Tick 0 is the initial state.
 type Tick uint32
 
-// Seat is a player's place in a zone, counted from 0. A seat is given out again after its player
-// has left.
+// Seat is a player's slot in a zone, counted from 0. A seat is reused after its player has left.
 type Seat uint16
 
-// Nobody is the seat of what no player did: a backend's command, or an event without a player.
+// Nobody stands for no player. It is the seat of a backend's command, or of an event without a player.
 const Nobody Seat = 0xFFFF
 
-// Game names a game and makes its states.
+// Game describes a game, and creates its states.
 type Game struct {
 	// Name is the "game" of match.create: 1 to 64 of A-Z a-z 0-9 _ -.
 	Name string
@@ -34,12 +33,12 @@ type Game struct {
 
 	// MaxPlayers is the most players that the game has room for. Zero means MaxSeats.
 	MaxPlayers int
-	// Move advances an avatar by one tick, as Step would. It is optional: with it, a client under
-	// state replication predicts its own player. It may read only its arguments.
+	// Move advances an avatar by one tick, as Step would. It is optional, and enables client-side
+	// prediction under state replication. It may read only its arguments.
 	Move func(e *Entity, c Controls, tick time.Duration)
-	// Reckoning says how far a player's picture of an entity may stray under state replication.
+	// Reckoning sets the error that dead reckoning tolerates under state replication.
 	Reckoning Reckoning
-	// Interest says how far a player sees under state replication.
+	// Interest sets a player's area of interest under state replication.
 	Interest Interest
 	// Zones lays out a match of many zones, given its options. It is optional, and match.create can
 	// add zones and change these. MaxPlayers is then the most in one zone.
@@ -52,8 +51,8 @@ type Setup struct {
 	Tick    time.Duration   // the length of a tick
 	Options json.RawMessage // the "options" of match.create, or nil
 
-	// In a match of many zones each has a state of its own. Zone names this one, among Zones, of
-	// which only Name, Area and Entrance are set.
+	// In a match of many zones, each has its own state. Zone is this zone's name. Zones lists all of
+	// them, with only Name, Area and Entrance set.
 	Zone  string
 	Zones []Zone
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/tickmesh/tickmesh/internal/encoding/lenient"
 )
 
-// DecodeOptions fills the struct that v points to from the options, and leaves the fields that
-// they do not mention as they are. An unknown field is an error that names it. An integer
-// may be written as 4.0, a 64-bit one also as a string of digits, and an empty list or object as either.
+// DecodeOptions fills the struct that v points to from the options, and leaves the fields that they do
+// not mention unchanged. An unknown field is an error that names it. An integer may be written as 4.0,
+// and a 64-bit one also as a string of digits. [] and {} are interchangeable.
 func (s Setup) DecodeOptions(v any) error {
 	text := bytes.TrimSpace(s.Options)
 	if len(text) == 0 {

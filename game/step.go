@@ -1,8 +1,8 @@
 package game
 
-// Step is everything that happens in one tick, and takes what the game makes of it. Apply Leaves,
-// then Joins, then Inputs and Commands. Its slices are lent: change nothing, and copy what you keep.
-// Bytes come from players, so a game must bear any.
+// Step holds the input of one tick, and collects the game's output. Apply Leaves, then Joins, then
+// Inputs and Commands. Its slices are valid only during the call: change nothing, and copy what you
+// keep. Players' bytes are untrusted: validate them.
 type Step struct {
 	Tick     Tick
 	Leaves   []Seat
@@ -12,9 +12,9 @@ type Step struct {
 
 	// Events holds what the game has emitted in this tick.
 	Events []Event
-	// Transfers holds the players whom the game has sent away in this tick.
+	// Transfers holds the players whom the game has sent to other zones in this tick.
 	Transfers []Transfer
-	// Over ends the match, in all its zones, with this tick, once the tick is sealed. Step is not
+	// Over makes this tick the last. Once it is sealed, the match ends in all its zones. Step is not
 	// called again.
 	Over bool
 }
@@ -30,7 +30,7 @@ type Join struct {
 	Visitor uint32
 	// From is the zone that the player was in, if any.
 	From string
-	// TurnedAway is set if the player was sent there from here, and found it full.
+	// TurnedAway is set if the player is returning, because the zone in From was full.
 	TurnedAway bool
 }
 
@@ -50,26 +50,27 @@ type Input struct {
 	Controls
 }
 
-// Command is a single act, such as a shot or a purchase. It is never guessed or repeated.
+// Command is a one-off action, such as a shot or a purchase. It is never guessed or repeated.
 type Command struct {
 	Seat Seat // Nobody for a backend's
 	Data []byte
-	// Key is the sender's wish that this become a key event. The game decides.
+	// Key says that the sender asks for a key event. The game decides whether to emit one.
 	Key bool
-	// Rewind is how many ticks old the sender's picture of the other players was, capped by the
-	// zone. Judge an aimed shot against the positions of that many ticks ago.
+	// Rewind is for lag compensation. It says how many ticks in the past the sender was seeing the
+	// other players, capped by the zone. Test an aimed shot against the positions of that many ticks
+	// ago.
 	Rewind uint8
 }
 
-// Event is something that a step has brought about.
+// Event is something that happened in a step, such as a hit or a victory.
 type Event struct {
-	// Kind ends the event's NATS subject: 1 to 64 of A-Z a-z 0-9 _ -. The kinds "ended" and "cheat"
-	// are tickmesh's own.
+	// Kind is the last token of the event's NATS subject: 1 to 64 of A-Z a-z 0-9 _ -. The kinds "ended"
+	// and "cheat" are reserved for tickmesh.
 	Kind string
 	Seat Seat // whom it concerns, or Nobody
 	Data []byte
-	// Key marks a result that counts: it is published once, in order, when its tick is final. Any
-	// other event is cosmetic: it is shown at once, and a rollback may undo its cause.
+	// Key marks a result that must not be undone: it is published once, in order, when its tick is
+	// final. Any other event is cosmetic: it is shown at once, and a rollback may undo its cause.
 	Key bool
 }
 

@@ -17,21 +17,21 @@ const (
 type Zone struct {
 	// Name is 1 to 64 of A-Z a-z 0-9 _ -.
 	Name string
-	// Area is the part of the map that the zone covers, if any. A player sees into an area that is
-	// within Interest.Far, if its own zone has one too, and the same length of tick. Entity IDs must
-	// then differ across the zones, and should stay the same as a thing crosses a border.
+	// Area is the part of the map that the zone covers, if any. A player sees into another zone's area
+	// within Interest.Far, if both zones have an area and the same tick length. Entity IDs must then be
+	// unique across the zones, and an entity should keep its ID when it crosses a border.
 	Area Area
-	// Entrance marks the zones in which players begin, each in the emptiest. If none is marked, they
-	// begin in MainZone.
+	// Entrance marks a zone in which players begin. Each player enters the emptiest such zone, or
+	// MainZone if none is marked.
 	Entrance bool
 
-	// Mode, Tick and Replication are as in match.create, and count where that does not give them.
+	// Mode, Tick and Replication are as in match.create, whose values override these.
 	Mode        string
 	Tick        time.Duration
 	Replication string
 }
 
-// Area is a rectangle, from its Min up to, and without, its Max.
+// Area is a rectangle. Min is inclusive, and Max is exclusive.
 type Area struct{ MinX, MinY, MaxX, MaxY int32 }
 
 // Contains reports whether a point lies in the area, at any height.
@@ -47,18 +47,18 @@ type Transfer struct {
 	Carry []byte
 }
 
-// Send takes a player out of this zone at the end of the tick, and into another, exactly once,
-// whichever nodes fail. Remove the player from the state in this same step: no Leave follows. The
-// player keeps the connection and the controls, and what it did after this tick counts in the new
-// zone. The transfer keeps carry, so do not change those bytes afterwards.
+// Send transfers a player to another zone at the end of the tick, exactly once, whichever nodes fail.
+// Remove the player from the state in this same step, because no Leave follows. The player keeps its
+// connection and controls, and its actions after this tick are executed in the new zone. The transfer
+// keeps carry, so do not change those bytes afterwards.
 //
-// The match ends if it has no such zone, if that is this one, or if carry is over MaxCarry.
+// The match ends if the zone is unknown or is this one, or if carry is longer than MaxCarry.
 func (s *Step) Send(seat Seat, zone string, carry []byte) {
 	s.Transfers = append(s.Transfers, Transfer{seat, zone, carry})
 }
 
-// Interest limits what a player is sent to what is around its avatar. Distances are on the x and y
-// axes, whichever is greater. The zero value sends everything.
+// Interest is a player's area of interest: it is sent only the entities around its avatar. Distance is
+// measured along x or y, whichever is greater. The zero value sends everything.
 type Interest struct {
 	// Near is how far entities are kept up to date at every tick, within the game's Reckoning.
 	Near int32

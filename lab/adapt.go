@@ -6,7 +6,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 )
 
-// adapt returns a game that takes the bots' controls and commands, and gives the real one its own.
+// adapt wraps a game so that the bots' controls and commands are translated for it.
 func adapt(c Config) game.Game {
 	g := c.Game
 	if c.Controls == nil && c.Command == nil {

@@ -19,24 +19,24 @@ type Advice struct {
 }
 
 const (
-	// A scheme is set aside if it is worse than the best by this share of commands, or of the time.
+	// A scheme is eliminated if it is worse than the best by this share of commands, or of the time.
 	dropMargin, stallMargin = 0.002, 0.01
 	// instant is the response, in milliseconds, that a player does not notice.
 	instant = 45
 	// Latencies within this factor of each other count as equal.
 	alike = 1.1
-	// dearSnapshots is the bytes for each zone from which memory decides between equals.
+	// dearSnapshots is the size of a zone's states above which memory use can eliminate a scheme.
 	dearSnapshots = 1 << 20
 )
 
-// A criterion sets aside the runs whose measure is over a limit, which follows from the best one's.
+// A criterion eliminates the runs whose measure exceeds a limit, which is derived from the best run's.
 type criterion struct {
 	measure func(*Run) float64
 	limit   func(best float64) float64
 	reason  string // with the measure, and then the best
 }
 
-// advise applies the criteria in order of what a player minds most.
+// advise applies the criteria in order of their importance to a player.
 func advise(runs []Run, duration time.Duration) Advice {
 	criteria := []criterion{
 		{func(r *Run) float64 { return r.Stalled },
@@ -87,10 +87,11 @@ func advise(runs []Run, duration time.Duration) Advice {
 	return Advice{Mode: r.Mode, Reasons: append([]string{chosen}, reasons...)}
 }
 
-// dropped leaves out what players did between the game's end and the news of it, which no scheme could execute.
+// dropped excludes actions issued after the game had ended but before the player knew, which no scheme
+// could execute.
 func (r *Run) dropped() int { return r.Commands.Dropped - r.DropReasons[zones.Ended.String()] }
 
-// merit says why one might take a scheme all the same.
+// merit describes a scheme's advantage, which may be a reason to choose it anyway.
 func merit(r *Run) string {
 	switch r.Mode {
 	case zones.Bucket:

@@ -76,7 +76,7 @@ func (b *bot) observe() {
 	b.meter.Observe(b.Session, b.Now(), play.Traffic{Up: uint64(b.Bytes[link.Up]), Down: uint64(b.Bytes[link.Down]), Reconnects: b.Reconnects()})
 }
 
-// playing holds before the stop is known, which is a moment after the first tick.
+// playing is also true until the stop time is known, which is just after the first tick.
 func (b *bot) playing() bool { return !b.Over() && (b.stop == 0 || b.trial.match.Now() <= b.stop) }
 
 func (b *bot) act() {
@@ -107,7 +107,7 @@ func (b *bot) sample() bool {
 		view := b.Session.View(b.Now())
 		delay, _ := b.Session.ViewStats()
 		t.positions.note(view, b.Seat(), truth, func(seat game.Seat) time.Duration {
-			// A mate is drawn as it draws itself: in the tick that its actions go into.
+			// A team-mate is drawn where it predicts itself: at the tick that its actions go into.
 			direct := func(m mates.Mate) bool { return m.Seat == seat && m.Direct }
 			if b.Mesh != nil && b.Mesh.Stats.Positions > 0 && slices.ContainsFunc(b.Mesh.Mates(b.Now()), direct) {
 				return own + t.match.Zone().End(game.Tick(b.Session.Info().Status.GetPace().GetDelay()))

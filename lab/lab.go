@@ -1,7 +1,7 @@
 // Package lab plays one game, with the same inputs and links, under each synchronization scheme, and
-// says which suits. It runs the real client, zone and protocol code on a simulated clock and network,
-// so a minute of play takes a fraction of a second, and the same Config gives the same Result.
-// A match has one zone here, whatever the game's Zones.
+// recommends one. It runs the real client, zone and protocol code on a simulated clock and network, so
+// a minute of play takes a fraction of a second, and the same Config gives the same Result. A match
+// has one zone here, whatever the game's Zones.
 package lab
 
 import (
@@ -31,7 +31,8 @@ type Config struct {
 
 	// Modes are the schemes to compare. The default is all that the other settings allow.
 	Modes []zones.Mode
-	// Zone holds the schemes' settings, but for its Mode. Playout and Delays go only to those that have them.
+	// Zone holds the schemes' settings, and its Mode is ignored. Playout and Delays apply only to the
+	// schemes that use them.
 	Zone zones.Config
 	// StateReplication sends entities in place of inputs, within a Budget of bytes a second (default 16,000).
 	StateReplication bool
@@ -42,16 +43,18 @@ type Config struct {
 	Duration time.Duration // of play; default 1 min
 	Seed     uint64
 
-	// Inputs are files of recorded controls, which players take in turn. Without any they play from a model.
+	// Inputs are files of recorded controls, assigned to players round robin. Without any, a model
+	// generates the controls.
 	Inputs []string
-	// Links are specs such as DefaultLink, or files of recorded links, which players take in turn.
+	// Links are specs such as DefaultLink, or files of recorded links, assigned to players round robin.
 	Links []string
 	// Mesh puts all players in one team, and plays each scheme a second time, with MateLink between them.
 	Mesh     bool
 	MateLink string
 
-	// Controls turns recorded controls into the game's own. Without it the game gets fire as button 0,
-	// and forward, side and turn as three bytes of data. The traffic that is counted is that of those.
+	// Controls translates recorded controls into the game's own. Without it the game gets fire as
+	// button 0, and forward, side and turn as three bytes of data. Traffic is always counted for the
+	// untranslated controls.
 	Controls func(forward, side, turn int8, fire bool) game.Controls
 	// Command is the data of the command that a player gives when it begins to fire, at most once a
 	// second. The default is one byte, 1.

@@ -12,7 +12,7 @@ import (
 
 // Plot is one picture of the report.
 type Plot struct {
-	Name    string // fit for a file's
+	Name    string // usable as a file name
 	Caption string
 	SVG     string
 }

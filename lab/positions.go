@@ -31,7 +31,7 @@ type average struct{ sum, count float64 }
 
 func (a average) value() float64 { return math.Round(a.sum/max(a.count, 1)*100) / 100 }
 
-// note keeps one of the other avatars of a view, and another the next time.
+// note samples one of the other avatars in a view, picked at random.
 func (p *positions) note(view []render.Entity, own game.Seat, now time.Duration, picture func(game.Seat) time.Duration) {
 	p.looks++
 	var pick *render.Entity
@@ -52,7 +52,7 @@ func (p *positions) note(view []render.Entity, own game.Seat, now time.Duration,
 	}
 }
 
-// judge replays a match, and measures its sightings. One across a teleport is left out.
+// judge replays a match, and measures the error of each sampled position, except across a teleport.
 func (p *positions) judge(m *sim.Match) error {
 	rest := p.sightings
 	if p.sightings = nil; len(rest) == 0 {

@@ -20,7 +20,8 @@ type Run struct {
 	Mode     zones.Mode `json:"mode"`
 	Topology string     `json:"topology"` // "star" or "mesh"
 	Report
-	// ClockError is of the clients' match time against the zone's, from two seconds after connecting.
+	// ClockError is the error of the clients' match time against the zone's, from two seconds after
+	// connecting.
 	ClockError Percentiles `json:"clock_error_ms"`
 	// Stalled is for how long a match stood still for everybody, on average.
 	Stalled float64 `json:"stalled_ms"`
@@ -33,14 +34,14 @@ type Run struct {
 	EntityUpdates uint64 `json:"entity_updates"`
 	// MeshBytes is what a player sends to all its mates in a second, without what WebRTC adds.
 	MeshBytes float64 `json:"mesh_bytes_per_player_s,omitempty"`
-	// Fault is empty, unless the run broke a promise or the game failed.
+	// Fault is empty, unless the run broke a guarantee or the game failed.
 	Fault string `json:"fault,omitempty"`
 
 	response, confirm, remote *play.Histogram
 	cutShort                  time.Duration // how soon the game itself ended a match, if it did
 }
 
-// Snapshots is the most copies of the game's state that a zone kept at once, and their most bytes.
+// Snapshots is the peak number of copies of the game's state in a zone, and their peak size in bytes.
 type Snapshots struct {
 	States int `json:"states"`
 	Bytes  int `json:"bytes"`
@@ -49,9 +50,10 @@ type Snapshots struct {
 // PositionError is how far from the final history players drew the others' avatars, on average, in
 // the game's unit of length.
 type PositionError struct {
-	// Present is from where they were at that instant, and so includes the delay of the picture.
+	// Present is the distance from where they were at that instant, so it includes the interpolation
+	// delay.
 	Present float64 `json:"present"`
-	// Drawn is from where they were at the moment that the picture shows.
+	// Drawn is the distance from where they were at the moment being drawn.
 	Drawn float64 `json:"drawn"`
 }
 

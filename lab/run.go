@@ -16,9 +16,10 @@ import (
 )
 
 const (
-	// patience is how long the start, and the last actions, are waited for.
+	// patience is the timeout for the match to start, and for the last actions to finish.
 	patience = protocol.SeatHold + 10*time.Second
-	// sampleEvery is the period of looks at clocks and positions. It shares no factor with the usual ticks.
+	// sampleEvery is how often clocks and positions are sampled. It shares no factor with the usual
+	// ticks.
 	sampleEvery = 97 * time.Millisecond
 	// Clients' clocks are out by up to this much, and drift by up to this much.
 	maxOffset = time.Hour
@@ -95,7 +96,7 @@ func (t *trial) play(ctx context.Context, index int, begun func(*sim.Match)) (er
 	for i := range bots {
 		bots[i] = t.join(index, i)
 	}
-	// The wait ends early for a match that is over, and for a caller who has lost interest.
+	// The wait ends early if the match is over, or the caller has cancelled.
 	wait := func(limit time.Duration, done func() bool) {
 		m.RunUntil(limit, func() bool { return ctx.Err() != nil || m.Master().State.Ending != nil || done() })
 	}

@@ -20,23 +20,24 @@ import (
 	"github.com/tickmesh/tickmesh/internal/transport/rtc"
 )
 
-// Options may all be left zero.
+// Options configures a mesh. The zero value is valid.
 type Options struct {
 	// Accept says whether a team-mate, by the "player" of match.join, may learn this player's
 	// addresses. The default accepts the whole team. It must be quick, and not call the client.
 	Accept func(player string) bool
-	// Speed is the most that an avatar moves in a second, in the game's unit of length. A position
-	// that is out of its reach is ignored. The default is half as much again as the highest
-	// game.Entity.Vel that the zone has shown of any avatar.
+	// Speed is an avatar's top speed per second, in the game's unit of length. A position that it could
+	// not have reached is ignored. The default is 1.5 times the highest game.Entity.Vel that the zone
+	// has shown for any avatar.
 	Speed float64
-	// Addresses says which of the machine's addresses to use, and so to show. The default is
-	// loopback's if the gateway is there, and otherwise all but those and the link-local ones.
+	// Addresses selects the local addresses to use, which team-mates then learn. The default is
+	// loopback if the gateway is on loopback, and otherwise all except loopback and link-local
+	// addresses.
 	Addresses func(netip.Addr) bool
 	// Wrap is given each socket, and returns what to use in its place, such as a simulated link.
 	Wrap func(net.PacketConn) net.PacketConn
 }
 
-// Mesh is one player's links. It is safe from any goroutine, and ends with its client.
+// Mesh is one player's links. It is safe for concurrent use, and closes when its client ends.
 type Mesh struct{ inner *rtc.Mesh }
 
 // Join opts a player in, and returns at once: links come and go in the background. It gives a
@@ -57,21 +58,21 @@ type Mate struct {
 	Player  string
 	Visitor uint32    // as in client.Info
 	Seat    game.Seat // or game.Nobody, for one in another zone
-	Direct  bool      // it has been heard over a link within the last second
+	Direct  bool      // a message has come over its link within the last second
 }
 
-// Info is where a mesh stands.
+// Info is a snapshot of a mesh's status.
 type Info struct {
-	// Mates holds those with a link and the best without, by Visitor.
+	// Mates holds the linked team-mates and the best candidates for a link, sorted by Visitor.
 	Mates []Mate
 	// Sent and Received are bytes of messages, without what WebRTC adds.
 	Sent, Received uint64
-	// Positions and Inputs count the messages that were of use for each. Implausible counts the
-	// positions that the zone's state ruled out, as it does for a moment after a teleport.
+	// Positions and Inputs count the messages that supplied a usable position or input. Implausible
+	// counts the positions that contradicted the zone's state, as they briefly do after a teleport.
 	Positions, Inputs, Implausible int
 }
 
-// Info returns where the mesh stands.
+// Info returns the mesh's current status.
 func (m *Mesh) Info() Info {
 	list, s := m.inner.Info()
 	info := Info{Sent: s.Sent, Received: s.Received, Positions: s.Positions, Inputs: s.Inputs, Implausible: s.Implausible}

@@ -22,7 +22,7 @@ const (
 	Lockstep Mode = "lockstep"
 )
 
-// A scheme is all that differs between modes.
+// A scheme holds the rules that differ between modes.
 type scheme interface {
 	// late reports whether an action, which belongs in the tick given, has come too late for it.
 	late(z *Zone, a Action, tick game.Tick) bool
@@ -45,13 +45,14 @@ var schemes = map[Mode]scheme{
 type Config struct {
 	Mode Mode          // default Timewarp
 	Tick time.Duration // default 40 ms
-	// Playout is how long an action waits in Bucket and Lockstep. Zero follows the links.
+	// Playout is how long an action waits in Bucket and Lockstep. Zero adapts it to the players'
+	// latency.
 	Playout time.Duration
 	// DropLate drops a late action, where the default is to defer it.
 	DropLate bool
 	// MaxDefer is the age at which a late action is dropped in any case; default 1 s.
 	MaxDefer time.Duration
-	// Window is how far Timewarp goes back, and how far any client predicts; default 400 ms.
+	// Window limits rollback in Timewarp, and prediction in any client; default 400 ms.
 	Window time.Duration
 	// Delays are those of Trailing's copies, rising from 0. The last one is the Window.
 	Delays []time.Duration
@@ -129,5 +130,5 @@ func (c Config) End(t game.Tick) time.Duration { return time.Duration(t) * c.Tic
 // playout delay.
 func (c Config) Horizon() game.Tick { return c.ticks(c.Window) }
 
-// CapRewind holds a claimed Command.Rewind to MaxRewind.
+// CapRewind clamps a claimed Command.Rewind to MaxRewind.
 func (c Config) CapRewind(ticks uint8) uint8 { return min(ticks, uint8(c.MaxRewind/c.Tick)) }

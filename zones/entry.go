@@ -13,7 +13,7 @@ type Kind uint8
 // them, in the order issued. The values are stored, so they never change.
 const (
 	Input   Kind = iota // the controls changed
-	Command             // a single act
+	Command             // a one-off action
 	Dropped             // an action that the game never sees
 	Join
 	Leave
@@ -41,9 +41,9 @@ func (d Drop) String() string {
 // MaxControls is the most bytes that Controls.Data may have.
 const MaxControls = 64
 
-// Entry is one line of a zone's history. An epoch's history only grows: a late action is one more
-// entry, for a tick that has been shown already. Only changes are recorded, so the guess for a
-// missing input, that it equals the last one, takes no entry at all.
+// Entry is one item of a zone's history. An epoch's history is append-only: a late action is one more
+// entry, for a tick that has already been shown. Only changes are recorded, so a guessed input, which
+// repeats the last one, needs no entry.
 type Entry struct {
 	Tick game.Tick
 	Seat game.Seat
@@ -60,7 +60,7 @@ type Entry struct {
 	Arrival *Arrival // Join, in a match of many zones
 }
 
-// Arrival is what a Join has besides in a match of many zones. The fields are as in game.Join.
+// Arrival holds a Join's extra fields in a match of many zones. They are as in game.Join.
 type Arrival struct {
 	Visitor    uint32
 	From       string
@@ -68,7 +68,7 @@ type Arrival struct {
 	Held       game.Controls // when the player left that zone
 }
 
-// Departure is a player whom the game has sent away, with the controls that it held.
+// Departure is a player whom the game has sent to another zone, with its current controls.
 type Departure struct {
 	game.Transfer
 	Held game.Controls

@@ -7,9 +7,9 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 )
 
-// lockstep runs no tick until every peer has consented to it, so nothing is ever taken back. An
-// entry is in no frame before its tick has closed, so faked lag shows a peer nothing early. A peer
-// that holds the others up for longer than the timeout is declared absent, by Zone.callRoll.
+// lockstep runs a tick only once every player's input for it is complete, so nothing is ever rolled
+// back. No frame carries an entry before its tick is complete, so faking lag reveals nothing early.
+// Zone.callRoll marks a player absent if it delays the others for longer than the timeout.
 type lockstep struct{ bucket }
 
 // late is true only of a peer that the zone did not wait for.
@@ -18,7 +18,7 @@ func (lockstep) late(z *Zone, _ Action, tick game.Tick) bool { return tick <= z.
 func (lockstep) due(z *Zone, now time.Duration) (shown, sealed game.Tick) {
 	limit := z.ticksOver(now)
 	if z.config.Turns {
-		// A turn needs no clock, but a reason: a player who has ended it, or one who is leaving.
+		// A turn is not driven by the clock. It runs only if some player has ended it or is leaving.
 		limit = z.shown
 		if slices.ContainsFunc(z.queue, func(q queued) bool { return q.Kind == Leave }) {
 			limit = z.shown + 1

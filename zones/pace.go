@@ -23,7 +23,7 @@ func (p Pace) Place(issued game.Tick) game.Tick {
 }
 
 const (
-	paceEvery  = 250 * time.Millisecond // between looks at the links
+	paceEvery  = 250 * time.Millisecond // how often the uplinks are checked
 	paceNotice = 400 * time.Millisecond // from announcing a change to its tick, for clients to hear
 	paceCalm   = 3 * time.Second        // for which the links must allow a lower delay
 )
@@ -46,7 +46,8 @@ func (u *uplinks) p95() time.Duration {
 	return sorted[len(sorted)*95/100]
 }
 
-// Observe takes a peer's one-way delay from before the start, when there are no stamps to tell it.
+// Observe records a peer's one-way delay before the match starts, when there are no action timestamps
+// to measure it from.
 func (z *Zone) Observe(seat game.Seat, uplink time.Duration) {
 	z.seat(seat).uplinks.add(uplink)
 	if delay, ok := z.neededDelay(); ok && z.shown == 0 {
@@ -71,8 +72,8 @@ func (z *Zone) neededDelay() (game.Tick, bool) {
 	return z.config.ticks(z.scheme.uplink(z.config, z.sorted)), true
 }
 
-// followLinks raises the playout delay as soon as the links need it, and lowers it once they have
-// been calm. Submit keeps each peer's actions in order across the change.
+// followLinks raises the playout delay as soon as the links need it, and lowers it once they have been
+// faster for paceCalm. Submit keeps each peer's actions in order across the change.
 func (z *Zone) followLinks(now time.Duration) {
 	if now < z.paceAt || z.config.TickAt(now) <= z.pace.From {
 		return

@@ -2,12 +2,12 @@ package zones
 
 import "github.com/tickmesh/tickmesh/game"
 
-// A rewinder has one world, and a snapshot after each unsealed tick to go back to. In a zone that
-// seals every tick as it runs, that leaves the one snapshot that hashes and late joiners need.
+// A rewinder rolls back by snapshots: it has one world, and a snapshot after each unsealed tick. A
+// zone that seals every tick as it runs keeps only one snapshot, for hashes and late joiners.
 type rewinder struct {
 	world  world
 	sealed []byte
-	undone int // ticks that seal has taken back, for run to report
+	undone int // ticks that seal has rolled back, for run to report
 }
 
 func (r *rewinder) load(at game.Tick, snapshot []byte) error {
@@ -22,7 +22,8 @@ func (r *rewinder) run(s *Simulation, to game.Tick) int {
 	return undone
 }
 
-// reach makes all snapshots up to a tick right. However many entries were late, it goes back once.
+// reach brings all snapshots up to a tick up to date. It rolls back once, however many entries were
+// late.
 func (r *rewinder) reach(s *Simulation, to game.Tick) {
 	w := &r.world
 	if s.dirty <= w.at {

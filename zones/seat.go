@@ -10,8 +10,8 @@ import (
 type seat struct {
 	seated  bool
 	absent  bool
-	awaited bool          // ticks are sealed, or closed, only with its consent
-	through time.Duration // it will stamp nothing earlier
+	awaited bool          // ticks wait for its input before they are sealed or, in lockstep, run
+	through time.Duration // its future actions have no earlier timestamp
 	last    game.Tick     // of its latest entry: a later entry never goes before it
 	held    Entry         // its latest input
 	uplinks uplinks
@@ -27,9 +27,9 @@ func (z *Zone) seat(n game.Seat) *seat {
 	return &z.seats[n]
 }
 
-// Join seats a player in the next tick. One who comes into a running match is not waited for until
-// its first consent, so that loading the state stalls nobody.
-// The arrival is nil, except in a match of many zones.
+// Join seats a player in the next tick. The zone does not wait for a player who joins a running match
+// until its first call of Consent, so that loading the state stalls nobody. The arrival is nil, except
+// in a match of many zones.
 func (z *Zone) Join(j game.Join, ticket uint32, a *Arrival) {
 	s := z.seat(j.Seat)
 	*s = seat{seated: true, awaited: z.shown == 0, through: z.config.End(z.shown), last: s.last}
@@ -48,8 +48,9 @@ func (z *Zone) Leave(n game.Seat) game.Tick {
 	return s.last
 }
 
-// Consent takes a player's word that all its actions stamped before through have been submitted.
-// Like a stamp, that is a claim, and cannot be later than its arrival.
+// Consent records that a player's input is complete up to a time: all its actions with timestamps
+// before through have been submitted. The client only claims this, so through is clamped to the time
+// of its arrival, or with Turns to the end of the next tick.
 func (z *Zone) Consent(n game.Seat, through, arrived time.Duration) {
 	s := z.seat(n)
 	if z.config.Turns {
@@ -71,7 +72,7 @@ func (z *Zone) Consent(n game.Seat, through, arrived time.Duration) {
 	}
 }
 
-// consent returns the last tick that a seat can add nothing to.
+// consent returns the last tick for which a seat's input is complete.
 func (z *Zone) consent(s *seat) game.Tick {
 	next := z.config.TickAt(s.through)
 	// When the delay is about to fall, a later stamp can give an earlier tick.
@@ -88,7 +89,7 @@ func (z *Zone) Confirmed(n game.Seat) game.Tick {
 	return min(max(z.consent(s), max(s.last, 1)-1, z.sim.sealed), z.shown)
 }
 
-// consented returns the last tick, up to a limit, to which every awaited seat has consented.
+// consented returns the last tick, up to a limit, for which every awaited seat's input is complete.
 func (z *Zone) consented(limit game.Tick) game.Tick {
 	for i := range z.seats {
 		if s := &z.seats[i]; s.awaited {
@@ -98,7 +99,7 @@ func (z *Zone) consented(limit game.Tick) game.Tick {
 	return limit
 }
 
-// lag returns for how long a seat's consent has been overdue.
+// lag returns how long a seat's input has been overdue.
 func (z *Zone) lag(s *seat, now time.Duration) time.Duration {
 	switch {
 	case !z.config.Turns:
@@ -110,8 +111,8 @@ func (z *Zone) lag(s *seat, now time.Duration) time.Duration {
 	}
 }
 
-// callRoll declares absent those who are overdue by the timeout. The declaration is an entry, so
-// every replica releases their controls in the same tick.
+// callRoll marks players absent once their input is overdue by the timeout. The mark is an entry, so
+// every copy of the game releases their controls in the same tick.
 func (z *Zone) callRoll(now time.Duration) {
 	for i := range z.seats {
 		if s := &z.seats[i]; s.seated && !s.absent && z.lag(s, now) > z.config.Timeout {

@@ -11,8 +11,8 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 )
 
-// Simulation executes a history that may still change behind it. The zone has one, and so has every
-// client that runs the game.
+// Simulation executes a history, and rolls back when late entries change ticks that it has already
+// run. The zone has one, and so has every client that runs the game.
 type Simulation struct {
 	// Cosmetic, if set, is told of each cosmetic event once, however often its tick is executed.
 	Cosmetic func(game.Tick, game.Event)
@@ -38,12 +38,12 @@ type slot struct {
 	snapshot []byte       // the state after it, where the engine keeps one
 }
 
-// An engine is a way to get back to a state that late entries have not spoiled.
+// An engine is a rollback strategy: it restores a state from before the earliest late entry.
 type engine interface {
 	load(at game.Tick, snapshot []byte) error
-	// run brings the leading world to a tick, and returns how many ticks it had to take back.
+	// run brings the leading world to a tick, and returns how many ticks it rolled back.
 	run(s *Simulation, to game.Tick) int
-	// seal settles the tick after s.sealed, and lends the state after it.
+	// seal seals the tick after s.sealed, and returns the state after it, in a reused buffer.
 	seal(s *Simulation) (snapshot []byte, over bool)
 	leading() *world
 	// last returns the world that is furthest behind, which Seal alone keeps up to date.
@@ -54,7 +54,7 @@ type engine interface {
 
 const clean = game.Tick(math.MaxUint32)
 
-// Sealed is a tick that can no longer change. Its slices are lent.
+// Sealed is a tick that can no longer change. Its slices are reused, so copy what you keep.
 type Sealed struct {
 	Tick    game.Tick
 	Hash    uint32
@@ -81,7 +81,7 @@ func (s *Simulation) catch(err *error) {
 	}
 }
 
-// NewSimulation makes a game at tick 0, kept in the way that c's mode calls for.
+// NewSimulation creates a game at tick 0, with the rollback strategy of c's mode.
 func NewSimulation(g game.Game, setup game.Setup, c Config) (_ *Simulation, err error) {
 	s := &Simulation{dirty: clean}
 	defer s.catch(&err)
@@ -99,7 +99,7 @@ func NewSimulation(g game.Game, setup game.Setup, c Config) (_ *Simulation, err 
 	return s, s.Load(0, worlds[0].save(nil))
 }
 
-// Load forgets everything, and goes on from the snapshot of a sealed tick.
+// Load discards all state, and continues from the snapshot of a sealed tick.
 func (s *Simulation) Load(at game.Tick, snapshot []byte) (err error) {
 	defer s.catch(&err)
 	s.slots, s.guesses, s.dirty = s.slots[:0], s.guesses[:0], clean
@@ -112,8 +112,9 @@ func (s *Simulation) Load(at game.Tick, snapshot []byte) (err error) {
 	return err
 }
 
-// Watch has a function lent the state as it is now, and then after every execution of a tick. Of
-// several calls for one tick, the last is the best informed.
+// Watch calls a function with the current state, and again after every execution of a tick. The
+// function must not keep the state. If a tick is executed several times, the last call supersedes the
+// others.
 func (s *Simulation) Watch(watcher func(game.Tick, game.State)) (err error) {
 	defer s.catch(&err)
 	s.watcher = watcher
@@ -121,7 +122,8 @@ func (s *Simulation) Watch(watcher func(game.Tick, game.State)) (err error) {
 	return nil
 }
 
-// Step lends a watcher the step that has led to its state. It is empty if the game was not stepped.
+// Step returns the step that produced the state that a watcher was given. It is valid only during that
+// call, and is empty if the game was not stepped.
 func (s *Simulation) Step() game.Step {
 	if s.watched == nil {
 		return game.Step{}
@@ -180,8 +182,8 @@ func (s *Simulation) Guess(guesses []Entry) {
 	s.guesses = append(s.guesses[:same], guesses[same:]...)
 }
 
-// Run brings State up to a tick, first going back if entries have come for ticks that it has
-// executed. It returns how many ticks it took back.
+// Run brings State up to a tick, first rolling back if entries have arrived for ticks that it has
+// executed. It returns how many ticks it rolled back.
 func (s *Simulation) Run(to game.Tick) (rollback int, err error) {
 	defer s.catch(&err)
 	rollback = s.engine.run(s, max(to, s.sealed))
@@ -189,8 +191,8 @@ func (s *Simulation) Run(to game.Tick) (rollback int, err error) {
 	return rollback, nil
 }
 
-// Seal settles the ticks up to the one given, or up to the game's last, and calls each, if it is not
-// nil, with every one. No guess may be left in them.
+// Seal seals the ticks up to the given one, or up to the game's last. If each is not nil, it is called
+// with every sealed tick. Those ticks must hold no guessed entries.
 func (s *Simulation) Seal(to game.Tick, each func(Sealed)) (err error) {
 	defer s.catch(&err)
 	for s.sealed < to && !s.over {
@@ -250,7 +252,7 @@ func alike(events []game.Event, e game.Event) (n int) {
 	return n
 }
 
-// State lends the game as of the last Run.
+// State returns the game's state as of the last Run. The caller must not change or keep it.
 func (s *Simulation) State() game.State { return s.engine.leading().state }
 
 // Present appends the seats of the players who are not absent, as of the last Run.
@@ -267,7 +269,7 @@ func (s *Simulation) Present(dst []game.Seat) []game.Seat {
 // Sealed returns the last sealed tick, and the hash of the state after it.
 func (s *Simulation) Sealed() (game.Tick, uint32) { return s.sealed, s.hash }
 
-// Snapshot lends the state after the last sealed tick.
+// Snapshot returns the state after the last sealed tick. Its buffer is reused, so copy what you keep.
 func (s *Simulation) Snapshot() []byte { return s.engine.sealedSnapshot() }
 
 // Unsealed appends the entries that follow the Snapshot.

@@ -6,8 +6,8 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 )
 
-// timewarp executes every tick on time, on what it knows. An action goes into the tick in which it
-// was issued, even one that has run: the Simulation then takes that tick back.
+// timewarp executes every tick on time, guessing any missing input. An action goes into the tick in
+// which it was issued. If that tick has already run, the Simulation rolls back.
 type timewarp struct{}
 
 func (t timewarp) late(z *Zone, _ Action, tick game.Tick) bool { return tick < t.open(z) }

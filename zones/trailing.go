@@ -15,7 +15,8 @@ func (trailing) due(z *Zone, now time.Duration) (shown, sealed game.Tick) {
 	return shown, shown - min(shown, z.config.ticks(z.config.Window))
 }
 
-// A trailer has a few worlds at fixed delays, and no snapshots but the one that it copies through.
+// A trailer runs a few worlds at fixed delays. Its only snapshot is the buffer for copying one world
+// to another.
 type trailer struct {
 	worlds []world // the first leads; the last is at the sealed tick
 	delays []game.Tick
@@ -41,9 +42,9 @@ func (t *trailer) load(at game.Tick, snapshot []byte) error {
 	return nil
 }
 
-// run overwrites each world that has executed a tick without one of its entries from the world
-// behind it. The history shows that as soon as the entry comes, so the repair does not wait until
-// the world behind gets there.
+// run repairs each world that has executed a tick without one of its entries, by overwriting it from
+// the world behind it. The history reveals the miss as soon as the entry arrives, so the repair does
+// not wait for the world behind to reach that tick.
 func (t *trailer) run(s *Simulation, to game.Tick) (rollback int) {
 	for i := len(t.worlds) - 2; i >= 0; i-- {
 		w, behind := &t.worlds[i], &t.worlds[i+1]

@@ -42,7 +42,7 @@ func (w *world) find(seat game.Seat) (int, bool) {
 	return len(w.players), false
 }
 
-// advance executes the next tick, and lends the events that it emitted. The result depends on the
+// advance executes the next tick, and returns its events in a reused slice. The result depends on the
 // order of each seat's entries, and not on how the seats' entries are interleaved.
 func (w *world) advance(entries, guesses []Entry) []game.Event {
 	w.at, w.gone = w.at+1, w.gone[:0]

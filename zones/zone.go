@@ -11,7 +11,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 )
 
-// Zone is the master of one simulated space, for one epoch.
+// Zone is the authoritative simulation of one space, for one epoch.
 type Zone struct {
 	config Config
 	scheme scheme
@@ -29,7 +29,7 @@ type Zone struct {
 	paceAt    time.Duration
 	calmSince time.Duration
 
-	// Buffers that are lent, or reused.
+	// Reused buffers.
 	entries    []Entry
 	waitingFor []game.Seat
 	sorted     []time.Duration
@@ -47,12 +47,12 @@ type Action struct {
 	Arrived time.Duration // when it really came
 }
 
-// Frame is what one call of Advance has done. Its slices are lent.
+// Frame is the result of one call of Advance. Its slices are reused, so copy what you keep.
 type Frame struct {
 	Shown      game.Tick
 	Entries    []Entry     // newly shown; each seat's in order
 	Rollback   int         // ticks that were executed again
-	WaitingFor []game.Seat // those who hold a lockstep tick up
+	WaitingFor []game.Seat // the players for whom a lockstep tick is waiting
 }
 
 // New makes a zone that goes on from sim's sealed tick. The config must be normalized.
@@ -79,7 +79,7 @@ func (z *Zone) Submit(a Action) (e Entry, late bool) {
 		a.Sent = min(a.Sent, z.config.End(z.shown+1))
 		a.Arrived = a.Sent
 	}
-	// A stamp is held to what is possible: not after its arrival, nor before the sender's last word.
+	// Clamp the timestamp between the sender's previous one and the action's arrival.
 	a.Sent = max(min(a.Sent, a.Arrived), s.through)
 	e = a.Entry
 	e.Rewind = z.config.CapRewind(e.Rewind)
@@ -125,7 +125,8 @@ func (z *Zone) Advance(now time.Duration, each func(Sealed)) (Frame, error) {
 	return z.execute(min(sealed, z.shown), each)
 }
 
-// Settle shows no new tick, and seals all that are shown: the last step before a zone moves or ends.
+// Settle seals all shown ticks without running a new one. It is the last step before a zone moves or
+// ends.
 func (z *Zone) Settle(each func(Sealed)) (Frame, error) {
 	z.waitingFor = z.waitingFor[:0]
 	return z.execute(z.shown, each)
@@ -150,7 +151,8 @@ func (z *Zone) execute(seal game.Tick, each func(Sealed)) (Frame, error) {
 	return Frame{Shown: z.shown, Entries: z.entries, Rollback: rollback, WaitingFor: z.waitingFor}, err
 }
 
-// Ready reports whether Advance would show a new tick. In lockstep a consent can make it so.
+// Ready reports whether Advance would show a new tick. In lockstep, that can follow any call of
+// Consent.
 func (z *Zone) Ready(now time.Duration) bool {
 	z.waitingFor = z.waitingFor[:0]
 	shown, _ := z.scheme.due(z, now)

@@ -22,7 +22,7 @@ var Game = game.Game{
 	Reckoning:  game.Reckoning{Threshold: Metre / 4, Turn: 1 << 16 / 24},
 }
 
-// The measures of the field.
+// The dimensions of the field.
 const (
 	MaxPlayers = 64
 	Metre      = 1024       // in units of position
@@ -33,7 +33,7 @@ const (
 
 // The data of the two commands.
 const (
-	// CommandBeam fires a player's aimed weapon, which hits at once.
+	// CommandBeam fires a player's hitscan weapon.
 	CommandBeam = "\x01"
 	// CommandFinish, from a backend, ends the match with a victory for the leader.
 	CommandFinish = "finish"
@@ -50,7 +50,7 @@ const (
 	maxPast   = 25 // positions kept: all of maxRewind for a tick of 8 ms or more
 )
 
-// rules is what follows from the Setup, with every period in ticks.
+// rules holds the constants derived from the Setup, with every period in ticks.
 type rules struct {
 	motion
 	fragLimit int

@@ -44,8 +44,8 @@ func toward(a game.Angle, length int32) point {
 	return point{int32(int64(a.Cos()) * int64(length) / game.One), int32(int64(a.Sin()) * int64(length) / game.One)}
 }
 
-// body is all that movement reads and writes, and an entity has all of it: that is what makes a
-// client's prediction exact.
+// body holds everything that movement reads and writes. The entity carries all of it, which makes
+// client-side prediction exact.
 type body struct {
 	pos, vel point
 	angle    game.Angle

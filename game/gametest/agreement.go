@@ -7,7 +7,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 )
 
-// tolerated is one in how many ticks the game's own world may interfere with an avatar.
+// Move may mispredict one tick in tolerated, because the game's world can interfere with an avatar.
 const tolerated = 20
 
 // An agreement counts how often Move predicts what Step makes of an avatar.
@@ -18,8 +18,8 @@ type agreement struct {
 
 func (a *agreement) good() bool { return a.moves > 0 && a.misses*tolerated <= a.moves }
 
-// add leaves out what Move cannot know of: a jump, and a tick with a command for the avatar. It also leaves
-// out the ticks in which both let the avatar stand still.
+// add skips what Move cannot predict: a teleport, and a tick with a command for the avatar. It also
+// skips ticks in which both Move and Step leave the avatar still.
 func (a *agreement) add(m *match) {
 	m.eachMove(func(before game.Entity, c game.Controls) {
 		step, view := &m.steps[m.tick-1], m.want[m.tick].view

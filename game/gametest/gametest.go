@@ -1,9 +1,9 @@
 // Package gametest finds out whether a game is deterministic, before its players do.
 //
 // It plays seeded random matches, and then plays each again in every way that a zone, a client or a
-// replay would: on another copy, restored from bytes, and rolled back. Each way adds one demand to
-// the last, so the first that ends in other bytes, events or entities points to the cause. It also fails
-// a game in which nobody has played, and a Move that contradicts Step.
+// replay would: on another copy, restored from bytes, and rolled back. Each pass adds one requirement
+// to the last, so the first pass whose bytes, events or entities differ points to the cause. It also
+// fails a game in which the players' actions change nothing, and a Move that contradicts Step.
 //
 // It runs on one machine, so it cannot see arithmetic that differs between platforms.
 package gametest
@@ -106,7 +106,7 @@ const (
 	causeContradiction = "Step does not move an avatar by the same code as Move, or it reads what the entity does not hold"
 )
 
-// verify runs the ways of playing in an order in which each can only fail for its own cause.
+// verify orders the passes so that each can fail for only one cause.
 func (m *match) verify() error {
 	if _, err := m.game.New(m.setup); err != nil {
 		return fmt.Errorf("the game refuses its setup: %w", err)
@@ -130,7 +130,8 @@ func (m *match) verify() error {
 		{causeMove, m.checkMoves},
 	} {
 		if f := m.try(way.cause, way.play); f != nil {
-			// Rare chance could have slipped through, and would be blamed on the wrong thing.
+			// Rare nondeterminism may have survived the earlier passes, and would be blamed on the wrong
+			// cause.
 			if chance := m.repeat(20); chance != nil {
 				return chance
 			}

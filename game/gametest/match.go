@@ -16,7 +16,7 @@ const maxRollback = 12
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
-// match is one script, and what the game made of it the first time.
+// match is one script of steps, and the game's results from its first run.
 type match struct {
 	config
 	game  game.Game
@@ -24,7 +24,7 @@ type match struct {
 	steps []game.Step
 	want  []outcome // by tick
 
-	// Where play is, for the Failure.
+	// The current position in the match, for the Failure.
 	tick  game.Tick
 	cause string
 }
@@ -117,8 +117,8 @@ func (m *match) playRestoring(reuseArgument bool) {
 	}
 }
 
-// playRollingBack runs ahead on wrong guesses before each stretch of ticks, and now and then takes
-// the state from anywhere in the match first, as a client does that has been away.
+// playRollingBack mispredicts before each run of ticks, and then rolls back. Sometimes it first loads
+// a state from anywhere in the match, as a reconnecting client does.
 func (m *match) playRollingBack() {
 	s := m.fresh()
 	for i := 0; i < len(m.steps); {

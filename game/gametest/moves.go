@@ -10,10 +10,10 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 )
 
-// Moves verifies g, and returns what its Move made of each avatar in each tick, for testing a port of
-// Move to another language. It is a JSON array of {avatar, controls, tick, moved}. The first three are
-// the arguments of the TypeScript client's Move, with the controls' data as an array of numbers, and
-// the last is the avatar afterwards.
+// Moves verifies g, and returns the result of its Move for each avatar in each tick, for testing a
+// port of Move to another language. It is a JSON array of {avatar, controls, tick, moved}. The first
+// three are the arguments of the TypeScript client's Move, with the controls' data as an array of
+// numbers, and the last is the avatar afterwards.
 func Moves(g game.Game, opts ...Option) ([]byte, error) {
 	type object = map[string]any
 	vec := func(v game.Vec) object { return object{"x": v.X, "y": v.Y, "z": v.Z} }
@@ -65,7 +65,7 @@ func (m *match) move(avatar game.Entity, c game.Controls) game.Entity {
 	return avatar
 }
 
-// checkMoves only holds Move to itself. An agreement holds it to Step.
+// checkMoves checks that Move is deterministic. An agreement compares it with Step.
 func (m *match) checkMoves() {
 	m.eachMove(func(avatar game.Entity, c game.Controls) {
 		if first, again := m.move(avatar, c), m.move(avatar, c); first != again {

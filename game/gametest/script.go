@@ -9,7 +9,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 )
 
-// oddBytes favours what games forget: no bytes, too few, too many, and the ends of a byte's range.
+// oddBytes favours edge cases: no bytes, too few, too many, and the ends of a byte's range.
 func oddBytes(r *game.Rand, _ game.Seat) []byte {
 	b := make([]byte, [...]int{0, 1, 1, 2, 3, 3, 4, 8, r.IntN(65)}[r.IntN(9)])
 	for i := range b {
@@ -78,7 +78,7 @@ func (c *config) addCommands(r *game.Rand, step *game.Step, seat game.Seat) {
 	}
 }
 
-// mispredict returns the step as a wrong guess has it: other controls, and other commands.
+// mispredict returns a wrong guess of the step, with other controls and other commands.
 func (c *config) mispredict(r *game.Rand, step *game.Step) game.Step {
 	guess := clone(step)
 	guess.Commands = nil
@@ -89,7 +89,7 @@ func (c *config) mispredict(r *game.Rand, step *game.Step) game.Step {
 	return guess
 }
 
-// clone copies what a step lends to the game.
+// clone copies the slices of a step.
 func clone(step *game.Step) game.Step {
 	s := game.Step{
 		Tick:     step.Tick,
@@ -102,7 +102,7 @@ func clone(step *game.Step) game.Step {
 	return s
 }
 
-// reuse overwrites what a step lent, as the next tick would.
+// reuse overwrites the slices of a step, as the next tick would.
 func reuse(step *game.Step) {
 	eachData(step, func(data *[]byte) { scribble(*data) })
 	clear(step.Leaves)

@@ -8,11 +8,11 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 )
 
-// A survey is what shows only over all the matches.
+// A survey collects the checks that need the results of all matches.
 type survey struct {
 	played bool
-	// Other players may interfere in any tick, and a game may wait for them. So Move is held to Step both
-	// with one player and with all, and must fail in both.
+	// Other players may interfere in any tick, and a game may wait for them. So Move is compared with
+	// Step both with one player and with all, and is reported only if it fails in both.
 	alone, together agreement
 }
 
@@ -47,8 +47,8 @@ func (s *survey) verdict(last *match) error {
 	return worst.first
 }
 
-// playersMattered reports whether the match goes otherwise if its players do nothing. Where the options
-// have them do nothing anyway, it is whether the match goes otherwise without them.
+// playersMattered reports whether the match differs when its players do nothing. If the options
+// already make them do nothing, it reports whether the match differs without them.
 func (m *match) playersMattered() bool {
 	acted := slices.ContainsFunc(m.steps, func(s game.Step) bool {
 		return slices.ContainsFunc(s.Commands, byPlayer) ||

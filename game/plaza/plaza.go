@@ -1,5 +1,5 @@
-// Package plaza is a public scene: a town square, cut into a grid of zones, in which teams walk
-// about, pick items up and hand them on. It shows many zones, transfers and interest in use.
+// Package plaza is an example of a large world: a town square on a grid of zones, in which teams walk
+// about, pick up items and pass them on. It demonstrates many zones, transfers and areas of interest.
 package plaza
 
 import (
@@ -26,7 +26,7 @@ var Game = game.Game{
 	Interest:  game.Interest{Near: 8 * Metre, Far: 20 * Metre},
 }
 
-// The measures of the town.
+// The dimensions of the town, and its limits.
 const (
 	Metre = 1024 // in units of position
 	// MaxBag is how many items a player can carry.
@@ -98,7 +98,7 @@ func layOut(setup game.Setup) (zones []game.Zone, err error) {
 	return zones, nil
 }
 
-// rules is what follows from the Setup.
+// rules holds the constants derived from the Setup.
 type rules struct {
 	options
 	tick  time.Duration
@@ -117,7 +117,7 @@ func newState(setup game.Setup) (game.State, error) {
 		return nil, fmt.Errorf("plaza needs a tick of 1ms to 1s, not %v", setup.Tick)
 	}
 	s := &state{rules: rules{options: o, tick: setup.Tick, zone: setup.Zone, zones: setup.Zones}}
-	// Without zones, as in the lab, the town is one.
+	// Without zones, as in the lab, the whole town is one zone.
 	index, side := 0, o.Metres*Metre
 	s.area, s.edge = game.Area{MaxX: side, MaxY: side}, side
 	for i, z := range setup.Zones {

@@ -21,7 +21,7 @@ const (
 	shadowFor = 400 * time.Millisecond
 	// restFor is how long an item that was put down cannot be picked up.
 	restFor = 2 * time.Second
-	// After maxEvents in one tick, what else would make one waits for the next.
+	// Once a tick has maxEvents events, anything that would emit another waits for the next tick.
 	maxEvents = 200
 )
 
