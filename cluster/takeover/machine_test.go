@@ -92,8 +92,8 @@ func (s *script) fenced(key string) *script {
 func (s *script) progress(key string) *script {
 	return s.do(func() { s.m.Progressed(s.now, key, s.now, false) })
 }
-func (s *script) stopped(key string, o Outcome) *script {
-	return s.do(func() { s.m.Stopped(s.now, key, o) })
+func (s *script) stopped(o Outcome) *script {
+	return s.do(func() { s.m.Stopped(s.now, "m", o) })
 }
 
 // runs takes a zone from its claim until it is running.
@@ -229,21 +229,21 @@ func TestAGameThatDoesNotReturnEndsItsZone(t *testing.T) {
 
 func TestHandover(t *testing.T) {
 	s := withRunning(t, "m")
-	s.stopped("m", Outcome{Again: true, MoveTo: "living"}).want("offer m to living")
+	s.stopped(Outcome{Again: true, MoveTo: "living"}).want("offer m to living")
 	s.do(func() { s.m.HandedOver(s.now, "m", false) }).want("read m")
 	s.reads("m", Journal{Owner: "self", HasGame: true, HandedOver: true}).want("claim m")
 	s.runs("m")
-	s.stopped("m", Outcome{Again: true, MoveTo: "living"}).want("offer m to living")
+	s.stopped(Outcome{Again: true, MoveTo: "living"}).want("offer m to living")
 	if all, running := s.m.Len(); all != 1 || running != 0 {
 		t.Errorf("during the handover %d are here, and %d run", all, running)
 	}
 	s.do(func() { s.m.HandedOver(s.now, "m", true) }).want("release m")
 
-	withRunning(t, "m").stopped("m", Outcome{Again: true, MoveTo: Park}).want("release m")
+	withRunning(t, "m").stopped(Outcome{Again: true, MoveTo: Park}).want("release m")
 }
 
 func TestAClosedMachineStartsNothing(t *testing.T) {
 	s := withRunning(t, "m")
 	s.finds("a", Orphaned, suspect).do(s.m.Close).want("release a: the node is closing")
-	s.stopped("m", Outcome{Again: true}).after(time.Hour).want("release m")
+	s.stopped(Outcome{Again: true}).after(time.Hour).want("release m")
 }
