@@ -86,7 +86,7 @@ func (c *caller) call(ctx context.Context, match, zone string, call *pb.Call) (*
 			case errors.Is(err, journal.ErrNotFound):
 				// A replica can lag behind a match that was made a moment ago, so it is asked twice.
 				missed++
-				if missed == 2 {
+				if missed >= 2 && c.surelyAbsent(ctx, key) {
 					return nil, nil, api.Errorf(protocol.NotFound, "there is no match %s", match)
 				}
 			case errors.Is(err, journal.ErrDamaged): // without its last record, no node can claim it
@@ -99,6 +99,17 @@ func (c *caller) call(ctx context.Context, match, zone string, call *pb.Call) (*
 			return nil, nil, api.Errorf(api.Timeout, "match %s has not answered: %s", match, why)
 		}
 	}
+}
+
+// surelyAbsent confirms that a match has no journal. A node that misses another's heartbeats may also lack its
+// listings, and be reading from a leader that has been deposed. Only a write rules that out.
+func (c *caller) surelyAbsent(ctx context.Context, key string) bool {
+	if len(c.cluster.Lost()) == 0 && len(c.cluster.Heard())+1 >= len(c.cluster.Members()) {
+		return true
+	}
+	ctx, cancel := c.env.Scheduler.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	return c.env.Journal.Absent(ctx, actors.ZoneID(key))
 }
 
 // describe makes a call that a zone which is over answers too.

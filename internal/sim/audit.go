@@ -167,7 +167,8 @@ func (m *Match) audit() {
 func (m *Match) manyZones() bool { return m.main.spec.GetZone() != "" }
 
 // auditZones is for a match of many zones, whose players' numbers and ticks start afresh with every transfer. The main
-// zone must have each key event of the others once, and every player the outcome of each action.
+// zone must have each key event of the others once, and every player the outcome of each action, but
+// for the last ones of a player who is removed between two zones.
 func (m *Match) auditZones() {
 	for _, l := range m.zones[1:] {
 		own := slices.DeleteFunc(slices.Clone(l.events), func(e *pb.Event) bool { return e.Kind == protocol.EventEnded })
@@ -179,7 +180,7 @@ func (m *Match) auditZones() {
 	for _, c := range m.Clients {
 		told := 0
 		for _, p := range c.outcomes {
-			if p.ID == uint64(told+1) && (p.Stage != player.Unknown || c.Stranded()) {
+			if p.ID == uint64(told+1) && (p.Stage != player.Unknown || c.Stranded() || c.dismissed) {
 				told += int(p.Count)
 			}
 		}

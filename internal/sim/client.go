@@ -80,6 +80,7 @@ type Client struct {
 	send            func(payload []byte) // on its newest connection
 	path            *link.Path
 	delays          []time.Duration
+	answers         []answer // of the newest socket that has had any
 	peers           []*watchedPeer
 	dismissed, left bool
 
@@ -99,15 +100,18 @@ func (m *Match) Join(p Player) *Client {
 	c.timer, c.pass.Seat = c.process.NewTimer(c.Flush), game.Nobody
 	m.Clients = append(m.Clients, c)
 	first := m.Nodes[p.Node%len(m.Nodes)]
-	Call(m.Cluster, func(ctx context.Context, node *core.Core) (api.Seat, error) {
-		via := ""
-		if status, _ := node.Admin.Status(ctx, "", struct{}{}); slices.ContainsFunc(status.Nodes, func(n api.Node) bool { return n.Name == first.Name }) {
-			via = first.Name
-		}
+	admit := func(ctx context.Context, node *core.Core, via string) (api.Seat, error) {
 		if p.Spectator {
 			return node.Seats.Watch(ctx, "", api.Watch{ID: m.id, Delay: p.Delay.String(), Via: via})
 		}
 		return node.Seats.Join(ctx, "", api.Join{ID: m.id, Player: c.name, Team: p.Team, Zone: p.Zone, Via: via})
+	}
+	Call(m.Cluster, func(ctx context.Context, node *core.Core) (api.Seat, error) {
+		seat, err := admit(ctx, node, first.Name)
+		if api.Code(err) == protocol.NotFound { // that node may be down
+			return admit(ctx, node, "")
+		}
+		return seat, err
 	}, c.connect)
 	return c
 }
@@ -143,11 +147,13 @@ func (c *Client) Dismissed() bool { return c.dismissed }
 
 // Stranded reports whether the client has given up because its last gateway died before it had handed out spare tokens.
 func (c *Client) Stranded() bool {
-	if c.Session.Refusal().GetReason() != protocol.Unavailable || len(c.peers) == 0 {
+	if c.Session.Refusal().GetReason() != protocol.Unavailable {
 		return false
 	}
-	last := c.peers[len(c.peers)-1]
-	return last.run.Dead() && last.run.diedAt-last.since < suppliedWithin
+	return slices.ContainsFunc(c.answers, func(a answer) bool {
+		reachable := max(a.at, c.heldUntil, c.cutUntil, a.run.disturbedAt, a.run.node.offlineUntil)
+		return a.run.Dead() && a.run.diedAt < reachable+suppliedWithin
+	})
 }
 
 // Now reads the client's own clock.

@@ -29,7 +29,7 @@ func (p probe) Frame(zone *master.Master, f *pb.Frame) {
 // Peer is called while the socket hands over the packet that has made the connection.
 func (p probe) Peer(pass protocol.Pass, driver actors.PeerDriver, now time.Duration) *gateway.PlayerConn {
 	c := p.run.socket.reading
-	w := &watchedPeer{PeerDriver: driver, client: c, run: p.run, since: c.match.Now()}
+	w := &watchedPeer{PeerDriver: driver, client: c, run: p.run}
 	w.conn = gateway.NewPlayerConn(pass, w, now)
 	c.pass, c.peers = pass, append(c.peers, w)
 	return w.conn
@@ -40,7 +40,6 @@ type watchedPeer struct {
 	actors.PeerDriver
 	client *Client
 	run    *run
-	since  time.Duration
 	conn   *gateway.PlayerConn
 }
 

@@ -36,6 +36,7 @@ type Result struct {
 type history struct {
 	*sim.Cluster
 	matches  []*sim.Match
+	made     int
 	commands int
 	faults   int
 	stranded int
@@ -80,6 +81,10 @@ func (h *history) heal() {
 
 // converge demands that every match takes a new command, and that everybody catches up.
 func (h *history) converge() {
+	if !h.RunUntil(convergeWithin, func() bool { return h.made == len(h.matches) }) {
+		h.Fault("only %d of %d matches have been made", h.made, len(h.matches))
+		return
+	}
 	for _, m := range h.matches {
 		h.command(m)
 	}

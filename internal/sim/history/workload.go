@@ -24,6 +24,7 @@ func (h *history) createMatch(id string, end time.Duration) {
 	}
 	h.Note("backend", "asks for %s: %s, %s, with a tick of %s", id, s.Game, s.Mode, s.Tick)
 	h.matches = append(h.matches, h.Create(api.Create{ID: id, Settings: s}, func(m *sim.Match) {
+		h.made++
 		h.join(m, false, end)
 		if h.Chance(0.6) {
 			h.After(h.Between(0, length/2), func() { h.join(m, h.Chance(0.2), end) })
