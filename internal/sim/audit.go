@@ -218,10 +218,15 @@ func (m *Match) auditJournal() {
 func (m *Match) auditActions(c *Client) {
 	history, next := m.Actions(c), uint64(1)
 	// After a dropped input a client repeats its controls, which is an action that nobody issued.
-	repeats := 0
+	// A drop in an epoch that became void leaves no trace but that repeat.
+	repeats, controls := 0, zones.Entry{Seat: c.pass.Seat}
 	skipRepeats := func(until func(*zones.Entry) bool) {
-		for len(history) > 0 && !until(&history[0]) && history[0].Kind != zones.Command && repeats > 0 {
-			if history[0].Kind != zones.Dropped {
+		for len(history) > 0 && !until(&history[0]) && history[0].Kind != zones.Command {
+			switch e := &history[0]; {
+			case m.main.tail.Epoch > 1 && e.SameAction(&controls):
+			case repeats == 0:
+				return
+			case e.Kind != zones.Dropped:
 				repeats--
 			}
 			history = history[1:]
@@ -247,10 +252,9 @@ func (m *Match) auditActions(c *Client) {
 		case p.Stage == player.Dropped:
 			matches = func(e *zones.Entry) bool { return e.Kind == zones.Dropped && e.Reason == p.Reason }
 		}
-		// A drop in an epoch that became void can have led to a repeat too.
-		if skipRepeats(matches); len(history) > 0 && !matches(&history[0]) && m.main.tail.Epoch > 1 {
-			repeats++
-			skipRepeats(matches)
+		skipRepeats(matches)
+		if want.Kind == zones.Input {
+			controls = want
 		}
 		if len(history) == 0 || !matches(&history[0]) || history[0].Tick > p.Tick {
 			m.Fault("%s is told %+v of %+v, and the journal goes on with %+v", c.name, p, want, history[:min(1, len(history))])
@@ -259,9 +263,6 @@ func (m *Match) auditActions(c *Client) {
 		if history = history[1:]; p.Stage == player.Dropped {
 			repeats++
 		}
-	}
-	if m.main.tail.Epoch > 1 {
-		repeats++
 	}
 	if skipRepeats(func(*zones.Entry) bool { return false }); len(history) > 0 {
 		m.Fault("the journal has %d actions of %s that it was not told of, from %+v", len(history), c.name, history[0])
