@@ -9,6 +9,7 @@
 package actors
 
 import (
+	"context"
 	"log/slog"
 	"time"
 
@@ -77,8 +78,11 @@ func (e *Env) Spawn(name string, receive actor.ReceiveFunc) error {
 // background runs work that waits for the store, and sends its result to an actor. The work must touch none of that
 // actor's state. The result goes to this very actor, and not to its name: a zone that starts again on the same node has
 // the same PID, and must not take its predecessor's write for its own.
-func (e *Env) background(to *actor.PID, work func() any) {
+func (e *Env) background(life context.Context, to *actor.PID, work func() any) {
 	process, _ := e.System.ProcessRegistry.Get(to)
+	if life.Err() != nil { // a zone that was given up as stuck has come back, and its name may be its successor's by now
+		return
+	}
 	e.Scheduler.Go(func() { process.SendUserMessage(to, work()) })
 }
 

@@ -46,7 +46,7 @@ type (
 
 func (k *commandKeys) read(c actor.Context) {
 	if keys := k.master.State.EarlierKeys(); keys != nil {
-		k.env.background(c.Self(), func() any { return keysRead{keys, ReadKeys(k.life, k.env.Scheduler, k.env.Journal, k.key, keys)} })
+		k.env.background(k.life, c.Self(), func() any { return keysRead{keys, ReadKeys(k.life, k.env.Scheduler, k.env.Journal, k.key, keys)} })
 	}
 }
 
@@ -67,7 +67,7 @@ func (k *commandKeys) write(c actor.Context) {
 	page := k.master.KeyPage()
 	if page != nil {
 		k.writing = true
-		k.env.background(c.Self(), func() any { return keyPageStored{k.env.Journal.AddPage(k.life, ZoneID(k.key), page)} })
+		k.env.background(k.life, c.Self(), func() any { return keyPageStored{k.env.Journal.AddPage(k.life, ZoneID(k.key), page)} })
 	}
 }
 

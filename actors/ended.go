@@ -51,7 +51,7 @@ func (e *endCheck) ask(c actor.Context, a *pb.Attach) {
 		return
 	}
 	e.reading, e.nextAt = true, clock.Now()+endCheckEvery
-	e.env.background(c.Self(), func() any {
+	e.env.background(e.life, c.Self(), func() any {
 		final, err := Concluded(e.life, clock, store, e.key)
 		ctx, cancel := clock.WithTimeout(e.life, time.Second)
 		defer cancel()
@@ -123,7 +123,7 @@ func (r *reuseCheck) start(c actor.Context, key string, reply *pb.Attached) {
 	}
 	r.reading = true
 	asked := r.asked
-	r.env.background(c.Self(), func() any {
+	r.env.background(r.life, c.Self(), func() any {
 		ctx, cancel := r.env.Scheduler.WithTimeout(r.life, time.Second)
 		defer cancel()
 		final, err := EarlierState(ctx, r.env.Journal, key, asked.Nonce)

@@ -65,7 +65,7 @@ func (p *persistence) write(c actor.Context, now time.Duration, traces func() ma
 	if events := p.master.Outbox(); len(events) > 0 {
 		p.publishing = true
 		causes := traces()
-		p.env.background(c.Self(), func() any { return p.publish(now, spec, events, causes) })
+		p.env.background(p.life, c.Self(), func() any { return p.publish(now, spec, events, causes) })
 		return
 	}
 	record = p.master.Closing()
@@ -76,7 +76,7 @@ func (p *persistence) write(c actor.Context, now time.Duration, traces func() ma
 }
 
 func (p *persistence) append(c actor.Context, record []byte, kind journal.Kind) {
-	p.env.background(c.Self(), func() any {
+	p.env.background(p.life, c.Self(), func() any {
 		began := p.env.Scheduler.Now()
 		err := p.writer.Append(p.life, record, kind)
 		p.env.Telemetry.Append.Observe(p.env.Scheduler.Now() - began)

@@ -175,7 +175,7 @@ func (r *zoneRouter) lookUp(c actor.Context, zone string, settings *pb.Zone) {
 	to.lookingUp = true
 	// To create a zone again, whose journal is lost, would double all that it began with.
 	mayCreate := settings != nil && r.master.State.Ending == nil && !r.master.HasHeardFrom(zone)
-	r.env.background(c.Self(), func() any {
+	r.env.background(r.life, c.Self(), func() any {
 		ctx, cancel := r.env.Scheduler.WithTimeout(r.life, protocol.RequestTimeout)
 		defer cancel()
 		result, store := zoneLookedUp{zone: zone}, r.env.Journal

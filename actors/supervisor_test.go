@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"context"
 	"fmt"
 	"sync/atomic"
 	"testing"
@@ -88,12 +89,33 @@ func TestASuccessorDoesNotGetItsPredecessorsResult(t *testing.T) {
 	})
 	first := sure(env.System.Root.SpawnNamed(props, "zone"))
 	late := new(deferred)
-	(&Env{System: env.System, Scheduler: late}).background(first, func() any { return "the predecessor's result" })
+	(&Env{System: env.System, Scheduler: late}).background(t.Context(), first, func() any { return "the predecessor's result" })
 	sure(0, env.System.Root.StopFuture(first).Wait())
 	second := sure(env.System.Root.SpawnNamed(props, "zone"))
 	defer env.System.Root.Stop(second)
 	late.work()
 	env.System.Root.Send(second, "its own message")
+	if got := <-received; got != "its own message" {
+		t.Error("the successor has received", got)
+	}
+}
+
+// A zone that is stuck loses its name while it is in a message, and goes on with that message if its game returns.
+func TestAZoneThatWasGivenUpSendsItsSuccessorNothing(t *testing.T) {
+	env, _, _ := openEnv(t, scheduler.NewLoop())
+	received := make(chan any, 2)
+	successor := sure(env.System.Root.SpawnNamed(actor.PropsFromFunc(func(c actor.Context) {
+		if text, ok := c.Message().(string); ok {
+			received <- text
+		}
+	}), "zone"))
+	defer env.System.Root.Stop(successor)
+	life, giveUp := context.WithCancel(t.Context())
+	giveUp()
+	late := &deferred{work: func() {}}
+	(&Env{System: env.System, Scheduler: late}).background(life, env.System.NewLocalPID("zone"), func() any { return "the predecessor's result" })
+	late.work()
+	env.System.Root.Send(successor, "its own message")
 	if got := <-received; got != "its own message" {
 		t.Error("the successor has received", got)
 	}
