@@ -9,6 +9,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/internal/core"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/storage/store"
 )
 
@@ -85,6 +86,13 @@ func (n *Node) finishDrain() error {
 		n.config.Log.Warn("the store's leadership was not handed over, so the others will hold an election", "error", err)
 	}
 	return nil
+}
+
+// failUnfinishedDrain keeps a drain that Close cuts short from looking like a success.
+func (n *Node) failUnfinishedDrain() {
+	if n.cluster.Self().Status == membership.Draining {
+		n.life.finish(errClosed)
+	}
 }
 
 // Close stops the node at once. Matches that still run here fail over, as after a crash.

@@ -178,5 +178,6 @@ func (s *startup) serve(context.Context) error {
 			}
 		}
 	})
+	n.life.onClose(n.failUnfinishedDrain)
 	return nil
 }
