@@ -24,6 +24,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/runtime/remote"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -112,9 +113,9 @@ const hostName, zoneName = "host", "zone"
 func matchName(key string) string { return "match/" + key }
 
 // ZoneID names a zone's journal.
-func ZoneID(key string) journal.ZoneID {
+func ZoneID(key string) schema.ZoneID {
 	match, zone := protocol.SplitKey(key)
-	return journal.ZoneID{Match: match, Zone: zone}
+	return schema.ZoneID{Match: match, Zone: zone}
 }
 
 func refusal(reason, detail string) *pb.Answer {

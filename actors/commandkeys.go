@@ -13,6 +13,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 const (
@@ -99,9 +100,9 @@ func ReadKeys(ctx context.Context, clock scheduler.Clock, store *journal.Store, 
 	for deadline := clock.Now() + pagesTimeout; ; {
 		err := store.ReadPages(ctx, ZoneID(key), keys.Add)
 		if err == nil && keys.Missing() != nil {
-			err = fmt.Errorf("%w: %w", journal.ErrDamaged, keys.Missing())
+			err = fmt.Errorf("%w: %w", schema.ErrDamaged, keys.Missing())
 		}
-		if !errors.Is(err, journal.ErrDamaged) || clock.Now() >= deadline {
+		if !errors.Is(err, schema.ErrDamaged) || clock.Now() >= deadline {
 			return err
 		}
 		clock.Sleep(ctx, time.Second)

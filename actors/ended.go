@@ -13,6 +13,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -57,7 +58,7 @@ func (e *endCheck) ask(c actor.Context, a *pb.Attach) {
 		defer cancel()
 		// A player of another zone is sent to the main one, so only that one's absence is final.
 		id := ZoneID(e.key)
-		return endChecked{final: final, gone: errors.Is(err, journal.ErrNotFound) && (id.Zone != protocol.MainZone || store.Absent(ctx, id))}
+		return endChecked{final: final, gone: errors.Is(err, schema.ErrNotFound) && (id.Zone != protocol.MainZone || store.Absent(ctx, id))}
 	})
 }
 

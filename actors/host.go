@@ -15,7 +15,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/runtime/request"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -94,7 +94,7 @@ type run struct {
 	requester *actor.PID // that waits for the zone to start
 	create    *pb.Create
 
-	history *journal.History
+	history *schema.History
 	state   *master.State
 	record  []byte // the epoch's first
 	writer  *journalwriter.Writer

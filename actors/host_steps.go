@@ -13,7 +13,8 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/runtime/request"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -109,7 +110,7 @@ func (h *host) read(s takeover.Step, r *run) job {
 	return func(ctx context.Context) func(time.Duration) {
 		history, err := h.Journal.Load(ctx, ZoneID(s.Key))
 		if history != nil && history.Closed {
-			history, err = nil, journal.ErrClosed
+			history, err = nil, schema.ErrClosed
 		}
 		if history == nil {
 			return func(now time.Duration) { h.machine.Read(now, s.Key, takeover.Journal{}, err) }
@@ -152,7 +153,7 @@ func (h *host) claim(s takeover.Step, r *run) job {
 				h.Telemetry.Takeovers.Inc("handover")
 			}
 			r.record, r.writer = record, writer
-			h.machine.Claimed(now, s.Key, err, errors.Is(err, journal.ErrFenced))
+			h.machine.Claimed(now, s.Key, err, errors.Is(err, schema.ErrFenced))
 		}
 	}
 }
@@ -228,9 +229,9 @@ func refusalOf(s takeover.Step, r *run) *pb.Answer {
 		return refusal(protocol.Unavailable, s.Err.Error())
 	case r.state == nil:
 		return refusal(protocol.Invalid, s.Err.Error())
-	case errors.Is(s.Err, journal.ErrExists):
+	case errors.Is(s.Err, schema.ErrExists):
 		return refusal(protocol.Conflict, "")
-	case errors.Is(s.Err, journal.ErrTooLarge):
+	case errors.Is(s.Err, streams.ErrTooLarge):
 		return refusal(protocol.Invalid, "the game's state is "+s.Err.Error())
 	}
 	return refusal(protocol.Unavailable, "the journal is not taking records: "+s.Err.Error())

@@ -10,7 +10,7 @@ import (
 	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -51,9 +51,9 @@ func newPersistence(life context.Context, env *Env, m *master.Master, writer *jo
 func (p *persistence) write(c actor.Context, now time.Duration, traces func() map[uint32]*pb.Call) {
 	record, checkpoint := p.master.Record(now)
 	if checkpoint {
-		p.append(c, record, journal.Checkpoint)
+		p.append(c, record, schema.Checkpoint)
 	} else if record != nil {
-		p.append(c, record, journal.Ticks)
+		p.append(c, record, schema.Ticks)
 	}
 	if p.publishing || p.closing {
 		return
@@ -71,11 +71,11 @@ func (p *persistence) write(c actor.Context, now time.Duration, traces func() ma
 	record = p.master.Closing()
 	if record != nil {
 		p.closing = true
-		p.append(c, record, journal.Closing)
+		p.append(c, record, schema.Closing)
 	}
 }
 
-func (p *persistence) append(c actor.Context, record []byte, kind journal.Kind) {
+func (p *persistence) append(c actor.Context, record []byte, kind schema.Kind) {
 	p.env.background(p.life, c.Self(), func() any {
 		began := p.env.Scheduler.Now()
 		err := p.writer.Append(p.life, record, kind)
@@ -112,9 +112,9 @@ func (p *persistence) publish(since time.Duration, spec *pb.Spec, events []*pb.E
 }
 
 // publishInOrder first fills in any earlier events that the stream has lost.
-func (p *persistence) publishInOrder(spec *pb.Spec, e journal.Event) error {
+func (p *persistence) publishInOrder(spec *pb.Spec, e schema.Event) error {
 	err := p.outbox.Publish(p.life, e)
-	if !errors.Is(err, journal.ErrGap) {
+	if !errors.Is(err, schema.ErrGap) {
 		return err
 	}
 	p.env.republishOrLog(p.life, spec, e.Seq-1)
@@ -127,7 +127,7 @@ func (p *persistence) published(m eventsPublished) error {
 	p.master.Published(m.seq)
 	switch {
 	case m.err == nil || p.life.Err() != nil:
-	case errors.Is(m.err, journal.ErrFenced):
+	case errors.Is(m.err, schema.ErrFenced):
 		return m.err
 	default:
 		// The event stream holds what this version cannot follow. The players still get every event.

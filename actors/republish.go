@@ -15,14 +15,15 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 // The journal holds every key event, so an event stream that has lost its latest ones is filled again from there.
 
-func outgoing(spec *pb.Spec, e *pb.Event) journal.Event {
+func outgoing(spec *pb.Spec, e *pb.Event) schema.Event {
 	body, _ := json.Marshal(journal.EventOf(spec.Match, spec.Zone, e)) // it has only strings, bytes and numbers
-	return journal.Event{Seq: e.Seq, Kind: e.Kind, JSON: body}
+	return schema.Event{Seq: e.Seq, Kind: e.Kind, JSON: body}
 }
 
 // republish publishes the key events up to a number that a match's journal has and the event stream lacks.
@@ -117,13 +118,13 @@ func (env *Env) announceEarlier(ctx context.Context, match string, lastEvent tim
 		return err
 	}
 	nonce, last, err := env.Journal.LastEvent(ctx, match)
-	from := slices.IndexFunc(earlier, func(e journal.Earlier) bool { return e.Nonce == nonce })
+	from := slices.IndexFunc(earlier, func(e schema.Earlier) bool { return e.Nonce == nonce })
 	if err != nil || from < 0 && last.Seq != 0 {
 		return err
 	}
 	for _, e := range earlier[max(from, 0):] {
 		state, err := EarlierState(ctx, env.Journal, match, e.Nonce)
-		if errors.Is(err, journal.ErrNotFound) { // retention has removed it
+		if errors.Is(err, schema.ErrNotFound) { // retention has removed it
 			continue
 		}
 		if err == nil {
@@ -182,8 +183,8 @@ func (h *host) compareWithEvents(ctx context.Context, state *master.State, known
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(earlier, func(e journal.Earlier) bool { return e.Nonce == nonce }) {
-			nonce, last = 0, journal.Event{}
+		if slices.ContainsFunc(earlier, func(e schema.Earlier) bool { return e.Nonce == nonce }) {
+			nonce, last = 0, schema.Event{}
 		}
 	}
 	damage = known
@@ -205,7 +206,7 @@ func (env *Env) republishOrLog(ctx context.Context, spec *pb.Spec, upTo uint64) 
 }
 
 // endingOf returns the end of a match as its last key event tells it, or nil if that is another event.
-func endingOf(last journal.Event) *pb.Status {
+func endingOf(last schema.Event) *pb.Status {
 	var e journal.EventBody
 	if last.Kind != protocol.EventEnded || json.Unmarshal(last.JSON, &e) != nil {
 		return nil

@@ -8,6 +8,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -21,26 +22,26 @@ func (e *Env) startJournal(ctx context.Context, m *pb.Create, record []byte) (*j
 		return journalwriter.Create(ctx, e.Journal, id, e.Self, record)
 	}
 	tail, err := e.Journal.Tail(ctx, id)
-	if errors.Is(err, journal.ErrNotFound) {
+	if errors.Is(err, schema.ErrNotFound) {
 		return journalwriter.Create(ctx, e.Journal, id, e.Self, record)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if !ofEarlierMatch(tail, m.Spec) {
-		return nil, journal.ErrExists
+		return nil, schema.ErrExists
 	}
 	state, err := master.ReadState(nil, tail.Records)
 	if err != nil || !secondary && state.Spec.Nonce != m.GetSucceeds() {
-		return nil, journal.ErrExists
+		return nil, schema.ErrExists
 	}
-	return journalwriter.Recreate(ctx, e.Journal, tail, journal.Earlier{Nonce: state.Spec.Nonce, Request: state.Roster.RequestDigest}, e.Self, record)
+	return journalwriter.Recreate(ctx, e.Journal, tail, schema.Earlier{Nonce: state.Spec.Nonce, Request: state.Roster.RequestDigest}, e.Self, record)
 }
 
 // ofEarlierMatch reports whether a journal was closed by another match with the same id as spec's.
 // One that lost its settings has no nonce, and counts as another's: a zone of this match closes only once the main
 // one knows of it, and is then not made again.
-func ofEarlierMatch(tail *journal.History, spec *pb.Spec) bool {
+func ofEarlierMatch(tail *schema.History, spec *pb.Spec) bool {
 	if !tail.Closed {
 		return false
 	}

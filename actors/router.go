@@ -11,7 +11,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/runtime/request"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -182,9 +182,9 @@ func (r *zoneRouter) lookUp(c actor.Context, zone string, settings *pb.Zone) {
 		switch tail, err := store.Tail(ctx, ZoneID(key)); {
 		case err == nil && !ofEarlierMatch(tail, spec):
 			result.gone = tail.Closed
-		case errors.Is(err, journal.ErrDamaged): // without its last record, no node can claim it
+		case errors.Is(err, schema.ErrDamaged): // without its last record, no node can claim it
 			result.gone = true
-		case err != nil && !errors.Is(err, journal.ErrNotFound):
+		case err != nil && !errors.Is(err, schema.ErrNotFound):
 		case mayCreate:
 			result.failure = r.create(protocol.ZoneSpec(spec, settings))
 		case err == nil:

@@ -21,6 +21,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/runtime/request"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -69,7 +70,7 @@ func (h testHost) writeJournal(match, owner string, crashes uint32) {
 	spec := sure(api.Settings{Game: "relay", Scheme: api.Scheme{Window: "2s"}}.Spec())
 	spec.Match, spec.GameVersion = match, relay.Game.Version
 	w := sure(journalwriter.Create(h.t.Context(), h.Journal, ZoneID(match), owner, sure(master.FirstRecord(relay.Game, spec, &pb.Roster{}))))
-	sure(0, w.Append(h.t.Context(), protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Started: true, Strikes: crashes}), journal.Ticks))
+	sure(0, w.Append(h.t.Context(), protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Started: true, Strikes: crashes}), schema.Ticks))
 }
 
 // take returns a match's state once the host has started it, or given it up.

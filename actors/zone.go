@@ -12,7 +12,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/runtime/mailbox"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
 )
@@ -288,7 +288,7 @@ func (z *zone) stored(c actor.Context, now time.Duration, err error) {
 func (z *zone) failOn(c actor.Context, err error) {
 	switch {
 	case err == nil || z.life.Err() != nil:
-	case errors.Is(err, journal.ErrFenced) || errors.Is(err, journal.ErrClosed):
+	case errors.Is(err, schema.ErrFenced) || errors.Is(err, schema.ErrClosed):
 		z.env.Log.Warn("another node has taken a match over", "match", z.key)
 		z.finish(c, takeover.Outcome{})
 	default:

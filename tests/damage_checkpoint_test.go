@@ -9,6 +9,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -35,14 +36,14 @@ func TestADamagedCheckpointCostsOnlyItsMatch(t *testing.T) {
 	}
 	store := must(journal.Open(r.ctx, r.conn, journal.Config{}))
 	for id, spoil := range spoilers {
-		history := must(store.Load(r.ctx, journal.ZoneID{Match: id, Zone: protocol.MainZone}))
+		history := must(store.Load(r.ctx, schema.ZoneID{Match: id, Zone: protocol.MainZone}))
 		writer := must(journalwriter.Claim(r.ctx, store, history, history.Owner, must(master.ReadState(nil, history.Records)).Claim()))
 		var record pb.Record
 		if err := record.UnmarshalVT(history.Records[0]); err != nil {
 			t.Fatal(err)
 		}
 		spoil(record.Checkpoint)
-		if err := writer.Append(r.ctx, protocol.Marshal(nil, &record), journal.Checkpoint); err != nil {
+		if err := writer.Append(r.ctx, protocol.Marshal(nil, &record), schema.Checkpoint); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
@@ -28,7 +28,7 @@ func setAside(data, pattern string, content []byte) bool {
 func TestABadByteOnTheDiskCostsOnlyItsMatch(t *testing.T) {
 	t.Parallel()
 	const command = "a command of struck."
-	subject := fmt.Sprintf("tickmesh.journal.%d.zone.struck.main", journal.Shard("struck"))
+	subject := fmt.Sprintf("tickmesh.journal.%d.zone.struck.main", schema.Shard("struck"))
 	// start finds the record of the command. Its subject comes 22 bytes in.
 	start := func(block []byte) int {
 		return bytes.LastIndex(block[:bytes.Index(block, []byte(command))], []byte(subject)) - 22
@@ -103,7 +103,7 @@ func TestABadByteInTheEventsOrTheSettingsEndsNoMatch(t *testing.T) {
 		}
 		succeed(t, r.nodes[0].Drain(r.ctx))
 	})
-	edit(t, filepath.Join(f.stream(journal.EventStream), "msgs/1.blk"), flipAt(text([]byte("struck")), 1))
+	edit(t, filepath.Join(f.stream(schema.EventStream), "msgs/1.blk"), flipAt(text([]byte("struck")), 1))
 	settings := edit(t, filepath.Join(f.stream(journalOf("sound")), "meta.inf"), flipAt("subjects", 0))
 	f.run(func(r *rig) {
 		mustMention(t, f.log.String(), "cost a key event", "match=struck")

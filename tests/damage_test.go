@@ -18,6 +18,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 // faulty is relay, but for the commands that make it go wrong. With any options it does not start.
@@ -152,13 +153,13 @@ func TestADamagedJournalCostsOnlyItsMatch(t *testing.T) {
 		t.Fatal(err)
 	}
 	js := must(jetstream.New(r.conn))
-	subject := func(id string) string { return fmt.Sprintf("tickmesh.journal.%d.zone.%s.main", journal.Shard(id), id) }
+	subject := func(id string) string { return fmt.Sprintf("tickmesh.journal.%d.zone.%s.main", schema.Shard(id), id) }
 	must(js.Publish(r.ctx, subject("garbled"), []byte("\x01 what a bad disk leaves")))
 	// A node takes "holed" over and dies, and the checkpoint before its record is lost.
 	store := must(journal.Open(r.ctx, r.conn, journal.Config{}))
-	stream := must(js.Stream(r.ctx, journal.StreamName(journal.Shard("holed"))))
+	stream := must(js.Stream(r.ctx, schema.StreamName(schema.Shard("holed"))))
 	checkpoint := must(stream.GetLastMsgForSubject(r.ctx, subject("holed")))
-	history := must(store.Load(r.ctx, journal.ZoneID{Match: "holed", Zone: "main"}))
+	history := must(store.Load(r.ctx, schema.ZoneID{Match: "holed", Zone: "main"}))
 	must(journalwriter.Claim(r.ctx, store, history, history.Owner, must(master.ReadState(nil, history.Records)).Claim()))
 	if err := errors.Join(stream.DeleteMsg(r.ctx, checkpoint.Sequence), first.Close()); err != nil {
 		t.Fatal(err)
@@ -171,7 +172,7 @@ func TestADamagedJournalCostsOnlyItsMatch(t *testing.T) {
 	if m := r.get("holed"); m.Reason != "journal" || !strings.Contains(m.Detail, "damaged") {
 		t.Errorf("got %+v", m)
 	}
-	events := must(must(jetstream.New(r.conn)).Stream(r.ctx, journal.EventStream))
+	events := must(must(jetstream.New(r.conn)).Stream(r.ctx, schema.EventStream))
 	r.await("the backend to be told", func() bool {
 		m, err := events.GetLastMsgForSubject(r.ctx, "tickmesh.event.holed.ended")
 		return err == nil && strings.Contains(string(m.Data), `"reason":"journal"`) && strings.Contains(string(m.Data), `"seq":2,`)

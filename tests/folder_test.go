@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/node"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
@@ -122,14 +122,14 @@ func flipAt(text string, offset int) func([]byte) []byte {
 func neighbours(first string, more int) []string {
 	ids := []string{first}
 	for i := 0; len(ids) <= more; i++ {
-		if id := fmt.Sprint("near", i); journal.Shard(id) == journal.Shard(first) {
+		if id := fmt.Sprint("near", i); schema.Shard(id) == schema.Shard(first) {
 			ids = append(ids, id)
 		}
 	}
 	return ids
 }
 
-func journalOf(id string) string { return journal.StreamName(journal.Shard(id)) }
+func journalOf(id string) string { return schema.StreamName(schema.Shard(id)) }
 
 // story returns a match's key events from the stream: their data, and the reason of its end.
 func (r *rig) story(id string) string {

@@ -11,7 +11,7 @@ import (
 	"github.com/tickmesh/tickmesh/client"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 // endsAs checks what a match's player and its backend are told of its end.
@@ -47,9 +47,9 @@ func TestAZoneWhoseJournalIsPurgedEndsItsMatch(t *testing.T) {
 	ann := r.enter("m", "ann", "main")
 	r.enter("m", "bob", "hall")
 
-	shard := journal.Shard(protocol.ZoneKey("m", "hall"))
+	shard := schema.Shard(protocol.ZoneKey("m", "hall"))
 	subject := fmt.Sprintf("tickmesh.journal.%d.zone.m.hall", shard)
-	stream := must(must(jetstream.New(r.conn)).Stream(r.ctx, journal.StreamName(shard)))
+	stream := must(must(jetstream.New(r.conn)).Stream(r.ctx, schema.StreamName(shard)))
 	must(stream.GetLastMsgForSubject(r.ctx, subject))
 	if err := stream.Purge(r.ctx, jetstream.WithPurgeSubject(subject)); err != nil {
 		t.Fatal(err)

@@ -10,14 +10,14 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 // stories returns the key events of the matches that have had an id, once the one with a nonce has ended.
 // A bar stands where the nonce changes.
 func (r *rig) stories(id, nonce string) string {
 	r.Helper()
-	stream := must(must(jetstream.New(r.conn)).Stream(r.ctx, journal.EventStream))
+	stream := must(must(jetstream.New(r.conn)).Stream(r.ctx, schema.EventStream))
 	r.await("the end of "+id+" to be in the stream", func() bool {
 		m, err := stream.GetLastMsgForSubject(r.ctx, "tickmesh.event."+id+".ended")
 		return err == nil && m.Header.Get("Tickmesh-Nonce") == nonce
@@ -50,7 +50,7 @@ func TestLostKeyEventsOfAReusedIDArePublishedAgain(t *testing.T) {
 		r.end("second-lost")
 		r.stories("second-lost", nonces["second-lost"])
 	})
-	restore := f.backUp(journal.EventStream)
+	restore := f.backUp(schema.EventStream)
 	all := []string{"second-lost", "both-lost", "running", "all-lost"}
 	f.run(func(r *rig) {
 		begin(r, "all-lost", "1")
@@ -109,7 +109,7 @@ func TestADamagedMatchDoesNotTakeTheEndOfAnEarlierOne(t *testing.T) {
 func TestARunningMatchPublishesItsLostKeyEventsAgain(t *testing.T) {
 	t.Parallel()
 	newFolder(t).run(func(r *rig) {
-		stream := must(must(jetstream.New(r.conn)).Stream(r.ctx, journal.EventStream))
+		stream := must(must(jetstream.New(r.conn)).Stream(r.ctx, schema.EventStream))
 		r.create("older", "relay", quick) // so that the stream's start stays, and retention cannot be the reason
 		r.say("older", "a")
 		for id, lost := range map[string]int{"some": 1, "all": 2} {

@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/storage/store/disk"
 )
 
@@ -22,7 +22,7 @@ func TestLostKeyEventsArePublishedAgainFromTheJournal(t *testing.T) {
 			r.say(id, "a")
 		}
 	})
-	restore := f.backUp(journal.EventStream)
+	restore := f.backUp(schema.EventStream)
 	all := []string{"running", "closed", "new-running", "new-closed"}
 	f.run(func(r *rig) {
 		for _, id := range all[2:] {

@@ -13,11 +13,12 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
 func (r *rig) eventStream() *jetstream.StreamInfo {
-	return must(must(jetstream.New(r.conn)).Stream(r.ctx, journal.EventStream)).CachedInfo()
+	return must(must(jetstream.New(r.conn)).Stream(r.ctx, schema.EventStream)).CachedInfo()
 }
 
 // flood has a relay match emit key events of 1.5 kB each.
@@ -56,7 +57,7 @@ func TestAStartLowersNoLimit(t *testing.T) {
 func TestAFullStoreRefusesNewMatchesAndLosesNoEvent(t *testing.T) {
 	t.Parallel()
 	r := startCluster(t, 1, node.Config{MaxStore: 4 << 20})
-	reader := must(must(jetstream.New(r.conn)).CreateConsumer(r.ctx, journal.EventStream, jetstream.ConsumerConfig{Durable: "slow", AckWait: time.Hour}))
+	reader := must(must(jetstream.New(r.conn)).CreateConsumer(r.ctx, schema.EventStream, jetstream.ConsumerConfig{Durable: "slow", AckWait: time.Hour}))
 	r.create("quiet", "relay", quick)
 	r.command("quiet", "first", "hello")
 	r.create("busy", "relay", quick)
@@ -96,7 +97,7 @@ func TestAnOutageLongerThanTheRetentionCostsOnlyWhatIsDone(t *testing.T) {
 	config := node.Config{Data: t.TempDir(), Retention: time.Minute}
 	n := startNode(t, config)
 	r := newRig(t, dial(t, n.NATSURL()), n)
-	must(must(jetstream.New(r.conn)).CreateConsumer(r.ctx, journal.EventStream, jetstream.ConsumerConfig{Durable: "away", FilterSubject: "tickmesh.event.unread.*"}))
+	must(must(jetstream.New(r.conn)).CreateConsumer(r.ctx, schema.EventStream, jetstream.ConsumerConfig{Durable: "away", FilterSubject: "tickmesh.event.unread.*"}))
 	for _, id := range []string{"live", "unread", "done"} {
 		r.create(id, "relay", quick)
 		r.command(id, "before", "hello")
@@ -128,7 +129,7 @@ func TestThreeNodesFollowTheStoredLimits(t *testing.T) {
 		r.await("the stream to follow", func() bool { return r.eventStream().Config.MaxBytes == l.MaxBytes/10 })
 	}
 	set(journal.Limits{Retention: time.Hour, MaxBytes: 40 << 30})
-	reader := must(must(jetstream.New(r.conn)).CreateConsumer(r.ctx, journal.EventStream, jetstream.ConsumerConfig{Durable: "slow", AckWait: time.Hour}))
+	reader := must(must(jetstream.New(r.conn)).CreateConsumer(r.ctx, schema.EventStream, jetstream.ConsumerConfig{Durable: "slow", AckWait: time.Hour}))
 	r.create("m", "relay", quick)
 	r.flood("m", 250)
 	r.end("m")

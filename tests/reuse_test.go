@@ -19,7 +19,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/sim/link"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/storage/replay"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
@@ -36,7 +36,7 @@ func TestARoomCodeIsUsedAgain(t *testing.T) {
 }
 
 func reusesOneZone(r *rig) {
-	reader := must(must(jetstream.New(r.conn)).CreateConsumer(r.ctx, journal.EventStream,
+	reader := must(must(jetstream.New(r.conn)).CreateConsumer(r.ctx, schema.EventStream,
 		jetstream.ConsumerConfig{Durable: "late", FilterSubject: "tickmesh.event.ABCD.message"}))
 	create := func(settings string) *nats.Msg {
 		return r.request("match.create", `{"id": "ABCD", "game": "relay", %s}`, settings)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/cluster/view"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 // A balanced is a balancer with a cluster and a clock of its own.
@@ -23,7 +23,7 @@ type balanced struct {
 // run returns how often a move was tried, by match.
 func (b *balanced) run(d time.Duration) map[string]int {
 	tries := map[string]int{}
-	b.Self, b.Shard = "a", journal.Shard
+	b.Self, b.Shard = "a", schema.Shard
 	for end := b.now + d; b.now < end; b.now += CheckEvery {
 		for {
 			m, ok := b.Next(b.now, b.members, func() []view.Listing { return b.owned })
@@ -53,7 +53,7 @@ func TestPlacementRepairsItselfAndThenRests(t *testing.T) {
 		for _, m := range nodes {
 			counts = append(counts, len(ownedBy(m, b.owned)))
 			for _, l := range ownedBy(m, b.owned) {
-				if m.Keeps(journal.Shard(l.Match)) {
+				if m.Keeps(schema.Shard(l.Match)) {
 					t.Fatalf("seed %d: %s is with its journal on %s", seed, l.Match, m.Name)
 				}
 			}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/cluster/view"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 func member(name, version string, stores ...string) membership.Member {
@@ -48,7 +48,7 @@ func TestPlanEvensOutWithTheFewestMoves(t *testing.T) {
 		"a full node":     {[]membership.Member{a, b, full}, []int{8, 0, 0}, []int{4, 4, 0}, 4},
 		"another version": {[]membership.Member{a, member("b", "2"), c}, []int{8, 0, 0}, []int{4, 0, 4}, 4},
 	} {
-		moves, after := Plan(test.nodes, spread(test.nodes, test.before), journal.Shard, true), slices.Clone(test.before)
+		moves, after := Plan(test.nodes, spread(test.nodes, test.before), schema.Shard, true), slices.Clone(test.before)
 		for _, m := range moves {
 			after[m.From.Name[0]-'a']--
 			after[m.To.Name[0]-'a']++
@@ -70,14 +70,14 @@ func TestPlanKeepsAMatchApartFromItsJournal(t *testing.T) {
 				at[l.Match] = m
 			}
 		}
-		for _, m := range Plan(nodes, owned, journal.Shard, seed%2 == 0) {
+		for _, m := range Plan(nodes, owned, schema.Shard, seed%2 == 0) {
 			if moved[m.Match] || at[m.Match].Name != m.From.Name || m.To.Name == m.From.Name {
 				t.Fatalf("seed %d: %s moves from %s to %s, but is on %s, or has moved already", seed, m.Match, m.From.Name, m.To.Name, at[m.Match].Name)
 			}
 			at[m.Match], moved[m.Match] = m.To, true
 		}
 		for match, m := range at {
-			if m.Keeps(journal.Shard(match)) {
+			if m.Keeps(schema.Shard(match)) {
 				t.Fatalf("seed %d: %s ends on %s, which leads its journal", seed, match, m.Name)
 			}
 		}

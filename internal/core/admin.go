@@ -10,7 +10,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -51,7 +51,7 @@ func (a *Admin) Drain(ctx context.Context, _ string, r api.Drain) (api.Node, err
 // Rebalance moves matches, one at a time, until no move makes the nodes more even or its time is up.
 func (a *Admin) Rebalance(ctx context.Context, _ string, _ struct{}) (api.Rebalanced, error) {
 	result := api.Rebalanced{Moved: []api.Move{}}
-	for _, move := range balance.Plan(a.cluster.Ready(), a.cluster.Listings(), journal.Shard, true) {
+	for _, move := range balance.Plan(a.cluster.Ready(), a.cluster.Listings(), schema.Shard, true) {
 		match, zone := protocol.SplitKey(move.Match)
 		done := api.Move{Match: match, From: move.From.Name, To: move.To.Name}
 		if zone != protocol.MainZone {
@@ -70,7 +70,7 @@ func (a *Admin) Rebalance(ctx context.Context, _ string, _ struct{}) (api.Rebala
 // balance repairs the placement of matches without being asked.
 func (a *Admin) balance(ctx context.Context) {
 	clock := a.env.Scheduler
-	b := balance.Balancer{Self: membership.NameOf(a.env.Self), Shard: journal.Shard}
+	b := balance.Balancer{Self: membership.NameOf(a.env.Self), Shard: schema.Shard}
 	for ctx.Err() == nil {
 		m, due := b.Next(clock.Now(), a.cluster.Ready(), a.cluster.Listings)
 		if !due {

@@ -15,7 +15,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/runtime/request"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -79,17 +79,17 @@ func (c *caller) call(ctx context.Context, match, zone string, call *pb.Call) (*
 				if ended, err := c.meant(ctx, ended, call.Nonce); ended != nil || err != nil {
 					return nil, ended, err
 				}
-			case errors.Is(err, journal.ErrNotFound) && key != match:
+			case errors.Is(err, schema.ErrNotFound) && key != match:
 				if err := c.expect(ctx, match, zone); err != nil {
 					return nil, nil, err
 				}
-			case errors.Is(err, journal.ErrNotFound):
+			case errors.Is(err, schema.ErrNotFound):
 				// A replica can lag behind a match that was made a moment ago, so it is asked twice.
 				missed++
 				if missed >= 2 && c.surelyAbsent(ctx, key) {
 					return nil, nil, api.Errorf(protocol.NotFound, "there is no match %s", match)
 				}
-			case errors.Is(err, journal.ErrDamaged): // without its last record, no node can claim it
+			case errors.Is(err, schema.ErrDamaged): // without its last record, no node can claim it
 				return nil, nil, api.Errorf(protocol.Ended, "match %s is lost: %v", match, err)
 			case err != nil && ctx.Err() == nil:
 				why = err.Error()

@@ -22,6 +22,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/runtime/bus"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/transport/netcode"
 )
 
@@ -154,7 +155,7 @@ func (c *Core) Reconcile(ctx context.Context) {
 // Serve puts the node in service: it takes new matches, and its share of those that lose their owner.
 func (c *Core) Serve() {
 	members := c.config.Cluster
-	members.Watch(c.life, cluster.Watcher{Shard: journal.Shard, Live: c.liveZones, Adopt: c.Host.Adopt})
+	members.Watch(c.life, cluster.Watcher{Shard: schema.Shard, Live: c.liveZones, Adopt: c.Host.Adopt})
 	members.Update(func(m *membership.Member) { m.Status = membership.Ready })
 	c.background(c.Matches.awaitOtherNodes)
 	c.background(c.Load.report)

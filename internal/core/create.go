@@ -12,7 +12,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -88,7 +88,7 @@ func (m *Matches) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 		return nil, api.Errorf(protocol.Full, "%v", err)
 	}
 	var err error = api.Errorf(protocol.Full, "every node that has %s is full or draining", spec.Game)
-	for _, node := range m.cluster.Place(spec.Game, "", journal.Shard(spec.Match)) {
+	for _, node := range m.cluster.Place(spec.Game, "", schema.Shard(spec.Match)) {
 		offer := proto.CloneOf(request)
 		offer.Spec.GameVersion = node.Games[spec.Game][0]
 		var answer *pb.Answer

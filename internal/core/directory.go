@@ -9,7 +9,7 @@ import (
 	"github.com/tickmesh/tickmesh/cluster/view"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -36,7 +36,7 @@ func (d directory) Own(m *pb.Description) {
 }
 
 func (d directory) Place(spec *pb.Spec) (string, bool) {
-	fit := d.Cluster.Place(spec.Game, spec.GameVersion, journal.Shard(protocol.KeyOf(spec)))
+	fit := d.Cluster.Place(spec.Game, spec.GameVersion, schema.Shard(protocol.KeyOf(spec)))
 	if len(fit) > 0 {
 		return fit[0].Address(), true
 	}

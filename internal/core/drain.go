@@ -15,7 +15,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/runtime/request"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -121,7 +121,7 @@ func (d *drainer) carryOut(c actor.Context, o drain.Orders) {
 func (d *drainer) move(key string) {
 	var targets []membership.Member
 	if l, ok := d.cluster.Find(key); ok && l.Owner == d.env.Self {
-		targets = d.cluster.Place(l.Game, l.Version, journal.Shard(key), d.env.Self)
+		targets = d.cluster.Place(l.Game, l.Version, schema.Shard(key), d.env.Self)
 	}
 	if len(targets) == 0 {
 		d.tell(moveEnded{})

@@ -11,7 +11,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -28,7 +28,7 @@ func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 	if err != nil {
 		return nil, api.Errorf(protocol.Unavailable, "the earlier matches with the id cannot be read: %v", err)
 	}
-	if i := slices.IndexFunc(before, func(e journal.Earlier) bool { return bytes.Equal(e.Request, digest) }); i >= 0 {
+	if i := slices.IndexFunc(before, func(e schema.Earlier) bool { return bytes.Equal(e.Request, digest) }); i >= 0 {
 		ended, err := m.calls.earlierState(ctx, id, before[i].Nonce)
 		if err != nil {
 			return nil, err
@@ -36,9 +36,9 @@ func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 		return ended.Describe(), nil
 	}
 	key := api.KeyOf(digest)
-	sameKey := func(e journal.Earlier) bool { return key != "" && api.KeyOf(e.Request) == key }
+	sameKey := func(e schema.Earlier) bool { return key != "" && api.KeyOf(e.Request) == key }
 	switch ended := current.Status.GetPhase() == pb.Phase_PHASE_ENDED; {
-	case slices.ContainsFunc(append(before, journal.Earlier{Request: current.Roster.GetRequestDigest()}), sameKey):
+	case slices.ContainsFunc(append(before, schema.Earlier{Request: current.Roster.GetRequestDigest()}), sameKey):
 		return nil, api.Errorf(protocol.Conflict, "match %s was made with this key already, and with other settings", id)
 	case !ended && key != "":
 		return nil, api.Errorf(protocol.Conflict, "match %s exists already, and has not ended", id)
@@ -50,7 +50,7 @@ func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 	// A zone that is still open would be taken for one of the new match.
 	for _, zone := range append([]*pb.Zone{{Name: protocol.MainZone}}, current.Spec.Zones...) {
 		ended, err := actors.Concluded(ctx, m.env.Scheduler, m.env.Journal, protocol.ZoneKey(id, zone.Name))
-		if ended == nil && !errors.Is(err, journal.ErrNotFound) {
+		if ended == nil && !errors.Is(err, schema.ErrNotFound) {
 			return nil, api.Errorf(protocol.Unavailable, "the earlier match %s is still ending", id)
 		}
 	}
@@ -89,7 +89,7 @@ func (c *caller) meant(ctx context.Context, ended *master.State, nonce uint64) (
 func (c *caller) earlierState(ctx context.Context, key string, nonce uint64) (*master.State, error) {
 	ended, err := actors.EarlierState(ctx, c.env.Journal, key, nonce)
 	switch {
-	case errors.Is(err, journal.ErrNotFound):
+	case errors.Is(err, schema.ErrNotFound):
 		return nil, api.Errorf(protocol.Ended, "another match has the id %s, and the one with the nonce %x is not kept", key, nonce)
 	case err != nil:
 		return nil, api.Errorf(protocol.Unavailable, "the earlier match %s cannot be read: %v", key, err)

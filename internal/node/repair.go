@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/storage/store"
 )
 
@@ -22,11 +23,11 @@ func isolateLosses(ctx context.Context, s *store.Store, j *journal.Store, log *s
 	return s.Acknowledge()
 }
 
-func reportLoss(log *slog.Logger, loss journal.Loss, zones []journal.ZoneID) {
+func reportLoss(log *slog.Logger, loss journal.Loss, zones []schema.ZoneID) {
 	if match := loss.Match(); match != "" {
 		log = log.With("match", match)
 	}
-	if loss.Stream == journal.EventStream {
+	if loss.Stream == schema.EventStream {
 		log.Error("a damaged file has cost a key event; its journal still has it, and it is published again if it was its match's last")
 		return
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/sim/clock"
 	"github.com/tickmesh/tickmesh/internal/sim/network"
 	"github.com/tickmesh/tickmesh/internal/sim/store"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
@@ -77,7 +77,7 @@ func NewCluster(config ClusterConfig) (*Cluster, error) {
 	}
 	c.Network = network.New(c.Agenda, max(config.Nodes, int(first)+store.Replicas))
 	c.Store = store.New(c.Agenda, c.Network, [...]network.Host{first, first + 1, first + 2},
-		journal.StreamName(0), journal.StreamName(1), journal.StreamName(2), journal.EventStream)
+		schema.StreamName(0), schema.StreamName(1), schema.StreamName(2), schema.EventStream)
 	c.Store.OnSync, c.Store.Note = c.synced, func(format string, args ...any) { c.Note("store", format, args...) }
 	for i := range config.Nodes {
 		c.Nodes = append(c.Nodes, newNode(c, i))
@@ -133,9 +133,9 @@ func (c *Cluster) synced(stream string, message streams.Message) {
 	tokens := strings.Split(message.Subject, ".")
 	for _, m := range c.matches {
 		switch {
-		case stream == journal.EventStream && tokens[2] == m.id:
+		case stream == schema.EventStream && tokens[2] == m.id:
 			m.published(message)
-		case stream != journal.EventStream && tokens[4] == m.id:
+		case stream != schema.EventStream && tokens[4] == m.id:
 			m.journaled(tokens[3], tokens[5], message)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
@@ -92,7 +92,7 @@ func commandLines(t *testing.T, command ...string) []string {
 
 // subjects also has the streams, and the words of errors and endings.
 func subjects() []string {
-	lines := []string{"subject " + api.StateSubject("MATCH", "ZONE"), "subject " + api.EventSubject("MATCH", "KIND"), "stream " + journal.EventStream}
+	lines := []string{"subject " + api.StateSubject("MATCH", "ZONE"), "subject " + api.EventSubject("MATCH", "KIND"), "stream " + schema.EventStream}
 	for _, pkg := range []string{"internal/api", "internal/protocol"} {
 		scope := source().packages[module+"/"+pkg].Scope()
 		for _, name := range scope.Names() {

@@ -28,7 +28,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/storage/replay"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
@@ -101,7 +101,7 @@ func (s *site) command(id, key string) uint32 {
 func (s *site) events(id string) (events []api.Event) {
 	ctx, cancel := context.WithTimeout(s.t.Context(), testkit.Patience) // without one, a request has 5 s
 	defer cancel()
-	stream := must(must(jetstream.New(s.Conn)).Stream(ctx, journal.EventStream))
+	stream := must(must(jetstream.New(s.Conn)).Stream(ctx, schema.EventStream))
 	for next := uint64(1); ; {
 		m, err := stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(api.EventSubject(id, "*")))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {

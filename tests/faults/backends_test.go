@@ -20,6 +20,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
@@ -101,7 +102,7 @@ func (r *readers) arrivals() map[string]time.Time {
 // of a command that was sent at once.
 func (r *readers) kill(victim *process) map[string]time.Duration {
 	for _, language := range languages {
-		consumer := journal.EventStream + ".~" + language + "~results"
+		consumer := schema.EventStream + ".~" + language + "~results"
 		await(r.t, victim.name+" to lead "+consumer, func() error {
 			ctx, cancel := context.WithTimeout(r.life, tryFor)
 			defer cancel()
@@ -133,7 +134,7 @@ func (r *readers) kill(victim *process) map[string]time.Duration {
 func (r *readers) storeAgain() {
 	await(r.t, "the last event to be stored again", func() error {
 		nc := r.any(&r.admins)
-		last, err := nc.Request("$JS.API.DIRECT.GET."+journal.EventStream+".tickmesh.event.m.message", nil, tryFor)
+		last, err := nc.Request("$JS.API.DIRECT.GET."+schema.EventStream+".tickmesh.event.m.message", nil, tryFor)
 		if err != nil {
 			return err
 		}

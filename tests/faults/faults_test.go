@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 // A fault befalls a node, and is over when it returns. It chooses the node by its part in a match.
@@ -27,7 +27,7 @@ type role func(*match) *process
 func owner(m *match) *process { return m.owner() }
 
 // leader leads the match's shard of the journal.
-func leader(m *match) *process { return m.nodes[journal.Shard(m.id)] }
+func leader(m *match) *process { return m.nodes[schema.Shard(m.id)] }
 
 // gateway serves a player of the match from another node, if any is.
 func gateway(m *match) *process {

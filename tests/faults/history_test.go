@@ -17,7 +17,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
 )
@@ -91,9 +91,9 @@ func (h *history) update(nc *nats.Conn) error {
 	if h.read == nil {
 		h.read, h.zones = map[string]uint64{}, map[string]*zone{}
 	}
-	errs := []error{h.follow(nc, journal.EventStream, "tickmesh.event.>", h.event)}
-	for shard := range journal.Shards {
-		errs = append(errs, h.follow(nc, journal.StreamName(shard), "tickmesh.journal.*.zone.>", h.record))
+	errs := []error{h.follow(nc, schema.EventStream, "tickmesh.event.>", h.event)}
+	for shard := range schema.Shards {
+		errs = append(errs, h.follow(nc, schema.StreamName(shard), "tickmesh.journal.*.zone.>", h.record))
 	}
 	return errors.Join(errs...)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 type repeated struct {
@@ -92,7 +93,7 @@ func TestLong(t *testing.T) {
 // leaders returns who leads each stream and since when, which also shows a lead that was lost and won again.
 func (c *cluster) leaders() map[string]string {
 	leaders := map[string]string{}
-	for _, stream := range []string{journal.EventStream, journal.StreamName(0), journal.StreamName(1), journal.StreamName(2)} {
+	for _, stream := range []string{schema.EventStream, schema.StreamName(0), schema.StreamName(1), schema.StreamName(2)} {
 		await(c.t, "the leader of "+stream, func() error {
 			ctx, cancel := context.WithTimeout(c.life, tryFor)
 			defer cancel()

@@ -14,7 +14,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 const (
@@ -63,7 +63,7 @@ type order struct {
 func (c *cluster) newID() string {
 	c.made++
 	for n := 0; ; n++ {
-		if id := fmt.Sprintf("m%d-%d", c.made, n); journal.Shard(id) == c.made%journal.Shards {
+		if id := fmt.Sprintf("m%d-%d", c.made, n); schema.Shard(id) == c.made%schema.Shards {
 			return id
 		}
 	}

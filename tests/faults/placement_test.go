@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 // placement complains of a match on the node that keeps its journal, or of a node with under two of nine.
@@ -17,7 +17,7 @@ func (c *cluster) placement(matches []api.Match) error {
 	on := map[*process]int{}
 	for _, m := range matches {
 		p := c.node(m.Node)
-		if on[p]++; p == c.nodes[journal.Shard(m.ID)] {
+		if on[p]++; p == c.nodes[schema.Shard(m.ID)] {
 			return fmt.Errorf("%s is on %s, with its journal", m.ID, m.Node)
 		}
 	}
@@ -61,7 +61,7 @@ func TestTheFirstMatchesAreKeptFromTheirJournals(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, setup{})
 	for _, m := range c.createNine() {
-		if m.Epoch == 1 && c.node(m.Node) == c.nodes[journal.Shard(m.ID)] {
+		if m.Epoch == 1 && c.node(m.Node) == c.nodes[schema.Shard(m.ID)] {
 			t.Errorf("%s was made on %s, which keeps its journal", m.ID, m.Node)
 		}
 	}

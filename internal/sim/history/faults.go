@@ -9,7 +9,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/core"
 	"github.com/tickmesh/tickmesh/internal/sim"
 	"github.com/tickmesh/tickmesh/internal/sim/network"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 // A fault strikes a node, or something near it, for a while. It returns what to say of that.
@@ -170,7 +170,7 @@ func wrongDate(h *history, n *sim.Node, d time.Duration) string {
 }
 
 func leaderFails(h *history, _ *sim.Node, d time.Duration) string {
-	stream := pick(h, journal.EventStream, journal.StreamName(journal.Shard(pick(h, h.matches...).ID())))
+	stream := pick(h, schema.EventStream, schema.StreamName(schema.Shard(pick(h, h.matches...).ID())))
 	host, led := h.Store.Leader(stream)
 	switch {
 	case !led:

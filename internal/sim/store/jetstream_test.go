@@ -15,6 +15,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/sim/store"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
@@ -101,7 +102,7 @@ func jetStreamRig(t *testing.T) *rig {
 	r.leader = func() (leader int, known bool) {
 		leaders := 0
 		for host, s := range servers {
-			if s.JetStreamIsStreamLeader(server.DEFAULT_GLOBAL_ACCOUNT, journal.EventStream) {
+			if s.JetStreamIsStreamLeader(server.DEFAULT_GLOBAL_ACCOUNT, schema.EventStream) {
 				leader, leaders = host, leaders+1
 			}
 		}

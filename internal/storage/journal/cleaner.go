@@ -56,7 +56,7 @@ func (c *cleaner) follows(info *jetstream.StreamInfo) bool {
 // clean makes one round.
 func (c *cleaner) clean(ctx context.Context, info *jetstream.StreamInfo, limits Limits, now time.Time) error {
 	if c.open == nil {
-		c.open = map[ZoneID]*span{}
+		c.open = map[schema.ZoneID]*span{}
 	}
 	c.now, c.limits, c.bytes, c.first = now, limits, int64(info.State.Bytes), info.State.FirstSeq
 	c.readers = sync.OnceValues(func() (map[string]consumer, error) {
@@ -74,7 +74,7 @@ func (c *cleaner) clean(ctx context.Context, info *jetstream.StreamInfo, limits 
 	if short() {
 		err = errors.Join(err, c.collect(ctx, info, true), c.remove(ctx, short))
 	}
-	if short() && c.stream != EventStream {
+	if short() && c.stream != schema.EventStream {
 		err = errors.Join(err, c.trim(ctx, cleanTo, func(sp *span, _ start) bool { return sp.closed }))
 	}
 	if c.bytes > limits.percent(trimAt) && !c.preview {
@@ -107,7 +107,7 @@ func (c *cleaner) collect(ctx context.Context, info *jetstream.StreamInfo, crowd
 	for seen, more := 0, true; more; {
 		c.closed = c.closed[:seen+len(slices.DeleteFunc(c.closed[seen:], func(sp *span) bool {
 			// A journal stays for a moment in any case, so that a retry of the request that made it finds it.
-			young := c.stream != EventStream && c.now.Sub(sp.at) <= MinRetention
+			young := c.stream != schema.EventStream && c.now.Sub(sp.at) <= MinRetention
 			return (c.expired(sp.at) || wanted > 0 && !young) && take(sp)
 		}))]
 		seen = len(c.closed)
@@ -122,7 +122,7 @@ func (c *cleaner) collect(ctx context.Context, info *jetstream.StreamInfo, crowd
 	}
 	// A span that has no end may be a running match that is quiet, or what is left of one that was lost.
 	for id, sp := range c.open {
-		if id == (ZoneID{}) || !c.expired(sp.at) || c.now.Sub(sp.checkedAt) < min(checkEvery, c.limits.Retention) {
+		if id == (schema.ZoneID{}) || !c.expired(sp.at) || c.now.Sub(sp.checkedAt) < min(checkEvery, c.limits.Retention) {
 			continue
 		}
 		if take(sp) {
@@ -148,7 +148,7 @@ func (c *cleaner) release(ctx context.Context, sp *span) (bool, error) {
 	switch {
 	case err != nil:
 		return false, err
-	case c.stream == EventStream:
+	case c.stream == schema.EventStream:
 		// A successor would publish the events again, unless the journal is closed, or a later match has the id.
 		if more := last.Seq > sp.last; running && !more || more && !sp.closed {
 			return false, nil
@@ -160,7 +160,7 @@ func (c *cleaner) release(ctx context.Context, sp *span) (bool, error) {
 	case running:
 		return false, nil
 	case sp.id.Zone != protocol.MainZone:
-		_, running, err := c.running(ctx, ZoneID{sp.id.Match, protocol.MainZone})
+		_, running, err := c.running(ctx, schema.ZoneID{Match: sp.id.Match, Zone: protocol.MainZone})
 		return err == nil && !running, err
 	case last.Seq == 0:
 		return true, nil
@@ -168,12 +168,12 @@ func (c *cleaner) release(ctx context.Context, sp *span) (bool, error) {
 	if unread, err := c.firstUnread(ctx, sp, last.Seq); unread != 0 || err != nil {
 		return false, err
 	}
-	err = c.purge(ctx, EventStream, schema.Events(sp.id.Match), last.Seq+1)
+	err = c.purge(ctx, schema.EventStream, schema.Events(sp.id.Match), last.Seq+1)
 	return err == nil, err
 }
 
 // running reports whether a zone has a journal that a node could go on with, and where that ends.
-func (s *Store) running(ctx context.Context, id ZoneID) (tail uint64, running bool, err error) {
+func (s *Store) running(ctx context.Context, id schema.ZoneID) (tail uint64, running bool, err error) {
 	m, err := s.readOnce(ctx, id.Last(schema.Records, true))
 	return m.Seq, schema.Running(m), err
 }
@@ -200,7 +200,7 @@ func (c *cleaner) remove(ctx context.Context, short func() bool) error {
 			return nil
 		}
 		subjects := schema.Events(sp.id.Match)
-		if c.stream != EventStream {
+		if c.stream != schema.EventStream {
 			subjects = sp.id.Subject("*")
 		}
 		if err := c.purgeOwn(ctx, subjects, sp.last+1, sp.bytes); err != nil {

@@ -14,7 +14,7 @@ import (
 // A span is what a stream holds of one zone, under all its subjects, or of one match's key events.
 // An id that is used again begins a new span.
 type span struct {
-	id          ZoneID // of the main zone, for key events
+	id          schema.ZoneID // of the main zone, for key events
 	first, last uint64
 	at          time.Time // of the last message
 	bytes       int64
@@ -43,7 +43,7 @@ type start struct {
 type streamIndex struct {
 	cursor  uint64    // every message before it is in a span, or deleted
 	reached time.Time // of the last one read
-	open    map[ZoneID]*span
+	open    map[schema.ZoneID]*span
 	closed  []*span // in the order of their ends
 }
 
@@ -75,11 +75,11 @@ func (c *cleaner) note(m streams.Message) {
 	sp.last, sp.at, sp.bytes = m.Seq, at, sp.bytes+size
 	standsAlone := true
 	switch {
-	case c.stream == EventStream:
+	case c.stream == schema.EventStream:
 		sp.closed = kind == protocol.EventEnded
 	case kind == schema.Records:
 		r, err := schema.Decode(m)
-		standsAlone, sp.closed = err == nil && r.Kind != Ticks, err == nil && r.Kind == Closing
+		standsAlone, sp.closed = err == nil && r.Kind != schema.Ticks, err == nil && r.Kind == schema.Closing
 	case kind == schema.Markers:
 		sp.markers, sp.marker = sp.markers+1, m.Seq
 		return
@@ -102,15 +102,15 @@ func (c *cleaner) note(m streams.Message) {
 
 // parseSubject reads tickmesh.journal.<shard>.<kind>.<match>.<zone> or tickmesh.event.<match>.<kind>.
 // Any other subject has the zero id, whose span is never deleted.
-func parseSubject(subject string) (id ZoneID, kind string) {
+func parseSubject(subject string) (id schema.ZoneID, kind string) {
 	switch tokens := strings.Split(subject, "."); {
 	case len(tokens) == 4 && strings.HasPrefix(subject, schema.EventPrefix):
-		id, kind = ZoneID{tokens[2], protocol.MainZone}, tokens[3]
+		id, kind = schema.ZoneID{Match: tokens[2], Zone: protocol.MainZone}, tokens[3]
 	case len(tokens) == 6:
-		id, kind = ZoneID{tokens[4], tokens[5]}, tokens[3]
+		id, kind = schema.ZoneID{Match: tokens[4], Zone: tokens[5]}, tokens[3]
 	}
 	if id.Check() != nil {
-		return ZoneID{}, ""
+		return schema.ZoneID{}, ""
 	}
 	return id, kind
 }

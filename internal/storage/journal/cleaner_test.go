@@ -46,15 +46,15 @@ func (y *yard) clean(later time.Duration) {
 }
 
 // mainOf returns a main zone in shard 0, whose match's id begins with the name.
-func mainOf(name string) ZoneID {
-	for Shard(name) != 0 {
+func mainOf(name string) schema.ZoneID {
+	for schema.Shard(name) != 0 {
 		name += "x"
 	}
-	return ZoneID{name, protocol.MainZone}
+	return schema.ZoneID{name, protocol.MainZone}
 }
 
 // play starts a zone, and writes checkpoints of 10 kB with a record after each.
-func (y *yard) play(id ZoneID, checkpoints int) *Writer {
+func (y *yard) play(id schema.ZoneID, checkpoints int) *Writer {
 	w := must(y.Create(y.ctx, id, "a", []byte("genesis")))
 	y.more(w, checkpoints)
 	return w
@@ -62,17 +62,17 @@ func (y *yard) play(id ZoneID, checkpoints int) *Writer {
 
 func (y *yard) more(w *Writer, checkpoints int) {
 	for range checkpoints {
-		is(y, w.Append(y.ctx, make([]byte, 10_000), Checkpoint), nil)
-		is(y, w.Append(y.ctx, []byte("ticks"), Ticks), nil)
+		is(y, w.Append(y.ctx, make([]byte, 10_000), schema.Checkpoint), nil)
+		is(y, w.Append(y.ctx, []byte("ticks"), schema.Ticks), nil)
 	}
 }
 
-func (y *yard) emit(id ZoneID, size int, kinds ...string) {
+func (y *yard) emit(id schema.ZoneID, size int, kinds ...string) {
 	_, last, err := y.LastEvent(y.ctx, id.Match)
 	is(y, err, nil)
 	outbox := y.Outbox(id.Match, 1)
 	for i, kind := range kinds {
-		is(y, outbox.Publish(y.ctx, Event{Seq: last.Seq + uint64(i+1), Kind: kind, JSON: make([]byte, size)}), nil)
+		is(y, outbox.Publish(y.ctx, schema.Event{Seq: last.Seq + uint64(i+1), Kind: kind, JSON: make([]byte, size)}), nil)
 	}
 }
 
@@ -80,7 +80,7 @@ func (y *yard) end(w *Writer) {
 	if w.id.Zone == protocol.MainZone {
 		y.emit(w.id, 0, "ended")
 	}
-	is(y, w.Append(y.ctx, []byte("end"), Closing), nil)
+	is(y, w.Append(y.ctx, []byte("end"), schema.Closing), nil)
 }
 
 func (y *yard) count(stream, subjects string) (n int) {
@@ -90,16 +90,16 @@ func (y *yard) count(stream, subjects string) (n int) {
 	return n
 }
 
-func (y *yard) holds(id ZoneID, records, events int) {
+func (y *yard) holds(id schema.ZoneID, records, events int) {
 	y.Helper()
-	r, e := y.count(id.Stream(), id.Subject(schema.Records)), y.count(EventStream, schema.Events(id.Match))
+	r, e := y.count(id.Stream(), id.Subject(schema.Records)), y.count(schema.EventStream, schema.Events(id.Match))
 	if r != records || e != events {
 		y.Errorf("%s has %d records and %d events, and should have %d and %d", id, r, e, records, events)
 	}
 }
 
 func (y *yard) consumer(name string, filters ...string) jetstream.Consumer {
-	return must(y.js.CreateConsumer(y.ctx, EventStream, jetstream.ConsumerConfig{Durable: name, FilterSubjects: filters, AckWait: time.Hour}))
+	return must(y.js.CreateConsumer(y.ctx, schema.EventStream, jetstream.ConsumerConfig{Durable: name, FilterSubjects: filters, AckWait: time.Hour}))
 }
 
 func (y *yard) acknowledge(c jetstream.Consumer, n int) {
@@ -117,7 +117,7 @@ func TestAgeTakesOnlyWhatHasEnded(t *testing.T) {
 	y.end(stale)
 	w := y.play(running, 2)
 	y.emit(running, 0, "goal", "goal")
-	side := ZoneID{running.Match, "side"} // closed, while its match winds up
+	side := schema.ZoneID{running.Match, "side"} // closed, while its match winds up
 	y.end(y.play(side, 1))
 	keyed := y.play(late, 1)
 	keys := schema.Prefix(0) + "keys." + late.Match + ".main"
@@ -139,7 +139,7 @@ func TestAgeTakesOnlyWhatHasEnded(t *testing.T) {
 	}
 
 	// The purge has reset the fence, which must not let an old owner write again.
-	before.Last.Kind = Ticks
+	before.Last.Kind = schema.Ticks
 	brief, cancel := context.WithTimeout(y.ctx, 300*time.Millisecond)
 	defer cancel()
 	if _, err := y.Claim(brief, &before, "b", nil); err == nil {
@@ -147,7 +147,7 @@ func TestAgeTakesOnlyWhatHasEnded(t *testing.T) {
 	}
 	y.end(w)
 	y.clean(2000 * time.Hour)
-	for _, id := range []ZoneID{early, running, side} {
+	for _, id := range []schema.ZoneID{early, running, side} {
 		y.holds(id, 0, 0)
 	}
 }
@@ -158,7 +158,7 @@ func TestEventsWaitForEveryConsumer(t *testing.T) {
 	a, b := mainOf("a"), mainOf("b")
 	all, ends, onlyB := y.consumer("all"), y.consumer("ends", "tickmesh.event.*.ended"), y.consumer("b", schema.EventPrefix+b.Match+".>")
 	y.consumer("nothing", "tickmesh.event.*.cheat", "tickmesh.event.other.*")
-	for _, id := range []ZoneID{a, b} {
+	for _, id := range []schema.ZoneID{a, b} {
 		w := y.play(id, 0)
 		y.emit(id, 0, "goal")
 		y.end(w)
@@ -175,7 +175,7 @@ func TestEventsWaitForEveryConsumer(t *testing.T) {
 	if n := must(onlyB.Info(y.ctx)).NumPending; n != 2 {
 		t.Fatalf("the purge has left a consumer %d events", n)
 	}
-	is(t, y.js.DeleteConsumer(y.ctx, EventStream, "b"), nil)
+	is(t, y.js.DeleteConsumer(y.ctx, schema.EventStream, "b"), nil)
 	y.clean(2 * time.Hour)
 	y.holds(b, 0, 0)
 }
@@ -219,7 +219,7 @@ func TestAFullJournalGivesUpEndedMatchesFirst(t *testing.T) {
 	y.holds(newest, 0, 0)
 	y.holds(unread, 1, 1)
 	y.holds(busy, 205, 0)
-	if err := y.Full(); err == nil || !strings.Contains(err.Error(), StreamName(0)) || y.Trimmed() != 0 {
+	if err := y.Full(); err == nil || !strings.Contains(err.Error(), schema.StreamName(0)) || y.Trimmed() != 0 {
 		t.Fatalf("%+v gives %v, and %d bytes are trimmed", y.Usage(), err, y.Trimmed())
 	}
 	for range 30 {
@@ -271,11 +271,11 @@ func TestRunningZonesExceedALimitThatTheyCannotRunIn(t *testing.T) {
 	defer func() { stop(); <-kept }()
 	w := y.play(mainOf("m"), 0)
 	for range 2 {
-		is(t, w.Append(y.ctx, make([]byte, 700_000), Checkpoint), nil)
+		is(t, w.Append(y.ctx, make([]byte, 700_000), schema.Checkpoint), nil)
 	}
 	y.end(w)
 	testkit.Await(t, "the limit to hold again", func() bool {
-		return must(y.info(y.ctx, StreamName(0))).Config.MaxBytes == MinBytes/10*3
+		return must(y.info(y.ctx, schema.StreamName(0))).Config.MaxBytes == MinBytes/10*3
 	})
 }
 
@@ -327,7 +327,7 @@ func FuzzSubjects(f *testing.F) {
 	f.Add("tickmesh.*.*.>")
 	f.Add("tickmesh.journal.0.zone.m.main")
 	f.Fuzz(func(t *testing.T, subject string) {
-		if id, _ := parseSubject(subject); id != (ZoneID{}) && id.Check() != nil {
+		if id, _ := parseSubject(subject); id != (schema.ZoneID{}) && id.Check() != nil {
 			t.Errorf("a purge would name %q", id)
 		}
 		if narrowed, passes := intersect(subject, "m"); passes && !strings.HasPrefix(narrowed, schema.EventPrefix+"m.") {
@@ -351,7 +351,7 @@ func BenchmarkClean(b *testing.B) {
 					if i < 100 {
 						writers[i] = y.play(mainOf(fmt.Sprint(round, "-", i, "-")), 0)
 					} else if i < 9900 {
-						is(b, writers[i%100].Append(y.ctx, make([]byte, 400), Ticks), nil)
+						is(b, writers[i%100].Append(y.ctx, make([]byte, 400), schema.Ticks), nil)
 					} else {
 						y.end(writers[i%100])
 					}

@@ -32,7 +32,7 @@ func (c *cleaner) trim(ctx context.Context, percent int64, may func(*span, start
 	}
 	var steps []step
 	for _, sp := range slices.AppendSeq(slices.Clone(c.closed), maps.Values(c.open)) {
-		for i := 1; i < len(sp.starts) && sp.id != (ZoneID{}) && may(sp, sp.starts[i]); i++ {
+		for i := 1; i < len(sp.starts) && sp.id != (schema.ZoneID{}) && may(sp, sp.starts[i]); i++ {
 			steps = append(steps, step{sp, i})
 		}
 	}
@@ -42,7 +42,7 @@ func (c *cleaner) trim(ctx context.Context, percent int64, may func(*span, start
 		if excess <= 0 {
 			break
 		}
-		if _, asked := unread[s.span]; !asked && c.stream == EventStream {
+		if _, asked := unread[s.span]; !asked && c.stream == schema.EventStream {
 			waiting, err := c.stillUnread(s.span)
 			if err == nil && !waiting {
 				s.checkedAt = c.now
@@ -67,7 +67,7 @@ func (c *cleaner) trim(ctx context.Context, percent int64, may func(*span, start
 
 func (c *cleaner) shorten(ctx context.Context, sp *span, to int) error {
 	subject, from := sp.id.Subject(schema.Records), sp.starts[to]
-	if c.stream == EventStream {
+	if c.stream == schema.EventStream {
 		subject = schema.Events(sp.id.Match)
 	} else if sp.markers > maxMarkers {
 		if err := c.purge(ctx, c.stream, sp.id.Subject(schema.Markers), sp.marker); err != nil {

@@ -26,7 +26,7 @@ type Disagreement struct {
 // Compare lists the subjects of all streams, which takes their leaders and a while.
 func (s *Store) Compare(ctx context.Context) (d Disagreement, err error) {
 	// Events are listed first: a match has its journal before its first event, and keeps it past its last.
-	events, state, err := s.awaitSubjects(ctx, EventStream, ">")
+	events, state, err := s.awaitSubjects(ctx, schema.EventStream, ">")
 	if err != nil {
 		return d, err
 	}
@@ -37,8 +37,8 @@ func (s *Store) Compare(ctx context.Context) (d Disagreement, err error) {
 			ended[id.Match] = ended[id.Match] || kind == protocol.EventEnded
 		}
 	}
-	for shard := range Shards {
-		subjects, _, err := s.awaitSubjects(ctx, StreamName(shard), schema.Prefix(shard)+"*.*."+protocol.MainZone)
+	for shard := range schema.Shards {
+		subjects, _, err := s.awaitSubjects(ctx, schema.StreamName(shard), schema.Prefix(shard)+"*.*."+protocol.MainZone)
 		if err != nil {
 			return d, err
 		}
@@ -83,7 +83,7 @@ func (s *Store) unlessLost(match string, t time.Time) time.Time {
 
 // EventsKeptSince returns the time before which a match's key events may have been removed to make room, as 0.1.0 did.
 func (s *Store) EventsKeptSince(ctx context.Context, match string) (time.Time, error) {
-	_, state, err := s.awaitSubjects(ctx, EventStream, "")
+	_, state, err := s.awaitSubjects(ctx, schema.EventStream, "")
 	switch {
 	case state.FirstSeq <= 1:
 		return time.Time{}, err
@@ -94,14 +94,14 @@ func (s *Store) EventsKeptSince(ctx context.Context, match string) (time.Time, e
 }
 
 // tailOf is EarlierTail if the nonce is that of an earlier match, and otherwise Tail.
-func (s *Store) tailOf(ctx context.Context, id ZoneID, nonce uint64) (*History, error) {
+func (s *Store) tailOf(ctx context.Context, id schema.ZoneID, nonce uint64) (*schema.History, error) {
 	// The tail is read first, since the note of an earlier match comes before any record of the next.
 	h, err := s.Tail(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	earlier, err := s.Earlier(ctx, id)
-	if slices.ContainsFunc(earlier, func(e Earlier) bool { return e.Nonce == nonce }) {
+	if slices.ContainsFunc(earlier, func(e schema.Earlier) bool { return e.Nonce == nonce }) {
 		return s.EarlierTail(ctx, id, nonce)
 	}
 	return h, err
@@ -109,7 +109,7 @@ func (s *Store) tailOf(ctx context.Context, id ZoneID, nonce uint64) (*History, 
 
 // Since yields every readable record that a zone of the match with a nonce has stored from a time on, and passes over
 // any damage between them.
-func (s *Store) Since(ctx context.Context, id ZoneID, nonce uint64, t time.Time) iter.Seq2[[]byte, error] {
+func (s *Store) Since(ctx context.Context, id schema.ZoneID, nonce uint64, t time.Time) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		h, err := s.tailOf(ctx, id, nonce)
 		var first streams.Message

@@ -27,7 +27,7 @@ func (s *Store) consumers(ctx context.Context) (map[string]consumer, error) {
 			Consumers []*jetstream.ConsumerInfo
 			Missing   []string
 		}
-		if err := CallJetStream(ctx, s.js.nc, "CONSUMER.LIST."+EventStream, map[string]int{"offset": offset}, &page); err != nil {
+		if err := CallJetStream(ctx, s.js.nc, "CONSUMER.LIST."+schema.EventStream, map[string]int{"offset": offset}, &page); err != nil {
 			return nil, fmt.Errorf("the consumers of key events: %w", err)
 		}
 		for _, info := range page.Consumers {
@@ -83,7 +83,7 @@ func (c *cleaner) firstUnread(ctx context.Context, sp *span, upTo uint64) (uint6
 			if !passes || reader.floor >= upTo {
 				continue
 			}
-			m, err := c.readOnce(ctx, streams.Query{Stream: EventStream, Leader: true, Seq: reader.floor + 1, NextFor: subject})
+			m, err := c.readOnce(ctx, streams.Query{Stream: schema.EventStream, Leader: true, Seq: reader.floor + 1, NextFor: subject})
 			if err != nil {
 				return 0, err
 			}

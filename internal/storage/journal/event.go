@@ -29,7 +29,7 @@ func EventOf(match, zone string, e *pb.Event) EventBody {
 }
 
 // LastEvent returns the last key event under a match's id and the nonce of its match, or zeroes. Any replica may answer.
-func (s *Store) LastEvent(ctx context.Context, match string) (nonce uint64, e Event, err error) {
+func (s *Store) LastEvent(ctx context.Context, match string) (nonce uint64, e schema.Event, err error) {
 	last, err := s.read(ctx, schema.LastEvent(match, false))
 	nonce, _ = strconv.ParseUint(last.Get(schema.NonceHeader), 16, 64)
 	e.Seq, _ = strconv.ParseUint(last.Get(schema.SeqHeader), 10, 64)

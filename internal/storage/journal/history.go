@@ -11,7 +11,7 @@ import (
 )
 
 // Tail reads a zone's last record only.
-func (s *Store) Tail(ctx context.Context, id ZoneID) (*History, error) {
+func (s *Store) Tail(ctx context.Context, id schema.ZoneID) (*schema.History, error) {
 	if err := id.Check(); err != nil {
 		return nil, err
 	}
@@ -25,47 +25,47 @@ func (s *Store) Tail(ctx context.Context, id ZoneID) (*History, error) {
 	return historyOf(id, m, err)
 }
 
-func historyOf(id ZoneID, m streams.Message, err error) (*History, error) {
+func historyOf(id schema.ZoneID, m streams.Message, err error) (*schema.History, error) {
 	var tail schema.Record
 	if err == nil && m.Seq == 0 {
-		err = ErrNotFound
+		err = schema.ErrNotFound
 	} else if err == nil {
 		tail, err = schema.Decode(m)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("zone %s: %w", id, err)
 	}
-	return &History{
-		Epoch: tail.Epoch, Owner: tail.Owner, Closed: tail.Kind == Closing, Records: [][]byte{tail.Data}, ID: id, Last: tail,
+	return &schema.History{
+		Epoch: tail.Epoch, Owner: tail.Owner, Closed: tail.Kind == schema.Closing, Records: [][]byte{tail.Data}, ID: id, Last: tail,
 	}, nil
 }
 
 // Absent confirms Tail's ErrNotFound, for a caller who would end a match on it. A leader that has been deposed gives
 // that answer too, but it cannot have a write acknowledged that depends on it. Live removes the marker that this leaves.
-func (s *Store) Absent(ctx context.Context, id ZoneID) bool {
+func (s *Store) Absent(ctx context.Context, id schema.ZoneID) bool {
 	_, err := s.log.Append(ctx, streams.Write{Stream: id.Stream(), Subject: id.Subject(schema.Markers), LastOf: id.Subject(schema.Records)})
 	return err == nil
 }
 
 // Load reads a zone from its last checkpoint on. It needs one replica of the zone's stream, and no leader.
 // With ErrDamaged it returns the records before the damage, or else the last one, unless that is unreadable too.
-func (s *Store) Load(ctx context.Context, id ZoneID) (*History, error) {
+func (s *Store) Load(ctx context.Context, id schema.ZoneID) (*schema.History, error) {
 	h, err := s.Tail(ctx, id)
-	if err != nil || h.Last.Kind != Ticks {
+	if err != nil || h.Last.Kind != schema.Ticks {
 		return h, err
 	}
 	var records [][]byte
 	for r, failure := range s.scan(ctx, id, h.Last.Base, h.Last.Seq) {
 		err = failure
-		if err == nil && records == nil && (r.Seq != h.Last.Base || r.Kind == Ticks) {
-			err = fmt.Errorf("zone %s: %w: its last checkpoint is gone", id, ErrDamaged)
+		if err == nil && records == nil && (r.Seq != h.Last.Base || r.Kind == schema.Ticks) {
+			err = fmt.Errorf("zone %s: %w: its last checkpoint is gone", id, schema.ErrDamaged)
 		}
 		if err != nil {
 			break
 		}
 		records = append(records, r.Data)
 	}
-	if err != nil && !errors.Is(err, ErrDamaged) {
+	if err != nil && !errors.Is(err, schema.ErrDamaged) {
 		return nil, err
 	}
 	if records != nil {
@@ -76,32 +76,32 @@ func (s *Store) Load(ctx context.Context, id ZoneID) (*History, error) {
 
 // Records reads everything that is kept of a zone, up to the tail h. The first entry is a checkpoint:
 // where retention has taken the start, the ticks before the oldest one are left out.
-func (s *Store) Records(ctx context.Context, h *History) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
+func (s *Store) Records(ctx context.Context, h *schema.History) iter.Seq2[schema.Entry, error] {
+	return func(yield func(schema.Entry, error) bool) {
 		from, err := s.start(ctx, h)
 		if err != nil {
-			yield(Entry{}, err)
+			yield(schema.Entry{}, err)
 			return
 		}
 		id, started := h.ID, false
 		for r, err := range s.scan(ctx, id, from, h.Last.Seq) {
 			if err != nil {
-				yield(Entry{}, err)
+				yield(schema.Entry{}, err)
 				return
 			}
-			started = started || r.Kind != Ticks
+			started = started || r.Kind != schema.Ticks
 			if started && !yield(r.Entry, nil) {
 				return
 			}
 		}
 		if !started {
-			yield(Entry{}, fmt.Errorf("zone %s: %w: no checkpoint is left", id, ErrDamaged))
+			yield(schema.Entry{}, fmt.Errorf("zone %s: %w: no checkpoint is left", id, schema.ErrDamaged))
 		}
 	}
 }
 
 // scan yields a zone's records between two stream sequences, inclusive, and checks that none is missing between them.
-func (s *Store) scan(ctx context.Context, id ZoneID, from, to uint64) iter.Seq2[schema.Record, error] {
+func (s *Store) scan(ctx context.Context, id schema.ZoneID, from, to uint64) iter.Seq2[schema.Record, error] {
 	return func(yield func(schema.Record, error) bool) {
 		var previous schema.Record
 		for from <= to {
@@ -113,7 +113,7 @@ func (s *Store) scan(ctx context.Context, id ZoneID, from, to uint64) iter.Seq2[
 			for _, m := range batch {
 				r, err := schema.Decode(m)
 				if err == nil && (m.Seq > to || previous.Seq != 0 && r.Index != previous.Index+1) {
-					err = fmt.Errorf("%w: a record before %d is missing", ErrDamaged, m.Seq)
+					err = fmt.Errorf("%w: a record before %d is missing", schema.ErrDamaged, m.Seq)
 				}
 				if err != nil {
 					yield(schema.Record{}, fmt.Errorf("zone %s: %w", id, err))
@@ -125,12 +125,12 @@ func (s *Store) scan(ctx context.Context, id ZoneID, from, to uint64) iter.Seq2[
 				previous, from = r, m.Seq+1
 			}
 		}
-		yield(schema.Record{}, fmt.Errorf("zone %s: %w: its tail points past itself", id, ErrDamaged))
+		yield(schema.Record{}, fmt.Errorf("zone %s: %w: its tail points past itself", id, schema.ErrDamaged))
 	}
 }
 
 // next returns at least one record from a sequence at or after which one is known to have been stored.
-func (s *Store) next(ctx context.Context, id ZoneID, from uint64) ([]streams.Message, error) {
+func (s *Store) next(ctx context.Context, id schema.ZoneID, from uint64) ([]streams.Message, error) {
 	began := s.clock.Now()
 	return retry(ctx, s.clock, readTimeout, func(ctx context.Context) ([]streams.Message, error) {
 		if batch, err := s.log.ReadBatch(ctx, id.Stream(), id.Subject(schema.Records), from); err != nil || len(batch) > 0 {
@@ -142,7 +142,7 @@ func (s *Store) next(ctx context.Context, id ZoneID, from uint64) ([]streams.Mes
 		case err != nil || m.Seq != 0:
 			return []streams.Message{m}, err
 		case s.clock.Now()-began > streams.DeposedFor:
-			return nil, final(fmt.Errorf("%w: the records from %d on are gone", ErrDamaged, from))
+			return nil, final(fmt.Errorf("%w: the records from %d on are gone", schema.ErrDamaged, from))
 		}
 		return nil, errors.New("a replica is behind")
 	})

@@ -113,7 +113,7 @@ func CallJetStream(ctx context.Context, nc *nats.Conn, name string, body, respon
 
 func (js *jetStream) Append(ctx context.Context, w streams.Write) (uint64, error) {
 	if limit := int(js.nc.MaxPayload()) - headroom; len(w.Data) > limit && limit > 0 {
-		return 0, final(fmt.Errorf("%d bytes are %w (%d)", len(w.Data), ErrTooLarge, limit))
+		return 0, final(fmt.Errorf("%d bytes are %w (%d)", len(w.Data), streams.ErrTooLarge, limit))
 	}
 	m := &nats.Msg{Subject: w.Subject, Data: w.Data, Header: nats.Header{}}
 	maps.Copy(m.Header, w.Header)
@@ -144,10 +144,10 @@ func (js *jetStream) Append(ctx context.Context, w streams.Write) (uint64, error
 	case ack.Error == nil:
 		return ack.Seq, nil
 	case ack.Error.ErrorCode == codeTooLarge, strings.Contains(ack.Error.Description, "too large"):
-		return 0, final(fmt.Errorf("%d bytes are %w: %w", len(w.Data), ErrTooLarge, ack.Error))
+		return 0, final(fmt.Errorf("%d bytes are %w: %w", len(w.Data), streams.ErrTooLarge, ack.Error))
 	case ack.Error.ErrorCode == codeMismatch:
 		return 0, streams.ErrConflict
-	case w.Stream != EventStream && strings.Contains(ack.Error.Description, "maximum bytes"): // key events can wait in the journal
+	case w.Stream != schema.EventStream && strings.Contains(ack.Error.Description, "maximum bytes"): // key events can wait in the journal
 		js.full.Store(w.Stream, true)
 	}
 	return 0, ack.Error

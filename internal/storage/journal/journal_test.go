@@ -16,10 +16,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
-var zone = ZoneID{"m", "z"}
+var zone = schema.ZoneID{"m", "z"}
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -44,32 +45,32 @@ func open(t testing.TB) (context.Context, *Store, jetstream.JetStream) {
 	return ctx, must(Open(ctx, nc, Config{MaxBytes: 256 << 20})), must(jetstream.New(nc))
 }
 
-func text(h *History) string { return string(bytes.Join(h.Records, []byte(" "))) }
+func text(h *schema.History) string { return string(bytes.Join(h.Records, []byte(" "))) }
 
 func TestLifeOfAZone(t *testing.T) {
 	ctx, s, _ := open(t)
-	is(t, errOf(s.Load(ctx, zone)), ErrNotFound)
+	is(t, errOf(s.Load(ctx, zone)), schema.ErrNotFound)
 	a := must(s.Create(ctx, zone, "a", []byte("c0")))
-	is(t, errOf(s.Create(ctx, zone, "a", []byte("c0"))), ErrExists)
-	is(t, a.Append(ctx, []byte("t1"), Ticks), nil)
+	is(t, errOf(s.Create(ctx, zone, "a", []byte("c0"))), schema.ErrExists)
+	is(t, a.Append(ctx, []byte("t1"), schema.Ticks), nil)
 	stale := must(s.Load(ctx, zone))
-	is(t, a.Append(ctx, []byte("c2"), Checkpoint), nil)
-	is(t, a.Append(ctx, make([]byte, 2<<20), Ticks), ErrTooLarge)
-	is(t, a.Append(ctx, []byte("t3"), Ticks), nil)
-	is(t, errOf(s.Claim(ctx, stale, "b", nil)), ErrFenced)
+	is(t, a.Append(ctx, []byte("c2"), schema.Checkpoint), nil)
+	is(t, a.Append(ctx, make([]byte, 2<<20), schema.Ticks), streams.ErrTooLarge)
+	is(t, a.Append(ctx, []byte("t3"), schema.Ticks), nil)
+	is(t, errOf(s.Claim(ctx, stale, "b", nil)), schema.ErrFenced)
 
 	b := must(s.Claim(ctx, must(s.Tail(ctx, zone)), "b", []byte("claim")))
-	is(t, a.Append(ctx, []byte("late"), Ticks), ErrFenced)
+	is(t, a.Append(ctx, []byte("late"), schema.Ticks), schema.ErrFenced)
 	if h := must(s.Load(ctx, zone)); text(h) != "c2 t3 claim" || h.Epoch != 2 || b.Epoch() != 2 || h.Owner != "b" || h.Closed {
 		t.Fatalf("%+v", h)
 	}
-	if live := must(s.Live(ctx)); !slices.Equal(live, []ZoneID{zone}) {
+	if live := must(s.Live(ctx)); !slices.Equal(live, []schema.ZoneID{zone}) {
 		t.Fatal(live)
 	}
-	is(t, b.Append(ctx, []byte("end"), Closing), nil)
-	is(t, b.Append(ctx, nil, Ticks), ErrClosed)
-	is(t, errOf(s.Claim(ctx, must(s.Load(ctx, zone)), "c", nil)), ErrClosed)
-	is(t, errOf(s.Create(ctx, zone, "c", nil)), ErrExists) // which leaves a marker for Live to remove
+	is(t, b.Append(ctx, []byte("end"), schema.Closing), nil)
+	is(t, b.Append(ctx, nil, schema.Ticks), schema.ErrClosed)
+	is(t, errOf(s.Claim(ctx, must(s.Load(ctx, zone)), "c", nil)), schema.ErrClosed)
+	is(t, errOf(s.Create(ctx, zone, "c", nil)), schema.ErrExists) // which leaves a marker for Live to remove
 	if live := must(s.Live(ctx)); len(live) != 0 || marked(ctx, s, zone) {
 		t.Fatal("still marked", live)
 	}
@@ -81,7 +82,7 @@ func TestLifeOfAZone(t *testing.T) {
 	if got := strings.Join(all, " "); got != "1a:c0 1a:t1 1a:c2 1a:t3 2b:claim 2b:end" {
 		t.Fatal(got)
 	}
-	if _, err := s.Load(ctx, ZoneID{"*", "z"}); err == nil || errors.Is(err, ErrNotFound) {
+	if _, err := s.Load(ctx, schema.ZoneID{"*", "z"}); err == nil || errors.Is(err, schema.ErrNotFound) {
 		t.Fatal("a wildcard as an id:", err)
 	}
 }
@@ -97,7 +98,7 @@ func TestOneClaimWins(t *testing.T) {
 			claims.Go(func() {
 				if _, err := s.Claim(ctx, h, "same", nil); err == nil {
 					won.Add(1)
-				} else if errors.Is(err, ErrFenced) {
+				} else if errors.Is(err, schema.ErrFenced) {
 					fenced.Add(1)
 				}
 			})
@@ -117,16 +118,16 @@ func TestLostAnswer(t *testing.T) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		log.loseAnswer = cancel
-		is(t, w.Append(ctx, []byte(data), Ticks), context.Canceled)
+		is(t, w.Append(ctx, []byte(data), schema.Ticks), context.Canceled)
 	}
 	unanswered("1")
-	is(t, w.Append(ctx, []byte("1"), Ticks), nil)
+	is(t, w.Append(ctx, []byte("1"), schema.Ticks), nil)
 	unanswered("2")
-	is(t, w.Append(ctx, []byte("3"), Ticks), nil)
+	is(t, w.Append(ctx, []byte("3"), schema.Ticks), nil)
 	unanswered("4")
 	must(s.Claim(ctx, must(s.Tail(ctx, zone)), "b", []byte("claim")))
-	is(t, w.Append(ctx, []byte("4"), Ticks), nil)
-	is(t, w.Append(ctx, []byte("5"), Ticks), ErrFenced)
+	is(t, w.Append(ctx, []byte("4"), schema.Ticks), nil)
+	is(t, w.Append(ctx, []byte("5"), schema.Ticks), schema.ErrFenced)
 	if got := text(must(s.Load(ctx, zone))); got != "c 1 2 3 4 claim" {
 		t.Fatal(got)
 	}
@@ -135,13 +136,13 @@ func TestLostAnswer(t *testing.T) {
 func TestDamage(t *testing.T) {
 	ctx, s, js := open(t)
 	var stream jetstream.Stream // of the zone that was written last
-	write := func(name string, n int) (ZoneID, *Writer, []uint64) {
-		id := ZoneID{zone.Match, name}
+	write := func(name string, n int) (schema.ZoneID, *Writer, []uint64) {
+		id := schema.ZoneID{zone.Match, name}
 		stream = must(js.Stream(ctx, id.Stream()))
 		w := must(s.Create(ctx, id, "a", nil))
 		seqs := []uint64{must(s.Tail(ctx, id)).Last.Seq}
 		for range n {
-			is(t, w.Append(ctx, nil, Ticks), nil)
+			is(t, w.Append(ctx, nil, schema.Ticks), nil)
 			seqs = append(seqs, must(s.Tail(ctx, id)).Last.Seq)
 		}
 		return id, w, seqs
@@ -151,20 +152,20 @@ func TestDamage(t *testing.T) {
 		t.Fatalf("%d of %d records", n, len(seqs))
 	}
 	is(t, stream.DeleteMsg(ctx, seqs[batchRecords]), nil)
-	is(t, errOf(s.Load(ctx, id)), ErrDamaged)
+	is(t, errOf(s.Load(ctx, id)), schema.ErrDamaged)
 
 	id, _, seqs = write("headless", 3)
 	is(t, stream.DeleteMsg(ctx, seqs[0]), nil)
-	is(t, errOf(s.Load(ctx, id)), ErrDamaged)
+	is(t, errOf(s.Load(ctx, id)), schema.ErrDamaged)
 	must(js.Publish(ctx, id.Subject(schema.Records), []byte{schema.Format, 1, 2}))
-	is(t, errOf(s.Tail(ctx, id)), ErrDamaged)
+	is(t, errOf(s.Tail(ctx, id)), schema.ErrDamaged)
 	must(js.Publish(ctx, id.Subject(schema.Records), []byte{schema.Format + 1}))
-	is(t, errOf(s.Tail(ctx, id)), ErrFormat)
+	is(t, errOf(s.Tail(ctx, id)), schema.ErrFormat)
 
 	s.log, s.clock = &faultyLog{Log: s.log, older: abandonAfter}, hastyClock{s.clock}
 	id, w, _ := write("purged", 1)
 	is(t, stream.Purge(ctx, jetstream.WithPurgeSubject(id.Subject(schema.Records))), nil)
-	is(t, w.Append(ctx, nil, Ticks), ErrDamaged)
+	is(t, w.Append(ctx, nil, schema.Ticks), schema.ErrDamaged)
 	if live := must(s.Live(ctx)); len(live) != 2 || marked(ctx, s, id) {
 		t.Fatal(live)
 	}
@@ -173,20 +174,20 @@ func TestDamage(t *testing.T) {
 func TestOpenAgain(t *testing.T) {
 	ctx, s, js := open(t)
 	must(Open(ctx, s.js.nc, Config{Retention: time.Minute, MaxBytes: 1000 << 20}))
-	config := must(js.Stream(ctx, EventStream)).CachedInfo().Config
+	config := must(js.Stream(ctx, schema.EventStream)).CachedInfo().Config
 	if limitsOf(config) != (Limits{DefaultRetention, 100 << 20}) || config.MaxBytes != 100<<20 {
 		t.Fatalf("%+v", config)
 	}
 	config.Metadata[formatKey] = "2"
 	must(js.UpdateStream(ctx, config))
-	is(t, errOf(Open(ctx, s.js.nc, Config{MaxBytes: 100 << 20})), ErrFormat)
+	is(t, errOf(Open(ctx, s.js.nc, Config{MaxBytes: 100 << 20})), schema.ErrFormat)
 }
 
 func TestOutbox(t *testing.T) {
 	ctx, s, js := open(t)
 	core := must(s.js.nc.SubscribeSync("tickmesh.event.m.*"))
-	event := func(seq uint64) Event {
-		return Event{Seq: seq, Kind: []string{"even", "odd"}[seq%2], JSON: fmt.Append(nil, seq), Traceparent: "trace"}
+	event := func(seq uint64) schema.Event {
+		return schema.Event{Seq: seq, Kind: []string{"even", "odd"}[seq%2], JSON: fmt.Append(nil, seq), Traceparent: "trace"}
 	}
 	owners := []*Outbox{s.Outbox("m", 1), s.Outbox("m", 1), s.Outbox("m", 1)}
 	var race sync.WaitGroup
@@ -200,15 +201,15 @@ func TestOutbox(t *testing.T) {
 		})
 	}
 	race.Wait()
-	is(t, s.Outbox("m", 1).Publish(ctx, event(52)), ErrGap)
+	is(t, s.Outbox("m", 1).Publish(ctx, event(52)), schema.ErrGap)
 	is(t, s.Outbox("m", 2).Publish(ctx, event(1)), nil)
-	is(t, owners[0].Publish(ctx, event(51)), ErrFenced)
+	is(t, owners[0].Publish(ctx, event(51)), schema.ErrFenced)
 	for i := range 51 {
 		if m := must(core.NextMsgWithContext(ctx)); string(m.Data) != fmt.Sprint(i%50+1) || m.Header.Get("traceparent") != "trace" {
 			t.Fatalf("message %d is %s, %v", i, m.Data, m.Header)
 		}
 	}
-	consumer := must(js.CreateConsumer(ctx, EventStream, jetstream.ConsumerConfig{FilterSubject: "tickmesh.event.m.odd"}))
+	consumer := must(js.CreateConsumer(ctx, schema.EventStream, jetstream.ConsumerConfig{FilterSubject: "tickmesh.event.m.odd"}))
 	if n := consumer.CachedInfo().NumPending; n != 26 {
 		t.Fatalf("%d odd events are stored", n)
 	}
@@ -221,9 +222,9 @@ func BenchmarkAppend(b *testing.B) {
 	b.SetParallelism(100)
 	b.ResetTimer()
 	b.RunParallel(func(pb *testing.PB) {
-		w, data := must(s.Create(ctx, ZoneID{fmt.Sprint(zones.Add(1)), "z"}, "a", nil)), make([]byte, 400)
+		w, data := must(s.Create(ctx, schema.ZoneID{fmt.Sprint(zones.Add(1)), "z"}, "a", nil)), make([]byte, 400)
 		for pb.Next() {
-			if err := w.Append(ctx, data, Ticks); err != nil {
+			if err := w.Append(ctx, data, schema.Ticks); err != nil {
 				b.Error(err)
 			}
 		}
@@ -234,7 +235,7 @@ func BenchmarkLoad(b *testing.B) {
 	ctx, s, _ := open(b)
 	w := must(s.Create(ctx, zone, "a", make([]byte, 4096)))
 	for range 50 {
-		is(b, w.Append(ctx, make([]byte, 400), Ticks), nil)
+		is(b, w.Append(ctx, make([]byte, 400), schema.Ticks), nil)
 	}
 	for b.Loop() {
 		must(s.Load(ctx, zone))
@@ -244,8 +245,8 @@ func BenchmarkLoad(b *testing.B) {
 func BenchmarkLiveAmong10000Closed(b *testing.B) {
 	ctx, s, _ := open(b)
 	for i := range 10100 {
-		if w := must(s.Create(ctx, ZoneID{fmt.Sprint(i), "z"}, "a", nil)); i%101 != 0 {
-			is(b, w.Append(ctx, nil, Closing), nil)
+		if w := must(s.Create(ctx, schema.ZoneID{fmt.Sprint(i), "z"}, "a", nil)); i%101 != 0 {
+			is(b, w.Append(ctx, nil, schema.Closing), nil)
 		}
 	}
 	for b.Loop() {

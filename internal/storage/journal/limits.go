@@ -58,7 +58,7 @@ func (l Limits) Check() error {
 // share is a stream's part of the limits of the whole store.
 func (l Limits) share(stream string) Limits {
 	l.MaxBytes /= 10
-	if stream != EventStream {
+	if stream != schema.EventStream {
 		l.MaxBytes *= 3
 	}
 	return l
@@ -121,7 +121,7 @@ func checkFormat(c jetstream.StreamConfig) error {
 		return errors.New("it was not made by tickmesh; remove it, or use another NATS account")
 	}
 	if version > schema.Format {
-		return fmt.Errorf("format %d: %w", version, ErrFormat)
+		return fmt.Errorf("format %d: %w", version, schema.ErrFormat)
 	}
 	if c.Storage != jetstream.FileStorage || c.PersistMode == jetstream.AsyncPersistMode {
 		return errors.New("it acknowledges writes that are not on disk; it needs file storage and the default persist_mode")
@@ -169,7 +169,7 @@ func (s *Store) Limits(ctx context.Context) (l Limits, usage []Usage, err error)
 			return Limits{}, nil, fmt.Errorf("stream %s: %w", stream, err)
 		}
 		usage = append(usage, usageOf(info))
-		if stream == EventStream {
+		if stream == schema.EventStream {
 			l = limitsOf(info.Config)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
 func TestConsumersOfKeyEventsAreBounded(t *testing.T) {
@@ -18,7 +19,7 @@ func TestConsumersOfKeyEventsAreBounded(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	for i := range 1024 + 1 {
-		_, err := js.CreateConsumer(ctx, EventStream, jetstream.ConsumerConfig{MemoryStorage: true, InactiveThreshold: DefaultRetention})
+		_, err := js.CreateConsumer(ctx, schema.EventStream, jetstream.ConsumerConfig{MemoryStorage: true, InactiveThreshold: DefaultRetention})
 		if (err == nil) != (i < 1024) || err != nil && !strings.Contains(err.Error(), "maximum consumers") {
 			t.Fatalf("consumer %d gets %v", i+1, err)
 		}
@@ -27,9 +28,9 @@ func TestConsumersOfKeyEventsAreBounded(t *testing.T) {
 
 func TestTheLargestRecord(t *testing.T) {
 	ctx, s, _ := open(t)
-	w := must(s.Create(ctx, ZoneID{"m", "z"}, "a", nil))
+	w := must(s.Create(ctx, schema.ZoneID{"m", "z"}, "a", nil))
 	data := make([]byte, int(s.js.nc.MaxPayload())-1<<10-len(schema.Record{}.Encode())-len("a")+1)
-	if at, past := w.Append(ctx, data[1:], Ticks), w.Append(ctx, data, Ticks); at != nil || !errors.Is(past, ErrTooLarge) {
+	if at, past := w.Append(ctx, data[1:], schema.Ticks), w.Append(ctx, data, schema.Ticks); at != nil || !errors.Is(past, streams.ErrTooLarge) {
 		t.Errorf("1 KiB under max_payload gives %v, and one byte more %v", at, past)
 	}
 }

@@ -25,7 +25,7 @@ const (
 )
 
 // openZones has the last sign that each zone of a shard was open. It is replaced, and never changed.
-type openZones map[ZoneID]lastSeen
+type openZones map[schema.ZoneID]lastSeen
 
 type lastSeen struct {
 	markers uint64
@@ -35,13 +35,13 @@ type lastSeen struct {
 // Live returns the zones that are not closed, in order. Its cost does not grow with the closed ones.
 // A zone whose owner died in the act of closing it may be named for another 30 s.
 // While a stream has no leader, Live returns the zones of the others, and an error.
-func (s *Store) Live(ctx context.Context) ([]ZoneID, error) {
-	var live []ZoneID
+func (s *Store) Live(ctx context.Context) ([]schema.ZoneID, error) {
+	var live []schema.ZoneID
 	var errs []error
-	for shard := range Shards {
+	for shard := range schema.Shards {
 		open, err := s.refresh(ctx, shard)
 		if err != nil {
-			errs = append(errs, fmt.Errorf("stream %s: %w", StreamName(shard), err))
+			errs = append(errs, fmt.Errorf("stream %s: %w", schema.StreamName(shard), err))
 		}
 		live = slices.AppendSeq(live, maps.Keys(open))
 	}
@@ -49,13 +49,13 @@ func (s *Store) Live(ctx context.Context) ([]ZoneID, error) {
 	return live, errors.Join(errs...)
 }
 
-func compareIDs(a, b ZoneID) int {
+func compareIDs(a, b schema.ZoneID) int {
 	return cmp.Or(cmp.Compare(a.Match, b.Match), cmp.Compare(a.Zone, b.Zone))
 }
 
 func (s *Store) refresh(ctx context.Context, shard int) (openZones, error) {
 	listing, cancel := s.clock.WithTimeout(ctx, liveTimeout)
-	markers, _, err := s.log.Subjects(listing, StreamName(shard), schema.Prefix(shard)+schema.Markers+".>")
+	markers, _, err := s.log.Subjects(listing, schema.StreamName(shard), schema.Prefix(shard)+schema.Markers+".>")
 	cancel()
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func (s *Store) refresh(ctx context.Context, shard int) (openZones, error) {
 }
 
 // verify reports whether a marked zone is open, and removes markers that a crash left behind.
-func (s *Store) verify(ctx context.Context, id ZoneID) (bool, error) {
+func (s *Store) verify(ctx context.Context, id schema.ZoneID) (bool, error) {
 	ctx, cancel := s.clock.WithTimeout(ctx, liveTimeout)
 	defer cancel()
 	// The leader answers in JSON, which is slow for a whole state, so it is asked only before markers are removed.
@@ -100,7 +100,7 @@ func (s *Store) verify(ctx context.Context, id ZoneID) (bool, error) {
 		return false, err
 	}
 	// A tail that this node cannot read stays listed, so that whoever loads it reports why.
-	if tail, _ := schema.Decode(m); m.Seq != 0 && tail.Kind != Closing {
+	if tail, _ := schema.Decode(m); m.Seq != 0 && tail.Kind != schema.Closing {
 		return true, nil
 	}
 	ctx, cancel = s.clock.WithTimeout(ctx, streams.WriteTimeout)

@@ -25,7 +25,7 @@ func NewLoss(stream string, after uint64, subject string, data []byte) Loss {
 	id, kind := parseSubject(subject)
 	_, err := schema.Decode(streams.Message{Data: data})
 	// A zone's record has a checksum of its own. If that holds, the bad byte may be in the subject.
-	if stream != EventStream && kind != schema.Markers && kind != schema.Pages && (kind != schema.Records || id.Stream() != stream || err == nil) {
+	if stream != schema.EventStream && kind != schema.Markers && kind != schema.Pages && (kind != schema.Records || id.Stream() != stream || err == nil) {
 		l.Subject = ""
 	}
 	return l
@@ -39,8 +39,8 @@ func (l Loss) Match() string {
 
 // Isolate returns the open zones that a loss may have taken a needed record from. A later record shows such a loss by
 // its number. A zone that has none gets one here, so that it cannot go on as if the lost one had never been written.
-func (s *Store) Isolate(ctx context.Context, l Loss) (damaged []ZoneID, err error) {
-	if l.Stream == EventStream {
+func (s *Store) Isolate(ctx context.Context, l Loss) (damaged []schema.ZoneID, err error) {
+	if l.Stream == schema.EventStream {
 		s.lostEvents.Store(l.Match(), true)
 		return nil, nil
 	}
@@ -48,7 +48,7 @@ func (s *Store) Isolate(ctx context.Context, l Loss) (damaged []ZoneID, err erro
 	if kind == schema.Pages {
 		return nil, nil // whoever needs the page misses it by its number
 	}
-	suspects := []ZoneID{only}
+	suspects := []schema.ZoneID{only}
 	if kind != schema.Records {
 		if suspects, err = s.zonesIn(ctx, l.Stream); err != nil {
 			return nil, err
@@ -57,11 +57,11 @@ func (s *Store) Isolate(ctx context.Context, l Loss) (damaged []ZoneID, err erro
 	for _, id := range suspects {
 		h, err := s.Load(ctx, id)
 		switch {
-		case errors.Is(err, ErrDamaged):
+		case errors.Is(err, schema.ErrDamaged):
 			err = nil
-		case errors.Is(err, ErrNotFound) && kind == schema.Markers:
+		case errors.Is(err, schema.ErrNotFound) && kind == schema.Markers:
 			continue
-		case errors.Is(err, ErrNotFound):
+		case errors.Is(err, schema.ErrNotFound):
 			err = s.breakAfter(ctx, id, schema.Record{})
 		case err != nil:
 		case h.Closed:
@@ -81,9 +81,9 @@ func (s *Store) Isolate(ctx context.Context, l Loss) (damaged []ZoneID, err erro
 }
 
 // zonesIn returns the zones of which a stream has a record or a marker.
-func (s *Store) zonesIn(ctx context.Context, stream string) ([]ZoneID, error) {
+func (s *Store) zonesIn(ctx context.Context, stream string) ([]schema.ZoneID, error) {
 	subjects, _, err := s.awaitSubjects(ctx, stream, ">")
-	zones := map[ZoneID]bool{}
+	zones := map[schema.ZoneID]bool{}
 	for subject := range subjects {
 		if id, kind := parseSubject(subject); kind == schema.Records || kind == schema.Markers {
 			zones[id] = true
@@ -94,16 +94,16 @@ func (s *Store) zonesIn(ctx context.Context, stream string) ([]ZoneID, error) {
 
 // Abandon gives a zone that has lost its whole journal a damaged one, so that a node takes it over and ends it.
 // A zone that has a journal only gets a marker.
-func (s *Store) Abandon(ctx context.Context, id ZoneID) error {
+func (s *Store) Abandon(ctx context.Context, id schema.ZoneID) error {
 	return s.breakAfter(ctx, id, schema.Record{})
 }
 
 // breakAfter appends a record that skips a number and holds no valid message, unless another has been written since tail.
-func (s *Store) breakAfter(ctx context.Context, id ZoneID, tail schema.Record) error {
+func (s *Store) breakAfter(ctx context.Context, id schema.ZoneID, tail schema.Record) error {
 	if err := s.write(ctx, id.Write(schema.Markers, nil)); err != nil {
 		return err
 	}
-	r := schema.Record{Entry: Entry{Epoch: tail.Epoch, Owner: tail.Owner, Data: []byte{0}}, Index: tail.Index + 2, Base: tail.LoadFrom()}
+	r := schema.Record{Entry: schema.Entry{Epoch: tail.Epoch, Owner: tail.Owner, Data: []byte{0}}, Index: tail.Index + 2, Base: tail.LoadFrom()}
 	w := id.Write(schema.Records, r.Encode())
 	w.LastOf, w.LastSeq = w.Subject, tail.Seq
 	return s.write(ctx, w)

@@ -88,12 +88,12 @@ func streamConfigs() []jetstream.StreamConfig {
 		Metadata:    map[string]string{formatKey: strconv.Itoa(schema.Format)},
 	}
 	var all []jetstream.StreamConfig
-	for shard := range Shards {
-		base.Name, base.Subjects = StreamName(shard), []string{schema.Prefix(shard) + ">"}
+	for shard := range schema.Shards {
+		base.Name, base.Subjects = schema.StreamName(shard), []string{schema.Prefix(shard) + ">"}
 		all = append(all, base)
 	}
 	// Attempts go to a private subject. Only what is stored is sent on, under the public one.
-	base.Name, base.Subjects = EventStream, []string{outboxPrefix + ">"}
+	base.Name, base.Subjects = schema.EventStream, []string{outboxPrefix + ">"}
 	base.SubjectTransform = &jetstream.SubjectTransformConfig{Source: outboxPrefix + ">", Destination: schema.EventPrefix + ">"}
 	base.RePublish = &jetstream.RePublish{Source: schema.EventPrefix + ">", Destination: schema.EventPrefix + ">"}
 	base.MaxConsumers = MaxConsumers
@@ -123,7 +123,7 @@ func (m *streamMonitor) findOrCreate(ctx context.Context, want *jetstream.Stream
 	case codeConsumerLimit:
 		want.MaxConsumers = -1 // the account's lower limit then applies
 	case codeNoResources, codeStreamLimit, codeStreamBytes, codeNoTier:
-		return final(fmt.Errorf("the limits of the NATS account do not allow it; tickmesh needs %d streams, and room for --max-store: %w", Shards+1, err))
+		return final(fmt.Errorf("the limits of the NATS account do not allow it; tickmesh needs %d streams, and room for --max-store: %w", schema.Shards+1, err))
 	case jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount,
 		codeNoStorage, codeInvalidStream, codeSubjectsOverlap, codeNotClustered:
 		return final(err)

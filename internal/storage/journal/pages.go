@@ -10,15 +10,15 @@ import (
 // fenced: what one says is final already, and a repeat does no harm.
 
 // AddPage stores a page at least once, retrying until ctx ends.
-func (s *Store) AddPage(ctx context.Context, id ZoneID, page []byte) error {
+func (s *Store) AddPage(ctx context.Context, id schema.ZoneID, page []byte) error {
 	if err := id.Check(); err != nil {
 		return err
 	}
-	return s.write(ctx, id.Write(schema.Pages, schema.Record{Entry: Entry{Kind: Checkpoint, Data: page}}.Encode()))
+	return s.write(ctx, id.Write(schema.Pages, schema.Record{Entry: schema.Entry{Kind: schema.Checkpoint, Data: page}}.Encode()))
 }
 
 // ReadPages gives a function a zone's pages, oldest first, while it asks for more. One that is damaged is
 // left out, and so is what a stale leader lacks: the caller knows which pages there must be.
-func (s *Store) ReadPages(ctx context.Context, id ZoneID, each func(page []byte) (more bool)) error {
+func (s *Store) ReadPages(ctx context.Context, id schema.ZoneID, each func(page []byte) (more bool)) error {
 	return s.readTopic(ctx, id, schema.Pages, func(r schema.Record) bool { return each(r.Data) })
 }

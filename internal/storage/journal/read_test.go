@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
@@ -41,9 +42,9 @@ func TestLargeCheckpointsDoNotCostTheConnection(t *testing.T) {
 	defer cancel()
 	owner, state := must(Open(ctx, testkit.DialNATS(t, ns.ClientURL()), Config{MaxBytes: 256 << 20})), make([]byte, 1<<20)
 	for i := range zones {
-		w := must(owner.Create(ctx, ZoneID{fmt.Sprint(i), "z"}, "a", state))
+		w := must(owner.Create(ctx, schema.ZoneID{fmt.Sprint(i), "z"}, "a", state))
 		if i%2 == 0 {
-			is(t, w.Append(ctx, nil, Ticks), nil)
+			is(t, w.Append(ctx, nil, schema.Ticks), nil)
 		}
 	}
 	nc := testkit.DialNATS(t, ns.ClientURL(), nats.SetCustomDialer(narrow{}), nats.NoReconnect())
@@ -51,7 +52,7 @@ func TestLargeCheckpointsDoNotCostTheConnection(t *testing.T) {
 	var loads sync.WaitGroup
 	for i := range zones {
 		loads.Go(func() {
-			if h, err := heir.Load(ctx, ZoneID{fmt.Sprint(i), "z"}); err != nil || !bytes.Equal(h.Records[0], state) {
+			if h, err := heir.Load(ctx, schema.ZoneID{fmt.Sprint(i), "z"}); err != nil || !bytes.Equal(h.Records[0], state) {
 				t.Errorf("zone %d is not loaded: %v", i, err)
 			}
 		})

@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
@@ -33,7 +34,7 @@ func deposed(t *testing.T, s *Store, deny func(query string) bool) *Store {
 
 func TestADeposedLeadersDenialIsNoDamage(t *testing.T) {
 	ctx, s, _ := open(t)
-	is(t, must(s.Create(ctx, zone, "a", []byte("c"))).Append(ctx, []byte("t"), Ticks), nil)
+	is(t, must(s.Create(ctx, zone, "a", []byte("c"))).Append(ctx, []byte("t"), schema.Ticks), nil)
 	var denials atomic.Int32
 	h, err := deposed(t, s, func(q string) bool { return strings.Contains(q, "next_by_subj") && denials.Add(1) <= 6 }).Load(ctx, zone)
 	if err != nil || text(h) != "c t" {
@@ -48,7 +49,7 @@ func TestOnlyAWriteConfirmsThatAZoneIsAbsent(t *testing.T) {
 	}
 	must(s.Create(ctx, zone, "a", nil))
 	stale := deposed(t, s, func(string) bool { return true })
-	is(t, errOf(stale.Tail(ctx, zone)), ErrNotFound)
+	is(t, errOf(stale.Tail(ctx, zone)), schema.ErrNotFound)
 	if s.Absent(ctx, zone) || stale.Absent(ctx, zone) {
 		t.Error("a zone that has a journal is absent")
 	}

@@ -16,36 +16,6 @@ import (
 	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
-// Names from package schema, which describes them.
-type (
-	// ZoneID names a zone.
-	ZoneID = schema.ZoneID
-	// Kind says what a record is to a reader.
-	Kind = schema.Kind
-	// Entry is a record, and who wrote it.
-	Entry = schema.Entry
-	// History is the end of a zone's journal.
-	History = schema.History
-	// Earlier is a closed journal whose id a later match has taken.
-	Earlier = schema.Earlier
-	// Event is a key event that is final.
-	Event = schema.Event
-)
-
-// The kinds of record, and the streams.
-const (
-	Ticks, Checkpoint, Closing = schema.Ticks, schema.Checkpoint, schema.Closing
-	Shards, EventStream        = schema.Shards, schema.EventStream
-)
-
-// Errors that callers act on, and where a zone is stored.
-var (
-	ErrExists, ErrNotFound, ErrClosed  = schema.ErrExists, schema.ErrNotFound, schema.ErrClosed
-	ErrFenced, ErrGap                  = schema.ErrFenced, schema.ErrGap
-	ErrDamaged, ErrFormat, ErrTooLarge = schema.ErrDamaged, schema.ErrFormat, streams.ErrTooLarge
-	Shard, StreamName                  = schema.Shard, schema.StreamName
-)
-
 // readTimeout is long, since the log repeats a read itself, and giving up would waste an answer that is slow only because it is large.
 const readTimeout = time.Minute
 
@@ -56,7 +26,7 @@ type Store struct {
 	logger *slog.Logger
 
 	lostEvents sync.Map // of the matches that Isolate has been told of
-	live       [Shards]atomic.Pointer[openZones]
+	live       [schema.Shards]atomic.Pointer[openZones]
 
 	// Limits and cleaning need JetStream itself.
 	js       *jetStream
@@ -112,7 +82,7 @@ func (s *Store) write(ctx context.Context, w streams.Write) error {
 }
 
 // readTopic gives a function the readable messages of one of a zone's topics, oldest first, while it asks for more.
-func (s *Store) readTopic(ctx context.Context, id ZoneID, topic string, each func(schema.Record) (more bool)) error {
+func (s *Store) readTopic(ctx context.Context, id schema.ZoneID, topic string, each func(schema.Record) (more bool)) error {
 	if err := id.Check(); err != nil {
 		return err
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 const (
@@ -57,7 +59,7 @@ func (s *Store) Full() error {
 		return nil
 	}
 	content, remedy := "the journals of running matches", "end some matches"
-	if u.Stream == EventStream {
+	if u.Stream == schema.EventStream {
 		content, remedy = "key events that a consumer has not acknowledged, or whose matches are running", "let the consumers catch up, delete those that are unused"
 	}
 	return fmt.Errorf("the store is full: %s is at %d%% of its limit, with %s; %s, or raise --max-store", u.Stream, u.Percent(), content, remedy)
@@ -152,7 +154,7 @@ func (m *streamMonitor) reconcile(ctx context.Context, info *jetstream.StreamInf
 	stored, changed := limitsOf(info.Config), info.Config.Metadata[changedKey]
 	if m.changed == nil {
 		m.changed = &changed
-		if m.stream == EventStream && (m.own.atLeast(stored) != m.own || m.replicas < info.Config.Replicas) {
+		if m.stream == schema.EventStream && (m.own.atLeast(stored) != m.own || m.replicas < info.Config.Replicas) {
 			m.logger.Warn("the store keeps its limits, which are higher than this node's settings; `tickmesh retention` lowers them",
 				"retention", stored.Retention, "max_store", 10*stored.MaxBytes, "replicas", info.Config.Replicas)
 		}

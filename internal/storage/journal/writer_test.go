@@ -16,20 +16,20 @@ type Outbox = journalwriter.Outbox
 
 type Writer struct {
 	*journalwriter.Writer
-	id ZoneID
+	id schema.ZoneID
 }
 
-func (s *Store) Create(ctx context.Context, id ZoneID, owner string, checkpoint []byte) (*Writer, error) {
+func (s *Store) Create(ctx context.Context, id schema.ZoneID, owner string, checkpoint []byte) (*Writer, error) {
 	w, err := journalwriter.Create(ctx, s, id, owner, checkpoint)
 	return &Writer{w, id}, err
 }
 
-func (s *Store) Recreate(ctx context.Context, h *History, earlier Earlier, owner string, checkpoint []byte) (*Writer, error) {
+func (s *Store) Recreate(ctx context.Context, h *schema.History, earlier schema.Earlier, owner string, checkpoint []byte) (*Writer, error) {
 	w, err := journalwriter.Recreate(ctx, s, h, earlier, owner, checkpoint)
 	return &Writer{w, h.ID}, err
 }
 
-func (s *Store) Claim(ctx context.Context, h *History, owner string, record []byte) (*Writer, error) {
+func (s *Store) Claim(ctx context.Context, h *schema.History, owner string, record []byte) (*Writer, error) {
 	w, err := journalwriter.Claim(ctx, s, h, owner, record)
 	return &Writer{w, h.ID}, err
 }
@@ -38,7 +38,7 @@ func (s *Store) Outbox(match string, nonce uint64) *Outbox {
 	return journalwriter.NewOutbox(s, match, nonce)
 }
 
-func marked(ctx context.Context, s *Store, id ZoneID) bool {
+func marked(ctx context.Context, s *Store, id schema.ZoneID) bool {
 	return must(s.log.Read(ctx, id.Last(schema.Markers, true))).Seq != 0
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 // patience is how long the store may take over one record. It outlasts an election.
@@ -25,27 +26,27 @@ func Cluster(ctx context.Context, nc *nats.Conn, key string) Journal { return Ea
 // Earlier is Cluster for the match with a nonce, whose id a later one may have taken. Zero means the latest.
 func Earlier(ctx context.Context, nc *nats.Conn, key string, nonce uint64) Journal {
 	match, zone := protocol.SplitKey(key)
-	return func(yield func(journal.Entry, error) bool) {
+	return func(yield func(schema.Entry, error) bool) {
 		reading, cancel := context.WithCancel(ctx)
 		defer cancel()
 		stalled := time.AfterFunc(patience, cancel)
 		defer stalled.Stop()
 		store, err := open(reading, nc, key)
 		if err != nil {
-			yield(journal.Entry{}, err)
+			yield(schema.Entry{}, err)
 			return
 		}
 		explain := func(err error) error {
-			if errors.Is(err, journal.ErrNotFound) {
+			if errors.Is(err, schema.ErrNotFound) {
 				return fmt.Errorf("the cluster has no journal of a match %s: there was none, or its retention has passed", key)
 			} else if errors.Is(err, context.Canceled) && ctx.Err() == nil {
 				return fmt.Errorf("no record has come for %v: %s", patience, err.Error())
 			}
 			return err
 		}
-		tail, err := find(reading, store, journal.ZoneID{Match: match, Zone: zone}, nonce)
+		tail, err := find(reading, store, schema.ZoneID{Match: match, Zone: zone}, nonce)
 		if err != nil {
-			yield(journal.Entry{}, explain(err))
+			yield(schema.Entry{}, explain(err))
 			return
 		}
 		for entry, err := range store.Records(reading, tail) {
@@ -59,7 +60,7 @@ func Earlier(ctx context.Context, nc *nats.Conn, key string, nonce uint64) Journ
 }
 
 // find returns the end of the journal of the match with a nonce.
-func find(ctx context.Context, store *journal.Store, id journal.ZoneID, nonce uint64) (*journal.History, error) {
+func find(ctx context.Context, store *journal.Store, id schema.ZoneID, nonce uint64) (*schema.History, error) {
 	if nonce == 0 {
 		return findLatest(ctx, store, id)
 	}
@@ -74,15 +75,15 @@ func find(ctx context.Context, store *journal.Store, id journal.ZoneID, nonce ui
 }
 
 // findLatest refuses a zone that only an earlier match with the id has had.
-func findLatest(ctx context.Context, store *journal.Store, id journal.ZoneID) (*journal.History, error) {
+func findLatest(ctx context.Context, store *journal.Store, id schema.ZoneID) (*schema.History, error) {
 	tail, err := store.Tail(ctx, id)
 	if err != nil || !tail.Closed || id.Zone == protocol.MainZone {
 		return tail, err
 	}
 	past, _ := master.ReadState(nil, tail.Records) // damage is for the replay to report
 	nonce := past.Spec.GetNonce()
-	earlier, err := store.Earlier(ctx, journal.ZoneID{Match: id.Match, Zone: protocol.MainZone})
-	if nonce != 0 && slices.ContainsFunc(earlier, func(e journal.Earlier) bool { return e.Nonce == nonce }) {
+	earlier, err := store.Earlier(ctx, schema.ZoneID{Match: id.Match, Zone: protocol.MainZone})
+	if nonce != 0 && slices.ContainsFunc(earlier, func(e schema.Earlier) bool { return e.Nonce == nonce }) {
 		return nil, fmt.Errorf("only an earlier match with the id %s has had a zone %s: the one with the nonce %x", id.Match, id.Zone, nonce)
 	}
 	return tail, err
@@ -94,7 +95,7 @@ func open(ctx context.Context, nc *nats.Conn, key string) (*journal.Store, error
 	if err != nil {
 		return nil, err
 	}
-	name := journal.StreamName(journal.Shard(key))
+	name := schema.StreamName(schema.Shard(key))
 	if _, err := js.Stream(ctx, name); errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, fmt.Errorf("this NATS has no journal: the stream %s is missing", name)
 	} else if err != nil {

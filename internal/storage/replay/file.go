@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 // A file is the magic, a version, and blocks, of which the last is empty. A block is its length, a
@@ -83,20 +83,20 @@ func write(to io.Writer, records Journal) error {
 
 // File reads what Save wrote.
 func File(path string) Journal {
-	return func(yield func(journal.Entry, error) bool) {
+	return func(yield func(schema.Entry, error) bool) {
 		f, err := os.Open(path)
 		if err != nil {
-			yield(journal.Entry{}, err)
+			yield(schema.Entry{}, err)
 			return
 		}
 		defer f.Close()
-		if err := read(f, func(e journal.Entry) bool { return yield(e, nil) }); err != nil {
-			yield(journal.Entry{}, fmt.Errorf("%s: %w", path, err))
+		if err := read(f, func(e schema.Entry) bool { return yield(e, nil) }); err != nil {
+			yield(schema.Entry{}, fmt.Errorf("%s: %w", path, err))
 		}
 	}
 }
 
-func read(from io.Reader, each func(journal.Entry) bool) error {
+func read(from io.Reader, each func(schema.Entry) bool) error {
 	r := reader{in: bufio.NewReader(from)}
 	if err := r.header(); err != nil {
 		return err
@@ -111,11 +111,11 @@ func read(from io.Reader, each func(journal.Entry) bool) error {
 				return fmt.Errorf("%w: it goes on after its end", ErrDamaged)
 			}
 			return nil
-		case len(body) < bodyHeader || len(body) < bodyHeader+int(body[5]) || journal.Kind(body[4]) > journal.Closing:
+		case len(body) < bodyHeader || len(body) < bodyHeader+int(body[5]) || schema.Kind(body[4]) > schema.Closing:
 			return fmt.Errorf("%w, after %d good records", ErrDamaged, count)
 		}
 		end := bodyHeader + int(body[5])
-		if !each(journal.Entry{Epoch: protocol.Epoch(order.Uint32(body)), Kind: journal.Kind(body[4]), Owner: string(body[bodyHeader:end]), Data: body[end:]}) {
+		if !each(schema.Entry{Epoch: protocol.Epoch(order.Uint32(body)), Kind: schema.Kind(body[4]), Owner: string(body[bodyHeader:end]), Data: body[end:]}) {
 			return nil
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"hash/crc32"
 	"testing"
 
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 // FuzzChecksummedBlock gets behind the checksums, which stop nearly all of FuzzFile's inputs. What is
@@ -21,15 +21,15 @@ func FuzzChecksummedBlock(f *testing.F) {
 			sum = crc32.Update(sum, castagnoli, part)
 			file = order.AppendUint32(append(file, part...), sum)
 		}
-		var entry journal.Entry
-		if err := read(bytes.NewReader(file), func(e journal.Entry) bool { entry = e; return true }); err != nil {
-			if !errors.Is(err, ErrDamaged) || len(body) > bodyHeader+255 && journal.Kind(body[4]) <= journal.Closing {
+		var entry schema.Entry
+		if err := read(bytes.NewReader(file), func(e schema.Entry) bool { entry = e; return true }); err != nil {
+			if !errors.Is(err, ErrDamaged) || len(body) > bodyHeader+255 && schema.Kind(body[4]) <= schema.Closing {
 				t.Fatalf("the error is %v", err)
 			}
 			return
 		}
 		var again bytes.Buffer
-		if err := write(&again, func(yield func(journal.Entry, error) bool) { yield(entry, nil) }); err != nil || !bytes.Equal(again.Bytes(), file) {
+		if err := write(&again, func(yield func(schema.Entry, error) bool) { yield(entry, nil) }); err != nil || !bytes.Equal(again.Bytes(), file) {
 			t.Fatalf("% x is read as %+v, and written as % x: %v", file, entry, again.Bytes(), err)
 		}
 	})

@@ -13,13 +13,13 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 const progressEvery = 200 * time.Millisecond
 
 // Journal yields a zone's records in order. An error is the last thing that it yields.
-type Journal = iter.Seq2[journal.Entry, error]
+type Journal = iter.Seq2[schema.Entry, error]
 
 // Result is what a replay found.
 type Result struct {

@@ -21,6 +21,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -56,13 +57,13 @@ func must[T any](v T, err error) T {
 }
 
 // played is the journal of a match with two epochs of so many ticks each.
-func played(ticks int) []journal.Entry { return playedBy(counting("1", 0), ticks) }
+func played(ticks int) []schema.Entry { return playedBy(counting("1", 0), ticks) }
 
-func playedBy(games protocol.Games, ticks int) []journal.Entry {
+func playedBy(games protocol.Games, ticks int) []schema.Entry {
 	spec := must(api.Settings{Game: "counter", Scheme: api.Scheme{Mode: "bucket"}, MinPlayers: new(0)}.Spec())
 	spec.Match, spec.GameVersion = "m", "1"
 	records := [][]byte{must(master.FirstRecord(games[0], spec, &pb.Roster{}))}
-	entries := []journal.Entry{{Epoch: 1, Owner: "node-1", Kind: journal.Checkpoint, Data: records[0]}}
+	entries := []schema.Entry{{Epoch: 1, Owner: "node-1", Kind: schema.Checkpoint, Data: records[0]}}
 	now := time.Second
 	for epoch := protocol.Epoch(1); epoch <= 2; epoch++ {
 		owner := fmt.Sprint("node-", epoch)
@@ -77,33 +78,33 @@ func playedBy(games protocol.Games, ticks int) []journal.Entry {
 				m.End(protocol.EndBackend, "enough")
 			}
 			if data, checkpoint := m.Record(now); data != nil {
-				kind := map[bool]journal.Kind{false: journal.Ticks, true: journal.Checkpoint}[checkpoint]
-				records, entries = append(records, data), append(entries, journal.Entry{Epoch: epoch, Owner: owner, Kind: kind, Data: data})
+				kind := map[bool]schema.Kind{false: schema.Ticks, true: schema.Checkpoint}[checkpoint]
+				records, entries = append(records, data), append(entries, schema.Entry{Epoch: epoch, Owner: owner, Kind: kind, Data: data})
 				m.Stored()
 			}
 		}
 		if m.Published(uint64(len(m.Outbox()))); epoch == 2 {
-			entries = append(entries, journal.Entry{Epoch: epoch, Owner: owner, Kind: journal.Closing, Data: m.Closing()})
+			entries = append(entries, schema.Entry{Epoch: epoch, Owner: owner, Kind: schema.Closing, Data: m.Closing()})
 		}
 	}
 	return entries
 }
 
-func journalOf(entries []journal.Entry) Journal {
-	return func(yield func(journal.Entry, error) bool) {
+func journalOf(entries []schema.Entry) Journal {
+	return func(yield func(schema.Entry, error) bool) {
 		for i := 0; i < len(entries) && yield(entries[i], nil); {
 			i++
 		}
 	}
 }
 
-func encoded(entries []journal.Entry) []byte {
+func encoded(entries []schema.Entry) []byte {
 	var b bytes.Buffer
 	return must(&b, write(&b, journalOf(entries))).Bytes()
 }
 
-func decoded(data []byte) (entries []journal.Entry, err error) {
-	err = read(bytes.NewReader(data), func(e journal.Entry) bool {
+func decoded(data []byte) (entries []schema.Entry, err error) {
+	err = read(bytes.NewReader(data), func(e schema.Entry) bool {
 		entries = append(entries, e)
 		return true
 	})
@@ -165,7 +166,7 @@ func TestAKeyEventThatDiffersIsNamed(t *testing.T) {
 
 func TestAReplayBeginsAtAnyCheckpoint(t *testing.T) {
 	entries := played(20)
-	for entries = entries[1:]; entries[0].Kind != journal.Checkpoint; {
+	for entries = entries[1:]; entries[0].Kind != schema.Checkpoint; {
 		entries = entries[1:]
 	}
 	if r := must(Verify(t.Context(), counting("1", 0), journalOf(entries), nil)); !r.Verified || r.FirstTick != 20 || r.Ticks < 20 {
@@ -177,12 +178,12 @@ func TestWhatCannotBeJudgedIsAnError(t *testing.T) {
 	entries := played(20)
 	for want, c := range map[string]struct {
 		games   protocol.Games
-		entries []journal.Entry
+		entries []schema.Entry
 	}{
 		"needs the game counter version 1, and this program has counter version 2": {counting("2", 0), entries},
 		"only the end":     {counting("1", 0), entries[len(entries)-1:]},
 		"journal is empty": {counting("1", 0), nil},
-		"follows tick":     {counting("1", 0), []journal.Entry{entries[0], entries[4]}},
+		"follows tick":     {counting("1", 0), []schema.Entry{entries[0], entries[4]}},
 	} {
 		if _, err := Verify(t.Context(), c.games, journalOf(c.entries), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -221,7 +222,7 @@ func TestAFailedSaveLeavesTheOldFile(t *testing.T) {
 	if err := os.WriteFile(path, []byte("old"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	err := Save(path, func(yield func(journal.Entry, error) bool) { yield(journal.Entry{}, broken) })
+	err := Save(path, func(yield func(schema.Entry, error) bool) { yield(schema.Entry{}, broken) })
 	if !errors.Is(err, broken) || string(must(os.ReadFile(path))) != "old" || len(must(os.ReadDir(dir))) != 1 {
 		t.Errorf("%v, and the folder has %v", err, must(os.ReadDir(dir)))
 	}
@@ -248,7 +249,7 @@ func TestReadingAClusterChangesNothing(t *testing.T) {
 
 	store := must(journal.Open(ctx, nc, journal.Config{Retention: time.Hour, MaxBytes: 77<<20 + 7}))
 	entries, before := played(50), streams()
-	w := must(journalwriter.Create(ctx, store, journal.ZoneID{Match: "m", Zone: protocol.MainZone}, "node-1", entries[0].Data))
+	w := must(journalwriter.Create(ctx, store, schema.ZoneID{Match: "m", Zone: protocol.MainZone}, "node-1", entries[0].Data))
 	for _, e := range entries[1:] {
 		must(0, w.Append(ctx, e.Data, e.Kind))
 	}
@@ -280,7 +281,7 @@ func FuzzRecords(f *testing.F) {
 		f.Add(entries[0].Data, e.Data)
 	}
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		entries := must(decoded(encoded([]journal.Entry{{Data: first}, {Data: second}})))
+		entries := must(decoded(encoded([]schema.Entry{{Data: first}, {Data: second}})))
 		if r, err := Verify(context.Background(), counting("1", 0), journalOf(entries), nil); err == nil && r.Verified == (r.Mismatch != nil) {
 			t.Errorf("%+v", r)
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 // The embedded server has one account for the nodes, and one for each backend. A backend reaches only what its
@@ -25,14 +25,14 @@ const maxBackendMessage = 1 << 20
 
 var (
 	sharedStreams  = []string{"tickmesh.state.>", "tickmesh.event.>"}
-	sharedServices = []string{"tickmesh.api.>", "$SRV.>", "$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.INFO." + journal.EventStream}
+	sharedServices = []string{"tickmesh.api.>", "$SRV.>", "$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.INFO." + schema.EventStream}
 	// gatedServices are reached only through the backend's gate.
 	gatedServices = []string{consumerAPI + ">", ackPrefix + ">"}
 
 	backendPermissions = jwt.Permissions{
 		Pub: jwt.Permission{Allow: append([]string{
-			consumerAPI + "*." + journal.EventStream, consumerAPI + "*." + journal.EventStream + ".>",
-			consumerAPI + "*.*." + journal.EventStream + ".*", ackPrefix + ">",
+			consumerAPI + "*." + schema.EventStream, consumerAPI + "*." + schema.EventStream + ".>",
+			consumerAPI + "*.*." + schema.EventStream + ".*", ackPrefix + ">",
 		}, sharedServices...)},
 		Sub: jwt.Permission{Allow: append([]string{"_INBOX.>"}, sharedStreams...)},
 	}

@@ -22,7 +22,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tickmesh/tickmesh/cluster/journalwriter"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
@@ -73,12 +73,12 @@ func checkBackend(ctx context.Context, t *testing.T, key *secret.Secret, gateway
 	})
 	var consumer jetstream.Consumer
 	ok(t, until(ctx, func() (err error) {
-		consumer, err = js.CreateOrUpdateConsumer(ctx, journal.EventStream, jetstream.ConsumerConfig{Durable: "d", FilterSubject: "tickmesh.event.m.*"})
+		consumer, err = js.CreateOrUpdateConsumer(ctx, schema.EventStream, jetstream.ConsumerConfig{Durable: "d", FilterSubject: "tickmesh.event.m.*"})
 		return err
 	}))
 	outbox := journalwriter.NewOutbox(owner.journal, "m", 1)
 	for seq := range uint64(4) {
-		ok(t, outbox.Publish(ctx, journal.Event{Seq: seq + 1, Kind: "k", JSON: fmt.Append(nil, seq+1)}))
+		ok(t, outbox.Publish(ctx, schema.Event{Seq: seq + 1, Kind: "k", JSON: fmt.Append(nil, seq+1)}))
 	}
 	must(events.NextMsgWithContext(ctx))
 	// A fetch comes back empty if the consumer has no leader yet, and its replicas learn of acks later.
@@ -102,7 +102,7 @@ func checkBackend(ctx context.Context, t *testing.T, key *secret.Secret, gateway
 	ok(t, until(ctx, func() error {
 		try, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
-		ordered, err := js.OrderedConsumer(try, journal.EventStream, jetstream.OrderedConsumerConfig{})
+		ordered, err := js.OrderedConsumer(try, schema.EventStream, jetstream.OrderedConsumerConfig{})
 		if err == nil {
 			_, err = ordered.Next(jetstream.FetchMaxWait(5 * time.Second))
 		}
@@ -180,7 +180,7 @@ func checkEvents(ctx context.Context, t *testing.T, n *node, match string) {
 	ok(t, until(ctx, func() error {
 		try, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
-		consumer, err := must(jetstream.New(n.Conn())).CreateConsumer(try, journal.EventStream,
+		consumer, err := must(jetstream.New(n.Conn())).CreateConsumer(try, schema.EventStream,
 			jetstream.ConsumerConfig{FilterSubject: "tickmesh.event." + match + ".*", AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: time.Minute})
 		if err != nil {
 			return err

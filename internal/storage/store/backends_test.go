@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tickmesh/tickmesh/cluster/journalwriter"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
@@ -25,7 +25,7 @@ func dialBackend(t *testing.T, n *node, key *secret.Secret, name string) *nats.C
 
 func durable(ctx context.Context, t *testing.T, nc *nats.Conn, config jetstream.ConsumerConfig) (c jetstream.Consumer) {
 	ok(t, until(ctx, func() (err error) {
-		c, err = must(jetstream.New(nc)).CreateOrUpdateConsumer(ctx, journal.EventStream, config)
+		c, err = must(jetstream.New(nc)).CreateOrUpdateConsumer(ctx, schema.EventStream, config)
 		return err
 	}))
 	return c
@@ -41,7 +41,7 @@ func TestBackendsAreApart(t *testing.T) {
 			t.Errorf("billing's password as %s: %v", user, err)
 		}
 	}
-	ok(t, journalwriter.NewOutbox(n.journal, "m", 1).Publish(ctx, journal.Event{Seq: 1, Kind: "k", JSON: []byte("1")}))
+	ok(t, journalwriter.NewOutbox(n.journal, "m", 1).Publish(ctx, schema.Event{Seq: 1, Kind: "k", JSON: []byte("1")}))
 	billing := dialBackend(t, n, key, "billing")
 	results := durable(ctx, t, billing, jetstream.ConsumerConfig{Durable: "results", AckWait: time.Hour})
 	durable(ctx, t, billing, jetstream.ConsumerConfig{Durable: "audit"})
@@ -83,7 +83,7 @@ func TestBackendsAreApart(t *testing.T) {
 		own := durable(ctx, t, other, jetstream.ConsumerConfig{Durable: "results"})
 		ok(t, must(own.Next()).DoubleAck(ctx))
 		checkListed(ctx, t, js, "results")
-		ok(t, js.DeleteConsumer(ctx, journal.EventStream, "results"))
+		ok(t, js.DeleteConsumer(ctx, schema.EventStream, "results"))
 		checkListed(ctx, t, js)
 	}
 
@@ -93,17 +93,17 @@ func TestBackendsAreApart(t *testing.T) {
 	}
 	checkListed(ctx, t, js, "audit", "results")
 	ok(t, event.DoubleAck(ctx))
-	if !must(js.PauseConsumer(ctx, journal.EventStream, "results", time.Now().Add(time.Hour))).Paused || !must(results.Info(ctx)).Paused {
+	if !must(js.PauseConsumer(ctx, schema.EventStream, "results", time.Now().Add(time.Hour))).Paused || !must(results.Info(ctx)).Paused {
 		t.Error("billing cannot pause its consumer")
 	}
-	if m := must(must(js.OrderedConsumer(ctx, journal.EventStream, jetstream.OrderedConsumerConfig{})).Next()); m.Subject() != "tickmesh.event.m.k" {
+	if m := must(must(js.OrderedConsumer(ctx, schema.EventStream, jetstream.OrderedConsumerConfig{})).Next()); m.Subject() != "tickmesh.event.m.k" {
 		t.Errorf("an ordered consumer gives %s", m.Subject())
 	}
 }
 
 func checkListed(ctx context.Context, t *testing.T, js jetstream.JetStream, want ...string) {
 	t.Helper()
-	stream := must(js.Stream(ctx, journal.EventStream))
+	stream := must(js.Stream(ctx, schema.EventStream))
 	var names, infos []string
 	for name := range stream.ConsumerNames(ctx).Name() {
 		names = append(names, name)
@@ -154,7 +154,7 @@ func TestABackendOfAnotherNode(t *testing.T) {
 	})
 	leaving.Close()
 	eventually(ctx, t, "the pull is dropped", waiting(0))
-	ok(t, journalwriter.NewOutbox(n.journal, "m", 1).Publish(ctx, journal.Event{Seq: 1, Kind: "k", JSON: []byte("1")}))
+	ok(t, journalwriter.NewOutbox(n.journal, "m", 1).Publish(ctx, schema.Event{Seq: 1, Kind: "k", JSON: []byte("1")}))
 	ok(t, until(ctx, func() error {
 		m, err := results.Next(jetstream.FetchMaxWait(10 * time.Second))
 		if err != nil {

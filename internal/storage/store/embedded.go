@@ -20,7 +20,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 // MaxPayload is the embedded server's largest message.
@@ -42,7 +42,7 @@ type embedded struct {
 	routes         []string // the others', as the server has them
 	unrouted       map[string]time.Time
 	yielding       atomic.Bool
-	unfitAt        [journal.Shards]time.Time // when each shard last could not go home
+	unfitAt        [schema.Shards]time.Time // when each shard last could not go home
 }
 
 func (e *embedded) start(ctx context.Context) error {

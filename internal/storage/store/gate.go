@@ -15,6 +15,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/runtime/standby"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 const (
@@ -97,7 +98,7 @@ func (g *gate) answer(ctx context.Context, call string, body []byte) (object, er
 	if err != nil {
 		return nil, err
 	}
-	reply, err := g.ask(ctx, verb+"."+journal.EventStream+"."+name, body)
+	reply, err := g.ask(ctx, verb+"."+schema.EventStream+"."+name, body)
 	g.owner.show(reply)
 	return reply, err
 }
@@ -108,8 +109,8 @@ func parseCall(call string) (verb, name string, err error) {
 		return "", "", invalid("the subject is longer than %d bytes", maxSubject)
 	}
 	tokens := append(strings.Split(strings.TrimPrefix(call, "DURABLE."), "."), "", "")
-	if tokens[1] != journal.EventStream {
-		return "", "", invalid("backends may use only the consumers of %s, and not their leaders", journal.EventStream)
+	if tokens[1] != schema.EventStream {
+		return "", "", invalid("backends may use only the consumers of %s, and not their leaders", schema.EventStream)
 	}
 	return tokens[0], tokens[2], nil
 }
@@ -130,7 +131,7 @@ func (g *gate) list(ctx context.Context, verb string, body []byte) (object, erro
 	}
 	own := []json.RawMessage{}
 	for offset := 0; ; {
-		page, err := g.ask(ctx, verb+"."+journal.EventStream, fmt.Appendf(nil, `{"offset":%d}`, offset))
+		page, err := g.ask(ctx, verb+"."+schema.EventStream, fmt.Appendf(nil, `{"offset":%d}`, offset))
 		if err != nil || page["error"] != nil {
 			return page, err
 		}

@@ -8,12 +8,12 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 const (
-	ackPrefix  = "$JS.ACK." + journal.EventStream + "."
-	pullPrefix = consumerAPI + "MSG.NEXT." + journal.EventStream + "."
+	ackPrefix  = "$JS.ACK." + schema.EventStream + "."
+	pullPrefix = consumerAPI + "MSG.NEXT." + schema.EventStream + "."
 )
 
 // A pullGate is the gate of one backend of the embedded server, and also passes on its pulls and acknowledgements.

@@ -14,6 +14,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/runtime/retry"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 // An election takes up to a second, so a takeover is fastest if the dead node did not also lead its matches' shard.
@@ -53,8 +54,8 @@ func (e *embedded) leads(stream string) bool {
 
 func (e *embedded) publishLeads() []int {
 	var leads []int
-	for shard := range journal.Shards {
-		if e.leads(journal.StreamName(shard)) {
+	for shard := range schema.Shards {
+		if e.leads(schema.StreamName(shard)) {
 			leads = append(leads, shard)
 		}
 	}
@@ -70,7 +71,7 @@ func (e *embedded) tendLeaders(ctx context.Context, nc *nats.Conn) {
 	e.publishCurrent()
 	leads := e.publishLeads()
 	for shard, home := range e.folder.Stores {
-		stream := journal.StreamName(shard)
+		stream := schema.StreamName(shard)
 		if !slices.Contains(leads, shard) || !slices.Contains(e.heirs(), home) || !e.fit(home, stream) {
 			e.unfitAt[shard] = time.Now()
 		} else if time.Since(e.unfitAt[shard]) > fitFor {
@@ -85,9 +86,9 @@ func (e *embedded) tendLeaders(ctx context.Context, nc *nats.Conn) {
 // replica has the replication log. One that is made leader while it still fetches the stream's records
 // asks itself for them, and the stream takes no writes until it gives up, 15 s later.
 func (e *embedded) publishCurrent() {
-	streams := []string{journal.EventStream}
-	for shard := range journal.Shards {
-		streams = append(streams, journal.StreamName(shard))
+	streams := []string{schema.EventStream}
+	for shard := range schema.Shards {
+		streams = append(streams, schema.StreamName(shard))
 	}
 	streams = slices.DeleteFunc(streams, func(stream string) bool {
 		health := e.server.Healthz(&server.HealthzOptions{Account: account, Stream: stream, Details: true})
@@ -151,12 +152,12 @@ func (s *Store) Settle(ctx context.Context) error {
 				return fmt.Errorf("journal shard %d is not led by %s yet", shard, home)
 			}
 		}
-		if current := e.cluster.Self().Current; len(current) <= journal.Shards {
+		if current := e.cluster.Self().Current; len(current) <= schema.Shards {
 			return fmt.Errorf("only the replicas of %v have caught up", current)
 		}
 		for _, m := range e.cluster.Members() {
 			shard := slices.Index(e.folder.Stores, m.Name)
-			if m.Status == membership.Starting && shard >= 0 && (!slices.Contains(m.Leads, shard) || len(m.Current) <= journal.Shards) {
+			if m.Status == membership.Starting && shard >= 0 && (!slices.Contains(m.Leads, shard) || len(m.Current) <= schema.Shards) {
 				return fmt.Errorf("node %s is still catching up", m.Name)
 			}
 		}
@@ -193,10 +194,10 @@ func (s *Store) Yield(ctx context.Context) error {
 func (e *embedded) yield(ctx context.Context, nc *nats.Conn) error {
 	var streams []string
 	for _, shard := range e.publishLeads() {
-		streams = append(streams, journal.StreamName(shard))
+		streams = append(streams, schema.StreamName(shard))
 	}
-	if e.leads(journal.EventStream) {
-		streams = append(streams, journal.EventStream)
+	if e.leads(schema.EventStream) {
+		streams = append(streams, schema.EventStream)
 	}
 	meta, heirs := e.server.JetStreamIsLeader(), e.heirs()
 	if len(streams) == 0 && !meta {

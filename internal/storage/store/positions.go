@@ -13,7 +13,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/storage/store/disk"
 )
 
@@ -49,7 +49,7 @@ func (e *embedded) positions() map[string]uint64 {
 	}
 	for _, a := range info.AccountDetails {
 		for _, s := range a.Streams {
-			if s.Name != journal.EventStream {
+			if s.Name != schema.EventStream {
 				positions[s.Name] = s.State.LastSeq
 			}
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
@@ -57,10 +58,10 @@ func TestThreeNodes(t *testing.T) {
 
 	// It writes to every shard, and races another node for the events, while the store nodes come and go.
 	const owner = "d"
-	var written [journal.Shards]int
-	var zones [journal.Shards]journal.ZoneID
-	for i := 0; slices.Contains(zones[:], journal.ZoneID{}); i++ {
-		zones[journal.Shard(protocol.ZoneKey(fmt.Sprint(i), "z"))] = journal.ZoneID{Match: fmt.Sprint(i), Zone: "z"}
+	var written [schema.Shards]int
+	var zones [schema.Shards]schema.ZoneID
+	for i := 0; slices.Contains(zones[:], schema.ZoneID{}); i++ {
+		zones[schema.Shard(protocol.ZoneKey(fmt.Sprint(i), "z"))] = schema.ZoneID{Match: fmt.Sprint(i), Zone: "z"}
 	}
 	writing, stop := context.WithCancel(ctx)
 	var writers sync.WaitGroup
@@ -71,7 +72,7 @@ func TestThreeNodes(t *testing.T) {
 		writers.Go(func() {
 			for writing.Err() == nil {
 				written[shard]++
-				if err := w.Append(ctx, fmt.Append(nil, written[shard]), journal.Ticks); err != nil {
+				if err := w.Append(ctx, fmt.Append(nil, written[shard]), schema.Ticks); err != nil {
 					t.Error(err)
 					return
 				}
@@ -82,7 +83,7 @@ func TestThreeNodes(t *testing.T) {
 	for _, n := range []*node{c, d} {
 		writers.Go(func() {
 			for seq, o := uint64(1), journalwriter.NewOutbox(n.journal, "race", 1); writing.Err() == nil; seq++ {
-				if err := o.Publish(ctx, journal.Event{Seq: seq, Kind: fmt.Sprint("k", seq%2), JSON: fmt.Append(nil, seq)}); err != nil {
+				if err := o.Publish(ctx, schema.Event{Seq: seq, Kind: fmt.Sprint("k", seq%2), JSON: fmt.Append(nil, seq)}); err != nil {
 					t.Error(err)
 					return
 				}
@@ -100,7 +101,7 @@ func TestThreeNodes(t *testing.T) {
 			return !errors.Is(err, ErrNoHeir)
 		})
 		ok(t, err)
-		if leads := n.cluster.Self().Leads; len(leads) > 0 || n.embedded.server.JetStreamIsLeader() || n.embedded.leads(journal.EventStream) {
+		if leads := n.cluster.Self().Leads; len(leads) > 0 || n.embedded.server.JetStreamIsLeader() || n.embedded.leads(schema.EventStream) {
 			t.Fatalf("%s still leads: %v", configs[i].Name, leads)
 		}
 		n.stop()
@@ -119,7 +120,7 @@ func TestThreeNodes(t *testing.T) {
 	j := nodes[1].journal
 	eventually(ctx, t, "the zones are live again", func() bool { live, err := j.Live(ctx); return err == nil && len(live) == 3 })
 	for shard, id := range zones {
-		var h *journal.History
+		var h *schema.History
 		ok(t, until(ctx, func() (err error) {
 			if h, err = j.Load(ctx, id); err == nil {
 				_, err = journalwriter.Claim(ctx, j, h, "b", nil)
@@ -188,7 +189,7 @@ func TestRefusedStarts(t *testing.T) {
 	refused(Config{Name: "b", Dir: holding(`{"form`)}, "damaged")
 	refused(Config{Name: "b", Dir: holding(`{"format":1,"name":"a","expect":3}`), Expect: 3}, "--name a")
 
-	id := journal.ZoneID{Match: "m", Zone: "z"}
+	id := schema.ZoneID{Match: "m", Zone: "z"}
 	must(journalwriter.Create(ctx, running.journal, id, "a", make([]byte, 7<<20)))
 	running.stop()
 	refused(Config{Name: "a", Dir: good.Dir, Expect: 3}, "start with --expect 1")
@@ -230,14 +231,14 @@ func TestOutsideNATS(t *testing.T) {
 	if url := a.ClientURL(); strings.Contains(url, "hunter2") || a.Replicas() != 1 {
 		t.Fatal(url, a.Replicas())
 	}
-	w := must(journalwriter.Create(ctx, a.journal, journal.ZoneID{Match: "m", Zone: "z"}, "a", nil))
+	w := must(journalwriter.Create(ctx, a.journal, schema.ZoneID{Match: "m", Zone: "z"}, "a", nil))
 	a.cluster.Own(cluster.Listing{Match: "m", Epoch: 1})
 	eventually(ctx, t, "b hears a", func() bool { _, found := b.cluster.Find("m"); return found })
 
 	ns.Shutdown()
 	ns.WaitForShutdown()
 	done, down := make(chan error), time.Now()
-	go func() { done <- w.Append(ctx, nil, journal.Ticks) }()
+	go func() { done <- w.Append(ctx, nil, schema.Ticks) }()
 	a.cluster.Own(cluster.Listing{Match: "m", Epoch: 2})
 	alive := func() bool {
 		if !b.cluster.Alive(a.cluster.Self().Address()) {

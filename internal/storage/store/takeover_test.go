@@ -18,6 +18,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 const victimMatches = 20
@@ -41,11 +42,11 @@ func TestMain(m *testing.M) {
 	j := must(journal.Open(ctx, s.Conn(), journal.Config{Replicas: 3, MaxBytes: testBytes}))
 	must(0, s.Settle(ctx))
 	for i, n := 0, 0; n < victimMatches; i++ {
-		if match := fmt.Sprint(i); !slices.Contains(c.Self().Leads, journal.Shard(match)) {
+		if match := fmt.Sprint(i); !slices.Contains(c.Self().Leads, schema.Shard(match)) {
 			n++
-			w := must(journalwriter.Create(ctx, j, journal.ZoneID{Match: match, Zone: protocol.MainZone}, c.Self().Address(), make([]byte, 4096)))
+			w := must(journalwriter.Create(ctx, j, schema.ZoneID{Match: match, Zone: protocol.MainZone}, c.Self().Address(), make([]byte, 4096)))
 			c.Own(cluster.Listing{Match: match, Game: "g", Version: "1", Epoch: 1})
-			go every(ctx, 200*time.Millisecond, func() { _ = w.Append(ctx, make([]byte, 400), journal.Ticks) })
+			go every(ctx, 200*time.Millisecond, func() { _ = w.Append(ctx, make([]byte, 400), schema.Ticks) })
 		}
 	}
 	<-ctx.Done()
@@ -89,7 +90,7 @@ func takeover(b *testing.B, signal syscall.Signal) time.Duration {
 			must(0, n.Settle(ctx))
 			n.cluster.Update(ready)
 			n.cluster.Watch(ctx, cluster.Watcher{
-				Shard: journal.Shard,
+				Shard: schema.Shard,
 				Live:  func(context.Context) ([]string, error) { return nil, context.Canceled },
 				Adopt: func(match string) { go n.adopt(ctx, match, claimed) },
 			})
@@ -113,7 +114,7 @@ func takeover(b *testing.B, signal syscall.Signal) time.Duration {
 }
 
 func (n *node) adopt(ctx context.Context, match string, claimed chan<- struct{}) {
-	h, err := n.journal.Load(ctx, journal.ZoneID{Match: match, Zone: protocol.MainZone})
+	h, err := n.journal.Load(ctx, schema.ZoneID{Match: match, Zone: protocol.MainZone})
 	if err != nil || n.cluster.Alive(h.Owner) {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 type retentionCmd struct {
@@ -73,7 +74,7 @@ func (c *retentionCmd) Run(ctx context.Context, e *env) error {
 	var refusal error
 	for i, s := range report.Streams {
 		what := "ended zones"
-		if s.Stream == journal.EventStream {
+		if s.Stream == schema.EventStream {
 			what = "ended matches"
 		}
 		e.say("  from %s: %d %s, and %s in all, which leaves %s", s.Stream, s.Ended, what, inBytes(s.Deleted), inBytes(s.Bytes))

@@ -1,5 +1,5 @@
 // Package schema is the stored format of the journal: which stream and subject holds what, and how a record is
-// encoded. It is pure, so that state machines can use it. Package journal repeats the names that its callers need.
+// encoded. It is pure, so that state machines can use it.
 package schema
 
 import (
