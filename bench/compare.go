@@ -65,7 +65,8 @@ func (c *compareCmd) Run(ctx context.Context) error {
 			if err != nil {
 				return fmt.Errorf("%s: %w", who.name, err)
 			}
-			if fmt.Fprintf(os.Stderr, "%-17s %+v\n", who.name, r); r.held(usualTick) {
+			fmt.Fprintf(os.Stderr, "%-17s %+v\n", who.name, r)
+			if r.held(usualTick) {
 				who.results = append(who.results, r)
 			} else {
 				fmt.Fprintln(os.Stderr, "  that run did not hold its tick rate, and does not count")

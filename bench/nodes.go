@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -166,11 +167,10 @@ func (n *nodes) sample() (s sample, err error) {
 }
 
 func scrape(base string) (map[string]*dto.MetricFamily, error) {
-	reply, err := http.Get(base + "/metrics")
+	text, err := fetch(base + "/metrics")
 	if err != nil {
 		return nil, err
 	}
-	defer reply.Body.Close()
 	parser := expfmt.NewTextParser(model.UTF8Validation)
-	return parser.TextToMetricFamilies(reply.Body)
+	return parser.TextToMetricFamilies(bytes.NewReader(text))
 }

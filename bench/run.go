@@ -63,7 +63,8 @@ func (c *runCmd) Run(ctx context.Context) error {
 	}
 	results, err := c.measure(ctx, binary)
 	for _, r := range results {
-		if err = errors.Join(err, json.NewEncoder(os.Stdout).Encode(r)); !r.held(c.Tick) {
+		err = errors.Join(err, json.NewEncoder(os.Stdout).Encode(r))
+		if !r.held(c.Tick) {
 			err = errors.Join(err, errors.New("the run did not hold its tick rate, and does not count"))
 		}
 	}

@@ -71,9 +71,13 @@ func (t table) rows(ctx context.Context, sizes []int, shape func(size int) *runC
 		return err
 	}
 	for _, size := range sizes {
-		if r, failure := shape(size).once(ctx, binary); failure == nil {
+		r, failure := shape(size).once(ctx, binary)
+		if failure == nil {
 			t.row(strconv.Itoa(size), r)
-		} else if err = errors.Join(err, fmt.Errorf("with %d: %w", size, failure)); ctx.Err() != nil {
+			continue
+		}
+		err = errors.Join(err, fmt.Errorf("with %d: %w", size, failure))
+		if ctx.Err() != nil {
 			break
 		}
 	}

@@ -49,12 +49,12 @@ type Estimator struct {
 	history history
 	trips   trips
 
-	at          time.Duration // local time of the estimate
-	offset      time.Duration // remote minus local, at that time
-	uncertainty time.Duration
-	drift       float64
-	driftError  float64
-	strikes     int
+	at             time.Duration // local time of the estimate
+	offset         time.Duration // remote minus local, at that time
+	uncertainty    time.Duration
+	drift          float64
+	driftError     float64
+	contradictions int
 }
 
 // Add takes a sample into account. It ignores one that no pair of clocks
@@ -67,12 +67,13 @@ func (e *Estimator) Add(s Sample) {
 	upper := bound{at: s.Sent, offset: s.Received - s.Sent}
 	lower := bound{at: s.Returned, offset: s.Replied - s.Returned}
 	if e.Ready() && e.contradicts(upper, lower) {
-		if e.strikes++; e.strikes < restartAfter {
+		e.contradictions++
+		if e.contradictions < restartAfter {
 			return
 		}
 		*e = Estimator{}
 	}
-	e.strikes = 0
+	e.contradictions = 0
 	if !e.Ready() || s.Returned > e.at {
 		e.at = s.Returned
 	}

@@ -92,7 +92,8 @@ func (c Config) Normalize() (Config, error) {
 		if n < 2 || n > maxCopies || c.Delays[0] != 0 || !slices.IsSorted(c.Delays) || c.Delays[1] == 0 {
 			return c, fmt.Errorf("delays: give 2 to %d, rising from 0s", maxCopies)
 		}
-		if c.Window = cmp.Or(c.Window, c.Delays[n-1]); c.Window != c.Delays[n-1] {
+		c.Window = cmp.Or(c.Window, c.Delays[n-1])
+		if c.Window != c.Delays[n-1] {
 			return c, errors.New("window: in trailing it is the last of the delays")
 		}
 	}

@@ -23,9 +23,9 @@ func Example() {
 		shot := zones.Entry{Seat: 0, Kind: zones.Command, Data: []byte("shot")}
 		entry, _ := zone.Submit(zones.Action{Entry: shot, Sent: 50 * ms, Arrived: 130 * ms})
 		frame, _ := zone.Advance(200*ms, nil)
-		fmt.Printf("%s: executed in tick %d, %d ticks taken back\n", c.Mode, entry.Tick, frame.Rollback)
+		fmt.Printf("%s: executed in tick %d, %d ticks rolled back\n", c.Mode, entry.Tick, frame.Rollback)
 	}
 	// Output:
-	// bucket: executed in tick 5, 0 ticks taken back
-	// timewarp: executed in tick 2, 2 ticks taken back
+	// bucket: executed in tick 5, 0 ticks rolled back
+	// timewarp: executed in tick 2, 2 ticks rolled back
 }

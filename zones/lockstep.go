@@ -9,7 +9,7 @@ import (
 
 // lockstep runs a tick only once every player's input for it is complete, so nothing is ever rolled
 // back. No frame carries an entry before its tick is complete, so faking lag reveals nothing early.
-// Zone.callRoll marks a player absent if it delays the others for longer than the timeout.
+// Zone.markAbsentees marks a player absent if it delays the others for longer than the timeout.
 type lockstep struct{ bucket }
 
 // late is true only of a peer that the zone did not wait for.
@@ -24,14 +24,14 @@ func (lockstep) due(z *Zone, now time.Duration) (shown, sealed game.Tick) {
 			limit = z.shown + 1
 		}
 		for i := range z.seats {
-			if s := &z.seats[i]; s.awaited && z.consent(s) > z.shown {
+			if s := &z.seats[i]; s.awaited && z.completeTick(s) > z.shown {
 				limit = z.shown + 1
 			}
 		}
 	}
-	closed := z.consented(limit)
+	closed := z.completeForAll(limit)
 	for i := range z.seats {
-		if s := &z.seats[i]; s.awaited && z.consent(s) <= closed && (closed < limit || z.config.Turns) {
+		if s := &z.seats[i]; s.awaited && z.completeTick(s) <= closed && (closed < limit || z.config.Turns) {
 			z.waitingFor = append(z.waitingFor, game.Seat(i))
 		}
 	}

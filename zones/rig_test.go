@@ -71,7 +71,7 @@ type rig struct {
 	config  zones.Config
 	sim     *zones.Simulation
 	now     time.Duration
-	lags    map[game.Seat]time.Duration // of the seats that consent by themselves
+	lags    map[game.Seat]time.Duration // of the seats for which the rig calls Consent
 	frame   zones.Frame
 	shown   []zones.Entry
 	sealed  []zones.Sealed

@@ -63,7 +63,7 @@ func (z *Zone) Consent(n game.Seat, through, arrived time.Duration) {
 		return
 	}
 	if z.config.Turns {
-		s.awaited = !s.absent || z.consent(s) > z.shown
+		s.awaited = !s.absent || z.completeTick(s) > z.shown
 	} else {
 		s.awaited = z.lag(s, arrived) < z.config.Timeout/2
 	}
@@ -72,8 +72,8 @@ func (z *Zone) Consent(n game.Seat, through, arrived time.Duration) {
 	}
 }
 
-// consent returns the last tick for which a seat's input is complete.
-func (z *Zone) consent(s *seat) game.Tick {
+// completeTick returns the last tick for which a seat's input is complete.
+func (z *Zone) completeTick(s *seat) game.Tick {
 	next := z.config.TickAt(s.through)
 	// When the delay is about to fall, a later stamp can give an earlier tick.
 	return min(z.pace.Place(next), z.pace.Place(max(next, z.pace.From))) - 1
@@ -86,14 +86,14 @@ func (z *Zone) Confirmed(n game.Seat) game.Tick {
 	if !s.seated {
 		return z.shown
 	}
-	return min(max(z.consent(s), max(s.last, 1)-1, z.sim.sealed), z.shown)
+	return min(max(z.completeTick(s), max(s.last, 1)-1, z.sim.sealed), z.shown)
 }
 
-// consented returns the last tick, up to a limit, for which every awaited seat's input is complete.
-func (z *Zone) consented(limit game.Tick) game.Tick {
+// completeForAll returns the last tick, up to a limit, for which every awaited seat's input is complete.
+func (z *Zone) completeForAll(limit game.Tick) game.Tick {
 	for i := range z.seats {
 		if s := &z.seats[i]; s.awaited {
-			limit = min(limit, z.consent(s))
+			limit = min(limit, z.completeTick(s))
 		}
 	}
 	return limit
@@ -103,17 +103,17 @@ func (z *Zone) consented(limit game.Tick) game.Tick {
 func (z *Zone) lag(s *seat, now time.Duration) time.Duration {
 	switch {
 	case !z.config.Turns:
-		return now - z.config.End(z.consent(s)+1)
-	case z.consent(s) > z.shown:
+		return now - z.config.End(z.completeTick(s)+1)
+	case z.completeTick(s) > z.shown:
 		return 0
 	default:
 		return now - z.shownAt
 	}
 }
 
-// callRoll marks players absent once their input is overdue by the timeout. The mark is an entry, so
-// every copy of the game releases their controls in the same tick.
-func (z *Zone) callRoll(now time.Duration) {
+// markAbsentees marks players absent once their input is overdue by the timeout. The mark is an entry,
+// so every copy of the game releases their controls in the same tick.
+func (z *Zone) markAbsentees(now time.Duration) {
 	for i := range z.seats {
 		if s := &z.seats[i]; s.seated && !s.absent && z.lag(s, now) > z.config.Timeout {
 			s.awaited = false

@@ -34,7 +34,7 @@ type slot struct {
 	entries  []Entry
 	events   []game.Event // the key events of its latest execution
 	gone     []Departure  // likewise
-	told     []game.Event // the cosmetic events of all its executions
+	emitted  []game.Event // the cosmetic events of all its executions
 	snapshot []byte       // the state after it, where the engine keeps one
 }
 
@@ -107,7 +107,7 @@ func (s *Simulation) Load(at game.Tick, snapshot []byte) (err error) {
 	err = s.engine.load(at, snapshot)
 	s.over = s.engine.leading().over
 	if err == nil {
-		s.tell(s.engine.leading())
+		s.notifyWatcher(s.engine.leading())
 	}
 	return err
 }
@@ -118,7 +118,7 @@ func (s *Simulation) Load(at game.Tick, snapshot []byte) (err error) {
 func (s *Simulation) Watch(watcher func(game.Tick, game.State)) (err error) {
 	defer s.catch(&err)
 	s.watcher = watcher
-	s.tell(s.engine.leading())
+	s.notifyWatcher(s.engine.leading())
 	return nil
 }
 
@@ -131,7 +131,7 @@ func (s *Simulation) Step() game.Step {
 	return s.watched.step
 }
 
-func (s *Simulation) tell(w *world) {
+func (s *Simulation) notifyWatcher(w *world) {
 	if s.watcher != nil {
 		s.watcher(w.at, w.state)
 	}
@@ -144,7 +144,7 @@ func (s *Simulation) slot(t game.Tick) *slot {
 	for len(s.slots) <= i {
 		s.slots = slices.Grow(s.slots, 1)[:len(s.slots)+1]
 		l := &s.slots[len(s.slots)-1]
-		l.entries, l.events, l.gone, l.told = l.entries[:0], l.events[:0], l.gone[:0], l.told[:0]
+		l.entries, l.events, l.gone, l.emitted = l.entries[:0], l.events[:0], l.gone[:0], l.emitted[:0]
 	}
 	return &s.slots[i]
 }
@@ -228,15 +228,15 @@ func (s *Simulation) step(w *world) *slot {
 	for i, e := range events {
 		if e.Key {
 			l.events = append(l.events, e)
-		} else if s.Cosmetic != nil && alike(events[:i], e) >= alike(l.told, e) {
-			l.told = append(l.told, e)
+		} else if s.Cosmetic != nil && alike(events[:i], e) >= alike(l.emitted, e) {
+			l.emitted = append(l.emitted, e)
 			s.Cosmetic(s.running, e)
 		}
 	}
 	if !over {
 		s.watched = w
 	}
-	s.tell(w)
+	s.notifyWatcher(w)
 	s.watched = nil
 	return l
 }

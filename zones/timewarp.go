@@ -17,7 +17,7 @@ func (timewarp) open(z *Zone) game.Tick { return z.sim.sealed + 1 }
 // due seals a tick once every peer's input for it is in, or it has left the window.
 func (timewarp) due(z *Zone, now time.Duration) (shown, sealed game.Tick) {
 	shown = z.ticksOver(now)
-	return shown, max(z.consented(shown), shown-min(shown, z.config.ticks(z.config.Window)))
+	return shown, max(z.completeForAll(shown), shown-min(shown, z.config.ticks(z.config.Window)))
 }
 
 func (timewarp) uplink(Config, []time.Duration) time.Duration { return 0 }

@@ -84,7 +84,8 @@ func (z *Zone) Submit(a Action) (e Entry, late bool) {
 	e = a.Entry
 	e.Rewind = z.config.CapRewind(e.Rewind)
 	e.Tick = z.pace.Place(z.config.TickAt(a.Sent))
-	if late = z.scheme.late(z, a, e.Tick); late {
+	late = z.scheme.late(z, a, e.Tick)
+	if late {
 		switch {
 		case a.Seat == game.Nobody:
 		case z.config.DropLate:
@@ -115,7 +116,7 @@ func (z *Zone) enter(s *seat, e Entry, matters bool) {
 // Advance executes the ticks that are due, executes again those that late actions have changed, and
 // seals what the scheme allows. It calls each with every tick that it seals.
 func (z *Zone) Advance(now time.Duration, each func(Sealed)) (Frame, error) {
-	z.callRoll(now)
+	z.markAbsentees(now)
 	z.followLinks(now)
 	z.waitingFor = z.waitingFor[:0]
 	shown, sealed := z.scheme.due(z, now)

@@ -80,7 +80,8 @@ func call(nc *nats.Conn, subject string, request map[string]any) ([]byte, error)
 		Token []byte
 		Error *struct{ Message string }
 	}
-	if err = json.Unmarshal(msg.Data, &reply); reply.Error != nil {
+	err = json.Unmarshal(msg.Data, &reply)
+	if reply.Error != nil {
 		err = fmt.Errorf("%s: %s", subject, reply.Error.Message)
 	}
 	return reply.Token, err

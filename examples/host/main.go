@@ -45,7 +45,8 @@ func main() {
 			r, err = host(ctx, tickmesh.Config{Bind: *bind, SecretFile: *secret}, door, *name, *players, *playout)
 		}
 	}
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 	fmt.Printf("the %s side has won; your commands waited %d ticks\n", r.winner, r.delay)

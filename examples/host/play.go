@@ -49,7 +49,8 @@ func play(ctx context.Context, token []byte, o client.Options) (r result, err er
 		}
 	}
 	// After Done, no On function runs, so what they wrote can be read.
-	if <-c.Done(); !errors.Is(c.Err(), client.Ended) {
+	<-c.Done()
+	if !errors.Is(c.Err(), client.Ended) {
 		return r, c.Err()
 	}
 	var delays []int
@@ -58,7 +59,8 @@ func play(ctx context.Context, token []byte, o client.Options) (r result, err er
 			delays = append(delays, int(to)-int(from))
 		}
 	}
-	if slices.Sort(delays); len(delays) > 0 {
+	slices.Sort(delays)
+	if len(delays) > 0 {
 		r.delay = delays[len(delays)/2]
 	}
 	return r, nil

@@ -201,7 +201,8 @@ func (s *state) advance(step *game.Step, p *player, c game.Controls) {
 	countDown(&p.recharge)
 	countDown(&p.cloak)
 	if p.health == 0 {
-		if countDown(&p.respawn); p.respawn == 0 {
+		countDown(&p.respawn)
+		if p.respawn == 0 {
 			s.spawn(p)
 		}
 		return

@@ -158,7 +158,8 @@ func (s *state) trace(shooter *player, from, path point, rewind int) (first *pla
 
 func (s *state) hurt(step *game.Step, by, victim *player, damage uint8, weapon string) {
 	step.Emit(game.Event{Kind: EventHit, Seat: victim.seat})
-	if victim.health -= min(damage, victim.health); victim.health > 0 {
+	victim.health -= min(damage, victim.health)
+	if victim.health > 0 {
 		return
 	}
 	by.frags = min(by.frags, maxFrags-1) + 1

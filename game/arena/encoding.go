@@ -49,7 +49,8 @@ func (p *player) append(b []byte, depth int) []byte {
 		}
 	}
 	if p.item.life > 0 {
-		if dropped = KindHealth; p.item.cloak {
+		dropped = KindHealth
+		if p.item.cloak {
 			dropped = KindCloak
 		}
 	}
@@ -135,7 +136,8 @@ func (p *player) read(b []byte, depth int) (rest []byte, err error) {
 	}
 	for i := range p.bullets {
 		bl := &p.bullets[i]
-		if bl.life = 0; flying>>i&1 == 0 {
+		bl.life = 0
+		if flying>>i&1 == 0 {
 			continue
 		}
 		if len(b) < 10 {

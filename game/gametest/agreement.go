@@ -32,10 +32,12 @@ func (a *agreement) add(m *match) {
 		if stepped.Teleports != moved.Teleports || moved == before && predicts(before, before, stepped) {
 			return
 		}
-		if a.moves++; predicts(before, moved, stepped) {
+		a.moves++
+		if predicts(before, moved, stepped) {
 			return
 		}
-		if a.misses++; a.first == nil {
+		a.misses++
+		if a.first == nil {
 			a.first = &Failure{m.setup.Seed, m.tick, fmt.Sprintf("with %+v, from %s, Move gives %s, and Step %s",
 				c, motion(before), motion(moved), motion(stepped)), causeContradiction}
 		}

@@ -88,19 +88,19 @@ func play(g game.Game, opts []Option, sound func(*match)) error {
 
 // The likely causes.
 const (
-	causeChance   = "the game depends on map order, a global random number, a clock, or a variable that states share"
-	causeEncoding = "AppendBinary writes in map order, changes the state, or does not append to its argument"
-	causeLent     = "Step keeps or changes a slice that it was lent, or puts one in an event: copy it"
-	causeEvent    = "the game reuses the bytes of an event's Data: give each event its own"
-	causeLeftOut  = "a field is left out of AppendBinary or UnmarshalBinary"
-	causeArgument = "UnmarshalBinary keeps or changes its argument: copy what it needs"
-	causeOldData  = "UnmarshalBinary keeps old data: clear every map, slice and optional field first"
-	causeOddBytes = "the game trusts the length or the values of bytes from a player, or a seat to be taken"
-	causeCutShort = "UnmarshalBinary does not check the length of its argument"
-	causeMove     = "Move trusts the length of a player's bytes, changes them, or reads more than its arguments"
-	causeView     = "View must append its entities to dst in rising order of ID, each once"
-	causeTransfer = "Send needs another of the match's zones, and at most game.MaxCarry bytes"
-	causeKind     = `an event's Kind must be 1 to 64 of A-Z a-z 0-9 _ -, and not "ended" or "cheat"`
+	causeChance    = "the game depends on map order, a global random number, a clock, or a variable that states share"
+	causeEncoding  = "AppendBinary writes in map order, changes the state, or does not append to its argument"
+	causeStepSlice = "Step keeps or changes a slice of its argument, or puts one in an event: copy it"
+	causeEvent     = "the game reuses the bytes of an event's Data: give each event its own"
+	causeLeftOut   = "a field is left out of AppendBinary or UnmarshalBinary"
+	causeArgument  = "UnmarshalBinary keeps or changes its argument: copy what it needs"
+	causeOldData   = "UnmarshalBinary keeps old data: clear every map, slice and optional field first"
+	causeOddBytes  = "the game trusts the length or the values of bytes from a player, or a seat to be taken"
+	causeCutShort  = "UnmarshalBinary does not check the length of its argument"
+	causeMove      = "Move trusts the length of a player's bytes, changes them, or reads more than its arguments"
+	causeView      = "View must append its entities to dst in rising order of ID, each once"
+	causeTransfer  = "Send needs another of the match's zones, and at most game.MaxCarry bytes"
+	causeKind      = `an event's Kind must be 1 to 64 of A-Z a-z 0-9 _ -, and not "ended" or "cheat"`
 
 	causeNobodyPlayed  = "the game ignores arbitrary joins, controls and commands: give real ones, with the options Joins, Controls and Commands"
 	causeContradiction = "Step does not move an avatar by the same code as Move, or it reads what the entity does not hold"
@@ -122,7 +122,7 @@ func (m *match) verify() error {
 		cause string
 		play  func()
 	}{
-		{causeLent, m.playReusingSteps},
+		{causeStepSlice, m.playReusingSteps},
 		{causeLeftOut, func() { m.playRestoring(false) }},
 		{causeArgument, func() { m.playRestoring(true) }},
 		{causeOldData, m.playRollingBack},

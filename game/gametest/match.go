@@ -68,8 +68,8 @@ func (m *match) record() {
 				m.fail(causeKind, "an event has the kind %q", e.Kind)
 			}
 		}
-		if lent := clone(step); !reflect.DeepEqual(lent, clone(&m.steps[i])) {
-			m.fail(causeLent, "Step changed its step from %+v to %+v", m.steps[i], lent)
+		if after := clone(step); !reflect.DeepEqual(after, clone(&m.steps[i])) {
+			m.fail(causeStepSlice, "Step changed its step from %+v to %+v", m.steps[i], after)
 		}
 		for _, t := range step.Transfers {
 			m.sendAway(t, i+1)
@@ -85,7 +85,8 @@ func (m *match) record() {
 		}
 	}
 	for i, events := range emitted {
-		if m.tick = game.Tick(i + 1); !slices.EqualFunc(events, m.want[m.tick].events, sameEvent) {
+		m.tick = game.Tick(i + 1)
+		if !slices.EqualFunc(events, m.want[m.tick].events, sameEvent) {
 			m.fail(causeEvent, "an event changed after its tick")
 		}
 	}
@@ -131,7 +132,8 @@ func (m *match) playRollingBack() {
 		for j := range min(m.rand.IntN(maxRollback+1), len(m.steps)-from) {
 			guess := m.mispredict(&m.rand, &m.steps[from+j])
 			m.tick = guess.Tick
-			if s.Step(&guess); guess.Over || !slices.EqualFunc(guess.Transfers, m.want[m.tick].sent, sameTransfer) {
+			s.Step(&guess)
+			if guess.Over || !slices.EqualFunc(guess.Transfers, m.want[m.tick].sent, sameTransfer) {
 				break
 			}
 		}

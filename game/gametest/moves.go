@@ -58,8 +58,9 @@ func (m *match) eachMove(visit func(game.Entity, game.Controls)) {
 }
 
 func (m *match) move(avatar game.Entity, c game.Controls) game.Entity {
-	lent := game.Controls{Buttons: c.Buttons, Data: slices.Clip(bytes.Clone(c.Data))}
-	if m.game.Move(&avatar, lent, m.setup.Tick); !bytes.Equal(lent.Data, c.Data) {
+	arg := game.Controls{Buttons: c.Buttons, Data: slices.Clip(bytes.Clone(c.Data))}
+	m.game.Move(&avatar, arg, m.setup.Tick)
+	if !bytes.Equal(arg.Data, c.Data) {
 		m.fail(causeMove, "Move changed its controls")
 	}
 	return avatar

@@ -21,7 +21,8 @@ func (c *config) layOut(g game.Game) error {
 		}
 	}
 	if len(c.setup.Zones) > 0 {
-		if c.setup.Zone = cmp.Or(c.setup.Zone, game.MainZone); !c.hasZone(game.MainZone) {
+		c.setup.Zone = cmp.Or(c.setup.Zone, game.MainZone)
+		if !c.hasZone(game.MainZone) {
 			c.setup.Zones = slices.Insert(c.setup.Zones, 0, game.Zone{Name: game.MainZone})
 		}
 	}

@@ -24,7 +24,8 @@ func number[T ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~int32](c *codec, v *T) {
 // length codes a list's length, and gives the list that length.
 func length[T any](c *codec, list *[]T) {
 	n := uint16(len(*list))
-	if number(c, &n); c.reading {
+	number(c, &n)
+	if c.reading {
 		size := min(int(n), len(c.bytes))
 		*list, c.bad = slices.Grow((*list)[:0], size)[:size], c.bad || size < int(n)
 	}
@@ -45,7 +46,8 @@ func (w *walker) code(c *codec) {
 	number(c, &w.jumps)
 	number(c, &w.wait)
 	number(c, &w.moves)
-	if number(c, &w.held); c.reading {
+	number(c, &w.held)
+	if c.reading {
 		w.bag, w.held, c.bad = [MaxBag]uint16{}, min(w.held, MaxBag), c.bad || w.held > MaxBag
 	}
 	for i := range w.held {
@@ -80,7 +82,8 @@ func (s *state) AppendBinary(b []byte) ([]byte, error) {
 
 func (s *state) UnmarshalBinary(b []byte) error {
 	c := codec{reading: true, bytes: b}
-	if s.code(&c); c.bad || len(c.bytes) > 0 {
+	s.code(&c)
+	if c.bad || len(c.bytes) > 0 {
 		return errors.New("plaza: the state is damaged")
 	}
 	return nil

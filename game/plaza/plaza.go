@@ -92,7 +92,8 @@ func layOut(setup game.Setup) (zones []game.Zone, err error) {
 		zones = append(zones, game.Zone{Name: fmt.Sprintf("x%dy%d", x, y), Entrance: true, Mode: "bucket", Replication: "state",
 			Area: game.Area{MinX: x * side, MinY: y * side, MaxX: (x + 1) * side, MaxY: (y + 1) * side}})
 	}
-	if zones[0].Name = game.MainZone; o.Duel {
+	zones[0].Name = game.MainZone
+	if o.Duel {
 		zones = append(zones, game.Zone{Name: duelZone, Mode: "timewarp", Tick: 20 * time.Millisecond, Replication: "state"})
 	}
 	return zones, nil

@@ -80,10 +80,12 @@ func (s *state) Step(step *game.Step) {
 		if i, ok := s.find(in.Seat); ok {
 			w := &s.walkers[i]
 			w.walk(in.Controls, s.tick, s.edge)
-			if w.wait -= min(w.wait, 1); len(step.Events) >= maxEvents {
+			w.wait -= min(w.wait, 1)
+			if len(step.Events) >= maxEvents {
 				continue
 			}
-			if s.pickUp(step, w); in.Buttons&ButtonFire != 0 && s.zone == duelZone && w.wait == 0 {
+			s.pickUp(step, w)
+			if in.Buttons&ButtonFire != 0 && s.zone == duelZone && w.wait == 0 {
 				s.strike(step, w)
 			}
 		}
@@ -123,8 +125,11 @@ func (s *state) join(step *game.Step, j game.Join) {
 	if j.From != "" {
 		w.code(&codec{reading: true, bytes: j.Data})
 		w.moves++
-	} else if w.angle = game.Angle(s.rand.Uint64()); j.Team != "" {
-		w.team = uint8(crc32.ChecksumIEEE([]byte(j.Team))%255 + 1)
+	} else {
+		w.angle = game.Angle(s.rand.Uint64())
+		if j.Team != "" {
+			w.team = uint8(crc32.ChecksumIEEE([]byte(j.Team))%255 + 1)
+		}
 	}
 	switch {
 	case j.From == "" || j.From == duelZone || s.zone == duelZone:

@@ -71,7 +71,8 @@ func play(token []byte) error {
 		left := min(max(int(rope+rules.Goal)/2, 0), rules.Goal)
 		fmt.Printf("\r|%so%s|", strings.Repeat("-", left), strings.Repeat("-", rules.Goal-left))
 	}
-	if <-c.Done(); !errors.Is(c.Err(), client.Ended) {
+	<-c.Done()
+	if !errors.Is(c.Err(), client.Ended) {
 		return c.Err()
 	}
 	return nil

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// MaxTime is the longest that a recording may last.
-const MaxTime = 7 * 24 * time.Hour
+// maxTime is the longest that a recording may last.
+const maxTime = 7 * 24 * time.Hour
 
 // grouped matches what could be a fraction as well as a number of thousands.
 var grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
@@ -109,7 +109,7 @@ func (t *Timeline) Add(r Row) error {
 	if len(t.Times) == 0 {
 		t.first = ms
 	}
-	if ms-t.first > float64(MaxTime.Milliseconds()) {
+	if ms-t.first > float64(maxTime.Milliseconds()) {
 		return fmt.Errorf("t_ms is %.40s, over the limit of 7 days after the first row", r.Text("t_ms"))
 	}
 	at := time.Duration(math.Round(max(ms-t.first, 0)*1000)) * time.Microsecond

@@ -105,7 +105,8 @@ func findHeader(content []byte, columns []string) header {
 	best := header{line: 1}
 	number, end := 0, 0
 	for line := range bytes.Lines(content) {
-		if number++; number > maxPreamble+1 || best.found == len(columns) {
+		number++
+		if number > maxPreamble+1 || best.found == len(columns) {
 			break
 		}
 		end += len(line)
