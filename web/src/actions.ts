@@ -5,8 +5,8 @@ import { TickmeshError } from "./error.js";
 import { type Controls, NOBODY } from "./game.js";
 import type { Welcome } from "./gen/tickmesh/v1/player_pb.js";
 import { COMMAND, DROPPED, type Entry, entry, INPUT, JOIN, RELEASED, sameAction } from "./packing.js";
-import type { Standing } from "./standing.js";
 import { clamp } from "./time.js";
+import type { ZoneState } from "./zone.js";
 
 const REASONS = ["late", "stale", "ended"] as const;
 const ENDED_FIRST = 3;
@@ -65,7 +65,7 @@ export class Actions {
 
   /** `rewind` gives that of a command with a stamp. */
   constructor(
-    readonly standing: Standing,
+    readonly zone: ZoneState,
     readonly rewind: (stamp: number) => number,
   ) {}
 
@@ -76,7 +76,7 @@ export class Actions {
     const e = entry({ buttons: buttons >>> 0, data: checked("the controls", data, MAX_CONTROLS) });
     if (sameAction(e, this.#controls)) return 0;
     // A change that has not gone out yet gives way to the next, unless that would hide a press.
-    const last = this.pending.length > this.confirmed && !this.standing.leaving ? this.pending.at(-1) : undefined;
+    const last = this.pending.length > this.confirmed && !this.zone.leaving ? this.pending.at(-1) : undefined;
     if (last?.kind === INPUT && !last.transmitted && last.count > 0 && last.buttons === e.buttons) {
       last.data = e.data;
       last.count++;
@@ -98,7 +98,7 @@ export class Actions {
   }
 
   #obstacle(): TickmeshError | undefined {
-    const s = this.standing;
+    const s = this.zone;
     if (s.refusal) return s.refusal;
     if (s.leaving) return new TickmeshError("removed", "the player is leaving");
     if (s.seat === NOBODY) return new TickmeshError("invalid", "a spectator cannot act");
@@ -116,11 +116,11 @@ export class Actions {
 
   /** Stamps the actions that lack one: the newest, and all after a change of epoch. */
   stampAll(now: number): void {
-    const { pending, standing } = this;
+    const { pending, zone } = this;
     if (pending.length === this.confirmed || pending[pending.length - 1].stamped) return;
-    const stamp = standing.stamp(now);
+    const stamp = zone.stamp(now);
     for (let i = pending.length - 1; stamp !== undefined && i >= this.confirmed && !pending[i].stamped; i--) {
-      Object.assign(pending[i], { seat: standing.seat, sent: stamp, stamped: true });
+      Object.assign(pending[i], { seat: zone.seat, sent: stamp, stamped: true });
       if (pending[i].kind === COMMAND) pending[i].rewind = this.rewind(stamp);
       this.steered = false;
     }
@@ -129,24 +129,24 @@ export class Actions {
   unstamp(): void {
     this.confirmed = 0;
     // A stamp that names a turn holds in any epoch.
-    for (const a of this.pending) a.stamped &&= this.standing.config?.turns;
+    for (const a of this.pending) a.stamped &&= this.zone.config?.turns;
   }
 
   /** Puts each unconfirmed action into the tick that the zone is expected to give it. */
   guess(): Action[] {
-    const { config, sealed } = this.standing;
+    const { config, sealed } = this.zone;
     const guesses: Action[] = [];
     let floor = Math.max(sealed + 1, this.pending[this.confirmed - 1]?.tick ?? 0);
     for (const a of this.pending.slice(this.confirmed)) {
-      if (!config || !this.standing.guessing || !a.stamped) break;
-      floor = Math.max(floor, this.standing.place(config.tickAt(a.sent)));
+      if (!config || !this.zone.guessing || !a.stamped) break;
+      floor = Math.max(floor, this.zone.place(config.tickAt(a.sent)));
       a.tick = floor;
       guesses.push(a);
     }
     return guesses;
   }
 
-  /** Takes a Welcome's word on the sealed actions. The rest are unconfirmed again. */
+  /** Takes a Welcome's report on the sealed actions. The rest are unconfirmed again. */
   account(now: number, w: Welcome): void {
     this.#seated = w.accounted;
     this.#inHistory = w.sealedActions;
@@ -154,16 +154,17 @@ export class Actions {
     for (this.confirmed = Math.min(this.confirmed, sealed); this.confirmed < sealed; ) {
       const seq = this.first + this.confirmed;
       const run = w.drops.findLast((run) => seq >= run.first && seq - run.first < run.count);
-      this.#confirm(now, this.standing.sealed, run?.reason ?? 0);
+      this.#confirm(now, this.zone.sealed, run?.reason ?? 0);
     }
   }
 
   /** Takes an entry of this seat. Entries carry no numbers, so each is checked against the action that it should be. */
   own(now: number, e: Entry): void {
-    if (e.kind === JOIN) this.#seated = e.ticket === this.standing.ticket;
+    if (e.kind === JOIN) this.#seated = e.ticket === this.zone.ticket;
     if (!this.#seated || e.kind > DROPPED) return;
     const a = this.pending[this.confirmed];
-    if (++this.#inHistory < this.first + this.confirmed || !a) return; // an earlier session's, or final already
+    this.#inHistory++;
+    if (this.#inHistory < this.first + this.confirmed || !a) return; // an earlier session's, or final already
     a.seat = e.seat;
     a.misplaced = e.kind !== DROPPED && !sameAction(e, a);
     this.#confirm(now, e.tick, e.reason);
@@ -189,9 +190,9 @@ export class Actions {
   /** Lets go of the actions that are final. */
   settle(): void {
     let n = 0;
-    for (; n < this.confirmed && this.pending[n].tick <= this.standing.final; n++) {
+    for (; n < this.confirmed && this.pending[n].tick <= this.zone.final; n++) {
       const a = this.pending[n];
-      this.#tell(a, a.misplaced ? "unknown" : a.reason ? "dropped" : "final");
+      this.#reportOutcome(a, a.misplaced ? "unknown" : a.reason ? "dropped" : "final");
       if (!a.misplaced && steers(a)) this.held = { buttons: a.buttons, data: a.data };
     }
     this.pending.splice(0, n);
@@ -204,7 +205,7 @@ export class Actions {
   abandon(settled: boolean): void {
     for (const a of this.pending.splice(0)) {
       a.reason = ENDED_FIRST;
-      this.#tell(a, settled || this.standing.departed || !a.transmitted ? "dropped" : "unknown");
+      this.#reportOutcome(a, settled || this.zone.departed || !a.transmitted ? "dropped" : "unknown");
     }
     this.confirmed = 0;
   }
@@ -215,9 +216,9 @@ export class Actions {
     a.responded = true;
   }
 
-  #tell(a: Action, fate: Outcome["fate"]): void {
+  #reportOutcome(a: Action, fate: Outcome["fate"]): void {
     const reason = REASONS[Math.min(a.reason, ENDED_FIRST) - 1];
     const rest = fate === "final" ? { fate, tick: a.tick } : fate === "dropped" ? { fate, reason } : { fate };
-    for (let i = 0; i < a.count; i++) this.standing.options.onOutcome?.({ action: a.id + i, ...rest });
+    for (let i = 0; i < a.count; i++) this.zone.options.onOutcome?.({ action: a.id + i, ...rest });
   }
 }

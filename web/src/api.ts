@@ -44,7 +44,7 @@ export interface Options<S = undefined> {
   onOutcome?(outcome: Outcome): void;
   /** Tells of a state that was wrong. It heals by itself. */
   onDesync?(desync: Desync): void;
-  /** Lends the state of `game` after a tick that no input can change. A failover may repeat ticks. */
+  /** Gets the state of `game`, not to keep, after a tick that no input can change. A failover may repeat ticks. */
   onSealed?(state: S, tick: number): void;
   /** The default is the global one, which Node 20 lacks. Give a subclass to wrap the socket. */
   WebSocket?: new (
@@ -72,7 +72,7 @@ export interface Client<S = undefined> {
   view(): Drawn[];
   /** Under state replication, the newest entities as the zone sent them, with nothing predicted. */
   entities(): readonly Readonly<Entity>[];
-  /** Lends the state of `game` to draw now. A late joiner has none until another player sends it. */
+  /** The live state of `game`, to draw now and not to keep. A late joiner has none until another player sends it. */
   state(): S | undefined;
   /** The match time, once known. It is negative before the start, and goes back only in a new epoch. */
   time(): number | undefined;
@@ -102,7 +102,7 @@ export interface MatchEvent {
   detail: string;
 }
 
-/** The last word on an action. It is "unknown" if the client ended before it could learn. */
+/** What became of an action. It is "unknown" if the client ended before it could learn. */
 export type Outcome =
   | { action: number; fate: "final"; tick: number }
   | { action: number; fate: "dropped"; reason: "late" | "stale" | "ended" }
@@ -114,14 +114,14 @@ export type Outcome =
  */
 export type Desync = { kind: "zone" | "gap"; tick: number } | { kind: "player"; tick: number; seat: number };
 
-/** How far news has moved what was on the screen, in the game's unit of length. */
+/** How far corrections have moved what was on the screen, in the game's unit of length. */
 export interface Corrections {
   count: number;
   sum: number;
   max: number;
 }
 
-/** Where a client stands. Times are milliseconds. */
+/** A client's status. Times are milliseconds. */
 export interface Info {
   match: string;
   game: string;

@@ -4,7 +4,7 @@ import { decode, encode } from "./codec.js";
 import { Connection, clock } from "./connection.js";
 import { TickmeshError } from "./error.js";
 import type { Controls, Drawn, Entity } from "./game.js";
-import type { Lent } from "./lent.js";
+import type { Internals } from "./internals.js";
 import { parseEntries } from "./packing.js";
 import { isReserved } from "./relay/messages.js";
 import { Session } from "./session.js";
@@ -40,7 +40,7 @@ export class LiveClient<S> implements Client<S> {
       throw new TickmeshError("invalid", "there is no global WebSocket: pass the one of the package ws as an option");
     }
     // Each in a microtask of its own, so that it may call the client, and throws like any listener.
-    const later = <T>(f?: (news: T) => void) => f && ((news: T) => queueMicrotask(() => f(news)));
+    const later = <T>(f?: (value: T) => void) => f && ((value: T) => queueMicrotask(() => f(value)));
     const { onEvent, onOutcome, onDesync, signal } = options;
     const hooks = { onEvent: later(onEvent), onOutcome: later(onOutcome), onDesync: later(onDesync) };
     const session = new Session(crypto.getRandomValues(new BigUint64Array(1))[0] | 1n, { ...options, ...hooks });
@@ -70,7 +70,7 @@ export class LiveClient<S> implements Client<S> {
   }
 
   /** For the package tickmesh-mesh alone. */
-  lend(): Lent {
+  internals(): Internals {
     const step = () => this.#connection.step();
     return { session: this.#session, clock, step, encode, encodeUp, decode, parseEntries, TickmeshError };
   }
@@ -108,11 +108,11 @@ export class LiveClient<S> implements Client<S> {
   }
 
   view(): Drawn[] {
-    return this.#draw((now) => this.#session.picture?.view(now)) ?? [];
+    return this.#draw((now) => this.#session.view?.draw(now)) ?? [];
   }
 
   entities(): Entity[] {
-    return this.#session.picture?.truth ?? [];
+    return this.#session.view?.newest ?? [];
   }
 
   state(): S | undefined {
@@ -137,18 +137,18 @@ export class LiveClient<S> implements Client<S> {
 
   info(): Info {
     const s = this.#session;
-    const { actions, config, status, picture, replica, seat, node, epoch, shown, sealed, final } = s;
+    const { actions, config, status, view, replica, seat, node, epoch, shown, sealed, final } = s;
     const { gateway, reconnecting, reconnects, sent, received } = this.#connection;
     const { match = "", game = "", mode = "" } = config?.spec ?? {};
     const { phase = 0, reason = "", detail = "", waitingFor = [] } = status ?? {};
-    const corrections = (of: "own" | "others") => ({ count: 0, sum: 0, max: 0, ...picture?.corrections[of] });
+    const corrections = (of: "own" | "others") => ({ count: 0, sum: 0, max: 0, ...view?.corrections[of] });
     return {
       ...{ match, game, mode, seat, reason, detail, epoch, shown, sealed, final },
       ...{ gateway, reconnecting, reconnects, sent, received },
       zone: s.zone,
       visitor: s.visitor,
       node: node.split("@")[0], // the rest tells one run of the node from another
-      replication: picture ? "state" : "inputs",
+      replication: view ? "state" : "inputs",
       tick: (config?.tick ?? 0) / MS,
       phase: PHASES[phase] ?? "paused",
       waitingFor: [...waitingFor],
@@ -157,12 +157,12 @@ export class LiveClient<S> implements Client<S> {
       uncertainty: (s.active?.clock.uncertainty ?? 0) / MS,
       response: actions.response / MS,
       confirm: actions.confirmation / MS,
-      delay: (picture?.scene.delay ?? 0) / MS,
+      delay: (view?.scene.delay ?? 0) / MS,
       corrections: { own: corrections("own"), others: corrections("others") },
       catchingUp: (replica?.missing ?? 0) > 0,
       rollbacks: replica?.rollbacks ?? 0,
       hashesChecked: s.hashesChecked,
-      hashesCompared: replica?.peers.compared ?? 0,
+      hashesCompared: replica?.sync.compared ?? 0,
       desyncs: s.desyncs,
     };
   }

@@ -29,40 +29,40 @@ export class Slew {
   }
 }
 
-/** A link, as far as it tells the time. */
-export interface Timekeeper {
+/** A connection, as far as it tells the time. */
+export interface ClockSource {
   readonly clock: Estimator;
   readonly heardAt: number;
   matchTime(now: number): number;
 }
 
-/** The client's reckoning of match time, in one epoch. */
+/** The client's estimate of match time, in one epoch. */
 export class MatchClock {
   /**
-   * A link whose clock is better than the active one's. A client changes links when the network is at
-   * its worst, and that is no time to set a clock.
+   * A connection whose clock is better than the active one's. A client changes connections when the
+   * network is at its worst, and that is no time to set a clock.
    */
-  earlier: Timekeeper | undefined;
+  earlier: ClockSource | undefined;
   #slew = new Slew();
   #stamp = 0;
 
-  /** Keeps the clock of a link that is being left, if it is the best so far. */
-  retire(old: Timekeeper): void {
+  /** Keeps the clock of a connection that is being left, if it is the best so far. */
+  retire(old: ClockSource): void {
     if (old.clock.ready && (!this.earlier || old.clock.uncertainty < this.earlier.clock.uncertainty)) {
       this.earlier = old;
     }
   }
 
-  read(now: number, link: Timekeeper): { slewed: number; estimate: number } | undefined {
+  read(now: number, conn: ClockSource): { slewed: number; estimate: number } | undefined {
     const { earlier } = this;
-    if (!link.clock.ready && !earlier) return undefined;
-    let estimate = (earlier ?? link).matchTime(now);
-    if (earlier && link.clock.ready) {
-      // The active link's bounds are sure, however loose. A clock that is not being set loses up to a thousandth.
-      const middle = link.matchTime(now);
-      const slack = link.clock.uncertainty;
+    if (!conn.clock.ready && !earlier) return undefined;
+    let estimate = (earlier ?? conn).matchTime(now);
+    if (earlier && conn.clock.ready) {
+      // The active connection's bounds are sure, however loose. A clock that is not being set loses up to a thousandth.
+      const middle = conn.matchTime(now);
+      const slack = conn.clock.uncertainty;
       estimate = clamp(estimate, middle - slack, middle + slack);
-      if (link.clock.settled && slack <= earlier.clock.uncertainty + (now - earlier.heardAt) / 1000) {
+      if (conn.clock.settled && slack <= earlier.clock.uncertainty + (now - earlier.heardAt) / 1000) {
         this.earlier = undefined;
       }
     }

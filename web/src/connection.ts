@@ -1,9 +1,9 @@
 import { TickmeshError } from "./error.js";
+import { GatewayConn, MAX_GAP, MIN_GAP } from "./gateway.js";
 import { Line } from "./line.js";
-import { Link, MAX_GAP, MIN_GAP } from "./link.js";
 import type { Session } from "./session.js";
-import type { Gateway } from "./standing.js";
 import { MS, SECOND } from "./time.js";
+import type { Gateway } from "./zone.js";
 
 // A dead gateway and a stalled link look alike at first, and a player has only two spare tokens. So
 // sockets are opened early, which is free, and one shows a token only while no better line is to be had.
@@ -42,7 +42,7 @@ export class Connection {
   sent = 0;
   received = 0;
   #lines: Line[] = [];
-  /** Unset once the session's active link is gone. */
+  /** Unset once the session's active connection is gone. */
   #active: Line | undefined;
   #adopted: Gateway | undefined;
   /** When each URL that has failed may be tried again. */
@@ -85,11 +85,11 @@ export class Connection {
       this.#giveUp();
     }
     if (s.refusal) {
-      s.shortcut?.close(now);
+      s.mesh?.close(now);
       this.#drop(() => true);
     } else {
       const due = this.#lines.map((line) => this.#flush(line));
-      const next = Math.min(now + MAX_GAP, ...due, s.shortcut?.step(now) ?? Infinity);
+      const next = Math.min(now + MAX_GAP, ...due, s.mesh?.step(now) ?? Infinity);
       this.#timer = setTimeout(() => this.step(), Math.ceil((next - now) / MS));
     }
     this.stepped();
@@ -97,19 +97,19 @@ export class Connection {
 
   /** Each packet has all that is unconfirmed, so one that would have to queue is better not made. */
   #flush(line: Line): number {
-    const { link } = line;
+    const { conn } = line;
     const now = this.#now;
-    if (!link || (now - link.heardAt > STALLED && now - link.sentAt < SILENCE)) return Infinity;
-    return line.busy ? now + MIN_GAP : link.flush(now);
+    if (!conn || (now - conn.heardAt > STALLED && now - conn.sentAt < SILENCE)) return Infinity;
+    return line.busy ? now + MIN_GAP : conn.flush(now);
   }
 
   #receive(line: Line, payload: Uint8Array): void {
-    if (!line.link || line.fault) return;
+    if (!line.conn || line.fault) return;
     this.#heardAt = clock();
     this.received += payload.length;
     line.token = undefined;
     try {
-      line.link.receive(this.#heardAt, payload);
+      line.conn.receive(this.#heardAt, payload);
     } catch (cause) {
       if (cause instanceof TickmeshError) this.session.end(cause);
       else line.fault = new TickmeshError("invalid", `${line.url} sent a bad message: ${cause}`, { cause });
@@ -127,9 +127,9 @@ export class Connection {
   }
 
   #failed(line: Line): boolean {
-    const { link, url } = line;
-    const late = this.#now >= this.#judgeAt && !link?.answered && this.#now - (link ?? line).since > OPEN_WITHIN;
-    if (link?.refused) line.fault = new TickmeshError("full", "no node has room for another player");
+    const { conn, url } = line;
+    const late = this.#now >= this.#judgeAt && !conn?.answered && this.#now - (conn ?? line).since > OPEN_WITHIN;
+    if (conn?.refused) line.fault = new TickmeshError("full", "no node has room for another player");
     if (late) line.fault ??= new TickmeshError("unavailable", `${url} does not answer`);
     if (!line.fault) return false;
     this.#fault = line.fault;
@@ -141,9 +141,9 @@ export class Connection {
 
   /** Follows the session to the line that was welcomed last, and closes those that it replaces. */
   #adopt(): void {
-    const link = this.session.active;
-    const line = this.#lines.find((line) => line.link === link);
-    if (link === this.#adopted || !line) return;
+    const conn = this.session.active;
+    const line = this.#lines.find((line) => line.conn === conn);
+    if (conn === this.#adopted || !line) return;
     if (this.#adopted) this.reconnects++;
     if (this.#active && !this.#moving) {
       const until = Math.max(this.#movesUntil, this.#now) + REMEMBER_FOR;
@@ -155,21 +155,21 @@ export class Connection {
     // Back at the same node, there is nowhere else to go yet.
     this.#dialAt = line.url === this.gateway ? this.#now + RETRY_AFTER : 0;
     this.#active = line;
-    this.#adopted = link;
+    this.#adopted = conn;
     this.gateway = line.url;
   }
 
   #audible(line: Line | undefined): boolean {
     const rtt = Math.min(this.session.active?.clock.rtt ?? 0, SECOND);
     const doublings = Math.max(Math.floor((this.#movesUntil - this.#now) / REMEMBER_FOR) - 1, 0);
-    return !!line?.link && this.#now - line.link.heardAt < SILENCE * 2 ** doublings + rtt;
+    return !!line?.conn && this.#now - line.conn.heardAt < SILENCE * 2 ** doublings + rtt;
   }
 
   /** Whether a line is about to do the job. A zone's takeover, or a cluster's restart, takes time. */
   #promising(line: Line): boolean {
-    if (line === this.#active || !line.link) return false;
-    const age = this.#now - line.link.since;
-    return line.link.answered ? this.#audible(line) && age < WELCOME_WITHIN : age < ANSWER_WITHIN;
+    if (line === this.#active || !line.conn) return false;
+    const age = this.#now - line.conn.since;
+    return line.conn.answered ? this.#audible(line) && age < WELCOME_WITHIN : age < ANSWER_WITHIN;
   }
 
   #recover(): void {
@@ -182,11 +182,11 @@ export class Connection {
       return;
     }
     if ((this.#active && now < this.#judgeAt) || this.#lines.some((line) => this.#promising(line))) return;
-    const ready = this.#lines.find((line) => line.open && !line.link);
+    const ready = this.#lines.find((line) => line.open && !line.conn);
     const token = ready && s.spares.shift();
     if (ready && token) {
       ready.show(new Uint8Array(token));
-      ready.link = new Link(s, now, (payload) => {
+      ready.conn = new GatewayConn(s, now, (payload) => {
         this.sent += payload.length;
         ready.send(payload);
       });

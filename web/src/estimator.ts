@@ -1,4 +1,4 @@
-import { sorted } from "./lists.js";
+import { pushCapped, sorted } from "./lists.js";
 import { clamp, MS, SECOND } from "./time.js";
 
 const SETTLED_AFTER = 8;
@@ -47,7 +47,7 @@ export class Estimator {
   #offset = 0;
   #drift = 0;
   #driftError = 0;
-  #strikes = 0;
+  #contradictions = 0;
 
   get ready(): boolean {
     return this.#bins.length > 0;
@@ -69,12 +69,13 @@ export class Estimator {
     const upper = { at: sent, offset: received - sent };
     const lower = { at: returned, offset: replied - returned };
     if (this.ready && this.#contradicts(upper, lower)) {
-      if (++this.#strikes < RESTART_AFTER) return;
+      this.#contradictions++;
+      if (this.#contradictions < RESTART_AFTER) return;
       this.#bins = [];
       this.#trips = [];
       this.#drift = 0;
     }
-    this.#strikes = 0;
+    this.#contradictions = 0;
     if (!this.ready || returned > this.#at) this.#at = returned;
     this.#addTrip(sent, returned, Math.max(trip, 0));
     this.#addBounds(upper, lower);
@@ -100,7 +101,7 @@ export class Estimator {
     // Samples that come back much closer together than they left sat in one queue, and count as one.
     if (trips.length > 0 && returned - this.#last.returned <= Math.abs(sent - this.#last.sent) / 4) {
       trips[trips.length - 1] = Math.min(trips[trips.length - 1], trip);
-    } else if (trips.push(trip) > MAX_TRIPS) trips.shift();
+    } else pushCapped(trips, trip, MAX_TRIPS);
     this.#last = { sent, returned };
     const middle = sorted(trips).slice(trips.length >> 2, trips.length - (trips.length >> 2));
     this.rtt = Math.trunc(middle.reduce((a, b) => a + b) / middle.length);
@@ -115,7 +116,7 @@ export class Estimator {
       if (lower.offset >= carried(bin.lower, lower.at, this.#drift)) bin.lower = lower;
       return;
     }
-    if (bins.push({ upper, lower }) > MAX_BINS) bins.shift();
+    pushCapped(bins, { upper, lower }, MAX_BINS);
     this.#opened = lower.at;
     [this.#drift, this.#driftError] = fitDrift(bins.slice(0, -1));
   }

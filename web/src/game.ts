@@ -91,6 +91,6 @@ export interface Command {
   seat: number;
   data: Uint8Array;
   key: boolean;
-  /** How many ticks old the sender's picture of the others was. */
+  /** How many ticks old the sender's view of the others was. */
   rewind: number;
 }

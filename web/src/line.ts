@@ -1,17 +1,17 @@
 import type { Options, Shape, Socket } from "./api.js";
 import { TickmeshError } from "./error.js";
-import type { Link } from "./link.js";
+import type { GatewayConn } from "./gateway.js";
 
 const BAD_TOKEN = 4401;
 
-/** One socket: at first an attempt, and then perhaps the session's link. */
+/** One socket: at first an attempt, and then perhaps the session's connection. */
 export class Line {
   open = false;
   closed = false;
   fault: TickmeshError | undefined;
   /** The token that it has shown, until a node has taken or refused that. */
   token: Uint8Array<ArrayBuffer> | undefined;
-  link: Link | undefined;
+  conn: GatewayConn | undefined;
   readonly #socket: Socket;
   readonly #shape: Shape | undefined;
   readonly #timers = new Set<ReturnType<typeof setTimeout>>();

@@ -12,17 +12,17 @@ export type * from "./mesh/api.js";
  * both done so learn each other's IP addresses. It throws a TickmeshError if there can be no mesh.
  */
 export function joinMesh<S>(client: Client<S>, options: MeshOptions = {}): Mesh {
-  const lent = (client as LiveClient<S>).lend();
-  const { session, clock, step } = lent;
+  const internals = (client as LiveClient<S>).internals();
+  const { session, clock, step } = internals;
   const Peer = (options.RTCPeerConnection ?? globalThis.RTCPeerConnection) as typeof RTCPeerConnection;
   const obstacle =
     (!session.config?.spec.mesh && 'the match was not created with the topology "mesh"') ||
     (!session.team && "the player is in no team") ||
-    (session.shortcut && "the client is in the mesh already") ||
+    (session.mesh && "the client is in the mesh already") ||
     (!((options.speed ?? 0) >= 0) && "the speed must be a number, and not negative") ||
     (!Peer && "there is no global RTCPeerConnection: pass one as an option");
-  if (session.refusal || obstacle) throw session.refusal ?? new lent.TickmeshError("invalid", `${obstacle}`);
-  const mates = new Mates(lent, options, (stun, events) => openChannel(Peer, stun, events));
+  if (session.refusal || obstacle) throw session.refusal ?? new internals.TickmeshError("invalid", `${obstacle}`);
+  const mates = new Mates(internals, options, (stun, events) => openChannel(Peer, stun, events));
   step();
   return { info: () => mates.info(clock()), close: () => mates.close(clock()) };
 }

@@ -18,13 +18,13 @@ const AXES = [
 ];
 
 /** An entity's values at some tick, from which it coasts. It is never changed. */
-interface Known {
+interface EntityRecord {
   tick: number;
   values: Int32Array;
   hash: number;
 }
 
-type Table = Map<number, Known>;
+type Table = Map<number, EntityRecord>;
 
 type Decoded = { result: "applied"; tick: number; entities: Entity[] } | { result: "stale" | "mismatch"; tick: number };
 
@@ -46,7 +46,7 @@ class Bits {
 
   golomb(k: number): number {
     let n = k;
-    while (!this.bits(1)) if (++n >= 33) throw malformed();
+    for (; !this.bits(1); n++) if (n >= 32) throw malformed();
     return 2 ** n + this.bits(n) - 2 ** k;
   }
 
@@ -56,7 +56,7 @@ class Bits {
   }
 }
 
-function coast(known: Known | undefined, tick: number, maxAge: number): Int32Array {
+function coast(known: EntityRecord | undefined, tick: number, maxAge: number): Int32Array {
   const v = new Int32Array(ORDERS.length);
   if (!known) return v.fill(NOBODY, OWNER, OWNER + 1);
   v.set(known.values);
@@ -68,7 +68,7 @@ function coast(known: Known | undefined, tick: number, maxAge: number): Int32Arr
   return v;
 }
 
-function readRecord(r: Bits, id: number, tick: number, values: Int32Array): Known {
+function readRecord(r: Bits, id: number, tick: number, values: Int32Array): EntityRecord {
   const mask = r.bits(5) | (r.bits(1) ? r.bits(15) << 5 : 0);
   for (const [i, order] of ORDERS.entries()) {
     if ((mask >> i) & 1) {
@@ -120,7 +120,7 @@ export class Receiver {
     const base = whole ? undefined : this.#held[oldest];
     tick = (tick + (base?.tick ?? 0)) >>> 0;
 
-    const changes = new Map<number, Known | undefined>();
+    const changes = new Map<number, EntityRecord | undefined>();
     let hash = tick;
     for (let id = -1, gap = r.golomb(3); gap !== 0; gap = r.golomb(3)) {
       id += gap;

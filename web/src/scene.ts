@@ -1,6 +1,6 @@
 import type { Corrections } from "./api.js";
 import type { Drawn, Entity, Vec } from "./game.js";
-import { sorted } from "./lists.js";
+import { pushCapped, sorted } from "./lists.js";
 import { avatarOf, distance, ORIGIN, place, plus, same, wrap } from "./pose.js";
 import type { Prediction, Sample } from "./prediction.js";
 import { clamp, MS } from "./time.js";
@@ -29,14 +29,14 @@ function count(c: Corrections, size: number): void {
 }
 
 /**
- * Turns tables of entities, which come late or not at all, into a smooth picture. The others are drawn
+ * Turns tables of entities, which come late or not at all, into smooth motion. The others are drawn
  * a little in the past, and the avatar in the present. Its times are the match times of one epoch.
  */
 export class Scene {
-  /** How far the picture of the others is behind. */
+  /** How far the view of the others is behind. */
   delay = 0;
   /** Something has changed since the last view. */
-  news = false;
+  changed = false;
   /** How far ahead the player's actions take effect. The avatar is drawn that far ahead. */
   #lead = 0;
   #tables: { tick: number; entities: Entity[] }[] = [];
@@ -45,7 +45,7 @@ export class Scene {
   #movedAt = 0;
   #shown = new Map<number, Shown>();
   #shownAt = 0;
-  #shownPicture = 0;
+  #shownRenderTime = 0;
   #shownAvatar: Sample | undefined;
 
   constructor(
@@ -58,7 +58,7 @@ export class Scene {
   ) {}
 
   set lead(lead: number) {
-    this.news ||= lead !== this.#lead;
+    this.changed ||= lead !== this.#lead;
     this.#lead = lead;
   }
 
@@ -73,7 +73,7 @@ export class Scene {
       this.#advance(arrived);
     }
     tables[i].entities = entities;
-    this.news = true;
+    this.changed = true;
     const avatar = entities.find((e) => avatarOf(e, this.seat));
     if (i === tables.length - 1) this.own?.reconcile(tick, avatar);
     const oldest = (tables[tables.length - 1].tick - 2) * this.tick - MAX_JITTER - MAX_SLEW;
@@ -82,17 +82,17 @@ export class Scene {
 
   view(now: number): Drawn[] {
     this.#advance(now);
-    if (this.news) this.#absorb();
-    const picture = now - this.delay;
-    const view = this.#fade(this.#sample(picture, now), now - this.#shownAt);
+    if (this.changed) this.#absorb();
+    const renderTime = now - this.delay;
+    const view = this.#fade(this.#sample(renderTime, now), now - this.#shownAt);
     this.#shownAt = now;
-    this.#shownPicture = picture;
+    this.#shownRenderTime = renderTime;
     this.#shownAvatar = this.own?.before((now + this.#lead) / this.tick);
-    this.news = false;
+    this.changed = false;
     return view;
   }
 
-  /** How many ticks the picture of the others is older than the tick of a command issued now. */
+  /** How many ticks the view of the others is older than the tick of a command issued now. */
   rewind(now: number): number {
     const newest = this.#tables.at(-1);
     if (!newest) return 0;
@@ -103,7 +103,7 @@ export class Scene {
 
   /** Aims for the moment by which 95% of tables have arrived, plus a tick. */
   #observe(late: number, now: number): void {
-    if (this.#late.push(late) > ARRIVALS) this.#late.shift();
+    pushCapped(this.#late, late, ARRIVALS);
     const usual = sorted(this.#late)[Math.floor((this.#late.length * 95) / 100)];
     // The cap goes by the newest table, so that the backlog after an outage is forgotten at once.
     this.#target = Math.min(usual, late + MAX_JITTER) + this.tick;
@@ -113,27 +113,27 @@ export class Scene {
     }
   }
 
-  /** The picture runs at most a tenth fast or slow. */
+  /** The render time runs at most a tenth fast or slow. */
   #advance(now: number): void {
     const step = Math.trunc(Math.max(now - this.#movedAt, 0) / 10);
     this.#movedAt = Math.max(this.#movedAt, now);
     const off = this.#target - this.delay;
     const jumps = Math.abs(off) > MAX_SLEW;
     this.delay += jumps ? off : clamp(off, -step, step);
-    if (jumps) this.#shownPicture -= off;
-    this.news ||= jumps;
+    if (jumps) this.#shownRenderTime -= off;
+    this.changed ||= jumps;
   }
 
   /** The others as of one time and the avatar as of another, with nothing faded. */
-  #sample(picture: number, now: number): Drawn[] {
+  #sample(renderTime: number, now: number): Drawn[] {
     const own = this.own?.draw((now + this.#lead) / this.tick);
     const tables = this.#tables;
-    const i = tables.findLastIndex((t, i) => i === 0 || t.tick * this.tick <= picture);
+    const i = tables.findLastIndex((t, i) => i === 0 || t.tick * this.tick <= renderTime);
     const view: Drawn[] = [];
     if (i >= 0) {
       const a = tables[i];
       const b = tables[i + 1] ?? { tick: 0, entities: [] };
-      const ticks = (picture - a.tick * this.tick) / this.tick;
+      const ticks = (renderTime - a.tick * this.tick) / this.tick;
       let j = 0;
       for (const e of a.entities) {
         if (own && (e.id === own.state.id || avatarOf(e, this.seat))) continue;
@@ -152,9 +152,9 @@ export class Scene {
 
   /** Works the last view out again. Whatever has moved is a correction, and goes into an offset. */
   #absorb(): void {
-    const view = this.#sample(this.#shownPicture, this.#shownAt);
+    const view = this.#sample(this.#shownRenderTime, this.#shownAt);
     // After a long pause between views, what the last was made from is gone.
-    const othersKept = this.#shownPicture >= this.#tables[0]?.tick * this.tick;
+    const othersKept = this.#shownRenderTime >= this.#tables[0]?.tick * this.tick;
     const ownKept = this.own?.before((this.#shownAt + this.#lead) / this.tick);
     for (const e of view) {
       const own = this.own?.track.length && avatarOf(e.state, this.seat);

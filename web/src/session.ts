@@ -7,36 +7,36 @@ import { TickmeshError } from "./error.js";
 import type { Event } from "./gen/tickmesh/v1/match_pb.js";
 import type { Update, Welcome } from "./gen/tickmesh/v1/player_pb.js";
 import { parseEntries } from "./packing.js";
-import { Picture } from "./picture.js";
 import { Replica } from "./relay/replica.js";
-import { type Gateway, Standing } from "./standing.js";
 import { clamp, fromMicros, MS } from "./time.js";
+import { View } from "./view.js";
 import { encodeUp } from "./wire.js";
+import { type Gateway, ZoneState } from "./zone.js";
 
 const MAX_TICK = MAX_UINT32 - 4 * MAX_LEAP;
 const DEFAULT_HORIZON = 250 * MS;
 
 /**
- * One player's part in one match, over any number of links and epochs. Like all that it holds, it
+ * One player's part in one match, over any number of connections and epochs. Like all that it holds, it
  * reads no clock and opens no socket. The `on` functions of its options must not call it.
  */
-export class Session<S> extends Standing<S> {
+export class Session<S> extends ZoneState<S> {
   readonly actions = new Actions(this, (stamp) => this.#rewind(stamp));
   readonly games: { name: string; version: string }[];
-  links = 0;
+  conns = 0;
   spares: Uint8Array[] = [];
   /** Where to use the spare tokens, best first. */
   urls: readonly string[] = [];
-  /** The active link's gateway has asked the player to go elsewhere. */
+  /** The active connection's gateway has asked the player to go elsewhere. */
   shouldMove = false;
   /** Gets each message that the gateway has for the mesh. */
   onMesh: ((now: number, message: Uint8Array) => void) | undefined;
 
   lastEvent = 0n;
-  picture: Picture | undefined;
+  view: View | undefined;
   /** The zone hides the player's avatar from some, so only the zone may show it to others. */
   secret = false;
-  /** How far the zone lets the picture of an entity stray. */
+  /** How far the zone lets dead reckoning stray. */
   tolerance = 0;
   replica: Replica<S> | undefined;
   hashesChecked = 0;
@@ -57,12 +57,12 @@ export class Session<S> extends Standing<S> {
     this.actions.abandon(settled);
   }
 
-  /** How many ticks older than an action's own tick the player's picture of the others was. */
+  /** How many ticks older than an action's own tick the player's view of the others was. */
   #rewind(stamp: number): number {
     const { config } = this;
     if (!config || config.turns) return 0;
     const behind = config.predicts ? 0 : this.place(config.tickAt(stamp)) - Math.max(this.shown, this.viewed);
-    return clamp(this.picture?.rewind(stamp) ?? behind, 0, config.maxRewind);
+    return clamp(this.view?.rewind(stamp) ?? behind, 0, config.maxRewind);
   }
 
   state(now: number): S | undefined {
@@ -70,35 +70,35 @@ export class Session<S> extends Standing<S> {
     actions.stampAll(now);
     const tick = this.viewTick(now);
     const guesses = actions.guess();
-    const state = this.replica?.predict(tick, this.shortcut?.withHints(guesses) ?? guesses);
+    const state = this.replica?.predict(tick, this.mesh?.withHints(guesses) ?? guesses);
     for (const a of state === undefined ? [] : actions.pending.slice(0, actions.confirmed + guesses.length)) {
       if (a.tick <= tick) actions.respondTo(now, a);
     }
     return state;
   }
 
-  update(now: number, link: Gateway, u: Update): void {
+  update(now: number, conn: Gateway, u: Update): void {
     const notice = u.notice?.body;
     if (notice?.case === "welcome") {
-      if (notice.value.epoch === 0) this.#farewell(now, link, notice.value);
-      else this.#welcome(now, link, notice.value);
+      if (notice.value.epoch === 0) this.#closingWelcome(now, conn, notice.value);
+      else this.#welcome(now, conn, notice.value);
     } else if (notice?.case === "departure") this.#depart(now, notice.value);
     else if (notice?.case === "refusal") {
       const { reason, detail } = notice.value;
-      link.refused = true;
-      // A node that is full refuses a link, not the session, if there is another link to stay on.
+      conn.refused = true;
+      // A node that is full refuses a connection, not the session, if there is another connection to stay on.
       if (this.active && reason === "full") return;
       const settled = reason === "removed" || this.status?.phase === ENDED;
-      this.end(new TickmeshError(reason, detail), link === this.active && settled);
-    } else if (notice?.case === "spares" && link.order >= (this.active?.order ?? 0)) {
-      // Also on a new link, which is waiting for its Welcome.
+      this.end(new TickmeshError(reason, detail), conn === this.active && settled);
+    } else if (notice?.case === "spares" && conn.order >= (this.active?.order ?? 0)) {
+      // Also on a new connection, which is waiting for its Welcome.
       this.spares = notice.value.tokens;
       if (notice.value.websockets.length > 0) this.urls = notice.value.websockets;
-      this.shouldMove ||= link === this.active && notice.value.move;
-    } else if (link === this.active && !notice && !this.parting) this.#frame(now, link, u);
+      this.shouldMove ||= conn === this.active && notice.value.move;
+    } else if (conn === this.active && !notice && !this.closing) this.#frame(now, conn, u);
   }
 
-  #frame(now: number, link: Gateway, u: Update): void {
+  #frame(now: number, conn: Gateway, u: Update): void {
     const shown = this.shown + u.skipped + 1;
     const sealed = shown - u.unsealed;
     const leap = Math.max(shown - this.shown, u.unsealed);
@@ -108,14 +108,14 @@ export class Session<S> extends Standing<S> {
     this.shown = shown;
     if (u.status) {
       this.status = u.status;
-      link.origin = fromMicros(u.origin);
+      conn.origin = fromMicros(u.origin);
     }
     this.#enter(now, u.entries);
     this.sealed = sealed;
     const hash = this.replica?.seal(now, sealed);
     if (hash !== undefined && u.hash !== undefined && !this.desync) {
       this.hashesChecked++;
-      if (hash !== u.hash) this.spoil(sealed);
+      if (hash !== u.hash) this.markDesync(sealed);
     }
     if (u.unfinal !== undefined) this.final = shown - u.unfinal;
     this.#conclude(u.events);
@@ -126,7 +126,7 @@ export class Session<S> extends Standing<S> {
       if (e.tick <= this.sealed) throw new Error(`an entry for tick ${e.tick} came after that was sealed`);
       if (e.seat === this.seat) this.actions.own(now, e);
       this.replica?.add(e);
-      this.shortcut?.remember(e);
+      this.mesh?.remember(e);
     }
   }
 
@@ -140,17 +140,17 @@ export class Session<S> extends Standing<S> {
   }
 
   /** Replaces all that the session knows of its zone. */
-  #welcome(now: number, link: Gateway, w: Welcome): void {
+  #welcome(now: number, conn: Gateway, w: Welcome): void {
     const { actions, active: old } = this;
-    link.welcomes++;
+    conn.welcomes++;
     const older = w.visit === this.visit ? w.epoch < this.epoch : w.visit < this.visit;
-    if (this.parting || older || link.order < (old?.order ?? 0)) return; // it has been superseded
+    if (this.closing || older || conn.order < (old?.order ?? 0)) return; // it has been superseded
     if (w.sealed > w.shown || w.shown - w.sealed > MAX_LEAP || w.shown > MAX_TICK) {
       throw new Error(`a welcome has shown ${w.shown} and sealed ${w.sealed}`);
     }
     if (!this.config && this.options.move && !this.options.game && !w.spec?.stateReplication) {
       // Or else the player would get an empty view for ever, and no word of why.
-      link.send(encodeUp({ leave: true }));
+      conn.send(encodeUp({ leave: true }));
       this.end(new TickmeshError("wrong_game", `the match sends no entities to move: it needs "replication": "state"`));
       return;
     }
@@ -159,21 +159,21 @@ export class Session<S> extends Standing<S> {
     const newEpoch = w.epoch !== this.epoch;
     if (newEpoch) {
       this.clock = new MatchClock();
-      this.picture?.reset();
+      this.view?.reset();
       actions.unstamp();
       // An earlier session's last actions, which this one's numbers went on from, may be void.
       actions.first = Math.min(actions.first, w.acceptedActions + 1);
     } else if (this.status?.phase === WAITING) this.clock.earlier = undefined;
-    else if (old && old !== link) this.clock.retire(old);
-    this.shouldMove &&= link === old;
-    link.origin = fromMicros(w.origin);
+    else if (old && old !== conn) this.clock.retire(old);
+    this.shouldMove &&= conn === old;
+    conn.origin = fromMicros(w.origin);
     const { epoch, node, shown, sealed, final, status } = w;
-    Object.assign(this, { active: link, desync: undefined, epoch, node, shown, sealed, final, status });
+    Object.assign(this, { active: conn, desync: undefined, epoch, node, shown, sealed, final, status });
     this.viewed = 0;
     this.departed = false;
     actions.account(now, w);
     this.replica?.load(w, newEpoch);
-    this.shortcut?.welcomed(newEpoch);
+    this.mesh?.welcomed(newEpoch);
     this.#enter(now, w.entries);
     if (inherits) actions.repeatControls(now); // the seat has an earlier session's controls
     this.#conclude(w.events);
@@ -189,12 +189,12 @@ export class Session<S> extends Standing<S> {
     if (!this.config) this.actions.first = w.acceptedActions + 1;
     this.config = new Config(w.spec);
     Object.assign(this, { seat, ticket, team, visitor, visit, zone: w.spec.zone, epoch: 0 });
-    this.picture = this.replica = undefined;
+    this.view = this.replica = undefined;
     this.tolerance = w.reckoning?.threshold ?? 0;
     this.turn = 0;
     for (const a of this.actions.pending) a.stamped = false;
     if (w.spec.stateReplication) {
-      this.picture = new Picture(
+      this.view = new View(
         this,
         this.actions,
         this.config,
@@ -204,9 +204,9 @@ export class Session<S> extends Standing<S> {
     } else if (game) this.replica = new Replica(this, this.actions, this.config, game);
   }
 
-  /** Takes a zone's last word on a player whom its game has sent away. */
+  /** Takes a zone's final report on a player whom its game has sent away. */
   #depart(now: number, w: Welcome): void {
-    if (!this.config || this.parting || w.visit !== this.visit || !w.accounted) return;
+    if (!this.config || this.closing || w.visit !== this.visit || !w.accounted) return;
     const { final } = this;
     this.final = this.sealed;
     this.actions.unstamp();
@@ -216,14 +216,14 @@ export class Session<S> extends Standing<S> {
     this.departed = true;
   }
 
-  /** Takes the Welcome that comes before a Refusal: the last word on this player's actions. */
-  #farewell(now: number, link: Gateway, w: Welcome): void {
+  /** Takes the Welcome that comes before a Refusal: the final report on this player's actions. */
+  #closingWelcome(now: number, conn: Gateway, w: Welcome): void {
     if (!this.config) return;
-    this.parting = true;
+    this.closing = true;
     this.status = w.status ?? this.status;
     if (w.visit > this.visit) this.lastEvent = 0n;
     if (w.accounted) {
-      Object.assign(this, { active: link, sealed: w.final, final: w.final });
+      Object.assign(this, { active: conn, sealed: w.final, final: w.final });
       this.actions.unstamp();
       this.actions.account(now, w);
     }

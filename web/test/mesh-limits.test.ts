@@ -8,7 +8,7 @@ import { type Call, type Endpoint, openChannel } from "../src/mesh/channel.js";
 import { Mates } from "../src/mesh/mates.js";
 import { parseEntries } from "../src/packing.js";
 import { MS, SECOND } from "../src/time.js";
-import { ENDPOINT, lend, meshUp, onRelay } from "./team.js";
+import { ENDPOINT, internals, meshUp, onRelay } from "./team.js";
 import { Zone } from "./zone.js";
 
 const upTo = (n: number) => Array.from({ length: n }, (_, i) => i + 1);
@@ -24,8 +24,8 @@ function alone() {
     calls.push(call);
     return { connect() {}, send() {}, close() {} };
   };
-  const lent = lend(session, () => zone.now);
-  const mates = new Mates(lent, {}, open);
+  const shared = internals(session, () => zone.now);
+  const mates = new Mates(shared, {}, open);
   const down = (rest: object) => session.onMesh?.(zone.now, encode(meshFields, "MeshDown", { version: 1, ...rest }));
   const list = (n: number) => down({ stun: ["node:1"], mates: upTo(n).map((visitor) => ({ visitor, rank: visitor })) });
   const offer = (visitor: number, call: number) => down({ mates: [{ visitor }], signal: { call, offer: ENDPOINT } });
@@ -62,8 +62,8 @@ test("one mate's calls are answered once a second", () => {
 
 test("a player names its 32 nearest avatars", () => {
   const { zone, session, mates, ups } = alone();
-  const truth = upTo(33).map((n) => ({ avatar: true, owner: 34 - n, pos: { x: 34 - n, y: 0, z: 0 } }));
-  Object.assign(session, { picture: { truth } });
+  const newest = upTo(33).map((n) => ({ avatar: true, owner: 34 - n, pos: { x: 34 - n, y: 0, z: 0 } }));
+  Object.assign(session, { view: { newest } });
   mates.step(zone.now);
   assert.deepEqual(ups[0].seek?.near, upTo(32));
 });

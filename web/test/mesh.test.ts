@@ -3,11 +3,11 @@ import { test } from "node:test";
 import { create } from "@bufbuild/protobuf";
 import { decode, encode } from "../src/codec.js";
 import { type Entity, NOBODY } from "../src/game.js";
+import { GatewayConn } from "../src/gateway.js";
 import { meshFields } from "../src/gen/fields.js";
 import { type Direct, PositionSchema } from "../src/gen/tickmesh/v1/mesh_pb.js";
 import { UpdateSchema } from "../src/gen/tickmesh/v1/player_pb.js";
-import { Link } from "../src/link.js";
-import { Figure } from "../src/mesh/figure.js";
+import { RemoteAvatar } from "../src/mesh/avatar.js";
 import { COMMAND, DROPPED, entry, parseEntries, putEntry } from "../src/packing.js";
 import { Session } from "../src/session.js";
 import { MS } from "../src/time.js";
@@ -92,7 +92,7 @@ test("a mate is drawn where it says, if the zone's state allows that", () => {
   const team = new Team(() => now);
   const [ann, bob] = [0, 1].map((seat) => {
     const session = new Session<unknown>(1n, { move: (e, { buttons }) => (e.pos.x += buttons * speed) });
-    const link = new Link(session, now, () => {});
+    const link = new GatewayConn(session, now, () => {});
     link.clock.add(now, now, now, now);
     const spec = { mode: "timewarp", tick: 40_000n, window: 400_000n, stateReplication: true };
     const body = { case: "welcome" as const, value: { spec, seat, epoch: 1, status: { phase: 2 } } };
@@ -103,11 +103,11 @@ test("a mate is drawn where it says, if the zone's state allows that", () => {
   const run = (ticks: number) => {
     for (let n = 0; n < ticks; n++) {
       now += 40 * MS;
-      for (const { session } of [ann, bob]) session.picture?.add(now, now / (40 * MS) - 3, [avatar(0), avatar(1)], 0);
+      for (const { session } of [ann, bob]) session.view?.add(now, now / (40 * MS) - 3, [avatar(0), avatar(1)], 0);
       team.step();
-      bob.session.picture?.view(now);
+      bob.session.view?.draw(now);
     }
-    return Math.round(bob.session.picture?.view(now)[0].x ?? Number.NaN);
+    return Math.round(bob.session.view?.draw(now)[0].x ?? Number.NaN);
   };
   assert.equal(run(20), 0);
   ann.session.actions.input(now, { buttons: 1 });
@@ -150,18 +150,18 @@ test("a hint that makes the game throw is dropped, and no more are taken", () =>
 });
 
 test("a mate without a seat moves only its ownerless avatar, while that is in sight", () => {
-  const figure = new Figure();
+  const remote = new RemoteAvatar();
   const entity = (id: number, owner: number) =>
     ({ id, owner, avatar: true, teleports: 0, pos: { x: 0, y: 0, z: 0 } }) as Entity;
   const place = (seat: number, owner: number) => {
-    const picture = { truth: [entity(7, owner)], truthTick: 0, config: { tick: 40 * MS } };
-    const session = { picture, status: { phase: 2 }, seat: 0, tolerance: 0, time: () => 0 };
-    return figure.place(session as unknown as Session<unknown>, 0, seat, create(PositionSchema, { entity: 7 }), 0, 1);
+    const view = { newest: [entity(7, owner)], newestTick: 0, config: { tick: 40 * MS } };
+    const session = { view, status: { phase: 2 }, seat: 0, tolerance: 0, time: () => 0 };
+    return remote.place(session as unknown as Session<unknown>, 0, seat, create(PositionSchema, { entity: 7 }), 0, 1);
   };
   assert.deepEqual([place(1, 1), place(NOBODY, 2)], [true, false]);
-  figure.watch(500 * MS, [entity(8, 0)]);
+  remote.watch(500 * MS, [entity(8, 0)]);
   assert.equal(place(NOBODY, NOBODY), true);
-  figure.watch(1000 * MS, [entity(8, 0)]);
+  remote.watch(1000 * MS, [entity(8, 0)]);
   assert.equal(place(NOBODY, NOBODY), undefined);
 });
 

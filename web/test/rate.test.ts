@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
+import { GatewayConn } from "../src/gateway.js";
 import { DownSchema, UpdateSchema, UpSchema } from "../src/gen/tickmesh/v1/player_pb.js";
-import { Link } from "../src/link.js";
 import { Session } from "../src/session.js";
 import { MS } from "../src/time.js";
 
@@ -13,7 +13,7 @@ for (const hertz of [60, 128]) {
     const session = new Session(1n, {});
     let now = 0;
     let ping = 0;
-    const link = new Link(session, now, (payload) => {
+    const link = new GatewayConn(session, now, (payload) => {
       ping = fromBinary(UpSchema, payload).ping?.id ?? 0;
     });
     const value = {

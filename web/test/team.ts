@@ -3,7 +3,7 @@ import { TickmeshError } from "../src/error.js";
 import { fields, meshFields } from "../src/gen/fields.js";
 import type { MeshUp } from "../src/gen/tickmesh/v1/mesh_pb.js";
 import type { Up } from "../src/gen/tickmesh/v1/player_pb.js";
-import type { Lent } from "../src/lent.js";
+import type { Internals } from "../src/internals.js";
 import type { Call } from "../src/mesh/channel.js";
 import { Mates } from "../src/mesh/mates.js";
 import type { MeshOptions } from "../src/mesh.js";
@@ -14,7 +14,7 @@ import { Zone } from "./zone.js";
 
 export const ENDPOINT = { ufrag: "u", password: "p", fingerprint: new Uint8Array(32), candidates: [] };
 
-export function lend(session: Session<unknown>, clock: () => number): Lent {
+export function internals(session: Session<unknown>, clock: () => number): Internals {
   return { session, clock, step() {}, encode, encodeUp, decode, parseEntries, TickmeshError };
 }
 
@@ -34,7 +34,7 @@ export class Team {
   add(session: Session<unknown>, options: MeshOptions = {}): Mates {
     const visitor = this.members.length + 1;
     const calls: Call[] = [];
-    const mates = new Mates(lend(session, this.clock), options, (_, call) => {
+    const mates = new Mates(internals(session, this.clock), options, (_, call) => {
       calls.unshift(call);
       this.#queue.push(() => call.gathered(ENDPOINT));
       const send = (sent: Uint8Array) => {
@@ -59,7 +59,7 @@ export class Team {
   }
 
   step(): void {
-    for (const { session } of this.members) session.shortcut?.step(this.clock());
+    for (const { session } of this.members) session.mesh?.step(this.clock());
     while (this.#queue.length > 0) this.#queue.shift()?.();
   }
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Slew } from "../src/clock.js";
 import { Estimator } from "../src/estimator.js";
-import { Link } from "../src/link.js";
+import { GatewayConn } from "../src/gateway.js";
 import { parseEntries, putAction } from "../src/packing.js";
 import { World, zoneHash } from "../src/relay/world.js";
 import { Receiver } from "../src/replicate.js";
@@ -99,23 +99,23 @@ for (const mode of ["timewarp", "bucket"]) {
       onEvent: (e) => note("events", [e.seq, e.tick, e.kind, e.seat]),
       onOutcome: (o) => note("outcomes", Object.values(o)),
     });
-    const links: Link[] = [];
+    const links: GatewayConn[] = [];
     for (const [line, { op, at, link = 0, data, buttons = 0, result = {} }] of vectors(`session-${mode}`).entries()) {
       got = {};
       let number = 0;
-      if (op === "open") links.push(new Link(session, at, (payload) => note("sent", base64(payload))));
+      if (op === "open") links.push(new GatewayConn(session, at, (payload) => note("sent", base64(payload))));
       if (op === "receive") links[link].receive(at, bytes(data));
       if (op === "flush") number = links[link].flush(at);
       if (op === "input") number = session.actions.input(at, { buttons, data: bytes(data) });
       if (op === "command") number = session.actions.command(at, bytes(data), buttons !== 0);
       if (op === "leave") session.leaving = true;
       if (op === "view") {
-        for (const [i, e] of (session.picture?.view(at) ?? []).entries()) {
+        for (const [i, e] of (session.view?.draw(at) ?? []).entries()) {
           const drawn = [e.state.id, e.x, e.y, e.angle];
           const close = drawn.every((v, j) => Math.abs(v - result.view?.[i]?.[j]) < 0.001);
           note("view", close ? result.view[i] : drawn);
         }
-        const { own, others } = session.picture?.corrections ?? {};
+        const { own, others } = session.view?.corrections ?? {};
         got.counts = [session.hashesChecked, own?.count ?? 0, others?.count ?? 0];
       }
       if (number) got.number = number;

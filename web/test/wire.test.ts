@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { create, type DescField, type DescMessage, fromBinary, ScalarType, toBinary } from "@bufbuild/protobuf";
+import { GatewayConn } from "../src/gateway.js";
 import { DownSchema, UpdateSchema, UpSchema } from "../src/gen/tickmesh/v1/player_pb.js";
-import { Link } from "../src/link.js";
 import { parseEntries } from "../src/packing.js";
 import { packMessage, parseMessage } from "../src/relay/messages.js";
 import { World } from "../src/relay/world.js";
@@ -80,7 +80,7 @@ test("a message between clients comes back as it was packed", () => {
 test("every parser either reads damaged bytes or refuses them", () => {
   const downs = vectors("session-timewarp").filter((v) => v.op === "receive");
   const column = (rows: Record<string, string>[], key: string) => rows.map((v) => bytes(v[key]));
-  let link: Link;
+  let link: GatewayConn;
   const parsers: [Uint8Array[], (data: Uint8Array) => unknown][] = [
     [column(vectors("packing"), "packed"), (data) => parseEntries(1000, data)],
     [column(vectors("replication"), "update"), (data) => new Receiver().decode(data)],
@@ -99,7 +99,7 @@ test("every parser either reads damaged bytes or refuses them", () => {
   for (let seed = 1; seed <= 2100; seed++) {
     const r = random(seed);
     const [samples, parse] = parsers[seed % parsers.length];
-    link = new Link(new Session(1n, {}), 0, () => {});
+    link = new GatewayConn(new Session(1n, {}), 0, () => {});
     try {
       parse(damage(samples[r(samples.length)], r));
     } catch (error) {

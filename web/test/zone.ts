@@ -1,8 +1,8 @@
 import { create } from "@bufbuild/protobuf";
 import { putNumber, putSized } from "../src/bytes.js";
+import { GatewayConn } from "../src/gateway.js";
 import { UpdateSchema } from "../src/gen/tickmesh/v1/player_pb.js";
 import { type Desync, type Game, type MatchEvent, NOBODY } from "../src/index.js";
-import { Link } from "../src/link.js";
 import { COMMAND, type Entry, entry, INPUT, JOIN, LEAVE } from "../src/packing.js";
 import { World, zoneHash } from "../src/relay/world.js";
 import { Session } from "../src/session.js";
@@ -38,7 +38,7 @@ export class Player {
   /** The state at the last sealed tick, if it is not a guess. */
   sealed: (Tally & { tick: number }) | undefined;
   corrupt = false;
-  link: Link | undefined;
+  link: GatewayConn | undefined;
 
   constructor(
     readonly seat: number,
@@ -129,7 +129,7 @@ export class Zone {
       ...{ snapshot: this.#history[tick].snapshot, origin: BigInt((now - tick * TICK) / 1000) },
       ...{ accounted: own.length > 0, sealedActions: actions, acceptedActions: actions },
     };
-    player.link = new Link(session, now, () => {});
+    player.link = new GatewayConn(session, now, () => {});
     player.link.clock.add(now, now, now, now);
     session.update(now, player.link, create(UpdateSchema, { notice: { body: { case: "welcome", value } } }));
   }

@@ -1,12 +1,12 @@
 /** The page of one match, but for its timeline. */
 import { NOBODY } from "../../src/game.js";
-import { byId, el, fill, link, millis, person, setText } from "../shared/dom.js";
+import { byId, el, fill, link, millis, person, setText, tableRow } from "../shared/dom.js";
 import { type Inspection, type Link, type Overview, type Slow, tickLength } from "./replies.js";
 
 /** What tickmesh promises for a command, in milliseconds. */
 const PROMISE = 150;
 
-const row = (...cells: (Node | string)[]) => el("tr", "", ...cells.map((cell) => el("td", "", cell)));
+const row = (...cells: (Node | string)[]) => tableRow("", ...cells);
 const latency = (ms?: number) => (ms === undefined ? "–" : el("span", ms > PROMISE ? "warn" : "", millis(ms)));
 
 export function bar(...shares: number[]) {

@@ -1,7 +1,7 @@
 /** The lists beside the stage: nodes, players and key events. */
 import type { Entity, MatchEvent } from "../../src/index.js";
 import type { Match } from "../shared/api.js";
-import { byId, el, fill, person, seatColour } from "../shared/dom.js";
+import { byId, el, fill, person, seatColour, tableRow } from "../shared/dom.js";
 import { Field } from "./arena.js";
 
 const MAX_EVENTS = 100;
@@ -40,18 +40,14 @@ export function showPlayers(match: Match, entities: readonly Readonly<Entity>[],
     .toSorted((a, b) => score(b.seat, Field.frags) - score(a.seat, Field.frags))
     .map(({ seat, player, connected }) => {
       const cells = [person(seat, player), `${score(seat, Field.frags)}`, `${score(seat, Field.deaths)}`];
-      return el("tr", seat === own ? "you" : connected ? "" : "dim", ...cells.map((cell) => el("td", "", cell)));
+      return tableRow(seat === own ? "you" : connected ? "" : "dim", ...cells);
     });
   fill(byId("players"), rows);
 }
 
 export function showZones({ zones = [] }: Match, own: string) {
   const rows = zones.map(({ name, node, players }) =>
-    el(
-      "tr",
-      name === own ? "you good" : "",
-      ...[name, node || "moving", `${players}`].map((cell) => el("td", "", cell)),
-    ),
+    tableRow(name === own ? "you good" : "", name, node || "moving", `${players}`),
   );
   fill(byId("zones"), rows);
 }

@@ -15,6 +15,9 @@ export function link(href: string, ...children: (Node | string)[]) {
   return Object.assign(el("a", "", ...children), { href });
 }
 
+export const tableRow = (className: string, ...cells: (Node | string)[]) =>
+  el("tr", className, ...cells.map((cell) => el("td", "", cell)));
+
 export function setText(id: string, text: string | number) {
   const element = byId(id);
   if (element.textContent !== `${text}`) element.textContent = `${text}`;

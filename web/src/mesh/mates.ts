@@ -1,17 +1,17 @@
 import { type Drawn, NOBODY } from "../game.js";
 import { meshFields } from "../gen/fields.js";
 import type { Direct } from "../gen/tickmesh/v1/mesh_pb.js";
-import type { Lent } from "../lent.js";
+import type { Internals } from "../internals.js";
 import { avatarOf, distance, ORIGIN } from "../pose.js";
-import type { Shortcut } from "../shortcut.js";
+import type { SessionMesh } from "../session-mesh.js";
 import { MS, SECOND } from "../time.js";
 import type { MeshInfo, MeshOptions } from "./api.js";
+import { positionOf } from "./avatar.js";
 import type { Call, Channel } from "./channel.js";
-import { positionOf } from "./figure.js";
-import { Hints } from "./hints.js";
-import { type Known, type Link, Links, live, SEEK_EVERY, VERSION } from "./links.js";
+import { type KnownMate, live, type MateConn, MateConns, SEEK_EVERY, VERSION } from "./conns.js";
+import { MateInputs } from "./inputs.js";
 
-/** The time between messages to a mate. News of actions shortens it. */
+/** The time between messages to a mate. A new action shortens it. */
 const PERIOD = 50 * MS;
 const MIN_GAP = 8 * MS;
 const MAX_MESSAGE = 1100;
@@ -22,8 +22,8 @@ const MAX_NEAR = 32;
 const HEADROOM = 1.5;
 
 /** One player's mesh, as Go's package mates. Nothing depends on it: the cluster brings the same, later. */
-export class Mates extends Hints implements Shortcut {
-  readonly #links: Links;
+export class Mates extends MateInputs implements SessionMesh {
+  readonly #links: MateConns;
   readonly #stats = { sent: 0, received: 0, positions: 0, inputs: 0, implausible: 0 };
   #visit = 0;
   #soughtAt = -Infinity;
@@ -32,19 +32,19 @@ export class Mates extends Hints implements Shortcut {
   #news = "";
   #fastest = 0;
 
-  constructor(lent: Lent, options: MeshOptions, open: (stun: string[], call: Call) => Channel) {
-    super(lent);
-    this.#links = new Links(lent, options, open, (...news) => this.#receive(...news));
-    lent.session.shortcut = this;
-    lent.session.onMesh = (now, message) => this.#links.fromNode(now, message);
+  constructor(internals: Internals, options: MeshOptions, open: (stun: string[], call: Call) => Channel) {
+    super(internals);
+    this.#links = new MateConns(internals, options, open, this.#receive.bind(this));
+    internals.session.mesh = this;
+    internals.session.onMesh = (now, message) => this.#links.fromNode(now, message);
   }
 
   close(now: number): void {
-    const { session } = this.lent;
-    if (session.shortcut !== this) return;
+    const { session } = this.internals;
+    if (session.mesh !== this) return;
     for (const o of this.#links.linked) this.#links.hangUp(now, o);
     this.#links.mates.clear();
-    session.shortcut = session.onMesh = undefined;
+    session.mesh = session.onMesh = undefined;
   }
 
   info(now: number): MeshInfo {
@@ -54,39 +54,39 @@ export class Mates extends Hints implements Shortcut {
     return { mates: mates.sort((a, b) => a.visitor - b.visitor), ...this.#stats };
   }
 
-  #seatOf({ entry, ownVisit }: Known): number {
-    return entry.here && ownVisit === this.lent.session.visit ? entry.seat : NOBODY;
+  #seatOf({ entry, ownVisit }: KnownMate): number {
+    return entry.here && ownVisit === this.internals.session.visit ? entry.seat : NOBODY;
   }
 
   step(now: number): number {
-    const { session } = this.lent;
+    const { session } = this.internals;
     if (session.visit !== this.#visit) this.#soughtAt -= (SEEK_EVERY * 3) / 4; // seats are others now
     this.#visit = session.visit;
     if (now - this.#soughtAt >= SEEK_EVERY) this.#seek(now);
-    this.#links.tend(now);
+    this.#links.maintain(now);
     const news = this.news(now);
     if (news !== this.#news) this.#dueAt = Math.min(this.#dueAt, this.#sentAt + MIN_GAP);
     this.#news = news;
-    if (now >= this.#dueAt) this.#tell(now);
+    if (now >= this.#dueAt) this.#broadcast(now);
     return this.#dueAt;
   }
 
   #seek(now: number): void {
-    const { picture, seat } = this.lent.session;
-    const truth = picture?.truth ?? [];
-    const here = truth.find((e) => avatarOf(e, seat))?.pos ?? ORIGIN;
-    const others = truth.filter((e) => avatarOf(e, e.owner) && e.owner !== seat);
+    const { view, seat } = this.internals.session;
+    const newest = view?.newest ?? [];
+    const here = newest.find((e) => avatarOf(e, seat))?.pos ?? ORIGIN;
+    const others = newest.filter((e) => avatarOf(e, e.owner) && e.owner !== seat);
     others.sort((a, b) => distance(here, a.pos) - distance(here, b.pos));
     const near = others.slice(0, MAX_NEAR).map((e) => e.owner);
     this.#soughtAt = now;
     this.#links.send({ seek: { near, linked: this.#links.linked.map((o) => o.entry.visitor) } });
   }
 
-  #tell(now: number): void {
-    const { session, encode } = this.lent;
+  #broadcast(now: number): void {
+    const { session, encode } = this.internals;
     this.#sentAt = now;
     this.#dueAt = Math.max(this.#dueAt, now - MIN_GAP) + PERIOD;
-    for (const o of this.#links.mates.values()) o.figure.watch(now, session.picture?.truth ?? []);
+    for (const o of this.#links.mates.values()) o.avatar.watch(now, session.view?.newest ?? []);
     let position: ReturnType<typeof positionOf>;
     for (const o of this.#links.linked) {
       const l = o.link;
@@ -104,14 +104,14 @@ export class Mates extends Hints implements Shortcut {
     }
   }
 
-  #receive(now: number, o: Known, l: Link, message: Uint8Array): void {
+  #receive(now: number, o: KnownMate, l: MateConn, message: Uint8Array): void {
     l.excess = Math.max(l.excess - ((now - l.chargedAt) * RATE) / SECOND, 0);
     l.chargedAt = now;
     if (l.excess + 1 > RATE) return;
     l.excess++;
     if (message.length > MAX_MESSAGE) return;
     try {
-      const d = this.lent.decode(meshFields, "Direct", message) as unknown as Direct;
+      const d = this.internals.decode(meshFields, "Direct", message) as unknown as Direct;
       if (d.version !== VERSION || d.at <= (l.last?.at ?? -1)) return;
       // The offset creeps up, to follow a path that has become longer and a clock that is slow.
       const offset = Math.min(l.offset + (now - l.heardAt) / 20, now - d.at * MS);
@@ -121,7 +121,7 @@ export class Mates extends Hints implements Shortcut {
       const seat = d.visit === o.entry.visit ? this.#seatOf(o) : NOBODY;
       if (d.inputs && seat !== NOBODY && this.take(seat, d.inputs)) this.#stats.inputs++;
       const placed =
-        d.position && o.figure.place(this.lent.session, now, seat, d.position, offset + d.at * MS, this.#speed());
+        d.position && o.avatar.place(this.internals.session, now, seat, d.position, offset + d.at * MS, this.#speed());
       if (placed !== undefined) this.#stats[placed ? "positions" : "implausible"]++;
     } catch {
       // A malformed message is as good as lost.
@@ -129,15 +129,15 @@ export class Mates extends Hints implements Shortcut {
   }
 
   #speed(): number {
-    const { picture } = this.lent.session;
-    for (const e of picture?.truth ?? []) {
-      if (picture && e.avatar)
-        this.#fastest = Math.max(this.#fastest, (distance(e.vel, ORIGIN) * SECOND) / picture.config.tick);
+    const { view } = this.internals.session;
+    for (const e of view?.newest ?? []) {
+      if (view && e.avatar)
+        this.#fastest = Math.max(this.#fastest, (distance(e.vel, ORIGIN) * SECOND) / view.config.tick);
     }
     return this.#links.options.speed || this.#fastest * HEADROOM;
   }
 
   draw(now: number, view: Drawn[]): void {
-    for (const o of this.#links.mates.values()) o.figure.draw(now, view);
+    for (const o of this.#links.mates.values()) o.avatar.draw(now, view);
   }
 }

@@ -1,7 +1,7 @@
 import { equal } from "../bytes.js";
 import type { History } from "../gen/tickmesh/v1/player_pb.js";
 import { ABSENT, type Entry, entry, parseEntries } from "../packing.js";
-import { type Past, World } from "./world.js";
+import { type SealedTick, World } from "./world.js";
 
 /** The longest gap that is bridged, and the most ticks that are run to try other ways across it. */
 const MAX_GAP = 1 << 13;
@@ -10,13 +10,13 @@ interface Bridge {
   /** The last tick of the client's own history that stands. */
   cut: number;
   /** The ticks after that, up to the Welcome. */
-  ticks: Past[];
+  ticks: SealedTick[];
   /** Whether that leads to the zone's snapshot. It holds a hash of all the history, so the guess is then right. */
   exact: boolean;
 }
 
 /** Runs the zone's history from the ticks that a client knows to a Welcome, if it leads all the way. */
-export function follow(known: Past[], to: World, snapshot: Uint8Array, history?: History): Bridge | undefined {
+export function follow(known: SealedTick[], to: World, snapshot: Uint8Array, history?: History): Bridge | undefined {
   if (!history) return undefined;
   const cut = Math.max(history.from - 1, known[0].tick);
   const from = known[cut - known[0].tick];
@@ -33,10 +33,10 @@ export function follow(known: Past[], to: World, snapshot: Uint8Array, history?:
  * the last ticks may be void, and the Welcome does not say how many; `likely` is the best guess.
  * A silent player is marked absent after `timeout` ticks.
  */
-export function bridge(known: Past[], to: World, snapshot: Uint8Array, likely: number, timeout: number) {
+export function bridge(known: SealedTick[], to: World, snapshot: Uint8Array, likely: number, timeout: number) {
   const first = known[0].tick;
   const last = Math.min(known[known.length - 1].tick, to.at);
-  const beforeEntries = known.filter((p) => p.eventful).map((p) => p.tick - 1);
+  const beforeEntries = known.filter((p) => p.hasEntries).map((p) => p.tick - 1);
   let fallback: Bridge | undefined;
   let budget = MAX_GAP;
   for (const cut of new Set([Math.min(likely, last), last, ...beforeEntries.reverse()])) {
@@ -45,7 +45,7 @@ export function bridge(known: Past[], to: World, snapshot: Uint8Array, likely: n
     const from = known[cut - first];
     const world = new World(cut, from.snapshot);
     const marks = to.players.filter((p) => p.absent).map(({ seat }) => entry({ kind: ABSENT, seat }));
-    const guessed: Past[] = [];
+    const guessed: SealedTick[] = [];
     while (world.at < to.at) guessed.push(world.seal(world.at + 1 === Math.min(cut + timeout, to.at) ? marks : []));
     const way = { cut, ticks: guessed, exact: equal((guessed.at(-1) ?? from).snapshot, snapshot) };
     if (way.exact) return way;

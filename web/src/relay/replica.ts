@@ -6,19 +6,19 @@ import type { Game } from "../game.js";
 import type { Welcome } from "../gen/tickmesh/v1/player_pb.js";
 import { cut } from "../lists.js";
 import { DROPPED, type Entry, entry, JOIN, sameEntry } from "../packing.js";
-import type { Standing } from "../standing.js";
+import type { ZoneState } from "../zone.js";
 import { bridge, follow } from "./bridge.js";
 import { BLANK, isMessage } from "./messages.js";
-import { type Copy, Peers } from "./peers.js";
 import { Rules } from "./rules.js";
-import { type Past, type Player, World, zoneHash } from "./world.js";
+import { type SealedState, StateSync } from "./sync.js";
+import { type Player, type SealedTick, World, zoneHash } from "./world.js";
 
 /**
  * The user's game, in two copies: one that has run the sealed ticks, and one that runs ahead of it on
  * what is known and guessed. A rollback makes the second anew from the first.
  */
-export class Replica<S> implements Copy {
-  readonly peers: Peers;
+export class Replica<S> implements SealedState {
+  readonly sync: StateSync;
   missing = BLANK;
   rollbacks = 0;
   readonly #rules: Rules<S>;
@@ -26,7 +26,7 @@ export class Replica<S> implements Copy {
   #world: World | undefined;
   #state: S;
   /** The sealed ticks from the oldest checkpoint on, which is before the final one. */
-  #log: Past[] = [];
+  #log: SealedTick[] = [];
   #checkpoints: { tick: number; bytes: Uint8Array }[] = [];
   #unsealed = new Map<number, Entry[]>();
   #guesses: Entry[] = [];
@@ -35,13 +35,13 @@ export class Replica<S> implements Copy {
   #dirty = Infinity;
 
   constructor(
-    readonly standing: Standing<S>,
+    readonly zone: ZoneState<S>,
     readonly actions: Actions,
     readonly config: Config,
     game: Game<S>,
   ) {
-    this.#rules = new Rules(game, config, standing.options);
-    this.peers = new Peers(this, standing, actions, config, game);
+    this.#rules = new Rules(game, config, zone.options);
+    this.sync = new StateSync(this, zone, actions, config, game);
     this.#state = this.#rules.init();
   }
 
@@ -54,9 +54,9 @@ export class Replica<S> implements Copy {
     return this.#rules.save(this.#state);
   }
 
-  #runSealed(past: Past, fresh: boolean): void {
-    this.#state = this.#rules.run(this.#state, past, fresh && this.missing !== BLANK);
-    if (fresh && this.missing === 0) guarded(() => this.standing.options.onSealed?.(this.#state, past.tick));
+  #runSealed(record: SealedTick, fresh: boolean): void {
+    this.#state = this.#rules.run(this.#state, record, fresh && this.missing !== BLANK);
+    if (fresh && this.missing === 0) guarded(() => this.zone.options.onSealed?.(this.#state, record.tick));
   }
 
   /** Goes on from a Welcome, which has the zone's state but not the game's. */
@@ -77,7 +77,7 @@ export class Replica<S> implements Copy {
     this.#ahead = undefined;
     this.#guesses = [];
     this.#unsealed.clear();
-    this.#rules.told.clear();
+    this.#rules.emitted.clear();
     if (!way?.exact) this.missing = Math.min(this.missing + Math.max(world.at - (way?.cut ?? sealed), 1), BLANK);
     let seats = known[sealed - known[0]?.tick]?.inputs ?? [];
     if (way) {
@@ -86,11 +86,12 @@ export class Replica<S> implements Copy {
       known.push(...way.ticks);
       const from = this.#checkpoints[this.#checkpoints.length - 1];
       this.#state = this.#rules.load(from.bytes);
-      for (const past of known) if (past.tick > from.tick) this.#runSealed(past, way.exact && past.tick > sealed);
+      for (const record of known)
+        if (record.tick > from.tick) this.#runSealed(record, way.exact && record.tick > sealed);
       seats = known[known.length - 1].inputs;
     }
     if (!way?.exact) this.#restart(world, w.snapshot, seats);
-    this.peers.welcomed(way?.exact ? way.cut : -1);
+    this.sync.welcomed(way?.exact ? way.cut : -1);
   }
 
   /** Tells the game who has come and gone unseen, in a step of its own, and begins a new log. */
@@ -99,18 +100,18 @@ export class Replica<S> implements Copy {
     const leaves = before.map((p) => p.seat).filter((seat) => !world.find(seat));
     const come = inputs.filter(({ seat }) => !before.some((p) => p.seat === seat));
     const joins = come.map(({ seat }) => entry({ kind: JOIN, seat }));
-    const past = { tick: world.at, leaves, joins, inputs, commands: [], eventful: false, snapshot };
-    if (leaves.length + joins.length > 0 || inputs.length === 0) this.#state = this.#rules.run(this.#state, past);
+    const record = { tick: world.at, leaves, joins, inputs, commands: [], hasEntries: false, snapshot };
+    if (leaves.length + joins.length > 0 || inputs.length === 0) this.#state = this.#rules.run(this.#state, record);
     if (inputs.length === 0) this.missing = 0;
-    this.#log = [past];
+    this.#log = [record];
     this.#checkpoints = [{ tick: world.at, bytes: this.save() }];
   }
 
   adopt(tick: number, bytes: Uint8Array): boolean {
-    const log = this.#log.filter((past) => past.tick >= tick);
+    const log = this.#log.filter((record) => record.tick >= tick);
     if (log[0]?.tick !== tick) return false;
     try {
-      this.#state = log.slice(1).reduce((state, past) => this.#rules.run(state, past), this.#rules.load(bytes));
+      this.#state = log.slice(1).reduce((state, record) => this.#rules.run(state, record), this.#rules.load(bytes));
     } catch {
       return false; // the sender's fault, so it does not end this client
     }
@@ -122,8 +123,8 @@ export class Replica<S> implements Copy {
   }
 
   hashAt(tick: number): number | undefined {
-    const past = this.#log[tick - this.#log[0].tick];
-    return past && zoneHash(past.snapshot);
+    const record = this.#log[tick - this.#log[0].tick];
+    return record && zoneHash(record.snapshot);
   }
 
   checkpoint(tick: number): Uint8Array {
@@ -148,28 +149,28 @@ export class Replica<S> implements Copy {
     const world = this.#world;
     if (!world) return undefined;
     while (world.at < to) {
-      const past = world.seal(this.#unsealed.get(world.at + 1) ?? []);
-      this.#log.push(past);
-      this.#runSealed(past, true);
-      this.#unsealed.delete(past.tick);
-      this.#rules.told.delete(past.tick);
-      if (past.inputs.length === 0) this.missing = 0;
-      this.peers.sealed(now, past, world);
+      const record = world.seal(this.#unsealed.get(world.at + 1) ?? []);
+      this.#log.push(record);
+      this.#runSealed(record, true);
+      this.#unsealed.delete(record.tick);
+      this.#rules.emitted.delete(record.tick);
+      if (record.inputs.length === 0) this.missing = 0;
+      this.sync.sealed(now, record, world);
     }
-    const keep = Math.min(this.standing.final, this.peers.needs(to));
+    const keep = Math.min(this.zone.final, this.sync.needs(to));
     while (this.#checkpoints[1]?.tick <= keep) this.#checkpoints.shift();
     this.#log.splice(0, this.#checkpoints[0].tick - this.#log[0].tick);
     return this.hashAt(to);
   }
 
-  /** Lends the state at a tick, with the player's unconfirmed actions as guessed. */
+  /** Returns the live state at a tick, with the player's unconfirmed actions as guessed. */
   predict(tick: number, actions: Entry[]): S | undefined {
     try {
       return this.#predict(tick, actions);
     } catch (error) {
       // The zone never sees a mate's hint, so what that breaks is only the copy that runs ahead.
       this.#ahead = undefined;
-      if (!this.standing.shortcut?.distrust()) throw error;
+      if (!this.zone.mesh?.distrust()) throw error;
       return this.#predict(tick, this.actions.guess());
     }
   }

@@ -5,7 +5,7 @@ import { guarded } from "../fault.js";
 import { type Game, NOBODY, type Step } from "../game.js";
 import { MS } from "../time.js";
 import { isMessage, MAX_STATE } from "./messages.js";
-import type { Happenings } from "./world.js";
+import type { TickInput } from "./world.js";
 
 const COSMETIC = { key: false, seq: 0, player: "", reason: "", detail: "" };
 
@@ -27,7 +27,7 @@ function plain(this: Record<string, unknown>, key: string, value: unknown): unkn
 /** Calls the user's game. Whatever that throws comes out as `game_failed`. */
 export class Rules<S> {
   /** For each unsealed tick, the cosmetic events of all its runs. */
-  readonly told = new Map<number, Set<string>>();
+  readonly emitted = new Map<number, Set<string>>();
 
   constructor(
     readonly game: Game<S>,
@@ -62,7 +62,7 @@ export class Rules<S> {
   }
 
   /** A match without players has the initial state, so whoever comes first needs nobody's. */
-  run(state: S, h: Happenings, aloud = false): S {
+  run(state: S, h: TickInput, emits = false): S {
     if (h.inputs.length === 0) return this.init();
     const { tick, leaves, inputs } = h;
     const counts = new Map<string, number>();
@@ -78,10 +78,10 @@ export class Rules<S> {
       emit: (kind, seat = NOBODY, data = NONE) => {
         const name = `${kind} ${seat}`;
         const n = (counts.get(name) ?? 0) + 1;
-        const told = this.told.get(tick) ?? new Set();
+        const emitted = this.emitted.get(tick) ?? new Set();
         counts.set(name, n);
-        if (!aloud || told.has(`${name} ${n}`)) return;
-        this.told.set(tick, told.add(`${name} ${n}`));
+        if (!emits || emitted.has(`${name} ${n}`)) return;
+        this.emitted.set(tick, emitted.add(`${name} ${n}`));
         this.options.onEvent?.({ ...COSMETIC, tick, kind, seat, data });
       },
     };

@@ -10,8 +10,8 @@ export interface Player extends Input {
   absent: boolean;
 }
 
-/** What happened in a tick, the client's own commands included. */
-export interface Happenings {
+/** The input of a tick, the client's own commands included. */
+export interface TickInput {
   tick: number;
   leaves: number[];
   joins: Entry[];
@@ -20,9 +20,9 @@ export interface Happenings {
 }
 
 /** A sealed tick, with the zone's state after it. */
-export interface Past extends Happenings {
+export interface SealedTick extends TickInput {
   /** Whether it had any entry. */
-  eventful: boolean;
+  hasEntries: boolean;
   snapshot: Uint8Array;
 }
 
@@ -54,9 +54,9 @@ export class World {
   }
 
   /** Runs the next tick as a prediction, which leaves the hash behind. */
-  advance(entries: Entry[]): Happenings {
+  advance(entries: Entry[]): TickInput {
     const { players } = this;
-    const h: Happenings = { tick: ++this.at, leaves: [], joins: [], inputs: [], commands: [] };
+    const h: TickInput = { tick: ++this.at, leaves: [], joins: [], inputs: [], commands: [] };
     const pressed = new Map<Player, number>();
     for (const e of entries) {
       const p = this.find(e.seat);
@@ -85,7 +85,7 @@ export class World {
   }
 
   /** Runs the next tick for good. */
-  seal(entries: Entry[]): Past {
+  seal(entries: Entry[]): SealedTick {
     const h = this.advance(entries);
     const text = [...this.#history];
     const put = (...items: (number | Uint8Array)[]) => {
@@ -105,6 +105,6 @@ export class World {
     put(2 * this.players.length);
     for (const p of this.players) put(2 * p.seat + (p.absent ? 1 : 0), p.buttons, p.data);
     text.push(RELAY_FORMAT, ...this.#history);
-    return { ...h, eventful: entries.length > 0, snapshot: new Uint8Array(text) };
+    return { ...h, hasEntries: entries.length > 0, snapshot: new Uint8Array(text) };
   }
 }

@@ -4,10 +4,10 @@ import type { Pong } from "./gen/tickmesh/v1/player_pb.js";
 import { putAction } from "./packing.js";
 import { Receiver } from "./replicate.js";
 import type { Session } from "./session.js";
-import type { Gateway } from "./standing.js";
 import { Stream } from "./stream.js";
 import { fromMicros, MS, SECOND, span, toMicros } from "./time.js";
 import { decodeDown, decodeUpdate, encodeUp, type Up } from "./wire.js";
+import type { Gateway } from "./zone.js";
 
 /** Spaces the packets that changes make, which may come in pairs, and early acknowledgements. */
 export const MIN_GAP = 8 * MS;
@@ -17,7 +17,7 @@ export const MAX_GAP = 50 * MS;
 const MARGIN = 6 * MS;
 /** How long a link counts as lossy after a ping has gone unanswered. */
 const LOSSY_FOR = 60 * SECOND;
-/** A new link pings with every packet for a while, to set its clock quickly, and then now and then. */
+/** A new connection pings with every packet for a while, to set its clock quickly, and then now and then. */
 const PING_FAST_FOR = 3 * SECOND;
 const PING_EVERY = 250 * MS;
 const PINGS_KEPT = 256;
@@ -29,14 +29,14 @@ const MAX_TRAIN = 4;
 const ACTION_OVERHEAD = 14;
 
 /** One connection to a gateway. A session has two while it moves from one to another. */
-export class Link implements Gateway {
+export class GatewayConn implements Gateway {
   readonly clock = new Estimator();
   readonly order: number;
   origin = 0;
   answered = false;
   refused = false;
   welcomes = 0;
-  /** When the gateway was last heard, or else when the link was opened. */
+  /** When the gateway was last heard, or else when the connection was opened. */
   heardAt: number;
   sentAt = -Infinity;
   #stream = new Stream();
@@ -57,7 +57,7 @@ export class Link implements Gateway {
     readonly since: number,
     readonly send: (payload: Uint8Array<ArrayBuffer>) => void,
   ) {
-    this.order = ++session.links;
+    this.order = ++session.conns;
     this.heardAt = since;
   }
 
@@ -65,7 +65,7 @@ export class Link implements Gateway {
     return this.clock.remote(now) - this.origin;
   }
 
-  /** Takes a payload, which it may keep. After it has thrown, the link is of no further use. */
+  /** Takes a payload, which it may keep. After it has thrown, the connection is of no further use. */
   receive(now: number, payload: Uint8Array): void {
     const s = this.session;
     const down = decodeDown(payload);
@@ -83,12 +83,12 @@ export class Link implements Gateway {
     if (s.refusal || down.entities.length === 0) return;
     // The receiver must follow its sender, also while what it brings is of no use.
     const got = this.#entities.decode(down.entities);
-    if (this !== s.active || down.welcomes !== this.welcomes || !s.picture) return;
-    if (got.result === "mismatch") s.spoil(got.tick);
+    if (this !== s.active || down.welcomes !== this.welcomes || !s.view) return;
+    if (got.result === "mismatch") s.markDesync(got.tick);
     if (got.result !== "applied") return;
     s.hashesChecked++;
     s.secret = down.secret;
-    s.picture.add(now, got.tick, got.entities, down.applied);
+    s.view.add(now, got.tick, got.entities, down.applied);
   }
 
   #pong(now: number, pong: Pong): void {
@@ -132,7 +132,7 @@ export class Link implements Gateway {
     if (this.#changed) return Math.min(due, this.#changeAt);
     if (this.#through === 0 && stamp > 0) return soon;
     if (config.predicts) return due;
-    // In lockstep everybody waits for the consent, so it goes the moment that a tick is over.
+    // In lockstep everybody waits for this player's input, so a packet goes the moment that a tick is over.
     const wait = config.tickAt(this.#through) * config.tick - stamp;
     if (wait <= 0) return soon;
     return config.turns ? due : Math.min(due, Math.max(soon, now + wait));

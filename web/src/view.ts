@@ -7,18 +7,18 @@ import { INPUT } from "./packing.js";
 import { avatarOf, copy, place, plus } from "./pose.js";
 import { Prediction, type Sample } from "./prediction.js";
 import { Scene } from "./scene.js";
-import type { Standing } from "./standing.js";
 import { clamp, MS } from "./time.js";
+import type { ZoneState } from "./zone.js";
 
 /** What a session draws from under state replication. */
-export class Picture {
+export class View {
   readonly corrections = { own: { count: 0, sum: 0, max: 0 }, others: { count: 0, sum: 0, max: 0 } };
   /** The newest table, as the zone sent it. */
-  truth: Entity[] = [];
-  truthTick = 0;
+  newest: Entity[] = [];
+  newestTick = 0;
   scene: Scene;
   /** The same, with the avatar as it will be once the zone has every action. */
-  #newest: Entity[] = [];
+  #predicted: Entity[] = [];
   /** The avatars of those tables, by tick. */
   #track: Sample[] = [];
   /** How many of this seat's actions the newest table includes. */
@@ -26,7 +26,7 @@ export class Picture {
   readonly #move: ((avatar: Entity, controls: Controls) => void) | undefined;
 
   constructor(
-    readonly standing: Standing,
+    readonly zone: ZoneState,
     readonly actions: Actions,
     readonly config: Config,
     readonly horizon: number,
@@ -44,7 +44,7 @@ export class Picture {
   #newScene(): Scene {
     const { tick } = this.config;
     const own = this.#move && new Prediction(tick, this.#move);
-    return new Scene(tick, this.standing.seat, this.horizon / tick, own, this.corrections);
+    return new Scene(tick, this.zone.seat, this.horizon / tick, own, this.corrections);
   }
 
   /** Forgets the match so far, for an epoch whose time starts from an earlier point. */
@@ -56,28 +56,28 @@ export class Picture {
 
   add(now: number, tick: number, entities: Entity[], applied: number): void {
     this.#applied = applied;
-    this.truth = entities;
-    this.truthTick = tick;
-    this.#newest = entities.map((e) => (this.#move && avatarOf(e, this.standing.seat) ? this.#anticipate(tick, e) : e));
+    this.newest = entities;
+    this.newestTick = tick;
+    this.#predicted = entities.map((e) => (this.#move && avatarOf(e, this.zone.seat) ? this.#anticipate(tick, e) : e));
     const at = this.#time(now);
-    if (at !== undefined) this.scene.add(tick, at, this.#newest);
+    if (at !== undefined) this.scene.add(tick, at, this.#predicted);
   }
 
-  view(now: number): Drawn[] {
+  draw(now: number): Drawn[] {
     const { actions } = this;
     actions.stampAll(now);
     this.#handControls();
     // An input shows once it is predicted, and the rest once the zone's entities include them.
-    const upTo = this.standing.viewTick(now);
+    const upTo = this.zone.viewTick(now);
     for (const [i, a] of actions.pending.entries()) {
       const predicted = a.kind === INPUT && this.#move && a.stamped && a.tick <= upTo;
       if (predicted || actions.first + i <= this.#applied) actions.respondTo(now, a);
     }
     const at = this.#time(now);
-    if (at === undefined) return this.#newest.map((e) => place(e));
+    if (at === undefined) return this.#predicted.map((e) => place(e));
     this.#lead(at);
     const view = this.scene.view(at);
-    this.standing.shortcut?.draw(now, view);
+    this.zone.mesh?.draw(now, view);
     return view;
   }
 
@@ -88,7 +88,7 @@ export class Picture {
     this.actions.stampAll(now);
     this.#handControls();
     const issued = this.config.tickAt(at);
-    return this.scene.own?.draw(at / this.config.tick + this.standing.place(issued) - issued + ticks);
+    return this.scene.own?.draw(at / this.config.tick + this.zone.place(issued) - issued + ticks);
   }
 
   rewind(stamp: number): number {
@@ -96,15 +96,15 @@ export class Picture {
     return this.scene.rewind(stamp);
   }
 
-  /** The match time, if ticks follow it. If not, the picture stands still. */
+  /** The match time, if ticks follow it. If not, the view stands still. */
   #time(now: number): number | undefined {
-    const at = this.standing.time(now);
-    return !this.config.turns && this.standing.status?.phase === RUNNING ? at : undefined;
+    const at = this.zone.time(now);
+    return !this.config.turns && this.zone.status?.phase === RUNNING ? at : undefined;
   }
 
   #lead(at: number): void {
     const issued = this.config.tickAt(at);
-    this.scene.lead = (this.standing.place(issued) - issued) * this.config.tick;
+    this.scene.lead = (this.zone.place(issued) - issued) * this.config.tick;
   }
 
   /**
@@ -118,7 +118,7 @@ export class Picture {
     const entity = copy(zones);
     actions.guess();
     cut(track, (s) => s.tick >= tick);
-    while (track[1]?.tick <= this.standing.sealed || track.length > MAX_LEAP) track.shift();
+    while (track[1]?.tick <= this.zone.sealed || track.length > MAX_LEAP) track.shift();
     const known = clamp(this.#applied - actions.first + 1, 0, pending.length);
     const next = pending[known];
     const from = next?.stamped && next.tick <= tick && track.findLast((s, i) => i === 0 || s.tick < next.tick);
@@ -165,6 +165,6 @@ export class Picture {
       if (pressed !== a.buttons) own.control(tick + 1, { buttons: a.buttons, data: a.data });
     }
     actions.steered = true;
-    this.scene.news = true;
+    this.scene.changed = true;
   }
 }

@@ -4,8 +4,8 @@ import type { parseEntries } from "./packing.js";
 import type { Session } from "./session.js";
 import type { encodeUp } from "./wire.js";
 
-/** What a client lends to its mesh, so that the two packages have one copy of each. */
-export interface Lent {
+/** What a client shares with its mesh, so that the two packages have one copy of each. */
+export interface Internals {
   session: Session<unknown>;
   clock(): number;
   /** Call it after anything that the mesh was told. */

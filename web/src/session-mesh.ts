@@ -2,7 +2,7 @@ import type { Drawn } from "./game.js";
 import type { Entry } from "./packing.js";
 
 /** A session's mesh. Its code is in a package of its own, tickmesh-mesh. */
-export interface Shortcut {
+export interface SessionMesh {
   /** Sends what is due, and returns when to call it again. */
   step(now: number): number;
   close(now: number): void;

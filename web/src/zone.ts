@@ -1,13 +1,13 @@
 import type { Desync, Options } from "./api.js";
-import { MatchClock, type Timekeeper } from "./clock.js";
+import { type ClockSource, MatchClock } from "./clock.js";
 import { type Config, MAX_LEAP, RUNNING, WAITING } from "./config.js";
 import type { TickmeshError } from "./error.js";
 import type { Status } from "./gen/tickmesh/v1/match_pb.js";
-import type { Shortcut } from "./shortcut.js";
+import type { SessionMesh } from "./session-mesh.js";
 
-/** What a session knows of the gateway at the end of a link. */
-export interface Gateway extends Timekeeper {
-  /** A later link has a higher one. */
+/** What a session knows of the gateway at the end of a connection. */
+export interface Gateway extends ClockSource {
+  /** A later connection has a higher one. */
   readonly order: number;
   /** When match time is zero, on the gateway's clock. */
   origin: number;
@@ -17,19 +17,19 @@ export interface Gateway extends Timekeeper {
 }
 
 /**
- * Where a player and its zone stand, and the times and ticks that follow from that. It is what the
- * parts of a session have in common: the session keeps it up to date, and they go by it.
+ * What a session knows of the zone that the player is in, and the times and ticks that follow from
+ * that. The session keeps it up to date, and its components read it.
  */
-export class Standing<S = unknown> {
-  /** Of the link that brought the latest Welcome. Any older one can be closed. */
+export class ZoneState<S = unknown> {
+  /** Of the connection that brought the latest Welcome. Any older one can be closed. */
   active: Gateway | undefined;
   refusal: TickmeshError | undefined;
   leaving = false;
-  /** The last word has come, and a Refusal follows it. */
-  parting = false;
+  /** The last Welcome has come, and a Refusal follows it. */
+  closing = false;
   /** Between two zones: the last has settled what it took, and no other can have taken any. */
   departed = false;
-  shortcut: Shortcut | undefined;
+  mesh: SessionMesh | undefined;
 
   config: Config | undefined;
   status: Status | undefined;
@@ -46,7 +46,7 @@ export class Standing<S = unknown> {
   sealed = 0;
   final = 0;
 
-  /** Until a Welcome heals it. */
+  /** Set until a Welcome replaces the state. */
   desync: { tick: number; welcomes: number } | undefined;
   desyncs = 0;
 
@@ -84,16 +84,16 @@ export class Standing<S = unknown> {
 
   /** Whether the client runs ticks that the zone has not shown. In lockstep it takes a mesh for that. */
   get guessing(): boolean {
-    return !!(this.config?.predicts || this.shortcut);
+    return !!(this.config?.predicts || this.mesh);
   }
 
   /** The tick that an action issued now would go into. A client that is a whole window ahead waits. */
   viewTick(now: number): number {
     const { config, shown, status } = this;
     const stamp = this.stamp(now);
-    if (stamp === undefined || this.parting || !config || !this.guessing || status?.phase !== RUNNING) return shown;
+    if (stamp === undefined || this.closing || !config || !this.guessing || status?.phase !== RUNNING) return shown;
     const limit = shown + config.horizon + Math.min(status.pace?.delay ?? 0, MAX_LEAP);
-    const ahead = config.predicts ? this.place(config.tickAt(stamp)) : (this.shortcut?.agreed(now) ?? shown);
+    const ahead = config.predicts ? this.place(config.tickAt(stamp)) : (this.mesh?.agreed(now) ?? shown);
     this.viewed = Math.max(this.viewed, Math.min(ahead, limit), shown);
     return this.viewed;
   }
@@ -104,7 +104,7 @@ export class Standing<S = unknown> {
   }
 
   /** Reports a state that is not the zone's, which a new Welcome will replace. */
-  spoil(tick: number): void {
+  markDesync(tick: number): void {
     if (this.desync) return;
     this.desync = { tick, welcomes: this.active?.welcomes ?? 0 };
     this.report({ kind: "zone", tick });

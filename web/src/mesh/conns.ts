@@ -1,10 +1,10 @@
 import { meshFields } from "../gen/fields.js";
 import type { Direct, Mate as Entry, MeshDown, Signal } from "../gen/tickmesh/v1/mesh_pb.js";
-import type { Lent } from "../lent.js";
+import type { Internals } from "../internals.js";
 import { SECOND } from "../time.js";
 import type { MeshOptions } from "./api.js";
+import { RemoteAvatar } from "./avatar.js";
 import type { Call, Channel, Endpoint } from "./channel.js";
-import { Figure } from "./figure.js";
 
 export const VERSION = 1;
 export const SEEK_EVERY = SECOND;
@@ -23,7 +23,7 @@ const SETTLE_FOR = 5 * SECOND;
 const FORGET_AFTER = 4 * SECOND;
 
 /** One call to or from a mate, and then the connection that it makes. */
-export interface Link {
+export interface MateConn {
   call: number;
   caller: boolean;
   channel: Channel;
@@ -41,7 +41,7 @@ export interface Link {
   chargedAt: number;
 }
 
-export interface Known {
+export interface KnownMate {
   entry: Entry;
   /** The player's own visit, for which `entry.here` holds. */
   ownVisit: number;
@@ -50,44 +50,44 @@ export interface Known {
   refused: boolean;
   failures: number;
   retryAt: number;
-  figure: Figure;
+  avatar: RemoteAvatar;
   calledAt?: number;
-  link?: Link;
+  link?: MateConn;
 }
 
-export const live = (link: Link | undefined, now: number) => !!link && now - link.heardAt < SECOND;
+export const live = (link: MateConn | undefined, now: number) => !!link && now - link.heardAt < SECOND;
 
 /** Decides whom to link with, and makes and ends the calls. */
-export class Links {
-  readonly mates = new Map<number, Known>();
+export class MateConns {
+  readonly mates = new Map<number, KnownMate>();
   #stun: string[] = [];
   #listedAt = -Infinity;
   #calls = crypto.getRandomValues(new Uint32Array(1))[0];
 
   constructor(
-    readonly lent: Lent,
+    readonly internals: Internals,
     readonly options: MeshOptions,
     readonly open: (stun: string[], call: Call) => Channel,
-    readonly receive: (now: number, mate: Known, link: Link, message: Uint8Array) => void,
+    readonly receive: (now: number, mate: KnownMate, link: MateConn, message: Uint8Array) => void,
   ) {}
 
-  get linked(): Known[] {
+  get linked(): KnownMate[] {
     return [...this.mates.values()].filter((o) => o.link);
   }
 
   send(up: object): void {
-    const { session, encode, encodeUp } = this.lent;
+    const { session, encode, encodeUp } = this.internals;
     const mesh = encode(meshFields, "MeshUp", { version: VERSION, ...up });
     session.active?.send(encodeUp({ mesh }));
   }
 
-  #signal(o: Known, call: number, rest?: { offer?: Endpoint; answer?: Endpoint }): void {
+  #signal(o: KnownMate, call: number, rest?: { offer?: Endpoint; answer?: Endpoint }): void {
     this.send({ signal: { to: o.entry.visitor, call, ...rest } });
   }
 
   /** Takes a Down.mesh. */
   fromNode(now: number, message: Uint8Array): void {
-    const down = this.lent.decode(meshFields, "MeshDown", message) as unknown as MeshDown;
+    const down = this.internals.decode(meshFields, "MeshDown", message) as unknown as MeshDown;
     if (down.version !== VERSION) return;
     if (!down.signal) {
       // Nobody is missed for the time in which the node was not heard.
@@ -102,8 +102,8 @@ export class Links {
       if (!o) {
         if (this.mates.size === MAX_KNOWN) continue;
         const refused = !this.#accepts(entry.player);
-        const figure = new Figure();
-        o = { entry, ownVisit: 0, rank: UNRANKED, listedAt: now, refused, failures: 0, retryAt: now, figure };
+        const avatar = new RemoteAvatar();
+        o = { entry, ownVisit: 0, rank: UNRANKED, listedAt: now, refused, failures: 0, retryAt: now, avatar };
         this.mates.set(entry.visitor, o);
       }
       if (entry.visit >= o.entry.visit && down.visit >= o.ownVisit) Object.assign(o, { entry, ownVisit: down.visit });
@@ -124,7 +124,7 @@ export class Links {
     }
   }
 
-  #signalled(now: number, o: Known, { call, offer, answer }: Signal): void {
+  #signalled(now: number, o: KnownMate, { call, offer, answer }: Signal): void {
     const l = o.link;
     if (l?.call === call && offer) {
       if (l.local && !l.caller) this.#signal(o, call, { answer: l.local });
@@ -136,7 +136,7 @@ export class Links {
       }
     } else if (offer && this.#stun.length > 0 && !live(l, now)) {
       // When two call each other, the lower visitor's call stands.
-      if (l?.caller && !l.last && this.lent.session.visitor < o.entry.visitor) return;
+      if (l?.caller && !l.last && this.internals.session.visitor < o.entry.visitor) return;
       // Each call costs sockets and a key, so a mate gets one a second. An honest one repeats its offer.
       if (now - (o.calledAt ?? -Infinity) < SECOND) return;
       o.calledAt = now;
@@ -147,8 +147,8 @@ export class Links {
     }
   }
 
-  #open(now: number, o: Known, call: number, offer?: Endpoint): void {
-    const { clock, step } = this.lent;
+  #open(now: number, o: KnownMate, call: number, offer?: Endpoint): void {
+    const { clock, step } = this.internals;
     const channel = this.open(this.#stun, {
       offer,
       gathered: (local) => {
@@ -161,17 +161,17 @@ export class Links {
       receive: (message) => o.link === link && this.receive(clock(), o, link, message),
     });
     const times = { since: now, offerAt: now, chargedAt: now, heardAt: -Infinity, offset: Infinity };
-    const link: Link = { call, channel, caller: !offer, connecting: !!offer, excess: 0, ...times };
+    const link: MateConn = { call, channel, caller: !offer, connecting: !!offer, excess: 0, ...times };
     o.link = link;
   }
 
-  hangUp(now: number, o: Known): void {
+  hangUp(now: number, o: KnownMate): void {
     if (o.link) this.#signal(o, o.link.call);
     this.#drop(now, o);
   }
 
   /** The mate is left alone for two seconds, and twice as long after each further failure. */
-  #drop(now: number, o: Known): void {
+  #drop(now: number, o: KnownMate): void {
     if (o.link?.last) o.failures = 0;
     o.link?.channel.close();
     o.link = undefined;
@@ -179,12 +179,12 @@ export class Links {
   }
 
   /** A mate's rank, if it is from the node's last answer. */
-  #current(o: Known): number {
+  #current(o: KnownMate): number {
     return this.#listedAt - o.listedAt > SEEK_EVERY / 2 ? UNRANKED : o.rank;
   }
 
   /** One of the best mates takes the place of one that is no longer among the preferred. */
-  #makeRoom(now: number, o: Known): boolean {
+  #makeRoom(now: number, o: KnownMate): boolean {
     const { linked } = this;
     if (linked.length < MAX_LINKS) return true;
     const spare = linked.filter((x) => x.rank > PREFERRED && now - (x.link?.since ?? now) >= SETTLE_FOR);
@@ -195,8 +195,8 @@ export class Links {
   }
 
   /** Ends the links that do not work, repeats offers, and calls the best mate who has no link. */
-  tend(now: number): void {
-    let best: Known | undefined;
+  maintain(now: number): void {
+    let best: KnownMate | undefined;
     for (const [visitor, o] of this.mates) {
       const l = o.link;
       const gone = this.#listedAt - o.listedAt >= FORGET_AFTER;

@@ -3,11 +3,11 @@ import { NONE } from "../bytes.js";
 import type { Config } from "../config.js";
 import { type Game, NOBODY } from "../game.js";
 import { COMMAND, entry } from "../packing.js";
-import type { Standing } from "../standing.js";
 import { fromMicros, MS, SECOND } from "../time.js";
+import type { ZoneState } from "../zone.js";
 import { BLANK, isMessage, type Message, packMessage, parseMessage, stateHash } from "./messages.js";
 import { Votes } from "./votes.js";
-import type { Past, World } from "./world.js";
+import type { SealedTick, World } from "./world.js";
 
 const CHUNK = 900;
 /** Bytes a second: half of what a gateway admits. */
@@ -18,7 +18,7 @@ const SHARE_RATE = 1000;
 const IN_FLIGHT = 2;
 
 /** This client's copy of the game. */
-export interface Copy {
+export interface SealedState {
   /** How many ticks of the state rest on a guess. Above 0, the state is good only for drawing. */
   missing: number;
   /** Encodes the sealed state. */
@@ -44,7 +44,7 @@ interface Transfer {
  * Keeps the players' copies of the game alike: it gets the state to those who lack it, or who have
  * lost a vote. It hears only sealed ticks, and keeps time by them.
  */
-export class Peers {
+export class StateSync {
   compared = 0;
   readonly #every: number;
   readonly #share: number;
@@ -70,8 +70,8 @@ export class Peers {
   #wrong: number[] = [];
 
   constructor(
-    readonly copy: Copy,
-    readonly standing: Standing,
+    readonly replica: SealedState,
+    readonly zone: ZoneState,
     readonly actions: Actions,
     readonly config: Config,
     game: Game<unknown>,
@@ -97,37 +97,37 @@ export class Peers {
     return Math.min(sealed - 4 * this.#patience, ...Array.from(this.#incoming.values(), (t) => t.tick));
   }
 
-  sealed(now: number, past: Past, world: World): void {
-    const { copy } = this;
-    const { tick } = past;
+  sealed(now: number, record: SealedTick, world: World): void {
+    const { replica } = this;
+    const { tick } = record;
     this.#now = now;
-    for (const seat of past.leaves) {
+    for (const seat of record.leaves) {
       this.#heard.delete(seat);
       this.#incoming.delete(seat);
     }
     let asked = false;
-    for (const command of past.commands.filter(isMessage)) {
+    for (const command of record.commands.filter(isMessage)) {
       const message = parseMessage(command.data);
       asked ||= message?.kind === "ask";
       if (message) this.#hear(tick, command.seat, message);
     }
     const losers = this.#votes.judge(tick - this.#patience);
     if (losers) {
-      copy.missing = 1;
+      replica.missing = 1;
       this.#outgoing = undefined;
       this.#beginAsking(losers);
     }
-    if (copy.missing > 0 && this.standing.seat !== NOBODY) this.#seek(tick, world);
+    if (replica.missing > 0 && this.zone.seat !== NOBODY) this.#seek(tick, world);
     // A question makes all who have the state show themselves.
     if (asked || tick % this.#every === 0) {
-      const bytes = copy.checkpoint(tick);
-      if (copy.missing === 0) {
-        const [zone, hash] = [copy.hashAt(tick) ?? 0, stateHash(bytes)];
+      const bytes = replica.checkpoint(tick);
+      if (replica.missing === 0) {
+        const [zone, hash] = [replica.hashAt(tick) ?? 0, stateHash(bytes)];
         this.#votes.open(tick, zone, hash);
         if (this.#unconfirmed() <= 2 * IN_FLIGHT) this.#send({ kind: "hash", tick, zone, hash });
       }
     }
-    if (copy.missing === 0) this.#give(tick, world);
+    if (replica.missing === 0) this.#give(tick, world);
   }
 
   #send(message: Message): void {
@@ -140,21 +140,21 @@ export class Peers {
   }
 
   #hear(tick: number, seat: number, m: Message): void {
-    const { standing } = this;
-    const own = seat === standing.seat;
+    const { zone } = this;
+    const own = seat === zone.seat;
     if (m.kind === "ask") {
       if (own) this.#askedAt = Math.min(this.#askedAt, tick);
       // A newcomer has not heard this client ask.
       else if (!this.#heard.get(seat) && this.#incoming.size === 0) this.#askAt = 0;
-      this.#wanted ||= m.donor === standing.seat && this.copy.missing === 0;
+      this.#wanted ||= m.donor === zone.seat && this.replica.missing === 0;
     }
     if (!own) this.#heard.set(seat, m.kind === "ask" ? m.missing : 0);
-    if (m.kind === "chunk" && !own && this.copy.missing > 0) this.#take(tick, seat, m);
+    if (m.kind === "chunk" && !own && this.replica.missing > 0) this.#take(tick, seat, m);
     if (m.kind !== "hash") return;
     const agrees = this.#votes.cast(seat, m);
     if (own || agrees === undefined) return;
     this.compared++;
-    if (!agrees) standing.report({ kind: "player", tick: m.tick, seat });
+    if (!agrees) zone.report({ kind: "player", tick: m.tick, seat });
   }
 
   #beginAsking(wrong: number[]): void {
@@ -166,9 +166,9 @@ export class Peers {
 
   /** Asks for the state, or goes on with its own if nobody has a better one. */
   #seek(tick: number, world: World): void {
-    const { copy, standing } = this;
-    const { missing } = copy;
-    const others = world.players.filter((p) => p.seat !== standing.seat);
+    const { replica, zone } = this;
+    const { missing } = replica;
+    const others = world.players.filter((p) => p.seat !== zone.seat);
     // With nothing of its own, a client waits for an absent player to leave, or to come back and answer.
     if (missing === BLANK && others.some((p) => p.absent && this.#heard.get(p.seat) !== BLANK))
       this.#askedAt = Infinity;
@@ -177,11 +177,11 @@ export class Peers {
       const theirs = this.#heard.get(seat);
       if (absent) return theirs !== BLANK && !waited;
       if (theirs === undefined) return !waited; // it may not run the game at all
-      return theirs < missing || (theirs === missing && seat < standing.seat);
+      return theirs < missing || (theirs === missing && seat < zone.seat);
     });
-    if (!mayBeBetter && world.find(standing.seat)) {
-      if (missing !== BLANK) standing.report({ kind: "gap", tick });
-      copy.adopt(tick, copy.save());
+    if (!mayBeBetter && world.find(zone.seat)) {
+      if (missing !== BLANK) zone.report({ kind: "gap", tick });
+      replica.adopt(tick, replica.save());
       this.#wanted = others.length > 0;
       this.#incoming.clear();
     } else if (tick >= this.#askAt && this.#unconfirmed() === 0) {
@@ -196,9 +196,9 @@ export class Peers {
   }
 
   #take(tick: number, seat: number, m: Message & { kind: "chunk" }): void {
-    const { copy } = this;
+    const { replica } = this;
     if (this.#wrong.includes(seat)) return;
-    if (m.offset === 0 && copy.hashAt(m.tick) === m.zone) {
+    if (m.offset === 0 && replica.hashAt(m.tick) === m.zone) {
       this.#incoming.set(seat, { ...m, bytes: new Uint8Array(m.size) });
     }
     const t = this.#incoming.get(seat);
@@ -210,18 +210,18 @@ export class Peers {
     this.#askAt = tick + this.#patience;
     if (t.offset < t.bytes.length) return;
     this.#incoming.delete(seat);
-    if (stateHash(t.bytes) === t.hash && copy.adopt(t.tick, t.bytes)) this.#incoming.clear();
+    if (stateHash(t.bytes) === t.hash && replica.adopt(t.tick, t.bytes)) this.#incoming.clear();
   }
 
   /** Sends the state to whoever has asked. The lowest seat also sends it now and then, as spectators cannot ask. */
   #give(tick: number, world: World): void {
-    const { copy, config, standing } = this;
-    const lowest = world.players.find((p) => p.seat === standing.seat || (!p.absent && this.#heard.get(p.seat) === 0));
+    const { replica, config, zone } = this;
+    const lowest = world.players.find((p) => p.seat === zone.seat || (!p.absent && this.#heard.get(p.seat) === 0));
     this.#shareAt ||= tick + this.#share;
-    const due = this.#share > 0 && tick >= this.#shareAt && lowest?.seat === standing.seat;
+    const due = this.#share > 0 && tick >= this.#shareAt && lowest?.seat === zone.seat;
     if (!this.#outgoing && (this.#wanted || due)) {
-      const bytes = copy.checkpoint(tick);
-      this.#outgoing = { tick, zone: copy.hashAt(tick) ?? 0, hash: stateHash(bytes), bytes, offset: 0 };
+      const bytes = replica.checkpoint(tick);
+      this.#outgoing = { tick, zone: replica.hashAt(tick) ?? 0, hash: stateHash(bytes), bytes, offset: 0 };
       this.#wanted = false;
       this.#shareAt = tick + Math.max(this.#share, config.ticks((bytes.length / SHARE_RATE) * SECOND));
     }
