@@ -2,7 +2,7 @@
 // pure state machines in internal/protocol. A match actor supervises its zone actor; a peer actor
 // serves one connection, and a feed actor hands a zone's frames to the node's peers.
 //
-// Each actor owns its state, and knows the others only by their PIDs. Its mailbox, from
+// Each actor owns its state, and can only send messages to the others. Its mailbox, from
 // internal/runtime/mailbox, decides on which goroutine it runs.
 //
 // This package is for reading: it is outside the compatibility promise, and may change in any release.

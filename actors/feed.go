@@ -17,7 +17,8 @@ import (
 type (
 	follow struct {
 		peer     *actor.PID
-		entities bool // the peer needs those of each frame
+		inbox    mailbox.Address // the peer's
+		entities bool            // the peer needs those of each frame
 	}
 	unfollow struct{ peer *actor.PID }
 	// zoneStarted comes from a zone that has started on this node.
@@ -56,7 +57,7 @@ func newFeed(life context.Context, env *Env, key, zone string, serial uint64) *a
 func (f *feed) Receive(c actor.Context) {
 	switch m := c.Message().(type) {
 	case *sharedFrame:
-		f.forward(c, m)
+		f.forward(m)
 	case follow:
 		f.remove(m.peer)
 		f.followers = append(f.followers, m)
@@ -67,7 +68,7 @@ func (f *feed) Receive(c actor.Context) {
 	case zoneStarted:
 		f.tellLocalZone(c)
 	case zoneMoved:
-		f.tellPeers(c, m)
+		f.tellPeers(m)
 	case *pb.Attach:
 		f.end.ask(c, m)
 	case endChecked:
@@ -76,7 +77,7 @@ func (f *feed) Receive(c actor.Context) {
 		f.subscribe(c.Self())
 	case *actor.Restarting:
 		f.unsubscribe()
-		f.tellPeers(c, feedRestarted{})
+		f.tellPeers(feedRestarted{})
 	case *actor.Stopping:
 		f.unsubscribe()
 		f.followers = nil
@@ -105,9 +106,9 @@ func (f *feed) tellLocalZone(c actor.Context) {
 	c.Send(zonePID(f.env.Self, f.key), s)
 }
 
-func (f *feed) tellPeers(c actor.Context, message any) {
+func (f *feed) tellPeers(message any) {
 	for _, p := range f.followers {
-		c.Send(p.peer, message)
+		p.inbox.Send(message)
 	}
 }
 
@@ -116,14 +117,14 @@ func (f *feed) remove(peer *actor.PID) {
 	f.end.forget(peer)
 }
 
-func (f *feed) forward(c actor.Context, frame *sharedFrame) {
+func (f *feed) forward(frame *sharedFrame) {
 	fresh, err := f.decode(frame)
 	if err != nil {
 		f.env.Log.Warn("a frame cannot be read", "match", f.key, "error", err)
 	} else if fresh {
 		frame.holders.Add(int32(len(f.followers)))
 		for _, p := range f.followers {
-			c.Send(p.peer, frame)
+			p.inbox.Send(frame)
 		}
 	}
 	frame.release()

@@ -24,7 +24,8 @@ type feedRegistry struct {
 type feedEntry struct {
 	key, zone string
 	pid       *actor.PID
-	users     int // under the registry's lock
+	localZone *actor.PID // where the zone is, whenever it runs on this node
+	users     int        // under the registry's lock
 }
 
 func (r *feedRegistry) acquire(life context.Context, match, zone string) *feedEntry {
@@ -35,7 +36,8 @@ func (r *feedRegistry) acquire(life context.Context, match, zone string) *feedEn
 	if entry == nil {
 		r.spawned++
 		parent := r.env.supervisedBy(supervisor{log: r.env.Log, restart: true})
-		entry = &feedEntry{key: key, zone: zone, pid: parent.SpawnPrefix(newFeed(life, r.env, key, zone, r.spawned), "feed")}
+		entry = &feedEntry{key: key, zone: zone, localZone: zonePID(r.env.Self, key),
+			pid: parent.SpawnPrefix(newFeed(life, r.env, key, zone, r.spawned), "feed")}
 		r.byKey[key] = entry
 	}
 	entry.users++
@@ -73,6 +75,7 @@ func (r *feedRegistry) len() int {
 
 // peerFeeds is the part of a peer that follows feeds: that of its player's zone, and then those of the zones next to it.
 type peerFeeds struct {
+	own       *feedEntry // the first that it follows
 	following []*feedEntry
 	zones     []string
 	entities  bool // it has asked the feeds for them
@@ -82,9 +85,6 @@ type peerFeeds struct {
 	mailbox  *mailbox.Mailbox
 	match    string
 }
-
-// own returns the feed of the player's zone.
-func (f *peerFeeds) own() *feedEntry { return f.following[0] }
 
 // update brings the feeds in line with what the state machine needs.
 func (f *peerFeeds) update(c actor.Context, machine *gateway.PlayerConn) {
@@ -105,17 +105,17 @@ func (f *peerFeeds) update(c actor.Context, machine *gateway.PlayerConn) {
 		}
 		f.following = append(f.following, entry)
 		if i < 0 || entities != f.entities {
-			c.Send(entry.pid, follow{c.Self(), entities})
+			c.Send(entry.pid, follow{c.Self(), f.mailbox.Address(), entities})
 		}
 	}
-	f.entities = entities
-	f.mailbox.JoinBatch(f.own().key)
+	f.own, f.entities = f.following[0], entities
+	f.mailbox.JoinBatch(f.own.key)
 	f.leave(c, old)
 }
 
 func (f *peerFeeds) followAgain(c actor.Context) {
 	for _, entry := range f.following {
-		c.Send(entry.pid, follow{c.Self(), f.entities})
+		c.Send(entry.pid, follow{c.Self(), f.mailbox.Address(), f.entities})
 	}
 }
 

@@ -49,7 +49,7 @@ func NewGateway(ctx context.Context, env *Env, spares SpareTokens) *Gateway {
 
 // Receiver takes what a transport receives on one connection to its peer actor.
 type Receiver struct {
-	root    *actor.RootContext
+	inbox   mailbox.Address
 	peer    *actor.PID
 	gateway *Gateway
 	pass    protocol.Pass
@@ -59,8 +59,9 @@ type Receiver struct {
 // Connect starts the peer of a connection that has shown a token. If refusal is set, that is all
 // that the player is told.
 func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *Receiver {
-	peer := g.env.supervisedBy(supervisor{log: g.env.Log}).SpawnPrefix(newPeer(g.life, g.env, g.spares, pass, conn, refusal), "peer")
-	r := &Receiver{root: g.env.System.Root, peer: peer, gateway: g, pass: pass, conn: conn}
+	props, inbox := newPeer(g.life, g.env, g.spares, pass, conn, refusal)
+	peer := g.env.supervisedBy(supervisor{log: g.env.Log}).SpawnPrefix(props, "peer")
+	r := &Receiver{inbox: inbox, peer: peer, gateway: g, pass: pass, conn: conn}
 	g.mu.Lock()
 	same := append(slices.Clone(g.receivers[pass]), r)
 	g.receivers[pass] = same
@@ -77,13 +78,13 @@ func (r *Receiver) Receive(payload []byte) { r.ReceiveLate(r.gateway.env.Schedul
 
 // ReceiveLate is Receive for a payload that arrived earlier, by the node's clock.
 func (r *Receiver) ReceiveLate(arrived time.Duration, payload []byte) {
-	r.root.Send(r.peer, mailbox.NewPacket(arrived, payload))
+	r.inbox.SendPacket(arrived, payload)
 }
 
 // Gone says that the connection has ended. Call it once.
 func (r *Receiver) Gone() {
-	r.root.Stop(r.peer)
 	g := r.gateway
+	g.env.System.Root.Stop(r.peer)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.count--
@@ -116,7 +117,7 @@ func (g *Gateway) tellAll(message any) {
 	g.mu.Unlock()
 	slices.SortFunc(all, func(a, b *Receiver) int { return strings.Compare(a.peer.Id, b.peer.Id) })
 	for _, r := range all {
-		r.root.Send(r.peer, message)
+		r.inbox.Send(message)
 	}
 }
 

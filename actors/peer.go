@@ -34,14 +34,14 @@ func (u *localUplink) SizeVT() int { return u.uplink.SizeVT() }
 
 // A peer is the actor of one connection, and the gateway.Driver of its state machine.
 type peer struct {
-	env     *Env
-	machine *gateway.PlayerConn
-	context actor.Context
-	conn    Conn
-	feeds   peerFeeds
-	reuse   reuseCheck
-	zone    *actor.PID // that it last sent an uplink to, which remembers the way there
-	zoneKey string
+	env       *Env
+	machine   *gateway.PlayerConn
+	context   actor.Context
+	conn      Conn
+	feeds     peerFeeds
+	reuse     reuseCheck
+	remote    *actor.PID // the last zone on another node that it sent to, which remembers the way there
+	remoteKey string
 
 	pass      protocol.Pass
 	refusal   *pb.Refusal // decided before the player has spoken
@@ -50,11 +50,11 @@ type peer struct {
 	mesh      *meshAgent // nil in a match without a mesh
 }
 
-func newPeer(life context.Context, env *Env, spares SpareTokens, pass protocol.Pass, conn Conn, refusal *pb.Refusal) *actor.Props {
+func newPeer(life context.Context, env *Env, spares SpareTokens, pass protocol.Pass, conn Conn, refusal *pb.Refusal) (*actor.Props, mailbox.Address) {
 	inbox := env.mailboxes.New("peer", mailbox.Always)
 	p := &peer{env: env, conn: conn, pass: pass, refusal: refusal, spares: spares, reuse: reuseCheck{env: env, life: life},
 		feeds: peerFeeds{registry: &env.feeds, life: life, mailbox: inbox, match: pass.Match}}
-	return inbox.Props(func() actor.Actor { return p })
+	return inbox.Props(func() actor.Actor { return p }), inbox.Address()
 }
 
 func (p *peer) Receive(c actor.Context) {
@@ -120,7 +120,6 @@ func (p *peer) receivePacket(now time.Duration, packet *mailbox.Packet) {
 	if fresh && !packet.Held && p.env.Telemetry.Tracing() { // a wait in a batch is the zone's, and not the peer's
 		p.machine.Admitted(p.env.Scheduler.Now())
 	}
-	packet.Free()
 }
 
 func (p *peer) receiveFrame(now time.Duration, f *sharedFrame) {
@@ -132,7 +131,7 @@ func (p *peer) receiveFrame(now time.Duration, f *sharedFrame) {
 
 func (p *peer) attached(c actor.Context, now time.Duration, m *pb.Attached) {
 	if p.reuse.needed(m) {
-		p.reuse.start(c, p.feeds.own().key, m)
+		p.reuse.start(c, p.feeds.own.key, m)
 		return
 	}
 	p.machine.Attached(now, m)
@@ -144,8 +143,8 @@ func (p *peer) attached(c actor.Context, now time.Duration, m *pb.Attached) {
 
 // owner returns the address of the node that runs the player's zone, if it is known.
 func (p *peer) owner() (address string) {
-	if len(p.feeds.following) > 0 {
-		address, _, _ = p.env.Directory.Owner(p.feeds.own().key)
+	if p.feeds.own != nil {
+		address, _, _ = p.env.Directory.Owner(p.feeds.own.key)
 	}
 	return address
 }
@@ -160,27 +159,27 @@ func (p *peer) Attach(node string, a *pb.Attach) {
 		node = p.owner()
 	}
 	if node == "" {
-		p.context.Request(p.feeds.own().pid, a)
+		p.context.Request(p.feeds.own.pid, a)
 	} else {
-		p.context.Request(zonePID(node, p.feeds.own().key), a)
+		p.context.Request(zonePID(node, p.feeds.own.key), a)
 	}
 }
 
 // Uplink has one route to a zone on this node, and one to a zone on another.
 func (p *peer) Uplink(node string, u *protocol.Uplink) {
-	if key := p.feeds.own().key; key != p.zoneKey || node != p.zone.Address {
-		p.zoneKey, p.zone = key, zonePID(node, key)
-	}
 	if node == p.env.Self {
 		m := localUplinks.Get().(*localUplink)
 		m.from = p.context.Self()
 		m.uplink.CopyFrom(u)
-		p.context.Send(p.zone, m)
+		p.context.Send(p.feeds.own.localZone, m)
 		return
+	}
+	if key := p.feeds.own.key; key != p.remoteKey || node != p.remote.Address {
+		p.remoteKey, p.remote = key, zonePID(node, key)
 	}
 	// The other node's tick does not wait for this one's, so what is bound for it should not either.
 	p.env.Scheduler.Hurry()
-	p.context.Request(p.zone, &u.Uplink) // it is encoded before this returns
+	p.context.Request(p.remote, &u.Uplink) // it is encoded before this returns
 }
 
 func (p *peer) Offset(node string) (time.Duration, bool) {
@@ -199,7 +198,7 @@ func (p *peer) Confirmed(t *gateway.ActionTrace) {
 	pass := p.pass
 	pass.Seat = p.machine.Seat()
 	spans := p.env.Telemetry.Command(pass, t, p.env.Scheduler.Now())
-	if capture := p.env.Inspector.Capture(p.feeds.own().key); capture != nil {
+	if capture := p.env.Inspector.Capture(p.feeds.own.key); capture != nil {
 		capture.Confirmed(p.context.Self().Id, pass.Seat, t, spans.GetTraceparent())
 	}
 	if spans != nil {
@@ -210,7 +209,7 @@ func (p *peer) Confirmed(t *gateway.ActionTrace) {
 func (p *peer) Pinged(rtt, uncertainty time.Duration) {
 	p.env.Telemetry.RTT.Observe(rtt)
 	p.env.Telemetry.ClockUncertainty.Observe(uncertainty)
-	if capture := p.env.Inspector.Capture(p.feeds.own().key); capture != nil {
+	if capture := p.env.Inspector.Capture(p.feeds.own.key); capture != nil {
 		transport := "udp"
 		if other, ok := p.conn.(interface{ Transport() string }); ok {
 			transport = other.Transport()

@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -9,7 +10,7 @@ import (
 // maxBatchBytes bounds the payloads in a batch. Past it, they are delivered at once.
 const maxBatchBytes = 16 << 10
 
-// Packet is a payload from a player. It is the one message that may wait in a batch.
+// Packet is a payload from a player. It is the one message that may wait in a batch. Its receiver must not keep it.
 type Packet struct {
 	Arrived time.Duration
 	Held    bool // it has waited in a batch
@@ -19,16 +20,6 @@ type Packet struct {
 }
 
 var packets = sync.Pool{New: func() any { return new(Packet) }}
-
-// NewPacket copies a payload. The actor that receives the Packet calls Free.
-func NewPacket(arrived time.Duration, payload []byte) *Packet {
-	p := packets.Get().(*Packet)
-	*p = Packet{Arrived: arrived, Payload: append(p.Payload[:0], payload...)}
-	return p
-}
-
-// Free lets the Packet be used again.
-func (p *Packet) Free() { packets.Put(p) }
 
 // SizeVT makes a Packet a message that a full mailbox refuses.
 func (p *Packet) SizeVT() int { return len(p.Payload) }
@@ -42,8 +33,13 @@ type batch struct {
 	members int // under the Dispatcher's lock
 
 	mu          sync.Mutex
-	held, spare []*Packet
-	bytes       int
+	held, spare packetList
+}
+
+// A packetList has its payloads side by side.
+type packetList struct {
+	packets []Packet
+	data    []byte
 }
 
 // JoinBatch has the mailbox share the batch of that name with others, in place of any that it shared before. Only the
@@ -89,45 +85,59 @@ func (m *Mailbox) DeliverBatch() {
 	}
 }
 
-// postPacket has a packet wait, if it can. One that cannot does not overtake those that do.
-func (m *Mailbox) postPacket(p *Packet) {
-	if b := m.batch.Load(); b != nil {
-		held := int64(p.Arrived) < b.until.Load() && b.add(m, p)
+// SendPacket sends a Packet, and does not keep the payload. One that cannot wait does not overtake those that do.
+func (a Address) SendPacket(arrived time.Duration, payload []byte) {
+	if b := a.mailbox.batch.Load(); b != nil {
+		held := int64(arrived) < b.until.Load() && b.add(a.mailbox, arrived, payload)
 		if held {
 			return
 		}
 		b.deliver()
 	}
-	m.post(p, false)
+	p := packets.Get().(*Packet)
+	*p = Packet{Arrived: arrived, Payload: payload}
+	a.mailbox.post(p, false)
+	p.Payload = nil
+	packets.Put(p)
 }
 
-func (b *batch) add(to *Mailbox, p *Packet) bool {
+// own returns a message that can wait in a queue. A Packet is only lent, so it is copied.
+func own(message any) any {
+	if p, ok := message.(*Packet); ok {
+		return &Packet{Arrived: p.Arrived, Held: p.Held, Payload: slices.Clone(p.Payload)}
+	}
+	return message
+}
+
+func (b *batch) add(to *Mailbox, arrived time.Duration, payload []byte) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.bytes+len(p.Payload) > maxBatchBytes {
+	l := &b.held
+	start := len(l.data)
+	if start+len(payload) > maxBatchBytes {
 		return false
 	}
-	if b.held == nil {
-		b.held, b.spare = b.spare, nil
+	if l.packets == nil {
+		*l, b.spare = b.spare, packetList{}
 	}
-	p.to, p.Held = to, true
-	b.held, b.bytes = append(b.held, p), b.bytes+len(p.Payload)
+	l.data = append(l.data, payload...)
+	l.packets = append(l.packets, Packet{Arrived: arrived, Held: true, Payload: slices.Clip(l.data[start:]), to: to})
 	return true
 }
 
 func (b *batch) deliver() {
 	b.mu.Lock()
-	held := b.held
-	b.held, b.bytes = nil, 0
+	l := b.held
+	b.held = packetList{}
 	b.mu.Unlock()
-	if held == nil {
+	if l.packets == nil {
 		return
 	}
-	for _, p := range held {
-		p.to.post(p, false)
+	for i := range l.packets {
+		l.packets[i].to.post(&l.packets[i], false)
 	}
-	clear(held)
+	clear(l.packets)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.spare = held[:0]
+	b.spare = packetList{l.packets[:0], l.data[:0]}
 }

@@ -76,6 +76,16 @@ func (m *Mailbox) Props(produce actor.Producer, options ...actor.PropsOption) *a
 	return actor.PropsFromProducer(produce, options...)
 }
 
+// Address is a way to send to an actor of the same node, for messages that come with every tick. It saves the three
+// pointers between a PID and its mailbox, each of which is a cache miss. Messages to an actor that has stopped are lost.
+type Address struct{ mailbox *Mailbox }
+
+// Address returns the mailbox's Address.
+func (m *Mailbox) Address() Address { return Address{m} }
+
+// Send is like a send to the actor's PID, and keeps its order with those.
+func (a Address) Send(message any) { a.mailbox.post(message, false) }
+
 // RegisterHandlers implements actor.Mailbox.
 func (m *Mailbox) RegisterHandlers(invoker actor.MessageInvoker, _ actor.Dispatcher) {
 	m.invoker = invoker
@@ -92,13 +102,7 @@ func (m *Mailbox) UserMessageCount() int {
 }
 
 // PostUserMessage implements actor.Mailbox.
-func (m *Mailbox) PostUserMessage(message any) {
-	if p, ok := message.(*Packet); ok {
-		m.postPacket(p)
-	} else {
-		m.post(message, false)
-	}
-}
+func (m *Mailbox) PostUserMessage(message any) { m.post(message, false) }
 
 // PostSystemMessage implements actor.Mailbox.
 func (m *Mailbox) PostSystemMessage(message any) { m.post(message, true) }
@@ -121,7 +125,7 @@ func (m *Mailbox) post(message any, system bool) {
 	case len(m.user) >= capacity && isSheddable(message):
 		m.dispatcher.shed(m.queue)
 	default:
-		m.user = append(m.user, message)
+		m.user = append(m.user, own(message))
 	}
 	wake := !m.busy && m.hasWork()
 	m.busy = m.busy || wake

@@ -139,7 +139,7 @@ func TestPacketsWaitInABatch(t *testing.T) {
 			}
 			got = nil
 		}
-		send := func(arrived time.Duration, size int) { r.root.Send(peer, NewPacket(arrived, make([]byte, size))) }
+		send := func(arrived time.Duration, size int) { inbox.Address().SendPacket(arrived, make([]byte, size)) }
 		send(1, 1)
 		expect("before any hold", 1)
 		zone.HoldBatch(10)
@@ -160,6 +160,31 @@ func TestPacketsWaitInABatch(t *testing.T) {
 		r.root.Stop(peer)
 		if len(r.batches) != 0 {
 			t.Error("the batch outlasts its members")
+		}
+	})
+}
+
+func TestAPacketThatWaitsKeepsItsPayload(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		var got []string
+		inbox, free := r.New("peer", Never), make(chan struct{})
+		r.spawn(inbox, func(message any) {
+			<-free
+			if p, ok := message.(*Packet); ok {
+				got = append(got, string(p.Payload))
+			}
+		})
+		inbox.JoinBatch("m")
+		inbox.HoldBatch(10)
+		buffer := make([]byte, 1)
+		for i, arrived := range []time.Duration{1, 2, 10, 3, 4, 10} { // two batches, and two that cannot wait in one
+			buffer[0] = 'a' + byte(i)
+			inbox.Address().SendPacket(arrived, buffer)
+		}
+		close(free)
+		synctest.Wait()
+		if want := []string{"a", "b", "c", "d", "e", "f"}; !slices.Equal(got, want) {
+			t.Errorf("got %q", got)
 		}
 	})
 }
