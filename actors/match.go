@@ -46,7 +46,10 @@ type (
 	// zoneListed has the directory's new entry.
 	zoneListed struct{ description *pb.Description }
 	// zoneFinished is a zone's last message. Without it, the match takes the zone to have failed.
-	zoneFinished struct{ outcome takeover.Outcome }
+	zoneFinished struct {
+		epoch   protocol.Epoch
+		outcome takeover.Outcome
+	}
 	// zoneStuck comes from the zone's mailbox, which has given the zone up.
 	zoneStuck struct{}
 )
@@ -90,9 +93,13 @@ func (m *match) Receive(c actor.Context) {
 	case *pb.Call:
 		m.forward(c, msg)
 	case zoneListed:
-		m.env.Directory.Own(msg.description)
+		if protocol.Epoch(msg.description.Epoch) == m.epoch { // an abandoned zone may come back, and find this actor by its name
+			m.env.Directory.Own(msg.description)
+		}
 	case zoneFinished:
-		m.stop(c, msg.outcome)
+		if msg.epoch == m.epoch {
+			m.stop(c, msg.outcome)
+		}
 	case superseded:
 		m.stop(c, takeover.Outcome{})
 	case zoneStuck:

@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/runtime/request"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/testkit"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 type fakeConn struct{ closed atomic.Bool }
@@ -118,5 +121,17 @@ func TestAZoneThatWasGivenUpSendsItsSuccessorNothing(t *testing.T) {
 	env.System.Root.Send(successor, "its own message")
 	if got := <-received; got != "its own message" {
 		t.Error("the successor has received", got)
+	}
+}
+
+func TestAMatchIgnoresTheZoneOfAnEarlierEpoch(t *testing.T) {
+	h := newTestHost(t)
+	h.writeJournal("m", "dead", 0)
+	_, epoch := h.take("m")
+	match := MatchPID(h.Self, "m")
+	h.System.Root.Send(match, zoneFinished{epoch: epoch - 1})
+	answer, err := request.Ask(t.Context(), h.System, h.Scheduler, match, &pb.Call{Body: &pb.Call_Get{Get: true}}, 10*time.Second)
+	if err != nil || answer.Refusal != nil {
+		t.Errorf("the match answers %v, %v", answer, err)
 	}
 }

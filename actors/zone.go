@@ -302,5 +302,5 @@ func (z *zone) failOn(c actor.Context, err error) {
 func (z *zone) finish(c actor.Context, o takeover.Outcome) {
 	z.count()
 	z.cancel()
-	c.Send(c.Parent(), zoneFinished{o})
+	c.Send(c.Parent(), zoneFinished{z.journal.writer.Epoch(), o})
 }
