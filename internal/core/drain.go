@@ -127,8 +127,10 @@ func (d *drainer) move(key string) {
 		d.tell(moveEnded{})
 		return
 	}
-	request.Send(d.env.System, d.env.Scheduler, actors.MatchPID(d.env.Self, key), moveTo(targets[0].Address()), askTimeout,
-		func(*pb.Answer, error) { d.tell(moveEnded{}) })
+	d.env.Scheduler.Go(func() {
+		_, _ = request.Ask(context.Background(), d.env.System, d.env.Scheduler, actors.MatchPID(d.env.Self, key), moveTo(targets[0].Address()), askTimeout)
+		d.tell(moveEnded{})
+	})
 }
 
 func moveTo(node string) *pb.Call { return &pb.Call{Body: &pb.Call_Move{Move: node}} }

@@ -19,7 +19,7 @@ type queue struct {
 // newQueue returns one whose exports end with life.
 func newQueue(life context.Context, exporter sdk.SpanExporter, log *slog.Logger, lost Counter) *queue {
 	q := &queue{lost: lost}
-	q.SpanProcessor = sdk.NewBatchSpanProcessor(&patient{SpanExporter: exporter, queue: q, life: life, log: log}, batching,
+	q.SpanProcessor = sdk.NewBatchSpanProcessor(&countingExporter{SpanExporter: exporter, queue: q, life: life, log: log}, batching,
 		func(o *sdk.BatchSpanProcessorOptions) { q.limit = int64(o.MaxQueueSize) })
 	return q
 }
@@ -33,8 +33,8 @@ func (q *queue) OnEnd(span sdk.ReadOnlySpan) {
 	q.SpanProcessor.OnEnd(span)
 }
 
-// patient counts what a collector does not take, and says so once for each outage.
-type patient struct {
+// countingExporter counts what a collector does not take, and says so once for each outage.
+type countingExporter struct {
 	sdk.SpanExporter
 	queue *queue
 	life  context.Context
@@ -42,22 +42,22 @@ type patient struct {
 	down  bool
 }
 
-func (p *patient) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
-	p.queue.waiting.Add(-int64(len(spans)))
-	if p.life.Err() != nil { // encoding them would only keep a closed node busy
-		p.queue.lost.Add(len(spans))
+func (e *countingExporter) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
+	e.queue.waiting.Add(-int64(len(spans)))
+	if e.life.Err() != nil { // encoding them would only keep a closed node busy
+		e.queue.lost.Add(len(spans))
 		return nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(p.life, cancel)()
-	err := p.SpanExporter.ExportSpans(ctx, spans)
+	defer context.AfterFunc(e.life, cancel)()
+	err := e.SpanExporter.ExportSpans(ctx, spans)
 	if err != nil {
-		p.queue.lost.Add(len(spans))
-		if !p.down && p.life.Err() == nil {
-			p.log.Warn("traces are being discarded until the collector answers", "error", err)
+		e.queue.lost.Add(len(spans))
+		if !e.down && e.life.Err() == nil {
+			e.log.Warn("traces are being discarded until the collector answers", "error", err)
 		}
 	}
-	p.down = err != nil
+	e.down = err != nil
 	return nil
 }

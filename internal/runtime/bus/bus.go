@@ -50,7 +50,7 @@ type Bus struct {
 	send  func()
 
 	mu      sync.Mutex
-	queue   []message      // those beyond the end lend their buffers
+	queue   []message      // the buffers of those beyond the end are used again
 	batches map[string]int // by subject, the message in the queue that may still grow
 	since   time.Duration  // when the first was queued
 	sending bool

@@ -101,7 +101,7 @@ func (a Address) SendPacket(arrived time.Duration, payload []byte) {
 	packets.Put(p)
 }
 
-// own returns a message that can wait in a queue. A Packet is only lent, so it is copied.
+// own returns a message that can wait in a queue. The sender of a Packet uses it again, so it is copied.
 func own(message any) any {
 	if p, ok := message.(*Packet); ok {
 		return &Packet{Arrived: p.Arrived, Held: p.Held, Payload: slices.Clone(p.Payload)}

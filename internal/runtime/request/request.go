@@ -15,37 +15,26 @@ import (
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// Send never blocks. It calls done once: with the answer, with actor.ErrDeadLetter if there is no such actor, or with
-// actor.ErrTimeout. That happens on any goroutine, perhaps before Send returns, so done should only send a message.
-func Send(system *actor.ActorSystem, s scheduler.Scheduler, to *actor.PID, message any, timeout time.Duration, done func(*pb.Answer, error)) {
-	var timer scheduler.Timer
-	p := newPending(system, func(answer *pb.Answer, err error) {
-		timer.Stop()
-		done(answer, err)
-	})
-	timer = s.NewTimer(p.expire)
-	timer.Set(s.Now() + timeout)
-	system.Root.RequestWithCustomSender(to, message, p.self)
-}
-
-// Ask is Send for sequential code: it waits for the result, in the clock's Sleep. The end of ctx counts as a timeout.
+// Ask waits for the answer, in the clock's Sleep. It fails with actor.ErrDeadLetter if there is no such actor, and with
+// actor.ErrTimeout after the timeout or the end of ctx.
 func Ask(ctx context.Context, system *actor.ActorSystem, clock scheduler.Clock, to *actor.PID, message any, timeout time.Duration) (*pb.Answer, error) {
 	ctx, wake := clock.WithTimeout(ctx, timeout)
 	defer wake()
-	p := newPending(system, func(*pb.Answer, error) { wake() })
-	system.Root.RequestWithCustomSender(to, message, p.self)
+	registry := system.ProcessRegistry
+	p := &pending{wake: wake}
+	self, _ := registry.Add(p, "request"+registry.NextId())
+	defer registry.Remove(self)
+	system.Root.RequestWithCustomSender(to, message, self)
 	clock.Sleep(ctx, timeout)
-	p.expire()
+	p.finish(nil, actor.ErrTimeout)
 	r := p.result.Load()
 	return r.answer, r.err
 }
 
 // pending is the process that stands as a request's sender. Its first result counts.
 type pending struct {
-	registry *actor.ProcessRegistryValue
-	self     *actor.PID
-	done     func(*pb.Answer, error)
-	result   atomic.Pointer[result]
+	wake   func()
+	result atomic.Pointer[result]
 }
 
 type result struct {
@@ -53,21 +42,10 @@ type result struct {
 	err    error
 }
 
-func newPending(system *actor.ActorSystem, done func(*pb.Answer, error)) *pending {
-	registry := system.ProcessRegistry
-	p := &pending{registry: registry, self: system.NewLocalPID("request" + registry.NextId()), done: done}
-	registry.Add(p, p.self.Id)
-	return p
-}
-
 func (p *pending) finish(answer *pb.Answer, err error) {
-	if p.result.CompareAndSwap(nil, &result{answer, err}) {
-		p.registry.Remove(p.self)
-		p.done(answer, err)
-	}
+	p.result.CompareAndSwap(nil, &result{answer, err})
+	p.wake()
 }
-
-func (p *pending) expire() { p.finish(nil, actor.ErrTimeout) }
 
 func (p *pending) SendUserMessage(_ *actor.PID, message any) {
 	if answer, ok := actor.UnwrapEnvelopeMessage(message).(*pb.Answer); ok {

@@ -1,7 +1,6 @@
 package request
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"strings"
@@ -34,56 +33,21 @@ func (s *slowAnswers) SendUserMessage(_ *actor.PID, message any) {
 	}
 }
 
-type asker func(system *actor.ActorSystem, s scheduler.Scheduler, to *actor.PID, message any) (*pb.Answer, error)
-
-func TestAskWithAnAnswerThatMeetsItsTimeout(t *testing.T) {
-	meetTimeout(t, func(system *actor.ActorSystem, s scheduler.Scheduler, to *actor.PID, message any) (*pb.Answer, error) {
-		return Ask(context.Background(), system, s, to, message, time.Second)
-	})
-}
-
-func TestSendWithAnAnswerThatMeetsItsTimeout(t *testing.T) {
-	meetTimeout(t, func(system *actor.ActorSystem, s scheduler.Scheduler, to *actor.PID, message any) (answer *pb.Answer, err error) {
-		done := make(chan struct{})
-		Send(system, s, to, message, time.Second, func(a *pb.Answer, e error) {
-			answer, err = a, e
-			close(done) // a second call would panic
-		})
-		<-done
-		return answer, err
-	})
-}
-
-// exactTimers fire at their time, with no grid.
-type exactTimers struct{ *scheduler.Loop }
-
-type exactTimer struct {
-	clock scheduler.Clock
-	timer *time.Timer
-}
-
-func (s exactTimers) NewTimer(fire func()) scheduler.Timer {
-	return exactTimer{s, time.AfterFunc(time.Hour, fire)}
-}
-
-func (t exactTimer) Set(at time.Duration) { t.timer.Reset(at - t.clock.Now()) }
-func (t exactTimer) Stop()                { t.timer.Stop() }
-
-func meetTimeout(t *testing.T, ask asker) {
+func TestAnAnswerThatMeetsItsTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
-		s, clock := &slowAnswers{system: system, answer: &pb.Answer{}}, exactTimers{scheduler.NewLoop()}
+		s, clock := &slowAnswers{system: system, answer: &pb.Answer{}}, scheduler.NewReal()
 		pid, _ := system.ProcessRegistry.Add(s, "slow")
 		for i := range 300 {
 			late := time.Duration(i%3 - 1)
-			answer, err := ask(system, clock, pid, time.Second+late)
+			answer, err := Ask(t.Context(), system, clock, pid, time.Second+late, time.Second)
 			inTime, timedOut := answer == s.answer && err == nil, answer == nil && errors.Is(err, actor.ErrTimeout)
 			if right := late <= 0 && inTime || late >= 0 && timedOut; !right {
 				t.Fatalf("an answer that is %v late gives %v, %v", late, answer, err)
 			}
 			s.sending.Wait()
 		}
-		if _, err := ask(system, clock, system.NewLocalPID("nobody"), &pb.Call{}); !errors.Is(err, actor.ErrDeadLetter) {
+		if _, err := Ask(t.Context(), system, clock, system.NewLocalPID("nobody"), &pb.Call{}, time.Second); !errors.Is(err, actor.ErrDeadLetter) {
 			t.Errorf("an actor that does not exist gives %v", err)
 		}
 		for _, bucket := range system.ProcessRegistry.LocalPIDs.LocalPIDs {

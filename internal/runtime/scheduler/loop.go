@@ -12,9 +12,9 @@ import (
 const (
 	// Grid divides the usual ticks: 16 and 40 ms.
 	Grid = 8 * time.Millisecond
-	// hurried is the time between bursts while something cannot wait for the grid, and HurryFor how
-	// long one call of Hurry lasts.
-	hurried  = Grid / 2
+	// hurried is the time between bursts while something cannot wait for the grid.
+	hurried = Grid / 2
+	// HurryFor is how long one call of Hurry lasts.
 	HurryFor = 100 * time.Millisecond
 	// idleWait is the longest sleep of a node that has no connections.
 	idleWait = 500 * time.Millisecond
