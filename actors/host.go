@@ -68,7 +68,7 @@ type (
 	stepDone struct {
 		run   *run
 		step  int
-		apply func(now time.Duration)
+		apply result
 	}
 )
 
@@ -114,7 +114,7 @@ func (h *host) receive(c actor.Context) {
 		h.takeOver(now, nil, m.key, takeover.Orphaned) // the cluster asks again, or asks another node
 	case stepDone:
 		if m.step == m.run.step {
-			m.apply(now)
+			m.apply(now, m.run)
 		}
 	case matchProgressed:
 		if h.isRunning(m.key, m.epoch) {

@@ -18,36 +18,17 @@ import (
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// A job does a step beside the host, as it may wait for the store or call a game. It touches nothing of the host's
-// that changes; the function that it returns is called by the host, and may.
-type job func(ctx context.Context) (apply func(now time.Duration))
+// A result is what a step has come to, as a function for the host to call.
+type result func(now time.Duration, r *run)
 
 func (h *host) carryOut(s takeover.Step) {
 	r := h.runs[s.Key]
 	r.step++
-	var work job
-	switch s.Phase {
-	case takeover.Making:
-		work = h.makeState(s, r)
-	case takeover.Creating:
-		work = h.createJournal(s, r)
-	case takeover.Reading:
-		work = h.read(s, r)
-	case takeover.Comparing:
-		work = h.compare(s, r.state)
-	case takeover.Claiming:
-		work = h.claim(s, r)
-	case takeover.Loading:
-		work = h.load(s, r)
-	case takeover.Starting:
-		work = h.start(s, r)
-	case takeover.HandingOver:
-		work = h.handOver(s)
-	default:
+	if s.Phase == takeover.Released {
 		h.release(s, r)
 		return
 	}
-	step := r.step
+	copied := *r
 	h.Scheduler.Go(func() {
 		ctx := h.life
 		if s.Timeout != 0 {
@@ -55,18 +36,28 @@ func (h *host) carryOut(s takeover.Step) {
 			defer cancel()
 			ctx = limited
 		}
-		h.handle.send(stepDone{r, step, work(ctx)})
+		h.handle.send(stepDone{r, copied.step, jobs[s.Phase](h, ctx, s, copied)})
 	})
 }
 
-func (h *host) makeState(s takeover.Step, r *run) job {
-	m := proto.CloneOf(r.create)
-	return func(context.Context) func(time.Duration) {
-		record, state, err := h.firstState(m)
-		return func(time.Duration) {
-			r.record, r.state = record, state
-			h.machine.Made(s.Key, err)
-		}
+// A job does a step beside the host, as it may wait for the store or call a game. It has a copy of the run, and touches
+// nothing of the host's that changes; its result may.
+var jobs = map[takeover.Phase]func(*host, context.Context, takeover.Step, run) result{
+	takeover.Making:      (*host).makeState,
+	takeover.Creating:    (*host).createJournal,
+	takeover.Reading:     (*host).read,
+	takeover.Comparing:   (*host).compare,
+	takeover.Claiming:    (*host).claim,
+	takeover.Loading:     (*host).load,
+	takeover.Starting:    (*host).start,
+	takeover.HandingOver: (*host).handOver,
+}
+
+func (h *host) makeState(_ context.Context, s takeover.Step, r run) result {
+	record, state, err := h.firstState(proto.CloneOf(r.create))
+	return func(_ time.Duration, r *run) {
+		r.record, r.state = record, state
+		h.machine.Made(s.Key, err)
 	}
 }
 
@@ -86,92 +77,81 @@ func (e *Env) firstState(m *pb.Create) (record []byte, state *master.State, err 
 	return record, state, nil
 }
 
-func (h *host) createJournal(s takeover.Step, r *run) job {
+func (h *host) createJournal(ctx context.Context, s takeover.Step, r run) result {
 	m, record, state := r.create, r.record, r.state
-	return func(ctx context.Context) func(time.Duration) {
-		var writer *journalwriter.Writer
-		var err error
-		if s.End != nil { // the game has made no state, so the zone can only be ended
-			record = protocol.Marshal(nil, &pb.Record{Version: protocol.Version,
-				Checkpoint: &pb.Checkpoint{Spec: m.Spec, Roster: &pb.Roster{RequestDigest: m.RequestDigest}}})
-			state, err = master.ReadState(nil, [][]byte{record})
-		}
-		if err == nil {
-			writer, err = h.startJournal(ctx, m, record)
-		}
-		return func(now time.Duration) {
-			r.state, r.writer = state, writer
-			h.machine.Created(now, s.Key, err)
-		}
+	var writer *journalwriter.Writer
+	var err error
+	if s.End != nil { // the game has made no state, so the zone can only be ended
+		record = protocol.Marshal(nil, &pb.Record{Version: protocol.Version,
+			Checkpoint: &pb.Checkpoint{Spec: m.Spec, Roster: &pb.Roster{RequestDigest: m.RequestDigest}}})
+		state, err = master.ReadState(nil, [][]byte{record})
+	}
+	if err == nil {
+		writer, err = h.startJournal(ctx, m, record)
+	}
+	return func(now time.Duration, r *run) {
+		r.state, r.writer = state, writer
+		h.machine.Created(now, s.Key, err)
 	}
 }
 
-func (h *host) read(s takeover.Step, r *run) job {
-	return func(ctx context.Context) func(time.Duration) {
-		history, err := h.Journal.Load(ctx, ZoneID(s.Key))
-		if history != nil && history.Closed {
-			history, err = nil, schema.ErrClosed
+func (h *host) read(ctx context.Context, s takeover.Step, _ run) result {
+	history, err := h.Journal.Load(ctx, ZoneID(s.Key))
+	if history != nil && history.Closed {
+		history, err = nil, schema.ErrClosed
+	}
+	if history == nil {
+		return func(now time.Duration, _ *run) { h.machine.Read(now, s.Key, takeover.Journal{}, err) }
+	}
+	state, unreadable := master.ReadState(nil, history.Records)
+	if state.Spec == nil { // a blank zone of that name is enough to end it
+		id := ZoneID(s.Key)
+		state.Spec, state.Roster = &pb.Spec{Match: id.Match}, new(pb.Roster)
+		if id.Zone != protocol.MainZone {
+			state.Spec.Zone = id.Zone
 		}
-		if history == nil {
-			return func(now time.Duration) { h.machine.Read(now, s.Key, takeover.Journal{}, err) }
-		}
-		state, unreadable := master.ReadState(nil, history.Records)
-		if state.Spec == nil { // a blank zone of that name is enough to end it
-			id := ZoneID(s.Key)
-			state.Spec, state.Roster = &pb.Spec{Match: id.Match}, new(pb.Roster)
-			if id.Zone != protocol.MainZone {
-				state.Spec.Zone = id.Zone
-			}
-		}
-		_, hasGame := h.Games.Find(state.Spec.Game, state.Spec.GameVersion)
-		found := takeover.Journal{Owner: history.Owner, HandedOver: state.HandedOver, Ended: state.Ending != nil, Crashes: state.Crashes,
-			Secondary: protocol.SecondaryZone(state.Spec), HasGame: hasGame, Missing: err, Unreadable: unreadable}
-		return func(now time.Duration) {
-			r.history, r.state = history, state
-			h.machine.Read(now, s.Key, found, nil)
-		}
+	}
+	_, hasGame := h.Games.Find(state.Spec.Game, state.Spec.GameVersion)
+	found := takeover.Journal{Owner: history.Owner, HandedOver: state.HandedOver, Ended: state.Ending != nil, Crashes: state.Crashes,
+		Secondary: protocol.SecondaryZone(state.Spec), HasGame: hasGame, Missing: err, Unreadable: unreadable}
+	return func(now time.Duration, r *run) {
+		r.history, r.state = history, state
+		h.machine.Read(now, s.Key, found, nil)
 	}
 }
 
-func (h *host) compare(s takeover.Step, state *master.State) job {
-	return func(ctx context.Context) func(time.Duration) {
-		damage, err := h.compareWithEvents(ctx, state, s.Err)
-		return func(now time.Duration) { h.machine.Compared(now, s.Key, damage, err) }
-	}
+func (h *host) compare(ctx context.Context, s takeover.Step, r run) result {
+	damage, err := h.compareWithEvents(ctx, r.state, s.Err)
+	return func(now time.Duration, _ *run) { h.machine.Compared(now, s.Key, damage, err) }
 }
 
-func (h *host) claim(s takeover.Step, r *run) job {
+func (h *host) claim(ctx context.Context, s takeover.Step, r run) result {
 	r.state.HandedOver = !s.Crash
 	history, record := r.history, r.state.Claim()
-	return func(ctx context.Context) func(time.Duration) {
-		writer, err := journalwriter.Claim(ctx, h.Journal, history, h.Self, record)
-		return func(now time.Duration) {
-			if err == nil && s.Crash {
-				h.Log.Info("took a match over", "match", s.Key, "from", history.Owner, "epoch", writer.Epoch(), "tick", r.state.Final)
-				h.Telemetry.Takeovers.Inc("failure")
-			} else if err == nil {
-				h.Telemetry.Takeovers.Inc("handover")
-			}
-			r.record, r.writer = record, writer
-			h.machine.Claimed(now, s.Key, err, errors.Is(err, schema.ErrFenced))
+	writer, err := journalwriter.Claim(ctx, h.Journal, history, h.Self, record)
+	return func(now time.Duration, r *run) {
+		if err == nil && s.Crash {
+			h.Log.Info("took a match over", "match", s.Key, "from", history.Owner, "epoch", writer.Epoch(), "tick", r.state.Final)
+			h.Telemetry.Takeovers.Inc("failure")
+		} else if err == nil {
+			h.Telemetry.Takeovers.Inc("handover")
 		}
+		r.record, r.writer = record, writer
+		h.machine.Claimed(now, s.Key, err, errors.Is(err, schema.ErrFenced))
 	}
 }
 
-func (h *host) load(s takeover.Step, r *run) job {
-	records := append(r.history.Records, r.record)
-	return func(context.Context) func(time.Duration) {
-		played, err := master.ReadState(h.Games, records)
-		return func(now time.Duration) {
-			if err == nil {
-				r.state = played
-			}
-			h.machine.Loaded(now, s.Key, err)
+func (h *host) load(_ context.Context, s takeover.Step, r run) result {
+	played, err := master.ReadState(h.Games, append(r.history.Records, r.record))
+	return func(now time.Duration, r *run) {
+		if err == nil {
+			r.state = played
 		}
+		h.machine.Loaded(now, s.Key, err)
 	}
 }
 
-func (h *host) start(s takeover.Step, r *run) job {
+func (h *host) start(ctx context.Context, s takeover.Step, r run) result {
 	switch game := r.state.Spec.Game; {
 	case errors.Is(s.Err, takeover.ErrStuck):
 		h.logStuck(s.Key, game)
@@ -181,31 +161,27 @@ func (h *host) start(s takeover.Step, r *run) job {
 		h.Log.Error("a match's journal cannot be followed, so the match ends", "match", s.Key, "error", s.Err)
 	}
 	from, epoch, idle := matchStart{r.state, r.writer, s.End}, r.writer.Epoch(), !r.state.Started
-	return func(ctx context.Context) func(time.Duration) {
-		props, description := h.newMatch(ctx, from)
-		return func(time.Duration) {
-			requester := r.requester
-			*r = run{step: r.step, pid: h.spawnMatch(s.Key, props), epoch: epoch}
-			h.machine.Started(s.Key, idle)
-			if s.Cause == takeover.New {
-				h.System.Root.Send(requester, &pb.Answer{Match: description})
-			} else if requester != nil {
-				h.System.Root.Send(requester, &pb.Answer{})
-			}
+	props, description := h.newMatch(ctx, from)
+	return func(_ time.Duration, r *run) {
+		requester := r.requester
+		*r = run{step: r.step, pid: h.spawnMatch(s.Key, props), epoch: epoch}
+		h.machine.Started(s.Key, idle)
+		if s.Cause == takeover.New {
+			h.System.Root.Send(requester, &pb.Answer{Match: description})
+		} else if requester != nil {
+			h.System.Root.Send(requester, &pb.Answer{})
 		}
 	}
 }
 
-func (h *host) handOver(s takeover.Step) job {
-	return func(ctx context.Context) func(time.Duration) {
-		answer, err := request.Ask(ctx, h.System, h.Scheduler, HostPID(s.To), &pb.Adopt{Match: s.Key}, s.Timeout)
-		return func(now time.Duration) {
-			taken := err == nil && answer.Refusal == nil
-			if !taken {
-				h.Log.Warn("a match was not taken, and stays here", "match", s.Key, "by", s.To, "refusal", answer.GetRefusal().GetDetail(), "error", err)
-			}
-			h.machine.HandedOver(now, s.Key, taken)
+func (h *host) handOver(ctx context.Context, s takeover.Step, _ run) result {
+	answer, err := request.Ask(ctx, h.System, h.Scheduler, HostPID(s.To), &pb.Adopt{Match: s.Key}, s.Timeout)
+	return func(now time.Duration, _ *run) {
+		taken := err == nil && answer.Refusal == nil
+		if !taken {
+			h.Log.Warn("a match was not taken, and stays here", "match", s.Key, "by", s.To, "refusal", answer.GetRefusal().GetDetail(), "error", err)
 		}
+		h.machine.HandedOver(now, s.Key, taken)
 	}
 }
 
