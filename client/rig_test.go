@@ -96,7 +96,7 @@ func (r *rig) join(name string) *player { return r.connect(r.token(name), client
 
 func (r *rig) await(what string, holds func() bool) {
 	r.t.Helper()
-	nodetest.Await(r.t, what, holds)
+	testkit.Await(r.t, what, holds)
 }
 
 func (r *rig) say(p *player, text string) { must(p.KeyCommand([]byte(text)))(r.t) }

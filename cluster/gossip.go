@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log"
 	"log/slog"
 	"math/rand/v2"
 	"net"
@@ -92,7 +91,7 @@ func startGossip(cfg Config, self membership.Member, logger *slog.Logger) (*goss
 	conf.TCPTimeout, conf.GossipInterval = seedTimeout, 200*time.Millisecond
 	conf.EnableCompression = false
 	conf.Delegate, conf.Events = g, g
-	conf.Logger = log.New(debugWriter{logger}, "", 0)
+	conf.Logger = slog.NewLogLogger(logger.Handler(), slog.LevelDebug) // what matters in its log is reported here in other ways
 	if cfg.Advertise != "" {
 		if at, err := netip.ParseAddrPort(cfg.Advertise); err == nil {
 			conf.AdvertiseAddr, conf.AdvertisePort = at.Addr().String(), int(at.Port())
@@ -242,11 +241,3 @@ func (*gossip) NotifyMsg([]byte)                {}
 func (*gossip) GetBroadcasts(int, int) [][]byte { return nil }
 func (*gossip) LocalState(bool) []byte          { return nil }
 func (*gossip) MergeRemoteState([]byte, bool)   {}
-
-// debugWriter keeps memberlist quiet: what matters in its log is reported here in other ways.
-type debugWriter struct{ log *slog.Logger }
-
-func (w debugWriter) Write(line []byte) (int, error) {
-	w.log.Debug("memberlist", "line", string(bytes.TrimSpace(line)))
-	return len(line), nil
-}

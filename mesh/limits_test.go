@@ -8,7 +8,7 @@ import (
 	"github.com/pion/stun/v4"
 
 	"github.com/tickmesh/tickmesh/client"
-	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/mesh"
 )
 
@@ -31,7 +31,7 @@ func TestSTUNAnswersAreBoundedInRate(t *testing.T) {
 		}
 		return answers
 	}
-	nodetest.Await(t, "an answer", func() bool { return ask(1) == 1 })
+	testkit.Await(t, "an answer", func() bool { return ask(1) == 1 })
 	// In fifties, so that no socket's buffer overflows, until some go unanswered.
 	began, answers := time.Now(), 0
 	for i := 0; answers == 50*i && i < 20; i++ {

@@ -64,7 +64,7 @@ func (r rig) mesh(c *client.Client, o mesh.Options) *mesh.Mesh {
 
 func (r rig) linked(m *mesh.Mesh, want ...string) {
 	r.t.Helper()
-	nodetest.Await(r.t, fmt.Sprint("links with ", want), func() bool {
+	testkit.Await(r.t, fmt.Sprint("links with ", want), func() bool {
 		var got []string
 		for _, mate := range m.Info().Mates {
 			if mate.Direct {
@@ -91,7 +91,7 @@ func TestTeamMatesOnThreeNodesLinkUp(t *testing.T) {
 	r.linked(anns, "bob", "cy")
 	r.linked(bobs, "ann")
 	r.linked(cys, "ann")
-	nodetest.Await(t, "inputs", func() bool { return bobs.Info().Inputs > 10 })
+	testkit.Await(t, "inputs", func() bool { return bobs.Info().Inputs > 10 })
 
 	check(bobs.Close())
 	r.linked(anns, "cy")
@@ -146,7 +146,7 @@ func BenchmarkNotice(b *testing.B) {
 				}
 				return math.NaN()
 			}
-			nodetest.Await(b, "the start", func() bool { return watcher.Info().Shown > 50 })
+			testkit.Await(b, "the start", func() bool { return watcher.Info().Shown > 50 })
 			var waits []time.Duration
 			for b.Loop() {
 				for rest := time.Now().Add(900*time.Millisecond + rand.N(100*time.Millisecond)); time.Now().Before(rest); time.Sleep(10 * time.Millisecond) {
@@ -180,7 +180,7 @@ func TestPositionsComeThroughWrappedSockets(t *testing.T) {
 	}}
 	r.mesh(r.join("ann", "red", 0, client.Options{}), cuttable)
 	bobs := r.mesh(r.join("bob", "red", 0, client.Options{}), mesh.Options{})
-	nodetest.Await(t, "positions", func() bool { return bobs.Info().Positions > 10 })
+	testkit.Await(t, "positions", func() bool { return bobs.Info().Positions > 10 })
 	cut.Store(true)
 	r.linked(bobs)
 	cut.Store(false)

@@ -8,7 +8,7 @@ import (
 	"github.com/pion/stun/v4"
 
 	"github.com/tickmesh/tickmesh/client"
-	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/mesh"
 )
 
@@ -31,7 +31,7 @@ func TestANodeServesSTUNOnlyForAMesh(t *testing.T) {
 		t.Error("the node answers before anybody has opted in")
 	}
 	links := r.mesh(ann, mesh.Options{})
-	nodetest.Await(t, "an answer", func() bool {
+	testkit.Await(t, "an answer", func() bool {
 		mapped, answered := ask()
 		if answered && mapped.String() != conn.LocalAddr().String() {
 			t.Errorf("the node sees %v as %v", conn.LocalAddr(), mapped)
@@ -39,7 +39,7 @@ func TestANodeServesSTUNOnlyForAMesh(t *testing.T) {
 		return answered
 	})
 	check(links.Close())
-	nodetest.Await(t, "silence after opting out", func() bool { _, answered := ask(); return !answered })
+	testkit.Await(t, "silence after opting out", func() bool { _, answered := ask(); return !answered })
 	r.mesh(ann, mesh.Options{})
-	nodetest.Await(t, "an answer after opting in again", func() bool { _, answered := ask(); return answered })
+	testkit.Await(t, "an answer after opting in again", func() bool { _, answered := ask(); return answered })
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/tickmesh/tickmesh/client"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/plaza"
-	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/mesh"
 )
 
@@ -21,7 +21,7 @@ func TestALinkFollowsAMateFromZoneToZone(t *testing.T) {
 	r.linked(bobs, "ann")
 
 	avatar := func(c *client.Client) (own client.Drawn) {
-		nodetest.Await(t, "an avatar", func() bool {
+		testkit.Await(t, "an avatar", func() bool {
 			view := c.View(nil)
 			i := slices.IndexFunc(view, func(e client.Drawn) bool { return e.State.AvatarOf(c.Info().Seat) })
 			if i >= 0 {
@@ -39,7 +39,7 @@ func TestALinkFollowsAMateFromZoneToZone(t *testing.T) {
 		if !together {
 			x = 2*side - x
 		}
-		nodetest.Await(t, "a change of zone", func() bool {
+		testkit.Await(t, "a change of zone", func() bool {
 			at := avatar(ann)
 			speed, bearing := min(math.Hypot(x-at.X, y-at.Y)/plaza.Metre*20, 50), math.Atan2(y-at.Y, x-at.X)-at.Angle
 			if speed < 15 {
@@ -55,12 +55,12 @@ func TestALinkFollowsAMateFromZoneToZone(t *testing.T) {
 		if together {
 			seat = ann.Info().Seat
 		}
-		nodetest.Await(t, "her seat", func() bool {
+		testkit.Await(t, "her seat", func() bool {
 			return slices.ContainsFunc(bobs.Info().Mates, func(m mesh.Mate) bool { return m.Seat == seat })
 		})
 		for _, m := range []*mesh.Mesh{anns, bobs} {
 			before := m.Info().Positions
-			nodetest.Await(t, "positions", func() bool { return m.Info().Positions > before+10 })
+			testkit.Await(t, "positions", func() bool { return m.Info().Positions > before+10 })
 		}
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/tickmesh/tickmesh/internal/node"
-	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
@@ -132,7 +131,7 @@ func TestADamagedReplicaDoesNotOverwriteTheGoodOnes(t *testing.T) {
 			var join []string
 			configs, nodes := make([]node.Config, 3), make([]*node.Node, 3)
 			for i := range configs {
-				configs[i] = node.Config{Name: string(rune('a' + i)), Data: t.TempDir(), Expect: 3, GossipPort: nodetest.FreePort(t),
+				configs[i] = node.Config{Name: string(rune('a' + i)), Data: t.TempDir(), Expect: 3, GossipPort: testkit.FreePort(t),
 					Log: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))}
 				join = append(join, fmt.Sprint("127.0.0.1:", configs[i].GossipPort))
 			}

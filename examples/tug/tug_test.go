@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
 func TestAPlayerWinsOnTheServer(t *testing.T) {
@@ -21,7 +21,7 @@ func TestAPlayerWinsOnTheServer(t *testing.T) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	natsPort, httpPort := strconv.Itoa(nodetest.FreePort(t)), strconv.Itoa(nodetest.FreePort(t))
+	natsPort, httpPort := strconv.Itoa(testkit.FreePort(t)), strconv.Itoa(testkit.FreePort(t))
 	server := exec.CommandContext(ctx, filepath.Join(dir, "server"), "serve", "--name", "tug", "--data", filepath.Join(dir, "data"),
 		"--nats-port", natsPort, "--http-port", httpPort, "--udp-port", "0", "--gossip-port", "0", "--route-port", "0")
 	server.Stderr = t.Output()
@@ -32,7 +32,7 @@ func TestAPlayerWinsOnTheServer(t *testing.T) {
 		cancel()
 		_ = server.Wait() // it was killed
 	}()
-	nodetest.Await(t, "the server", func() bool {
+	testkit.Await(t, "the server", func() bool {
 		reply, err := http.Get(fmt.Sprintf("http://127.0.0.1:%s/readyz", httpPort))
 		return err == nil && reply.Body.Close() == nil && reply.StatusCode == http.StatusOK
 	})

@@ -160,7 +160,7 @@ func (c *Core) Serve() {
 	c.background(c.Matches.awaitOtherNodes)
 	c.background(c.Load.report)
 	c.background(c.Admin.balance)
-	c.background(cutOffWatch{c.Env, members, c.Gateway, c.config.Reachable}.run)
+	c.background(c.watchCutOff)
 }
 
 func (c *Core) liveZones(ctx context.Context) (keys []string, err error) {

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/tickmesh/tickmesh/internal/core"
-	"github.com/tickmesh/tickmesh/internal/storage/store"
 	"github.com/tickmesh/tickmesh/internal/transport/origin"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
 	"github.com/tickmesh/tickmesh/internal/transport/ws"
@@ -29,13 +28,7 @@ type webServer struct {
 	mux       *http.ServeMux
 	secret    *secret.Secret
 	publicURL string
-	health    atomic.Pointer[health] // nil while the node is starting
-}
-
-// health is what the probes look at.
-type health struct {
-	core  *core.Core
-	store *store.Store
+	node      atomic.Pointer[Node] // for the probes; nil while it is starting
 }
 
 func listenHTTP(c Config, life *lifecycle, key *secret.Secret, metrics http.Handler) (*webServer, error) {
@@ -68,8 +61,8 @@ func listenHTTP(c Config, life *lifecycle, key *secret.Secret, metrics http.Hand
 
 // healthz fails only for what a restart cures.
 func (s *webServer) healthz(w http.ResponseWriter, _ *http.Request) {
-	if h := s.health.Load(); h != nil && h.core.Ready() {
-		if err := h.store.Fault(); err != nil {
+	if n := s.node.Load(); n != nil && n.core.Ready() {
+		if err := n.store.Fault(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
@@ -78,9 +71,9 @@ func (s *webServer) healthz(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *webServer) readyz(w http.ResponseWriter, _ *http.Request) {
-	if h := s.health.Load(); h == nil || !h.core.Ready() {
+	if n := s.node.Load(); n == nil || !n.core.Ready() {
 		http.Error(w, "starting or draining", http.StatusServiceUnavailable)
-	} else if err := h.store.Healthy(); err != nil {
+	} else if err := n.store.Healthy(); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	} else {
 		fmt.Fprintln(w, "ready")

@@ -11,15 +11,15 @@ type lifecycle struct {
 	ctx   context.Context // ends when closing begins
 	close func()
 
-	closers  []func()
-	done     chan struct{}
-	doneOnce sync.Once
-	err      error
+	closers []func()
+	done    context.Context
+	finish  context.CancelCauseFunc // ends done; only the first call counts
 }
 
 func newLifecycle() *lifecycle {
 	ctx, stop := context.WithCancel(context.Background())
-	l := &lifecycle{ctx: ctx, done: make(chan struct{})}
+	l := &lifecycle{ctx: ctx}
+	l.done, l.finish = context.WithCancelCause(context.Background())
 	l.close = sync.OnceFunc(func() {
 		stop()
 		for _, closer := range slices.Backward(l.closers) {
@@ -40,12 +40,5 @@ func (l *lifecycle) background(work func(context.Context)) {
 	l.onClose(func() {
 		cancel()
 		running.Wait()
-	})
-}
-
-func (l *lifecycle) finish(err error) {
-	l.doneOnce.Do(func() {
-		l.err = err
-		close(l.done)
 	})
 }

@@ -49,16 +49,14 @@ func (n *Node) GossipAddr() string { return n.cluster.Self().Gossip }
 func (n *Node) ReadyNodes() int { return len(n.cluster.Ready()) }
 
 // Done is closed when the node has drained, failed or been closed.
-func (n *Node) Done() <-chan struct{} { return n.life.done }
+func (n *Node) Done() <-chan struct{} { return n.life.done.Done() }
 
 // Err returns why the node has failed, once Done is closed; or nil.
 func (n *Node) Err() error {
-	select {
-	case <-n.life.done:
-		return n.life.err
-	default:
-		return nil
+	if err := context.Cause(n.life.done); !errors.Is(err, context.Canceled) {
+		return err
 	}
+	return nil
 }
 
 // Drain hands the node's matches, players and store leadership to other nodes, and returns when
@@ -66,8 +64,8 @@ func (n *Node) Err() error {
 func (n *Node) Drain(ctx context.Context) error {
 	n.core.Drain()
 	select {
-	case <-n.life.done:
-		return n.life.err
+	case <-n.Done():
+		return n.Err()
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/transport/connection"
 	"github.com/tickmesh/tickmesh/internal/transport/netcode"
 )
@@ -22,7 +23,7 @@ func TestSpareTokensPreferTheNodeOfThePlayersZone(t *testing.T) {
 	nodetest.Insist(t, c.Create, api.Create{ID: "m", Settings: api.Settings{Game: "plaza", Options: json.RawMessage(`{"grid": 3}`)}})
 	var main string
 	var zone api.ZoneStatus
-	nodetest.Await(t, "a zone on another node than the main one", func() bool {
+	testkit.Await(t, "a zone on another node than the main one", func() bool {
 		m := nodetest.Insist(t, c.Get, "m")
 		i := slices.IndexFunc(m.Zones, func(z api.ZoneStatus) bool { return z.Node != "" && z.Node != m.Node })
 		if i >= 0 {
@@ -37,7 +38,7 @@ func TestSpareTokensPreferTheNodeOfThePlayersZone(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	nodetest.Await(t, "a spare token that begins with the zone's node", func() bool {
+	testkit.Await(t, "a spare token that begins with the zone's node", func() bool {
 		var spare []byte
 		var gateway, owner string
 		conn.Do(func(m *connection.Machine, _ time.Duration) {

@@ -166,7 +166,7 @@ func (s *startup) serve(context.Context) error {
 	if err := n.api.serve(n.core, n.cluster, n.store.Reachable); err != nil {
 		return err
 	}
-	n.web.health.Store(&health{n.core, n.store})
+	n.web.node.Store(n)
 	n.core.Serve()
 	n.life.background(s.journal.Keep)
 	n.life.background(func(ctx context.Context) {

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
@@ -54,7 +54,7 @@ type reader struct {
 func newReader(t *testing.T) *reader {
 	pairs := []string{"127.0.9.", fmt.Sprintf("127.%d.%d.", 100+rand.IntN(100), rand.IntN(256))}
 	for _, port := range []string{"8080", "4318", "16686"} {
-		pairs = append(pairs, port, fmt.Sprint(nodetest.FreePort(t)))
+		pairs = append(pairs, port, fmt.Sprint(testkit.FreePort(t)))
 	}
 	return &reader{T: t, dir: t.TempDir(), left: blocks(t, "sh"), local: strings.NewReplacer(pairs...)}
 }

@@ -27,7 +27,7 @@ func Start(t testing.TB, size int, base node.Config, games ...game.Game) *Cluste
 	base.Expect, base.Log = size, testkit.Logger(t, slog.LevelWarn)
 	gossip := make([]int, size)
 	for i := 0; i < size && size > 1; i++ {
-		gossip[i] = FreePort(t)
+		gossip[i] = testkit.FreePort(t)
 		base.Join = append(base.Join, fmt.Sprintf("127.0.0.1:%d", gossip[i]))
 	}
 	c, errs := &Cluster{Nodes: make([]*node.Node, size)}, make([]error, size)
@@ -53,20 +53,11 @@ func Start(t testing.TB, size int, base node.Config, games ...game.Game) *Cluste
 	return c
 }
 
-// FreePort is testkit.FreePort.
-func FreePort(t testing.TB) int { return testkit.FreePort(t) }
-
-// Await is testkit.Await.
-func Await(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	testkit.Await(t, what, holds)
-}
-
 // AwaitAcquaintance waits until each node has heard that all are ready. Until then, matches and players
 // go to fewer of them.
 func AwaitAcquaintance(t testing.TB, nodes ...*node.Node) {
 	t.Helper()
-	Await(t, "the nodes to hear of each other", func() bool {
+	testkit.Await(t, "the nodes to hear of each other", func() bool {
 		return !slices.ContainsFunc(nodes, func(n *node.Node) bool { return n.ReadyNodes() < len(nodes) })
 	})
 }

@@ -17,7 +17,7 @@ func TestAMatchIsRecordedOnlyWhileItIsLookedAt(t *testing.T) {
 	if r.Capture("m") != capture || r.Capture("other") != nil || r.record("m", time.Millisecond) != capture {
 		t.Fatal("a match does not have one capture of its own")
 	}
-	for limit := time.Now().Add(time.Minute); r.captures.Load() != nil; time.Sleep(time.Millisecond) {
+	for limit := time.Now().Add(time.Minute); r.Capture("m") != nil; time.Sleep(time.Millisecond) {
 		if time.Now().After(limit) {
 			t.Fatal("the capture outlives its lease")
 		}

@@ -3,9 +3,7 @@
 package inspect
 
 import (
-	"maps"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -18,16 +16,17 @@ const (
 
 // Recorder holds a node's captures. The zero value is ready, and safe from any goroutine.
 type Recorder struct {
-	mu       sync.Mutex                          // for writers
-	captures atomic.Pointer[map[string]*Capture] // replaced, never changed; nil when there are none
+	captures sync.Map // match to *Capture
+
+	mu    sync.Mutex // for writers
+	count int        // of captures
 }
 
 // Capture returns a match's capture, or nil unless it is being inspected. It takes no lock.
 func (r *Recorder) Capture(match string) *Capture {
-	if captures := r.captures.Load(); captures != nil {
-		return (*captures)[match]
-	}
-	return nil
+	stored, _ := r.captures.Load(match)
+	c, _ := stored.(*Capture)
+	return c
 }
 
 // record starts a match's capture, or keeps it running. It returns nil if there are too many.
@@ -40,36 +39,23 @@ func (r *Recorder) record(match string, lease time.Duration) *Capture {
 			c.expiry.Reset(lease)
 			return c
 		}
+		r.count-- // it has expired, and is replaced below
 	}
-	captures := r.without(match)
-	if len(captures) >= maxCaptures {
+	if r.count >= maxCaptures {
 		return nil
 	}
 	c := &Capture{links: map[string]*link{}}
 	c.expiry = time.AfterFunc(lease, func() { r.expire(match, c) })
-	captures[match] = c
-	r.captures.Store(&captures)
+	r.captures.Store(match, c)
+	r.count++
 	return c
 }
 
 func (r *Recorder) expire(match string, c *Capture) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.Capture(match) != c {
-		return
+	deleted := r.captures.CompareAndDelete(match, c)
+	if deleted {
+		r.count--
 	}
-	if captures := r.without(match); len(captures) > 0 {
-		r.captures.Store(&captures)
-	} else {
-		r.captures.Store(nil)
-	}
-}
-
-func (r *Recorder) without(match string) map[string]*Capture {
-	captures := map[string]*Capture{}
-	if old := r.captures.Load(); old != nil {
-		maps.Copy(captures, *old)
-	}
-	delete(captures, match)
-	return captures
 }

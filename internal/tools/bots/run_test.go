@@ -107,7 +107,7 @@ func TestEveryModeOnThreeNodes(t *testing.T) {
 	}
 	runs.Wait()
 	// A client passes over a node that is slow to answer it. Without Direct, two of these would be elsewhere every time.
-	nodetest.Await(t, "a run with every player on its match's node", func() bool {
+	testkit.Await(t, "a run with every player on its match's node", func() bool {
 		r := sound(t, c, Options{Players: 3, Direct: true, Simulate: -1}, nil)
 		if r.HashesChecked > 0 || len(r.PerMatch) != 1 || r.PerMatch[0].Ended != "over" {
 			t.Errorf("direct and blind:\n%v", r)
@@ -132,7 +132,7 @@ func TestBotsLeaveAMatchThatIsNotTheirs(t *testing.T) {
 	c := single(t)
 	nodetest.Insist(t, c.Create, api.Create{ID: "theirs", Settings: api.Settings{Game: "arena", Scheme: api.Scheme{MaxDefer: "10s"}, MinPlayers: new(0)}})
 	sound(t, c, Options{Match: "theirs", Players: 2}, nil)
-	nodetest.Await(t, "the match to run on without players", func() bool {
+	testkit.Await(t, "the match to run on without players", func() bool {
 		m := nodetest.Insist(t, c.Get, "theirs")
 		return m.Status == "running" && len(m.Players) == 0
 	})
@@ -150,7 +150,7 @@ func TestAKickedBotFailsTheRun(t *testing.T) {
 			kick.Do(func() {
 				m := nodetest.Insist(t, c.Get, p.Report.Matches[0])
 				m = nodetest.Kick(t, c.Client, m.ID, m.Players[0].Player)
-				nodetest.Await(t, "the bot to go", func() bool {
+				testkit.Await(t, "the bot to go", func() bool {
 					status, err := c.Status(t.Context()) // its count of peers is some ticks old
 					return err == nil && status.Nodes[0].Peers == 1 && nodetest.Insist(t, c.Get, m.ID).Final > m.Final+25
 				})
@@ -175,7 +175,7 @@ func TestACancelledRunEndsItsMatches(t *testing.T) {
 	if !errors.Is(err, context.Canceled) || r.Commands.Executed == 0 {
 		t.Fatalf("got %v\n%v", err, r)
 	}
-	nodetest.Await(t, "the end", func() bool {
+	testkit.Await(t, "the end", func() bool {
 		m, _ := c.Get(t.Context(), r.Matches[0])
 		return m.Status == "ended"
 	})
