@@ -80,7 +80,7 @@ func (n *Node) finishDrain() error {
 	if n.life.ctx.Err() != nil {
 		return errClosed
 	}
-	if err != nil && !errors.Is(err, store.ErrNoHeir) {
+	if err != nil && !errors.Is(err, store.ErrNoSuccessor) {
 		n.config.Log.Warn("the store's leadership was not handed over, so the others will hold an election", "error", err)
 	}
 	return nil

@@ -168,7 +168,7 @@ func (s *startup) serve(context.Context) error {
 	}
 	n.web.node.Store(n)
 	n.core.Serve()
-	n.life.background(s.journal.Keep)
+	n.life.background(s.journal.Maintain)
 	n.life.background(func(ctx context.Context) {
 		for retry.Sleep(ctx, checkEvery) {
 			polling, firing := s.loop.Spent()

@@ -50,7 +50,7 @@ func mainOf(name string) schema.ZoneID {
 	for schema.Shard(name) != 0 {
 		name += "x"
 	}
-	return schema.ZoneID{name, protocol.MainZone}
+	return schema.ZoneID{Match: name, Zone: protocol.MainZone}
 }
 
 // play starts a zone, and writes checkpoints of 10 kB with a record after each.
@@ -117,7 +117,7 @@ func TestAgeTakesOnlyWhatHasEnded(t *testing.T) {
 	y.end(stale)
 	w := y.play(running, 2)
 	y.emit(running, 0, "goal", "goal")
-	side := schema.ZoneID{running.Match, "side"} // closed, while its match winds up
+	side := schema.ZoneID{Match: running.Match, Zone: "side"} // closed, while its match winds up
 	y.end(y.play(side, 1))
 	keyed := y.play(late, 1)
 	keys := schema.Prefix(0) + "keys." + late.Match + ".main"
@@ -266,7 +266,7 @@ func TestRunningZonesExceedALimitThatTheyCannotRunIn(t *testing.T) {
 	kept := make(chan struct{})
 	go func() {
 		defer close(kept)
-		y.Keep(ctx)
+		y.Maintain(ctx)
 	}()
 	defer func() { stop(); <-kept }()
 	w := y.play(mainOf("m"), 0)
@@ -294,7 +294,7 @@ func TestLimitsAreLoweredOnlyOnRequest(t *testing.T) {
 		}
 	}
 	// A node of 0.1.0 starts with lower limits.
-	for _, stream := range streamNames() {
+	for _, stream := range StreamNames() {
 		c := must(y.info(y.ctx, stream)).Config
 		c.MaxAge, c.Duplicates, c.MaxBytes = time.Minute, time.Minute, 1<<20
 		must(y.js.UpdateStream(y.ctx, c))

@@ -16,7 +16,7 @@ const maxMarkers = 100
 // PurgedInARow is the most messages that a purge of a subject takes from one run of deleted ones, or 0 for any number.
 // A zone's markers lie between its records, unless those have been trimmed.
 func PurgedInARow(subject string) int {
-	if _, kind := parseSubject(subject); kind == "live" {
+	if _, kind := parseSubject(subject); kind == schema.Markers {
 		return maxMarkers
 	}
 	return 0

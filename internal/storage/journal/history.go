@@ -55,15 +55,15 @@ func (s *Store) Load(ctx context.Context, id schema.ZoneID) (*schema.History, er
 		return h, err
 	}
 	var records [][]byte
-	for r, failure := range s.scan(ctx, id, h.Last.Base, h.Last.Seq) {
-		err = failure
-		if err == nil && records == nil && (r.Seq != h.Last.Base || r.Kind == schema.Ticks) {
-			err = fmt.Errorf("zone %s: %w: its last checkpoint is gone", id, schema.ErrDamaged)
-		}
-		if err != nil {
-			break
+	err = s.scan(ctx, id, h.Last.Base, h.Last.Seq, func(r schema.Record) bool {
+		if records == nil && (r.Seq != h.Last.Base || r.Kind == schema.Ticks) {
+			return false
 		}
 		records = append(records, r.Data)
+		return true
+	})
+	if err == nil && records == nil {
+		err = fmt.Errorf("zone %s: %w: its last checkpoint is gone", id, schema.ErrDamaged)
 	}
 	if err != nil && !errors.Is(err, schema.ErrDamaged) {
 		return nil, err
@@ -79,54 +79,45 @@ func (s *Store) Load(ctx context.Context, id schema.ZoneID) (*schema.History, er
 func (s *Store) Records(ctx context.Context, h *schema.History) iter.Seq2[schema.Entry, error] {
 	return func(yield func(schema.Entry, error) bool) {
 		from, err := s.start(ctx, h)
+		started := false
+		if err == nil {
+			err = s.scan(ctx, h.ID, from, h.Last.Seq, func(r schema.Record) bool {
+				started = started || r.Kind != schema.Ticks
+				return !started || yield(r.Entry, nil)
+			})
+		}
 		if err != nil {
 			yield(schema.Entry{}, err)
-			return
-		}
-		id, started := h.ID, false
-		for r, err := range s.scan(ctx, id, from, h.Last.Seq) {
-			if err != nil {
-				yield(schema.Entry{}, err)
-				return
-			}
-			started = started || r.Kind != schema.Ticks
-			if started && !yield(r.Entry, nil) {
-				return
-			}
-		}
-		if !started {
-			yield(schema.Entry{}, fmt.Errorf("zone %s: %w: no checkpoint is left", id, schema.ErrDamaged))
+		} else if !started {
+			yield(schema.Entry{}, fmt.Errorf("zone %s: %w: no checkpoint is left", h.ID, schema.ErrDamaged))
 		}
 	}
 }
 
-// scan yields a zone's records between two stream sequences, inclusive, and checks that none is missing between them.
-func (s *Store) scan(ctx context.Context, id schema.ZoneID, from, to uint64) iter.Seq2[schema.Record, error] {
-	return func(yield func(schema.Record, error) bool) {
-		var previous schema.Record
-		for from <= to {
-			batch, err := s.next(ctx, id, from)
-			if err != nil {
-				yield(schema.Record{}, fmt.Errorf("zone %s: %w", id, err))
-				return
-			}
-			for _, m := range batch {
-				r, err := schema.Decode(m)
-				if err == nil && (m.Seq > to || previous.Seq != 0 && r.Index != previous.Index+1) {
-					err = fmt.Errorf("%w: a record before %d is missing", schema.ErrDamaged, m.Seq)
-				}
-				if err != nil {
-					yield(schema.Record{}, fmt.Errorf("zone %s: %w", id, err))
-					return
-				}
-				if !yield(r, nil) || m.Seq == to {
-					return
-				}
-				previous, from = r, m.Seq+1
-			}
+// scan gives a function a zone's records between two stream sequences, inclusive, while it asks for more. It checks
+// that none is missing between them.
+func (s *Store) scan(ctx context.Context, id schema.ZoneID, from, to uint64, each func(schema.Record) (more bool)) error {
+	var previous schema.Record
+	for from <= to {
+		batch, err := s.next(ctx, id, from)
+		if err != nil {
+			return fmt.Errorf("zone %s: %w", id, err)
 		}
-		yield(schema.Record{}, fmt.Errorf("zone %s: %w: its tail points past itself", id, schema.ErrDamaged))
+		for _, m := range batch {
+			r, err := schema.Decode(m)
+			if err != nil {
+				return fmt.Errorf("zone %s: %w", id, err)
+			}
+			if m.Seq > to || previous.Seq != 0 && r.Index != previous.Index+1 {
+				return fmt.Errorf("zone %s: %w: a record before %d is missing", id, schema.ErrDamaged, m.Seq)
+			}
+			if !each(r) || m.Seq == to {
+				return nil
+			}
+			previous, from = r, m.Seq+1
+		}
 	}
+	return fmt.Errorf("zone %s: %w: its tail points past itself", id, schema.ErrDamaged)
 }
 
 // next returns at least one record from a sequence at or after which one is known to have been stored.

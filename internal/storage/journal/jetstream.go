@@ -23,16 +23,12 @@ import (
 const (
 	codeUnavailable     jetstream.ErrorCode = 10008
 	codeNoResources     jetstream.ErrorCode = 10002
-	codeConsumerLimit   jetstream.ErrorCode = 10026
 	codeStreamLimit     jetstream.ErrorCode = 10027
 	codeStreamBytes     jetstream.ErrorCode = 10122
 	codeNoTier          jetstream.ErrorCode = 10120
-	codeNoMessage       jetstream.ErrorCode = 10037
 	codeNoStorage       jetstream.ErrorCode = 10047
 	codeInvalidStream   jetstream.ErrorCode = 10052
-	codeTooLarge        jetstream.ErrorCode = 10054
 	codeSubjectsOverlap jetstream.ErrorCode = 10065
-	codeMismatch        jetstream.ErrorCode = 10071 // unlike 10164, which only means that another write is in flight
 	codeNotClustered    jetstream.ErrorCode = 10074
 )
 
@@ -143,9 +139,9 @@ func (js *jetStream) Append(ctx context.Context, w streams.Write) (uint64, error
 	switch {
 	case ack.Error == nil:
 		return ack.Seq, nil
-	case ack.Error.ErrorCode == codeTooLarge, strings.Contains(ack.Error.Description, "too large"):
+	case ack.Error.ErrorCode == jetstream.JSErrCodeStreamMessageExceedsMaximum, strings.Contains(ack.Error.Description, "too large"):
 		return 0, final(fmt.Errorf("%d bytes are %w: %w", len(w.Data), streams.ErrTooLarge, ack.Error))
-	case ack.Error.ErrorCode == codeMismatch:
+	case ack.Error.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence: // unlike 10164, which only means that another write is in flight
 		return 0, streams.ErrConflict
 	case w.Stream != schema.EventStream && strings.Contains(ack.Error.Description, "maximum bytes"): // key events can wait in the journal
 		js.full.Store(w.Stream, true)

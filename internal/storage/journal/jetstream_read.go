@@ -30,7 +30,7 @@ func (js *jetStream) Read(ctx context.Context, q streams.Query) (streams.Message
 		return hedge(ctx, js, hedgeLeader, func(ctx context.Context) (streams.Message, error) {
 			var response struct{ Message streams.Message }
 			err := CallJetStream(ctx, js.nc, "STREAM.MSG.GET."+q.Stream, q, &response)
-			if code(err) == codeNoMessage {
+			if code(err) == jetstream.JSErrCodeMessageNotFound {
 				return streams.Message{}, nil
 			}
 			response.Message.Age = time.Since(response.Message.Time)
@@ -90,7 +90,7 @@ func (js *jetStream) batch(ctx context.Context, stream, subject string, from uin
 		return nil, err
 	}
 	var all []streams.Message
-	for {
+	for last := uint64(0); ; {
 		reply, err := sub.NextMsgWithContext(ctx)
 		if err != nil {
 			return nil, err
@@ -103,11 +103,10 @@ func (js *jetStream) batch(ctx context.Context, stream, subject string, from uin
 			return all, nil
 		}
 		// A reply lost on the way must not look like a hole in the journal.
-		if n := len(all); n > 0 && reply.Header.Get("Nats-Last-Sequence") != strconv.FormatUint(all[n-1].Seq, 10) ||
-			n == 0 && reply.Header.Get("Nats-Last-Sequence") != "0" {
+		if reply.Header.Get("Nats-Last-Sequence") != strconv.FormatUint(last, 10) {
 			return nil, errors.New("part of a reply was lost")
 		}
-		all = append(all, one)
+		all, last = append(all, one), one.Seq
 	}
 }
 

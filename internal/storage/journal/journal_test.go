@@ -20,7 +20,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
-var zone = schema.ZoneID{"m", "z"}
+var zone = schema.ZoneID{Match: "m", Zone: "z"}
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -82,7 +82,7 @@ func TestLifeOfAZone(t *testing.T) {
 	if got := strings.Join(all, " "); got != "1a:c0 1a:t1 1a:c2 1a:t3 2b:claim 2b:end" {
 		t.Fatal(got)
 	}
-	if _, err := s.Load(ctx, schema.ZoneID{"*", "z"}); err == nil || errors.Is(err, schema.ErrNotFound) {
+	if _, err := s.Load(ctx, schema.ZoneID{Match: "*", Zone: "z"}); err == nil || errors.Is(err, schema.ErrNotFound) {
 		t.Fatal("a wildcard as an id:", err)
 	}
 }
@@ -137,7 +137,7 @@ func TestDamage(t *testing.T) {
 	ctx, s, js := open(t)
 	var stream jetstream.Stream // of the zone that was written last
 	write := func(name string, n int) (schema.ZoneID, *Writer, []uint64) {
-		id := schema.ZoneID{zone.Match, name}
+		id := schema.ZoneID{Match: zone.Match, Zone: name}
 		stream = must(js.Stream(ctx, id.Stream()))
 		w := must(s.Create(ctx, id, "a", nil))
 		seqs := []uint64{must(s.Tail(ctx, id)).Last.Seq}
@@ -222,7 +222,7 @@ func BenchmarkAppend(b *testing.B) {
 	b.SetParallelism(100)
 	b.ResetTimer()
 	b.RunParallel(func(pb *testing.PB) {
-		w, data := must(s.Create(ctx, schema.ZoneID{fmt.Sprint(zones.Add(1)), "z"}, "a", nil)), make([]byte, 400)
+		w, data := must(s.Create(ctx, schema.ZoneID{Match: fmt.Sprint(zones.Add(1)), Zone: "z"}, "a", nil)), make([]byte, 400)
 		for pb.Next() {
 			if err := w.Append(ctx, data, schema.Ticks); err != nil {
 				b.Error(err)
@@ -245,7 +245,7 @@ func BenchmarkLoad(b *testing.B) {
 func BenchmarkLiveAmong10000Closed(b *testing.B) {
 	ctx, s, _ := open(b)
 	for i := range 10100 {
-		if w := must(s.Create(ctx, schema.ZoneID{fmt.Sprint(i), "z"}, "a", nil)); i%101 != 0 {
+		if w := must(s.Create(ctx, schema.ZoneID{Match: fmt.Sprint(i), Zone: "z"}, "a", nil)); i%101 != 0 {
 			is(b, w.Append(ctx, nil, schema.Closing), nil)
 		}
 	}

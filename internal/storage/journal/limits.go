@@ -161,19 +161,30 @@ func (u Usage) Percent() int { return int(100 * float64(u.Bytes) / float64(max(u
 // Full reports whether the stream has no room for new matches.
 func (u Usage) Full() bool { return u.Percent() >= fullAt }
 
+// eachStream calls a function with the settings and the state of one stream after another, until it fails.
+func (s *Store) eachStream(ctx context.Context, do func(stream string, info *jetstream.StreamInfo) error) error {
+	for _, stream := range StreamNames() {
+		info, err := s.info(ctx, stream)
+		if err == nil {
+			err = do(stream, info)
+		}
+		if err != nil {
+			return fmt.Errorf("stream %s: %w", stream, err)
+		}
+	}
+	return nil
+}
+
 // Limits returns the limits that the streams have, and how full each is.
 func (s *Store) Limits(ctx context.Context) (l Limits, usage []Usage, err error) {
-	for _, stream := range streamNames() {
-		info, err := s.info(ctx, stream)
-		if err != nil {
-			return Limits{}, nil, fmt.Errorf("stream %s: %w", stream, err)
-		}
+	err = s.eachStream(ctx, func(stream string, info *jetstream.StreamInfo) error {
 		usage = append(usage, usageOf(info))
 		if stream == schema.EventStream {
 			l = limitsOf(info.Config)
 		}
-	}
-	return Limits{l.Retention, 10 * l.MaxBytes}, usage, nil
+		return nil
+	})
+	return Limits{l.Retention, 10 * l.MaxBytes}, usage, err
 }
 
 // Effect is what other limits would do to a stream. Its Usage is what would be left.
@@ -190,18 +201,13 @@ func (s *Store) Preview(ctx context.Context, l Limits) (effects []Effect, err er
 	if err := l.Check(); err != nil {
 		return nil, err
 	}
-	for _, stream := range streamNames() {
-		info, err := s.info(ctx, stream)
-		if err != nil {
-			return nil, fmt.Errorf("stream %s: %w", stream, err)
-		}
+	err = s.eachStream(ctx, func(stream string, info *jetstream.StreamInfo) error {
 		c := &cleaner{Store: s, stream: stream, preview: true}
-		if err := c.clean(ctx, info, l.share(stream), time.Now()); err != nil {
-			return nil, fmt.Errorf("stream %s: %w", stream, err)
-		}
+		err := c.clean(ctx, info, l.share(stream), time.Now())
 		effects = append(effects, Effect{Usage{stream, c.bytes, c.limits.MaxBytes}, c.removed, int64(info.State.Bytes) - c.bytes})
-	}
-	return effects, nil
+		return err
+	})
+	return effects, err
 }
 
 // SetLimits is the only way to lower the limits. The nodes then delete what Preview has named.
@@ -209,16 +215,9 @@ func (s *Store) SetLimits(ctx context.Context, l Limits) error {
 	if err := l.Check(); err != nil {
 		return err
 	}
-	for _, stream := range streamNames() {
-		info, err := s.info(ctx, stream)
-		if err == nil {
-			want := withLimits(info.Config, l.share(stream))
-			want.Metadata[changedKey] = time.Now().UTC().Format(time.RFC3339Nano)
-			err = s.update(ctx, info, want)
-		}
-		if err != nil {
-			return fmt.Errorf("stream %s: %w", stream, err)
-		}
-	}
-	return nil
+	return s.eachStream(ctx, func(stream string, info *jetstream.StreamInfo) error {
+		want := withLimits(info.Config, l.share(stream))
+		want.Metadata[changedKey] = time.Now().UTC().Format(time.RFC3339Nano)
+		return s.update(ctx, info, want)
+	})
 }

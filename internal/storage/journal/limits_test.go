@@ -28,7 +28,7 @@ func TestConsumersOfKeyEventsAreBounded(t *testing.T) {
 
 func TestTheLargestRecord(t *testing.T) {
 	ctx, s, _ := open(t)
-	w := must(s.Create(ctx, schema.ZoneID{"m", "z"}, "a", nil))
+	w := must(s.Create(ctx, schema.ZoneID{Match: "m", Zone: "z"}, "a", nil))
 	data := make([]byte, int(s.js.nc.MaxPayload())-1<<10-len(schema.Record{}.Encode())-len("a")+1)
 	if at, past := w.Append(ctx, data[1:], schema.Ticks), w.Append(ctx, data, schema.Ticks); at != nil || !errors.Is(past, streams.ErrTooLarge) {
 		t.Errorf("1 KiB under max_payload gives %v, and one byte more %v", at, past)

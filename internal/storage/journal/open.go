@@ -73,7 +73,8 @@ func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Store, error) {
 	return s, nil
 }
 
-func streamNames() (names []string) {
+// StreamNames returns the shards in order, and then EventStream.
+func StreamNames() (names []string) {
 	for _, c := range streamConfigs() {
 		names = append(names, c.Name)
 	}
@@ -120,7 +121,7 @@ func (m *streamMonitor) findOrCreate(ctx context.Context, want *jetstream.Stream
 		err = CallJetStream(ctx, m.js.nc, "STREAM.CREATE."+want.Name, want, &info)
 	}
 	switch code(err) {
-	case codeConsumerLimit:
+	case jetstream.JSErrCodeMaximumConsumersLimit:
 		want.MaxConsumers = -1 // the account's lower limit then applies
 	case codeNoResources, codeStreamLimit, codeStreamBytes, codeNoTier:
 		return final(fmt.Errorf("the limits of the NATS account do not allow it; tickmesh needs %d streams, and room for --max-store: %w", schema.Shards+1, err))
@@ -139,7 +140,7 @@ func (m *streamMonitor) findOrCreate(ctx context.Context, want *jetstream.Stream
 	if err := checkFormat(info.Config); err != nil {
 		return final(err)
 	}
-	// A change needs the metadata leader, which a start does not wait for: Keep tries again.
+	// A change needs the metadata leader, which a start does not wait for: Maintain tries again.
 	m.warn(ctx, "the stream's limits cannot be changed yet", m.reconcile(ctx, &info))
 	m.observe(usageOf(&info))
 	return nil

@@ -42,7 +42,7 @@ func TestLargeCheckpointsDoNotCostTheConnection(t *testing.T) {
 	defer cancel()
 	owner, state := must(Open(ctx, testkit.DialNATS(t, ns.ClientURL()), Config{MaxBytes: 256 << 20})), make([]byte, 1<<20)
 	for i := range zones {
-		w := must(owner.Create(ctx, schema.ZoneID{fmt.Sprint(i), "z"}, "a", state))
+		w := must(owner.Create(ctx, schema.ZoneID{Match: fmt.Sprint(i), Zone: "z"}, "a", state))
 		if i%2 == 0 {
 			is(t, w.Append(ctx, nil, schema.Ticks), nil)
 		}
@@ -52,7 +52,7 @@ func TestLargeCheckpointsDoNotCostTheConnection(t *testing.T) {
 	var loads sync.WaitGroup
 	for i := range zones {
 		loads.Go(func() {
-			if h, err := heir.Load(ctx, schema.ZoneID{fmt.Sprint(i), "z"}); err != nil || !bytes.Equal(h.Records[0], state) {
+			if h, err := heir.Load(ctx, schema.ZoneID{Match: fmt.Sprint(i), Zone: "z"}); err != nil || !bytes.Equal(h.Records[0], state) {
 				t.Errorf("zone %d is not loaded: %v", i, err)
 			}
 		})

@@ -34,7 +34,7 @@ type Store struct {
 	trimmed  atomic.Int64
 }
 
-// New returns the journal in a log that needs no upkeep. Keep, Limits, Preview and SetLimits are not for it.
+// New returns the journal in a log that needs no upkeep. Maintain, Limits, Preview and SetLimits are not for it.
 func New(log streams.Log, clock scheduler.Clock) *Store {
 	return &Store{log: log, clock: clock, logger: slog.Default()}
 }

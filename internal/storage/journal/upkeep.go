@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	keepEvery = time.Second
+	maintainEvery = time.Second
 	// The node that cleans says so on cleanerSubject, and another takes its place after cleanerSilence.
 	// Two cleaners at once only repeat each other's work.
 	cleanerSubject = "tickmesh.cleaner"
-	cleanerSilence = 5 * keepEvery
+	cleanerSilence = 5 * maintainEvery
 	// A journal stream that has refused records in stuckAfter rounds in a row has no room for the checkpoints
 	// that would let its history go. It may then grow to maxOvershoot times its limit.
 	stuckAfter   = 5
@@ -42,7 +42,7 @@ type streamMonitor struct {
 	warnedAt time.Time
 }
 
-// Usage returns that of the fullest stream, as Open or Keep last saw it.
+// Usage returns that of the fullest stream, as Open or Maintain last saw it.
 func (s *Store) Usage() (fullest Usage) {
 	for _, m := range s.monitors {
 		if u := m.usage.Load(); u != nil && u.Percent() >= fullest.Percent() {
@@ -68,12 +68,12 @@ func (s *Store) Full() error {
 // Trimmed counts the bytes of running matches' history that this node has deleted to keep them running.
 func (s *Store) Trimmed() int { return int(s.trimmed.Load()) }
 
-// Keep watches the streams' limits until ctx ends. One of the nodes that call it also deletes what is due.
-func (s *Store) Keep(ctx context.Context) {
+// Maintain watches the streams' limits until ctx ends. One of the nodes that call it also deletes what is due.
+func (s *Store) Maintain(ctx context.Context) {
 	self := rand.Text()
 	var cleaning atomic.Bool
 	var heard atomic.Pointer[time.Time]
-	heard.Store(new(time.Now().Add(keepEvery - cleanerSilence)))
+	heard.Store(new(time.Now().Add(maintainEvery - cleanerSilence)))
 	sub, err := s.js.nc.Subscribe(cleanerSubject, func(m *nats.Msg) {
 		if other := string(m.Data); other < self || other != self && !cleaning.Load() {
 			heard.Store(new(time.Now()))
@@ -89,7 +89,7 @@ func (s *Store) Keep(ctx context.Context) {
 	for _, m := range s.monitors {
 		all.Go(func() { m.run(ctx, &cleaning) })
 	}
-	every(ctx, keepEvery/2, func() {
+	every(ctx, maintainEvery/2, func() {
 		cleaning.Store(time.Since(*heard.Load()) > cleanerSilence)
 		if cleaning.Load() {
 			_ = s.js.nc.Publish(cleanerSubject, []byte(self)) // the next round repeats it
@@ -98,11 +98,9 @@ func (s *Store) Keep(ctx context.Context) {
 }
 
 func every(ctx context.Context, period time.Duration, do func()) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for {
+	for tick := time.Tick(period); ; {
 		select {
-		case <-ticker.C:
+		case <-tick:
 			do()
 		case <-ctx.Done():
 			return
@@ -112,7 +110,7 @@ func every(ctx context.Context, period time.Duration, do func()) {
 
 func (m *streamMonitor) run(ctx context.Context, cleaning *atomic.Bool) {
 	var c *cleaner
-	every(ctx, keepEvery, func() {
+	every(ctx, maintainEvery, func() {
 		info, err := m.info(ctx, m.stream)
 		if err != nil {
 			return // as in an election, which is reported elsewhere

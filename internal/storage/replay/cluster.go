@@ -16,8 +16,8 @@ import (
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
-// patience is how long the store may take over one record. It outlasts an election.
-const patience = 15 * time.Second
+// recordTimeout is how long the store may take over one record. It outlasts an election.
+const recordTimeout = 15 * time.Second
 
 // Cluster reads what a cluster keeps of a zone, given its protocol.ZoneKey, up to now. It creates and
 // changes nothing there.
@@ -29,7 +29,7 @@ func Earlier(ctx context.Context, nc *nats.Conn, key string, nonce uint64) Journ
 	return func(yield func(schema.Entry, error) bool) {
 		reading, cancel := context.WithCancel(ctx)
 		defer cancel()
-		stalled := time.AfterFunc(patience, cancel)
+		stalled := time.AfterFunc(recordTimeout, cancel)
 		defer stalled.Stop()
 		store, err := open(reading, nc, key)
 		if err != nil {
@@ -40,7 +40,7 @@ func Earlier(ctx context.Context, nc *nats.Conn, key string, nonce uint64) Journ
 			if errors.Is(err, schema.ErrNotFound) {
 				return fmt.Errorf("the cluster has no journal of a match %s: there was none, or its retention has passed", key)
 			} else if errors.Is(err, context.Canceled) && ctx.Err() == nil {
-				return fmt.Errorf("no record has come for %v: %s", patience, err.Error())
+				return fmt.Errorf("no record has come for %v: %s", recordTimeout, err.Error())
 			}
 			return err
 		}
@@ -54,7 +54,7 @@ func Earlier(ctx context.Context, nc *nats.Conn, key string, nonce uint64) Journ
 			if !yield(entry, explain(err)) {
 				return
 			}
-			stalled.Reset(patience)
+			stalled.Reset(recordTimeout)
 		}
 	}
 }
@@ -66,8 +66,8 @@ func find(ctx context.Context, store *journal.Store, id schema.ZoneID, nonce uin
 	}
 	latest, err := store.Load(ctx, id)
 	if err == nil {
-		past, _ := master.ReadState(nil, latest.Records) // damage is for the replay to report
-		if past.Spec.GetNonce() == nonce {
+		state, _ := master.ReadState(nil, latest.Records) // damage is for the replay to report
+		if state.Spec.GetNonce() == nonce {
 			return latest, nil
 		}
 	}
@@ -80,8 +80,8 @@ func findLatest(ctx context.Context, store *journal.Store, id schema.ZoneID) (*s
 	if err != nil || !tail.Closed || id.Zone == protocol.MainZone {
 		return tail, err
 	}
-	past, _ := master.ReadState(nil, tail.Records) // damage is for the replay to report
-	nonce := past.Spec.GetNonce()
+	state, _ := master.ReadState(nil, tail.Records) // damage is for the replay to report
+	nonce := state.Spec.GetNonce()
 	earlier, err := store.Earlier(ctx, schema.ZoneID{Match: id.Match, Zone: protocol.MainZone})
 	if nonce != 0 && slices.ContainsFunc(earlier, func(e schema.Earlier) bool { return e.Nonce == nonce }) {
 		return nil, fmt.Errorf("only an earlier match with the id %s has had a zone %s: the one with the nonce %x", id.Match, id.Zone, nonce)

@@ -71,7 +71,8 @@ func write(to io.Writer, records Journal) error {
 			return err
 		}
 		body := append(order.AppendUint32(nil, uint32(e.Epoch)), byte(e.Kind), byte(len(e.Owner)))
-		if body = append(append(body, e.Owner...), e.Data...); len(body) > maxBlock || len(e.Owner) > math.MaxUint8 {
+		body = append(append(body, e.Owner...), e.Data...)
+		if len(body) > maxBlock || len(e.Owner) > math.MaxUint8 {
 			return fmt.Errorf("a record of %d bytes is too large for a file", len(body))
 		}
 		checked(order.AppendUint32(nil, uint32(len(body))))
@@ -157,7 +158,8 @@ func (r *reader) checked(n int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.sum = crc32.Update(r.sum, castagnoli, b[:n]); r.sum != order.Uint32(b[n:]) {
+	r.sum = crc32.Update(r.sum, castagnoli, b[:n])
+	if r.sum != order.Uint32(b[n:]) {
 		return nil, ErrDamaged
 	}
 	return b[:n], nil

@@ -57,24 +57,24 @@ type Epoch struct {
 // Verify executes a journal, and calls progress a few times a second. A tick that differs is in the
 // Result; an error means that the journal could not be judged.
 func Verify(ctx context.Context, games protocol.Games, records Journal, progress func(*Result)) (*Result, error) {
-	past, r := master.NewState(games), new(Result)
+	state, r := master.NewState(games), new(Result)
 	shownAt := time.Now()
 	var events emitted
-	past.Executed = events.add
+	state.Executed = events.add
 	for entry, err := range records {
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		opening, before := past.Spec == nil, past.Final
+		opening, before := state.Spec == nil, state.Final
 		events = events[:0]
-		record, err := past.Apply(entry.Data)
+		record, err := state.Apply(entry.Data)
 		mismatch, differs := errors.AsType[*master.Mismatch](err)
 		if err != nil && !differs {
 			return nil, err
 		}
 		if opening {
 			before = game.Tick(record.Last)
-			*r = Result{Match: past.Spec.Match, Game: past.Spec.Game, Version: past.Spec.GameVersion, Mode: past.Spec.Mode, FirstTick: before}
+			*r = Result{Match: state.Spec.Match, Game: state.Spec.Game, Version: state.Spec.GameVersion, Mode: state.Spec.Mode, FirstTick: before}
 		}
 		if n := len(r.Epochs); n == 0 || r.Epochs[n-1].Epoch != entry.Epoch {
 			r.Epochs = append(r.Epochs, Epoch{entry.Epoch, membership.NameOf(entry.Owner), before})
@@ -89,18 +89,19 @@ func Verify(ctx context.Context, games protocol.Games, records Journal, progress
 			r.reach(max(r.Mismatch.Tick, r.FirstTick+1) - 1)
 			return r, nil
 		}
-		if !past.Playable() {
+		if !state.Playable() {
 			return nil, whyNot(games, r)
 		}
-		if r.reach(past.Final); progress != nil && time.Since(shownAt) > progressEvery {
+		r.reach(state.Final)
+		if progress != nil && time.Since(shownAt) > progressEvery {
 			shownAt = time.Now()
 			progress(r)
 		}
 	}
-	if past.Spec == nil {
+	if state.Spec == nil {
 		return nil, errors.New("the journal is empty")
 	}
-	r.Verified, r.Hash, r.Reason, r.Detail = true, hex(past.Hash), past.Ending.GetReason(), past.Ending.GetDetail()
+	r.Verified, r.Hash, r.Reason, r.Detail = true, hex(state.Hash), state.Ending.GetReason(), state.Ending.GetDetail()
 	return r, nil
 }
 

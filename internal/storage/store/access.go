@@ -18,6 +18,26 @@ type Access struct {
 	CertFile, KeyFile string
 }
 
+// Check reads the files as a connection would. Its error begins with the name of the setting.
+func (a Access) Check() error {
+	if a.CredentialsFile != "" {
+		if _, _, err := a.credentials(); err != nil {
+			return fmt.Errorf("nats-creds: %w", err)
+		}
+	}
+	if a.CAFile != "" {
+		if _, err := a.authorities(); err != nil {
+			return fmt.Errorf("nats-ca: %w", err)
+		}
+	}
+	if a.CertFile != "" {
+		if _, err := text.ReadKeyPair(a.CertFile, a.KeyFile); err != nil {
+			return fmt.Errorf("nats-cert: %w", err)
+		}
+	}
+	return nil
+}
+
 // Options turns a into options for Connect. The files are read for each connection, so they can be renewed.
 func (a Access) Options() (options []nats.Option) {
 	if a.CredentialsFile != "" {

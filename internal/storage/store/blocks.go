@@ -38,8 +38,7 @@ func (f *folder) noteBlocks() error {
 	if len(sizes) == 0 {
 		return nil
 	}
-	data, _ := json.Marshal(sizes) // strings and numbers cannot fail
-	return disk.WriteFile(filepath.Join(f.dir, blocksFile), data)
+	return disk.WriteFile(filepath.Join(f.dir, blocksFile), raw(sizes))
 }
 
 // checkBlocks names a block that has gone or shrunk since a clean stop.

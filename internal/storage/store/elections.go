@@ -18,11 +18,11 @@ import (
 
 const (
 	watchEvery = 50 * time.Millisecond
-	// firstRecall outlasts the delay of a campaign, which another call would start afresh.
-	firstRecall = 850 * time.Millisecond
-	// lastRecall leaves a store that is too slow for quick elections to NATS's own timers.
-	lastRecall = 10 * time.Second
-	metaGroup  = "_meta_"
+	// firstRetry outlasts the delay of a campaign, which another call would start afresh.
+	firstRetry = 850 * time.Millisecond
+	// lastRetry leaves a store that is too slow for quick elections to NATS's own timers.
+	lastRetry = 10 * time.Second
+	metaGroup = "_meta_"
 )
 
 // raftGroup is what elections needs of a server.RaftNode.
@@ -130,11 +130,11 @@ func (w *elections) due(now time.Time, name string, group raftGroup, names map[s
 	p, term := w.pending[name], group.Term()
 	switch {
 	case p == nil:
-		w.pending[name] = &election{term: term, since: now, wait: firstRecall}
+		w.pending[name] = &election{term: term, since: now, wait: firstRetry}
 		return leader != "" // without one, a vote is under way already
 	case p.term != term:
 		p.term, p.since = term, now
-	case now.Sub(p.since) >= p.wait && p.wait < lastRecall:
+	case now.Sub(p.since) >= p.wait && p.wait < lastRetry:
 		p.since, p.wait = now, 2*p.wait
 		return true
 	}

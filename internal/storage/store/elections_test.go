@@ -37,7 +37,7 @@ func TestTheClusterCallsAnElectionWhenALeaderDies(t *testing.T) {
 
 	group := must(raftGroups(others[0].embedded.server))()[metaGroup]
 	for term := group.Term(); group.Term() == term && group.Campaign() == nil; {
-		if !retry.Sleep(ctx, firstRecall) {
+		if !retry.Sleep(ctx, firstRetry) {
 			t.Fatal("a call starts no new term")
 		}
 	}

@@ -42,7 +42,7 @@ type embedded struct {
 	routes         []string // the others', as the server has them
 	unrouted       map[string]time.Time
 	yielding       atomic.Bool
-	unfitAt        [schema.Shards]time.Time // when each shard last could not go home
+	blockedAt      [schema.Shards]time.Time // when each shard last could not go home
 }
 
 func (e *embedded) start(ctx context.Context) error {
@@ -126,7 +126,7 @@ func (e *embedded) options() (*server.Options, error) {
 		PoolSize: 1, PingInterval: pingEvery, MaxPingsOut: maxPings + 1,
 	}
 	// A new store takes the number of routes for its size, so that list is exactly as long as Expect, filled up
-	// with this node's own, which the server skips. Routes beyond those are learnt, or added by tendRoutes.
+	// with this node's own, which the server skips. Routes beyond those are learnt, or added by maintainRoutes.
 	routes := slices.Clone(e.routes)
 	if e.server == nil {
 		routes = routes[:min(len(routes), e.cfg.Expect)]

@@ -75,8 +75,7 @@ func (g *gate) handle(m *nats.Msg, call string, mine func() bool) {
 			refuse(m, err)
 			return
 		}
-		data, _ := json.Marshal(reply) // it was JSON
-		_ = m.Respond(data)
+		_ = m.Respond(raw(reply))
 	}()
 }
 
@@ -137,7 +136,8 @@ func (g *gate) list(ctx context.Context, verb string, body []byte) (object, erro
 		}
 		items := jsonField[[]json.RawMessage](page, "consumers")
 		own = append(own, g.owner.filter(items)...)
-		if offset += jsonField[int](page, "limit"); len(items) == 0 || offset >= jsonField[int](page, "total") {
+		offset += jsonField[int](page, "limit")
+		if len(items) == 0 || offset >= jsonField[int](page, "total") {
 			return object{"type": page["type"], "total": raw(len(own)), "offset": raw(request.Offset),
 				"limit": raw(journal.MaxConsumers), "consumers": raw(own[min(request.Offset, len(own)):])}, nil
 		}
@@ -163,7 +163,8 @@ func (o owner) checkConsumer(name string, data []byte) (string, []byte, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	if c.Name = name; c.Durable != "" {
+	c.Name = name
+	if c.Durable != "" {
 		c.Durable = name
 	}
 	data, err = json.Marshal(request)

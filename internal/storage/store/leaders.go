@@ -21,22 +21,22 @@ import (
 // Keeping shard i with the i-th store node lets placement keep the two apart.
 
 const (
-	tendEvery   = 250 * time.Millisecond
-	apiTimeout  = time.Second
-	settleEvery = 20 * time.Millisecond
-	// fitFor outlasts what a node that has just woken, or come back, still says of itself from before.
-	fitFor = 2 * tendEvery
+	maintainEvery = 250 * time.Millisecond
+	apiTimeout    = time.Second
+	settleEvery   = 20 * time.Millisecond
+	// caughtUpFor outlasts what a node that has just woken, or come back, still says of itself from before.
+	caughtUpFor = 2 * maintainEvery
 )
 
-func (e *embedded) tend(ctx context.Context, nc *nats.Conn) {
+func (e *embedded) maintain(ctx context.Context, nc *nats.Conn) {
 	if e.cfg.Expect == 1 {
 		e.cluster.Update(func(m *membership.Member) { m.Leads = []int{0, 1, 2} })
 		return
 	}
 	var tasks sync.WaitGroup
-	tasks.Go(func() { every(ctx, 2*tendEvery, e.tendRoutes) })
+	tasks.Go(func() { every(ctx, 2*maintainEvery, e.maintainRoutes) })
 	if e.stores() {
-		tasks.Go(func() { every(ctx, tendEvery, func() { e.tendLeaders(ctx, nc) }) })
+		tasks.Go(func() { every(ctx, maintainEvery, func() { e.maintainLeaders(ctx, nc) }) })
 		tasks.Go(func() { e.watchLeaders(ctx) })
 	}
 	tasks.Wait()
@@ -63,7 +63,7 @@ func (e *embedded) publishLeads() []int {
 	return leads
 }
 
-func (e *embedded) tendLeaders(ctx context.Context, nc *nats.Conn) {
+func (e *embedded) maintainLeaders(ctx context.Context, nc *nats.Conn) {
 	if e.yielding.Load() {
 		_ = e.yield(ctx, nc) // whatever has come back to this node
 		return
@@ -72,9 +72,9 @@ func (e *embedded) tendLeaders(ctx context.Context, nc *nats.Conn) {
 	leads := e.publishLeads()
 	for shard, home := range e.folder.Stores {
 		stream := schema.StreamName(shard)
-		if !slices.Contains(leads, shard) || !slices.Contains(e.heirs(), home) || !e.fit(home, stream) {
-			e.unfitAt[shard] = time.Now()
-		} else if time.Since(e.unfitAt[shard]) > fitFor {
+		if !slices.Contains(leads, shard) || !slices.Contains(e.successors(), home) || !e.caughtUp(home, stream) {
+			e.blockedAt[shard] = time.Now()
+		} else if time.Since(e.blockedAt[shard]) > caughtUpFor {
 			if err := e.handOver(ctx, nc, stream, []string{home}); err != nil {
 				e.cfg.Log.Debug("a journal shard stays away from its node", "shard", shard, "node", home, "err", err)
 			}
@@ -86,11 +86,7 @@ func (e *embedded) tendLeaders(ctx context.Context, nc *nats.Conn) {
 // replica has the replication log. One that is made leader while it still fetches the stream's records
 // asks itself for them, and the stream takes no writes until it gives up, 15 s later.
 func (e *embedded) publishCurrent() {
-	streams := []string{schema.EventStream}
-	for shard := range schema.Shards {
-		streams = append(streams, schema.StreamName(shard))
-	}
-	streams = slices.DeleteFunc(streams, func(stream string) bool {
+	streams := slices.DeleteFunc(journal.StreamNames(), func(stream string) bool {
 		health := e.server.Healthz(&server.HealthzOptions{Account: account, Stream: stream, Details: true})
 		// The consumers are the backends', and have leaders of their own.
 		return slices.ContainsFunc(health.Errors, func(h server.HealthzError) bool { return h.Type != server.HealthzErrorConsumer })
@@ -98,12 +94,12 @@ func (e *embedded) publishCurrent() {
 	e.cluster.Update(func(m *membership.Member) { m.Current = streams })
 }
 
-func (e *embedded) fit(node, stream string) bool {
+func (e *embedded) caughtUp(node, stream string) bool {
 	return slices.ContainsFunc(e.cluster.Members(), func(m membership.Member) bool { return m.Name == node && slices.Contains(m.Current, stream) })
 }
 
-// heirs returns the other store nodes that may lead.
-func (e *embedded) heirs() []string {
+// successors returns the other store nodes that may lead.
+func (e *embedded) successors() []string {
 	var names []string
 	for _, m := range e.cluster.Members() {
 		if m.Name != e.cfg.Name && m.Status != membership.Draining && slices.Contains(e.folder.Stores, m.Name) {
@@ -113,9 +109,9 @@ func (e *embedded) heirs() []string {
 	return names
 }
 
-// handOver passes a stream to the first heir that has all of it. Stepping down for one that is behind
+// handOver passes a stream to the first successor that has all of it. Stepping down for one that is behind
 // would leave the stream without a leader for a whole election.
-func (e *embedded) handOver(ctx context.Context, nc *nats.Conn, stream string, heirs []string) error {
+func (e *embedded) handOver(ctx context.Context, nc *nats.Conn, stream string, successors []string) error {
 	var info server.StreamInfo
 	if err := api(ctx, nc, "STREAM.INFO."+stream, nil, &info); err != nil {
 		return err
@@ -123,11 +119,11 @@ func (e *embedded) handOver(ctx context.Context, nc *nats.Conn, stream string, h
 	if info.Cluster == nil || info.Cluster.Leader != e.cfg.Name {
 		return nil
 	}
-	for _, heir := range heirs {
-		if e.fit(heir, stream) && slices.ContainsFunc(info.Cluster.Replicas, func(p *server.PeerInfo) bool {
-			return p.Name == heir && !p.Offline && (p.Current || p.Lag < 64) && p.Active > 0 && p.Active < 1500*time.Millisecond
+	for _, successor := range successors {
+		if e.caughtUp(successor, stream) && slices.ContainsFunc(info.Cluster.Replicas, func(p *server.PeerInfo) bool {
+			return p.Name == successor && !p.Offline && (p.Current || p.Lag < 64) && p.Active > 0 && p.Active < 1500*time.Millisecond
 		}) {
-			return api(ctx, nc, "STREAM.LEADER.STEPDOWN."+stream, prefer(heir), nil)
+			return api(ctx, nc, "STREAM.LEADER.STEPDOWN."+stream, prefer(successor), nil)
 		}
 	}
 	return fmt.Errorf("no other replica of %s is up to date", stream)
@@ -146,9 +142,9 @@ func (s *Store) Settle(ctx context.Context) error {
 		return nil
 	}
 	return until(ctx, func() error {
-		leads, heirs := e.publishLeads(), e.heirs()
+		leads, successors := e.publishLeads(), e.successors()
 		for shard, home := range e.folder.Stores {
-			if mine := slices.Contains(leads, shard); home == e.cfg.Name && !mine || slices.Contains(heirs, home) && mine {
+			if mine := slices.Contains(leads, shard); home == e.cfg.Name && !mine || slices.Contains(successors, home) && mine {
 				return fmt.Errorf("journal shard %d is not led by %s yet", shard, home)
 			}
 		}
@@ -165,8 +161,8 @@ func (s *Store) Settle(ctx context.Context) error {
 	})
 }
 
-// ErrNoHeir is Yield's error when no other store node is in service, as when a whole cluster stops.
-var ErrNoHeir = errors.New("no other store node can take over the lead")
+// ErrNoSuccessor is Yield's error when no other store node is in service, as when a whole cluster stops.
+var ErrNoSuccessor = errors.New("no other store node can take over the lead")
 
 // Yield hands over the lead of every stream and of the metadata, so that this node's exit costs no election.
 // It marks the node as draining, which keeps the others from handing anything back.
@@ -179,7 +175,8 @@ func (s *Store) Yield(ctx context.Context) error {
 	defer e.yielding.Store(true)
 	var last error
 	err := until(ctx, func() error {
-		if last = e.yield(ctx, s.nc); errors.Is(last, ErrNoHeir) {
+		last = e.yield(ctx, s.nc)
+		if errors.Is(last, ErrNoSuccessor) {
 			return nil
 		}
 		return last
@@ -199,30 +196,30 @@ func (e *embedded) yield(ctx context.Context, nc *nats.Conn) error {
 	if e.leads(schema.EventStream) {
 		streams = append(streams, schema.EventStream)
 	}
-	meta, heirs := e.server.JetStreamIsLeader(), e.heirs()
+	meta, successors := e.server.JetStreamIsLeader(), e.successors()
 	if len(streams) == 0 && !meta {
 		return nil
 	}
-	if len(heirs) == 0 {
-		return ErrNoHeir
+	if len(successors) == 0 {
+		return ErrNoSuccessor
 	}
 	errs := []error{fmt.Errorf("this node still leads %v (metadata: %t)", streams, meta)}
 	for _, stream := range streams {
-		errs = append(errs, e.handOver(ctx, nc, stream, heirs))
+		errs = append(errs, e.handOver(ctx, nc, stream, successors))
 	}
 	if meta {
-		errs = append(errs, e.handOverMetadata(ctx, heirs[0]))
+		errs = append(errs, e.handOverMetadata(ctx, successors[0]))
 	}
 	return errors.Join(errs...)
 }
 
-func (e *embedded) handOverMetadata(ctx context.Context, heir string) error {
+func (e *embedded) handOverMetadata(ctx context.Context, successor string) error {
 	system, err := nats.Connect("", append(inProcess(e.server), nats.UserInfo(systemUser, e.systemPassword))...)
 	if err != nil {
 		return err
 	}
 	defer system.Close()
-	return api(ctx, system, "META.LEADER.STEPDOWN", prefer(heir), nil)
+	return api(ctx, system, "META.LEADER.STEPDOWN", prefer(successor), nil)
 }
 
 func until(ctx context.Context, f func() error) error {

@@ -71,7 +71,8 @@ func (d *socketDialer) greet(socket net.Conn, name string) (*link, error) {
 		return nil, fmt.Errorf("this is no NATS server: it says %.60q", line)
 	}
 	required := jsonField[bool](info, "tls_required")
-	if d.secure = d.secure || required; !d.secure {
+	d.secure = d.secure || required
+	if !d.secure {
 		return &link{Conn: socket, in: in, line: line}, nil
 	}
 	if !required && !jsonField[bool](info, "tls_available") {

@@ -65,10 +65,9 @@ func (e *embedded) notePositions(ctx context.Context) {
 		if len(now) == 0 || maps.Equal(now, noted) || e.fault() != nil {
 			return
 		}
-		data, _ := json.Marshal(now) // strings and numbers cannot fail
 		path := filepath.Join(e.folder.dir, positionsFile)
 		// On a disk that takes no writes the older note stays, and the store itself reports the cause.
-		if os.WriteFile(path+".new", data, 0o600) == nil && os.Rename(path+".new", path) == nil {
+		if os.WriteFile(path+".new", raw(now), 0o600) == nil && os.Rename(path+".new", path) == nil {
 			noted = now
 		}
 	}

@@ -120,9 +120,9 @@ func (e *embedded) gossipedRoutes() []string {
 	return append(stores, rest...)
 }
 
-// tendRoutes tells the server of nodes that it has not found by itself. That is rare, since a starting node
+// maintainRoutes tells the server of nodes that it has not found by itself. That is rare, since a starting node
 // calls the others and servers introduce each other, and a reload is too heavy to do for every change.
-func (e *embedded) tendRoutes() {
+func (e *embedded) maintainRoutes() {
 	others := e.cluster.Gossiped()
 	if e.server.NumRemotes() >= len(others) {
 		e.unrouted = nil
@@ -145,7 +145,8 @@ func (e *embedded) tendRoutes() {
 		// A node that was killed stays in gossip for a while, but does not take a call.
 		unrouted[m.Route], reload = since, reload || time.Since(since) > rerouteAfter && answers(m.Route)
 	}
-	if e.unrouted = unrouted; !reload {
+	e.unrouted = unrouted
+	if !reload {
 		return
 	}
 	before := e.routes

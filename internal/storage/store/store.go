@@ -87,7 +87,8 @@ func (s *Store) start(ctx context.Context, c membership.View) (err error) {
 	}
 	var warn sync.Once
 	err = retry.Policy{Every: pingEvery / 4, If: unreachable}.Do(ctx, func() (err error) {
-		if s.nc, err = s.dial(nats.NoEcho()); unreachable(err) {
+		s.nc, err = s.dial(nats.NoEcho())
+		if unreachable(err) {
 			warn.Do(func() { s.cfg.Log.Warn("waiting for NATS", "err", err) })
 		}
 		return err
@@ -98,7 +99,7 @@ func (s *Store) start(ctx context.Context, c membership.View) (err error) {
 	if s.embedded == nil {
 		return s.startOutside(ctx, c)
 	}
-	s.tasks.Go(func() { s.embedded.tend(s.ctx, s.nc) })
+	s.tasks.Go(func() { s.embedded.maintain(s.ctx, s.nc) })
 	s.tasks.Go(func() { s.embedded.notePositions(s.ctx) })
 	return nil
 }

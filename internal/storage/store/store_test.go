@@ -94,11 +94,11 @@ func TestThreeNodes(t *testing.T) {
 	for i, n := range []*node{a, b} {
 		var err error
 		eventually(ctx, t, "the others are heard for as long as it takes", func() bool {
-			if len(n.embedded.heirs()) < 2 {
+			if len(n.embedded.successors()) < 2 {
 				return false
 			}
 			err = n.Yield(ctx)
-			return !errors.Is(err, ErrNoHeir)
+			return !errors.Is(err, ErrNoSuccessor)
 		})
 		ok(t, err)
 		if leads := n.cluster.Self().Leads; len(leads) > 0 || n.embedded.server.JetStreamIsLeader() || n.embedded.leads(schema.EventStream) {

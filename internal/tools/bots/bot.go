@@ -135,12 +135,13 @@ func (b *bot) connect(ctx context.Context) error {
 	if m.run.Teams > 0 {
 		join.Team = fmt.Sprintf("team-%d", b.place%m.run.Teams+1)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("%v have passed", patience))
+	ctx, cancel := context.WithTimeoutCause(ctx, waitLimit, fmt.Errorf("%v have passed", waitLimit))
 	defer cancel()
 	for {
 		var seat api.Seat
 		err := m.run.retry(ctx, retryFor, func() (err error) {
-			if seat, err = m.run.api.Join(ctx, join); err != nil && join.Via != "" && !api.Transient(err) {
+			seat, err = m.run.api.Join(ctx, join)
+			if err != nil && join.Via != "" && !api.Transient(err) {
 				join.Via = "" // that node may have gone since the run began
 				seat, err = m.run.api.Join(ctx, join)
 			}
@@ -235,7 +236,7 @@ func (b *bot) play(ctx context.Context) error {
 		return err
 	}
 	m := b.match
-	if !b.await(ctx, m.started, 2*patience) {
+	if !b.await(ctx, m.started, 2*waitLimit) {
 		if err := b.conn.Err(); err != nil {
 			return fmt.Errorf("before the start: %w", err)
 		}
@@ -265,7 +266,7 @@ func (b *bot) settle(ctx context.Context) error {
 		b.settled = settled
 		b.observe(m, now)
 	})
-	b.await(ctx, settled, patience)
+	b.await(ctx, settled, waitLimit)
 	if err := b.conn.Err(); err != nil && err.Reason != protocol.Ended {
 		b.meter.Fail(err.Reason)
 		b.failed = true
@@ -277,7 +278,7 @@ func (b *bot) awaitEnd(ctx context.Context) error {
 	if b.conn == nil || b.failed {
 		return nil
 	}
-	b.await(ctx, nil, patience)
+	b.await(ctx, nil, waitLimit)
 	if err := b.conn.Err(); err == nil && ctx.Err() == nil {
 		b.meter.Fail("no_end")
 	} else if err != nil && err.Reason != protocol.Ended {
@@ -290,7 +291,7 @@ func (b *bot) leave(ctx context.Context) error {
 	if b.conn == nil || b.failed {
 		return nil
 	}
-	limited, cancel := context.WithTimeout(ctx, patience)
+	limited, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	if b.conn.Leave(limited) != nil && ctx.Err() == nil {
 		b.meter.Fail("no_leave")

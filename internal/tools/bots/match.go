@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// patience is how long a bot waits to get in, for the start, for its actions to settle and for
+	// waitLimit is how long a bot waits to get in, for the start, for its actions to settle and for
 	// the end. A link that is out for longer has lost its seat.
-	patience = protocol.SeatHold + 10*time.Second
+	waitLimit = protocol.SeatHold + 10*time.Second
 	// cleanUpFor bounds the ending of a match whose run has failed or was cancelled.
 	cleanUpFor = 2 * time.Second
 )

@@ -97,8 +97,7 @@ func Run(ctx context.Context, o Options, progress func(Progress)) (play.Report, 
 	}
 	done := make(chan struct{})
 	go func() { playing.Wait(); close(done) }()
-	ticker := time.NewTicker(progressEvery)
-	defer ticker.Stop()
+	tick := time.Tick(progressEvery)
 	for told := Stage(-1); ; {
 		select {
 		case <-done:
@@ -107,7 +106,7 @@ func Run(ctx context.Context, o Options, progress func(Progress)) (play.Report, 
 			if r.progress(matches).Stage == told {
 				continue
 			}
-		case <-ticker.C:
+		case <-tick:
 		}
 		if now := r.progress(matches); progress != nil {
 			now.Report, told = r.meter.Report(), now.Stage

@@ -160,7 +160,8 @@ func (m *member) begin(token []byte, session *player.Session) (err error) {
 }
 
 func (m *member) open(l *connection.Line) (connection.Socket, error) {
-	if m.swarm.last = m.swarm.last.Next(); !m.swarm.last.IsLoopback() {
+	m.swarm.last = m.swarm.last.Next()
+	if !m.swarm.last.IsLoopback() {
 		return nil, errors.New("the bots have used every address of loopback")
 	}
 	m.swarm.lines[m.swarm.last] = &line{l, m, m.swarm.last}

@@ -1,13 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
-	"github.com/tickmesh/tickmesh/internal/sim/play"
 	"github.com/tickmesh/tickmesh/internal/tools/bots"
 )
 
@@ -46,9 +45,7 @@ func (c *botsCmd) Run(ctx context.Context, e *env) error {
 		o.Settings.Game = "" // only the default
 	}
 	if c.Simulate != nil {
-		if o.Simulate = *c.Simulate; o.Simulate == 0 {
-			o.Simulate = -1
-		}
+		o.Simulate = cmp.Or(*c.Simulate, -1) // Options takes zero for all
 	}
 	if err := checkBots(o); err != nil {
 		return err
@@ -63,7 +60,7 @@ func (c *botsCmd) Run(ctx context.Context, e *env) error {
 	if err != nil && report.Connected == 0 {
 		return err
 	}
-	return verdict(report, errors.Join(err, e.result(c.jsonFlag, report, func(p *page) { reportText(p, report) })))
+	return verdict(report, errors.Join(err, e.result(c.jsonFlag, report, func(p *page) { p.lines(report) })))
 }
 
 // checkBots also refuses zeros, which Options would take for "unset".
@@ -80,7 +77,7 @@ func checkBots(o bots.Options) error {
 }
 
 // verdict judges only a run that was completed: in any other, commands are still on their way.
-func verdict(report play.Report, err error) error {
+func verdict(report interface{ Err() error }, err error) error {
 	if err == nil && report.Err() != nil {
 		return unsound(report.Err())
 	}
@@ -94,10 +91,4 @@ func progressLine(p bots.Progress) string {
 	}
 	return fmt.Sprintf("%v %.0f/%.0f s: %d players, %d commands, confirm p95 %.0f ms, %d desyncs",
 		p.Stage, p.Played.Seconds(), p.Duration.Seconds(), r.Connected, r.Commands.Issued, r.Latency.Confirm.P95, r.Desyncs)
-}
-
-func reportText(p *page, r play.Report) {
-	for line := range strings.Lines(r.String()) {
-		p.row(strings.TrimSuffix(line, "\n"))
-	}
 }

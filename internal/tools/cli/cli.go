@@ -52,7 +52,8 @@ func Main(args []string, games []game.Game) int {
 	parser, err := kong.New(new(commands), kong.Name(e.program), kong.Bind(e),
 		kong.Description("A cluster that keeps real-time action games in sync. To see it work: "+e.program+" demo"),
 		kong.Help(e.help), kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 120}),
-		spellings(), serveDefaults(), kong.Vars{"game": strings.ReplaceAll(games[0].Name, "$", "$$")})
+		mapper(parseInt), mapper(parseUint), mapper(parseDuration), mapper(parseLevel),
+		serveDefaults(), kong.Vars{"game": strings.ReplaceAll(games[0].Name, "$", "$$")})
 	if err != nil {
 		return e.fail(err)
 	}

@@ -113,3 +113,10 @@ func (p *page) row(cells ...any) {
 
 // rowf is a row of a label and a sentence.
 func (p *page) rowf(label, format string, args ...any) { p.row(label, fmt.Sprintf(format, args...)) }
+
+// lines adds a report that has its own layout.
+func (p *page) lines(report fmt.Stringer) {
+	for line := range strings.Lines(report.String()) {
+		p.row(strings.TrimSuffix(line, "\n"))
+	}
+}

@@ -48,7 +48,7 @@ Examples:
 }
 
 func (c *demoCmd) Run(ctx context.Context, e *env) error {
-	show, nodes, err := c.plan(e)
+	scenario, nodes, err := c.plan(e)
 	if err != nil {
 		return err
 	}
@@ -63,9 +63,10 @@ func (c *demoCmd) Run(ctx context.Context, e *env) error {
 	for _, n := range cluster.Nodes() {
 		e.say("%s is ready: %s, http://%s/metrics", n.Name, n.NATSURL, n.HTTP)
 	}
-	e.say("bots play %s in %s for %v, over %s", c.Game, strings.Join(demo.Modes, " and "), c.Duration, strings.Join(show.Bots.Links, " and "))
-	report, err := cluster.Play(ctx, show)
-	if err = errors.Join(err, cluster.Stop()); err != nil && report.Connected == 0 {
+	e.say("bots play %s in %s for %v, over %s", c.Game, strings.Join(demo.Modes, " and "), c.Duration, strings.Join(scenario.Bots.Links, " and "))
+	report, err := cluster.Play(ctx, scenario)
+	err = errors.Join(err, cluster.Stop())
+	if err != nil && report.Connected == 0 {
 		return err
 	}
 	err = errors.Join(err, e.result(c.jsonFlag, report, func(p *page) { demoText(p, report) }))
@@ -77,17 +78,17 @@ func (c *demoCmd) Run(ctx context.Context, e *env) error {
 }
 
 // plan checks all that can be wrong before any process is started.
-func (c *demoCmd) plan(e *env) (show demo.Show, nodes demo.Options, err error) {
+func (c *demoCmd) plan(e *env) (scenario demo.Scenario, nodes demo.Options, err error) {
 	g, ok := e.games.Named(c.Game)
 	if !ok {
-		return show, nodes, usage(fmt.Errorf("--game: this program has no %q; `version` lists its games", c.Game))
+		return scenario, nodes, usage(fmt.Errorf("--game: this program has no %q; `version` lists its games", c.Game))
 	}
 	if c.Kill && c.Duration < minKillDuration {
-		return show, nodes, usage(fmt.Errorf("--duration: with --kill it must be at least %v", minKillDuration))
+		return scenario, nodes, usage(fmt.Errorf("--duration: with --kill it must be at least %v", minKillDuration))
 	}
 	if c.OTLP != "" {
 		if _, err := (node.Config{Name: "demo", OTLP: c.OTLP}).Resolve(); err != nil {
-			return show, nodes, usage(err)
+			return scenario, nodes, usage(err)
 		}
 		nodes.Args = []string{"--otlp", c.OTLP, "--trace-sample", demoSample}
 	}
@@ -100,7 +101,7 @@ func (c *demoCmd) plan(e *env) (show demo.Show, nodes demo.Options, err error) {
 	if g.MaxPlayers > 0 {
 		o.Players = min(o.Players, g.MaxPlayers)
 	}
-	return demo.Show{
+	return demo.Scenario{
 		Bots: o, Kill: c.Kill,
 		Progress: func(p bots.Progress) { e.progress("%s", progressLine(p)) },
 		Killed: func(node string, matches []string) {
@@ -114,7 +115,7 @@ func demoText(p *page, r demo.Report) {
 	for _, run := range r.Runs {
 		p.row()
 		p.row("== " + run.Mode + " ==")
-		reportText(p, run.Report)
+		p.lines(run.Report)
 	}
 	if r.Kill != nil {
 		p.row()

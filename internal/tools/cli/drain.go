@@ -12,8 +12,8 @@ import (
 
 const (
 	drainPoll = 200 * time.Millisecond
-	// drainPatience is how long the other nodes may be silent before the drain's outcome counts as unknown.
-	drainPatience = 15 * time.Second
+	// drainSilence is how long the other nodes may be silent before the drain's outcome counts as unknown.
+	drainSilence = 15 * time.Second
 )
 
 type drainCmd struct {
@@ -76,7 +76,7 @@ func (c *drainCmd) wait(ctx context.Context, e *env, client api.Client, cluster 
 			e.progress("%s is %s: %d matches and %d peers left", c.Node, now.Nodes[i].Status, now.Nodes[i].Matches, now.Nodes[i].Peers)
 		case unserved && !slices.ContainsFunc(cluster.Nodes, func(n api.Node) bool { return n.Name != c.Node }):
 			return nil // it was the last, so nobody is left to say so
-		case time.Since(heard) > drainPatience:
+		case time.Since(heard) > drainSilence:
 			return fmt.Errorf("%s began to drain, but no node answers any more; give --server the address of another: %w", c.Node, err)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game/arena"
@@ -45,28 +44,22 @@ func (c *labCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return usage(err)
 	}
-	err = e.result(c.jsonFlag, result, func(p *page) {
-		for line := range strings.Lines(result.String()) {
-			p.row(strings.TrimSuffix(line, "\n"))
-		}
-	})
+	err = e.result(c.jsonFlag, result, func(p *page) { p.lines(result) })
 	if err == nil && c.Report != "" {
 		var page bytes.Buffer
 		if err = result.WriteHTML(ctx, &page); err == nil {
 			err = os.WriteFile(c.Report, page.Bytes(), 0o644)
 		}
 	}
-	if err == nil && result.Err() != nil {
-		return unsound(result.Err())
-	}
-	return err
+	return verdict(result, err)
 }
 
 func (c *labCmd) config(games protocol.Games) (lab.Config, error) {
 	config := lab.Config{Options: c.Options, Matches: c.Matches, Players: c.Players, Duration: c.Duration,
 		Seed: c.Seed, Inputs: c.Inputs, Links: c.Link, Mesh: c.Topology == "mesh", MateLink: c.MateLink}
 	var known bool
-	if config.Game, known = games.Named(c.Game); !known {
+	config.Game, known = games.Named(c.Game)
+	if !known {
 		return config, fmt.Errorf("game: this program has none called %q", c.Game)
 	}
 	if c.Matches == 0 || c.Players == 0 || c.Duration == 0 {

@@ -80,7 +80,8 @@ func (*backendCmd) Help() string {
 func (c *backendCmd) Run(e *env) error {
 	name := ""
 	if c.Name != nil {
-		if name = *c.Name; !secret.ValidBackend(name) {
+		name = *c.Name
+		if !secret.ValidBackend(name) {
 			return usage(fmt.Errorf("--name: %.80q is not %s", name, secret.BackendNameRule))
 		}
 	}

@@ -112,7 +112,7 @@ func (s *settings) set(f *kong.Flag, text, source string) error {
 	if s.source[f.Name] != "" {
 		return nil
 	}
-	if err := meantPaths(f, value); err != nil {
+	if err := expandFlagPaths(f, value); err != nil {
 		return fmt.Errorf("%s: %w", source, err)
 	}
 	f.Target.Set(value)

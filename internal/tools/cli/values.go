@@ -15,18 +15,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/encoding/text"
 )
 
-// spellings makes every command read numbers, durations and log levels as people write them.
-func spellings() kong.Option {
-	return kong.OptionFunc(func(k *kong.Kong) error {
-		for _, option := range []kong.Option{mapper(parseInt), mapper(parseUint), mapper(parseDuration), mapper(parseLevel)} {
-			if err := option.Apply(k); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
+// mapper makes every command read the flags of a type with a function, which takes them as people write them.
 func mapper[T any](parse func(string) (T, error)) kong.Option {
 	return kong.TypeMapper(reflect.TypeFor[T](), kong.MapperFunc(func(ctx *kong.DecodeContext, target reflect.Value) error {
 		token, err := ctx.Scan.PopValue("value")
@@ -86,10 +75,12 @@ func parseDuration(s string) (time.Duration, error) {
 		}
 		n, _ := strconv.ParseFloat(part[1], 64)
 		unit := unitOf(part[2])
-		if sum += n * float64(unit); unit == 0 || sum >= math.MaxInt64 {
+		sum += n * float64(unit)
+		if unit == 0 || sum >= math.MaxInt64 {
 			break
 		}
-		if rest = rest[len(part[0]):]; rest == "" {
+		rest = rest[len(part[0]):]
+		if rest == "" {
 			return time.Duration(math.Round(sum)), nil
 		}
 	}
@@ -124,8 +115,8 @@ func parseLevel(s string) (level slog.Level, err error) {
 // isPath reports whether a flag names a file or a folder, or may.
 func isPath(f *kong.Flag) bool { return strings.Contains(f.PlaceHolder, "FILE") || f.Name == "data" }
 
-// meantPaths puts a flag's value, or each of its values, through text.Path.
-func meantPaths(f *kong.Flag, value reflect.Value) error {
+// expandFlagPaths puts a flag's value, or each of its values, through text.Path.
+func expandFlagPaths(f *kong.Flag, value reflect.Value) error {
 	if !isPath(f) {
 		return nil
 	}
@@ -152,7 +143,7 @@ func meantPaths(f *kong.Flag, value reflect.Value) error {
 // expandPaths does so for all the flags of a command. A shell leaves the ~ of --flag=~/file alone.
 func expandPaths(parsed *kong.Context) error {
 	for _, f := range parsed.Flags() {
-		if err := meantPaths(f, f.Target); err != nil {
+		if err := expandFlagPaths(f, f.Target); err != nil {
 			return fmt.Errorf("--%s: %w", f.Name, err)
 		}
 	}

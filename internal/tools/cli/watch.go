@@ -63,7 +63,8 @@ func (c *watchCmd) Run(ctx context.Context, e *env) error {
 	if len(m.Zones) > 0 {
 		w.own = protocol.MainZone
 	}
-	if w.secondary = c.Zone != protocol.MainZone; !w.secondary {
+	w.secondary = c.Zone != protocol.MainZone
+	if !w.secondary {
 		w.epoch = m.Epoch
 	} else if !slices.ContainsFunc(m.Zones, func(z api.ZoneStatus) bool { return z.Name == c.Zone }) {
 		return usage(fmt.Errorf("--zone: match %s has no zone %s", c.Match, c.Zone))
@@ -92,7 +93,8 @@ func (c *watchCmd) Run(ctx context.Context, e *env) error {
 		case msg := <-messages:
 			err = w.take(msg)
 		case <-time.After(watchSilence):
-			if m, _, err = ask(); api.Transient(err) {
+			m, _, err = ask()
+			if api.Transient(err) {
 				e.progress("waiting for %s: %v", c.Match, err)
 				err = nil
 			}

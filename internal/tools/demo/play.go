@@ -24,8 +24,8 @@ const takeoverTimeout = 30 * time.Second
 // Modes are the schemes that Play runs side by side.
 var Modes = []string{"bucket", "timewarp"}
 
-// Show is what Play does, and whom it tells. The functions may be nil.
-type Show struct {
+// Scenario is what Play does, and whom it tells. All three functions are required.
+type Scenario struct {
 	// Bots is the run in each mode, but for its NATS.
 	Bots bots.Options
 	// Kill has a node that runs a match killed, half way through.
@@ -37,7 +37,7 @@ type Show struct {
 }
 
 // Play has bots play in each of the Modes at once. With an error, the report has what was measured so far.
-func (c *Cluster) Play(ctx context.Context, s Show) (Report, error) {
+func (c *Cluster) Play(ctx context.Context, s Scenario) (Report, error) {
 	nc, err := store.Connect(c.URL(), nil)
 	if err != nil {
 		return Report{}, err
@@ -70,9 +70,7 @@ func (c *Cluster) Play(ctx context.Context, s Show) (Report, error) {
 				defer mu.Unlock()
 				latest[i] = p
 				all := slowest(latest)
-				if s.Progress != nil {
-					s.Progress(all)
-				}
+				s.Progress(all)
 				if s.Kill && all.Stage >= bots.Playing && all.Played >= all.Duration/2 {
 					kill()
 				}
@@ -95,7 +93,7 @@ func slowest(runs []bots.Progress) bots.Progress {
 }
 
 // killBusiest kills the node with the most matches, and waits until each has gone on elsewhere.
-func (c *Cluster) killBusiest(ctx context.Context, client api.Client, s Show) (*Killing, error) {
+func (c *Cluster) killBusiest(ctx context.Context, client api.Client, s Scenario) (*Killing, error) {
 	page, err := client.List(ctx, api.List{Status: api.StatusOf(pb.Phase_PHASE_RUNNING)})
 	if err != nil {
 		return nil, err
@@ -129,9 +127,7 @@ func (c *Cluster) killBusiest(ctx context.Context, client api.Client, s Show) (*
 	if err := errors.Join(survivor.Flush(), c.Kill(k.Node)); err != nil {
 		return nil, err
 	}
-	if s.Killed != nil {
-		s.Killed(k.Node, matches[k.Node])
-	}
+	s.Killed(k.Node, matches[k.Node])
 	for deadline := time.After(takeoverTimeout); len(subjects) > 0; {
 		select {
 		case <-ctx.Done():
@@ -144,9 +140,7 @@ func (c *Cluster) killBusiest(ctx context.Context, client api.Client, s Show) (*
 				delete(subjects, msg.Subject)
 				t := Takeover{Match: id, Node: membership.NameOf(f.Node), Epoch: f.Epoch, After: play.Millis(time.Since(killed))}
 				k.Takeovers = append(k.Takeovers, t)
-				if s.TookOver != nil {
-					s.TookOver(t)
-				}
+				s.TookOver(t)
 			}
 		}
 	}

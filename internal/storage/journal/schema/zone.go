@@ -12,8 +12,11 @@ import (
 	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
-// Format is the version of all that is stored, and Shards the number of streams that hold journals.
-const Format, Shards = 1, 3
+// Format is the version of all that is stored.
+const Format = 1
+
+// Shards is the number of streams that hold journals.
+const Shards = 3
 
 // Errors that callers act on.
 var (

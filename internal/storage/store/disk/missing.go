@@ -32,7 +32,8 @@ func (l *Log) survey(block []byte) {
 		if seq&deletedFlag != 0 || seq&^erasedFlag > l.Last { // a tombstone, or a write that was never finished
 			continue
 		}
-		if seq &^= erasedFlag; seq > l.surveyed+1 {
+		seq &^= erasedFlag
+		if seq > l.surveyed+1 {
 			l.holes = append(l.holes, hole{l.surveyed + 1, seq, l.surveyedAt})
 		}
 		if seq > l.surveyed {
