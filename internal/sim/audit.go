@@ -12,7 +12,6 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
-	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/storage/streams"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
@@ -74,12 +73,6 @@ func (m *Match) witness(who string, e *pb.Event) {
 	}
 }
 
-func (m *Match) journaled(topic, zone string, message streams.Message) {
-	if topic == schema.Records {
-		m.zone(zone).add(message)
-	}
-}
-
 // published checks a message of the event stream as it is stored: it must be the journal's next key event.
 func (m *Match) published(message streams.Message) {
 	next := len(m.stream)
@@ -100,7 +93,7 @@ func (m *Match) answered(c *backendCommand, tick uint32, err error) {
 	switch {
 	case c.answered && tick != c.tick:
 		m.Fault("command %q has two outcomes: tick %d, and then tick %d", c.key, c.tick, tick)
-	case api.Code(err) == protocol.Invalid && m.crashes >= 2: // two nodes that die with it make a command the suspect
+	case api.Code(err) == protocol.Invalid && m.main.owners > 2: // two owners that fail with it make a command the suspect
 	case err != nil && (api.Code(err) != protocol.Ended || m.main.ending == nil):
 		m.Fault("command %q is refused: %s", c.key, outcome(err))
 	case err == nil && !m.main.hasCommand(game.Tick(tick), c.data):
@@ -223,7 +216,7 @@ func (m *Match) auditActions(c *Client) {
 	skipRepeats := func(until func(*zones.Entry) bool) {
 		for len(history) > 0 && !until(&history[0]) && history[0].Kind != zones.Command {
 			switch e := &history[0]; {
-			case m.main.tail.Epoch > 1 && e.SameAction(&controls):
+			case m.main.owners > 1 && e.SameAction(&controls):
 			case repeats == 0:
 				return
 			case e.Kind != zones.Dropped:

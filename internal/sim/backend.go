@@ -76,7 +76,7 @@ func (m *Match) Command(key string, data []byte) {
 	m.unanswered++
 	first := true
 	Call(m.Cluster, func(ctx context.Context, node *core.Core) (api.Executed, error) {
-		return node.Matches.Command(ctx, "", api.Command{ID: m.id, Key: key, Data: data})
+		return node.Matches.Command(ctx, "", api.Command{ID: m.id, Nonce: m.nonce, Key: key, Data: data})
 	}, func(reply api.Executed, err error) {
 		if first {
 			first, m.unanswered = false, m.unanswered-1
@@ -85,18 +85,22 @@ func (m *Match) Command(key string, data []byte) {
 	})
 }
 
+// EndAsked reports whether End has been called.
+func (m *Match) EndAsked() bool { return m.ended }
+
 // Kick takes a player's seat away.
 func (m *Match) Kick(c *Client) {
 	c.dismissed = true
 	Call(m.Cluster, func(ctx context.Context, node *core.Core) (api.Match, error) {
-		return node.Matches.Kick(ctx, "", api.Kick{ID: m.id, Player: c.name})
+		return node.Matches.Kick(ctx, "", api.Kick{ID: m.id, Nonce: m.nonce, Player: c.name})
 	}, func(_ api.Match, err error) { m.Note("backend", "has kicked %s: %v", c.name, outcome(err)) })
 }
 
 // End has a backend end the match.
 func (m *Match) End() {
+	m.ended = true
 	Call(m.Cluster, func(ctx context.Context, node *core.Core) (api.Match, error) {
-		return node.Matches.End(ctx, "", api.Ref{ID: m.id})
+		return node.Matches.End(ctx, "", api.Ref{ID: m.id, Nonce: m.nonce})
 	}, func(_ api.Match, err error) {
 		m.Note("backend", "has ended %s: %v", m.id, outcome(err))
 		if err != nil || m.main.ending == nil {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -62,7 +63,6 @@ type Cluster struct {
 	matches   []*Match
 	sockets   map[netip.AddrPort]*socket // of the clients
 	opened    int                        // sockets
-	crashes   int
 	faults    []error
 	log       []string
 	digest    *xxhash.Digest
@@ -131,14 +131,31 @@ func (c *Cluster) CutJournal(d time.Duration) {
 func (c *Cluster) synced(stream string, message streams.Message) {
 	c.noteBytes(message.Data)
 	tokens := strings.Split(message.Subject, ".")
-	for _, m := range c.matches {
-		switch {
-		case stream == schema.EventStream && tokens[2] == m.id:
+	if stream == schema.EventStream {
+		nonce, _ := strconv.ParseUint(message.Get(schema.NonceHeader), 16, 64)
+		if m := c.match(tokens[2], nonce); m != nil {
 			m.published(message)
-		case stream != schema.EventStream && tokens[4] == m.id:
-			m.journaled(tokens[3], tokens[5], message)
+		} else {
+			c.Fault("a key event is published of a match that has no journal: %s", message.Data)
+		}
+		return
+	}
+	// The journal of a match that takes another's id follows that one's.
+	for _, m := range slices.Backward(c.matches) {
+		if tokens[4] == m.id && tokens[3] == schema.Records {
+			m.zone(tokens[5]).add(message)
+			return
 		}
 	}
+}
+
+func (c *Cluster) match(id string, nonce uint64) *Match {
+	for _, m := range c.matches {
+		if m.id == id && m.main.spec.GetNonce() == nonce {
+			return m
+		}
+	}
+	return nil
 }
 
 func (c *Cluster) noteBytes(data []byte) {

@@ -23,6 +23,7 @@ type ledger struct {
 	spec    *pb.Spec
 	scheme  zones.Config
 	tail    schema.Record
+	owners  int
 	records [][]byte
 	ticks   []finalTick // from tick 0
 	entries []zones.Entry
@@ -94,9 +95,10 @@ func (l *ledger) checkOwner(r schema.Record) {
 	case r.Epoch != l.tail.Epoch+1:
 		l.Fault("%s has two owners: %s writes in epoch %d, after %s in epoch %d", l.name, r.Owner, r.Epoch, l.tail.Owner, l.tail.Epoch)
 	default:
+		l.owners++
 		l.Note("journal", "%s is %s's from tick %d, in epoch %d", l.name, membership.NameOf(r.Owner), l.final(), r.Epoch)
 		for _, n := range l.Nodes {
-			if l.OnClaim != nil && r.Epoch > 1 && n.Name == membership.NameOf(r.Owner) {
+			if l.OnClaim != nil && l.owners > 1 && n.Name == membership.NameOf(r.Owner) {
 				l.After(0, func() { l.OnClaim(n) })
 			}
 		}

@@ -49,6 +49,8 @@ type Match struct {
 	Clients []*Client
 
 	id         string
+	nonce      string // as a backend has been told it
+	ended      bool   // a backend has asked for that
 	config     Config
 	main       *ledger
 	zones      []*ledger
@@ -60,7 +62,13 @@ type Match struct {
 
 func (c *Cluster) addMatch(id string, config Config) *Match {
 	m := &Match{Cluster: c, id: id, config: config, commands: map[string]*backendCommand{}}
-	m.main, c.matches = m.zone(protocol.MainZone), append(c.matches, m)
+	m.main = m.zone(protocol.MainZone)
+	for _, earlier := range c.matches {
+		if earlier.id == id { // the epochs go on
+			m.main.tail.Epoch = earlier.main.tail.Epoch
+		}
+	}
+	c.matches = append(c.matches, m)
 	return m
 }
 
@@ -79,10 +87,11 @@ func (m *Match) zone(name string) *ledger {
 func (c *Cluster) Create(r api.Create, made func(*Match)) *Match {
 	g := c.config.Games[slices.IndexFunc(c.config.Games, func(g game.Game) bool { return g.Name == r.Game })]
 	m := c.addMatch(r.ID, Config{Game: g})
-	Call(c, func(ctx context.Context, node *core.Core) (api.Match, error) { return node.Matches.Create(ctx, "", r) }, func(_ api.Match, err error) {
+	Call(c, func(ctx context.Context, node *core.Core) (api.Match, error) { return node.Matches.Create(ctx, "", r) }, func(reply api.Match, err error) {
 		if err != nil || m.main.spec == nil {
 			c.Fault("a backend makes %s, and is told %s while the journal has %d records", m.id, outcome(err), len(m.main.records))
 		} else if made != nil {
+			m.nonce = reply.Nonce
 			made(m)
 			made = nil
 		}
@@ -143,7 +152,12 @@ func (m *Match) ID() string { return m.id }
 func (m *Match) Master() *master.Master { return m.main.latest.master }
 
 // Frame returns the counters and times of the latest epoch's last frame.
-func (m *Match) Frame() *pb.Frame { return m.main.latest.frame }
+func (m *Match) Frame() *pb.Frame {
+	if m.main.latest == nil {
+		return nil
+	}
+	return m.main.latest.frame
+}
 
 // Owner returns the node of the latest epoch, or before there is one the first node.
 func (m *Match) Owner() *Node {
@@ -198,7 +212,7 @@ func (m *Match) Converged() error {
 			return fmt.Errorf("%s is not running in epoch %d", l.name, l.tail.Epoch)
 		}
 	}
-	if m.unanswered > 0 && m.Frame().Status.GetPhase() != pb.Phase_PHASE_WAITING {
+	if m.unanswered > 0 && m.Frame().GetStatus().GetPhase() != pb.Phase_PHASE_WAITING {
 		return fmt.Errorf("%d commands of backends to %s have no answer", m.unanswered, m.id)
 	}
 	for _, c := range m.Clients {
@@ -207,6 +221,11 @@ func (m *Match) Converged() error {
 		}
 	}
 	return nil
+}
+
+// Reusable reports whether another match may take the id. A request for a seat cannot say which match it means.
+func (m *Match) Reusable() bool {
+	return m.main.closed() && !m.manyZones() && !slices.ContainsFunc(m.Clients, func(c *Client) bool { return c.machine == nil && !c.Over() })
 }
 
 // Over reports whether every journal of the match is closed, and everybody has been told.

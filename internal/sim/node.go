@@ -149,7 +149,6 @@ func (n *Node) Crash(downtime time.Duration, power bool) {
 	}
 	r.Kill()
 	r.diedAt = c.Now()
-	c.crashes++
 	r.nats.Close(power)
 	r.gossip.Crash()
 	c.Store.Crash(n.Host)

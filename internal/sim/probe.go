@@ -16,13 +16,15 @@ import (
 type probe struct{ run *run }
 
 func (p probe) Frame(zone *master.Master, f *pb.Frame) {
-	for _, m := range p.run.node.cluster.matches {
-		if spec := zone.State.Spec; spec.Match == m.id {
-			m.zone(spec.Zone).noteFrame(p.run, zone, f)
-			if m.config.OnFrame != nil {
-				m.config.OnFrame(proto.CloneOf(f))
-			}
-		}
+	c, spec := p.run.node.cluster, zone.State.Spec
+	m := c.match(spec.Match, spec.Nonce)
+	if m == nil {
+		c.Fault("%s runs a match %s that has no journal", p.run.node.Name, spec.Match)
+		return
+	}
+	m.zone(spec.Zone).noteFrame(p.run, zone, f)
+	if m.config.OnFrame != nil {
+		m.config.OnFrame(proto.CloneOf(f))
 	}
 }
 

@@ -24,10 +24,10 @@ var faults = []fault{
 func (h *history) planFaults() {
 	h.Network.Loss, h.Store.Loss, h.Network.Jitter = pick(h, 0, 0, 0.002, 0.03), pick(h, 0, 0, 0.01), pick(h, 0, 2*ms)
 	for range 3 + h.Rand().IntN(4) {
-		at := h.Between(0, length)
+		at := h.Between(0, h.length)
 		h.After(at, func() { h.strike(h.victim()) })
 		if h.Chance(0.25) { // a second while the first is being noticed
-			h.After(min(at+h.Between(0, 600*ms), length), func() { h.strike(h.victim()) })
+			h.After(min(at+h.Between(0, 600*ms), h.length), func() { h.strike(h.victim()) })
 		}
 	}
 	during := h.Rand().IntN(3)

@@ -17,8 +17,6 @@ import (
 
 const (
 	ms = time.Millisecond
-	// length is the time in which players and backends act, and faults begin.
-	length = 5 * time.Second
 	// convergeWithin is how long after the last fault the cluster has to be whole, and everybody in step.
 	convergeWithin = 45 * time.Second
 )
@@ -37,6 +35,8 @@ type history struct {
 	*sim.Cluster
 	matches  []*sim.Match
 	made     int
+	length   time.Duration // of the time in which players and backends act, and faults begin
+	end      time.Duration
 	commands int
 	faults   int
 	stranded int
@@ -54,13 +54,16 @@ func Run(seed uint64) Result {
 	}
 	defer c.Close()
 	c.Note("cluster", "has %d nodes; the store is in the first three: %v", config.Nodes, config.Embedded)
-	h := &history{Cluster: c}
-	end := h.Now() + length
+	h := &history{Cluster: c, length: 5 * time.Second}
+	if h.Chance(0.1) { // long enough for a second checkpoint
+		h.length = 14 * time.Second
+	}
+	h.end = h.Now() + h.length
 	for i := range 1 + h.Rand().IntN(2) {
-		h.createMatch(fmt.Sprint("match", i), end)
+		h.createMatch(fmt.Sprint("match", i))
 	}
 	h.planFaults()
-	h.Run(length)
+	h.Run(h.length)
 	h.heal()
 	h.converge()
 	h.finish()
@@ -109,7 +112,7 @@ func (h *history) finish() {
 			return
 		}
 		// A match whose nodes keep dying is taken to be what kills them.
-		if e := m.Ending(); e != nil && !strings.Contains(e.Detail, "die") {
+		if e := m.Ending(); e != nil && !m.EndAsked() && !strings.Contains(e.Detail, "die") {
 			h.Fault("a match has ended by itself: %s", e.Detail)
 		}
 		_ = m.Finish() // the cluster keeps the breaches

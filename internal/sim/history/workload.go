@@ -13,7 +13,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/sim/link"
 )
 
-func (h *history) createMatch(id string, end time.Duration) {
+func (h *history) createMatch(id string) {
 	s := api.Settings{Game: relay.Game.Name, MinPlayers: new(h.Rand().IntN(2))}
 	s.Mode, s.Tick = pick(h, "bucket", "timewarp", "trailing", "lockstep"), pick(h, "40ms", "100ms")
 	switch h.Rand().IntN(8) {
@@ -23,17 +23,36 @@ func (h *history) createMatch(id string, end time.Duration) {
 		s.Game, s.Options = arena.Game.Name, json.RawMessage(`{"frags":0}`)
 	}
 	h.Note("backend", "asks for %s: %s, %s, with a tick of %s", id, s.Game, s.Mode, s.Tick)
-	h.matches = append(h.matches, h.Create(api.Create{ID: id, Settings: s}, func(m *sim.Match) {
+	h.matches = append(h.matches, h.Create(api.Create{ID: id, Key: fmt.Sprint(len(h.matches)), Settings: s}, func(m *sim.Match) {
 		h.made++
-		h.join(m, false, end)
+		if h.Chance(0.25) {
+			h.After(h.Between(0, h.length), func() { h.endMatch(m) })
+		}
+		h.join(m, false)
 		if h.Chance(0.6) {
-			h.After(h.Between(0, length/2), func() { h.join(m, h.Chance(0.2), end) })
+			h.After(h.Between(0, h.length/2), func() { h.join(m, h.Chance(0.2)) })
 		}
 		h.Every(h.Between(150*ms, 500*ms), func() bool {
 			h.command(m)
-			return h.Now() < end
+			return h.Now() < h.end && !m.EndAsked()
 		})
 	}))
+}
+
+// endMatch ends a match amid the faults, and has a new one take its id as soon as it can.
+func (h *history) endMatch(m *sim.Match) {
+	if h.over {
+		return
+	}
+	h.Note("backend", "ends %s", m.ID())
+	m.End()
+	h.Every(20*ms, func() bool {
+		if h.over || !m.Reusable() {
+			return !h.over
+		}
+		h.createMatch(m.ID())
+		return false
+	})
 }
 
 // command gives a backend's command under a new key, and sometimes the same one again later.
@@ -42,12 +61,12 @@ func (h *history) command(m *sim.Match) {
 	key := fmt.Sprint("k", h.commands)
 	m.Command(key, []byte(key))
 	if !h.over && h.Chance(0.3) {
-		h.After(h.Between(0, length/2), func() { m.Command(key, []byte(key)) })
+		h.After(h.Between(0, h.length/2), func() { m.Command(key, []byte(key)) })
 	}
 }
 
-func (h *history) join(m *sim.Match, spectator bool, end time.Duration) {
-	if h.over {
+func (h *history) join(m *sim.Match, spectator bool) {
+	if h.over || m.EndAsked() {
 		return
 	}
 	l, _ := link.Parse(pick(h, "rtt=20ms", "rtt=60ms,jitter=5ms,loss=1%", "rtt=150ms,jitter=30ms,loss=5%,dup=3%")) // all are valid
@@ -59,6 +78,6 @@ func (h *history) join(m *sim.Match, spectator bool, end time.Duration) {
 		} else {
 			c.Input(arena.Controls(int8(r.IntN(3)*25), 0, int8(r.IntN(41)-20), r.IntN(3) == 0))
 		}
-		return h.Now() < end && !c.Over()
+		return h.Now() < h.end && !c.Over()
 	})
 }
