@@ -35,9 +35,15 @@ func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 		}
 		return ended.Describe(), nil
 	}
+	ended := current.Status.GetPhase() == pb.Phase_PHASE_ENDED
+	if !ended { // by the word of its zone, which may have been deposed
+		if closed, err := actors.Concluded(ctx, m.env.Scheduler, m.env.Journal, id); closed != nil || err != nil {
+			return nil, api.Errorf(protocol.Unavailable, "the earlier match %s is still ending", id)
+		}
+	}
 	key := api.KeyOf(digest)
 	sameKey := func(e schema.Earlier) bool { return key != "" && api.KeyOf(e.Request) == key }
-	switch ended := current.Status.GetPhase() == pb.Phase_PHASE_ENDED; {
+	switch {
 	case slices.ContainsFunc(append(before, schema.Earlier{Request: current.Roster.GetRequestDigest()}), sameKey):
 		return nil, api.Errorf(protocol.Conflict, "match %s was made with this key already, and with other settings", id)
 	case !ended && key != "":
@@ -85,11 +91,23 @@ func (c *caller) meant(ctx context.Context, ended *master.State, nonce uint64) (
 	return nil, c.expect(ctx, spec.Match, spec.Zone)
 }
 
+// forgotten confirms that no journal has a nonce. Whoever said that another match has the id may have been deposed.
+func (c *caller) forgotten(ctx context.Context, key string, nonce uint64) bool {
+	ctx, cancel := c.env.Scheduler.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	history, err := c.env.Journal.Load(ctx, actors.ZoneID(key))
+	if history == nil {
+		return errors.Is(err, schema.ErrNotFound) && c.surelyAbsent(ctx, key)
+	}
+	current, _ := master.ReadState(nil, history.Records) // a damaged one may have no nonce
+	return c.env.Journal.Forgotten(ctx, history.ID, nonce, current.Spec.GetNonce())
+}
+
 // earlierState is actors.EarlierState, with the API's errors.
 func (c *caller) earlierState(ctx context.Context, key string, nonce uint64) (*master.State, error) {
 	ended, err := actors.EarlierState(ctx, c.env.Journal, key, nonce)
 	switch {
-	case errors.Is(err, schema.ErrNotFound):
+	case errors.Is(err, schema.ErrNotFound) && c.forgotten(ctx, key, nonce):
 		return nil, api.Errorf(protocol.Ended, "another match has the id %s, and the one with the nonce %x is not kept", key, nonce)
 	case err != nil:
 		return nil, api.Errorf(protocol.Unavailable, "the earlier match %s cannot be read: %v", key, err)

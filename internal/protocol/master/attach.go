@@ -16,10 +16,13 @@ import (
 
 // Attach answers a peer. It returns nil while the zone is moving or ending: the peer asks again.
 func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
+	if m.mayBeDeposed(a) {
+		return nil
+	}
 	if m.stage == ended || a.Nonce != m.State.Spec.Nonce {
 		return m.State.AnswerEnded(a)
 	}
-	if m.State.sim == nil || m.State.Ending != nil || len(m.frame.entries) > 0 || m.mayBeDeposed(a) {
+	if m.State.sim == nil || m.State.Ending != nil || len(m.frame.entries) > 0 {
 		return nil
 	}
 	if a.Visitor != 0 {
@@ -60,26 +63,37 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 	return reply
 }
 
-// A doubt is the highest unknown ticket that a player has shown, and the first record to be built after that.
-type doubt struct {
-	ticket uint32
-	mark   Mark
+// maxDoubts bounds the unknown tickets that a zone waits to answer. Past it, all wait afresh.
+const maxDoubts = 1024
+
+// An unknownTicket is one that the zone's final history has not given out.
+type unknownTicket struct {
+	nonce  uint64
+	number uint32
 }
 
-// mayBeDeposed reports whether a player's ticket could be from a successor that this zone has not heard of. Such a
-// player is not turned away until the journal has taken another record, which shows that there is none.
+// mayBeDeposed reports whether a player's ticket could be from a successor that this zone has not heard of, or from a
+// later match with its id. Such a player is not answered until the journal has taken another record, which shows
+// that there is neither.
 func (m *Master) mayBeDeposed(a *pb.Attach) bool {
-	ticket, known := a.Ticket, m.record.finalRoster
+	t, known := unknownTicket{a.Nonce, a.Ticket}, m.record.finalRoster
 	if a.Visitor != 0 {
-		ticket, known = a.Visitor, m.State.Players()
+		t.number, known = a.Visitor, m.State.Players()
 	}
-	if spectates(a) && a.Visitor == 0 || protocol.SecondaryZone(m.State.Spec) || ticket <= known.GetLastTicket() {
+	switch {
+	case m.stage == ended:
+		return false
+	case a.Nonce != m.State.Spec.Nonce:
+	case spectates(a) && a.Visitor == 0 || protocol.SecondaryZone(m.State.Spec) || t.number <= known.GetLastTicket():
 		return false
 	}
-	if ticket > m.doubt.ticket {
-		m.doubt, m.record.urgent = doubt{ticket, m.record.mark()}, true
+	if m.doubts[t] == 0 {
+		if m.doubts == nil || len(m.doubts) == maxDoubts {
+			m.doubts = map[unknownTicket]Mark{}
+		}
+		m.doubts[t], m.record.urgent = m.record.mark(), true
 	}
-	return !m.record.written(m.doubt.mark)
+	return !m.record.written(m.doubts[t])
 }
 
 func (m *Master) welcome(now time.Duration, a *pb.Attach) *pb.Welcome {

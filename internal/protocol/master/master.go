@@ -41,7 +41,7 @@ type Master struct {
 	seats    seating
 	commands commandQueue
 	record   recordBuilder
-	doubt    doubt
+	doubts   map[unknownTicket]Mark // the first record after each was shown
 	frame    frameBuilder
 	guesses  *guessFilter // nil unless the zone rolls back and replicates state
 

@@ -42,6 +42,33 @@ func (s *Store) EarlierTail(ctx context.Context, id schema.ZoneID, nonce uint64)
 	return historyOf(id, m, err)
 }
 
+// Forgotten confirms EarlierTail's ErrNotFound, which a replica that is behind gives too. Current is the nonce of the
+// match whose records the caller has just found to be the last. The marker that this leaves does no harm: see Absent.
+func (s *Store) Forgotten(ctx context.Context, id ZoneID, nonce, current uint64) bool {
+	last, err := s.read(ctx, id.Last(schema.Reuses, true))
+	if err != nil || nonce == current {
+		return false
+	}
+	all, err := s.Earlier(ctx, id)
+	if note, unreadable := schema.Decode(last); err != nil || unreadable == nil && (len(all) == 0 || all[len(all)-1].Closing < note.Base) {
+		return false // the two reads have gone to different replicas
+	}
+	for _, e := range all {
+		switch e.Nonce {
+		case current:
+			return false
+		case nonce:
+			first, err := s.read(ctx, id.Next(1, true))
+			return err == nil && first.Seq > e.Closing
+		}
+	}
+	// Only a leader that has not been deposed can say that there is no later note.
+	confirm := id.Write(schema.Markers, nil)
+	confirm.LastOf, confirm.LastSeq = id.Subject(schema.Reuses), last.Seq
+	_, err = s.log.Append(ctx, confirm)
+	return err == nil
+}
+
 // start returns the stream sequence from which a zone's subject belongs to the match of h.
 func (s *Store) start(ctx context.Context, h *schema.History) (uint64, error) {
 	all, err := s.Earlier(ctx, h.ID)
