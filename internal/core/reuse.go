@@ -35,17 +35,13 @@ func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 		}
 		return ended.Describe(), nil
 	}
-	ended := current.Status.GetPhase() == pb.Phase_PHASE_ENDED
-	if !ended { // by the word of its zone, which may have been deposed
-		if closed, err := actors.Concluded(ctx, m.env.Scheduler, m.env.Journal, id); closed != nil || err != nil {
-			return nil, api.Errorf(protocol.Unavailable, "the earlier match %s is still ending", id)
-		}
-	}
 	key := api.KeyOf(digest)
 	sameKey := func(e schema.Earlier) bool { return key != "" && api.KeyOf(e.Request) == key }
-	switch {
+	switch ended := current.Status.GetPhase() == pb.Phase_PHASE_ENDED; {
 	case slices.ContainsFunc(append(before, schema.Earlier{Request: current.Roster.GetRequestDigest()}), sameKey):
 		return nil, api.Errorf(protocol.Conflict, "match %s was made with this key already, and with other settings", id)
+	case !ended && key != "" && !m.stillOpen(ctx, id):
+		return nil, api.Errorf(protocol.Unavailable, "the earlier match %s may have ended", id)
 	case !ended && key != "":
 		return nil, api.Errorf(protocol.Conflict, "match %s exists already, and has not ended", id)
 	case !ended:
@@ -62,6 +58,13 @@ func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 	}
 	request.Succeeds = &current.Spec.Nonce
 	return nil, nil
+}
+
+// stillOpen confirms a zone's word that its match has not ended, since the zone may have been deposed.
+func (m *Matches) stillOpen(ctx context.Context, id string) bool {
+	ctx, cancel := m.env.Scheduler.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	return m.env.Journal.StillOpen(ctx, actors.ZoneID(id))
 }
 
 // meant returns the state that a call with a nonce, or none, is for, given the last closed journal of its zone.

@@ -169,6 +169,13 @@ func (p *PlayerConn) Attached(now time.Duration, a *pb.Attached) {
 		return
 	}
 	w := a.Welcome
+	if a.Id == 0 && a.Refusal != nil && w == nil {
+		// An uplink does not name its match, so this may come from a later one with the same id. An attach does.
+		if !p.zone.attaching {
+			p.attach(now)
+		}
+		return
+	}
 	if a.Refusal != nil && p.pass.Delay > 0 && p.client.welcomes > 0 {
 		p.hold(now, delayed{answer: a})
 		return

@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -67,6 +68,34 @@ func (s *Store) Forgotten(ctx context.Context, id ZoneID, nonce, current uint64)
 	confirm.LastOf, confirm.LastSeq = id.Subject(schema.Reuses), last.Seq
 	_, err = s.log.Append(ctx, confirm)
 	return err == nil
+}
+
+// StillOpen confirms that a zone's journal is not closed. It writes a marker, and reads on from the tail as far as that,
+// which no replica that is behind can show.
+func (s *Store) StillOpen(ctx context.Context, id ZoneID) bool {
+	h, err := s.Tail(ctx, id)
+	if err != nil || h.Closed {
+		return false
+	}
+	marker, err := s.log.Append(ctx, id.Write(schema.Markers, nil))
+	if err != nil {
+		return false
+	}
+	from := h.Last.Seq + 1
+	open, _ := retry(ctx, s.clock, readTimeout, func(ctx context.Context) (bool, error) {
+		batch, err := s.log.ReadBatch(ctx, id.Stream(), id.Subject("*"), from)
+		for _, m := range batch {
+			if m.Subject == id.Subject(schema.Records) && !schema.Running(m) {
+				return false, nil
+			}
+			from = m.Seq + 1
+		}
+		if err == nil && from <= marker {
+			err = errors.New("a replica is behind")
+		}
+		return err == nil, err
+	})
+	return open
 }
 
 // start returns the stream sequence from which a zone's subject belongs to the match of h.
