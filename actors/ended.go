@@ -25,7 +25,7 @@ type (
 		final *master.State // if the match is over
 		gone  bool
 	}
-	// reuseChecked has the answer that a peer is to pass on.
+	// reuseChecked has the answer that a peer is to pass on, or none if it is to ask again.
 	reuseChecked struct{ reply *pb.Attached }
 )
 
@@ -100,6 +100,26 @@ func Concluded(ctx context.Context, clock scheduler.Clock, store *journal.Store,
 	return final, nil
 }
 
+// lastState reads the last match under a key, whether or not it is over. A damaged one may have no Spec.
+func (e *Env) lastState(ctx context.Context, key string) (*master.State, error) {
+	history, err := e.Journal.Load(ctx, ZoneID(key))
+	if history == nil {
+		return nil, err
+	}
+	return master.ReadState(nil, history.Records)
+}
+
+// Forgotten confirms that no journal under a key has a nonce. Whoever said so may have been deposed.
+func (e *Env) Forgotten(ctx context.Context, key string, nonce uint64) bool {
+	ctx, cancel := e.Scheduler.WithTimeout(ctx, time.Second)
+	defer cancel()
+	last, err := e.lastState(ctx, key)
+	if last == nil {
+		return errors.Is(err, schema.ErrDamaged) || errors.Is(err, schema.ErrNotFound) && e.Journal.Absent(ctx, ZoneID(key))
+	}
+	return e.Journal.Forgotten(ctx, ZoneID(key), nonce, last.Spec.GetNonce())
+}
+
 // A reuseCheck is the part of a peer that looks, once, for the end of its own match, in case a later one has the id and
 // has answered. A player who missed the end is owed its last key events and the fate of its actions, which only its own
 // match's journal has.
@@ -128,9 +148,13 @@ func (r *reuseCheck) start(c actor.Context, key string, reply *pb.Attached) {
 		ctx, cancel := r.env.Scheduler.WithTimeout(r.life, time.Second)
 		defer cancel()
 		final, err := EarlierState(ctx, r.env.Journal, key, asked.Nonce)
-		if err != nil {
+		if err == nil {
+			return reuseChecked{final.AnswerEnded(asked)}
+		}
+		last, _ := r.env.lastState(ctx, key)
+		if last != nil && last.Spec.GetNonce() == asked.Nonce && last.Ending != nil || r.env.Forgotten(ctx, key, asked.Nonce) {
 			return reuseChecked{reply}
 		}
-		return reuseChecked{final.AnswerEnded(asked)}
+		return reuseChecked{} // an earlier match may have answered, from a replica that is behind
 	})
 }

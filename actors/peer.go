@@ -67,8 +67,10 @@ func (p *peer) Receive(c actor.Context) {
 	case *pb.Attached:
 		p.attached(c, now, m)
 	case reuseChecked:
-		p.reuse.done = true
-		p.machine.Attached(now, m.reply)
+		p.reuse.reading, p.reuse.done = false, m.reply != nil
+		if p.reuse.done {
+			p.machine.Attached(now, m.reply)
+		}
 	case zoneMoved:
 		p.machine.Reattach(now)
 	case feedRestarted:

@@ -94,23 +94,11 @@ func (c *caller) meant(ctx context.Context, ended *master.State, nonce uint64) (
 	return nil, c.expect(ctx, spec.Match, spec.Zone)
 }
 
-// forgotten confirms that no journal has a nonce. Whoever said that another match has the id may have been deposed.
-func (c *caller) forgotten(ctx context.Context, key string, nonce uint64) bool {
-	ctx, cancel := c.env.Scheduler.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	history, err := c.env.Journal.Load(ctx, actors.ZoneID(key))
-	if history == nil {
-		return errors.Is(err, schema.ErrNotFound) && c.surelyAbsent(ctx, key)
-	}
-	current, _ := master.ReadState(nil, history.Records) // a damaged one may have no nonce
-	return c.env.Journal.Forgotten(ctx, history.ID, nonce, current.Spec.GetNonce())
-}
-
 // earlierState is actors.EarlierState, with the API's errors.
 func (c *caller) earlierState(ctx context.Context, key string, nonce uint64) (*master.State, error) {
 	ended, err := actors.EarlierState(ctx, c.env.Journal, key, nonce)
 	switch {
-	case errors.Is(err, schema.ErrNotFound) && c.forgotten(ctx, key, nonce):
+	case errors.Is(err, schema.ErrNotFound) && c.env.Forgotten(ctx, key, nonce):
 		return nil, api.Errorf(protocol.Ended, "another match has the id %s, and the one with the nonce %x is not kept", key, nonce)
 	case err != nil:
 		return nil, api.Errorf(protocol.Unavailable, "the earlier match %s cannot be read: %v", key, err)

@@ -172,7 +172,7 @@ func (p *PlayerConn) Attached(now time.Duration, a *pb.Attached) {
 	if a.Id == 0 && a.Refusal != nil && w == nil {
 		// An uplink does not name its match, so this may come from a later one with the same id. An attach does.
 		if !p.zone.attaching {
-			p.attach(now)
+			p.attach(now, "")
 		}
 		return
 	}
