@@ -45,7 +45,7 @@ func (s *Store) EarlierTail(ctx context.Context, id schema.ZoneID, nonce uint64)
 
 // Forgotten confirms EarlierTail's ErrNotFound, which a replica that is behind gives too. Current is the nonce of the
 // match whose records the caller has just found to be the last. The marker that this leaves does no harm: see Absent.
-func (s *Store) Forgotten(ctx context.Context, id ZoneID, nonce, current uint64) bool {
+func (s *Store) Forgotten(ctx context.Context, id schema.ZoneID, nonce, current uint64) bool {
 	last, err := s.read(ctx, id.Last(schema.Reuses, true))
 	if err != nil || nonce == current {
 		return false
@@ -72,7 +72,7 @@ func (s *Store) Forgotten(ctx context.Context, id ZoneID, nonce, current uint64)
 
 // StillOpen confirms that a zone's journal is not closed. It writes a marker, and reads on from the tail as far as that,
 // which no replica that is behind can show.
-func (s *Store) StillOpen(ctx context.Context, id ZoneID) bool {
+func (s *Store) StillOpen(ctx context.Context, id schema.ZoneID) bool {
 	h, err := s.Tail(ctx, id)
 	if err != nil || h.Closed {
 		return false
