@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
@@ -52,5 +53,22 @@ func TestOnlyAWriteConfirmsThatAZoneIsAbsent(t *testing.T) {
 	is(t, errOf(stale.Tail(ctx, zone)), schema.ErrNotFound)
 	if s.Absent(ctx, zone) || stale.Absent(ctx, zone) {
 		t.Error("a zone that has a journal is absent")
+	}
+}
+
+func TestOnlyAWriteConfirmsWhatHasBecomeOfAnID(t *testing.T) {
+	ctx, s, _ := open(t)
+	stale := deposed(t, s, func(query string) bool { return strings.Contains(query, schema.Reuses) })
+	w := must(journalwriter.Create(ctx, s, zone, "a", nil))
+	if !s.StillOpen(ctx, zone) || stale.StillOpen(ctx, zone) {
+		t.Error("an open journal is not confirmed by its leader alone")
+	}
+	is(t, w.Append(ctx, nil, schema.Closing), nil)
+	if s.StillOpen(ctx, zone) {
+		t.Error("a closed journal is still open")
+	}
+	must(journalwriter.Recreate(ctx, s, must(s.Tail(ctx, zone)), schema.Earlier{Nonce: 1}, "b", nil))
+	if s.Forgotten(ctx, zone, 1, 2) || stale.Forgotten(ctx, zone, 1, 2) || s.Forgotten(ctx, zone, 2, 1) || !s.Forgotten(ctx, zone, 3, 2) {
+		t.Error("the journals of the nonces 1 and 2 are not all that is kept")
 	}
 }
