@@ -36,3 +36,18 @@ func TestAPlayerWhoWaitsForItsWelcomeGetsSpares(t *testing.T) {
 		}
 	}
 }
+
+// owned is the Driver of a peer whose zone is on a known node.
+type owned struct{ ownerless }
+
+func (*owned) Offset(string) (time.Duration, bool) { return 0, true }
+
+func TestSparesComeWithTheWelcome(t *testing.T) {
+	out := &owned{}
+	peer := gateway.NewPlayerConn(protocol.Pass{Match: "m", Ticket: 1}, out, 0)
+	peer.Receive(0, protocol.Marshal(nil, &pb.Up{Hello: &pb.Hello{Version: protocol.Version, Session: 1}}))
+	peer.Attached(0, &pb.Attached{Welcome: &pb.Welcome{Spec: &pb.Spec{Match: "m"}, Epoch: 1}})
+	if out.minted != 1 {
+		t.Errorf("spares were minted %d times before the first ping", out.minted)
+	}
+}

@@ -194,6 +194,9 @@ func (p *PlayerConn) Attached(now time.Duration, a *pb.Attached) {
 	} else {
 		p.welcome(now, w, origin)
 	}
+	if !p.spares.sent { // before the first frame, so that a player who has begun to play outlives this node
+		p.Resupply(now, false)
+	}
 	for _, f := range early {
 		p.follow(now, f)
 	}
