@@ -25,8 +25,8 @@ const (
 	instant = 45
 	// Latencies within this factor of each other count as equal.
 	alike = 1.1
-	// dearSnapshots is the size of a zone's states above which memory use can eliminate a scheme.
-	dearSnapshots = 1 << 20
+	// costlySnapshots is the size of a zone's states above which memory use can eliminate a scheme.
+	costlySnapshots = 1 << 20
 )
 
 // A criterion eliminates the runs whose measure exceeds a limit, which is derived from the best run's.
@@ -48,7 +48,7 @@ func advise(runs []Run, duration time.Duration) Advice {
 		{func(r *Run) float64 { return r.Latency.Remote.P95 },
 			func(best float64) float64 { return best * alike }, "brings an action to the others in %.0f ms (p95), against %.0f ms"},
 		{func(r *Run) float64 { return float64(r.Snapshots.Bytes) / 1000 },
-			func(best float64) float64 { return max(best*alike, dearSnapshots/1000) }, "keeps %.0f kB of states, against %.0f kB"},
+			func(best float64) float64 { return max(best*alike, costlySnapshots/1000) }, "keeps %.0f kB of states, against %.0f kB"},
 		{func(r *Run) float64 { return r.Latency.KeyEvent.P50 },
 			func(best float64) float64 { return best * alike }, "makes key events final after %.0f ms (p50), against %.0f ms"},
 	}

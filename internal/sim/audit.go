@@ -17,8 +17,8 @@ import (
 	"github.com/tickmesh/tickmesh/zones"
 )
 
-// testimony is what a client's game did and was told, noted outside its Session.
-type testimony struct {
+// observations is what a client's game did and was told, noted outside its Session.
+type observations struct {
 	issued    []zones.Entry // by id, from 1
 	outcomes  []player.Progress
 	lastEvent uint64
@@ -104,7 +104,7 @@ func (m *Match) answered(c *backendCommand, tick uint32, err error) {
 
 func ofBackend(e zones.Entry) bool { return e.Kind == zones.Command && e.Seat == game.Nobody }
 
-func (l *ledger) hasCommand(tick game.Tick, data []byte) bool {
+func (l *zoneHistory) hasCommand(tick game.Tick, data []byte) bool {
 	for _, e := range slices.Backward(l.entries) {
 		if e.Tick == tick && ofBackend(e) && bytes.Equal(e.Data, data) {
 			return true

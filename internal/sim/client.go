@@ -67,8 +67,8 @@ type Client struct {
 	Mesh *mates.Mesh
 	// Bytes and Packets are by link.Direction, as sent.
 	Bytes, Packets [2]int
-	// Journeys and Discarded count what its gateways have reported.
-	Journeys, Discarded int
+	// Traces and Discarded count what its gateways have reported.
+	Traces, Discarded int
 
 	match           *Match
 	config          Player
@@ -86,7 +86,7 @@ type Client struct {
 
 	heldUntil, cutUntil, directCutUntil time.Duration
 
-	testimony
+	observations
 }
 
 // Join has a backend get a player a token, and connects the player with it.
@@ -128,7 +128,7 @@ func (c *Client) connect(seat api.Seat, err error) {
 		c.Session.Abandon(c.Now(), protocol.Refuse(api.Code(err), err.Error()))
 		return
 	}
-	c.pass.Seat, c.machine.Tap, c.machine.Beside = game.Seat(seat.Seat), tap{c}, c.stepMesh
+	c.pass.Seat, c.machine.Tap, c.machine.StepMesh = game.Seat(seat.Seat), tap{c}, c.stepMesh
 	c.Flush()
 }
 

@@ -52,8 +52,8 @@ type Match struct {
 	nonce      string // as a backend has been told it
 	ended      bool   // a backend has asked for that
 	config     Config
-	main       *ledger
-	zones      []*ledger
+	main       *zoneHistory
+	zones      []*zoneHistory
 	stream     []*pb.Event // the key events that backends have been given
 	commands   map[string]*backendCommand
 	unanswered int
@@ -72,14 +72,14 @@ func (c *Cluster) addMatch(id string, config Config) *Match {
 	return m
 }
 
-func (m *Match) zone(name string) *ledger {
+func (m *Match) zone(name string) *zoneHistory {
 	key := protocol.ZoneKey(m.id, name)
 	for _, l := range m.zones {
 		if l.name == key {
 			return l
 		}
 	}
-	m.zones = append(m.zones, &ledger{Cluster: m.Cluster, name: key, epochs: map[uint32]*epoch{}})
+	m.zones = append(m.zones, &zoneHistory{Cluster: m.Cluster, name: key, epochs: map[uint32]*epoch{}})
 	return m.zones[len(m.zones)-1]
 }
 
@@ -230,7 +230,7 @@ func (m *Match) Reusable() bool {
 
 // Over reports whether every journal of the match is closed, and everybody has been told.
 func (m *Match) Over() bool {
-	return m.unanswered == 0 && !slices.ContainsFunc(m.zones, func(l *ledger) bool { return !l.closed() }) &&
+	return m.unanswered == 0 && !slices.ContainsFunc(m.zones, func(l *zoneHistory) bool { return !l.closed() }) &&
 		!slices.ContainsFunc(m.Clients, func(c *Client) bool { return !c.Over() })
 }
 

@@ -29,8 +29,8 @@ func TestEverySchemeEndsAsSerialExecutionDoes(t *testing.T) {
 			m.Run(5 * time.Second)
 			finish(t, m)
 			for _, k := range m.Clients {
-				if n := counts(m, k); n[zones.Input] < 50 || n[zones.Dropped] > 0 || k.Session.Stats.HashesChecked < 30 || k.Journeys < 50 {
-					t.Errorf("seed %d: entries %v, %+v, %d journeys", c.Seed, n, k.Session.Stats, k.Journeys)
+				if n := counts(m, k); n[zones.Input] < 50 || n[zones.Dropped] > 0 || k.Session.Stats.HashesChecked < 30 || k.Traces < 50 {
+					t.Errorf("seed %d: entries %v, %+v, %d journeys", c.Seed, n, k.Session.Stats, k.Traces)
 				}
 			}
 		}

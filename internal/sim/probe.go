@@ -58,7 +58,7 @@ func (w *watchedPeer) Uplink(node string, u *protocol.Uplink) {
 }
 
 func (w *watchedPeer) Confirmed(t *gateway.ActionTrace) {
-	w.client.Journeys++
+	w.client.Traces++
 	w.PeerDriver.Confirmed(t)
 }
 

@@ -18,7 +18,7 @@ import (
 const (
 	maxCommands = 4096
 	maxSlow     = 20
-	maxSamples  = 64 // of one link's confirmations
+	maxSamples  = 64 // of one connection's confirmations
 	// maxSpectators of a gateway are listed; the rest are only counted.
 	maxSpectators = 16
 	// linkFor is how long a connection is listed after its last ping.
@@ -41,8 +41,8 @@ type Command struct {
 	Fate  string    `json:"fate"`
 }
 
-// Link is a connection, as its gateway sees it. Times are milliseconds.
-type Link struct {
+// ConnStats is a connection, as its gateway sees it. Times are milliseconds.
+type ConnStats struct {
 	Seat        game.Seat `json:"seat"`
 	Gateway     string    `json:"gateway"`
 	Transport   string    `json:"transport"`
@@ -75,12 +75,12 @@ type Capture struct {
 	mu       sync.Mutex
 	epoch    protocol.Epoch // of commands
 	commands []Command
-	links    map[string]*link
+	links    map[string]*connSamples
 	slow     []Slow
 }
 
-type link struct {
-	Link
+type connSamples struct {
+	ConnStats
 	at       time.Time
 	confirms []time.Duration
 }
@@ -117,10 +117,10 @@ func (c *Capture) Pinged(connection string, seat game.Seat, transport string, rt
 	defer c.mu.Unlock()
 	l := c.links[connection]
 	if l == nil {
-		l = new(link)
+		l = new(connSamples)
 		c.links[connection] = l
 	}
-	l.Link, l.at = Link{Seat: seat, Transport: transport, RTT: millis(rtt), Uncertainty: millis(uncertainty)}, time.Now()
+	l.ConnStats, l.at = ConnStats{Seat: seat, Transport: transport, RTT: millis(rtt), Uncertainty: millis(uncertainty)}, time.Now()
 }
 
 // Confirmed notes an action that its player has seen the end of. The traceparent is empty if it was
@@ -151,10 +151,10 @@ func (c *Capture) Confirmed(connection string, seat game.Seat, j *gateway.Action
 
 // Report is what was recorded of a match.
 type Report struct {
-	Commands   []Command `json:"commands"`
-	Links      []Link    `json:"links"`
-	Spectators int       `json:"spectators"`
-	Slow       []Slow    `json:"slow"`
+	Commands   []Command   `json:"commands"`
+	Links      []ConnStats `json:"links"`
+	Spectators int         `json:"spectators"`
+	Slow       []Slow      `json:"slow"`
 }
 
 // report has the commands of an epoch that arrived when a tick or a later one had been shown.
@@ -164,7 +164,7 @@ func (c *Capture) report(gateway string, epoch protocol.Epoch, from game.Tick) (
 	if i := slices.IndexFunc(c.commands, func(placed Command) bool { return placed.Shown >= from }); i >= 0 && epoch == c.epoch {
 		r.Commands = slices.Clone(c.commands[i:])
 	}
-	maps.DeleteFunc(c.links, func(_ string, l *link) bool { return time.Since(l.at) > linkFor })
+	maps.DeleteFunc(c.links, func(_ string, l *connSamples) bool { return time.Since(l.at) > linkFor })
 	for _, name := range slices.Sorted(maps.Keys(c.links)) {
 		l := c.links[name]
 		if l.Seat == game.Nobody {
@@ -177,7 +177,7 @@ func (c *Capture) report(gateway string, epoch protocol.Epoch, from game.Tick) (
 		if sorted := slices.Sorted(slices.Values(l.confirms)); len(sorted) > 0 {
 			l.ConfirmP50, l.ConfirmMax = millis(sorted[len(sorted)/2]), millis(sorted[len(sorted)-1])
 		}
-		r.Links = append(r.Links, l.Link)
+		r.Links = append(r.Links, l.ConnStats)
 	}
 	for _, s := range c.slow {
 		s.Age = millis(time.Since(s.at))

@@ -84,7 +84,7 @@ func (r *Recorder) Gather(ctx context.Context, conn *nats.Conn, self string, nod
 		})
 	}
 	asking.Wait()
-	all = Report{Commands: []Command{}, Links: []Link{}, Slow: []Slow{}}
+	all = Report{Commands: []Command{}, Links: []ConnStats{}, Slow: []Slow{}}
 	for i, a := range answers {
 		if a.Error != "" {
 			gaps = append(gaps, nodes[i]+": "+a.Error)
@@ -93,8 +93,8 @@ func (r *Recorder) Gather(ctx context.Context, conn *nats.Conn, self string, nod
 		all.Slow, all.Spectators = append(all.Slow, a.Slow...), all.Spectators+a.Spectators
 	}
 	// A player who has just moved is known to two gateways.
-	slices.SortStableFunc(all.Links, func(a, b Link) int { return cmp.Or(cmp.Compare(a.Seat, b.Seat), cmp.Compare(a.Age, b.Age)) })
-	all.Links = slices.CompactFunc(all.Links, func(a, b Link) bool { return a.Seat == b.Seat && a.Seat != game.Nobody })
+	slices.SortStableFunc(all.Links, func(a, b ConnStats) int { return cmp.Or(cmp.Compare(a.Seat, b.Seat), cmp.Compare(a.Age, b.Age)) })
+	all.Links = slices.CompactFunc(all.Links, func(a, b ConnStats) bool { return a.Seat == b.Seat && a.Seat != game.Nobody })
 	slices.SortStableFunc(all.Slow, func(a, b Slow) int { return cmp.Compare(a.Age, b.Age) })
 	all.Slow = all.Slow[:min(len(all.Slow), maxSlow)]
 	return all, gaps

@@ -44,7 +44,7 @@ func (r *Recorder) record(match string, lease time.Duration) *Capture {
 	if r.count >= maxCaptures {
 		return nil
 	}
-	c := &Capture{links: map[string]*link{}}
+	c := &Capture{links: map[string]*connSamples{}}
 	c.expiry = time.AfterFunc(lease, func() { r.expire(match, c) })
 	r.captures.Store(match, c)
 	r.count++

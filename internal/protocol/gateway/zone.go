@@ -78,9 +78,6 @@ func localName(zone string) string {
 	return zone
 }
 
-// Zone returns the zone that Attach and Uplink are for. It is empty for the main one.
-func (p *PlayerConn) Zone() string { return p.zone.name }
-
 // Seat returns the player's seat there.
 func (p *PlayerConn) Seat() game.Seat { return p.client.seat }
 

@@ -69,7 +69,7 @@ func (t *timeline) nextTick() time.Duration {
 	return due
 }
 
-// Stats is counts since the caller last reset them.
+// Stats is the counts of one epoch.
 type Stats struct {
 	Actions, Late, Dropped int
 	Rollbacks, RolledBack  int

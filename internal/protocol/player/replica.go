@@ -177,14 +177,6 @@ func (r *replica) rewind(stamp time.Duration) uint8 {
 	return uint8(min(tick-min(tick, r.complete()), 255))
 }
 
-// States returns how many copies of the game's state the client is keeping.
-func (s *Session) States() int {
-	if s.replica.sim == nil {
-		return 0
-	}
-	return s.replica.sim.States()
-}
-
 // Hash returns the last tick that the client's copy of the game has sealed, and the hash of its state
 // there. It reports false for a client that has no copy.
 func (s *Session) Hash() (tick game.Tick, hash uint32, ok bool) {

@@ -51,7 +51,7 @@ type Group struct {
 	secondTry, askFor time.Duration
 
 	mu       sync.Mutex
-	ledger   ledger
+	requests requestLog
 	handlers map[string]nats.MsgHandler
 }
 
@@ -59,7 +59,7 @@ type Group struct {
 // Given the nodes that this one hears, reachable reports whether it is on the working side of a partition.
 func Join(ctx context.Context, name string, conn *nats.Conn, c membership.View, reachable func(heard []string) bool) (*Group, error) {
 	g := &Group{ctx: ctx, name: name, conn: conn, cluster: c, copies: make(chan struct{}, maxCopies),
-		secondTry: secondTry, askFor: askFor, ledger: newLedger(time.Now()), handlers: map[string]nats.MsgHandler{}}
+		secondTry: secondTry, askFor: askFor, requests: newRequestLog(time.Now()), handlers: map[string]nats.MsgHandler{}}
 	if _, err := conn.Subscribe(g.subject(c.Self()), g.answer); err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func (g *Group) Cover(subject string, serve nats.MsgHandler) {
 func (g *Group) Claim(m *nats.Msg) bool {
 	id := identify(m)
 	g.mu.Lock()
-	mine, doubt := g.ledger.receive(time.Now(), id)
+	mine, doubt := g.requests.receive(time.Now(), id)
 	g.mu.Unlock()
 	if mine && doubt {
 		refused, _ := g.ask(mayServe, id)
@@ -107,7 +107,7 @@ func (g *Group) watch(reachable func([]string) bool) {
 		heard := g.cluster.Heard()
 		needed := len(g.cluster.Lost()) > 0 && g.cluster.Self().Status == membership.Ready && reachable(heard)
 		g.mu.Lock()
-		g.ledger.look(time.Now(), len(heard) == 0)
+		g.requests.look(time.Now(), len(heard) == 0)
 		var change []string
 		for subject := range g.handlers {
 			if needed != (subs[subject] != nil) {
@@ -150,7 +150,7 @@ func (g *Group) takeCopy(m *nats.Msg) {
 
 func (g *Group) cover(m *nats.Msg, id uint64) {
 	g.mu.Lock()
-	open, serve := g.ledger.open(time.Now(), id), g.handlers[m.Sub.Subject]
+	open, serve := g.requests.open(time.Now(), id), g.handlers[m.Sub.Subject]
 	g.mu.Unlock()
 	if !open {
 		return
@@ -160,7 +160,7 @@ func (g *Group) cover(m *nats.Msg, id uint64) {
 		return
 	}
 	g.mu.Lock()
-	mine := g.ledger.cover(time.Now(), id)
+	mine := g.requests.cover(time.Now(), id)
 	g.mu.Unlock()
 	if mine && g.ctx.Err() == nil {
 		serve(m)
@@ -196,7 +196,7 @@ func (g *Group) answer(m *nats.Msg) {
 	if len(m.Data) == 1+8 {
 		id := binary.BigEndian.Uint64(m.Data[1:])
 		g.mu.Lock()
-		allowed = m.Data[0] == mayCover && g.ledger.cover(time.Now(), id) || m.Data[0] == mayServe && g.ledger.concede(id)
+		allowed = m.Data[0] == mayCover && g.requests.cover(time.Now(), id) || m.Data[0] == mayServe && g.requests.concede(id)
 		g.mu.Unlock()
 	}
 	var answer []byte

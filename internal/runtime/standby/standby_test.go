@@ -73,7 +73,7 @@ func (r *rig) join(v view) *Group {
 	testkit.Await(r.t, "the node to stand by", func() bool {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		return !g.ledger.doubtUntil.IsZero() && g.conn.NumSubscriptions() == 1+len(v.lost)
+		return !g.requests.doubtUntil.IsZero() && g.conn.NumSubscriptions() == 1+len(v.lost)
 	})
 	must(0, g.conn.Flush())
 	return g
@@ -132,7 +132,7 @@ func TestNoCopyIsServedWhileALiveNodeDoesNotAnswer(t *testing.T) {
 
 func TestLedger(t *testing.T) {
 	now := time.Unix(0, 0)
-	l := newLedger(now)
+	l := newRequestLog(now)
 	run := func(d time.Duration) {
 		for end := now.Add(d); now.Before(end); l.look(now, false) {
 			now = now.Add(lookEvery)

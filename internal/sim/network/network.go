@@ -27,12 +27,12 @@ type Network struct {
 	OnChange func()
 
 	agenda *clock.Agenda
-	links  [][]link
+	links  [][]hostLink
 	nats   subscriptions
 	gossip []*Gossip
 }
 
-type link struct {
+type hostLink struct {
 	closedSince, cutUntil, stalledUntil time.Duration
 	slowUntil, slowBy                   time.Duration
 	lastArrival                         time.Duration
@@ -42,7 +42,7 @@ type link struct {
 func New(a *clock.Agenda, hosts int) *Network {
 	n := &Network{agenda: a, OnChange: func() {}, nats: subscriptions{literal: map[string][]*subscription{}}}
 	for range hosts {
-		n.links = append(n.links, make([]link, hosts))
+		n.links = append(n.links, make([]hostLink, hosts))
 	}
 	return n
 }
@@ -103,7 +103,7 @@ func (n *Network) Heal() {
 	n.Loss = 0
 	for _, from := range n.links {
 		for to := range from {
-			from[to] = link{lastArrival: from[to].lastArrival}
+			from[to] = hostLink{lastArrival: from[to].lastArrival}
 		}
 	}
 	n.OnChange()

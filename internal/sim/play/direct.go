@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// maxHearings is how many messages of news are kept of each team-mate, until frames confirm it.
-const maxHearings = 512
+// maxMateUpdates is how many messages of news are kept of each team-mate, until frames confirm it.
+const maxMateUpdates = 512
 
-// A hearing is a team-mate's message that brought news of its actions.
-type hearing struct {
+// A mateUpdate is a team-mate's message that brought news of its actions.
+type mateUpdate struct {
 	acted uint64
 	all   bool // or else only what the controls did to the avatar
 	at    time.Duration
@@ -20,21 +20,21 @@ func (p *Player) Heard(visitor uint32, acted uint64, all bool) {
 	now := p.meter.clock()
 	p.meter.mu.Lock()
 	defer p.meter.mu.Unlock()
-	if p.hearings == nil {
-		p.hearings = map[uint32][]hearing{}
+	if p.mateUpdates == nil {
+		p.mateUpdates = map[uint32][]mateUpdate{}
 	}
-	list := p.hearings[visitor]
+	list := p.mateUpdates[visitor]
 	if n := len(list); n > 0 && acted <= list[n-1].acted {
 		return
-	} else if n == maxHearings {
+	} else if n == maxMateUpdates {
 		list = slices.Delete(list, 0, n/2)
 	}
-	p.hearings[visitor] = append(list, hearing{acted, all, now})
+	p.mateUpdates[visitor] = append(list, mateUpdate{acted, all, now})
 }
 
 // heard returns when an action of another player's first came directly.
 func (p *Player) heard(from *Player, id uint64, command bool) (at time.Duration, ok bool) {
-	for _, h := range slices.Backward(p.hearings[from.visitor]) {
+	for _, h := range slices.Backward(p.mateUpdates[from.visitor]) {
 		if h.acted < id {
 			break
 		}

@@ -40,7 +40,7 @@ type zone struct {
 	players []*Player
 	witness int // the last player who was asked to time an action
 
-	events    map[uint64]sighting // until every player has had them
+	events    map[uint64]receivedEvent // until every player has had them
 	lastEvent uint64
 }
 
@@ -50,7 +50,7 @@ func (p *Player) move(name string) {
 		p.zone.players = slices.DeleteFunc(p.zone.players, func(o *Player) bool { return o == p })
 	}
 	if p.zone = p.match.zones[name]; p.zone == nil {
-		p.zone = &zone{many: name != "", events: map[uint64]sighting{}}
+		p.zone = &zone{many: name != "", events: map[uint64]receivedEvent{}}
 		p.match.zones[name] = p.zone
 	}
 	p.zone.players = append(p.zone.players, p)
@@ -58,7 +58,7 @@ func (p *Player) move(name string) {
 	p.nextEvent, p.origin, p.earlier = 0, origin{}, origin{}
 }
 
-type sighting struct {
+type receivedEvent struct {
 	digest uint64
 	by     int
 }
@@ -163,7 +163,7 @@ func (z *zone) compare(e *pb.Event) (same, first bool) {
 		delete(z.events, e.Seq)
 	}
 	if len(z.events) > maxEvents {
-		maps.DeleteFunc(z.events, func(seq uint64, _ sighting) bool { return seq+maxEvents/2 <= z.lastEvent })
+		maps.DeleteFunc(z.events, func(seq uint64, _ receivedEvent) bool { return seq+maxEvents/2 <= z.lastEvent })
 	}
 	first = e.Seq > z.lastEvent
 	z.lastEvent = max(z.lastEvent, e.Seq)

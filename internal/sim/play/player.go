@@ -33,8 +33,8 @@ type Player struct {
 	tickedAt, gap             time.Duration
 	seen, awaited             []mark
 
-	visitor  uint32
-	hearings map[uint32][]hearing // by visitor
+	visitor     uint32
+	mateUpdates map[uint32][]mateUpdate // by visitor
 
 	commands Commands
 	open     []issue // by id, with no gaps

@@ -48,11 +48,11 @@ func TestLargeCheckpointsDoNotCostTheConnection(t *testing.T) {
 		}
 	}
 	nc := testkit.DialNATS(t, ns.ClientURL(), nats.SetCustomDialer(narrow{}), nats.NoReconnect())
-	heir := Reader(nc)
+	successor := Reader(nc)
 	var loads sync.WaitGroup
 	for i := range zones {
 		loads.Go(func() {
-			if h, err := heir.Load(ctx, schema.ZoneID{Match: fmt.Sprint(i), Zone: "z"}); err != nil || !bytes.Equal(h.Records[0], state) {
+			if h, err := successor.Load(ctx, schema.ZoneID{Match: fmt.Sprint(i), Zone: "z"}); err != nil || !bytes.Equal(h.Records[0], state) {
 				t.Errorf("zone %d is not loaded: %v", i, err)
 			}
 		})

@@ -21,7 +21,7 @@ import (
 
 // A driver runs a bot's connection: as a game's is run, or as a member of a swarm.
 type driver interface {
-	connection.Doer
+	connection.Runner
 	Done() <-chan struct{}
 	Err() *connection.Error
 	Leave(context.Context) error

@@ -129,7 +129,7 @@ func (l *line) Close() { delete(l.member.swarm.lines, l.addr) }
 // A member is to its swarm what a connection.Conn is by itself.
 type member struct {
 	swarm *swarm
-	*connection.Life
+	*connection.Lifecycle
 	index    int
 	machine  *connection.Machine
 	received func(*connection.Machine, time.Duration)
@@ -142,7 +142,7 @@ type member struct {
 // dial is as connection.Dial.
 func (s *swarm) dial(ctx context.Context, token []byte, c connection.Config) (*member, error) {
 	m := &member{swarm: s, received: c.Received, taskAt: never}
-	m.Life = connection.NewLife(m)
+	m.Lifecycle = connection.NewLifecycle(m)
 	if err := m.begin(token, player.NewSession(c.Games, rand.Uint64()|1, c.Hooks)); err != nil {
 		return nil, err
 	}
@@ -181,7 +181,7 @@ func (m *member) step(now time.Duration) {
 		}
 	}
 	m.swarm.due[m.index] = min(m.machine.Step(now), m.taskAt)
-	if m.Follow(m.machine) {
+	if m.Update(m.machine) {
 		m.swarm.due[m.index] = never
 	}
 }

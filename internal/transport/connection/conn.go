@@ -35,7 +35,7 @@ func ListenUDP() (net.PacketConn, error) { return net.ListenUDP("udp", nil) }
 // Conn runs a Machine, with a goroutine for its timer and one for each socket. It is safe from any
 // goroutine.
 type Conn struct {
-	*Life
+	*Lifecycle
 	config Config
 	start  time.Time
 
@@ -55,7 +55,7 @@ func Dial(ctx context.Context, token []byte, config Config) (*Conn, error) {
 		config.Listen = ListenUDP
 	}
 	c := &Conn{config: config, start: time.Now()}
-	c.Life = NewLife(c)
+	c.Lifecycle = NewLifecycle(c)
 	if err := c.begin(token); err != nil {
 		return nil, err
 	}
@@ -103,7 +103,8 @@ func (c *Conn) step(now time.Duration) {
 	if c.Ended() {
 		return
 	}
-	if next := c.machine.Step(now); c.Follow(c.machine) {
+	next := c.machine.Step(now)
+	if c.Update(c.machine) {
 		c.timer.Stop()
 		if c.config.Ended != nil {
 			c.config.Ended()

@@ -31,11 +31,11 @@ type Socket interface {
 	Close()
 }
 
-// Line is one token on one socket: at first an attempt, and then perhaps the session's link.
+// Line is one token on one socket: at first an attempt, and then perhaps the session's connection.
 type Line struct {
 	socket Socket
 	wire   *netcode.Client
-	link   *player.GatewayConn // once the gateway has been greeted
+	conn   *player.GatewayConn // once the gateway has been greeted
 	fault  *pb.Refusal
 	closed bool
 
@@ -64,13 +64,13 @@ type Tap interface {
 type Machine struct {
 	Session *player.Session
 	Stats   Stats
-	// Beside, if set, is stepped after the lines, and says when to do so again. The mesh runs on it.
-	Beside func(now time.Duration) (next time.Duration)
-	Tap    Tap // only in the simulation
+	// StepMesh, if set, is stepped after the lines, and says when to do so again. The mesh runs on it.
+	StepMesh func(now time.Duration) (next time.Duration)
+	Tap      Tap // only in the simulation
 
 	open     func(*Line) (Socket, error)
 	lines    []*Line // the oldest first
-	active   *Line   // nil if the session's active link is gone
+	active   *Line   // nil if the session's active connection is gone
 	adopted  *player.GatewayConn
 	gateway  netip.AddrPort
 	fault    *pb.Refusal // of the last line that failed
@@ -78,7 +78,7 @@ type Machine struct {
 	heardAt  time.Duration
 	expireAt time.Duration // of the first token
 
-	recovery
+	recovery recovery
 }
 
 // NewMachine begins to connect. It calls open for each line, whose packets then go to Receive.
@@ -103,10 +103,10 @@ func parse(token []byte) (*netcode.Token, error) {
 	return t, nil
 }
 
-// Welcomed reports whether the session has ever had a link.
+// Welcomed reports whether the session has ever had a connection.
 func (m *Machine) Welcomed() bool { return m.adopted != nil }
 
-// Gateway returns the address of the latest link's node.
+// Gateway returns the address of the latest connection's node.
 func (m *Machine) Gateway() netip.AddrPort { return m.gateway }
 
 func (m *Machine) dial(t *netcode.Token, patience time.Duration) (err error) {
@@ -128,7 +128,7 @@ func (m *Machine) dial(t *netcode.Token, patience time.Duration) (err error) {
 
 func (m *Machine) advance(now time.Duration) {
 	if now-m.now > stoodStill {
-		m.judgeAt = now + maxStep
+		m.recovery.decideAt = now + maxStep
 	}
 	m.now = now
 }
@@ -139,18 +139,19 @@ func (m *Machine) Receive(now time.Duration, l *Line, from netip.AddrPort, packe
 	if l.closed || l.fault != nil {
 		return
 	}
-	if m.Stats.Down += uint64(len(packet)); !l.committed && !m.mayCommit(l) {
+	m.Stats.Down += uint64(len(packet))
+	if !l.committed && !m.mayCommit(l) {
 		return
 	}
 	payload := l.wire.Receive(now, from, packet)
-	if payload == nil || l.link == nil {
+	if payload == nil || l.conn == nil {
 		return
 	}
 	m.heardAt = now
 	if m.Tap != nil {
 		m.Tap.Arrived(payload)
 	}
-	err := m.Session.Receive(now, l.link, payload)
+	err := m.Session.Receive(now, l.conn, payload)
 	if err != nil {
 		l.fault = protocol.Refuse(protocol.Invalid, err.Error())
 	}
@@ -179,18 +180,18 @@ func (m *Machine) Step(now time.Duration) (next time.Duration) {
 	}
 	next = now + maxStep
 	for _, l := range m.lines {
-		if l.link == nil && l.wire.State() == netcode.Connected && m.wanted(l) {
-			l.link, l.since = m.Session.Open(now, m.sender(l)), now
+		if l.conn == nil && l.wire.State() == netcode.Connected && m.wanted(l) {
+			l.conn, l.since = m.Session.Open(now, m.sender(l)), now
 		}
-		if l.link != nil {
-			next = min(next, m.Session.Flush(now, l.link))
+		if l.conn != nil {
+			next = min(next, m.Session.Flush(now, l.conn))
 		}
 		if l.committed || m.wanted(l) {
 			next = min(next, l.wire.Update(now))
 		}
 	}
-	if m.Beside != nil {
-		next = min(next, m.Beside(now))
+	if m.StepMesh != nil {
+		next = min(next, m.StepMesh(now))
 	}
 	return next
 }
@@ -220,7 +221,7 @@ func (m *Machine) failed(l *Line) bool {
 	switch state := l.wire.State(); {
 	case l.fault != nil:
 		m.fault = l.fault
-	case state == netcode.Denied || l.link != nil && l.link.Refused():
+	case state == netcode.Denied || l.conn != nil && l.conn.Refused():
 		m.fault = protocol.Refuse(protocol.Full, "no node has room for another player")
 	case state == netcode.Disconnected:
 		m.fault = protocol.Refuse(protocol.Unavailable, fmt.Sprintf("the node at %v closed the connection", l.wire.Server()))
@@ -231,7 +232,7 @@ func (m *Machine) failed(l *Line) bool {
 		return false
 	}
 	if l != m.active {
-		m.retryAt = m.now + retryAfter
+		m.recovery.retryAt = m.now + retryAfter
 	}
 	return true
 }
@@ -242,11 +243,11 @@ func (m *Machine) adopt() {
 	if link == m.adopted {
 		return
 	}
-	if m.active != nil && !m.moving {
+	if m.active != nil && !m.recovery.moving {
 		m.rememberMove()
 	}
-	m.drop(func(l *Line) bool { return l.link != nil && l.link != link })
-	i := slices.IndexFunc(m.lines, func(l *Line) bool { return l.link == link })
+	m.drop(func(l *Line) bool { return l.conn != nil && l.conn != link })
+	i := slices.IndexFunc(m.lines, func(l *Line) bool { return l.conn == link })
 	if i < 0 {
 		return // its Welcome was of no use
 	}
@@ -254,10 +255,10 @@ func (m *Machine) adopt() {
 	if m.Welcomed() {
 		m.Stats.Reconnects++
 	}
-	if m.moving && m.gateway == m.active.wire.Server() {
-		m.retryAt = m.now + retryAfter // there is nowhere else to go yet
+	if m.recovery.moving && m.gateway == m.active.wire.Server() {
+		m.recovery.retryAt = m.now + retryAfter // there is nowhere else to go yet
 	}
-	m.adopted, m.gateway, m.moving, m.troubledAt = link, m.active.wire.Server(), false, m.now
+	m.adopted, m.gateway, m.recovery.moving, m.recovery.unhealthyAt = link, m.active.wire.Server(), false, m.now
 }
 
 func (m *Machine) giveUp() {
@@ -266,7 +267,7 @@ func (m *Machine) giveUp() {
 		m.Session.Abandon(m.now, m.fault)
 	case !m.Welcomed() && m.now >= m.expireAt && len(m.lines) > 0 && !m.lines[0].committed:
 		m.Session.Abandon(m.now, protocol.Refuse(protocol.Expired, "the connect token has expired; ask the backend for another"))
-	case m.now-m.heardAt > protocol.SeatHold && m.now >= m.judgeAt:
+	case m.now-m.heardAt > protocol.SeatHold && m.now >= m.recovery.decideAt:
 		m.Session.Abandon(m.now, protocol.Refuse(protocol.Unavailable, fmt.Sprintf("no node has answered for %v", protocol.SeatHold)))
 	}
 }

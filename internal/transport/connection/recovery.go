@@ -21,11 +21,11 @@ const (
 	stoodStill = 4 * maxStep
 	// sparePatience is short, as a challenge that comes after its server's turn is still taken.
 	sparePatience = 100 * time.Millisecond
-	// An attempt has the field to itself for this long after it answers a challenge, and after it
-	// greets a gateway that stays audible: a zone's takeover, or a cluster's restart, takes time.
+	// An attempt runs alone for this long after it answers a challenge, and after it
+	// greets a gateway that keeps answering: a zone's takeover, or a cluster's restart, takes time.
 	connectWithin = time.Second
 	welcomeWithin = 20 * time.Second
-	// secondAfter is how long an attempt knocks before another joins it. A token is bound to the
+	// secondAfter is how long an attempt sends requests before another joins it. A token is bound to the
 	// address that first showed it, so the first may be in vain.
 	secondAfter = 5 * time.Second
 	maxAttempts = 2
@@ -33,7 +33,7 @@ const (
 	yieldFor = 100 * time.Millisecond
 	// retryAfter follows an attempt that was turned away.
 	retryAfter = time.Second
-	// settleFor is how long a link must work before its attempts are given up. By then the gateway
+	// settleFor is how long a connection must work before its attempts are given up. By then the gateway
 	// has replaced their tokens.
 	settleFor = 4 * time.Second
 	// An overloaded cluster is silent too, and every move costs it a snapshot. So each move from a
@@ -43,37 +43,37 @@ const (
 )
 
 type recovery struct {
-	spare                        *netcode.Token // taken from the session, and not yet used
-	moving                       bool
-	troubledAt, retryAt, judgeAt time.Duration
-	movesUntil                   time.Duration // when the last move will be forgotten
+	spare                          *netcode.Token // taken from the session, and not yet used
+	moving                         bool
+	unhealthyAt, retryAt, decideAt time.Duration
+	movesUntil                     time.Duration // when the last move will be forgotten
 }
 
 func (m *Machine) rememberMove() {
-	m.movesUntil = min(max(m.movesUntil, m.now)+rememberFor, m.now+maxMoves*rememberFor)
+	m.recovery.movesUntil = min(max(m.recovery.movesUntil, m.now)+rememberFor, m.now+maxMoves*rememberFor)
 }
 
-// audible reports whether a line's gateway has been greeted, and heard of late.
-func (m *Machine) audible(l *Line) bool {
-	if l == nil || l.link == nil {
+// responsive reports whether a line's gateway has been greeted, and heard lately.
+func (m *Machine) responsive(l *Line) bool {
+	if l == nil || l.conn == nil {
 		return false
 	}
-	quiet := m.now - l.link.HeardAt()
-	allowed := silence << max((m.movesUntil-m.now)/rememberFor-1, 0)
+	quiet := m.now - l.conn.HeardAt()
+	allowed := silence << max((m.recovery.movesUntil-m.now)/rememberFor-1, 0)
 	return quiet < allowed || quiet < allowed+min(m.Session.Info().RTT, maxRTT)
 }
 
-// calm reports whether the active link is one to stay on.
-func (m *Machine) calm() bool { return m.audible(m.active) && !m.Session.ShouldMove() }
+// healthy reports whether the active connection is one to stay on.
+func (m *Machine) healthy() bool { return m.responsive(m.active) && !m.Session.ShouldMove() }
 
 // wanted reports whether an attempt should go on: no other line is doing the job, or about to.
 func (m *Machine) wanted(attempt *Line) bool {
-	return !m.calm() && !slices.ContainsFunc(m.lines, func(l *Line) bool {
+	return !m.healthy() && !slices.ContainsFunc(m.lines, func(l *Line) bool {
 		switch {
 		case l == attempt || l == m.active || !l.committed:
 			return false
-		case l.link != nil:
-			return m.audible(l) && m.now-l.since < welcomeWithin
+		case l.conn != nil:
+			return m.responsive(l) && m.now-l.since < welcomeWithin
 		}
 		// Of two that have both spent their tokens, the first to connect greets its gateway.
 		return (attempt == nil || !attempt.committed) && m.now-l.since < connectWithin
@@ -96,37 +96,37 @@ func (m *Machine) mayCommit(attempt *Line) bool {
 
 // recover starts an attempt when one is called for, and ends those that no longer are.
 func (m *Machine) recover() {
-	if m.calm() {
-		if len(m.lines) > 1 && m.now-m.troubledAt > settleFor {
+	if m.healthy() {
+		if len(m.lines) > 1 && m.now-m.recovery.unhealthyAt > settleFor {
 			m.drop(func(l *Line) bool { return l != m.active })
 		}
-		m.spare = nil
+		m.recovery.spare = nil
 		return
 	}
-	m.troubledAt = m.now
-	if m.Session.ShouldMove() && !m.moving {
+	m.recovery.unhealthyAt = m.now
+	if m.Session.ShouldMove() && !m.recovery.moving {
 		// Older tokens may lead back to the node that is going away.
-		m.moving, m.spare = true, nil
-		m.drop(func(l *Line) bool { return l.link == nil })
+		m.recovery.moving, m.recovery.spare = true, nil
+		m.drop(func(l *Line) bool { return l.conn == nil })
 	}
-	knocking := func(l *Line) bool {
-		return l.link == nil && (l.wire.State() == netcode.Connected || m.now-l.since < secondAfter)
+	handshaking := func(l *Line) bool {
+		return l.conn == nil && (l.wire.State() == netcode.Connected || m.now-l.since < secondAfter)
 	}
-	if m.now < max(m.retryAt, m.judgeAt) || !m.wanted(nil) || slices.ContainsFunc(m.lines, knocking) || !m.haveSpare() {
+	if m.now < max(m.recovery.retryAt, m.recovery.decideAt) || !m.wanted(nil) || slices.ContainsFunc(m.lines, handshaking) || !m.haveSpare() {
 		return
 	}
 	if attempts := slices.DeleteFunc(slices.Clone(m.lines), func(l *Line) bool { return l == m.active }); len(attempts) >= maxAttempts {
 		m.drop(func(l *Line) bool { return l == attempts[0] })
 	}
-	if m.dial(m.spare, sparePatience) == nil {
-		m.spare = nil
+	if m.dial(m.recovery.spare, sparePatience) == nil {
+		m.recovery.spare = nil
 	} else {
-		m.retryAt = m.now + silence // a device between two networks has no socket to give
+		m.recovery.retryAt = m.now + silence // a device between two networks has no socket to give
 	}
 }
 
 func (m *Machine) haveSpare() bool {
-	for m.spare == nil {
+	for m.recovery.spare == nil {
 		short := m.Session.TakeSpare()
 		if short == nil {
 			return false
@@ -134,12 +134,12 @@ func (m *Machine) haveSpare() bool {
 		token := make([]byte, max(netcode.TokenSize, len(short)))
 		copy(token, short)
 		var err error
-		if m.spare, err = parse(token); err != nil {
+		if m.recovery.spare, err = parse(token); err != nil {
 			m.fault = protocol.Refuse(protocol.Invalid, "the gateway sent a bad spare token")
 		}
 	}
 	return true
 }
 
-// Reconnecting reports whether the session goes on without an audible gateway.
-func (m *Machine) Reconnecting() bool { return m.Session.Refusal() == nil && !m.audible(m.active) }
+// Reconnecting reports whether the session goes on without a gateway that answers.
+func (m *Machine) Reconnecting() bool { return m.Session.Refusal() == nil && !m.responsive(m.active) }

@@ -27,7 +27,7 @@ type Config struct {
 
 // Mesh is one player's. It is safe from any goroutine, and ends with its connection.
 type Mesh struct {
-	conn     connection.Doer
+	conn     connection.Runner
 	config   Config
 	channels sync.WaitGroup
 
@@ -37,7 +37,7 @@ type Mesh struct {
 }
 
 // Start opts a player in, who has been welcomed. Its error is a *connection.Error.
-func Start(conn connection.Doer, config Config) (_ *Mesh, err error) {
+func Start(conn connection.Runner, config Config) (_ *Mesh, err error) {
 	m := &Mesh{conn: conn, config: config}
 	conn.Do(func(c *connection.Machine, now time.Duration) {
 		if err = checkCanJoin(c); err != nil {
@@ -48,7 +48,7 @@ func Start(conn connection.Doer, config Config) (_ *Mesh, err error) {
 			return m.open(l, stun, caller, c.Gateway().Addr())
 		}
 		m.machine = mates.New(now, c.Session, config.Mates)
-		c.Beside = m.machine.Step
+		c.StepMesh = m.machine.Step
 	})
 	if err != nil {
 		return nil, err
@@ -64,7 +64,7 @@ func checkCanJoin(c *connection.Machine) error {
 		return &connection.Error{Reason: protocol.Invalid, Detail: `the match was not created with the topology "mesh"`}
 	case info.Team == "":
 		return &connection.Error{Reason: protocol.Invalid, Detail: "the player is in no team"}
-	case c.Beside != nil:
+	case c.StepMesh != nil:
 		return &connection.Error{Reason: protocol.Invalid, Detail: "the client is in the mesh already"}
 	}
 	return nil
@@ -81,7 +81,7 @@ func (m *Mesh) Close() {
 	m.conn.Do(func(c *connection.Machine, now time.Duration) {
 		if !m.closed {
 			m.machine.Close(now)
-			m.closed, c.Beside = true, nil
+			m.closed, c.StepMesh = true, nil
 		}
 	})
 	m.channels.Wait()

@@ -3,7 +3,7 @@ package standby
 import "time"
 
 const (
-	// The ledger remembers at least so many requests that NATS gave to a node, and that a node took in another's place.
+	// The log remembers at least so many requests that NATS gave to a node, and that a node took in another's place.
 	// The first are asked about within a moment, and the second whenever the silent node comes back.
 	keepReceived = 8 << 10
 	keepCovered  = 128 << 10
@@ -16,8 +16,8 @@ const (
 	staleAfter = 2 * time.Second
 )
 
-// A ledger is what one node knows of who serves which request.
-type ledger struct {
+// A requestLog is what one node knows of who serves which request.
+type requestLog struct {
 	received recent[struct{}]
 	covered  recent[time.Time] // by this node, or with its consent
 
@@ -26,12 +26,12 @@ type ledger struct {
 	staleUntil time.Time // until then, copies may be from before a long pause
 }
 
-func newLedger(now time.Time) ledger {
-	return ledger{received: recent[struct{}]{keep: keepReceived}, covered: recent[time.Time]{keep: keepCovered}, looked: now}
+func newRequestLog(now time.Time) requestLog {
+	return requestLog{received: recent[struct{}]{keep: keepReceived}, covered: recent[time.Time]{keep: keepCovered}, looked: now}
 }
 
 // look is called every lookEvery, and so notices a pause.
-func (l *ledger) look(now time.Time, alone bool) {
+func (l *requestLog) look(now time.Time, alone bool) {
 	pause := now.Sub(l.looked)
 	l.looked = now
 	if alone || pause > pausedAfter {
@@ -43,7 +43,7 @@ func (l *ledger) look(now time.Time, alone bool) {
 }
 
 // receive notes a request that NATS gave this node, and says whether to serve it, and to ask the others first.
-func (l *ledger) receive(now time.Time, id uint64) (mine, doubt bool) {
+func (l *requestLog) receive(now time.Time, id uint64) (mine, doubt bool) {
 	l.look(now, false)
 	// Much later, the same id is another request, from a client that has one reply subject for all.
 	if at, ok := l.covered.get(id); ok && now.Sub(at) < staleAfter {
@@ -54,19 +54,19 @@ func (l *ledger) receive(now time.Time, id uint64) (mine, doubt bool) {
 }
 
 // open reports whether a copy is worth asking about.
-func (l *ledger) open(now time.Time, id uint64) bool {
+func (l *requestLog) open(now time.Time, id uint64) bool {
 	l.look(now, false)
 	return !l.known(id) && !now.Before(l.staleUntil)
 }
 
-func (l *ledger) known(id uint64) bool {
+func (l *requestLog) known(id uint64) bool {
 	_, received := l.received.get(id)
 	_, covered := l.covered.get(id)
 	return received || covered
 }
 
 // cover gives a request to the first node that wants to stand in, unless a live node has it.
-func (l *ledger) cover(now time.Time, id uint64) bool {
+func (l *requestLog) cover(now time.Time, id uint64) bool {
 	if l.known(id) {
 		return false
 	}
@@ -75,7 +75,7 @@ func (l *ledger) cover(now time.Time, id uint64) bool {
 }
 
 // concede leaves a request to the node that NATS gave it to, unless another has stood in.
-func (l *ledger) concede(id uint64) bool {
+func (l *requestLog) concede(id uint64) bool {
 	if _, covered := l.covered.get(id); covered {
 		return false
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// A socketDialer makes the links of one connection to an outside NATS. A link has to see plain text, so the
+// A socketDialer opens the sockets of one connection to an outside NATS. A filteredConn has to see plain text, so the
 // dialer starts TLS beneath it, in the client's place. The client calls it under its own lock.
 type socketDialer struct {
 	urls   string
@@ -60,7 +60,7 @@ func (d *socketDialer) serverName(address string) string {
 }
 
 // greet reads the server's first line, which says whether TLS follows, and leaves it for the client.
-func (d *socketDialer) greet(socket net.Conn, name string) (*link, error) {
+func (d *socketDialer) greet(socket net.Conn, name string) (*filteredConn, error) {
 	in := bufio.NewReaderSize(socket, maxLine)
 	line, err := in.ReadSlice('\n')
 	if err != nil {
@@ -73,7 +73,7 @@ func (d *socketDialer) greet(socket net.Conn, name string) (*link, error) {
 	required := jsonField[bool](info, "tls_required")
 	d.secure = d.secure || required
 	if !d.secure {
-		return &link{Conn: socket, in: in, line: line}, nil
+		return &filteredConn{Conn: socket, in: in, line: line}, nil
 	}
 	if !required && !jsonField[bool](info, "tls_available") {
 		return nil, nats.ErrSecureConnWanted
@@ -89,7 +89,7 @@ func (d *socketDialer) greet(socket net.Conn, name string) (*link, error) {
 	}
 	// Anybody on the way could have written these. The server names them again once the login is done.
 	delete(info, "connect_urls")
-	l := newLink(secured)
+	l := newFilteredConn(secured)
 	l.line = fmt.Appendf(nil, "INFO %s\r\n", raw(info))
 	return l, nil
 }

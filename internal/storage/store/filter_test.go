@@ -31,7 +31,7 @@ func TestWhatALinkPassesOn(t *testing.T) {
 			want.out = in
 		}
 		for _, from := range []io.Reader{strings.NewReader(in), iotest.OneByteReader(strings.NewReader(in))} {
-			out, err := io.ReadAll(newLink(script{from: from}))
+			out, err := io.ReadAll(newFilteredConn(script{from: from}))
 			if string(out) != want.out || (err == nil) != (want.err == "") || err != nil && !strings.Contains(err.Error(), want.err) {
 				t.Errorf("%q gives %q and %v", in, out, err)
 			}
@@ -42,8 +42,8 @@ func TestWhatALinkPassesOn(t *testing.T) {
 func FuzzLink(f *testing.F) {
 	f.Add([]byte("PONG\r\nMSG a\rb 1 2\r\nhi\r\nHMSG a 1 1 2\r\nhi\r\n-ERR 'x'\r\n"))
 	f.Fuzz(func(t *testing.T, in []byte) {
-		whole, _ := io.ReadAll(newLink(script{from: bytes.NewReader(in)}))
-		pieces, _ := io.ReadAll(iotest.OneByteReader(newLink(script{from: iotest.OneByteReader(bytes.NewReader(in))})))
+		whole, _ := io.ReadAll(newFilteredConn(script{from: bytes.NewReader(in)}))
+		pieces, _ := io.ReadAll(iotest.OneByteReader(newFilteredConn(script{from: iotest.OneByteReader(bytes.NewReader(in))})))
 		if !bytes.Equal(whole, pieces) || len(whole) > len(in) {
 			t.Fatalf("%q gives %q at once, and %q byte by byte", in, whole, pieces)
 		}

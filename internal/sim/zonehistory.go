@@ -16,8 +16,8 @@ import (
 // maxLate is how much longer than a tick a zone on a healthy node may take between two frames.
 const maxLate = 20 * time.Millisecond
 
-// A ledger is the audit's own reading of one zone: of its records as a majority syncs them, and of its frames.
-type ledger struct {
+// A zoneHistory is the audit's own reading of one zone: of its records as a majority syncs them, and of its frames.
+type zoneHistory struct {
 	*Cluster
 	name    string
 	spec    *pb.Spec
@@ -46,12 +46,12 @@ type epoch struct {
 	hashes  map[uint32]uint32 // of sealed ticks
 }
 
-func (l *ledger) closed() bool { return l.tail.Kind == schema.Closing }
+func (l *zoneHistory) closed() bool { return l.tail.Kind == schema.Closing }
 
 // final returns the last tick that a majority has synced.
-func (l *ledger) final() uint32 { return uint32(max(len(l.ticks), 1) - 1) }
+func (l *zoneHistory) final() uint32 { return uint32(max(len(l.ticks), 1) - 1) }
 
-func (l *ledger) add(message streams.Message) {
+func (l *zoneHistory) add(message streams.Message) {
 	stored, err := schema.Decode(message)
 	r := new(pb.Record)
 	if err == nil {
@@ -87,7 +87,7 @@ func (l *ledger) add(message streams.Message) {
 }
 
 // checkOwner demands one writer for each epoch, and no record of an epoch after the first of the next.
-func (l *ledger) checkOwner(r schema.Record) {
+func (l *zoneHistory) checkOwner(r schema.Record) {
 	switch {
 	case l.closed():
 		l.Fault("%s has a record after its last", l.name)
@@ -105,7 +105,7 @@ func (l *ledger) checkOwner(r schema.Record) {
 	}
 }
 
-func (l *ledger) noteFrame(r *run, zone *master.Master, f *pb.Frame) {
+func (l *zoneHistory) noteFrame(r *run, zone *master.Master, f *pb.Frame) {
 	e := l.epochs[f.Epoch]
 	if e == nil {
 		e = &epoch{run: r, master: zone, hashes: map[uint32]uint32{}}
@@ -127,7 +127,7 @@ func (l *ledger) noteFrame(r *run, zone *master.Master, f *pb.Frame) {
 }
 
 // stalled reports whether a frame has waited for anything but its own node. Only lockstep may.
-func (l *ledger) stalled(e *epoch) bool {
+func (l *zoneHistory) stalled(e *epoch) bool {
 	return e.ticking && e.master.Ticking() && e.frame.Shown > 0 && l.scheme.Mode != zones.Lockstep && e.run.disturbedAt < e.frameAt &&
 		l.Now()-e.frameAt > l.scheme.Tick+maxLate+l.config.Lag*4
 }

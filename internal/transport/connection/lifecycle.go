@@ -16,28 +16,28 @@ type Error struct{ Reason, Detail string }
 
 func (e *Error) Error() string { return e.Reason + ": " + e.Detail }
 
-// Doer lends a machine under its lock, and then steps it.
-type Doer interface {
+// Runner lends a machine under its lock, and then steps it.
+type Runner interface {
 	Do(func(m *Machine, now time.Duration))
 }
 
-// Life is the beginning and the end of a session, for whatever runs its Machine. It is safe from any goroutine.
-type Life struct {
-	runner         Doer
+// Lifecycle is the beginning and the end of a session, for whatever runs its Machine. It is safe from any goroutine.
+type Lifecycle struct {
+	runner         Runner
 	welcomed, done chan struct{}
-	greeted        bool
+	wasWelcomed    bool
 	err            *Error
 }
 
-// NewLife begins the life of the machine that a runner lends.
-func NewLife(runner Doer) *Life {
-	return &Life{runner: runner, welcomed: make(chan struct{}), done: make(chan struct{})}
+// NewLifecycle follows the machine that a runner lends.
+func NewLifecycle(runner Runner) *Lifecycle {
+	return &Lifecycle{runner: runner, welcomed: make(chan struct{}), done: make(chan struct{})}
 }
 
-// Follow is for the runner to call after each step, until it reports that the session has ended.
-func (l *Life) Follow(m *Machine) (ended bool) {
-	if !l.greeted && m.Welcomed() {
-		l.greeted = true
+// Update is for the runner to call after each step, until it reports that the session has ended.
+func (l *Lifecycle) Update(m *Machine) (ended bool) {
+	if !l.wasWelcomed && m.Welcomed() {
+		l.wasWelcomed = true
 		close(l.welcomed)
 	}
 	if r := m.Session.Refusal(); r != nil {
@@ -48,14 +48,14 @@ func (l *Life) Follow(m *Machine) (ended bool) {
 }
 
 // Ended is Err for the runner, under its lock.
-func (l *Life) Ended() bool { return l.err != nil }
+func (l *Lifecycle) Ended() bool { return l.err != nil }
 
 // AwaitWelcome closes the session if the context ends first.
-func (l *Life) AwaitWelcome(ctx context.Context) error {
+func (l *Lifecycle) AwaitWelcome(ctx context.Context) error {
 	select {
 	case <-l.welcomed:
 	case <-l.done:
-		if !l.greeted {
+		if !l.wasWelcomed {
 			return l.err
 		}
 	case <-ctx.Done():
@@ -66,15 +66,15 @@ func (l *Life) AwaitWelcome(ctx context.Context) error {
 }
 
 // Abort ends the session from this side, unless it has ended. The seat stays held.
-func (l *Life) Abort(reason, detail string) {
+func (l *Lifecycle) Abort(reason, detail string) {
 	l.runner.Do(func(m *Machine, now time.Duration) { m.Session.Abandon(now, protocol.Refuse(reason, detail)) })
 }
 
 // Close is Abort with the reason Closed.
-func (l *Life) Close() { l.Abort(Closed, "the client was closed") }
+func (l *Lifecycle) Close() { l.Abort(Closed, "the client was closed") }
 
 // Leave gives the seat up, and waits for that to be final. Either way the session has then ended.
-func (l *Life) Leave(ctx context.Context) error {
+func (l *Lifecycle) Leave(ctx context.Context) error {
 	l.runner.Do(func(m *Machine, _ time.Duration) { m.Session.Leave() })
 	select {
 	case <-l.done:
@@ -89,10 +89,10 @@ func (l *Life) Leave(ctx context.Context) error {
 }
 
 // Done is closed when the session has ended, after the last call of any hook.
-func (l *Life) Done() <-chan struct{} { return l.done }
+func (l *Lifecycle) Done() <-chan struct{} { return l.done }
 
 // Err returns why the session has ended, or nil.
-func (l *Life) Err() *Error {
+func (l *Lifecycle) Err() *Error {
 	select {
 	case <-l.done:
 		return l.err

@@ -15,14 +15,14 @@ import (
 // maxLine is the longest line that a NATS server takes from another, and so the longest that it passes on.
 const maxLine = 64 << 10
 
-// A link lies between a node's NATS client and its socket, and keeps two things from the client.
+// A filteredConn lies between a node's NATS client and its socket, and keeps two things from the client.
 //
 // One is an error from the server that the client does not know, on which it would close for good and
 // forget its subscriptions. It gets a broken socket instead, and connects and subscribes again.
 //
 // The other is a message with a carriage return in a subject. The server passes that on, and the client
 // would drop the connection, as it cannot parse the line.
-type link struct {
+type filteredConn struct {
 	net.Conn
 	in      *bufio.Reader
 	line    []byte // the part of a line that the client has yet to read
@@ -31,10 +31,12 @@ type link struct {
 	err     error
 }
 
-func newLink(conn net.Conn) *link { return &link{Conn: conn, in: bufio.NewReaderSize(conn, maxLine)} }
+func newFilteredConn(conn net.Conn) *filteredConn {
+	return &filteredConn{Conn: conn, in: bufio.NewReaderSize(conn, maxLine)}
+}
 
 // Read waits only while it has nothing to return.
-func (l *link) Read(p []byte) (n int, err error) {
+func (l *filteredConn) Read(p []byte) (n int, err error) {
 	for n < len(p) && l.err == nil {
 		var read int
 		switch {
@@ -57,12 +59,12 @@ func (l *link) Read(p []byte) (n int, err error) {
 	return 0, l.err
 }
 
-func (l *link) buffered() bool {
+func (l *filteredConn) buffered() bool {
 	held, _ := l.in.Peek(l.in.Buffered()) // it cannot fail
 	return l.payload > 0 && len(held) > 0 || bytes.IndexByte(held, '\n') >= 0
 }
 
-func (l *link) nextLine() error {
+func (l *filteredConn) nextLine() error {
 	line, err := l.in.ReadSlice('\n')
 	if err != nil {
 		return err
@@ -100,7 +102,7 @@ func survivable(quoted string) bool {
 // A pipeDialer makes the links of one connection to the embedded server.
 type pipeDialer struct {
 	server nats.InProcessConnProvider
-	last   atomic.Pointer[link]
+	last   atomic.Pointer[filteredConn]
 }
 
 func (d *pipeDialer) InProcessConn() (net.Conn, error) {
@@ -108,7 +110,7 @@ func (d *pipeDialer) InProcessConn() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := newLink(conn)
+	l := newFilteredConn(conn)
 	d.last.Store(l)
 	return l, nil
 }
