@@ -160,7 +160,8 @@ func TestImpossibleSamples(t *testing.T) {
 		"overflowing":               {0, math.MinInt64, math.MaxInt64, 10},
 	} {
 		var e Estimator
-		if e.Add(s); e != (Estimator{}) {
+		e.Add(s)
+		if e != (Estimator{}) {
 			t.Errorf("took a sample that was %s", name)
 		}
 	}

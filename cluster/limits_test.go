@@ -26,7 +26,8 @@ func TestMessagesThatWaitForTheHeartbeatLoop(t *testing.T) {
 		err = errors.Join(err, list(fmt.Sprint(i)))
 	}
 	err = errors.Join(err, other.FlushTimeout(time.Minute), c.nc.FlushTimeout(time.Minute))
-	if c.mu.Unlock(); err != nil {
+	c.mu.Unlock()
+	if err != nil {
 		t.Fatal(err)
 	}
 	eventually(t, "the queue is empty", func() bool {

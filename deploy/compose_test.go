@@ -62,7 +62,8 @@ func loadProject(t *testing.T) *project {
 	prefix := subnet(t)
 	for name, s := range p.Services {
 		p.ips[name] = fmt.Sprint(prefix, 1+len(p.ips))
-		if pairs = append(pairs, name, p.ips[name]); s.Networks.Default.IP != "" {
+		pairs = append(pairs, name, p.ips[name])
+		if s.Networks.Default.IP != "" {
 			pairs = append(pairs, s.Networks.Default.IP, p.ips[name])
 		}
 	}
@@ -162,7 +163,8 @@ func TestCompose(t *testing.T) {
 	for name := range nodes {
 		i := slices.IndexFunc(prometheus.Jobs[0].Static[0].Targets, func(target string) bool { return strings.HasPrefix(target, name+":") })
 		status, metrics := get("http://" + p.hosts.Replace(prometheus.Jobs[0].Static[0].Targets[i]) + "/metrics")
-		if served += metrics; status != http.StatusOK {
+		served += metrics
+		if status != http.StatusOK {
 			t.Errorf("%s answers Prometheus with %d", name, status)
 		}
 	}
@@ -206,7 +208,8 @@ func checkDashboard(t *testing.T, served string) {
 				t.Errorf("%s: no metric in %s", panel.Title, target.Expr)
 			}
 			for _, name := range names {
-				if checked++; !regexp.MustCompile(`(?m)^` + name + label).MatchString(served) {
+				checked++
+				if !regexp.MustCompile(`(?m)^` + name + label).MatchString(served) {
 					t.Errorf("%s: no node serves %s%s", panel.Title, name, label)
 				}
 			}

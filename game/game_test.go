@@ -41,7 +41,8 @@ func TestCoastEqualsSingleTicks(t *testing.T) {
 	stepped := start
 	for n := range 1 << 16 {
 		at := start
-		if at.Coast(uint16(n)); at != stepped {
+		at.Coast(uint16(n))
+		if at != stepped {
 			t.Fatalf("after %d ticks: got %v, want %v", n, at, stepped)
 		}
 		stepped.Coast(1)

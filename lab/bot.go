@@ -54,7 +54,8 @@ func (b *bot) received() {
 		return
 	}
 	m := b.trial.match
-	if b.framed = false; b.welcomedAt == 0 {
+	b.framed = false
+	if b.welcomedAt == 0 {
 		b.welcomedAt = m.Now()
 	}
 	if b.start == 0 && b.Session.Info().Shown > 0 {
@@ -67,7 +68,8 @@ func (b *bot) received() {
 }
 
 func (b *bot) heard(now time.Duration, visitor uint32, acted uint64, all bool) {
-	if b.meter.Heard(visitor, acted, all); all {
+	b.meter.Heard(visitor, acted, all)
+	if all {
 		b.Session.View(now)
 	}
 }

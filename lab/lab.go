@@ -73,7 +73,8 @@ func Compare(ctx context.Context, c Config) (*Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		if r.Runs = append(r.Runs, run); p.Mesh {
+		r.Runs = append(r.Runs, run)
+		if p.Mesh {
 			q := *p
 			q.meshed = true
 			if run, err = q.run(ctx, mode, nil); err != nil {

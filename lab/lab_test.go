@@ -45,7 +45,8 @@ func compare(t testing.TB, c lab.Config) *lab.Result {
 	if c.Game.New == nil {
 		c.Game = arena.Game
 	}
-	if c.Inputs = files(t, "inputs"); c.Game.Name == arena.Game.Name {
+	c.Inputs = files(t, "inputs")
+	if c.Game.Name == arena.Game.Name {
 		c.Options = `{"frags":0}`
 	}
 	r, err := lab.Compare(t.Context(), c)
@@ -157,7 +158,8 @@ func TestAGameGetsItsOwnControls(t *testing.T) {
 	})
 	compare(t, lab.Config{Game: g, Modes: only(zones.Bucket), Duration: 10 * time.Second, Command: []byte("buy"),
 		Controls: func(_, _, _ int8, _ bool) game.Controls { return game.Controls{Data: []byte("go")} }})
-	if delete(seen, ""); len(seen) != 2 || !seen["buy"] || !seen["go"] {
+	delete(seen, "")
+	if len(seen) != 2 || !seen["buy"] || !seen["go"] {
 		t.Errorf("the game saw %v", seen)
 	}
 }
@@ -166,7 +168,8 @@ func TestAFaultyGameIsNotRecommended(t *testing.T) {
 	calls := 0
 	for want, see := range map[string]func(*game.Step){
 		"hash": func(s *game.Step) {
-			if calls++; calls%50 == 0 {
+			calls++
+			if calls%50 == 0 {
 				s.Leaves = append(s.Leaves, 9)
 			}
 		},

@@ -78,7 +78,8 @@ func (p *plan) sweep(ctx context.Context) ([]Plot, error) {
 				c.points = append(c.points, [2]float64{float64(rtt), run.PositionError.Drawn})
 			}
 		}
-		if response.lines, remote.lines = append(response.lines, a), append(remote.lines, b); c.points != nil {
+		response.lines, remote.lines = append(response.lines, a), append(remote.lines, b)
+		if c.points != nil {
 			position.lines = append(position.lines, c)
 		}
 	}
@@ -103,7 +104,8 @@ func (p *plan) outage(ctx context.Context) (Plot, error) {
 			var worst time.Duration
 			m.Every(look, func() bool {
 				now, running := m.Time()
-				if worst = max(worst, now-m.Zone().End(m.Clients[0].Session.Info().Shown)); now%window < look {
+				worst = max(worst, now-m.Zone().End(m.Clients[0].Session.Info().Shown))
+				if now%window < look {
 					l.points, worst = append(l.points, [2]float64{now.Seconds(), play.Millis(worst)}), 0
 				}
 				return running && now < timelineFor-window

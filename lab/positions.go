@@ -39,7 +39,8 @@ func (p *positions) note(view []render.Entity, own game.Seat, now time.Duration,
 	for i := range view {
 		if e := &view[i]; e.State.Avatar && e.State.Owner != own {
 			// Each is as likely to be the last one picked.
-			if others++; new(game.Rand(p.looks<<16+others)).IntN(others) == 0 {
+			others++
+			if new(game.Rand(p.looks<<16+others)).IntN(others) == 0 {
 				pick = e
 			}
 		}
@@ -55,7 +56,8 @@ func (p *positions) note(view []render.Entity, own game.Seat, now time.Duration,
 // judge replays a match, and measures the error of each sampled position, except across a teleport.
 func (p *positions) judge(m *sim.Match) error {
 	rest := p.sightings
-	if p.sightings = nil; len(rest) == 0 {
+	p.sightings = nil
+	if len(rest) == 0 {
 		return nil
 	}
 	slices.SortStableFunc(rest, func(a, b sighting) int { return cmp.Compare(a.at, b.at) })

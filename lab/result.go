@@ -80,7 +80,8 @@ func (r *Result) Err() (err error) {
 // all returns the runs, each followed by its twin with a mesh.
 func (r *Result) all() (runs []*Run) {
 	for i := range r.Runs {
-		if runs = append(runs, &r.Runs[i]); i < len(r.MeshRuns) {
+		runs = append(runs, &r.Runs[i])
+		if i < len(r.MeshRuns) {
 			runs = append(runs, &r.MeshRuns[i])
 		}
 	}

@@ -44,7 +44,8 @@ type trial struct {
 
 func (p *plan) newMatch(mode zones.Mode, index int, onFrame func(*pb.Frame)) (*sim.Match, error) {
 	z := p.Zone
-	if z.Mode = mode; mode != zones.Bucket && mode != zones.Lockstep {
+	z.Mode = mode
+	if mode != zones.Bucket && mode != zones.Lockstep {
 		z.Playout = 0
 	}
 	if mode != zones.Trailing {
@@ -100,7 +101,8 @@ func (t *trial) play(ctx context.Context, index int, begun func(*sim.Match)) (er
 	wait := func(limit time.Duration, done func() bool) {
 		m.RunUntil(limit, func() bool { return ctx.Err() != nil || m.Master().State.Ending != nil || done() })
 	}
-	if wait(patience, func() bool { return t.shown > 0 }); t.shown > 0 {
+	wait(patience, func() bool { return t.shown > 0 })
+	if t.shown > 0 {
 		for _, b := range bots {
 			b.stop = m.Now() + t.Duration
 		}
@@ -108,7 +110,8 @@ func (t *trial) play(ctx context.Context, index int, begun func(*sim.Match)) (er
 			begun(m)
 		}
 		began := m.Now()
-		if wait(t.Duration, func() bool { return false }); m.Master().State.Ending != nil {
+		wait(t.Duration, func() bool { return false })
+		if m.Master().State.Ending != nil {
 			t.result.cutShort = m.Now() - began
 		}
 		wait(patience, func() bool { return m.Converged() == nil })
@@ -122,10 +125,12 @@ func (t *trial) play(ctx context.Context, index int, begun func(*sim.Match)) (er
 	t.blame(m.Master().Fault())
 	t.blame(audit)
 	for _, b := range bots {
-		if b.observe(); b.Mesh != nil {
+		b.observe()
+		if b.Mesh != nil {
 			t.meshBytes += b.Mesh.Stats.Sent
 		}
-		if t.result.EntityUpdates += b.Entities(); b.Session.Refusal().GetReason() != protocol.Ended {
+		t.result.EntityUpdates += b.Entities()
+		if b.Session.Refusal().GetReason() != protocol.Ended {
 			b.meter.Fail(cmp.Or(b.Session.Refusal().GetReason(), "no_end"))
 		}
 	}

@@ -90,7 +90,8 @@ func TestThresholdsHalveTheEntityUpdates(t *testing.T) {
 	with := compare(t, c).Runs[0].EntityUpdates
 	c.Game = exact()
 	without := compare(t, c).Runs[0].EntityUpdates
-	if t.Log(with, " against ", without); with == 0 || with > without/2 {
+	t.Log(with, " against ", without)
+	if with == 0 || with > without/2 {
 		t.Errorf("%d entities are sent with thresholds, and %d without", with, without)
 	}
 }

@@ -56,7 +56,8 @@ func repeats(r *rig) {
 		if again := r.command("again", "k", "first"); again != tick {
 			r.Errorf("%s: the command was in tick %d, and now in %d", status, tick, again)
 		}
-		if r.end("again"); status == "ended" { // the last round is answered from the journal
+		r.end("again")
+		if status == "ended" { // the last round is answered from the journal
 			r.await("the match to leave its node", func() bool { return r.get("again").Node == "" })
 		}
 	}

@@ -66,7 +66,8 @@ func TestABackendNeedsOnlyNATS(t *testing.T) {
 			f.Final > f.Sealed || f.Sealed > f.Shown || f.Shown < last.Shown || f.Epoch == last.Epoch && f.Seq != last.Seq+1 {
 			t.Fatalf("after %v came %v (%v)", last, f, err)
 		}
-		if last = f; len(f.Events) > 0 && (string(f.Events[0].Data) != "hello" || float64(f.Final) < tick) {
+		last = f
+		if len(f.Events) > 0 && (string(f.Events[0].Data) != "hello" || float64(f.Final) < tick) {
 			t.Errorf("the command of tick %v gave %v", tick, f)
 		}
 	}

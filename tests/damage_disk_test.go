@@ -157,7 +157,8 @@ func TestADamagedReplicaDoesNotOverwriteTheGoodOnes(t *testing.T) {
 				}
 			})
 			backend := func() *rig {
-				if starts.Wait(); t.Failed() {
+				starts.Wait()
+				if t.Failed() {
 					t.FailNow()
 				}
 				return newRig(t, dial(t, nodes[1].NATSURL()))

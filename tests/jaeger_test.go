@@ -31,7 +31,8 @@ func TestJaeger(t *testing.T) {
 	const theirs = "4bf92f3577b34da6a3ce929d0e0e4736"
 	matches := 0
 	r.await("a backend's trace with spans from three nodes", func() bool {
-		if matches++; matches <= 30 {
+		matches++
+		if matches <= 30 {
 			match := fmt.Sprint("backend-", matches)
 			r.create(match, "relay", quick)
 			r.send("match.command", commandBody(match, "k", "x"), nats.Header{"traceparent": {"00-" + theirs + "-00f067aa0ba902b7-01"}})

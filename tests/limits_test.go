@@ -105,7 +105,8 @@ func TestAFullNodeRefusesAndPlaysOn(t *testing.T) {
 	if _, err := client.Connect(r.ctx, r.join("a", "bob").Token, client.Options{Listen: loopback}); !errors.Is(err, client.Full) {
 		t.Errorf("one player too many got %v", err)
 	}
-	if r.echo(ada, "still here"); r.metric(`refusals_total{reason="full"}`) == 0 {
+	r.echo(ada, "still here")
+	if r.metric(`refusals_total{reason="full"}`) == 0 {
 		t.Error("the refusal was not counted")
 	}
 }

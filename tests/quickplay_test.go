@@ -86,7 +86,8 @@ func remembersAKick(r *rig) {
 		if ask("troll") == match {
 			r.Errorf("%s: the kicked player is back at the second try", game)
 		}
-		if r.join(match, "troll"); len(r.get(match).Players) != 2 {
+		r.join(match, "troll")
+		if len(r.get(match).Players) != 2 {
 			r.Errorf("%s: a backend cannot seat the player again", game)
 		}
 	}

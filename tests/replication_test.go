@@ -48,7 +48,8 @@ func TestWhatAGameHidesIsNotReplicatedByDefault(t *testing.T) {
 			seat := parse[api.Seat](r, r.request("match.join", `{"id": %q, "player": "p", "zone": %q}`, id, c.zone))
 			p := must(client.Connect(r.ctx, seat.Token, client.Options{Games: []game.Game{spy}, Listen: loopback}))
 			r.await("hashes", func() bool { return p.Info().HashesChecked > 0 })
-			if _ = p.Close(); <-told == seed || p.Info().Desyncs > 0 {
+			_ = p.Close()
+			if <-told == seed || p.Info().Desyncs > 0 {
 				r.Errorf("%s: the player has the match's seed, or a wrong one: %+v", id, p.Info())
 			}
 		}

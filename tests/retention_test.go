@@ -79,7 +79,8 @@ func TestAFullStoreRefusesNewMatchesAndLosesNoEvent(t *testing.T) {
 	for ended := false; !ended; {
 		m := must(reader.Next(jetstream.FetchMaxWait(testkit.Patience)))
 		e := parse[api.Event](r, &nats.Msg{Data: m.Data()})
-		if seen[e.Match]++; e.Seq != seen[e.Match] {
+		seen[e.Match]++
+		if e.Seq != seen[e.Match] {
 			t.Fatalf("event %d of %s is %+v", seen[e.Match], e.Match, e)
 		}
 		must(0, m.Ack())

@@ -160,7 +160,8 @@ func missesTheEnd(r *rig) {
 		changes.Add(1)
 		r.command(id, "k", "result")
 		r.end(id)
-		if r.create(id, "relay", keyed("2")); nextEnds {
+		r.create(id, "relay", keyed("2"))
+		if nextEnds {
 			r.end(id)
 		}
 		changes.Add(1)

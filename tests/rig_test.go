@@ -77,7 +77,8 @@ func startCluster(t *testing.T, size int, config node.Config, more ...game.Game)
 // startNode is for a node that needs credentials, a log or a folder of its own.
 func startNode(t *testing.T, config node.Config) *node.Node {
 	t.Helper()
-	if config.Name = "n1"; config.Data == "" {
+	config.Name = "n1"
+	if config.Data == "" {
 		config.Data = t.TempDir()
 	}
 	if config.Log == nil {
@@ -235,7 +236,8 @@ func (r *rig) history(id string) (events []record) {
 	})
 	for i, m := range messages {
 		e := record{parse[api.Event](r, &nats.Msg{Data: m.Data()}), m.Headers()}
-		if events = append(events, e); e.Seq != uint64(i+1) || e.Match != id || m.Subject() != "tickmesh.event."+id+"."+e.Kind {
+		events = append(events, e)
+		if e.Seq != uint64(i+1) || e.Match != id || m.Subject() != "tickmesh.event."+id+"."+e.Kind {
 			r.Fatalf("event %d of %s is %+v, on %s", i+1, id, e, m.Subject())
 		}
 	}
@@ -258,7 +260,8 @@ func (r *rig) fetch(id string) (messages []jetstream.Msg) {
 		if err != nil {
 			return nil
 		}
-		if messages = append(messages, m); strings.HasSuffix(m.Subject(), ".ended") {
+		messages = append(messages, m)
+		if strings.HasSuffix(m.Subject(), ".ended") {
 			return messages
 		}
 	}

@@ -76,7 +76,8 @@ func TestSizesOnANode(t *testing.T) {
 			if err != nil {
 				r.Fatal(err)
 			}
-			if _ = response.Body.Close(); response.StatusCode != want {
+			_ = response.Body.Close()
+			if response.StatusCode != want {
 				r.Errorf("%d bytes get %s", size, response.Status)
 			}
 		}

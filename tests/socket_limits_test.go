@@ -81,7 +81,8 @@ func TestHTTPConnectionsPastTheLimitWait(t *testing.T) {
 	if answered(extra, 500*time.Millisecond) {
 		t.Fatal("one more is answered too")
 	}
-	if _ = last.Close(); !answered(extra, time.Minute) {
+	_ = last.Close()
+	if !answered(extra, time.Minute) {
 		t.Error("it gets no answer once there is room")
 	}
 }

@@ -94,7 +94,8 @@ func TestACollectorThatFailsHoldsNoMatchUp(t *testing.T) {
 	t.Parallel()
 	var exports atomic.Int64
 	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if _, _ = io.Copy(io.Discard, r.Body); exports.Add(1) > 1 {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if exports.Add(1) > 1 {
 			<-r.Context().Done()
 		}
 		panic(http.ErrAbortHandler)

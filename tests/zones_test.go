@@ -25,7 +25,8 @@ var doorsGame = game.Game{Name: "doors", MaxPlayers: len(doors{}.Said), New: fun
 func (d *doors) Step(s *game.Step) {
 	for _, j := range s.Joins {
 		d.Said[j.Seat] = 0
-		if _, _ = binary.Decode(j.Data, binary.BigEndian, &d.Said[j.Seat]); j.TurnedAway {
+		_, _ = binary.Decode(j.Data, binary.BigEndian, &d.Said[j.Seat])
+		if j.TurnedAway {
 			s.Emit(game.Event{Kind: "back", Seat: j.Seat, Data: []byte(j.From), Key: true})
 		}
 	}
@@ -173,7 +174,8 @@ func fullZone(r *rig) {
 	if e := r.next(ann); e.Kind != "back" || string(e.Data) != "hall" || ann.Info().Zone != "main" {
 		r.Errorf("got %+v in %s", e, ann.Info().Zone)
 	}
-	if must(ann.Command([]byte("again"))); string(r.next(ann).Data) != "2 again" {
+	must(ann.Command([]byte("again")))
+	if string(r.next(ann).Data) != "2 again" {
 		r.Error("the player has lost what it carried")
 	}
 	must(ann.Command([]byte("go shed")))

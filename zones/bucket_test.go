@@ -96,7 +96,8 @@ func TestPlayoutFollowsTheMedianPeer(t *testing.T) {
 			r.lags[game.Seat(seat)] = millis(lag)
 		}
 		for end := r.now + 8*time.Second; r.now < end; {
-			if r.until(r.now + ms); r.Pace() != before {
+			r.until(r.now + ms)
+			if r.Pace() != before {
 				before, changedAt = r.Pace(), r.now
 			}
 		}

@@ -92,7 +92,8 @@ var conformance = map[string]func(*testing.T, *rig){
 	"stops at the game's end": func(t *testing.T, r *rig) {
 		r.lags[0], r.lags[1] = 0, 0
 		e, _ := r.command(0, 0, "over")
-		if r.until(time.Second); r.lastSealed() != e.Tick || !r.sealed[e.Tick-1].Over {
+		r.until(time.Second)
+		if r.lastSealed() != e.Tick || !r.sealed[e.Tick-1].Over {
 			t.Errorf("the game ended in tick %d, and %d is sealed", e.Tick, r.lastSealed())
 		}
 	},
@@ -114,7 +115,8 @@ var conformance = map[string]func(*testing.T, *rig){
 		r.until(100 * ms)
 		r.input(1, 0, 1)
 		r.lags[0], r.lags[1] = 0, 0
-		if r.until(time.Second); told != 1 {
+		r.until(time.Second)
+		if told != 1 {
 			t.Errorf("told %d times", told)
 		}
 	},
@@ -152,11 +154,13 @@ func serially(ticks []zones.Sealed, each func(zones.Sealed, *digest)) (d digest)
 			}
 		}
 		for seat := range game.Seat(2) {
-			if step.Inputs = append(step.Inputs, game.Input{Seat: seat}); !absent[seat] {
+			step.Inputs = append(step.Inputs, game.Input{Seat: seat})
+			if !absent[seat] {
 				step.Inputs[seat].Buttons = held[seat] | pressed[seat]
 			}
 		}
-		if d.Step(&step); each != nil {
+		d.Step(&step)
+		if each != nil {
 			each(s, &d)
 		}
 	}

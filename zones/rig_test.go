@@ -103,7 +103,8 @@ func (r *rig) advance() (err error) {
 		r.Consent(seat, r.now-lag, r.now)
 	}
 	r.frame, err = r.Advance(r.now, r.keep)
-	if r.shown = append(r.shown, r.frame.Entries...); r.frame.Rollback > 0 {
+	r.shown = append(r.shown, r.frame.Entries...)
+	if r.frame.Rollback > 0 {
 		r.rolled = append(r.rolled, r.frame.Rollback)
 	}
 	if r.onFrame != nil {

@@ -15,11 +15,13 @@ func TestTimewarpRollsBackOnceAndOnlyForNews(t *testing.T) {
 	r.until(200 * ms)
 	r.input(0, 130*ms, 1)
 	r.input(1, 50*ms, 1)
-	if r.until(201 * ms); !slices.Equal(r.rolled, []int{4}) {
+	r.until(201 * ms)
+	if !slices.Equal(r.rolled, []int{4}) {
 		t.Errorf("inputs for ticks 4 and 2, at tick 5, cost the rollbacks %v", r.rolled)
 	}
 	r.input(1, 90*ms, 1)
-	if r.until(202 * ms); len(r.rolled) != 1 {
+	r.until(202 * ms)
+	if len(r.rolled) != 1 {
 		t.Errorf("an input equal to the guess cost a rollback: %v", r.rolled)
 	}
 }
@@ -27,11 +29,13 @@ func TestTimewarpRollsBackOnceAndOnlyForNews(t *testing.T) {
 func TestTimewarpSeals(t *testing.T) {
 	r := newRig(t, zones.Config{}, 2)
 	r.lags[0], r.lags[1] = 10*ms, 100*ms
-	if r.until(1000 * ms); r.frame.Shown != 25 || r.lastSealed() != 22 {
+	r.until(1000 * ms)
+	if r.frame.Shown != 25 || r.lastSealed() != 22 {
 		t.Errorf("with every input in up to 900 ms: shown %d, sealed %d", r.frame.Shown, r.lastSealed())
 	}
 	delete(r.lags, 1)
-	if r.until(1800 * ms); r.frame.Shown != 45 || r.lastSealed() != 35 {
+	r.until(1800 * ms)
+	if r.frame.Shown != 45 || r.lastSealed() != 35 {
 		t.Errorf("with a silent peer: shown %d, sealed %d", r.frame.Shown, r.lastSealed())
 	}
 	if e, late := r.command(1, 1390*ms, "x"); !late || e.Tick != 46 {
@@ -83,7 +87,8 @@ func TestLockstepWaitsThenDeclaresAbsence(t *testing.T) {
 func TestLockstepDelayFollowsTheSlowestPeer(t *testing.T) {
 	r := newRig(t, zones.Config{Mode: zones.Lockstep}, 3)
 	r.lags[0], r.lags[1], r.lags[2] = 10*ms, 10*ms, 190*ms
-	if r.until(3 * time.Second); r.Pace().Delay != 5 || r.frame.Shown != 75 {
+	r.until(3 * time.Second)
+	if r.Pace().Delay != 5 || r.frame.Shown != 75 {
 		t.Errorf("pace %+v, shown %d", r.Pace(), r.frame.Shown)
 	}
 }
@@ -107,12 +112,14 @@ func TestConsentHoldsAcrossAFallOfTheDelay(t *testing.T) {
 func TestTurnsNeedNoClock(t *testing.T) {
 	r := newRig(t, zones.Config{Mode: zones.Lockstep, Turns: true}, 2)
 	r.Consent(0, r.config.End(1), 0)
-	if r.until(5 * time.Second); r.frame.Shown != 0 || !slices.Equal(r.frame.WaitingFor, []game.Seat{1}) {
+	r.until(5 * time.Second)
+	if r.frame.Shown != 0 || !slices.Equal(r.frame.WaitingFor, []game.Seat{1}) {
 		t.Fatalf("while one player thinks: %+v", r.frame)
 	}
 	e, late := r.command(1, 0, "move")
 	r.Consent(1, r.config.End(1), r.now)
-	if r.until(6 * time.Second); r.frame.Shown != 1 || e.Tick != 1 || late {
+	r.until(6 * time.Second)
+	if r.frame.Shown != 1 || e.Tick != 1 || late {
 		t.Errorf("shown %d, the move is %+v, late %v", r.frame.Shown, e, late)
 	}
 }

@@ -54,7 +54,8 @@ func TestPlacementGoesByWhereAShardBelongs(t *testing.T) {
 		by := map[string]int{}
 		for i := range 9 {
 			m := a.Place(s.now+a.skew, "g", "", i%3, nil)[0]
-			if by[m.Name]++; m.Name == m.Stores[i%3] {
+			by[m.Name]++
+			if m.Name == m.Stores[i%3] {
 				s.Fatalf("a match of shard %d is on %s", i%3, m.Name)
 			}
 		}

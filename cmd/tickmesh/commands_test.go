@@ -48,7 +48,8 @@ func TestAMatchFromBotsToReplay(t *testing.T) {
 		t.Errorf("%+v", report)
 	}
 	var s status
-	if insist(t, run, "status", server, "--json").JSON(&s); len(s.Nodes) != 1 || len(s.Matches) != 1 || s.Matches[0].Node != "solo" {
+	insist(t, run, "status", server, "--json").JSON(&s)
+	if len(s.Nodes) != 1 || len(s.Matches) != 1 || s.Matches[0].Node != "solo" {
 		t.Errorf("%+v", s)
 	}
 	insist(t, run, "status", server).Exits(0).Says("duel   arena  timewarp  solo")
@@ -90,7 +91,8 @@ func TestAProgramWithItsOwnGame(t *testing.T) {
 	n := serve(t, tally, "solo")
 	server, c := "--server="+n.NATS, connect(t, n.NATS)
 	var report play.Report
-	if insist(t, tally, "bots", server, "--players", "2", "--duration", "2s", "--json").JSON(&report); report.HashesChecked == 0 {
+	insist(t, tally, "bots", server, "--players", "2", "--duration", "2s", "--json").JSON(&report)
+	if report.HashesChecked == 0 {
 		t.Errorf("%+v", report)
 	}
 	tally(t, "replay", report.Matches[0], server).Exits(0).Says("tally version 1")
@@ -102,7 +104,8 @@ func TestAProgramWithItsOwnGame(t *testing.T) {
 	watch := run(t, "watch", "doomed", server).Says("frame")
 	_, _ = nodetest.Try(t, c.Command, api.Command{ID: "doomed", Key: "k", Data: []byte("oh\x1b[2J\u009b\u202eno")}) // it is never final
 	for _, p := range []*clitest.Process{watch.Exits(0), tally(t, "replay", "doomed", server).Exits(0), n.Process} {
-		if p.Says("[2J"); strings.ContainsAny(p.Stdout()+p.Stderr(), "\x1b\u009b\u202e") {
+		p.Says("[2J")
+		if strings.ContainsAny(p.Stdout()+p.Stderr(), "\x1b\u009b\u202e") {
 			t.Errorf("an escape sequence got through: %q", p.Stdout()+p.Stderr())
 		}
 	}
@@ -177,7 +180,8 @@ func TestRebalanceAndDrainOnAnOutsideNATSWithTLS(t *testing.T) {
 	needSignals(t)
 	must(0, bots.Signal(os.Interrupt))
 	var report play.Report
-	if must(0, json.Unmarshal([]byte(bots.Exits(130).Stdout()), &report)); report.Connected != 4 {
+	must(0, json.Unmarshal([]byte(bots.Exits(130).Stdout()), &report))
+	if report.Connected != 4 {
 		t.Errorf("%+v", report)
 	}
 }

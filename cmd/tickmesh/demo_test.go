@@ -53,7 +53,8 @@ func TestDemoWithAKillAndTraces(t *testing.T) {
 	if k := r.Kill; len(k.Takeovers) == 0 || k.Takeovers[0].Node == k.Node || k.Takeovers[0].Gap == 0 {
 		t.Errorf("%+v", k)
 	}
-	if p.Says("Jaeger"); exports.Load() == 0 || !gone() || strings.Contains(p.Stderr(), "\r") {
+	p.Says("Jaeger")
+	if exports.Load() == 0 || !gone() || strings.Contains(p.Stderr(), "\r") {
 		t.Errorf("%d exports; gone: %v", exports.Load(), gone())
 	}
 }
@@ -63,7 +64,8 @@ func TestDemoCleansUpOnCtrlC(t *testing.T) {
 	t.Parallel()
 	p, gone := startDemo(t, "--duration", "1h")
 	must(0, p.Signal(os.Interrupt))
-	if p.Exits(130); !gone() {
+	p.Exits(130)
+	if !gone() {
 		t.Error("it has left something behind")
 	}
 }
@@ -89,7 +91,8 @@ func TestDemoClusterRestartsANode(t *testing.T) {
 	run(t, "status", "--server", n.NATSURL).Exits(1)
 	must(0, c.Restart(t.Context(), n.Name))
 	ticking(t, connect(t, n.NATSURL), "m", "relay")
-	if must(0, c.Stop()); c.Restart(t.Context(), n.Name) == nil {
+	must(0, c.Stop())
+	if c.Restart(t.Context(), n.Name) == nil {
 		t.Error("a node has started after the stop")
 	}
 	_, err = demo.Start(t.Context(), demo.Options{Executable: clitest.Binary, Args: []string{"--max-peers=-1"}})

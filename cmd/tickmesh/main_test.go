@@ -26,7 +26,8 @@ type tally struct {
 }
 
 func (g *tally) Step(s *game.Step) {
-	if g.n++; g.slips && s.Tick == 7 {
+	g.n++
+	if g.slips && s.Tick == 7 {
 		g.n++
 	}
 	for _, c := range s.Commands {

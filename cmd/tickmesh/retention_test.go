@@ -26,7 +26,8 @@ func TestRetentionSaysWhatItDeletesBeforeItLowersALimit(t *testing.T) {
 		Retention string
 		Streams   []journal.Usage
 	}
-	if retention("--json").JSON(&now); now.Retention != "48h0m0s" || len(now.Streams) != 4 || now.Streams[3].Limit != 8<<20/10 {
+	retention("--json").JSON(&now)
+	if now.Retention != "48h0m0s" || len(now.Streams) != 4 || now.Streams[3].Limit != 8<<20/10 {
 		t.Errorf("with --yes, the limits have become %+v", now)
 	}
 }

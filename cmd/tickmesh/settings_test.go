@@ -132,7 +132,8 @@ func TestHelpAndVersion(t *testing.T) {
 	run(t, "stats").Exits(2).Says(`"status"`)
 	run(t, "--version").Exits(0).Says("arena")
 	var v struct{ Games map[string][]string }
-	if own("sound")(t, "version", "--json").JSON(&v); fmt.Sprint(v.Games) != "map[tally:[1]]" {
+	own("sound")(t, "version", "--json").JSON(&v)
+	if fmt.Sprint(v.Games) != "map[tally:[1]]" {
 		t.Errorf("%+v", v)
 	}
 }

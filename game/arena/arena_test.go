@@ -137,7 +137,8 @@ func TestBeamIsJudgedAsTheShooterSaw(t *testing.T) {
 			m.players[1].vel.y = 3 * Metre
 			m.run(c.since - 1)
 		}
-		if m.run(1, beamBy(0, c.rewind)); (m.players[1].health < MaxHealth) != c.hit {
+		m.run(1, beamBy(0, c.rewind))
+		if (m.players[1].health < MaxHealth) != c.hit {
 			t.Errorf("%+v: health is %d", c, m.players[1].health)
 		}
 	}
@@ -152,7 +153,8 @@ func TestBeamHitsTheFirstEnemyAndRecharges(t *testing.T) {
 			t.Errorf("seat %d has health %d, want %d", i, m.players[i].health, want)
 		}
 	}
-	if m.run(1, beamBy(1, 0)); m.players[3].health != 0 {
+	m.run(1, beamBy(1, 0))
+	if m.players[3].health != 0 {
 		t.Error("the beam has not recharged after 800 ms")
 	}
 }
@@ -173,7 +175,8 @@ func TestCloak(t *testing.T) {
 	if a, b := seers(0), seers(3); !slices.Equal(a, []game.Seat{0, 1}) || !slices.Equal(b, []game.Seat{3}) {
 		t.Errorf("a red player is seen by %v, and one without a team by %v", a, b)
 	}
-	if m.run(125); len(seers(0)) != 6 {
+	m.run(125)
+	if len(seers(0)) != 6 {
 		t.Errorf("after 5 s it is seen by %v", seers(0))
 	}
 }
@@ -181,7 +184,8 @@ func TestCloak(t *testing.T) {
 func TestOnlyABackendOrTheClockFinishes(t *testing.T) {
 	m := start(t, 40*ms, `{"frags": 0}`, "", "", "")
 	m.players[1].frags, m.players[1].deaths, m.players[2].frags = 30, 1, 30
-	if m.run(5, game.Command{Seat: 1, Data: []byte(CommandFinish), Key: true}, beamBy(game.Nobody, 0)); m.over {
+	m.run(5, game.Command{Seat: 1, Data: []byte(CommandFinish), Key: true}, beamBy(game.Nobody, 0))
+	if m.over {
 		t.Fatal("a player ended the match")
 	}
 	m.run(1, game.Command{Seat: game.Nobody, Data: []byte(CommandFinish)})
@@ -189,7 +193,8 @@ func TestOnlyABackendOrTheClockFinishes(t *testing.T) {
 		t.Errorf("over is %t, after %q", m.over, m.keys)
 	}
 	m = start(t, 40*ms, `{"seconds": 2}`)
-	if m.run(100); m.tick != 50 || !slices.Equal(m.keys, []string{`victory 65535 {"reason":"time","frags":0}`}) {
+	m.run(100)
+	if m.tick != 50 || !slices.Equal(m.keys, []string{`victory 65535 {"reason":"time","frags":0}`}) {
 		t.Errorf("an empty match ran to tick %d, with %q", m.tick, m.keys)
 	}
 }

@@ -53,14 +53,16 @@ func (s *flawed) Step(step *game.Step) {
 		}
 	}
 	for _, c := range step.Commands {
-		if s.last = bytes.Clone(c.Data); s.flaw == "keeps the step" {
+		s.last = bytes.Clone(c.Data)
+		if s.flaw == "keeps the step" {
 			s.last = c.Data
 		}
 		if s.flaw == "changes the step" {
 			slices.Reverse(c.Data)
 		}
 	}
-	if s.charge++; s.charge == 100 {
+	s.charge++
+	if s.charge == 100 {
 		s.charge, s.sum = 0, s.sum+1
 	}
 	if s.flaw == "global random" && step.Tick >= 77 {
@@ -98,7 +100,8 @@ func (s *flawed) UnmarshalBinary(b []byte) error {
 	for _, seat := range b[3 : 3+b[2]] {
 		s.players[game.Seat(seat)] = true
 	}
-	if s.last = b[3+b[2]:]; s.flaw != "keeps its argument" {
+	s.last = b[3+b[2]:]
+	if s.flaw != "keeps its argument" {
 		s.last = bytes.Clone(s.last)
 	}
 	return nil
@@ -106,7 +109,8 @@ func (s *flawed) UnmarshalBinary(b []byte) error {
 
 func (s *flawed) View(dst []game.Entity) []game.Entity {
 	for _, seat := range s.seats("unsorted view") {
-		if dst = append(dst, game.Entity{ID: game.EntityID(seat)}); s.flaw == "repeated ID" {
+		dst = append(dst, game.Entity{ID: game.EntityID(seat)})
+		if s.flaw == "repeated ID" {
 			dst = append(dst, dst[len(dst)-1])
 		}
 	}

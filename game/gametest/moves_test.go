@@ -57,7 +57,8 @@ func TestMovesHasWhatMoveDid(t *testing.T) {
 	data := 0
 	for _, m := range moves {
 		data += len(m.Controls.Data)
-		if run(&m.Avatar, game.Controls{Buttons: m.Controls.Buttons}, 0); m.Tick != 40 || m.Moved != m.Avatar {
+		run(&m.Avatar, game.Controls{Buttons: m.Controls.Buttons}, 0)
+		if m.Tick != 40 || m.Moved != m.Avatar {
 			t.Fatalf("%+v", m)
 		}
 	}

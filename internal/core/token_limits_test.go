@@ -27,7 +27,8 @@ func TestATokenNamesTheBestFiveNodes(t *testing.T) {
 	for _, m := range (&tokenIssuer{random: rand.New(rand.NewPCG(1, 2))}).gateways(members, "6") {
 		names = append(names, m.Name)
 	}
-	if slices.Sort(names[1:]); strings.Join(names, " ") != "6 2 3 4 5" {
+	slices.Sort(names[1:])
+	if strings.Join(names, " ") != "6 2 3 4 5" {
 		t.Errorf("it names %v", names)
 	}
 }

@@ -14,7 +14,8 @@ func TestAnInterestThatWouldDoNothingIsRefused(t *testing.T) {
 	if err := checkGames([]game.Game{g}); err == nil || !strings.Contains(err.Error(), "Interest.Near is 5") {
 		t.Errorf("got %v", err)
 	}
-	if g.Interest.Far = 5; checkGames([]game.Game{g}) != nil {
+	g.Interest.Far = 5
+	if checkGames([]game.Game{g}) != nil {
 		t.Error("Near may equal Far")
 	}
 }

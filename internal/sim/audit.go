@@ -46,7 +46,8 @@ func (c *Client) hooks() player.Hooks {
 	}
 	h.Event = func(e *pb.Event) {
 		if e.Seq != 0 && !c.match.manyZones() {
-			if c.match.witness(c.name, e); c.lastEvent != 0 && e.Seq != c.lastEvent+1 {
+			c.match.witness(c.name, e)
+			if c.lastEvent != 0 && e.Seq != c.lastEvent+1 {
 				c.match.Fault("%s is given key event %d after %d", c.name, e.Seq, c.lastEvent)
 			}
 			c.lastEvent = e.Seq
@@ -253,11 +254,13 @@ func (m *Match) auditActions(c *Client) {
 			m.Fault("%s is told %+v of %+v, and the journal goes on with %+v", c.name, p, want, history[:min(1, len(history))])
 			return
 		}
-		if history = history[1:]; p.Stage == player.Dropped {
+		history = history[1:]
+		if p.Stage == player.Dropped {
 			repeats++
 		}
 	}
-	if skipRepeats(func(*zones.Entry) bool { return false }); len(history) > 0 {
+	skipRepeats(func(*zones.Entry) bool { return false })
+	if len(history) > 0 {
 		m.Fault("the journal has %d actions of %s that it was not told of, from %+v", len(history), c.name, history[0])
 	}
 	if told := int(next - 1); told != len(c.issued) || c.Session.Stats.Duplicates > 0 {

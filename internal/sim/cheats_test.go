@@ -19,7 +19,8 @@ import (
 func reports(t *testing.T, m *sim.Match) (reasons []string) {
 	for _, e := range m.Published() {
 		if e.Kind == protocol.EventCheat {
-			if reasons = append(reasons, e.Reason); e.Seat != 0 || e.Player != "player0" {
+			reasons = append(reasons, e.Reason)
+			if e.Seat != 0 || e.Player != "player0" {
 				t.Errorf("an honest player is reported: %v", e)
 			}
 		}

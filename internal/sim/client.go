@@ -178,7 +178,8 @@ func (c *Client) Command(data []byte, key bool) bool {
 // Issue calls a function that gives the Session one action. If that is taken, the audit expects it.
 func (c *Client) Issue(e zones.Entry, give func()) (taken bool) {
 	before := c.Session.Info().Pending
-	if give(); c.Session.Info().Pending == before {
+	give()
+	if c.Session.Info().Pending == before {
 		return false
 	}
 	e.Data = slices.Clone(e.Data)

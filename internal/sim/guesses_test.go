@@ -55,10 +55,12 @@ func corridorGame(mark int32, seed uint64) game.Game {
 func (c *corridor) found() bool { return c.avatar.Pos.X >= c.mark }
 
 func (c *corridor) Step(s *game.Step) {
-	if c.avatar.Vel.X = 0; c.found() || len(s.Inputs) == 0 || s.Inputs[0].Seat != 0 {
+	c.avatar.Vel.X = 0
+	if c.found() || len(s.Inputs) == 0 || s.Inputs[0].Seat != 0 {
 		return
 	}
-	if walk(&c.avatar, s.Inputs[0].Controls, 0); c.found() {
+	walk(&c.avatar, s.Inputs[0].Controls, 0)
+	if c.found() {
 		s.Emit(game.Event{Kind: "creak", Seat: game.Nobody})
 	}
 }
@@ -120,7 +122,8 @@ func walkAndGoSilent(t *testing.T, c sim.Config, silence time.Duration) (w *walk
 				*up = pb.Up{Received: up.Received}
 			}
 		}}, sim.Player{})
-	if m.Run(m.Between(time.Second, 2*time.Second)); c.Seed%3 == 0 { // so that the zone has come from its journal
+	m.Run(m.Between(time.Second, 2*time.Second))
+	if c.Seed%3 == 0 { // so that the zone has come from its journal
 		m.Depose()
 		m.Run(2 * time.Second)
 	}
@@ -189,7 +192,8 @@ func TestPlayersTakeTurnsWhenAFrameHasNoRoomForTheirEntities(t *testing.T) {
 			}
 		}}
 	m := start(t, c, sim.Player{Link: parse(t, "rtt=20ms")}, sim.Player{Link: parse(t, "rtt=500ms")}, sim.Player{Link: parse(t, "rtt=1s")})
-	if m.Run(2 * time.Second); omitted == 0 || len(served) != 3 || largest > 3<<20 {
+	m.Run(2 * time.Second)
+	if omitted == 0 || len(served) != 3 || largest > 3<<20 {
 		t.Errorf("%d are omitted, the seats get %v, and the largest frame has %d bytes", omitted, served, largest)
 	}
 }

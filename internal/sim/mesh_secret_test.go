@@ -44,7 +44,8 @@ func TestASecretAvatarIsNotSentToMates(t *testing.T) {
 	for _, hide = range []bool{false, true, false} {
 		m.Run(200 * ms)
 		positions = 0
-		if m.Run(2 * time.Second); hide != (positions == 0) {
+		m.Run(2 * time.Second)
+		if hide != (positions == 0) {
 			t.Errorf("with hidden %v, %d positions were sent", hide, positions)
 		}
 	}

@@ -77,7 +77,8 @@ func TestMatesSeeEachOtherSooner(t *testing.T) {
 		mesh := notice(m, m.Clients[0], m.Clients[1])
 		m.Clients[0].CutDirect(time.Hour)
 		star := notice(m, m.Clients[0], m.Clients[1])
-		if t.Logf("%v over the mesh, %v through the cluster", mesh, star); mesh > star/2 || star >= time.Second {
+		t.Logf("%v over the mesh, %v through the cluster", mesh, star)
+		if mesh > star/2 || star >= time.Second {
 			t.Error("the mesh does not halve the wait")
 		}
 		finish(t, m)
@@ -160,14 +161,17 @@ func TestLockstepRunsAheadOnlyWithEverybodysInputs(t *testing.T) {
 		_, tick := me.Session.State(me.Now())
 		return tick - me.Session.Info().Shown
 	}
-	if m.Run(5 * time.Second); ahead() == 0 {
+	m.Run(5 * time.Second)
+	if ahead() == 0 {
 		t.Error("the client waits for the zone")
 	}
 	m.Clients[2].CutDirect(time.Hour)
-	if m.Run(time.Second); ahead() != 0 {
+	m.Run(time.Second)
+	if ahead() != 0 {
 		t.Error("the client runs ahead without one player's inputs")
 	}
-	if m.Run(6 * time.Second); me.Session.Stats.Rollbacks > 0 {
+	m.Run(6 * time.Second)
+	if me.Session.Stats.Rollbacks > 0 {
 		t.Errorf("%d rollbacks, where the zone had nothing to add", me.Session.Stats.Rollbacks)
 	}
 	finish(t, m)
@@ -189,7 +193,8 @@ func TestATurnRunsOnceAllHaveEndedIt(t *testing.T) {
 		}
 		m.Run(time.Second)
 	}
-	if finish(t, m); counts(m, m.Clients[0])[zones.Command] != 4 {
+	finish(t, m)
+	if counts(m, m.Clients[0])[zones.Command] != 4 {
 		t.Error("the turns have not run")
 	}
 }
@@ -241,7 +246,8 @@ func TestTheZoneWinsOverFalseInputs(t *testing.T) {
 		if c := m.Clients[1]; c.Mesh.Stats.Inputs < 50 || c.Session.Stats.Desyncs > 0 || c.Session.Stats.HashesChecked < 50 {
 			t.Errorf("%+v, %+v", c.Mesh.Stats, c.Session.Stats)
 		}
-		if finish(t, m); counts(m, m.Clients[0])[zones.Command] > 0 {
+		finish(t, m)
+		if counts(m, m.Clients[0])[zones.Command] > 0 {
 			t.Error("the history has a command that went only to a mate")
 		}
 	})
@@ -275,7 +281,8 @@ func TestOnlyWillingTeamMatesAreIntroduced(t *testing.T) {
 			var down pb.Down
 			var mesh pb.MeshDown
 			if down.UnmarshalVT(payload) == nil && mesh.UnmarshalVT(down.Mesh) == nil && len(mesh.Mates) > 0 {
-				if signals[i]++; i == 0 && mesh.Mates[0].Player == "player6" && (mesh.Signal.GetOffer() != nil || mesh.Signal.GetAnswer() != nil) {
+				signals[i]++
+				if i == 0 && mesh.Mates[0].Player == "player6" && (mesh.Signal.GetOffer() != nil || mesh.Signal.GetAnswer() != nil) {
 					t.Error("a player who is refused has been given addresses")
 				}
 			}
@@ -306,7 +313,8 @@ func TestALargeTeamHasFewLinksEach(t *testing.T) {
 	m.Run(15 * time.Second)
 	links := 0
 	for _, c := range m.Clients {
-		if links += len(direct(c)); c.Discarded > 0 {
+		links += len(direct(c))
+		if c.Discarded > 0 {
 			t.Errorf("%d honest messages were discarded", c.Discarded)
 		}
 	}

@@ -83,7 +83,8 @@ func TestALateJoinerLoadsAMegabyteOverALossyLink(t *testing.T) {
 		t.Log(m.Now()-joinedAt, late.Bytes)
 		play(m, late, time.Second)
 		m.Run(time.Second)
-		if finish(t, m); counts(m, late)[zones.Input] == 0 {
+		finish(t, m)
+		if counts(m, late)[zones.Input] == 0 {
 			t.Error("the late joiner has not played")
 		}
 	})
@@ -106,7 +107,8 @@ func TestAHandOverVoidsNothing(t *testing.T) {
 			m.Clients[0].Move()
 		}
 		m.Run(time.Second)
-		if finish(t, m); last.Epoch != 4 || counts(m, m.Clients[0])[zones.Dropped]+counts(m, m.Clients[1])[zones.Absent] > 0 {
+		finish(t, m)
+		if last.Epoch != 4 || counts(m, m.Clients[0])[zones.Dropped]+counts(m, m.Clients[1])[zones.Absent] > 0 {
 			t.Errorf("epoch %d, with the entries %v and %v", last.Epoch, counts(m, m.Clients[0]), counts(m, m.Clients[1]))
 		}
 	})
@@ -117,7 +119,8 @@ func TestBackendCommandsSurviveCrashesOnce(t *testing.T) {
 		c.Game = relay.Game
 		m := start(t, c, sim.Player{})
 		for i := range 40 {
-			if m.Command(fmt.Sprint(i), []byte{byte(i)}); i%8 == 7 {
+			m.Command(fmt.Sprint(i), []byte{byte(i)})
+			if i%8 == 7 {
 				m.Crash(100 * ms)
 			}
 			m.Run(m.Between(0, 100*ms))
@@ -128,7 +131,8 @@ func TestBackendCommandsSurviveCrashesOnce(t *testing.T) {
 		for _, e := range m.Published() {
 			got = append(got, e.Data...)
 		}
-		if slices.Sort(got); len(got) != 40 || len(slices.Compact(got)) != 40 {
+		slices.Sort(got)
+		if len(got) != 40 || len(slices.Compact(got)) != 40 {
 			t.Errorf("the commands that took effect are %v", got)
 		}
 	})
@@ -167,7 +171,8 @@ func TestANewSessionTakesTheSeatOver(t *testing.T) {
 		m.Run(100 * ms)
 		next := m.Join(sim.Player{Name: "ann", Link: parse(t, usualLink), Node: 1, Tamper: unaudited})
 		m.Run(500 * ms)
-		if next.Command([]byte("b"), false); crash {
+		next.Command([]byte("b"), false)
+		if crash {
 			m.Crash(time.Second)
 		}
 		m.Run(3 * time.Second)
@@ -195,7 +200,8 @@ func TestReconnectingInAStallDoesNotSpoilTheClock(t *testing.T) {
 		}
 		return false
 	})
-	if finish(t, m); c.Reconnects() == 0 || c.Session.Stats.Welcomes < 2 {
+	finish(t, m)
+	if c.Reconnects() == 0 || c.Session.Stats.Welcomes < 2 {
 		t.Errorf("it has stayed on its link: %+v", c.Session.Stats)
 	}
 }

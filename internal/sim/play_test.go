@@ -155,7 +155,8 @@ func TestAPressShorterThanATickFires(t *testing.T) {
 			m.Clients[0].Input(arena.Controls(0, 0, 0, false))
 		}
 		m.Run(time.Second)
-		if finish(t, m); shots != 10 {
+		finish(t, m)
+		if shots != 10 {
 			t.Errorf("10 presses fire %d shots", shots)
 		}
 	})
@@ -233,7 +234,8 @@ func TestTurnBasedPlay(t *testing.T) {
 	a.Session.Leave()
 	b.Session.Leave()
 	m.Run(2 * time.Second)
-	if finish(t, m); a.Session.Refusal().Reason != protocol.Removed || counts(m, b)[zones.Command] != 4 {
+	finish(t, m)
+	if a.Session.Refusal().Reason != protocol.Removed || counts(m, b)[zones.Command] != 4 {
 		t.Errorf("after leaving: %v, %v", a.Session.Refusal(), counts(m, b))
 	}
 	for _, e := range m.History() {
@@ -271,7 +273,8 @@ func TestARefusalComesAtOnceWithItsReason(t *testing.T) {
 	}
 	refused(sim.Player{Game: &other}, protocol.WrongGame)
 	refused(sim.Player{Tamper: func(up *pb.Up) { up.Hello = &pb.Hello{Version: protocol.Version + 1} }}, protocol.WrongWire)
-	if m.Run(time.Second); len(m.Master().State.Roster.Members) > 0 {
+	m.Run(time.Second)
+	if len(m.Master().State.Roster.Members) > 0 {
 		t.Errorf("those who were refused hold the seats %v", m.Master().State.Roster.Members)
 	}
 	finish(t, m)

@@ -38,7 +38,8 @@ func create(t testing.TB, c sim.Config) *sim.Match {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if m.Close(); t.Failed() {
+		m.Close()
+		if t.Failed() {
 			t.Log("the history:\n", m.Log())
 		}
 	})
@@ -51,7 +52,8 @@ func start(t testing.TB, c sim.Config, players ...sim.Player) *sim.Match {
 	c.MinPlayers = len(players)
 	m := create(t, c)
 	for i, p := range players {
-		if p.Node = i; p.Link == nil {
+		p.Node = i
+		if p.Link == nil {
 			p.Link = parse(t, usualLink)
 		}
 		m.Join(p)
@@ -92,7 +94,8 @@ func eachMode(t *testing.T, state bool, test func(*testing.T, sim.Config)) {
 	for _, mode := range modes {
 		c := sim.Config{Zone: zones.Config{Mode: mode}, Seed: 1}
 		t.Run(string(mode), func(t *testing.T) { test(t, c) })
-		if c.StateReplication = true; state && mode != zones.Lockstep {
+		c.StateReplication = true
+		if state && mode != zones.Lockstep {
 			t.Run(string(mode)+"-state", func(t *testing.T) { test(t, c) })
 		}
 	}

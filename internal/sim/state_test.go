@@ -59,7 +59,8 @@ func entitiesFollowTheZone(t *testing.T, mode zones.Mode) {
 	}}, sim.Player{}, sim.Player{}, sim.Player{})
 	playAll(m, 20*time.Second)
 	m.Run(20 * time.Second)
-	if finish(t, m); compared < 490 {
+	finish(t, m)
+	if compared < 490 {
 		t.Errorf("%d tables were compared", compared)
 	}
 }
@@ -231,7 +232,8 @@ func TestSpectators(t *testing.T) {
 			t.Errorf("acting gives %v; it sees %v; %d members; tick %d at %v", err, sees, len(m.Master().State.Roster.Members), m.Frame().Shown, now)
 		}
 		watcher.Session.Leave()
-		if m.Run(time.Second); !watcher.Over() {
+		m.Run(time.Second)
+		if !watcher.Over() {
 			t.Error("it cannot leave")
 		}
 		finish(t, m)

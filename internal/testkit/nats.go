@@ -10,7 +10,8 @@ import (
 // ServeNATS runs a server until the test ends, and returns once it takes connections.
 func ServeNATS(t testing.TB, o *server.Options) *server.Server {
 	t.Helper()
-	if o.NoSigs = true; o.JetStream && o.StoreDir == "" {
+	o.NoSigs = true
+	if o.JetStream && o.StoreDir == "" {
 		o.StoreDir = t.TempDir()
 	}
 	s, err := server.NewServer(o)

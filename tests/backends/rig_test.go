@@ -40,7 +40,8 @@ func launch(t *testing.T, name string, flags ...string) *node {
 
 func (n *node) await() {
 	for line := range strings.Lines(n.Says(`"msg":"ready"`).Stderr()) {
-		if must(0, json.Unmarshal([]byte(line), n)); n.Msg == "ready" {
+		must(0, json.Unmarshal([]byte(line), n))
+		if n.Msg == "ready" {
 			break
 		}
 	}
@@ -85,7 +86,8 @@ func startOn(t *testing.T, size int, outside string, flags ...string) *cluster {
 	for _, n := range c.nodes {
 		n.await()
 	}
-	if c.url, c.login.User, c.login.Password = c.nodes[0].NATS, "backend", "backend"; outside == "" {
+	c.url, c.login.User, c.login.Password = c.nodes[0].NATS, "backend", "backend"
+	if outside == "" {
 		c.derive("backend", "--json").JSON(&c.login)
 	}
 	client := api.Client{Conn: c.dial()}

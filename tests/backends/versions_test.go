@@ -47,7 +47,8 @@ func TestTheLeastNATS(t *testing.T) {
 	results := must(js.CreateConsumer(ctx, "TICKMESH_EVENTS", jetstream.ConsumerConfig{Durable: "results"}))
 	for _, kind := range []string{"message", "message", "ended"} {
 		event := must(results.Next(jetstream.FetchMaxWait(testkit.Patience)))
-		if must(0, event.DoubleAck(ctx)); event.Subject() != "tickmesh.event.m."+kind {
+		must(0, event.DoubleAck(ctx))
+		if event.Subject() != "tickmesh.event.m."+kind {
 			t.Errorf("got %s, want %s", event.Data(), kind)
 		}
 	}

@@ -72,7 +72,8 @@ func (b *browser) call(t testing.TB, value any, call ...any) {
 		Error string
 	}{Value: value}
 	must(t, b.calls.Encode(call))
-	if must(t, b.replies.Decode(&reply)); reply.Error != "" {
+	must(t, b.replies.Decode(&reply))
+	if reply.Error != "" {
 		t.Fatalf("%.200v: %s", call, reply.Error)
 	}
 }
@@ -92,7 +93,8 @@ func (b *browser) openTab(t testing.TB, url string, ours bool) *tab {
 	b.call(t, &tab.id, "open", url)
 	t.Cleanup(func() {
 		var seen struct{ Errors, Origins []string }
-		if b.call(t, &seen, "close", tab.id); ours && (len(seen.Errors) > 0 || len(seen.Origins) != 1) {
+		b.call(t, &seen, "close", tab.id)
+		if ours && (len(seen.Errors) > 0 || len(seen.Origins) != 1) {
 			t.Errorf("%s loaded from %v, with the errors %q", url, seen.Origins, seen.Errors)
 		}
 	})

@@ -53,7 +53,8 @@ func BenchmarkSixtyHertz(b *testing.B) {
 			Sent, Reconnects float64
 		}](page, sixtyHertz, seats, playFor.Milliseconds())
 		for name, samples := range map[string][]float64{"first": result.First, "last": result.Last} {
-			if slices.Sort(samples); len(samples) == 0 {
+			slices.Sort(samples)
+			if len(samples) == 0 {
 				b.Fatalf("nothing was confirmed in the %s ten seconds", name)
 			}
 			b.ReportMetric(samples[len(samples)/2], name+"-p50-ms")

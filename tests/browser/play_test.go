@@ -145,7 +145,8 @@ func (d *demo) keyPress(t *testing.T) {
 					Fair bool
 					X    float64
 				}](tab, "press.fair ? press : {}")
-				if t.Logf("%+v", press); press.X*way >= 1 {
+				t.Logf("%+v", press)
+				if press.X*way >= 1 {
 					run++
 				} else if press.Fair {
 					run = 0
@@ -178,7 +179,8 @@ func (d *demo) nameOfHTML(t *testing.T) {
 	player := d.play(t, "name="+url.QueryEscape(name))
 	inspector := d.open(t, d.Inspectors[0]+"#"+player.info().Match)
 	for _, page := range []*tab{player, inspector} {
-		if page.shows("#players td", name); eval[bool](page, `!!document.querySelector("#made")`) {
+		page.shows("#players td", name)
+		if eval[bool](page, `!!document.querySelector("#made")`) {
 			t.Error("the name has made an element")
 		}
 	}

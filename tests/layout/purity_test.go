@@ -54,7 +54,8 @@ func impurities(tree, name string, source any) (found []string) {
 		if !slices.Contains(harmless, full) && !below(tree) && !slices.ContainsFunc(pure[tree], below) {
 			note(spec, "imports "+full)
 		}
-		if imported[path.Base(full)] = full; spec.Name != nil {
+		imported[path.Base(full)] = full
+		if spec.Name != nil {
 			imported[spec.Name.Name] = full
 		}
 	}

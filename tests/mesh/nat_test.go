@@ -56,7 +56,8 @@ func TestACutPathCostsNoCommand(t *testing.T) {
 			bob.hears()
 			ann.gains("a report from after the cut", 5, moves)
 			before := ann.report().Received
-			if ann.gains("bob's movement, for longer than a link is kept", 70, moves); ann.report().Received != before {
+			ann.gains("bob's movement, for longer than a link is kept", 70, moves)
+			if ann.report().Received != before {
 				t.Error("the path was not cut")
 			}
 			ann.heal()

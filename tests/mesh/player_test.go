@@ -78,7 +78,8 @@ func play(ticket []byte) error {
 		if math.Abs(sum-last) > 1 {
 			r.Moves++
 		}
-		if last = sum; tick > info.Shown {
+		last = sum
+		if tick > info.Shown {
 			r.Ahead++
 		}
 		r.Info, r.Final, r.Lost, r.Desyncs, r.Hashes = links.Info(), int(final.Load()), int(lost.Load()), info.Desyncs, info.HashesChecked

@@ -47,7 +47,8 @@ func newRig(t *testing.T, s api.Settings) *rig {
 	r := &rig{api.Client{Conn: must(store.Connect(n.NATSURL(), key))}, t, s.Game}
 	t.Cleanup(r.Conn.Close)
 	// A busy machine must not make a command stale.
-	if s.Topology, s.MaxDefer = "mesh", "10s"; s.Game == "arena" {
+	s.Topology, s.MaxDefer = "mesh", "10s"
+	if s.Game == "arena" {
 		s.Options = json.RawMessage(`{"frags": 0}`)
 	}
 	nodetest.Insist(t, r.Create, api.Create{ID: r.match, Settings: s})
@@ -170,7 +171,8 @@ func finish(players ...*player) {
 			}
 		})
 		r := p.report()
-		if p.t.Logf("%s: %+v", p.name, r); r.Issued == 0 || r.Final != r.Issued || r.Lost+r.Desyncs > 0 || r.Hashes == 0 {
+		p.t.Logf("%s: %+v", p.name, r)
+		if r.Issued == 0 || r.Final != r.Issued || r.Lost+r.Desyncs > 0 || r.Hashes == 0 {
 			p.t.Errorf("%s has lost an action, or its state", p.name)
 		}
 	}

@@ -18,7 +18,8 @@ func startJaeger(r *reader) {
 		body, _ := io.ReadAll(request.Body)
 		mu.Lock()
 		defer mu.Unlock()
-		if exports = append(exports, body...); request.Method == http.MethodGet {
+		exports = append(exports, body...)
+		if request.Method == http.MethodGet {
 			_, _ = w.Write(exports)
 		}
 	})

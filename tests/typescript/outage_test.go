@@ -58,7 +58,8 @@ func TestPlayGoesOn(t *testing.T) {
 	})
 	for _, p := range []*tsPlayer{ann, bob} {
 		r := p.settle()
-		if t.Logf("outcomes %v, desyncs %v, %d reconnects", r.Outcomes, r.Desyncs, r.Info.Reconnects); r.found("player") || r.found("gap") {
+		t.Logf("outcomes %v, desyncs %v, %d reconnects", r.Outcomes, r.Desyncs, r.Info.Reconnects)
+		if r.found("player") || r.found("gap") {
 			t.Error("the players' states have differed, or rest on a guess")
 		}
 	}

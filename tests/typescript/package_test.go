@@ -26,7 +26,8 @@ func TestPackageIsSmall(t *testing.T) {
 	_, err = w.Write(code)
 	check(t, err)
 	check(t, w.Close())
-	if t.Logf("packed: %d bytes; its code, gzipped: %d", packed.Size(), zipped.Len()); packed.Size() >= 30_000 {
+	t.Logf("packed: %d bytes; its code, gzipped: %d", packed.Size(), zipped.Len())
+	if packed.Size() >= 30_000 {
 		t.Error("the package is not under 30 kB")
 	}
 }
@@ -35,7 +36,8 @@ func TestExample(t *testing.T) {
 	needPackage(t)
 	t.Parallel()
 	source, err := os.ReadFile(filepath.Join(project, "race.ts"))
-	if check(t, err); bytes.Count(source, []byte("\n")) >= 100 {
+	check(t, err)
+	if bytes.Count(source, []byte("\n")) >= 100 {
 		t.Error("the example is not under 100 lines")
 	}
 	// Compiling it checks the package's declarations too.
@@ -78,7 +80,8 @@ func TestMeshPackage(t *testing.T) {
 		check(t, err)
 	}
 	code, err := os.ReadFile(filepath.Join(dir, "node_modules", "tickmesh", "dist", "index.js"))
-	if check(t, err); bytes.Contains(code, []byte("RTCPeerConnection")) {
+	check(t, err)
+	if bytes.Contains(code, []byte("RTCPeerConnection")) {
 		t.Error("the client has WebRTC in it")
 	}
 }

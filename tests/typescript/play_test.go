@@ -114,7 +114,8 @@ func withBot(t *testing.T, c api.Client, s api.Settings) {
 	ann := play(t, join(t, c, id, "ann", ""), row{"entities": s.Game == "arena"})
 	ann.await("the welcome", func(r report) bool { return r.Info.Epoch > 0 })
 	bot, err := bots.Run(t.Context(), bots.Options{NATS: c.Conn, Games: []game.Game{relay.Game, arena.Game}, Match: id, Players: 1, Duration: 4 * time.Second}, nil)
-	if check(t, err); bot.HashesChecked == 0 || bot.Desyncs > 0 || bot.Commands.Executed == 0 {
+	check(t, err)
+	if bot.HashesChecked == 0 || bot.Desyncs > 0 || bot.Commands.Executed == 0 {
 		t.Errorf("the bot reports %+v", bot)
 	}
 	r := ann.await("play", func(r report) bool {

@@ -155,7 +155,8 @@ func play(t *testing.T, seat api.Seat, options row) *tsPlayer {
 		_ = cmd.Wait() // the test's end kills it
 	}()
 	t.Cleanup(func() {
-		if <-p.exited; t.Failed() {
+		<-p.exited
+		if t.Failed() {
 			r := p.report()
 			r.Sums, r.Events = nil, nil
 			t.Logf("%+v", r)
@@ -228,7 +229,8 @@ func (p *tsPlayer) settle() report {
 	for i, first := 0, 0; i < len(r.Events); i++ {
 		var seq int
 		_, err := fmt.Sscan(r.Events[i], &seq)
-		if check(p.t, err); i == 0 {
+		check(p.t, err)
+		if i == 0 {
 			first = seq
 		} else if seq != first+i {
 			p.t.Fatalf("key event %q follows %q", r.Events[i], r.Events[i-1])

@@ -171,7 +171,8 @@ func recordSession(t *testing.T, settings api.Settings) (calls []call) {
 			continue
 		case <-frames:
 		}
-		switch n++; {
+		n++
+		switch {
 		case n > 400:
 			t.Fatalf("the player could not leave: %+v", p.session.Info())
 		case n == 60:

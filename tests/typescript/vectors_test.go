@@ -39,7 +39,8 @@ func golden[T any](t *testing.T, name string, rows []T) {
 		check(t, os.WriteFile(vectorFile(name), text.Bytes(), 0o644))
 	}
 	old, err := os.ReadFile(vectorFile(name))
-	if check(t, err); !bytes.Equal(bytes.ReplaceAll(old, []byte("\r"), nil), text.Bytes()) {
+	check(t, err)
+	if !bytes.Equal(bytes.ReplaceAll(old, []byte("\r"), nil), text.Bytes()) {
 		t.Errorf("%s is stale: run go test ./tests/typescript -run Vectors -update, and make npm test pass in web", vectorFile(name))
 	}
 }
@@ -58,7 +59,8 @@ func anyEntry(r *game.Rand, tick game.Tick, seats int) zones.Entry {
 	case zones.Input:
 		e.Buttons, e.Data = uint32(r.Uint64()>>r.IntN(64)), noise(r, 0, 3, 6, 7, 64)
 	case zones.Command:
-		if e.Key, e.Rewind, e.Data = r.IntN(2) == 0, uint8(r.Uint64()), noise(r, 0, 1, 130); r.IntN(4) == 0 {
+		e.Key, e.Rewind, e.Data = r.IntN(2) == 0, uint8(r.Uint64()), noise(r, 0, 1, 130)
+		if r.IntN(4) == 0 {
 			e.Seat = game.Nobody
 		}
 	case zones.Dropped:
@@ -172,7 +174,8 @@ func TestReplicationVectors(t *testing.T) {
 			continue
 		}
 		u := flying[0]
-		if flying = flying[1:]; r.IntN(20) == 0 {
+		flying = flying[1:]
+		if r.IntN(20) == 0 {
 			u[len(u)-1-r.IntN(len(u)-3)] ^= 1 << r.IntN(8)
 		}
 		at, got, err := receiver.Decode(u)
@@ -184,7 +187,8 @@ func TestReplicationVectors(t *testing.T) {
 			}
 			v["entities"] = entities
 		}
-		if rows = append(rows, v); tick/60 != 2 {
+		rows = append(rows, v)
+		if tick/60 != 2 {
 			sender.Ack(receiver.Ack())
 		}
 	}

@@ -162,7 +162,8 @@ func TestTheUserInTheURLIsSentAndABusyCollectorIsAskedAgain(t *testing.T) {
 		if user, password, _ := request.BasicAuth(); user != "ann" || password != "p@ss" {
 			status = http.StatusUnauthorized
 		}
-		if w.WriteHeader(status); status == http.StatusOK {
+		w.WriteHeader(status)
+		if status == http.StatusOK {
 			r.ServeHTTP(w, request)
 		}
 	}))

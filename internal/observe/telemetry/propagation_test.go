@@ -25,7 +25,8 @@ func TestTracestateGoesOnWithinItsLimit(t *testing.T) {
 			"a long entry":   {[]string{entry("d", 129) + "," + most + "e=1"}, most + "e=1"},
 		} {
 			ctx, outgoing, end := tel.StartRequest(t.Context(), "match.get", map[string][]string{"traceparent": {sampledParent}, "TraceState": c.lines})
-			if end(nil); outgoing == "" || Tracestate(ctx) != c.want {
+			end(nil)
+			if outgoing == "" || Tracestate(ctx) != c.want {
 				t.Errorf("%s: got %q and %q, want %q", name, outgoing, Tracestate(ctx), c.want)
 			}
 		}

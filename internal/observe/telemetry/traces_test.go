@@ -101,7 +101,8 @@ func TestRequestFollowsTheBackendsChoice(t *testing.T) {
 		"no collector, but sent": {blind, sampled, sampled},
 	} {
 		_, got, end := test.tel.StartRequest(t.Context(), "match.get", map[string][]string{"traceparent": {test.incoming}})
-		if end(nil); (got == "") != (test.want == "") || !strings.HasPrefix(got, test.want) {
+		end(nil)
+		if (got == "") != (test.want == "") || !strings.HasPrefix(got, test.want) {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}

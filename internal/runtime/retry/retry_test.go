@@ -26,7 +26,8 @@ func TestWhatEndsTheTries(t *testing.T) {
 			defer cancel()
 			tries := 0
 			err := Policy{Every: time.Second, For: test.limit, If: func(err error) bool { return errors.Is(err, passing) }}.Do(ctx, func() error {
-				if tries++; tries == 3 {
+				tries++
+				if tries == 3 {
 					return test.third
 				}
 				return passing

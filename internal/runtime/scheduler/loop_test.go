@@ -151,7 +151,8 @@ func TestATimerThatNeverReturnsHoldsUpOnlyItself(t *testing.T) {
 		stuck := make(chan struct{})
 		defer close(stuck)
 		for i := range 6 {
-			if r.NewTimer(func() { <-stuck }).Set(10 * ms); i == 2 {
+			r.NewTimer(func() { <-stuck }).Set(10 * ms)
+			if i == 2 {
 				r.timer(0, 10*ms)
 			}
 		}
@@ -191,7 +192,8 @@ func TestGoWaitsForTheBurstButNotForAStuckOne(t *testing.T) {
 			t.Fatal("it did not run after its burst's flush")
 		}
 		r.NewTimer(func() { later(); <-stuck }).Set(20 * ms)
-		if r.until(20*ms+Grid, func() {}); len(flushed) != 1 {
+		r.until(20*ms+Grid, func() {})
+		if len(flushed) != 1 {
 			t.Error("it did not run with the next burst")
 		}
 	})
@@ -202,7 +204,8 @@ func TestAnAlarmNeverWakesEarly(t *testing.T) {
 	defer a.Close()
 	for d := 100 * time.Microsecond; d < 3*ms; d += 300 * time.Microsecond {
 		began := time.Now()
-		if a.Sleep(d); time.Since(began) < d {
+		a.Sleep(d)
+		if time.Since(began) < d {
 			t.Errorf("a sleep of %v took %v", d, time.Since(began))
 		}
 	}

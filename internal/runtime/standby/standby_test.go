@@ -122,7 +122,8 @@ func TestNoCopyIsServedWhileALiveNodeDoesNotAnswer(t *testing.T) {
 	r := newRig(t)
 	g := r.join(view{nil, a, []membership.Member{a, b}, []membership.Member{frozen}})
 	m := &nats.Msg{Subject: "api", Data: []byte("x"), Sub: &nats.Subscription{Subject: "api"}}
-	if g.cover(m, identify(m)); r.times("x") > 0 {
+	g.cover(m, identify(m))
+	if r.times("x") > 0 {
 		t.Error("it was served, though b may have it")
 	}
 	if !g.Claim(m) {

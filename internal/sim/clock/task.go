@@ -119,7 +119,8 @@ type Signal struct {
 
 // Set ends the wait.
 func (s *Signal) Set() {
-	if s.set = true; s.task != nil {
+	s.set = true
+	if s.task != nil {
 		s.task.wakeNow()
 	}
 }

@@ -70,7 +70,8 @@ func newTrace(times, delays []time.Duration, step, length time.Duration) trace {
 			t = append(t, span{at + step, next, nextArrival})
 		}
 		t = append(t, span{at, delay, max(at+delay, nextArrival)})
-		if end = at; delay != lost {
+		end = at
+		if delay != lost {
 			next, nextArrival = delay, at+delay
 		}
 	}

@@ -157,7 +157,8 @@ func (z *zone) compare(e *pb.Event) (same, first bool) {
 	if !known {
 		s.digest = digest
 	}
-	if s.by++; z.many || s.by < len(z.players) {
+	s.by++
+	if z.many || s.by < len(z.players) {
 		z.events[e.Seq] = s
 	} else {
 		delete(z.events, e.Seq)

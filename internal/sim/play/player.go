@@ -112,7 +112,8 @@ func (p *Player) issued(id uint64, err error, a issue) {
 	}
 	p.meter.mu.Lock()
 	defer p.meter.mu.Unlock()
-	if p.commands.Issued++; err != nil {
+	p.commands.Issued++
+	if err != nil {
 		p.commands.Dropped++
 		p.meter.drops["backlog"]++
 		return
@@ -141,7 +142,8 @@ func (p *Player) action(_ time.Duration, pr player.Progress) {
 }
 
 func (p *Player) advance(now time.Duration, id uint64, a *issue, pr player.Progress) {
-	switch a.settled = pr.Stage >= player.Final; pr.Stage {
+	a.settled = pr.Stage >= player.Final
+	switch pr.Stage {
 	case player.Responded:
 		p.link.response.Add(now - a.at)
 	case player.Confirmed:
@@ -233,10 +235,12 @@ func (p *Player) Observe(s *player.Session, now time.Duration, t Traffic) {
 	matchTime, known := s.Time(now)
 	p.meter.mu.Lock()
 	defer p.meter.mu.Unlock()
-	if p.stats, p.visitor = s.Stats, info.Visitor; p.gone {
+	p.stats, p.visitor = s.Stats, info.Visitor
+	if p.gone {
 		return
 	}
-	if p.traffic, p.trafficAt = t, clock; p.idleAt == 0 || info.Shown == 0 {
+	p.traffic, p.trafficAt = t, clock
+	if p.idleAt == 0 || info.Shown == 0 {
 		p.idle, p.idleAt = t, clock
 	}
 	if known && info.Status.GetPhase() == pb.Phase_PHASE_RUNNING && !info.Spec.GetTurns() {

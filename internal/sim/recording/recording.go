@@ -82,7 +82,8 @@ type Cursor struct {
 func (c *Cursor) Next() Row {
 	row := c.recording.rows[c.next]
 	row.At = max(row.At+c.shift, 0)
-	if c.next++; c.next == len(c.recording.rows) {
+	c.next++
+	if c.next == len(c.recording.rows) {
 		c.next, c.shift = 0, c.shift+c.recording.length
 	}
 	return row

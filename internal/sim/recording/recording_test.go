@@ -53,10 +53,12 @@ func TestSyntheticChangesLikeAPlayer(t *testing.T) {
 		var changed, keys float64
 		for i, row := range rows[1:] {
 			last := rows[i]
-			if row.At = last.At; row != last {
+			row.At = last.At
+			if row != last {
 				changed += 1 / float64(len(rows))
 			}
-			if row.Turn = last.Turn; row != last {
+			row.Turn = last.Turn
+			if row != last {
 				keys += 1 / float64(len(rows))
 			}
 		}

@@ -103,7 +103,8 @@ func TestOneClaimWins(t *testing.T) {
 				}
 			})
 		}
-		if claims.Wait(); won.Load() != 1 || fenced.Load() != 3 {
+		claims.Wait()
+		if won.Load() != 1 || fenced.Load() != 3 {
 			t.Fatalf("%d won, %d were fenced", won.Load(), fenced.Load())
 		}
 	}

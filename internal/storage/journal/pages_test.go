@@ -27,7 +27,8 @@ func TestPagesComeBackInOrderAndADamagedOneCostsNoOtherZone(t *testing.T) {
 	var damaged uint64
 	for i := range batchRecords + 10 {
 		want = append(want, fmt.Sprint(i))
-		if must(0, y.AddPage(y.ctx, id, []byte(want[i]))); i == 5 {
+		must(0, y.AddPage(y.ctx, id, []byte(want[i])))
+		if i == 5 {
 			damaged = must(y.js.Publish(y.ctx, id.Subject(schema.Pages), []byte("\x01 what a bad disk leaves"))).Sequence
 		}
 	}

@@ -33,7 +33,8 @@ type counter struct {
 }
 
 func (c *counter) Step(s *game.Step) {
-	if c.n += 1 + 1000*uint64(len(s.Commands)); s.Tick == c.slip {
+	c.n += 1 + 1000*uint64(len(s.Commands))
+	if s.Tick == c.slip {
 		c.n++
 	}
 }
@@ -72,7 +73,8 @@ func playedBy(games protocol.Games, ticks int) []schema.Entry {
 		for i := range ticks {
 			now += 40 * time.Millisecond
 			m.Command(now, master.KeyOf(now.String()), nil)
-			if m.Advance(now); i == ticks-1 && epoch == 1 {
+			m.Advance(now)
+			if i == ticks-1 && epoch == 1 {
 				m.HandOver()
 			} else if i == ticks-1 {
 				m.End(protocol.EndBackend, "enough")
@@ -83,7 +85,8 @@ func playedBy(games protocol.Games, ticks int) []schema.Entry {
 				m.Stored()
 			}
 		}
-		if m.Published(uint64(len(m.Outbox()))); epoch == 2 {
+		m.Published(uint64(len(m.Outbox())))
+		if epoch == 2 {
 			entries = append(entries, schema.Entry{Epoch: epoch, Owner: owner, Kind: schema.Closing, Data: m.Closing()})
 		}
 	}
@@ -140,7 +143,8 @@ type announcer struct {
 }
 
 func (a *announcer) Step(s *game.Step) {
-	if a.counter.Step(s); s.Tick == a.at {
+	a.counter.Step(s)
+	if s.Tick == a.at {
 		s.Emit(game.Event{Kind: "winner", Key: true, Data: []byte(a.data)})
 	}
 }

@@ -85,7 +85,8 @@ func checkBackend(ctx context.Context, t *testing.T, key *secret.Secret, gateway
 	got := 0
 	eventually(ctx, t, "two events are fetched", func() bool {
 		for m := range must(consumer.Fetch(2-got, jetstream.FetchMaxWait(10*time.Second))).Messages() {
-			if got++; m.Subject() != "tickmesh.event.m.k" || string(m.Data()) != fmt.Sprint(got) {
+			got++
+			if m.Subject() != "tickmesh.event.m.k" || string(m.Data()) != fmt.Sprint(got) {
 				t.Fatalf("%s: %s", m.Subject(), m.Data())
 			}
 			ok(t, m.DoubleAck(ctx))
@@ -191,7 +192,8 @@ func checkEvents(ctx context.Context, t *testing.T, n *node, match string) {
 			return err
 		}
 		for m := range batch.Messages() {
-			if got++; string(m.Data()) != fmt.Sprint(got) {
+			got++
+			if string(m.Data()) != fmt.Sprint(got) {
 				t.Fatalf("event %d is %s", got, m.Data())
 			}
 		}

@@ -29,7 +29,8 @@ func FuzzManifest(f *testing.F) {
 			return
 		}
 		err = opened.save()
-		if _ = opened.lock.Close(); err != nil {
+		_ = opened.lock.Close()
+		if err != nil {
 			t.Fatal(err)
 		}
 		again, err := openFolder(config)
