@@ -175,7 +175,7 @@ func (m *Match) auditZones() {
 		told := 0
 		for _, p := range c.outcomes {
 			if p.ID == uint64(told+1) && (p.Stage != player.Unknown || c.Stranded() || c.dismissed) {
-				told += int(p.Count)
+				told += p.Count
 			}
 		}
 		if s := c.Session.Stats; told != len(c.issued) || s.Duplicates+s.Desyncs > 0 {
