@@ -49,8 +49,8 @@ func TestClassicBucketDropsExactlyWhatItsRuleCallsLate(t *testing.T) {
 		}
 	}}
 	m := start(t, c, sim.Player{Link: parse(t, "rtt=200ms,jitter=40ms,loss=5%")})
-	playAll(m, 30*time.Second)
-	m.Run(30 * time.Second)
+	playAll(m, 90*time.Second)
+	m.Run(90 * time.Second)
 	finish(t, m)
 	actions := m.Actions(m.Clients[0])
 	for i, e := range actions {

@@ -69,7 +69,7 @@ func TestPlantedBugsAreFound(t *testing.T) {
 	binary := buildWithBugs(t)
 	for _, bug := range plantedBugs {
 		t.Run(bug.name, func(t *testing.T) {
-			run := exec.CommandContext(t.Context(), binary, "-test.run", "TestHistories", "-histories", "300", "-failures", "1")
+			run := exec.CommandContext(t.Context(), binary, "-test.run", "TestHistories", "-histories", "300", "-failures", "10")
 			run.Env = append(os.Environ(), "PLANTED_BUG="+bug.name, "GOMAXPROCS=1")
 			out, err := run.CombinedOutput()
 			breach := regexp.MustCompile(".*(" + bug.breach + ").*").Find(out)
