@@ -182,6 +182,8 @@ func (s *State) AnswerEnded(a *pb.Attach) *pb.Attached {
 		reply.Welcome = s.closingWelcome(a, s.events.last)
 		if elsewhere {
 			reply.Welcome.Visit = a.Hello.Visit + 1
+		} else if member := s.visitor(a.Visitor); a.Visitor != 0 && member != nil && member.Visit == a.Hello.Visit {
+			reply.Welcome.Accounted = true // if it has arrived too late for a tick, it has done nothing here
 		}
 		reply.Welcome.Status = s.Ending
 	}
