@@ -102,12 +102,17 @@ func (m *match) populate() {
 }
 
 func (m *match) command() {
+next:
 	for n := 1; pause(m.life, commandEvery); n++ {
 		o := order{data: fmt.Sprint("backend ", n), sent: time.Now()}
 		for {
 			done, err := try(m.cluster, api.Client.Command, api.Command{ID: m.id, Key: o.data, Data: []byte(o.data)})
 			if o.tick = done.Tick; err == nil {
 				break
+			}
+			// A node that is killed during the trial run of a command has that command refused, with no effect.
+			if m.cascade && api.Code(err) == protocol.Invalid {
+				continue next
 			}
 			if api.Code(err) != "" && !api.Transient(err) {
 				m.mu.Lock()
