@@ -36,6 +36,16 @@ type Game struct {
 	// Move advances an avatar by one tick, as Step would. It is optional, and enables client-side
 	// prediction under state replication. It may read only its arguments.
 	Move func(e *Entity, c Controls, tick time.Duration)
+	// NewMove takes the place of Move in a game whose movement depends on its level or its options. It is
+	// called once for each zone, in the zone and in each client, with the same Setup: one that has no
+	// Seed, and of the options only the PublicOptions.
+	NewMove func(Setup) (MoveFunc, error)
+	// Level makes a zone's static data, such as its walls, up to MaxLevel bytes. It is optional. New and
+	// NewMove get the result as Setup.Level, and every client is sent it, so it must hold no secret.
+	Level func(Setup) ([]byte, error)
+	// PublicOptions names the options that every client is sent. The others stay in the cluster, except
+	// under input replication.
+	PublicOptions []string
 	// Reckoning sets the error that dead reckoning tolerates under state replication.
 	Reckoning Reckoning
 	// Interest sets a player's area of interest under state replication.
@@ -43,13 +53,23 @@ type Game struct {
 	// Zones lays out a match of many zones, given its options. It is optional, and match.create can
 	// add zones and change these. MaxPlayers is then the most in one zone.
 	Zones func(Setup) ([]Zone, error)
+	// UpgradesFrom lists the versions whose running matches match.upgrade may move to this one. Their
+	// state is loaded by Upgrade if the State is an Upgrader, and otherwise by UnmarshalBinary.
+	UpgradesFrom []string
 }
+
+// MoveFunc advances an avatar by one tick, as Step would.
+type MoveFunc = func(e *Entity, c Controls, tick time.Duration)
+
+// MaxLevel is the most bytes that a zone's static data may take.
+const MaxLevel = 256 << 10
 
 // Setup is the same for every copy of a zone's state.
 type Setup struct {
 	Seed    uint64
 	Tick    time.Duration   // the length of a tick
 	Options json.RawMessage // the "options" of match.create, or nil
+	Level   []byte          // what Game.Level made, or nil; do not change it
 
 	// In a match of many zones, each has its own state. Zone is this zone's name. Zones lists all of
 	// them, with only Name, Area and Entrance set.
@@ -66,4 +86,19 @@ type State interface {
 	Step(*Step)
 	encoding.BinaryAppender
 	encoding.BinaryUnmarshaler
+}
+
+// Admitter is a State that decides who may join its match.
+type Admitter interface {
+	// Admit returns nil, or an error whose text the backend gets as the reason for the refusal. It must
+	// not change the state. Seated lists the players who hold a seat, also those that Step has not been
+	// told of yet. The Seat of the one who asks is Nobody.
+	Admit(j Join, seated []Join) error
+}
+
+// Upgrader is a State that can convert the state of a version in Game.UpgradesFrom.
+type Upgrader interface {
+	// Upgrade is UnmarshalBinary for what that version's AppendBinary wrote. After an error, the match
+	// goes on with its old version.
+	Upgrade(version string, state []byte) error
 }

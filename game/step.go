@@ -10,10 +10,20 @@ type Step struct {
 	Inputs   []Input   // one for each player in the game, in seat order
 	Commands []Command // by seat, each sender's in the order issued; a backend's last
 
+	// Disconnects lists the players whose connection was lost, and Reconnects those who are back. A
+	// player keeps its seat meanwhile, and its Input has no controls, so a bot can take over.
+	Disconnects, Reconnects []Seat
+	// Ending says that a backend has ended the match. This step is the last, so emit the result in it.
+	Ending bool
+
 	// Events holds what the game has emitted in this tick.
 	Events []Event
 	// Transfers holds the players whom the game has sent to other zones in this tick.
 	Transfers []Transfer
+	// Removals holds the players whom the game has taken out of the match in this tick.
+	Removals []Removal
+	// Admission, if the game sets it, changes who may join from this tick on.
+	Admission Admission
 	// Over makes this tick the last. Once it is sealed, the match ends in all its zones. Step is not
 	// called again.
 	Over bool
@@ -72,7 +82,30 @@ type Event struct {
 	// Key marks a result that must not be undone: it is published once, in order, when its tick is
 	// final. Any other event is cosmetic: it is shown at once, and a rollback may undo its cause.
 	Key bool
+	// To is who gets the event. By default everybody does.
+	To Audience
 }
+
+// Audience is the players that an event is addressed to. The zero value is everybody, spectators
+// included. Any other needs state replication.
+type Audience struct {
+	// Private is false for everybody. If it is true, only the players below get the event.
+	Private bool
+	Seats   Seats
+	Team    string // if not empty, also the players of this team
+}
+
+// ToSeats addresses an event to these players alone. With no seat, no player gets it.
+func ToSeats(seats ...Seat) Audience {
+	to := Audience{Private: true}
+	for _, seat := range seats {
+		to.Seats.Add(seat)
+	}
+	return to
+}
+
+// ToTeam addresses an event to the players of one team. With an empty name, no player gets it.
+func ToTeam(team string) Audience { return Audience{Private: true, Team: team} }
 
 // Emit adds an event to the tick. The event keeps e.Data, so do not change those bytes afterwards.
 func (s *Step) Emit(e Event) { s.Events = append(s.Events, e) }
