@@ -46,7 +46,7 @@ func newAPIServer(life context.Context, s *store.Store, t *telemetry.Telemetry) 
 }
 
 func (s *apiServer) serve(node *core.Core, members *cluster.Cluster, reachable func(heard []string) bool) error {
-	group, err := standby.Join(s.life, "api", s.conn, members, reachable)
+	group, err := standby.Join(s.life, "api", s.conn, node.Env.Scheduler, members, reachable)
 	if err != nil {
 		return err
 	}

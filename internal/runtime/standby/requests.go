@@ -19,44 +19,44 @@ const (
 // A requestLog is what one node knows of who serves which request.
 type requestLog struct {
 	received recent[struct{}]
-	covered  recent[time.Time] // by this node, or with its consent
+	covered  recent[time.Duration] // by this node, or with its consent
 
-	looked     time.Time
-	doubtUntil time.Time
-	staleUntil time.Time // until then, copies may be from before a long pause
+	looked     time.Duration
+	doubtUntil time.Duration
+	staleUntil time.Duration // until then, copies may be from before a long pause
 }
 
-func newRequestLog(now time.Time) requestLog {
-	return requestLog{received: recent[struct{}]{keep: keepReceived}, covered: recent[time.Time]{keep: keepCovered}, looked: now}
+func newRequestLog(now time.Duration) requestLog {
+	return requestLog{received: recent[struct{}]{keep: keepReceived}, covered: recent[time.Duration]{keep: keepCovered}, looked: now}
 }
 
 // look is called every lookEvery, and so notices a pause.
-func (l *requestLog) look(now time.Time, alone bool) {
-	pause := now.Sub(l.looked)
+func (l *requestLog) look(now time.Duration, alone bool) {
+	pause := now - l.looked
 	l.looked = now
 	if alone || pause > pausedAfter {
-		l.doubtUntil = now.Add(doubtFor)
+		l.doubtUntil = now + doubtFor
 	}
 	if pause > staleAfter {
-		l.staleUntil = now.Add(staleAfter)
+		l.staleUntil = now + staleAfter
 	}
 }
 
 // receive notes a request that NATS gave this node, and says whether to serve it, and to ask the others first.
-func (l *requestLog) receive(now time.Time, id uint64) (mine, doubt bool) {
+func (l *requestLog) receive(now time.Duration, id uint64) (mine, doubt bool) {
 	l.look(now, false)
 	// Much later, the same id is another request, from a client that has one reply subject for all.
-	if at, ok := l.covered.get(id); ok && now.Sub(at) < staleAfter {
+	if at, ok := l.covered.get(id); ok && now-at < staleAfter {
 		return false, false
 	}
 	l.received.put(id, struct{}{})
-	return true, now.Before(l.doubtUntil)
+	return true, now < l.doubtUntil
 }
 
 // open reports whether a copy is worth asking about.
-func (l *requestLog) open(now time.Time, id uint64) bool {
+func (l *requestLog) open(now time.Duration, id uint64) bool {
 	l.look(now, false)
-	return !l.known(id) && !now.Before(l.staleUntil)
+	return !l.known(id) && now >= l.staleUntil
 }
 
 func (l *requestLog) known(id uint64) bool {
@@ -66,7 +66,7 @@ func (l *requestLog) known(id uint64) bool {
 }
 
 // cover gives a request to the first node that wants to stand in, unless a live node has it.
-func (l *requestLog) cover(now time.Time, id uint64) bool {
+func (l *requestLog) cover(now time.Duration, id uint64) bool {
 	if l.known(id) {
 		return false
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
-	"github.com/tickmesh/tickmesh/internal/runtime/retry"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 )
 
 const (
@@ -45,10 +45,9 @@ type Group struct {
 	ctx     context.Context
 	name    string
 	conn    *nats.Conn
+	clock   scheduler.Clock
 	cluster membership.View
 	copies  chan struct{} // a semaphore
-
-	secondTry, askFor time.Duration
 
 	mu       sync.Mutex
 	requests requestLog
@@ -57,9 +56,9 @@ type Group struct {
 
 // Join answers the other nodes for as long as conn is open, and stands in for silent ones until ctx ends.
 // Given the nodes that this one hears, reachable reports whether it is on the working side of a partition.
-func Join(ctx context.Context, name string, conn *nats.Conn, c membership.View, reachable func(heard []string) bool) (*Group, error) {
-	g := &Group{ctx: ctx, name: name, conn: conn, cluster: c, copies: make(chan struct{}, maxCopies),
-		secondTry: secondTry, askFor: askFor, requests: newRequestLog(time.Now()), handlers: map[string]nats.MsgHandler{}}
+func Join(ctx context.Context, name string, conn *nats.Conn, clock scheduler.Clock, c membership.View, reachable func(heard []string) bool) (*Group, error) {
+	g := &Group{ctx: ctx, name: name, conn: conn, clock: clock, cluster: c, copies: make(chan struct{}, maxCopies),
+		requests: newRequestLog(clock.Now()), handlers: map[string]nats.MsgHandler{}}
 	if _, err := conn.Subscribe(g.subject(c.Self()), g.answer); err != nil {
 		return nil, err
 	}
@@ -79,7 +78,7 @@ func (g *Group) Cover(subject string, serve nats.MsgHandler) {
 func (g *Group) Claim(m *nats.Msg) bool {
 	id := identify(m)
 	g.mu.Lock()
-	mine, doubt := g.requests.receive(time.Now(), id)
+	mine, doubt := g.requests.receive(g.clock.Now(), id)
 	g.mu.Unlock()
 	if mine && doubt {
 		refused, _ := g.ask(mayServe, id)
@@ -103,11 +102,11 @@ func identify(m *nats.Msg) uint64 {
 // watch keeps the subscriptions for copies while they are needed.
 func (g *Group) watch(reachable func([]string) bool) {
 	subs := map[string]*nats.Subscription{}
-	for retry.Sleep(g.ctx, lookEvery) {
+	for g.clock.Sleep(g.ctx, lookEvery) {
 		heard := g.cluster.Heard()
 		needed := len(g.cluster.Lost()) > 0 && g.cluster.Self().Status == membership.Ready && reachable(heard)
 		g.mu.Lock()
-		g.requests.look(time.Now(), len(heard) == 0)
+		g.requests.look(g.clock.Now(), len(heard) == 0)
 		var change []string
 		for subject := range g.handlers {
 			if needed != (subs[subject] != nil) {
@@ -140,9 +139,11 @@ func (g *Group) takeCopy(m *nats.Msg) {
 	}
 	select {
 	case g.copies <- struct{}{}:
-		time.AfterFunc(headStart+time.Duration(rank)*g.secondTry, func() {
+		g.clock.Go(func() {
 			defer func() { <-g.copies }()
-			g.cover(m, id)
+			if g.clock.Sleep(g.ctx, headStart+time.Duration(rank)*secondTry) {
+				g.cover(m, id)
+			}
 		})
 	default:
 	}
@@ -150,7 +151,7 @@ func (g *Group) takeCopy(m *nats.Msg) {
 
 func (g *Group) cover(m *nats.Msg, id uint64) {
 	g.mu.Lock()
-	open, serve := g.requests.open(time.Now(), id), g.handlers[m.Sub.Subject]
+	open, serve := g.requests.open(g.clock.Now(), id), g.handlers[m.Sub.Subject]
 	g.mu.Unlock()
 	if !open {
 		return
@@ -160,7 +161,7 @@ func (g *Group) cover(m *nats.Msg, id uint64) {
 		return
 	}
 	g.mu.Lock()
-	mine := g.requests.cover(time.Now(), id)
+	mine := g.requests.cover(g.clock.Now(), id)
 	g.mu.Unlock()
 	if mine && g.ctx.Err() == nil {
 		serve(m)
@@ -169,7 +170,7 @@ func (g *Group) cover(m *nats.Msg, id uint64) {
 
 // ask puts a question to every other node that may be serving requests.
 func (g *Group) ask(kind byte, id uint64) (refused, unanswered bool) {
-	ctx, cancel := context.WithTimeout(g.ctx, g.askFor)
+	ctx, cancel := g.clock.WithTimeout(g.ctx, askFor)
 	defer cancel()
 	question, self := binary.BigEndian.AppendUint64([]byte{kind}, id), g.cluster.Self().Name
 	var no, silence atomic.Bool
@@ -196,7 +197,7 @@ func (g *Group) answer(m *nats.Msg) {
 	if len(m.Data) == 1+8 {
 		id := binary.BigEndian.Uint64(m.Data[1:])
 		g.mu.Lock()
-		allowed = m.Data[0] == mayCover && g.requests.cover(time.Now(), id) || m.Data[0] == mayServe && g.requests.concede(id)
+		allowed = m.Data[0] == mayCover && g.requests.cover(g.clock.Now(), id) || m.Data[0] == mayServe && g.requests.concede(id)
 		g.mu.Unlock()
 	}
 	var answer []byte

@@ -1,6 +1,7 @@
 package standby
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 )
 
@@ -39,6 +41,20 @@ func (v view) Members() []membership.Member { return slices.Clone(v.live) }
 func (v view) Lost() []membership.Member    { return v.lost }
 func (v view) Heard() []string              { return nil }
 
+// On a patientClock no node is late. One that is leaves a request to its sender's retry, and the tests send each only once.
+type patientClock struct{ scheduler.Real }
+
+func (c patientClock) Sleep(ctx context.Context, d time.Duration) bool {
+	if d >= secondTry {
+		d = testkit.Patience
+	}
+	return c.Real.Sleep(ctx, d)
+}
+
+func (patientClock) WithTimeout(ctx context.Context, _ time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, testkit.Patience)
+}
+
 type rig struct {
 	t      *testing.T
 	server *server.Server
@@ -66,14 +82,12 @@ func (r *rig) times(request string) int {
 }
 
 func (r *rig) join(v view) *Group {
-	g := must(Join(r.t.Context(), "test", r.dial(), v, func([]string) bool { return true }))
-	// A node that is later than these leaves the request to its sender's retry, and the tests send each only once.
-	g.secondTry, g.askFor = testkit.Patience, testkit.Patience
+	g := must(Join(r.t.Context(), "test", r.dial(), patientClock{scheduler.NewReal()}, v, func([]string) bool { return true }))
 	g.Cover("api", r.serve)
 	testkit.Await(r.t, "the node to stand by", func() bool {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		return !g.requests.doubtUntil.IsZero() && g.conn.NumSubscriptions() == 1+len(v.lost)
+		return g.requests.doubtUntil != 0 && g.conn.NumSubscriptions() == 1+len(v.lost)
 	})
 	must(0, g.conn.Flush())
 	return g
@@ -132,11 +146,11 @@ func TestNoCopyIsServedWhileALiveNodeDoesNotAnswer(t *testing.T) {
 }
 
 func TestLedger(t *testing.T) {
-	now := time.Unix(0, 0)
+	now := time.Hour
 	l := newRequestLog(now)
 	run := func(d time.Duration) {
-		for end := now.Add(d); now.Before(end); l.look(now, false) {
-			now = now.Add(lookEvery)
+		for end := now + d; now < end; l.look(now, false) {
+			now += lookEvery
 		}
 	}
 	check := func(what string, holds bool) {
@@ -154,7 +168,7 @@ func TestLedger(t *testing.T) {
 	run(staleAfter)
 	check("a later request with the same id is served", receive(2) == "true false")
 
-	now = now.Add(time.Minute)
+	now += time.Minute
 	check("after a pause it asks, and takes no copies", receive(4) == "true true" && !l.open(now, 5))
 	run(doubtFor)
 	check("that passes", receive(6) == "true false" && l.open(now, 5))

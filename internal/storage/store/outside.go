@@ -11,6 +11,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/runtime/retry"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/runtime/standby"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 )
@@ -74,7 +75,7 @@ func (s *Store) serveGate(c membership.View) error {
 	if err != nil {
 		return err
 	}
-	group, err := standby.Join(s.ctx, "gate", nc, c, s.Reachable)
+	group, err := standby.Join(s.ctx, "gate", nc, scheduler.NewReal(), c, s.Reachable)
 	if err != nil {
 		return err
 	}
