@@ -61,7 +61,7 @@ func (c *Client) Info() (info Info) {
 			Match: i.Spec.GetMatch(), Game: i.Spec.GetGame(), Mode: i.Spec.GetMode(), Tick: protocol.Micros(i.Spec.GetTick()), Seat: i.Seat,
 			Zone: i.Spec.GetZone(), Visitor: i.Visitor,
 			Phase: phases[i.Status.GetPhase()], Reason: i.Status.GetReason(), Detail: i.Status.GetDetail(),
-			Epoch: i.Epoch, Shown: i.Shown, Sealed: i.Sealed, Final: i.Final, Pending: i.Pending,
+			Epoch: uint32(i.Epoch), Shown: i.Shown, Sealed: i.Sealed, Final: i.Final, Pending: i.Pending,
 			Gateway: m.Gateway(), Reconnecting: m.Reconnecting(), Reconnects: m.Stats.Reconnects,
 			RTT: i.RTT, Uncertainty: i.Uncertainty, Sent: m.Stats.Up, Received: m.Stats.Down,
 			Rollbacks: stats.Rollbacks, HashesChecked: stats.HashesChecked, Desyncs: stats.Desyncs,

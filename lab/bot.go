@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/mates"
 	"github.com/tickmesh/tickmesh/internal/sim"
 	"github.com/tickmesh/tickmesh/internal/sim/link"
@@ -33,7 +34,7 @@ func (t *trial) join(index, place int) *bot {
 	b := &bot{trial: t, meter: t.meter.Player(fmt.Sprint("lab-", index+1), linkName), script: play.ScriptFor(t.recordings, t.Seed, n)}
 	hooks := b.meter.Hooks()
 	measure := hooks.Frame
-	hooks.Frame = func(now time.Duration, epoch uint32, shown game.Tick) {
+	hooks.Frame = func(now time.Duration, epoch protocol.Epoch, shown game.Tick) {
 		measure(now, epoch, shown)
 		b.framed = true
 	}

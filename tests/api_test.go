@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/micro"
 
 	"github.com/tickmesh/tickmesh/client"
+	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
@@ -98,7 +99,7 @@ func races(r *rig) {
 			r.Errorf("got %+v, but the match is %+v", got, m)
 		}
 	}
-	holders := map[uint32]int{}
+	holders := map[game.Seat]int{}
 	for i, reply := range r.burst(24, "match.join", func(i int) string { return fmt.Sprintf(`{"id": "race", "player": "p%d"}`, i%8) }) {
 		if codeOf(reply) != "" {
 			r.refused(reply, "full", "seats")

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -16,7 +18,7 @@ func MatchOf(d *pb.Description, node string) Match {
 	m := Match{
 		ID: d.Spec.Match, Nonce: fmt.Sprintf("%x", d.Spec.Nonce), Settings: settingsOf(d.Spec), Version: d.Spec.GameVersion,
 		Status: StatusOf(d.Status.GetPhase()), Reason: d.Status.GetReason(), Detail: d.Status.GetDetail(),
-		Node: node, Epoch: d.Epoch, Shown: d.Shown, Sealed: d.Sealed, Final: d.Final, Hash: fmt.Sprintf("%08x", d.Hash),
+		Node: node, Epoch: protocol.Epoch(d.Epoch), Shown: d.Shown, Sealed: d.Sealed, Final: d.Final, Hash: fmt.Sprintf("%08x", d.Hash),
 		Players: []Player{},
 	}
 	if d.Census != nil {
@@ -26,7 +28,7 @@ func MatchOf(d *pb.Description, node string) Match {
 		return m
 	}
 	for _, p := range d.Roster.GetMembers() {
-		m.Players = append(m.Players, Player{Player: p.Player, Seat: p.Seat, Team: p.Team, Connected: slices.Contains(d.Connected, p.Seat)})
+		m.Players = append(m.Players, Player{Player: p.Player, Seat: game.Seat(p.Seat), Team: p.Team, Connected: slices.Contains(d.Connected, p.Seat)})
 	}
 	return m
 }

@@ -4,6 +4,7 @@ package api
 import (
 	"encoding/json"
 
+	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 )
@@ -64,27 +65,27 @@ type Match struct {
 	ID    string `json:"id"`
 	Nonce string `json:"nonce"` // tells it from other matches with the same id
 	Settings
-	Version string   `json:"version"`
-	Status  string   `json:"status"`           // waiting, running, paused or ended
-	Reason  string   `json:"reason,omitempty"` // why it is paused or has ended
-	Detail  string   `json:"detail,omitempty"`
-	Node    string   `json:"node"`
-	Epoch   uint32   `json:"epoch"`
-	Shown   uint32   `json:"shown"`
-	Sealed  uint32   `json:"sealed"`
-	Final   uint32   `json:"final"`
-	Hash    string   `json:"hash"` // of the state at sealed
-	Players []Player `json:"players"`
+	Version string         `json:"version"`
+	Status  string         `json:"status"`           // waiting, running, paused or ended
+	Reason  string         `json:"reason,omitempty"` // why it is paused or has ended
+	Detail  string         `json:"detail,omitempty"`
+	Node    string         `json:"node"`
+	Epoch   protocol.Epoch `json:"epoch"`
+	Shown   uint32         `json:"shown"`
+	Sealed  uint32         `json:"sealed"`
+	Final   uint32         `json:"final"`
+	Hash    string         `json:"hash"` // of the state at sealed
+	Players []Player       `json:"players"`
 	// Zones is for a match of many, in the reply to match.get. The fields above are the main one's.
 	Zones []ZoneStatus `json:"zones,omitempty"`
 }
 
 // Player is a seat of a Match.
 type Player struct {
-	Player    string `json:"player"`
-	Seat      uint32 `json:"seat"`
-	Team      string `json:"team,omitempty"`
-	Connected bool   `json:"connected"`
+	Player    string    `json:"player"`
+	Seat      game.Seat `json:"seat"`
+	Team      string    `json:"team,omitempty"`
+	Connected bool      `json:"connected"`
 	// In a match of many zones: the player's number, as in game.Join, and the zone that has the seat.
 	Visitor uint32 `json:"visitor,omitempty"`
 	Zone    string `json:"zone,omitempty"`
@@ -129,12 +130,12 @@ type Watch struct {
 
 // Seat is the reply to match.join and match.watch.
 type Seat struct {
-	Match   string `json:"match"`
-	Token   []byte `json:"token"`
-	Seat    uint32 `json:"seat"` // not in a match of many zones, where each zone gives its own
-	Zone    string `json:"zone,omitempty"`
-	Node    string `json:"node"`    // that runs the match
-	Gateway string `json:"gateway"` // that the token lists first
+	Match   string    `json:"match"`
+	Token   []byte    `json:"token"`
+	Seat    game.Seat `json:"seat"` // not in a match of many zones, where each zone gives its own
+	Zone    string    `json:"zone,omitempty"`
+	Node    string    `json:"node"`    // that runs the match
+	Gateway string    `json:"gateway"` // that the token lists first
 	// WebSocket is where a browser can use the token: a URL for each node that it lists, best first.
 	WebSocket []string `json:"websocket"`
 }

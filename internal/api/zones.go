@@ -27,14 +27,14 @@ type Zone struct {
 // status "moving".
 type ZoneStatus struct {
 	Zone
-	Status  string `json:"status"`
-	Node    string `json:"node"`
-	Epoch   uint32 `json:"epoch"`
-	Shown   uint32 `json:"shown"`
-	Sealed  uint32 `json:"sealed"`
-	Final   uint32 `json:"final"`
-	Hash    string `json:"hash"`
-	Players int    `json:"players"`
+	Status  string         `json:"status"`
+	Node    string         `json:"node"`
+	Epoch   protocol.Epoch `json:"epoch"`
+	Shown   uint32         `json:"shown"`
+	Sealed  uint32         `json:"sealed"`
+	Final   uint32         `json:"final"`
+	Hash    string         `json:"hash"`
+	Players int            `json:"players"`
 }
 
 func (s Settings) checkZones() error {
@@ -159,12 +159,12 @@ func (m *Match) AddZone(z *pb.Zone, d *pb.Description, node string) {
 	}
 	if d != nil {
 		s.Scheme, s.Status, s.Node, s.Players = schemeOf(d.Spec), StatusOf(d.Status.GetPhase()), node, len(d.Roster.GetMembers())
-		s.Epoch, s.Shown, s.Sealed, s.Final, s.Hash = d.Epoch, d.Shown, d.Sealed, d.Final, fmt.Sprintf("%08x", d.Hash)
+		s.Epoch, s.Shown, s.Sealed, s.Final, s.Hash = protocol.Epoch(d.Epoch), d.Shown, d.Sealed, d.Final, fmt.Sprintf("%08x", d.Hash)
 	}
 	m.Zones = append(m.Zones, s)
 	for _, p := range d.GetRoster().GetMembers() {
 		if i, ok := slices.BinarySearchFunc(m.Players, p.Visitor, func(p Player, n uint32) int { return cmp.Compare(p.Visitor, n) }); ok {
-			m.Players[i].Zone, m.Players[i].Seat, m.Players[i].Connected = z.Name, p.Seat, slices.Contains(d.Connected, p.Seat)
+			m.Players[i].Zone, m.Players[i].Seat, m.Players[i].Connected = z.Name, game.Seat(p.Seat), slices.Contains(d.Connected, p.Seat)
 		}
 	}
 }

@@ -49,7 +49,7 @@ type queue struct {
 
 type assignment struct {
 	match  string
-	ticket uint32 // once the seat is reserved
+	ticket protocol.Ticket // once the seat is reserved
 	until  time.Duration
 }
 
@@ -116,7 +116,7 @@ func (q *queue) settle(ctx context.Context, clock scheduler.Clock, player string
 	}
 	defer q.turn.Unlock()
 	if seat != nil {
-		a.ticket, a.until = cmp.Or(seat.Visitor, seat.Ticket), clock.Now()+listingLag
+		a.ticket, a.until = protocol.Ticket(cmp.Or(seat.Visitor, seat.Ticket)), clock.Now()+listingLag
 	} else if q.sent[player] == a {
 		delete(q.sent, player)
 	}
@@ -158,7 +158,7 @@ func (q *queue) playersOf(d *pb.Description, expected []string) map[string]bool 
 		players[m.Player] = true
 	}
 	for _, p := range expected {
-		if ticket := q.sent[p].ticket; ticket == 0 || ticket > d.Roster.GetLastTicket() {
+		if ticket := q.sent[p].ticket; ticket == 0 || ticket > protocol.Ticket(d.Roster.GetLastTicket()) {
 			players[p] = true
 		}
 	}

@@ -81,7 +81,7 @@ func (t *tokenIssuer) seat(d *pb.Description, pass protocol.Pass, via string) (a
 	if err != nil {
 		return api.Seat{}, err
 	}
-	return api.Seat{Match: pass.Match, Token: token, Seat: uint32(pass.Seat), Zone: pass.Zone, Node: node, Gateway: servers[0].Name,
+	return api.Seat{Match: pass.Match, Token: token, Seat: pass.Seat, Zone: pass.Zone, Node: node, Gateway: servers[0].Name,
 		WebSocket: websockets(servers)}, nil
 }
 

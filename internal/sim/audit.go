@@ -26,8 +26,9 @@ type observations struct {
 }
 
 type sealedHash struct {
-	epoch, hash uint32
-	tick        game.Tick
+	epoch protocol.Epoch
+	hash  uint32
+	tick  game.Tick
 }
 
 func (c *Client) hooks() player.Hooks {

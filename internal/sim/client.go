@@ -261,7 +261,7 @@ func (c *Client) inStep() error {
 	f := zone.latest.frame
 	behind := c.match.Zone().End(game.Tick(f.Shown-min(uint32(i.Shown), f.Shown))) - c.config.Delay
 	stuck := i.Pending > 0 && f.Status.GetPhase() != pb.Phase_PHASE_WAITING
-	if i.Epoch != f.Epoch || behind > time.Second || stuck {
+	if i.Epoch != protocol.Epoch(f.Epoch) || behind > time.Second || stuck {
 		return fmt.Errorf("%s is at tick %d of epoch %d with %d actions pending, and %s at tick %d of epoch %d",
 			c.name, i.Shown, i.Epoch, i.Pending, zone.name, f.Shown, f.Epoch)
 	}

@@ -79,7 +79,7 @@ func (m *Match) zone(name string) *zoneHistory {
 			return l
 		}
 	}
-	m.zones = append(m.zones, &zoneHistory{Cluster: m.Cluster, name: key, epochs: map[uint32]*epoch{}})
+	m.zones = append(m.zones, &zoneHistory{Cluster: m.Cluster, name: key, epochs: map[protocol.Epoch]*epoch{}})
 	return m.zones[len(m.zones)-1]
 }
 
@@ -208,7 +208,7 @@ func (m *Match) Depose() { m.Partition(time.Second, m.Owner().Host) }
 // answer, or a client who lags or has actions that are not final. Ask after some seconds without faults or actions.
 func (m *Match) Converged() error {
 	for _, l := range m.zones {
-		if e := l.latest; l.ending == nil && (e == nil || e.run.Dead() || e.frame.Epoch != uint32(l.tail.Epoch) || e.frame.Status.GetPhase() == pb.Phase_PHASE_PAUSED) {
+		if e := l.latest; l.ending == nil && (e == nil || e.run.Dead() || protocol.Epoch(e.frame.Epoch) != l.tail.Epoch || e.frame.Status.GetPhase() == pb.Phase_PHASE_PAUSED) {
 			return fmt.Errorf("%s is not running in epoch %d", l.name, l.tail.Epoch)
 		}
 	}

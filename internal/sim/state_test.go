@@ -252,7 +252,7 @@ func TestADelayedSpectatorSeesAllOfItLater(t *testing.T) {
 		m.Network.Loss = 0.01
 		playAll(m, 10*time.Second)
 		watcher := m.Join(sim.Player{Link: parse(t, usualLink), Spectator: true, Node: 2, Delay: protocol.MaxDelay,
-			Hooks: player.Hooks{Frame: func(_ time.Duration, _ uint32, shown game.Tick) {
+			Hooks: player.Hooks{Frame: func(_ time.Duration, _ protocol.Epoch, shown game.Tick) {
 				if shown > 0 {
 					earliest = min(earliest, m.Now()-shownAt[shown])
 				}

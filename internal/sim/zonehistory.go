@@ -30,11 +30,14 @@ type zoneHistory struct {
 	events  []*pb.Event
 	ending  *pb.Status
 
-	epochs map[uint32]*epoch
+	epochs map[protocol.Epoch]*epoch
 	latest *epoch // the highest that has published a frame
 }
 
-type finalTick struct{ epoch, hash uint32 }
+type finalTick struct {
+	epoch protocol.Epoch
+	hash  uint32
+}
 
 // An epoch is one owner's time with a zone, as its frames tell it.
 type epoch struct {
@@ -65,7 +68,7 @@ func (l *zoneHistory) add(message streams.Message) {
 		return
 	}
 	l.checkOwner(stored)
-	epoch := uint32(stored.Epoch)
+	epoch := stored.Epoch
 	if l.spec == nil {
 		l.spec, l.ticks = r.Checkpoint.GetSpec(), []finalTick{{epoch, r.Checkpoint.GetHash()}}
 		l.scheme, _ = protocol.ConfigOf(l.spec) // its node has checked it
@@ -106,10 +109,10 @@ func (l *zoneHistory) checkOwner(r schema.Record) {
 }
 
 func (l *zoneHistory) noteFrame(r *run, zone *master.Master, f *pb.Frame) {
-	e := l.epochs[f.Epoch]
+	e := l.epochs[protocol.Epoch(f.Epoch)]
 	if e == nil {
 		e = &epoch{run: r, master: zone, hashes: map[uint32]uint32{}}
-		l.epochs[f.Epoch] = e
+		l.epochs[protocol.Epoch(f.Epoch)] = e
 	}
 	switch {
 	case e.master != zone:

@@ -13,6 +13,7 @@ import (
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
 func (d *demo) oneMatch(t *testing.T) {
@@ -76,7 +77,7 @@ func (d *demo) oneMatch(t *testing.T) {
 	t.Logf("the match went from %s to %s", old.Node, now.Node)
 	for _, tab := range []*tab{ada, grace} {
 		d.caughtUp(tab)
-		if i := tab.info(); i.Match != began.Match || i.Epoch <= old.Epoch || i.Desyncs > 0 {
+		if i := tab.info(); i.Match != began.Match || protocol.Epoch(i.Epoch) <= old.Epoch || i.Desyncs > 0 {
 			t.Errorf("after the kill a tab has %+v", i)
 		}
 	}
@@ -94,7 +95,7 @@ func (d *demo) caughtUp(t *tab) {
 	t.await("the tab to catch up", func() bool {
 		i := t.info()
 		m := nodetest.Insist(t, d.api.Get, i.Match)
-		return i.Epoch == m.Epoch && i.Shown+12 >= m.Shown
+		return protocol.Epoch(i.Epoch) == m.Epoch && i.Shown+12 >= m.Shown
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/transport/connection"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -60,7 +61,7 @@ type told struct {
 // A reign is an epoch of a zone.
 type reign struct {
 	zone  string
-	epoch uint32
+	epoch protocol.Epoch
 }
 
 type fate struct {
@@ -180,7 +181,7 @@ func (b *bot) event(e *pb.Event) {
 }
 
 // frame measures the time between new ticks. Going back to the final tick after a failover is none.
-func (b *bot) frame(_ time.Duration, _ uint32, shown game.Tick) {
+func (b *bot) frame(_ time.Duration, _ protocol.Epoch, shown game.Tick) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if now := time.Now(); shown > b.shown {

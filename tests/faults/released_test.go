@@ -16,6 +16,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/transport/connection"
@@ -152,7 +153,7 @@ func (b *bot) hear(n botNews) {
 		b.events = append(b.events, heard{Event: e})
 	}
 	for _, f := range n.Finals {
-		b.finals[reign{epoch: f.Epoch}] = f.Tick
+		b.finals[reign{epoch: protocol.Epoch(f.Epoch)}] = f.Tick
 	}
 	b.wrong = nil
 	for _, text := range n.Wrong {

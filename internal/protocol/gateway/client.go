@@ -18,7 +18,8 @@ type clientState struct {
 	visit     uint32
 
 	spec                 *pb.Spec
-	welcomes, epoch      uint32
+	welcomes             uint32
+	epoch                protocol.Epoch
 	origin               time.Duration // when match time is zero, on this node's clock
 	shown, sealed, final uint32
 	status               *pb.Status
@@ -29,7 +30,7 @@ type clientState struct {
 
 func (c *clientState) welcome(w *pb.Welcome, origin time.Duration) {
 	c.welcomes++
-	c.spec, c.epoch, c.origin = w.Spec, w.Epoch, origin
+	c.spec, c.epoch, c.origin = w.Spec, protocol.Epoch(w.Epoch), origin
 	c.shown, c.sealed, c.final, c.status = w.Shown, w.Sealed, w.Final, w.Status
 	c.seated, c.actions, c.leftAt = w.Accounted, w.SealedActions, 0
 }

@@ -199,7 +199,7 @@ func (d *downlink) send(now time.Duration) {
 	if d.pinged {
 		d.pong.Held = protocol.Span(now - protocol.Micros(d.pong.Arrived))
 		if origin, ok := d.client.localOrigin(); ok {
-			d.pong.Epoch, d.pong.Visit, d.pong.Origin = d.client.epoch, d.client.visit, origin.Microseconds()
+			d.pong.Epoch, d.pong.Visit, d.pong.Origin = uint32(d.client.epoch), d.client.visit, origin.Microseconds()
 		}
 		d.packet.Pong, d.pinged = &d.pong, false
 	}

@@ -32,7 +32,7 @@ type FrameDecoder struct {
 	// Zone is its name, and empty for a main zone.
 	Zone string
 
-	epoch     uint32
+	epoch     protocol.Epoch
 	seq       uint64
 	decoder   entity.Decoder
 	keyFrames entity.Decoder // of corrections
@@ -53,13 +53,14 @@ func (f *FrameDecoder) AcceptInto(now time.Duration, raw *pb.Frame, wantWorld bo
 	if raw.Version != protocol.Version || raw.Status == nil || raw.Sealed > raw.Shown || raw.Final > raw.Sealed {
 		return false, fmt.Errorf("a frame of format %d is not one that this node can read", raw.Version)
 	}
-	if raw.Epoch < f.epoch || raw.Epoch == f.epoch && raw.Seq <= f.seq {
+	epoch := protocol.Epoch(raw.Epoch)
+	if epoch < f.epoch || epoch == f.epoch && raw.Seq <= f.seq {
 		return false, nil
 	}
-	if !wantWorld || raw.Epoch != f.epoch || raw.Seq != f.seq+1 {
+	if !wantWorld || epoch != f.epoch || raw.Seq != f.seq+1 {
 		f.decoder.Reset()
 	}
-	f.epoch, f.seq = raw.Epoch, raw.Seq
+	f.epoch, f.seq = epoch, raw.Seq
 	*frame = DecodedFrame{Frame: raw, Zone: f.Zone, Received: now, History: frame.History[:0], World: frame.World[:0],
 		corrections: frame.corrections[:0], secretAvatars: frame.secretAvatars[:0], index: frame.index}
 	if frame.History, err = protocol.ParseEntries(frame.History, game.Tick(raw.Shown), raw.Entries); err != nil {

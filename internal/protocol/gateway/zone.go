@@ -29,7 +29,7 @@ type subscription struct {
 	name    string        // empty for the main zone
 	node    string        // where the zone was last seen
 	offset  time.Duration // that node's clock less this one's
-	epoch   uint32
+	epoch   protocol.Epoch
 	frame   uint64
 	frameAt time.Duration
 
@@ -51,23 +51,23 @@ func (z *subscription) switchTo(name string) {
 // attached takes the zone's Welcome, and returns the frames that came before it.
 func (z *subscription) attached(now time.Duration, w *pb.Welcome, offset time.Duration) (early []*DecodedFrame) {
 	early = z.early
-	*z = subscription{name: z.name, node: w.Node, offset: offset, epoch: w.Epoch, frame: w.Frame, frameAt: now, attachID: z.attachID, attachAt: z.attachAt}
+	*z = subscription{name: z.name, node: w.Node, offset: offset, epoch: protocol.Epoch(w.Epoch), frame: w.Frame, frameAt: now, attachID: z.attachID, attachAt: z.attachAt}
 	return early
 }
 
 func (z *subscription) isPast(f *DecodedFrame) bool {
-	return f.Epoch < z.epoch || f.Epoch == z.epoch && f.Seq <= z.frame
+	return protocol.Epoch(f.Epoch) < z.epoch || protocol.Epoch(f.Epoch) == z.epoch && f.Seq <= z.frame
 }
 
 func (z *subscription) isNext(f *DecodedFrame) bool {
-	return !z.attaching && f.Epoch == z.epoch && f.Seq == z.frame+1
+	return !z.attaching && protocol.Epoch(f.Epoch) == z.epoch && f.Seq == z.frame+1
 }
 
 // keepEarly keeps a frame for after the next Welcome, and reports whether to ask for that now.
 func (z *subscription) keepEarly(f *DecodedFrame) (attach bool) {
 	firstOfEpoch := len(z.early) == 0 || f.Epoch > z.early[len(z.early)-1].Epoch
 	z.early = append(z.early[max(0, len(z.early)+1-maxEarly):], f)
-	return !z.attaching || firstOfEpoch && f.Epoch > z.epoch && z.epoch > 0
+	return !z.attaching || firstOfEpoch && protocol.Epoch(f.Epoch) > z.epoch && z.epoch > 0
 }
 
 // localName returns a zone's name as FrameDecoder has it.
@@ -181,7 +181,7 @@ func (p *PlayerConn) Attached(now time.Duration, a *pb.Attached) {
 		return
 	}
 	offset, known := p.out.Offset(w.GetNode())
-	if w.GetSpec() == nil || !known || w.Epoch < p.zone.epoch || w.Visit < p.client.visit {
+	if w.GetSpec() == nil || !known || protocol.Epoch(w.Epoch) < p.zone.epoch || w.Visit < p.client.visit {
 		return
 	}
 	early := p.zone.attached(now, w, offset)

@@ -69,22 +69,22 @@ const maxDoubts = 1024
 // An unknownTicket is one that the zone's final history has not given out.
 type unknownTicket struct {
 	nonce  uint64
-	number uint32
+	number protocol.Ticket // in a match of many zones, the visitor's number
 }
 
 // mayBeDeposed reports whether a player's ticket could be from a successor that this zone has not heard of, or from a
 // later match with its id. Such a player is not answered until the journal has taken another record, which shows
 // that there is neither.
 func (m *Master) mayBeDeposed(a *pb.Attach) bool {
-	t, known := unknownTicket{a.Nonce, a.Ticket}, m.record.finalRoster
+	t, known := unknownTicket{a.Nonce, protocol.Ticket(a.Ticket)}, m.record.finalRoster
 	if a.Visitor != 0 {
-		t.number, known = a.Visitor, m.State.Players()
+		t.number, known = protocol.Ticket(a.Visitor), m.State.Players()
 	}
 	switch {
 	case m.stage == ended:
 		return false
 	case a.Nonce != m.State.Spec.Nonce:
-	case spectates(a) && a.Visitor == 0 || protocol.SecondaryZone(m.State.Spec) || t.number <= known.GetLastTicket():
+	case spectates(a) && a.Visitor == 0 || protocol.SecondaryZone(m.State.Spec) || t.number <= protocol.Ticket(known.GetLastTicket()):
 		return false
 	}
 	if m.doubts[t] == 0 {

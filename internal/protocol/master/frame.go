@@ -25,7 +25,7 @@ type frameBuilder struct {
 	due      bool   // a frame should go out without waiting for a tick
 	entries  []byte // packed
 	events   []*pb.Event
-	departed []uint32 // the tickets of those who have gone to another zone
+	departed []uint32 // a frame's Departed
 
 	view       []game.Entity
 	encoder    entity.Encoder

@@ -159,14 +159,14 @@ func (s *seating) setRoster(now time.Duration, roster *pb.Roster) {
 
 // setMembers is setRoster for a new list. What a member brought from another zone is dropped once the
 // sealed history has it.
-func (s *seating) setMembers(now time.Duration, members []*pb.Member, lastTicket uint32) {
+func (s *seating) setMembers(now time.Duration, members []*pb.Member, lastTicket protocol.Ticket) {
 	for i, m := range members {
 		if m.From != "" && s.state.accounts.byTicket(ticketOf(m)) != nil {
 			members[i] = &pb.Member{Seat: m.Seat, Ticket: m.Ticket, Player: m.Player, Team: m.Team, Visitor: m.Visitor, Visit: m.Visit, LastEvent: m.LastEvent}
 		}
 	}
 	old := s.state.Roster
-	s.setRoster(now, &pb.Roster{Members: members, LastTicket: lastTicket, RequestDigest: old.RequestDigest, Kicked: old.Kicked})
+	s.setRoster(now, &pb.Roster{Members: members, LastTicket: uint32(lastTicket), RequestDigest: old.RequestDigest, Kicked: old.Kicked})
 }
 
 // seat gives a new member the lowest free seat, and the next ticket. Members are in order of seat.
@@ -176,12 +176,12 @@ func (s *seating) seat(now time.Duration, member *pb.Member) {
 		free++
 	}
 	member.Seat, member.Ticket = uint32(free), s.state.Roster.LastTicket+1
-	s.setMembers(now, slices.Insert(slices.Clone(members), free, member), member.Ticket)
+	s.setMembers(now, slices.Insert(slices.Clone(members), free, member), protocol.Ticket(member.Ticket))
 }
 
 func (s *seating) unseat(now time.Duration, ticket protocol.Ticket) {
 	r := s.state.Roster
-	s.setMembers(now, slices.DeleteFunc(slices.Clone(r.Members), func(m *pb.Member) bool { return ticketOf(m) == ticket }), r.LastTicket)
+	s.setMembers(now, slices.DeleteFunc(slices.Clone(r.Members), func(m *pb.Member) bool { return ticketOf(m) == ticket }), protocol.Ticket(r.LastTicket))
 }
 
 // evict takes a player out of this zone, and out of the match.
@@ -203,7 +203,7 @@ func (s *seating) evict(now time.Duration, h seatHolder) {
 	members := slices.Clone(r.Members)
 	members[i] = proto.CloneOf(member)
 	members[i].Evicted = true
-	s.setMembers(now, members, r.LastTicket)
+	s.setMembers(now, members, protocol.Ticket(r.LastTicket))
 }
 
 // Verdict is what a Review calls for.

@@ -30,7 +30,7 @@ type Progress struct {
 	Count  int
 	Stage  Stage
 	Issued time.Duration
-	Epoch  uint32
+	Epoch  protocol.Epoch
 	Tick   game.Tick // in which it is executed, once Confirmed
 	Shown  game.Tick // by the frame that brought this news
 	Reason zones.Drop

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/clocksync"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -53,7 +54,7 @@ func (c *matchClock) times(now time.Duration) (slewed, estimate time.Duration, o
 // welcome makes the connection of a Welcome the active one.
 func (c *matchClock) welcome(l *GatewayConn, w *pb.Welcome) {
 	switch old := c.active; {
-	case w.Epoch != c.zone.epoch:
+	case protocol.Epoch(w.Epoch) != c.zone.epoch:
 		c.slew, c.lastStamp, c.earlier = clocksync.Slew{}, 0, nil
 	case c.zone.waiting():
 		c.earlier = nil

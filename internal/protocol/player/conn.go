@@ -121,7 +121,7 @@ func (s *Session) pong(now time.Duration, l *GatewayConn, p *pb.Pong) {
 	l.clock.Add(clocksync.Sample{Sent: sent, Received: arrived,
 		Replied: arrived + protocol.Micros(p.Held), Returned: now})
 	if l == s.clock.active {
-		if p.Epoch == s.zone.epoch && p.Visit == s.zone.visit {
+		if protocol.Epoch(p.Epoch) == s.zone.epoch && p.Visit == s.zone.visit {
 			l.origin = protocol.Micros(p.Origin)
 		}
 		s.actions.reports = slices.DeleteFunc(s.actions.reports, func(r latencyReport) bool { return r.ping != 0 && r.ping <= p.Id })
@@ -152,7 +152,7 @@ func (s *Session) transmit(now time.Duration, l *GatewayConn) {
 	}
 	l.pacer.schedule(now, stamp, s.actions.hasUnsent(), &s.zone.config, &l.clock)
 	for next, train := s.actions.confirmed, 0; train == 0 || next < len(s.actions.pending) && train < maxTrain; train++ {
-		up.Epoch, up.Visit, up.First = s.zone.epoch, s.zone.visit, s.actions.first+uint32(next)
+		up.Epoch, up.Visit, up.First = uint32(s.zone.epoch), s.zone.visit, s.actions.first+uint32(next)
 		end := s.actions.fit(next, protocol.MaxPayload-up.SizeVT()-16)
 		l.through = stamp
 		if end < len(s.actions.pending) {

@@ -121,7 +121,7 @@ func (s *Session) Share(heard *pb.Inputs) *pb.Inputs {
 		return nil
 	}
 	after := s.zone.sealed
-	if heard.GetEpoch() == s.zone.epoch {
+	if protocol.Epoch(heard.GetEpoch()) == s.zone.epoch {
 		after = min(after, game.Tick(heard.Sealed))
 	}
 	after = max(after, s.mates.recentFrom)
@@ -135,7 +135,7 @@ func (s *Session) Share(heard *pb.Inputs) *pb.Inputs {
 		guesses := s.actions.place()
 		own = append(own, guesses[:min(len(guesses), s.actions.sentCount()-s.actions.confirmed)]...)
 	}
-	in := &pb.Inputs{Epoch: s.zone.epoch, Sealed: uint32(s.zone.sealed), After: uint32(after), Consent: uint32(s.mates.consent())}
+	in := &pb.Inputs{Epoch: uint32(s.zone.epoch), Sealed: uint32(s.zone.sealed), After: uint32(after), Consent: uint32(s.mates.consent())}
 	for i := range own {
 		in.Base = uint32(own[len(own)-1].Tick)
 		packed := protocol.AppendEntry(in.Entries, game.Tick(in.Base), &own[i])
@@ -152,7 +152,7 @@ func (s *Session) Share(heard *pb.Inputs) *pb.Inputs {
 // that was of use.
 func (s *Session) Hint(seat game.Seat, in *pb.Inputs) bool {
 	h := hint{seat: seat, after: game.Tick(in.After), consent: game.Tick(in.Consent)}
-	if !s.sharing() || s.mates.hintsOff || seat == s.zone.seat || in.Epoch != s.zone.epoch || h.after < s.mates.recentFrom || h.after > s.zone.sealed || in.Base > uint32(s.zone.shown+maxLeap) {
+	if !s.sharing() || s.mates.hintsOff || seat == s.zone.seat || protocol.Epoch(in.Epoch) != s.zone.epoch || h.after < s.mates.recentFrom || h.after > s.zone.sealed || in.Base > uint32(s.zone.shown+maxLeap) {
 		return false
 	}
 	var err error

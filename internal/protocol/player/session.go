@@ -18,7 +18,7 @@ type Hooks struct {
 	// Event is called with each key event, once and in order, and with cosmetic ones.
 	Event func(*pb.Event)
 	// Frame is called when the zone's `shown` has been learnt, whether or not it has advanced.
-	Frame func(now time.Duration, epoch uint32, shown game.Tick)
+	Frame func(now time.Duration, epoch protocol.Epoch, shown game.Tick)
 	// Action is called as an action reaches each Stage.
 	Action func(now time.Duration, p Progress)
 	// Desync is called with a sealed tick whose hash is not the zone's. It is healed by itself.
@@ -79,7 +79,7 @@ type Info struct {
 	Visitor, Visit       uint32 // the player's number in the match, and its changes of zone
 	Team                 string
 	Node                 string
-	Epoch                uint32
+	Epoch                protocol.Epoch
 	Shown, Sealed, Final game.Tick
 	Pending              int // actions that are not final
 	RTT, Uncertainty     time.Duration

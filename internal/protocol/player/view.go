@@ -95,7 +95,7 @@ func (v *view) welcome(games protocol.Games, w *pb.Welcome) {
 		v.scene = render.New(v.game, v.zone.config.Tick, v.zone.seat)
 	}
 	v.tables = v.tables[:0]
-	if w.Epoch != v.zone.epoch && v.scene != nil {
+	if protocol.Epoch(w.Epoch) != v.zone.epoch && v.scene != nil {
 		v.scene.Reset()
 	}
 }

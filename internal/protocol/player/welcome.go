@@ -18,7 +18,7 @@ type zoneState struct {
 	ticket               protocol.Ticket
 	visitor, visit       uint32
 	team, node           string
-	epoch                uint32
+	epoch                protocol.Epoch
 	status               *pb.Status
 	pace                 zones.Pace
 	shown, sealed, final game.Tick
@@ -45,7 +45,7 @@ func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err
 		return nil
 	}
 	l.welcomes++
-	if s.zone.closing || w.Visit < s.zone.visit || w.Visit == s.zone.visit && w.Epoch < s.zone.epoch || l.opened < s.clock.active.order() {
+	if s.zone.closing || w.Visit < s.zone.visit || w.Visit == s.zone.visit && protocol.Epoch(w.Epoch) < s.zone.epoch || l.opened < s.clock.active.order() {
 		return nil // from a zone that has been superseded, or on a connection that has
 	}
 	if w.Sealed > w.Shown || w.Shown-w.Sealed > maxLeap || w.Shown > maxTick {
@@ -63,14 +63,14 @@ func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err
 	s.move, s.actions.betweenZones = s.move && l == s.clock.active, false
 	s.clock.welcome(l, w)
 	s.view.welcome(s.games, w)
-	if w.Epoch != s.zone.epoch {
+	if protocol.Epoch(w.Epoch) != s.zone.epoch {
 		s.steering.reset()
 		s.actions.unstamp()
 		s.mates.forget()
 		// An earlier session's last actions, which this one's numbers went on from, may be void.
 		s.actions.first = min(s.actions.first, w.AcceptedActions+1)
 	}
-	l.origin, s.zone.epoch, s.zone.node = protocol.Micros(w.Origin), w.Epoch, w.Node
+	l.origin, s.zone.epoch, s.zone.node = protocol.Micros(w.Origin), protocol.Epoch(w.Epoch), w.Node
 	s.zone.shown, s.zone.sealed, s.zone.final = game.Tick(w.Shown), game.Tick(w.Sealed), game.Tick(w.Final)
 	s.zone.setStatus(w.Status)
 	s.Stats.Welcomes++

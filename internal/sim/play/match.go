@@ -65,7 +65,7 @@ type receivedEvent struct {
 
 // place is a frame's place in a match.
 type place struct {
-	epoch uint32
+	epoch protocol.Epoch
 	shown game.Tick
 }
 

@@ -100,7 +100,7 @@ func (m *Meter) Report() Report {
 		}
 		for _, p := range match.players {
 			mr.LongestGap = max(mr.LongestGap, Millis(p.longestGap(now)))
-			mr.Epoch, mr.Ticks = max(mr.Epoch, p.at.epoch), max(mr.Ticks, uint32(p.at.shown))
+			mr.Epoch, mr.Ticks = max(mr.Epoch, uint32(p.at.epoch)), max(mr.Ticks, uint32(p.at.shown))
 		}
 		r.Matches, r.PerMatch = append(r.Matches, match.id), append(r.PerMatch, mr)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/sim/link"
 	"github.com/tickmesh/tickmesh/internal/sim/recording"
@@ -92,7 +93,7 @@ func newRig() *rig {
 	return r
 }
 
-func (r *rig) frame(at time.Duration, epoch uint32, shown game.Tick, to ...*Player) {
+func (r *rig) frame(at time.Duration, epoch protocol.Epoch, shown game.Tick, to ...*Player) {
 	r.now = at
 	for _, p := range to {
 		p.frame(0, epoch, shown)

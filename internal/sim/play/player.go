@@ -57,7 +57,7 @@ type issue struct {
 
 // origin is when match time was zero in an epoch, on the meter's clock.
 type origin struct {
-	epoch uint32
+	epoch protocol.Epoch
 	after game.Tick // the ticks up to this one are from earlier epochs
 	at    time.Duration
 }
@@ -157,7 +157,7 @@ func (p *Player) advance(now time.Duration, id uint64, a *issue, pr player.Progr
 	}
 }
 
-func (p *Player) frame(_ time.Duration, epoch uint32, shown game.Tick) {
+func (p *Player) frame(_ time.Duration, epoch protocol.Epoch, shown game.Tick) {
 	now := p.meter.clock()
 	p.meter.mu.Lock()
 	defer p.meter.mu.Unlock()

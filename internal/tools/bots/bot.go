@@ -117,7 +117,7 @@ func (b *bot) config() connection.Config {
 		b.meter.Follow(b.where)
 	}
 	measure := c.Hooks.Frame
-	c.Hooks.Frame = func(now time.Duration, epoch uint32, shown game.Tick) {
+	c.Hooks.Frame = func(now time.Duration, epoch protocol.Epoch, shown game.Tick) {
 		measure(now, epoch, shown)
 		b.framed = true
 		if shown > 0 && !b.ticked {

@@ -26,7 +26,7 @@ type watcher struct {
 	nonce     string
 	replaced  func() bool // asks whether a later match has the id
 
-	epoch     uint32
+	epoch     protocol.Epoch
 	seq       uint64
 	entities  entity.Decoder
 	lastEvent uint64
@@ -74,23 +74,24 @@ func (w *watcher) event(e api.Event) error {
 }
 
 func (w *watcher) frame(f *pb.Frame) error {
-	if f.Epoch < w.epoch || f.Epoch == w.epoch && f.Seq <= w.seq {
+	epoch := protocol.Epoch(f.Epoch)
+	if epoch < w.epoch || epoch == w.epoch && f.Seq <= w.seq {
 		return nil
 	}
-	if f.Epoch != w.epoch && w.nonce != "" && w.replaced() {
+	if epoch != w.epoch && w.nonce != "" && w.replaced() {
 		return nil
 	}
 	line := frameLine{
-		Type: "frame", Match: w.match, Epoch: f.Epoch, Seq: f.Seq, Shown: f.Shown, Sealed: f.Sealed, Final: f.Final,
+		Type: "frame", Match: w.match, Epoch: epoch, Seq: f.Seq, Shown: f.Shown, Sealed: f.Sealed, Final: f.Final,
 		Hash: fmt.Sprintf("%08x", f.Hash), Status: api.StatusOf(f.Status.GetPhase()), Reason: f.Status.GetReason(), Rollback: f.Rollback,
 	}
-	if f.Epoch == w.epoch && w.seq > 0 {
+	if epoch == w.epoch && w.seq > 0 {
 		line.Missed = f.Seq - w.seq - 1
 	}
-	if f.Epoch != w.epoch || line.Missed > 0 {
+	if epoch != w.epoch || line.Missed > 0 {
 		w.entities.Reset()
 	}
-	w.epoch, w.seq = f.Epoch, f.Seq
+	w.epoch, w.seq = epoch, f.Seq
 	if len(f.Entities) > 0 {
 		table, err := w.entities.Decode(f.Entities)
 		if err == nil {
@@ -120,7 +121,7 @@ func (w *watcher) frame(f *pb.Frame) error {
 type frameLine struct {
 	Type     string         `json:"type"`
 	Match    string         `json:"match"`
-	Epoch    uint32         `json:"epoch"`
+	Epoch    protocol.Epoch `json:"epoch"`
 	Seq      uint64         `json:"seq"`
 	Missed   uint64         `json:"missed,omitempty"`
 	Shown    uint32         `json:"shown"`

@@ -98,7 +98,7 @@ func (c *Cluster) killBusiest(ctx context.Context, client api.Client, s Scenario
 	if err != nil {
 		return nil, err
 	}
-	k, matches, epochs := new(Killing), map[string][]string{}, map[string]uint32{}
+	k, matches, epochs := new(Killing), map[string][]string{}, map[string]protocol.Epoch{}
 	for _, m := range page.Matches {
 		matches[m.Node], epochs[m.ID] = append(matches[m.Node], m.ID), m.Epoch
 		if len(matches[m.Node]) > len(matches[k.Node]) {
@@ -136,9 +136,9 @@ func (c *Cluster) killBusiest(ctx context.Context, client api.Client, s Scenario
 			return k, fmt.Errorf("%d matches of %s were not taken over in %v", len(subjects), k.Node, takeoverTimeout)
 		case msg := <-frames:
 			var f pb.Frame
-			if id, waiting := subjects[msg.Subject]; waiting && f.UnmarshalVT(msg.Data) == nil && f.Epoch > epochs[id] {
+			if id, waiting := subjects[msg.Subject]; waiting && f.UnmarshalVT(msg.Data) == nil && protocol.Epoch(f.Epoch) > epochs[id] {
 				delete(subjects, msg.Subject)
-				t := Takeover{Match: id, Node: membership.NameOf(f.Node), Epoch: f.Epoch, After: play.Millis(time.Since(killed))}
+				t := Takeover{Match: id, Node: membership.NameOf(f.Node), Epoch: protocol.Epoch(f.Epoch), After: play.Millis(time.Since(killed))}
 				k.Takeovers = append(k.Takeovers, t)
 				s.TookOver(t)
 			}

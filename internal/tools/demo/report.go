@@ -3,6 +3,7 @@ package demo
 import (
 	"slices"
 
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/sim/play"
 )
 
@@ -28,11 +29,11 @@ type Killing struct {
 
 // Takeover is a match that has gone on at another node.
 type Takeover struct {
-	Match string  `json:"match"`
-	Node  string  `json:"node"`
-	Epoch uint32  `json:"epoch"`
-	After float64 `json:"after_ms"`       // from the kill to the new epoch's first frame
-	Gap   float64 `json:"longest_gap_ms"` // of its players; known only in the Report
+	Match string         `json:"match"`
+	Node  string         `json:"node"`
+	Epoch protocol.Epoch `json:"epoch"`
+	After float64        `json:"after_ms"`       // from the kill to the new epoch's first frame
+	Gap   float64        `json:"longest_gap_ms"` // of its players; known only in the Report
 }
 
 func newReport(reports []play.Report, kill *Killing) Report {
