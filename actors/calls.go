@@ -60,11 +60,11 @@ func (q *callQueue) apply(now time.Duration, call *pendingCall) (refused *pb.Ref
 	}
 	switch body := call.request.Body.(type) {
 	case *pb.Call_Join:
-		call.member, call.mark, refused = m.Join(now, body.Join)
+		call.member, call.mark, refused = m.Players.Join(now, body.Join)
 	case *pb.Call_Kick:
-		call.mark, refused = m.Kick(now, body.Kick)
+		call.mark, refused = m.Players.Kick(now, body.Kick)
 	case *pb.Call_Expect:
-		refused = m.ExpectVisitor(now, body.Expect)
+		refused = m.Players.Expect(now, body.Expect)
 	case *pb.Call_Command:
 		call.key = master.KeyOf(body.Command.GetKey())
 		refused = m.Command(now, call.key, body.Command.GetData())

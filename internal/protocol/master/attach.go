@@ -91,7 +91,7 @@ func (m *Master) mayBeDeposed(a *pb.Attach) bool {
 		if m.doubts == nil || len(m.doubts) == maxDoubts {
 			m.doubts = map[unknownTicket]Mark{}
 		}
-		m.doubts[t], m.record.urgent = m.record.mark(), true
+		m.doubts[t] = m.record.hurry()
 	}
 	return !m.record.written(m.doubts[t])
 }

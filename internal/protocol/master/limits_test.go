@@ -257,11 +257,11 @@ func TestTheLargestMatchTakesItsPlayersAndNoMore(t *testing.T) {
 		if i < 256 {
 			want.Zone = "z0"
 		} else if i == 256 {
-			if _, _, r := z.Join(z.now, &pb.Member{Player: "late", Zone: "z0"}); r.GetReason() != "full" || r.GetDetail() != "all 256 seats of zone z0 are taken" {
+			if _, _, r := z.Players.Join(z.now, &pb.Member{Player: "late", Zone: "z0"}); r.GetReason() != "full" || r.GetDetail() != "all 256 seats of zone z0 are taken" {
 				t.Errorf("one too many for a zone gets %v", r)
 			}
 		}
-		if _, _, r := z.Join(z.now, want); i < 4096 && r != nil || i == 4096 && (r.GetReason() != "full" || r.GetDetail() != "match m has its 4096 players") {
+		if _, _, r := z.Players.Join(z.now, want); i < 4096 && r != nil || i == 4096 && (r.GetReason() != "full" || r.GetDetail() != "match m has its 4096 players") {
 			t.Fatalf("player %d gets %v", i+1, r)
 		}
 	}

@@ -23,6 +23,8 @@ const maxCatchUp = 2 * time.Second
 type Master struct {
 	// State is the zone as of the last sealed tick. Only its Final waits for the journal.
 	State State
+	// Players lets players into the match, and takes them out.
+	Players Players
 	// Stats counts what happens, in this epoch.
 	Stats    Stats
 	Observer Observer // nil unless the match is being inspected
@@ -84,6 +86,7 @@ func New(state *State, node string, epoch protocol.Epoch, now time.Duration) *Ma
 	m.ticks = timeline{config: config, advancedAt: now, shown: state.Final, sealed: state.Final}
 	m.record = newRecordBuilder(state, now)
 	m.seats = seating{state: &m.State, record: &m.record, ticks: &m.ticks, activeAt: now}
+	m.Players = Players{state: &m.State, record: &m.record, seats: &m.seats, stage: &m.stage}
 	m.commands = commandQueue{state: &m.State, record: &m.record, ticks: &m.ticks}
 	m.frame.due, m.onSealed = true, m.seal
 	m.State.transfers.final = cloneAll(state.transfers.counts)

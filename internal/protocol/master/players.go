@@ -12,10 +12,6 @@ import (
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// A zone owns its seats, and the main zone also decides who is in the match. With one zone, its roster is
-// the list of players, and a player who joins is seated at once. With many, the main zone keeps a
-// playerList besides, and a transfer takes the player to the zone that seats it.
-
 // A playerList is all the players of a match of many zones. It learns a moment late which zone each is in.
 type playerList struct {
 	members     []*pb.Member // by Visitor, a player's number in the match; each is replaced, never changed
@@ -47,29 +43,11 @@ func (l *playerList) set(m *pb.Member) {
 	}
 }
 
-// entrance returns the zone that a new player goes to, and how many are there: the one that it
-// asks for, or else the emptiest entrance.
-func (l *playerList) entrance(spec *pb.Spec, wanted string) (zone string, players uint32) {
-	crowd, zone := map[string]uint32{}, wanted
-	for _, m := range l.members {
-		crowd[m.Zone]++
-	}
-	for _, z := range spec.Zones {
-		if z.Entrance && wanted == "" && (zone == "" || crowd[z.Name] < crowd[zone]) {
-			zone = z.Name
-		}
-	}
-	zone = cmp.Or(zone, protocol.MainZone)
-	return zone, crowd[zone]
-}
-
-func (s *State) oneZone() bool { return s.Spec.Zone == "" }
-
 // Players returns all of the match's players, or nil in a secondary zone. It is the same pointer, with
 // the players' zones of that time, until somebody joins or leaves.
 func (s *State) Players() *pb.Roster {
 	l := &s.players
-	if s.oneZone() {
+	if s.Spec.Zone == "" {
 		return s.Roster
 	} else if l.snapshot == nil && s.Spec.Zone == protocol.MainZone {
 		l.snapshot = &pb.Roster{Members: slices.Clone(l.members), LastTicket: l.lastVisitor}
@@ -77,133 +55,153 @@ func (s *State) Players() *pb.Roster {
 	return l.snapshot
 }
 
-func (s *State) playerNamed(name string) *pb.Member {
-	if s.oneZone() {
-		return named(s.Roster.Members, name)
-	}
-	return named(s.players.members, name)
-}
-
 func named(members []*pb.Member, name string) *pb.Member {
 	return find(members, func(m *pb.Member) bool { return m.Player == name })
+}
+
+// Players decides who is in the match, and gives each player to a zone, which owns the seats. It is in use
+// in the main zone. A member without a Zone needs no transfer to get its seat: the match has only this zone,
+// whose roster is then also the list of players.
+type Players struct {
+	state  *State
+	record *recordBuilder
+	seats  *seating
+	stage  *stage
 }
 
 // Moving refuses what only the match's next epoch can do.
 var Moving = protocol.Refuse(protocol.Unavailable, "the match is paused, or moving to another node")
 
-func (m *Master) refusePlayerChange() *pb.Refusal {
-	if m.State.Ending != nil {
-		return protocol.Refuse(protocol.Ended, fmt.Sprintf("match %s is over", m.State.Spec.Match))
-	} else if m.stage.halted() {
+func (p *Players) refuseChange() *pb.Refusal {
+	if p.state.Ending != nil {
+		return protocol.Refuse(protocol.Ended, fmt.Sprintf("match %s is over", p.state.Spec.Match))
+	} else if p.stage.halted() {
 		return Moving
 	}
 	return nil
 }
 
-// Join lets a player into the match, unless it is there already. That holds once the Mark is Written.
-func (m *Master) Join(now time.Duration, want *pb.Member) (*pb.Member, Mark, *pb.Refusal) {
-	if refusal := m.refusePlayerChange(); refusal != nil {
-		return nil, 0, refusal
+// all returns the players, each with its latest zone.
+func (p *Players) all() []*pb.Member {
+	if p.state.Spec.Zone == "" {
+		return p.state.Roster.Members
 	}
-	member, refusal := m.seats.admit(now, want)
-	if refusal == nil && m.State.oneZone() { // with many, the player's own zone is asked: see ExpectVisitor
-		refusal = m.seats.expect(now, member)
+	return p.state.players.members
+}
+
+// Join lets a player into the match, unless it is there already. That holds once the Mark is Written.
+func (p *Players) Join(now time.Duration, want *pb.Member) (*pb.Member, Mark, *pb.Refusal) {
+	member, refusal := named(p.all(), want.Player), p.refuseChange()
+	if refusal == nil && member.GetZone() != "" { // its own zone is asked next: see Expect
+		member = proto.CloneOf(member)
+		member.Returning = true
+		return member, p.record.hurry(), nil
+	}
+	if spec := p.state.Spec; refusal == nil && cmp.Or(want.Zone, protocol.MainZone) != protocol.MainZone && protocol.FindZone(spec, want.Zone) == nil {
+		refusal = protocol.Refuse(protocol.NotFound, fmt.Sprintf("zone: match %s has no %.80q", spec.Match, want.Zone))
+	}
+	if refusal == nil && member == nil {
+		member, refusal = p.admit(now, want)
+	}
+	if refusal == nil && member.Zone == "" {
+		refusal = p.seats.expect(now, member)
 	}
 	switch {
 	case refusal != nil:
 		return nil, 0, refusal
-	case m.State.oneZone() && member.Ticket <= m.record.finalRoster.GetLastTicket():
+	case member.Zone == "" && member.Ticket <= p.record.finalRoster.GetLastTicket():
 		return member, 0, nil
 	}
-	m.record.urgent = true
-	return member, m.record.mark(), nil
+	return member, p.record.hurry(), nil
+}
+
+func (p *Players) admit(now time.Duration, want *pb.Member) (*pb.Member, *pb.Refusal) {
+	spec, all := p.state.Spec, p.all()
+	if refusal := protocol.RefuseQuickPlay(spec, p.state.Roster, want); refusal != nil {
+		return nil, refusal
+	}
+	switch zone, crowd := entrance(spec, all, want.Zone); {
+	case len(all) >= int(spec.MaxPlayers):
+		return nil, protocol.Refuse(protocol.Full, fmt.Sprintf("match %s has its %d players", spec.Match, len(all)))
+	case zone != "" && crowd >= spec.Seats:
+		return nil, protocol.Refuse(protocol.Full, fmt.Sprintf("all %d seats of zone %s are taken", spec.Seats, zone))
+	default:
+		return p.place(now, &pb.Member{Player: want.Player, Team: want.Team, Data: want.Data}, zone), nil
+	}
+}
+
+// entrance returns the zone that a new player goes to, and how many are there: the one that it
+// asks for, or else the emptiest entrance.
+func entrance(spec *pb.Spec, players []*pb.Member, wanted string) (zone string, there uint32) {
+	crowd, zone := map[string]uint32{}, protocol.FindZone(spec, wanted).GetName()
+	for _, m := range players {
+		crowd[m.Zone]++
+	}
+	for _, z := range spec.Zones {
+		if z.Entrance && wanted == "" && (zone == "" || crowd[z.Name] < crowd[zone]) {
+			zone = z.Name
+		}
+	}
+	zone = cmp.Or(zone, spec.Zone)
+	return zone, crowd[zone]
+}
+
+// place gives a new player to a zone, and returns it as it is listed.
+func (p *Players) place(now time.Duration, member *pb.Member, zone string) *pb.Member {
+	if zone == "" {
+		p.seats.seat(now, member)
+		return member
+	}
+	member.Visitor = p.state.players.lastVisitor + 1
+	listed := &pb.Member{Player: member.Player, Team: member.Team, Visitor: member.Visitor, Zone: zone}
+	p.list(listed)
+	p.state.transfers.sendPlayer(zone, member)
+	return listed
 }
 
 // Kick takes a player out of the match, in whichever zone it is. That holds once the Mark is Written.
 // Quick play gives the player no other seat in this match.
-func (m *Master) Kick(now time.Duration, player string) (Mark, *pb.Refusal) {
-	if refusal := m.refusePlayerChange(); refusal != nil {
+func (p *Players) Kick(now time.Duration, player string) (Mark, *pb.Refusal) {
+	if refusal := p.refuseChange(); refusal != nil {
 		return 0, refusal
 	}
-	if member := m.State.playerNamed(player); member != nil {
-		m.seats.kick(now, member)
-	} else if !m.State.oneZone() || named(m.record.finalRoster.GetMembers(), player) == nil { // or an earlier try is not final yet
-		return 0, protocol.Refuse(protocol.NotFound, fmt.Sprintf("match %s has no player %q", m.State.Spec.Match, player))
-	}
-	m.record.urgent = true
-	return m.record.mark(), nil
-}
-
-func (s *seating) admit(now time.Duration, want *pb.Member) (*pb.Member, *pb.Refusal) {
-	state, spec, known := s.state, s.state.Spec, s.state.playerNamed(want.Player)
-	if known != nil && !state.oneZone() {
-		known = proto.CloneOf(known)
-		known.Returning = true
-		return known, nil
-	}
-	if want.Zone != "" && want.Zone != protocol.MainZone && protocol.FindZone(spec, want.Zone) == nil {
-		return nil, protocol.Refuse(protocol.NotFound, fmt.Sprintf("zone: match %s has no %.80q", spec.Match, want.Zone))
-	}
-	if known != nil {
-		return known, nil
-	}
-	if refusal := protocol.RefuseQuickPlay(spec, state.Roster, want); refusal != nil {
-		return nil, refusal
-	}
-	member := &pb.Member{Player: want.Player, Team: want.Team, Data: want.Data}
-	if state.oneZone() {
-		if n := len(state.Roster.Members); n >= int(spec.MaxPlayers) {
-			return nil, protocol.Refuse(protocol.Full, fmt.Sprintf("all %d seats of match %s are taken", n, spec.Match))
+	member := named(p.all(), player)
+	if member == nil {
+		if seated := named(p.record.finalRoster.GetMembers(), player); seated == nil || seated.Visitor != 0 {
+			return 0, protocol.Refuse(protocol.NotFound, fmt.Sprintf("match %s has no player %q", p.state.Spec.Match, player))
 		}
-		s.seat(now, member)
-		return member, nil
+		return p.record.hurry(), nil // an earlier try is not final yet
 	}
-	if n := len(state.players.members); n >= int(spec.MaxPlayers) {
-		return nil, protocol.Refuse(protocol.Full, fmt.Sprintf("match %s has its %d players", spec.Match, n))
+	p.seats.changeRoster().Kicked = protocol.NoteKick(p.state.Spec, p.state.Roster, player)
+	if member.Zone == "" {
+		p.seats.evict(now, member)
+	} else {
+		p.list(&pb.Member{Visitor: member.Visitor})
+		p.state.transfers.sendKick(member.Zone, member.Visitor)
 	}
-	zone, players := state.players.entrance(spec, want.Zone)
-	if players >= spec.Seats {
-		return nil, protocol.Refuse(protocol.Full, fmt.Sprintf("all %d seats of zone %s are taken", spec.Seats, zone))
-	}
-	member.Visitor = state.players.lastVisitor + 1
-	listed := &pb.Member{Player: member.Player, Team: member.Team, Visitor: member.Visitor, Zone: zone}
-	s.list(listed)
-	state.transfers.sendPlayer(zone, member)
-	return listed, nil
-}
-
-func (s *seating) kick(now time.Duration, player *pb.Member) {
-	r := s.state.Roster
-	s.setRoster(now, &pb.Roster{Members: r.Members, LastTicket: r.LastTicket, RequestDigest: r.RequestDigest,
-		Kicked: protocol.NoteKick(s.state.Spec, r, player.Player)})
-	if s.state.oneZone() {
-		s.evict(now, player)
-		return
-	}
-	s.list(&pb.Member{Visitor: player.Visitor})
-	s.state.transfers.sendKick(player.Zone, player.Visitor)
+	return p.record.hurry(), nil
 }
 
 // list changes the playerList, and journals that.
-func (s *seating) list(player *pb.Member) {
-	s.state.players.set(player)
-	s.record.next.Census = append(s.record.next.Census, player)
+func (p *Players) list(player *pb.Member) {
+	p.state.players.set(player)
+	p.record.next.Census = append(p.record.next.Census, player)
 }
 
 // relocate takes a zone's report of where a player is. One who was kicked while changing zones turns up
 // here, and the kick is sent after it.
-func (s *seating) relocate(seen *pb.Member) {
-	listed, inZone := s.state.players.get(seen.Visitor), protocol.FindZone(s.state.Spec, seen.Zone) != nil
+func (p *Players) relocate(seen *pb.Member) {
+	listed, inZone := p.state.players.get(seen.Visitor), protocol.FindZone(p.state.Spec, seen.Zone) != nil
 	switch {
 	case listed == nil && inZone:
-		s.state.transfers.sendKick(seen.Zone, seen.Visitor)
+		p.state.transfers.sendKick(seen.Zone, seen.Visitor)
 	case listed == nil:
 	case seen.Zone == "":
-		s.list(&pb.Member{Visitor: listed.Visitor})
+		p.list(&pb.Member{Visitor: listed.Visitor})
 		if listed.Visit > seen.Visit { // it was sent on in the very ticks in which it lost its seat
-			s.state.transfers.sendKick(listed.Zone, listed.Visitor)
+			p.state.transfers.sendKick(listed.Zone, listed.Visitor)
 		}
 	case seen.Visit > listed.Visit && inZone:
-		s.list(&pb.Member{Player: listed.Player, Team: listed.Team, Visitor: listed.Visitor, Visit: seen.Visit, Zone: seen.Zone})
+		p.list(&pb.Member{Player: listed.Player, Team: listed.Team, Visitor: listed.Visitor, Visit: seen.Visit, Zone: seen.Zone})
 	}
 }

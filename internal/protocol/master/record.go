@@ -57,6 +57,12 @@ func (b *recordBuilder) addEntry(e *zones.Entry) {
 // mark stands for all that has happened so far.
 func (b *recordBuilder) mark() Mark { return b.built + 1 }
 
+// hurry is mark for a change that a caller waits for.
+func (b *recordBuilder) hurry() Mark {
+	b.urgent = true
+	return b.mark()
+}
+
 func (b *recordBuilder) written(mark Mark) bool { return b.stored >= mark }
 
 func (b *recordBuilder) isDue(now time.Duration) bool {

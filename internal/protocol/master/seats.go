@@ -143,11 +143,27 @@ func (s *seating) leaveGame(h seatHolder) {
 	}
 }
 
-// setRoster replaces the roster, which nobody changes afterwards, and brings the seats into line.
-func (s *seating) setRoster(now time.Duration, roster *pb.Roster) {
-	s.state.Roster, s.record.next.Roster, s.record.urgent = roster, roster, true
+// changeRoster replaces the roster by a copy for the caller to change at once. Its lists are shared.
+func (s *seating) changeRoster() *pb.Roster {
+	old := s.state.Roster
+	r := &pb.Roster{Members: old.Members, LastTicket: old.LastTicket, RequestDigest: old.RequestDigest, Kicked: old.Kicked}
+	s.state.Roster, s.record.next.Roster, s.record.urgent = r, r, true
+	return r
+}
+
+// setMembers replaces the members, and brings the seats into line. What a member brought from another zone is
+// dropped once the sealed history has it.
+func (s *seating) setMembers(now time.Duration, members []*pb.Member) {
+	r := s.changeRoster()
+	r.Members = members
+	for i, m := range members {
+		r.LastTicket = max(r.LastTicket, m.Ticket)
+		if m.From != "" && s.state.accounts.byTicket(ticketOf(m)) != nil {
+			members[i] = &pb.Member{Seat: m.Seat, Ticket: m.Ticket, Player: m.Player, Team: m.Team, Visitor: m.Visitor, Visit: m.Visit, LastEvent: m.LastEvent}
+		}
+	}
 	for i := range s.occupants {
-		if o := &s.occupants[i]; o.member != nil && !hasTicket(roster.Members, ticketOf(o.member)) {
+		if o := &s.occupants[i]; o.member != nil && !hasTicket(members, ticketOf(o.member)) {
 			if o.joined {
 				s.leaveGame(o.member)
 			}
@@ -157,18 +173,6 @@ func (s *seating) setRoster(now time.Duration, roster *pb.Roster) {
 	s.fillSeats(now)
 }
 
-// setMembers is setRoster for a new list. What a member brought from another zone is dropped once the
-// sealed history has it.
-func (s *seating) setMembers(now time.Duration, members []*pb.Member, lastTicket protocol.Ticket) {
-	for i, m := range members {
-		if m.From != "" && s.state.accounts.byTicket(ticketOf(m)) != nil {
-			members[i] = &pb.Member{Seat: m.Seat, Ticket: m.Ticket, Player: m.Player, Team: m.Team, Visitor: m.Visitor, Visit: m.Visit, LastEvent: m.LastEvent}
-		}
-	}
-	old := s.state.Roster
-	s.setRoster(now, &pb.Roster{Members: members, LastTicket: uint32(lastTicket), RequestDigest: old.RequestDigest, Kicked: old.Kicked})
-}
-
 // seat gives a new member the lowest free seat, and the next ticket. Members are in order of seat.
 func (s *seating) seat(now time.Duration, member *pb.Member) {
 	members, free := s.state.Roster.Members, 0
@@ -176,12 +180,11 @@ func (s *seating) seat(now time.Duration, member *pb.Member) {
 		free++
 	}
 	member.Seat, member.Ticket = uint32(free), s.state.Roster.LastTicket+1
-	s.setMembers(now, slices.Insert(slices.Clone(members), free, member), protocol.Ticket(member.Ticket))
+	s.setMembers(now, slices.Insert(slices.Clone(members), free, member))
 }
 
 func (s *seating) unseat(now time.Duration, ticket protocol.Ticket) {
-	r := s.state.Roster
-	s.setMembers(now, slices.DeleteFunc(slices.Clone(r.Members), func(m *pb.Member) bool { return ticketOf(m) == ticket }), protocol.Ticket(r.LastTicket))
+	s.setMembers(now, slices.DeleteFunc(slices.Clone(s.state.Roster.Members), func(m *pb.Member) bool { return ticketOf(m) == ticket }))
 }
 
 // evict takes a player out of this zone, and out of the match.
@@ -192,7 +195,7 @@ func (s *seating) evict(now time.Duration, h seatHolder) {
 		return
 	}
 	member := r.Members[i]
-	if !s.state.oneZone() {
+	if member.Visitor != 0 {
 		s.state.transfers.sendLocation(&pb.Member{Visitor: member.Visitor, Visit: member.Visit})
 	}
 	if member.From == "" || s.state.accounts.byTicket(ticketOf(member)) != nil {
@@ -203,7 +206,7 @@ func (s *seating) evict(now time.Duration, h seatHolder) {
 	members := slices.Clone(r.Members)
 	members[i] = proto.CloneOf(member)
 	members[i].Evicted = true
-	s.setMembers(now, members, protocol.Ticket(r.LastTicket))
+	s.setMembers(now, members)
 }
 
 // Verdict is what a Review calls for.

@@ -18,23 +18,23 @@ func newPair(t *testing.T) *solo {
 
 func TestSeatsAreReusedAndTicketsAreNot(t *testing.T) {
 	s := newPair(t)
-	bob, _, _ := s.Join(0, &pb.Member{Player: "bob"})
-	again, _, _ := s.Join(0, &pb.Member{Player: "bob"})
-	if _, _, refusal := s.Join(0, &pb.Member{Player: "cy"}); again != bob || refusal.GetReason() != protocol.Full {
+	bob, _, _ := s.Players.Join(0, &pb.Member{Player: "bob"})
+	again, _, _ := s.Players.Join(0, &pb.Member{Player: "bob"})
+	if _, _, refusal := s.Players.Join(0, &pb.Member{Player: "cy"}); again != bob || refusal.GetReason() != protocol.Full {
 		t.Errorf("asking again gives %v, and a third player gets %v", again, refusal)
 	}
-	s.Kick(0, "ann")
-	if cy, _, _ := s.Join(0, &pb.Member{Player: "cy"}); cy.GetSeat() != 0 || cy.GetTicket() != 3 {
+	s.Players.Kick(0, "ann")
+	if cy, _, _ := s.Players.Join(0, &pb.Member{Player: "cy"}); cy.GetSeat() != 0 || cy.GetTicket() != 3 {
 		t.Errorf("the next player gets %v", cy)
 	}
 }
 
 func TestAJoinOrAKickHoldsOnlyOnceTheJournalHasIt(t *testing.T) {
 	s := newPair(t)
-	_, known, _ := s.Join(0, &pb.Member{Player: "ann"})
-	_, joined, _ := s.Join(0, &pb.Member{Player: "bob"})
-	kicked, _ := s.Kick(0, "ann")
-	repeated, refusal := s.Kick(0, "ann")
+	_, known, _ := s.Players.Join(0, &pb.Member{Player: "ann"})
+	_, joined, _ := s.Players.Join(0, &pb.Member{Player: "bob"})
+	kicked, _ := s.Players.Kick(0, "ann")
+	repeated, refusal := s.Players.Kick(0, "ann")
 	if !s.Written(known) || s.Written(joined) || s.Written(kicked) || s.Written(repeated) || refusal != nil {
 		t.Fatalf("before the record the marks are %d, %d, %d and %d, and the repeated kick gets %v", known, joined, kicked, repeated, refusal)
 	}
@@ -42,11 +42,11 @@ func TestAJoinOrAKickHoldsOnlyOnceTheJournalHasIt(t *testing.T) {
 	if stored := s.state().Roster.Members; !s.Written(joined) || !s.Written(repeated) || len(stored) != 1 || stored[0].Player != "bob" {
 		t.Errorf("after the record the journal has %v", stored)
 	}
-	if _, refusal := s.Kick(0, "ann"); refusal.GetReason() != protocol.NotFound {
+	if _, refusal := s.Players.Kick(0, "ann"); refusal.GetReason() != protocol.NotFound {
 		t.Errorf("a kick that is final, repeated, gets %v", refusal)
 	}
 	s.HandOver()
-	if _, _, refusal := s.Join(0, &pb.Member{Player: "cy"}); refusal != master.Moving {
+	if _, _, refusal := s.Players.Join(0, &pb.Member{Player: "cy"}); refusal != master.Moving {
 		t.Errorf("during a handover a join gets %v", refusal)
 	}
 }
@@ -54,7 +54,7 @@ func TestAJoinOrAKickHoldsOnlyOnceTheJournalHasIt(t *testing.T) {
 func TestAnUnknownTicketIsRefusedOnlyByAZoneThatCanStillWrite(t *testing.T) {
 	s := newPair(t)
 	s.advance(0)
-	s.Join(0, &pb.Member{Player: "bob"}) // which is not final, so a successor may have given the same ticket to another
+	s.Players.Join(0, &pb.Member{Player: "bob"}) // which is not final, so a successor may have given the same ticket to another
 	for _, ticket := range []uint32{2, 3} {
 		if reply := s.Attach(0, &pb.Attach{Seat: 1, Ticket: ticket, Hello: &pb.Hello{Session: 1}}); reply != nil {
 			t.Errorf("ticket %d is told %v", ticket, reply)
@@ -68,7 +68,7 @@ func TestAnUnknownTicketIsRefusedOnlyByAZoneThatCanStillWrite(t *testing.T) {
 
 func TestTheStartWaitsForClocksAndLeadsByTheAverageLag(t *testing.T) {
 	s := newPair(t)
-	s.Join(0, &pb.Member{Player: "bob"})
+	s.Players.Join(0, &pb.Member{Player: "bob"})
 	s.advance(0)
 	ping := func(seat uint32, rtt time.Duration, synchronized bool) {
 		s.Attach(0, &pb.Attach{Seat: seat, Ticket: seat + 1, Hello: &pb.Hello{Session: 1}})
@@ -98,7 +98,7 @@ func TestTheSeatHoldAndTheIdleTimeout(t *testing.T) {
 	for after, over := range map[time.Duration]bool{time.Minute: false, time.Minute + 1: true} {
 		silent, empty := newPair(t), newPair(t)
 		silent.Review(after)
-		empty.Kick(0, "ann")
+		empty.Players.Kick(0, "ann")
 		if lapsed, idle := len(silent.State.Roster.Members) == 0, empty.Review(after).Idle; lapsed != over || idle != over {
 			t.Errorf("after %v: the seat has lapsed is %t, the match is idle is %t", after, lapsed, idle)
 		}
@@ -109,9 +109,9 @@ func TestAMatchThatCanRememberNoMoreKicksIsClosedToQuickPlay(t *testing.T) {
 	s := newPair(t)
 	s.State.Spec.Public = true
 	joinAndKick := func(want *pb.Member) *pb.Refusal {
-		_, _, refusal := s.Join(0, want)
+		_, _, refusal := s.Players.Join(0, want)
 		if refusal == nil {
-			_, refusal = s.Kick(0, want.Player)
+			_, refusal = s.Players.Kick(0, want.Player)
 		}
 		return refusal
 	}
@@ -120,7 +120,7 @@ func TestAMatchThatCanRememberNoMoreKicksIsClosedToQuickPlay(t *testing.T) {
 			t.Fatalf("after %d kicks a newcomer gets %v", i, refusal)
 		}
 	}
-	if _, _, refusal := s.Join(0, &pb.Member{Player: "new", QuickPlay: true}); refusal == nil {
+	if _, _, refusal := s.Players.Join(0, &pb.Member{Player: "new", QuickPlay: true}); refusal == nil {
 		t.Error("quick play seats a player whose kick would be forgotten")
 	}
 	if refusal := joinAndKick(&pb.Member{Player: "new"}); refusal != nil || len(s.State.Roster.Kicked) != 1024 {

@@ -273,8 +273,8 @@ func (s *State) PublishedEvents() uint64 { return s.events.published }
 func (s *State) Describe() *pb.Description {
 	final := uint32(s.Final)
 	d := &pb.Description{Spec: s.Spec, Status: s.Ending, Shown: final, Sealed: final, Final: final, Hash: s.Hash, Roster: s.Roster}
-	if !s.oneZone() {
-		d.Census = s.Players()
+	if players := s.Players(); players != s.Roster {
+		d.Census = players
 	}
 	return d
 }

@@ -29,13 +29,13 @@ func (s *seating) expect(now time.Duration, member *pb.Member) *pb.Refusal {
 	return nil
 }
 
-// ExpectVisitor holds a player's seat in a match of many zones, because a new token for it is on its way.
+// Expect holds a player's seat in a match of many zones, because a new token for it is on its way.
 // NotFound says to ask the main zone again where the player is.
-func (m *Master) ExpectVisitor(now time.Duration, visitor uint32) *pb.Refusal {
-	if m.stage.halted() && m.State.Ending == nil {
+func (p *Players) Expect(now time.Duration, visitor uint32) *pb.Refusal {
+	if p.stage.halted() && p.state.Ending == nil {
 		return Moving
 	}
-	if m.seats.expect(now, m.State.visitor(visitor)) != nil {
+	if p.seats.expect(now, p.state.visitor(visitor)) != nil {
 		return protocol.Refuse(protocol.NotFound, "the player is leaving the zone, or is not there yet")
 	}
 	return nil

@@ -157,7 +157,7 @@ func (m *Master) ReceiveTransfers(now time.Duration, batch *pb.Post) bool {
 	for _, t := range batch.Mail {
 		if t.Number == s.transfers.counts.of(batch.From).GetReceived()+1 && !m.stage.halted() {
 			s.transfers.change(batch.From).Received++
-			m.seats.receive(now, t)
+			m.Players.receive(now, t)
 		}
 	}
 	for _, e := range batch.Events {

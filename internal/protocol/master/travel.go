@@ -22,16 +22,14 @@ func (s *State) visitor(number uint32) *pb.Member {
 }
 
 // receive acts on another zone's transfer.
-func (s *seating) receive(now time.Duration, t *pb.Mail) {
+func (p *Players) receive(now time.Duration, t *pb.Mail) {
 	switch body := t.Body.(type) {
 	case *pb.Mail_Arrival:
-		s.arrive(now, proto.CloneOf(body.Arrival))
+		p.seats.arrive(now, proto.CloneOf(body.Arrival))
 	case *pb.Mail_Sighting:
-		s.relocate(body.Sighting)
+		p.relocate(body.Sighting)
 	case *pb.Mail_Kick:
-		if member := s.state.visitor(body.Kick); member != nil {
-			s.evict(now, member)
-		}
+		p.seats.evict(now, p.state.visitor(body.Kick))
 	}
 }
 

@@ -242,7 +242,7 @@ func playTour(t *testing.T, seed game.Rand) (transfers int) {
 	r := newRealm(t, seed)
 	r.calm = true
 	for i := range players {
-		if _, _, refused := r.zones[0].Join(r.now, &pb.Member{Player: fmt.Sprint("p", i), Zone: r.zones[i%3].State.Spec.Zone}); refused != nil {
+		if _, _, refused := r.zones[0].Players.Join(r.now, &pb.Member{Player: fmt.Sprint("p", i), Zone: r.zones[i%3].State.Spec.Zone}); refused != nil {
 			t.Fatal(refused)
 		}
 	}
@@ -254,7 +254,7 @@ func playTour(t *testing.T, seed game.Rand) (transfers int) {
 	r.run(300)
 	r.calm = true
 	r.run(20)
-	if _, refused := r.zones[0].Kick(r.now, "p0"); refused != nil {
+	if _, refused := r.zones[0].Players.Kick(r.now, "p0"); refused != nil {
 		t.Fatal(refused)
 	}
 	r.run(20)
