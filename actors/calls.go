@@ -32,6 +32,8 @@ type pendingCall struct {
 	request *pb.Call
 	from    *actor.PID
 	at      time.Duration
+	arrival master.Mark
+	answer  *pb.Answer   // once it is known
 	key     master.Key   // of a command
 	member  *pb.Member   // of a join
 	mark    master.Mark  // of a join or a kick
@@ -44,10 +46,13 @@ type frameTimes struct {
 }
 
 func (q *callQueue) take(c actor.Context, now time.Duration, request *pb.Call) {
-	call := &pendingCall{request: request, from: c.Sender(), at: now}
+	call := &pendingCall{request: request, from: c.Sender(), at: now, arrival: q.master.Mark()}
 	refused := q.apply(now, call)
 	if refused != nil {
-		c.Respond(&pb.Answer{Refusal: refused})
+		call.answer = &pb.Answer{Refusal: refused}
+	}
+	if reason := refused.GetReason(); reason == protocol.Unavailable || reason == protocol.Busy { // these promise nothing
+		c.Respond(call.answer)
 	} else {
 		q.waiting = append(q.waiting, call)
 	}
@@ -55,7 +60,7 @@ func (q *callQueue) take(c actor.Context, now time.Duration, request *pb.Call) {
 
 func (q *callQueue) apply(now time.Duration, call *pendingCall) (refused *pb.Refusal) {
 	m := q.master
-	if len(q.waiting) >= maxCalls && !call.request.GetGet() {
+	if len(q.waiting) >= maxCalls && (call.request.Confirm || !call.request.GetGet()) {
 		return protocol.Refuse(protocol.Busy, fmt.Sprintf("%d requests are waiting for match %s already", maxCalls, m.State.Spec.Match))
 	}
 	switch body := call.request.Body.(type) {
@@ -81,15 +86,28 @@ func (q *callQueue) apply(now time.Duration, call *pendingCall) (refused *pb.Ref
 	return refused
 }
 
-// answerAll answers the calls that are done. Publishing says that new key events have to wait for earlier ones.
-func (q *callQueue) answerAll(c actor.Context, now time.Duration, publishing bool) {
+// answerAll answers the calls that are done, and reports whether any waits only to be confirmed. Publishing says that new
+// key events have to wait for earlier ones.
+func (q *callQueue) answerAll(c actor.Context, now time.Duration, publishing bool) (confirming bool) {
+	m := q.master
 	q.waiting = slices.DeleteFunc(q.waiting, func(call *pendingCall) bool {
-		answer := q.answer(now, call, publishing)
-		if answer != nil {
-			c.Send(call.from, answer)
+		if call.answer == nil {
+			call.answer = q.answer(now, call, publishing)
 		}
-		return answer != nil || now-call.at > protocol.RequestTimeout
+		switch {
+		case call.answer == nil:
+		case !call.request.Confirm || m.Confirm(call.arrival):
+			c.Send(call.from, call.answer)
+			return true
+		case m.Released() || m.Phase() == pb.Phase_PHASE_ENDED: // its successor will answer, or its closed journal
+			c.Send(call.from, refusal(protocol.Unavailable, "the match is paused, moving or ending"))
+			return true
+		default:
+			confirming = true
+		}
+		return now-call.at > protocol.RequestTimeout
 	})
+	return confirming
 }
 
 func (q *callQueue) answer(now time.Duration, call *pendingCall, publishing bool) *pb.Answer {

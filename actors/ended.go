@@ -7,12 +7,9 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
-	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -21,15 +18,20 @@ import (
 const endCheckEvery = 250 * time.Millisecond
 
 type (
+	// askJournal is an Attach that a zone has refused as ended, and no more. That zone may be another match's with the
+	// same id. A player who missed the end is owed its last key events and the fate of its actions.
+	askJournal struct{ attach *pb.Attach }
+	// journalAnswer is a feed's answer to an Attach, which a peer need not doubt.
+	journalAnswer struct{ reply *pb.Attached }
+	// endChecked is what has become of the match with a nonce.
 	endChecked struct {
-		final *master.State // if the match is over
+		nonce uint64
+		final *master.State // if it is over
 		gone  bool
 	}
-	// reuseChecked has the answer that a peer is to pass on, or none if it is to ask again.
-	reuseChecked struct{ reply *pb.Attached }
 )
 
-// An endCheck is the part of a feed that finds out whether a match that has no owner is over, or only between owners.
+// An endCheck is the part of a feed that finds out whether a peer's match is over, or only between owners.
 type endCheck struct {
 	env  *Env
 	life context.Context
@@ -44,8 +46,9 @@ func (e *endCheck) forget(peer *actor.PID) {
 	e.waiting = slices.DeleteFunc(e.waiting, func(p pendingAttach) bool { return p.from == peer })
 }
 
-func (e *endCheck) ask(c actor.Context, a *pb.Attach) {
-	clock, store := e.env.Scheduler, e.env.Journal
+// ask reads the journal for an Attach that no zone has been sent, or that one has refused.
+func (e *endCheck) ask(c actor.Context, a *pb.Attach, refused bool) {
+	clock, nonce := e.env.Scheduler, a.Nonce
 	e.forget(c.Sender())
 	e.waiting = append(e.waiting, pendingAttach{attach: a, from: c.Sender()})
 	if e.reading || clock.Now() < e.nextAt {
@@ -53,27 +56,25 @@ func (e *endCheck) ask(c actor.Context, a *pb.Attach) {
 	}
 	e.reading, e.nextAt = true, clock.Now()+endCheckEvery
 	e.env.background(e.life, c.Self(), func() any {
-		final, err := Concluded(e.life, clock, store, e.key)
-		ctx, cancel := clock.WithTimeout(e.life, time.Second)
-		defer cancel()
-		// A player of another zone is sent to the main one, so only that one's absence is final.
-		id := ZoneID(e.key)
-		return endChecked{final: final, gone: errors.Is(err, schema.ErrNotFound) && (id.Zone != protocol.MainZone || store.Absent(ctx, id))}
+		final, err := e.env.Concluded(e.life, e.key)
+		if refused || final != nil || errors.Is(err, schema.ErrNotFound) { // and so not during a failover
+			final, err = e.env.Confirmed(e.life, e.key, nonce)
+		}
+		return endChecked{nonce, final, errors.Is(err, schema.ErrNotFound) || refused && errors.Is(err, schema.ErrDamaged)}
 	})
 }
 
+// answer leaves the peers of other matches to ask again.
 func (e *endCheck) answer(c actor.Context, m endChecked) {
-	secondary := ZoneID(e.key).Zone != protocol.MainZone
 	for _, p := range e.waiting {
-		a := p.attach
-		earlier := m.final != nil && protocol.SecondaryZone(m.final.Spec) && m.final.Spec.Nonce != a.Nonce
-		switch {
-		case (m.gone || earlier) && secondary && a.Visitor != 0: // it may be yet to be made
-			c.Send(p.from, &pb.Attached{Id: a.Id, Redirect: protocol.MainZone})
+		switch a := p.attach; {
+		case a.Nonce != m.nonce:
 		case m.final != nil:
-			c.Send(p.from, m.final.AnswerEnded(a))
+			c.Send(p.from, journalAnswer{m.final.AnswerEnded(a)})
+		case m.gone && a.Visitor != 0 && ZoneID(e.key).Zone != protocol.MainZone: // it may be yet to be made
+			c.Send(p.from, journalAnswer{&pb.Attached{Id: a.Id, Redirect: protocol.MainZone}})
 		case m.gone:
-			c.Send(p.from, &pb.Attached{Id: a.Id, Refusal: protocol.Refuse(protocol.Ended, "the cluster no longer has the match")})
+			c.Send(p.from, journalAnswer{&pb.Attached{Id: a.Id, Refusal: protocol.Refuse(protocol.Ended, "the cluster no longer has the match")}})
 		}
 	}
 	e.waiting, e.reading = nil, false
@@ -82,15 +83,31 @@ func (e *endCheck) answer(c actor.Context, m endChecked) {
 	}
 }
 
-// Concluded reads a match that is over from its journal. It returns nil for one that is not.
-func Concluded(ctx context.Context, clock scheduler.Clock, store *journal.Store, key string) (*master.State, error) {
-	ctx, cancel := clock.WithTimeout(ctx, time.Second)
+// Concluded reads the latest match under a key from its journal, if it is over, and otherwise returns nil. It writes
+// nothing, and so believes a leader of the store that has been deposed.
+func (e *Env) Concluded(ctx context.Context, key string) (*master.State, error) {
+	ctx, cancel := e.Scheduler.WithTimeout(ctx, time.Second)
 	defer cancel()
-	tail, err := store.Tail(ctx, ZoneID(key))
+	tail, err := e.Journal.Tail(ctx, ZoneID(key))
 	if err != nil || !tail.Closed {
 		return nil, err
 	}
-	if latest, err := store.Latest(ctx, tail); !latest {
+	if latest, err := e.Journal.Latest(ctx, tail); !latest {
+		return nil, err
+	}
+	return finalState(tail, nil)
+}
+
+// Confirmed is Concluded for whoever acts on the answer, and for the match with a nonce unless that is 0.
+func (e *Env) Confirmed(ctx context.Context, key string, nonce uint64) (*master.State, error) {
+	ctx, cancel := e.Scheduler.WithTimeout(ctx, time.Second)
+	defer cancel()
+	return finalState(e.Journal.Confirmed(ctx, ZoneID(key), nonce))
+}
+
+// finalState returns nil for a journal that is not closed.
+func finalState(tail *schema.History, err error) (*master.State, error) {
+	if err != nil || !tail.Closed {
 		return nil, err
 	}
 	final, err := master.ReadState(nil, tail.Records)
@@ -98,63 +115,4 @@ func Concluded(ctx context.Context, clock scheduler.Clock, store *journal.Store,
 		return nil, err
 	}
 	return final, nil
-}
-
-// lastState reads the last match under a key, whether or not it is over. A damaged one may have no Spec.
-func (e *Env) lastState(ctx context.Context, key string) (*master.State, error) {
-	history, err := e.Journal.Load(ctx, ZoneID(key))
-	if history == nil {
-		return nil, err
-	}
-	return master.ReadState(nil, history.Records)
-}
-
-// Forgotten confirms that no journal under a key has a nonce. Whoever said so may have been deposed.
-func (e *Env) Forgotten(ctx context.Context, key string, nonce uint64) bool {
-	ctx, cancel := e.Scheduler.WithTimeout(ctx, time.Second)
-	defer cancel()
-	last, err := e.lastState(ctx, key)
-	if last == nil {
-		return errors.Is(err, schema.ErrDamaged) || errors.Is(err, schema.ErrNotFound) && e.Journal.Absent(ctx, ZoneID(key))
-	}
-	return e.Journal.Forgotten(ctx, ZoneID(key), nonce, last.Spec.GetNonce())
-}
-
-// A reuseCheck is the part of a peer that looks, once, for the end of its own match, in case a later one has the id and
-// has answered. A player who missed the end is owed its last key events and the fate of its actions, which only its own
-// match's journal has.
-type reuseCheck struct {
-	env  *Env
-	life context.Context
-
-	asked         *pb.Attach // the latest
-	reading, done bool
-}
-
-// remember keeps a copy, since whoever answers may change the Attach.
-func (r *reuseCheck) remember(a *pb.Attach) { r.asked = proto.CloneOf(a) }
-
-func (r *reuseCheck) needed(reply *pb.Attached) bool {
-	return reply.Refusal.GetReason() == protocol.Ended && reply.Welcome == nil && r.asked != nil && !r.done
-}
-
-func (r *reuseCheck) start(c actor.Context, key string, reply *pb.Attached) {
-	if r.reading {
-		return
-	}
-	r.reading = true
-	asked := r.asked
-	r.env.background(r.life, c.Self(), func() any {
-		ctx, cancel := r.env.Scheduler.WithTimeout(r.life, time.Second)
-		defer cancel()
-		final, err := EarlierState(ctx, r.env.Journal, key, asked.Nonce)
-		if err == nil {
-			return reuseChecked{final.AnswerEnded(asked)}
-		}
-		last, _ := r.env.lastState(ctx, key)
-		if last != nil && last.Spec.GetNonce() == asked.Nonce && last.Ending != nil || r.env.Forgotten(ctx, key, asked.Nonce) {
-			return reuseChecked{reply}
-		}
-		return reuseChecked{} // an earlier match may have answered, from a replica that is behind
-	})
 }

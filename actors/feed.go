@@ -70,7 +70,9 @@ func (f *feed) Receive(c actor.Context) {
 	case zoneMoved:
 		f.tellPeers(m)
 	case *pb.Attach:
-		f.end.ask(c, m)
+		f.end.ask(c, m, false)
+	case askJournal:
+		f.end.ask(c, m.attach, true)
 	case endChecked:
 		f.end.answer(c, m)
 	case *actor.Started:

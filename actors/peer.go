@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
@@ -39,7 +40,7 @@ type peer struct {
 	context   actor.Context
 	conn      Conn
 	feeds     peerFeeds
-	reuse     reuseCheck
+	asked     *pb.Attach // a copy of the latest, since whoever answers may change it
 	remote    *actor.PID // the last zone on another node that it sent to, which remembers the way there
 	remoteKey string
 
@@ -52,7 +53,7 @@ type peer struct {
 
 func newPeer(life context.Context, env *Env, spares SpareTokens, pass protocol.Pass, conn Conn, refusal *pb.Refusal) (*actor.Props, mailbox.Address) {
 	inbox := env.mailboxes.New("peer", mailbox.Always)
-	p := &peer{env: env, conn: conn, pass: pass, refusal: refusal, spares: spares, reuse: reuseCheck{env: env, life: life},
+	p := &peer{env: env, conn: conn, pass: pass, refusal: refusal, spares: spares,
 		feeds: peerFeeds{registry: &env.feeds, life: life, mailbox: inbox, match: pass.Match}}
 	return inbox.Props(func() actor.Actor { return p }), inbox.Address()
 }
@@ -65,12 +66,13 @@ func (p *peer) Receive(c actor.Context) {
 	case *sharedFrame:
 		p.receiveFrame(now, m)
 	case *pb.Attached:
-		p.attached(c, now, m)
-	case reuseChecked:
-		p.reuse.reading, p.reuse.done = false, m.reply != nil
-		if p.reuse.done {
-			p.machine.Attached(now, m.reply)
+		if m.Refusal.GetReason() == protocol.Ended && m.Welcome == nil && p.asked != nil {
+			c.Request(p.feeds.own.pid, askJournal{proto.CloneOf(p.asked)})
+		} else {
+			p.attached(c, now, m)
 		}
+	case journalAnswer:
+		p.attached(c, now, m.reply)
 	case zoneMoved:
 		p.machine.Reattach(now)
 	case feedRestarted:
@@ -132,10 +134,6 @@ func (p *peer) receiveFrame(now time.Duration, f *sharedFrame) {
 }
 
 func (p *peer) attached(c actor.Context, now time.Duration, m *pb.Attached) {
-	if p.reuse.needed(m) {
-		p.reuse.start(c, p.feeds.own.key, m)
-		return
-	}
 	p.machine.Attached(now, m)
 	p.feeds.update(c, p.machine)
 	if p.owner() != p.sparesVia { // the player has changed zones, or its zone nodes
@@ -156,7 +154,7 @@ func (p *peer) ToPlayer(payload []byte) { p.conn.Send(payload) }
 // Attach goes to the feed if no node lists the zone, since the match may be over.
 func (p *peer) Attach(node string, a *pb.Attach) {
 	p.feeds.update(p.context, p.machine) // first, so that no frame falls between the Welcome and the feed
-	p.reuse.remember(a)
+	p.asked = proto.CloneOf(a)
 	if node == "" {
 		node = p.owner()
 	}

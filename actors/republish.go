@@ -123,7 +123,7 @@ func (env *Env) announceEarlier(ctx context.Context, match string, lastEvent tim
 		return err
 	}
 	for _, e := range earlier[max(from, 0):] {
-		state, err := EarlierState(ctx, env.Journal, match, e.Nonce)
+		state, err := finalState(env.Journal.EarlierTail(ctx, ZoneID(match), e.Nonce))
 		if errors.Is(err, schema.ErrNotFound) { // retention has removed it
 			continue
 		}
@@ -142,7 +142,7 @@ func (env *Env) announceAgain(ctx context.Context, match string, lastEvent time.
 	if err := env.announceEarlier(ctx, match, lastEvent); err != nil {
 		return err
 	}
-	state, err := Concluded(ctx, env.Scheduler, env.Journal, match)
+	state, err := env.Concluded(ctx, match)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -42,18 +41,6 @@ func (e *Env) startJournal(ctx context.Context, m *pb.Create, record []byte) (*j
 // One that lost its settings has no nonce, and counts as another's: a zone of this match closes only once the main
 // one knows of it, and is then not made again.
 func ofEarlierMatch(tail *schema.History, spec *pb.Spec) bool {
-	if !tail.Closed {
-		return false
-	}
-	state, err := master.ReadState(nil, tail.Records)
-	return err == nil && state.Spec.Nonce != spec.Nonce
-}
-
-// EarlierState reads a zone of a match whose id a later one has taken.
-func EarlierState(ctx context.Context, store *journal.Store, key string, nonce uint64) (*master.State, error) {
-	tail, err := store.EarlierTail(ctx, ZoneID(key), nonce)
-	if err != nil {
-		return nil, err
-	}
-	return master.ReadState(nil, tail.Records)
+	final, _ := finalState(tail, nil)
+	return final != nil && final.Spec.Nonce != spec.Nonce
 }

@@ -187,10 +187,9 @@ func (r *zoneRouter) lookUp(c actor.Context, zone string, settings *pb.Zone) {
 		case err != nil && !errors.Is(err, schema.ErrNotFound):
 		case mayCreate:
 			result.failure = r.create(protocol.ZoneSpec(spec, settings))
-		case err == nil:
-			result.gone, _ = store.Latest(ctx, tail) // the next round asks again
 		default:
-			result.gone = store.Absent(ctx, ZoneID(key))
+			tail, err := store.Confirmed(ctx, ZoneID(key), spec.Nonce)
+			result.gone = errors.Is(err, schema.ErrNotFound) || err == nil && tail.Closed
 		}
 		return result
 	})

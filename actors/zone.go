@@ -160,7 +160,10 @@ func (z *zone) startWork(c actor.Context, now time.Duration) {
 	z.keys.write(c)
 	z.keys.releaseLease()
 	z.list(c, now)
-	z.calls.answerAll(c, now, z.journal.publishing)
+	confirming := z.calls.answerAll(c, now, z.journal.publishing)
+	if confirming {
+		z.journal.write(c, now, z.calls.takeTraces)
+	}
 	z.router.send(c, now)
 	z.schedule(now)
 	// A zone that has paused stays so until its key events are out, or it would only pause again.

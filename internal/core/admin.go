@@ -97,7 +97,7 @@ func (a *Admin) move(ctx context.Context, m balance.Move) error {
 	for released := false; ctx.Err() == nil; a.env.Scheduler.Sleep(ctx, askAgain) {
 		switch l, listed := a.cluster.Find(m.Match); {
 		case !listed:
-			if ended, _ := actors.Concluded(ctx, a.env.Scheduler, a.env.Journal, m.Match); ended != nil { // otherwise it is between two nodes
+			if ended, _ := a.env.Concluded(ctx, m.Match); ended != nil { // otherwise it is between two nodes
 				return over(ended)
 			}
 		case l.Owner == m.To.Address():

@@ -57,6 +57,9 @@ func (c *caller) call(ctx context.Context, match, zone string, call *pb.Call) (*
 	if err := cmp.Or(protocol.CheckID("id", match), protocol.CheckID("zone", cmp.Or(zone, protocol.MainZone))); err != nil {
 		return nil, nil, api.Errorf(protocol.Invalid, "%v", err)
 	}
+	if call.Nonce == 0 && !call.GetGet() { // a zone that has been deposed may be an earlier match's
+		call.Confirm = true
+	}
 	key := protocol.ZoneKey(match, zone)
 	why, missed, asked := "it has no owner at the moment", 0, false
 	for {
@@ -74,9 +77,9 @@ func (c *caller) call(ctx context.Context, match, zone string, call *pb.Call) (*
 			}
 			why, asked = err.Error(), true
 		} else {
-			switch ended, err := actors.Concluded(ctx, c.env.Scheduler, c.env.Journal, key); {
+			switch ended, err := c.env.Concluded(ctx, key); {
 			case ended != nil:
-				if ended, err := c.meant(ctx, ended, call.Nonce); ended != nil || err != nil {
+				if ended, err := c.meant(ctx, ended, call); ended != nil || err != nil {
 					return nil, ended, err
 				}
 			case errors.Is(err, schema.ErrNotFound) && key != match:
@@ -101,15 +104,18 @@ func (c *caller) call(ctx context.Context, match, zone string, call *pb.Call) (*
 	}
 }
 
-// surelyAbsent confirms that a match has no journal. A node that misses another's heartbeats may also lack its
-// listings, and be reading from a leader that has been deposed. Only a write rules that out.
+// surelyAbsent confirms that a match has no journal. That takes a write, which a node that has every listing can spare.
 func (c *caller) surelyAbsent(ctx context.Context, key string) bool {
-	if len(c.cluster.Lost()) == 0 && len(c.cluster.Heard())+1 >= len(c.cluster.Members()) {
+	if c.hearsAll() {
 		return true
 	}
-	ctx, cancel := c.env.Scheduler.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	return c.env.Journal.Absent(ctx, actors.ZoneID(key))
+	_, err := c.env.Confirmed(ctx, key, 0)
+	return errors.Is(err, schema.ErrNotFound)
+}
+
+// hearsAll reports whether this node has the heartbeats of all the others, and so their listings.
+func (c *caller) hearsAll() bool {
+	return len(c.cluster.Lost()) == 0 && len(c.cluster.Heard())+1 >= len(c.cluster.Members())
 }
 
 // describe makes a call that a zone which is over answers too.
@@ -139,7 +145,8 @@ func (c *caller) expect(ctx context.Context, match, zone string) error {
 	return err
 }
 
-var get = getOf(0)
+// A get is answered from a zone's memory, even while the store is down. Whoever acts on the answer has it confirmed.
+var get, confirmedGet = getOf(0), &pb.Call{Confirm: true, Body: &pb.Call_Get{Get: true}}
 
 func getOf(nonce uint64) *pb.Call { return &pb.Call{Nonce: nonce, Body: &pb.Call_Get{Get: true}} }
 

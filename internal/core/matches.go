@@ -81,7 +81,7 @@ func (m *Matches) Kick(ctx context.Context, _ string, r api.Kick) (api.Match, er
 	if err != nil {
 		return api.Match{}, err
 	}
-	answer, err := m.calls.callLive(ctx, r.ID, "", &pb.Call{Nonce: nonce, Body: &pb.Call_Kick{Kick: r.Player}})
+	answer, err := m.calls.callLive(ctx, r.ID, "", &pb.Call{Nonce: nonce, Confirm: true, Body: &pb.Call_Kick{Kick: r.Player}})
 	return asMatch(answer.GetMatch(), err)
 }
 

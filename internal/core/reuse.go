@@ -40,7 +40,7 @@ func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 	switch ended := current.Status.GetPhase() == pb.Phase_PHASE_ENDED; {
 	case slices.ContainsFunc(append(before, schema.Earlier{Request: current.Roster.GetRequestDigest()}), sameKey):
 		return nil, api.Errorf(protocol.Conflict, "match %s was made with this key already, and with other settings", id)
-	case !ended && key != "" && !m.stillOpen(ctx, id):
+	case !ended && key != "" && !m.stillOpen(ctx, current.Spec):
 		return nil, api.Errorf(protocol.Unavailable, "the earlier match %s may have ended", id)
 	case !ended && key != "":
 		return nil, api.Errorf(protocol.Conflict, "match %s exists already, and has not ended", id)
@@ -51,7 +51,7 @@ func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 	}
 	// A zone that is still open would be taken for one of the new match.
 	for _, zone := range append([]*pb.Zone{{Name: protocol.MainZone}}, current.Spec.Zones...) {
-		ended, err := actors.Concluded(ctx, m.env.Scheduler, m.env.Journal, protocol.ZoneKey(id, zone.Name))
+		ended, err := m.env.Concluded(ctx, protocol.ZoneKey(id, zone.Name))
 		if ended == nil && !errors.Is(err, schema.ErrNotFound) {
 			return nil, api.Errorf(protocol.Unavailable, "the earlier match %s is still ending", id)
 		}
@@ -61,29 +61,28 @@ func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 }
 
 // stillOpen confirms a zone's word that its match has not ended, since the zone may have been deposed.
-func (m *Matches) stillOpen(ctx context.Context, id string) bool {
-	ctx, cancel := m.env.Scheduler.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	return m.env.Journal.StillOpen(ctx, actors.ZoneID(id))
+func (m *Matches) stillOpen(ctx context.Context, spec *pb.Spec) bool {
+	d, _ := m.calls.describe(ctx, spec.Match, "", confirmedGet)
+	return d != nil && d.Spec.Nonce == spec.Nonce && d.Status.GetPhase() != pb.Phase_PHASE_ENDED
 }
 
-// meant returns the state that a call with a nonce, or none, is for, given the last closed journal of its zone.
-// It returns nil for a zone that the match has yet to make again.
-func (c *caller) meant(ctx context.Context, ended *master.State, nonce uint64) (*master.State, error) {
-	spec := ended.Spec
+// meant returns the state that a call is for, given what seems to be the last closed journal of its zone. It returns
+// nil for a zone that is open after all, or that the match has yet to make again.
+func (c *caller) meant(ctx context.Context, ended *master.State, call *pb.Call) (*master.State, error) {
+	spec, nonce := ended.Spec, call.Nonce
 	if spec.Nonce == nonce || spec.Nonce == 0 {
 		return ended, nil
 	}
 	current := spec.Nonce
 	if protocol.SecondaryZone(spec) {
-		answer, main, err := c.call(ctx, spec.Match, "", get)
+		main, err := c.describe(ctx, spec.Match, "", &pb.Call{Confirm: call.Confirm, Body: get.Body})
 		if err != nil {
 			return nil, err
 		}
-		current = answer.GetMatch().GetSpec().GetNonce()
-		if main != nil {
-			current = cmp.Or(main.Spec.Nonce, spec.Nonce)
-		}
+		current = cmp.Or(main.Spec.Nonce, spec.Nonce)
+	} else if nonce == 0 && (call.Confirm || !c.hearsAll()) {
+		ended, _ = c.env.Confirmed(ctx, spec.Match, 0) // the caller asks again
+		return ended, nil
 	}
 	switch {
 	case nonce != 0 && nonce != current:
@@ -94,14 +93,15 @@ func (c *caller) meant(ctx context.Context, ended *master.State, nonce uint64) (
 	return nil, c.expect(ctx, spec.Match, spec.Zone)
 }
 
-// earlierState is actors.EarlierState, with the API's errors.
+// earlierState reads a zone of a match whose id a later one seems to have taken.
 func (c *caller) earlierState(ctx context.Context, key string, nonce uint64) (*master.State, error) {
-	ended, err := actors.EarlierState(ctx, c.env.Journal, key, nonce)
-	switch {
-	case errors.Is(err, schema.ErrNotFound) && c.env.Forgotten(ctx, key, nonce):
+	switch ended, err := c.env.Confirmed(ctx, key, nonce); {
+	case ended != nil:
+		return ended, nil
+	case errors.Is(err, schema.ErrNotFound) || errors.Is(err, schema.ErrDamaged):
 		return nil, api.Errorf(protocol.Ended, "another match has the id %s, and the one with the nonce %x is not kept", key, nonce)
 	case err != nil:
 		return nil, api.Errorf(protocol.Unavailable, "the earlier match %s cannot be read: %v", key, err)
 	}
-	return ended, nil
+	return nil, api.Errorf(protocol.Unavailable, "an earlier match with the id %s has answered for this one", key)
 }

@@ -85,7 +85,7 @@ func (c *caller) reserve(ctx context.Context, match string, r api.Join) (*pb.Ans
 			return answer, err
 		}
 		// The main zone knows the player, but its own zone holds its seat.
-		_, err = c.callLive(ctx, match, m.Zone, &pb.Call{Body: &pb.Call_Expect{Expect: m.Visitor}})
+		_, err = c.callLive(ctx, match, m.Zone, &pb.Call{Nonce: answer.Match.Spec.Nonce, Body: &pb.Call_Expect{Expect: m.Visitor}})
 		switch {
 		case err == nil:
 			return answer, nil
@@ -107,7 +107,7 @@ func (s *Seats) Watch(ctx context.Context, _ string, r api.Watch) (api.Seat, err
 	if err := s.checkVia(ctx, r.Via); err != nil {
 		return api.Seat{}, err
 	}
-	answer, err := s.calls.callLive(ctx, r.ID, r.Zone, get)
+	answer, err := s.calls.callLive(ctx, r.ID, r.Zone, confirmedGet)
 	if err != nil {
 		return api.Seat{}, err
 	}

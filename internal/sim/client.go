@@ -236,6 +236,9 @@ func (c *Client) Flush() {
 	} else if !c.left {
 		c.left = true
 		c.match.Note(c.name, "is out of %s: %s", c.match.id, c.Session.Refusal().Detail)
+		if m := c.match; c.Session.Refusal().Reason == protocol.Ended && m.Ending() == nil && !m.manyZones() {
+			m.Fault("%s is told that %s is over, and the journal has no ending", c.name, m.id)
+		}
 	}
 }
 

@@ -91,9 +91,9 @@ func (m *Master) mayBeDeposed(a *pb.Attach) bool {
 		if m.doubts == nil || len(m.doubts) == maxDoubts {
 			m.doubts = map[unknownTicket]Mark{}
 		}
-		m.doubts[t] = m.record.hurry()
+		m.doubts[t] = m.Mark()
 	}
-	return !m.record.written(m.doubts[t])
+	return !m.Confirm(m.doubts[t])
 }
 
 func (m *Master) welcome(now time.Duration, a *pb.Attach) *pb.Welcome {

@@ -174,3 +174,13 @@ func (m *Master) Closing() []byte {
 	r.Checkpoint = m.State.checkpoint()
 	return protocol.Marshal(nil, r)
 }
+
+// Mark stands for all that has happened so far.
+func (m *Master) Mark() Mark { return m.record.mark() }
+
+// Confirm is Written, and has the Mark's record built at once. The journal refuses the records of a zone that has been
+// deposed, so one that it takes confirms what the zone knew before. A zone that is over or Released builds no more.
+func (m *Master) Confirm(mark Mark) bool {
+	m.record.urgent = m.record.urgent || mark > m.record.built
+	return m.record.written(mark)
+}

@@ -33,17 +33,15 @@ type Result struct {
 
 type history struct {
 	*sim.Cluster
-	matches   []*sim.Match
-	originals int // the matches whose id is new come first
-	players   int
-	made      int
-	length    time.Duration // of the time in which players and backends act, and faults begin
-	end       time.Duration
-	commands  int
-	faults    int
-	stranded  int
-	calmAt    time.Duration // when the last fault ends
-	over      bool          // no more faults begin
+	matches  []*sim.Match
+	made     int
+	length   time.Duration // of the time in which players and backends act, and faults begin
+	end      time.Duration
+	commands int
+	faults   int
+	stranded int
+	calmAt   time.Duration // when the last fault ends
+	over     bool          // no more faults begin
 }
 
 // Run plays the history of a seed.
@@ -61,8 +59,7 @@ func Run(seed uint64) Result {
 		h.length = 14 * time.Second
 	}
 	h.end = h.Now() + h.length
-	h.originals = 1 + h.Rand().IntN(2)
-	for i := range h.originals {
+	for i := range 1 + h.Rand().IntN(2) {
 		h.createMatch(fmt.Sprint("match", i))
 	}
 	h.planFaults()

@@ -3,7 +3,6 @@ package history
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game/arena"
@@ -71,11 +70,8 @@ func (h *history) join(m *sim.Match, spectator bool) {
 		return
 	}
 	l, _ := link.Parse(pick(h, "rtt=20ms", "rtt=60ms,jitter=5ms,loss=1%", "rtt=150ms,jitter=30ms,loss=5%,dup=3%")) // all are valid
-	// A request for a seat names no nonce. A deposed zone of an earlier match with the id would answer it for a spectator,
-	// or for a name that it knows, since neither needs a write.
-	h.players++
-	spectator = spectator && slices.Index(h.matches, m) < h.originals
-	c := m.Join(sim.Player{Name: fmt.Sprint("player", h.players), Link: l, Node: h.Rand().IntN(len(h.Nodes)), Spectator: spectator,
+	// The players have the same names as those of an earlier match with the id, whose zone may still be running somewhere.
+	c := m.Join(sim.Player{Link: l, Node: h.Rand().IntN(len(h.Nodes)), Spectator: spectator,
 		Clock: sim.Clock{Offset: h.Between(0, time.Hour), Drift: (h.Rand().Float64() - 0.5) * 400e-6}})
 	h.Every(h.Between(80*ms, 200*ms), func() bool {
 		if r := h.Rand(); r.IntN(3) == 0 {

@@ -40,13 +40,6 @@ func historyOf(id schema.ZoneID, m streams.Message, err error) (*schema.History,
 	}, nil
 }
 
-// Absent confirms Tail's ErrNotFound, for a caller who would end a match on it. A leader that has been deposed gives
-// that answer too, but it cannot have a write acknowledged that depends on it. Live removes the marker that this leaves.
-func (s *Store) Absent(ctx context.Context, id schema.ZoneID) bool {
-	_, err := s.log.Append(ctx, streams.Write{Stream: id.Stream(), Subject: id.Subject(schema.Markers), LastOf: id.Subject(schema.Records)})
-	return err == nil
-}
-
 // Load reads a zone from its last checkpoint on. It needs one replica of the zone's stream, and no leader.
 // With ErrDamaged it returns the records before the damage, or else the last one, unless that is unreadable too.
 func (s *Store) Load(ctx context.Context, id schema.ZoneID) (*schema.History, error) {
@@ -135,6 +128,6 @@ func (s *Store) next(ctx context.Context, id schema.ZoneID, from uint64) ([]stre
 		case s.clock.Now()-began > streams.DeposedFor:
 			return nil, final(fmt.Errorf("%w: the records from %d on are gone", schema.ErrDamaged, from))
 		}
-		return nil, errors.New("a replica is behind")
+		return nil, errBehind
 	})
 }

@@ -106,5 +106,8 @@ func (s *Store) breakAfter(ctx context.Context, id schema.ZoneID, tail schema.Re
 	r := schema.Record{Entry: schema.Entry{Epoch: tail.Epoch, Owner: tail.Owner, Data: []byte{0}}, Index: tail.Index + 2, Base: tail.LoadFrom()}
 	w := id.Write(schema.Records, r.Encode())
 	w.LastOf, w.LastSeq = w.Subject, tail.Seq
-	return s.write(ctx, w)
+	if err := s.write(ctx, w); !errors.Is(err, streams.ErrConflict) {
+		return err
+	}
+	return nil
 }

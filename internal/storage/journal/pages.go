@@ -20,5 +20,6 @@ func (s *Store) AddPage(ctx context.Context, id schema.ZoneID, page []byte) erro
 // ReadPages gives a function a zone's pages, oldest first, while it asks for more. One that is damaged is
 // left out, and so is what a stale leader lacks: the caller knows which pages there must be.
 func (s *Store) ReadPages(ctx context.Context, id schema.ZoneID, each func(page []byte) (more bool)) error {
-	return s.readTopic(ctx, id, schema.Pages, func(r schema.Record) bool { return each(r.Data) })
+	_, err := s.readTopic(ctx, id, schema.Pages, func(r schema.Record) bool { return each(r.Data) })
+	return err
 }

@@ -1,16 +1,21 @@
 package journal
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/cluster/journalwriter"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/testkit"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 // deposed returns the store as it looks through a replica that was the leader, and has none of what was written since.
@@ -43,15 +48,20 @@ func TestADeposedLeadersDenialIsNoDamage(t *testing.T) {
 	}
 }
 
+// unconfirmed reports whether a confirmed read finds no answer.
+func unconfirmed(ctx context.Context, s *Store, nonce uint64) bool {
+	ctx, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+	defer cancel()
+	return errors.Is(errOf(s.Confirmed(ctx, zone, nonce)), context.DeadlineExceeded)
+}
+
 func TestOnlyAWriteConfirmsThatAZoneIsAbsent(t *testing.T) {
 	ctx, s, _ := open(t)
-	if !s.Absent(ctx, zone) {
-		t.Error("a zone that was never made is not absent")
-	}
+	is(t, errOf(s.Confirmed(ctx, zone, 0)), schema.ErrNotFound)
 	must(s.Create(ctx, zone, "a", nil))
 	stale := deposed(t, s, func(string) bool { return true })
 	is(t, errOf(stale.Tail(ctx, zone)), schema.ErrNotFound)
-	if s.Absent(ctx, zone) || stale.Absent(ctx, zone) {
+	if must(s.Confirmed(ctx, zone, 0)).Closed || !unconfirmed(ctx, stale, 0) {
 		t.Error("a zone that has a journal is absent")
 	}
 }
@@ -59,16 +69,25 @@ func TestOnlyAWriteConfirmsThatAZoneIsAbsent(t *testing.T) {
 func TestOnlyAWriteConfirmsWhatHasBecomeOfAnID(t *testing.T) {
 	ctx, s, _ := open(t)
 	stale := deposed(t, s, func(query string) bool { return strings.Contains(query, schema.Reuses) })
-	w := must(journalwriter.Create(ctx, s, zone, "a", nil))
-	if !s.StillOpen(ctx, zone) || stale.StillOpen(ctx, zone) {
-		t.Error("an open journal is not confirmed by its leader alone")
+	checkpoint := func(nonce uint64) []byte {
+		return protocol.Marshal(nil, &pb.Record{Checkpoint: &pb.Checkpoint{Spec: &pb.Spec{Nonce: nonce}}})
 	}
-	is(t, w.Append(ctx, nil, schema.Closing), nil)
-	if s.StillOpen(ctx, zone) {
-		t.Error("a closed journal is still open")
+	w := must(journalwriter.Create(ctx, s, zone, "a", checkpoint(1)))
+	is(t, w.Append(ctx, checkpoint(1), schema.Closing), nil)
+	if !must(s.Confirmed(ctx, zone, 0)).Closed || !unconfirmed(ctx, stale, 0) {
+		t.Error("that a closed journal is the latest is not confirmed by its leader alone")
 	}
-	must(journalwriter.Recreate(ctx, s, must(s.Tail(ctx, zone)), schema.Earlier{Nonce: 1}, "b", nil))
-	if s.Forgotten(ctx, zone, 1, 2) || stale.Forgotten(ctx, zone, 1, 2) || s.Forgotten(ctx, zone, 2, 1) || !s.Forgotten(ctx, zone, 3, 2) {
-		t.Error("the journals of the nonces 1 and 2 are not all that is kept")
+	if !must(stale.Confirmed(ctx, zone, 1)).Closed {
+		t.Error("a match's own end needs no write")
+	}
+	must(journalwriter.Recreate(ctx, s, must(s.Tail(ctx, zone)), schema.Earlier{Nonce: 1}, "b", checkpoint(2)))
+	for nonce, want := range []uint64{2, 1, 2} {
+		if h := must(s.Confirmed(ctx, zone, uint64(nonce))); nonceOf(h) != want || h.Closed != (want == 1) {
+			t.Errorf("the nonce %d gives the journal of %d", nonce, nonceOf(h))
+		}
+	}
+	is(t, errOf(s.Confirmed(ctx, zone, 3)), schema.ErrNotFound)
+	if !unconfirmed(ctx, stale, 1) {
+		t.Error("a leader that lacks the note of a match may say that there was none")
 	}
 }

@@ -69,12 +69,12 @@ func (s *Store) read(ctx context.Context, q streams.Query) (streams.Message, err
 	return retry(ctx, s.clock, readTimeout, func(ctx context.Context) (streams.Message, error) { return s.log.Read(ctx, q) })
 }
 
-// write stores a message at least once, unless its condition fails.
+// write stores a message at least once, or fails with ErrConflict.
 func (s *Store) write(ctx context.Context, w streams.Write) error {
 	_, err := retry(ctx, s.clock, streams.WriteTimeout, func(ctx context.Context) (uint64, error) {
 		seq, err := s.log.Append(ctx, w)
 		if errors.Is(err, streams.ErrConflict) {
-			return 0, nil
+			err = final(err)
 		}
 		return seq, err
 	})
@@ -82,9 +82,10 @@ func (s *Store) write(ctx context.Context, w streams.Write) error {
 }
 
 // readTopic gives a function the readable messages of one of a zone's topics, oldest first, while it asks for more.
-func (s *Store) readTopic(ctx context.Context, id schema.ZoneID, topic string, each func(schema.Record) (more bool)) error {
+// It returns the stream sequence of the last message that it has read.
+func (s *Store) readTopic(ctx context.Context, id schema.ZoneID, topic string, each func(schema.Record) (more bool)) (uint64, error) {
 	if err := id.Check(); err != nil {
-		return err
+		return 0, err
 	}
 	from := uint64(1)
 	_, err := retry(ctx, s.clock, readTimeout, func(ctx context.Context) (streams.Message, error) {
@@ -93,7 +94,7 @@ func (s *Store) readTopic(ctx context.Context, id schema.ZoneID, topic string, e
 			var batch []streams.Message
 			batch, err = s.log.ReadBatch(ctx, id.Stream(), id.Subject(topic), from)
 			if err == nil && len(batch) == 0 {
-				return last, errors.New("a replica is behind")
+				return last, errBehind
 			}
 			for _, m := range batch {
 				from = m.Seq + 1
@@ -104,5 +105,5 @@ func (s *Store) readTopic(ctx context.Context, id schema.ZoneID, topic string, e
 		}
 		return last, err
 	})
-	return err
+	return from - 1, err
 }

@@ -477,7 +477,9 @@ type Call struct {
 	Traceparent string      `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	Tracestate  string      `protobuf:"bytes,14,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
 	// If not zero, the call is only for the match with this nonce, and not for another with its id.
-	Nonce         uint64 `protobuf:"fixed64,15,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	Nonce uint64 `protobuf:"fixed64,15,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	// The answer waits for the journal to take another record, which shows that the zone has not been deposed.
+	Confirm       bool `protobuf:"varint,13,opt,name=confirm,proto3" json:"confirm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -601,6 +603,13 @@ func (x *Call) GetNonce() uint64 {
 		return x.Nonce
 	}
 	return 0
+}
+
+func (x *Call) GetConfirm() bool {
+	if x != nil {
+		return x.Confirm
+	}
+	return false
 }
 
 type isCall_Body interface {
@@ -1216,7 +1225,7 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\fsynchronized\x18\n" +
 	" \x01(\bR\fsynchronized\x12\x14\n" +
 	"\x05leave\x18\v \x01(\bR\x05leave\x12\x1a\n" +
-	"\bflooding\x18\f \x01(\bR\bflooding\"\xb8\x02\n" +
+	"\bflooding\x18\f \x01(\bR\bflooding\"\xd2\x02\n" +
 	"\x04Call\x12\x12\n" +
 	"\x03get\x18\x01 \x01(\bH\x00R\x03get\x12)\n" +
 	"\x04join\x18\x02 \x01(\v2\x13.tickmesh.v1.MemberH\x00R\x04join\x127\n" +
@@ -1229,7 +1238,8 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\n" +
 	"tracestate\x18\x0e \x01(\tR\n" +
 	"tracestate\x12\x14\n" +
-	"\x05nonce\x18\x0f \x01(\x06R\x05nonceB\x06\n" +
+	"\x05nonce\x18\x0f \x01(\x06R\x05nonce\x12\x18\n" +
+	"\aconfirm\x18\r \x01(\bR\aconfirmB\x06\n" +
 	"\x04body\"6\n" +
 	"\x0eBackendCommand\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
