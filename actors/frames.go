@@ -66,7 +66,6 @@ type framePublisher struct {
 	lane    *bus.Lane
 	subject string
 	heard   func() bool // spares the usual match, whose players are all on its own node, the cost of publishing
-	encoded []byte
 	local   feedSubscription
 }
 
@@ -84,8 +83,7 @@ func (p *framePublisher) subscribe(s feedSubscription) {
 
 func (p *framePublisher) publish(c actor.Context, f *sharedFrame, heard bool) {
 	if heard {
-		p.encoded = protocol.Marshal(p.encoded[:0], &f.message)
-		p.lane.Publish(p.subject, p.encoded)
+		p.lane.Publish(p.subject, &f.message)
 	}
 	if p.local.feed != nil {
 		f.holders.Add(1)

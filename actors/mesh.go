@@ -141,7 +141,7 @@ func (r *teamRegistry) mates(t *team, self *pb.Mate, seek *pb.Seek) []*pb.Mate {
 }
 
 func (r *teamRegistry) post(t *team, note *pb.MeshNote) {
-	r.lane.Publish(t.subject, protocol.Marshal(nil, note))
+	r.lane.Publish(t.subject, note)
 	r.deliver(t, note) // the bus has no echo
 }
 

@@ -23,6 +23,7 @@ type Zone struct {
 
 	shown   game.Tick
 	shownAt time.Duration
+	counts  Counts
 
 	pace      Pace
 	autoPace  bool
@@ -104,9 +105,28 @@ func (z *Zone) Submit(a Action) (e Entry, late bool) {
 	if e.Kind == Input {
 		s.held = e
 	}
+	if a.Seat != game.Nobody {
+		z.counts.add(e, late)
+	}
 	z.enter(s, e, matters)
 	return e, late
 }
+
+// Counts says what has become of the players' actions. A late one may also be dropped.
+type Counts struct{ Actions, Late, Dropped int }
+
+func (c *Counts) add(e Entry, late bool) {
+	c.Actions++
+	if late {
+		c.Late++
+	}
+	if e.Kind == Dropped {
+		c.Dropped++
+	}
+}
+
+// Counts covers all that has been submitted.
+func (z *Zone) Counts() Counts { return z.counts }
 
 func (z *Zone) enter(s *seat, e Entry, matters bool) {
 	s.last = e.Tick

@@ -49,6 +49,7 @@ type Master struct {
 
 	onSealed func(zones.Sealed) // seal, bound once so that a tick does not allocate
 	parsed   []zones.Action     // of the last Uplink from another node
+	admitted []zones.Action     // of the last Uplink
 	data     protocol.Slab      // of the players' actions
 }
 
@@ -73,9 +74,9 @@ func (t *timeline) nextTick() time.Duration {
 
 // Stats is the counts of one epoch.
 type Stats struct {
-	Actions, Late, Dropped int
-	Rollbacks, RolledBack  int
-	Desyncs, Cheats        int
+	zones.Counts
+	Rollbacks, RolledBack int
+	Desyncs, Cheats       int
 }
 
 // New begins an epoch where a State leaves off. Match time has stood still: if the match had

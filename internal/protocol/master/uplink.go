@@ -65,36 +65,54 @@ func (m *Master) uplink(now time.Duration, u *pb.Uplink, actions []zones.Action)
 		return nil, changed
 	}
 	through, arrived := protocol.Micros(u.Through), min(protocol.Micros(u.Arrived), now-m.ticks.origin)
+	m.checkClaims(now, o, through-arrived, u.Flooding)
+	fresh, all := m.admitActions(o, u.First, actions)
+	for _, a := range fresh {
+		a.Seat, a.Arrived = seat, arrived
+		e, late := m.ticks.zone.Submit(a)
+		o.actedIn = max(o.actedIn, e.Tick)
+		if m.Observer != nil {
+			m.Observer.Placed(m.epoch, m.ticks.shown, e, late)
+		}
+	}
+	if all {
+		m.ticks.zone.Consent(seat, through, arrived)
+	}
+	m.Stats.Counts = m.ticks.zone.Counts()
+	return nil, changed
+}
+
+// admitActions lends the actions that the zone has not had, with data of their own, and reports whether those are all:
+// no honest client has more than MaxPending under way.
+func (m *Master) admitActions(o *occupant, first uint32, actions []zones.Action) (fresh []zones.Action, all bool) {
+	m.admitted = m.admitted[:0]
 	for i, a := range actions {
-		if u.First+uint32(i) <= o.accepted {
+		if first+uint32(i) <= o.accepted {
 			continue
 		}
-		if o.accepted-max(m.State.accounts.byTicket(ticketOf(u)).GetActions(), o.member.Actions) >= protocol.MaxPending {
-			return nil, changed // no honest client has so many under way
+		if o.accepted-max(m.State.accounts.byTicket(ticketOf(o.member)).GetActions(), o.member.Actions) >= protocol.MaxPending {
+			return m.admitted, false
 		}
 		o.accepted++
 		if m.ticks.config.Turns && !o.turn.spend(m.ticks.shown, len(a.Data), m.State.Spec.MaxPlayers) {
 			a.Entry = zones.Entry{Kind: zones.Dropped, Reason: zones.Late}
 		}
-		a.Seat, a.Arrived, a.Data = seat, arrived, m.data.Copy(a.Data)
-		e, late := m.ticks.zone.Submit(a)
-		o.actedIn = max(o.actedIn, e.Tick)
-		m.Stats.count(e, late)
-		if m.Observer != nil {
-			m.Observer.Placed(m.epoch, m.ticks.shown, e, late)
-		}
+		a.Data = m.data.Copy(a.Data)
+		m.admitted = append(m.admitted, a)
 	}
-	m.ticks.zone.Consent(seat, through, arrived)
-	ahead := through - arrived
+	return m.admitted, true
+}
+
+// checkClaims reports a player who floods, or whose stamps stay ahead of their arrival.
+func (m *Master) checkClaims(now time.Duration, o *occupant, ahead time.Duration, flooding bool) {
 	if m.ticks.config.Turns { // a stamp names a turn there, and not a time
 		ahead = 0
 	}
-	reason, detail := o.cheats.check(now, ahead, u.Flooding)
+	reason, detail := o.cheats.check(now, ahead, flooding)
 	if reason != "" {
 		m.Stats.Cheats++
-		m.emit(&pb.Event{Kind: protocol.EventCheat, Seat: u.Seat, Player: o.member.Player, Reason: reason, Detail: detail})
+		m.emit(&pb.Event{Kind: protocol.EventCheat, Seat: o.member.Seat, Player: o.member.Player, Reason: reason, Detail: detail})
 	}
-	return nil, changed
 }
 
 // Observer is told what becomes of each of the players' actions, and which tick had been shown when it came.
@@ -116,16 +134,6 @@ func (b *turnBudget) spend(turn game.Tick, size int, players uint32) bool {
 	}
 	b.bytes += size
 	return b.bytes <= maxTurnBytes/max(int(players), 1)
-}
-
-func (s *Stats) count(e zones.Entry, late bool) {
-	s.Actions++
-	if late {
-		s.Late++
-	}
-	if e.Kind == zones.Dropped {
-		s.Dropped++
-	}
 }
 
 // A cheatDetector finds a player's claims that cannot be true. An old stamp is never one: faked lag looks like lag.

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 )
 
@@ -117,11 +118,23 @@ func (l *Lane) Len() int {
 	return l.waiting.Messages
 }
 
-// Publish queues a copy of the data, and reports whether there was room.
-func (l *Lane) Publish(subject string, data []byte) bool {
-	b := l.bus
+// Encoded is a message that is bytes already.
+type Encoded []byte
+
+// SizeVT implements protocol.Message.
+func (e Encoded) SizeVT() int { return len(e) }
+
+// MarshalToSizedBufferVT implements protocol.Message.
+func (e Encoded) MarshalToSizedBufferVT(b []byte) (int, error) { return copy(b, e), nil }
+
+// Publish encodes a message straight into the queue, and reports whether there was room.
+func (l *Lane) Publish(subject string, m protocol.Message) bool {
+	b, size := l.bus, m.SizeVT()
 	b.mu.Lock()
-	queued := b.add(l, subject, data)
+	room, queued := b.reserve(l, subject, size)
+	if queued {
+		_, _ = m.MarshalToSizedBufferVT(room) // it has the message's size, and nothing else can fail
+	}
 	wake := queued && !b.sending
 	b.sending = b.sending || wake
 	b.mu.Unlock()
@@ -131,7 +144,7 @@ func (l *Lane) Publish(subject string, data []byte) bool {
 	return queued
 }
 
-func (b *Bus) add(l *Lane, subject string, data []byte) bool {
+func (b *Bus) reserve(l *Lane, subject string, size int) (room []byte, ok bool) {
 	now := b.clock.Now()
 	if len(b.queue) > 0 && now-b.since > maxWait {
 		for _, m := range b.take(nil) {
@@ -141,12 +154,12 @@ func (b *Bus) add(l *Lane, subject string, data []byte) bool {
 	if len(b.queue) == 0 {
 		b.since = now
 	}
-	if limit := l.config.Limit; l.waiting.Messages >= limit.Messages || l.waiting.Bytes+len(data) > limit.Bytes {
+	if limit := l.config.Limit; l.waiting.Messages >= limit.Messages || l.waiting.Bytes+size > limit.Bytes {
 		l.config.Dropped(errFull)
-		return false
+		return nil, false
 	}
 	i, open := b.batches[subject]
-	if !open || len(b.queue[i].data)+len(data) > batchBytes {
+	if !open || len(b.queue[i].data)+size > batchBytes {
 		i = len(b.queue)
 		b.queue = slices.Grow(b.queue, 1)[:i+1]
 		b.queue[i] = message{l, subject, append(b.queue[i].data[:0], l.config.BatchHeader...)}
@@ -155,9 +168,10 @@ func (b *Bus) add(l *Lane, subject string, data []byte) bool {
 			b.batches[subject] = i
 		}
 	}
-	b.queue[i].data = append(b.queue[i].data, data...)
-	l.waiting.Bytes += len(data)
-	return true
+	start := len(b.queue[i].data)
+	b.queue[i].data = slices.Grow(b.queue[i].data, size)[:start+size]
+	l.waiting.Bytes += size
+	return b.queue[i].data[start:], true
 }
 
 // take returns what is queued, and starts a new queue in the spare one.

@@ -58,9 +58,9 @@ func TestAllLanesGoOutInOneRound(t *testing.T) {
 	r := newRig()
 	plain, batched := r.lane(roomy, nil), r.lane(roomy, []byte("v"))
 	for _, data := range []string{"1", "2"} {
-		plain.Publish("frames", []byte(data))
-		batched.Publish("a", []byte(data))
-		batched.Publish("b", []byte(data))
+		plain.Publish("frames", Encoded(data))
+		batched.Publish("a", Encoded(data))
+		batched.Publish("b", Encoded(data))
 	}
 	if len(r.work) != 1 || len(r.sent) != 0 {
 		t.Fatalf("%d rounds are due, and the publishers have sent %q themselves", len(r.work), r.sent)
@@ -77,13 +77,13 @@ func TestAFullLaneRefusesOnlyItsOwnMessages(t *testing.T) {
 		full, other := r.lane(limit, nil), r.lane(limit, nil)
 		var queued []bool
 		for _, lane := range []*Lane{full, full, full, full, other} {
-			queued = append(queued, lane.Publish("s", []byte("ab")))
+			queued = append(queued, lane.Publish("s", Encoded("ab")))
 		}
 		if !slices.Equal(queued, []bool{true, true, true, false, true}) || !errors.Is(errors.Join(r.dropped...), errFull) {
 			t.Errorf("%+v: queued %v, dropped %v", limit, queued, r.dropped)
 		}
 		r.run()
-		if !full.Publish("s", []byte("ab")) {
+		if !full.Publish("s", Encoded("ab")) {
 			t.Errorf("%+v: the lane is still full after a round", limit)
 		}
 	}
@@ -93,12 +93,12 @@ func TestMessagesWaitTwoSecondsToBeSent(t *testing.T) {
 	for waited, want := range map[time.Duration][]string{2 * time.Second: {"s:1", "s:2", "s:3"}, 2*time.Second + 1: {"s:3"}} {
 		r := newRig()
 		lane := r.lane(roomy, nil)
-		lane.Publish("s", []byte("1")) // its round drops this one
+		lane.Publish("s", Encoded("1")) // its round drops this one
 		r.now += waited
 		r.run()
-		lane.Publish("s", []byte("2")) // and the next message this one
+		lane.Publish("s", Encoded("2")) // and the next message this one
 		r.now += waited
-		lane.Publish("s", []byte("3"))
+		lane.Publish("s", Encoded("3"))
 		r.run()
 		if !slices.Equal(r.sent, want) || len(r.dropped) != 3-len(want) {
 			t.Errorf("after %v, %q are sent and %d dropped", waited, r.sent, len(r.dropped))

@@ -66,7 +66,7 @@ func (e *endpoint) send(subject string, m envelope) bool {
 		return false
 	}
 	*buffer = data
-	return e.lane.Publish(subject, data)
+	return e.lane.Publish(subject, (*bus.Encoded)(buffer))
 }
 
 func (e *endpoint) receive(batch []byte) {
