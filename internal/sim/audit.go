@@ -38,7 +38,7 @@ func (c *Client) hooks() player.Hooks {
 		if p.Stage >= player.Final {
 			c.outcomes = append(c.outcomes, p)
 		}
-		if p.Stage == player.Final && !c.match.manyZones() && int(p.Tick) >= len(c.match.main.ticks) {
+		if p.Stage == player.Final && !c.match.ManyZones() && int(p.Tick) >= len(c.match.main.ticks) {
 			c.match.Fault("%s is told that tick %d is final, and the journal lacks it", c.name, p.Tick)
 		}
 		if user.Action != nil {
@@ -46,7 +46,7 @@ func (c *Client) hooks() player.Hooks {
 		}
 	}
 	h.Event = func(e *pb.Event) {
-		if e.Seq != 0 && !c.match.manyZones() {
+		if e.Seq != 0 && !c.match.ManyZones() {
 			c.match.witness(c.name, e)
 			if c.lastEvent != 0 && e.Seq != c.lastEvent+1 {
 				c.match.Fault("%s is given key event %d after %d", c.name, e.Seq, c.lastEvent)
@@ -140,7 +140,7 @@ func (m *Match) audit() {
 		m.Fault("the journal of %s has %d key events, and %d are published", m.id, len(m.main.events), len(m.stream))
 	}
 	m.auditCommands()
-	if m.manyZones() {
+	if m.ManyZones() {
 		m.auditZones()
 		return
 	}
@@ -159,11 +159,11 @@ func (m *Match) audit() {
 	}
 }
 
-func (m *Match) manyZones() bool { return m.main.spec.GetZone() != "" }
+// ManyZones reports whether the match has more zones than the main one.
+func (m *Match) ManyZones() bool { return m.main.spec.GetZone() != "" }
 
 // auditZones is for a match of many zones, whose players' numbers and ticks start afresh with every transfer. The main
-// zone must have each key event of the others once, and every player the outcome of each action, but
-// for the last ones of a player who is removed between two zones.
+// zone must have each key event of the others once, and every player the outcome of each action.
 func (m *Match) auditZones() {
 	for _, l := range m.zones[1:] {
 		own := slices.DeleteFunc(slices.Clone(l.events), func(e *pb.Event) bool { return e.Kind == protocol.EventEnded })
@@ -175,7 +175,7 @@ func (m *Match) auditZones() {
 	for _, c := range m.Clients {
 		told := 0
 		for _, p := range c.outcomes {
-			if p.ID == uint64(told+1) && (p.Stage != player.Unknown || c.Stranded() || c.dismissed) {
+			if p.ID == uint64(told+1) && p.Stage != player.Unknown {
 				told += p.Count
 			}
 		}
@@ -237,8 +237,6 @@ func (m *Match) auditActions(c *Client) {
 		want.Seat = c.pass.Seat
 		matches := func(e *zones.Entry) bool { return e.SameAction(&want) }
 		switch {
-		case p.Stage == player.Unknown && c.Stranded():
-			return
 		case p.Stage == player.Unknown:
 			m.Fault("%s is not told what became of action %d: %v", c.name, p.ID, c.Session.Refusal())
 			return

@@ -145,9 +145,10 @@ func (c *Client) Leave() {
 // Dismissed reports whether Leave or Kick has been called for the player.
 func (c *Client) Dismissed() bool { return c.dismissed }
 
-// Stranded reports whether the client has given up because its last gateway died before it had handed out spare tokens.
+// Stranded reports whether the client has given up because its first gateway spent its token, and died before it had
+// welcomed it. Such a client has sent no action.
 func (c *Client) Stranded() bool {
-	if c.Session.Refusal().GetReason() != protocol.Unavailable {
+	if c.Session.Refusal().GetReason() != protocol.Unavailable || c.Session.Info().Spec != nil {
 		return false
 	}
 	return slices.ContainsFunc(c.answers, func(a answer) bool {
@@ -236,7 +237,7 @@ func (c *Client) Flush() {
 	} else if !c.left {
 		c.left = true
 		c.match.Note(c.name, "is out of %s: %s", c.match.id, c.Session.Refusal().Detail)
-		if m := c.match; c.Session.Refusal().Reason == protocol.Ended && m.Ending() == nil && !m.manyZones() {
+		if m := c.match; c.Session.Refusal().Reason == protocol.Ended && m.Ending() == nil && !m.ManyZones() {
 			m.Fault("%s is told that %s is over, and the journal has no ending", c.name, m.id)
 		}
 	}

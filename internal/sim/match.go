@@ -225,7 +225,7 @@ func (m *Match) Converged() error {
 
 // Reusable reports whether another match may take the id. A request for a seat cannot say which match it means.
 func (m *Match) Reusable() bool {
-	return m.main.closed() && !m.manyZones() && !slices.ContainsFunc(m.Clients, func(c *Client) bool { return c.machine == nil && !c.Over() })
+	return m.main.closed() && !m.ManyZones() && !slices.ContainsFunc(m.Clients, func(c *Client) bool { return c.machine == nil && !c.Over() })
 }
 
 // Over reports whether every journal of the match is closed, and everybody has been told.

@@ -166,11 +166,12 @@ func TestANewSessionTakesTheSeatOver(t *testing.T) {
 		old := m.Clients[0]
 		old.Input(game.Controls{Buttons: 1})
 		m.Run(time.Second)
+		next := m.Join(sim.Player{Name: "ann", Link: parse(t, usualLink), Node: 1, Tamper: unaudited})
+		next.Hold(120 * ms) // it gets its token while the journal works, and connects once that is cut
+		m.Run(20 * ms)
 		m.CutJournal(time.Second)
 		old.Command([]byte("a"), false) // which a crash makes void
-		m.Run(100 * ms)
-		next := m.Join(sim.Player{Name: "ann", Link: parse(t, usualLink), Node: 1, Tamper: unaudited})
-		m.Run(500 * ms)
+		m.Run(600 * ms)
 		next.Command([]byte("b"), false)
 		if crash {
 			m.Crash(time.Second)

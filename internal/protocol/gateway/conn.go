@@ -135,9 +135,13 @@ func (p *PlayerConn) Resupply(now time.Duration, move bool) {
 	if p.refused || p.client.welcomes == 0 && !stranded {
 		return
 	}
+	p.writeSpares(now, move)
+	p.transmit(now)
+}
+
+func (p *PlayerConn) writeSpares(now time.Duration, move bool) {
 	if tokens, websockets := p.out.Spares(); len(tokens) > 0 {
 		p.down.notify(&pb.Notice{Body: &pb.Notice_Spares{Spares: &pb.Spares{Tokens: tokens, Move: move, Websockets: websockets}}})
 		p.spares.sentAt, p.spares.sent = now, true
-		p.transmit(now)
 	}
 }

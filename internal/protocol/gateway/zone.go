@@ -99,7 +99,8 @@ func (p *PlayerConn) redirect(now time.Duration, a *pb.Attached) {
 	if !protocol.ValidID(a.Redirect) {
 		return
 	}
-	if w := a.Welcome; w != nil && p.hello.Resumed && w.Visit == p.hello.Visit {
+	if w := a.Welcome; w != nil && p.hello.Resumed && w.Visit >= p.hello.Visit && p.zone.name == localName(p.hello.Zone) {
+		w.Visit = p.hello.Visit // a player may have come and gone again unawares, and its account goes on through that
 		p.down.notify(&pb.Notice{Body: &pb.Notice_Departure{Departure: w}})
 		p.transmit(now)
 		p.hello = proto.CloneOf(p.hello)
@@ -186,13 +187,13 @@ func (p *PlayerConn) Attached(now time.Duration, a *pb.Attached) {
 	}
 	early := p.zone.attached(now, w, offset)
 	p.interest.zonesChanged = true
+	if !p.spares.sent { // before the Welcome in the stream, so that a player who can act here outlives this node
+		p.writeSpares(now, false)
+	}
 	if origin := protocol.Micros(w.Origin) - offset; p.pass.Delay > 0 {
 		p.holdWelcome(now, a, origin)
 	} else {
 		p.welcome(now, w, origin)
-	}
-	if !p.spares.sent { // before the first frame, so that a player who has begun to play outlives this node
-		p.Resupply(now, false)
 	}
 	for _, f := range early {
 		p.follow(now, f)

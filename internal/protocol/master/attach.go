@@ -28,7 +28,9 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 	if a.Visitor != 0 {
 		located, member, account := m.State.locate(a)
 		a = located
-		if member == nil && (account == nil || account.To != "") {
+		if member == nil && account == nil && m.State.wouldHaveAccount(a) {
+			return m.refuseUnsealed(a)
+		} else if member == nil && (account == nil || account.To != "") {
 			return m.State.redirect(a, account, m.record.finalEvent)
 		} else if member.GetTicket() > m.record.finalRoster.GetLastTicket() {
 			return nil // a successor might give it another seat
@@ -87,6 +89,11 @@ func (m *Master) mayBeDeposed(a *pb.Attach) bool {
 	case spectates(a) && a.Visitor == 0 || protocol.SecondaryZone(m.State.Spec) || t.number <= protocol.Ticket(known.GetLastTicket()):
 		return false
 	}
+	return m.inDoubt(t)
+}
+
+// inDoubt holds until the journal has taken a record since the zone was first asked about a ticket.
+func (m *Master) inDoubt(t unknownTicket) bool {
 	if m.doubts[t] == 0 {
 		if m.doubts == nil || len(m.doubts) == maxDoubts {
 			m.doubts = map[unknownTicket]Mark{}
@@ -142,6 +149,16 @@ func (m *Master) refuseRemoved(a *pb.Attach, reply *pb.Attached) *pb.Attached {
 	return reply
 }
 
+// refuseUnsealed is refuseRemoved for a visitor who has lost its first seat before its Join was sealed.
+func (m *Master) refuseUnsealed(a *pb.Attach) *pb.Attached {
+	same := func(o *pb.Member) bool { return o.Visitor == a.Visitor }
+	if slices.ContainsFunc(m.seats.joining, same) || slices.ContainsFunc(m.record.finalRoster.GetMembers(), same) ||
+		m.inDoubt(unknownTicket{a.Nonce, protocol.Ticket(a.Visitor)}) {
+		return nil
+	}
+	return &pb.Attached{Id: a.Id, Refusal: removed(), Welcome: m.State.closingWelcome(a, m.record.finalEvent)}
+}
+
 func (m *Master) refusal(a *pb.Attach) *pb.Refusal {
 	o, hello := m.seats.occupant(a), a.Hello
 	has := func(g *pb.GameVersion) bool {
@@ -193,9 +210,15 @@ func (s *State) AnswerEnded(a *pb.Attach) *pb.Attached {
 // closingWelcome has no state: only what settles a player's actions and events.
 func (s *State) closingWelcome(a *pb.Attach, lastEvent uint64) *pb.Welcome {
 	w := s.accountWelcome(a, lastEvent)
-	// A ticket that has never had an account has no action in the history.
-	w.Accounted = w.Accounted || a.Visitor == 0 && s.accounts.leavers() < maxDeparted
+	w.Accounted = w.Accounted || s.wouldHaveAccount(a)
 	return w
+}
+
+// wouldHaveAccount reports whether a player with no account here has no action in the match's history either: no account
+// has been forgotten, and this is the only zone that has welcomed the player.
+func (s *State) wouldHaveAccount(a *pb.Attach) bool {
+	h := a.Hello
+	return s.accounts.leavers() < maxDeparted && (a.Visitor == 0 || h.GetResumed() && h.Visit == 0 && h.Zone == s.Spec.Zone)
 }
 
 // accountWelcome is the part of a Welcome that says what became of a player's actions, with the key events that it missed.

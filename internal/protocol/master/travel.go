@@ -135,12 +135,13 @@ func (s *State) locate(a *pb.Attach) (located *pb.Attach, member *pb.Member, acc
 // nil until the zone that the player was sent to has it.
 func (s *State) redirect(a *pb.Attach, account *pb.Account, finalEvent uint64) *pb.Attached {
 	reply, listed := &pb.Attached{Id: a.Id, Redirect: protocol.MainZone}, s.players.get(a.Visitor)
-	switch {
-	case listed == nil && !protocol.SecondaryZone(s.Spec):
-		// What it did in a later zone is not known here.
-		return &pb.Attached{Id: a.Id, Refusal: removed(), Welcome: &pb.Welcome{}}
+	switch out := listed == nil && !protocol.SecondaryZone(s.Spec); {
 	case account != nil && s.transfers.isUnacked(account.To, account.Mail):
 		return nil
+	case out && account != nil && account.Visit >= a.Hello.GetVisit(): // no later zone has had its actions
+		return &pb.Attached{Id: a.Id, Refusal: removed(), Welcome: s.accountWelcome(a, finalEvent)}
+	case out: // the zone that it comes from has settled them
+		return &pb.Attached{Id: a.Id, Refusal: removed(), Welcome: &pb.Welcome{}}
 	case account != nil:
 		reply.Redirect, reply.Welcome = account.To, s.accountWelcome(a, finalEvent)
 	}

@@ -44,6 +44,12 @@ func (h *history) endMatch(m *sim.Match) {
 	if h.over {
 		return
 	}
+	if h.Chance(0.4) { // its zone may then outlive it
+		d := h.Between(2*time.Second, 6*time.Second)
+		h.Note("FAULT", "%s, which runs %s, is cut off for %v", m.Owner().Name, m.ID(), d)
+		h.Partition(d, m.Owner().Host)
+		h.faults, h.calmAt = h.faults+1, max(h.calmAt, h.Now()+d)
+	}
 	h.Note("backend", "ends %s", m.ID())
 	m.End()
 	h.Every(20*ms, func() bool {
@@ -73,6 +79,14 @@ func (h *history) join(m *sim.Match, spectator bool) {
 	// The players have the same names as those of an earlier match with the id, whose zone may still be running somewhere.
 	c := m.Join(sim.Player{Link: l, Node: h.Rand().IntN(len(h.Nodes)), Spectator: spectator,
 		Clock: sim.Clock{Offset: h.Between(0, time.Hour), Drift: (h.Rand().Float64() - 0.5) * 400e-6}})
+	if m.ManyZones() && !spectator && h.Chance(0.5) { // it may be between two zones then, or several behind
+		h.After(h.Between(0, h.length), func() {
+			if !h.over {
+				c.Cut(h.Between(0, time.Second))
+				h.After(h.Between(0, time.Second), pick(h, c.Leave, func() { m.Kick(c) }))
+			}
+		})
+	}
 	h.Every(h.Between(80*ms, 200*ms), func() bool {
 		if r := h.Rand(); r.IntN(3) == 0 {
 			c.Command([]byte{byte(r.Uint32())}, r.IntN(2) == 0)
