@@ -32,7 +32,7 @@ import (
 type Env struct {
 	System    *actor.ActorSystem // set by Open
 	Self      string             // this node's address
-	Games     protocol.Games
+	Games     protocol.Catalog
 	Scheduler scheduler.Scheduler
 	Journal   *journal.Store
 	Directory Directory
@@ -50,6 +50,8 @@ type Env struct {
 	feeds     feedRegistry
 	teams     teamRegistry
 	testLease testLease
+
+	maxPayload func() int // of NATS
 }
 
 // Open makes the node's actor system, and joins it to those of the other nodes. It needs Self, Scheduler, Telemetry and
@@ -57,7 +59,7 @@ type Env struct {
 func (e *Env) Open(conn bus.Conn) (stop func()) {
 	e.System = newSystem(e.Self)
 	e.mailboxes = mailbox.NewDispatcher(e.Scheduler, e.Telemetry.Shed.Inc)
-	e.bus = bus.New(conn, e.Scheduler)
+	e.bus, e.maxPayload = bus.New(conn, e.Scheduler), conn.MaxPayload
 	e.frames = e.newLane("frames", framesToSend)
 	e.feeds = feedRegistry{env: e, byKey: map[string]*feedEntry{}}
 	e.teams = teamRegistry{env: e, lane: e.newLane("mesh", notesWaiting), bySubject: map[string]*team{}}

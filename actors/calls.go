@@ -73,7 +73,15 @@ func (q *callQueue) apply(now time.Duration, call *pendingCall) (refused *pb.Ref
 	case *pb.Call_Command:
 		call.key = master.KeyOf(body.Command.GetKey())
 		refused = m.Command(now, call.key, body.Command.GetData())
+	case *pb.Call_Upgrade:
+		if err := q.writer.Trouble(); err != nil && m.State.Spec.GameVersion != body.Upgrade.GetVersion() {
+			return protocol.Refuse(protocol.Unavailable, "the journal is not taking records: "+err.Error())
+		}
+		refused = m.Upgrade(now, body.Upgrade.GetVersion())
 	case *pb.Call_End:
+		if m.Upgrading() { // the game's last step needs a zone that runs
+			return master.Moving
+		}
 		m.End(protocol.EndBackend, "a backend ended it")
 	case *pb.Call_Move:
 		// Ticks stand still during a handover, so it does not begin while the store is slow.
@@ -129,6 +137,11 @@ func (q *callQueue) answer(now time.Duration, call *pendingCall, publishing bool
 		done = false
 	case *pb.Call_End:
 		done = over
+	case *pb.Call_Upgrade:
+		if refused := m.UpgradeFailure(); refused != nil {
+			return &pb.Answer{Refusal: refused}
+		}
+		done = m.State.Spec.GameVersion == body.Upgrade.GetVersion() // or else the next epoch answers
 	case *pb.Call_Move:
 		done = m.Released() || over
 	}

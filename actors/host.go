@@ -164,7 +164,7 @@ func (h *host) respondIfRefused(c actor.Context, refused *pb.Refusal) {
 
 func (h *host) create(now time.Duration, from *actor.PID, m *pb.Create) *pb.Refusal {
 	spec := m.GetSpec()
-	if _, ok := h.Games.Find(spec.GetGame(), spec.GetGameVersion()); !ok || !protocol.ValidID(spec.Match) {
+	if _, ok := h.Games.Lookup(spec.GetGame(), spec.GetGameVersion()); !ok || !protocol.ValidID(spec.Match) {
 		return protocol.Refuse(protocol.Unavailable, "the node does not have the game")
 	}
 	key := protocol.KeyOf(spec)

@@ -63,7 +63,13 @@ func (h *host) makeState(_ context.Context, s takeover.Step, r run) result {
 
 // firstState makes a new zone's game, and completes the request's spec.
 func (e *Env) firstState(m *pb.Create) (record []byte, state *master.State, err error) {
-	g, _ := e.Games.Find(m.Spec.Game, m.Spec.GameVersion) // the host has checked
+	rules, ok := e.Games.Lookup(m.Spec.Game, m.Spec.GameVersion)
+	if !ok {
+		return nil, nil, fmt.Errorf("version: %s has no version %q any more", m.Spec.Game, m.Spec.GameVersion)
+	}
+	g := rules.Game
+	rules.Stamp(m.Spec)
+	m.Spec.UpgradedFrom, m.Spec.UpgradedAt = nil, 0
 	if err := e.FitGame(g, m.Spec, m.Settings); err != nil {
 		return nil, nil, err
 	}
@@ -85,6 +91,9 @@ func (h *host) createJournal(ctx context.Context, s takeover.Step, r run) result
 		record = protocol.Marshal(nil, &pb.Record{Version: protocol.Version,
 			Checkpoint: &pb.Checkpoint{Spec: m.Spec, Roster: &pb.Roster{RequestDigest: m.RequestDigest}}})
 		state, err = master.ReadState(nil, [][]byte{record})
+	}
+	if err == nil {
+		err = h.Journal.NoteModule(ctx, ZoneID(s.Key), state.Spec.GameHash)
 	}
 	if err == nil {
 		writer, err = h.startJournal(ctx, m, record)
@@ -111,9 +120,8 @@ func (h *host) read(ctx context.Context, s takeover.Step, _ run) result {
 			state.Spec.Zone = id.Zone
 		}
 	}
-	_, hasGame := h.Games.Find(state.Spec.Game, state.Spec.GameVersion)
 	found := takeover.Journal{Owner: history.Owner, HandedOver: state.HandedOver, Ended: state.Ending != nil, Crashes: state.Crashes,
-		Secondary: protocol.SecondaryZone(state.Spec), HasGame: hasGame, Missing: err, Unreadable: unreadable}
+		Secondary: protocol.SecondaryZone(state.Spec), HasGame: state.RunsWith(h.Games), Missing: err, Unreadable: unreadable}
 	return func(now time.Duration, r *run) {
 		r.history, r.state = history, state
 		h.machine.Read(now, s.Key, found, nil)

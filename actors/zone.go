@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -52,6 +53,7 @@ type zone struct {
 	keys    commandKeys
 	calls   callQueue
 	router  zoneRouter
+	trying  atomic.Bool // a trial of an upgrade is running in the background
 }
 
 func newZone(ctx context.Context, env *Env, s matchStart) (*actor.Props, *pb.Description) {
@@ -72,7 +74,7 @@ func newZone(ctx context.Context, env *Env, s matchStart) (*actor.Props, *pb.Des
 		calls:   callQueue{env: env, master: m, writer: s.writer},
 		router:  zoneRouter{env: env, life: life, key: key, master: m},
 	}
-	m.MayTest = z.keys.mayTest
+	m.MayTest, m.MaxRecord = z.keys.mayTest, env.maxPayload
 	return z.mailbox.Props(func() actor.Actor { return z }), m.Describe(now)
 }
 
@@ -117,7 +119,13 @@ func (z *zone) receiveAlone(c actor.Context, now time.Duration) {
 	case *pb.Attach:
 		z.router.attach(c, now, m)
 	case *pb.Call:
-		z.calls.take(c, now, m)
+		if m.GetUpgrade().GetTrial() {
+			z.tryUpgrade(c, m.GetUpgrade().Version)
+		} else {
+			z.calls.take(c, now, m)
+		}
+	case *pb.UpgradeNote:
+		z.receiveNote(c, now, m)
 	case *pb.Post:
 		z.router.receiveTransfers(c, now, m)
 	case *pb.Posted:
@@ -156,6 +164,7 @@ func (z *zone) start(c actor.Context, now time.Duration) {
 
 // startWork carries out whatever the master has come to want.
 func (z *zone) startWork(c actor.Context, now time.Duration) {
+	z.sendNotes(c, now)
 	z.journal.write(c, now, z.calls.takeTraces)
 	z.keys.write(c)
 	z.keys.releaseLease()

@@ -50,6 +50,9 @@ func (v *View) Adoptions(now time.Duration, shard func(string) int) []string {
 			first := ranked[i]
 			ranked = slices.Insert(slices.Delete(ranked, i, i+1), 0, first)
 		}
+		if o.from != nil && o.turn >= len(ranked) {
+			ranked = append(ranked, v.withOtherVersions(o.from)...)
+		}
 		if len(ranked) == 0 {
 			o.turn, o.next = 0, now+firstTurn/4
 			continue
@@ -114,6 +117,14 @@ func (v *View) successors(match string, from *entry, shard int, load map[*node]i
 		)
 	})
 	return fit
+}
+
+// withOtherVersions returns the nodes that have a match's game, but not in the listed version. They get a turn after
+// all the others, since the owner may have upgraded the match just before it died.
+func (v *View) withOtherVersions(from *entry) []*node {
+	return slices.DeleteFunc(slices.Clone(v.sorted), func(n *node) bool {
+		return n.dead || n.member.Status != membership.Ready || !n.member.Has(from.Game, "") || n.member.Has(from.Game, from.Version)
+	})
 }
 
 func tieBreak(key string, n *node) uint64 { return xxhash.Sum64String(key + " " + n.address) }

@@ -19,7 +19,7 @@ func MatchOf(d *pb.Description, node string) Match {
 		ID: d.Spec.Match, Nonce: fmt.Sprintf("%x", d.Spec.Nonce), Settings: settingsOf(d.Spec), Version: d.Spec.GameVersion,
 		Status: StatusOf(d.Status.GetPhase()), Reason: d.Status.GetReason(), Detail: d.Status.GetDetail(),
 		Node: node, Epoch: protocol.Epoch(d.Epoch), Shown: d.Shown, Sealed: d.Sealed, Final: d.Final, Hash: fmt.Sprintf("%08x", d.Hash),
-		Players: []Player{},
+		Players: []Player{}, Upgraded: upgradedOf(d.Spec), Module: fmt.Sprintf("%x", d.Spec.GameHash),
 	}
 	if d.Census != nil {
 		for _, p := range d.Census.Members {

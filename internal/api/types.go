@@ -76,6 +76,9 @@ type Match struct {
 	Final   uint32         `json:"final"`
 	Hash    string         `json:"hash"` // of the state at sealed
 	Players []Player       `json:"players"`
+	// Upgraded is set once match.upgrade has moved the match to its version.
+	Upgraded *Upgraded `json:"upgraded,omitempty"`
+	Module   string    `json:"module,omitempty"` // the SHA-256 of the game's, unless that is compiled in
 	// Zones is for a match of many, in the reply to match.get. The fields above are the main one's.
 	Zones []ZoneStatus `json:"zones,omitempty"`
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/registry"
 	"github.com/tickmesh/tickmesh/internal/transport/netcode"
 )
 
@@ -36,6 +37,10 @@ type Config struct {
 	Bus       bus.Conn
 	Journal   *journal.Store
 	Games     protocol.Games
+	// Registry holds the modules that are pushed, and Compile makes games of them. Without it the node has only Games.
+	Registry *registry.Store
+	Compile  func(module []byte) (Module, error)
+
 	Telemetry *telemetry.Telemetry
 	Log       *slog.Logger
 	Probe     actors.Probe // only in the simulation
@@ -71,6 +76,7 @@ type Core struct {
 	Matches *Matches
 	Seats   *Seats
 	Admin   *Admin
+	Games   *Games
 
 	config     Config
 	life       context.Context
@@ -91,7 +97,8 @@ func New(life context.Context, config Config) (*Core, error) {
 	if err != nil {
 		return nil, err
 	}
-	env := &actors.Env{Self: self.Address(), Games: config.Games, Scheduler: config.Scheduler, Journal: config.Journal,
+	games := newCatalog(config)
+	env := &actors.Env{Self: self.Address(), Games: games, Scheduler: config.Scheduler, Journal: config.Journal,
 		Directory: directory{members}, STUN: config.STUN, Telemetry: config.Telemetry, Log: config.Log, Probe: config.Probe, FitGame: api.FitGame}
 	c := &Core{Env: env, config: config, stopActors: env.Open(config.Bus)}
 	c.life, c.stop = context.WithCancel(life)
@@ -105,6 +112,7 @@ func New(life context.Context, config Config) (*Core, error) {
 	c.Matches = &Matches{env: env, cluster: members, calls: calls, random: random}
 	c.Seats = &Seats{clock: env.Scheduler, cluster: members, calls: calls, tokens: tokens, random: random, forward: config.Forward,
 		queues: &queues{clock: env.Scheduler, cluster: members, calls: calls, matches: c.Matches, byKey: map[queueKey]*queue{}}}
+	c.Games = c.newGames(games)
 	c.Admin = &Admin{env: env, cluster: members, calls: calls}
 
 	host, err := actors.NewHost(env, c.Load.admitMatch)

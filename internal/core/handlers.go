@@ -28,6 +28,8 @@ func (c *Core) Handlers() map[string]Handler {
 	return map[string]Handler{
 		api.MatchCreate: handle(c.Matches.Create), api.MatchGet: handle(c.Matches.Get), api.MatchList: handle(c.Matches.List),
 		api.MatchCommand: handle(c.Matches.Command), api.MatchKick: handle(c.Matches.Kick), api.MatchEnd: handle(c.Matches.End),
+		api.MatchUpgrade: handle(c.Matches.Upgrade), api.GameList: handle(c.Games.List),
+		api.GameUpload: handle(c.Games.Upload), api.GamePush: handle(c.Games.Push), api.GameRemove: handle(c.Games.Remove),
 		api.MatchJoin: handle(c.Seats.Join), api.MatchWatch: handle(c.Seats.Watch),
 		api.ClusterStatus: handle(c.Admin.Status), api.NodeDrain: handle(c.Admin.Drain), api.ClusterRebalance: handle(c.Admin.Rebalance),
 	}
@@ -47,8 +49,12 @@ func handle[Request, Reply any](answer func(context.Context, string, Request) (R
 var embedded = strings.NewReplacer("Settings.", "", "Scheme.", "")
 
 func decode(body []byte, request any) error {
-	if len(body) > maxRequest {
-		return fmt.Errorf("the request has %d bytes, and the limit is %d", len(body), maxRequest)
+	limit := maxRequest
+	if _, part := request.(*api.Upload); part {
+		limit = maxUpload
+	}
+	if len(body) > limit {
+		return fmt.Errorf("the request has %d bytes, and the limit is %d", len(body), limit)
 	}
 	if err := lenient.CheckStrings(body); err != nil {
 		return fmt.Errorf("the request %w", err)

@@ -22,6 +22,7 @@ type Matches struct {
 	env     *actors.Env
 	cluster *cluster.Cluster
 	calls   *caller
+	games   *Games
 	random  *rand.Rand
 	placing atomic.Bool // new matches no longer wait for nodes that are starting
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/game/plaza"
 	"github.com/tickmesh/tickmesh/game/relay"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
 const (
@@ -26,7 +27,7 @@ func nodeGames(rareVersion string) []game.Game {
 }
 
 // safeGames are the same games for bots and the audit, which must outlive the poison.
-var safeGames = []game.Game{arena.Game, plaza.Game, relay.Game, variant("rare", "1", func() {}), variant("rare", "2", func() {}),
+var safeGames = protocol.Games{arena.Game, plaza.Game, relay.Game, variant("rare", "1", func() {}), variant("rare", "2", func() {}),
 	variant("panics", "1", func() {}), variant("overflows", "1", func() {}), variant("sinks", "1", func() {})}
 
 // variant is relay, but for what the poison does to it.

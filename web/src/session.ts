@@ -4,7 +4,7 @@ import { MAX_UINT32 } from "./bytes.js";
 import { MatchClock } from "./clock.js";
 import { Config, ENDED, MAX_LEAP, WAITING } from "./config.js";
 import { TickmeshError } from "./error.js";
-import type { Event } from "./gen/tickmesh/v1/match_pb.js";
+import type { Event, Spec } from "./gen/tickmesh/v1/match_pb.js";
 import type { Update, Welcome } from "./gen/tickmesh/v1/player_pb.js";
 import { parseEntries } from "./packing.js";
 import { Replica } from "./relay/replica.js";
@@ -22,7 +22,7 @@ const DEFAULT_HORIZON = 250 * MS;
  */
 export class Session<S> extends ZoneState<S> {
   readonly actions = new Actions(this, (stamp) => this.#rewind(stamp));
-  readonly games: { name: string; version: string }[];
+  readonly games: { name: string; version: string; followsUpgrades: boolean }[];
   conns = 0;
   spares: Uint8Array[] = [];
   /** Where to use the spare tokens, best first. */
@@ -47,7 +47,12 @@ export class Session<S> extends ZoneState<S> {
     options: Options<S>,
   ) {
     super(options);
-    this.games = options.game ? [{ name: "relay", version: "1" }] : [...(options.games ?? [])];
+    const games = options.game ? [{ name: "relay", version: "1" }] : (options.games ?? []);
+    this.games = games.map(({ name, version }) => ({
+      name,
+      version,
+      followsUpgrades: games.some((other) => other.name === name && other.version !== version),
+    }));
   }
 
   /** `settled` says that no pending action is in the history. */
@@ -88,7 +93,7 @@ export class Session<S> extends ZoneState<S> {
       conn.refused = true;
       // A node that is full refuses a connection, not the session, if there is another connection to stay on.
       if (this.active && reason === "full") return;
-      const settled = reason === "removed" || this.status?.phase === ENDED;
+      const settled = reason === "removed" || (reason === "wrong_game" && this.closing) || this.status?.phase === ENDED;
       this.end(new TickmeshError(reason, detail), conn === this.active && settled);
     } else if (notice?.case === "spares" && conn.order >= (this.active?.order ?? 0)) {
       // Also on a new connection, which is waiting for its Welcome.
@@ -156,6 +161,7 @@ export class Session<S> extends ZoneState<S> {
     }
     const inherits = !this.config && w.acceptedActions > 0;
     if (!this.config || w.visit !== this.visit) this.#arrive(w);
+    else if (w.spec && w.spec.gameVersion !== this.config.spec.gameVersion) this.#changeRules(w, w.spec);
     const newEpoch = w.epoch !== this.epoch;
     if (newEpoch) {
       this.clock = new MatchClock();
@@ -183,17 +189,22 @@ export class Session<S> extends ZoneState<S> {
   /** Begins a visit to a zone. Only the actions go on from the last one. */
   #arrive(w: Welcome): void {
     if (!w.spec) throw new Error("a welcome lacks the match's settings");
-    const { game, move } = this.options;
     const { seat, ticket, team, visitor, visit } = w;
     this.lastEvent = this.config ? 0n : w.lastEvent;
     if (!this.config) this.actions.first = w.acceptedActions + 1;
-    this.config = new Config(w.spec);
     Object.assign(this, { seat, ticket, team, visitor, visit, zone: w.spec.zone, epoch: 0 });
-    this.view = this.replica = undefined;
-    this.tolerance = w.reckoning?.threshold ?? 0;
     this.turn = 0;
     for (const a of this.actions.pending) a.stamped = false;
-    if (w.spec.stateReplication) {
+    this.#changeRules(w, w.spec);
+  }
+
+  /** Makes the view or the replica afresh, in a new zone or after the match has been upgraded. */
+  #changeRules(w: Welcome, spec: Spec): void {
+    const { game, move } = this.options;
+    this.config = new Config(spec);
+    this.view = this.replica = undefined;
+    this.tolerance = w.reckoning?.threshold ?? 0;
+    if (spec.stateReplication) {
       this.view = new View(
         this,
         this.actions,

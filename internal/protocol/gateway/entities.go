@@ -52,10 +52,10 @@ func (p *PlayerConn) EntityStats() replicate.Stats {
 
 func (r *replication) welcome(now time.Duration, w *pb.Welcome, moved bool) {
 	r.newest = nil
-	if r.sender != nil && moved {
-		r.sender.Retime(protocol.Micros(w.Spec.Tick))
+	if reckoning := protocol.ReckoningOf(w.Reckoning); r.sender != nil && (moved || reckoning != r.sender.Reckoning()) {
+		r.sender.Retime(reckoning, protocol.Micros(w.Spec.Tick))
 	} else if r.sender == nil && w.Spec.GetStateReplication() {
-		r.sender = replicate.NewSender(protocol.ReckoningOf(w.Reckoning), protocol.Micros(w.Spec.Tick))
+		r.sender = replicate.NewSender(reckoning, protocol.Micros(w.Spec.Tick))
 		r.credit, r.creditedAt = MaxEntityBytes, now
 	}
 }

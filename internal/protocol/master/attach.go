@@ -22,7 +22,7 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 	if m.stage == ended || a.Nonce != m.State.Spec.Nonce {
 		return m.State.AnswerEnded(a)
 	}
-	if m.State.sim == nil || m.State.Ending != nil || len(m.frame.entries) > 0 {
+	if m.State.sim == nil || m.State.Ending != nil || m.ticks.zone == nil || len(m.frame.entries) > 0 {
 		return nil
 	}
 	if a.Visitor != 0 {
@@ -40,6 +40,7 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 	if reply.Refusal != nil {
 		if o := m.seats.occupant(a); o != nil && reply.Refusal.Reason == protocol.WrongGame {
 			o.refuseSession(a.Hello.GetSession())
+			reply.Welcome = m.leftBehind(o, a)
 		}
 		if reply.Refusal.Reason == protocol.Removed && a.Hello.GetResumed() {
 			return m.refuseRemoved(a, reply)
@@ -167,6 +168,8 @@ func (m *Master) refusal(a *pb.Attach) *pb.Refusal {
 	switch {
 	case o == nil && !spectates(a):
 		return removed()
+	case m.State.Spec.UpgradedFrom != nil && !follows(hello, m.State.Spec):
+		return cannotFollow(m.State.Spec)
 	case len(hello.GetGames()) > 0 && !slices.ContainsFunc(hello.Games, has):
 		return protocol.Refuse(protocol.WrongGame,
 			fmt.Sprintf("the match plays %s version %q, which this client does not have", m.State.Spec.Game, m.State.Spec.GameVersion))

@@ -78,7 +78,7 @@ func firstStage(s *State) stage {
 		return notifyingZones
 	case s.Ending != nil:
 		return ended
-	case !s.Playable():
+	case !s.Playable() || s.upgrade.GetPrepared():
 		return stopped
 	case s.Started:
 		return running

@@ -32,6 +32,8 @@ type Master struct {
 	Unwatched bool
 	// MayTest, if set, is asked before a command is tested, which may kill the process. See Testing.
 	MayTest func() bool
+	// MaxRecord, if set, returns the most bytes that the journal takes in one record.
+	MaxRecord func() int
 
 	node   string
 	epoch  protocol.Epoch
@@ -45,6 +47,7 @@ type Master struct {
 	record   recordBuilder
 	doubts   map[unknownTicket]Mark // the first record after each was shown
 	frame    frameBuilder
+	upgrade  upgrader
 	guesses  *guessFilter // nil unless the zone rolls back and replicates state
 
 	onSealed func(zones.Sealed) // seal, bound once so that a tick does not allocate
@@ -91,6 +94,7 @@ func New(state *State, node string, epoch protocol.Epoch, now time.Duration) *Ma
 	m.commands = commandQueue{state: &m.State, record: &m.record, ticks: &m.ticks}
 	m.frame.due, m.onSealed = true, m.seal
 	m.State.transfers.final = cloneAll(state.transfers.counts)
+	m.resumeUpgrade(now)
 	switch m.stage {
 	case ended:
 		m.status = state.Ending
@@ -118,6 +122,8 @@ func (m *Master) Deadline(now time.Duration) time.Duration {
 	switch {
 	case m.frame.due || m.stage == running && t.config.Mode == zones.Lockstep && t.zone.Ready(now-t.origin):
 		return now
+	case m.Upgrading():
+		return min(t.advancedAt+noteEvery, heartbeat)
 	case m.stage != running || t.config.Turns:
 		return heartbeat
 	}

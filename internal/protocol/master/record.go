@@ -124,6 +124,7 @@ func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
 	r := m.header()
 	if checkpoint {
 		r.Checkpoint = s.checkpoint()
+		m.recordUpgrade(r)
 		r.Checkpoint.History = m.historyForCheckpoint(now)
 	}
 	r.Mail, r.Correspondents = s.transfers.takeChanges()
@@ -133,7 +134,7 @@ func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
 
 func (m *Master) header() *pb.Record {
 	s := &m.State
-	return &pb.Record{Version: protocol.Version, Last: uint32(m.ticks.sealed), Ending: s.Ending, Strikes: s.Crashes,
+	return &pb.Record{Version: s.format(), Upgrade: s.upgrade, Last: uint32(m.ticks.sealed), Ending: s.Ending, Strikes: s.Crashes,
 		Started: s.Started, HandedOver: m.stage == handingOver, WindingUp: m.stage.awaitsZones(), KeyPages: s.keys.pages}
 }
 

@@ -33,10 +33,11 @@ type State struct {
 	// Executed, if set, is lent each tick that Apply executes.
 	Executed func(zones.Sealed)
 
-	games    protocol.Games
+	games    protocol.Catalog
 	game     game.Game
 	sim      *zones.Simulation // nil without the game
 	salvaged bool
+	upgrade  *pb.Upgrade // replaced, and never changed
 
 	accounts  accounts
 	events    eventLog
@@ -71,15 +72,15 @@ func FirstRecord(g game.Game, spec *pb.Spec, roster *pb.Roster) ([]byte, error) 
 	}
 	_, hash := sim.Sealed()
 	checkpoint := &pb.Checkpoint{Spec: spec, Snapshot: sim.Snapshot(), Hash: hash, Roster: roster}
-	return protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Checkpoint: checkpoint}), nil
+	return protocol.Marshal(nil, &pb.Record{Version: (&State{Spec: spec}).format(), Checkpoint: checkpoint}), nil
 }
 
 // NewState makes an empty State. It executes the ticks if the match's game is among those given, and
 // otherwise follows all but the game's state.
-func NewState(games protocol.Games) *State { return &State{games: games} }
+func NewState(games protocol.Catalog) *State { return &State{games: games} }
 
 // ReadState applies records, of which the first has a checkpoint.
-func ReadState(games protocol.Games, records [][]byte) (*State, error) {
+func ReadState(games protocol.Catalog, records [][]byte) (*State, error) {
 	s := NewState(games)
 	for _, r := range records {
 		if _, err := s.Apply(r); err != nil {
@@ -101,8 +102,8 @@ func (s *State) Apply(data []byte) (*pb.Record, error) {
 	if err := r.UnmarshalVT(data); err != nil {
 		return nil, fmt.Errorf("the record after tick %d is damaged: %w", s.Final, err)
 	}
-	if r.Version != protocol.Version {
-		return nil, fmt.Errorf("the journal has format %d, and this version of tickmesh reads %d: %w", r.Version, protocol.Version, ErrFormat)
+	if r.Version < protocol.Version || r.Version > newestFormat {
+		return nil, fmt.Errorf("the journal has format %d, and this version of tickmesh reads %d: %w", r.Version, newestFormat, ErrFormat)
 	}
 	apply := s.applyTicks
 	if s.Spec == nil {
@@ -122,7 +123,7 @@ func (s *State) Apply(data []byte) (*pb.Record, error) {
 	}
 	s.Final, s.Ending, s.Crashes, s.Started, s.HandedOver = game.Tick(r.Last), r.Ending, r.Strikes, r.Started, r.HandedOver
 	s.windingUp = r.WindingUp && r.Ending != nil
-	return r, nil
+	return r, s.applyUpgrade(r)
 }
 
 // checkpoint is the reverse of applyCheckpoint, but for the history.
@@ -169,7 +170,7 @@ func (s *State) applyCheckpoint(r *pb.Record) error {
 		s.players.set(v)
 	}
 	s.players.lastVisitor = max(s.players.lastVisitor, c.Census.GetLastTicket())
-	g, ok := s.games.Find(c.Spec.Game, c.Spec.GameVersion)
+	g, ok := protocol.GameOf(s.games, c.Spec)
 	if !ok || r.Ending != nil {
 		return nil
 	}
@@ -243,7 +244,7 @@ func (s *State) Claim() []byte {
 	}
 	attempts := s.attempts.interrupt(!s.HandedOver, s.Crashes > 1)
 	s.HandedOver = false
-	return protocol.Marshal(nil, &pb.Record{Version: protocol.Version, Last: uint32(s.Final), Attempts: attempts,
+	return protocol.Marshal(nil, &pb.Record{Version: s.format(), Upgrade: s.upgrade, Last: uint32(s.Final), Attempts: attempts,
 		Ending: s.Ending, Strikes: s.Crashes, Started: s.Started, WindingUp: s.windingUp})
 }
 

@@ -34,8 +34,10 @@ type Member struct {
 
 	UDP       string              `json:"udp,omitempty"`
 	HTTP      string              `json:"http,omitempty"`
-	WebSocket string              `json:"ws,omitempty"`    // the URL for browsers
-	Games     map[string][]string `json:"games,omitempty"` // name to versions
+	WebSocket string              `json:"ws,omitempty"`       // the URL for browsers
+	Games     map[string][]string `json:"games,omitempty"`    // name to versions
+	Modules   bool                `json:"modules,omitempty"`  // it follows the registry of games,
+	Registry  uint64              `json:"registry,omitempty"` // and has compiled all up to this entry
 	Matches   int                 `json:"matches,omitempty"`
 	Peers     int                 `json:"peers,omitempty"`
 	Full      bool                `json:"full,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/clocksync"
+	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/replicate"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -181,7 +182,8 @@ func (s *Session) hello() *pb.Hello {
 	h := &pb.Hello{Version: protocol.Version, Session: s.id, Resumed: s.zone.spec != nil, LastEvent: s.zone.lastEvent,
 		Zone: s.zone.spec.GetZone(), Visit: s.zone.visit}
 	for _, g := range s.games {
-		h.Games = append(h.Games, &pb.GameVersion{Name: g.Name, Version: g.Version})
+		several := slices.ContainsFunc(s.games, func(o game.Game) bool { return o.Name == g.Name && o.Version != g.Version })
+		h.Games = append(h.Games, &pb.GameVersion{Name: g.Name, Version: g.Version, FollowsUpgrades: several})
 	}
 	return h
 }

@@ -150,7 +150,8 @@ func (s *Session) update(now time.Duration, l *GatewayConn, u *pb.Update) error 
 		// A node that is full refuses a connection, not the session, if there is another connection to stay on.
 		l.refused = true
 		if s.clock.active == nil || n.Refusal.GetReason() != protocol.Full {
-			settled := n.Refusal.GetReason() == protocol.Removed || s.zone.status.GetPhase() == pb.Phase_PHASE_ENDED
+			settled := n.Refusal.GetReason() == protocol.Removed || n.Refusal.GetReason() == protocol.WrongGame && s.zone.closing ||
+				s.zone.status.GetPhase() == pb.Phase_PHASE_ENDED
 			s.end(now, n.Refusal, l == s.clock.active && settled)
 		}
 	case *pb.Notice_Spares:

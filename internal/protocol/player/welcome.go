@@ -56,6 +56,8 @@ func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err
 		if err := s.enterZone(w); err != nil {
 			return err
 		}
+	} else if w.Spec != nil && w.Spec.GameVersion != s.zone.spec.GameVersion {
+		s.changeRules(w.Spec)
 	}
 	if s.zone.seat == game.Nobody {
 		s.actions.abandon(now, true)
@@ -106,6 +108,11 @@ func (s *Session) enterZone(w *pb.Welcome) (err error) {
 		s.actions.pending[i].stamped = false
 	}
 	return nil
+}
+
+// changeRules follows an upgrade of the match. The rest of the Welcome makes the game and the scene afresh.
+func (s *Session) changeRules(spec *pb.Spec) {
+	s.zone.spec, s.replica.sim, s.view.scene = spec, nil, nil
 }
 
 // leaveZone takes the Welcome that settles the actions of a player whom its game has sent away.

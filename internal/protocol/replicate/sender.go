@@ -61,9 +61,12 @@ func heartbeatOf(r game.Reckoning, tick time.Duration) uint8 {
 	return uint8(min(max(cmp.Or(r.Heartbeat, defaultHeartbeat)/max(tick, 1), 1), maxHeartbeat))
 }
 
-// Retime is Reset for a player who has gone to another zone, with its length of tick.
-func (s *Sender) Retime(tick time.Duration) {
-	s.heartbeat = heartbeatOf(s.reckoning, tick)
+// Reckoning returns the game's settings that the sender goes by.
+func (s *Sender) Reckoning() game.Reckoning { return s.reckoning }
+
+// Retime is Reset for a player who has gone to another zone, or whose match has been upgraded.
+func (s *Sender) Retime(r game.Reckoning, tick time.Duration) {
+	s.reckoning, s.heartbeat = r, heartbeatOf(r, tick)
 	s.Reset()
 }
 

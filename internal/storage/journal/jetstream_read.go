@@ -32,6 +32,8 @@ func (js *jetStream) Read(ctx context.Context, q streams.Query) (streams.Message
 			err := CallJetStream(ctx, js.nc, "STREAM.MSG.GET."+q.Stream, q, &response)
 			if code(err) == jetstream.JSErrCodeMessageNotFound {
 				return streams.Message{}, nil
+			} else if code(err) == jetstream.JSErrCodeStreamNotFound {
+				err = fmt.Errorf("%w: %w", streams.ErrNoStream, err)
 			}
 			response.Message.Age = time.Since(response.Message.Time)
 			return response.Message, err

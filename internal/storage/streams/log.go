@@ -27,6 +27,7 @@ var (
 	ErrConflict = errors.New("the last message is not the expected one")
 	ErrTimeout  = errors.New("the store does not answer")
 	ErrNoLeader = errors.New("the stream has no leader")
+	ErrNoStream = errors.New("the stream does not exist")
 	ErrTooLarge = errors.New("larger than NATS accepts")
 )
 

@@ -472,6 +472,7 @@ type Call struct {
 	//	*Call_Kick
 	//	*Call_End
 	//	*Call_Move
+	//	*Call_Upgrade
 	//	*Call_Expect
 	Body        isCall_Body `protobuf_oneof:"body"`
 	Traceparent string      `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
@@ -575,6 +576,15 @@ func (x *Call) GetMove() string {
 	return ""
 }
 
+func (x *Call) GetUpgrade() *UpgradeCall {
+	if x != nil {
+		if x, ok := x.Body.(*Call_Upgrade); ok {
+			return x.Upgrade
+		}
+	}
+	return nil
+}
+
 func (x *Call) GetExpect() uint32 {
 	if x != nil {
 		if x, ok := x.Body.(*Call_Expect); ok {
@@ -643,6 +653,10 @@ type Call_Move struct {
 	Move string `protobuf:"bytes,6,opt,name=move,proto3,oneof"`
 }
 
+type Call_Upgrade struct {
+	Upgrade *UpgradeCall `protobuf:"bytes,70,opt,name=upgrade,proto3,oneof"`
+}
+
 type Call_Expect struct {
 	// In a match of many zones: a new token is on its way to this visitor, whose zone is asked.
 	Expect uint32 `protobuf:"varint,8,opt,name=expect,proto3,oneof"`
@@ -659,6 +673,8 @@ func (*Call_Kick) isCall_Body() {}
 func (*Call_End) isCall_Body() {}
 
 func (*Call_Move) isCall_Body() {}
+
+func (*Call_Upgrade) isCall_Body() {}
 
 func (*Call_Expect) isCall_Body() {}
 
@@ -1188,7 +1204,7 @@ var File_tickmesh_v1_actor_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\"\xcb\x01\n" +
+	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xcb\x01\n" +
 	"\x06Attach\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12\x12\n" +
@@ -1225,14 +1241,15 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\fsynchronized\x18\n" +
 	" \x01(\bR\fsynchronized\x12\x14\n" +
 	"\x05leave\x18\v \x01(\bR\x05leave\x12\x1a\n" +
-	"\bflooding\x18\f \x01(\bR\bflooding\"\xd2\x02\n" +
+	"\bflooding\x18\f \x01(\bR\bflooding\"\x88\x03\n" +
 	"\x04Call\x12\x12\n" +
 	"\x03get\x18\x01 \x01(\bH\x00R\x03get\x12)\n" +
 	"\x04join\x18\x02 \x01(\v2\x13.tickmesh.v1.MemberH\x00R\x04join\x127\n" +
 	"\acommand\x18\x03 \x01(\v2\x1b.tickmesh.v1.BackendCommandH\x00R\acommand\x12\x14\n" +
 	"\x04kick\x18\x04 \x01(\tH\x00R\x04kick\x12\x12\n" +
 	"\x03end\x18\x05 \x01(\bH\x00R\x03end\x12\x14\n" +
-	"\x04move\x18\x06 \x01(\tH\x00R\x04move\x12\x18\n" +
+	"\x04move\x18\x06 \x01(\tH\x00R\x04move\x124\n" +
+	"\aupgrade\x18F \x01(\v2\x18.tickmesh.v1.UpgradeCallH\x00R\aupgrade\x12\x18\n" +
 	"\x06expect\x18\b \x01(\rH\x00R\x06expect\x12 \n" +
 	"\vtraceparent\x18\a \x01(\tR\vtraceparent\x12\x1e\n" +
 	"\n" +
@@ -1321,8 +1338,9 @@ var file_tickmesh_v1_actor_proto_goTypes = []any{
 	(*Event)(nil),          // 18: tickmesh.v1.Event
 	(*Status)(nil),         // 19: tickmesh.v1.Status
 	(*Member)(nil),         // 20: tickmesh.v1.Member
-	(*Spec)(nil),           // 21: tickmesh.v1.Spec
-	(*Roster)(nil),         // 22: tickmesh.v1.Roster
+	(*UpgradeCall)(nil),    // 21: tickmesh.v1.UpgradeCall
+	(*Spec)(nil),           // 22: tickmesh.v1.Spec
+	(*Roster)(nil),         // 23: tickmesh.v1.Roster
 }
 var file_tickmesh_v1_actor_proto_depIdxs = []int32{
 	13, // 0: tickmesh.v1.Attach.hello:type_name -> tickmesh.v1.Hello
@@ -1334,19 +1352,20 @@ var file_tickmesh_v1_actor_proto_depIdxs = []int32{
 	19, // 6: tickmesh.v1.Post.ending:type_name -> tickmesh.v1.Status
 	20, // 7: tickmesh.v1.Call.join:type_name -> tickmesh.v1.Member
 	6,  // 8: tickmesh.v1.Call.command:type_name -> tickmesh.v1.BackendCommand
-	16, // 9: tickmesh.v1.Answer.refusal:type_name -> tickmesh.v1.Refusal
-	8,  // 10: tickmesh.v1.Answer.match:type_name -> tickmesh.v1.Description
-	20, // 11: tickmesh.v1.Answer.member:type_name -> tickmesh.v1.Member
-	21, // 12: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
-	19, // 13: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
-	22, // 14: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
-	22, // 15: tickmesh.v1.Description.census:type_name -> tickmesh.v1.Roster
-	21, // 16: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	21, // 9: tickmesh.v1.Call.upgrade:type_name -> tickmesh.v1.UpgradeCall
+	16, // 10: tickmesh.v1.Answer.refusal:type_name -> tickmesh.v1.Refusal
+	8,  // 11: tickmesh.v1.Answer.match:type_name -> tickmesh.v1.Description
+	20, // 12: tickmesh.v1.Answer.member:type_name -> tickmesh.v1.Member
+	22, // 13: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
+	19, // 14: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
+	23, // 15: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
+	23, // 16: tickmesh.v1.Description.census:type_name -> tickmesh.v1.Roster
+	22, // 17: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_actor_proto_init() }
@@ -1357,6 +1376,7 @@ func file_tickmesh_v1_actor_proto_init() {
 	file_tickmesh_v1_journal_proto_init()
 	file_tickmesh_v1_match_proto_init()
 	file_tickmesh_v1_player_proto_init()
+	file_tickmesh_v1_upgrade_proto_init()
 	file_tickmesh_v1_actor_proto_msgTypes[5].OneofWrappers = []any{
 		(*Call_Get)(nil),
 		(*Call_Join)(nil),
@@ -1364,6 +1384,7 @@ func file_tickmesh_v1_actor_proto_init() {
 		(*Call_Kick)(nil),
 		(*Call_End)(nil),
 		(*Call_Move)(nil),
+		(*Call_Upgrade)(nil),
 		(*Call_Expect)(nil),
 	}
 	file_tickmesh_v1_actor_proto_msgTypes[9].OneofWrappers = []any{}

@@ -80,7 +80,7 @@ func (Attempt_Stage) EnumDescriptor() ([]byte, []int) {
 // Record is one append to a zone's journal.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Of this format: 1.
+	// Of this format: 1, or 2 if a node that knows only 1 could not run the zone.
 	Version uint32 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	// The last tick that it makes final.
 	Last uint32 `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
@@ -100,7 +100,8 @@ type Record struct {
 	Started bool   `protobuf:"varint,10,opt,name=started,proto3" json:"started,omitempty"`
 	// The owner gave the zone up in good order with this record.
 	HandedOver bool `protobuf:"varint,11,opt,name=handed_over,json=handedOver,proto3" json:"handed_over,omitempty"`
-	// The whole state after this record, now and then.
+	// The whole state after this record, now and then. If it has another version of the game, the zone was upgraded
+	// after this record's ticks.
 	Checkpoint *Checkpoint `protobuf:"bytes,12,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	// The attempts at backends' commands that have changed.
 	Attempts []*Attempt `protobuf:"bytes,30,rep,name=attempts,proto3" json:"attempts,omitempty"`
@@ -115,7 +116,9 @@ type Record struct {
 	// In the main zone, changes to the census. A member without a zone has left the match.
 	Census []*Member `protobuf:"bytes,16,rep,name=census,proto3" json:"census,omitempty"`
 	// The match is over, and the main zone is waiting for the last key events of the others.
-	WindingUp     bool `protobuf:"varint,17,opt,name=winding_up,json=windingUp,proto3" json:"winding_up,omitempty"`
+	WindingUp bool `protobuf:"varint,17,opt,name=winding_up,json=windingUp,proto3" json:"winding_up,omitempty"`
+	// In every record, from the first attempt at an upgrade on.
+	Upgrade       *Upgrade `protobuf:"bytes,70,opt,name=upgrade,proto3" json:"upgrade,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -281,6 +284,13 @@ func (x *Record) GetWindingUp() bool {
 		return x.WindingUp
 	}
 	return false
+}
+
+func (x *Record) GetUpgrade() *Upgrade {
+	if x != nil {
+		return x.Upgrade
+	}
+	return nil
 }
 
 // Checkpoint is all that a successor needs besides the record that holds it, and those after it.
@@ -1235,7 +1245,7 @@ var File_tickmesh_v1_journal_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x19tickmesh/v1/journal.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\"\xe1\x05\n" +
+	"\x19tickmesh/v1/journal.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x19tickmesh/v1/upgrade.proto\"\x91\x06\n" +
 	"\x06Record\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\rR\x04last\x12\x16\n" +
@@ -1260,7 +1270,8 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\x0ecorrespondents\x18\x0f \x03(\v2\x1a.tickmesh.v1.CorrespondentR\x0ecorrespondents\x12+\n" +
 	"\x06census\x18\x10 \x03(\v2\x13.tickmesh.v1.MemberR\x06census\x12\x1d\n" +
 	"\n" +
-	"winding_up\x18\x11 \x01(\bR\twindingUp\"\xf5\x04\n" +
+	"winding_up\x18\x11 \x01(\bR\twindingUp\x12.\n" +
+	"\aupgrade\x18F \x01(\v2\x14.tickmesh.v1.UpgradeR\aupgrade\"\xf5\x04\n" +
 	"\n" +
 	"Checkpoint\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12\x1a\n" +
@@ -1383,9 +1394,10 @@ var file_tickmesh_v1_journal_proto_goTypes = []any{
 	(*Member)(nil),        // 10: tickmesh.v1.Member
 	(*Event)(nil),         // 11: tickmesh.v1.Event
 	(*Status)(nil),        // 12: tickmesh.v1.Status
-	(*Spec)(nil),          // 13: tickmesh.v1.Spec
-	(*History)(nil),       // 14: tickmesh.v1.History
-	(*DropRun)(nil),       // 15: tickmesh.v1.DropRun
+	(*Upgrade)(nil),       // 13: tickmesh.v1.Upgrade
+	(*Spec)(nil),          // 14: tickmesh.v1.Spec
+	(*History)(nil),       // 15: tickmesh.v1.History
+	(*DropRun)(nil),       // 16: tickmesh.v1.DropRun
 }
 var file_tickmesh_v1_journal_proto_depIdxs = []int32{
 	11, // 0: tickmesh.v1.Record.events:type_name -> tickmesh.v1.Event
@@ -1398,28 +1410,29 @@ var file_tickmesh_v1_journal_proto_depIdxs = []int32{
 	4,  // 7: tickmesh.v1.Record.mail:type_name -> tickmesh.v1.Mail
 	5,  // 8: tickmesh.v1.Record.correspondents:type_name -> tickmesh.v1.Correspondent
 	10, // 9: tickmesh.v1.Record.census:type_name -> tickmesh.v1.Member
-	13, // 10: tickmesh.v1.Checkpoint.spec:type_name -> tickmesh.v1.Spec
-	3,  // 11: tickmesh.v1.Checkpoint.accounts:type_name -> tickmesh.v1.Account
-	11, // 12: tickmesh.v1.Checkpoint.events:type_name -> tickmesh.v1.Event
-	6,  // 13: tickmesh.v1.Checkpoint.keys:type_name -> tickmesh.v1.CommandKey
-	8,  // 14: tickmesh.v1.Checkpoint.attempts:type_name -> tickmesh.v1.Attempt
-	9,  // 15: tickmesh.v1.Checkpoint.roster:type_name -> tickmesh.v1.Roster
-	4,  // 16: tickmesh.v1.Checkpoint.mail:type_name -> tickmesh.v1.Mail
-	5,  // 17: tickmesh.v1.Checkpoint.correspondents:type_name -> tickmesh.v1.Correspondent
-	9,  // 18: tickmesh.v1.Checkpoint.census:type_name -> tickmesh.v1.Roster
-	14, // 19: tickmesh.v1.Checkpoint.history:type_name -> tickmesh.v1.History
-	15, // 20: tickmesh.v1.Account.drops:type_name -> tickmesh.v1.DropRun
-	10, // 21: tickmesh.v1.Mail.arrival:type_name -> tickmesh.v1.Member
-	10, // 22: tickmesh.v1.Mail.sighting:type_name -> tickmesh.v1.Member
-	6,  // 23: tickmesh.v1.KeyPage.keys:type_name -> tickmesh.v1.CommandKey
-	0,  // 24: tickmesh.v1.Attempt.stage:type_name -> tickmesh.v1.Attempt.Stage
-	10, // 25: tickmesh.v1.Roster.members:type_name -> tickmesh.v1.Member
-	15, // 26: tickmesh.v1.Member.drops:type_name -> tickmesh.v1.DropRun
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	13, // 10: tickmesh.v1.Record.upgrade:type_name -> tickmesh.v1.Upgrade
+	14, // 11: tickmesh.v1.Checkpoint.spec:type_name -> tickmesh.v1.Spec
+	3,  // 12: tickmesh.v1.Checkpoint.accounts:type_name -> tickmesh.v1.Account
+	11, // 13: tickmesh.v1.Checkpoint.events:type_name -> tickmesh.v1.Event
+	6,  // 14: tickmesh.v1.Checkpoint.keys:type_name -> tickmesh.v1.CommandKey
+	8,  // 15: tickmesh.v1.Checkpoint.attempts:type_name -> tickmesh.v1.Attempt
+	9,  // 16: tickmesh.v1.Checkpoint.roster:type_name -> tickmesh.v1.Roster
+	4,  // 17: tickmesh.v1.Checkpoint.mail:type_name -> tickmesh.v1.Mail
+	5,  // 18: tickmesh.v1.Checkpoint.correspondents:type_name -> tickmesh.v1.Correspondent
+	9,  // 19: tickmesh.v1.Checkpoint.census:type_name -> tickmesh.v1.Roster
+	15, // 20: tickmesh.v1.Checkpoint.history:type_name -> tickmesh.v1.History
+	16, // 21: tickmesh.v1.Account.drops:type_name -> tickmesh.v1.DropRun
+	10, // 22: tickmesh.v1.Mail.arrival:type_name -> tickmesh.v1.Member
+	10, // 23: tickmesh.v1.Mail.sighting:type_name -> tickmesh.v1.Member
+	6,  // 24: tickmesh.v1.KeyPage.keys:type_name -> tickmesh.v1.CommandKey
+	0,  // 25: tickmesh.v1.Attempt.stage:type_name -> tickmesh.v1.Attempt.Stage
+	10, // 26: tickmesh.v1.Roster.members:type_name -> tickmesh.v1.Member
+	16, // 27: tickmesh.v1.Member.drops:type_name -> tickmesh.v1.DropRun
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_journal_proto_init() }
@@ -1429,6 +1442,7 @@ func file_tickmesh_v1_journal_proto_init() {
 	}
 	file_tickmesh_v1_match_proto_init()
 	file_tickmesh_v1_player_proto_init()
+	file_tickmesh_v1_upgrade_proto_init()
 	file_tickmesh_v1_journal_proto_msgTypes[3].OneofWrappers = []any{
 		(*Mail_Arrival)(nil),
 		(*Mail_Sighting)(nil),

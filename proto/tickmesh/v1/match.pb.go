@@ -86,7 +86,13 @@ type Spec struct {
 	Nonce       uint64 `protobuf:"fixed64,2,opt,name=nonce,proto3" json:"nonce,omitempty"`
 	Game        string `protobuf:"bytes,3,opt,name=game,proto3" json:"game,omitempty"`
 	GameVersion string `protobuf:"bytes,4,opt,name=game_version,json=gameVersion,proto3" json:"game_version,omitempty"`
-	Seed        uint64 `protobuf:"varint,5,opt,name=seed,proto3" json:"seed,omitempty"`
+	// If the game is a module: its SHA-256, and that of the module that players may fetch, if there is one.
+	GameHash   []byte `protobuf:"bytes,70,opt,name=game_hash,json=gameHash,proto3" json:"game_hash,omitempty"`
+	ClientHash []byte `protobuf:"bytes,71,opt,name=client_hash,json=clientHash,proto3" json:"client_hash,omitempty"`
+	// After match.upgrade: the version before this one, and the zone's last tick in that version.
+	UpgradedFrom *string `protobuf:"bytes,72,opt,name=upgraded_from,json=upgradedFrom,proto3,oneof" json:"upgraded_from,omitempty"`
+	UpgradedAt   uint32  `protobuf:"varint,73,opt,name=upgraded_at,json=upgradedAt,proto3" json:"upgraded_at,omitempty"`
+	Seed         uint64  `protobuf:"varint,5,opt,name=seed,proto3" json:"seed,omitempty"`
 	// JSON, for the game.
 	Options []byte `protobuf:"bytes,6,opt,name=options,proto3" json:"options,omitempty"`
 	Mode    string `protobuf:"bytes,7,opt,name=mode,proto3" json:"mode,omitempty"`
@@ -179,6 +185,34 @@ func (x *Spec) GetGameVersion() string {
 		return x.GameVersion
 	}
 	return ""
+}
+
+func (x *Spec) GetGameHash() []byte {
+	if x != nil {
+		return x.GameHash
+	}
+	return nil
+}
+
+func (x *Spec) GetClientHash() []byte {
+	if x != nil {
+		return x.ClientHash
+	}
+	return nil
+}
+
+func (x *Spec) GetUpgradedFrom() string {
+	if x != nil && x.UpgradedFrom != nil {
+		return *x.UpgradedFrom
+	}
+	return ""
+}
+
+func (x *Spec) GetUpgradedAt() uint32 {
+	if x != nil {
+		return x.UpgradedAt
+	}
+	return 0
 }
 
 func (x *Spec) GetSeed() uint64 {
@@ -713,12 +747,18 @@ var File_tickmesh_v1_match_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/match.proto\x12\vtickmesh.v1\"\xda\x05\n" +
+	"\x17tickmesh/v1/match.proto\x12\vtickmesh.v1\"\xf5\x06\n" +
 	"\x04Spec\x12\x14\n" +
 	"\x05match\x18\x01 \x01(\tR\x05match\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12\x12\n" +
 	"\x04game\x18\x03 \x01(\tR\x04game\x12!\n" +
-	"\fgame_version\x18\x04 \x01(\tR\vgameVersion\x12\x12\n" +
+	"\fgame_version\x18\x04 \x01(\tR\vgameVersion\x12\x1b\n" +
+	"\tgame_hash\x18F \x01(\fR\bgameHash\x12\x1f\n" +
+	"\vclient_hash\x18G \x01(\fR\n" +
+	"clientHash\x12(\n" +
+	"\rupgraded_from\x18H \x01(\tH\x00R\fupgradedFrom\x88\x01\x01\x12\x1f\n" +
+	"\vupgraded_at\x18I \x01(\rR\n" +
+	"upgradedAt\x12\x12\n" +
 	"\x04seed\x18\x05 \x01(\x04R\x04seed\x12\x18\n" +
 	"\aoptions\x18\x06 \x01(\fR\aoptions\x12\x12\n" +
 	"\x04mode\x18\a \x01(\tR\x04mode\x12\x12\n" +
@@ -746,7 +786,8 @@ const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"\x05seats\x18\x19 \x01(\rR\x05seats\x12\x16\n" +
 	"\x06public\x18\x1a \x01(\bR\x06public\x12\x1d\n" +
 	"\n" +
-	"tick_nanos\x18\x1b \x01(\rR\ttickNanos\"\xeb\x01\n" +
+	"tick_nanos\x18\x1b \x01(\rR\ttickNanosB\x10\n" +
+	"\x0e_upgraded_from\"\xeb\x01\n" +
 	"\x04Zone\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x13\n" +
 	"\x05min_x\x18\x02 \x01(\x11R\x04minX\x12\x13\n" +
@@ -825,6 +866,7 @@ func file_tickmesh_v1_match_proto_init() {
 	if File_tickmesh_v1_match_proto != nil {
 		return
 	}
+	file_tickmesh_v1_match_proto_msgTypes[0].OneofWrappers = []any{}
 	file_tickmesh_v1_match_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -282,11 +282,13 @@ func (x *Hello) GetHistoryFrom() uint32 {
 }
 
 type GameVersion struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Version       string                 `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Version string                 `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	// Of a client that lists several versions of the game: it changes to the one that each Welcome names.
+	FollowsUpgrades bool `protobuf:"varint,3,opt,name=follows_upgrades,json=followsUpgrades,proto3" json:"follows_upgrades,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *GameVersion) Reset() {
@@ -331,6 +333,13 @@ func (x *GameVersion) GetVersion() string {
 		return x.Version
 	}
 	return ""
+}
+
+func (x *GameVersion) GetFollowsUpgrades() bool {
+	if x != nil {
+		return x.FollowsUpgrades
+	}
+	return false
 }
 
 // Ping starts a clock exchange, and carries what need not go in every packet.
@@ -1525,10 +1534,11 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x05games\x18\x05 \x03(\v2\x18.tickmesh.v1.GameVersionR\x05games\x12\x12\n" +
 	"\x04zone\x18\x06 \x01(\tR\x04zone\x12\x14\n" +
 	"\x05visit\x18\a \x01(\rR\x05visit\x12!\n" +
-	"\fhistory_from\x18\b \x01(\rR\vhistoryFrom\";\n" +
+	"\fhistory_from\x18\b \x01(\rR\vhistoryFrom\"f\n" +
 	"\vGameVersion\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\tR\aversion\"\xd4\x01\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\x12)\n" +
+	"\x10follows_upgrades\x18\x03 \x01(\bR\x0ffollowsUpgrades\"\xd4\x01\n" +
 	"\x04Ping\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x10\n" +
 	"\x03rtt\x18\x02 \x01(\rR\x03rtt\x12 \n" +

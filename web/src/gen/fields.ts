@@ -99,6 +99,7 @@ export const fields: Record<string, Field[]> = {
   GameVersion: [
     [1,"name","string"],
     [2,"version","string"],
+    [3,"followsUpgrades","bool"],
   ],
   Pace: [
     [1,"from","uint32"],
@@ -169,6 +170,10 @@ export const fields: Record<string, Field[]> = {
     [25,"seats","uint32"],
     [26,"public","bool"],
     [27,"tickNanos","uint32"],
+    [70,"gameHash","bytes"],
+    [71,"clientHash","bytes"],
+    [72,"upgradedFrom","string","?"],
+    [73,"upgradedAt","uint32"],
   ],
   DropRun: [
     [1,"first","uint32"],
