@@ -67,6 +67,7 @@ func (e *Env) firstState(m *pb.Create) (record []byte, state *master.State, err 
 	if !ok {
 		return nil, nil, fmt.Errorf("version: %s has no version %q any more", m.Spec.Game, m.Spec.GameVersion)
 	}
+	rules.Game = protocol.RememberLevel(rules.Game)
 	g := rules.Game
 	rules.Stamp(m.Spec)
 	m.Spec.UpgradedFrom, m.Spec.UpgradedAt = nil, 0
@@ -75,7 +76,7 @@ func (e *Env) firstState(m *pb.Create) (record []byte, state *master.State, err 
 	}
 	record, err = master.FirstRecord(g, m.Spec, &pb.Roster{RequestDigest: m.RequestDigest})
 	if err == nil {
-		state, err = master.ReadState(e.Games, [][]byte{record})
+		state, err = master.ReadState(protocol.Prefer(rules, e.Games), [][]byte{record})
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s cannot save and restore its first state: %w", g.Name, err)

@@ -12,8 +12,6 @@ const (
 	MaxEntities = 1 << 14
 	// EntityFields is how many fields of an entity are the game's own.
 	EntityFields = 6
-	// MaxText is the most bytes that the Text of an entity, or of the Globals, may have.
-	MaxText = 64
 )
 
 // Viewer is a State that can describe itself as a table of entities. With it, backends and
@@ -21,20 +19,6 @@ const (
 type Viewer interface {
 	// View appends the entities to dst, in rising order of ID. It must not change the state.
 	View(dst []Entity) []Entity
-}
-
-// Globals is the part of a view that belongs to no entity, such as the score, the phase and a timer.
-// Every player and spectator gets it.
-type Globals struct {
-	Fields Numbers
-	Text   string
-}
-
-// GlobalViewer is a Viewer that also has Globals.
-type GlobalViewer interface {
-	Viewer
-	// Globals must not change the state.
-	Globals() Globals
 }
 
 // EntityID names an entity for as long as it exists. Small numbers are cheaper to send. An ID that
@@ -45,7 +29,7 @@ type EntityID uint32
 type Vec struct{ X, Y, Z int32 }
 
 // Entity is one object in the world, in quantized integers. Delta compression makes zero or unchanged
-// fields almost free to send.
+// fields almost free to send. Extras holds what does not fit.
 type Entity struct {
 	ID    EntityID
 	Kind  uint16 // the game's own numbering
@@ -63,12 +47,6 @@ type Entity struct {
 	Priority uint8
 	// Fields are the game's own, such as health. Every change is sent, so keep countdowns out.
 	Fields [EntityFields]int32
-	// More continues Fields, for an entity that needs more than six.
-	More Numbers
-	// Private holds what only the Owner is sent, such as its ammunition.
-	Private Numbers
-	// Text is a short byte string, such as a name, of up to MaxText bytes.
-	Text string
 
 	// Avatar marks the one entity that the Owner's controls move. Its owner always gets its exact
 	// state.
@@ -84,8 +62,11 @@ type Entity struct {
 // VisibleTo reports whether the player in a seat may see e. A spectator is Nobody.
 func (e *Entity) VisibleTo(s Seat) bool { return !e.Secret || e.SeenBy.Has(s) }
 
+// OwnedBy reports whether e belongs to the player in a seat. Nobody owns nothing.
+func (e *Entity) OwnedBy(s Seat) bool { return e.Owner == s && s != Nobody }
+
 // AvatarOf reports whether e is what the player in a seat controls.
-func (e *Entity) AvatarOf(s Seat) bool { return e.Avatar && e.Owner == s && s != Nobody }
+func (e *Entity) AvatarOf(s Seat) bool { return e.Avatar && e.OwnedBy(s) }
 
 // Coast extrapolates e by n ticks of dead reckoning. Like all int32 arithmetic, it wraps around.
 func (e *Entity) Coast(n uint16) {

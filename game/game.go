@@ -36,15 +36,16 @@ type Game struct {
 	// Move advances an avatar by one tick, as Step would. It is optional, and enables client-side
 	// prediction under state replication. It may read only its arguments.
 	Move func(e *Entity, c Controls, tick time.Duration)
-	// NewMove takes the place of Move in a game whose movement depends on its level or its options. It is
-	// called once for each zone, in the zone and in each client, with the same Setup: one that has no
-	// Seed, and of the options only the PublicOptions.
+	// NewMove takes the place of Move in a game whose movement depends on its level, its options or
+	// Extras. The zone and each client call it with the same Setup, which has only the Tick, the Zone,
+	// the Level and the PublicOptions. The function that it returns may read those and its arguments.
 	NewMove func(Setup) (MoveFunc, error)
-	// Level makes a zone's static data, such as its walls, up to MaxLevel bytes. It is optional. New and
-	// NewMove get the result as Setup.Level, and every client is sent it, so it must hold no secret.
+	// Level makes a zone's static data, such as its walls, up to MaxLevel bytes. It is optional, and
+	// must give the same bytes for the same Setup. New and NewMove get them as Setup.Level, and every
+	// client is sent them, so they must hold no secret.
 	Level func(Setup) ([]byte, error)
-	// PublicOptions names the options that every client is sent. The others stay in the cluster, except
-	// under input replication.
+	// PublicOptions names the options that every client is sent, in any case of their letters. The others
+	// stay in the cluster, except under input replication.
 	PublicOptions []string
 	// Reckoning sets the error that dead reckoning tolerates under state replication.
 	Reckoning Reckoning
@@ -58,8 +59,8 @@ type Game struct {
 	UpgradesFrom []string
 }
 
-// MoveFunc advances an avatar by one tick, as Step would.
-type MoveFunc = func(e *Entity, c Controls, tick time.Duration)
+// MoveFunc advances an avatar and its extras by one tick, as Step would.
+type MoveFunc = func(e *Entity, x *Extras, c Controls, tick time.Duration)
 
 // MaxLevel is the most bytes that a zone's static data may take.
 const MaxLevel = 256 << 10

@@ -1,14 +1,16 @@
 package game
 
 import (
+	"bytes"
 	"encoding/binary"
-	"strings"
+	"encoding/json"
+	"fmt"
 )
 
 // MaxNumbers is the most numbers that a Numbers in a view may hold.
 const MaxNumbers = 32
 
-// Numbers is a list of integers that goes on with zeros for ever. It is a value, as a string is: a copy
+// Numbers is a list of integers that goes on with zeros forever. It is a value, as a string is: a copy
 // never changes, and == compares the contents. The zero value is all zeros.
 type Numbers struct {
 	packed string // four bytes each, little-endian, without trailing zero bytes
@@ -20,7 +22,7 @@ func NumbersOf(values ...int32) Numbers {
 	for _, v := range values {
 		b = binary.LittleEndian.AppendUint32(b, uint32(v))
 	}
-	return Numbers{strings.TrimRight(string(b), "\x00")}
+	return Numbers{string(bytes.TrimRight(b, "\x00"))}
 }
 
 // Len returns how many numbers there are up to the last that is not zero.
@@ -44,4 +46,27 @@ func (n Numbers) With(i int, v int32) Numbers {
 	}
 	values[i] = v
 	return NumbersOf(values...)
+}
+
+// Append appends the first Len numbers to dst.
+func (n Numbers) Append(dst []int32) []int32 {
+	for i := range n.Len() {
+		dst = append(dst, n.At(i))
+	}
+	return dst
+}
+
+func (n Numbers) String() string { return fmt.Sprint(n.Append(nil)) }
+
+// MarshalJSON writes an array of the first Len numbers.
+func (n Numbers) MarshalJSON() ([]byte, error) { return json.Marshal(n.Append([]int32{})) }
+
+// UnmarshalJSON reads an array of numbers.
+func (n *Numbers) UnmarshalJSON(text []byte) error {
+	var values []int32
+	if err := json.Unmarshal(text, &values); err != nil {
+		return err
+	}
+	*n = NumbersOf(values...)
+	return nil
 }

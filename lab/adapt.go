@@ -25,6 +25,17 @@ func adapt(c Config) game.Game {
 			c.Game.Move(e, c.translate(controls), tick)
 		}
 	}
+	if g.NewMove != nil {
+		g.NewMove = func(setup game.Setup) (game.MoveFunc, error) {
+			move, err := c.Game.NewMove(setup)
+			if move == nil {
+				return nil, err
+			}
+			return func(e *game.Entity, x *game.Extras, controls game.Controls, tick time.Duration) {
+				move(e, x, c.translate(controls), tick)
+			}, err
+		}
+	}
 	return g
 }
 
@@ -47,6 +58,10 @@ type viewingAdapter struct {
 	*adapter
 	game.Viewer
 }
+
+func (a viewingAdapter) Globals() game.Globals { return game.GlobalsOf(a.State) }
+
+func (a viewingAdapter) Extras(dst []game.Extras) []game.Extras { return game.ExtrasOf(a.State, dst) }
 
 func (a *adapter) Step(s *game.Step) {
 	own := *s

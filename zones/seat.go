@@ -12,6 +12,7 @@ type seat struct {
 	absent  bool
 	awaited bool          // ticks wait for its input before they are sealed or, in lockstep, run
 	through time.Duration // its future actions have no earlier timestamp
+	joined  game.Tick     // of its Join
 	last    game.Tick     // of its latest entry: a later entry never goes before it
 	held    Entry         // its latest input
 	uplinks uplinks
@@ -38,6 +39,7 @@ func (z *Zone) Join(j game.Join, ticket uint32, a *Arrival) {
 	}
 	z.enter(s, Entry{Tick: max(z.shown, s.last) + 1, Seat: j.Seat, Kind: Join, Ticket: ticket,
 		Player: j.Player, Team: j.Team, Data: j.Data, Arrival: a}, true)
+	s.joined = s.last
 }
 
 // Leave frees a seat, in the tick after its last action, and returns that tick.
@@ -80,13 +82,13 @@ func (z *Zone) completeTick(s *seat) game.Tick {
 }
 
 // Confirmed returns the last shown tick for which a seat's input is no guess: none of its actions can
-// still go into that tick, or an earlier one.
+// still go into that tick, or an earlier one. From its Join on, it is never a tick of the seat's last player.
 func (z *Zone) Confirmed(n game.Seat) game.Tick {
 	s := z.seat(n)
 	if !s.seated {
 		return z.shown
 	}
-	return min(max(z.completeTick(s), max(s.last, 1)-1, z.sim.sealed), z.shown)
+	return min(max(z.completeTick(s), max(s.last, 1)-1, s.joined, z.sim.sealed), z.shown)
 }
 
 // completeForAll returns the last tick, up to a limit, for which every awaited seat's input is complete.

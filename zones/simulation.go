@@ -17,16 +17,17 @@ type Simulation struct {
 	// Cosmetic, if set, is told of each cosmetic event once, however often its tick is executed.
 	Cosmetic func(game.Tick, game.Event)
 
-	watcher func(game.Tick, game.State)
-	watched *world // during a call of the watcher, unless it has just been loaded
-	engine  engine
-	sealed  game.Tick
-	hash    uint32
-	over    bool
-	slots   []slot // the ticks after sealed; those beyond its length keep their buffers for reuse
-	guesses []Entry
-	dirty   game.Tick // the earliest tick whose entries have changed since the last run
-	running game.Tick // for a Fault
+	prepared *game.Prepared
+	watcher  func(game.Tick, game.State)
+	watched  *world // during a call of the watcher, unless it has just been loaded
+	engine   engine
+	sealed   game.Tick
+	hash     uint32
+	over     bool
+	slots    []slot // the ticks after sealed; those beyond its length keep their buffers for reuse
+	guesses  []Entry
+	dirty    game.Tick // the earliest tick whose entries have changed since the last run
+	running  game.Tick // for a Fault
 }
 
 // A slot holds one unsealed tick.
@@ -81,13 +82,16 @@ func (s *Simulation) catch(err *error) {
 	}
 }
 
-// NewSimulation creates a game at tick 0, with the rollback strategy of c's mode.
+// NewSimulation makes a game's level and its state at tick 0, with the rollback strategy of c's mode.
 func NewSimulation(g game.Game, setup game.Setup, c Config) (_ *Simulation, err error) {
 	s := &Simulation{dirty: clean}
 	defer s.catch(&err)
+	if s.prepared, err = g.Prepare(setup); err != nil {
+		return nil, err
+	}
 	worlds := make([]world, max(1, len(c.Delays)))
 	for i := range worlds {
-		if worlds[i].state, err = g.New(setup); err != nil {
+		if worlds[i].state, err = s.prepared.NewState(); err != nil {
 			return nil, err
 		}
 	}
@@ -97,6 +101,15 @@ func NewSimulation(g game.Game, setup game.Setup, c Config) (_ *Simulation, err 
 		s.engine = newTrailer(worlds, c)
 	}
 	return s, s.Load(0, worlds[0].save(nil))
+}
+
+// Prepared returns the game with the level that all its states share.
+func (s *Simulation) Prepared() *game.Prepared { return s.prepared }
+
+// NewMove is that of Prepared, and returns a panic as a Fault.
+func (s *Simulation) NewMove() (_ game.MoveFunc, err error) {
+	defer s.catch(&err)
+	return s.prepared.NewMove()
 }
 
 // Load discards all state, and continues from the snapshot of a sealed tick.

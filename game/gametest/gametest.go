@@ -98,21 +98,26 @@ const (
 	causeOddBytes  = "the game trusts the length or the values of bytes from a player, or a seat to be taken"
 	causeCutShort  = "UnmarshalBinary does not check the length of its argument"
 	causeMove      = "Move trusts the length of a player's bytes, changes them, or reads more than its arguments"
-	causeView      = "View must append its entities to dst in rising order of ID, each once"
+	causeView      = "View and Extras must append to dst in rising order of ID, each ID once, and the Extras and Globals must keep their limits"
+	causeLevel     = "Level must depend on its Setup alone, and nothing may change its bytes afterwards"
+	causeNewMove   = "NewMove gets no Seed, no Zones, and only the PublicOptions"
 	causeTransfer  = "Send needs another of the match's zones, and at most game.MaxCarry bytes"
 	causeKind      = `an event's Kind must be 1 to 64 of A-Z a-z 0-9 _ -, and not "ended" or "cheat"`
 
 	causeNobodyPlayed  = "the game ignores arbitrary joins, controls and commands: give real ones, with the options Joins, Controls and Commands"
-	causeContradiction = "Step does not move an avatar by the same code as Move, or it reads what the entity does not hold"
+	causeContradiction = "Step does not move an avatar by the same code as Move, or it reads what is not in the entity, the level or the PublicOptions"
 )
 
 // verify orders the passes so that each can fail for only one cause.
 func (m *match) verify() error {
-	if _, err := m.game.New(m.setup); err != nil {
-		return fmt.Errorf("the game refuses its setup: %w", err)
+	if err := m.prepare(); err != nil {
+		return err
 	}
 	m.steps = m.script(&m.rand)
 	if f := m.try(causeOddBytes, m.record); f != nil {
+		return f
+	}
+	if f := m.try(causeLevel, m.checkLevel); f != nil {
 		return f
 	}
 	if f := m.repeat(3); f != nil {
@@ -128,6 +133,7 @@ func (m *match) verify() error {
 		{causeOldData, m.playRollingBack},
 		{causeCutShort, m.restoreCutShort},
 		{causeMove, m.checkMoves},
+		{causeLevel, m.checkLevel},
 	} {
 		if f := m.try(way.cause, way.play); f != nil {
 			// Rare nondeterminism may have survived the earlier passes, and would be blamed on the wrong

@@ -2,6 +2,7 @@ package gametest
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -19,10 +20,13 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 // match is one script of steps, and the game's results from its first run.
 type match struct {
 	config
-	game  game.Game
-	rand  game.Rand
-	steps []game.Step
-	want  []outcome // by tick
+	game     game.Game
+	prepared *game.Prepared
+	level    []byte           // a copy of the level as it was made
+	moves    [2]game.MoveFunc // as a zone and a client have them; nil without prediction
+	rand     game.Rand
+	steps    []game.Step
+	want     []outcome // by tick
 
 	// The current position in the match, for the Failure.
 	tick  game.Tick
@@ -30,11 +34,13 @@ type match struct {
 }
 
 type outcome struct {
-	state  []byte
-	view   []game.Entity
-	events []game.Event
-	sent   []game.Transfer
-	over   bool
+	state   []byte
+	view    []game.Entity
+	extras  []game.Extras
+	globals game.Globals
+	events  []game.Event
+	sent    []game.Transfer
+	over    bool
 }
 
 // try turns a panic into a Failure: the game's own, or one from fail.
@@ -155,7 +161,7 @@ func (m *match) restoreCutShort() {
 }
 
 func (m *match) fresh() game.State {
-	s, err := m.game.New(m.setup)
+	s, err := m.prepared.NewState()
 	if err != nil {
 		m.fail(causeChance, "New failed on a setup that it took before: %v", err)
 	}
@@ -204,8 +210,13 @@ func (m *match) observe(s game.State, step *game.Step) outcome {
 		if len(view) == 0 || view[0] != mark {
 			m.fail(causeView, "View dropped or moved what dst held")
 		}
-		o.view = view[1:]
-		if err := game.CheckView(o.view); err != nil {
+		o.view, o.globals = view[1:], game.GlobalsOf(s)
+		extras := game.ExtrasOf(s, []game.Extras{{ID: mark.ID}})
+		if len(extras) == 0 || extras[0] != (game.Extras{ID: mark.ID}) {
+			m.fail(causeView, "Extras dropped or moved what dst held")
+		}
+		o.extras = extras[1:]
+		if err := cmp.Or(game.CheckView(o.view), game.CheckExtras(o.view, o.extras), game.CheckGlobals(o.globals)); err != nil {
 			m.fail(causeView, "%v", err)
 		}
 	}
@@ -228,7 +239,7 @@ func (m *match) compare(s game.State, step *game.Step) {
 		m.fail(m.cause, "the transfers are %+v, and the first time %+v", got.sent, want.sent)
 	case got.over != want.over:
 		m.fail(m.cause, "Over is %t, and the first time %t", got.over, want.over)
-	case !slices.Equal(got.view, want.view):
+	case !slices.Equal(got.view, want.view) || !slices.Equal(got.extras, want.extras) || got.globals != want.globals:
 		m.fail(m.cause, "the state's bytes are the same, but its view differs")
 	}
 }

@@ -17,10 +17,10 @@ type survey struct {
 }
 
 func (s *survey) add(m *match) *Failure {
-	if f := m.try(causeOddBytes, func() { s.played = s.played || m.playersMattered() }); f != nil || m.game.Move == nil {
+	if f := m.try(causeOddBytes, func() { s.played = s.played || m.playersMattered() }); f != nil || m.moves[0] == nil {
 		return f
 	}
-	lone := match{config: m.config, game: m.game, rand: m.rand}
+	lone := match{config: m.config, game: m.game, prepared: m.prepared, moves: m.moves, rand: m.rand}
 	lone.players = 1
 	lone.steps = lone.script(&lone.rand)
 	if f := lone.try(causeOddBytes, lone.record); f != nil {

@@ -101,6 +101,9 @@ func checkGame(g game.Game, spec *pb.Spec) (viewer bool, err error) {
 		return false, fmt.Errorf("max_players: %d, and %s has room for %d in one zone", spec.MaxPlayers, g.Name, room)
 	}
 	sim, err := protocol.Simulate(g, spec)
+	if err == nil {
+		_, err = sim.NewMove()
+	}
 	if err != nil {
 		return false, fmt.Errorf("options: %s does not start: %w", g.Name, err)
 	}

@@ -140,6 +140,7 @@ func (m *Match) audit() {
 		m.Fault("the journal of %s has %d key events, and %d are published", m.id, len(m.main.events), len(m.stream))
 	}
 	m.auditCommands()
+	m.auditSetups()
 	if m.ManyZones() {
 		m.auditZones()
 		return

@@ -306,6 +306,7 @@ func (t tap) Taken(err error) {
 		t.match.Fault("%s: %w", t.name, err)
 	}
 	t.noteHash()
+	t.checkPrivate()
 	if t.config.Received != nil {
 		t.config.Received()
 	}

@@ -159,15 +159,24 @@ func entityRow(e game.Entity) []any {
 
 // Updates are lost, overtaken and damaged, and for a while no acknowledgement gets through.
 func TestReplicationVectors(t *testing.T) {
+	golden(t, "replication", replicationRows(300, 120, false))
+	golden(t, "extras", replicationRows(130, 250, true))
+}
+
+func replicationRows(ticks game.Tick, budget int, extras bool) (rows []row) {
+	var view entitytest.Decorated
 	r := game.Rand(4)
 	sender := replicate.NewSender(game.Reckoning{Threshold: 8}, entitytest.Tick)
 	var receiver replicate.Receiver
-	var table []game.Entity
-	var rows []row
 	var flying [][]byte
-	for tick := range game.Tick(300) {
-		table = entitytest.Churn(&r, table)
-		if u := sender.Append(nil, tick+1, table, 0, 120); len(u) > 0 && r.IntN(6) > 0 {
+	for tick := range ticks {
+		if extras {
+			view.Churn(&r)
+		} else {
+			view.Table = entitytest.Churn(&r, view.Table)
+		}
+		sender.SetGlobals(view.Globals)
+		if u := sender.Append(nil, tick+1, view.Table, 0, budget, view.Extras...); len(u) > 0 && r.IntN(6) > 0 {
 			flying = slices.Insert(flying, max(len(flying)-r.IntN(9)/8, 0), u)
 		}
 		if len(flying) < 3 {
@@ -185,14 +194,22 @@ func TestReplicationVectors(t *testing.T) {
 			for _, e := range got {
 				entities = append(entities, entityRow(e))
 			}
-			v["entities"] = entities
+			if v["entities"] = entities; extras {
+				g := receiver.Globals()
+				all := [][]any{{g.Fields, game.Numbers{}, []byte(g.Text)}}
+				for _, e := range got {
+					x := game.FindExtras(receiver.Extras(), e.ID)
+					all = append(all, []any{x.More, x.Private, []byte(x.Text)})
+				}
+				v["extras"] = all
+			}
 		}
 		rows = append(rows, v)
 		if tick/60 != 2 {
 			sender.Ack(receiver.Ack())
 		}
 	}
-	golden(t, "replication", rows)
+	return rows
 }
 
 func TestRelayVectors(t *testing.T) {

@@ -1,5 +1,5 @@
 import type { TickmeshError } from "./error.js";
-import type { Controls, Drawn, Entity, Game, Move } from "./game.js";
+import type { Controls, Drawn, Entity, Game, Globals, Move, Setup } from "./game.js";
 
 /** The reply of `match.join` or `match.watch`. */
 export interface Ticket {
@@ -36,6 +36,8 @@ export interface Options<S = undefined> {
   game?: Game<S>;
   /** For state replication: predicts the player's avatar. */
   move?: Move;
+  /** Takes the place of `move` where that needs the level or the options. It is called on entering a zone. */
+  newMove?(setup: Setup): Move;
   /** The zone's games that this client can play. A match of any other refuses it. */
   games?: readonly { name: string; version: string }[];
   /** Gets each key event once and in order, and cosmetic events. */
@@ -85,6 +87,14 @@ export interface Client<S = undefined> {
   readonly error: TickmeshError | undefined;
   /** Resolves with `error`, after the last `on` function. It never rejects. */
   readonly done: Promise<TickmeshError>;
+}
+
+/** What `connect` resolves with. It is apart from Client so that programs that implement that still compile. */
+export interface ConnectedClient<S = undefined> extends Client<S> {
+  /** The level and the public options of the player's zone. It is another object after a change of zone. */
+  setup(): Readonly<Setup>;
+  /** Under state replication, the newest globals that the zone has sent. */
+  globals(): Readonly<Globals>;
 }
 
 export interface MatchEvent {

@@ -1,9 +1,10 @@
 import { commandData } from "./actions.js";
-import type { Client, Info, Options, Ticket } from "./api.js";
+import type { ConnectedClient, Info, Options, Ticket } from "./api.js";
 import { decode, encode } from "./codec.js";
 import { Connection, clock } from "./connection.js";
 import { TickmeshError } from "./error.js";
-import type { Controls, Drawn, Entity } from "./game.js";
+import { globalsOf } from "./extras.js";
+import type { Controls, Drawn, Entity, Globals, Setup } from "./game.js";
 import type { Internals } from "./internals.js";
 import { parseEntries } from "./packing.js";
 import { isReserved } from "./relay/messages.js";
@@ -25,9 +26,9 @@ function tokenOf({ token }: Ticket): Uint8Array {
 }
 
 /** The public face of a session and its connection. */
-export class LiveClient<S> implements Client<S> {
+export class LiveClient<S> implements ConnectedClient<S> {
   /** Settles with the first Welcome, or with the end. */
-  readonly welcomed: Promise<Client<S>>;
+  readonly welcomed: Promise<ConnectedClient<S>>;
   readonly done: Promise<TickmeshError>;
   readonly #session: Session<S>;
   readonly #connection: Connection;
@@ -49,7 +50,7 @@ export class LiveClient<S> implements Client<S> {
     this.#session = session;
 
     const abort = () => this.close();
-    let welcome: (client: Client<S>) => void;
+    let welcome: (client: ConnectedClient<S>) => void;
     let finish: (error: TickmeshError) => void;
     this.done = new Promise((resolve) => {
       finish = resolve;
@@ -113,6 +114,14 @@ export class LiveClient<S> implements Client<S> {
 
   entities(): Entity[] {
     return this.#session.view?.newest ?? [];
+  }
+
+  globals(): Globals {
+    return this.#session.view?.globals ?? globalsOf();
+  }
+
+  setup(): Setup {
+    return this.#session.setup;
   }
 
   state(): S | undefined {

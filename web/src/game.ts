@@ -33,6 +33,31 @@ export interface Entity {
   avatar: boolean;
   /** The game's own six numbers. */
   fields: number[];
+  /** Up to 32 further numbers, as far as the last that is not zero. Read one as `more?.[i] ?? 0`. */
+  more?: number[];
+  /** Likewise, in an entity that this player owns. */
+  private?: number[];
+  /** Up to 64 bytes, such as a name. It is absent if it is empty. */
+  text?: Uint8Array;
+}
+
+/** The part of the view that belongs to no entity, as Go's `game.Globals`. */
+export interface Globals {
+  /** Always 32 numbers. */
+  fields: number[];
+  text: Uint8Array;
+}
+
+/** What the game's `NewMove` gets in Go: the part of a zone's setup that clients may know. */
+export interface Setup {
+  /** The length of a tick, in milliseconds. */
+  tick: number;
+  /** Its name, in a match of many zones. */
+  zone: string;
+  /** What the game's `Level` made. Do not change it. */
+  level: Uint8Array;
+  /** Those that the game lists in `PublicOptions`, as `match.create` gave them. */
+  options: Record<string, unknown>;
 }
 
 /** An entity as it is to be drawn, between two ticks. */

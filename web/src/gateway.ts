@@ -1,6 +1,6 @@
 import { MAX_PAYLOAD, MAX_REPORTS, VERSION, WAITING } from "./config.js";
 import { Estimator } from "./estimator.js";
-import type { Pong } from "./gen/tickmesh/v1/player_pb.js";
+import type { Pong, PublicSetup } from "./gen/tickmesh/v1/player_pb.js";
 import { putAction } from "./packing.js";
 import { Receiver } from "./replicate.js";
 import type { Session } from "./session.js";
@@ -36,6 +36,7 @@ export class GatewayConn implements Gateway {
   answered = false;
   refused = false;
   welcomes = 0;
+  setup: PublicSetup | undefined;
   /** When the gateway was last heard, or else when the connection was opened. */
   heardAt: number;
   sentAt = -Infinity;
@@ -59,6 +60,7 @@ export class GatewayConn implements Gateway {
   ) {
     this.order = ++session.conns;
     this.heardAt = since;
+    this.setup = session.sentSetup;
   }
 
   matchTime(now: number): number {
@@ -88,6 +90,7 @@ export class GatewayConn implements Gateway {
     if (got.result !== "applied") return;
     s.hashesChecked++;
     s.secret = down.secret;
+    s.view.setGlobals(got.globals);
     s.view.add(now, got.tick, got.entities, down.applied);
   }
 
@@ -165,6 +168,8 @@ export class GatewayConn implements Gateway {
     if (!this.answered) {
       const { lastEvent, games, zone, visit } = s;
       up.hello = { version: VERSION, session: s.id, resumed: !!s.config, lastEvent, games, zone, visit };
+      up.hello.extras = true;
+      up.hello.setupHash = this.setup?.hash;
       if (s.replica) up.hello.historyFrom = s.final + 1;
     }
     // With nothing to acknowledge the payload would be empty, and no transport carries that.

@@ -1,5 +1,5 @@
 // The tickmesh client, for browsers and Node.
-import type { Client, Options, Ticket } from "./api.js";
+import type { Client, ConnectedClient, Options, Ticket } from "./api.js";
 import { LiveClient } from "./client.js";
 
 export * from "./angle.js";
@@ -12,6 +12,9 @@ export * from "./vector.js";
  * Uses a ticket from the game's backend, and resolves once the zone has let the player in. The match
  * may not have started. It rejects with a TickmeshError.
  */
-export async function connect<S = undefined>(ticket: Ticket, options: Options<S> = {}): Promise<Client<S>> {
+export function connect<S = undefined>(ticket: Ticket, options?: Options<S>): Promise<ConnectedClient<S>>;
+/** The same, as `ReturnType<typeof connect>` and stand-ins for `connect` see it. */
+export function connect<S = undefined>(ticket: Ticket, options?: Options<S>): Promise<Client<S>>;
+export async function connect<S>(ticket: Ticket, options: Options<S> = {}): Promise<ConnectedClient<S>> {
   return new LiveClient(ticket, options).welcomed;
 }

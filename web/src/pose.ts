@@ -1,3 +1,4 @@
+import { addExtras } from "./extras.js";
 import { type Drawn, type Entity, NOBODY, type Vec } from "./game.js";
 
 export const ORIGIN: Vec = { x: 0, y: 0, z: 0 };
@@ -12,7 +13,7 @@ export const same = (a: Entity, b: Entity) => a.id === b.id && a.teleports === b
 export const avatarOf = (e: Entity, seat: number) => e.avatar && e.owner === seat && seat !== NOBODY;
 
 export function copy(e: Entity): Entity {
-  return { ...e, pos: { ...e.pos }, vel: { ...e.vel }, acc: { ...e.acc }, fields: [...e.fields] };
+  return addExtras({ ...e, pos: { ...e.pos }, vel: { ...e.vel }, acc: { ...e.acc }, fields: [...e.fields] }, e);
 }
 
 /**

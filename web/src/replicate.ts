@@ -1,4 +1,5 @@
 import { MAX_UINT32 } from "./bytes.js";
+import { addExtras, type Extras, hashExtras, readExtras } from "./extras.js";
 import { type Entity, NOBODY } from "./game.js";
 import { mix } from "./hash.js";
 
@@ -7,6 +8,8 @@ import { mix } from "./hash.js";
 /** How far an update may be from its base. */
 const WINDOW = 46;
 const MAX_HELD = 2 << 14;
+/** Where a table has the globals: after every entity. */
+const GLOBALS = 2 ** 32;
 /** For each of a record's values, the order of its Exp-Golomb code. */
 const ORDERS = [7, 7, 6, 6, 11, 4, 4, 4, 4, 4, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2];
 const [ANGLE, KIND, OWNER, TELEPORTS, AVATAR, FIELDS] = [4, 10, 11, 12, 13, 14];
@@ -21,16 +24,20 @@ const AXES = [
 interface EntityRecord {
   tick: number;
   values: Int32Array;
+  extras: Extras | undefined;
   hash: number;
 }
 
 type Table = Map<number, EntityRecord>;
 
-type Decoded = { result: "applied"; tick: number; entities: Entity[] } | { result: "stale" | "mismatch"; tick: number };
+type Decoded =
+  | { result: "applied"; tick: number; entities: Entity[]; globals: Extras | undefined }
+  | { result: "stale" | "mismatch"; tick: number };
 
 const malformed = () => new Error("an update of entities is malformed");
 
 class Bits {
+  readonly malformed = malformed;
   #at = 0;
 
   constructor(readonly bytes: Uint8Array) {}
@@ -50,9 +57,14 @@ class Bits {
     return 2 ** n + this.bits(n) - 2 ** k;
   }
 
-  finish(): void {
-    const padding = 8 * this.bytes.length - this.#at;
-    if (padding >= 8 || this.bits(padding)) throw malformed();
+  difference(k: number): number {
+    const zigzag = (this.golomb(k) + 1) >>> 0;
+    return (zigzag >>> 1) ^ -(zigzag & 1);
+  }
+
+  /** Whether nothing but padding is left. */
+  get done(): boolean {
+    return 8 * this.bytes.length - this.#at < 8 && !(this.bytes[this.#at >> 3] >> (this.#at & 7));
   }
 }
 
@@ -68,18 +80,36 @@ function coast(known: EntityRecord | undefined, tick: number, maxAge: number): I
   return v;
 }
 
-function readRecord(r: Bits, id: number, tick: number, values: Int32Array): EntityRecord {
+function recordOf(id: number, tick: number, values: Int32Array, extras: Extras | undefined): EntityRecord {
+  const hash = values.reduce(mix, mix(mix(0x811c9dc5, id), tick));
+  return { tick, values, extras, hash: extras ? hashExtras(hash, extras) : hash };
+}
+
+/** Applies the end of an update to its changes. */
+function readEnd(r: Bits, tick: number, changes: Map<number, EntityRecord | undefined>, base: Table | undefined): void {
+  if (!r.bits(1)) throw malformed();
+  const globals = r.bits(1)
+    ? recordOf(GLOBALS, tick, new Int32Array(ORDERS.length), readExtras(r, base?.get(GLOBALS)?.extras))
+    : undefined;
+  for (let id = -1, gap = r.golomb(3); gap !== 0; gap = r.golomb(3)) {
+    id += gap;
+    const known = changes.get(id);
+    if (!known) throw malformed();
+    changes.set(id, recordOf(id, tick, known.values, readExtras(r, known.extras)));
+  }
+  if (globals) changes.set(GLOBALS, globals);
+  if (!r.done) throw malformed();
+}
+
+function readValues(r: Bits, values: Int32Array): Int32Array {
   const mask = r.bits(5) | (r.bits(1) ? r.bits(15) << 5 : 0);
   for (const [i, order] of ORDERS.entries()) {
-    if ((mask >> i) & 1) {
-      const zigzag = (r.golomb(order) + 1) >>> 0;
-      values[i] += (zigzag >>> 1) ^ -(zigzag & 1);
-    }
+    if ((mask >> i) & 1) values[i] += r.difference(order);
   }
   for (const i of [ANGLE, KIND, OWNER]) values[i] &= 0xffff;
   values[TELEPORTS] &= 0xff;
   values[AVATAR] = values[AVATAR] ? 1 : 0;
-  return { tick, values, hash: values.reduce(mix, mix(mix(0x811c9dc5, id), tick)) };
+  return values;
 }
 
 function entityOf(id: number, v: Int32Array): Entity {
@@ -121,17 +151,17 @@ export class Receiver {
     tick = (tick + (base?.tick ?? 0)) >>> 0;
 
     const changes = new Map<number, EntityRecord | undefined>();
-    let hash = tick;
     for (let id = -1, gap = r.golomb(3); gap !== 0; gap = r.golomb(3)) {
       id += gap;
       if (id > MAX_UINT32 || changes.size === MAX_HELD) throw malformed();
-      const known = r.bits(1) ? undefined : readRecord(r, id, tick, coast(base?.table.get(id), tick, maxAge));
-      changes.set(id, known);
-      hash += known?.hash ?? 0;
+      const old = base?.table.get(id);
+      changes.set(id, r.bits(1) ? undefined : recordOf(id, tick, readValues(r, coast(old, tick, maxAge)), old?.extras));
     }
-    for (const [id, known] of base?.table ?? []) if (!changes.has(id)) hash += known.hash;
     const want = r.bits(32);
-    r.finish();
+    if (!r.done) readEnd(r, tick, changes, base?.table);
+    let hash = tick;
+    for (const known of changes.values()) hash += known?.hash ?? 0;
+    for (const [id, known] of base?.table ?? []) if (!changes.has(id)) hash += known.hash;
     if (oldest < 0) return this.#wantWhole(number, "mismatch", 0);
     const table: Table = new Map(restart ? [] : newest);
     if (hash >>> 0 !== want || table.size + changes.size > MAX_HELD) return this.#wantWhole(number, "mismatch", tick);
@@ -147,8 +177,12 @@ export class Receiver {
     this.#number = number;
     this.#maxAge = maxAge;
     this.ack = BigInt(1 | (number << 2)) | (this.#missed << 18n);
-    const entities = Array.from(table, ([id, known]) => entityOf(id, coast(known, tick, maxAge)));
-    return { result: "applied", tick, entities: entities.sort((a, b) => a.id - b.id) };
+    const entities: Entity[] = [];
+    for (const [id, known] of table) {
+      if (id !== GLOBALS) entities.push(addExtras(entityOf(id, coast(known, tick, maxAge)), known.extras));
+    }
+    entities.sort((a, b) => a.id - b.id);
+    return { result: "applied", tick, entities, globals: table.get(GLOBALS)?.extras };
   }
 
   /** Names the update, so that the sender can tell a new request from the echo of an old one. */

@@ -1,11 +1,13 @@
 import { Actions } from "./actions.js";
 import type { Options } from "./api.js";
-import { MAX_UINT32 } from "./bytes.js";
+import { fromUtf8, MAX_UINT32, NONE } from "./bytes.js";
 import { MatchClock } from "./clock.js";
 import { Config, ENDED, MAX_LEAP, WAITING } from "./config.js";
 import { TickmeshError } from "./error.js";
+import { guarded } from "./fault.js";
+import { NOBODY, type Setup } from "./game.js";
 import type { Event, Spec } from "./gen/tickmesh/v1/match_pb.js";
-import type { Update, Welcome } from "./gen/tickmesh/v1/player_pb.js";
+import type { PublicSetup, Update, Welcome } from "./gen/tickmesh/v1/player_pb.js";
 import { parseEntries } from "./packing.js";
 import { Replica } from "./relay/replica.js";
 import { clamp, fromMicros, MS } from "./time.js";
@@ -34,6 +36,9 @@ export class Session<S> extends ZoneState<S> {
 
   lastEvent = 0n;
   view: View | undefined;
+  /** Of the player's zone, and the same as it was sent. */
+  setup: Setup = { tick: 0, zone: "", level: NONE, options: {} };
+  sentSetup: PublicSetup | undefined;
   /** The zone hides the player's avatar from some, so only the zone may show it to others. */
   secret = false;
   /** How far the zone lets dead reckoning stray. */
@@ -148,20 +153,30 @@ export class Session<S> extends ZoneState<S> {
   #welcome(now: number, conn: Gateway, w: Welcome): void {
     const { actions, active: old } = this;
     conn.welcomes++;
+    // The gateway counts a setup as delivered, also in a Welcome that is of no other use.
+    if (!w.setup || w.setup.level.length + w.setup.options.length > 0) conn.setup = w.setup;
+    else if (w.setup.hash !== conn.setup?.hash) throw new Error("a welcome names a level that the client was not sent");
     const older = w.visit === this.visit ? w.epoch < this.epoch : w.visit < this.visit;
     if (this.closing || older || conn.order < (old?.order ?? 0)) return; // it has been superseded
     if (w.sealed > w.shown || w.shown - w.sealed > MAX_LEAP || w.shown > MAX_TICK) {
       throw new Error(`a welcome has shown ${w.shown} and sealed ${w.sealed}`);
     }
-    if (!this.config && this.options.move && !this.options.game && !w.spec?.stateReplication) {
+    if (
+      !this.config &&
+      (this.options.move || this.options.newMove) &&
+      !this.options.game &&
+      !w.spec?.stateReplication
+    ) {
       // Or else the player would get an empty view for ever, and no word of why.
       conn.send(encodeUp({ leave: true }));
       this.end(new TickmeshError("wrong_game", `the match sends no entities to move: it needs "replication": "state"`));
       return;
     }
     const inherits = !this.config && w.acceptedActions > 0;
-    if (!this.config || w.visit !== this.visit) this.#arrive(w);
-    else if (w.spec && w.spec.gameVersion !== this.config.spec.gameVersion) this.#changeRules(w, w.spec);
+    const arrives = !this.config || w.visit !== this.visit;
+    const changed = w.spec?.gameVersion !== this.config?.spec.gameVersion || conn.setup?.hash !== this.sentSetup?.hash;
+    if (arrives) this.#arrive(w);
+    if (w.spec && (arrives || changed)) this.#changeRules(w, w.spec, conn.setup);
     const newEpoch = w.epoch !== this.epoch;
     if (newEpoch) {
       this.clock = new MatchClock();
@@ -195,24 +210,22 @@ export class Session<S> extends ZoneState<S> {
     Object.assign(this, { seat, ticket, team, visitor, visit, zone: w.spec.zone, epoch: 0 });
     this.turn = 0;
     for (const a of this.actions.pending) a.stamped = false;
-    this.#changeRules(w, w.spec);
   }
 
   /** Makes the view or the replica afresh, in a new zone or after the match has been upgraded. */
-  #changeRules(w: Welcome, spec: Spec): void {
-    const { game, move } = this.options;
-    this.config = new Config(spec);
+  #changeRules(w: Welcome, spec: Spec, sent: PublicSetup | undefined): void {
+    const { game, move, newMove } = this.options;
+    const config = new Config(spec);
+    const options = JSON.parse(fromUtf8(sent?.options ?? NONE) || "{}");
+    this.config = config;
+    this.sentSetup = sent;
+    this.setup = { tick: config.tick / MS, zone: this.zone, level: sent?.level ?? NONE, options };
     this.view = this.replica = undefined;
     this.tolerance = w.reckoning?.threshold ?? 0;
     if (spec.stateReplication) {
-      this.view = new View(
-        this,
-        this.actions,
-        this.config,
-        fromMicros(w.reckoning?.horizon ?? 0) || DEFAULT_HORIZON,
-        move,
-      );
-    } else if (game) this.replica = new Replica(this, this.actions, this.config, game);
+      const own = newMove && this.seat !== NOBODY ? guarded(() => newMove(this.setup)) : move;
+      this.view = new View(this, this.actions, config, fromMicros(w.reckoning?.horizon ?? 0) || DEFAULT_HORIZON, own);
+    } else if (game) this.replica = new Replica(this, this.actions, config, game);
   }
 
   /** Takes a zone's final report on a player whom its game has sent away. */

@@ -1,7 +1,8 @@
 import { type Action, type Actions, steers } from "./actions.js";
 import { type Config, MAX_LEAP, RUNNING } from "./config.js";
+import { type Extras, globalsOf } from "./extras.js";
 import { guarded } from "./fault.js";
-import type { Controls, Drawn, Entity, Move } from "./game.js";
+import type { Controls, Drawn, Entity, Globals, Move } from "./game.js";
 import { cut } from "./lists.js";
 import { INPUT } from "./packing.js";
 import { avatarOf, copy, place, plus } from "./pose.js";
@@ -17,6 +18,8 @@ export class View {
   newest: Entity[] = [];
   newestTick = 0;
   scene: Scene;
+  #globals = globalsOf();
+  #globalsFrom: Extras | undefined;
   /** The same, with the avatar as it will be once the zone has every action. */
   #predicted: Entity[] = [];
   /** The avatars of those tables, by tick. */
@@ -61,6 +64,15 @@ export class View {
     this.#predicted = entities.map((e) => (this.#move && avatarOf(e, this.zone.seat) ? this.#anticipate(tick, e) : e));
     const at = this.#time(now);
     if (at !== undefined) this.scene.add(tick, at, this.#predicted);
+  }
+
+  get globals(): Globals {
+    return this.#globals;
+  }
+
+  setGlobals(newest: Extras | undefined): void {
+    if (newest !== this.#globalsFrom) this.#globals = globalsOf(newest);
+    this.#globalsFrom = newest;
   }
 
   draw(now: number): Drawn[] {

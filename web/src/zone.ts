@@ -3,6 +3,7 @@ import { type ClockSource, MatchClock } from "./clock.js";
 import { type Config, MAX_LEAP, RUNNING, WAITING } from "./config.js";
 import type { TickmeshError } from "./error.js";
 import type { Status } from "./gen/tickmesh/v1/match_pb.js";
+import type { PublicSetup } from "./gen/tickmesh/v1/player_pb.js";
 import type { SessionMesh } from "./session-mesh.js";
 
 /** What a session knows of the gateway at the end of a connection. */
@@ -13,6 +14,8 @@ export interface Gateway extends ClockSource {
   origin: number;
   refused: boolean;
   welcomes: number;
+  /** What the gateway takes the client to have. */
+  setup?: PublicSetup;
   send(payload: Uint8Array<ArrayBuffer>): void;
 }
 

@@ -53,9 +53,14 @@ test("the clock is estimated as in Go, to the nanosecond", () => {
 });
 
 test("updates of entities are applied, hashed and acknowledged as in Go", () => {
+  assert.equal(followUpdates("replication").size, 4);
+  assert.ok(followUpdates("extras").has("applied"));
+});
+
+function followUpdates(name: string): Set<unknown> {
   const receiver = new Receiver();
   const results = new Set();
-  for (const v of vectors("replication")) {
+  for (const v of vectors(name)) {
     results.add(v.result);
     if (v.result === "malformed") assert.throws(() => receiver.decode(bytes(v.update)));
     else {
@@ -66,11 +71,19 @@ test("updates of entities are applied, hashed and acknowledged as in Go", () => 
       ]);
       assert.deepEqual([got.result, got.tick, entities.length], [v.result, v.tick, v.count]);
       if (v.entities) assert.deepEqual(entities, v.entities);
+      if (v.extras && got.result === "applied") {
+        const rows = [got.globals, ...got.entities].map((x) => [
+          x?.more ?? [],
+          x?.private ?? [],
+          base64(x?.text ?? []),
+        ]);
+        assert.deepEqual(rows, v.extras);
+      }
     }
     assert.equal(String(receiver.ack), v.ack);
   }
-  assert.equal(results.size, 4);
-});
+  return results;
+}
 
 test("a history of relay has the zone's hashes", () => {
   const [start, ...ticks] = vectors("relay");

@@ -22,6 +22,11 @@ type Decoder struct {
 	table, next []game.Entity
 	changed     [][]byte
 	removed     []game.EntityID
+
+	extras, nextExtras []game.Extras
+	globals            game.Extras // with their Fields as More
+	byExtras           [][]byte
+	byGlobals          []byte
 }
 
 // Decode applies a marshalled Entities, and returns the whole table in a new slice that the decoder
@@ -31,15 +36,21 @@ func (d *Decoder) Decode(b []byte) ([]game.Entity, error) { return d.Append(nil,
 // Append is Decode with a slice to append the table to.
 func (d *Decoder) Append(dst []game.Entity, b []byte) ([]game.Entity, error) {
 	key, err := d.split(b)
-	defer clear(d.changed) // they point into b
+	defer func() { // they point into b
+		clear(d.changed)
+		clear(d.byExtras)
+	}()
 	if err == nil && !key && !d.based {
 		return dst, ErrNoBase
 	}
 	if key {
-		d.table = d.table[:0]
+		d.table, d.extras, d.globals = d.table[:0], d.extras[:0], game.Extras{}
 	}
 	if err == nil {
 		err = d.merge()
+	}
+	if err == nil {
+		err = d.mergeExtras()
 	}
 	d.based = err == nil
 	if err != nil {
@@ -84,9 +95,9 @@ func (f *field) read(b []byte) (rest []byte, err error) {
 	return b[n:], nil
 }
 
-// split sorts the fields of an Entities into d.changed and d.removed, and skips unknown ones.
+// split sorts the fields of an Entities into the decoder's lists, and skips unknown ones.
 func (d *Decoder) split(b []byte) (key bool, err error) {
-	d.changed, d.removed = d.changed[:0], d.removed[:0]
+	d.changed, d.removed, d.byExtras, d.byGlobals = d.changed[:0], d.removed[:0], d.byExtras[:0], d.byGlobals[:0]
 	var f field
 	for len(b) > 0 {
 		if b, err = f.read(b); err != nil {
@@ -107,6 +118,12 @@ func (d *Decoder) split(b []byte) (key bool, err error) {
 				}
 				d.removed, packed = append(d.removed, game.EntityID(id)), packed[n:]
 			}
+		case f.is(fieldExtras, protowire.BytesType):
+			if d.byExtras = append(d.byExtras, f.bytes); len(d.byExtras) > 2*game.MaxEntities { // those that go, and those that come
+				return false, errTooMany
+			}
+		case f.is(fieldGlobals, protowire.BytesType):
+			d.byGlobals = append(d.byGlobals, f.bytes...)
 		}
 		if max(len(d.changed), len(d.removed)) > game.MaxEntities {
 			return false, errTooMany
@@ -117,12 +134,15 @@ func (d *Decoder) split(b []byte) (key bool, err error) {
 
 // merge builds d.next from d.table and the frame.
 func (d *Decoder) merge() error {
-	old, removed := d.table[:0], d.removed
-	for i := range d.table {
-		if len(removed) > 0 && removed[0] == d.table[i].ID {
-			removed = removed[1:]
-		} else {
-			old = append(old, d.table[i])
+	old, removed := d.table, d.removed
+	if len(removed) > 0 {
+		old = old[:0]
+		for i := range d.table {
+			if len(removed) > 0 && removed[0] == d.table[i].ID {
+				removed = removed[1:]
+			} else {
+				old = append(old, d.table[i])
+			}
 		}
 	}
 	if len(removed) > 0 {

@@ -13,18 +13,23 @@ import (
 type Encoder struct {
 	started              bool
 	last                 []game.Entity
+	lastExtras           []game.Extras
+	globals, lastGlobals game.Extras // with their Fields as More
 	out, change, removed []byte
 }
 
+// SetGlobals applies to the frames from now on. They must pass game.CheckGlobals.
+func (c *Encoder) SetGlobals(g game.Globals) { c.globals.More, c.globals.Text = g.Fields, g.Text }
+
 // Encode returns a marshalled Entities, in a buffer that is lent until the next call. It is a key
 // frame if key is set or it is the first, and empty if nothing changed. The view must pass
-// game.CheckView, and is not kept.
-func (c *Encoder) Encode(view []game.Entity, key bool) []byte {
+// game.CheckView and its extras game.CheckExtras. Neither is kept.
+func (c *Encoder) Encode(view []game.Entity, key bool, extras ...game.Extras) []byte {
 	c.out, c.removed = c.out[:0], c.removed[:0]
 	last := c.last
 	if key || !c.started {
 		c.out = appendVarint(c.out, fieldKey, 1)
-		last = nil
+		last, c.lastExtras, c.lastGlobals = nil, c.lastExtras[:0], game.Extras{}
 	}
 	var blank game.Entity
 	for i := range view {
@@ -46,6 +51,11 @@ func (c *Encoder) Encode(view []game.Entity, key bool) []byte {
 	}
 	if len(c.removed) > 0 {
 		c.out = appendBytes(c.out, fieldRemoved, c.removed)
+	}
+	if len(c.lastExtras)+len(extras) > 0 || !c.globals.Empty() || !c.lastGlobals.Empty() {
+		c.appendExtras(c.lastExtras, extras)
+		c.appendExtrasChange(fieldGlobals, &c.lastGlobals, &c.globals)
+		c.lastExtras, c.lastGlobals = append(c.lastExtras[:0], extras...), c.globals
 	}
 	c.started, c.last = true, append(c.last[:0], view...)
 	return c.out

@@ -70,6 +70,8 @@ const (
 	fieldKey     = 1
 	fieldChanged = 2
 	fieldRemoved = 3
+	fieldExtras  = 4
+	fieldGlobals = 5
 
 	fieldID     = 1
 	fieldValues = 2 // the first of them

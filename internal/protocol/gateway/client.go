@@ -16,6 +16,8 @@ type clientState struct {
 	seat      game.Seat // in a match of many zones, the seat and the ticket change with each visit
 	ticket    protocol.Ticket
 	visit     uint32
+	extras    bool   // it can read those of entities
+	setupHash uint64 // of the public setup that it has, or will have after the Welcomes so far
 
 	spec                 *pb.Spec
 	welcomes             uint32

@@ -13,24 +13,28 @@ import (
 // of a frame's entities.
 type correction struct {
 	*pb.Confirmed
-	changed, avatars []game.Entity
-	usable           bool
+	changed, avatars            []game.Entity
+	changedExtras, avatarExtras []game.Extras
+	globals                     game.Globals // if Globals is set
+	usable                      bool
 }
 
 func (f *FrameDecoder) unpackCorrections(frame *DecodedFrame) {
 	for i, raw := range frame.Confirmed {
 		frame.corrections = slices.Grow(frame.corrections, 1)[:i+1]
 		c := &frame.corrections[i]
-		*c = correction{Confirmed: raw, changed: c.changed[:0], avatars: c.avatars[:0]}
-		c.usable = !raw.Omitted && f.unpack(&c.changed, raw.Changed) && f.unpack(&c.avatars, raw.Avatars)
+		*c = correction{Confirmed: raw, changed: c.changed[:0], avatars: c.avatars[:0], changedExtras: c.changedExtras[:0], avatarExtras: c.avatarExtras[:0]}
+		c.usable = !raw.Omitted && f.unpack(&c.avatars, &c.avatarExtras, raw.Avatars) && f.unpack(&c.changed, &c.changedExtras, raw.Changed)
+		c.globals = f.keyFrames.Globals()
 	}
 }
 
-func (f *FrameDecoder) unpack(table *[]game.Entity, keyFrame []byte) (ok bool) {
+func (f *FrameDecoder) unpack(table *[]game.Entity, extras *[]game.Extras, keyFrame []byte) (ok bool) {
 	var err error
 	f.keyFrames.Reset()
 	if len(keyFrame) > 0 {
 		*table, err = f.keyFrames.Append(*table, keyFrame)
+		*extras = append(*extras, f.keyFrames.Extras()...)
 	}
 	return err == nil
 }

@@ -87,6 +87,7 @@ func (p *PlayerConn) WantsWorld() bool {
 
 func (p *PlayerConn) receiveHello(now time.Duration, hello *pb.Hello) {
 	p.hello, p.helloAt = hello, now
+	p.client.extras, p.client.setupHash = hello.Extras, hello.SetupHash
 	if hello.Version != protocol.Version {
 		// It can play no game here. The zone is told so, and frees the seat.
 		p.hello = &pb.Hello{Session: hello.Session, Games: []*pb.GameVersion{{}}}

@@ -50,8 +50,11 @@ func (p *PlayerConn) holdWelcome(now time.Duration, a *pb.Attached, origin time.
 		if p.hello.Resumed {
 			last = p.hello.LastEvent
 		}
-		p.welcome(now, &pb.Welcome{Spec: w.Spec, Reckoning: w.Reckoning, Epoch: w.Epoch, Seat: w.Seat, Node: w.Node, LastEvent: last,
+		p.welcome(now, &pb.Welcome{Spec: w.Spec, Reckoning: w.Reckoning, Epoch: w.Epoch, Seat: w.Seat, Node: w.Node, LastEvent: last, Setup: w.Setup,
 			Status: &pb.Status{Phase: pb.Phase_PHASE_WAITING, Reason: "delay", Detail: fmt.Sprintf("the spectator is kept %v behind", p.pass.Delay)}}, 0)
+		if w.Setup != nil {
+			w.Setup = &pb.PublicSetup{Hash: w.Setup.Hash}
+		}
 	}
 	p.hold(now, delayed{answer: a, origin: origin, size: a.SizeVT()})
 }

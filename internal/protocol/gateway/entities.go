@@ -13,10 +13,10 @@ import (
 const (
 	// MaxEntityBytes is the most that one frame's entities take, whatever the budget. It leaves the
 	// stream some room in the same packet.
-	MaxEntityBytes = 1000
+	MaxEntityBytes = replicate.MaxUpdate
 	// minEntityBytes is the least that is worth an update. A small budget saves up for it.
 	minEntityBytes = 64
-	// shedEntityBytes is the most of an update while the node sheds. Nothing starves under it.
+	// shedEntityBytes is the most of an update while the node sheds, unless an entity needs more.
 	shedEntityBytes = 400
 )
 
@@ -57,6 +57,9 @@ func (r *replication) welcome(now time.Duration, w *pb.Welcome, moved bool) {
 	} else if r.sender == nil && w.Spec.GetStateReplication() {
 		r.sender = replicate.NewSender(reckoning, protocol.Micros(w.Spec.Tick))
 		r.credit, r.creditedAt = MaxEntityBytes, now
+		if !r.client.extras {
+			r.sender.OmitExtras()
+		}
 	}
 }
 
@@ -72,9 +75,9 @@ func (r *replication) next(now time.Duration) []byte {
 	}
 	r.newest, r.credit, r.creditedAt = nil, min(r.credit+earned, MaxEntityBytes), now
 	if r.shedding {
-		r.credit = min(r.credit, shedEntityBytes)
+		r.credit = min(r.credit, float64(max(shedEntityBytes, r.sender.Need())))
 	}
-	if r.credit < minEntityBytes {
+	if r.credit < float64(max(minEntityBytes, r.sender.Need())) {
 		return nil
 	}
 	table, ok := r.interest.visible(now, f, r.sender, r.shedding)
@@ -82,7 +85,8 @@ func (r *replication) next(now time.Duration) []byte {
 		return nil
 	}
 	r.secret = r.client.spec.Mesh && slices.ContainsFunc(f.secretAvatars, func(i int) bool { return f.World[i].AvatarOf(r.client.viewer()) })
-	r.buffer = r.sender.Append(r.buffer[:0], game.Tick(f.Shown), table, r.client.viewer(), int(r.credit))
+	r.sender.SetGlobals(f.globalsFor(r.client.seat))
+	r.buffer = r.sender.Append(r.buffer[:0], game.Tick(f.Shown), table, r.client.viewer(), int(r.credit), r.interest.extrasOf(f, table)...)
 	r.credit -= float64(len(r.buffer))
 	return r.buffer
 }

@@ -20,6 +20,8 @@ type DecodedFrame struct {
 	Received time.Duration
 	// World is the entities, if HasWorld: some peer wants them, and a key frame has come.
 	World    []game.Entity
+	Extras   []game.Extras
+	Globals  game.Globals
 	HasWorld bool
 
 	corrections   []correction
@@ -62,16 +64,19 @@ func (f *FrameDecoder) AcceptInto(now time.Duration, raw *pb.Frame, wantWorld bo
 	}
 	f.epoch, f.seq = epoch, raw.Seq
 	*frame = DecodedFrame{Frame: raw, Zone: f.Zone, Received: now, History: frame.History[:0], World: frame.World[:0],
-		corrections: frame.corrections[:0], secretAvatars: frame.secretAvatars[:0], index: frame.index}
+		Extras: frame.Extras[:0], corrections: frame.corrections[:0], secretAvatars: frame.secretAvatars[:0], index: frame.index}
 	if frame.History, err = protocol.ParseEntries(frame.History, game.Tick(raw.Shown), raw.Entries); err != nil {
 		return false, err
 	}
 	if wantWorld {
 		frame.World, err = f.decoder.Append(frame.World, raw.Entities)
-		frame.HasWorld = err == nil
+		if frame.HasWorld = err == nil; frame.HasWorld {
+			frame.Extras, frame.Globals = append(frame.Extras, f.decoder.Extras()...), f.decoder.Globals()
+		}
 		f.unpackCorrections(frame)
 	}
 	frame.index.Build(frame.World)
+	frame.index.Extras = frame.Extras
 	for i := range frame.World {
 		if e := &frame.World[i]; e.Secret && e.Avatar {
 			frame.secretAvatars = append(frame.secretAvatars, i)

@@ -36,6 +36,7 @@ type areaOfInterest struct {
 	layout  []*pb.Zone
 	view    interest.View
 	amended amended
+	extras  []game.Extras // a buffer
 
 	centre    game.Vec // of the avatar, when it was last seen
 	centred   bool

@@ -128,7 +128,7 @@ func (p *PlayerConn) attach(now time.Duration, node string) {
 		p.hello.HistoryFrom = p.client.final + 1
 	}
 	p.out.Attach(node, &pb.Attach{Id: p.zone.attachID, Nonce: p.pass.Nonce, Seat: uint32(p.pass.Seat),
-		Ticket: uint32(p.pass.Ticket), Hello: p.hello, Desync: p.zone.desync, Visitor: p.visitor()})
+		Ticket: uint32(p.pass.Ticket), Hello: p.hello, Desync: p.zone.desync, Visitor: p.visitor(), SetupHash: p.client.setupHash})
 }
 
 // Reattach says that the zone may have moved, so a peer that is looking for it need not wait.
@@ -186,7 +186,7 @@ func (p *PlayerConn) Attached(now time.Duration, a *pb.Attached) {
 		return
 	}
 	early := p.zone.attached(now, w, offset)
-	p.interest.zonesChanged = true
+	p.interest.zonesChanged, p.client.setupHash = true, w.Setup.GetHash()
 	if !p.spares.sent { // before the Welcome in the stream, so that a player who can act here outlives this node
 		p.writeSpares(now, false)
 	}

@@ -19,6 +19,9 @@ const (
 
 // Index is a grid over one table of entities. It spans just those, so it needs no setting.
 type Index struct {
+	// Extras are those of the table. The index only keeps them for its users.
+	Extras []game.Extras
+
 	table      []game.Entity
 	x, y       axis
 	starts     []uint16 // by cell, into members; and then the end
@@ -104,15 +107,26 @@ func DistanceTo(p game.Vec, a game.Area) int64 {
 
 // View gathers what one player sees. It keeps its buffers from one use to the next.
 type View struct {
-	found []candidate
-	table []game.Entity
+	found   []candidate
+	table   []game.Entity
+	zones   []*Index // that Next was given
+	foreign []Foreign
 }
+
+// Foreign is an entity that is seen from another zone.
+type Foreign struct {
+	ID   game.EntityID
+	From *Index
+}
+
+// Foreign lends those of the last Table, in rising order of ID.
+func (v *View) Foreign() []Foreign { return v.foreign }
 
 type candidate struct {
 	*game.Entity
-	order   uint64 // the ID, and then which of several with that ID is shown
-	foreign bool
-	behind  int8
+	order  uint64 // the ID, and then which of several with that ID is shown
+	zone   uint8  // 0 for the own, and then as in View.zones
+	behind int8
 }
 
 // Own adds what is within reach in the player's own zone, where it has a seat. It leaves out the
@@ -137,9 +151,10 @@ func (v *View) Add(table []game.Entity, seat game.Seat, p game.Vec, reach int32)
 // Next adds what is within reach in another zone, whose table is some ticks behind the player's.
 // Seats mean nothing across a border, so what is secret there stays so, and nothing has an owner.
 func (v *View) Next(ix *Index, behind int8, p game.Vec, reach int32) {
+	v.zones = append(v.zones, ix)
 	ix.around(p, reach, func(e *game.Entity) {
 		if !e.Secret && !e.Everywhere {
-			v.found = append(v.found, candidate{Entity: e, order: order(e, 1), foreign: true, behind: behind})
+			v.found = append(v.found, candidate{Entity: e, order: order(e, 1), zone: uint8(len(v.zones)), behind: behind})
 		}
 	})
 }
@@ -155,13 +170,15 @@ func order(e *game.Entity, zone uint64) uint64 {
 // Table lends all that was added since its last call, in rising order of ID.
 func (v *View) Table() []game.Entity {
 	slices.SortFunc(v.found, func(a, b candidate) int { return cmp.Compare(a.order, b.order) })
-	v.table = v.table[:0]
+	clear(v.foreign)
+	v.table, v.foreign = v.table[:0], v.foreign[:0]
 	for i, s := range v.found {
 		if i > 0 && v.found[i-1].ID == s.ID || len(v.table) == game.MaxEntities {
 			continue
 		}
 		v.table = append(v.table, *s.Entity)
-		if e := &v.table[len(v.table)-1]; s.foreign {
+		if e := &v.table[len(v.table)-1]; s.zone > 0 {
+			v.foreign = append(v.foreign, Foreign{e.ID, v.zones[s.zone-1]})
 			e.Owner, e.Avatar = game.Nobody, false
 			if s.behind >= 0 {
 				e.Coast(uint16(s.behind))
@@ -171,6 +188,7 @@ func (v *View) Table() []game.Entity {
 		}
 	}
 	clear(v.found)
-	v.found = v.found[:0]
+	clear(v.zones)
+	v.found, v.zones = v.found[:0], v.zones[:0]
 	return v.table
 }

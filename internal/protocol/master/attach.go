@@ -116,6 +116,7 @@ func (m *Master) welcome(now time.Duration, a *pb.Attach) *pb.Welcome {
 	w := m.State.accountWelcome(a, told)
 	w.Epoch, w.Frame, w.Shown, w.Sealed = uint32(m.epoch), m.frame.seq, uint32(m.ticks.shown), uint32(m.ticks.sealed)
 	w.Spec, w.Status, w.Origin, w.Node = m.State.Spec, m.status, m.ticks.origin.Microseconds(), m.node
+	w.Setup = m.State.level.setupFor(a)
 	if m.State.Spec.Zone == protocol.MainZone {
 		w.Spec = proto.CloneOf(m.State.Spec)
 		w.Spec.Zones = protocol.Map(m.State.Spec)

@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -84,8 +85,11 @@ func (c *conversion) check() (err error) {
 	if c.limit > 0 && len(snapshot) > c.limit {
 		return fmt.Errorf("the state would take %d bytes, and the journal has room for %d", len(snapshot), c.limit)
 	}
-	next, err := protocol.Simulate(c.rules.Game, c.spec)
+	next, err := protocol.Simulate(c.rules.WithLevel(c.sim.Prepared().Setup.Level), c.spec)
 	if err != nil {
+		return err
+	}
+	if _, err := next.NewMove(); err != nil {
 		return err
 	}
 	if err := protocol.CheckReplication(c.spec, next.State()); err != nil {
@@ -98,7 +102,8 @@ func (c *conversion) check() (err error) {
 		return err
 	}
 	if viewer, ok := next.State().(game.Viewer); ok {
-		return game.CheckView(viewer.View(nil))
+		view := viewer.View(nil)
+		return cmp.Or(game.CheckView(view), game.CheckExtras(view, game.ExtrasOf(next.State(), nil)), game.CheckGlobals(game.GlobalsOf(next.State())))
 	}
 	return nil
 }
@@ -108,7 +113,8 @@ func printable(text string) string { return string([]rune(text[:min(len(text), 1
 
 // adopt puts the result of a conversion in the place of the game.
 func (s *State) adopt(c *conversion) {
-	s.Spec, s.game, s.sim = c.spec, c.rules.Game, c.sim
+	s.Spec = c.spec
+	s.setGame(c.rules.Game, c.sim)
 	_, s.Hash = c.sim.Sealed()
 }
 
@@ -131,6 +137,9 @@ func (s *State) applyUpgrade(r *pb.Record) error {
 	}
 	c := &conversion{rules: protocol.Rules{Game: g}, spec: spec, snapshot: old.Snapshot()}
 	if err := c.convert(); err != nil {
+		return fmt.Errorf("the upgrade to version %q after tick %d fails: %w", spec.GameVersion, r.Last, err)
+	}
+	if err := checkLevel(c.sim, r.Checkpoint); err != nil {
 		return fmt.Errorf("the upgrade to version %q after tick %d fails: %w", spec.GameVersion, r.Last, err)
 	}
 	if s.adopt(c); s.Hash != r.Checkpoint.Hash {

@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -28,6 +29,7 @@ type frameBuilder struct {
 	departed []uint32 // a frame's Departed
 
 	view       []game.Entity
+	extras     []game.Extras
 	encoder    entity.Encoder
 	keyFrameAt time.Duration
 }
@@ -62,10 +64,13 @@ func (b *frameBuilder) entities(now time.Duration, sim *zones.Simulation, shown 
 		b.keyFrameAt = now + keyFrameEvery
 	}
 	b.view = viewer.View(b.view[:0])
-	if err := game.CheckView(b.view); err != nil {
+	b.extras = game.ExtrasOf(sim.State(), b.extras[:0])
+	globals := game.GlobalsOf(sim.State())
+	if err := cmp.Or(game.CheckView(b.view), game.CheckExtras(b.view, b.extras), game.CheckGlobals(globals)); err != nil {
 		return nil, fmt.Errorf("in tick %d, %w", shown, err)
 	}
-	return b.encoder.Encode(b.view, key), nil
+	b.encoder.SetGlobals(globals)
+	return b.encoder.Encode(b.view, key, b.extras...), nil
 }
 
 // moveInto gives a frame what has been collected, and begins the next.

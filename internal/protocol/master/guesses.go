@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -20,27 +19,31 @@ const maxConfirmedBytes = 1 << 20
 //
 // Timewarp and trailing show ticks for which a player's input has not come, and take them back when
 // it does. A player who held its packets back could so look around a corner for free. So a player
-// gets the entities and cosmetic events of the last tick for which its input is confirmed, and only
+// gets the entities, globals and cosmetic events of the last tick for which its input is confirmed, and only
 // their movement from the shown tick.
 type guessFilter struct {
 	timeline *timeline
-	move     func(*game.Entity, game.Controls, time.Duration)
+	move     game.MoveFunc
 
 	first      game.Tick   // of executions
 	executions []execution // from the last frame's sealed tick on
 	oldest     game.Tick   // no seat's confirmed tick is before this
 	tables     [][]game.Entity
 
-	confirmed []game.Tick // by seat, for the frame that is being made
-	ticks     []game.Tick
-	changed   []game.Entity
-	avatars   []game.Entity
-	encoder   entity.Encoder
+	confirmed                   []game.Tick // by seat, for the frame that is being made
+	ticks                       []game.Tick
+	changed                     []game.Entity
+	avatars                     []game.Entity
+	changedExtras, avatarExtras []game.Extras
+	steered                     game.Extras
+	encoder                     entity.Encoder
 }
 
 // An execution is what the latest run of a tick has left.
 type execution struct {
 	table    []game.Entity // only from the filter's oldest tick on
+	extras   []game.Extras
+	globals  game.Globals
 	inputs   []game.Input
 	controls []byte // that the inputs point into
 	events   []cosmetic
@@ -63,9 +66,13 @@ func (m *Master) filterGuesses() error {
 	if _, err := sim.Run(t.shown); err != nil { // the journal has moved only trailing's last copy on
 		return err
 	}
-	f := &guessFilter{timeline: t, move: m.State.game.Move, first: t.shown, oldest: t.shown}
+	move, err := sim.NewMove()
+	if err != nil {
+		return err
+	}
+	f := &guessFilter{timeline: t, move: move, first: t.shown, oldest: t.shown}
 	m.guesses = f
-	return sim.Watch(func(tick game.Tick, state game.State) { f.executed(tick, state.(game.Viewer), sim.Step()) })
+	return sim.Watch(func(tick game.Tick, state game.State) { f.executed(tick, state, sim.Step()) })
 }
 
 func (f *guessFilter) at(tick game.Tick) *execution {
@@ -75,7 +82,7 @@ func (f *guessFilter) at(tick game.Tick) *execution {
 	return &f.executions[tick-f.first]
 }
 
-func (f *guessFilter) executed(tick game.Tick, state game.Viewer, step game.Step) {
+func (f *guessFilter) executed(tick game.Tick, state game.State, step game.Step) {
 	x := f.at(tick)
 	for i := range x.events {
 		x.events[i].emitted = false
@@ -86,8 +93,8 @@ func (f *guessFilter) executed(tick game.Tick, state game.Viewer, step game.Step
 	if n := len(f.tables); x.table == nil && n > 0 {
 		x.table, f.tables = f.tables[n-1], f.tables[:n-1]
 	}
-	x.table = state.View(x.table[:0])
-	if err := game.CheckView(x.table); err != nil {
+	x.table, x.extras, x.globals = state.(game.Viewer).View(x.table[:0]), game.ExtrasOf(state, x.extras[:0]), game.GlobalsOf(state)
+	if err := cmp.Or(game.CheckView(x.table), game.CheckExtras(x.table, x.extras), game.CheckGlobals(x.globals)); err != nil {
 		panic(err) // the Simulation makes it the game's Fault
 	}
 	x.inputs, x.controls = x.inputs[:0], x.controls[:0]
@@ -152,7 +159,7 @@ func (f *guessFilter) fill(frame *pb.Frame, seq uint64, seats []occupant, watche
 		for i := range f.ticks { // each goes first in turn, in case there is no room for all
 			c := next(&frame.Confirmed)
 			f.confirm(c, f.ticks[(seq+uint64(i))%uint64(len(f.ticks))], shown, size >= maxConfirmedBytes)
-			size += len(c.Changed) + 5*len(c.Added)
+			size += len(c.Changed) + len(c.Avatars) + 5*len(c.Added)
 		}
 		f.deliver(frame, seats)
 	}
@@ -179,7 +186,8 @@ func (f *guessFilter) confirm(c *pb.Confirmed, tick, shown game.Tick, omitted bo
 	if omitted {
 		return
 	}
-	f.changed, f.avatars = f.changed[:0], f.avatars[:0]
+	f.changed, f.avatars, f.changedExtras, f.avatarExtras = f.changed[:0], f.avatars[:0], f.changedExtras[:0], f.avatarExtras[:0]
+	extrasThen, extrasNow := f.at(tick).extras, f.at(shown).extras
 	then, now := f.at(tick).table, f.at(shown).table
 	for i := range then {
 		e := &then[i]
@@ -191,6 +199,13 @@ func (f *guessFilter) confirm(c *pb.Confirmed, tick, shown game.Tick, omitted bo
 			latest, now = &now[0], now[1:]
 		}
 		changed := latest == nil || entity.MovedAs(*e, latest) != *latest
+		x := game.Extras{ID: e.ID}
+		if len(extrasThen)+len(extrasNow) > 0 {
+			x = game.FindExtras(extrasThen, e.ID)
+			if changed = changed || x != game.FindExtras(extrasNow, e.ID); changed {
+				f.changedExtras = append(f.changedExtras, x)
+			}
+		}
 		if changed {
 			f.changed = append(f.changed, *e)
 			f.changed[len(f.changed)-1].Coast(uint16(shown - tick))
@@ -199,25 +214,41 @@ func (f *guessFilter) confirm(c *pb.Confirmed, tick, shown game.Tick, omitted bo
 			c.Centres = append(c.Centres, int32(e.Owner), e.Pos.X, e.Pos.Y)
 			f.avatars = append(f.avatars, *e)
 			last := len(f.avatars) - 1
-			f.steer(&f.avatars[last], tick, shown)
-			if !changed && f.avatars[last] == *latest {
+			f.steered = x
+			f.steer(&f.avatars[last], &f.steered, tick, shown)
+			if !changed && f.avatars[last] == *latest && f.steered == x {
 				f.avatars = f.avatars[:last]
+			} else if !f.steered.Empty() {
+				f.steered.ID = e.ID
+				f.avatarExtras = append(f.avatarExtras, f.steered)
 			}
 		}
 	}
 	for i := range now {
 		c.Added = append(c.Added, uint32(now[i].ID))
 	}
-	if len(f.changed) > 0 {
-		c.Changed = append(c.Changed, f.encoder.Encode(f.changed, true)...)
+	f.encode(c, tick, shown)
+}
+
+// encode writes what confirm has gathered.
+func (f *guessFilter) encode(c *pb.Confirmed, tick, shown game.Tick) {
+	if c.Globals = f.at(tick).globals != f.at(shown).globals; c.Globals {
+		f.encoder.SetGlobals(f.at(tick).globals)
+	}
+	if len(f.changed) > 0 || c.Globals {
+		c.Changed = append(c.Changed, f.encoder.Encode(f.changed, true, f.changedExtras...)...)
+		f.encoder.SetGlobals(game.Globals{})
 	}
 	if len(f.avatars) > 0 {
-		c.Avatars = append(c.Avatars, f.encoder.Encode(f.avatars, true)...)
+		if err := game.CheckExtras(f.avatars, f.avatarExtras); err != nil {
+			panic(err) // fill makes it Move's failure
+		}
+		c.Avatars = append(c.Avatars, f.encoder.Encode(f.avatars, true, f.avatarExtras...)...)
 	}
 }
 
 // steer moves an avatar on as its player's client would, so that nothing hidden can stop or push it.
-func (f *guessFilter) steer(avatar *game.Entity, from, to game.Tick) {
+func (f *guessFilter) steer(avatar *game.Entity, x *game.Extras, from, to game.Tick) {
 	if f.move == nil {
 		avatar.Coast(uint16(to - from))
 		return
@@ -229,7 +260,7 @@ func (f *guessFilter) steer(avatar *game.Entity, from, to game.Tick) {
 			held = inputs[i].Controls
 		}
 		if tick > from {
-			f.move(avatar, held, f.timeline.config.Tick)
+			f.move(avatar, x, held, f.timeline.config.Tick)
 		}
 	}
 }
@@ -269,7 +300,7 @@ func (f *guessFilter) forget(sealed game.Tick) {
 		x, last := f.executions[0], len(f.executions)-1
 		clear(x.events)
 		copy(f.executions, f.executions[1:])
-		f.executions[last] = execution{inputs: x.inputs[:0], controls: x.controls[:0], events: x.events[:0]}
+		f.executions[last] = execution{extras: x.extras[:0], inputs: x.inputs[:0], controls: x.controls[:0], events: x.events[:0]}
 		f.executions = f.executions[:last]
 	}
 }

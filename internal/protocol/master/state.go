@@ -36,6 +36,7 @@ type State struct {
 	games    protocol.Catalog
 	game     game.Game
 	sim      *zones.Simulation // nil without the game
+	level    level
 	salvaged bool
 	upgrade  *pb.Upgrade // replaced, and never changed
 
@@ -71,7 +72,7 @@ func FirstRecord(g game.Game, spec *pb.Spec, roster *pb.Roster) ([]byte, error) 
 		return nil, err
 	}
 	_, hash := sim.Sealed()
-	checkpoint := &pb.Checkpoint{Spec: spec, Snapshot: sim.Snapshot(), Hash: hash, Roster: roster}
+	checkpoint := &pb.Checkpoint{Spec: spec, Snapshot: sim.Snapshot(), LevelHash: protocol.LevelHash(sim.Prepared().Setup.Level), Hash: hash, Roster: roster}
 	return protocol.Marshal(nil, &pb.Record{Version: (&State{Spec: spec}).format(), Checkpoint: checkpoint}), nil
 }
 
@@ -128,7 +129,7 @@ func (s *State) Apply(data []byte) (*pb.Record, error) {
 
 // checkpoint is the reverse of applyCheckpoint, but for the history.
 func (s *State) checkpoint() *pb.Checkpoint {
-	c := &pb.Checkpoint{Spec: s.Spec, Hash: s.Hash, Roster: s.Roster, Accounts: s.accounts, Attempts: s.attempts.attempts,
+	c := &pb.Checkpoint{Spec: s.Spec, Hash: s.Hash, LevelHash: s.level.hash, Roster: s.Roster, Accounts: s.accounts, Attempts: s.attempts.attempts,
 		Events: s.events.kept, LastEvent: s.events.last, Published: s.events.published,
 		Mail: s.transfers.unacked, Correspondents: s.transfers.counts, Keys: s.keys.recent, EarlierKeys: s.keys.earlier}
 	if s.players.lastVisitor > 0 {
@@ -176,6 +177,9 @@ func (s *State) applyCheckpoint(r *pb.Record) error {
 	}
 	sim, err := protocol.Simulate(g, c.Spec)
 	if err == nil {
+		err = checkLevel(sim, c)
+	}
+	if err == nil {
 		err = sim.Load(game.Tick(r.Last), c.Snapshot)
 	}
 	if err != nil {
@@ -184,7 +188,7 @@ func (s *State) applyCheckpoint(r *pb.Record) error {
 	if _, hash := sim.Sealed(); hash != c.Hash {
 		return &Mismatch{Tick: game.Tick(r.Last), Journal: c.Hash, Replay: hash}
 	}
-	s.game, s.sim = g, sim
+	s.setGame(g, sim)
 	return nil
 }
 

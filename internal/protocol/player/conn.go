@@ -34,6 +34,7 @@ type GatewayConn struct {
 	refused  bool
 	skims    bool
 	welcomes uint32
+	setup    *pb.PublicSetup // what its gateway takes the client to have
 
 	pacer           pacer
 	heardAt, pingAt time.Duration
@@ -52,7 +53,7 @@ type GatewayConn struct {
 // Open adds a connection, which sends payloads with the function given. They are lent.
 func (s *Session) Open(now time.Duration, send func(payload []byte)) *GatewayConn {
 	s.conns++
-	return &GatewayConn{send: send, opened: s.conns, since: now, heardAt: now, pacer: pacer{sentAt: now - time.Hour, changeAt: now - time.Hour, quietUntil: now, lossyUntil: now}}
+	return &GatewayConn{send: send, opened: s.conns, setup: s.view.setup, since: now, heardAt: now, pacer: pacer{sentAt: now - time.Hour, changeAt: now - time.Hour, quietUntil: now, lossyUntil: now}}
 }
 
 func (l *GatewayConn) order() uint64 {
@@ -136,7 +137,7 @@ func (s *Session) transmit(now time.Duration, l *GatewayConn) {
 	up.Received, up.Runs = l.stream.Ack(up.Runs)
 	up.EntitiesAck = l.entities.Ack()
 	if !l.answered {
-		up.Hello = s.hello()
+		up.Hello = s.hello(l)
 	}
 	// With nothing to acknowledge the payload would be empty, and no transport carries that.
 	if now-l.since < pingFastFor || now-l.pingAt >= pingEvery || up.Received == 0 {
@@ -178,9 +179,9 @@ func (l *GatewayConn) write() {
 	l.send(l.bytes)
 }
 
-func (s *Session) hello() *pb.Hello {
+func (s *Session) hello(l *GatewayConn) *pb.Hello {
 	h := &pb.Hello{Version: protocol.Version, Session: s.id, Resumed: s.zone.spec != nil, LastEvent: s.zone.lastEvent,
-		Zone: s.zone.spec.GetZone(), Visit: s.zone.visit}
+		Zone: s.zone.spec.GetZone(), Visit: s.zone.visit, Extras: true, SetupHash: l.setup.GetHash()}
 	for _, g := range s.games {
 		several := slices.ContainsFunc(s.games, func(o game.Game) bool { return o.Name == g.Name && o.Version != g.Version })
 		h.Games = append(h.Games, &pb.GameVersion{Name: g.Name, Version: g.Version, FollowsUpgrades: several})

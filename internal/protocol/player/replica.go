@@ -193,9 +193,8 @@ func (r *replica) watch() {
 		return
 	}
 	if _, ok := r.sim.State().(game.Viewer); ok {
-		g := r.view.game
-		g.Move = nil // the whole game predicts the avatar, or in lockstep nothing does
-		r.view.scene = render.New(g, r.zone.config.Tick, r.zone.seat)
+		// It has no MoveFunc: the whole game predicts the avatar, or in lockstep nothing does.
+		r.view.scene = render.New(r.view.game.Reckoning, r.zone.config.Tick, r.zone.seat)
 		if err := r.sim.Watch(r.view.takeTable); err != nil {
 			r.reportDesync(r.zone.shown, err)
 		}

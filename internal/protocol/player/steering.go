@@ -25,7 +25,8 @@ type steering struct {
 
 type avatarAt struct {
 	game.Entity
-	tick game.Tick
+	extras game.Extras
+	tick   game.Tick
 }
 
 // receiveEntities takes an update. Every connection's Receiver must follow its Sender, also while what it
@@ -42,23 +43,24 @@ func (s *Session) receiveEntities(now time.Duration, l *GatewayConn, d *pb.Down)
 		return nil
 	}
 	s.Stats.HashesChecked++
-	s.steering.applied, s.steering.secret = d.Applied, d.Secret
+	s.steering.applied, s.steering.secret, s.view.globals = d.Applied, d.Secret, l.entities.Globals()
+	extras := l.entities.Extras()
 	if i := slices.IndexFunc(table, func(e game.Entity) bool { return e.AvatarOf(s.zone.seat) }); i >= 0 && s.steering.moves() {
-		s.steering.replayPending(tick, &table[i])
+		s.steering.replayPending(tick, &table[i], game.FindExtras(extras, table[i].ID))
 	}
-	s.view.show(now, tick, table)
+	s.view.show(now, tick, table, extras)
 	return nil
 }
 
 func (st *steering) reset() { st.track, st.applied = st.track[:0], 0 }
 
-// moves reports whether the avatar is predicted with Game.Move.
-func (st *steering) moves() bool { return st.view.game.Move != nil && st.zone.predicts() }
+// moves reports whether the avatar is predicted with the game's MoveFunc.
+func (st *steering) moves() bool { return st.view.move != nil && st.zone.predicts() }
 
 // replayPending adds to the zone's avatar what the actions still on their way will do to it. Timewarp
 // puts those into ticks that it has shown already, so without this every change of the controls
 // would look like an error for a round trip.
-func (st *steering) replayPending(tick game.Tick, e *game.Entity) {
+func (st *steering) replayPending(tick game.Tick, e *game.Entity, x game.Extras) {
 	st.actions.place()
 	st.track = slices.DeleteFunc(st.track, func(a avatarAt) bool { return a.tick >= tick })
 	for len(st.track) > 1 && (st.track[1].tick <= st.zone.sealed || len(st.track) > maxLeap) {
@@ -76,7 +78,7 @@ func (st *steering) replayPending(tick game.Tick, e *game.Entity) {
 			e.Angle += with.Angle - without.Angle
 		}
 	}
-	st.track = append(st.track, avatarAt{*e, tick})
+	st.track = append(st.track, avatarAt{*e, x, tick})
 }
 
 func shift(v, from, to game.Vec) game.Vec {
@@ -96,7 +98,7 @@ func (st *steering) steer(a avatarAt, to game.Tick, actions []action) game.Entit
 				}
 			}
 		}
-		st.view.game.Move(&a.Entity, game.Controls{Buttons: held.Buttons | pressed, Data: held.Data}, st.zone.config.Tick)
+		st.view.move(&a.Entity, &a.extras, game.Controls{Buttons: held.Buttons | pressed, Data: held.Data}, st.zone.config.Tick)
 	}
 	return a.Entity
 }

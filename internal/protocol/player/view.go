@@ -16,19 +16,27 @@ type view struct {
 	zone  *zoneState
 	clock *matchClock
 
-	game       game.Game     // without its functions, for a client that does not have it
-	scene      *render.Scene // under input replication, nil until the first View
-	newest     []game.Entity // the last table that the zone has shown
-	newestTick game.Tick
-	predicted  []game.Entity // for Avatar
-	drawn      []render.Entity
-	tables     []table // of the client's own simulation, by tick, from just before the shown one
-	stepped    bool    // some have changed
+	game         game.Game     // without its functions, for a client that does not have it
+	move         game.MoveFunc // nil unless it is what predicts the avatar
+	prepared     bool          // the game is that of the player's zone
+	setup        *pb.PublicSetup
+	public       game.Setup
+	globals      game.Globals  // the newest, under state replication
+	scene        *render.Scene // under input replication, nil until the first View
+	newest       []game.Entity // the last table that the zone has shown
+	newestExtras []game.Extras
+	newestTick   game.Tick
+	static       bool          // drawn is the newest table, and not from the scene
+	predicted    []game.Entity // for Avatar
+	drawn        []render.Entity
+	tables       []table // of the client's own simulation, by tick, from just before the shown one
+	stepped      bool    // some have changed
 }
 
 type table struct {
 	tick     game.Tick
 	entities []game.Entity
+	extras   []game.Extras
 	fresh    bool // the scene lacks it
 }
 
@@ -52,7 +60,7 @@ func (s *Session) View(now time.Duration) []render.Entity {
 		return nil
 	}
 	at, flowing := s.clock.sceneTime(now)
-	if !flowing {
+	if s.view.static = !flowing; !flowing {
 		return s.view.staticView()
 	}
 	s.view.setLead(at)
@@ -61,6 +69,14 @@ func (s *Session) View(now time.Duration) []render.Entity {
 		s.mates.mesh.Draw(now, s.view.drawn)
 	}
 	return s.view.drawn
+}
+
+// Extras returns those of an entity that View has just returned.
+func (s *Session) Extras(e *game.Entity) game.Extras {
+	if s.view.static || s.view.scene == nil {
+		return game.FindExtras(s.view.newestExtras, e.ID)
+	}
+	return s.view.scene.Extras(e)
 }
 
 func (v *view) staticView() []render.Entity {
@@ -85,14 +101,10 @@ func (v *view) setLead(at time.Duration) {
 }
 
 // welcome readies the view for a Welcome.
-func (v *view) welcome(games protocol.Games, w *pb.Welcome) {
-	if g, ok := games.Find(v.zone.spec.Game, v.zone.spec.GameVersion); ok {
-		v.game = g
-	} else {
-		v.game = game.Game{Reckoning: protocol.ReckoningOf(w.Reckoning)}
-	}
+func (v *view) welcome(w *pb.Welcome) {
 	if v.scene == nil && v.zone.spec.StateReplication {
-		v.scene = render.New(v.game, v.zone.config.Tick, v.zone.seat)
+		v.scene = render.New(v.game.Reckoning, v.zone.config.Tick, v.zone.seat)
+		v.scene.SetMove(v.move)
 	}
 	v.tables = v.tables[:0]
 	if protocol.Epoch(w.Epoch) != v.zone.epoch && v.scene != nil {
@@ -101,12 +113,12 @@ func (v *view) welcome(games protocol.Games, w *pb.Welcome) {
 }
 
 // show gives the scene a table that the zone has shown.
-func (v *view) show(now time.Duration, tick game.Tick, entities []game.Entity) {
+func (v *view) show(now time.Duration, tick game.Tick, entities []game.Entity, extras []game.Extras) {
 	if tick >= v.zone.shown || v.zone.spec.StateReplication {
-		v.newest, v.newestTick = append(v.newest[:0], entities...), tick
+		v.newest, v.newestExtras, v.newestTick = append(v.newest[:0], entities...), append(v.newestExtras[:0], extras...), tick
 	}
 	if at, flowing := v.clock.sceneTime(now); flowing {
-		v.scene.Add(tick, at, entities)
+		v.scene.Add(tick, at, entities, extras...)
 	}
 }
 
@@ -114,11 +126,21 @@ func (v *view) takeTable(tick game.Tick, state game.State) {
 	i, found := slices.BinarySearchFunc(v.tables, tick, func(t table, tick game.Tick) int { return cmp.Compare(t.tick, tick) })
 	if !found {
 		v.tables = slices.Grow(v.tables, 1)
-		spare := v.tables[:len(v.tables)+1][len(v.tables)].entities // dropTables leaves buffers there
-		v.tables = slices.Insert(v.tables, i, table{tick: tick, entities: spare})
+		spare := v.tables[:len(v.tables)+1][len(v.tables)] // dropTables leaves buffers there
+		v.tables = slices.Insert(v.tables, i, table{tick: tick, entities: spare.entities, extras: spare.extras})
 	}
 	t := &v.tables[i]
 	t.entities, t.fresh, v.stepped = state.(game.Viewer).View(t.entities[:0]), true, true
+	t.extras = game.ExtrasOf(state, t.extras[:0])
+	rest := t.entities
+	for i := range t.extras { // so that a game is drawn alike under both kinds of replication
+		for len(rest) > 1 && rest[0].ID < t.extras[i].ID {
+			rest = rest[1:]
+		}
+		if len(rest) == 0 || !rest[0].OwnedBy(v.zone.seat) {
+			t.extras[i].Private = game.Numbers{}
+		}
+	}
 }
 
 // flushTables gives the scene the others as far as the zone has shown, and the avatar beyond that.
@@ -128,12 +150,12 @@ func (v *view) flushTables(now time.Duration, complete game.Tick) {
 		t := &v.tables[i]
 		if t.fresh && t.tick <= complete {
 			t.fresh = false
-			v.show(now, t.tick, t.entities)
+			v.show(now, t.tick, t.entities, t.extras)
 		}
 		if t.tick+1 < v.zone.shown {
 			old++
 		} else if v.stepped && v.zone.predicts() && v.zone.seat != game.Nobody {
-			v.scene.Predict(t.tick, t.entities)
+			v.scene.Predict(t.tick, t.entities, t.extras...)
 		}
 	}
 	v.stepped = false

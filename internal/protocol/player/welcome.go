@@ -45,6 +45,9 @@ func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err
 		return nil
 	}
 	l.welcomes++
+	if err := l.takeSetup(w.Setup); err != nil {
+		return err
+	}
 	if s.zone.closing || w.Visit < s.zone.visit || w.Visit == s.zone.visit && protocol.Epoch(w.Epoch) < s.zone.epoch || l.opened < s.clock.active.order() {
 		return nil // from a zone that has been superseded, or on a connection that has
 	}
@@ -59,12 +62,18 @@ func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err
 	} else if w.Spec != nil && w.Spec.GameVersion != s.zone.spec.GameVersion {
 		s.changeRules(w.Spec)
 	}
+	if !s.view.prepared || l.setup.GetHash() != s.view.setup.GetHash() {
+		if err := s.view.prepare(s.games, w, l.setup); err != nil {
+			return err
+		}
+		s.replica.sim = nil
+	}
 	if s.zone.seat == game.Nobody {
 		s.actions.abandon(now, true)
 	}
 	s.move, s.actions.betweenZones = s.move && l == s.clock.active, false
 	s.clock.welcome(l, w)
-	s.view.welcome(s.games, w)
+	s.view.welcome(w)
 	if protocol.Epoch(w.Epoch) != s.zone.epoch {
 		s.steering.reset()
 		s.actions.unstamp()
@@ -103,6 +112,7 @@ func (s *Session) enterZone(w *pb.Welcome) (err error) {
 	}
 	s.zone.spec, s.zone.seat, s.zone.ticket, s.zone.visitor, s.zone.visit = w.Spec, game.Seat(w.Seat), protocol.Ticket(w.Ticket), w.Visitor, w.Visit
 	s.zone.team, s.zone.epoch, s.zone.turn, s.replica.sim, s.view.scene = w.Team, 0, 0, nil, nil
+	s.view.prepared, s.view.newestExtras = false, nil
 	s.steering.reset()
 	for i := range s.actions.pending {
 		s.actions.pending[i].stamped = false
@@ -112,7 +122,7 @@ func (s *Session) enterZone(w *pb.Welcome) (err error) {
 
 // changeRules follows an upgrade of the match. The rest of the Welcome makes the game and the scene afresh.
 func (s *Session) changeRules(spec *pb.Spec) {
-	s.zone.spec, s.replica.sim, s.view.scene = spec, nil, nil
+	s.zone.spec, s.replica.sim, s.view.scene, s.view.prepared = spec, nil, nil, false
 }
 
 // leaveZone takes the Welcome that settles the actions of a player whom its game has sent away.

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// maxPrediction is how far past the newest table Game.Move takes the avatar. It then stands still.
+	// maxPrediction is how far past the newest table the MoveFunc takes the avatar. It then stands still.
 	maxPrediction = time.Second
 	// maxSamples bounds the ticks of the avatar that are kept, and maxControls the changes of controls.
 	maxSamples  = 64
@@ -18,7 +18,7 @@ const (
 
 // prediction is the avatar's way through the latest ticks.
 type prediction struct {
-	move     func(*game.Entity, game.Controls, time.Duration)
+	move     game.MoveFunc
 	handed   bool      // the track comes from Predict
 	known    game.Tick // of the newest table
 	track    []sample  // by tick
@@ -27,14 +27,18 @@ type prediction struct {
 
 type sample struct {
 	game.Entity
-	tick game.Tick
-	ok   bool
+	extras game.Extras
+	tick   game.Tick
+	ok     bool
 }
 
 type control struct {
 	game.Controls
 	from game.Tick
 }
+
+// SetMove has the avatar predicted from its controls. Call it before the first table.
+func (s *Scene) SetMove(move game.MoveFunc) { s.own.move = move }
 
 // SetLead says how far ahead of match time the player's actions take effect, such as a playout
 // delay. The avatar is drawn that far ahead, so that it answers at once.
@@ -45,14 +49,14 @@ func (s *Scene) SetLead(lead time.Duration) {
 
 // Predict takes the avatar from a tick of the client's own simulation, and drops what was predicted
 // for that tick and later ones. After a rollback, hand in at least the last two ticks, in order.
-// From the first call on, Control and Game.Move play no part.
-func (s *Scene) Predict(tick game.Tick, entities []game.Entity) {
+// From the first call on, Control and the MoveFunc play no part.
+func (s *Scene) Predict(tick game.Tick, entities []game.Entity, extras ...game.Extras) {
 	s.own.handed, s.news = true, true
-	s.own.put(tick, avatar(entities, s.seat))
+	s.own.put(tick, avatar(entities, s.seat), extras)
 }
 
 // Control sets the player's controls from a tick on, in place of any for that tick or later. With
-// them and Game.Move, the avatar is predicted from the newest table.
+// them and the MoveFunc, the avatar is predicted from the newest table.
 func (s *Scene) Control(from game.Tick, c game.Controls) {
 	p := &s.own
 	if p.handed || p.move == nil {
@@ -86,7 +90,7 @@ func (p *prediction) cut(from game.Tick) {
 	}
 }
 
-func (p *prediction) put(tick game.Tick, e *game.Entity) {
+func (p *prediction) put(tick game.Tick, e *game.Entity, extras []game.Extras) {
 	if e == nil {
 		p.track = p.track[:0]
 		return
@@ -95,11 +99,11 @@ func (p *prediction) put(tick game.Tick, e *game.Entity) {
 	if len(p.track) >= maxSamples {
 		p.track = slices.Delete(p.track, 0, len(p.track)-maxSamples/2)
 	}
-	p.track = append(p.track, sample{*e, tick, true})
+	p.track = append(p.track, sample{*e, game.FindExtras(extras, e.ID), tick, true})
 }
 
 // reconcile starts the prediction again from the avatar of the newest table.
-func (p *prediction) reconcile(tick game.Tick, e *game.Entity) {
+func (p *prediction) reconcile(tick game.Tick, e *game.Entity, extras []game.Extras) {
 	if p.handed || p.move == nil {
 		return
 	}
@@ -115,13 +119,13 @@ func (p *prediction) reconcile(tick game.Tick, e *game.Entity) {
 		}
 	}
 	p.known = tick
-	p.put(tick, e)
+	p.put(tick, e, extras)
 	for len(p.controls) > 1 && p.controls[1].from <= tick {
 		p.controls = slices.Delete(p.controls, 0, 1)
 	}
 }
 
-// extend runs Game.Move until the track reaches past a moment, which is in ticks.
+// extend runs the MoveFunc until the track reaches past a moment, which is in ticks.
 func (p *prediction) extend(to float64, length time.Duration) {
 	limit := p.known + game.Tick(max(maxPrediction/length, 2))
 	controls := p.controls
@@ -132,7 +136,8 @@ func (p *prediction) extend(to float64, length time.Duration) {
 			c = controls[0].Controls
 		}
 		p.track = append(p.track, last)
-		p.move(&p.track[len(p.track)-1].Entity, c, length)
+		next := &p.track[len(p.track)-1]
+		p.move(&next.Entity, &next.extras, c, length)
 	}
 }
 

@@ -54,7 +54,7 @@ func near(a, b float64) bool { return math.Abs(a-b) < 1e-3 }
 func TestDelayFollowsTheJitterAndMotionStaysEven(t *testing.T) {
 	for _, every := range []time.Duration{4 * ms, 16667 * time.Microsecond, 100 * ms} {
 		for _, jitter := range []time.Duration{0, 20 * ms, 100 * ms} {
-			s := New(game.Game{}, tick, game.Nobody)
+			s := sceneOf(game.Game{}, tick, game.Nobody)
 			last := 0.0
 			run(s, schedule(500, jitter, 0), runner, every, func(now time.Duration) {
 				view := s.View(nil, now)
@@ -82,7 +82,7 @@ func TestDelayRecoversFromAnOutageAtOnce(t *testing.T) {
 	for i := 100; i < 225; i++ {
 		list[i].at = list[225].at
 	}
-	s := New(game.Game{}, tick, game.Nobody)
+	s := sceneOf(game.Game{}, tick, game.Nobody)
 	var x float64
 	run(s, list, runner, 10*ms, func(now time.Duration) {
 		if view := s.View(nil, now); len(view) > 0 {
@@ -95,7 +95,7 @@ func TestDelayRecoversFromAnOutageAtOnce(t *testing.T) {
 }
 
 func TestDeadReckoningStopsAtTheHorizon(t *testing.T) {
-	s := New(game.Game{Reckoning: game.Reckoning{Horizon: 3 * tick}}, tick, game.Nobody)
+	s := sceneOf(game.Game{Reckoning: game.Reckoning{Horizon: 3 * tick}}, tick, game.Nobody)
 	e := game.Entity{Vel: game.Vec{X: 10}, Acc: game.Vec{Z: -2}}
 	s.Add(0, 0, []game.Entity{e})
 	for n := range 10 {
@@ -110,7 +110,7 @@ func TestDeadReckoningStopsAtTheHorizon(t *testing.T) {
 func TestCorrectionsFadeAndTeleportsDoNot(t *testing.T) {
 	for _, every := range []time.Duration{ms, 20 * ms} {
 		for teleports := range uint8(2) {
-			s := New(game.Game{}, tick, game.Nobody)
+			s := sceneOf(game.Game{}, tick, game.Nobody)
 			s.Add(0, 0, []game.Entity{{}})
 			s.View(nil, 100*ms)
 			s.Add(0, 100*ms, []game.Entity{{Pos: game.Vec{X: 1000}, Angle: 1 << 14, Teleports: teleports}})
@@ -132,7 +132,7 @@ func TestCorrectionsFadeAndTeleportsDoNot(t *testing.T) {
 }
 
 func TestBetweenTwoTables(t *testing.T) {
-	s := New(game.Game{}, tick, game.Nobody)
+	s := sceneOf(game.Game{}, tick, game.Nobody)
 	s.Add(0, 0, []game.Entity{{ID: 1, Angle: 1<<16 - 1000}, {ID: 2}, {ID: 3, Vel: game.Vec{Y: 8}}})
 	s.Add(1, tick, []game.Entity{{ID: 1, Angle: 1000}, {ID: 2, Pos: game.Vec{X: 900}, Teleports: 1}, {ID: 4}})
 	v := s.View(nil, tick+tick/2)
@@ -155,7 +155,7 @@ func TestDeadReckoningHalvesTheErrorAtTenPercentLoss(t *testing.T) {
 func positionErrors(play entitytest.Play) (reckoned, held float64) {
 	tables := func(n game.Tick) []game.Entity { return play.Tables[n] }
 	measure := func(horizon time.Duration, view func(*Scene, time.Duration) []Entity) float64 {
-		s := New(game.Game{Reckoning: game.Reckoning{Horizon: horizon}}, tick, game.Nobody)
+		s := sceneOf(game.Game{Reckoning: game.Reckoning{Horizon: horizon}}, tick, game.Nobody)
 		var sum, count float64
 		run(s, schedule(len(play.Tables)-5, 10*ms, 10), tables, 16*ms, func(now time.Duration) {
 			for _, e := range view(s, now) {
@@ -179,7 +179,7 @@ func positionErrors(play entitytest.Play) (reckoned, held float64) {
 
 func TestMovePredictsTheAvatarExactly(t *testing.T) {
 	play := entitytest.Arena(2, 600)
-	s := New(arena.Game, tick, 3)
+	s := sceneOf(arena.Game, tick, 3)
 	exact := 0
 	tables := func(n game.Tick) []game.Entity { return play.Tables[n] }
 	run(s, schedule(590, 60*ms, 10), tables, tick, func(now time.Duration) {
@@ -210,7 +210,7 @@ var walk = game.Game{Move: func(e *game.Entity, c game.Controls, _ time.Duration
 func me(x int32) []game.Entity { return []game.Entity{{Avatar: true, Pos: game.Vec{X: x}}} }
 
 func TestTheAvatarAnswersAtOnceAndIsReconciledSmoothly(t *testing.T) {
-	s := New(walk, tick, 0)
+	s := sceneOf(walk, tick, 0)
 	s.Add(0, 10*ms, me(0))
 	s.View(nil, 10*ms)
 	s.Control(1, game.Controls{Buttons: 1})
@@ -234,7 +234,7 @@ func TestTheAvatarAnswersAtOnceAndIsReconciledSmoothly(t *testing.T) {
 }
 
 func TestAnAvatarFromTheSimulation(t *testing.T) {
-	s := New(walk, tick, 0)
+	s := sceneOf(walk, tick, 0)
 	s.SetLead(2 * tick)
 	s.Add(1, tick, append(me(-5), runner(1)...))
 	s.Predict(4, me(400))
@@ -258,7 +258,7 @@ func TestAnAvatarFromTheSimulation(t *testing.T) {
 
 func TestRewindNamesTheTickThatIsDrawn(t *testing.T) {
 	for _, lead := range []time.Duration{0, 3 * tick} {
-		s := New(game.Game{}, tick, 0)
+		s := sceneOf(game.Game{}, tick, 0)
 		s.SetLead(lead)
 		run(s, schedule(200, 30*ms, 5), runner, 7*ms, func(now time.Duration) {
 			if view := s.View(nil, now); now > time.Second {
@@ -273,11 +273,37 @@ func TestRewindNamesTheTickThatIsDrawn(t *testing.T) {
 
 func BenchmarkAddAndView(b *testing.B) {
 	play := entitytest.Arena(1, 1000)
-	s := New(arena.Game, tick, 0)
+	s := sceneOf(arena.Game, tick, 0)
 	var view []Entity
 	b.ReportAllocs()
 	for n := game.Tick(1); b.Loop(); n++ {
 		s.Add(n, s.time(n)+30*ms, play.Tables[1+n%1000])
 		view = s.View(view[:0], s.time(n)+50*ms)
+	}
+}
+
+func sceneOf(g game.Game, tick time.Duration, seat game.Seat) *Scene {
+	prepared, _ := g.Prepare(game.Setup{}) // these games have no level
+	move, _ := prepared.NewMove()
+	s := New(g.Reckoning, tick, seat)
+	s.SetMove(move)
+	return s
+}
+
+func TestExtrasAreOfTheTickThatIsDrawn(t *testing.T) {
+	s := New(game.Reckoning{}, tick, 0)
+	s.SetMove(func(e *game.Entity, x *game.Extras, _ game.Controls, _ time.Duration) {
+		e.Fields[0]++
+		x.Private = game.NumbersOf(x.Private.At(0) + 1)
+	})
+	for n := range int32(50) {
+		now, number := time.Duration(n)*tick+3*tick, game.NumbersOf(n)
+		s.Add(game.Tick(n), now, []game.Entity{{Avatar: true, Fields: [6]int32{n}}, {ID: 1, Fields: [6]int32{n}}},
+			game.Extras{Private: number}, game.Extras{ID: 1, More: number})
+		view := s.View(nil, now+tick/2)
+		own, other := &view[0].State, &view[1].State
+		if own.Fields[0] != n+3 || s.Extras(own).Private.At(0) != n+3 || other.Fields[0] != max(n-1, 0) || s.Extras(other).More.At(0) != other.Fields[0] {
+			t.Fatalf("after tick %d, %v has %v, and %v has %v", n, own, s.Extras(own), other, s.Extras(other))
+		}
 	}
 }

@@ -44,12 +44,13 @@ type Scene struct {
 type table struct {
 	tick     game.Tick
 	entities []game.Entity
+	extras   []game.Extras
 }
 
 // New returns a scene for the player in a seat, or for a spectator if that is game.Nobody.
-func New(g game.Game, tick time.Duration, seat game.Seat) *Scene {
-	s := &Scene{tick: max(tick, 1), seat: seat, own: prediction{move: g.Move}}
-	s.horizon = s.ticks(cmp.Or(g.Reckoning.Horizon, defaultHorizon))
+func New(r game.Reckoning, tick time.Duration, seat game.Seat) *Scene {
+	s := &Scene{tick: max(tick, 1), seat: seat}
+	s.horizon = s.ticks(cmp.Or(r.Horizon, defaultHorizon))
 	return s
 }
 
@@ -59,9 +60,9 @@ func (s *Scene) Reset() {
 	*s = Scene{tick: s.tick, seat: s.seat, horizon: s.horizon, lead: s.lead, stats: s.stats, own: prediction{move: s.own.move}}
 }
 
-// Add takes a copy of a tick's table, which is sorted by ID. Tables may come in any order, and one
-// for a tick that is already there replaces it, as after a rollback.
-func (s *Scene) Add(tick game.Tick, arrived time.Duration, entities []game.Entity) {
+// Add takes a copy of a tick's table and its extras, which are sorted by ID. Tables may come in any order,
+// and one for a tick that is already there replaces it, as after a rollback.
+func (s *Scene) Add(tick game.Tick, arrived time.Duration, entities []game.Entity, extras ...game.Extras) {
 	i, known := slices.BinarySearchFunc(s.tables, tick, func(t table, tick game.Tick) int { return cmp.Compare(t.tick, tick) })
 	if !known {
 		if i == 0 && len(s.tables) > 0 {
@@ -75,9 +76,9 @@ func (s *Scene) Add(tick game.Tick, arrived time.Duration, entities []game.Entit
 		s.advance(arrived)
 	}
 	s.tables[i].entities = append(s.tables[i].entities[:0], entities...)
-	s.news = true
+	s.tables[i].extras, s.news = append(s.tables[i].extras[:0], extras...), true
 	if i == len(s.tables)-1 {
-		s.own.reconcile(tick, avatar(entities, s.seat))
+		s.own.reconcile(tick, avatar(entities, s.seat), extras)
 	}
 	// The picture is never further behind the newest table than this.
 	oldest := s.time(s.tables[len(s.tables)-1].tick) - maxJitter - maxSlew - 2*s.tick
@@ -104,6 +105,26 @@ func (s *Scene) View(dst []Entity, now time.Duration) []Entity {
 		s.stats.Extrapolated++
 	}
 	return dst
+}
+
+// Extras returns those of an entity that View has just returned, from the same tick as its State.
+func (s *Scene) Extras(e *game.Entity) game.Extras {
+	if p := &s.own; len(p.track) > 0 && e.AvatarOf(s.seat) {
+		return p.track[max(p.index(s.ticks(s.drawnAt+s.lead)), 0)].extras
+	}
+	if len(s.tables) == 0 {
+		return game.Extras{ID: e.ID}
+	}
+	return game.FindExtras(s.tables[s.tableAt(s.drawnPicture)].extras, e.ID)
+}
+
+// tableAt returns the last table at or before a time, or else the first.
+func (s *Scene) tableAt(picture time.Duration) int {
+	i := len(s.tables) - 1
+	for i > 0 && s.time(s.tables[i].tick) > picture {
+		i--
+	}
+	return i
 }
 
 // Delay returns how far the picture of the others is behind match time.
@@ -135,10 +156,7 @@ func (s *Scene) sample(dst []Entity, picture, now time.Duration) []Entity {
 	own, predicted := s.sampleAvatar(s.ticks(now + s.lead))
 	pending := predicted
 	if len(s.tables) > 0 {
-		i := len(s.tables) - 1
-		for i > 0 && s.time(s.tables[i].tick) > picture {
-			i--
-		}
+		i := s.tableAt(picture)
 		a, b := s.tables[i], table{}
 		if i+1 < len(s.tables) {
 			b = s.tables[i+1]

@@ -35,6 +35,9 @@ func (w *writer) golomb(v uint64, k uint) {
 	w.bits(v-1<<n, n)
 }
 
+// difference writes a number that is not zero.
+func (w *writer) difference(d int32, k uint) { w.golomb(uint64(uint32(d<<1^d>>31))-1, k) }
+
 func (w *writer) len() int { return 8*len(w.out) + int(w.n) }
 
 func (w *writer) finish() []byte {
@@ -76,6 +79,11 @@ func (r *reader) golomb(k uint) uint64 {
 		}
 	}
 	return 1<<n + r.bits(n) - 1<<k
+}
+
+func (r *reader) difference(k uint) int32 {
+	z := uint32(r.golomb(k) + 1)
+	return int32(z>>1) ^ -int32(z&1)
 }
 
 // done reports whether all was read, and nothing but padding is left.

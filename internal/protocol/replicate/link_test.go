@@ -33,6 +33,7 @@ type packet struct {
 	due    int
 	update []byte
 	truth  []game.Entity
+	extras []game.Extras
 	ack    uint64
 }
 
@@ -51,14 +52,14 @@ func (l *link) post(queue *[]packet, p packet) {
 }
 
 // send makes one update, and delivers what is due in both directions.
-func (l *link) send(tick game.Tick, table []game.Entity) {
+func (l *link) send(tick game.Tick, table []game.Entity, extras ...game.Extras) {
 	l.t.Helper()
 	l.now++
-	update := l.sender.Append([]byte("x"), tick, table, l.seat, l.budget)[1:]
+	update := l.sender.Append([]byte("x"), tick, table, l.seat, l.budget, extras...)[1:]
 	if len(update) > l.budget {
 		l.t.Fatalf("seed %d: an update of %d bytes, with a budget of %d", l.seed, len(update), l.budget)
 	}
-	l.post(&l.down, packet{update: update, truth: table})
+	l.post(&l.down, packet{update: update, truth: table, extras: extras})
 	for ; len(l.down) > 0 && l.down[0].due <= l.now; l.down = l.down[1:] {
 		switch tick, held, err := l.receiver.Decode(l.down[0].update); {
 		case errors.Is(err, ErrStale):

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol/entity"
 )
 
 var (
@@ -85,6 +86,9 @@ func (r *Receiver) Decode(update []byte) (game.Tick, []game.Entity, error) {
 	}
 	hash := r.readChanges(&in, &h, base)
 	want := uint32(in.bits(32))
+	if !in.done() {
+		hash += r.readExtras(&in, h.tick, base)
+	}
 	switch {
 	case !in.done():
 		return 0, nil, ErrMalformed
@@ -106,12 +110,46 @@ func (r *Receiver) Decode(update []byte) (game.Tick, []game.Entity, error) {
 	r.started, r.number, r.maxAge = true, h.number, h.maxAge
 	r.ack = ackValid | uint64(h.number)<<ackNumberShift | r.missed<<ackMissedShift
 
+	return h.tick, r.table(h.tick), nil
+}
+
+// split returns the newest records of entities, and the extras of the globals.
+func (r *Receiver) split() (entities []record, globals extras) {
 	records := r.newest()
-	table := make([]game.Entity, len(records))
-	for i := range records {
-		table[i] = records[i].at(h.tick, h.maxAge)
+	if n := len(records) - 1; n >= 0 && records[n].key == globalsKey {
+		return records[:n], records[n].extras.get()
 	}
-	return h.tick, table, nil
+	return records, extras{}
+}
+
+func (r *Receiver) table(tick game.Tick) []game.Entity {
+	records, _ := r.split()
+	table := make([]game.Entity, len(records))
+	var v entity.Values
+	for i := range records {
+		c, e := &records[i], &table[i]
+		c.at(&v, tick, r.maxAge)
+		v.Store(e)
+		e.ID = game.EntityID(c.key)
+	}
+	return table
+}
+
+// Extras returns those of the last table that are not empty, in a new slice.
+func (r *Receiver) Extras() (list []game.Extras) {
+	records, _ := r.split()
+	for i := range records {
+		if x := records[i].extras; x != nil {
+			list = append(list, game.Extras{ID: game.EntityID(records[i].key), More: x.more, Private: x.private, Text: x.text})
+		}
+	}
+	return list
+}
+
+// Globals returns those of the last update that was applied.
+func (r *Receiver) Globals() game.Globals {
+	_, x := r.split()
+	return game.Globals{Fields: x.more, Text: x.text}
 }
 
 func readHeader(in *reader) (h header, err error) {
@@ -143,17 +181,17 @@ func (r *Receiver) readChanges(in *reader, h *header, base []record) (hash uint3
 			in.failed = true
 			break
 		}
-		id := game.EntityID(after - 1)
-		for ; len(base) > 0 && base[0].ID < id; base = base[1:] {
+		id := after - 1
+		for ; len(base) > 0 && base[0].key < id; base = base[1:] {
 			hash += base[0].hash()
 		}
 		var c record
-		if len(base) > 0 && base[0].ID == id {
+		if len(base) > 0 && base[0].key == id {
 			c, base = base[0], base[1:]
 		}
-		c.Entity = c.at(h.tick, h.maxAge)
-		c.ID, c.tick = id, h.tick
-		c.live = readRecord(in, &c.Entity)
+		c.at(&c.values, h.tick, h.maxAge)
+		c.key, c.tick = id, h.tick
+		c.live = readRecord(in, &c.values)
 		hash += c.hash()
 		r.changes = append(r.changes, c)
 	}
@@ -170,8 +208,8 @@ func (r *Receiver) merge(old []record) (records []record) {
 	}
 	for i := range r.changes {
 		c := &r.changes[i]
-		for ; len(old) > 0 && old[0].ID <= c.ID; old = old[1:] {
-			if old[0].ID < c.ID {
+		for ; len(old) > 0 && old[0].key <= c.key; old = old[1:] {
+			if old[0].key < c.key {
 				records = append(records, old[0])
 			}
 		}

@@ -180,7 +180,7 @@ func TestCorruptionIsReportedAndHealed(t *testing.T) {
 	for tick := range game.Tick(40) {
 		l.send(tick, table)
 		if tick == 20 {
-			l.receiver.newest()[1].Kind++
+			l.receiver.newest()[1].values[entity.Kind]++
 		}
 	}
 	if len(l.mismatches) != 1 || l.mismatches[0] < 20 || l.mismatches[0] > 27 {
@@ -231,6 +231,9 @@ func FuzzDecode(f *testing.F) {
 	}
 	f.Add(start(f).sender.Append(nil, 2, tables[2], 0, 1100), uint64(0))
 	f.Add(NewSender(game.Reckoning{}, entitytest.Tick).Append(nil, 2, tables[2], 0, 1100), uint64(1<<64-1))
+	decorated := start(f).sender
+	decorated.SetGlobals(game.Globals{Fields: game.NumbersOf(1, 2), Text: "a"})
+	f.Add(decorated.Append(nil, 2, []game.Entity{{}}, 0, 1100, game.Extras{More: game.NumbersOf(0, -1), Private: game.NumbersOf(3), Text: "b"}), uint64(0))
 	f.Fuzz(func(t *testing.T, update []byte, ack uint64) {
 		l := start(t)
 		for _, r := range []*Receiver{{}, &l.receiver} {
@@ -241,6 +244,9 @@ func FuzzDecode(f *testing.F) {
 			}
 			if err := game.CheckView(table); err != nil {
 				t.Error(err)
+			}
+			if bad := errors.Join(game.CheckExtras(table, r.Extras()), game.CheckGlobals(r.Globals())); err == nil && bad != nil {
+				t.Error(bad)
 			}
 		}
 		l.sender.Append(nil, 2, tables[2], 0, 1100)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol/entity"
 )
 
 const (
@@ -18,10 +19,16 @@ const (
 
 // Sender makes the updates for one player.
 type Sender struct {
-	reckoning game.Reckoning
-	heartbeat uint8 // ticks
-	stats     Stats
-	focus     Focus
+	reckoning     game.Reckoning
+	heartbeat     uint8 // ticks
+	stats         Stats
+	focus         Focus
+	globals       extras
+	globalsEntity game.Entity // what stands for the globals among the entities
+	noExtras      bool
+
+	need    int // see Need
+	blocked int // updates in a row that have had a need
 
 	number   uint64 // of the last update
 	tick     game.Tick
@@ -35,7 +42,8 @@ type Sender struct {
 	flight []change // what the updates after base carried, oldest first
 
 	spare, free, picked []*slot
-	scratch             []byte
+	scratch, tail       []byte
+	pickedExtras        bool // some of the picked slots have extras, or had
 }
 
 // Stats counts what a Sender has done.
@@ -84,6 +92,16 @@ func (s *Sender) SetFocus(f Focus) {
 	s.focus = f
 }
 
+// SetGlobals applies to the updates from now on. They must pass game.CheckGlobals.
+func (s *Sender) SetGlobals(g game.Globals) { s.globals.more, s.globals.text = g.Fields, g.Text }
+
+// OmitExtras is for a receiver that cannot read them. Call it before the first update.
+func (s *Sender) OmitExtras() { s.noExtras = true }
+
+// Need returns 0 if the last update had room for the avatar and for what had waited longest. Otherwise it
+// returns a budget to save up for, of at most MaxUpdate.
+func (s *Sender) Need() int { return s.need }
+
 // Stats returns the counts so far.
 func (s *Sender) Stats() Stats { return s.stats }
 
@@ -124,12 +142,12 @@ func (s *Sender) Ack(ack uint64) {
 }
 
 // Append appends the next update, of at most budget bytes, for the player in a seat, or for a
-// spectator if that is game.Nobody. The table must pass game.CheckView, and is not kept. The tick
-// may repeat, skip or go back.
+// spectator if that is game.Nobody. The table must pass game.CheckView, and is not kept. The extras
+// are in rising order of ID, and may include other entities'. The tick may repeat, skip or go back.
 //
-// What does not fit waits, and gains priority. Nothing starves if the budget holds the avatar and
-// any one other entity, which 400 bytes always do. Under 16 bytes, nothing is appended.
-func (s *Sender) Append(dst []byte, tick game.Tick, table []game.Entity, seat game.Seat, budget int) []byte {
+// What does not fit waits, and gains priority. Nothing starves if the budget is at least
+// Need. Under 16 bytes, nothing is appended.
+func (s *Sender) Append(dst []byte, tick game.Tick, table []game.Entity, seat game.Seat, budget int, extras ...game.Extras) []byte {
 	if budget < maxHeaderBytes {
 		return dst
 	}
@@ -139,17 +157,21 @@ func (s *Sender) Append(dst []byte, tick game.Tick, table []game.Entity, seat ga
 	s.number++
 	s.tick, s.ticks[s.number%(Window+1)] = tick, tick
 	s.lossy = max(s.lossy-1, 0)
-	s.survey(table, seat)
+	if s.noExtras {
+		extras = nil
+	}
+	s.survey(table, extras, seat)
 
 	header := writer{out: dst}
 	s.writeHeader(&header)
 	limit := 8*(len(dst)+budget) - trailerBits
 	// The trial goes to scratch, so that dst is never written past the budget.
 	trial := writer{out: s.scratch[:0]}
-	fits := s.writeRecords(&trial, limit-header.len())
-	if !fits {
+	if s.writeRecords(&trial, limit-header.len()) && (!s.pickedExtras || s.extrasBits(s.picked) <= limit-header.len()-trial.len()) {
+		s.need, s.blocked = 0, 0
+	} else {
 		s.scratch = trial.out
-		s.choose(limit - header.len())
+		s.choose(limit-header.len(), budget)
 		trial = writer{out: s.scratch[:0]}
 		s.writeRecords(&trial, limit)
 	}
@@ -161,6 +183,9 @@ func (s *Sender) Append(dst []byte, tick game.Tick, table []game.Entity, seat ga
 	w.bits(trial.pending, trial.n)
 	w.golomb(0, 3)
 	w.bits(uint64(s.commit()+uint32(tick)), 32)
+	if s.pickedExtras {
+		writeExtras(&w, s.picked)
+	}
 	out := w.finish()
 	s.stats.Updates++
 	s.stats.Entities += uint64(len(s.picked))
@@ -194,24 +219,36 @@ func (s *Sender) writeRecords(w *writer, room int) bool {
 		if w.len() > room {
 			return false
 		}
-		after = uint64(sl.id) + 1
+		after = sl.key + 1
 	}
 	return true
 }
 
 func (s *Sender) writeSlot(w *writer, sl *slot, after uint64) {
-	w.golomb(uint64(sl.id)+1-after, 3)
-	base := sl.acked.at(s.tick, s.maxAge())
+	if sl.key == globalsKey { // they have only extras
+		return
+	}
+	w.golomb(sl.key+1-after, 3)
+	var base entity.Values
+	sl.acked.at(&base, s.tick, s.maxAge())
 	writeRecord(w, &base, sl.now)
+}
+
+// extrasBits returns what the extras of some slots take.
+func (s *Sender) extrasBits(slots []*slot) int {
+	w := writer{out: s.tail[:0]}
+	writeExtras(&w, slots)
+	s.tail = w.out
+	return w.len()
 }
 
 // commit notes that the picked slots are on their way, and returns the hash of the base with them.
 func (s *Sender) commit() uint32 {
 	hash := s.baseHash
 	for _, sl := range s.picked {
-		sl.sent = (record{})
-		if sl.now != nil {
-			sl.sent = newRecord(sl.now, s.tick)
+		if sl.sent = (record{}); sl.now != nil {
+			sl.sent.key, sl.sent.tick, sl.sent.live, sl.sent.extras = sl.key, s.tick, true, sl.extras
+			sl.sent.values.Load(sl.now)
 		}
 		if sl.due {
 			sl.changedIn, sl.unsure = s.number, true

@@ -26,6 +26,25 @@
 //	u(32)  the hash of the base with these records in it, plus the tick
 //
 // An entity that the base lacks is compared with one that is all zeros and has no owner.
+//
+// An update that changes no game.Extras and no game.Globals ends here, with zeros to fill its last byte.
+// Any other goes on:
+//
+//	u(1)   1
+//	u(1)   whether the globals follow, as a change whose More is their Fields
+//	       for each of the records above whose extras differ from the base's, in rising order of ID:
+//	g(3)     its ID less the one before, which starts at -1, and then a change
+//	g(3)   0
+//
+// A change is:
+//
+//	       for More, and then for Private:
+//	         for each number that differs, g(0) its index less the one before, which starts at -1,
+//	         and g(2) the difference, zigzagged, less 1
+//	g(0)     0
+//	u(1)   whether the text differs, and if so g(3) its length, and u(8) each byte
+//
+// For the hash, the globals are one more record, with the ID 0 and all values 0, once they have been sent.
 package replicate
 
 import (
@@ -40,6 +59,9 @@ const version = 1
 // Window is how far an update may be from its base. A sender that has heard nothing for that many
 // updates starts again with a whole state.
 const Window = 64 - ackMissedShift
+
+// MaxUpdate is the largest budget that a Sender ever needs. The largest entity takes under 800 bytes.
+const MaxUpdate = 1000
 
 // An acknowledgement is 0 for none. Else it has these flags, the 16 bits of an update's number, and
 // a bit for each update before that, back to its base, which is set if it was missed.
@@ -67,56 +89,58 @@ var orders = [sentValues]uint{
 
 // record is what a player holds of one entity. Priority and visibility stay with the gateway.
 type record struct {
-	game.Entity
-	tick game.Tick
-	live bool // else the player holds nothing under this ID
+	key    uint64        // the ID, or globalsKey
+	values entity.Values // only the first sentValues count
+	tick   game.Tick
+	live   bool // else the player holds nothing under this ID
+	extras *extras
 }
 
-func newRecord(e *game.Entity, tick game.Tick) record {
-	r := record{*e, tick, true}
-	r.Priority, r.Secret, r.SeenBy = 0, false, game.Seats{}
-	return r
-}
-
-// at returns the entity as the player takes it to be at a tick.
-func (r *record) at(tick game.Tick, maxAge uint8) game.Entity {
+// at sets v to the values that the player takes the entity to have at a tick. It coasts as game.Entity does.
+func (r *record) at(v *entity.Values, tick game.Tick, maxAge uint8) {
 	if !r.live {
-		return game.Entity{Owner: game.Nobody}
+		*v = entity.Values{entity.Owner: int32(game.Nobody)}
+		return
 	}
-	e := r.Entity
-	e.Coast(uint16(min(tick-r.tick, game.Tick(maxAge))))
-	return e
+	*v = r.values
+	t := int32(min(tick-r.tick, game.Tick(maxAge)))
+	sum := t * (t + 1) / 2
+	v[entity.X] += v[entity.VelX]*t + v[entity.AccX]*sum
+	v[entity.Y] += v[entity.VelY]*t + v[entity.AccY]*sum
+	v[entity.Z] += v[entity.VelZ]*t + v[entity.AccZ]*sum
+	v[entity.VelX] += v[entity.AccX] * t
+	v[entity.VelY] += v[entity.AccY] * t
+	v[entity.VelZ] += v[entity.AccZ] * t
 }
+
+func mix(h, x uint32) uint32 { return bits.RotateLeft32((h^x)*0x9E3779B1, 15) }
 
 // hash is summed over a table, so that a change costs the same however large the table is.
 func (r *record) hash() uint32 {
 	if !r.live {
 		return 0
 	}
-	var v entity.Values
-	v.Load(&r.Entity)
-	h := uint32(0x811C9DC5)
-	mix := func(x uint32) { h = bits.RotateLeft32((h^x)*0x9E3779B1, 15) }
-	mix(uint32(r.ID))
-	mix(uint32(r.tick))
-	for _, x := range v[:sentValues] {
-		mix(uint32(x))
+	h := mix(mix(0x811C9DC5, uint32(r.key)), uint32(r.tick))
+	for _, x := range r.values[:sentValues] {
+		h = mix(h, uint32(x))
+	}
+	if r.extras != nil {
+		return r.extras.hash(h)
 	}
 	return h
 }
 
 // writeRecord writes what follows a record's ID. A nil entity is gone.
-func writeRecord(w *writer, base, e *game.Entity) {
+func writeRecord(w *writer, base *entity.Values, e *game.Entity) {
 	w.flag(e == nil)
 	if e == nil {
 		return
 	}
-	var from, diff entity.Values
-	from.Load(base)
+	var diff entity.Values
 	diff.Load(e)
 	var mask uint64
 	for i := range sentValues {
-		if diff[i] -= from[i]; diff[i] != 0 {
+		if diff[i] -= base[i]; diff[i] != 0 {
 			mask |= 1 << i
 		}
 	}
@@ -129,12 +153,12 @@ func writeRecord(w *writer, base, e *game.Entity) {
 	}
 	for ; mask != 0; mask &= mask - 1 {
 		i := bits.TrailingZeros64(mask)
-		w.golomb(uint64(uint32(diff[i]<<1^diff[i]>>31))-1, orders[i])
+		w.difference(diff[i], orders[i])
 	}
 }
 
-// readRecord turns e from the base into the new entity, and returns false if it is gone.
-func readRecord(r *reader, e *game.Entity) bool {
+// readRecord turns v from the base's values into the new ones, and returns false if the entity is gone.
+func readRecord(r *reader, v *entity.Values) bool {
 	if r.flag() {
 		return false
 	}
@@ -142,13 +166,14 @@ func readRecord(r *reader, e *game.Entity) bool {
 	if r.flag() {
 		mask |= r.bits(sentValues-commonValues) << commonValues
 	}
-	var v entity.Values
-	v.Load(e)
 	for ; mask != 0; mask &= mask - 1 {
 		i := bits.TrailingZeros64(mask)
-		z := uint32(r.golomb(orders[i]) + 1)
-		v[i] += int32(z>>1) ^ -int32(z&1)
+		v[i] += r.difference(orders[i])
 	}
-	v.Store(e)
+	// Each wraps around as its field of game.Entity does.
+	v[entity.Angle], v[entity.Kind], v[entity.Owner] = v[entity.Angle]&0xFFFF, v[entity.Kind]&0xFFFF, v[entity.Owner]&0xFFFF
+	if v[entity.Teleports] &= 0xFF; v[entity.Avatar] != 0 {
+		v[entity.Avatar] = 1
+	}
 	return true
 }

@@ -95,7 +95,8 @@ func (w *watcher) frame(f *pb.Frame) error {
 	if len(f.Entities) > 0 {
 		table, err := w.entities.Decode(f.Entities)
 		if err == nil {
-			line.Entities = entityLines(table)
+			globals := w.entities.Globals()
+			line.Entities, line.Globals = entityLines(table, w.entities.Extras()), globalsLine{globals.Fields.Append(nil), globals.Text}
 		} else if !errors.Is(err, entity.ErrNoBase) {
 			return fmt.Errorf("frame %d: %w", f.Seq, err)
 		}
@@ -133,6 +134,12 @@ type frameLine struct {
 	Rollback uint32         `json:"rollback,omitempty"`
 	Cosmetic []cosmeticLine `json:"cosmetic,omitempty"`
 	Entities []entityLine   `json:"entities,omitzero"`
+	Globals  globalsLine    `json:"globals,omitzero"`
+}
+
+type globalsLine struct {
+	Fields []int32 `json:"fields,omitempty"`
+	Text   string  `json:"text,omitempty"`
 }
 
 type cosmeticLine struct {
@@ -143,24 +150,29 @@ type cosmeticLine struct {
 }
 
 type entityLine struct {
-	ID     game.EntityID            `json:"id"`
-	Kind   uint16                   `json:"kind"`
-	Owner  *game.Seat               `json:"owner,omitempty"`
-	Avatar bool                     `json:"avatar,omitempty"`
-	Secret bool                     `json:"secret,omitempty"`
-	Pos    [3]int32                 `json:"pos"`
-	Vel    [3]int32                 `json:"vel,omitzero"`
-	Acc    [3]int32                 `json:"acc,omitzero"`
-	Angle  game.Angle               `json:"angle"`
-	Fields [game.EntityFields]int32 `json:"fields"`
+	ID      game.EntityID            `json:"id"`
+	Kind    uint16                   `json:"kind"`
+	Owner   *game.Seat               `json:"owner,omitempty"`
+	Avatar  bool                     `json:"avatar,omitempty"`
+	Secret  bool                     `json:"secret,omitempty"`
+	Pos     [3]int32                 `json:"pos"`
+	Vel     [3]int32                 `json:"vel,omitzero"`
+	Acc     [3]int32                 `json:"acc,omitzero"`
+	Angle   game.Angle               `json:"angle"`
+	Fields  [game.EntityFields]int32 `json:"fields"`
+	More    []int32                  `json:"more,omitempty"`
+	Private []int32                  `json:"private,omitempty"`
+	Text    string                   `json:"text,omitempty"`
 }
 
-func entityLines(table []game.Entity) []entityLine {
+func entityLines(table []game.Entity, extras []game.Extras) []entityLine {
 	vec := func(v game.Vec) [3]int32 { return [3]int32{v.X, v.Y, v.Z} }
 	lines := make([]entityLine, len(table))
 	for i, e := range table {
+		x := game.FindExtras(extras, e.ID)
 		lines[i] = entityLine{ID: e.ID, Kind: e.Kind, Avatar: e.Avatar, Secret: e.Secret,
-			Pos: vec(e.Pos), Vel: vec(e.Vel), Acc: vec(e.Acc), Angle: e.Angle, Fields: e.Fields}
+			Pos: vec(e.Pos), Vel: vec(e.Vel), Acc: vec(e.Acc), Angle: e.Angle, Fields: e.Fields,
+			More: x.More.Append(nil), Private: x.Private.Append(nil), Text: x.Text}
 		if e.Owner != game.Nobody {
 			lines[i].Owner = &e.Owner
 		}

@@ -32,7 +32,9 @@ type Attach struct {
 	// Set when the client has reported a mismatch.
 	Desync *Desync `protobuf:"bytes,6,opt,name=desync,proto3" json:"desync,omitempty"`
 	// In a match of many zones this names the player, in place of the seat and the ticket.
-	Visitor       uint32 `protobuf:"varint,7,opt,name=visitor,proto3" json:"visitor,omitempty"`
+	Visitor uint32 `protobuf:"varint,7,opt,name=visitor,proto3" json:"visitor,omitempty"`
+	// Of the PublicSetup that the client has, or that is on its way there.
+	SetupHash     uint64 `protobuf:"fixed64,12,opt,name=setup_hash,json=setupHash,proto3" json:"setup_hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -112,6 +114,13 @@ func (x *Attach) GetDesync() *Desync {
 func (x *Attach) GetVisitor() uint32 {
 	if x != nil {
 		return x.Visitor
+	}
+	return 0
+}
+
+func (x *Attach) GetSetupHash() uint64 {
+	if x != nil {
+		return x.SetupHash
 	}
 	return 0
 }
@@ -1204,7 +1213,7 @@ var File_tickmesh_v1_actor_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xcb\x01\n" +
+	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xea\x01\n" +
 	"\x06Attach\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12\x12\n" +
@@ -1212,7 +1221,9 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\x06ticket\x18\x04 \x01(\rR\x06ticket\x12(\n" +
 	"\x05hello\x18\x05 \x01(\v2\x12.tickmesh.v1.HelloR\x05hello\x12+\n" +
 	"\x06desync\x18\x06 \x01(\v2\x13.tickmesh.v1.DesyncR\x06desync\x12\x18\n" +
-	"\avisitor\x18\a \x01(\rR\avisitor\"\x96\x01\n" +
+	"\avisitor\x18\a \x01(\rR\avisitor\x12\x1d\n" +
+	"\n" +
+	"setup_hash\x18\f \x01(\x06R\tsetupHash\"\x96\x01\n" +
 	"\bAttached\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12.\n" +
 	"\awelcome\x18\x02 \x01(\v2\x14.tickmesh.v1.WelcomeR\awelcome\x12.\n" +

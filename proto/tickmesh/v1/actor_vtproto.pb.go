@@ -48,6 +48,9 @@ func (this *Attach) EqualVT(that *Attach) bool {
 	if this.Visitor != that.Visitor {
 		return false
 	}
+	if this.SetupHash != that.SetupHash {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -663,6 +666,12 @@ func (m *Attach) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.SetupHash != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.SetupHash))
+		i--
+		dAtA[i] = 0x61
 	}
 	if m.Visitor != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Visitor))
@@ -1719,6 +1728,9 @@ func (m *Attach) SizeVT() (n int) {
 	if m.Visitor != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Visitor))
 	}
+	if m.SetupHash != 0 {
+		n += 9
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -2332,6 +2344,16 @@ func (m *Attach) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 12:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SetupHash", wireType)
+			}
+			m.SetupHash = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.SetupHash = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -4981,6 +5003,16 @@ func (m *Attach) UnmarshalVTUnsafe(dAtA []byte) error {
 					break
 				}
 			}
+		case 12:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SetupHash", wireType)
+			}
+			m.SetupHash = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.SetupHash = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

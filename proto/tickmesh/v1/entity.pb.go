@@ -23,10 +23,12 @@ const (
 
 // Entities turns the entity table of the previous frame into this frame's. To follow a match:
 //
-//  1. Wait for a key frame, at the start and after any gap in the frames. It empties the table.
+//  1. Wait for a key frame, at the start and after any gap in the frames. It empties the table,
+//     the extras and the globals.
 //  2. Delete the entities in `removed`.
 //  3. For each of `changed`, take the entity with that id, or a new one that is all zeros, and add
 //     every number to it, wrapping around as a 32-bit integer does.
+//  4. Apply each of `extras` likewise, to a table of its own, and `globals`.
 //
 // A frame in which nothing changed is empty.
 type Entities struct {
@@ -35,7 +37,10 @@ type Entities struct {
 	// In rising order of id.
 	Changed []*EntityChange `protobuf:"bytes,2,rep,name=changed,proto3" json:"changed,omitempty"`
 	// In rising order.
-	Removed       []uint32 `protobuf:"varint,3,rep,packed,name=removed,proto3" json:"removed,omitempty"`
+	Removed []uint32 `protobuf:"varint,3,rep,packed,name=removed,proto3" json:"removed,omitempty"`
+	// In rising order of id. Those of an entity that is removed change to zeros and no text.
+	Extras        []*ExtrasChange `protobuf:"bytes,4,rep,name=extras,proto3" json:"extras,omitempty"`
+	Globals       *GlobalsChange  `protobuf:"bytes,5,opt,name=globals,proto3" json:"globals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -91,6 +96,145 @@ func (x *Entities) GetRemoved() []uint32 {
 	return nil
 }
 
+func (x *Entities) GetExtras() []*ExtrasChange {
+	if x != nil {
+		return x.Extras
+	}
+	return nil
+}
+
+func (x *Entities) GetGlobals() *GlobalsChange {
+	if x != nil {
+		return x.Globals
+	}
+	return nil
+}
+
+// ExtrasChange is for what an entity has beyond the fields of EntityChange.
+type ExtrasChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The differences of up to 32 further fields of the game's own. Missing ones are zero.
+	MoreFields []int32 `protobuf:"zigzag32,2,rep,packed,name=more_fields,json=moreFields,proto3" json:"more_fields,omitempty"`
+	// Likewise, for the entity's owner alone. Whoever passes the table on must honour this.
+	PrivateFields []int32 `protobuf:"zigzag32,3,rep,packed,name=private_fields,json=privateFields,proto3" json:"private_fields,omitempty"`
+	// Replaces the text, where present. At most 64 bytes.
+	Text          []byte `protobuf:"bytes,4,opt,name=text,proto3,oneof" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExtrasChange) Reset() {
+	*x = ExtrasChange{}
+	mi := &file_tickmesh_v1_entity_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExtrasChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExtrasChange) ProtoMessage() {}
+
+func (x *ExtrasChange) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_entity_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExtrasChange.ProtoReflect.Descriptor instead.
+func (*ExtrasChange) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_entity_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ExtrasChange) GetId() uint32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *ExtrasChange) GetMoreFields() []int32 {
+	if x != nil {
+		return x.MoreFields
+	}
+	return nil
+}
+
+func (x *ExtrasChange) GetPrivateFields() []int32 {
+	if x != nil {
+		return x.PrivateFields
+	}
+	return nil
+}
+
+func (x *ExtrasChange) GetText() []byte {
+	if x != nil {
+		return x.Text
+	}
+	return nil
+}
+
+// GlobalsChange is for the state that belongs to no entity. Its fields work as those of ExtrasChange do.
+type GlobalsChange struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Fields        []int32                `protobuf:"zigzag32,2,rep,packed,name=fields,proto3" json:"fields,omitempty"`
+	Text          []byte                 `protobuf:"bytes,4,opt,name=text,proto3,oneof" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GlobalsChange) Reset() {
+	*x = GlobalsChange{}
+	mi := &file_tickmesh_v1_entity_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GlobalsChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GlobalsChange) ProtoMessage() {}
+
+func (x *GlobalsChange) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_entity_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GlobalsChange.ProtoReflect.Descriptor instead.
+func (*GlobalsChange) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_entity_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *GlobalsChange) GetFields() []int32 {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+func (x *GlobalsChange) GetText() []byte {
+	if x != nil {
+		return x.Text
+	}
+	return nil
+}
+
 // EntityChange holds differences: each sint32 is the new value less the old one.
 type EntityChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -137,7 +281,7 @@ type EntityChange struct {
 
 func (x *EntityChange) Reset() {
 	*x = EntityChange{}
-	mi := &file_tickmesh_v1_entity_proto_msgTypes[1]
+	mi := &file_tickmesh_v1_entity_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -149,7 +293,7 @@ func (x *EntityChange) String() string {
 func (*EntityChange) ProtoMessage() {}
 
 func (x *EntityChange) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_entity_proto_msgTypes[1]
+	mi := &file_tickmesh_v1_entity_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -162,7 +306,7 @@ func (x *EntityChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EntityChange.ProtoReflect.Descriptor instead.
 func (*EntityChange) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_entity_proto_rawDescGZIP(), []int{1}
+	return file_tickmesh_v1_entity_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *EntityChange) GetId() uint32 {
@@ -344,11 +488,24 @@ var File_tickmesh_v1_entity_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_entity_proto_rawDesc = "" +
 	"\n" +
-	"\x18tickmesh/v1/entity.proto\x12\vtickmesh.v1\"k\n" +
+	"\x18tickmesh/v1/entity.proto\x12\vtickmesh.v1\"\xd4\x01\n" +
 	"\bEntities\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\bR\x03key\x123\n" +
 	"\achanged\x18\x02 \x03(\v2\x19.tickmesh.v1.EntityChangeR\achanged\x12\x18\n" +
-	"\aremoved\x18\x03 \x03(\rR\aremoved\"\x9e\x05\n" +
+	"\aremoved\x18\x03 \x03(\rR\aremoved\x121\n" +
+	"\x06extras\x18\x04 \x03(\v2\x19.tickmesh.v1.ExtrasChangeR\x06extras\x124\n" +
+	"\aglobals\x18\x05 \x01(\v2\x1a.tickmesh.v1.GlobalsChangeR\aglobals\"\x88\x01\n" +
+	"\fExtrasChange\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\rR\x02id\x12\x1f\n" +
+	"\vmore_fields\x18\x02 \x03(\x11R\n" +
+	"moreFields\x12%\n" +
+	"\x0eprivate_fields\x18\x03 \x03(\x11R\rprivateFields\x12\x17\n" +
+	"\x04text\x18\x04 \x01(\fH\x00R\x04text\x88\x01\x01B\a\n" +
+	"\x05_text\"I\n" +
+	"\rGlobalsChange\x12\x16\n" +
+	"\x06fields\x18\x02 \x03(\x11R\x06fields\x12\x17\n" +
+	"\x04text\x18\x04 \x01(\fH\x00R\x04text\x88\x01\x01B\a\n" +
+	"\x05_text\"\x9e\x05\n" +
 	"\fEntityChange\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\f\n" +
 	"\x01x\x18\x02 \x01(\x11R\x01x\x12\f\n" +
@@ -396,18 +553,22 @@ func file_tickmesh_v1_entity_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_entity_proto_rawDescData
 }
 
-var file_tickmesh_v1_entity_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_tickmesh_v1_entity_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_tickmesh_v1_entity_proto_goTypes = []any{
-	(*Entities)(nil),     // 0: tickmesh.v1.Entities
-	(*EntityChange)(nil), // 1: tickmesh.v1.EntityChange
+	(*Entities)(nil),      // 0: tickmesh.v1.Entities
+	(*ExtrasChange)(nil),  // 1: tickmesh.v1.ExtrasChange
+	(*GlobalsChange)(nil), // 2: tickmesh.v1.GlobalsChange
+	(*EntityChange)(nil),  // 3: tickmesh.v1.EntityChange
 }
 var file_tickmesh_v1_entity_proto_depIdxs = []int32{
-	1, // 0: tickmesh.v1.Entities.changed:type_name -> tickmesh.v1.EntityChange
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	3, // 0: tickmesh.v1.Entities.changed:type_name -> tickmesh.v1.EntityChange
+	1, // 1: tickmesh.v1.Entities.extras:type_name -> tickmesh.v1.ExtrasChange
+	2, // 2: tickmesh.v1.Entities.globals:type_name -> tickmesh.v1.GlobalsChange
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_entity_proto_init() }
@@ -416,13 +577,15 @@ func file_tickmesh_v1_entity_proto_init() {
 		return
 	}
 	file_tickmesh_v1_entity_proto_msgTypes[1].OneofWrappers = []any{}
+	file_tickmesh_v1_entity_proto_msgTypes[2].OneofWrappers = []any{}
+	file_tickmesh_v1_entity_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_entity_proto_rawDesc), len(file_tickmesh_v1_entity_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -251,7 +251,7 @@ type Confirmed struct {
 	// A seat, an x and a y for each of them that had an avatar then.
 	Centres []int32 `protobuf:"zigzag32,2,rep,packed,name=centres,proto3" json:"centres,omitempty"`
 	// A key frame of Entities: those of that tick that have since gone, or changed in more than their
-	// movement. They have coasted to `shown`.
+	// movement. They have coasted to `shown`, and come with their extras.
 	Changed []byte `protobuf:"bytes,3,opt,name=changed,proto3" json:"changed,omitempty"`
 	// The entities that have appeared since, in rising order.
 	Added []uint32 `protobuf:"varint,4,rep,packed,name=added,proto3" json:"added,omitempty"`
@@ -259,7 +259,9 @@ type Confirmed struct {
 	// elsewhere than the frame has them.
 	Avatars []byte `protobuf:"bytes,5,opt,name=avatars,proto3" json:"avatars,omitempty"`
 	// The frame had no room for the fields above, so these seats get no entities with it.
-	Omitted       bool `protobuf:"varint,6,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	Omitted bool `protobuf:"varint,6,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	// The globals have changed since, and those of that tick are in `changed`.
+	Globals       bool `protobuf:"varint,7,opt,name=globals,proto3" json:"globals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -332,6 +334,13 @@ func (x *Confirmed) GetAvatars() []byte {
 func (x *Confirmed) GetOmitted() bool {
 	if x != nil {
 		return x.Omitted
+	}
+	return false
+}
+
+func (x *Confirmed) GetGlobals() bool {
+	if x != nil {
+		return x.Globals
 	}
 	return false
 }
@@ -416,14 +425,15 @@ const file_tickmesh_v1_frame_proto_rawDesc = "" +
 	"\bdeparted\x18\x12 \x03(\rR\bdeparted\x12\x1a\n" +
 	"\bguessing\x18\x13 \x01(\bR\bguessing\x124\n" +
 	"\tconfirmed\x18\x14 \x03(\v2\x16.tickmesh.v1.ConfirmedR\tconfirmed\x12=\n" +
-	"\rplayer_events\x18\x15 \x03(\v2\x18.tickmesh.v1.PlayerEventR\fplayerEvents\"\x9f\x01\n" +
+	"\rplayer_events\x18\x15 \x03(\v2\x18.tickmesh.v1.PlayerEventR\fplayerEvents\"\xb9\x01\n" +
 	"\tConfirmed\x12\x14\n" +
 	"\x05seats\x18\x01 \x03(\rR\x05seats\x12\x18\n" +
 	"\acentres\x18\x02 \x03(\x11R\acentres\x12\x18\n" +
 	"\achanged\x18\x03 \x01(\fR\achanged\x12\x14\n" +
 	"\x05added\x18\x04 \x03(\rR\x05added\x12\x18\n" +
 	"\aavatars\x18\x05 \x01(\fR\aavatars\x12\x18\n" +
-	"\aomitted\x18\x06 \x01(\bR\aomitted\"M\n" +
+	"\aomitted\x18\x06 \x01(\bR\aomitted\x12\x18\n" +
+	"\aglobals\x18\a \x01(\bR\aglobals\"M\n" +
 	"\vPlayerEvent\x12(\n" +
 	"\x05event\x18\x01 \x01(\v2\x12.tickmesh.v1.EventR\x05event\x12\x14\n" +
 	"\x05seats\x18\x02 \x03(\rR\x05seatsB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"

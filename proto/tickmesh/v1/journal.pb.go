@@ -317,7 +317,9 @@ type Checkpoint struct {
 	// In the main zone, every player of the match. Its `last_ticket` is the last visitor's number.
 	Census *Roster `protobuf:"bytes,12,opt,name=census,proto3" json:"census,omitempty"`
 	// In a match of relay, the ticks that a returning player may lack.
-	History       *History `protobuf:"bytes,20,opt,name=history,proto3" json:"history,omitempty"`
+	History *History `protobuf:"bytes,20,opt,name=history,proto3" json:"history,omitempty"`
+	// Of the game's level, which each owner makes again. 0 without one.
+	LevelHash     uint64 `protobuf:"fixed64,40,opt,name=level_hash,json=levelHash,proto3" json:"level_hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -455,6 +457,13 @@ func (x *Checkpoint) GetHistory() *History {
 		return x.History
 	}
 	return nil
+}
+
+func (x *Checkpoint) GetLevelHash() uint64 {
+	if x != nil {
+		return x.LevelHash
+	}
+	return 0
 }
 
 // Account is what the sealed history holds of one player.
@@ -1271,7 +1280,7 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\x06census\x18\x10 \x03(\v2\x13.tickmesh.v1.MemberR\x06census\x12\x1d\n" +
 	"\n" +
 	"winding_up\x18\x11 \x01(\bR\twindingUp\x12.\n" +
-	"\aupgrade\x18F \x01(\v2\x14.tickmesh.v1.UpgradeR\aupgrade\"\xf5\x04\n" +
+	"\aupgrade\x18F \x01(\v2\x14.tickmesh.v1.UpgradeR\aupgrade\"\x94\x05\n" +
 	"\n" +
 	"Checkpoint\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12\x1a\n" +
@@ -1290,7 +1299,9 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	" \x03(\v2\x11.tickmesh.v1.MailR\x04mail\x12B\n" +
 	"\x0ecorrespondents\x18\v \x03(\v2\x1a.tickmesh.v1.CorrespondentR\x0ecorrespondents\x12+\n" +
 	"\x06census\x18\f \x01(\v2\x13.tickmesh.v1.RosterR\x06census\x12.\n" +
-	"\ahistory\x18\x14 \x01(\v2\x14.tickmesh.v1.HistoryR\ahistory\"\xa8\x02\n" +
+	"\ahistory\x18\x14 \x01(\v2\x14.tickmesh.v1.HistoryR\ahistory\x12\x1d\n" +
+	"\n" +
+	"level_hash\x18( \x01(\x06R\tlevelHash\"\xa8\x02\n" +
 	"\aAccount\x12\x12\n" +
 	"\x04seat\x18\x01 \x01(\rR\x04seat\x12\x16\n" +
 	"\x06ticket\x18\x02 \x01(\rR\x06ticket\x12\x16\n" +

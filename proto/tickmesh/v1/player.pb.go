@@ -190,7 +190,11 @@ type Hello struct {
 	Zone  string `protobuf:"bytes,6,opt,name=zone,proto3" json:"zone,omitempty"`
 	Visit uint32 `protobuf:"varint,7,opt,name=visit,proto3" json:"visit,omitempty"`
 	// If it is resumed and runs a game of its own over relay: the first tick that it does not know to be final.
-	HistoryFrom   uint32 `protobuf:"varint,8,opt,name=history_from,json=historyFrom,proto3" json:"history_from,omitempty"`
+	HistoryFrom uint32 `protobuf:"varint,8,opt,name=history_from,json=historyFrom,proto3" json:"history_from,omitempty"`
+	// The client reads the extras at the end of an update of entities. Without this it is sent none.
+	Extras bool `protobuf:"varint,12,opt,name=extras,proto3" json:"extras,omitempty"`
+	// Of the PublicSetup that the client has, if any. It must be the same in each Hello of a connection.
+	SetupHash     uint64 `protobuf:"fixed64,13,opt,name=setup_hash,json=setupHash,proto3" json:"setup_hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -277,6 +281,20 @@ func (x *Hello) GetVisit() uint32 {
 func (x *Hello) GetHistoryFrom() uint32 {
 	if x != nil {
 		return x.HistoryFrom
+	}
+	return 0
+}
+
+func (x *Hello) GetExtras() bool {
+	if x != nil {
+		return x.Extras
+	}
+	return false
+}
+
+func (x *Hello) GetSetupHash() uint64 {
+	if x != nil {
+		return x.SetupHash
 	}
 	return 0
 }
@@ -978,7 +996,9 @@ type Welcome struct {
 	Visitor uint32 `protobuf:"varint,23,opt,name=visitor,proto3" json:"visitor,omitempty"`
 	Visit   uint32 `protobuf:"varint,24,opt,name=visit,proto3" json:"visit,omitempty"`
 	// In a match of relay, for a client that has been welcomed before: the ticks that it may have missed.
-	History       *History `protobuf:"bytes,25,opt,name=history,proto3" json:"history,omitempty"`
+	History *History `protobuf:"bytes,25,opt,name=history,proto3" json:"history,omitempty"`
+	// Absent if the game has no level and no public options.
+	Setup         *PublicSetup `protobuf:"bytes,30,opt,name=setup,proto3" json:"setup,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1188,6 +1208,78 @@ func (x *Welcome) GetHistory() *History {
 	return nil
 }
 
+func (x *Welcome) GetSetup() *PublicSetup {
+	if x != nil {
+		return x.Setup
+	}
+	return nil
+}
+
+// PublicSetup is a zone's static data. It has only the hash if it is the same as in the connection's last
+// Welcome with an epoch or, for the first, in its Hello.
+type PublicSetup struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Never 0.
+	Hash uint64 `protobuf:"fixed64,1,opt,name=hash,proto3" json:"hash,omitempty"`
+	// At most 256 KiB, in the game's own encoding.
+	Level []byte `protobuf:"bytes,2,opt,name=level,proto3" json:"level,omitempty"`
+	// A JSON object with the options that the game makes public.
+	Options       []byte `protobuf:"bytes,3,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PublicSetup) Reset() {
+	*x = PublicSetup{}
+	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PublicSetup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PublicSetup) ProtoMessage() {}
+
+func (x *PublicSetup) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PublicSetup.ProtoReflect.Descriptor instead.
+func (*PublicSetup) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *PublicSetup) GetHash() uint64 {
+	if x != nil {
+		return x.Hash
+	}
+	return 0
+}
+
+func (x *PublicSetup) GetLevel() []byte {
+	if x != nil {
+		return x.Level
+	}
+	return nil
+}
+
+func (x *PublicSetup) GetOptions() []byte {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
 // History is the entries of all the ticks from one up to the sealed one, which is their base.
 type History struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1199,7 +1291,7 @@ type History struct {
 
 func (x *History) Reset() {
 	*x = History{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1303,7 @@ func (x *History) String() string {
 func (*History) ProtoMessage() {}
 
 func (x *History) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1316,7 @@ func (x *History) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use History.ProtoReflect.Descriptor instead.
 func (*History) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{10}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *History) GetFrom() uint32 {
@@ -1257,7 +1349,7 @@ type Reckoning struct {
 
 func (x *Reckoning) Reset() {
 	*x = Reckoning{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1269,7 +1361,7 @@ func (x *Reckoning) String() string {
 func (*Reckoning) ProtoMessage() {}
 
 func (x *Reckoning) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1282,7 +1374,7 @@ func (x *Reckoning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reckoning.ProtoReflect.Descriptor instead.
 func (*Reckoning) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{11}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Reckoning) GetThreshold() int32 {
@@ -1339,7 +1431,7 @@ type DropRun struct {
 
 func (x *DropRun) Reset() {
 	*x = DropRun{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1351,7 +1443,7 @@ func (x *DropRun) String() string {
 func (*DropRun) ProtoMessage() {}
 
 func (x *DropRun) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1364,7 +1456,7 @@ func (x *DropRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropRun.ProtoReflect.Descriptor instead.
 func (*DropRun) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{12}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DropRun) GetFirst() uint32 {
@@ -1399,7 +1491,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1411,7 +1503,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1424,7 +1516,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{13}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Refusal) GetReason() string {
@@ -1456,7 +1548,7 @@ type Spares struct {
 
 func (x *Spares) Reset() {
 	*x = Spares{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[14]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1468,7 +1560,7 @@ func (x *Spares) String() string {
 func (*Spares) ProtoMessage() {}
 
 func (x *Spares) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[14]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1481,7 +1573,7 @@ func (x *Spares) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spares.ProtoReflect.Descriptor instead.
 func (*Spares) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{14}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Spares) GetTokens() [][]byte {
@@ -1524,7 +1616,7 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	" \x01(\v2\x13.tickmesh.v1.DesyncR\x06desync\x12\x14\n" +
 	"\x05leave\x18\v \x01(\bR\x05leave\x12\x14\n" +
 	"\x05visit\x18\f \x01(\rR\x05visit\x12\x12\n" +
-	"\x04mesh\x18\r \x01(\fR\x04mesh\"\xf1\x01\n" +
+	"\x04mesh\x18\r \x01(\fR\x04mesh\"\xa8\x02\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x06R\asession\x12\x18\n" +
@@ -1534,7 +1626,10 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x05games\x18\x05 \x03(\v2\x18.tickmesh.v1.GameVersionR\x05games\x12\x12\n" +
 	"\x04zone\x18\x06 \x01(\tR\x04zone\x12\x14\n" +
 	"\x05visit\x18\a \x01(\rR\x05visit\x12!\n" +
-	"\fhistory_from\x18\b \x01(\rR\vhistoryFrom\"f\n" +
+	"\fhistory_from\x18\b \x01(\rR\vhistoryFrom\x12\x16\n" +
+	"\x06extras\x18\f \x01(\bR\x06extras\x12\x1d\n" +
+	"\n" +
+	"setup_hash\x18\r \x01(\x06R\tsetupHash\"f\n" +
 	"\vGameVersion\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12)\n" +
@@ -1586,7 +1681,7 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\arefusal\x18\x02 \x01(\v2\x14.tickmesh.v1.RefusalH\x00R\arefusal\x12-\n" +
 	"\x06spares\x18\x03 \x01(\v2\x13.tickmesh.v1.SparesH\x00R\x06spares\x124\n" +
 	"\tdeparture\x18\x04 \x01(\v2\x14.tickmesh.v1.WelcomeH\x00R\tdepartureB\x06\n" +
-	"\x04body\"\x84\x06\n" +
+	"\x04body\"\xb4\x06\n" +
 	"\aWelcome\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x14\n" +
@@ -1614,7 +1709,12 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x04team\x18\x16 \x01(\tR\x04team\x12\x18\n" +
 	"\avisitor\x18\x17 \x01(\rR\avisitor\x12\x14\n" +
 	"\x05visit\x18\x18 \x01(\rR\x05visit\x12.\n" +
-	"\ahistory\x18\x19 \x01(\v2\x14.tickmesh.v1.HistoryR\ahistory\"7\n" +
+	"\ahistory\x18\x19 \x01(\v2\x14.tickmesh.v1.HistoryR\ahistory\x12.\n" +
+	"\x05setup\x18\x1e \x01(\v2\x18.tickmesh.v1.PublicSetupR\x05setup\"Q\n" +
+	"\vPublicSetup\x12\x12\n" +
+	"\x04hash\x18\x01 \x01(\x06R\x04hash\x12\x14\n" +
+	"\x05level\x18\x02 \x01(\fR\x05level\x12\x18\n" +
+	"\aoptions\x18\x03 \x01(\fR\aoptions\"7\n" +
 	"\aHistory\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12\x18\n" +
 	"\aentries\x18\x02 \x01(\fR\aentries\"\x9b\x01\n" +
@@ -1651,7 +1751,7 @@ func file_tickmesh_v1_player_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_player_proto_rawDescData
 }
 
-var file_tickmesh_v1_player_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_tickmesh_v1_player_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_tickmesh_v1_player_proto_goTypes = []any{
 	(*Up)(nil),          // 0: tickmesh.v1.Up
 	(*Hello)(nil),       // 1: tickmesh.v1.Hello
@@ -1663,14 +1763,15 @@ var file_tickmesh_v1_player_proto_goTypes = []any{
 	(*Update)(nil),      // 7: tickmesh.v1.Update
 	(*Notice)(nil),      // 8: tickmesh.v1.Notice
 	(*Welcome)(nil),     // 9: tickmesh.v1.Welcome
-	(*History)(nil),     // 10: tickmesh.v1.History
-	(*Reckoning)(nil),   // 11: tickmesh.v1.Reckoning
-	(*DropRun)(nil),     // 12: tickmesh.v1.DropRun
-	(*Refusal)(nil),     // 13: tickmesh.v1.Refusal
-	(*Spares)(nil),      // 14: tickmesh.v1.Spares
-	(*Event)(nil),       // 15: tickmesh.v1.Event
-	(*Status)(nil),      // 16: tickmesh.v1.Status
-	(*Spec)(nil),        // 17: tickmesh.v1.Spec
+	(*PublicSetup)(nil), // 10: tickmesh.v1.PublicSetup
+	(*History)(nil),     // 11: tickmesh.v1.History
+	(*Reckoning)(nil),   // 12: tickmesh.v1.Reckoning
+	(*DropRun)(nil),     // 13: tickmesh.v1.DropRun
+	(*Refusal)(nil),     // 14: tickmesh.v1.Refusal
+	(*Spares)(nil),      // 15: tickmesh.v1.Spares
+	(*Event)(nil),       // 16: tickmesh.v1.Event
+	(*Status)(nil),      // 17: tickmesh.v1.Status
+	(*Spec)(nil),        // 18: tickmesh.v1.Spec
 }
 var file_tickmesh_v1_player_proto_depIdxs = []int32{
 	3,  // 0: tickmesh.v1.Up.ping:type_name -> tickmesh.v1.Ping
@@ -1678,24 +1779,25 @@ var file_tickmesh_v1_player_proto_depIdxs = []int32{
 	4,  // 2: tickmesh.v1.Up.desync:type_name -> tickmesh.v1.Desync
 	2,  // 3: tickmesh.v1.Hello.games:type_name -> tickmesh.v1.GameVersion
 	6,  // 4: tickmesh.v1.Down.pong:type_name -> tickmesh.v1.Pong
-	15, // 5: tickmesh.v1.Update.events:type_name -> tickmesh.v1.Event
-	16, // 6: tickmesh.v1.Update.status:type_name -> tickmesh.v1.Status
+	16, // 5: tickmesh.v1.Update.events:type_name -> tickmesh.v1.Event
+	17, // 6: tickmesh.v1.Update.status:type_name -> tickmesh.v1.Status
 	8,  // 7: tickmesh.v1.Update.notice:type_name -> tickmesh.v1.Notice
 	9,  // 8: tickmesh.v1.Notice.welcome:type_name -> tickmesh.v1.Welcome
-	13, // 9: tickmesh.v1.Notice.refusal:type_name -> tickmesh.v1.Refusal
-	14, // 10: tickmesh.v1.Notice.spares:type_name -> tickmesh.v1.Spares
+	14, // 9: tickmesh.v1.Notice.refusal:type_name -> tickmesh.v1.Refusal
+	15, // 10: tickmesh.v1.Notice.spares:type_name -> tickmesh.v1.Spares
 	9,  // 11: tickmesh.v1.Notice.departure:type_name -> tickmesh.v1.Welcome
-	17, // 12: tickmesh.v1.Welcome.spec:type_name -> tickmesh.v1.Spec
-	15, // 13: tickmesh.v1.Welcome.events:type_name -> tickmesh.v1.Event
-	16, // 14: tickmesh.v1.Welcome.status:type_name -> tickmesh.v1.Status
-	12, // 15: tickmesh.v1.Welcome.drops:type_name -> tickmesh.v1.DropRun
-	11, // 16: tickmesh.v1.Welcome.reckoning:type_name -> tickmesh.v1.Reckoning
-	10, // 17: tickmesh.v1.Welcome.history:type_name -> tickmesh.v1.History
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	18, // 12: tickmesh.v1.Welcome.spec:type_name -> tickmesh.v1.Spec
+	16, // 13: tickmesh.v1.Welcome.events:type_name -> tickmesh.v1.Event
+	17, // 14: tickmesh.v1.Welcome.status:type_name -> tickmesh.v1.Status
+	13, // 15: tickmesh.v1.Welcome.drops:type_name -> tickmesh.v1.DropRun
+	12, // 16: tickmesh.v1.Welcome.reckoning:type_name -> tickmesh.v1.Reckoning
+	11, // 17: tickmesh.v1.Welcome.history:type_name -> tickmesh.v1.History
+	10, // 18: tickmesh.v1.Welcome.setup:type_name -> tickmesh.v1.PublicSetup
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_player_proto_init() }
@@ -1717,7 +1819,7 @@ func file_tickmesh_v1_player_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_player_proto_rawDesc), len(file_tickmesh_v1_player_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

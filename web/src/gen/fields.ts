@@ -59,6 +59,8 @@ export const fields: Record<string, Field[]> = {
     [6,"zone","string"],
     [7,"visit","uint32"],
     [8,"historyFrom","uint32"],
+    [12,"extras","bool"],
+    [13,"setupHash","fixed64"],
   ],
   Desync: [
     [1,"tick","uint32"],
@@ -132,6 +134,7 @@ export const fields: Record<string, Field[]> = {
     [23,"visitor","uint32"],
     [24,"visit","uint32"],
     [25,"history","History"],
+    [30,"setup","PublicSetup"],
   ],
   Refusal: [
     [1,"reason","string"],
@@ -191,6 +194,11 @@ export const fields: Record<string, Field[]> = {
   History: [
     [1,"from","uint32"],
     [2,"entries","bytes"],
+  ],
+  PublicSetup: [
+    [1,"hash","fixed64"],
+    [2,"level","bytes"],
+    [3,"options","bytes"],
   ],
   Zone: [
     [1,"name","string"],

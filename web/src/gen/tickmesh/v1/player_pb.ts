@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file tickmesh/v1/player.proto.
  */
 export const file_tickmesh_v1_player: GenFile = /*@__PURE__*/
-  fileDesc("Chh0aWNrbWVzaC92MS9wbGF5ZXIucHJvdG8SC3RpY2ttZXNoLnYxIo8CCgJVcBIQCghyZWNlaXZlZBgBIAEoBBIMCgRydW5zGAIgAygNEg0KBWVwb2NoGAMgASgNEg0KBWZpcnN0GAQgASgNEg8KB2FjdGlvbnMYBSABKAwSDwoHdGhyb3VnaBgGIAEoAxIUCgxlbnRpdGllc19hY2sYByABKAQSHwoEcGluZxgIIAEoCzIRLnRpY2ttZXNoLnYxLlBpbmcSIQoFaGVsbG8YCSABKAsyEi50aWNrbWVzaC52MS5IZWxsbxIjCgZkZXN5bmMYCiABKAsyEy50aWNrbWVzaC52MS5EZXN5bmMSDQoFbGVhdmUYCyABKAgSDQoFdmlzaXQYDCABKA0SDAoEbWVzaBgNIAEoDCKqAQoFSGVsbG8SDwoHdmVyc2lvbhgBIAEoDRIPCgdzZXNzaW9uGAIgASgGEg8KB3Jlc3VtZWQYAyABKAgSEgoKbGFzdF9ldmVudBgEIAEoBBInCgVnYW1lcxgFIAMoCzIYLnRpY2ttZXNoLnYxLkdhbWVWZXJzaW9uEgwKBHpvbmUYBiABKAkSDQoFdmlzaXQYByABKA0SFAoMaGlzdG9yeV9mcm9tGAggASgNIkYKC0dhbWVWZXJzaW9uEgwKBG5hbWUYASABKAkSDwoHdmVyc2lvbhgCIAEoCRIYChBmb2xsb3dzX3VwZ3JhZGVzGAMgASgIIpEBCgRQaW5nEgoKAmlkGAEgASgNEgsKA3J0dBgCIAEoDRITCgt1bmNlcnRhaW50eRgDIAEoDRIUCgxzeW5jaHJvbml6ZWQYBCABKAgSDgoGc3BhcmVzGAUgASgNEgwKBHNlcXMYBiADKA0SDAoEdG9vaxgHIAMoDRIMCgRhZ2VzGAggAygNEgsKA25vdxgJIAEoAyIoCgZEZXN5bmMSDAoEdGljaxgBIAEoDRIQCgh3ZWxjb21lcxgCIAEoDSKYAQoERG93bhIOCgZvZmZzZXQYASABKAQSDAoEZGF0YRgCIAEoDBIQCghlbnRpdGllcxgDIAEoDBIfCgRwb25nGAQgASgLMhEudGlja21lc2gudjEuUG9uZxIPCgdhcHBsaWVkGAUgASgNEhAKCHdlbGNvbWVzGAYgASgNEgwKBG1lc2gYByABKAwSDgoGc2VjcmV0GAggASgIIl8KBFBvbmcSCgoCaWQYASABKA0SDwoHYXJyaXZlZBgCIAEoAxIMCgRoZWxkGAMgASgNEg0KBWVwb2NoGAQgASgNEg4KBm9yaWdpbhgFIAEoEhINCgV2aXNpdBgGIAEoDSL4AQoGVXBkYXRlEg8KB3NraXBwZWQYASABKBESEAoIdW5zZWFsZWQYAiABKA0SEQoEaGFzaBgDIAEoB0gAiAEBEhQKB3VuZmluYWwYBCABKA1IAYgBARIPCgdlbnRyaWVzGAUgASgMEiIKBmV2ZW50cxgGIAMoCzISLnRpY2ttZXNoLnYxLkV2ZW50EiMKBnN0YXR1cxgHIAEoCzITLnRpY2ttZXNoLnYxLlN0YXR1cxIOCgZvcmlnaW4YCCABKBISIwoGbm90aWNlGAkgASgLMhMudGlja21lc2gudjEuTm90aWNlQgcKBV9oYXNoQgoKCF91bmZpbmFsIrQBCgZOb3RpY2USJwoHd2VsY29tZRgBIAEoCzIULnRpY2ttZXNoLnYxLldlbGNvbWVIABInCgdyZWZ1c2FsGAIgASgLMhQudGlja21lc2gudjEuUmVmdXNhbEgAEiUKBnNwYXJlcxgDIAEoCzITLnRpY2ttZXNoLnYxLlNwYXJlc0gAEikKCWRlcGFydHVyZRgEIAEoCzIULnRpY2ttZXNoLnYxLldlbGNvbWVIAEIGCgRib2R5IqwECgdXZWxjb21lEh8KBHNwZWMYASABKAsyES50aWNrbWVzaC52MS5TcGVjEg0KBWVwb2NoGAIgASgNEg0KBWZyYW1lGAMgASgEEg0KBXNob3duGAQgASgNEg4KBnNlYWxlZBgFIAEoDRINCgVmaW5hbBgGIAEoDRIQCghzbmFwc2hvdBgHIAEoDBIPCgdlbnRyaWVzGAggASgMEiIKBmV2ZW50cxgJIAMoCzISLnRpY2ttZXNoLnYxLkV2ZW50EhIKCmxhc3RfZXZlbnQYCiABKAQSIwoGc3RhdHVzGAsgASgLMhMudGlja21lc2gudjEuU3RhdHVzEg4KBm9yaWdpbhgMIAEoEhIMCgRub2RlGA0gASgJEgwKBHNlYXQYDiABKA0SDgoGdGlja2V0GA8gASgNEhYKDnNlYWxlZF9hY3Rpb25zGBAgASgNEiMKBWRyb3BzGBEgAygLMhQudGlja21lc2gudjEuRHJvcFJ1bhIYChBhY2NlcHRlZF9hY3Rpb25zGBIgASgNEhEKCWFjY291bnRlZBgTIAEoCBIpCglyZWNrb25pbmcYFCABKAsyFi50aWNrbWVzaC52MS5SZWNrb25pbmcSDgoGcGxheWVyGBUgASgJEgwKBHRlYW0YFiABKAkSDwoHdmlzaXRvchgXIAEoDRINCgV2aXNpdBgYIAEoDRIlCgdoaXN0b3J5GBkgASgLMhQudGlja21lc2gudjEuSGlzdG9yeSIoCgdIaXN0b3J5EgwKBGZyb20YASABKA0SDwoHZW50cmllcxgCIAEoDCJrCglSZWNrb25pbmcSEQoJdGhyZXNob2xkGAEgASgREgwKBHR1cm4YAiABKA0SEQoJaGVhcnRiZWF0GAMgASgDEg8KB2hvcml6b24YBCABKAMSDAoEbmVhchgFIAEoERILCgNmYXIYBiABKBEiNwoHRHJvcFJ1bhINCgVmaXJzdBgBIAEoDRINCgVjb3VudBgCIAEoDRIOCgZyZWFzb24YAyABKA0iKQoHUmVmdXNhbBIOCgZyZWFzb24YASABKAkSDgoGZGV0YWlsGAIgASgJIjoKBlNwYXJlcxIOCgZ0b2tlbnMYASADKAwSDAoEbW92ZRgCIAEoCBISCgp3ZWJzb2NrZXRzGAMgAygJQjtaOWdpdGh1Yi5jb20vdGlja21lc2gvdGlja21lc2gvcHJvdG8vdGlja21lc2gvdjE7dGlja21lc2h2MWIGcHJvdG8z", [file_tickmesh_v1_match]);
+  fileDesc("Chh0aWNrbWVzaC92MS9wbGF5ZXIucHJvdG8SC3RpY2ttZXNoLnYxIo8CCgJVcBIQCghyZWNlaXZlZBgBIAEoBBIMCgRydW5zGAIgAygNEg0KBWVwb2NoGAMgASgNEg0KBWZpcnN0GAQgASgNEg8KB2FjdGlvbnMYBSABKAwSDwoHdGhyb3VnaBgGIAEoAxIUCgxlbnRpdGllc19hY2sYByABKAQSHwoEcGluZxgIIAEoCzIRLnRpY2ttZXNoLnYxLlBpbmcSIQoFaGVsbG8YCSABKAsyEi50aWNrbWVzaC52MS5IZWxsbxIjCgZkZXN5bmMYCiABKAsyEy50aWNrbWVzaC52MS5EZXN5bmMSDQoFbGVhdmUYCyABKAgSDQoFdmlzaXQYDCABKA0SDAoEbWVzaBgNIAEoDCLOAQoFSGVsbG8SDwoHdmVyc2lvbhgBIAEoDRIPCgdzZXNzaW9uGAIgASgGEg8KB3Jlc3VtZWQYAyABKAgSEgoKbGFzdF9ldmVudBgEIAEoBBInCgVnYW1lcxgFIAMoCzIYLnRpY2ttZXNoLnYxLkdhbWVWZXJzaW9uEgwKBHpvbmUYBiABKAkSDQoFdmlzaXQYByABKA0SFAoMaGlzdG9yeV9mcm9tGAggASgNEg4KBmV4dHJhcxgMIAEoCBISCgpzZXR1cF9oYXNoGA0gASgGIkYKC0dhbWVWZXJzaW9uEgwKBG5hbWUYASABKAkSDwoHdmVyc2lvbhgCIAEoCRIYChBmb2xsb3dzX3VwZ3JhZGVzGAMgASgIIpEBCgRQaW5nEgoKAmlkGAEgASgNEgsKA3J0dBgCIAEoDRITCgt1bmNlcnRhaW50eRgDIAEoDRIUCgxzeW5jaHJvbml6ZWQYBCABKAgSDgoGc3BhcmVzGAUgASgNEgwKBHNlcXMYBiADKA0SDAoEdG9vaxgHIAMoDRIMCgRhZ2VzGAggAygNEgsKA25vdxgJIAEoAyIoCgZEZXN5bmMSDAoEdGljaxgBIAEoDRIQCgh3ZWxjb21lcxgCIAEoDSKYAQoERG93bhIOCgZvZmZzZXQYASABKAQSDAoEZGF0YRgCIAEoDBIQCghlbnRpdGllcxgDIAEoDBIfCgRwb25nGAQgASgLMhEudGlja21lc2gudjEuUG9uZxIPCgdhcHBsaWVkGAUgASgNEhAKCHdlbGNvbWVzGAYgASgNEgwKBG1lc2gYByABKAwSDgoGc2VjcmV0GAggASgIIl8KBFBvbmcSCgoCaWQYASABKA0SDwoHYXJyaXZlZBgCIAEoAxIMCgRoZWxkGAMgASgNEg0KBWVwb2NoGAQgASgNEg4KBm9yaWdpbhgFIAEoEhINCgV2aXNpdBgGIAEoDSL4AQoGVXBkYXRlEg8KB3NraXBwZWQYASABKBESEAoIdW5zZWFsZWQYAiABKA0SEQoEaGFzaBgDIAEoB0gAiAEBEhQKB3VuZmluYWwYBCABKA1IAYgBARIPCgdlbnRyaWVzGAUgASgMEiIKBmV2ZW50cxgGIAMoCzISLnRpY2ttZXNoLnYxLkV2ZW50EiMKBnN0YXR1cxgHIAEoCzITLnRpY2ttZXNoLnYxLlN0YXR1cxIOCgZvcmlnaW4YCCABKBISIwoGbm90aWNlGAkgASgLMhMudGlja21lc2gudjEuTm90aWNlQgcKBV9oYXNoQgoKCF91bmZpbmFsIrQBCgZOb3RpY2USJwoHd2VsY29tZRgBIAEoCzIULnRpY2ttZXNoLnYxLldlbGNvbWVIABInCgdyZWZ1c2FsGAIgASgLMhQudGlja21lc2gudjEuUmVmdXNhbEgAEiUKBnNwYXJlcxgDIAEoCzITLnRpY2ttZXNoLnYxLlNwYXJlc0gAEikKCWRlcGFydHVyZRgEIAEoCzIULnRpY2ttZXNoLnYxLldlbGNvbWVIAEIGCgRib2R5ItUECgdXZWxjb21lEh8KBHNwZWMYASABKAsyES50aWNrbWVzaC52MS5TcGVjEg0KBWVwb2NoGAIgASgNEg0KBWZyYW1lGAMgASgEEg0KBXNob3duGAQgASgNEg4KBnNlYWxlZBgFIAEoDRINCgVmaW5hbBgGIAEoDRIQCghzbmFwc2hvdBgHIAEoDBIPCgdlbnRyaWVzGAggASgMEiIKBmV2ZW50cxgJIAMoCzISLnRpY2ttZXNoLnYxLkV2ZW50EhIKCmxhc3RfZXZlbnQYCiABKAQSIwoGc3RhdHVzGAsgASgLMhMudGlja21lc2gudjEuU3RhdHVzEg4KBm9yaWdpbhgMIAEoEhIMCgRub2RlGA0gASgJEgwKBHNlYXQYDiABKA0SDgoGdGlja2V0GA8gASgNEhYKDnNlYWxlZF9hY3Rpb25zGBAgASgNEiMKBWRyb3BzGBEgAygLMhQudGlja21lc2gudjEuRHJvcFJ1bhIYChBhY2NlcHRlZF9hY3Rpb25zGBIgASgNEhEKCWFjY291bnRlZBgTIAEoCBIpCglyZWNrb25pbmcYFCABKAsyFi50aWNrbWVzaC52MS5SZWNrb25pbmcSDgoGcGxheWVyGBUgASgJEgwKBHRlYW0YFiABKAkSDwoHdmlzaXRvchgXIAEoDRINCgV2aXNpdBgYIAEoDRIlCgdoaXN0b3J5GBkgASgLMhQudGlja21lc2gudjEuSGlzdG9yeRInCgVzZXR1cBgeIAEoCzIYLnRpY2ttZXNoLnYxLlB1YmxpY1NldHVwIjsKC1B1YmxpY1NldHVwEgwKBGhhc2gYASABKAYSDQoFbGV2ZWwYAiABKAwSDwoHb3B0aW9ucxgDIAEoDCIoCgdIaXN0b3J5EgwKBGZyb20YASABKA0SDwoHZW50cmllcxgCIAEoDCJrCglSZWNrb25pbmcSEQoJdGhyZXNob2xkGAEgASgREgwKBHR1cm4YAiABKA0SEQoJaGVhcnRiZWF0GAMgASgDEg8KB2hvcml6b24YBCABKAMSDAoEbmVhchgFIAEoERILCgNmYXIYBiABKBEiNwoHRHJvcFJ1bhINCgVmaXJzdBgBIAEoDRINCgVjb3VudBgCIAEoDRIOCgZyZWFzb24YAyABKA0iKQoHUmVmdXNhbBIOCgZyZWFzb24YASABKAkSDgoGZGV0YWlsGAIgASgJIjoKBlNwYXJlcxIOCgZ0b2tlbnMYASADKAwSDAoEbW92ZRgCIAEoCBISCgp3ZWJzb2NrZXRzGAMgAygJQjtaOWdpdGh1Yi5jb20vdGlja21lc2gvdGlja21lc2gvcHJvdG8vdGlja21lc2gvdjE7dGlja21lc2h2MWIGcHJvdG8z", [file_tickmesh_v1_match]);
 
 /**
  * Up is a payload from a player to its gateway. Times are microseconds.
@@ -174,6 +174,20 @@ export type Hello = Message<"tickmesh.v1.Hello"> & {
    * @generated from field: uint32 history_from = 8;
    */
   historyFrom: number;
+
+  /**
+   * The client reads the extras at the end of an update of entities. Without this it is sent none.
+   *
+   * @generated from field: bool extras = 12;
+   */
+  extras: boolean;
+
+  /**
+   * Of the PublicSetup that the client has, if any. It must be the same in each Hello of a connection.
+   *
+   * @generated from field: fixed64 setup_hash = 13;
+   */
+  setupHash: bigint;
 };
 
 /**
@@ -694,6 +708,13 @@ export type Welcome = Message<"tickmesh.v1.Welcome"> & {
    * @generated from field: tickmesh.v1.History history = 25;
    */
   history?: History | undefined;
+
+  /**
+   * Absent if the game has no level and no public options.
+   *
+   * @generated from field: tickmesh.v1.PublicSetup setup = 30;
+   */
+  setup?: PublicSetup | undefined;
 };
 
 /**
@@ -702,6 +723,42 @@ export type Welcome = Message<"tickmesh.v1.Welcome"> & {
  */
 export const WelcomeSchema: GenMessage<Welcome> = /*@__PURE__*/
   messageDesc(file_tickmesh_v1_player, 9);
+
+/**
+ * PublicSetup is a zone's static data. It has only the hash if it is the same as in the connection's last
+ * Welcome with an epoch or, for the first, in its Hello.
+ *
+ * @generated from message tickmesh.v1.PublicSetup
+ */
+export type PublicSetup = Message<"tickmesh.v1.PublicSetup"> & {
+  /**
+   * Never 0.
+   *
+   * @generated from field: fixed64 hash = 1;
+   */
+  hash: bigint;
+
+  /**
+   * At most 256 KiB, in the game's own encoding.
+   *
+   * @generated from field: bytes level = 2;
+   */
+  level: Uint8Array;
+
+  /**
+   * A JSON object with the options that the game makes public.
+   *
+   * @generated from field: bytes options = 3;
+   */
+  options: Uint8Array;
+};
+
+/**
+ * Describes the message tickmesh.v1.PublicSetup.
+ * Use `create(PublicSetupSchema)` to create a new message.
+ */
+export const PublicSetupSchema: GenMessage<PublicSetup> = /*@__PURE__*/
+  messageDesc(file_tickmesh_v1_player, 10);
 
 /**
  * History is the entries of all the ticks from one up to the sealed one, which is their base.
@@ -725,7 +782,7 @@ export type History = Message<"tickmesh.v1.History"> & {
  * Use `create(HistorySchema)` to create a new message.
  */
 export const HistorySchema: GenMessage<History> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 10);
+  messageDesc(file_tickmesh_v1_player, 11);
 
 /**
  * Reckoning is game.Reckoning, for gateways and clients that do not have the game.
@@ -771,7 +828,7 @@ export type Reckoning = Message<"tickmesh.v1.Reckoning"> & {
  * Use `create(ReckoningSchema)` to create a new message.
  */
 export const ReckoningSchema: GenMessage<Reckoning> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 11);
+  messageDesc(file_tickmesh_v1_player, 12);
 
 /**
  * DropRun is consecutive actions that were dropped for one reason.
@@ -800,7 +857,7 @@ export type DropRun = Message<"tickmesh.v1.DropRun"> & {
  * Use `create(DropRunSchema)` to create a new message.
  */
 export const DropRunSchema: GenMessage<DropRun> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 12);
+  messageDesc(file_tickmesh_v1_player, 13);
 
 /**
  * Refusal ends a connection.
@@ -824,7 +881,7 @@ export type Refusal = Message<"tickmesh.v1.Refusal"> & {
  * Use `create(RefusalSchema)` to create a new message.
  */
 export const RefusalSchema: GenMessage<Refusal> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 13);
+  messageDesc(file_tickmesh_v1_player, 14);
 
 /**
  * Spares replaces the client's unused tokens.
@@ -859,5 +916,5 @@ export type Spares = Message<"tickmesh.v1.Spares"> & {
  * Use `create(SparesSchema)` to create a new message.
  */
 export const SparesSchema: GenMessage<Spares> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 14);
+  messageDesc(file_tickmesh_v1_player, 15);
 
