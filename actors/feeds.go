@@ -113,6 +113,11 @@ func (f *peerFeeds) update(c actor.Context, machine *gateway.PlayerConn) {
 	f.leave(c, old)
 }
 
+// main returns the main zone's feed, which a peer of a match of many zones always follows.
+func (f *peerFeeds) main() *feedEntry {
+	return f.following[slices.IndexFunc(f.following, func(e *feedEntry) bool { return e.zone == "" })]
+}
+
 func (f *peerFeeds) followAgain(c actor.Context) {
 	for _, entry := range f.following {
 		c.Send(entry.pid, follow{c.Self(), f.mailbox.Address(), f.entities})

@@ -41,6 +41,7 @@ type peer struct {
 	conn      Conn
 	feeds     peerFeeds
 	asked     *pb.Attach // a copy of the latest, since whoever answers may change it
+	askedMain *pb.Attach // likewise, for other zones' key events
 	remote    *actor.PID // the last zone on another node that it sent to, which remembers the way there
 	remoteKey string
 
@@ -66,11 +67,7 @@ func (p *peer) Receive(c actor.Context) {
 	case *sharedFrame:
 		p.receiveFrame(now, m)
 	case *pb.Attached:
-		if m.Refusal.GetReason() == protocol.Ended && m.Welcome == nil && p.asked != nil {
-			c.Request(p.feeds.own.pid, askJournal{proto.CloneOf(p.asked)})
-		} else {
-			p.attached(c, now, m)
-		}
+		p.answered(c, now, m)
 	case journalAnswer:
 		p.attached(c, now, m.reply)
 	case zoneMoved:
@@ -133,6 +130,18 @@ func (p *peer) receiveFrame(now time.Duration, f *sharedFrame) {
 	}
 }
 
+// answered takes a zone's answer to an Attach, or has the journal confirm it.
+func (p *peer) answered(c actor.Context, now time.Duration, m *pb.Attached) {
+	switch doubtful := m.Refusal.GetReason() == protocol.Ended && m.Welcome == nil; {
+	case doubtful && gateway.AnswersRelay(m) && p.askedMain != nil:
+		c.Request(p.feeds.main().pid, askJournal{proto.CloneOf(p.askedMain)})
+	case doubtful && p.asked != nil:
+		c.Request(p.feeds.own.pid, askJournal{proto.CloneOf(p.asked)})
+	default:
+		p.attached(c, now, m)
+	}
+}
+
 func (p *peer) attached(c actor.Context, now time.Duration, m *pb.Attached) {
 	p.machine.Attached(now, m)
 	p.feeds.update(c, p.machine)
@@ -154,14 +163,19 @@ func (p *peer) ToPlayer(payload []byte) { p.conn.Send(payload) }
 // Attach goes to the feed if no node lists the zone, since the match may be over.
 func (p *peer) Attach(node string, a *pb.Attach) {
 	p.feeds.update(p.context, p.machine) // first, so that no frame falls between the Welcome and the feed
-	p.asked = proto.CloneOf(a)
-	if node == "" {
-		node = p.owner()
+	feed := p.feeds.own
+	if a.Relay {
+		feed, p.askedMain = p.feeds.main(), proto.CloneOf(a)
+	} else {
+		p.asked = proto.CloneOf(a)
 	}
 	if node == "" {
-		p.context.Request(p.feeds.own.pid, a)
+		node, _, _ = p.env.Directory.Owner(feed.key)
+	}
+	if node == "" {
+		p.context.Request(feed.pid, a)
 	} else {
-		p.context.Request(zonePID(node, p.feeds.own.key), a)
+		p.context.Request(zonePID(node, feed.key), a)
 	}
 }
 

@@ -24,16 +24,21 @@ const (
 type Event struct {
 	// Key says that the event is final. Any other is cosmetic: a rollback may undo its cause.
 	Key bool
-	// Seq counts a match's key events from 1. A player who joins late starts further on. With many
-	// zones a player gets only those of its own zone, under that zone's numbers, which may have gaps.
+	// Seq counts the key events of the Zone from 1. A player who joins late starts further on, and
+	// those that are not for it leave gaps.
 	Seq    uint64
 	Tick   game.Tick
 	Kind   string
-	Seat   game.Seat // or game.Nobody
+	Seat   game.Seat // or game.Nobody, also for a zone that the player was not in
 	Player string    // of a key event that has a Seat
 	Data   []byte
 	// Reason and Detail are those of tickmesh's own kinds, "ended" and "cheat".
 	Reason, Detail string
+	// Zone is where a key event has happened, in a match of many zones.
+	Zone string
+	// Private says that the game has addressed the event, and Team to which team, if any.
+	Private bool
+	Team    string
 }
 
 // Fate says whether an action was executed.
@@ -71,7 +76,7 @@ func (n *notices) hooks() (h player.Hooks) {
 	if n.OnEvent != nil {
 		h.Event = func(e *pb.Event) {
 			event := Event{Key: e.Seq != 0, Seq: e.Seq, Tick: game.Tick(e.Tick), Kind: e.Kind, Seat: game.Seat(e.Seat),
-				Player: e.Player, Data: bytes.Clone(e.Data), Reason: e.Reason, Detail: e.Detail}
+				Player: e.Player, Data: bytes.Clone(e.Data), Reason: e.Reason, Detail: e.Detail, Zone: e.Zone, Private: e.To != nil, Team: e.To.GetTeam()}
 			n.add(!event.Key, func() { n.OnEvent(event) })
 		}
 	}

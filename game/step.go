@@ -82,18 +82,22 @@ type Event struct {
 	// Key marks a result that must not be undone: it is published once, in order, when its tick is
 	// final. Any other event is cosmetic: it is shown at once, and a rollback may undo its cause.
 	Key bool
-	// To is who gets the event. By default everybody does.
+	// To is who gets the event. By default everybody does. A cosmetic event that is addressed waits until no
+	// rollback can change its tick.
 	To Audience
 }
 
 // Audience is the players that an event is addressed to. The zero value is everybody, spectators
 // included. Any other needs state replication.
 type Audience struct {
-	// Private is false for everybody. If it is true, only the players below get the event.
+	// Private keeps an event from everybody, even if the fields below name no player.
 	Private bool
-	Seats   Seats
-	Team    string // if not empty, also the players of this team
+	Seats   Seats  // their players after the step's Leaves and Joins
+	Team    string // if not empty, also the players of this team, in whichever zone
 }
+
+// Everybody reports whether a is the zero value.
+func (a Audience) Everybody() bool { return a == Audience{} }
 
 // ToSeats addresses an event to these players alone. With no seat, no player gets it.
 func ToSeats(seats ...Seat) Audience {

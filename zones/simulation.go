@@ -14,7 +14,7 @@ import (
 // Simulation executes a history, and rolls back when late entries change ticks that it has already
 // run. The zone has one, and so has every client that runs the game.
 type Simulation struct {
-	// Cosmetic, if set, is told of each cosmetic event once, however often its tick is executed.
+	// Cosmetic, if set, is told of each public cosmetic event once, however often its tick is executed.
 	Cosmetic func(game.Tick, game.Event)
 
 	prepared *game.Prepared
@@ -34,6 +34,7 @@ type Simulation struct {
 type slot struct {
 	entries  []Entry
 	events   []game.Event // the key events of its latest execution
+	private  []game.Event // likewise, the cosmetic ones that are addressed
 	gone     []Departure  // likewise
 	emitted  []game.Event // the cosmetic events of all its executions
 	snapshot []byte       // the state after it, where the engine keeps one
@@ -61,6 +62,7 @@ type Sealed struct {
 	Hash    uint32
 	Entries []Entry
 	Events  []game.Event // the key ones
+	Private []game.Event // the cosmetic ones that are addressed
 	// Departures are the players who were sent away. The game sees no later entry of their seats.
 	Departures []Departure
 	Over       bool
@@ -158,6 +160,7 @@ func (s *Simulation) slot(t game.Tick) *slot {
 		s.slots = slices.Grow(s.slots, 1)[:len(s.slots)+1]
 		l := &s.slots[len(s.slots)-1]
 		l.entries, l.events, l.gone, l.emitted = l.entries[:0], l.events[:0], l.gone[:0], l.emitted[:0]
+		l.private = l.private[:0]
 	}
 	return &s.slots[i]
 }
@@ -216,7 +219,7 @@ func (s *Simulation) Seal(to game.Tick, each func(Sealed)) (err error) {
 		s.slots = s.slots[:len(s.slots)-1]
 		s.sealed, s.hash = s.sealed+1, hashOf(snapshot)
 		if each != nil {
-			each(Sealed{Tick: s.sealed, Hash: s.hash, Entries: l.entries, Events: l.events, Departures: l.gone, Over: s.over})
+			each(Sealed{Tick: s.sealed, Hash: s.hash, Entries: l.entries, Events: l.events, Private: l.private, Departures: l.gone, Over: s.over})
 		}
 	}
 	return nil
@@ -234,13 +237,15 @@ func (s *Simulation) step(w *world) *slot {
 		n++
 	}
 	l := s.slot(s.running)
-	l.events = l.events[:0]
+	l.events, l.private = l.events[:0], l.private[:0]
 	over := w.over
 	events := w.advance(l.entries, guesses[:n])
 	l.gone = append(l.gone[:0], w.gone...)
 	for i, e := range events {
 		if e.Key {
 			l.events = append(l.events, e)
+		} else if !e.To.Everybody() {
+			l.private = append(l.private, e)
 		} else if s.Cosmetic != nil && alike(events[:i], e) >= alike(l.emitted, e) {
 			l.emitted = append(l.emitted, e)
 			s.Cosmetic(s.running, e)
@@ -254,11 +259,11 @@ func (s *Simulation) step(w *world) *slot {
 	return l
 }
 
-// alike counts the events of e's kind and seat. Data is left out: a rollback that moves a shot by a
+// alike counts the public events of e's kind and seat. Data is left out: a rollback that moves a shot by a
 // little has not fired another.
 func alike(events []game.Event, e game.Event) (n int) {
 	for _, o := range events {
-		if o.Kind == e.Kind && o.Seat == e.Seat {
+		if o.Kind == e.Kind && o.Seat == e.Seat && o.To.Everybody() {
 			n++
 		}
 	}

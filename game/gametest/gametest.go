@@ -103,6 +103,7 @@ const (
 	causeNewMove   = "NewMove gets no Seed, no Zones, and only the PublicOptions"
 	causeTransfer  = "Send needs another of the match's zones, and at most game.MaxCarry bytes"
 	causeKind      = `an event's Kind must be 1 to 64 of A-Z a-z 0-9 _ -, and not "ended" or "cheat"`
+	causeAudience  = "an event with a To needs state replication, and so a View, and a scheme other than lockstep"
 
 	causeNobodyPlayed  = "the game ignores arbitrary joins, controls and commands: give real ones, with the options Joins, Controls and Commands"
 	causeContradiction = "Step does not move an avatar by the same code as Move, or it reads what is not in the entity, the level or the PublicOptions"

@@ -73,6 +73,9 @@ func (m *match) record() {
 			if !validName.MatchString(e.Kind) || e.Kind == "ended" || e.Kind == "cheat" {
 				m.fail(causeKind, "an event has the kind %q", e.Kind)
 			}
+			if _, viewer := s.(game.Viewer); !e.To.Everybody() && (!viewer || m.inputs) {
+				m.fail(causeAudience, "the event %q is addressed to some players, but every client can compute it", e.Kind)
+			}
 		}
 		if after := clone(step); !reflect.DeepEqual(after, clone(&m.steps[i])) {
 			m.fail(causeStepSlice, "Step changed its step from %+v to %+v", m.steps[i], after)
@@ -245,5 +248,5 @@ func (m *match) compare(s game.State, step *game.Step) {
 }
 
 func sameEvent(a, b game.Event) bool {
-	return a.Kind == b.Kind && a.Seat == b.Seat && a.Key == b.Key && bytes.Equal(a.Data, b.Data)
+	return a.Kind == b.Kind && a.Seat == b.Seat && a.Key == b.Key && a.To == b.To && bytes.Equal(a.Data, b.Data)
 }

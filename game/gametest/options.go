@@ -11,6 +11,7 @@ import (
 type Option func(*config)
 
 type config struct {
+	inputs                  bool // the zone replicates inputs
 	setup                   game.Setup
 	matches, ticks, players int
 	controls                func(*game.Rand, game.Seat) game.Controls
@@ -57,3 +58,7 @@ func Controls(f func(r *game.Rand, seat game.Seat) game.Controls) Option {
 func Commands(f func(r *game.Rand, seat game.Seat) []byte) Option {
 	return func(c *config) { c.command = f }
 }
+
+// InputReplication is for a game whose matches replicate inputs though it has a View. It then fails if it addresses
+// an event.
+func InputReplication() Option { return func(c *config) { c.inputs = true } }

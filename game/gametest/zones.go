@@ -17,6 +17,9 @@ func (c *config) layOut(g game.Game) error {
 			return fmt.Errorf("the game refuses its setup: %w", err)
 		}
 		for _, z := range zones {
+			if z.Name == cmp.Or(c.setup.Zone, game.MainZone) && (z.Replication == "inputs" || z.Mode == "lockstep") {
+				c.inputs = true
+			}
 			c.setup.Zones = append(c.setup.Zones, game.Zone{Name: z.Name, Area: z.Area, Entrance: z.Entrance})
 		}
 	}

@@ -19,10 +19,10 @@ import (
 
 // observations is what a client's game did and was told, noted outside its Session.
 type observations struct {
-	issued    []zones.Entry // by id, from 1
-	outcomes  []player.Progress
-	lastEvent uint64
-	hashes    []sealedHash
+	issued   []zones.Entry // by id, from 1
+	outcomes []player.Progress
+	heard    heardEvents
+	hashes   []sealedHash
 }
 
 type sealedHash struct {
@@ -46,13 +46,7 @@ func (c *Client) hooks() player.Hooks {
 		}
 	}
 	h.Event = func(e *pb.Event) {
-		if e.Seq != 0 && !c.match.ManyZones() {
-			c.match.witness(c.name, e)
-			if c.lastEvent != 0 && e.Seq != c.lastEvent+1 {
-				c.match.Fault("%s is given key event %d after %d", c.name, e.Seq, c.lastEvent)
-			}
-			c.lastEvent = e.Seq
-		}
+		c.witness(e)
 		if user.Event != nil {
 			user.Event(e)
 		}
@@ -65,13 +59,6 @@ func (c *Client) noteHash() {
 	h := sealedHash{c.Session.Info().Epoch, hash, tick}
 	if n := len(c.hashes); ok && (n == 0 || c.hashes[n-1] != h) {
 		c.hashes = append(c.hashes, h)
-	}
-}
-
-// witness checks a key event at the moment when somebody sees it: the journal must have it already.
-func (m *Match) witness(who string, e *pb.Event) {
-	if all := m.main.events; e.Seq > uint64(len(all)) || !e.EqualVT(all[e.Seq-1]) {
-		m.Fault("%s is given a key event that the journal does not have: %v", who, e)
 	}
 }
 
@@ -141,6 +128,9 @@ func (m *Match) audit() {
 	}
 	m.auditCommands()
 	m.auditSetups()
+	for _, c := range m.Clients {
+		m.auditEvents(c)
+	}
 	if m.ManyZones() {
 		m.auditZones()
 		return
@@ -152,10 +142,6 @@ func (m *Match) audit() {
 		}
 		if c.config.Game == nil {
 			m.auditHashes(c)
-		}
-		// One who has had a key event, and stays to the end, has them all.
-		if n := uint64(len(m.main.events)); c.lastEvent != 0 && c.lastEvent != n && c.Session.Refusal().GetReason() == protocol.Ended {
-			m.Fault("%s has key events up to %d of %d", c.name, c.lastEvent, n)
 		}
 	}
 }
@@ -169,7 +155,9 @@ func (m *Match) auditZones() {
 	for _, l := range m.zones[1:] {
 		own := slices.DeleteFunc(slices.Clone(l.events), func(e *pb.Event) bool { return e.Kind == protocol.EventEnded })
 		passed := slices.DeleteFunc(slices.Clone(m.main.events), func(e *pb.Event) bool { return e.Zone != l.spec.GetZone() })
-		if !slices.EqualFunc(own, passed, func(a, b *pb.Event) bool { return a.Tick == b.Tick && a.Kind == b.Kind && bytes.Equal(a.Data, b.Data) }) {
+		if !slices.EqualFunc(own, passed, func(a, b *pb.Event) bool {
+			return a.Tick == b.Tick && a.Kind == b.Kind && bytes.Equal(a.Data, b.Data) && a.To.EqualVT(b.To)
+		}) {
 			m.Fault("%s has %d key events, and the %d that the main zone has of it are not those", l.name, len(own), len(passed))
 		}
 	}
@@ -198,7 +186,8 @@ func (m *Match) auditJournal() {
 			m.Fault("tick %d has another hash in the journal than in serial execution", t.Tick)
 		}
 		for _, e := range t.Events {
-			if len(events) > 0 && events[0].Tick == uint32(t.Tick) && events[0].Kind == e.Kind && bytes.Equal(events[0].Data, e.Data) {
+			if len(events) > 0 && events[0].Tick == uint32(t.Tick) && events[0].Kind == e.Kind && bytes.Equal(events[0].Data, e.Data) &&
+				protocol.SameAudience(protocol.AudienceOf(events[0]), e.To) {
 				events = events[1:]
 			} else if !panicked {
 				m.Fault("the journal lacks the key event %q of tick %d", e.Kind, t.Tick)

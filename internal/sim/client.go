@@ -307,6 +307,7 @@ func (t tap) Taken(err error) {
 	}
 	t.noteHash()
 	t.checkPrivate()
+	t.noteWelcome()
 	if t.config.Received != nil {
 		t.config.Received()
 	}

@@ -33,6 +33,15 @@ func (m *Match) Actions(c *Client) (actions []zones.Entry) {
 	return actions
 }
 
+// inGame reports whether a client's player was in the game in a tick of the final history. One who is about to leave
+// does not count.
+func (m *Match) inGame(c *Client, tick game.Tick) bool {
+	joined := slices.ContainsFunc(m.main.entries, func(e zones.Entry) bool {
+		return e.Kind == zones.Join && protocol.Ticket(e.Ticket) == c.pass.Ticket && e.Tick <= tick
+	})
+	return joined && c.Session.Refusal().GetReason() != protocol.Removed && !c.dismissed
+}
+
 // Replay executes the final history on one machine, one tick after another, with no scheme and no
 // rollback. It lends each tick, and the state after it.
 func (m *Match) Replay(each func(zones.Sealed, game.State)) error {

@@ -100,7 +100,7 @@ export interface ConnectedClient<S = undefined> extends Client<S> {
 export interface MatchEvent {
   /** Whether it is final. Any other is cosmetic: a rollback may undo its cause. */
   key: boolean;
-  /** Counts a zone's key events from 1. */
+  /** Counts its zone's key events from 1. Those that are not for this player leave gaps. */
   seq: number;
   tick: number;
   kind: string;
@@ -110,6 +110,11 @@ export interface MatchEvent {
   /** Of the kinds "ended" and "cheat". */
   reason: string;
   detail: string;
+  /** Where a key event has happened, in a match of many zones. If the player was not there, `seat` is NOBODY. */
+  zone?: string;
+  /** Set if the game has addressed the event: `team` is the one that it is for, or empty. */
+  private?: boolean;
+  team?: string;
 }
 
 /** What became of an action. It is "unknown" if the client ended before it could learn. */

@@ -166,8 +166,9 @@ export class GatewayConn implements Gateway {
     let up: Up = { received, runs: this.#stream.runs(), entitiesAck: this.#entities.ack };
     up.leave = s.leaving && (s.status?.phase === WAITING || pending.length === confirmed);
     if (!this.answered) {
-      const { lastEvent, games, zone, visit } = s;
-      up.hello = { version: VERSION, session: s.id, resumed: !!s.config, lastEvent, games, zone, visit };
+      const { games, zone, visit } = s;
+      const [lastEvent, heard] = [s.events.last(zone), s.events.heard()];
+      up.hello = { version: VERSION, session: s.id, resumed: !!s.config, lastEvent, heard, games, zone, visit };
       up.hello.extras = true;
       up.hello.setupHash = this.setup?.hash;
       if (s.replica) up.hello.historyFrom = s.final + 1;

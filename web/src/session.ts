@@ -4,6 +4,7 @@ import { fromUtf8, MAX_UINT32, NONE } from "./bytes.js";
 import { MatchClock } from "./clock.js";
 import { Config, ENDED, MAX_LEAP, WAITING } from "./config.js";
 import { TickmeshError } from "./error.js";
+import { Events } from "./events.js";
 import { guarded } from "./fault.js";
 import { NOBODY, type Setup } from "./game.js";
 import type { Event, Spec } from "./gen/tickmesh/v1/match_pb.js";
@@ -34,7 +35,7 @@ export class Session<S> extends ZoneState<S> {
   /** Gets each message that the gateway has for the mesh. */
   onMesh: ((now: number, message: Uint8Array) => void) | undefined;
 
-  lastEvent = 0n;
+  readonly events = new Events(this.options);
   view: View | undefined;
   /** Of the player's zone, and the same as it was sent. */
   setup: Setup = { tick: 0, zone: "", level: NONE, options: {} };
@@ -92,8 +93,10 @@ export class Session<S> extends ZoneState<S> {
     if (notice?.case === "welcome") {
       if (notice.value.epoch === 0) this.#closingWelcome(now, conn, notice.value);
       else this.#welcome(now, conn, notice.value);
-    } else if (notice?.case === "departure") this.#depart(now, notice.value);
-    else if (notice?.case === "refusal") {
+    } else if (notice?.case === "departure") this.#depart(now, conn, notice.value);
+    else if (notice?.case === "relayed") {
+      if (!this.#superseded(conn) && !this.closing) this.events.takeRelayed(notice.value);
+    } else if (notice?.case === "refusal") {
       const { reason, detail } = notice.value;
       conn.refused = true;
       // A node that is full refuses a connection, not the session, if there is another connection to stay on.
@@ -142,11 +145,12 @@ export class Session<S> extends ZoneState<S> {
 
   #conclude(events: Event[]): void {
     this.actions.settle();
-    for (const { seq, tick, kind, seat, player, data, reason, detail } of events) {
-      if (seq !== 0n && seq <= this.lastEvent) continue;
-      this.lastEvent = seq || this.lastEvent;
-      this.options.onEvent?.({ key: seq !== 0n, seq: Number(seq), tick, kind, seat, player, data, reason, detail });
-    }
+    this.events.take(this.zone, events);
+  }
+
+  /** Whether a later connection is in use. The events of an earlier one would leave a gap, as its frames are ignored. */
+  #superseded(conn: Gateway): boolean {
+    return conn.order < (this.active?.order ?? 0);
   }
 
   /** Replaces all that the session knows of its zone. */
@@ -157,7 +161,7 @@ export class Session<S> extends ZoneState<S> {
     if (!w.setup || w.setup.level.length + w.setup.options.length > 0) conn.setup = w.setup;
     else if (w.setup.hash !== conn.setup?.hash) throw new Error("a welcome names a level that the client was not sent");
     const older = w.visit === this.visit ? w.epoch < this.epoch : w.visit < this.visit;
-    if (this.closing || older || conn.order < (old?.order ?? 0)) return; // it has been superseded
+    if (this.closing || older || this.#superseded(conn)) return;
     if (w.sealed > w.shown || w.shown - w.sealed > MAX_LEAP || w.shown > MAX_TICK) {
       throw new Error(`a welcome has shown ${w.shown} and sealed ${w.sealed}`);
     }
@@ -198,14 +202,14 @@ export class Session<S> extends ZoneState<S> {
     this.#enter(now, w.entries);
     if (inherits) actions.repeatControls(now); // the seat has an earlier session's controls
     this.#conclude(w.events);
-    if (w.lastEvent > this.lastEvent) this.lastEvent = w.lastEvent;
+    this.events.advance(this.zone, w.lastEvent);
   }
 
   /** Begins a visit to a zone. Only the actions go on from the last one. */
   #arrive(w: Welcome): void {
     if (!w.spec) throw new Error("a welcome lacks the match's settings");
     const { seat, ticket, team, visitor, visit } = w;
-    this.lastEvent = this.config ? 0n : w.lastEvent;
+    if (!this.config) this.events.advance(w.spec.zone, w.lastEvent);
     if (!this.config) this.actions.first = w.acceptedActions + 1;
     Object.assign(this, { seat, ticket, team, visitor, visit, zone: w.spec.zone, epoch: 0 });
     this.turn = 0;
@@ -229,8 +233,14 @@ export class Session<S> extends ZoneState<S> {
   }
 
   /** Takes a zone's final report on a player whom its game has sent away. */
-  #depart(now: number, w: Welcome): void {
-    if (!this.config || this.closing || w.visit !== this.visit || !w.accounted) return;
+  #depart(now: number, conn: Gateway, w: Welcome): void {
+    if (!this.config || this.closing) return;
+    if (this.#superseded(conn)) w.events = [];
+    if (w.visit !== this.visit || !w.accounted) {
+      const named = w.events.filter((e) => e.zone);
+      this.events.take("", named);
+      return;
+    }
     const { final } = this;
     this.final = this.sealed;
     this.actions.unstamp();
@@ -245,7 +255,8 @@ export class Session<S> extends ZoneState<S> {
     if (!this.config) return;
     this.closing = true;
     this.status = w.status ?? this.status;
-    if (w.visit > this.visit) this.lastEvent = 0n;
+    // A node of 0.1.0 does not name the zone.
+    if (w.visit > this.visit && w.events[0]?.zone === "") this.events.forget(this.zone);
     if (w.accounted) {
       Object.assign(this, { active: conn, sealed: w.final, final: w.final });
       this.actions.unstamp();

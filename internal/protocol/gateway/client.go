@@ -10,12 +10,15 @@ import (
 	"github.com/tickmesh/tickmesh/zones"
 )
 
+const spectatorSeat = uint32(game.Nobody)
+
 // clientState is what the client has been told. Each update is a difference from it.
 type clientState struct {
 	spectator bool
 	seat      game.Seat // in a match of many zones, the seat and the ticket change with each visit
 	ticket    protocol.Ticket
 	visit     uint32
+	listener  protocol.Listener
 	extras    bool   // it can read those of entities
 	setupHash uint64 // of the public setup that it has, or will have after the Welcomes so far
 
@@ -32,6 +35,10 @@ type clientState struct {
 
 func (c *clientState) welcome(w *pb.Welcome, origin time.Duration) {
 	c.welcomes++
+	c.listener = protocol.Listener{Visitor: w.Visitor}
+	if w.Spec.GetZone() != "" {
+		c.listener.Player, c.listener.Team = w.Player, w.Team
+	}
 	c.spec, c.epoch, c.origin = w.Spec, protocol.Epoch(w.Epoch), origin
 	c.shown, c.sealed, c.final, c.status = w.Shown, w.Sealed, w.Final, w.Status
 	c.seated, c.actions, c.leftAt = w.Accounted, w.SealedActions, 0
@@ -50,7 +57,7 @@ func (c *clientState) track(e *zones.Entry) bool {
 		c.seated = protocol.Ticket(e.Ticket) == c.ticket
 	case !c.seated:
 	case e.Kind == zones.Leave:
-		c.leftAt = e.Tick
+		c.leftAt, c.listener.LeftAt = e.Tick, e.Tick
 	case e.Kind.IsAction():
 		c.actions++
 		return true
@@ -75,8 +82,12 @@ func (c *clientState) viewer() game.Seat {
 	return game.Nobody
 }
 
-// mayHear reports whether a cosmetic event gives nothing away about an avatar that is hidden.
+// mayHear reports whether a cosmetic event is addressed to the player, or else gives nothing away about an avatar
+// that is hidden.
 func (c *clientState) mayHear(f *DecodedFrame, e *pb.Event) bool {
+	if e.To != nil {
+		return c.listener.Hears(e)
+	}
 	if f.Guessing && !c.spectator { // it gets the frame's PlayerEvents
 		return false
 	}

@@ -59,6 +59,7 @@ type PlayerConn struct {
 	interest areaOfInterest
 	entities replication
 	delay    delayBuffer
+	relay    relay
 	traces   actionTraces
 	spares   spareTokens
 }
@@ -98,6 +99,10 @@ func (p *PlayerConn) receiveHello(now time.Duration, hello *pb.Hello) {
 	if p.visitor() != 0 && hello.Resumed && protocol.ValidID(hello.Zone) {
 		p.switchZone(hello.Zone) // that zone settles the actions that were sent to it
 	}
+	p.relay.heard = hello.Heard
+	if p.relay.first = p.manyZones() && !hello.Resumed && len(hello.Heard) == 0; p.relay.first {
+		p.askMain(now)
+	}
 	p.attach(now, "")
 }
 
@@ -112,7 +117,7 @@ func (p *PlayerConn) refuseAfterWelcome(now time.Duration, a *pb.Attached) {
 // Refuse ends the connection, and tells the player why.
 func (p *PlayerConn) Refuse(now time.Duration, r *pb.Refusal) {
 	if !p.refused {
-		p.refused, p.refusedAt, p.zone.attaching, p.zone.early, p.delay.held = true, now, false, nil, nil
+		p.refused, p.refusedAt, p.zone.attaching, p.zone.early, p.delay.held, p.relay.finish = true, now, false, nil, nil, nil
 		p.down.notify(&pb.Notice{Body: &pb.Notice_Refusal{Refusal: r}})
 		p.transmit(now)
 	}

@@ -34,13 +34,14 @@ func (b *delayBuffer) pop() delayed {
 	return d
 }
 
-// delayed is a frame, or else the zone's answer to an Attach.
+// delayed is a frame, the zone's answer to an Attach, or other zones' key events.
 type delayed struct {
 	at     time.Duration
 	origin time.Duration // of match time, as the spectator is told it
 	size   int
 	frame  *pb.Frame
 	answer *pb.Attached
+	notice *pb.Notice
 }
 
 // holdWelcome puts a Welcome in the buffer. The first also lets the spectator in, to wait.
@@ -76,6 +77,8 @@ func (p *PlayerConn) release(now time.Duration) {
 			if f, _ := p.delay.decoder.Accept(now, d.frame, p.client.spec.StateReplication); f != nil {
 				p.forward(now, f, d.origin)
 			}
+		case d.notice != nil:
+			p.down.notify(d.notice)
 		case d.answer.Refusal != nil:
 			p.refuseAfterWelcome(now, d.answer)
 		default:

@@ -72,6 +72,9 @@ func (p *PlayerConn) welcome(now time.Duration, w *pb.Welcome, origin time.Durat
 
 // setLastEvent replaces the hello, which a zone may be holding, by that of a client that has these key events.
 func (p *PlayerConn) setLastEvent(lastEvent uint64) {
+	if p.manyZones() {
+		p.relay.tell(p.client.spec.Zone, lastEvent)
+	}
 	p.hello = &pb.Hello{Version: p.hello.Version, Session: p.hello.Session, Games: p.hello.Games, Resumed: true,
 		LastEvent: lastEvent, Zone: p.client.spec.Zone, Visit: p.client.visit}
 }
@@ -119,11 +122,10 @@ func (p *PlayerConn) forward(now time.Duration, f *DecodedFrame, origin time.Dur
 	last := p.hello.LastEvent
 	for _, e := range f.Events {
 		// A client that runs the game makes its own cosmetic events.
-		if e.Zone != "" { // another zone's, on its way to backends
-			last = max(last, e.Seq)
-		} else if e.Seq > last || e.Seq == 0 && c.spec.StateReplication && c.mayHear(f, e) {
-			u.Events, last = append(u.Events, e), max(last, e.Seq)
+		if e.Seq > last && protocol.OwnEvent(c.spec.Zone, e) && c.listener.Hears(e) || e.Seq == 0 && c.spec.StateReplication && c.mayHear(f, e) {
+			u.Events = append(u.Events, protocol.ForPlayer(e))
 		}
+		last = max(last, e.Seq)
 	}
 	u.Events = c.appendCosmetic(u.Events, f)
 	if last != p.hello.LastEvent {

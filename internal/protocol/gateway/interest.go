@@ -69,6 +69,9 @@ func (p *PlayerConn) Zones(dst []string) (_ []string, changed bool) {
 			dst = append(dst, n.zone)
 		}
 	}
+	if p.manyZones() && !slices.Contains(dst, "") { // for the other zones' key events
+		dst = append(dst, "")
+	}
 	return dst, true
 }
 

@@ -111,6 +111,7 @@ func (p *PlayerConn) ReceiveLate(now, arrived time.Duration, payload []byte) (fr
 		p.done = p.down.stream.Backlog() == 0 || now-p.refusedAt > linger
 	} else {
 		p.release(now)
+		p.askMainIfDue(now)
 		p.reattachIfDue(now, up.Desync)
 		fresh = p.admit(now, arrived, up)
 	}

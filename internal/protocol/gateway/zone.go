@@ -91,6 +91,7 @@ func (p *PlayerConn) visitor() uint32 {
 
 func (p *PlayerConn) switchZone(name string) {
 	p.zone.switchTo(name)
+	p.relay.following, p.relay.asking, p.relay.id = false, false, p.relay.id+1
 	p.entities.newest, p.interest.zonesChanged = nil, true
 }
 
@@ -99,12 +100,14 @@ func (p *PlayerConn) redirect(now time.Duration, a *pb.Attached) {
 	if !protocol.ValidID(a.Redirect) {
 		return
 	}
+	p.relayEvents(now, a.Relayed.GetEvents())
 	if w := a.Welcome; w != nil && p.hello.Resumed && w.Visit >= p.hello.Visit && p.zone.name == localName(p.hello.Zone) {
 		w.Visit = p.hello.Visit // a player may have come and gone again unawares, and its account goes on through that
 		p.down.notify(&pb.Notice{Body: &pb.Notice_Departure{Departure: w}})
 		p.transmit(now)
 		p.hello = proto.CloneOf(p.hello)
 		p.hello.LastEvent = max(p.hello.LastEvent, w.LastEvent)
+		p.relay.tell(p.hello.Zone, w.LastEvent)
 	}
 	p.switchZone(a.Redirect)
 	p.zone.redirects++
@@ -113,10 +116,13 @@ func (p *PlayerConn) redirect(now time.Duration, a *pb.Attached) {
 	}
 }
 
+// stopped reports whether the connection needs nothing more of its zone.
+func (p *PlayerConn) stopped() bool { return p.refused || p.delay.closing || p.relay.finish != nil }
+
 // attach asks the zone for a Welcome. That one step repairs everything: a lost frame, a new epoch,
 // a client whose state went wrong.
 func (p *PlayerConn) attach(now time.Duration, node string) {
-	if p.refused || p.delay.closing || p.hello == nil {
+	if p.stopped() || p.relay.first || p.hello == nil {
 		return
 	}
 	if !p.zone.attaching {
@@ -127,7 +133,11 @@ func (p *PlayerConn) attach(now time.Duration, node string) {
 		p.hello = proto.CloneOf(p.hello) // a zone may be holding it
 		p.hello.HistoryFrom = p.client.final + 1
 	}
-	p.out.Attach(node, &pb.Attach{Id: p.zone.attachID, Nonce: p.pass.Nonce, Seat: uint32(p.pass.Seat),
+	if len(p.relay.heard) > 0 {
+		p.hello = proto.CloneOf(p.hello)
+		p.hello.Heard = p.relay.position()
+	}
+	p.out.Attach(node, &pb.Attach{Id: p.zone.attachID, FiltersEvents: true, Nonce: p.pass.Nonce, Seat: uint32(p.pass.Seat),
 		Ticket: uint32(p.pass.Ticket), Hello: p.hello, Desync: p.zone.desync, Visitor: p.visitor(), SetupHash: p.client.setupHash})
 }
 
@@ -159,7 +169,11 @@ func (p *PlayerConn) reattachIfDue(now time.Duration, desync *pb.Desync) {
 
 // Attached takes the zone's answer. It keeps the message, and changes it.
 func (p *PlayerConn) Attached(now time.Duration, a *pb.Attached) {
-	if p.refused || p.delay.closing || a.Id != 0 && (!p.zone.attaching || a.Id != p.zone.attachID) {
+	if AnswersRelay(a) && !p.refused && !p.delay.closing {
+		p.mainAnswered(now, a)
+		return
+	}
+	if p.stopped() || a.Id != 0 && (!p.zone.attaching || a.Id != p.zone.attachID) {
 		return
 	}
 	if a.Redirect != "" {
@@ -174,11 +188,12 @@ func (p *PlayerConn) Attached(now time.Duration, a *pb.Attached) {
 		}
 		return
 	}
-	if a.Refusal != nil && p.pass.Delay > 0 && p.client.welcomes > 0 {
-		p.hold(now, delayed{answer: a})
-		return
-	} else if a.Refusal != nil {
-		p.refuseAfterWelcome(now, a)
+	p.relayEvents(now, a.Relayed.GetEvents())
+	if a.Refusal != nil {
+		refuse := func(now time.Duration) { p.passRefusal(now, a) }
+		if a.Refusal.Reason != protocol.Ended || !p.awaitOtherZones(now, a.Absent, refuse) {
+			refuse(now)
+		}
 		return
 	}
 	offset, known := p.out.Offset(w.GetNode())
@@ -195,15 +210,29 @@ func (p *PlayerConn) Attached(now time.Duration, a *pb.Attached) {
 	} else {
 		p.welcome(now, w, origin)
 	}
+	if !p.relay.following {
+		p.askMain(now)
+	}
 	for _, f := range early {
 		p.follow(now, f)
 	}
 	p.transmit(now)
 }
 
+func (p *PlayerConn) passRefusal(now time.Duration, a *pb.Attached) {
+	if p.pass.Delay > 0 && p.client.welcomes > 0 {
+		p.hold(now, delayed{answer: a})
+	} else {
+		p.refuseAfterWelcome(now, a)
+	}
+}
+
 // Frame takes the next frame of one of its Zones, and reports whether it keeps it. In steady play it
 // keeps only those of zones that it is near.
 func (p *PlayerConn) Frame(now time.Duration, f *DecodedFrame) (kept bool) {
+	if f.Zone == "" && p.manyZones() {
+		p.followMain(now, f)
+	}
 	if f.Zone != p.zone.name {
 		return p.interest.keepNeighbour(f)
 	}
@@ -211,12 +240,20 @@ func (p *PlayerConn) Frame(now time.Duration, f *DecodedFrame) (kept bool) {
 		p.transmit(now)
 	}
 	p.release(now)
-	return p.entities.newest == f || p.pass.Delay > 0 || len(p.zone.early) > 0
+	return p.entities.newest == f || p.pass.Delay > 0 || len(p.zone.early) > 0 || p.relay.finish != nil
+}
+
+func (p *PlayerConn) passFrame(now time.Duration, f *DecodedFrame) {
+	if origin := protocol.Micros(f.Origin) - p.zone.offset; p.pass.Delay > 0 {
+		p.hold(now, delayed{frame: f.Frame, origin: origin, size: f.SizeVT()})
+	} else {
+		p.forward(now, f, origin)
+	}
 }
 
 func (p *PlayerConn) follow(now time.Duration, f *DecodedFrame) (forwarded bool) {
 	switch {
-	case p.refused || p.delay.closing || p.zone.isPast(f):
+	case p.stopped() || p.zone.isPast(f):
 		return false
 	// The frame that seals a departure is not passed on: what follows in it is not this player's history.
 	case p.zone.isNext(f) && (p.visitor() == 0 || !slices.Contains(f.Departed, uint32(p.client.ticket))):
@@ -224,11 +261,10 @@ func (p *PlayerConn) follow(now time.Duration, f *DecodedFrame) (forwarded bool)
 			p.zone.offset = offset
 		}
 		p.zone.frame, p.zone.frameAt = f.Seq, now
-		if origin := protocol.Micros(f.Origin) - p.zone.offset; p.pass.Delay > 0 {
-			p.hold(now, delayed{frame: f.Frame, origin: origin, size: f.SizeVT()})
-		} else {
-			p.forward(now, f, origin)
+		if f.Status.Phase == pb.Phase_PHASE_ENDED && p.awaitOtherZones(now, false, func(now time.Duration) { p.passFrame(now, f) }) {
+			return false
 		}
+		p.passFrame(now, f)
 		return true
 	}
 	if p.zone.keepEarly(f) {

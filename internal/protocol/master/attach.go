@@ -22,6 +22,9 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 	if m.stage == ended || a.Nonce != m.State.Spec.Nonce {
 		return m.State.AnswerEnded(a)
 	}
+	if a.Relay {
+		return m.State.relay(a, m.record.finalEvent, m.State.transfers.final)
+	}
 	if m.State.sim == nil || m.State.Ending != nil || m.ticks.zone == nil || len(m.frame.entries) > 0 {
 		return nil
 	}
@@ -51,6 +54,7 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 		m.Stats.Desyncs++
 	}
 	reply.Welcome = m.welcome(now, a)
+	reply.Relayed = m.State.beforeArrival(a, reply.Welcome)
 	if o := m.seats.occupant(a); o != nil { // of a spectator the zone keeps nothing
 		w := reply.Welcome
 		w.Player, w.Team, w.Visitor, w.Visit = o.member.Player, o.member.Team, cmp.Or(o.member.Visitor, a.Ticket), o.member.Visit
@@ -58,6 +62,7 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 			o.tokens = tokens{}
 		}
 		o.session, o.heard, o.connected = a.Hello.GetSession(), now, true
+		o.noteGateway(now, a)
 		w.AcceptedActions = o.accepted
 		if !o.joined && !m.stage.halted() {
 			m.seats.joinGame(o)
@@ -147,7 +152,8 @@ func (m *Master) refuseRemoved(a *pb.Attach, reply *pb.Attached) *pb.Attached {
 	if !m.seats.gone(a) {
 		return nil
 	}
-	reply.Welcome = m.State.closingWelcome(a, m.record.finalEvent)
+	reply.Welcome = m.State.label(m.State.closingWelcome(a, m.record.finalEvent))
+	reply.Relayed = m.State.beforeArrival(a, reply.Welcome)
 	return reply
 }
 
@@ -191,6 +197,11 @@ func replaced() *pb.Refusal {
 // AnswerEnded answers a peer of a match that is over. A player who missed the end still learns what
 // became of each action, and the last key events.
 func (s *State) AnswerEnded(a *pb.Attach) *pb.Attached {
+	if a.Nonce == s.Spec.Nonce && a.Relay {
+		reply := s.relay(a, s.events.last, s.transfers.counts)
+		reply.Over = true
+		return reply
+	}
 	reply := &pb.Attached{Id: a.Id, Refusal: protocol.Refuse(protocol.Ended, "the match is over: "+s.Ending.GetDetail())}
 	if a.Nonce == s.Spec.Nonce && a.Hello.GetResumed() {
 		elsewhere := a.Visitor != 0 && a.Hello.Zone != s.Spec.Zone
@@ -200,7 +211,11 @@ func (s *State) AnswerEnded(a *pb.Attach) *pb.Attached {
 		if elsewhere { // one who was on the way here gets the end, if nothing else, as news from a later visit
 			a.Hello.LastEvent = min(a.Hello.LastEvent, max(s.events.last, 1)-1)
 		}
-		reply.Welcome = s.closingWelcome(a, s.events.last)
+		reply.Welcome = s.label(s.closingWelcome(a, s.events.last))
+		// Only the main zone knows whether one who has left this zone is still in its team.
+		if reply.Absent = a.Visitor != 0 && s.visitor(a.Visitor) == nil; !reply.Absent {
+			reply.Relayed = s.beforeArrival(a, reply.Welcome)
+		}
 		if elsewhere {
 			reply.Welcome.Visit = a.Hello.Visit + 1
 		} else if member := s.visitor(a.Visitor); a.Visitor != 0 && member != nil && member.Visit == a.Hello.Visit {
@@ -229,14 +244,12 @@ func (s *State) wouldHaveAccount(a *pb.Attach) bool {
 func (s *State) accountWelcome(a *pb.Attach, lastEvent uint64) *pb.Welcome {
 	w := &pb.Welcome{Seat: a.Seat, Ticket: a.Ticket, LastEvent: lastEvent, Final: uint32(s.Final)}
 	if a.Hello.GetResumed() {
-		w.Events = s.events.between(a.Hello.LastEvent, lastEvent)
+		w.Events = s.eventsFor(a, lastEvent)
 	}
 	if account := s.accounts.byTicket(ticketOf(a)); account != nil {
 		w.Accounted, w.SealedActions, w.Drops, w.Visit = true, account.Actions, cloneAll(account.Drops), account.Visit
 	} else if member := s.visitor(a.Visitor); member != nil && a.Visitor != 0 {
 		w.SealedActions, w.Drops, w.Visit = member.Actions, cloneAll(member.Drops), member.Visit
 	}
-	// The other zones' key events are for backends.
-	w.Events = slices.DeleteFunc(w.Events, func(e *pb.Event) bool { return e.Zone != "" })
 	return w
 }

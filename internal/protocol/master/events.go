@@ -45,6 +45,9 @@ func (l *eventLog) apply(events []*pb.Event) error {
 // unpublished: the journal is their outbox.
 func (l *eventLog) trim(before game.Tick) {
 	for len(l.kept) > 0 && l.kept[0].Seq <= l.published && (game.Tick(l.kept[0].Tick) < before || l.bytes > recentBytes) {
+		if len(l.kept) == 1 && l.kept[0].To != nil { // for the next one's AfterPrivate
+			return
+		}
 		l.bytes -= l.kept[0].SizeVT()
 		l.kept = l.kept[1:]
 	}
@@ -87,7 +90,8 @@ func (m *Master) emit(e *pb.Event) {
 
 // journalEvent gives a key event the next number, and a place in the next record.
 func (m *Master) journalEvent(e *pb.Event) {
-	e.Seq = m.State.events.last + 1
+	kept := m.State.events.kept
+	e.Seq, e.AfterPrivate = m.State.events.last+1, len(kept) > 0 && kept[len(kept)-1].To != nil
 	m.State.events.add(e)
 	m.record.next.Events, m.record.urgent = append(m.record.next.Events, e), true
 }

@@ -38,8 +38,13 @@ func (b *frameBuilder) isDue(now time.Duration) bool {
 	return b.due || len(b.entries) > 0 || now >= b.sentAt+Heartbeat
 }
 
+// takes reports whether a cosmetic event is valid, and there is room for it.
+func (b *frameBuilder) takes(e game.Event) bool {
+	return len(b.events) < protocol.MaxEvents && checkEvent(e) == nil
+}
+
 func (b *frameBuilder) addCosmetic(tick game.Tick, e game.Event) {
-	if len(b.events) < protocol.MaxEvents && checkEvent(e) == nil {
+	if b.takes(e) {
 		b.events = append(b.events, protocol.CosmeticEvent(tick, e))
 	}
 }
@@ -84,6 +89,9 @@ func (b *frameBuilder) moveInto(now time.Duration, f *pb.Frame) {
 func (m *Master) buildFrame(now time.Duration, f *pb.Frame, rollback int) {
 	t := &m.ticks
 	m.frame.seq++
+	if m.needsWelcome(now) {
+		m.frame.seq++
+	}
 	f.Confirmed, f.PlayerEvents = f.Confirmed[:0], nil
 	if m.guesses != nil && m.State.Playable() {
 		if err := m.guesses.fill(f, m.frame.seq, m.seats.occupants, !m.Unwatched); err != nil {
@@ -103,6 +111,9 @@ func (m *Master) buildFrame(now time.Duration, f *pb.Frame, rollback int) {
 		Shown: uint32(t.shown), Sealed: uint32(t.sealed), Final: uint32(m.State.Final), Hash: m.State.Hash, Rollback: uint32(rollback),
 		Entries: f.Entries, Events: f.Events, Entities: append(f.Entities[:0], entities...),
 		Guessing: m.guesses != nil, Confirmed: f.Confirmed, PlayerEvents: f.PlayerEvents,
+	}
+	if m.State.Spec.Zone == protocol.MainZone {
+		f.LastEvent = m.record.finalEvent
 	}
 	m.frame.moveInto(now, f)
 }

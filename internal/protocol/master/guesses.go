@@ -104,7 +104,7 @@ func (f *guessFilter) executed(tick game.Tick, state game.State, step game.Step)
 		x.inputs = append(x.inputs, in)
 	}
 	for _, e := range step.Events {
-		if !e.Key && checkEvent(e) == nil {
+		if !e.Key && e.To.Everybody() && checkEvent(e) == nil {
 			x.note(e)
 		}
 	}

@@ -201,18 +201,7 @@ func (m *Master) seal(t zones.Sealed) {
 			m.commands.seal(t.Tick)
 		}
 	}
-	// A game may answer each command with an event, so a burst of commands must not end the match.
-	if limit := protocol.MaxEvents + len(t.Entries); len(t.Events) > limit {
-		m.fault = fmt.Errorf("the game emitted %d key events in tick %d, and the limit is %d", len(t.Events), t.Tick, limit)
-	}
-	for _, e := range t.Events {
-		if err := checkEvent(e); err != nil {
-			m.fault = fmt.Errorf("in tick %d, %w", t.Tick, err)
-		}
-		if m.fault == nil {
-			m.emit(&pb.Event{Kind: e.Kind, Seat: uint32(e.Seat), Data: e.Data})
-		}
-	}
+	m.sealEvents(t)
 	for _, d := range t.Departures {
 		ticket, err := m.seats.depart(d)
 		if err == nil {

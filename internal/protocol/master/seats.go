@@ -45,6 +45,8 @@ type occupant struct {
 	leaving      bool
 	oneWay       time.Duration
 
+	olderGatewayUntil time.Duration // see needsWelcome
+
 	tokens tokens
 	turn   turnBudget
 	cheats cheatDetector

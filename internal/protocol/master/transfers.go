@@ -182,7 +182,7 @@ func (m *Master) relayEvent(from string, e *pb.Event) {
 		return
 	}
 	e = proto.CloneOf(e)
-	e.Zone = from
+	e.Zone, e.ZoneSeq = from, e.Seq
 	m.journalEvent(e)
 }
 

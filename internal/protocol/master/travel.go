@@ -143,7 +143,8 @@ func (s *State) redirect(a *pb.Attach, account *pb.Account, finalEvent uint64) *
 	case out: // the zone that it comes from has settled them
 		return &pb.Attached{Id: a.Id, Refusal: removed(), Welcome: &pb.Welcome{}}
 	case account != nil:
-		reply.Redirect, reply.Welcome = account.To, s.accountWelcome(a, finalEvent)
+		reply.Redirect, reply.Welcome = account.To, s.label(s.accountWelcome(a, s.lastEventOfVisit(account, finalEvent)))
+		reply.Relayed = s.beforeArrival(a, reply.Welcome)
 	}
 	// The list of players may know of a later visit than this zone does.
 	if listed != nil && (account == nil || listed.Visit > account.Visit) {

@@ -180,8 +180,8 @@ func (l *GatewayConn) write() {
 }
 
 func (s *Session) hello(l *GatewayConn) *pb.Hello {
-	h := &pb.Hello{Version: protocol.Version, Session: s.id, Resumed: s.zone.spec != nil, LastEvent: s.zone.lastEvent,
-		Zone: s.zone.spec.GetZone(), Visit: s.zone.visit, Extras: true, SetupHash: l.setup.GetHash()}
+	h := &pb.Hello{Version: protocol.Version, Session: s.id, Resumed: s.zone.spec != nil, LastEvent: s.events.last[s.zone.spec.GetZone()],
+		Zone: s.zone.spec.GetZone(), Visit: s.zone.visit, Heard: s.events.heard(), Extras: true, SetupHash: l.setup.GetHash()}
 	for _, g := range s.games {
 		several := slices.ContainsFunc(s.games, func(o game.Game) bool { return o.Name == g.Name && o.Version != g.Version })
 		h.Games = append(h.Games, &pb.GameVersion{Name: g.Name, Version: g.Version, FollowsUpgrades: several})

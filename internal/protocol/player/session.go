@@ -15,7 +15,8 @@ import (
 
 // Hooks tell of what happens, as it happens. Any may be nil. None may call the Session.
 type Hooks struct {
-	// Event is called with each key event, once and in order, and with cosmetic ones.
+	// Event is called with each key event, once and in its zone's order, and with cosmetic ones. One that has a
+	// ZoneSeq is from a zone that the player was not in.
 	Event func(*pb.Event)
 	// Frame is called when the zone's `shown` has been learnt, whether or not it has advanced.
 	Frame func(now time.Duration, epoch protocol.Epoch, shown game.Tick)
@@ -51,6 +52,7 @@ type Session struct {
 	entries []zones.Entry // of the last frame
 
 	zone     zoneState
+	events   keyEvents
 	clock    matchClock
 	actions  actionQueue
 	replica  replica
@@ -61,7 +63,7 @@ type Session struct {
 
 // NewSession makes a session. Its id must be random, and not zero.
 func NewSession(games protocol.Games, id uint64, hooks Hooks) *Session {
-	s := &Session{games: games, id: id, hooks: hooks}
+	s := &Session{games: games, id: id, hooks: hooks, events: keyEvents{last: map[string]uint64{}}}
 	s.clock = matchClock{zone: &s.zone}
 	s.actions = actionQueue{zone: &s.zone, clock: &s.clock, hooks: &s.hooks, rewind: s.replica.rewind}
 	s.view = view{zone: &s.zone, clock: &s.clock}
@@ -145,7 +147,9 @@ func (s *Session) update(now time.Duration, l *GatewayConn, u *pb.Update) error 
 	case *pb.Notice_Welcome:
 		return s.welcome(now, l, n.Welcome)
 	case *pb.Notice_Departure:
-		s.leaveZone(now, n.Departure)
+		s.leaveZone(now, l, n.Departure)
+	case *pb.Notice_Relayed:
+		s.takeRelayed(l, n.Relayed)
 	case *pb.Notice_Refusal:
 		// A node that is full refuses a connection, not the session, if there is another connection to stay on.
 		l.refused = true
@@ -222,14 +226,7 @@ func (s *Session) finishFrame(now time.Duration, events []*pb.Event) {
 	if s.view.scene != nil && s.replica.sim != nil {
 		s.replica.predict(now) // so that the scene gets each tick at the moment when it is shown
 	}
-	for _, e := range events {
-		if e.Seq == 0 || e.Seq > s.zone.lastEvent {
-			s.zone.lastEvent = max(s.zone.lastEvent, e.Seq)
-			if s.hooks.Event != nil {
-				s.hooks.Event(e)
-			}
-		}
-	}
+	s.takeEvents(s.zone.spec.GetZone(), events)
 	if s.hooks.Frame != nil && s.refusal == nil {
 		s.hooks.Frame(now, s.zone.epoch, s.zone.shown)
 	}

@@ -2,6 +2,7 @@ package player
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
@@ -22,7 +23,6 @@ type zoneState struct {
 	status               *pb.Status
 	pace                 zones.Pace
 	shown, sealed, final game.Tick
-	lastEvent            uint64
 	turn                 game.Tick // the last turn that the player has ended
 	closing              bool      // the last Welcome has come, and a Refusal follows it
 }
@@ -48,7 +48,7 @@ func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err
 	if err := l.takeSetup(w.Setup); err != nil {
 		return err
 	}
-	if s.zone.closing || w.Visit < s.zone.visit || w.Visit == s.zone.visit && protocol.Epoch(w.Epoch) < s.zone.epoch || l.opened < s.clock.active.order() {
+	if s.zone.closing || w.Visit < s.zone.visit || w.Visit == s.zone.visit && protocol.Epoch(w.Epoch) < s.zone.epoch || s.superseded(l) {
 		return nil // from a zone that has been superseded, or on a connection that has
 	}
 	if w.Sealed > w.Shown || w.Shown-w.Sealed > maxLeap || w.Shown > maxTick {
@@ -97,7 +97,7 @@ func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err
 		s.actions.repeatControls(now)
 	}
 	s.finishFrame(now, w.Events)
-	s.zone.lastEvent = max(s.zone.lastEvent, w.LastEvent)
+	s.events.advance(s.zone.spec.Zone, w.LastEvent)
 	return nil
 }
 
@@ -106,9 +106,9 @@ func (s *Session) enterZone(w *pb.Welcome) (err error) {
 	if s.zone.config, err = protocol.ConfigOf(w.Spec); err != nil || w.Spec == nil {
 		return fmt.Errorf("the match's settings are not ones that this client knows: %w", err)
 	}
-	s.zone.lastEvent = 0
 	if s.zone.spec == nil {
-		s.actions.first, s.zone.lastEvent = w.AcceptedActions+1, w.LastEvent
+		s.actions.first = w.AcceptedActions + 1
+		s.events.advance(w.Spec.Zone, w.LastEvent)
 	}
 	s.zone.spec, s.zone.seat, s.zone.ticket, s.zone.visitor, s.zone.visit = w.Spec, game.Seat(w.Seat), protocol.Ticket(w.Ticket), w.Visitor, w.Visit
 	s.zone.team, s.zone.epoch, s.zone.turn, s.replica.sim, s.view.scene = w.Team, 0, 0, nil, nil
@@ -126,8 +126,15 @@ func (s *Session) changeRules(spec *pb.Spec) {
 }
 
 // leaveZone takes the Welcome that settles the actions of a player whom its game has sent away.
-func (s *Session) leaveZone(now time.Duration, w *pb.Welcome) {
-	if s.zone.spec == nil || s.zone.closing || w.GetVisit() != s.zone.visit || !w.GetAccounted() {
+func (s *Session) leaveZone(now time.Duration, l *GatewayConn, w *pb.Welcome) {
+	if s.zone.spec == nil || s.zone.closing || w == nil {
+		return
+	}
+	if s.superseded(l) {
+		w.Events = nil
+	}
+	if w.Visit != s.zone.visit || !w.Accounted {
+		s.takeEvents("", slices.DeleteFunc(w.Events, func(e *pb.Event) bool { return e.Zone == "" }))
 		return
 	}
 	final := s.zone.final
@@ -147,8 +154,8 @@ func (s *Session) closingWelcome(now time.Duration, l *GatewayConn, w *pb.Welcom
 	if w.GetStatus() != nil {
 		s.zone.setStatus(w.Status)
 	}
-	if w.GetVisit() > s.zone.visit {
-		s.zone.lastEvent = 0
+	if w.GetVisit() > s.zone.visit && len(w.Events) > 0 && w.Events[0].Zone == "" { // a node of 0.1.0 does not name the zone
+		delete(s.events.last, s.zone.spec.Zone)
 	}
 	if w.GetAccounted() {
 		s.clock.active, s.zone.sealed, s.zone.final = l, game.Tick(w.Final), game.Tick(w.Final)

@@ -46,7 +46,7 @@ type history struct {
 
 // Run plays the history of a seed.
 func Run(seed uint64) Result {
-	config := sim.ClusterConfig{Seed: seed, Games: protocol.Games{relay.Game, arena.Game, plaza.Game},
+	config := sim.ClusterConfig{Seed: seed, Games: protocol.Games{relay.Game, arena.Game, plaza.Game, sim.Chat},
 		Nodes: []int{3, 3, 3, 4, 5}[seed%5], AnyNode: true, Embedded: seed%4 != 3, Lag: []time.Duration{0, ms, 5 * ms}[seed%3]}
 	c, err := sim.NewCluster(config)
 	if c == nil {

@@ -21,6 +21,10 @@ func (h *history) createMatch(id string) {
 		s.Game, s.Options, s.Mode, s.MinPlayers = plaza.Game.Name, json.RawMessage(`{"grid":2,"metres":2,"items":2,"trail":true}`), "bucket", nil
 	case 1:
 		s.Game, s.Options = arena.Game.Name, json.RawMessage(`{"frags":0}`)
+	case 2:
+		s.Game, s.Mode = sim.Chat.Name, pick(h, "bucket", "timewarp", "trailing")
+	case 3:
+		s.Game, s.Mode, s.MinPlayers, s.Zones = sim.Chat.Name, pick(h, "bucket", "timewarp"), nil, []api.Zone{{Name: "east"}, {Name: "west"}}
 	}
 	h.Note("backend", "asks for %s: %s, %s, with a tick of %s", id, s.Game, s.Mode, s.Tick)
 	h.matches = append(h.matches, h.Create(api.Create{ID: id, Key: fmt.Sprint(len(h.matches)), Settings: s}, func(m *sim.Match) {
@@ -29,6 +33,9 @@ func (h *history) createMatch(id string) {
 			h.After(h.Between(0, h.length), func() { h.endMatch(m) })
 		}
 		h.join(m, false)
+		if s.Game == sim.Chat.Name {
+			h.join(m, false)
+		}
 		if h.Chance(0.6) {
 			h.After(h.Between(0, h.length/2), func() { h.join(m, h.Chance(0.2)) })
 		}
@@ -77,7 +84,7 @@ func (h *history) join(m *sim.Match, spectator bool) {
 	}
 	l, _ := link.Parse(pick(h, "rtt=20ms", "rtt=60ms,jitter=5ms,loss=1%", "rtt=150ms,jitter=30ms,loss=5%,dup=3%")) // all are valid
 	// The players have the same names as those of an earlier match with the id, whose zone may still be running somewhere.
-	c := m.Join(sim.Player{Link: l, Node: h.Rand().IntN(len(h.Nodes)), Spectator: spectator,
+	c := m.Join(sim.Player{Link: l, Node: h.Rand().IntN(len(h.Nodes)), Spectator: spectator, Team: pick(h, "red", "red", "blue"),
 		Clock: sim.Clock{Offset: h.Between(0, time.Hour), Drift: (h.Rand().Float64() - 0.5) * 400e-6}})
 	if m.ManyZones() && !spectator && h.Chance(0.5) { // it may be between two zones then, or several behind
 		h.After(h.Between(0, h.length), func() {

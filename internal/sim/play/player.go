@@ -205,14 +205,14 @@ func (p *Player) event(e *pb.Event) {
 	if e.Kind == protocol.EventEnded && p.match.ending == "" {
 		p.match.ending, p.match.endedAt = e.Reason, now
 	}
-	if w := p.locate(now); p.zone.many && (w.Ending || e.Kind == protocol.EventEnded) {
+	if w := p.locate(now); p.zone.many && (w.Ending || e.ZoneSeq != 0 || e.Kind == protocol.EventEnded) {
 		return
 	}
 	switch {
 	case e.Seq < p.nextEvent:
 		m.events.Repeated++
 		return
-	case e.Seq > p.nextEvent && p.nextEvent > 0 && !p.zone.many:
+	case e.Seq > p.nextEvent && p.nextEvent > 0 && !p.zone.many && !e.AfterPrivate:
 		m.events.OutOfOrder++
 	}
 	p.nextEvent = e.Seq + 1

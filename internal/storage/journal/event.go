@@ -21,11 +21,26 @@ type EventBody struct {
 	Data   []byte `json:"data,omitempty"`
 	Reason string `json:"reason,omitempty"` // of the kinds "ended" and "cheat"
 	Detail string `json:"detail,omitempty"`
+	// To is set if the game has addressed the event.
+	To *Audience `json:"to,omitempty"`
+}
+
+// Audience is the players that a private event is for.
+type Audience struct {
+	Players []string `json:"players,omitempty"` // those of the seats that the game named
+	Team    string   `json:"team,omitempty"`
 }
 
 // EventOf converts a key event of a zone, whose name is empty in a match that has only one.
 func EventOf(match, zone string, e *pb.Event) EventBody {
-	return EventBody{Match: match, Seq: e.Seq, Zone: cmp.Or(e.Zone, zone), Tick: e.Tick, Kind: e.Kind, Player: e.Player, Data: e.Data, Reason: e.Reason, Detail: e.Detail}
+	body := EventBody{Match: match, Seq: e.Seq, Tick: e.Tick, Kind: e.Kind, Player: e.Player, Data: e.Data, Reason: e.Reason, Detail: e.Detail}
+	if zone != "" || e.To == nil {
+		body.Zone = cmp.Or(e.Zone, zone)
+	}
+	if e.To != nil {
+		body.To = &Audience{Players: e.To.Players, Team: e.To.Team}
+	}
+	return body
 }
 
 // LastEvent returns the last key event under a match's id and the nonce of its match, or zeroes. Any replica may answer.

@@ -34,7 +34,13 @@ type Attach struct {
 	// In a match of many zones this names the player, in place of the seat and the ticket.
 	Visitor uint32 `protobuf:"varint,7,opt,name=visitor,proto3" json:"visitor,omitempty"`
 	// Of the PublicSetup that the client has, or that is on its way there.
-	SetupHash     uint64 `protobuf:"fixed64,12,opt,name=setup_hash,json=setupHash,proto3" json:"setup_hash,omitempty"`
+	SetupHash uint64 `protobuf:"fixed64,12,opt,name=setup_hash,json=setupHash,proto3" json:"setup_hash,omitempty"`
+	// The gateway gives its player the private events in frames.
+	FiltersEvents bool `protobuf:"varint,60,opt,name=filters_events,json=filtersEvents,proto3" json:"filters_events,omitempty"`
+	// Asks the main zone of many only for the key events after `hello.heard`. They are for this visitor, or
+	// with none for a spectator.
+	Relay         bool   `protobuf:"varint,61,opt,name=relay,proto3" json:"relay,omitempty"`
+	Listener      uint32 `protobuf:"varint,62,opt,name=listener,proto3" json:"listener,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -125,6 +131,27 @@ func (x *Attach) GetSetupHash() uint64 {
 	return 0
 }
 
+func (x *Attach) GetFiltersEvents() bool {
+	if x != nil {
+		return x.FiltersEvents
+	}
+	return false
+}
+
+func (x *Attach) GetRelay() bool {
+	if x != nil {
+		return x.Relay
+	}
+	return false
+}
+
+func (x *Attach) GetListener() uint32 {
+	if x != nil {
+		return x.Listener
+	}
+	return 0
+}
+
 // Attached answers an Attach. With no id, it refuses a peer that was welcomed before.
 type Attached struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -132,7 +159,14 @@ type Attached struct {
 	Welcome *Welcome               `protobuf:"bytes,2,opt,name=welcome,proto3" json:"welcome,omitempty"`
 	Refusal *Refusal               `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	// The zone to ask instead. A Welcome is then the last word on the player's visit here.
-	Redirect      string `protobuf:"bytes,4,opt,name=redirect,proto3" json:"redirect,omitempty"`
+	Redirect string `protobuf:"bytes,4,opt,name=redirect,proto3" json:"redirect,omitempty"`
+	// The key events that come before the Welcome's; or those that `relay` has asked for.
+	Relayed *Relayed `protobuf:"bytes,60,opt,name=relayed,proto3" json:"relayed,omitempty"`
+	// For `relay`: the main zone's last final key event, and whether that is the match's last.
+	LastEvent uint64 `protobuf:"varint,61,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
+	Over      bool   `protobuf:"varint,62,opt,name=over,proto3" json:"over,omitempty"`
+	// With the end of a match of many zones: the player was not in this zone then.
+	Absent        bool `protobuf:"varint,63,opt,name=absent,proto3" json:"absent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -193,6 +227,34 @@ func (x *Attached) GetRedirect() string {
 		return x.Redirect
 	}
 	return ""
+}
+
+func (x *Attached) GetRelayed() *Relayed {
+	if x != nil {
+		return x.Relayed
+	}
+	return nil
+}
+
+func (x *Attached) GetLastEvent() uint64 {
+	if x != nil {
+		return x.LastEvent
+	}
+	return 0
+}
+
+func (x *Attached) GetOver() bool {
+	if x != nil {
+		return x.Over
+	}
+	return false
+}
+
+func (x *Attached) GetAbsent() bool {
+	if x != nil {
+		return x.Absent
+	}
+	return false
 }
 
 // Post carries what a zone has made final to another. It is repeated until a Posted covers it.
@@ -1213,7 +1275,7 @@ var File_tickmesh_v1_actor_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xea\x01\n" +
+	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xc3\x02\n" +
 	"\x06Attach\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12\x12\n" +
@@ -1223,12 +1285,20 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\x06desync\x18\x06 \x01(\v2\x13.tickmesh.v1.DesyncR\x06desync\x12\x18\n" +
 	"\avisitor\x18\a \x01(\rR\avisitor\x12\x1d\n" +
 	"\n" +
-	"setup_hash\x18\f \x01(\x06R\tsetupHash\"\x96\x01\n" +
+	"setup_hash\x18\f \x01(\x06R\tsetupHash\x12%\n" +
+	"\x0efilters_events\x18< \x01(\bR\rfiltersEvents\x12\x14\n" +
+	"\x05relay\x18= \x01(\bR\x05relay\x12\x1a\n" +
+	"\blistener\x18> \x01(\rR\blistener\"\x91\x02\n" +
 	"\bAttached\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12.\n" +
 	"\awelcome\x18\x02 \x01(\v2\x14.tickmesh.v1.WelcomeR\awelcome\x12.\n" +
 	"\arefusal\x18\x03 \x01(\v2\x14.tickmesh.v1.RefusalR\arefusal\x12\x1a\n" +
-	"\bredirect\x18\x04 \x01(\tR\bredirect\"\xb0\x01\n" +
+	"\bredirect\x18\x04 \x01(\tR\bredirect\x12.\n" +
+	"\arelayed\x18< \x01(\v2\x14.tickmesh.v1.RelayedR\arelayed\x12\x1d\n" +
+	"\n" +
+	"last_event\x18= \x01(\x04R\tlastEvent\x12\x12\n" +
+	"\x04over\x18> \x01(\bR\x04over\x12\x16\n" +
+	"\x06absent\x18? \x01(\bR\x06absent\"\xb0\x01\n" +
 	"\x04Post\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12%\n" +
@@ -1345,38 +1415,40 @@ var file_tickmesh_v1_actor_proto_goTypes = []any{
 	(*Desync)(nil),         // 14: tickmesh.v1.Desync
 	(*Welcome)(nil),        // 15: tickmesh.v1.Welcome
 	(*Refusal)(nil),        // 16: tickmesh.v1.Refusal
-	(*Mail)(nil),           // 17: tickmesh.v1.Mail
-	(*Event)(nil),          // 18: tickmesh.v1.Event
-	(*Status)(nil),         // 19: tickmesh.v1.Status
-	(*Member)(nil),         // 20: tickmesh.v1.Member
-	(*UpgradeCall)(nil),    // 21: tickmesh.v1.UpgradeCall
-	(*Spec)(nil),           // 22: tickmesh.v1.Spec
-	(*Roster)(nil),         // 23: tickmesh.v1.Roster
+	(*Relayed)(nil),        // 17: tickmesh.v1.Relayed
+	(*Mail)(nil),           // 18: tickmesh.v1.Mail
+	(*Event)(nil),          // 19: tickmesh.v1.Event
+	(*Status)(nil),         // 20: tickmesh.v1.Status
+	(*Member)(nil),         // 21: tickmesh.v1.Member
+	(*UpgradeCall)(nil),    // 22: tickmesh.v1.UpgradeCall
+	(*Spec)(nil),           // 23: tickmesh.v1.Spec
+	(*Roster)(nil),         // 24: tickmesh.v1.Roster
 }
 var file_tickmesh_v1_actor_proto_depIdxs = []int32{
 	13, // 0: tickmesh.v1.Attach.hello:type_name -> tickmesh.v1.Hello
 	14, // 1: tickmesh.v1.Attach.desync:type_name -> tickmesh.v1.Desync
 	15, // 2: tickmesh.v1.Attached.welcome:type_name -> tickmesh.v1.Welcome
 	16, // 3: tickmesh.v1.Attached.refusal:type_name -> tickmesh.v1.Refusal
-	17, // 4: tickmesh.v1.Post.mail:type_name -> tickmesh.v1.Mail
-	18, // 5: tickmesh.v1.Post.events:type_name -> tickmesh.v1.Event
-	19, // 6: tickmesh.v1.Post.ending:type_name -> tickmesh.v1.Status
-	20, // 7: tickmesh.v1.Call.join:type_name -> tickmesh.v1.Member
-	6,  // 8: tickmesh.v1.Call.command:type_name -> tickmesh.v1.BackendCommand
-	21, // 9: tickmesh.v1.Call.upgrade:type_name -> tickmesh.v1.UpgradeCall
-	16, // 10: tickmesh.v1.Answer.refusal:type_name -> tickmesh.v1.Refusal
-	8,  // 11: tickmesh.v1.Answer.match:type_name -> tickmesh.v1.Description
-	20, // 12: tickmesh.v1.Answer.member:type_name -> tickmesh.v1.Member
-	22, // 13: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
-	19, // 14: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
-	23, // 15: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
-	23, // 16: tickmesh.v1.Description.census:type_name -> tickmesh.v1.Roster
-	22, // 17: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	17, // 4: tickmesh.v1.Attached.relayed:type_name -> tickmesh.v1.Relayed
+	18, // 5: tickmesh.v1.Post.mail:type_name -> tickmesh.v1.Mail
+	19, // 6: tickmesh.v1.Post.events:type_name -> tickmesh.v1.Event
+	20, // 7: tickmesh.v1.Post.ending:type_name -> tickmesh.v1.Status
+	21, // 8: tickmesh.v1.Call.join:type_name -> tickmesh.v1.Member
+	6,  // 9: tickmesh.v1.Call.command:type_name -> tickmesh.v1.BackendCommand
+	22, // 10: tickmesh.v1.Call.upgrade:type_name -> tickmesh.v1.UpgradeCall
+	16, // 11: tickmesh.v1.Answer.refusal:type_name -> tickmesh.v1.Refusal
+	8,  // 12: tickmesh.v1.Answer.match:type_name -> tickmesh.v1.Description
+	21, // 13: tickmesh.v1.Answer.member:type_name -> tickmesh.v1.Member
+	23, // 14: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
+	20, // 15: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
+	24, // 16: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
+	24, // 17: tickmesh.v1.Description.census:type_name -> tickmesh.v1.Roster
+	23, // 18: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_actor_proto_init() }

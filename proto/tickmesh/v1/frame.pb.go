@@ -59,9 +59,11 @@ type Frame struct {
 	// Set under state replication in timewarp and trailing, where the ticks after `sealed` run on
 	// guessed inputs. Players then get `entities` as amended by `confirmed`, and `player_events` in place
 	// of the cosmetic `events`.
-	Guessing      bool           `protobuf:"varint,19,opt,name=guessing,proto3" json:"guessing,omitempty"`
-	Confirmed     []*Confirmed   `protobuf:"bytes,20,rep,name=confirmed,proto3" json:"confirmed,omitempty"`
-	PlayerEvents  []*PlayerEvent `protobuf:"bytes,21,rep,name=player_events,json=playerEvents,proto3" json:"player_events,omitempty"`
+	Guessing     bool           `protobuf:"varint,19,opt,name=guessing,proto3" json:"guessing,omitempty"`
+	Confirmed    []*Confirmed   `protobuf:"bytes,20,rep,name=confirmed,proto3" json:"confirmed,omitempty"`
+	PlayerEvents []*PlayerEvent `protobuf:"bytes,21,rep,name=player_events,json=playerEvents,proto3" json:"player_events,omitempty"`
+	// In the main zone of many: the number of the last final key event.
+	LastEvent     uint64 `protobuf:"varint,60,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,6 +245,13 @@ func (x *Frame) GetPlayerEvents() []*PlayerEvent {
 	return nil
 }
 
+func (x *Frame) GetLastEvent() uint64 {
+	if x != nil {
+		return x.LastEvent
+	}
+	return 0
+}
+
 // Confirmed is for the seats whose inputs are known up to one tick, and guessed after it. They get the
 // entities of that tick, with only their movement brought up to date.
 type Confirmed struct {
@@ -402,7 +411,7 @@ var File_tickmesh_v1_frame_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_frame_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/frame.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\xfe\x04\n" +
+	"\x17tickmesh/v1/frame.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\x9d\x05\n" +
 	"\x05Frame\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x10\n" +
@@ -425,7 +434,9 @@ const file_tickmesh_v1_frame_proto_rawDesc = "" +
 	"\bdeparted\x18\x12 \x03(\rR\bdeparted\x12\x1a\n" +
 	"\bguessing\x18\x13 \x01(\bR\bguessing\x124\n" +
 	"\tconfirmed\x18\x14 \x03(\v2\x16.tickmesh.v1.ConfirmedR\tconfirmed\x12=\n" +
-	"\rplayer_events\x18\x15 \x03(\v2\x18.tickmesh.v1.PlayerEventR\fplayerEvents\"\xb9\x01\n" +
+	"\rplayer_events\x18\x15 \x03(\v2\x18.tickmesh.v1.PlayerEventR\fplayerEvents\x12\x1d\n" +
+	"\n" +
+	"last_event\x18< \x01(\x04R\tlastEvent\"\xb9\x01\n" +
 	"\tConfirmed\x12\x14\n" +
 	"\x05seats\x18\x01 \x03(\rR\x05seats\x12\x18\n" +
 	"\acentres\x18\x02 \x03(\x11R\acentres\x12\x18\n" +

@@ -503,8 +503,15 @@ type Event struct {
 	// For the kinds "ended" and "cheat": a fixed word, and a sentence.
 	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
 	Detail string `protobuf:"bytes,8,opt,name=detail,proto3" json:"detail,omitempty"`
-	// Where the main zone numbers another zone's event for backends: that zone.
-	Zone          string `protobuf:"bytes,9,opt,name=zone,proto3" json:"zone,omitempty"`
+	// Its zone, if the main zone numbers it for another, or a player is sent it from another. Between nodes a
+	// private event always has one, because a node of 0.1.0 gives no player an event that has.
+	Zone string `protobuf:"bytes,9,opt,name=zone,proto3" json:"zone,omitempty"`
+	// Set if it is private. A player is told only the team.
+	To *Audience `protobuf:"bytes,60,opt,name=to,proto3" json:"to,omitempty"`
+	// If it has come from another zone: its number there.
+	ZoneSeq uint64 `protobuf:"varint,61,opt,name=zone_seq,json=zoneSeq,proto3" json:"zone_seq,omitempty"`
+	// The key event before it is private, so a player may not have had that one.
+	AfterPrivate  bool `protobuf:"varint,62,opt,name=after_private,json=afterPrivate,proto3" json:"after_private,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -602,6 +609,99 @@ func (x *Event) GetZone() string {
 	return ""
 }
 
+func (x *Event) GetTo() *Audience {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *Event) GetZoneSeq() uint64 {
+	if x != nil {
+		return x.ZoneSeq
+	}
+	return 0
+}
+
+func (x *Event) GetAfterPrivate() bool {
+	if x != nil {
+		return x.AfterPrivate
+	}
+	return false
+}
+
+// Audience is the players that an event is addressed to.
+type Audience struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As the game gave them.
+	Seats []uint32 `protobuf:"varint,1,rep,packed,name=seats,proto3" json:"seats,omitempty"`
+	Team  string   `protobuf:"bytes,2,opt,name=team,proto3" json:"team,omitempty"`
+	// The names of the seats' players.
+	Players []string `protobuf:"bytes,3,rep,name=players,proto3" json:"players,omitempty"`
+	// Those players' numbers in the match, and in a match of one zone also those of the team.
+	Visitors      []uint32 `protobuf:"varint,4,rep,packed,name=visitors,proto3" json:"visitors,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Audience) Reset() {
+	*x = Audience{}
+	mi := &file_tickmesh_v1_match_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Audience) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Audience) ProtoMessage() {}
+
+func (x *Audience) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_match_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Audience.ProtoReflect.Descriptor instead.
+func (*Audience) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Audience) GetSeats() []uint32 {
+	if x != nil {
+		return x.Seats
+	}
+	return nil
+}
+
+func (x *Audience) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+func (x *Audience) GetPlayers() []string {
+	if x != nil {
+		return x.Players
+	}
+	return nil
+}
+
+func (x *Audience) GetVisitors() []uint32 {
+	if x != nil {
+		return x.Visitors
+	}
+	return nil
+}
+
 // Pace says how many ticks an action waits between its issue and its execution.
 type Pace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -615,7 +715,7 @@ type Pace struct {
 
 func (x *Pace) Reset() {
 	*x = Pace{}
-	mi := &file_tickmesh_v1_match_proto_msgTypes[3]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -627,7 +727,7 @@ func (x *Pace) String() string {
 func (*Pace) ProtoMessage() {}
 
 func (x *Pace) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_match_proto_msgTypes[3]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -640,7 +740,7 @@ func (x *Pace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pace.ProtoReflect.Descriptor instead.
 func (*Pace) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{3}
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Pace) GetFrom() uint32 {
@@ -680,7 +780,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_tickmesh_v1_match_proto_msgTypes[4]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -692,7 +792,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_match_proto_msgTypes[4]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -705,7 +805,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{4}
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Status) GetPhase() Phase {
@@ -798,7 +898,7 @@ const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"\x04tick\x18\a \x01(\x03R\x04tick\x12)\n" +
 	"\x06scheme\x18\b \x01(\v2\x11.tickmesh.v1.SpecR\x06scheme\x12\x17\n" +
 	"\x04seed\x18\t \x01(\x04H\x00R\x04seed\x88\x01\x01B\a\n" +
-	"\x05_seed\"\xc5\x01\n" +
+	"\x05_seed\"\xac\x02\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\rR\x04tick\x12\x12\n" +
@@ -808,7 +908,15 @@ const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"\x04data\x18\x06 \x01(\fR\x04data\x12\x16\n" +
 	"\x06reason\x18\a \x01(\tR\x06reason\x12\x16\n" +
 	"\x06detail\x18\b \x01(\tR\x06detail\x12\x12\n" +
-	"\x04zone\x18\t \x01(\tR\x04zone\"H\n" +
+	"\x04zone\x18\t \x01(\tR\x04zone\x12%\n" +
+	"\x02to\x18< \x01(\v2\x15.tickmesh.v1.AudienceR\x02to\x12\x19\n" +
+	"\bzone_seq\x18= \x01(\x04R\azoneSeq\x12#\n" +
+	"\rafter_private\x18> \x01(\bR\fafterPrivate\"j\n" +
+	"\bAudience\x12\x14\n" +
+	"\x05seats\x18\x01 \x03(\rR\x05seats\x12\x12\n" +
+	"\x04team\x18\x02 \x01(\tR\x04team\x12\x18\n" +
+	"\aplayers\x18\x03 \x03(\tR\aplayers\x12\x1a\n" +
+	"\bvisitors\x18\x04 \x03(\rR\bvisitors\"H\n" +
 	"\x04Pace\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12\x14\n" +
 	"\x05delay\x18\x02 \x01(\rR\x05delay\x12\x16\n" +
@@ -840,25 +948,27 @@ func file_tickmesh_v1_match_proto_rawDescGZIP() []byte {
 }
 
 var file_tickmesh_v1_match_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tickmesh_v1_match_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_tickmesh_v1_match_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_tickmesh_v1_match_proto_goTypes = []any{
-	(Phase)(0),     // 0: tickmesh.v1.Phase
-	(*Spec)(nil),   // 1: tickmesh.v1.Spec
-	(*Zone)(nil),   // 2: tickmesh.v1.Zone
-	(*Event)(nil),  // 3: tickmesh.v1.Event
-	(*Pace)(nil),   // 4: tickmesh.v1.Pace
-	(*Status)(nil), // 5: tickmesh.v1.Status
+	(Phase)(0),       // 0: tickmesh.v1.Phase
+	(*Spec)(nil),     // 1: tickmesh.v1.Spec
+	(*Zone)(nil),     // 2: tickmesh.v1.Zone
+	(*Event)(nil),    // 3: tickmesh.v1.Event
+	(*Audience)(nil), // 4: tickmesh.v1.Audience
+	(*Pace)(nil),     // 5: tickmesh.v1.Pace
+	(*Status)(nil),   // 6: tickmesh.v1.Status
 }
 var file_tickmesh_v1_match_proto_depIdxs = []int32{
 	2, // 0: tickmesh.v1.Spec.zones:type_name -> tickmesh.v1.Zone
 	1, // 1: tickmesh.v1.Zone.scheme:type_name -> tickmesh.v1.Spec
-	0, // 2: tickmesh.v1.Status.phase:type_name -> tickmesh.v1.Phase
-	4, // 3: tickmesh.v1.Status.pace:type_name -> tickmesh.v1.Pace
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	4, // 2: tickmesh.v1.Event.to:type_name -> tickmesh.v1.Audience
+	0, // 3: tickmesh.v1.Status.phase:type_name -> tickmesh.v1.Phase
+	5, // 4: tickmesh.v1.Status.pace:type_name -> tickmesh.v1.Pace
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_match_proto_init() }
@@ -874,7 +984,7 @@ func file_tickmesh_v1_match_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_match_proto_rawDesc), len(file_tickmesh_v1_match_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

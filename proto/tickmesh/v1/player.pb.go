@@ -194,7 +194,9 @@ type Hello struct {
 	// The client reads the extras at the end of an update of entities. Without this it is sent none.
 	Extras bool `protobuf:"varint,12,opt,name=extras,proto3" json:"extras,omitempty"`
 	// Of the PublicSetup that the client has, if any. It must be the same in each Hello of a connection.
-	SetupHash     uint64 `protobuf:"fixed64,13,opt,name=setup_hash,json=setupHash,proto3" json:"setup_hash,omitempty"`
+	SetupHash uint64 `protobuf:"fixed64,13,opt,name=setup_hash,json=setupHash,proto3" json:"setup_hash,omitempty"`
+	// For each of Relayed.zones, the last key event that the client has of it.
+	Heard         []uint64 `protobuf:"varint,60,rep,packed,name=heard,proto3" json:"heard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -297,6 +299,13 @@ func (x *Hello) GetSetupHash() uint64 {
 		return x.SetupHash
 	}
 	return 0
+}
+
+func (x *Hello) GetHeard() []uint64 {
+	if x != nil {
+		return x.Heard
+	}
+	return nil
 }
 
 type GameVersion struct {
@@ -845,6 +854,7 @@ type Notice struct {
 	//	*Notice_Refusal
 	//	*Notice_Spares
 	//	*Notice_Departure
+	//	*Notice_Relayed
 	Body          isNotice_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -923,6 +933,15 @@ func (x *Notice) GetDeparture() *Welcome {
 	return nil
 }
 
+func (x *Notice) GetRelayed() *Relayed {
+	if x != nil {
+		if x, ok := x.Body.(*Notice_Relayed); ok {
+			return x.Relayed
+		}
+	}
+	return nil
+}
+
 type isNotice_Body interface {
 	isNotice_Body()
 }
@@ -945,6 +964,10 @@ type Notice_Departure struct {
 	Departure *Welcome `protobuf:"bytes,4,opt,name=departure,proto3,oneof"`
 }
 
+type Notice_Relayed struct {
+	Relayed *Relayed `protobuf:"bytes,60,opt,name=relayed,proto3,oneof"`
+}
+
 func (*Notice_Welcome) isNotice_Body() {}
 
 func (*Notice_Refusal) isNotice_Body() {}
@@ -952,6 +975,71 @@ func (*Notice_Refusal) isNotice_Body() {}
 func (*Notice_Spares) isNotice_Body() {}
 
 func (*Notice_Departure) isNotice_Body() {}
+
+func (*Notice_Relayed) isNotice_Body() {}
+
+// Relayed is for a match of many zones.
+type Relayed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Key events of zones that the client was not in. Each has its zone, and that zone's number.
+	Events []*Event `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	// For a client whose Hello had no `heard`: all the zones, and for each the key event after which it begins.
+	Zones         []string `protobuf:"bytes,2,rep,name=zones,proto3" json:"zones,omitempty"`
+	Heard         []uint64 `protobuf:"varint,3,rep,packed,name=heard,proto3" json:"heard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Relayed) Reset() {
+	*x = Relayed{}
+	mi := &file_tickmesh_v1_player_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Relayed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Relayed) ProtoMessage() {}
+
+func (x *Relayed) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_player_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Relayed.ProtoReflect.Descriptor instead.
+func (*Relayed) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Relayed) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *Relayed) GetZones() []string {
+	if x != nil {
+		return x.Zones
+	}
+	return nil
+}
+
+func (x *Relayed) GetHeard() []uint64 {
+	if x != nil {
+		return x.Heard
+	}
+	return nil
+}
 
 // Welcome replaces all that a client knows of its zone. It opens the stream, and follows a change
 // of zone or of epoch, a lost frame or a desync. One with no epoch comes before a Refusal, and only
@@ -1005,7 +1093,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[9]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1017,7 +1105,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[9]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1030,7 +1118,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{9}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Welcome) GetSpec() *Spec {
@@ -1231,7 +1319,7 @@ type PublicSetup struct {
 
 func (x *PublicSetup) Reset() {
 	*x = PublicSetup{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1331,7 @@ func (x *PublicSetup) String() string {
 func (*PublicSetup) ProtoMessage() {}
 
 func (x *PublicSetup) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1344,7 @@ func (x *PublicSetup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublicSetup.ProtoReflect.Descriptor instead.
 func (*PublicSetup) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{10}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PublicSetup) GetHash() uint64 {
@@ -1291,7 +1379,7 @@ type History struct {
 
 func (x *History) Reset() {
 	*x = History{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1391,7 @@ func (x *History) String() string {
 func (*History) ProtoMessage() {}
 
 func (x *History) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1404,7 @@ func (x *History) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use History.ProtoReflect.Descriptor instead.
 func (*History) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{11}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *History) GetFrom() uint32 {
@@ -1349,7 +1437,7 @@ type Reckoning struct {
 
 func (x *Reckoning) Reset() {
 	*x = Reckoning{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1361,7 +1449,7 @@ func (x *Reckoning) String() string {
 func (*Reckoning) ProtoMessage() {}
 
 func (x *Reckoning) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1374,7 +1462,7 @@ func (x *Reckoning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reckoning.ProtoReflect.Descriptor instead.
 func (*Reckoning) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{12}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Reckoning) GetThreshold() int32 {
@@ -1431,7 +1519,7 @@ type DropRun struct {
 
 func (x *DropRun) Reset() {
 	*x = DropRun{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1443,7 +1531,7 @@ func (x *DropRun) String() string {
 func (*DropRun) ProtoMessage() {}
 
 func (x *DropRun) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1456,7 +1544,7 @@ func (x *DropRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropRun.ProtoReflect.Descriptor instead.
 func (*DropRun) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{13}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DropRun) GetFirst() uint32 {
@@ -1491,7 +1579,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[14]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1503,7 +1591,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[14]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1516,7 +1604,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{14}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Refusal) GetReason() string {
@@ -1548,7 +1636,7 @@ type Spares struct {
 
 func (x *Spares) Reset() {
 	*x = Spares{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[15]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1560,7 +1648,7 @@ func (x *Spares) String() string {
 func (*Spares) ProtoMessage() {}
 
 func (x *Spares) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[15]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1573,7 +1661,7 @@ func (x *Spares) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spares.ProtoReflect.Descriptor instead.
 func (*Spares) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{15}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Spares) GetTokens() [][]byte {
@@ -1616,7 +1704,7 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	" \x01(\v2\x13.tickmesh.v1.DesyncR\x06desync\x12\x14\n" +
 	"\x05leave\x18\v \x01(\bR\x05leave\x12\x14\n" +
 	"\x05visit\x18\f \x01(\rR\x05visit\x12\x12\n" +
-	"\x04mesh\x18\r \x01(\fR\x04mesh\"\xa8\x02\n" +
+	"\x04mesh\x18\r \x01(\fR\x04mesh\"\xbe\x02\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x06R\asession\x12\x18\n" +
@@ -1629,7 +1717,8 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\fhistory_from\x18\b \x01(\rR\vhistoryFrom\x12\x16\n" +
 	"\x06extras\x18\f \x01(\bR\x06extras\x12\x1d\n" +
 	"\n" +
-	"setup_hash\x18\r \x01(\x06R\tsetupHash\"f\n" +
+	"setup_hash\x18\r \x01(\x06R\tsetupHash\x12\x14\n" +
+	"\x05heard\x18< \x03(\x04R\x05heard\"f\n" +
 	"\vGameVersion\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12)\n" +
@@ -1675,13 +1764,18 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x06notice\x18\t \x01(\v2\x13.tickmesh.v1.NoticeR\x06noticeB\a\n" +
 	"\x05_hashB\n" +
 	"\n" +
-	"\b_unfinal\"\xd9\x01\n" +
+	"\b_unfinal\"\x8b\x02\n" +
 	"\x06Notice\x120\n" +
 	"\awelcome\x18\x01 \x01(\v2\x14.tickmesh.v1.WelcomeH\x00R\awelcome\x120\n" +
 	"\arefusal\x18\x02 \x01(\v2\x14.tickmesh.v1.RefusalH\x00R\arefusal\x12-\n" +
 	"\x06spares\x18\x03 \x01(\v2\x13.tickmesh.v1.SparesH\x00R\x06spares\x124\n" +
-	"\tdeparture\x18\x04 \x01(\v2\x14.tickmesh.v1.WelcomeH\x00R\tdepartureB\x06\n" +
-	"\x04body\"\xb4\x06\n" +
+	"\tdeparture\x18\x04 \x01(\v2\x14.tickmesh.v1.WelcomeH\x00R\tdeparture\x120\n" +
+	"\arelayed\x18< \x01(\v2\x14.tickmesh.v1.RelayedH\x00R\arelayedB\x06\n" +
+	"\x04body\"a\n" +
+	"\aRelayed\x12*\n" +
+	"\x06events\x18\x01 \x03(\v2\x12.tickmesh.v1.EventR\x06events\x12\x14\n" +
+	"\x05zones\x18\x02 \x03(\tR\x05zones\x12\x14\n" +
+	"\x05heard\x18\x03 \x03(\x04R\x05heard\"\xb4\x06\n" +
 	"\aWelcome\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x14\n" +
@@ -1751,7 +1845,7 @@ func file_tickmesh_v1_player_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_player_proto_rawDescData
 }
 
-var file_tickmesh_v1_player_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_tickmesh_v1_player_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_tickmesh_v1_player_proto_goTypes = []any{
 	(*Up)(nil),          // 0: tickmesh.v1.Up
 	(*Hello)(nil),       // 1: tickmesh.v1.Hello
@@ -1762,16 +1856,17 @@ var file_tickmesh_v1_player_proto_goTypes = []any{
 	(*Pong)(nil),        // 6: tickmesh.v1.Pong
 	(*Update)(nil),      // 7: tickmesh.v1.Update
 	(*Notice)(nil),      // 8: tickmesh.v1.Notice
-	(*Welcome)(nil),     // 9: tickmesh.v1.Welcome
-	(*PublicSetup)(nil), // 10: tickmesh.v1.PublicSetup
-	(*History)(nil),     // 11: tickmesh.v1.History
-	(*Reckoning)(nil),   // 12: tickmesh.v1.Reckoning
-	(*DropRun)(nil),     // 13: tickmesh.v1.DropRun
-	(*Refusal)(nil),     // 14: tickmesh.v1.Refusal
-	(*Spares)(nil),      // 15: tickmesh.v1.Spares
-	(*Event)(nil),       // 16: tickmesh.v1.Event
-	(*Status)(nil),      // 17: tickmesh.v1.Status
-	(*Spec)(nil),        // 18: tickmesh.v1.Spec
+	(*Relayed)(nil),     // 9: tickmesh.v1.Relayed
+	(*Welcome)(nil),     // 10: tickmesh.v1.Welcome
+	(*PublicSetup)(nil), // 11: tickmesh.v1.PublicSetup
+	(*History)(nil),     // 12: tickmesh.v1.History
+	(*Reckoning)(nil),   // 13: tickmesh.v1.Reckoning
+	(*DropRun)(nil),     // 14: tickmesh.v1.DropRun
+	(*Refusal)(nil),     // 15: tickmesh.v1.Refusal
+	(*Spares)(nil),      // 16: tickmesh.v1.Spares
+	(*Event)(nil),       // 17: tickmesh.v1.Event
+	(*Status)(nil),      // 18: tickmesh.v1.Status
+	(*Spec)(nil),        // 19: tickmesh.v1.Spec
 }
 var file_tickmesh_v1_player_proto_depIdxs = []int32{
 	3,  // 0: tickmesh.v1.Up.ping:type_name -> tickmesh.v1.Ping
@@ -1779,25 +1874,27 @@ var file_tickmesh_v1_player_proto_depIdxs = []int32{
 	4,  // 2: tickmesh.v1.Up.desync:type_name -> tickmesh.v1.Desync
 	2,  // 3: tickmesh.v1.Hello.games:type_name -> tickmesh.v1.GameVersion
 	6,  // 4: tickmesh.v1.Down.pong:type_name -> tickmesh.v1.Pong
-	16, // 5: tickmesh.v1.Update.events:type_name -> tickmesh.v1.Event
-	17, // 6: tickmesh.v1.Update.status:type_name -> tickmesh.v1.Status
+	17, // 5: tickmesh.v1.Update.events:type_name -> tickmesh.v1.Event
+	18, // 6: tickmesh.v1.Update.status:type_name -> tickmesh.v1.Status
 	8,  // 7: tickmesh.v1.Update.notice:type_name -> tickmesh.v1.Notice
-	9,  // 8: tickmesh.v1.Notice.welcome:type_name -> tickmesh.v1.Welcome
-	14, // 9: tickmesh.v1.Notice.refusal:type_name -> tickmesh.v1.Refusal
-	15, // 10: tickmesh.v1.Notice.spares:type_name -> tickmesh.v1.Spares
-	9,  // 11: tickmesh.v1.Notice.departure:type_name -> tickmesh.v1.Welcome
-	18, // 12: tickmesh.v1.Welcome.spec:type_name -> tickmesh.v1.Spec
-	16, // 13: tickmesh.v1.Welcome.events:type_name -> tickmesh.v1.Event
-	17, // 14: tickmesh.v1.Welcome.status:type_name -> tickmesh.v1.Status
-	13, // 15: tickmesh.v1.Welcome.drops:type_name -> tickmesh.v1.DropRun
-	12, // 16: tickmesh.v1.Welcome.reckoning:type_name -> tickmesh.v1.Reckoning
-	11, // 17: tickmesh.v1.Welcome.history:type_name -> tickmesh.v1.History
-	10, // 18: tickmesh.v1.Welcome.setup:type_name -> tickmesh.v1.PublicSetup
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	10, // 8: tickmesh.v1.Notice.welcome:type_name -> tickmesh.v1.Welcome
+	15, // 9: tickmesh.v1.Notice.refusal:type_name -> tickmesh.v1.Refusal
+	16, // 10: tickmesh.v1.Notice.spares:type_name -> tickmesh.v1.Spares
+	10, // 11: tickmesh.v1.Notice.departure:type_name -> tickmesh.v1.Welcome
+	9,  // 12: tickmesh.v1.Notice.relayed:type_name -> tickmesh.v1.Relayed
+	17, // 13: tickmesh.v1.Relayed.events:type_name -> tickmesh.v1.Event
+	19, // 14: tickmesh.v1.Welcome.spec:type_name -> tickmesh.v1.Spec
+	17, // 15: tickmesh.v1.Welcome.events:type_name -> tickmesh.v1.Event
+	18, // 16: tickmesh.v1.Welcome.status:type_name -> tickmesh.v1.Status
+	14, // 17: tickmesh.v1.Welcome.drops:type_name -> tickmesh.v1.DropRun
+	13, // 18: tickmesh.v1.Welcome.reckoning:type_name -> tickmesh.v1.Reckoning
+	12, // 19: tickmesh.v1.Welcome.history:type_name -> tickmesh.v1.History
+	11, // 20: tickmesh.v1.Welcome.setup:type_name -> tickmesh.v1.PublicSetup
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_player_proto_init() }
@@ -1812,6 +1909,7 @@ func file_tickmesh_v1_player_proto_init() {
 		(*Notice_Refusal)(nil),
 		(*Notice_Spares)(nil),
 		(*Notice_Departure)(nil),
+		(*Notice_Relayed)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1819,7 +1917,7 @@ func file_tickmesh_v1_player_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_player_proto_rawDesc), len(file_tickmesh_v1_player_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -61,6 +61,7 @@ export const fields: Record<string, Field[]> = {
     [8,"historyFrom","uint32"],
     [12,"extras","bool"],
     [13,"setupHash","fixed64"],
+    [60,"heard","uint64","*"],
   ],
   Desync: [
     [1,"tick","uint32"],
@@ -84,6 +85,9 @@ export const fields: Record<string, Field[]> = {
     [7,"reason","string"],
     [8,"detail","string"],
     [9,"zone","string"],
+    [60,"to","Audience"],
+    [61,"zoneSeq","uint64"],
+    [62,"afterPrivate","bool"],
   ],
   Status: [
     [1,"phase","int32"],
@@ -97,11 +101,18 @@ export const fields: Record<string, Field[]> = {
     [2,"refusal","Refusal","body"],
     [3,"spares","Spares","body"],
     [4,"departure","Welcome","body"],
+    [60,"relayed","Relayed","body"],
   ],
   GameVersion: [
     [1,"name","string"],
     [2,"version","string"],
     [3,"followsUpgrades","bool"],
+  ],
+  Audience: [
+    [1,"seats","uint32","*"],
+    [2,"team","string"],
+    [3,"players","string","*"],
+    [4,"visitors","uint32","*"],
   ],
   Pace: [
     [1,"from","uint32"],
@@ -144,6 +155,11 @@ export const fields: Record<string, Field[]> = {
     [1,"tokens","bytes","*"],
     [2,"move","bool"],
     [3,"websockets","string","*"],
+  ],
+  Relayed: [
+    [1,"events","Event","*"],
+    [2,"zones","string","*"],
+    [3,"heard","uint64","*"],
   ],
   Spec: [
     [1,"match","string"],

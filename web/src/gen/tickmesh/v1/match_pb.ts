@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file tickmesh/v1/match.proto.
  */
 export const file_tickmesh_v1_match: GenFile = /*@__PURE__*/
-  fileDesc("Chd0aWNrbWVzaC92MS9tYXRjaC5wcm90bxILdGlja21lc2gudjEi1QQKBFNwZWMSDQoFbWF0Y2gYASABKAkSDQoFbm9uY2UYAiABKAYSDAoEZ2FtZRgDIAEoCRIUCgxnYW1lX3ZlcnNpb24YBCABKAkSEQoJZ2FtZV9oYXNoGEYgASgMEhMKC2NsaWVudF9oYXNoGEcgASgMEhoKDXVwZ3JhZGVkX2Zyb20YSCABKAlIAIgBARITCgt1cGdyYWRlZF9hdBhJIAEoDRIMCgRzZWVkGAUgASgEEg8KB29wdGlvbnMYBiABKAwSDAoEbW9kZRgHIAEoCRIMCgR0aWNrGAggASgDEg8KB3BsYXlvdXQYCSABKAMSEQoJZHJvcF9sYXRlGAogASgIEhEKCW1heF9kZWZlchgLIAEoAxIOCgZ3aW5kb3cYDCABKAMSDgoGZGVsYXlzGA0gAygDEg8KB3RpbWVvdXQYDiABKAMSDQoFdHVybnMYDyABKAgSEgoKbWF4X3Jld2luZBgQIAEoAxIZChFzdGF0ZV9yZXBsaWNhdGlvbhgRIAEoCBIOCgZidWRnZXQYEiABKA0SEwoLbWluX3BsYXllcnMYEyABKA0SEwoLbWF4X3BsYXllcnMYFCABKA0SFAoMaWRsZV90aW1lb3V0GBUgASgDEgwKBG1lc2gYFiABKAgSDAoEem9uZRgXIAEoCRIgCgV6b25lcxgYIAMoCzIRLnRpY2ttZXNoLnYxLlpvbmUSDQoFc2VhdHMYGSABKA0SDgoGcHVibGljGBogASgIEhIKCnRpY2tfbmFub3MYGyABKA1CEAoOX3VwZ3JhZGVkX2Zyb20irwEKBFpvbmUSDAoEbmFtZRgBIAEoCRINCgVtaW5feBgCIAEoERINCgVtaW5feRgDIAEoERINCgVtYXhfeBgEIAEoERINCgVtYXhfeRgFIAEoERIQCghlbnRyYW5jZRgGIAEoCBIMCgR0aWNrGAcgASgDEiEKBnNjaGVtZRgIIAEoCzIRLnRpY2ttZXNoLnYxLlNwZWMSEQoEc2VlZBgJIAEoBEgAiAEBQgcKBV9zZWVkIooBCgVFdmVudBILCgNzZXEYASABKAQSDAoEdGljaxgCIAEoDRIMCgRraW5kGAMgASgJEgwKBHNlYXQYBCABKA0SDgoGcGxheWVyGAUgASgJEgwKBGRhdGEYBiABKAwSDgoGcmVhc29uGAcgASgJEg4KBmRldGFpbBgIIAEoCRIMCgR6b25lGAkgASgJIjMKBFBhY2USDAoEZnJvbRgBIAEoDRINCgVkZWxheRgCIAEoDRIOCgZiZWZvcmUYAyABKA0igQEKBlN0YXR1cxIhCgVwaGFzZRgBIAEoDjISLnRpY2ttZXNoLnYxLlBoYXNlEg4KBnJlYXNvbhgCIAEoCRIOCgZkZXRhaWwYAyABKAkSHwoEcGFjZRgEIAEoCzIRLnRpY2ttZXNoLnYxLlBhY2USEwoLd2FpdGluZ19mb3IYBSADKA0qZwoFUGhhc2USFQoRUEhBU0VfVU5TUEVDSUZJRUQQABIRCg1QSEFTRV9XQUlUSU5HEAESEQoNUEhBU0VfUlVOTklORxACEhAKDFBIQVNFX1BBVVNFRBADEg8KC1BIQVNFX0VOREVEEARCO1o5Z2l0aHViLmNvbS90aWNrbWVzaC90aWNrbWVzaC9wcm90by90aWNrbWVzaC92MTt0aWNrbWVzaHYxYgZwcm90bzM");
+  fileDesc("Chd0aWNrbWVzaC92MS9tYXRjaC5wcm90bxILdGlja21lc2gudjEi1QQKBFNwZWMSDQoFbWF0Y2gYASABKAkSDQoFbm9uY2UYAiABKAYSDAoEZ2FtZRgDIAEoCRIUCgxnYW1lX3ZlcnNpb24YBCABKAkSEQoJZ2FtZV9oYXNoGEYgASgMEhMKC2NsaWVudF9oYXNoGEcgASgMEhoKDXVwZ3JhZGVkX2Zyb20YSCABKAlIAIgBARITCgt1cGdyYWRlZF9hdBhJIAEoDRIMCgRzZWVkGAUgASgEEg8KB29wdGlvbnMYBiABKAwSDAoEbW9kZRgHIAEoCRIMCgR0aWNrGAggASgDEg8KB3BsYXlvdXQYCSABKAMSEQoJZHJvcF9sYXRlGAogASgIEhEKCW1heF9kZWZlchgLIAEoAxIOCgZ3aW5kb3cYDCABKAMSDgoGZGVsYXlzGA0gAygDEg8KB3RpbWVvdXQYDiABKAMSDQoFdHVybnMYDyABKAgSEgoKbWF4X3Jld2luZBgQIAEoAxIZChFzdGF0ZV9yZXBsaWNhdGlvbhgRIAEoCBIOCgZidWRnZXQYEiABKA0SEwoLbWluX3BsYXllcnMYEyABKA0SEwoLbWF4X3BsYXllcnMYFCABKA0SFAoMaWRsZV90aW1lb3V0GBUgASgDEgwKBG1lc2gYFiABKAgSDAoEem9uZRgXIAEoCRIgCgV6b25lcxgYIAMoCzIRLnRpY2ttZXNoLnYxLlpvbmUSDQoFc2VhdHMYGSABKA0SDgoGcHVibGljGBogASgIEhIKCnRpY2tfbmFub3MYGyABKA1CEAoOX3VwZ3JhZGVkX2Zyb20irwEKBFpvbmUSDAoEbmFtZRgBIAEoCRINCgVtaW5feBgCIAEoERINCgVtaW5feRgDIAEoERINCgVtYXhfeBgEIAEoERINCgVtYXhfeRgFIAEoERIQCghlbnRyYW5jZRgGIAEoCBIMCgR0aWNrGAcgASgDEiEKBnNjaGVtZRgIIAEoCzIRLnRpY2ttZXNoLnYxLlNwZWMSEQoEc2VlZBgJIAEoBEgAiAEBQgcKBV9zZWVkItYBCgVFdmVudBILCgNzZXEYASABKAQSDAoEdGljaxgCIAEoDRIMCgRraW5kGAMgASgJEgwKBHNlYXQYBCABKA0SDgoGcGxheWVyGAUgASgJEgwKBGRhdGEYBiABKAwSDgoGcmVhc29uGAcgASgJEg4KBmRldGFpbBgIIAEoCRIMCgR6b25lGAkgASgJEiEKAnRvGDwgASgLMhUudGlja21lc2gudjEuQXVkaWVuY2USEAoIem9uZV9zZXEYPSABKAQSFQoNYWZ0ZXJfcHJpdmF0ZRg+IAEoCCJKCghBdWRpZW5jZRINCgVzZWF0cxgBIAMoDRIMCgR0ZWFtGAIgASgJEg8KB3BsYXllcnMYAyADKAkSEAoIdmlzaXRvcnMYBCADKA0iMwoEUGFjZRIMCgRmcm9tGAEgASgNEg0KBWRlbGF5GAIgASgNEg4KBmJlZm9yZRgDIAEoDSKBAQoGU3RhdHVzEiEKBXBoYXNlGAEgASgOMhIudGlja21lc2gudjEuUGhhc2USDgoGcmVhc29uGAIgASgJEg4KBmRldGFpbBgDIAEoCRIfCgRwYWNlGAQgASgLMhEudGlja21lc2gudjEuUGFjZRITCgt3YWl0aW5nX2ZvchgFIAMoDSpnCgVQaGFzZRIVChFQSEFTRV9VTlNQRUNJRklFRBAAEhEKDVBIQVNFX1dBSVRJTkcQARIRCg1QSEFTRV9SVU5OSU5HEAISEAoMUEhBU0VfUEFVU0VEEAMSDwoLUEhBU0VfRU5ERUQQBEI7WjlnaXRodWIuY29tL3RpY2ttZXNoL3RpY2ttZXNoL3Byb3RvL3RpY2ttZXNoL3YxO3RpY2ttZXNodjFiBnByb3RvMw");
 
 /**
  * Spec is a match's settings, with every default filled in. Durations are microseconds.
@@ -325,11 +325,33 @@ export type Event = Message<"tickmesh.v1.Event"> & {
   detail: string;
 
   /**
-   * Where the main zone numbers another zone's event for backends: that zone.
+   * Its zone, if the main zone numbers it for another, or a player is sent it from another. Between nodes a
+   * private event always has one, because a node of 0.1.0 gives no player an event that has.
    *
    * @generated from field: string zone = 9;
    */
   zone: string;
+
+  /**
+   * Set if it is private. A player is told only the team.
+   *
+   * @generated from field: tickmesh.v1.Audience to = 60;
+   */
+  to?: Audience | undefined;
+
+  /**
+   * If it has come from another zone: its number there.
+   *
+   * @generated from field: uint64 zone_seq = 61;
+   */
+  zoneSeq: bigint;
+
+  /**
+   * The key event before it is private, so a player may not have had that one.
+   *
+   * @generated from field: bool after_private = 62;
+   */
+  afterPrivate: boolean;
 };
 
 /**
@@ -338,6 +360,46 @@ export type Event = Message<"tickmesh.v1.Event"> & {
  */
 export const EventSchema: GenMessage<Event> = /*@__PURE__*/
   messageDesc(file_tickmesh_v1_match, 2);
+
+/**
+ * Audience is the players that an event is addressed to.
+ *
+ * @generated from message tickmesh.v1.Audience
+ */
+export type Audience = Message<"tickmesh.v1.Audience"> & {
+  /**
+   * As the game gave them.
+   *
+   * @generated from field: repeated uint32 seats = 1;
+   */
+  seats: number[];
+
+  /**
+   * @generated from field: string team = 2;
+   */
+  team: string;
+
+  /**
+   * The names of the seats' players.
+   *
+   * @generated from field: repeated string players = 3;
+   */
+  players: string[];
+
+  /**
+   * Those players' numbers in the match, and in a match of one zone also those of the team.
+   *
+   * @generated from field: repeated uint32 visitors = 4;
+   */
+  visitors: number[];
+};
+
+/**
+ * Describes the message tickmesh.v1.Audience.
+ * Use `create(AudienceSchema)` to create a new message.
+ */
+export const AudienceSchema: GenMessage<Audience> = /*@__PURE__*/
+  messageDesc(file_tickmesh_v1_match, 3);
 
 /**
  * Pace says how many ticks an action waits between its issue and its execution.
@@ -368,7 +430,7 @@ export type Pace = Message<"tickmesh.v1.Pace"> & {
  * Use `create(PaceSchema)` to create a new message.
  */
 export const PaceSchema: GenMessage<Pace> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_match, 3);
+  messageDesc(file_tickmesh_v1_match, 4);
 
 /**
  * Status is the part of a zone's condition that seldom changes.
@@ -411,7 +473,7 @@ export type Status = Message<"tickmesh.v1.Status"> & {
  * Use `create(StatusSchema)` to create a new message.
  */
 export const StatusSchema: GenMessage<Status> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_match, 4);
+  messageDesc(file_tickmesh_v1_match, 5);
 
 /**
  * @generated from enum tickmesh.v1.Phase

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file tickmesh/v1/player.proto.
  */
 export const file_tickmesh_v1_player: GenFile = /*@__PURE__*/
-  fileDesc("Chh0aWNrbWVzaC92MS9wbGF5ZXIucHJvdG8SC3RpY2ttZXNoLnYxIo8CCgJVcBIQCghyZWNlaXZlZBgBIAEoBBIMCgRydW5zGAIgAygNEg0KBWVwb2NoGAMgASgNEg0KBWZpcnN0GAQgASgNEg8KB2FjdGlvbnMYBSABKAwSDwoHdGhyb3VnaBgGIAEoAxIUCgxlbnRpdGllc19hY2sYByABKAQSHwoEcGluZxgIIAEoCzIRLnRpY2ttZXNoLnYxLlBpbmcSIQoFaGVsbG8YCSABKAsyEi50aWNrbWVzaC52MS5IZWxsbxIjCgZkZXN5bmMYCiABKAsyEy50aWNrbWVzaC52MS5EZXN5bmMSDQoFbGVhdmUYCyABKAgSDQoFdmlzaXQYDCABKA0SDAoEbWVzaBgNIAEoDCLOAQoFSGVsbG8SDwoHdmVyc2lvbhgBIAEoDRIPCgdzZXNzaW9uGAIgASgGEg8KB3Jlc3VtZWQYAyABKAgSEgoKbGFzdF9ldmVudBgEIAEoBBInCgVnYW1lcxgFIAMoCzIYLnRpY2ttZXNoLnYxLkdhbWVWZXJzaW9uEgwKBHpvbmUYBiABKAkSDQoFdmlzaXQYByABKA0SFAoMaGlzdG9yeV9mcm9tGAggASgNEg4KBmV4dHJhcxgMIAEoCBISCgpzZXR1cF9oYXNoGA0gASgGIkYKC0dhbWVWZXJzaW9uEgwKBG5hbWUYASABKAkSDwoHdmVyc2lvbhgCIAEoCRIYChBmb2xsb3dzX3VwZ3JhZGVzGAMgASgIIpEBCgRQaW5nEgoKAmlkGAEgASgNEgsKA3J0dBgCIAEoDRITCgt1bmNlcnRhaW50eRgDIAEoDRIUCgxzeW5jaHJvbml6ZWQYBCABKAgSDgoGc3BhcmVzGAUgASgNEgwKBHNlcXMYBiADKA0SDAoEdG9vaxgHIAMoDRIMCgRhZ2VzGAggAygNEgsKA25vdxgJIAEoAyIoCgZEZXN5bmMSDAoEdGljaxgBIAEoDRIQCgh3ZWxjb21lcxgCIAEoDSKYAQoERG93bhIOCgZvZmZzZXQYASABKAQSDAoEZGF0YRgCIAEoDBIQCghlbnRpdGllcxgDIAEoDBIfCgRwb25nGAQgASgLMhEudGlja21lc2gudjEuUG9uZxIPCgdhcHBsaWVkGAUgASgNEhAKCHdlbGNvbWVzGAYgASgNEgwKBG1lc2gYByABKAwSDgoGc2VjcmV0GAggASgIIl8KBFBvbmcSCgoCaWQYASABKA0SDwoHYXJyaXZlZBgCIAEoAxIMCgRoZWxkGAMgASgNEg0KBWVwb2NoGAQgASgNEg4KBm9yaWdpbhgFIAEoEhINCgV2aXNpdBgGIAEoDSL4AQoGVXBkYXRlEg8KB3NraXBwZWQYASABKBESEAoIdW5zZWFsZWQYAiABKA0SEQoEaGFzaBgDIAEoB0gAiAEBEhQKB3VuZmluYWwYBCABKA1IAYgBARIPCgdlbnRyaWVzGAUgASgMEiIKBmV2ZW50cxgGIAMoCzISLnRpY2ttZXNoLnYxLkV2ZW50EiMKBnN0YXR1cxgHIAEoCzITLnRpY2ttZXNoLnYxLlN0YXR1cxIOCgZvcmlnaW4YCCABKBISIwoGbm90aWNlGAkgASgLMhMudGlja21lc2gudjEuTm90aWNlQgcKBV9oYXNoQgoKCF91bmZpbmFsIrQBCgZOb3RpY2USJwoHd2VsY29tZRgBIAEoCzIULnRpY2ttZXNoLnYxLldlbGNvbWVIABInCgdyZWZ1c2FsGAIgASgLMhQudGlja21lc2gudjEuUmVmdXNhbEgAEiUKBnNwYXJlcxgDIAEoCzITLnRpY2ttZXNoLnYxLlNwYXJlc0gAEikKCWRlcGFydHVyZRgEIAEoCzIULnRpY2ttZXNoLnYxLldlbGNvbWVIAEIGCgRib2R5ItUECgdXZWxjb21lEh8KBHNwZWMYASABKAsyES50aWNrbWVzaC52MS5TcGVjEg0KBWVwb2NoGAIgASgNEg0KBWZyYW1lGAMgASgEEg0KBXNob3duGAQgASgNEg4KBnNlYWxlZBgFIAEoDRINCgVmaW5hbBgGIAEoDRIQCghzbmFwc2hvdBgHIAEoDBIPCgdlbnRyaWVzGAggASgMEiIKBmV2ZW50cxgJIAMoCzISLnRpY2ttZXNoLnYxLkV2ZW50EhIKCmxhc3RfZXZlbnQYCiABKAQSIwoGc3RhdHVzGAsgASgLMhMudGlja21lc2gudjEuU3RhdHVzEg4KBm9yaWdpbhgMIAEoEhIMCgRub2RlGA0gASgJEgwKBHNlYXQYDiABKA0SDgoGdGlja2V0GA8gASgNEhYKDnNlYWxlZF9hY3Rpb25zGBAgASgNEiMKBWRyb3BzGBEgAygLMhQudGlja21lc2gudjEuRHJvcFJ1bhIYChBhY2NlcHRlZF9hY3Rpb25zGBIgASgNEhEKCWFjY291bnRlZBgTIAEoCBIpCglyZWNrb25pbmcYFCABKAsyFi50aWNrbWVzaC52MS5SZWNrb25pbmcSDgoGcGxheWVyGBUgASgJEgwKBHRlYW0YFiABKAkSDwoHdmlzaXRvchgXIAEoDRINCgV2aXNpdBgYIAEoDRIlCgdoaXN0b3J5GBkgASgLMhQudGlja21lc2gudjEuSGlzdG9yeRInCgVzZXR1cBgeIAEoCzIYLnRpY2ttZXNoLnYxLlB1YmxpY1NldHVwIjsKC1B1YmxpY1NldHVwEgwKBGhhc2gYASABKAYSDQoFbGV2ZWwYAiABKAwSDwoHb3B0aW9ucxgDIAEoDCIoCgdIaXN0b3J5EgwKBGZyb20YASABKA0SDwoHZW50cmllcxgCIAEoDCJrCglSZWNrb25pbmcSEQoJdGhyZXNob2xkGAEgASgREgwKBHR1cm4YAiABKA0SEQoJaGVhcnRiZWF0GAMgASgDEg8KB2hvcml6b24YBCABKAMSDAoEbmVhchgFIAEoERILCgNmYXIYBiABKBEiNwoHRHJvcFJ1bhINCgVmaXJzdBgBIAEoDRINCgVjb3VudBgCIAEoDRIOCgZyZWFzb24YAyABKA0iKQoHUmVmdXNhbBIOCgZyZWFzb24YASABKAkSDgoGZGV0YWlsGAIgASgJIjoKBlNwYXJlcxIOCgZ0b2tlbnMYASADKAwSDAoEbW92ZRgCIAEoCBISCgp3ZWJzb2NrZXRzGAMgAygJQjtaOWdpdGh1Yi5jb20vdGlja21lc2gvdGlja21lc2gvcHJvdG8vdGlja21lc2gvdjE7dGlja21lc2h2MWIGcHJvdG8z", [file_tickmesh_v1_match]);
+  fileDesc("Chh0aWNrbWVzaC92MS9wbGF5ZXIucHJvdG8SC3RpY2ttZXNoLnYxIo8CCgJVcBIQCghyZWNlaXZlZBgBIAEoBBIMCgRydW5zGAIgAygNEg0KBWVwb2NoGAMgASgNEg0KBWZpcnN0GAQgASgNEg8KB2FjdGlvbnMYBSABKAwSDwoHdGhyb3VnaBgGIAEoAxIUCgxlbnRpdGllc19hY2sYByABKAQSHwoEcGluZxgIIAEoCzIRLnRpY2ttZXNoLnYxLlBpbmcSIQoFaGVsbG8YCSABKAsyEi50aWNrbWVzaC52MS5IZWxsbxIjCgZkZXN5bmMYCiABKAsyEy50aWNrbWVzaC52MS5EZXN5bmMSDQoFbGVhdmUYCyABKAgSDQoFdmlzaXQYDCABKA0SDAoEbWVzaBgNIAEoDCLdAQoFSGVsbG8SDwoHdmVyc2lvbhgBIAEoDRIPCgdzZXNzaW9uGAIgASgGEg8KB3Jlc3VtZWQYAyABKAgSEgoKbGFzdF9ldmVudBgEIAEoBBInCgVnYW1lcxgFIAMoCzIYLnRpY2ttZXNoLnYxLkdhbWVWZXJzaW9uEgwKBHpvbmUYBiABKAkSDQoFdmlzaXQYByABKA0SFAoMaGlzdG9yeV9mcm9tGAggASgNEg4KBmV4dHJhcxgMIAEoCBISCgpzZXR1cF9oYXNoGA0gASgGEg0KBWhlYXJkGDwgAygEIkYKC0dhbWVWZXJzaW9uEgwKBG5hbWUYASABKAkSDwoHdmVyc2lvbhgCIAEoCRIYChBmb2xsb3dzX3VwZ3JhZGVzGAMgASgIIpEBCgRQaW5nEgoKAmlkGAEgASgNEgsKA3J0dBgCIAEoDRITCgt1bmNlcnRhaW50eRgDIAEoDRIUCgxzeW5jaHJvbml6ZWQYBCABKAgSDgoGc3BhcmVzGAUgASgNEgwKBHNlcXMYBiADKA0SDAoEdG9vaxgHIAMoDRIMCgRhZ2VzGAggAygNEgsKA25vdxgJIAEoAyIoCgZEZXN5bmMSDAoEdGljaxgBIAEoDRIQCgh3ZWxjb21lcxgCIAEoDSKYAQoERG93bhIOCgZvZmZzZXQYASABKAQSDAoEZGF0YRgCIAEoDBIQCghlbnRpdGllcxgDIAEoDBIfCgRwb25nGAQgASgLMhEudGlja21lc2gudjEuUG9uZxIPCgdhcHBsaWVkGAUgASgNEhAKCHdlbGNvbWVzGAYgASgNEgwKBG1lc2gYByABKAwSDgoGc2VjcmV0GAggASgIIl8KBFBvbmcSCgoCaWQYASABKA0SDwoHYXJyaXZlZBgCIAEoAxIMCgRoZWxkGAMgASgNEg0KBWVwb2NoGAQgASgNEg4KBm9yaWdpbhgFIAEoEhINCgV2aXNpdBgGIAEoDSL4AQoGVXBkYXRlEg8KB3NraXBwZWQYASABKBESEAoIdW5zZWFsZWQYAiABKA0SEQoEaGFzaBgDIAEoB0gAiAEBEhQKB3VuZmluYWwYBCABKA1IAYgBARIPCgdlbnRyaWVzGAUgASgMEiIKBmV2ZW50cxgGIAMoCzISLnRpY2ttZXNoLnYxLkV2ZW50EiMKBnN0YXR1cxgHIAEoCzITLnRpY2ttZXNoLnYxLlN0YXR1cxIOCgZvcmlnaW4YCCABKBISIwoGbm90aWNlGAkgASgLMhMudGlja21lc2gudjEuTm90aWNlQgcKBV9oYXNoQgoKCF91bmZpbmFsIt0BCgZOb3RpY2USJwoHd2VsY29tZRgBIAEoCzIULnRpY2ttZXNoLnYxLldlbGNvbWVIABInCgdyZWZ1c2FsGAIgASgLMhQudGlja21lc2gudjEuUmVmdXNhbEgAEiUKBnNwYXJlcxgDIAEoCzITLnRpY2ttZXNoLnYxLlNwYXJlc0gAEikKCWRlcGFydHVyZRgEIAEoCzIULnRpY2ttZXNoLnYxLldlbGNvbWVIABInCgdyZWxheWVkGDwgASgLMhQudGlja21lc2gudjEuUmVsYXllZEgAQgYKBGJvZHkiSwoHUmVsYXllZBIiCgZldmVudHMYASADKAsyEi50aWNrbWVzaC52MS5FdmVudBINCgV6b25lcxgCIAMoCRINCgVoZWFyZBgDIAMoBCLVBAoHV2VsY29tZRIfCgRzcGVjGAEgASgLMhEudGlja21lc2gudjEuU3BlYxINCgVlcG9jaBgCIAEoDRINCgVmcmFtZRgDIAEoBBINCgVzaG93bhgEIAEoDRIOCgZzZWFsZWQYBSABKA0SDQoFZmluYWwYBiABKA0SEAoIc25hcHNob3QYByABKAwSDwoHZW50cmllcxgIIAEoDBIiCgZldmVudHMYCSADKAsyEi50aWNrbWVzaC52MS5FdmVudBISCgpsYXN0X2V2ZW50GAogASgEEiMKBnN0YXR1cxgLIAEoCzITLnRpY2ttZXNoLnYxLlN0YXR1cxIOCgZvcmlnaW4YDCABKBISDAoEbm9kZRgNIAEoCRIMCgRzZWF0GA4gASgNEg4KBnRpY2tldBgPIAEoDRIWCg5zZWFsZWRfYWN0aW9ucxgQIAEoDRIjCgVkcm9wcxgRIAMoCzIULnRpY2ttZXNoLnYxLkRyb3BSdW4SGAoQYWNjZXB0ZWRfYWN0aW9ucxgSIAEoDRIRCglhY2NvdW50ZWQYEyABKAgSKQoJcmVja29uaW5nGBQgASgLMhYudGlja21lc2gudjEuUmVja29uaW5nEg4KBnBsYXllchgVIAEoCRIMCgR0ZWFtGBYgASgJEg8KB3Zpc2l0b3IYFyABKA0SDQoFdmlzaXQYGCABKA0SJQoHaGlzdG9yeRgZIAEoCzIULnRpY2ttZXNoLnYxLkhpc3RvcnkSJwoFc2V0dXAYHiABKAsyGC50aWNrbWVzaC52MS5QdWJsaWNTZXR1cCI7CgtQdWJsaWNTZXR1cBIMCgRoYXNoGAEgASgGEg0KBWxldmVsGAIgASgMEg8KB29wdGlvbnMYAyABKAwiKAoHSGlzdG9yeRIMCgRmcm9tGAEgASgNEg8KB2VudHJpZXMYAiABKAwiawoJUmVja29uaW5nEhEKCXRocmVzaG9sZBgBIAEoERIMCgR0dXJuGAIgASgNEhEKCWhlYXJ0YmVhdBgDIAEoAxIPCgdob3Jpem9uGAQgASgDEgwKBG5lYXIYBSABKBESCwoDZmFyGAYgASgRIjcKB0Ryb3BSdW4SDQoFZmlyc3QYASABKA0SDQoFY291bnQYAiABKA0SDgoGcmVhc29uGAMgASgNIikKB1JlZnVzYWwSDgoGcmVhc29uGAEgASgJEg4KBmRldGFpbBgCIAEoCSI6CgZTcGFyZXMSDgoGdG9rZW5zGAEgAygMEgwKBG1vdmUYAiABKAgSEgoKd2Vic29ja2V0cxgDIAMoCUI7WjlnaXRodWIuY29tL3RpY2ttZXNoL3RpY2ttZXNoL3Byb3RvL3RpY2ttZXNoL3YxO3RpY2ttZXNodjFiBnByb3RvMw", [file_tickmesh_v1_match]);
 
 /**
  * Up is a payload from a player to its gateway. Times are microseconds.
@@ -188,6 +188,13 @@ export type Hello = Message<"tickmesh.v1.Hello"> & {
    * @generated from field: fixed64 setup_hash = 13;
    */
   setupHash: bigint;
+
+  /**
+   * For each of Relayed.zones, the last key event that the client has of it.
+   *
+   * @generated from field: repeated uint64 heard = 60;
+   */
+  heard: bigint[];
 };
 
 /**
@@ -539,6 +546,12 @@ export type Notice = Message<"tickmesh.v1.Notice"> & {
      */
     value: Welcome;
     case: "departure";
+  } | {
+    /**
+     * @generated from field: tickmesh.v1.Relayed relayed = 60;
+     */
+    value: Relayed;
+    case: "relayed";
   } | { case: undefined; value?: undefined };
 };
 
@@ -548,6 +561,39 @@ export type Notice = Message<"tickmesh.v1.Notice"> & {
  */
 export const NoticeSchema: GenMessage<Notice> = /*@__PURE__*/
   messageDesc(file_tickmesh_v1_player, 8);
+
+/**
+ * Relayed is for a match of many zones.
+ *
+ * @generated from message tickmesh.v1.Relayed
+ */
+export type Relayed = Message<"tickmesh.v1.Relayed"> & {
+  /**
+   * Key events of zones that the client was not in. Each has its zone, and that zone's number.
+   *
+   * @generated from field: repeated tickmesh.v1.Event events = 1;
+   */
+  events: Event[];
+
+  /**
+   * For a client whose Hello had no `heard`: all the zones, and for each the key event after which it begins.
+   *
+   * @generated from field: repeated string zones = 2;
+   */
+  zones: string[];
+
+  /**
+   * @generated from field: repeated uint64 heard = 3;
+   */
+  heard: bigint[];
+};
+
+/**
+ * Describes the message tickmesh.v1.Relayed.
+ * Use `create(RelayedSchema)` to create a new message.
+ */
+export const RelayedSchema: GenMessage<Relayed> = /*@__PURE__*/
+  messageDesc(file_tickmesh_v1_player, 9);
 
 /**
  * Welcome replaces all that a client knows of its zone. It opens the stream, and follows a change
@@ -722,7 +768,7 @@ export type Welcome = Message<"tickmesh.v1.Welcome"> & {
  * Use `create(WelcomeSchema)` to create a new message.
  */
 export const WelcomeSchema: GenMessage<Welcome> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 9);
+  messageDesc(file_tickmesh_v1_player, 10);
 
 /**
  * PublicSetup is a zone's static data. It has only the hash if it is the same as in the connection's last
@@ -758,7 +804,7 @@ export type PublicSetup = Message<"tickmesh.v1.PublicSetup"> & {
  * Use `create(PublicSetupSchema)` to create a new message.
  */
 export const PublicSetupSchema: GenMessage<PublicSetup> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 10);
+  messageDesc(file_tickmesh_v1_player, 11);
 
 /**
  * History is the entries of all the ticks from one up to the sealed one, which is their base.
@@ -782,7 +828,7 @@ export type History = Message<"tickmesh.v1.History"> & {
  * Use `create(HistorySchema)` to create a new message.
  */
 export const HistorySchema: GenMessage<History> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 11);
+  messageDesc(file_tickmesh_v1_player, 12);
 
 /**
  * Reckoning is game.Reckoning, for gateways and clients that do not have the game.
@@ -828,7 +874,7 @@ export type Reckoning = Message<"tickmesh.v1.Reckoning"> & {
  * Use `create(ReckoningSchema)` to create a new message.
  */
 export const ReckoningSchema: GenMessage<Reckoning> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 12);
+  messageDesc(file_tickmesh_v1_player, 13);
 
 /**
  * DropRun is consecutive actions that were dropped for one reason.
@@ -857,7 +903,7 @@ export type DropRun = Message<"tickmesh.v1.DropRun"> & {
  * Use `create(DropRunSchema)` to create a new message.
  */
 export const DropRunSchema: GenMessage<DropRun> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 13);
+  messageDesc(file_tickmesh_v1_player, 14);
 
 /**
  * Refusal ends a connection.
@@ -881,7 +927,7 @@ export type Refusal = Message<"tickmesh.v1.Refusal"> & {
  * Use `create(RefusalSchema)` to create a new message.
  */
 export const RefusalSchema: GenMessage<Refusal> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 14);
+  messageDesc(file_tickmesh_v1_player, 15);
 
 /**
  * Spares replaces the client's unused tokens.
@@ -916,5 +962,5 @@ export type Spares = Message<"tickmesh.v1.Spares"> & {
  * Use `create(SparesSchema)` to create a new message.
  */
 export const SparesSchema: GenMessage<Spares> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 15);
+  messageDesc(file_tickmesh_v1_player, 16);
 
