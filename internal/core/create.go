@@ -101,16 +101,17 @@ func (m *Matches) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 			return answer.GetMatch(), err
 		}
 	}
+	silent := slices.ContainsFunc(m.cluster.Lost(), func(node membership.Member) bool { return node.Has(spec.Game, "") })
 	var games []string
 	for _, node := range m.cluster.Members() {
-		if node.Has(spec.Game, "") {
+		if node.Has(spec.Game, "") && (inService(node) || !silent) { // a node that drains may be the one that is cut off
 			return nil, err
 		}
 		for name := range node.Games {
 			games = append(games, name)
 		}
 	}
-	if slices.ContainsFunc(m.cluster.Lost(), func(node membership.Member) bool { return node.Has(spec.Game, "") }) {
+	if silent {
 		return nil, api.Errorf(protocol.Unavailable, "every node that has %s has fallen silent", spec.Game)
 	}
 	slices.Sort(games)
