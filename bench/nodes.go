@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -13,11 +14,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"github.com/tickmesh/tickmesh/internal/transport/ports"
 )
@@ -173,4 +177,34 @@ func scrape(base string) (map[string]*dto.MetricFamily, error) {
 	}
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	return parser.TextToMetricFamilies(bytes.NewReader(text))
+}
+
+// A process is a server under measurement. It ends with the benchmark, however that ends.
+type process struct{ *exec.Cmd }
+
+func start(name string, args ...string) (process, error) {
+	cmd := exec.Command(name, args...)
+	cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return process{cmd}, cmd.Start()
+}
+
+func (p process) stop() {
+	_ = p.Process.Kill()
+	_ = p.Wait()
+}
+
+// usage returns the process's CPU seconds, user and system, and its resident bytes.
+func (p process) usage() (cpu, resident float64, err error) {
+	proc, err := procfs.NewProc(p.Process.Pid)
+	stat, err2 := proc.Stat()
+	cpu, err3 := cpuSeconds(p.Process.Pid)
+	return cpu, float64(stat.ResidentMemory()), errors.Join(err, err2, err3)
+}
+
+// cpuSeconds reads a process's CPU clock, as clock_getcpuclockid(3) names it. The 10 ms steps of
+// /proc are too coarse for an idle node.
+func cpuSeconds(pid int) (float64, error) {
+	var t unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|2), &t)
+	return float64(t.Nano()) / 1e9, err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/url"
 	"os"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/store"
 	"github.com/tickmesh/tickmesh/internal/transport/origin"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
@@ -202,4 +204,18 @@ func (c Config) checkSTUN() error {
 		}
 	}
 	return nil
+}
+
+// withTLS gives the embedded NATS the certificate of the HTTP port, and the addresses that lead to this node.
+func (c Config) withTLS(s store.Config) (store.Config, error) {
+	web, err := c.tls()
+	if web != nil {
+		s.Certificate = &web.Certificates[0]
+	}
+	public, _, _ := net.SplitHostPort(c.PublicAddr)
+	s.Hosts = []string{c.Advertise, public}
+	if u, err := url.Parse(c.PublicURL); err == nil {
+		s.Hosts = append(s.Hosts, u.Hostname())
+	}
+	return s, err
 }

@@ -112,3 +112,11 @@ func Micros[T int64 | uint32](us T) time.Duration { return time.Duration(us) * t
 
 // Span converts a duration for a 32-bit field of the wire, holding it to that range.
 func Span(d time.Duration) uint32 { return uint32(min(max(d.Microseconds(), 0), 1<<32-1)) }
+
+// Epoch numbers the owners that a zone has had, from 1. It rises with each takeover or handover, and
+// the journal refuses the records of an earlier epoch.
+type Epoch uint32
+
+// Ticket numbers the players who have been given a seat in a zone, from 1. A seat is given out
+// again after its player has left, but a ticket never is.
+type Ticket uint32

@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"slices"
+
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
 )
@@ -25,4 +27,20 @@ func (u *Uplink) CopyFrom(src *Uplink) {
 		u.data = append(u.data, u.Parsed[i].Data...)
 		u.Parsed[i].Data = u.data[start:]
 	}
+}
+
+// slabSize is how many bytes share an allocation.
+const slabSize = 512
+
+// A Slab copies what is only lent. A few bytes each, its copies share a block that is freed as a whole.
+type Slab struct{ block []byte }
+
+// Copy returns a copy, which nobody may change.
+func (s *Slab) Copy(data []byte) []byte {
+	if len(data) > cap(s.block)-len(s.block) {
+		s.block = make([]byte, 0, max(slabSize, len(data)))
+	}
+	start := len(s.block)
+	s.block = append(s.block, data...)
+	return slices.Clip(s.block[start:])
 }

@@ -3,13 +3,18 @@
 package testkit
 
 import (
+	"bytes"
+	"fmt"
 	"io"
 	"log/slog"
 	"math"
+	"os"
 	"strconv"
 	"sync"
 	"testing"
 	"time"
+
+	"go.uber.org/goleak"
 
 	"github.com/tickmesh/tickmesh/internal/transport/ports"
 )
@@ -98,4 +103,44 @@ func Least(count func() float64) float64 {
 		least = min(least, count())
 	}
 	return least
+}
+
+// Buffer is safe from any goroutine.
+type Buffer struct {
+	mu sync.Mutex
+	b  bytes.Buffer
+}
+
+func (b *Buffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.b.Write(p)
+}
+
+// String returns all that has been written.
+func (b *Buffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.b.String()
+}
+
+// Leaks names the other goroutines that do not end within Patience. By itself, goleak gives them under
+// half a second.
+func Leaks(options ...goleak.Option) (err error) {
+	poll(func() bool {
+		err = goleak.Find(options...)
+		return err == nil
+	})
+	return err
+}
+
+// MainWithoutLeaks runs a package's tests, and fails if they pass but leave a goroutine behind.
+func MainWithoutLeaks(m *testing.M) {
+	if code := m.Run(); code != 0 {
+		os.Exit(code)
+	}
+	if err := Leaks(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }

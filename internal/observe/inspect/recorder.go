@@ -3,8 +3,18 @@
 package inspect
 
 import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
 const (
@@ -58,4 +68,89 @@ func (r *Recorder) expire(match string, c *Capture) {
 	if deleted {
 		r.count--
 	}
+}
+
+const (
+	// subject, with a node's name after it, is where that node is asked. Its number is the format's version.
+	subject = "tickmesh.admin.inspect.1."
+	// answerTimeout is how long a node has to answer. The page is live, so it goes on without one that is slow.
+	answerTimeout = 500 * time.Millisecond
+	// maxQuestions may wait for a node; further ones go unanswered.
+	maxQuestions = 256
+)
+
+// Question asks for a match's report, with the commands of an epoch from a shown tick on.
+type Question struct {
+	Match string         `json:"match"`
+	Epoch protocol.Epoch `json:"epoch"`
+	From  game.Tick      `json:"from"`
+}
+
+type answer struct {
+	Report
+	Error string `json:"error,omitempty"`
+}
+
+func (r *Recorder) answer(node string, q Question) answer {
+	t := r.record(q.Match, lease)
+	if t == nil {
+		return answer{Error: fmt.Sprintf("%d matches are being inspected already", maxCaptures)}
+	}
+	return answer{Report: t.report(node, q.Epoch, q.From)}
+}
+
+// Serve answers the other nodes' questions, for as long as the connection is open.
+func (r *Recorder) Serve(conn *nats.Conn, node string) error {
+	sub, err := conn.Subscribe(subject+node, func(m *nats.Msg) {
+		var q Question
+		a := answer{Error: "the question is malformed"}
+		if json.Unmarshal(m.Data, &q) == nil && protocol.ValidID(q.Match) {
+			a = r.answer(node, q)
+		}
+		body, _ := json.Marshal(a) // it is plain data
+		_ = m.Respond(body)        // the asker says so if nothing comes
+	})
+	if err != nil {
+		return err
+	}
+	return sub.SetPendingLimits(maxQuestions, maxQuestions<<10)
+}
+
+// Gather asks nodes about a match, which makes them record it. It also says who left a gap, and why.
+func (r *Recorder) Gather(ctx context.Context, conn *nats.Conn, self string, nodes []string, q Question) (all Report, gaps []string) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	body, _ := json.Marshal(q)
+	answers := make([]answer, len(nodes))
+	var asking sync.WaitGroup
+	for i, node := range nodes {
+		asking.Go(func() {
+			if node == self { // a node's connection does not hear itself
+				answers[i] = r.answer(node, q)
+				return
+			}
+			m, err := conn.RequestWithContext(ctx, subject+node, body)
+			if err == nil {
+				err = json.Unmarshal(m.Data, &answers[i])
+			}
+			if err != nil {
+				answers[i] = answer{Error: "no answer"}
+			}
+		})
+	}
+	asking.Wait()
+	all = Report{Commands: []Command{}, Links: []ConnStats{}, Slow: []Slow{}}
+	for i, a := range answers {
+		if a.Error != "" {
+			gaps = append(gaps, nodes[i]+": "+a.Error)
+		}
+		all.Commands, all.Links = append(all.Commands, a.Commands...), append(all.Links, a.Links...)
+		all.Slow, all.Spectators = append(all.Slow, a.Slow...), all.Spectators+a.Spectators
+	}
+	// A player who has just moved is known to two gateways.
+	slices.SortStableFunc(all.Links, func(a, b ConnStats) int { return cmp.Or(cmp.Compare(a.Seat, b.Seat), cmp.Compare(a.Age, b.Age)) })
+	all.Links = slices.CompactFunc(all.Links, func(a, b ConnStats) bool { return a.Seat == b.Seat && a.Seat != game.Nobody })
+	slices.SortStableFunc(all.Slow, func(a, b Slow) int { return cmp.Compare(a.Age, b.Age) })
+	all.Slow = all.Slow[:min(len(all.Slow), maxSlow)]
+	return all, gaps
 }

@@ -11,6 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
 // An envelope is an actor's message between nodes. A NATS message is the version byte and then envelopes,
@@ -60,19 +62,13 @@ func (e envelope) append(b []byte) ([]byte, error) {
 	for key, value := range e.header {
 		b = protowire.AppendString(protowire.AppendString(b, key), value)
 	}
-	if fast, ok := message.(sized); ok {
+	if fast, ok := message.(protocol.Message); ok {
 		size := fast.SizeVT()
 		b = slices.Grow(protowire.AppendVarint(b, uint64(size)), size)
 		_, err := fast.MarshalToSizedBufferVT(b[len(b) : len(b)+size])
 		return b[:len(b)+size], err
 	}
 	return proto.MarshalOptions{}.MarshalAppend(protowire.AppendVarint(b, uint64(proto.Size(message))), message)
-}
-
-// sized is a message with vtprotobuf's methods.
-type sized interface {
-	SizeVT() int
-	MarshalToSizedBufferVT([]byte) (int, error)
 }
 
 // maxCached is more names than a full node hears from.

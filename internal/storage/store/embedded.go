@@ -21,6 +21,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
 
 // MaxPayload is the embedded server's largest message.
@@ -185,4 +186,38 @@ func inProcess(s *server.Server) []nats.Option {
 		nats.InProcessServer(&pipeDialer{server: s}),
 		nats.Timeout(10 * time.Second), nats.PingInterval(time.Minute), nats.FlusherTimeout(time.Minute),
 	}
+}
+
+// requiresTLS reports whether the embedded server's port for backends and commands is beyond loopback.
+func (c Config) requiresTLS() bool {
+	ip, err := netip.ParseAddr(c.Bind)
+	return err != nil || !ip.IsLoopback()
+}
+
+func (c Config) scheme() string {
+	if c.requiresTLS() {
+		return "tls://"
+	}
+	return "nats://"
+}
+
+// secure sets up TLS on that port.
+func (c Config) secure(o *server.Options) {
+	if c.Secret.Development() {
+		return
+	}
+	o.AllowNonTLS, o.TLSTimeout = !c.requiresTLS(), 5
+	o.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: c.certificate}
+}
+
+// certificate is the operator's if that is for the name that the client asks for. Otherwise it is the cluster's
+// own, for whichever name or address has led the client here: only holders of the secret can make one.
+func (c Config) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	name, own := hello.ServerName, c.Certificate
+	// A client that connects to an IP address sends no name.
+	if own != nil && name != secret.ServerName && (own.Leaf.VerifyHostname(name) == nil || name == "" && len(own.Leaf.IPAddresses) > 0) {
+		return own, nil
+	}
+	local, _, _ := net.SplitHostPort(hello.Conn.LocalAddr().String())
+	return new(c.Secret.Certificate(append([]string{name, local, "localhost"}, c.Hosts...)...)), nil
 }

@@ -1,6 +1,7 @@
 package netcode
 
 import (
+	"crypto/subtle"
 	"maps"
 	"net/netip"
 	"slices"
@@ -35,63 +36,80 @@ type handshake struct {
 	deadline time.Duration
 }
 
-// request makes the standard's checks on a connection request, in its order.
-func (s *Server) request(now time.Duration, wall time.Time, from netip.AddrPort, packet []byte) Event {
-	f := fields(packet[1:])
+// unsealed is the private part of a token that is good for this server.
+type unsealed struct {
+	session
+	id                tokenID
+	clientID, expires uint64
+	place             int // of this server in the token's list
+	userData          []byte
+}
+
+// unseal decrypts a connection request in place, and makes the checks that need no memory of other tokens.
+func (s *Server) unseal(wall time.Time, request []byte) (t unsealed, _ DropReason) {
+	f := fields(request[1:])
 	data := f[:headerSize+8]
 	if string(f.next(len(version))) != version || f.uint64() != s.config.ProtocolID {
-		return drop(Foreign)
+		return t, Foreign
 	}
-	expires := f.uint64()
-	if expires <= unixSeconds(wall) {
-		return drop(Expired)
+	t.expires = f.uint64()
+	if t.expires <= unixSeconds(wall) {
+		return t, Expired
 	}
 	nonce, private := f.next(nonceSize), f.next(privateSize)
-	id := tokenID(private[privateSize-macSize:])
+	t.id = tokenID(private[privateSize-macSize:])
 	f, err := s.tokens.Open(private[:0], nonce, private, data)
 	if err != nil {
-		return drop(Forged)
+		return t, Forged
 	}
-	clientID := f.uint64()
-	granted, err := f.session()
-	if err != nil {
-		return drop(Malformed)
+	t.clientID = f.uint64()
+	if t.session, err = f.session(); err != nil {
+		return t, Malformed
 	}
-	place := slices.Index(granted.servers, s.config.Addr)
-	if place < 0 {
-		return drop(Misdirected)
+	t.place, t.userData = slices.Index(t.servers, s.config.Addr), f.next(UserDataSize)
+	if t.place < 0 {
+		return t, Misdirected
 	}
-	if _, taken := s.clientIDs[clientID]; taken || s.conns[from] != nil {
+	return t, notDropped
+}
+
+// request makes the standard's checks on a connection request, in its order.
+func (s *Server) request(now time.Duration, wall time.Time, from netip.AddrPort, packet []byte) Event {
+	t, why := s.unseal(wall, packet)
+	if why != notDropped {
+		return drop(why)
+	}
+	if _, taken := s.clientIDs[t.clientID]; taken || s.conns[from] != nil {
 		return drop(Duplicate)
 	}
 	s.usedMu.Lock()
 	defer s.usedMu.Unlock()
-	use, known := s.used[id]
+	use, known := s.used[t.id]
 	if known && use.from != from {
 		return drop(Reused)
 	}
 
-	out := newChannel(granted.fromServer, s.config.ProtocolID)
+	out := newChannel(t.fromServer, s.config.ProtocolID)
 	if use.spent {
 		return s.deny(from, out, Reused)
 	}
 	if !known && len(s.used) >= maxUsedTokens {
 		return s.deny(from, out, Full)
 	}
-	s.used[id] = tokenUse{from: from, expires: expires}
+	s.used[t.id] = tokenUse{from: from, expires: t.expires}
 	if len(s.conns) >= s.config.MaxClients || s.handshakes[from] == nil && len(s.handshakes) >= maxHandshakes {
 		return s.deny(from, out, Full)
 	}
 
 	age := maxHandshakeAge
-	if granted.timeout > 0 {
-		age = min(age, granted.timeout)
+	if t.timeout > 0 {
+		age = min(age, t.timeout)
 	}
 	s.handshakes[from] = &handshake{
-		token: id, clientID: clientID, timeout: granted.timeout, place: place, deadline: now + age,
-		in: newChannel(granted.toServer, s.config.ProtocolID), out: out,
+		token: t.id, clientID: t.clientID, timeout: t.timeout, place: t.place, deadline: now + age,
+		in: newChannel(t.toServer, s.config.ProtocolID), out: out,
 	}
-	s.sendOutside(from, out, packetChallenge, s.challenge(clientID, f.next(UserDataSize)))
+	s.sendOutside(from, out, packetChallenge, s.challenge(t.clientID, t.userData))
 	return Event{}
 }
 
@@ -174,3 +192,36 @@ func (s *Server) forget(now time.Duration, wall time.Time) {
 }
 
 func unixSeconds(wall time.Time) uint64 { return uint64(max(wall.Unix(), 0)) }
+
+// Redeem spends a whole connect token that came over another transport, and returns its user data.
+// It holds the token to all that a handshake would, and shares the memory of spent tokens with it.
+// Trailing zero bytes may be missing. It is safe from any goroutine.
+func (s *Server) Redeem(wall time.Time, token []byte) (userData [UserDataSize]byte, why DropReason, ok bool) {
+	if len(token) > TokenSize {
+		return userData, Oversized, false
+	}
+	var whole [TokenSize]byte
+	copy(whole[:], token)
+	public, err := ParseToken(whole[:])
+	if err != nil {
+		return userData, Malformed, false
+	}
+	t, why := s.unseal(wall, public.request())
+	if why != notDropped {
+		return userData, why, false
+	}
+	// A connection request shows the private part to everybody on its path. Only the bearer has the keys.
+	if subtle.ConstantTimeCompare(t.toServer[:], public.toServer[:])&subtle.ConstantTimeCompare(t.fromServer[:], public.fromServer[:]) != 1 {
+		return userData, Forged, false
+	}
+	s.usedMu.Lock()
+	defer s.usedMu.Unlock()
+	if _, known := s.used[t.id]; known {
+		return userData, Reused, false
+	}
+	if len(s.used) >= maxUsedTokens {
+		return userData, Full, false
+	}
+	s.used[t.id] = tokenUse{expires: t.expires, spent: true}
+	return [UserDataSize]byte(t.userData), notDropped, true
+}

@@ -11,6 +11,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/nats-io/nkeys"
@@ -144,4 +145,57 @@ func must[T any](v T, err error) T {
 		panic(err)
 	}
 	return v
+}
+
+// BackendNameRule says in words what ValidBackend accepts.
+const BackendNameRule = "1 to 64 of a-z 0-9 _ -"
+
+// A name becomes part of a folder's, so it has one case only.
+var backendName = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`)
+
+// ValidBackend reports whether a backend can have a name.
+func ValidBackend(name string) bool { return backendName.MatchString(name) }
+
+// Backend returns the NATS user and password of a backend, which say nothing about another's. The empty name
+// gives BackendUser and BackendPassword.
+func (s *Secret) Backend(name string) (user, password string) {
+	if name == "" {
+		return BackendUser, s.BackendPassword()
+	}
+	user = BackendUser + "." + name
+	return user, hex.EncodeToString(s.derive("nats " + user))
+}
+
+// BackendOf returns the name of the backend that has a NATS user.
+func BackendOf(user string) (name string, ok bool) {
+	if user == BackendUser {
+		return "", true
+	}
+	name, ok = strings.CutPrefix(user, BackendUser+".")
+	return name, ok && ValidBackend(name)
+}
+
+// exactly, before a secret, says that every character of the next word belongs to it.
+const exactly = "exactly "
+
+// wrappings are what comes along when a secret is copied out of a script, a document or another file. Taking
+// one off would change the keys of a cluster that has run with it, so they are refused.
+var wrappings = []struct {
+	what    string
+	pattern *regexp.Regexp
+}{
+	{"quotes", regexp.MustCompile("^(\".*\"|'.*'|`.*`)$")},
+	{"a name before it", regexp.MustCompile(`(?i)^[{"']*[\w-]*(secret|key|token)[\w-]*["']?[=:].{32,}$`)},
+	{"a backend's user before it", regexp.MustCompile(`^` + BackendUser + `\b[^:]*:.{32,}$`)},
+	{"punctuation or an escape beside it", regexp.MustCompile(`(?i)^(\W+[0-9a-f]{64}(\W|\\[rn])*|[0-9a-f]{64}(\W|\\[rn])+)$`)},
+}
+
+func checkWrapping(word string) error {
+	for _, w := range wrappings {
+		if w.pattern.MatchString(word) {
+			return fmt.Errorf("the secret has %s, which would make it another secret. Remove that; or, if the cluster has run "+
+				"with this very file, keep its keys by writing %q at the start of the line", w.what, exactly)
+		}
+	}
+	return nil
 }

@@ -3,9 +3,11 @@
 package udp
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -209,3 +211,13 @@ func (c *counters) sent(size int) {
 }
 
 func unmap(a netip.AddrPort) netip.AddrPort { return netip.AddrPortFrom(a.Addr().Unmap(), a.Port()) }
+
+// ListenShared opens a socket that has every IPv4 address of loopback, on a free port. A server knows a
+// client by its address, so any number of clients on the server's machine can share one, and its batches:
+// each uses QueueFrom with an address in 127.0.0.0/8. Except on Linux, the error is errors.ErrUnsupported.
+func ListenShared() (*Socket, error) {
+	if runtime.GOOS != "linux" {
+		return nil, errors.ErrUnsupported
+	}
+	return Listen(netip.AddrPortFrom(netip.IPv4Unspecified(), 0))
+}

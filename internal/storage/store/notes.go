@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -75,12 +76,9 @@ func (e *embedded) notePositions(ctx context.Context) {
 	note()
 }
 
-// checkPositions names a log that ends before its noted position. A power cut may have left no readable note.
+// checkPositions names a log that ends before its noted position.
 func (f *folder) checkPositions(logs []disk.Log) error {
-	var noted map[string]uint64
-	if data, err := os.ReadFile(filepath.Join(f.dir, positionsFile)); err != nil || json.Unmarshal(data, &noted) != nil {
-		noted = nil
-	}
+	noted := f.readNote(positionsFile)
 	for _, name := range slices.Sorted(maps.Keys(noted)) {
 		var log disk.Log
 		if i := slices.IndexFunc(logs, func(l disk.Log) bool { return l.Name == name }); i >= 0 {
@@ -95,3 +93,54 @@ func (f *folder) checkPositions(logs []disk.Log) error {
 }
 
 func (f *folder) forgetPositions() error { return disk.Remove(filepath.Join(f.dir, positionsFile)) }
+
+// blocksFile lists the streams' full blocks with their sizes, which shows an incomplete copy of the folder. It exists
+// only between a clean stop and the next start, because a running NATS shrinks and removes blocks without notice.
+const blocksFile = "blocks.json"
+
+// noteBlocks leaves out each stream's newest block, which positionsFile covers.
+func (f *folder) noteBlocks() error {
+	sizes := map[string]int64{}
+	root := os.DirFS(f.dir)
+	streams, _ := fs.Glob(root, jetStreamDir+"/*/streams/[^.]*/msgs") // the pattern is well formed
+	for _, dir := range streams {
+		numbers, err := disk.Blocks(filepath.Join(f.dir, dir))
+		if err != nil {
+			return err
+		}
+		for _, n := range numbers[:max(len(numbers)-1, 0)] {
+			name := fmt.Sprintf("%s/%d.blk", dir, n)
+			info, err := fs.Stat(root, name)
+			if err != nil {
+				return err
+			}
+			sizes[name] = info.Size()
+		}
+	}
+	if len(sizes) == 0 {
+		return nil
+	}
+	return disk.WriteFile(filepath.Join(f.dir, blocksFile), raw(sizes))
+}
+
+// checkBlocks names a block that has gone or shrunk since a clean stop.
+func (f *folder) checkBlocks() error {
+	sizes := f.readNote(blocksFile)
+	for _, name := range slices.Sorted(maps.Keys(sizes)) {
+		if info, err := os.Stat(filepath.Join(f.dir, name)); err != nil || uint64(info.Size()) < sizes[name] {
+			return fmt.Errorf("%s is missing or cut short: it had %d bytes when the node stopped", name, sizes[name])
+		}
+	}
+	return nil
+}
+
+// forgetBlocks survives a power cut once the manifest has been saved, which syncs the folder.
+func (f *folder) forgetBlocks() error { return disk.Remove(filepath.Join(f.dir, blocksFile)) }
+
+// readNote returns nil for a note that is missing, or that a power cut has left unreadable.
+func (f *folder) readNote(file string) (note map[string]uint64) {
+	if data, err := os.ReadFile(filepath.Join(f.dir, file)); err != nil || json.Unmarshal(data, &note) != nil {
+		return nil
+	}
+	return note
+}
