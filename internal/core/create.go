@@ -101,18 +101,27 @@ func (m *Matches) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 			return answer.GetMatch(), err
 		}
 	}
-	silent := slices.ContainsFunc(m.cluster.Lost(), func(node membership.Member) bool { return node.Has(spec.Game, "") })
 	var games []string
-	for _, node := range m.cluster.Members() {
-		if node.Has(spec.Game, "") && (inService(node) || !silent) { // a node that drains may be the one that is cut off
+	heard := append(m.cluster.Heard(), membership.NameOf(m.env.Self))
+	silent, draining := false, false
+	for _, node := range append(m.cluster.Members(), m.cluster.Lost()...) {
+		switch {
+		case !node.Has(spec.Game, ""):
+		case !slices.Contains(heard, node.Name):
+			silent = true
+		case inService(node):
 			return nil, err
+		default:
+			draining = true
 		}
 		for name := range node.Games {
 			games = append(games, name)
 		}
 	}
-	if silent {
+	if silent { // a node that drains may be the one that is cut off
 		return nil, api.Errorf(protocol.Unavailable, "every node that has %s has fallen silent", spec.Game)
+	} else if draining {
+		return nil, err
 	}
 	slices.Sort(games)
 	return nil, api.Errorf(protocol.Invalid, "game: no node has %q; there are %q", spec.Game, slices.Compact(games))
