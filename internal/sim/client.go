@@ -22,12 +22,8 @@ import (
 	"github.com/tickmesh/tickmesh/zones"
 )
 
-const (
-	// suppliedWithin is how soon after it has connected a player has spare tokens, on a poor link.
-	suppliedWithin = 2 * time.Second
-	// uptime is added to every client's clock, since a monotonic one is never negative.
-	uptime = 24 * time.Hour
-)
+// uptime is added to every client's clock, since a monotonic one is never negative.
+const uptime = 24 * time.Hour
 
 // Player describes a client.
 type Player struct {
@@ -80,7 +76,6 @@ type Client struct {
 	send            func(payload []byte) // on its newest connection
 	path            *link.Path
 	delays          []time.Duration
-	answers         []answer // of the newest socket that has had any
 	peers           []*watchedPeer
 	dismissed, left bool
 
@@ -144,18 +139,6 @@ func (c *Client) Leave() {
 
 // Dismissed reports whether Leave or Kick has been called for the player.
 func (c *Client) Dismissed() bool { return c.dismissed }
-
-// Stranded reports whether the client has given up because its first gateway spent its token, and died before it had
-// welcomed it. Such a client has sent no action.
-func (c *Client) Stranded() bool {
-	if c.Session.Refusal().GetReason() != protocol.Unavailable || c.Session.Info().Spec != nil {
-		return false
-	}
-	return slices.ContainsFunc(c.answers, func(a answer) bool {
-		reachable := max(a.at, c.heldUntil, c.cutUntil, a.run.disturbedAt, a.run.node.offlineUntil)
-		return a.run.Dead() && a.run.diedAt < reachable+suppliedWithin
-	})
-}
 
 // Now reads the client's own clock.
 func (c *Client) Now() time.Duration { return c.process.Now() }

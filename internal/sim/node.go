@@ -45,7 +45,6 @@ type run struct {
 	core    *core.Core // nil while it starts
 	socket  nodeSocket
 
-	diedAt      time.Duration
 	downtime    time.Duration // after its drain
 	disturbedAt time.Duration // when it last ran again after a pause, or its clock jumped
 }
@@ -148,7 +147,6 @@ func (n *Node) Crash(downtime time.Duration, power bool) {
 		return
 	}
 	r.Kill()
-	r.diedAt = c.Now()
 	r.nats.Close(power)
 	r.gossip.Crash()
 	c.Store.Crash(n.Host)

@@ -63,33 +63,15 @@ func (s *nodeSocket) poll() {
 func (s *nodeSocket) send(_ netip.Addr, to netip.AddrPort, packet []byte) {
 	n := s.run.node
 	if k := n.cluster.sockets[to]; k != nil {
-		k.noteAnswer(s.run)
 		k.carry(n, link.Down, packet)
 	}
 }
 
 // A socket is one of a client's.
 type socket struct {
-	client   *Client
-	line     *connection.Line
-	addr     netip.AddrPort
-	answered bool
-}
-
-// An answer is the first packet of a node's process for a socket.
-type answer struct {
-	run *run
-	at  time.Duration
-}
-
-func (k *socket) noteAnswer(r *run) {
-	c := k.client
-	if !k.answered {
-		k.answered, c.answers = true, nil
-	}
-	if !slices.ContainsFunc(c.answers, func(a answer) bool { return a.run == r }) {
-		c.answers = append(c.answers, answer{r, c.match.Now()})
-	}
+	client *Client
+	line   *connection.Line
+	addr   netip.AddrPort
 }
 
 func (c *Client) openSocket(l *connection.Line) (connection.Socket, error) {

@@ -107,9 +107,11 @@ export class Connection {
     if (!line.conn || line.fault) return;
     this.#heardAt = clock();
     this.received += payload.length;
-    line.token = undefined;
     try {
       line.conn.receive(this.#heardAt, payload);
+      // A gateway may die before it has sent spare tokens. The last token is then still good at the other nodes.
+      const { spares, active } = this.session;
+      if (spares.length > 0 || active === line.conn || line.conn.refused) line.token = undefined;
     } catch (cause) {
       if (cause instanceof TickmeshError) this.session.end(cause);
       else line.fault = new TickmeshError("invalid", `${line.url} sent a bad message: ${cause}`, { cause });
@@ -119,7 +121,7 @@ export class Connection {
   #drop(which: (line: Line) => boolean): void {
     for (const line of this.#lines.filter(which)) {
       line.close();
-      // No node has answered this token, so it may be good yet.
+      // No other node has seen this token, and this one may not have.
       if (line.token) this.session.spares.push(line.token);
       if (line === this.#active) this.#active = undefined;
     }

@@ -26,9 +26,7 @@ type Result struct {
 	Log    string
 	Digest uint64 // of all that was stored and sent to players
 	Faults int
-	// Stranded counts the players whose gateway died before it had given them a spare token.
-	Stranded int
-	Err      error // the breaches
+	Err    error // the breaches
 }
 
 type history struct {
@@ -39,7 +37,6 @@ type history struct {
 	end      time.Duration
 	commands int
 	faults   int
-	stranded int
 	calmAt   time.Duration // when the last fault ends
 	over     bool          // no more faults begin
 }
@@ -67,7 +64,7 @@ func Run(seed uint64) Result {
 	h.heal()
 	h.converge()
 	h.finish()
-	return Result{c.Log(), c.Digest(), h.faults, h.stranded, c.Err()}
+	return Result{c.Log(), c.Digest(), h.faults, c.Err()}
 }
 
 func pick[T any](h *history, choices ...T) T { return choices[h.Rand().IntN(len(choices))] }
@@ -117,10 +114,7 @@ func (h *history) finish() {
 		}
 		_ = m.Finish() // the cluster keeps the breaches
 		for _, c := range m.Clients {
-			switch r := c.Session.Refusal(); {
-			case c.Stranded():
-				h.stranded++
-			case r.GetReason() != protocol.Ended && (r.GetReason() != protocol.Removed || !c.Dismissed()):
+			if r := c.Session.Refusal(); r.GetReason() != protocol.Ended && (r.GetReason() != protocol.Removed || !c.Dismissed()) {
 				h.Fault("%s has lost its place in %s: %s", c.Name(), m.ID(), r.GetDetail())
 			}
 		}

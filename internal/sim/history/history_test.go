@@ -37,7 +37,7 @@ func TestHistories(t *testing.T) {
 	// A history leaves nothing behind, so the collector would otherwise run many times in each.
 	defer debug.SetGCPercent(debug.SetGCPercent(1600))
 	var next, played atomic.Uint64
-	var failed, faults, stranded atomic.Int64
+	var failed, faults atomic.Int64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
@@ -45,7 +45,6 @@ func TestHistories(t *testing.T) {
 				r := play(t, *first+n)
 				played.Add(1)
 				faults.Add(int64(r.Faults))
-				stranded.Add(int64(r.Stranded))
 				if r.Err != nil {
 					failed.Add(1)
 					t.Errorf("%v\nprint it with: go test ./internal/sim/history -v -run TestHistories -seed %d", r.Err, *first+n)
@@ -54,7 +53,7 @@ func TestHistories(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	t.Logf("%d histories with %d faults; %d have a breach, and %d players had no spare token", played.Load(), faults.Load(), failed.Load(), stranded.Load())
+	t.Logf("%d histories with %d faults; %d have a breach", played.Load(), faults.Load(), failed.Load())
 }
 
 func TestASeedRepeatsItsHistory(t *testing.T) {

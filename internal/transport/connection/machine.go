@@ -227,7 +227,12 @@ func (m *Machine) failed(l *Line) bool {
 		m.fault = protocol.Refuse(protocol.Unavailable, fmt.Sprintf("the node at %v closed the connection", l.wire.Server()))
 	case state == netcode.TimedOut:
 		m.fault = protocol.Refuse(protocol.Unavailable, fmt.Sprintf("the node at %v fell silent", l.wire.Server()))
-		return true
+		// A gateway that dies before its Welcome has taken no action, and may have left no spare token.
+		again := l != m.active && !m.haveSpare() && l.wire.Retry(m.now)
+		if again {
+			l.conn, l.committed, l.since = nil, false, m.now
+		}
+		return !again
 	default:
 		return false
 	}

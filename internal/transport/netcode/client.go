@@ -29,6 +29,7 @@ type candidate struct {
 	challenge []byte // to answer, when it is this server's turn
 	answered  bool   // so it may hold a connection
 	denied    bool
+	spent     bool // it has been answered at some time
 }
 
 // Client is one connection, made with one token. It is not safe for concurrent
@@ -46,6 +47,7 @@ type Client struct {
 
 	sequence uint64
 	window   window
+	earlier  []uint64      // the shares of sequence numbers that earlier connections have had
 	turnEnds time.Duration // for the current server, while connecting
 	sendAt   time.Duration // the next handshake packet or keep-alive
 	heard    time.Duration
@@ -119,6 +121,23 @@ func (c *Client) Send(now time.Duration, payload []byte) {
 	}
 }
 
+// Retry has a client that has timed out connect to another server of its token, and reports whether any is left that it
+// has never answered. Its sequence goes on, so no nonce repeats, and what the last server sent cannot be replayed to it.
+// What it has sent itself could be replayed to the next, so that must be harmless.
+func (c *Client) Retry(now time.Duration) bool {
+	rest := slices.DeleteFunc(slices.Clone(c.servers), func(s candidate) bool { return s.spent })
+	if c.state != TimedOut || len(rest) == 0 {
+		return false
+	}
+	for i := range rest {
+		rest[i] = candidate{addr: rest[i].addr}
+	}
+	c.earlier = append(c.earlier, c.window.newest/sequenceShare)
+	c.state, c.servers, c.window = Connecting, rest, window{}
+	c.turnTo(now, 0)
+	return true
+}
+
 // Close says goodbye to every server that may hold a connection.
 func (c *Client) Close() {
 	if c.state != Connecting && c.state != Connected {
@@ -135,7 +154,7 @@ func (c *Client) Close() {
 func (c *Client) Receive(now time.Duration, from netip.AddrPort, packet []byte) (payload []byte) {
 	i := c.find(from)
 	p, reason := split(packet)
-	if i < 0 || reason != notDropped {
+	if i < 0 || reason != notDropped || slices.Contains(c.earlier, p.sequence/sequenceShare) {
 		return nil
 	}
 	if c.state == Connecting {
@@ -227,7 +246,7 @@ func (c *Client) sendHandshake(now time.Duration) {
 		c.config.Send(server.addr, append(c.scratch.packet[:0], c.request...))
 		return
 	}
-	server.answered = true
+	server.answered, server.spent = true, true
 	c.send(server.addr, packetResponse, server.challenge)
 }
 

@@ -215,3 +215,35 @@ func TestClientIgnoresBadPackets(t *testing.T) {
 	}
 	ignores(serverA, good)
 }
+
+func TestATokenOutlivesTheServersThatItWasSpentOn(t *testing.T) {
+	w := newWorld(t, 0, 10*ms, serverA, serverB, serverC)
+	all := w.servers
+	w.servers = map[netip.AddrPort]*Server{serverC: all[serverC]}
+	for _, next := range []netip.AddrPort{serverA, serverB} {
+		w.run(time.Second)
+		w.want(Connected, 1)
+		if w.client.Retry(w.now) {
+			t.Fatal("a connection that works is given up")
+		}
+		replayed := down(w.token, packetPayload, w.client.window.newest+1, []byte("hi"))
+		clear(w.servers)
+		w.run(6 * time.Second)
+		w.want(TimedOut, 0)
+
+		w.servers[next] = all[next]
+		if !w.client.Retry(w.now) {
+			t.Fatalf("%v is not tried", next)
+		}
+		w.run(time.Second)
+		w.want(Connected, 1)
+		if w.client.Receive(w.now, next, replayed) != nil {
+			t.Error("a packet of the last server is taken for this one's")
+		}
+	}
+	clear(w.servers)
+	w.run(6 * time.Second)
+	if w.client.Retry(w.now) {
+		t.Error("a server is tried twice, and would repeat its nonces after a restart")
+	}
+}

@@ -12,5 +12,5 @@
 //   - A server's handshake packets count from a random point above 2^63.
 //   - The n-th server of a token starts the connection's sequence at n * 2^32.
 //   - A token opens one connection on a server. That is remembered in memory
-//     only, so a client must never use a token again after it has connected.
+//     only, so a client must never use a token again on a server that it has answered.
 package netcode
