@@ -48,6 +48,8 @@ require (
 	google.golang.org/protobuf v1.36.12
 )
 
+require github.com/tetratelabs/wazero v1.12.0
+
 require (
 	github.com/Workiva/go-datastructures v1.1.3 // indirect
 	github.com/antithesishq/antithesis-sdk-go v0.9.0-default-no-op // indirect

@@ -1,0 +1,126 @@
+package abi
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/tickmesh/tickmesh/game"
+)
+
+// Step appends the input of a step.
+func (w Writer) Step(s *game.Step) Writer {
+	w = w.U32(uint32(s.Tick)).bool(s.Ending).seatList(s.Leaves).Joins(s.Joins).count(len(s.Inputs))
+	for i := range s.Inputs {
+		in := &s.Inputs[i]
+		w = w.seat(in.Seat).U32(in.Buttons).Bytes(in.Data)
+	}
+	w = w.count(len(s.Commands))
+	for i := range s.Commands {
+		c := &s.Commands[i]
+		w = w.seat(c.Seat).bool(c.Key).u8(c.Rewind).Bytes(c.Data)
+	}
+	return w.seatList(s.Disconnects).seatList(s.Reconnects)
+}
+
+// Step replaces s with the input of a step, and reuses its slices.
+func (r *Reader) Step(s *game.Step) {
+	*s = game.Step{Tick: game.Tick(r.U32()), Ending: r.bool(), Leaves: r.seatList(s.Leaves), Joins: r.Joins(s.Joins),
+		Inputs: s.Inputs[:0], Commands: s.Commands[:0], Disconnects: s.Disconnects, Reconnects: s.Reconnects,
+		Events: s.Events[:0], Transfers: s.Transfers[:0], Removals: s.Removals[:0]}
+	for range r.count("inputs", 1, unlimited) {
+		head := r.take(6)
+		s.Inputs = append(s.Inputs, game.Input{Seat: game.Seat(le.Uint16(head)), Controls: game.Controls{Buttons: le.Uint32(head[2:]), Data: r.Bytes()}})
+	}
+	for range r.count("commands", 1, unlimited) {
+		s.Commands = append(s.Commands, game.Command{Seat: r.seat(), Key: r.bool(), Rewind: r.u8(), Data: r.Bytes()})
+	}
+	s.Disconnects, s.Reconnects = r.seatList(s.Disconnects), r.seatList(s.Reconnects)
+}
+
+func (w Writer) seatList(seats []game.Seat) Writer {
+	w = w.count(len(seats))
+	for _, s := range seats {
+		w = w.seat(s)
+	}
+	return w
+}
+
+func (r *Reader) seatList(reuse []game.Seat) []game.Seat {
+	seats := reuse[:0]
+	for range r.count("seats", 2, unlimited) {
+		seats = append(seats, r.seat())
+	}
+	return seats
+}
+
+// Join appends a join.
+func (w Writer) Join(j *game.Join) Writer {
+	return w.seat(j.Seat).Text(j.Player).Text(j.Team).Bytes(j.Data).U32(j.Visitor).Text(j.From).bool(j.TurnedAway)
+}
+
+// Join reads a join.
+func (r *Reader) Join() game.Join {
+	return game.Join{Seat: r.seat(), Player: string(r.Bytes()), Team: string(r.Bytes()), Data: r.Bytes(), Visitor: r.U32(),
+		From: r.Text(), TurnedAway: r.bool()}
+}
+
+// Joins appends a list of joins.
+func (w Writer) Joins(joins []game.Join) Writer {
+	w = w.count(len(joins))
+	for i := range joins {
+		w = w.Join(&joins[i])
+	}
+	return w
+}
+
+// Joins reads a list of joins.
+func (r *Reader) Joins(reuse []game.Join) []game.Join {
+	joins := reuse[:0]
+	for range r.count("joins", 1, unlimited) {
+		joins = append(joins, r.Join())
+	}
+	return joins
+}
+
+// Outcome appends the output of a step.
+func (w Writer) Outcome(s *game.Step) Writer {
+	w = w.bool(s.Over).u8(uint8(s.Admission)).count(len(s.Events))
+	for i := range s.Events {
+		e := &s.Events[i]
+		if w = w.Text(e.Kind).seat(e.Seat).bool(e.Key).Bytes(e.Data).bool(e.To.Private); e.To.Private {
+			w = w.seats(&e.To.Seats).Text(e.To.Team)
+		}
+	}
+	w = w.count(len(s.Transfers))
+	for _, t := range s.Transfers {
+		w = w.seat(t.Seat).Text(t.Zone).Bytes(t.Carry)
+	}
+	w = w.count(len(s.Removals))
+	for _, x := range s.Removals {
+		w = w.seat(x.Seat).bool(x.Ban).Text(x.Reason)
+	}
+	return w
+}
+
+// Outcome adds the output of a step to s.
+func (r *Reader) Outcome(s *game.Step) {
+	s.Over = r.bool() || s.Over
+	if a := game.Admission(r.u8()); a > game.Backfill {
+		r.fail(fmt.Errorf("there is no admission %d", a))
+	} else if a != 0 {
+		s.Admission = a
+	}
+	for range r.count("events", 1, MaxEvents) {
+		e := game.Event{Kind: r.Text(), Seat: r.seat(), Key: r.bool(), Data: bytes.Clone(r.Bytes())}
+		if r.bool() {
+			e.To = game.Audience{Private: true, Seats: r.seats(), Team: r.Text()}
+		}
+		s.Emit(e)
+	}
+	for range r.count("transfers", 1, MaxEvents) {
+		s.Send(r.seat(), r.Text(), bytes.Clone(r.Bytes()))
+	}
+	for range r.count("removals", 1, MaxEvents) {
+		s.Remove(game.Removal{Seat: r.seat(), Ban: r.bool(), Reason: r.Text()})
+	}
+}

@@ -1,0 +1,177 @@
+package sandbox
+
+import "strconv"
+
+// A function rewrites one function's code.
+//
+// Work is charged in advance, at points: the entry, each loop, and the start of other straight runs of
+// code. An instruction is charged to a point that must have been passed on the way to it, in the same turn of
+// the same loop. The count is thus never too low. It is too high where a branch skips charged code.
+type function struct {
+	*module
+	index  int
+	r      reader
+	locals int // the parameters included
+	code   buffer
+	edits  []edit
+	point  int     // the edit that is being charged
+	blocks []block // those that are open
+	// floats mirrors the top of the operand stack. It holds the edit that canonicalizes each value, or -1.
+	floats   []int
+	constant int64 // the last instruction's, if that was i32.const; otherwise -1
+	calls    bool
+	shape    shape
+}
+
+type block struct {
+	point  int // as it opened
+	values int // how many it takes and gives
+}
+
+// An edit is code to insert, which is decided only by the instructions that follow it.
+type edit struct {
+	at   int // in code
+	kind editKind
+	cost int64
+}
+
+type editKind uint8
+
+const (
+	cancelled editKind = iota
+	entryPoint
+	loopPoint
+	plainPoint
+	canonical32
+	canonical64
+)
+
+// The added locals.
+const (
+	localStack = iota
+	localF32
+	localF64
+)
+
+const (
+	// sharedCost is the cost up to which a point also pays for branches that may not be taken. This saves
+	// most points in small loops.
+	sharedCost = 48
+	// uncheckedCost is the cost up to which a function that calls nothing leaves the check to its caller.
+	uncheckedCost = 256
+	// A function's stack frame counts as frameBase, one for each local, and one for each frameShare of cost.
+	frameBase, frameShare = 16, 64
+)
+
+// rewrite returns the locals and the code of a function, rewritten.
+func (f *function) rewrite(m *module, index int) buffer {
+	t := m.types[m.functions[index]]
+	*f = function{module: m, index: index, r: reader{m.bodies[index-len(m.imports)]}, locals: len(t.params), constant: -1,
+		code: f.code[:0], edits: f.edits[:0], blocks: f.blocks[:0], floats: f.floats[:0]}
+	groups := f.r.count("groups of locals in one function", maxLocals)
+	out := buffer{}.uint(groups + 3)
+	for range groups {
+		n := f.r.count("locals in one function", maxLocals)
+		if f.locals += n; f.locals > maxLocals {
+			refuse("%s has more than %d locals", f.name(), maxLocals)
+		}
+		out = out.uint(n).op(f.r.valueType())
+	}
+	out = out.op(1, i32, 1, f32, 1, f64)
+	f.newPoint(entryPoint)
+	f.pay(int64(f.locals) / 4) // they start as zeros
+	f.blocks = append(f.blocks, block{values: len(t.results)})
+	for len(f.blocks) > 0 {
+		f.instruction()
+	}
+	f.r.end()
+	f.checkEffort()
+	return f.splice(out)
+}
+
+func (f *function) name() string {
+	if name := f.names[f.index]; name != "" {
+		return "the function " + strconv.Quote(name)
+	}
+	return "function " + strconv.Itoa(f.index)
+}
+
+func (f *function) pay(cost int64) { f.edits[f.point].cost += cost }
+
+func (f *function) newPoint(kind editKind) {
+	f.point = len(f.edits)
+	f.edits = append(f.edits, edit{len(f.code), kind, pointCost})
+}
+
+// branchTo goes on with code that is reached only past a point, though not always.
+func (f *function) branchTo(point int) {
+	if f.point = point; f.edits[point].cost >= sharedCost {
+		f.newPoint(plainPoint)
+	}
+}
+
+func (f *function) open(op byte, values int) {
+	if len(f.blocks) > maxNesting {
+		refuse("%s nests more than %d blocks", f.name(), maxNesting)
+	}
+	f.blocks = append(f.blocks, block{f.point, values})
+	f.shape.edge(values)
+	switch op {
+	case opLoop:
+		f.shape.edges += 2
+		f.newPoint(loopPoint)
+	case opIf:
+		f.shape.edges++
+		f.branchTo(f.point)
+	}
+}
+
+func (f *function) close(op byte) {
+	last := len(f.blocks) - 1
+	point := f.blocks[last].point
+	if op == opEnd {
+		f.blocks = f.blocks[:last]
+	}
+	if len(f.blocks) > 0 {
+		f.branchTo(point)
+	}
+}
+
+// beforeCall hands the callee what is left of the stack. The caller keeps its own share in a local, so nothing
+// has to be given back on return.
+func (f *function) beforeCall(t signature) {
+	f.calls = true
+	f.shape.calls++
+	f.shape.values += int64(len(t.params) + len(t.results))
+	f.pay(int64(callCost + len(t.params) + len(t.results)))
+	f.code = f.code.get(f.locals+localStack).with(opGlobalSet, f.added(globalStack))
+}
+
+// splice appends the code with its edits.
+func (f *function) splice(out buffer) buffer {
+	if f.calls {
+		frame := frameBase + f.locals + int((f.shape.instructions+f.shape.values)/frameShare)
+		out = out.with(opGlobalGet, f.added(globalStack)).i32(frame).op(opI32Sub).with(opLocalTee, f.locals+localStack)
+		out = f.failIf(out.i32(0).op(opI32LtS), OutOfStack)
+	}
+	var total int64
+	for _, e := range f.edits {
+		total += e.cost
+	}
+	done := 0
+	for _, e := range f.edits {
+		out, done = out.op(f.code[done:e.at]...), e.at
+		switch {
+		case e.kind == cancelled, e.kind == plainPoint && e.cost == pointCost:
+		case e.kind == canonical32:
+			out = canonicalize(out, f.locals+localF32, opF32Eq, opF32Const, 0, 0, 0xC0, 0x7F)
+		case e.kind == canonical64:
+			out = canonicalize(out, f.locals+localF64, opF64Eq, opF64Const, 0, 0, 0, 0, 0, 0, 0xF8, 0x7F)
+		case e.kind == plainPoint, e.kind == entryPoint && !f.calls && total <= uncheckedCost:
+			out = f.charge(out, e.cost)
+		default:
+			out = f.check(f.charge(out, e.cost))
+		}
+	}
+	return out.op(f.code[done:]...)
+}
