@@ -1,11 +1,15 @@
 package game
 
-import "io"
+// Releaser is a State that holds what the garbage collector does not see, as the state of a WebAssembly module
+// does with its memory.
+type Releaser interface {
+	// ReleaseState is called when tickmesh no longer needs the state.
+	ReleaseState()
+}
 
-// Release closes a state if it is an [io.Closer]. tickmesh calls it when it no longer needs a state. The
-// state of a WebAssembly module frees its memory then.
+// Release releases a state, if it is a Releaser.
 func Release(s State) {
-	if c, ok := s.(io.Closer); ok {
-		_ = c.Close() // nothing depends on the state any more
+	if r, ok := s.(Releaser); ok {
+		r.ReleaseState()
 	}
 }

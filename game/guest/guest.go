@@ -7,6 +7,7 @@ package guest
 import (
 	"encoding/binary"
 	"errors"
+	"time"
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/wasm/abi"
@@ -19,14 +20,19 @@ type server struct {
 	move   game.MoveFunc
 	step   game.Step
 	view   []game.Entity
+	extras []game.Extras
 	avatar game.Entity
+	own    game.Extras // the avatar's
 	reply  abi.Writer
 }
 
 var served server
 
 // Serve sets the module's game. One without New makes a client module.
-func Serve(g game.Game) { served = server{game: g, move: g.Move} }
+func Serve(g game.Game) {
+	served = server{game: g}
+	served.move = func(e *game.Entity, _ *game.Extras, c game.Controls, tick time.Duration) { g.Move(e, c, tick) }
+}
 
 // call returns the reply to a request. It lets a panic pass, which the runtime logs before it traps.
 func (s *server) call(c abi.Call, request []byte) []byte {
@@ -57,16 +63,16 @@ func (s *server) answer(c abi.Call, request []byte, w abi.Writer) (_ abi.Writer,
 		if v, ok := s.state.(game.Viewer); ok {
 			s.view = v.View(s.view[:0])
 		}
-		return w.View(s.view), nil
-	case abi.Move:
-		controls, tick := r.Move(&s.avatar)
-		s.move(&s.avatar, controls, tick)
-		return w.Entity(&s.avatar), r.Err()
-	case abi.Globals:
-		if v, ok := s.state.(game.GlobalViewer); ok {
-			return w.Globals(v.Globals()), nil
+		if s.extras = game.ExtrasOf(s.state, s.extras[:0]); len(s.extras) > 0 {
+			err = game.CheckExtras(s.view, s.extras) // the host cannot see those that match no entity
 		}
-		return w.Globals(game.Globals{}), nil
+		return w.View(s.view, s.extras), err
+	case abi.Move:
+		controls, tick := r.Move(&s.avatar, &s.own)
+		s.move(&s.avatar, &s.own, controls, tick)
+		return w.Entity(&s.avatar, &s.own), r.Err()
+	case abi.Globals:
+		return w.Globals(game.GlobalsOf(s.state)), nil
 	}
 	return s.answerRare(c, &r, w)
 }

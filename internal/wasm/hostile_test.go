@@ -16,8 +16,10 @@ import (
 	"github.com/tickmesh/tickmesh/internal/wasm/wasmtest"
 )
 
-func forever(body ...code) code { return slices.Concat(code{0x03, 0x40}, slices.Concat(body...), code{0x0C, 0, 0x0B}) }
-func grow(pages int) code       { return slices.Concat(i32(pages), code{0x40, 0, 0x1A}) }
+func forever(body ...code) code {
+	return slices.Concat(code{0x03, 0x40}, slices.Concat(body...), code{0x0C, 0, 0x0B})
+}
+func grow(pages int) code { return slices.Concat(i32(pages), code{0x40, 0, 0x1A}) }
 
 func TestARunawayStepPanicsWithItsCauseAndItsFunctions(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -133,16 +135,16 @@ func TestAnInvalidReplyPanics(t *testing.T) {
 		call  abi.Call
 		reply []byte
 	}{
-		"cut short":             {abi.Step, []byte{0, 0, 1, 0, 0, 0}},
-		"no admission 9":        {abi.Step, outcome(game.Step{Admission: 9})},
-		"no seat 300":           {abi.Step, outcome(game.Step{Removals: []game.Removal{{Seat: 300}}})},
-		"not UTF-8":             {abi.Step, outcome(game.Step{Events: []game.Event{{Kind: "\xff"}}})},
-		"4294967295 events":     {abi.Step, []byte{0, 0, 255, 255, 255, 255}},
-		"entity 1 twice":        {abi.View, view(game.Entity{ID: 1}, game.Entity{ID: 1})},
-		"no seat 256":           {abi.View, view(game.Entity{Owner: 256})},
-		"unknown flags":         {abi.View, append(view(game.Entity{})[:76], 0, 1, 0, 0)},
-		"20000 entities":        {abi.View, w.U32(20000)},
-		"65 bytes of text":      {abi.Globals, w.Globals(game.Globals{Text: strings.Repeat("x", 65)})},
+		"cut short":              {abi.Step, []byte{0, 0, 1, 0, 0, 0}},
+		"no admission 9":         {abi.Step, outcome(game.Step{Admission: 9})},
+		"no seat 300":            {abi.Step, outcome(game.Step{Removals: []game.Removal{{Seat: 300}}})},
+		"not UTF-8":              {abi.Step, outcome(game.Step{Events: []game.Event{{Kind: "\xff"}}})},
+		"4294967295 events":      {abi.Step, []byte{0, 0, 255, 255, 255, 255}},
+		"entity 1 twice":         {abi.View, view(game.Entity{ID: 1}, game.Entity{ID: 1})},
+		"no seat 256":            {abi.View, view(game.Entity{Owner: 256})},
+		"unknown flags":          {abi.View, append(view(game.Entity{})[:76], 0, 1, 0, 0)},
+		"20000 entities":         {abi.View, w.U32(20000)},
+		"65 bytes of text":       {abi.Globals, w.Globals(game.Globals{Text: strings.Repeat("x", 65)})},
 		"33 numbers in one list": {abi.Globals, w.Globals(game.Globals{Fields: game.Numbers{}.With(32, 1)})},
 	} {
 		s := start(t, compile(t, rules{Features: abi.HasGlobals, Replies: map[abi.Call][]byte{c.call: c.reply}}.Module()).Game(), setup)

@@ -40,7 +40,7 @@ type Module struct {
 	image    *image // nil if every instance has to start by itself
 	game     game.Game
 	has      abi.Features
-	mover    *mover // for Game.Move
+	mover    *mover // shared by all zones, if moving needs no setup
 }
 
 // Sandbox checks a module's file and returns what [Module.Sandboxed] would, without compiling it. It does not
@@ -135,7 +135,8 @@ func (m *Module) bind() {
 	if m.has&abi.HasNewMove != 0 {
 		g.NewMove = m.newMove
 	} else if m.has&abi.HasMove != 0 {
-		g.Move = m.mover.move
+		// Not Move, since a module's move also gets the extras.
+		g.NewMove = func(game.Setup) (game.MoveFunc, error) { return m.mover.move, nil }
 	}
 	if m.has&abi.HasLevel != 0 {
 		g.Level = func(s game.Setup) ([]byte, error) { return m.once(abi.Level, s) }
@@ -187,4 +188,18 @@ func WithVersion(file []byte, version string, upgradesFrom []string) []byte {
 	section := append([]byte{byte(len(sandbox.VersionSection))}, sandbox.VersionSection...)
 	section = abi.Writer(section).Text(version).Texts(upgradesFrom)
 	return slices.Concat(file, binary.AppendUvarint([]byte{0}, uint64(len(section))), section)
+}
+
+// ReadFile reads a module's file, and refuses one that is too large without reading it all.
+func ReadFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	file, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
+	if len(file) > MaxSize {
+		return nil, fmt.Errorf("%s is too large: a module may have %d bytes", path, MaxSize)
+	}
+	return file, err
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/wasm/abi"
 )
 
-// A mover runs a game's Move. A function cannot be closed, so it frees its instances when it has not been
+// A mover runs a game's MoveFunc. A function cannot be closed, so it frees its instances when it has not been
 // called for a while. Concurrent calls get an instance each, so that none waits for another.
 type mover struct {
 	module *Module
@@ -52,9 +52,9 @@ func (v *mover) create() (*moving, error) {
 }
 
 // move lets only a new instance decide that the call has run out, as a state does.
-func (v *mover) move(e *game.Entity, c game.Controls, tick time.Duration) {
+func (v *mover) move(e *game.Entity, x *game.Extras, c game.Controls, tick time.Duration) {
 	if in := v.take(); in != nil {
-		err := v.attempt(in, usedBudget, e, c, tick)
+		err := v.attempt(in, usedBudget, e, x, c, tick)
 		if err == nil {
 			return
 		} else if f := asFailure(err); f == nil || !f.exhausted {
@@ -63,19 +63,19 @@ func (v *mover) move(e *game.Entity, c game.Controls, tick time.Duration) {
 	}
 	in, err := v.create()
 	if err == nil {
-		err = v.attempt(in, budget, e, c, tick)
+		err = v.attempt(in, budget, e, x, c, tick)
 	}
 	if err != nil {
 		panic(err)
 	}
 }
 
-func (v *mover) attempt(in *moving, work uint64, e *game.Entity, c game.Controls, tick time.Duration) error {
-	in.request = in.request[:0].Move(e, c, tick)
+func (v *mover) attempt(in *moving, work uint64, e *game.Entity, x *game.Extras, c game.Controls, tick time.Duration) error {
+	in.request = in.request[:0].Move(e, x, c, tick)
 	reply, err := in.call(abi.Move, in.request, work)
 	if err == nil {
 		r := abi.NewReader(reply)
-		if r.Entity(e); r.Err() == nil {
+		if r.Entity(e, x); r.Err() == nil {
 			v.put(in)
 			return nil
 		}

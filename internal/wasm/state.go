@@ -20,7 +20,7 @@ type state struct {
 	has    abi.Features
 	setup  []byte
 
-	mu      sync.Mutex // Close must not unmap memory that is in use
+	mu      sync.Mutex // ReleaseState must not unmap memory that is in use
 	in      *instance  // nil until it is needed again
 	cleanup runtime.Cleanup
 
@@ -29,16 +29,17 @@ type state struct {
 	steps   abi.Writer // the requests since, as bytes each
 	stepped int        // how many
 	request abi.Writer
+
+	extras []game.Extras // they come with the entities
+	viewed bool          // extras is up to date
 }
 
 // A state saves itself when it has kept this much of its steps.
 const maxSteps, maxStepBytes = 64, 64 << 10
 
-// The types of state differ in what makes the rest of tickmesh behave differently.
-type (
-	viewer       struct{ *state }
-	globalViewer struct{ viewer }
-)
+// A viewer is a type of its own, since having a view changes how a match is run. For the other optional
+// methods, doing nothing is the same as lacking them.
+type viewer struct{ *state }
 
 func (m *Module) newState(setup game.Setup) (game.State, error) {
 	s := &state{module: m, has: m.has, setup: abi.Writer{}.Setup(setup), origin: abi.New}
@@ -49,13 +50,10 @@ func (m *Module) newState(setup game.Setup) (game.State, error) {
 	if r := abi.NewReader(reply); r.Left() >= 4 {
 		s.has &= abi.Features(r.U32()) | ^abi.OfState
 	}
-	switch {
-	case s.has&abi.HasView == 0:
+	if s.has&abi.HasView == 0 {
 		return s, nil
-	case s.has&abi.HasGlobals == 0:
-		return viewer{s}, nil
 	}
-	return globalViewer{viewer{s}}, nil
+	return viewer{s}, nil
 }
 
 // create replaces the instance with one that has the state of tick 0.
@@ -125,7 +123,7 @@ func (s *state) Step(step *game.Step) {
 	if s.stepped >= maxSteps || len(s.steps) >= maxStepBytes {
 		s.rebase(abi.Load, must(s.call(abi.Save, nil)))
 	}
-	s.request = s.request[:0].Step(step)
+	s.request, s.viewed = s.request[:0].Step(step), false
 	r := abi.NewReader(must(s.call(abi.Step, s.request)))
 	s.steps, s.stepped = s.steps.Bytes(s.request), s.stepped+1
 	r.Outcome(step)
@@ -156,6 +154,7 @@ func (s *state) Upgrade(version string, old []byte) error {
 func (s *state) load(c abi.Call, request []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.viewed = false
 	_, err := s.call(c, request)
 	if err == nil {
 		s.rebase(c, request)
@@ -174,24 +173,40 @@ func (s *state) Admit(j game.Join, seated []game.Join) error {
 	return err
 }
 
-// Close frees the instance. A state that is used again makes a new one.
-func (s *state) Close() error {
+// ReleaseState frees the instance. A state that is used again makes a new one.
+func (s *state) ReleaseState() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.drop()
-	return nil
 }
 
 func (s viewer) View(dst []game.Entity) []game.Entity {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.view(dst)
+}
+
+func (s viewer) view(dst []game.Entity) []game.Entity {
 	r := abi.NewReader(must(s.call(abi.View, nil)))
-	dst = r.View(dst)
+	dst, s.extras = r.View(dst, s.extras)
 	checkReply(abi.View, &r)
+	s.viewed = true
 	return dst
 }
 
-func (s globalViewer) Globals() game.Globals {
+func (s viewer) Extras(dst []game.Extras) []game.Extras {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.viewed {
+		s.view(nil)
+	}
+	return append(dst, s.extras...)
+}
+
+func (s viewer) Globals() game.Globals {
+	if s.has&abi.HasGlobals == 0 {
+		return game.Globals{}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r := abi.NewReader(must(s.call(abi.Globals, nil)))

@@ -18,8 +18,8 @@ const module = "github.com/tickmesh/tickmesh/"
 // layers lists the folders from the bottom up. A package imports only from its own layer, and from those below.
 var layers = [][]string{
 	{"internal/encoding"},
-	{"game", "clocksync", "proto"},
-	{"zones"},
+	{"game", "clocksync", "proto", "internal/wasm/abi"},
+	{"zones", "internal/wasm"},
 	{"internal/protocol"},
 	{"internal/runtime", "internal/transport", "internal/storage", "internal/observe"},
 	{"cluster"},
@@ -31,7 +31,7 @@ var layers = [][]string{
 }
 
 // forTests may import anything.
-var forTests = []string{"tests", "deploy", "internal/testkit", "internal/node/nodetest", "internal/tools/cli/clitest"}
+var forTests = []string{"tests", "deploy", "internal/testkit", "internal/node/nodetest", "internal/tools/cli/clitest", "internal/wasm/wasmtest"}
 
 func within(dir string, folders []string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(dir+"/", folder+"/") })

@@ -76,7 +76,7 @@ func TestThePurePackagesArePure(t *testing.T) {
 	for tree := range pure {
 		checked := 0
 		err := filepath.WalkDir(filepath.Join("..", "..", tree), func(name string, d fs.DirEntry, err error) error {
-			if err == nil && d.Name() == "gametest" { // it runs in tests only
+			if err == nil && (d.Name() == "gametest" || d.Name() == "guest") { // they run in tests only, and inside a module
 				return fs.SkipDir
 			}
 			if strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") {

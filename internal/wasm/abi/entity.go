@@ -1,6 +1,7 @@
 package abi
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -30,11 +31,13 @@ func flag(bit uint32, set bool) uint32 {
 	return 0
 }
 
-// Entity appends an entity.
-func (w Writer) Entity(e *game.Entity) Writer {
+// Entity appends an entity and its extras, which may be nil.
+func (w Writer) Entity(e *game.Entity, x *game.Extras) Writer {
 	flags := flag(flagAvatar, e.Avatar) | flag(flagEverywhere, e.Everywhere) | flag(flagSecret, e.Secret) |
-		flag(flagSeenBy, e.SeenBy[0]|e.SeenBy[1]|e.SeenBy[2]|e.SeenBy[3] != 0) | flag(flagMore, e.More.Len() > 0) |
-		flag(flagPrivate, e.Private.Len() > 0) | flag(flagText, e.Text != "")
+		flag(flagSeenBy, e.SeenBy[0]|e.SeenBy[1]|e.SeenBy[2]|e.SeenBy[3] != 0)
+	if x != nil {
+		flags |= flag(flagMore, x.More.Len() > 0) | flag(flagPrivate, x.Private.Len() > 0) | flag(flagText, x.Text != "")
+	}
 	w = slices.Grow(w, entitySize)[:len(w)+entitySize]
 	b := (*[entitySize]byte)(w[len(w)-entitySize:])
 	le.PutUint32(b[0:], uint32(e.ID))
@@ -52,13 +55,13 @@ func (w Writer) Entity(e *game.Entity) Writer {
 		w = w.seats(&e.SeenBy)
 	}
 	if flags&flagMore != 0 {
-		w = w.numbers(e.More)
+		w = w.numbers(x.More)
 	}
 	if flags&flagPrivate != 0 {
-		w = w.numbers(e.Private)
+		w = w.numbers(x.Private)
 	}
 	if flags&flagText != 0 {
-		w = w.Text(e.Text)
+		w = w.Text(x.Text)
 	}
 	return w
 }
@@ -73,11 +76,14 @@ func vec(b []byte) game.Vec {
 	return game.Vec{X: int32(le.Uint32(b)), Y: int32(le.Uint32(b[4:])), Z: int32(le.Uint32(b[8:]))}
 }
 
-// Entity replaces e with the entity that it reads.
-func (r *Reader) Entity(e *game.Entity) {
+// Entity replaces e and x with what it reads.
+func (r *Reader) Entity(e *game.Entity, x *game.Extras) { *x = r.extras(r.entity(e)) }
+
+// entity returns the ID and the flags, which say what extras follow.
+func (r *Reader) entity(e *game.Entity) (game.EntityID, uint32) {
 	b := (*[entitySize]byte)(r.take(entitySize))
 	flags := le.Uint32(b[72:])
-	*e = game.Entity{}
+	e.SeenBy = game.Seats{}
 	e.ID, e.Kind, e.Owner = game.EntityID(le.Uint32(b[0:])), le.Uint16(b[4:]), r.checkSeat(le.Uint16(b[6:]))
 	e.Pos, e.Vel, e.Acc = vec(b[8:]), vec(b[20:]), vec(b[32:])
 	e.Angle, e.Teleports, e.Priority = game.Angle(le.Uint16(b[44:])), b[46], b[47]
@@ -85,46 +91,56 @@ func (r *Reader) Entity(e *game.Entity) {
 		e.Fields[i] = int32(le.Uint32(b[48+4*i:]))
 	}
 	e.Avatar, e.Everywhere, e.Secret = flags&flagAvatar != 0, flags&flagEverywhere != 0, flags&flagSecret != 0
-	if flags < flagSeenBy {
-		return
-	}
-	if flags > knownFlags {
-		r.fail(fmt.Errorf("entity %d has the unknown flags %#x", e.ID, flags&^knownFlags))
-	}
 	if flags&flagSeenBy != 0 {
 		e.SeenBy = r.seats()
 	}
-	if flags&flagMore != 0 {
-		e.More = r.numbers()
-	}
-	if flags&flagPrivate != 0 {
-		e.Private = r.numbers()
-	}
-	if flags&flagText != 0 {
-		e.Text = r.shortText()
-	}
+	return e.ID, flags
 }
 
-// View appends a list of entities.
-func (w Writer) View(view []game.Entity) Writer {
+func (r *Reader) extras(id game.EntityID, flags uint32) game.Extras {
+	x := game.Extras{ID: id}
+	if flags > knownFlags {
+		r.fail(fmt.Errorf("entity %d has the unknown flags %#x", id, flags&^knownFlags))
+	}
+	if flags&flagMore != 0 {
+		x.More = r.numbers()
+	}
+	if flags&flagPrivate != 0 {
+		x.Private = r.numbers()
+	}
+	if flags&flagText != 0 {
+		x.Text = r.shortText()
+	}
+	return x
+}
+
+// View appends a list of entities. The extras must be those of some of them, in the same order.
+func (w Writer) View(view []game.Entity, extras []game.Extras) Writer {
 	w = w.count(len(view))
 	for i := range view {
-		w = w.Entity(&view[i])
+		var x *game.Extras
+		if len(extras) > 0 && extras[0].ID == view[i].ID {
+			x, extras = &extras[0], extras[1:]
+		}
+		w = w.Entity(&view[i], x)
 	}
 	return w
 }
 
-// View appends the entities that it reads to dst.
-func (r *Reader) View(dst []game.Entity) []game.Entity {
+// View appends the entities that it reads to dst. It also returns their extras, in the room of reuse.
+func (r *Reader) View(dst []game.Entity, reuse []game.Extras) ([]game.Entity, []game.Extras) {
+	extras := reuse[:0]
 	first, n := len(dst), r.count("entities", entitySize, game.MaxEntities)
 	dst = slices.Grow(dst, n)[:first+n]
 	for i := first; i < len(dst); i++ {
-		r.Entity(&dst[i])
+		if id, flags := r.entity(&dst[i]); flags >= flagMore {
+			extras = append(extras, r.extras(id, flags))
+		}
 	}
-	if err := game.CheckView(dst[first:]); err != nil {
+	if err := cmp.Or(game.CheckView(dst[first:]), game.CheckExtras(dst[first:], extras)); err != nil {
 		r.fail(err)
 	}
-	return dst
+	return dst, extras
 }
 
 // Globals appends a view's globals.
@@ -136,13 +152,13 @@ func (r *Reader) Globals() game.Globals {
 }
 
 // Move appends the arguments of a move.
-func (w Writer) Move(e *game.Entity, c game.Controls, tick time.Duration) Writer {
-	return w.Entity(e).U32(c.Buttons).Bytes(c.Data).duration(tick)
+func (w Writer) Move(e *game.Entity, x *game.Extras, c game.Controls, tick time.Duration) Writer {
+	return w.Entity(e, x).U32(c.Buttons).Bytes(c.Data).duration(tick)
 }
 
 // Move reads the arguments of a move.
-func (r *Reader) Move(e *game.Entity) (game.Controls, time.Duration) {
-	r.Entity(e)
+func (r *Reader) Move(e *game.Entity, x *game.Extras) (game.Controls, time.Duration) {
+	r.Entity(e, x)
 	return game.Controls{Buttons: r.U32(), Data: r.Bytes()}, r.duration()
 }
 

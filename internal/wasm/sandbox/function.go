@@ -59,8 +59,9 @@ const (
 	sharedCost = 48
 	// uncheckedCost is the cost up to which a function that calls nothing leaves the check to its caller.
 	uncheckedCost = 256
-	// A function's stack frame counts as frameBase, one for each local, and one for each frameShare of cost.
-	frameBase, frameShare = 16, 64
+	// A function's stack frame counts as frameBase, one for each local, and one for each frameShare
+	// instructions. That allows fewer than the 2,000 frames at which wazero's interpreter stops.
+	frameBase, frameShare = 40, 64
 )
 
 // rewrite returns the locals and the code of a function, rewritten.

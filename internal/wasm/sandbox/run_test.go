@@ -91,11 +91,11 @@ func TestAModuleRunsOutAtTheSamePlaceEverywhere(t *testing.T) {
 		rule        code
 		fault, want int64
 	}{
-		"loop":      {slices.Concat(code{0x03, 0x40}, count, code{0x0C, 0, 0x0B}), sandbox.OutOfWork, 0},
-		"tree":      {tree, sandbox.OutOfWork, 0},
-		"recursion": {slices.Concat(count, wasmtest.Recurse), sandbox.OutOfStack, 0},
-		"fill":      {slices.Concat(code{0x03, 0x40}, count, i32(1<<16), i32(0), i32(1<<16), code{0xFC, 11, 0, 0x0C, 0, 0x0B}), sandbox.OutOfWork, 0},
-		"grow":      {slices.Concat(code{0x03, 0x40}, count, i32(1), code{0x40, 0, 0x1A, 0x0C, 0, 0x0B}), sandbox.OutOfWork, 0},
+		"loop":      {slices.Concat(code{0x03, 0x40}, count, code{0x0C, 0, 0x0B}), sandbox.OutOfWork, 90900},
+		"tree":      {tree, sandbox.OutOfWork, 30300},
+		"recursion": {slices.Concat(count, wasmtest.Recurse), sandbox.OutOfStack, 1455},
+		"fill":      {slices.Concat(code{0x03, 0x40}, count, i32(1<<16), i32(0), i32(1<<16), code{0xFC, 11, 0, 0x0C, 0, 0x0B}), sandbox.OutOfWork, 61},
+		"grow":      {slices.Concat(code{0x03, 0x40}, count, i32(1), code{0x40, 0, 0x1A, 0x0C, 0, 0x0B}), sandbox.OutOfWork, 229},
 	} {
 		file := rewrite(t, rules{Rule: c.rule})
 		for _, engine := range engines {
@@ -156,13 +156,13 @@ func TestEveryNaNFromArithmeticIsCanonical(t *testing.T) {
 	check(nan32, f64(odd64), code{0xB6}, store32)
 	check(nan64, f32(odd32), code{0xBB}, store64)
 	check(nan32, invalid, one, code{0x92}, store32)
-	check(nan32, invalid, code{0xBC, 0x36, 0, 0})                                // reinterpreted
-	check(nan32|1<<31, invalid, code{0x8C}, store32)                             // negated
-	check(uint64(math.Float32bits(1)), one, invalid, code{0x98}, store32)        // its sign copied
+	check(nan32, invalid, code{0xBC, 0x36, 0, 0})                                 // reinterpreted
+	check(nan32|1<<31, invalid, code{0x8C}, store32)                              // negated
+	check(uint64(math.Float32bits(1)), one, invalid, code{0x98}, store32)         // its sign copied
 	check(nan32, invalid, code{0x22, 3}, one, code{0x92, 0x1A, 0x20, 3}, store32) // kept in a local on the way
-	check(nan32, invalid, one, one, code{0x92, 0x1A}, store32)                   // below other operands
-	check(nan32, invalid, one, one, one, code{0x5B, 0x1B}, store32)              // selected
-	check(odd32, f32(odd32), code{0x21, 3, 0x20, 3}, store32)                    // only moved, so unchanged
+	check(nan32, invalid, one, one, code{0x92, 0x1A}, store32)                    // below other operands
+	check(nan32, invalid, one, one, one, code{0x5B, 0x1B}, store32)               // selected
+	check(odd32, f32(odd32), code{0x21, 3, 0x20, 3}, store32)                     // only moved, so unchanged
 	check(uint64(math.Float32bits(2)), one, one, code{0x92}, store32)
 }
 

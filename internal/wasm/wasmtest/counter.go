@@ -139,7 +139,7 @@ func (r Rules) calls() (code, data []byte) {
 	on(abi.Save, 0)
 	on(abi.Load, empty, b{0x20, 1}, I32(8), b{0x47, 0x04, 0x40}, I32(reply(abi.Failure, b("a state has 8 bytes"))), b{0x0F, 0x0B},
 		I32(Steps), I32(requests), load64, store64)
-	view := reply(abi.Success, abi.Writer{}.View([]game.Entity{{ID: 1, Owner: game.Nobody}}))
+	view := reply(abi.Success, abi.Writer{}.View([]game.Entity{{ID: 1, Owner: game.Nobody}}, nil))
 	on(abi.View, view, I32(view+abi.ReplyHeader+4+48), I32(Steps), load64, store64)
 	on(abi.Step, reply(abi.Success, abi.Writer{}.Outcome(&game.Step{})),
 		I32(Steps), I32(Steps), load32, I32(1), add, store32,
