@@ -196,6 +196,7 @@ func (h *host) handOver(ctx context.Context, s takeover.Step, _ run) result {
 
 func (h *host) release(s takeover.Step, r *run) {
 	delete(h.runs, s.Key)
+	r.state.Release() // if no zone has got it
 	switch {
 	case r.requester != nil:
 		h.System.Root.Send(r.requester, refusalOf(s, r))

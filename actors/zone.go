@@ -145,6 +145,7 @@ func (z *zone) receiveAlone(c actor.Context, now time.Duration) {
 	case *actor.Stopping:
 		z.cancel()
 		z.timer.Stop()
+		z.master.State.Release()
 		z.calls.redirect(c)
 	}
 }

@@ -63,6 +63,8 @@ func (a viewingAdapter) Globals() game.Globals { return game.GlobalsOf(a.State) 
 
 func (a viewingAdapter) Extras(dst []game.Extras) []game.Extras { return game.ExtrasOf(a.State, dst) }
 
+func (a *adapter) ReleaseState() { game.Release(a.State) }
+
 func (a *adapter) Step(s *game.Step) {
 	own := *s
 	a.inputs, a.commands = append(a.inputs[:0], s.Inputs...), append(a.commands[:0], s.Commands...)

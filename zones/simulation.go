@@ -19,7 +19,8 @@ type Simulation struct {
 
 	prepared *game.Prepared
 	watcher  func(game.Tick, game.State)
-	watched  *world // during a call of the watcher, unless it has just been loaded
+	watched  *world       // during a call of the watcher, unless it has just been loaded
+	made     []game.State // until Release
 	engine   engine
 	sealed   game.Tick
 	hash     uint32
@@ -87,6 +88,11 @@ func (s *Simulation) catch(err *error) {
 // NewSimulation makes a game's level and its state at tick 0, with the rollback strategy of c's mode.
 func NewSimulation(g game.Game, setup game.Setup, c Config) (_ *Simulation, err error) {
 	s := &Simulation{dirty: clean}
+	defer func() {
+		if err != nil {
+			s.Release()
+		}
+	}()
 	defer s.catch(&err)
 	if s.prepared, err = g.Prepare(setup); err != nil {
 		return nil, err
@@ -96,6 +102,7 @@ func NewSimulation(g game.Game, setup game.Setup, c Config) (_ *Simulation, err 
 		if worlds[i].state, err = s.prepared.NewState(); err != nil {
 			return nil, err
 		}
+		s.made = append(s.made, worlds[i].state)
 	}
 	if len(worlds) == 1 {
 		s.engine = &rewinder{world: worlds[0]}
@@ -103,6 +110,18 @@ func NewSimulation(g game.Game, setup game.Setup, c Config) (_ *Simulation, err 
 		s.engine = newTrailer(worlds, c)
 	}
 	return s, s.Load(0, worlds[0].save(nil))
+}
+
+// Release calls [game.Release] on the game's states. Call it when the Simulation, which may be nil, is no
+// longer needed.
+func (s *Simulation) Release() {
+	if s == nil {
+		return
+	}
+	for _, state := range s.made {
+		game.Release(state)
+	}
+	s.made = nil
 }
 
 // Prepared returns the game with the level that all its states share.

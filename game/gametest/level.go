@@ -3,13 +3,18 @@ package gametest
 import (
 	"bytes"
 	"fmt"
+
+	"github.com/tickmesh/tickmesh/game"
 )
 
 // prepare makes the match's level and its MoveFuncs, and sees whether the game takes its setup.
 func (m *match) prepare() (err error) {
 	if m.prepared, err = m.game.Prepare(m.setup); err == nil {
 		m.level = bytes.Clone(m.prepared.Setup.Level)
-		_, err = m.prepared.NewState()
+		var s game.State
+		if s, err = m.prepared.NewState(); err == nil {
+			game.Release(s)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("the game refuses its setup: %w", err)

@@ -28,6 +28,8 @@ type match struct {
 	steps    []game.Step
 	want     []outcome // by tick
 
+	state game.State // the last that fresh made
+
 	// The current position in the match, for the Failure.
 	tick  game.Tick
 	cause string
@@ -46,6 +48,7 @@ type outcome struct {
 // try turns a panic into a Failure: the game's own, or one from fail.
 func (m *match) try(cause string, play func()) (f *Failure) {
 	m.tick, m.cause = 0, cause
+	defer m.release()
 	defer func() {
 		switch p := recover().(type) {
 		case nil:
@@ -163,12 +166,20 @@ func (m *match) restoreCutShort() {
 	}
 }
 
+// fresh releases the state that it made before, since a pass uses one at a time.
 func (m *match) fresh() game.State {
+	m.release()
 	s, err := m.prepared.NewState()
 	if err != nil {
 		m.fail(causeChance, "New failed on a setup that it took before: %v", err)
 	}
+	m.state = s
 	return s
+}
+
+func (m *match) release() {
+	game.Release(m.state)
+	m.state = nil
 }
 
 func (m *match) step(s game.State, i int) *game.Step {

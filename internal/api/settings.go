@@ -107,6 +107,7 @@ func checkGame(g game.Game, spec *pb.Spec) (viewer bool, err error) {
 	if err != nil {
 		return false, fmt.Errorf("options: %s does not start: %w", g.Name, err)
 	}
+	defer sim.Release()
 	_, viewer = sim.State().(game.Viewer)
 	return viewer, protocol.CheckReplication(spec, sim.State())
 }

@@ -47,6 +47,7 @@ func (m *Match) inGame(c *Client, tick game.Tick) bool {
 func (m *Match) Replay(each func(zones.Sealed, game.State)) error {
 	setup := game.Setup{Seed: m.main.spec.Seed, Tick: m.Zone().Tick, Options: m.main.spec.Options}
 	s, err := zones.NewSimulation(m.config.Game, setup, zones.Config{})
+	defer s.Release()
 	entries := m.main.entries
 	for tick := game.Tick(1); err == nil && int(tick) < len(m.main.ticks); tick++ {
 		n := slices.IndexFunc(entries, func(e zones.Entry) bool { return e.Tick != tick })

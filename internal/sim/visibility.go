@@ -34,6 +34,7 @@ func (m *Match) auditSetups() {
 			continue
 		}
 		s, err := protocol.Simulate(m.config.Game, m.zone(told.Zone).spec)
+		s.Release()
 		if got := c.Session.Setup(); err != nil || !bytes.Equal(got.Level, s.Prepared().Public.Level) || !bytes.Equal(got.Options, s.Prepared().Public.Options) {
 			m.Fault("%s has another level or other public options than its zone: %v", c.name, err)
 		}

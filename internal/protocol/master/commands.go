@@ -171,6 +171,7 @@ func (q *commandQueue) runTest() {
 		return
 	}
 	sim, err := protocol.Simulate(q.state.game, q.state.Spec)
+	defer sim.Release()
 	if err == nil && sim.Load(sealed, q.state.sim.Snapshot()) == nil {
 		sim.Add(zones.Entry{Tick: sealed + 1, Seat: game.Nobody, Kind: zones.Command, Key: true, Data: c.data})
 		_ = sim.Seal(sealed+1, nil)

@@ -68,6 +68,7 @@ func (c *conversion) run() *pb.Refusal {
 		err = c.check()
 	}
 	if err != nil {
+		c.sim.Release()
 		return protocol.Refuse(protocol.Invalid, printable(fmt.Sprintf("version: %q cannot load the state of %s, which goes on as it was: %v",
 			c.spec.GameVersion, protocol.KeyOf(c.spec), err)))
 	}
@@ -89,6 +90,7 @@ func (c *conversion) check() (err error) {
 	if err != nil {
 		return err
 	}
+	defer next.Release()
 	if _, err := next.NewMove(); err != nil {
 		return err
 	}
@@ -130,12 +132,14 @@ func (s *State) applyUpgrade(r *pb.Record) error {
 		return fmt.Errorf("the upgrade after tick %d is damaged", r.Last)
 	}
 	old := s.sim
+	defer old.Release()
 	s.Spec, s.Hash, s.game, s.sim = spec, r.Checkpoint.Hash, game.Game{}, nil
 	g, ok := protocol.GameOf(s.games, spec)
 	if !ok || old == nil {
 		return nil
 	}
 	c := &conversion{rules: protocol.Rules{Game: g}, spec: spec, snapshot: old.Snapshot()}
+	defer s.releaseUnlessOwn(&c.sim)
 	if err := c.convert(); err != nil {
 		return fmt.Errorf("the upgrade to version %q after tick %d fails: %w", spec.GameVersion, r.Last, err)
 	}

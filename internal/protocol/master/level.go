@@ -18,8 +18,23 @@ type level struct {
 // setGame makes a simulation of a game the zone's. Further copies of the game use the same level.
 func (s *State) setGame(g game.Game, sim *zones.Simulation) {
 	public := sim.Prepared().Public
+	s.Release()
 	s.game, s.sim = g.WithLevel(public.Level), sim
 	s.level = level{protocol.PublicSetupOf(public), protocol.LevelHash(public.Level)}
+}
+
+// Release frees what the game holds. Call it when the State, which may be nil, will execute no more ticks.
+func (s *State) Release() {
+	if s != nil {
+		s.sim.Release()
+	}
+}
+
+// releaseUnlessOwn releases a simulation that setGame has not been given.
+func (s *State) releaseUnlessOwn(sim **zones.Simulation) {
+	if *sim != s.sim {
+		(*sim).Release()
+	}
 }
 
 // checkLevel compares a level that has been made again with the one that a checkpoint was written with, if any.

@@ -137,6 +137,7 @@ func (m *Master) End(reason, detail string) {
 
 // fail ends the match at its last sealed tick, for a fault of the game.
 func (m *Master) fail(fault error) {
+	m.State.Release()
 	m.fault, m.State.sim = fault, nil
 	m.beginEnd(protocol.EndPanic, fault.Error())
 }

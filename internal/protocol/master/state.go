@@ -68,6 +68,7 @@ func FirstRecord(g game.Game, spec *pb.Spec, roster *pb.Roster) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
+	defer sim.Release()
 	if err := protocol.CheckReplication(spec, sim.State()); err != nil {
 		return nil, err
 	}
@@ -85,6 +86,7 @@ func ReadState(games protocol.Catalog, records [][]byte) (*State, error) {
 	s := NewState(games)
 	for _, r := range records {
 		if _, err := s.Apply(r); err != nil {
+			s.Release()
 			return s, err
 		}
 	}
@@ -176,6 +178,7 @@ func (s *State) applyCheckpoint(r *pb.Record) error {
 		return nil
 	}
 	sim, err := protocol.Simulate(g, c.Spec)
+	defer s.releaseUnlessOwn(&sim)
 	if err == nil {
 		err = checkLevel(sim, c)
 	}

@@ -30,12 +30,12 @@ func (r *replica) load(w *pb.Welcome) (err error) {
 	r.desync, r.viewed = nil, 0
 	// A spectator who is waiting out its delay has no snapshot yet.
 	if r.view.game.New == nil || r.zone.spec.StateReplication || len(w.Snapshot) == 0 {
-		r.sim = nil
+		r.drop()
 		return nil
 	}
 	if r.sim == nil {
 		if r.sim, err = protocol.Simulate(r.view.game, r.zone.spec); err != nil {
-			r.sim = nil
+			r.drop()
 			return fmt.Errorf("the game does not start: %w", err)
 		}
 		r.sim.Cosmetic = func(tick game.Tick, e game.Event) {
@@ -48,11 +48,19 @@ func (r *replica) load(w *pb.Welcome) (err error) {
 		err = r.sim.Watch(r.view.takeTable)
 	}
 	if err != nil {
-		r.sim = nil
+		r.drop()
 		return fmt.Errorf("the zone's state does not load: %w", err)
 	}
 	return nil
 }
+
+func (r *replica) drop() {
+	r.sim.Release()
+	r.sim = nil
+}
+
+// Release frees what the game holds. Call it when the session has ended.
+func (s *Session) Release() { s.replica.sim.Release() }
 
 // guessing reports whether the client runs ticks that the zone has not shown. In lockstep it takes
 // a mesh for that.
@@ -107,7 +115,7 @@ func (r *replica) reportDesync(tick game.Tick, fault error) {
 		}
 	}
 	if fault != nil {
-		r.sim = nil
+		r.drop()
 		if r.mates.hintUsed {
 			r.mates.hints, r.mates.hintsOff = nil, true
 		}

@@ -66,7 +66,7 @@ func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err
 		if err := s.view.prepare(s.games, w, l.setup); err != nil {
 			return err
 		}
-		s.replica.sim = nil
+		s.replica.drop()
 	}
 	if s.zone.seat == game.Nobody {
 		s.actions.abandon(now, true)
@@ -111,7 +111,8 @@ func (s *Session) enterZone(w *pb.Welcome) (err error) {
 		s.events.advance(w.Spec.Zone, w.LastEvent)
 	}
 	s.zone.spec, s.zone.seat, s.zone.ticket, s.zone.visitor, s.zone.visit = w.Spec, game.Seat(w.Seat), protocol.Ticket(w.Ticket), w.Visitor, w.Visit
-	s.zone.team, s.zone.epoch, s.zone.turn, s.replica.sim, s.view.scene = w.Team, 0, 0, nil, nil
+	s.replica.drop()
+	s.zone.team, s.zone.epoch, s.zone.turn, s.view.scene = w.Team, 0, 0, nil
 	s.view.prepared, s.view.newestExtras = false, nil
 	s.steering.reset()
 	for i := range s.actions.pending {
@@ -122,7 +123,8 @@ func (s *Session) enterZone(w *pb.Welcome) (err error) {
 
 // changeRules follows an upgrade of the match. The rest of the Welcome makes the game and the scene afresh.
 func (s *Session) changeRules(spec *pb.Spec) {
-	s.zone.spec, s.replica.sim, s.view.scene, s.view.prepared = spec, nil, nil, false
+	s.replica.drop()
+	s.zone.spec, s.view.scene, s.view.prepared = spec, nil, false
 }
 
 // leaveZone takes the Welcome that settles the actions of a player whom its game has sent away.

@@ -61,6 +61,7 @@ type Epoch struct {
 // Result; an error means that the journal could not be judged.
 func Verify(ctx context.Context, games protocol.Games, records Journal, progress func(*Result)) (*Result, error) {
 	state, r := master.NewState(games), new(Result)
+	defer state.Release()
 	shownAt := time.Now()
 	var events emitted
 	state.Executed = events.add

@@ -39,6 +39,7 @@ type commands struct {
 	Rebalance rebalanceCmd `cmd:"" help:"Move running matches until the nodes' loads are even."`
 	Retention retentionCmd `cmd:"" help:"Show the store's limits, or change them after saying what that deletes."`
 	Replay    replayCmd    `cmd:"" help:"Execute a match's journal again, and verify its hashes."`
+	Game      gameCmd      `cmd:"" help:"Work with games whose rules are WebAssembly modules."`
 	Secret    secretCmd    `cmd:"" help:"Make a cluster's secret, or print the credentials that follow from one."`
 	Version   versionCmd   `cmd:"" help:"Print the version, and the games in this program."`
 }

@@ -2,10 +2,12 @@ package cli
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/gametest"
 	"github.com/tickmesh/tickmesh/internal/wasm"
 )
