@@ -34,3 +34,22 @@ func TestSetupGlobalsAndExtras(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUpgradeBringsItsLevel(t *testing.T) {
+	t.Parallel()
+	next := entitytest.Corridor.WithLevel([]byte{250, 0})
+	next.Version, next.UpgradesFrom = "0", []string{"1"} // the lower, so that no new match gets it
+	c := nodetest.Start(t, 1, node.Config{}, entitytest.Corridor, next)
+	r := rigOn(t, c, api.Settings{Game: "corridor", Seed: new(uint64(5)), Options: json.RawMessage(`{"speed": 50}`)})
+	ann := r.connect(r.token("ann"), client.Options{Games: []game.Game{entitytest.Corridor, next}})
+	must(ann.Input(game.Controls{Buttons: 1}))(t)
+	reaches := func(wall int32) {
+		r.await("the wall", func() bool {
+			return entitytest.Wall(ann.Setup().Level) == wall && ann.Globals().Fields.At(1) == wall &&
+				slices.ContainsFunc(ann.View(nil), func(e client.Drawn) bool { return e.State.Avatar && e.State.Pos.X == wall })
+		})
+	}
+	reaches(205)
+	nodetest.Insist(t, c.Upgrade, api.Upgrade{ID: "m", Version: "0"})
+	reaches(250)
+}

@@ -23,7 +23,8 @@ type Prepared struct {
 // Prepare calls the game's Level, if it has one. Use the result in place of New, Move and NewMove, which
 // may need the level.
 func (g Game) Prepare(s Setup) (_ *Prepared, err error) {
-	if s.Level = nil; g.Level != nil {
+	s.Level = nil
+	if g.Level != nil {
 		if s.Level, err = g.Level(s); err != nil {
 			return nil, err
 		}

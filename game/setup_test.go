@@ -35,7 +35,8 @@ func TestNewMoveGetsOnlyWhatIsPublic(t *testing.T) {
 		}
 		_, _ = p.NewState()
 		_, _ = p.NewMove()
-		if setup.Level = []byte{9}; !reflect.DeepEqual(whole, setup) {
+		setup.Level = []byte{9}
+		if !reflect.DeepEqual(whole, setup) {
 			t.Errorf("New gets %+v", whole)
 		}
 		if !reflect.DeepEqual(public, game.Setup{Tick: time.Second, Zone: "z", Level: []byte{9}, Options: public.Options}) || string(public.Options) != want {

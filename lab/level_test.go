@@ -17,7 +17,8 @@ func TestTranslatedControlsReachNewMoveAndTheViewStaysWhole(t *testing.T) {
 	move, _ := p.NewMove()
 	var e game.Entity
 	state.Step(&game.Step{})
-	if move(&e, new(game.Extras), game.Controls{Data: []byte{0, 0, 0}}, 0); e.Pos.X != 1 || game.GlobalsOf(state).Text != "z" || len(game.ExtrasOf(state, nil)) != 1 {
+	move(&e, new(game.Extras), game.Controls{Data: []byte{0, 0, 0}}, 0)
+	if e.Pos.X != 1 || game.GlobalsOf(state).Text != "z" || len(game.ExtrasOf(state, nil)) != 1 {
 		t.Errorf("got %+v and %+v", e, game.GlobalsOf(state))
 	}
 }

@@ -34,7 +34,7 @@ function declarations(name) {
 
 const notice = "/*! tickmesh, Apache-2.0. Has parts of @bufbuild/protobuf, Apache-2.0 and BSD-3-Clause. */";
 bundle("index", join(dist, "index.js"), notice);
-for (const name of ["index", "angle", "api", "error", "game"])
+for (const name of ["index", "angle", "api", "error", "game", "vector"])
   writeFileSync(join(dist, `${name}.d.ts`), declarations(name));
 
 // The mesh reaches into the client, so it fits only the version that it was built with.

@@ -104,7 +104,8 @@ func TestMovesHasTheSetupAndTheExtras(t *testing.T) {
 	}
 	for _, m := range moves {
 		e, x := game.Entity{Pos: m.Avatar.Pos}, game.Extras{More: m.Avatar.More, Private: m.Avatar.Private}
-		if move(&e, &x, game.Controls{Buttons: m.Controls.Buttons}, 0); m.Moved != (avatar{e.Pos, x.More, x.Private}) || x.More.Len() != 21 {
+		move(&e, &x, game.Controls{Buttons: m.Controls.Buttons}, 0)
+		if m.Moved != (avatar{e.Pos, x.More, x.Private}) || x.More.Len() != 21 {
 			t.Fatalf("%+v", m)
 		}
 	}

@@ -25,6 +25,9 @@ func inCorridor(c sim.Config, options string) sim.Config {
 	return c
 }
 
+// firstAvatar is the ID of the first player's.
+const firstAvatar = 9
+
 type drawn struct {
 	Pos game.Vec
 	game.Extras
@@ -167,7 +170,7 @@ type codeOfTwo struct {
 func (c codeOfTwo) Extras(dst []game.Extras) []game.Extras {
 	dst = c.ExtrasViewer.Extras(dst)
 	for i := range dst {
-		if dst[i].ID > 2 {
+		if dst[i].ID%8 > 2 {
 			dst[i].Private = game.Numbers{}
 		}
 	}
@@ -213,7 +216,7 @@ func TestGlobalsAndExtrasAreOfThePlayersConfirmedTick(t *testing.T) {
 	before := sum(cheat)
 	steps := func() int32 {
 		_, extras := cheat.Session.Entities()
-		return game.FindExtras(extras, 1).Private.At(0)
+		return game.FindExtras(extras, firstAvatar).Private.At(0)
 	}
 	stepsBefore := steps()
 	m.Run(200 * ms)
@@ -237,7 +240,7 @@ func TestAClientThatAsksForNoExtrasPlaysWithoutThem(t *testing.T) {
 	old := m.Clients[0]
 	old.Input(game.Controls{Buttons: 1})
 	m.Run(time.Second)
-	want := game.Entity{ID: 1, Avatar: true, Pos: game.Vec{X: 200}}
+	want := game.Entity{ID: firstAvatar, Avatar: true, Pos: game.Vec{X: 200}}
 	got, extras := old.Session.Entities()
 	if g := old.Session.Globals(old.Now()); len(extras) > 0 || len(got) != 2 || got[1] != want || g != (game.Globals{}) {
 		t.Errorf("it has %+v and %+v", got, g)

@@ -30,10 +30,11 @@ func (m *Match) auditSetups() {
 		if told.StateReplication && (told.Seed != 0 || len(told.Options) > 0) {
 			m.Fault("%s is told the seed or the options", c.name)
 		}
-		if g := m.config.Game; g.Level == nil && g.PublicOptions == nil {
+		g, _ := m.Cluster.config.Games.Find(told.Game, told.GameVersion)
+		if g.Level == nil && g.PublicOptions == nil {
 			continue
 		}
-		s, err := protocol.Simulate(m.config.Game, m.zone(told.Zone).spec)
+		s, err := protocol.Simulate(g, m.zone(told.Zone).spec)
 		s.Release()
 		if got := c.Session.Setup(); err != nil || !bytes.Equal(got.Level, s.Prepared().Public.Level) || !bytes.Equal(got.Options, s.Prepared().Public.Options) {
 			m.Fault("%s has another level or other public options than its zone: %v", c.name, err)

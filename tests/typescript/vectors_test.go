@@ -194,7 +194,8 @@ func replicationRows(ticks game.Tick, budget int, extras bool) (rows []row) {
 			for _, e := range got {
 				entities = append(entities, entityRow(e))
 			}
-			if v["entities"] = entities; extras {
+			v["entities"] = entities
+			if extras {
 				g := receiver.Globals()
 				all := [][]any{{g.Fields, game.Numbers{}, []byte(g.Text)}}
 				for _, e := range got {

@@ -119,7 +119,8 @@ func (d *Decoder) split(b []byte) (key bool, err error) {
 				d.removed, packed = append(d.removed, game.EntityID(id)), packed[n:]
 			}
 		case f.is(fieldExtras, protowire.BytesType):
-			if d.byExtras = append(d.byExtras, f.bytes); len(d.byExtras) > 2*game.MaxEntities { // those that go, and those that come
+			d.byExtras = append(d.byExtras, f.bytes)
+			if len(d.byExtras) > 2*game.MaxEntities { // those that go, and those that come
 				return false, errTooMany
 			}
 		case f.is(fieldGlobals, protowire.BytesType):

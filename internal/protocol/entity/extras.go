@@ -91,14 +91,16 @@ func (d *Decoder) mergeExtras() error {
 		if uint64(c.id) < after {
 			return fmt.Errorf("the extras of entity %d are out of order", c.id)
 		}
-		for after = uint64(c.id) + 1; len(old) > 0 && old[0].ID < c.id; old = old[1:] {
+		after = uint64(c.id) + 1
+		for ; len(old) > 0 && old[0].ID < c.id; old = old[1:] {
 			next = append(next, old[0])
 		}
 		x := game.Extras{ID: c.id}
 		if len(old) > 0 && old[0].ID == c.id {
 			x, old = old[0], old[1:]
 		}
-		if c.apply(&x); !x.Empty() {
+		c.apply(&x)
+		if !x.Empty() {
 			next = append(next, x)
 		}
 	}
@@ -120,7 +122,8 @@ type extrasChange struct {
 func (c *extrasChange) read(b []byte) (err error) {
 	var f field
 	for len(b) > 0 && err == nil {
-		switch b, err = f.read(b); {
+		b, err = f.read(b)
+		switch {
 		case err != nil:
 		case f.is(fieldID, protowire.VarintType):
 			c.id = game.EntityID(f.varint)
@@ -129,7 +132,8 @@ func (c *extrasChange) read(b []byte) (err error) {
 		case f.number == fieldPrivate:
 			err = c.private.read(&f)
 		case f.is(fieldText, protowire.BytesType):
-			if c.hasText, c.text = true, f.bytes; len(c.text) > game.MaxText {
+			c.hasText, c.text = true, f.bytes
+			if len(c.text) > game.MaxText {
 				err = fmt.Errorf("a text has %d bytes, and the limit is %d", len(c.text), game.MaxText)
 			}
 		}

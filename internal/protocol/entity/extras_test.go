@@ -31,12 +31,14 @@ func (b *backend) follow(m *tickmeshv1.Entities) (extras []game.Extras) {
 	}
 	for _, c := range m.Extras {
 		x := b.extras[c.Id]
-		if x.ID, x.More, x.Private = game.EntityID(c.Id), plus(x.More, c.MoreFields), plus(x.Private, c.PrivateFields); c.Text != nil {
+		x.ID, x.More, x.Private = game.EntityID(c.Id), plus(x.More, c.MoreFields), plus(x.Private, c.PrivateFields)
+		if c.Text != nil {
 			x.Text = string(c.Text)
 		}
 		b.extras[c.Id] = x
 	}
-	if b.globals.Fields = plus(b.globals.Fields, m.Globals.GetFields()); m.Globals.GetText() != nil {
+	b.globals.Fields = plus(b.globals.Fields, m.Globals.GetFields())
+	if m.Globals.GetText() != nil {
 		b.globals.Text = string(m.Globals.Text)
 	}
 	for _, id := range slices.Sorted(maps.Keys(b.extras)) {

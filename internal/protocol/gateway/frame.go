@@ -70,7 +70,8 @@ func (f *FrameDecoder) AcceptInto(now time.Duration, raw *pb.Frame, wantWorld bo
 	}
 	if wantWorld {
 		frame.World, err = f.decoder.Append(frame.World, raw.Entities)
-		if frame.HasWorld = err == nil; frame.HasWorld {
+		frame.HasWorld = err == nil
+		if frame.HasWorld {
 			frame.Extras, frame.Globals = append(frame.Extras, f.decoder.Extras()...), f.decoder.Globals()
 		}
 		f.unpackCorrections(frame)

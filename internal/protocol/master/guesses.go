@@ -202,7 +202,8 @@ func (f *guessFilter) confirm(c *pb.Confirmed, tick, shown game.Tick, omitted bo
 		x := game.Extras{ID: e.ID}
 		if len(extrasThen)+len(extrasNow) > 0 {
 			x = game.FindExtras(extrasThen, e.ID)
-			if changed = changed || x != game.FindExtras(extrasNow, e.ID); changed {
+			changed = changed || x != game.FindExtras(extrasNow, e.ID)
+			if changed {
 				f.changedExtras = append(f.changedExtras, x)
 			}
 		}
@@ -232,7 +233,8 @@ func (f *guessFilter) confirm(c *pb.Confirmed, tick, shown game.Tick, omitted bo
 
 // encode writes what confirm has gathered.
 func (f *guessFilter) encode(c *pb.Confirmed, tick, shown game.Tick) {
-	if c.Globals = f.at(tick).globals != f.at(shown).globals; c.Globals {
+	c.Globals = f.at(tick).globals != f.at(shown).globals
+	if c.Globals {
 		f.encoder.SetGlobals(f.at(tick).globals)
 	}
 	if len(f.changed) > 0 || c.Globals {

@@ -60,7 +60,8 @@ func (s *Session) View(now time.Duration) []render.Entity {
 		return nil
 	}
 	at, flowing := s.clock.sceneTime(now)
-	if s.view.static = !flowing; !flowing {
+	s.view.static = !flowing
+	if !flowing {
 		return s.view.staticView()
 	}
 	s.view.setLead(at)

@@ -57,7 +57,8 @@ func writeExtras(w *writer, slots []*slot) {
 		return
 	}
 	w.flag(true)
-	if w.flag(globals); globals {
+	w.flag(globals)
+	if globals {
 		last := slots[len(slots)-1]
 		writeDifference(w, last.acked.extras.get(), last.extras.get())
 		slots = slots[:len(slots)-1]
@@ -113,7 +114,8 @@ func (r *Receiver) readExtras(in *reader, tick game.Tick, base []record) (hash u
 func writeDifference(w *writer, from, to extras) {
 	writeNumbers(w, from.more, to.more)
 	writeNumbers(w, from.private, to.private)
-	if w.flag(from.text != to.text); from.text != to.text {
+	w.flag(from.text != to.text)
+	if from.text != to.text {
 		w.golomb(uint64(len(to.text)), 3)
 		for i := range len(to.text) {
 			w.bits(uint64(to.text[i]), 8)

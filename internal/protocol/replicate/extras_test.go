@@ -29,7 +29,8 @@ func TestExtrasConvergeOverABadLink(t *testing.T) {
 		var view entitytest.Decorated
 		loss, outage := r.IntN(40), r.IntN(200)
 		for i := range 450 {
-			if l.loss = loss; i >= outage && i < outage+int(seed)*7 {
+			l.loss = loss
+			if i >= outage && i < outage+int(seed)*7 {
 				l.loss = 100
 			}
 			if i < 300 {
@@ -56,7 +57,8 @@ func sameBytes(t *testing.T, with, without *link, strip func(*entitytest.Decorat
 	for tick := range game.Tick(600) {
 		view.Churn(&r)
 		bare := view
-		if strip(&bare); !slices.Equal(bare.Extras, view.Extras) {
+		strip(&bare)
+		if !slices.Equal(bare.Extras, view.Extras) {
 			stripped++
 		}
 		with.sendView(tick, view)
@@ -129,7 +131,8 @@ func TestALargeEntityDoesNotStarve(t *testing.T) {
 		for tick := range game.Tick(600) {
 			view = entitytest.Decorated{Table: []game.Entity{{Pos: game.Vec{X: int32(tick)}}}}
 			e, x := largest(&r, 0)
-			if view.Globals = (game.Globals{Fields: x.More, Text: x.Text}); largeAvatar {
+			view.Globals = (game.Globals{Fields: x.More, Text: x.Text})
+			if largeAvatar {
 				view.Table[0], view.Extras = e, []game.Extras{x}
 			}
 			view.Table[0].Avatar = true

@@ -246,7 +246,8 @@ func (s *Sender) extrasBits(slots []*slot) int {
 func (s *Sender) commit() uint32 {
 	hash := s.baseHash
 	for _, sl := range s.picked {
-		if sl.sent = (record{}); sl.now != nil {
+		sl.sent = (record{})
+		if sl.now != nil {
 			sl.sent.key, sl.sent.tick, sl.sent.live, sl.sent.extras = sl.key, s.tick, true, sl.extras
 			sl.sent.values.Load(sl.now)
 		}

@@ -168,7 +168,8 @@ func (s *Sender) choose(room, budget int) {
 	slices.SortFunc(s.picked, func(a, b *slot) int { return cmp.Or(cmp.Compare(b.rank, a.rank), cmp.Compare(a.key, b.key)) })
 	urgent := 1 // how many must get in: the avatar, and what has waited longest
 	if len(s.picked) > 1 && s.picked[0].rank == math.MaxUint64 && s.picked[1].due {
-		if urgent = 2; s.blocked >= patience && budget >= MaxUpdate {
+		urgent = 2
+		if s.blocked >= patience && budget >= MaxUpdate {
 			s.picked[0], s.picked[1], urgent = s.picked[1], s.picked[0], 1
 		}
 	}

@@ -140,7 +140,8 @@ func writeRecord(w *writer, base *entity.Values, e *game.Entity) {
 	diff.Load(e)
 	var mask uint64
 	for i := range sentValues {
-		if diff[i] -= base[i]; diff[i] != 0 {
+		diff[i] -= base[i]
+		if diff[i] != 0 {
 			mask |= 1 << i
 		}
 	}
@@ -172,7 +173,8 @@ func readRecord(r *reader, v *entity.Values) bool {
 	}
 	// Each wraps around as its field of game.Entity does.
 	v[entity.Angle], v[entity.Kind], v[entity.Owner] = v[entity.Angle]&0xFFFF, v[entity.Kind]&0xFFFF, v[entity.Owner]&0xFFFF
-	if v[entity.Teleports] &= 0xFF; v[entity.Avatar] != 0 {
+	v[entity.Teleports] &= 0xFF
+	if v[entity.Avatar] != 0 {
 		v[entity.Avatar] = 1
 	}
 	return true
