@@ -57,7 +57,7 @@ func (s *Scene) absorb() {
 	s.scratch = s.sample(s.scratch[:0], s.drawnPicture, s.drawnAt)
 	// After a long pause between views, what the last was made from is gone.
 	othersKept := len(s.tables) > 0 && s.drawnPicture >= s.time(s.tables[0].tick)
-	ownKept := s.own.before(s.ticks(s.drawnAt + s.lead)).ok
+	ownKept := s.own.index(s.ticks(s.drawnAt+s.lead)) >= 0
 	list := s.drawn
 	for i := range s.scratch {
 		e := &s.scratch[i]

@@ -130,14 +130,14 @@ func (p *prediction) extend(to float64, length time.Duration) {
 	limit := p.known + game.Tick(max(maxPrediction/length, 2))
 	controls := p.controls
 	var c game.Controls
-	for last := p.track[len(p.track)-1]; float64(last.tick) <= to && last.tick < limit; last = p.track[len(p.track)-1] {
+	for last := &p.track[len(p.track)-1]; float64(last.tick) <= to && last.tick < limit; {
+		p.track = append(p.track, *last)
+		last = &p.track[len(p.track)-1]
 		last.tick++
 		for ; len(controls) > 0 && controls[0].from <= last.tick; controls = controls[1:] {
 			c = controls[0].Controls
 		}
-		p.track = append(p.track, last)
-		next := &p.track[len(p.track)-1]
-		p.move(&next.Entity, &next.extras, c, length)
+		p.move(&last.Entity, &last.extras, c, length)
 	}
 }
 
