@@ -121,6 +121,8 @@ func (p *Players) admit(now time.Duration, want *pb.Member) (*pb.Member, *pb.Ref
 		return nil, refusal
 	}
 	switch zone, crowd := entrance(spec, all, want.Zone); {
+	case len(all) >= int(spec.MaxPlayers) && zone == "":
+		return nil, protocol.Refuse(protocol.Full, fmt.Sprintf("all %d seats of match %s are taken", len(all), spec.Match))
 	case len(all) >= int(spec.MaxPlayers):
 		return nil, protocol.Refuse(protocol.Full, fmt.Sprintf("match %s has its %d players", spec.Match, len(all)))
 	case zone != "" && crowd >= spec.Seats:
