@@ -77,6 +77,8 @@ func (t *tokenIssuer) seat(d *pb.Description, pass protocol.Pass, via string) (a
 		node = membership.NameOf(l.Owner)
 	}
 	servers := t.gateways(t.cluster.Members(), cmp.Or(via, node))
+	servers = append(servers, t.cluster.Lost()...) // it may be this node that is cut off
+	servers = servers[:min(len(servers), maxListed)]
 	token, err := t.mint(pass, tokenLife, servers)
 	if err != nil {
 		return api.Seat{}, err

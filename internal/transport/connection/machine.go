@@ -225,14 +225,12 @@ func (m *Machine) failed(l *Line) bool {
 		m.fault = protocol.Refuse(protocol.Full, "no node has room for another player")
 	case state == netcode.Disconnected:
 		m.fault = protocol.Refuse(protocol.Unavailable, fmt.Sprintf("the node at %v closed the connection", l.wire.Server()))
+		if m.redial(l) {
+			return false
+		}
 	case state == netcode.TimedOut:
 		m.fault = protocol.Refuse(protocol.Unavailable, fmt.Sprintf("the node at %v fell silent", l.wire.Server()))
-		// A gateway that dies before its Welcome has taken no action, and may have left no spare token.
-		again := l != m.active && !m.haveSpare() && l.wire.Retry(m.now)
-		if again {
-			l.conn, l.committed, l.since = nil, false, m.now
-		}
-		return !again
+		return !m.redial(l)
 	default:
 		return false
 	}
@@ -240,6 +238,16 @@ func (m *Machine) failed(l *Line) bool {
 		m.recovery.retryAt = m.now + retryAfter
 	}
 	return true
+}
+
+// redial uses the last token again, on other nodes. A gateway that goes before its Welcome has taken no action, and may
+// have left no spare token.
+func (m *Machine) redial(l *Line) bool {
+	again := l != m.active && !m.haveSpare() && l.wire.Retry(m.now)
+	if again {
+		l.conn, l.committed, l.since = nil, false, m.now
+	}
+	return again
 }
 
 // adopt follows the session to the line that was welcomed last, and closes those that it replaces.

@@ -121,12 +121,12 @@ func (c *Client) Send(now time.Duration, payload []byte) {
 	}
 }
 
-// Retry has a client that has timed out connect to another server of its token, and reports whether any is left that it
-// has never answered. Its sequence goes on, so no nonce repeats, and what the last server sent cannot be replayed to it.
+// Retry has a client whose connection has ended try the servers of its token that it has never answered, and reports
+// whether there are any. Its sequence goes on, so no nonce repeats, and what the last server sent cannot be replayed to it.
 // What it has sent itself could be replayed to the next, so that must be harmless.
 func (c *Client) Retry(now time.Duration) bool {
 	rest := slices.DeleteFunc(slices.Clone(c.servers), func(s candidate) bool { return s.spent })
-	if c.state != TimedOut || len(rest) == 0 {
+	if c.state != TimedOut && c.state != Disconnected || len(rest) == 0 {
 		return false
 	}
 	for i := range rest {
