@@ -20,8 +20,8 @@ import (
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/sim/link"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
-	"github.com/tickmesh/tickmesh/internal/storage/replay"
 	"github.com/tickmesh/tickmesh/internal/testkit"
+	"github.com/tickmesh/tickmesh/replay"
 )
 
 func keyed(key string) string { return fmt.Sprintf(`"key": %q, %s`, key, quick) }
@@ -102,7 +102,7 @@ func reusesOneZone(r *rig) {
 		}
 	}
 	for nonce, reason := range map[string]string{first.Nonce: "backend", second.Nonce: "backend", third.Nonce: "", "": ""} {
-		got, err := replay.Verify(r.ctx, games, replay.Earlier(r.ctx, r.conn, "ABCD", must(api.ParseNonce(nonce))), nil)
+		got, err := r.verify(replay.Source{ID: "ABCD", Nonce: nonce})
 		if err != nil || !got.Verified || got.FirstTick != 0 || got.Reason != reason {
 			r.Errorf("match %q replays as %+v, %v", nonce, got, err)
 		}
@@ -131,13 +131,13 @@ func replaysNoEarlierZone(r *rig) {
 	r.end("inn")
 	r.create("inn", "relay", keyed("2"))
 	verify := func(nonce string) error {
-		_, err := replay.Verify(r.ctx, games, replay.Earlier(r.ctx, r.conn, "inn.hall", must(api.ParseNonce(nonce))), nil)
+		_, err := r.verify(replay.Source{ID: "inn", Zone: "hall", Nonce: nonce})
 		return err
 	}
 	if err := verify(first.Nonce); err != nil {
 		r.Error(err)
 	}
-	if err := verify(""); err == nil || !strings.Contains(err.Error(), "only an earlier match") {
+	if err := verify(""); err == nil || !strings.Contains(err.Error(), "not_found: zone: match inn has no hall") {
 		r.Errorf("the zone that the latest match lacks gives %v", err)
 	}
 }

@@ -19,10 +19,10 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/sim/play"
-	"github.com/tickmesh/tickmesh/internal/storage/replay"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
+	"github.com/tickmesh/tickmesh/replay"
 )
 
 type status struct {
@@ -121,7 +121,8 @@ func TestASecretGuardsTheCommands(t *testing.T) {
 	url := strings.Replace(n.NATS, "://", "://"+backend+"@", 1)
 	run(t, "status", "--server", url).Exits(0).Says("solo")
 	run(t, "drain", "solo", "--server", url).Exits(1).Says("a node's rights")
-	run(t, "replay", "m", "--server", url).Exits(1).Says("a node's rights")
+	ticking(t, connect(t, url), "m", "arena")
+	run(t, "replay", "m", "--server", url).Exits(0).Says("verified")
 	if !n.Running() {
 		t.Error("a backend has drained the node")
 	}

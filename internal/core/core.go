@@ -24,6 +24,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/storage/registry"
+	"github.com/tickmesh/tickmesh/internal/storage/replayfile"
 	"github.com/tickmesh/tickmesh/internal/transport/netcode"
 )
 
@@ -76,6 +77,7 @@ type Core struct {
 	Matches *Matches
 	Seats   *Seats
 	Admin   *Admin
+	Replays *Replays
 	Games   *Games
 
 	config     Config
@@ -113,6 +115,7 @@ func New(life context.Context, config Config) (*Core, error) {
 	c.Seats = &Seats{clock: env.Scheduler, cluster: members, calls: calls, tokens: tokens, random: random, forward: config.Forward,
 		queues: &queues{clock: env.Scheduler, cluster: members, calls: calls, matches: c.Matches, byKey: map[queueKey]*queue{}}}
 	c.Games = c.newGames(games)
+	c.Replays = &Replays{exporter: replayfile.Exporter{Store: config.Journal, Module: c.Games.Module}}
 	c.Admin = &Admin{env: env, cluster: members, calls: calls}
 
 	host, err := actors.NewHost(env, c.Load.admitMatch)

@@ -30,7 +30,8 @@ func (c *Core) Handlers() map[string]Handler {
 		api.MatchCommand: handle(c.Matches.Command), api.MatchKick: handle(c.Matches.Kick), api.MatchEnd: handle(c.Matches.End),
 		api.MatchUpgrade: handle(c.Matches.Upgrade), api.GameList: handle(c.Games.List),
 		api.GameUpload: handle(c.Games.Upload), api.GamePush: handle(c.Games.Push), api.GameRemove: handle(c.Games.Remove),
-		api.MatchJoin: handle(c.Seats.Join), api.MatchWatch: handle(c.Seats.Watch),
+		api.MatchReplay: handle(c.Replays.Chunk),
+		api.MatchJoin:   handle(c.Seats.Join), api.MatchWatch: handle(c.Seats.Watch),
 		api.ClusterStatus: handle(c.Admin.Status), api.NodeDrain: handle(c.Admin.Drain), api.ClusterRebalance: handle(c.Admin.Rebalance),
 	}
 }

@@ -29,12 +29,12 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
-	"github.com/tickmesh/tickmesh/internal/storage/replay"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/transport/connection"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/replay"
 )
 
 var games = []game.Game{arena.Game, plaza.Game, relay.Game}
@@ -146,9 +146,7 @@ func record(t *testing.T, folder string, length time.Duration) manifest {
 			return len(events) > 0 && (m.running || events[len(events)-1].Kind == "ended" && taps[m.ID].conn.Err() != nil)
 		})
 		for key := range made.Matches[i].Replays {
-			file := filepath.Join(folder, key+".replay")
-			check(t, replay.Save(file, replay.Cluster(t.Context(), s.Conn, key)))
-			made.Matches[i].Replays[key] = *must(replay.Verify(t.Context(), games, replay.File(file), nil))
+			made.Matches[i].Replays[key] = s.saveReplay(key, filepath.Join(folder, key+".replay"))
 		}
 		if m.captured {
 			check(t, os.WriteFile(filepath.Join(folder, m.ID+".capture"), must(json.Marshal(taps[m.ID].result())), 0o600))

@@ -12,9 +12,10 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
-	"github.com/tickmesh/tickmesh/internal/storage/replay"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
+	"github.com/tickmesh/tickmesh/replay"
 )
 
 // TestReleases opens what each release has left behind.
@@ -81,7 +82,17 @@ func replayWith(t *testing.T, folder string, made manifest, command ...string) {
 
 func (s *site) replay(key string) replay.Result {
 	s.t.Helper()
-	got, err := replay.Verify(s.t.Context(), games, replay.Cluster(s.t.Context(), s.Conn, key), nil)
+	return s.saveReplay(key, filepath.Join(s.t.TempDir(), "replay"))
+}
+
+// saveReplay fetches one zone, and verifies it.
+func (s *site) saveReplay(key, path string) replay.Result {
+	s.t.Helper()
+	match, zone := protocol.SplitKey(key)
+	check(s.t, replay.Save(s.t.Context(), s.Conn, replay.Source{ID: match, Zone: zone}, path))
+	file := must(replay.Open(path))
+	defer file.Close()
+	got, err := file.Verify(s.t.Context(), replay.Check{Games: games})
 	check(s.t, err)
 	return *got
 }

@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"cluster"},
 	{"actors"},
 	{"internal/api", "internal/core", "internal/sim"},
-	{"internal/node", "client", "mesh", "lab"},
+	{"internal/node", "client", "mesh", "lab", "replay"},
 	{"internal/tools"},
 	{".", "cmd", "examples", "bench"},
 }

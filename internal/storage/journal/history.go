@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/storage/streams"
@@ -65,26 +64,6 @@ func (s *Store) Load(ctx context.Context, id schema.ZoneID) (*schema.History, er
 		h.Records = records
 	}
 	return h, err
-}
-
-// Records reads everything that is kept of a zone, up to the tail h. The first entry is a checkpoint:
-// where retention has taken the start, the ticks before the oldest one are left out.
-func (s *Store) Records(ctx context.Context, h *schema.History) iter.Seq2[schema.Entry, error] {
-	return func(yield func(schema.Entry, error) bool) {
-		from, err := s.start(ctx, h)
-		started := false
-		if err == nil {
-			err = s.scan(ctx, h.ID, from, h.Last.Seq, func(r schema.Record) bool {
-				started = started || r.Kind != schema.Ticks
-				return !started || yield(r.Entry, nil)
-			})
-		}
-		if err != nil {
-			yield(schema.Entry{}, err)
-		} else if !started {
-			yield(schema.Entry{}, fmt.Errorf("zone %s: %w: no checkpoint is left", h.ID, schema.ErrDamaged))
-		}
-	}
 }
 
 // scan gives a function a zone's records between two stream sequences, inclusive, while it asks for more. It checks

@@ -75,10 +75,11 @@ func TestLifeOfAZone(t *testing.T) {
 		t.Fatal("still marked", live)
 	}
 	var all []string
-	for e, err := range s.Records(ctx, must(s.Tail(ctx, zone))) {
-		is(t, err, nil)
+	span := must(s.Span(ctx, zone, 0))
+	is(t, s.Scan(ctx, zone, span.From, span.To, func(e schema.Record) bool {
 		all = append(all, fmt.Sprintf("%d%s:%s", e.Epoch, e.Owner, e.Data))
-	}
+		return true
+	}), nil)
 	if got := strings.Join(all, " "); got != "1a:c0 1a:t1 1a:c2 1a:t3 2b:claim 2b:end" {
 		t.Fatal(got)
 	}

@@ -23,19 +23,20 @@ func TestEachMatchWithAnIDHasItsOwnJournalAndRetention(t *testing.T) {
 	if all := must(y.Earlier(y.ctx, id)); len(all) != 1 || string(all[0].Request) != "digest" || w.Epoch() != 3 || must(y.Latest(y.ctx, closed)) {
 		t.Errorf("epoch %d follows %+v", w.Epoch(), all)
 	}
-	reads := func(h *schema.History, want ...string) {
+	reads := func(nonce uint64, want ...string) {
 		t.Helper()
 		var got []string
-		for e, err := range y.Records(y.ctx, h) {
-			is(t, err, nil)
+		span := must(y.Span(y.ctx, id, nonce))
+		is(t, y.Scan(y.ctx, id, span.From, span.To, func(e schema.Record) bool {
 			got = append(got, string(e.Data))
-		}
+			return true
+		}), nil)
 		if !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-	reads(must(y.EarlierTail(y.ctx, id, 1)), "genesis", "claim", "end")
-	reads(must(y.Tail(y.ctx, id)), "again")
+	reads(1, "genesis", "claim", "end")
+	reads(0, "again")
 
 	y.clean(2 * time.Hour)
 	y.holds(id, 1, 2)
@@ -43,7 +44,7 @@ func TestEachMatchWithAnIDHasItsOwnJournalAndRetention(t *testing.T) {
 	y.clean(2 * time.Hour)
 	y.holds(id, 1, 1)
 	is(t, errOf(y.EarlierTail(y.ctx, id, 1)), schema.ErrNotFound)
-	reads(must(y.Tail(y.ctx, id)), "again")
+	reads(0, "again")
 	if live := must(y.Live(y.ctx)); len(live) != 1 {
 		t.Error("the live zones are", live)
 	}

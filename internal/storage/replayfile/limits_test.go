@@ -1,21 +1,18 @@
-package replay
+package replayfile
 
 import (
 	"errors"
 	"hash/crc32"
-	"io"
 	"strings"
 	"testing"
-
-	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
 func TestTheLargestRecordInAFile(t *testing.T) {
 	data := make([]byte, 64<<20-bodyHeader+1)
-	if entries, err := decoded(encoded([]schema.Entry{{Data: data[1:]}})); err != nil || len(entries[0].Data) != len(data)-1 {
+	if entries, err := decoded(encoded(Block{Data: data[1:]})); err != nil || len(entries[0].Data) != len(data)-1 {
 		t.Errorf("64 MiB give %v", err)
 	}
-	if err := write(io.Discard, journalOf([]schema.Entry{{Data: data}})); err == nil || !strings.Contains(err.Error(), "too large for a file") {
+	if _, err := new(Encoder).Block(Block{Data: data}); err == nil || !strings.Contains(err.Error(), "too large for a file") {
 		t.Errorf("writing one byte more gives %v", err)
 	}
 	// A reader goes by the length, and refuses before it looks for so many bytes.

@@ -1,4 +1,4 @@
-package replay
+package replayfile
 
 import (
 	"bytes"
@@ -21,16 +21,15 @@ func FuzzChecksummedBlock(f *testing.F) {
 			sum = crc32.Update(sum, castagnoli, part)
 			file = order.AppendUint32(append(file, part...), sum)
 		}
-		var entry schema.Entry
-		if err := read(bytes.NewReader(file), func(e schema.Entry) bool { entry = e; return true }); err != nil {
-			if !errors.Is(err, ErrDamaged) || len(body) > bodyHeader+255 && schema.Kind(body[4]) <= schema.Closing {
+		blocks, err := decoded(file)
+		if err != nil {
+			if !errors.Is(err, ErrDamaged) || len(body) > bodyHeader+255 && schema.Kind(body[4]) <= Module {
 				t.Fatalf("the error is %v", err)
 			}
 			return
 		}
-		var again bytes.Buffer
-		if err := write(&again, func(yield func(schema.Entry, error) bool) { yield(entry, nil) }); err != nil || !bytes.Equal(again.Bytes(), file) {
-			t.Fatalf("% x is read as %+v, and written as % x: %v", file, entry, again.Bytes(), err)
+		if again := encoded(blocks...); !bytes.Equal(again, file) {
+			t.Fatalf("% x is read as %+v, and written as % x", file, blocks, again)
 		}
 	})
 }

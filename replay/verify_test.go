@@ -9,20 +9,17 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
-	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
-	"github.com/tickmesh/tickmesh/internal/testkit"
+	"github.com/tickmesh/tickmesh/internal/storage/replayfile"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -39,10 +36,12 @@ func (c *counter) Step(s *game.Step) {
 	}
 }
 
-func (c *counter) AppendBinary(b []byte) ([]byte, error) { return order.AppendUint64(b, c.n), nil }
+func (c *counter) AppendBinary(b []byte) ([]byte, error) {
+	return binary.LittleEndian.AppendUint64(b, c.n), nil
+}
 
 func (c *counter) UnmarshalBinary(b []byte) error {
-	_, err := binary.Decode(b, order, &c.n)
+	_, err := binary.Decode(b, binary.LittleEndian, &c.n)
 	return err
 }
 
@@ -62,7 +61,13 @@ func played(ticks int) []schema.Entry { return playedBy(counting("1", 0), ticks)
 
 func playedBy(games protocol.Games, ticks int) []schema.Entry {
 	spec := must(api.Settings{Game: "counter", Scheme: api.Scheme{Mode: "bucket"}, MinPlayers: new(0)}.Spec())
-	spec.Match, spec.GameVersion = "m", "1"
+	spec.GameVersion = "1"
+	return playedWith(games, spec, ticks, "")
+}
+
+// playedWith upgrades the match between its epochs, if there is a version to go to.
+func playedWith(games protocol.Games, spec *pb.Spec, ticks int, upgrade string) []schema.Entry {
+	spec.Match = "m"
 	records := [][]byte{must(master.FirstRecord(games[0], spec, &pb.Roster{}))}
 	entries := []schema.Entry{{Epoch: 1, Owner: "node-1", Kind: schema.Checkpoint, Data: records[0]}}
 	now := time.Second
@@ -74,7 +79,9 @@ func playedBy(games protocol.Games, ticks int) []schema.Entry {
 			now += 40 * time.Millisecond
 			m.Command(now, master.KeyOf(now.String()), nil)
 			m.Advance(now)
-			if i == ticks-1 && epoch == 1 {
+			if i == ticks-1 && epoch == 1 && upgrade != "" {
+				m.Upgrade(now, upgrade)
+			} else if i == ticks-1 && epoch == 1 {
 				m.HandOver()
 			} else if i == ticks-1 {
 				m.End(protocol.EndBackend, "enough")
@@ -93,33 +100,38 @@ func playedBy(games protocol.Games, ticks int) []schema.Entry {
 	return entries
 }
 
-func journalOf(entries []schema.Entry) Journal {
-	return func(yield func(schema.Entry, error) bool) {
-		for i := 0; i < len(entries) && yield(entries[i], nil); {
-			i++
-		}
+func encoded(blocks []schema.Entry) []byte {
+	var e replayfile.Encoder
+	file := e.Header()
+	for _, b := range blocks {
+		file = append(file, must(e.Block(b))...)
 	}
+	return append(file, e.End()...)
 }
 
-func encoded(entries []schema.Entry) []byte {
-	var b bytes.Buffer
-	return must(&b, write(&b, journalOf(entries))).Bytes()
+func read(blocks []schema.Entry) (*File, error) {
+	file := encoded(blocks)
+	return Read(bytes.NewReader(file), int64(len(file)))
 }
 
-func decoded(data []byte) (entries []schema.Entry, err error) {
-	err = read(bytes.NewReader(data), func(e schema.Entry) bool {
-		entries = append(entries, e)
-		return true
-	})
-	return entries, err
+func fileOf(blocks []schema.Entry) *File { return must(read(blocks)) }
+
+func verify(games protocol.Games, blocks []schema.Entry) (*Result, error) {
+	f, err := read(blocks)
+	if err != nil {
+		return nil, err
+	}
+	return f.Verify(context.Background(), Check{Games: games})
 }
 
 func TestASavedJournalVerifies(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "m.replay")
-	if err := Save(path, journalOf(played(50))); err != nil {
+	if err := os.WriteFile(path, encoded(played(50)), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	r := must(Verify(t.Context(), counting("1", 0), File(path), nil))
+	file := must(Open(path))
+	defer file.Close()
+	r := must(file.Verify(t.Context(), Check{Games: counting("1", 0)}))
 	if !r.Verified || r.Ticks < 100 || r.Reason != "backend" || !reflect.DeepEqual(r.Epochs, []Epoch{{1, "node-1", 0}, {2, "node-2", 50}}) {
 		t.Errorf("%+v", r)
 	}
@@ -128,7 +140,7 @@ func TestASavedJournalVerifies(t *testing.T) {
 func TestTheFirstTickThatDiffersIsNamed(t *testing.T) {
 	entries := played(20)
 	for slip := game.Tick(1); slip <= 40; slip++ {
-		r := must(Verify(t.Context(), counting("1", slip), journalOf(entries), nil))
+		r := must(verify(counting("1", slip), entries))
 		if r.Verified || r.Mismatch.Tick != slip || r.LastTick != slip-1 {
 			t.Errorf("a slip at %d: %+v %+v", slip, r, r.Mismatch)
 		}
@@ -154,14 +166,14 @@ func TestAKeyEventThatDiffersIsNamed(t *testing.T) {
 		return protocol.Games{{Name: "counter", Version: "1", New: func(game.Setup) (game.State, error) { return &announcer{at: at, data: data}, nil }}}
 	}
 	entries := playedBy(announcing(7, "ann"), 20)
-	if r := must(Verify(t.Context(), announcing(7, "ann"), journalOf(entries), nil)); !r.Verified {
+	if r := must(verify(announcing(7, "ann"), entries)); !r.Verified {
 		t.Errorf("%+v", r.Mismatch)
 	}
 	for _, c := range []struct {
 		at, differs game.Tick
 		data, says  string
 	}{{7, 7, "bob", `"bob"`}, {5, 5, "ann", `"ann"`}, {9, 7, "ann", "no event"}, {0, 7, "", "no event"}} {
-		r := must(Verify(t.Context(), announcing(c.at, c.data), journalOf(entries), nil))
+		r := must(verify(announcing(c.at, c.data), entries))
 		if r.Verified || r.Mismatch.Tick != c.differs || !strings.Contains(r.Mismatch.Replay, c.says) {
 			t.Errorf("%+v gives %+v", c, r.Mismatch)
 		}
@@ -173,7 +185,7 @@ func TestAReplayBeginsAtAnyCheckpoint(t *testing.T) {
 	for entries = entries[1:]; entries[0].Kind != schema.Checkpoint; {
 		entries = entries[1:]
 	}
-	if r := must(Verify(t.Context(), counting("1", 0), journalOf(entries), nil)); !r.Verified || r.FirstTick != 20 || r.Ticks < 20 {
+	if r := must(verify(counting("1", 0), entries)); !r.Verified || r.FirstTick != 20 || r.Ticks < 20 {
 		t.Errorf("%+v", r)
 	}
 }
@@ -189,93 +201,25 @@ func TestWhatCannotBeJudgedIsAnError(t *testing.T) {
 		"journal is empty": {counting("1", 0), nil},
 		"follows tick":     {counting("1", 0), []schema.Entry{entries[0], entries[4]}},
 	} {
-		if _, err := Verify(t.Context(), c.games, journalOf(c.entries), nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := verify(c.games, c.entries); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }
 
-func TestEveryCutAndEveryFlippedBitIsNamed(t *testing.T) {
-	data := encoded(played(3))
-	for i := range data {
-		if _, err := decoded(data[:i]); !errors.Is(err, ErrTruncated) {
-			t.Fatalf("cut at %d: %v", i, err)
-		}
-		want := ErrDamaged
-		if i < len(magic) {
-			want = ErrNotReplay
-		} else if i < len(magic)+2 {
-			want = ErrVersion
-		}
-		for bit := range 8 {
-			data[i] ^= 1 << bit
-			if _, err := decoded(data); !errors.Is(err, want) {
-				t.Fatalf("bit %d of byte %d: %v", bit, i, err)
-			}
-			data[i] ^= 1 << bit
+func TestAFileHasEachZoneOnceAndOneMatch(t *testing.T) {
+	zone := func(name string) []schema.Entry { return []schema.Entry{{Kind: replayfile.Zone, Owner: name}} }
+	entries, module := played(3), []schema.Entry{{Kind: replayfile.Module, Data: []byte("code")}}
+	if got := must(fileOf(slices.Concat(zone("main"), entries, module)).Modules()); len(got) != 1 || string(got[0]) != "code" {
+		t.Errorf("the modules are %q", got)
+	}
+	for _, blocks := range [][]schema.Entry{
+		slices.Concat(zone("main"), entries, zone("main"), entries), slices.Concat(zone("east"), entries), slices.Concat(zone("east"), zone("main"), entries),
+	} {
+		if _, err := read(blocks); !errors.Is(err, ErrDamaged) {
+			t.Errorf("got %v", err)
 		}
 	}
-	if _, err := decoded(append(data, 0)); !errors.Is(err, ErrDamaged) {
-		t.Errorf("a byte too many: %v", err)
-	}
-}
-
-func TestAFailedSaveLeavesTheOldFile(t *testing.T) {
-	dir := t.TempDir()
-	path, broken := filepath.Join(dir, "m.replay"), errors.New("broken")
-	if err := os.WriteFile(path, []byte("old"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	err := Save(path, func(yield func(schema.Entry, error) bool) { yield(schema.Entry{}, broken) })
-	if !errors.Is(err, broken) || string(must(os.ReadFile(path))) != "old" || len(must(os.ReadDir(dir))) != 1 {
-		t.Errorf("%v, and the folder has %v", err, must(os.ReadDir(dir)))
-	}
-}
-
-func TestReadingAClusterChangesNothing(t *testing.T) {
-	nc := testkit.JetStream(t)
-	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience) // without one, a request has 5 s
-	defer cancel()
-	js := must(jetstream.New(nc))
-	streams := func() map[string]jetstream.StreamConfig {
-		all := map[string]jetstream.StreamConfig{}
-		for info := range js.ListStreams(ctx).Info() {
-			all[info.Config.Name] = info.Config
-		}
-		return all
-	}
-	verify := func(match string) (*Result, error) {
-		return Verify(ctx, counting("1", 0), Cluster(ctx, nc, match), nil)
-	}
-	if _, err := verify("m"); err == nil || !strings.Contains(err.Error(), "no journal") || len(streams()) > 0 {
-		t.Fatalf("on an empty NATS: %v, and it has %v", err, streams())
-	}
-
-	store := must(journal.Open(ctx, nc, journal.Config{Retention: time.Hour, MaxBytes: 77<<20 + 7}))
-	entries, before := played(50), streams()
-	w := must(journalwriter.Create(ctx, store, schema.ZoneID{Match: "m", Zone: protocol.MainZone}, "node-1", entries[0].Data))
-	for _, e := range entries[1:] {
-		must(0, w.Append(ctx, e.Data, e.Kind))
-	}
-	if r, err := verify("m"); err != nil || !r.Verified || r.Ticks < 100 {
-		t.Errorf("%+v, %v", r, err)
-	}
-	if _, err := verify("other"); err == nil || !strings.Contains(err.Error(), "no journal of a match other") {
-		t.Error(err)
-	}
-	if after := streams(); !reflect.DeepEqual(before, after) {
-		t.Errorf("the streams were %+v, and are %+v", before, after)
-	}
-}
-
-func FuzzFile(f *testing.F) {
-	f.Add(encoded(played(3)))
-	f.Add(encoded(nil))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if entries, err := decoded(data); err == nil && !bytes.Equal(encoded(entries), data) {
-			t.Error("it read what Save would not write")
-		}
-	})
 }
 
 // FuzzRecords goes behind the checksums, which a fuzzer does not get past.
@@ -285,9 +229,16 @@ func FuzzRecords(f *testing.F) {
 		f.Add(entries[0].Data, e.Data)
 	}
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		entries := must(decoded(encoded([]schema.Entry{{Data: first}, {Data: second}})))
-		if r, err := Verify(context.Background(), counting("1", 0), journalOf(entries), nil); err == nil && r.Verified == (r.Mismatch != nil) {
+		file, err := read([]schema.Entry{{Data: first}, {Data: second}})
+		if err != nil {
+			return
+		}
+		r, err := file.Verify(context.Background(), Check{Games: counting("1", 0)})
+		if err == nil && r.Verified == (r.Mismatch != nil) {
 			t.Errorf("%+v", r)
+		}
+		if p, err := file.Play("", counting("1", 0)...); err == nil && p.Seek(p.Zone().Last) == nil && p.Seek(p.Zone().First) != nil {
+			t.Error("the first tick plays once, and not twice")
 		}
 	})
 }
