@@ -10,6 +10,7 @@ import (
 	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -67,7 +68,11 @@ func (q *callQueue) apply(now time.Duration, call *pendingCall) (refused *pb.Ref
 	case *pb.Call_Join:
 		call.member, call.mark, refused = m.Players.Join(now, body.Join)
 	case *pb.Call_Kick:
-		call.mark, refused = m.Players.Kick(now, body.Kick)
+		call.mark, refused = m.Players.Kick(now, master.Kick{Player: body.Kick, Reason: call.request.Reason, Ban: call.request.Ban})
+	case *pb.Call_Party:
+		call.mark, refused = m.Players.Hold(now, body.Party)
+	case *pb.Call_Start:
+		call.mark, refused = m.StartEarly(scheduler.Align(now + m.Review(now).Lead))
 	case *pb.Call_Expect:
 		refused = m.Players.Expect(now, body.Expect)
 	case *pb.Call_Command:
@@ -122,7 +127,7 @@ func (q *callQueue) answer(now time.Duration, call *pendingCall, publishing bool
 	m := q.master
 	over, done := m.Phase() == pb.Phase_PHASE_ENDED, true
 	switch body := call.request.Body.(type) {
-	case *pb.Call_Join, *pb.Call_Kick:
+	case *pb.Call_Join, *pb.Call_Kick, *pb.Call_Party, *pb.Call_Start:
 		done = m.Written(call.mark)
 	case *pb.Call_Command:
 		switch tick, refused, final := m.State.Outcome(call.key, body.Command.GetData()); {

@@ -48,7 +48,7 @@ func (e *endCheck) forget(peer *actor.PID) {
 
 // ask reads the journal for an Attach that no zone has been sent, or that one has refused.
 func (e *endCheck) ask(c actor.Context, a *pb.Attach, refused bool) {
-	clock, nonce := e.env.Scheduler, a.Nonce
+	clock, nonce := e.env.Scheduler, nonceToRead(a)
 	e.forget(c.Sender())
 	e.waiting = append(e.waiting, pendingAttach{attach: a, from: c.Sender()})
 	if e.reading || clock.Now() < e.nextAt {
@@ -64,11 +64,19 @@ func (e *endCheck) ask(c actor.Context, a *pb.Attach, refused bool) {
 	})
 }
 
+// nonceToRead returns 0, for the latest match, if an Attach asks for a rematch.
+func nonceToRead(a *pb.Attach) uint64 {
+	if a.Rematch {
+		return 0
+	}
+	return a.Nonce
+}
+
 // answer leaves the peers of other matches to ask again.
 func (e *endCheck) answer(c actor.Context, m endChecked) {
 	for _, p := range e.waiting {
 		switch a := p.attach; {
-		case a.Nonce != m.nonce:
+		case nonceToRead(a) != m.nonce:
 		case m.final != nil:
 			c.Send(p.from, journalAnswer{m.final.AnswerEnded(a)})
 		case m.gone && a.Visitor != 0 && ZoneID(e.key).Zone != protocol.MainZone: // it may be yet to be made

@@ -81,8 +81,21 @@ func (e *Env) firstState(m *pb.Create) (record []byte, state *master.State, err 
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s cannot save and restore its first state: %w", g.Name, err)
 	}
-	return record, state, nil
+	if m.Players == nil {
+		return record, state, nil
+	}
+	record, refused := state.WithPlayers(m.Players)
+	if refused != nil {
+		return nil, nil, refusedPlayer{refused}
+	}
+	state, err = master.ReadState(e.Games, [][]byte{record})
+	return record, state, err
 }
+
+// A refusedPlayer is the error of a new match that does not admit one of the players that it is to begin with.
+type refusedPlayer struct{ *pb.Refusal }
+
+func (r refusedPlayer) Error() string { return r.Detail }
 
 func (h *host) createJournal(ctx context.Context, s takeover.Step, r run) result {
 	m, record, state := r.create, r.record, r.state
@@ -210,7 +223,9 @@ func (h *host) release(s takeover.Step, r *run) {
 
 // refusalOf tells a requester why its zone has not started.
 func refusalOf(s takeover.Step, r *run) *pb.Answer {
-	switch {
+	switch refused, ok := errors.AsType[refusedPlayer](s.Err); {
+	case ok:
+		return &pb.Answer{Refusal: refused.Refusal}
 	case s.Cause != takeover.New || errors.Is(s.Err, takeover.ErrClosing):
 		return refusal(protocol.Unavailable, s.Err.Error())
 	case r.state == nil:

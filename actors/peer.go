@@ -135,7 +135,7 @@ func (p *peer) answered(c actor.Context, now time.Duration, m *pb.Attached) {
 	switch doubtful := m.Refusal.GetReason() == protocol.Ended && m.Welcome == nil; {
 	case doubtful && gateway.AnswersRelay(m) && p.askedMain != nil:
 		c.Request(p.feeds.main().pid, askJournal{proto.CloneOf(p.askedMain)})
-	case doubtful && p.asked != nil:
+	case doubtful && p.asked != nil && !p.asked.Rematch:
 		c.Request(p.feeds.own.pid, askJournal{proto.CloneOf(p.asked)})
 	default:
 		p.attached(c, now, m)
@@ -169,13 +169,11 @@ func (p *peer) Attach(node string, a *pb.Attach) {
 	} else {
 		p.asked = proto.CloneOf(a)
 	}
-	if node == "" {
-		node, _, _ = p.env.Directory.Owner(feed.key)
-	}
-	if node == "" {
-		p.context.Request(feed.pid, a)
-	} else {
+	switch {
+	case node != "":
 		p.context.Request(zonePID(node, feed.key), a)
+	case !a.Rematch || a.Hello.GetResumed(): // one who waits for a rematch knows that already
+		p.context.Request(feed.pid, a)
 	}
 }
 
@@ -205,7 +203,7 @@ func (p *peer) Offset(node string) (time.Duration, bool) {
 
 func (p *peer) Spares() ([][]byte, []string) {
 	p.sparesVia = p.owner()
-	return p.spares(p.pass, p.sparesVia)
+	return p.spares(p.machine.Pass(), p.sparesVia)
 }
 
 func (p *peer) Confirmed(t *gateway.ActionTrace) {
@@ -236,6 +234,11 @@ func (p *peer) Discarded(reason string) { p.env.Telemetry.DroppedPackets.Inc(rea
 
 // Welcomed and FromPlayer make a peer a gateway.MeshDriver.
 func (p *peer) Welcomed(now time.Duration, w *pb.Welcome) {
+	if p.mesh != nil && w.Spec.Nonce != p.pass.Nonce { // a rematch has teams of its own
+		p.mesh.leave()
+		p.mesh = nil
+	}
+	p.pass.Nonce = w.Spec.Nonce
 	if p.mesh == nil {
 		p.mesh = newMeshAgent(p.env, p.context.Self(), p.machine)
 	}

@@ -259,6 +259,8 @@ func (z *zone) review(now time.Duration) {
 	switch {
 	case verdict.Idle:
 		z.master.End(protocol.EndIdle, "it had no players, and no commands, for its idle timeout")
+	case verdict.NoShow:
+		z.master.End(protocol.EndNoShow, "too few of its players came")
 	case verdict.CanStart:
 		z.master.Start(scheduler.Align(now + verdict.Lead))
 	}
@@ -270,14 +272,14 @@ func (z *zone) review(now time.Duration) {
 func (z *zone) list(c actor.Context, now time.Duration) {
 	phase, players := z.master.Phase(), z.master.State.Players()
 	was := z.listed.GetStatus().GetPhase()
-	if z.listed != nil && was == phase && z.listed.Roster == players {
+	if z.listed != nil && was == phase && z.listed.Roster == players && z.listed.Admission == z.master.State.Admission() {
 		return
 	}
 	d := z.master.Describe(now)
 	if phase == pb.Phase_PHASE_PAUSED && was != phase {
 		z.env.Log.Warn("a match has paused", "match", z.key, "why", d.Status.Detail, "store", z.journal.writer.Trouble())
 	}
-	z.listed = &pb.Description{Spec: d.Spec, Status: d.Status, Node: d.Node, Epoch: d.Epoch, Roster: players}
+	z.listed = &pb.Description{Spec: d.Spec, Status: d.Status, Node: d.Node, Epoch: d.Epoch, Roster: players, Admission: d.Admission}
 	c.Send(c.Parent(), zoneListed{z.listed})
 }
 

@@ -10,10 +10,12 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/transport/connection"
 )
@@ -33,6 +35,11 @@ type Options struct {
 	// OnDesync gets a tick at which the client's state differed from the zone's. The client reloads the
 	// state by itself, but a desync shows that the game is not deterministic.
 	OnDesync func(game.Tick)
+	// RematchWait keeps a player connected for up to so long after the match's end, at most 10 minutes. If the
+	// backend calls match.rematch by then, the client calls OnRematch and plays the new match, with its controls
+	// released. Until then its actions are refused as Ended. Without it, the end of the match ends the client.
+	RematchWait time.Duration
+	OnRematch   func()
 	// Listen opens a socket, for the connection and for each attempt to reconnect. The client
 	// closes it. Its addresses are *net.UDPAddr. The default is UDP on a free port.
 	Listen func() (net.PacketConn, error)
@@ -49,9 +56,12 @@ func init() { connection.Of = func(c any) *connection.Conn { return c.(*Client).
 // Connect uses a token from match.join, and returns once the player has the match's state. The
 // match may not have started. The context bounds only the call. A refusal is an [*Error].
 func Connect(ctx context.Context, token []byte, o Options) (*Client, error) {
+	if o.RematchWait < 0 || o.RematchWait > protocol.MaxRematchWait {
+		return nil, &Error{Invalid, fmt.Sprintf("RematchWait: %v is not from 0s to %v", o.RematchWait, protocol.MaxRematchWait)}
+	}
 	n := newNotices(o)
 	conn, err := connection.Dial(ctx, token, connection.Config{Games: o.Games, Hooks: n.hooks(), Listen: o.Listen,
-		Received: n.check, Ended: n.end})
+		Received: n.check, Ended: n.end, RematchWait: o.RematchWait})
 	if err != nil {
 		return nil, public(err)
 	}
@@ -84,6 +94,8 @@ func (c *Client) act(issue func(*player.Session, time.Duration) (uint64, error))
 	switch {
 	case errors.Is(err, player.ErrBacklog):
 		return 0, &Error{Busy, err.Error()}
+	case errors.Is(err, player.ErrIntermission):
+		return 0, &Error{Ended, err.Error()}
 	case errors.Is(err, player.ErrOver):
 		if ended := c.Err(); ended != nil {
 			return 0, ended

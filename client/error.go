@@ -28,7 +28,8 @@ const (
 
 func (r Reason) Error() string { return string(r) }
 
-// Error is a Reason with a human-readable explanation.
+// Error is a Reason with a human-readable explanation. If a backend or the game has removed the player and
+// said why, Detail is exactly that text.
 type Error struct {
 	Reason Reason
 	Detail string

@@ -83,6 +83,9 @@ func (n *notices) hooks() (h player.Hooks) {
 	if n.OnOutcome != nil {
 		h.Action = n.action
 	}
+	if n.OnRematch != nil {
+		h.Rematch = func() { n.add(false, n.OnRematch) }
+	}
 	if n.OnDesync != nil {
 		h.Desync = func(tick game.Tick) { n.add(false, func() { n.OnDesync(tick) }) }
 	}

@@ -13,10 +13,13 @@ const (
 	Backfill
 )
 
+// MaxReason is the most bytes of the reason for a removal, or for the refusal of a join.
+const MaxReason = 256
+
 // Removal is a player whom the game takes out of the match.
 type Removal struct {
 	Seat Seat
-	// Reason is shown to the player.
+	// Reason is shown to the player. It is cut to MaxReason bytes.
 	Reason string
 	// Ban keeps the player from joining this match again.
 	Ban bool

@@ -11,7 +11,8 @@ type Step struct {
 	Commands []Command // by seat, each sender's in the order issued; a backend's last
 
 	// Disconnects lists the players whose connection was lost, and Reconnects those who are back. A
-	// player keeps its seat meanwhile, and its Input has no controls, so a bot can take over.
+	// player keeps its seat meanwhile, and its Input has no controls, so a bot can take over. Apply them
+	// after Joins. They alternate for a player, and a Leave may take the place of the reconnection.
 	Disconnects, Reconnects []Seat
 	// Ending says that a backend has ended the match. This step is the last, so emit the result in it.
 	Ending bool

@@ -19,6 +19,10 @@ const (
 	Leave
 	Absent  // the zone has stopped waiting for the seat, and its controls count as released
 	Present // an absent seat is back
+
+	Disconnect // Absent, and the game is told that the player's connection is lost
+	Reconnect  // Present, and the game is told that the player is back
+	End        // a backend has ended the match, and this tick is the last; its seat is Nobody
 )
 
 // IsAction reports whether entries of this kind take one of their seat's sequence numbers.

@@ -10,6 +10,7 @@ import (
 type seat struct {
 	seated  bool
 	absent  bool
+	lost    bool          // the game has been told of a Disconnect, and of no Reconnect since
 	awaited bool          // ticks wait for its input before they are sealed or, in lockstep, run
 	through time.Duration // its future actions have no earlier timestamp
 	joined  game.Tick     // of its Join
@@ -50,6 +51,18 @@ func (z *Zone) Leave(n game.Seat) game.Tick {
 	return s.last
 }
 
+// Disconnect tells the game that a player's connection is lost, unless the zone is still waiting for the
+// player's input. The next Consent that is up to date tells the game that the player is back.
+func (z *Zone) Disconnect(n game.Seat) {
+	if s := z.seat(n); s.seated && s.absent && !s.lost {
+		s.lost = true
+		z.mark(n, Disconnect)
+	}
+}
+
+// Disconnected says that an earlier epoch has told the game of a player's lost connection.
+func (z *Zone) Disconnected(n game.Seat) { z.seat(n).lost = true }
+
 // Consent records that a player's input is complete up to a time: all its actions with timestamps
 // before through have been submitted. The client only claims this, so through is clamped to the time
 // of its arrival, or with Turns to the end of the next tick.
@@ -65,11 +78,14 @@ func (z *Zone) Consent(n game.Seat, through, arrived time.Duration) {
 		return
 	}
 	if z.config.Turns {
-		s.awaited = !s.absent || z.completeTick(s) > z.shown
+		s.awaited = !s.absent || s.lost || z.completeTick(s) > z.shown
 	} else {
 		s.awaited = z.lag(s, arrived) < z.config.Timeout/2
 	}
-	if s.awaited && s.absent {
+	if s.awaited && s.lost {
+		s.lost = false
+		z.mark(n, Reconnect)
+	} else if s.awaited && s.absent {
 		z.mark(n, Present)
 	}
 }
@@ -126,6 +142,6 @@ func (z *Zone) markAbsentees(now time.Duration) {
 
 func (z *Zone) mark(n game.Seat, kind Kind) {
 	s := z.seat(n)
-	s.absent = kind == Absent
+	s.absent = kind == Absent || kind == Disconnect
 	z.enter(s, Entry{Tick: max(z.shown+1, s.last), Seat: n, Kind: kind}, true)
 }

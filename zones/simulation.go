@@ -29,6 +29,7 @@ type Simulation struct {
 	guesses  []Entry
 	dirty    game.Tick // the earliest tick whose entries have changed since the last run
 	running  game.Tick // for a Fault
+	last     game.Tick // that has an End, if one has been added
 }
 
 // A slot holds one unsealed tick.
@@ -39,6 +40,10 @@ type slot struct {
 	gone     []Departure  // likewise
 	emitted  []game.Event // the cosmetic events of all its executions
 	snapshot []byte       // the state after it, where the engine keeps one
+
+	// Of its latest execution:
+	removals  []game.Removal
+	admission game.Admission
 }
 
 // An engine is a rollback strategy: it restores a state from before the earliest late entry.
@@ -67,6 +72,9 @@ type Sealed struct {
 	// Departures are the players who were sent away. The game sees no later entry of their seats.
 	Departures []Departure
 	Over       bool
+
+	Removals  []game.Removal // of seats that are taken
+	Admission game.Admission
 }
 
 // Fault is a game's panic, or its failure to save or restore its state. The Simulation that returns
@@ -136,7 +144,7 @@ func (s *Simulation) NewMove() (_ game.MoveFunc, err error) {
 // Load discards all state, and continues from the snapshot of a sealed tick.
 func (s *Simulation) Load(at game.Tick, snapshot []byte) (err error) {
 	defer s.catch(&err)
-	s.slots, s.guesses, s.dirty = s.slots[:0], s.guesses[:0], clean
+	s.slots, s.guesses, s.dirty, s.last = s.slots[:0], s.guesses[:0], clean, 0
 	s.sealed, s.running, s.hash = at, at, hashOf(snapshot)
 	err = s.engine.load(at, snapshot)
 	s.over = s.engine.leading().over
@@ -197,6 +205,9 @@ func (s *Simulation) Add(e Entry) {
 func (s *Simulation) add(e Entry, matters bool) {
 	l := s.slot(e.Tick)
 	l.entries = append(l.entries, e)
+	if e.Kind == End {
+		s.last = e.Tick
+	}
 	if matters {
 		s.dirty = min(s.dirty, e.Tick)
 	}
@@ -238,7 +249,8 @@ func (s *Simulation) Seal(to game.Tick, each func(Sealed)) (err error) {
 		s.slots = s.slots[:len(s.slots)-1]
 		s.sealed, s.hash = s.sealed+1, hashOf(snapshot)
 		if each != nil {
-			each(Sealed{Tick: s.sealed, Hash: s.hash, Entries: l.entries, Events: l.events, Private: l.private, Departures: l.gone, Over: s.over})
+			each(Sealed{Tick: s.sealed, Hash: s.hash, Entries: l.entries, Events: l.events, Private: l.private, Departures: l.gone, Over: s.over,
+				Removals: l.removals, Admission: l.admission})
 		}
 	}
 	return nil
@@ -257,8 +269,14 @@ func (s *Simulation) step(w *world) *slot {
 	}
 	l := s.slot(s.running)
 	l.events, l.private = l.events[:0], l.private[:0]
-	over := w.over
-	events := w.advance(l.entries, guesses[:n])
+	over := w.over || s.last != 0 && s.running > s.last // a client may predict beyond the end
+	var events []game.Event
+	if over {
+		w.at, w.gone = w.at+1, w.gone[:0]
+	} else {
+		events = w.advance(l.entries, guesses[:n])
+		l.removals, l.admission = append(l.removals[:0], w.step.Removals...), w.step.Admission
+	}
 	l.gone = append(l.gone[:0], w.gone...)
 	for i, e := range events {
 		if e.Key {

@@ -46,12 +46,10 @@ func (w *world) find(seat game.Seat) (int, bool) {
 // order of each seat's entries, and not on how the seats' entries are interleaved.
 func (w *world) advance(entries, guesses []Entry) []game.Event {
 	w.at, w.gone = w.at+1, w.gone[:0]
-	if w.over {
-		return nil
-	}
 	s := &w.step
 	*s = game.Step{Tick: w.at, Leaves: s.Leaves[:0], Joins: s.Joins[:0], Inputs: s.Inputs[:0],
-		Commands: s.Commands[:0], Events: s.Events[:0], Transfers: s.Transfers[:0]}
+		Commands: s.Commands[:0], Events: s.Events[:0], Transfers: s.Transfers[:0],
+		Disconnects: s.Disconnects[:0], Reconnects: s.Reconnects[:0], Removals: s.Removals[:0]}
 	for i := range entries {
 		w.apply(&entries[i])
 	}
@@ -68,10 +66,16 @@ func (w *world) advance(entries, guesses []Entry) []game.Event {
 		s.Inputs = append(s.Inputs, in)
 	}
 	slices.Sort(s.Leaves)
+	slices.Sort(s.Disconnects)
+	slices.Sort(s.Reconnects)
 	slices.SortFunc(s.Joins, func(a, b game.Join) int { return cmp.Compare(a.Seat, b.Seat) })
 	slices.SortStableFunc(s.Commands, func(a, b game.Command) int { return cmp.Compare(a.Seat, b.Seat) })
 	w.state.Step(s)
 	w.over = s.Over
+	s.Removals = slices.DeleteFunc(s.Removals, func(r game.Removal) bool {
+		_, seated := w.find(r.Seat)
+		return !seated
+	})
 	for _, t := range s.Transfers {
 		if i, seated := w.find(t.Seat); seated {
 			p := &w.players[i]
@@ -95,6 +99,10 @@ func (w *world) apply(e *Entry) {
 			p.buttons, p.size = a.Held.Buttons, uint8(copy(p.data[:], a.Held.Data))
 		}
 		w.players, s.Joins = slices.Insert(w.players, i, p), append(s.Joins, j)
+	case e.Kind == End:
+		// Version 0.1.0 reads this entry as the absence of the highest seat, and must come to the same hash.
+		s.Ending = true
+		w.apply(&Entry{Seat: game.MaxSeats - 1, Kind: Absent})
 	case !seated:
 	case e.Kind == Leave:
 		w.players = slices.Delete(w.players, i, i+1)
@@ -105,7 +113,21 @@ func (w *world) apply(e *Entry) {
 		p.size = uint8(copy(p.data[:], e.Data))
 	case e.Kind == Absent || e.Kind == Present:
 		w.players[i].absent = e.Kind == Absent
+	case e.Kind == Disconnect:
+		w.players[i].absent = true
+		s.Disconnects, s.Reconnects = addOrCancel(s.Disconnects, s.Reconnects, e.Seat)
+	case e.Kind == Reconnect:
+		w.players[i].absent = false
+		s.Reconnects, s.Disconnects = addOrCancel(s.Reconnects, s.Disconnects, e.Seat)
 	}
+}
+
+// addOrCancel adds a seat to a list, unless it is in the opposite one: two changes in one tick are none.
+func addOrCancel(list, opposite []game.Seat, seat game.Seat) (_, _ []game.Seat) {
+	if i := slices.Index(opposite, seat); i >= 0 {
+		return list, slices.Delete(opposite, i, i+1)
+	}
+	return append(list, seat), opposite
 }
 
 // save overwrites b with a snapshot. docs/reference/protocol.md gives the format.

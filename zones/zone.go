@@ -153,6 +153,13 @@ func (z *Zone) Settle(each func(Sealed)) (Frame, error) {
 	return z.execute(z.shown, each)
 }
 
+// Finish is Settle with one more tick, which tells the game that it is the last. It waits for nobody's input.
+func (z *Zone) Finish(each func(Sealed)) (Frame, error) {
+	z.shown++
+	z.enter(&z.backend, Entry{Tick: z.shown, Seat: game.Nobody, Kind: End}, true)
+	return z.Settle(each)
+}
+
 func (z *Zone) execute(seal game.Tick, each func(Sealed)) (Frame, error) {
 	z.entries = z.entries[:0]
 	rest := z.queue[:0]

@@ -43,6 +43,9 @@ type outcome struct {
 	events  []game.Event
 	sent    []game.Transfer
 	over    bool
+
+	removals  []game.Removal
+	admission game.Admission
 }
 
 // try turns a panic into a Failure: the game's own, or one from fail.
@@ -71,6 +74,7 @@ func (m *match) record() {
 	m.want = []outcome{m.observe(s, &game.Step{})}
 	var emitted [][]game.Event
 	for i := range m.steps {
+		m.admit(s, i)
 		step := m.step(s, i)
 		for _, e := range step.Events {
 			if !validName.MatchString(e.Kind) || e.Kind == "ended" || e.Kind == "cheat" {
@@ -86,6 +90,7 @@ func (m *match) record() {
 		for _, t := range step.Transfers {
 			m.sendAway(t, i+1)
 		}
+		m.takeRemovals(step, i+1)
 		got := m.observe(s, step)
 		m.want, emitted = append(m.want, got), append(emitted, step.Events)
 		if again, _ := s.AppendBinary([]byte{0xA5}); !bytes.Equal(again, append([]byte{0xA5}, got.state...)) {
@@ -202,11 +207,11 @@ func (m *match) restore(s game.State, tick int, reuseArgument bool) {
 	if reuseArgument {
 		scribble(arg)
 	}
-	m.compare(s, &game.Step{Events: want.events, Transfers: want.sent, Over: want.over})
+	m.compare(s, &game.Step{Events: want.events, Transfers: want.sent, Over: want.over, Removals: want.removals, Admission: want.admission})
 }
 
 func (m *match) observe(s game.State, step *game.Step) outcome {
-	o := outcome{events: slices.Clone(step.Events), over: step.Over}
+	o := outcome{events: slices.Clone(step.Events), over: step.Over, removals: slices.Clone(step.Removals), admission: step.Admission}
 	for i := range o.events {
 		o.events[i].Data = bytes.Clone(o.events[i].Data)
 	}
@@ -251,6 +256,10 @@ func (m *match) compare(s game.State, step *game.Step) {
 		m.fail(m.cause, "the events are %+v, and the first time %+v", got.events, want.events)
 	case !slices.EqualFunc(got.sent, want.sent, sameTransfer):
 		m.fail(m.cause, "the transfers are %+v, and the first time %+v", got.sent, want.sent)
+	case !slices.Equal(got.removals, want.removals):
+		m.fail(m.cause, "the removals are %+v, and the first time %+v", got.removals, want.removals)
+	case got.admission != want.admission:
+		m.fail(m.cause, "Admission is %d, and the first time %d", got.admission, want.admission)
 	case got.over != want.over:
 		m.fail(m.cause, "Over is %t, and the first time %t", got.over, want.over)
 	case !slices.Equal(got.view, want.view) || !slices.Equal(got.extras, want.extras) || got.globals != want.globals:

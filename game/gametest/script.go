@@ -64,7 +64,32 @@ func (c *config) script(r *game.Rand) []game.Step {
 		}
 		c.addCommands(r, step, game.Nobody)
 	}
+	c.loseConnections(steps)
+	steps[len(steps)-1].Ending = true
 	return steps
+}
+
+// loseConnections takes players' controls away now and then, and tells the game why.
+func (c *config) loseConnections(steps []game.Step) {
+	r, lost := game.Rand(^c.setup.Seed), make([]bool, c.players)
+	for i := range steps {
+		step := &steps[i]
+		for _, seat := range step.Leaves {
+			lost[seat] = false
+		}
+		for j, in := range step.Inputs {
+			switch {
+			case lost[in.Seat] && r.IntN(15) == 0:
+				lost[in.Seat], step.Reconnects = false, append(step.Reconnects, in.Seat)
+			case !lost[in.Seat] && r.IntN(200) == 0:
+				lost[in.Seat], step.Disconnects = true, append(step.Disconnects, in.Seat)
+			}
+			if lost[in.Seat] {
+				step.Inputs[j].Controls = game.Controls{}
+				step.Commands = slices.DeleteFunc(step.Commands, func(c game.Command) bool { return c.Seat == in.Seat })
+			}
+		}
+	}
 }
 
 func (c *config) addCommands(r *game.Rand, step *game.Step, seat game.Seat) {
@@ -97,6 +122,10 @@ func clone(step *game.Step) game.Step {
 		Joins:    slices.Clone(step.Joins),
 		Inputs:   slices.Clone(step.Inputs),
 		Commands: slices.Clone(step.Commands),
+
+		Disconnects: slices.Clone(step.Disconnects),
+		Reconnects:  slices.Clone(step.Reconnects),
+		Ending:      step.Ending,
 	}
 	eachData(&s, func(data *[]byte) { *data = slices.Clip(bytes.Clone(*data)) })
 	return s
@@ -109,6 +138,8 @@ func reuse(step *game.Step) {
 	clear(step.Joins)
 	clear(step.Inputs)
 	clear(step.Commands)
+	clear(step.Disconnects)
+	clear(step.Reconnects)
 }
 
 func eachData(step *game.Step, f func(*[]byte)) {

@@ -51,17 +51,26 @@ func (m *match) sendAway(t game.Transfer, from int) {
 			gone = step.Joins[i]
 		}
 	}
+	if step := m.vacate(t.Seat, from); step != nil {
+		gone.Data, gone.From = bytes.Clone(t.Carry), t.Zone
+		step.Joins[joinOf(step, t.Seat)] = gone
+	}
+}
+
+// vacate takes a seat's player out of the script from a step on, and returns the step that has its next Join, if any.
+func (m *match) vacate(seat game.Seat, from int) *game.Step {
+	is := func(s game.Seat) bool { return s == seat }
 	for i := range m.steps[from:] {
 		step := &m.steps[from+i]
-		step.Leaves = slices.DeleteFunc(step.Leaves, func(s game.Seat) bool { return s == t.Seat })
-		if j := joinOf(step, t.Seat); j >= 0 {
-			gone.Data, gone.From = bytes.Clone(t.Carry), t.Zone
-			step.Joins[j] = gone
-			return
+		step.Leaves = slices.DeleteFunc(step.Leaves, is)
+		if joinOf(step, seat) >= 0 {
+			return step
 		}
-		step.Inputs = slices.DeleteFunc(step.Inputs, func(in game.Input) bool { return in.Seat == t.Seat })
-		step.Commands = slices.DeleteFunc(step.Commands, func(c game.Command) bool { return c.Seat == t.Seat })
+		step.Disconnects, step.Reconnects = slices.DeleteFunc(step.Disconnects, is), slices.DeleteFunc(step.Reconnects, is)
+		step.Inputs = slices.DeleteFunc(step.Inputs, func(in game.Input) bool { return in.Seat == seat })
+		step.Commands = slices.DeleteFunc(step.Commands, func(c game.Command) bool { return c.Seat == seat })
 	}
+	return nil
 }
 
 func joinOf(step *game.Step, seat game.Seat) int {

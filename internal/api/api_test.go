@@ -73,7 +73,7 @@ func TestClientTellsFailuresApart(t *testing.T) {
 	if m, err := c.Get(ctx, "m"); err != nil || m.ID != "m" {
 		t.Errorf("an answer: %+v, %v", m, err)
 	}
-	if _, err := c.End(ctx, "m"); !reflect.DeepEqual(err, &Error{"not_found", "no"}) || Transient(err) {
+	if _, err := c.End(ctx, "m"); !reflect.DeepEqual(err, &Error{Code: "not_found", Message: "no"}) || Transient(err) {
 		t.Errorf("a refusal: %v", err)
 	}
 	_, err := c.Status(ctx)

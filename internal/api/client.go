@@ -78,6 +78,16 @@ func (c Client) Kick(ctx context.Context, r Kick) (Match, error) {
 	return call[Match](ctx, c, MatchKick, r)
 }
 
+// Start calls match.start.
+func (c Client) Start(ctx context.Context, r Ref) (Match, error) {
+	return call[Match](ctx, c, MatchStart, r)
+}
+
+// Rematch calls match.rematch.
+func (c Client) Rematch(ctx context.Context, r Ref) (Match, error) {
+	return call[Match](ctx, c, MatchRematch, r)
+}
+
 // End calls match.end.
 func (c Client) End(ctx context.Context, id string) (Match, error) {
 	return call[Match](ctx, c, MatchEnd, Ref{ID: id})

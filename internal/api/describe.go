@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,6 +21,10 @@ func MatchOf(d *pb.Description, node string) Match {
 		Status: StatusOf(d.Status.GetPhase()), Reason: d.Status.GetReason(), Detail: d.Status.GetDetail(),
 		Node: node, Epoch: protocol.Epoch(d.Epoch), Shown: d.Shown, Sealed: d.Sealed, Final: d.Final, Hash: fmt.Sprintf("%08x", d.Hash),
 		Players: []Player{}, Upgraded: upgradedOf(d.Spec), Module: fmt.Sprintf("%x", d.Spec.GameHash),
+	}
+	m.Admission = strings.ToLower(strings.TrimPrefix(cmp.Or(d.Admission, pb.Admission_ADMISSION_OPEN).String(), "ADMISSION_"))
+	if d.Spec.Previous != 0 {
+		m.RematchOf = fmt.Sprintf("%x", d.Spec.Previous)
 	}
 	if d.Census != nil {
 		for _, p := range d.Census.Members {

@@ -12,6 +12,7 @@ import (
 type Error struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
+	Player  string `json:"-"` // the member of a party who was refused
 }
 
 // Timeout is the code of a request that may or may not have taken effect. Every request is safe to

@@ -19,6 +19,11 @@ func (c Create) Digest() []byte {
 	return append(digest, key[:digestSize]...)
 }
 
+// RematchDigest is the Digest of the request for a match's rematch. No request of match.create has it, as those name a game.
+func RematchDigest(nonce uint64) []byte {
+	return Create{Key: "the rematch of " + strconv.FormatUint(nonce, 16)}.Digest()
+}
+
 // KeyOf returns the key's part of a Digest, which is empty for a request without one.
 func KeyOf(digest []byte) string { return string(digest[min(len(digest), digestSize):]) }
 

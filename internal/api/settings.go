@@ -32,7 +32,7 @@ func (s Settings) Spec() (*pb.Spec, error) {
 	mesh := r.choice("topology", s.Topology, "star", "mesh")
 	idle := cmp.Or(r.duration("idle_timeout", s.IdleTimeout), defaultIdle)
 	spec := new(pb.Spec)
-	if err := cmp.Or(r.bad, s.apply(spec), s.checkZones()); err != nil {
+	if err := cmp.Or(r.bad, s.apply(spec), s.setWaits(spec), s.checkZones()); err != nil {
 		return nil, err
 	}
 	least := *cmp.Or(s.MinPlayers, new(1))
@@ -61,7 +61,7 @@ func (s Settings) Spec() (*pb.Spec, error) {
 // FitGame completes and checks the spec of a new match with what only its game knows: its zones, its
 // limit of players, and whether it has an entity view. It needs the request's settings as JSON.
 func FitGame(g game.Game, spec *pb.Spec, request []byte) error {
-	if spec.Zone != "" { // the main zone's node has completed it
+	if spec.Zone != "" || spec.Previous != 0 { // it was completed for the main zone, or for the match before
 		_, err := checkGame(g, spec)
 		return err
 	}
@@ -115,7 +115,7 @@ func checkGame(g game.Game, spec *pb.Spec) (viewer bool, err error) {
 // settingsOf is the reverse of Spec, but for the options, which may be large or private, and the zones.
 func settingsOf(spec *pb.Spec) Settings {
 	s := Settings{
-		Game: spec.Game, Scheme: schemeOf(spec),
+		Game: spec.Game, Scheme: schemeOf(spec), Waits: waitsOf(spec),
 		Topology: "star", MinPlayers: new(int(spec.MinPlayers)), MaxPlayers: new(int(spec.MaxPlayers)),
 		IdleTimeout: protocol.Micros(spec.IdleTimeout).String(), Seed: new(protocol.MatchSeed(spec)),
 	}

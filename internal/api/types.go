@@ -7,6 +7,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 // The subjects of requests. A backend may call those under tickmesh.api; the others need the secret.
@@ -18,6 +19,8 @@ const (
 	MatchWatch    = "tickmesh.api.match.watch"
 	MatchCommand  = "tickmesh.api.match.command"
 	MatchKick     = "tickmesh.api.match.kick"
+	MatchStart    = "tickmesh.api.match.start"
+	MatchRematch  = "tickmesh.api.match.rematch"
 	MatchEnd      = "tickmesh.api.match.end"
 	ClusterStatus = "tickmesh.api.cluster.status"
 
@@ -34,8 +37,10 @@ func EventSubject(match, kind string) string { return "tickmesh.event." + match 
 // Settings is how a match is played. Durations are strings such as "40ms"; what is empty takes its
 // default.
 type Settings struct {
-	Game string `json:"game,omitempty"`
+	Game    string `json:"game,omitempty"`
+	Version string `json:"version,omitempty"`
 	Scheme
+	Waits
 	Topology    string          `json:"topology,omitempty"`
 	Public      *bool           `json:"public,omitempty"` // quick play may fill it
 	MinPlayers  *int            `json:"min_players,omitempty"`
@@ -52,9 +57,11 @@ type Create struct {
 	// Key tells a new match from a retry of the request that made an ended one with the same id.
 	Key string `json:"key,omitempty"`
 	Settings
+	// Seated is the players whose seats are held from the start. Only a node sets it.
+	Seated []*pb.Member `json:"-"`
 }
 
-// Ref is the request of match.get and match.end.
+// Ref is the request of match.get, match.start, match.end and match.rematch.
 type Ref struct {
 	ID    string `json:"id"`
 	Nonce string `json:"nonce,omitempty"` // of the match that is meant, where an id is used again
@@ -79,6 +86,10 @@ type Match struct {
 	// Upgraded is set once match.upgrade has moved the match to its version.
 	Upgraded *Upgraded `json:"upgraded,omitempty"`
 	Module   string    `json:"module,omitempty"` // the SHA-256 of the game's, unless that is compiled in
+	// Admission is open, closed or backfill, as the game has set it.
+	Admission string `json:"admission"`
+	// RematchOf is the nonce of the match that this one follows.
+	RematchOf string `json:"rematch_of,omitempty"`
 	// Zones is for a match of many, in the reply to match.get. The fields above are the main one's.
 	Zones []ZoneStatus `json:"zones,omitempty"`
 }
@@ -162,6 +173,8 @@ type Kick struct {
 	ID     string `json:"id"`
 	Nonce  string `json:"nonce,omitempty"`
 	Player string `json:"player"`
+	Reason string `json:"reason,omitempty"`
+	Ban    bool   `json:"ban,omitempty"`
 }
 
 // Cluster is the reply to cluster.status.

@@ -38,7 +38,7 @@ func (c *caller) ask(ctx context.Context, to *actor.PID, message any) (*pb.Answe
 		return nil, api.Errorf(protocol.Unavailable, "node %s did not answer", membership.NameOf(to.Address))
 	}
 	if r := answer.Refusal; r != nil {
-		return nil, &api.Error{Code: r.Reason, Message: r.Detail}
+		return nil, &api.Error{Code: r.Reason, Message: r.Detail, Player: r.Player}
 	}
 	return answer, nil
 }

@@ -167,7 +167,7 @@ func (c *Core) Reconcile(ctx context.Context) {
 func (c *Core) Serve() {
 	members := c.config.Cluster
 	members.Watch(c.life, cluster.Watcher{Shard: schema.Shard, Live: c.liveZones, Adopt: c.Host.Adopt})
-	members.Update(func(m *membership.Member) { m.Status = membership.Ready })
+	members.Update(func(m *membership.Member) { m.Status, m.Revision = membership.Ready, membership.Revision })
 	c.background(c.Matches.awaitOtherNodes)
 	c.background(c.Load.report)
 	c.background(c.Admin.balance)

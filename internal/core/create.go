@@ -37,6 +37,8 @@ func (m *Matches) newID() string {
 	return string(id)
 }
 
+func (m *Matches) newSeed() uint64 { return m.random.Uint64() >> 11 } // a JSON number holds 53 bits
+
 // Create answers match.create.
 func (m *Matches) Create(ctx context.Context, _ string, r api.Create) (api.Match, error) {
 	id := cmp.Or(r.ID, m.newID())
@@ -47,16 +49,26 @@ func (m *Matches) Create(ctx context.Context, _ string, r api.Create) (api.Match
 	if len(r.Key) > protocol.MaxName || r.Key != "" && r.ID == "" {
 		return api.Match{}, api.Errorf(protocol.Invalid, "key: it goes with an id, and has at most %d bytes", protocol.MaxName)
 	}
-	spec.Match = id
+	spec.Match, spec.GameVersion = id, r.Version
 	canonical, _ := r.Canonical()
 	spec.Nonce = m.random.Uint64()
 	if r.Seed == nil {
-		spec.Seed = m.random.Uint64() >> 11 // a JSON number holds 53 bits
+		spec.Seed = m.newSeed()
 	}
 	request := &pb.Create{Spec: spec, RequestDigest: r.Digest(), Settings: canonical}
+	if len(r.Seated) > 0 {
+		request.Players = &pb.Roster{Members: r.Seated}
+	}
+	return m.create(ctx, request, r.ID != "")
+}
+
+// create makes a match, unless the same request has made it already, which takes an id of its own.
+// Without a version in its spec, it gets the default one.
+func (m *Matches) create(ctx context.Context, request *pb.Create, ownID bool) (api.Match, error) {
+	spec := request.Spec
 	for {
 		d, err := m.place(ctx, request)
-		if c := api.Code(err); c == protocol.Conflict || c == protocol.Full && r.ID != "" {
+		if c := api.Code(err); c == protocol.Conflict || c == protocol.Full && ownID {
 			earlier, again := m.earlier(ctx, request)
 			if earlier != nil || again != nil && api.Code(again) != protocol.NotFound {
 				d, err = earlier, again
@@ -73,7 +85,7 @@ func (m *Matches) Create(ctx context.Context, _ string, r api.Create) (api.Match
 	}
 }
 
-// place offers a new match to the nodes that have its game, least loaded first.
+// place offers a new match to the nodes that have its game's version, least loaded first.
 func (m *Matches) place(ctx context.Context, request *pb.Create) (*pb.Description, error) {
 	spec := request.Spec
 	for !m.placing.Load() {
@@ -87,10 +99,19 @@ func (m *Matches) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 	if err := m.env.Journal.Full(); err != nil {
 		return nil, api.Errorf(protocol.Full, "%v", err)
 	}
-	var err error = api.Errorf(protocol.Full, "every node that has %s is full or draining", spec.Game)
-	for _, node := range m.cluster.Place(spec.Game, "", schema.Shard(spec.Match)) {
-		offer := proto.CloneOf(request)
-		offer.Spec.GameVersion = node.Games[spec.Game][0]
+	offer := proto.CloneOf(request)
+	var err error
+	if spec.Previous == 0 || spec.GameVersion != "" { // a rematch keeps even an empty version
+		offer.Spec.GameVersion, err = m.version(spec.Game, spec.GameVersion)
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = api.Errorf(protocol.Full, "every node that has %s in version %q is full or draining", spec.Game, offer.Spec.GameVersion)
+	for _, node := range m.cluster.Place(spec.Game, offer.Spec.GameVersion, schema.Shard(spec.Match)) {
+		if !canRun(node, offer.Spec) || offer.Players != nil && node.Revision == 0 {
+			continue
+		}
 		var answer *pb.Answer
 		answer, err = m.calls.ask(ctx, actors.HostPID(node.Address()), offer)
 		if api.Code(err) == protocol.Unavailable && !m.cluster.Alive(node.Address()) {
@@ -101,28 +122,24 @@ func (m *Matches) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 			return answer.GetMatch(), err
 		}
 	}
-	var games []string
+	if m.fallenSilent(offer.Spec) {
+		return nil, api.Errorf(protocol.Unavailable, "every node that has %s has fallen silent", spec.Game)
+	}
+	return nil, err
+}
+
+// fallenSilent reports whether some node that could run a match is not heard, and none that is heard is in service.
+// A node that drains may be the one that is cut off.
+func (m *Matches) fallenSilent(spec *pb.Spec) (silent bool) {
 	heard := append(m.cluster.Heard(), membership.NameOf(m.env.Self))
-	silent, draining := false, false
 	for _, node := range append(m.cluster.Members(), m.cluster.Lost()...) {
 		switch {
-		case !node.Has(spec.Game, ""):
+		case !node.Has(spec.Game, spec.GameVersion):
 		case !slices.Contains(heard, node.Name):
 			silent = true
 		case inService(node):
-			return nil, err
-		default:
-			draining = true
-		}
-		for name := range node.Games {
-			games = append(games, name)
+			return false
 		}
 	}
-	if silent { // a node that drains may be the one that is cut off
-		return nil, api.Errorf(protocol.Unavailable, "every node that has %s has fallen silent", spec.Game)
-	} else if draining {
-		return nil, err
-	}
-	slices.Sort(games)
-	return nil, api.Errorf(protocol.Invalid, "game: no node has %q; there are %q", spec.Game, slices.Compact(games))
+	return silent
 }

@@ -18,7 +18,7 @@ type directory struct{ *cluster.Cluster }
 
 // Own lists a match, without what match.list leaves out: options and players' data may be large.
 func (d directory) Own(m *pb.Description) {
-	brief := &pb.Description{Spec: proto.CloneOf(m.Spec), Status: m.Status, Node: m.Node, Epoch: m.Epoch,
+	brief := &pb.Description{Spec: proto.CloneOf(m.Spec), Status: m.Status, Node: m.Node, Epoch: m.Epoch, Admission: m.Admission,
 		Roster: &pb.Roster{LastTicket: m.Roster.GetLastTicket()}}
 	brief.Spec.Options, brief.Spec.Zones, brief.Spec.Seed = nil, nil, protocol.MatchSeed(m.Spec)
 	members, room := m.Roster.GetMembers(), view.MaxInfo/2
@@ -30,13 +30,15 @@ func (d directory) Own(m *pb.Description) {
 		}
 		brief.Roster.Members = append(brief.Roster.Members, member)
 	}
-	open := len(members) < int(m.Spec.MaxPlayers) && m.Status.Phase != pb.Phase_PHASE_ENDED && !protocol.SecondaryZone(m.Spec)
+	open := len(members) < int(m.Spec.MaxPlayers) && m.Status.Phase != pb.Phase_PHASE_ENDED && !protocol.SecondaryZone(m.Spec) &&
+		m.Admission != pb.Admission_ADMISSION_CLOSED
 	d.Cluster.Own(cluster.Listing{Match: protocol.KeyOf(m.Spec), Game: m.Spec.Game, Version: m.Spec.GameVersion, Epoch: protocol.Epoch(m.Epoch),
-		Open: open, Info: protocol.Marshal(nil, brief)})
+		Open: open, Backfill: open && m.Admission == pb.Admission_ADMISSION_BACKFILL, Info: protocol.Marshal(nil, brief)})
 }
 
 func (d directory) Place(spec *pb.Spec) (string, bool) {
 	fit := d.Cluster.Place(spec.Game, spec.GameVersion, schema.Shard(protocol.KeyOf(spec)))
+	fit = slices.DeleteFunc(fit, func(m membership.Member) bool { return !canRun(m, spec) })
 	if len(fit) > 0 {
 		return fit[0].Address(), true
 	}

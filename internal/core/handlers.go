@@ -30,6 +30,7 @@ func (c *Core) Handlers() map[string]Handler {
 		api.MatchCommand: handle(c.Matches.Command), api.MatchKick: handle(c.Matches.Kick), api.MatchEnd: handle(c.Matches.End),
 		api.MatchUpgrade: handle(c.Matches.Upgrade), api.GameList: handle(c.Games.List),
 		api.GameUpload: handle(c.Games.Upload), api.GamePush: handle(c.Games.Push), api.GameRemove: handle(c.Games.Remove),
+		api.MatchStart: handle(c.Matches.Start), api.MatchRematch: handle(c.Matches.Rematch),
 		api.MatchReplay: handle(c.Replays.Chunk),
 		api.MatchJoin:   handle(c.Seats.Join), api.MatchWatch: handle(c.Seats.Watch),
 		api.ClusterStatus: handle(c.Admin.Status), api.NodeDrain: handle(c.Admin.Drain), api.ClusterRebalance: handle(c.Admin.Rebalance),
@@ -47,7 +48,7 @@ func handle[Request, Reply any](answer func(context.Context, string, Request) (R
 }
 
 // embedded takes out of a field's path the structs that have no name in JSON.
-var embedded = strings.NewReplacer("Settings.", "", "Scheme.", "")
+var embedded = strings.NewReplacer("Settings.", "", "Scheme.", "", "Waits.", "")
 
 func decode(body []byte, request any) error {
 	limit := maxRequest

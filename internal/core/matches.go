@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -73,16 +74,32 @@ func asMatch(d *pb.Description, err error) (api.Match, error) {
 	return describe(d), nil
 }
 
+// Start answers match.start.
+func (m *Matches) Start(ctx context.Context, _ string, r api.Ref) (api.Match, error) {
+	nonce, err := api.ParseNonce(r.Nonce)
+	if err != nil {
+		return api.Match{}, err
+	}
+	return asMatch(m.calls.callRevised(ctx, r.ID, "match.start", &pb.Call{Nonce: nonce, Body: &pb.Call_Start{Start: true}}))
+}
+
 // Kick answers match.kick.
 func (m *Matches) Kick(ctx context.Context, _ string, r api.Kick) (api.Match, error) {
 	if err := checkName("player", r.Player); err != nil {
 		return api.Match{}, err
 	}
+	if len(r.Reason) > game.MaxReason {
+		return api.Match{}, api.Errorf(protocol.Invalid, "reason: %d bytes, and the limit is %d", len(r.Reason), game.MaxReason)
+	}
 	nonce, err := api.ParseNonce(r.Nonce)
 	if err != nil {
 		return api.Match{}, err
 	}
-	answer, err := m.calls.callLive(ctx, r.ID, "", &pb.Call{Nonce: nonce, Confirm: true, Body: &pb.Call_Kick{Kick: r.Player}})
+	call := &pb.Call{Nonce: nonce, Body: &pb.Call_Kick{Kick: r.Player}, Reason: r.Reason, Ban: r.Ban}
+	if r.Ban {
+		return asMatch(m.calls.callRevised(ctx, r.ID, "ban", call))
+	}
+	answer, err := m.calls.callLive(ctx, r.ID, "", call)
 	return asMatch(answer.GetMatch(), err)
 }
 

@@ -40,6 +40,8 @@ func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 	switch ended := current.Status.GetPhase() == pb.Phase_PHASE_ENDED; {
 	case slices.ContainsFunc(append(before, schema.Earlier{Request: current.Roster.GetRequestDigest()}), sameKey):
 		return nil, api.Errorf(protocol.Conflict, "match %s was made with this key already, and with other settings", id)
+	case request.Spec.Previous != 0 && request.Spec.Previous != current.Spec.Nonce:
+		return nil, api.Errorf(protocol.Conflict, "another match has taken the id %s", id)
 	case !ended && key != "" && !m.stillOpen(ctx, current.Spec):
 		return nil, api.Errorf(protocol.Unavailable, "the earlier match %s may have ended", id)
 	case !ended && key != "":

@@ -4,7 +4,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/zones"
@@ -25,8 +28,26 @@ const (
 	maxAge   = 1 << 40
 )
 
+// A disguise is how one of the later kinds is packed: as an entry that has the same effect on the snapshot, with
+// zero bytes at the end of its seat's varint. Version 0.1.0, which refuses an unknown kind, reads it as that entry.
+type disguise struct {
+	kind    zones.Kind
+	padding int
+}
+
+var disguises = [...]disguise{zones.Disconnect: {zones.Absent, 1}, zones.Reconnect: {zones.Present, 1}, zones.End: {zones.Absent, 2}}
+
 // AppendEntry packs an entry whose tick is not after base.
 func AppendEntry(b []byte, base game.Tick, e *zones.Entry) []byte {
+	if e.Kind > zones.Present {
+		d := disguises[e.Kind]
+		b = AppendEntry(b, base, &zones.Entry{Tick: e.Tick, Seat: min(e.Seat, MaxPlayers-1), Kind: d.kind})
+		for range d.padding {
+			b[len(b)-1] |= 0x80
+			b = append(b, 0)
+		}
+		return b
+	}
 	back := uint64(base - e.Tick)
 	b = append(b, head(e)|byte(min(back, farBack))<<4)
 	if back >= farBack {
@@ -94,15 +115,30 @@ func ParseEntries(dst []zones.Entry, base game.Tick, b []byte) ([]zones.Entry, e
 		if back == farBack {
 			back = r.number(math.MaxUint32)
 		}
+		before := len(r.rest)
 		seat := game.Seat(r.number(MaxPlayers)) - 1
+		padding := before - len(r.rest) - protowire.SizeVarint(uint64(seat+1))
 		e := r.body(h)
 		if r.bad || back >= uint64(base) || seat == game.Nobody && e.Kind != zones.Command {
 			return dst, ErrPacking
 		}
 		e.Tick, e.Seat = base-game.Tick(back), seat
+		if padding > 0 {
+			unmask(&e, padding)
+		}
 		dst = append(dst, e)
 	}
 	return dst, nil
+}
+
+// unmask leaves an entry as it is if it is in no known disguise.
+func unmask(e *zones.Entry, padding int) {
+	if kind := slices.Index(disguises[:], disguise{e.Kind, padding}); kind >= 0 {
+		e.Kind = zones.Kind(kind)
+	}
+	if e.Kind == zones.End {
+		e.Seat = game.Nobody
+	}
 }
 
 // ParseActions appends the actions in b to dst, with their stamps. Their data points into b.

@@ -37,8 +37,10 @@ const (
 	MaxMessage   = 8 << 20
 	MaxReports   = 48 // of confirmed actions, in one ping
 
-	// SeatHold is how long a silent player's seat is kept.
+	// SeatHold is how long a silent player's seat is kept, unless the match has a longer hold.
 	SeatHold = time.Minute
+	// MaxRematchWait is the longest that a client waits for a rematch.
+	MaxRematchWait = 10 * time.Minute
 	// MaxDelay is the longest that a spectator can be kept behind.
 	MaxDelay = 2 * time.Minute
 	// Spares is how many unused tokens a client is kept supplied with.
@@ -60,6 +62,9 @@ const (
 	NotRunning  = "not_running"
 	Busy        = "busy"
 	Unavailable = "unavailable"
+	Refused     = "refused" // by the game
+	Closed      = "closed"
+	Banned      = "banned"
 )
 
 // RequestTimeout is how long a node works on a backend's request before it answers that the time is up. It
@@ -75,10 +80,11 @@ const (
 	EndCrash   = "crash" // it kept taking its node down
 	EndJournal = "journal"
 	EndFull    = "full" // no node had room for one of its zones
+	EndNoShow  = "no_show"
 )
 
 // EndReasons lists them.
-var EndReasons = []string{EndOver, EndBackend, EndIdle, EndPanic, EndCrash, EndJournal, EndFull}
+var EndReasons = []string{EndOver, EndBackend, EndIdle, EndPanic, EndCrash, EndJournal, EndFull, EndNoShow}
 
 // The kinds of key event that tickmesh itself emits.
 const (

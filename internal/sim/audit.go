@@ -34,7 +34,9 @@ type sealedHash struct {
 func (c *Client) hooks() player.Hooks {
 	user := c.config.Hooks
 	h := user
+	h.Rematch = c.followRematch
 	h.Action = func(now time.Duration, p player.Progress) {
+		p.ID -= c.earlierActions
 		if p.Stage >= player.Final {
 			c.outcomes = append(c.outcomes, p)
 		}
@@ -127,6 +129,7 @@ func (m *Match) audit() {
 		m.Fault("the journal of %s has %d key events, and %d are published", m.id, len(m.main.events), len(m.stream))
 	}
 	m.auditCommands()
+	m.auditLifecycle()
 	m.auditSetups()
 	for _, c := range m.Clients {
 		m.auditEvents(c)

@@ -90,10 +90,14 @@ func (m *Match) EndAsked() bool { return m.ended }
 
 // Kick takes a player's seat away.
 func (m *Match) Kick(c *Client) {
+	seated := !c.dismissed && !c.Over()
 	c.dismissed = true
 	Call(m.Cluster, func(ctx context.Context, node *core.Core) (api.Match, error) {
-		return node.Matches.Kick(ctx, "", api.Kick{ID: m.id, Nonce: m.nonce, Player: c.name})
-	}, func(_ api.Match, err error) { m.Note("backend", "has kicked %s: %v", c.name, outcome(err)) })
+		return node.Matches.Kick(ctx, "", api.Kick{ID: m.id, Nonce: m.nonce, Player: c.name, Reason: kickReason})
+	}, func(_ api.Match, err error) {
+		m.Note("backend", "has kicked %s: %v", c.name, outcome(err))
+		c.kicked = c.kicked || err == nil && seated
+	})
 }
 
 // End has a backend end the match.

@@ -34,7 +34,10 @@ type Player struct {
 	Zone  string // to begin in, in a match of many
 	Name  string // by default a new one; one that has a seat takes it over
 	Team  string
+	Data  []byte // of its join
 	Hooks player.Hooks
+	// RematchWait is as in Session.AwaitRematch.
+	RematchWait time.Duration
 	// Game, if set, is what this client runs in place of the match's.
 	Game *game.Game
 
@@ -78,6 +81,8 @@ type Client struct {
 	delays          []time.Duration
 	peers           []*watchedPeer
 	dismissed, left bool
+	kicked          bool
+	earlierActions  uint64 // in the matches that this one is a rematch of
 
 	heldUntil, cutUntil, directCutUntil time.Duration
 
@@ -92,6 +97,7 @@ func (m *Match) Join(p Player) *Client {
 		c.path = p.Link.Path(m.Rand().Uint64(), 0)
 	}
 	c.Session = player.NewSession(protocol.Games{*cmp.Or(p.Game, &m.config.Game)}, m.Rand().Uint64()|1, c.hooks())
+	c.Session.AwaitRematch(p.RematchWait)
 	c.timer, c.pass.Seat = c.process.NewTimer(c.Flush), game.Nobody
 	m.Clients = append(m.Clients, c)
 	first := m.Nodes[p.Node%len(m.Nodes)]
@@ -99,7 +105,7 @@ func (m *Match) Join(p Player) *Client {
 		if p.Spectator {
 			return node.Seats.Watch(ctx, "", api.Watch{ID: m.id, Delay: p.Delay.String(), Via: via})
 		}
-		return node.Seats.Join(ctx, "", api.Join{ID: m.id, Player: c.name, Team: p.Team, Zone: p.Zone, Via: via})
+		return node.Seats.Join(ctx, "", api.Join{ID: m.id, Player: c.name, Team: p.Team, Data: p.Data, Zone: p.Zone, Via: via})
 	}
 	Call(m.Cluster, func(ctx context.Context, node *core.Core) (api.Seat, error) {
 		seat, err := admit(ctx, node, first.Name)

@@ -51,6 +51,7 @@ type Match struct {
 	id         string
 	nonce      string // as a backend has been told it
 	ended      bool   // a backend has asked for that
+	next       *Match // its rematch
 	config     Config
 	main       *zoneHistory
 	zones      []*zoneHistory

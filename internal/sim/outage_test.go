@@ -29,7 +29,7 @@ func TestAPlayerWhoIsAwayForFiveSecondsIsAbsentAndReturns(t *testing.T) {
 			m.Run(5 * time.Second)
 			finish(t, m)
 			n, actions := counts(m, away), m.Actions(away)
-			if n[zones.Absent] != 1 || n[zones.Present] != 1 || n[zones.Leave] > 0 || n[zones.Dropped] == 0 || actions[len(actions)-1].Kind == zones.Dropped {
+			if n[zones.Absent] != 1 || n[zones.Disconnect] != 1 || n[zones.Reconnect] != 1 || n[zones.Leave] > 0 || n[zones.Dropped] == 0 || actions[len(actions)-1].Kind == zones.Dropped {
 				t.Errorf("%s: the player's entries are %v", name, n)
 			}
 			if counts(m, other)[zones.Dropped] > 0 || m.Master().Stats.Cheats > 0 {

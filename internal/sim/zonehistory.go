@@ -28,6 +28,7 @@ type zoneHistory struct {
 	ticks   []finalTick // from tick 0
 	entries []zones.Entry
 	events  []*pb.Event
+	started bool
 	ending  *pb.Status
 
 	epochs map[protocol.Epoch]*epoch
@@ -82,6 +83,7 @@ func (l *zoneHistory) add(message streams.Message) {
 	if e := l.epochs[epoch]; r.HandedOver && e != nil && e.frame.Shown > r.Last {
 		l.Fault("%s is handed over at tick %d, and its players were shown tick %d", l.name, r.Last, e.frame.Shown)
 	}
+	l.started = r.Started
 	if l.ending == nil && r.Ending != nil {
 		l.ending = r.Ending
 		l.Note("journal", "%s ends at tick %d: %s", l.name, r.Last, r.Ending.Detail)

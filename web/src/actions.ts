@@ -99,7 +99,7 @@ export class Actions {
 
   #obstacle(): TickmeshError | undefined {
     const s = this.zone;
-    if (s.refusal) return s.refusal;
+    if (s.refusal || s.ended) return s.refusal ?? s.ended;
     if (s.leaving) return new TickmeshError("removed", "the player is leaving");
     if (s.seat === NOBODY) return new TickmeshError("invalid", "a spectator cannot act");
     if (this.pending.length < MAX_PENDING) return undefined;
@@ -208,6 +208,12 @@ export class Actions {
       this.#reportOutcome(a, settled || this.zone.departed || !a.transmitted ? "dropped" : "unknown");
     }
     this.confirmed = 0;
+  }
+
+  /** Forgets the last match, for its rematch. Only the ids go on. */
+  reset(): void {
+    Object.assign(this, { held: RELEASED, steered: false, reports: [] });
+    this.#controls = entry({});
   }
 
   /** Notes that the player's view now shows an action. */

@@ -48,6 +48,12 @@ export interface Options<S = undefined> {
   onDesync?(desync: Desync): void;
   /** Gets the state of `game`, not to keep, after a tick that no input can change. A failover may repeat ticks. */
   onSealed?(state: S, tick: number): void;
+  /**
+   * Milliseconds, up to 10 minutes, for which a player stays connected after the end. If the backend calls
+   * `match.rematch` by then, the client calls `onRematch` and plays the new match.
+   */
+  rematchWait?: number;
+  onRematch?(): void;
   /** The default is the global one, which Node 20 lacks. Give a subclass to wrap the socket. */
   WebSocket?: new (
     url: string,

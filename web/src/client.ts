@@ -13,6 +13,7 @@ import { MS } from "./time.js";
 import { encodeUp } from "./wire.js";
 
 const TOKEN_SIZE = 2048;
+const MAX_REMATCH_WAIT = 600_000;
 const PHASES = ["waiting", "waiting", "running", "paused", "ended"] as const;
 
 function tokenOf({ token }: Ticket): Uint8Array {
@@ -40,10 +41,15 @@ export class LiveClient<S> implements ConnectedClient<S> {
     if (!options.WebSocket && typeof WebSocket === "undefined") {
       throw new TickmeshError("invalid", "there is no global WebSocket: pass the one of the package ws as an option");
     }
+    const { rematchWait = 0, onRematch } = options;
+    if (!(rematchWait >= 0 && rematchWait <= MAX_REMATCH_WAIT)) {
+      throw new TickmeshError("invalid", `rematchWait: ${rematchWait} is not from 0 to ${MAX_REMATCH_WAIT}`);
+    }
     // Each in a microtask of its own, so that it may call the client, and throws like any listener.
     const later = <T>(f?: (value: T) => void) => f && ((value: T) => queueMicrotask(() => f(value)));
     const { onEvent, onOutcome, onDesync, signal } = options;
     const hooks = { onEvent: later(onEvent), onOutcome: later(onOutcome), onDesync: later(onDesync) };
+    Object.assign(hooks, { onRematch: later<void>(onRematch) });
     const session = new Session(crypto.getRandomValues(new BigUint64Array(1))[0] | 1n, { ...options, ...hooks });
     session.spares = [tokenOf(ticket)];
     session.urls = ticket.websocket;
@@ -178,6 +184,7 @@ export class LiveClient<S> implements ConnectedClient<S> {
 
   async leave(): Promise<void> {
     this.#session.leaving = true;
+    if (this.#session.ended) this.#session.end(this.#session.ended);
     this.#connection.step();
     const error = await this.done;
     if (!["removed", "ended", "replaced"].includes(error.reason)) throw error;

@@ -16,7 +16,7 @@ export type Reason =
   | "closed"
   | (string & {});
 
-/** A reason, with a sentence for people. */
+/** A reason, with a sentence for people. For "removed", that is the reason of the kick if it had one. */
 export class TickmeshError extends Error {
   override readonly name = "TickmeshError";
 

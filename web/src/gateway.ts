@@ -37,6 +37,7 @@ export class GatewayConn implements Gateway {
   refused = false;
   welcomes = 0;
   setup: PublicSetup | undefined;
+  rematches: number;
   /** When the gateway was last heard, or else when the connection was opened. */
   heardAt: number;
   sentAt = -Infinity;
@@ -61,6 +62,7 @@ export class GatewayConn implements Gateway {
     this.order = ++session.conns;
     this.heardAt = since;
     this.setup = session.sentSetup;
+    this.rematches = session.rematches;
   }
 
   matchTime(now: number): number {
@@ -70,6 +72,7 @@ export class GatewayConn implements Gateway {
   /** Takes a payload, which it may keep. After it has thrown, the connection is of no further use. */
   receive(now: number, payload: Uint8Array): void {
     const s = this.session;
+    if (this.rematches !== s.rematches) throw new Error("the connection was opened for the match before this one");
     const down = decodeDown(payload);
     this.heardAt = now;
     this.answered = true;
@@ -171,6 +174,8 @@ export class GatewayConn implements Gateway {
       up.hello = { version: VERSION, session: s.id, resumed: !!s.config, lastEvent, heard, games, zone, visit };
       up.hello.extras = true;
       up.hello.setupHash = this.setup?.hash;
+      const rematchWait = BigInt(toMicros((s.options.rematchWait ?? 0) * MS));
+      if (rematchWait) Object.assign(up.hello, { rematchWait, nonce: s.config?.spec.nonce });
       if (s.replica) up.hello.historyFrom = s.final + 1;
     }
     // With nothing to acknowledge the payload would be empty, and no transport carries that.

@@ -10,6 +10,10 @@ export const JOIN = 3;
 export const LEAVE = 4;
 export const ABSENT = 5;
 export const PRESENT = 6;
+// These three are packed as ABSENT, PRESENT and ABSENT, with one, one and two needless bytes in the seat's varint.
+export const DISCONNECT = 7;
+export const RECONNECT = 8;
+export const END = 9;
 
 export const RELEASED: Controls = { buttons: 0, data: NONE };
 
@@ -72,13 +76,17 @@ export function parseEntries(base: number, bytes: Uint8Array): Entry[] {
   for (const r = new Reader(bytes); r.left > 0; ) {
     const head = r.byte();
     const back = head >> 4 === FAR_BACK ? r.number(MAX_UINT32) : head >> 4;
+    const { at } = r;
     const seat = (r.number(256) - 1) & NOBODY;
+    const padding = r.at - at - (seat < 127 ? 1 : 2);
     const e = entry({ tick: base - back, seat, kind: head & 7, key: (head & KEY_BIT) !== 0 });
     readBody(r, e);
     const commandOnly = e.key || seat === NOBODY;
     if (e.tick <= 0 || e.kind > PRESENT || (commandOnly && e.kind !== COMMAND) || (e.kind === DROPPED && !e.reason)) {
       throw new Error("an entry is malformed");
     }
+    if (padding === 1 && e.kind >= ABSENT) e.kind += DISCONNECT - ABSENT;
+    else if (padding === 2 && e.kind === ABSENT) Object.assign(e, { kind: END, seat: NOBODY });
     entries.push(e);
   }
   return entries;

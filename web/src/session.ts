@@ -35,7 +35,7 @@ export class Session<S> extends ZoneState<S> {
   /** Gets each message that the gateway has for the mesh. */
   onMesh: ((now: number, message: Uint8Array) => void) | undefined;
 
-  readonly events = new Events(this.options);
+  events = new Events(this.options);
   view: View | undefined;
   /** Of the player's zone, and the same as it was sent. */
   setup: Setup = { tick: 0, zone: "", level: NONE, options: {} };
@@ -94,6 +94,7 @@ export class Session<S> extends ZoneState<S> {
       if (notice.value.epoch === 0) this.#closingWelcome(now, conn, notice.value);
       else this.#welcome(now, conn, notice.value);
     } else if (notice?.case === "departure") this.#depart(now, conn, notice.value);
+    else if (notice?.case === "intermission") this.#beginIntermission(conn, notice.value.detail);
     else if (notice?.case === "relayed") {
       if (!this.#superseded(conn) && !this.closing) this.events.takeRelayed(notice.value);
     } else if (notice?.case === "refusal") {
@@ -109,6 +110,27 @@ export class Session<S> extends ZoneState<S> {
       if (notice.value.websockets.length > 0) this.urls = notice.value.websockets;
       this.shouldMove ||= conn === this.active && notice.value.move;
     } else if (conn === this.active && !notice && !this.closing) this.#frame(now, conn, u);
+  }
+
+  /** Takes the end of the match, on a connection that stays for a rematch. */
+  #beginIntermission(conn: Gateway, detail: string): void {
+    if (this.#superseded(conn)) return;
+    const ended = new TickmeshError("ended", detail);
+    const settled = conn === this.active && this.status?.phase === ENDED;
+    if (!this.config || this.leaving) this.end(ended, settled);
+    this.shouldMove &&= conn === this.active;
+    Object.assign(this, { ended, closing: true, active: conn, status: { ...this.status, phase: ENDED } });
+    this.actions.abandon(settled);
+  }
+
+  /** Forgets the last match, if a Welcome is that of its rematch. */
+  #beginRematch(conn: Gateway, w: Welcome): void {
+    if (!this.ended || w.spec?.nonce === this.config?.spec.nonce || this.#superseded(conn)) return;
+    conn.rematches = ++this.rematches;
+    Object.assign(this, { ended: undefined, closing: false, config: undefined, visit: 0, epoch: 0 });
+    this.actions.reset();
+    this.events = new Events(this.options);
+    this.options.onRematch?.();
   }
 
   #frame(now: number, conn: Gateway, u: Update): void {
@@ -160,6 +182,7 @@ export class Session<S> extends ZoneState<S> {
     // The gateway counts a setup as delivered, also in a Welcome that is of no other use.
     if (!w.setup || w.setup.level.length + w.setup.options.length > 0) conn.setup = w.setup;
     else if (w.setup.hash !== conn.setup?.hash) throw new Error("a welcome names a level that the client was not sent");
+    this.#beginRematch(conn, w);
     const older = w.visit === this.visit ? w.epoch < this.epoch : w.visit < this.visit;
     if (this.closing || older || this.#superseded(conn)) return;
     if (w.sealed > w.shown || w.shown - w.sealed > MAX_LEAP || w.shown > MAX_TICK) {
@@ -252,7 +275,7 @@ export class Session<S> extends ZoneState<S> {
 
   /** Takes the Welcome that comes before a Refusal: the final report on this player's actions. */
   #closingWelcome(now: number, conn: Gateway, w: Welcome): void {
-    if (!this.config) return;
+    if (!this.config || this.ended) return;
     this.closing = true;
     this.status = w.status ?? this.status;
     // A node of 0.1.0 does not name the zone.

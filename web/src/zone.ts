@@ -16,6 +16,8 @@ export interface Gateway extends ClockSource {
   welcomes: number;
   /** What the gateway takes the client to have. */
   setup?: PublicSetup;
+  /** The session's count of them when this connection was opened, or brought one. */
+  rematches: number;
   send(payload: Uint8Array<ArrayBuffer>): void;
 }
 
@@ -27,6 +29,9 @@ export class ZoneState<S = unknown> {
   /** Of the connection that brought the latest Welcome. Any older one can be closed. */
   active: Gateway | undefined;
   refusal: TickmeshError | undefined;
+  /** The end of the last match, while the session waits for a rematch. */
+  ended: TickmeshError | undefined;
+  rematches = 0;
   leaving = false;
   /** The last Welcome has come, and a Refusal follows it. */
   closing = false;
@@ -64,7 +69,7 @@ export class ZoneState<S = unknown> {
   }
 
   #times(now: number) {
-    return this.active && this.status?.phase !== WAITING ? this.clock.read(now, this.active) : undefined;
+    return this.active && !this.ended && this.status?.phase !== WAITING ? this.clock.read(now, this.active) : undefined;
   }
 
   time(now: number): number | undefined {

@@ -31,6 +31,7 @@ type clientState struct {
 	seated               bool      // the history has reached this player's Join
 	actions              uint32    // how many of this player's are shown
 	leftAt               game.Tick // of this player's Leave, once that is shown
+	removedFor           string    // the reason, if a backend or the game has given one
 }
 
 func (c *clientState) welcome(w *pb.Welcome, origin time.Duration) {

@@ -62,6 +62,7 @@ type PlayerConn struct {
 	relay    relay
 	traces   actionTraces
 	spares   spareTokens
+	rematch  rematch
 }
 
 // NewPlayerConn makes the peer of a connection that showed a valid token.
@@ -74,6 +75,7 @@ func NewPlayerConn(pass protocol.Pass, out Driver, now time.Duration) *PlayerCon
 	p.down = downlink{out: out, client: &p.client}
 	p.interest = areaOfInterest{out: out, client: &p.client, zone: &p.zone}
 	p.entities = replication{client: &p.client, interest: &p.interest}
+	p.rematch.nonce = pass.Nonce
 	p.switchZone(pass.Zone)
 	return p
 }
@@ -103,6 +105,7 @@ func (p *PlayerConn) receiveHello(now time.Duration, hello *pb.Hello) {
 	if p.relay.first = p.manyZones() && !hello.Resumed && len(hello.Heard) == 0; p.relay.first {
 		p.askMain(now)
 	}
+	p.noteRematchWait(now)
 	p.attach(now, "")
 }
 
@@ -111,7 +114,7 @@ func (p *PlayerConn) refuseAfterWelcome(now time.Duration, a *pb.Attached) {
 	if a.Welcome != nil {
 		p.down.notify(&pb.Notice{Body: &pb.Notice_Welcome{Welcome: a.Welcome}})
 	}
-	p.Refuse(now, a.Refusal)
+	p.dismiss(now, a.Refusal)
 }
 
 // Refuse ends the connection, and tells the player why.

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
@@ -42,13 +43,15 @@ func (d *downlink) notify(n *pb.Notice) { d.stream.Write(&pb.Update{Notice: n}) 
 
 func (p *PlayerConn) welcome(now time.Duration, w *pb.Welcome, origin time.Duration) {
 	moved := p.client.welcomes > 0 && w.Visit != p.client.visit
+	rematch := p.pass.Nonce != p.rematch.nonce
+	p.pass.Nonce = p.rematch.nonce
 	if p.visitor() != 0 {
 		p.client.seat, p.client.ticket, p.client.visit = game.Seat(w.Seat), protocol.Ticket(w.Ticket), w.Visit
 	}
 	p.client.welcome(w, origin)
 	p.up.forwarded, w.Origin = w.AcceptedActions, origin.Microseconds()
 	p.interest.welcome(now, w, moved)
-	p.entities.welcome(now, w, moved)
+	p.entities.welcome(now, w, moved || rematch)
 	entries, _ := protocol.ParseEntries(nil, game.Tick(w.Shown), w.Entries)
 	var own []byte
 	for i := range entries {
@@ -65,6 +68,9 @@ func (p *PlayerConn) welcome(now time.Duration, w *pb.Welcome, origin time.Durat
 	p.setLastEvent(w.LastEvent)
 	p.down.notify(&pb.Notice{Body: &pb.Notice_Welcome{Welcome: w}})
 	p.down.welcomeSize = w.SizeVT()
+	if rematch { // after the Welcome, so that no client has a token of a match that it does not know
+		p.writeSpares(now, false)
+	}
 	if mesh := p.mesh(); mesh != nil {
 		mesh.Welcomed(now, w)
 	}
@@ -136,11 +142,16 @@ func (p *PlayerConn) forward(now time.Duration, f *DecodedFrame, origin time.Dur
 	}
 	c.origin, c.shown, c.sealed, c.final = origin, f.Shown, f.Sealed, f.Final
 	d.stream.Write(u)
+	for _, r := range f.Removals {
+		if protocol.Ticket(r.Number) == p.pass.Ticket {
+			c.removedFor = r.Reason
+		}
+	}
 	switch {
 	case f.Status.Phase == pb.Phase_PHASE_ENDED:
-		p.Refuse(now, protocol.Refuse(protocol.Ended, "the match is over: "+f.Status.Detail))
+		p.dismiss(now, protocol.Refuse(protocol.Ended, "the match is over: "+f.Status.Detail))
 	case c.leftAt != 0 && game.Tick(f.Final) >= c.leftAt:
-		p.Refuse(now, protocol.Refuse(protocol.Removed, "the player no longer has a seat in the match"))
+		p.Refuse(now, protocol.Refuse(protocol.Removed, cmp.Or(c.removedFor, "the player no longer has a seat in the match")))
 	case d.stream.Backlog() > d.welcomeSize+maxBacklog:
 		p.done = true
 	}

@@ -63,7 +63,7 @@ func (r *relay) position() []uint64 {
 func (p *PlayerConn) askMain(now time.Duration) {
 	if r := &p.relay; p.manyZones() && !p.refused && !p.delay.closing {
 		r.asking, r.askedAt = true, now
-		p.out.Attach("", &pb.Attach{Id: relayID | r.id, Nonce: p.pass.Nonce, Seat: spectatorSeat, Relay: true, Listener: p.visitor(),
+		p.out.Attach("", &pb.Attach{Id: relayID | r.id, Nonce: p.rematch.nonce, Seat: spectatorSeat, Relay: true, Listener: p.visitor(),
 			Hello: &pb.Hello{Heard: r.position()}})
 	}
 }

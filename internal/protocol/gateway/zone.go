@@ -129,7 +129,7 @@ func (p *PlayerConn) attach(now time.Duration, node string) {
 		p.zone.attachID++
 	}
 	p.zone.attaching, p.zone.attachAt = true, now
-	if p.client.welcomes > 0 && p.pass.Delay == 0 || p.client.final > 0 {
+	if welcomed := p.client.welcomes > 0 && p.pass.Delay == 0 || p.client.final > 0; welcomed && p.rematch.nonce == p.pass.Nonce && !p.rematch.waiting {
 		p.hello = proto.CloneOf(p.hello) // a zone may be holding it
 		p.hello.HistoryFrom = p.client.final + 1
 	}
@@ -137,7 +137,7 @@ func (p *PlayerConn) attach(now time.Duration, node string) {
 		p.hello = proto.CloneOf(p.hello)
 		p.hello.Heard = p.relay.position()
 	}
-	p.out.Attach(node, &pb.Attach{Id: p.zone.attachID, FiltersEvents: true, Nonce: p.pass.Nonce, Seat: uint32(p.pass.Seat),
+	p.out.Attach(node, &pb.Attach{Id: p.zone.attachID, FiltersEvents: true, Nonce: p.rematch.nonce, Rematch: p.rematch.waiting, Seat: uint32(p.pass.Seat),
 		Ticket: uint32(p.pass.Ticket), Hello: p.hello, Desync: p.zone.desync, Visitor: p.visitor(), SetupHash: p.client.setupHash})
 }
 
@@ -151,6 +151,8 @@ func (p *PlayerConn) Reattach(now time.Duration) {
 // reattachIfDue repeats an Attach that has had no answer, and makes one when the zone has gone quiet.
 func (p *PlayerConn) reattachIfDue(now time.Duration, desync *pb.Desync) {
 	switch {
+	case p.rematch.waiting:
+		p.keepWaiting(now)
 	case p.zone.attaching:
 		if now-p.zone.attachAt >= attachRetry {
 			if p.zone.redirects > maxRedirects {
@@ -174,6 +176,10 @@ func (p *PlayerConn) Attached(now time.Duration, a *pb.Attached) {
 		return
 	}
 	if p.stopped() || a.Id != 0 && (!p.zone.attaching || a.Id != p.zone.attachID) {
+		return
+	}
+	if p.rematch.waiting {
+		p.followRematch(now, a.Rematch)
 		return
 	}
 	if a.Redirect != "" {

@@ -51,6 +51,8 @@ func (l *accounts) enter(e *zones.Entry) {
 	case a == nil:
 	case e.Kind == zones.Leave:
 		l.close(a, e.Tick)
+	case e.Kind == zones.Disconnect || e.Kind == zones.Reconnect:
+		a.Disconnected = e.Kind == zones.Disconnect
 	case e.Kind.IsAction():
 		a.Actions++
 		if e.Kind == zones.Dropped {

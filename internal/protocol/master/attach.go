@@ -61,7 +61,7 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 		if !a.Hello.GetResumed() && o.session != a.Hello.GetSession() {
 			o.tokens = tokens{}
 		}
-		o.session, o.heard, o.connected = a.Hello.GetSession(), now, true
+		o.session, o.heard, o.connected, o.lostAt = a.Hello.GetSession(), now, true, max(o.lostAt, now+lostAfter)
 		o.noteGateway(now, a)
 		w.AcceptedActions = o.accepted
 		if !o.joined && !m.stage.halted() {
@@ -164,7 +164,7 @@ func (m *Master) refuseUnsealed(a *pb.Attach) *pb.Attached {
 		m.inDoubt(unknownTicket{a.Nonce, protocol.Ticket(a.Visitor)}) {
 		return nil
 	}
-	return &pb.Attached{Id: a.Id, Refusal: removed(), Welcome: m.State.closingWelcome(a, m.record.finalEvent)}
+	return &pb.Attached{Id: a.Id, Refusal: m.State.removed(a), Welcome: m.State.closingWelcome(a, m.record.finalEvent)}
 }
 
 func (m *Master) refusal(a *pb.Attach) *pb.Refusal {
@@ -174,7 +174,7 @@ func (m *Master) refusal(a *pb.Attach) *pb.Refusal {
 	}
 	switch {
 	case o == nil && !spectates(a):
-		return removed()
+		return m.State.removed(a)
 	case m.State.Spec.UpgradedFrom != nil && !follows(hello, m.State.Spec):
 		return cannotFollow(m.State.Spec)
 	case len(hello.GetGames()) > 0 && !slices.ContainsFunc(hello.Games, has):
@@ -197,6 +197,9 @@ func replaced() *pb.Refusal {
 // AnswerEnded answers a peer of a match that is over. A player who missed the end still learns what
 // became of each action, and the last key events.
 func (s *State) AnswerEnded(a *pb.Attach) *pb.Attached {
+	if a.Rematch && a.Nonce == s.Spec.Previous {
+		return &pb.Attached{Id: a.Id, Rematch: s.Spec.Nonce}
+	}
 	if a.Nonce == s.Spec.Nonce && a.Relay {
 		reply := s.relay(a, s.events.last, s.transfers.counts)
 		reply.Over = true

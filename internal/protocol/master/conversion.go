@@ -182,7 +182,7 @@ const newestFormat = 2
 // format returns the version of the zone's next record. A node that knows only the first takes no zone over that has a
 // later one, and can still describe a match that is over.
 func (s *State) format() uint32 {
-	if s.Ending == nil && (len(s.Spec.GameHash) > 0 || s.Spec.UpgradedFrom != nil || s.upgrade != nil) {
+	if s.Ending == nil && (len(s.Spec.GameHash) > 0 || s.Spec.UpgradedFrom != nil || s.upgrade != nil || s.barsPlayers()) {
 		return newestFormat
 	}
 	return protocol.Version

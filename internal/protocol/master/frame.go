@@ -27,6 +27,7 @@ type frameBuilder struct {
 	entries  []byte // packed
 	events   []*pb.Event
 	departed []uint32 // a frame's Departed
+	removals []*pb.Removal
 
 	view       []game.Entity
 	extras     []game.Extras
@@ -81,6 +82,7 @@ func (b *frameBuilder) entities(now time.Duration, sim *zones.Simulation, shown 
 // moveInto gives a frame what has been collected, and begins the next.
 func (b *frameBuilder) moveInto(now time.Duration, f *pb.Frame) {
 	f.Seq, f.Entries, f.Events, f.Departed = b.seq, append(f.Entries[:0], b.entries...), append(f.Events[:0], b.events...), b.departed
+	f.Removals, b.removals = b.removals, nil
 	clear(b.events)
 	b.entries, b.events, b.departed, b.due, b.sentAt = b.entries[:0], b.events[:0], nil, false, now
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
 )
 
 // A stage is where a zone stands in the life of one epoch.
@@ -127,12 +128,28 @@ func (m *Master) HandOver() {
 // Released reports whether a HandOver is complete.
 func (m *Master) Released() bool { return m.stage == released }
 
-// End ends the match. Players and backends hear of it when that is final.
+// End ends the match. Players and backends hear of it when that is final. A backend's end gives the game a last
+// step, which goes into the same record as the end, and so is final exactly once.
 func (m *Master) End(reason, detail string) {
-	if !m.stage.leaving() {
-		m.stop()
-		m.beginEnd(reason, detail)
+	if m.stage.leaving() {
+		return
 	}
+	if reason == protocol.EndBackend && m.State.Playable() {
+		m.lastStep()
+	}
+	m.stop()
+	m.beginEnd(reason, detail)
+}
+
+func (m *Master) lastStep() {
+	t := &m.ticks
+	m.stage.fire(onStop)
+	if t.zone == nil { // the epoch began in the middle of an upgrade
+		t.zone = zones.New(t.config, m.State.sim)
+	}
+	unsent, _ := protocol.ParseEntries(nil, t.shown, m.frame.entries) // the frame that carries them has a later base
+	m.frame.entries = protocol.AppendEntries(nil, t.shown+1, unsent)
+	m.takeStep(t.zone.Finish(m.onSealed))
 }
 
 // fail ends the match at its last sealed tick, for a fault of the game.
@@ -150,7 +167,7 @@ func (m *Master) beginEnd(reason, detail string) {
 		return
 	}
 	const limit = 1024
-	detail = string([]rune(detail[:min(len(detail), limit)])) // valid UTF-8, as protobuf demands
+	detail = clip(detail, limit)
 	m.State.Ending, m.record.urgent = &pb.Status{Phase: pb.Phase_PHASE_ENDED, Reason: reason, Detail: detail}, true
 	m.concludeEnd()
 }

@@ -90,7 +90,7 @@ func New(state *State, node string, epoch protocol.Epoch, now time.Duration) *Ma
 	m.ticks = timeline{config: config, advancedAt: now, shown: state.Final, sealed: state.Final}
 	m.record = newRecordBuilder(state, now)
 	m.seats = seating{state: &m.State, record: &m.record, ticks: &m.ticks, activeAt: now}
-	m.Players = Players{state: &m.State, record: &m.record, seats: &m.seats, stage: &m.stage}
+	m.Players = Players{state: &m.State, record: &m.record, seats: &m.seats, stage: &m.stage, frame: &m.frame, fail: m.fail}
 	m.commands = commandQueue{state: &m.State, record: &m.record, ticks: &m.ticks}
 	m.frame.due, m.onSealed = true, m.seal
 	m.State.transfers.final = cloneAll(state.transfers.counts)
@@ -197,11 +197,19 @@ func (m *Master) seal(t zones.Sealed) {
 		if e.Arrival != nil {
 			m.seats.openAccount(e)
 		}
-		if e.Seat == game.Nobody {
+		if e.Kind == zones.End {
+			m.ticks.gameOver = false // whatever the game says, it is the backend that has ended the match
+		} else if e.Seat == game.Nobody {
 			m.commands.seal(t.Tick)
 		}
 	}
 	m.sealEvents(t)
+	for _, r := range t.Removals {
+		m.Players.remove(m.ticks.advancedAt, r)
+	}
+	if err := m.Players.takeAdmission(t.Admission); err != nil {
+		m.fault = fmt.Errorf("in tick %d, %w", t.Tick, err)
+	}
 	for _, d := range t.Departures {
 		ticket, err := m.seats.depart(d)
 		if err == nil {

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -33,7 +34,9 @@ func (l *playerList) get(visitor uint32) *pb.Member {
 // set adds or replaces a player, or removes one that has no zone.
 func (l *playerList) set(m *pb.Member) {
 	switch i, found := l.index(m.Visitor); {
-	case found && m.Zone != "":
+	case found && m.Zone != "": // only the first record of a player has its data
+		m = proto.CloneOf(m)
+		m.Data, m.DataOmitted = l.members[i].Data, l.members[i].DataOmitted
 		l.members[i] = m
 	case found:
 		l.members, l.snapshot = slices.Delete(l.members, i, i+1), nil
@@ -67,6 +70,10 @@ type Players struct {
 	record *recordBuilder
 	seats  *seating
 	stage  *stage
+	frame  *frameBuilder
+	fail   func(error) // ends the match for a fault of the game
+
+	asked game.Admission // by the game, in the last sealed tick
 }
 
 // Moving refuses what only the match's next epoch can do.
@@ -101,7 +108,10 @@ func (p *Players) Join(now time.Duration, want *pb.Member) (*pb.Member, Mark, *p
 		refusal = protocol.Refuse(protocol.NotFound, fmt.Sprintf("zone: match %s has no %.80q", spec.Match, want.Zone))
 	}
 	if refusal == nil && member == nil {
-		member, refusal = p.admit(now, want)
+		member, refusal = p.admit(want, p.all())
+		if refusal == nil {
+			member = p.place(now, member)
+		}
 	}
 	if refusal == nil && member.Zone == "" {
 		refusal = p.seats.expect(now, member)
@@ -113,23 +123,6 @@ func (p *Players) Join(now time.Duration, want *pb.Member) (*pb.Member, Mark, *p
 		return member, 0, nil
 	}
 	return member, p.record.hurry(), nil
-}
-
-func (p *Players) admit(now time.Duration, want *pb.Member) (*pb.Member, *pb.Refusal) {
-	spec, all := p.state.Spec, p.all()
-	if refusal := protocol.RefuseQuickPlay(spec, p.state.Roster, want); refusal != nil {
-		return nil, refusal
-	}
-	switch zone, crowd := entrance(spec, all, want.Zone); {
-	case len(all) >= int(spec.MaxPlayers) && zone == "":
-		return nil, protocol.Refuse(protocol.Full, fmt.Sprintf("all %d seats of match %s are taken", len(all), spec.Match))
-	case len(all) >= int(spec.MaxPlayers):
-		return nil, protocol.Refuse(protocol.Full, fmt.Sprintf("match %s has its %d players", spec.Match, len(all)))
-	case zone != "" && crowd >= spec.Seats:
-		return nil, protocol.Refuse(protocol.Full, fmt.Sprintf("all %d seats of zone %s are taken", spec.Seats, zone))
-	default:
-		return p.place(now, &pb.Member{Player: want.Player, Team: want.Team, Data: want.Data}, zone), nil
-	}
 }
 
 // entrance returns the zone that a new player goes to, and how many are there: the one that it
@@ -148,40 +141,26 @@ func entrance(spec *pb.Spec, players []*pb.Member, wanted string) (zone string, 
 	return zone, crowd[zone]
 }
 
-// place gives a new player to a zone, and returns it as it is listed.
-func (p *Players) place(now time.Duration, member *pb.Member, zone string) *pb.Member {
-	if zone == "" {
+// maxListedData bounds the join data that the list of players keeps, for the game's Admit and for a rematch.
+const maxListedData = 256 << 10
+
+// place gives a player who has been admitted to its Zone, and returns it as it is listed.
+func (p *Players) place(now time.Duration, member *pb.Member) *pb.Member {
+	if member.Zone == "" {
 		p.seats.seat(now, member)
 		return member
 	}
-	member.Visitor = p.state.players.lastVisitor + 1
-	listed := &pb.Member{Player: member.Player, Team: member.Team, Visitor: member.Visitor, Zone: zone}
+	listed, size := proto.CloneOf(member), len(member.Data)
+	for _, other := range p.all() {
+		size += len(other.Data)
+	}
+	if size > maxListedData {
+		listed.Data, listed.DataOmitted = nil, true
+	}
+	member.Zone = ""
 	p.list(listed)
-	p.state.transfers.sendPlayer(zone, member)
+	p.state.transfers.sendPlayer(listed.Zone, member)
 	return listed
-}
-
-// Kick takes a player out of the match, in whichever zone it is. That holds once the Mark is Written.
-// Quick play gives the player no other seat in this match.
-func (p *Players) Kick(now time.Duration, player string) (Mark, *pb.Refusal) {
-	if refusal := p.refuseChange(); refusal != nil {
-		return 0, refusal
-	}
-	member := named(p.all(), player)
-	if member == nil {
-		if seated := named(p.record.finalRoster.GetMembers(), player); seated == nil || seated.Visitor != 0 {
-			return 0, protocol.Refuse(protocol.NotFound, fmt.Sprintf("match %s has no player %q", p.state.Spec.Match, player))
-		}
-		return p.record.hurry(), nil // an earlier try is not final yet
-	}
-	p.seats.changeRoster().Kicked = protocol.NoteKick(p.state.Spec, p.state.Roster, player)
-	if member.Zone == "" {
-		p.seats.evict(now, member)
-	} else {
-		p.list(&pb.Member{Visitor: member.Visitor})
-		p.state.transfers.sendKick(member.Zone, member.Visitor)
-	}
-	return p.record.hurry(), nil
 }
 
 // list changes the playerList, and journals that.
@@ -196,12 +175,12 @@ func (p *Players) relocate(seen *pb.Member) {
 	listed, inZone := p.state.players.get(seen.Visitor), protocol.FindZone(p.state.Spec, seen.Zone) != nil
 	switch {
 	case listed == nil && inZone:
-		p.state.transfers.sendKick(seen.Zone, seen.Visitor)
+		p.sendKick(seen.Zone, seen.Visitor)
 	case listed == nil:
 	case seen.Zone == "":
 		p.list(&pb.Member{Visitor: listed.Visitor})
 		if listed.Visit > seen.Visit { // it was sent on in the very ticks in which it lost its seat
-			p.state.transfers.sendKick(listed.Zone, listed.Visitor)
+			p.sendKick(listed.Zone, listed.Visitor)
 		}
 	case seen.Visit > listed.Visit && inZone:
 		p.list(&pb.Member{Player: listed.Player, Team: listed.Team, Visitor: listed.Visitor, Visit: seen.Visit, Zone: seen.Zone})

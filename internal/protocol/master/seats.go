@@ -6,15 +6,20 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tickmesh/tickmesh/clocksync"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 	"github.com/tickmesh/tickmesh/zones"
 )
 
-// connectedFor is how long a player counts as connected after being heard.
-const connectedFor = 2 * time.Second
+const (
+	// connectedFor is how long a player counts as connected after being heard.
+	connectedFor = 2 * time.Second
+	// lostAfter is the silence after which the game is told that a connection is lost. A client whose gateway
+	// dies is back well within it. In a new epoch it has lostAfterMove, as it may have to find its zone as well.
+	lostAfter     = 3 * time.Second
+	lostAfterMove = 8 * time.Second
+)
 
 // seating owns a zone's seats. It keeps the roster, which is journaled ahead of the ticks, and tells the
 // game who joins and leaves. Its caller changes nothing through it once the zone has halted.
@@ -40,6 +45,7 @@ type occupant struct {
 	session  uint64
 
 	heard        time.Duration // or when it was last given time to connect
+	lostAt       time.Duration // when its connection counts as lost, unless it is heard first
 	connected    bool
 	synchronized bool
 	leaving      bool
@@ -56,9 +62,14 @@ func (o *occupant) isConnected(now time.Duration) bool {
 	return o.connected && now-o.heard < connectedFor
 }
 
-// expired reports whether the player has left, or been silent for too long.
-func (o *occupant) expired(now time.Duration) bool {
-	return o.leaving || now-o.heard > protocol.SeatHold
+// expired reports whether a player has left, or been silent for too long. One who has never come has
+// no longer than its token lasts.
+func (s *seating) expired(now time.Duration, o *occupant) bool {
+	hold := protocol.SeatHold
+	if o.joined && s.state.Started {
+		hold = max(hold, protocol.Micros(s.state.Spec.SeatHold))
+	}
+	return o.leaving || now-o.heard > hold
 }
 
 // A leave is a Leave entry that may not be final yet.
@@ -100,7 +111,10 @@ func (s *seating) restore(now time.Duration) {
 	s.fillSeats(now)
 	for _, a := range s.state.accounts {
 		if o := s.occupant(a); o != nil && !a.Left {
-			o.joined, o.accepted = true, a.Actions
+			o.joined, o.accepted, o.lostAt = true, a.Actions, now+lostAfterMove
+			if a.Disconnected {
+				s.ticks.zone.Disconnected(game.Seat(a.Seat))
+			}
 		} else if !a.Left {
 			s.leaveGame(a)
 		}
@@ -118,7 +132,7 @@ func (s *seating) fillSeats(now time.Duration) {
 			s.occupants = append(s.occupants, occupant{})
 		}
 		if o := &s.occupants[member.Seat]; o.member == nil {
-			*o = occupant{member: member, heard: now, accepted: member.Actions}
+			*o = occupant{member: member, heard: now, lostAt: now + lostAfterMove, accepted: member.Actions}
 			if member.Visitor != 0 { // the main zone has given out its first token
 				o.tokens.unused = 1
 			}
@@ -148,7 +162,8 @@ func (s *seating) leaveGame(h seatHolder) {
 // changeRoster replaces the roster by a copy for the caller to change at once. Its lists are shared.
 func (s *seating) changeRoster() *pb.Roster {
 	old := s.state.Roster
-	r := &pb.Roster{Members: old.Members, LastTicket: old.LastTicket, RequestDigest: old.RequestDigest, Kicked: old.Kicked}
+	r := &pb.Roster{Members: old.Members, LastTicket: old.LastTicket, RequestDigest: old.RequestDigest, Kicked: old.Kicked,
+		Banned: old.Banned, Admission: old.Admission, Removals: old.Removals}
 	s.state.Roster, s.record.next.Roster, s.record.urgent = r, r, true
 	return r
 }
@@ -211,35 +226,31 @@ func (s *seating) evict(now time.Duration, h seatHolder) {
 	s.setMembers(now, members)
 }
 
-// Verdict is what a Review calls for.
-type Verdict struct {
-	// CanStart is set when the match waits, and enough players are there with good clocks. If it begins
-	// Lead after the announcement, which is their average one-way lag, the zone and they begin together.
-	CanStart bool
-	Lead     time.Duration
-	// Idle is set when the match has had no player and no command for its idle timeout.
-	Idle bool
-}
-
-// Review frees the seats of those who have left or been silent for too long.
-func (m *Master) Review(now time.Duration) Verdict {
-	s, spec := &m.seats, m.State.Spec
-	var lags []time.Duration
+// review frees the seats of those who have left or been silent for too long, and tells the game of lost
+// connections. It reports whether a seat has lapsed, which its player had not given up.
+func (s *seating) review(now time.Duration) (lapsed bool) {
 	for i := range s.occupants {
 		switch o := &s.occupants[i]; {
-		case o.member == nil || m.stage.halted():
-		case o.expired(now):
+		case o.member == nil:
+		case s.expired(now, o):
+			lapsed = lapsed || !o.leaving
 			s.evict(now, o.member)
-		case o.isConnected(now) && o.synchronized:
-			lags = append(lags, o.oneWay)
+		case o.joined && s.state.Started && now >= o.lostAt:
+			s.ticks.zone.Disconnect(game.Seat(i))
 		}
 	}
-	if protocol.SecondaryZone(spec) || len(m.State.Players().Members) > 0 {
-		s.activeAt = now
+	return lapsed
+}
+
+// present counts the players who are connected, and returns the one-way lags of those with good clocks.
+func (s *seating) present(now time.Duration) (connected int, lags []time.Duration) {
+	for i := range s.occupants {
+		if o := &s.occupants[i]; o.isConnected(now) {
+			connected++
+			if o.synchronized {
+				lags = append(lags, o.oneWay)
+			}
+		}
 	}
-	return Verdict{
-		CanStart: m.stage == waiting && len(lags) >= int(spec.MinPlayers),
-		Lead:     min(clocksync.StartDelay(lags), time.Second), // the lags are the clients' claims
-		Idle:     now-s.activeAt > protocol.Micros(spec.IdleTimeout),
-	}
+	return connected, lags
 }

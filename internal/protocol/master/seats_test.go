@@ -23,7 +23,7 @@ func TestSeatsAreReusedAndTicketsAreNot(t *testing.T) {
 	if _, _, refusal := s.Players.Join(0, &pb.Member{Player: "cy"}); again != bob || refusal.GetReason() != protocol.Full {
 		t.Errorf("asking again gives %v, and a third player gets %v", again, refusal)
 	}
-	s.Players.Kick(0, "ann")
+	s.Players.Kick(0, master.Kick{Player: "ann"})
 	if cy, _, _ := s.Players.Join(0, &pb.Member{Player: "cy"}); cy.GetSeat() != 0 || cy.GetTicket() != 3 {
 		t.Errorf("the next player gets %v", cy)
 	}
@@ -33,8 +33,8 @@ func TestAJoinOrAKickHoldsOnlyOnceTheJournalHasIt(t *testing.T) {
 	s := newPair(t)
 	_, known, _ := s.Players.Join(0, &pb.Member{Player: "ann"})
 	_, joined, _ := s.Players.Join(0, &pb.Member{Player: "bob"})
-	kicked, _ := s.Players.Kick(0, "ann")
-	repeated, refusal := s.Players.Kick(0, "ann")
+	kicked, _ := s.Players.Kick(0, master.Kick{Player: "ann"})
+	repeated, refusal := s.Players.Kick(0, master.Kick{Player: "ann"})
 	if !s.Written(known) || s.Written(joined) || s.Written(kicked) || s.Written(repeated) || refusal != nil {
 		t.Fatalf("before the record the marks are %d, %d, %d and %d, and the repeated kick gets %v", known, joined, kicked, repeated, refusal)
 	}
@@ -42,7 +42,7 @@ func TestAJoinOrAKickHoldsOnlyOnceTheJournalHasIt(t *testing.T) {
 	if stored := s.state().Roster.Members; !s.Written(joined) || !s.Written(repeated) || len(stored) != 1 || stored[0].Player != "bob" {
 		t.Errorf("after the record the journal has %v", stored)
 	}
-	if _, refusal := s.Players.Kick(0, "ann"); refusal.GetReason() != protocol.NotFound {
+	if _, refusal := s.Players.Kick(0, master.Kick{Player: "ann"}); refusal.GetReason() != protocol.NotFound {
 		t.Errorf("a kick that is final, repeated, gets %v", refusal)
 	}
 	s.HandOver()
@@ -98,7 +98,7 @@ func TestTheSeatHoldAndTheIdleTimeout(t *testing.T) {
 	for after, over := range map[time.Duration]bool{time.Minute: false, time.Minute + 1: true} {
 		silent, empty := newPair(t), newPair(t)
 		silent.Review(after)
-		empty.Players.Kick(0, "ann")
+		empty.Players.Kick(0, master.Kick{Player: "ann"})
 		if lapsed, idle := len(silent.State.Roster.Members) == 0, empty.Review(after).Idle; lapsed != over || idle != over {
 			t.Errorf("after %v: the seat has lapsed is %t, the match is idle is %t", after, lapsed, idle)
 		}
@@ -111,7 +111,7 @@ func TestAMatchThatCanRememberNoMoreKicksIsClosedToQuickPlay(t *testing.T) {
 	joinAndKick := func(want *pb.Member) *pb.Refusal {
 		_, _, refusal := s.Players.Join(0, want)
 		if refusal == nil {
-			_, refusal = s.Players.Kick(0, want.Player)
+			_, refusal = s.Players.Kick(0, master.Kick{Player: want.Player})
 		}
 		return refusal
 	}

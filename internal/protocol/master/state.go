@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -25,6 +26,7 @@ type State struct {
 	Hash    uint32
 	Crashes uint32 // takeovers in a row, with no progress between them
 	Started bool
+	waited  time.Duration // for its players, before this epoch
 
 	// These two are what the last record that was applied says. A Master goes by its stage instead.
 	HandedOver bool // the owner gave the zone up in good order
@@ -125,7 +127,7 @@ func (s *State) Apply(data []byte) (*pb.Record, error) {
 		s.Hash = r.Hashes[len(r.Hashes)-1]
 	}
 	s.Final, s.Ending, s.Crashes, s.Started, s.HandedOver = game.Tick(r.Last), r.Ending, r.Strikes, r.Started, r.HandedOver
-	s.windingUp = r.WindingUp && r.Ending != nil
+	s.windingUp, s.waited = r.WindingUp && r.Ending != nil, protocol.Micros(r.Waited)
 	return r, s.applyUpgrade(r)
 }
 
@@ -252,7 +254,7 @@ func (s *State) Claim() []byte {
 	attempts := s.attempts.interrupt(!s.HandedOver, s.Crashes > 1)
 	s.HandedOver = false
 	return protocol.Marshal(nil, &pb.Record{Version: s.format(), Upgrade: s.upgrade, Last: uint32(s.Final), Attempts: attempts,
-		Ending: s.Ending, Strikes: s.Crashes, Started: s.Started, WindingUp: s.windingUp})
+		Ending: s.Ending, Strikes: s.Crashes, Started: s.Started, WindingUp: s.windingUp, Waited: s.waited.Microseconds()})
 }
 
 // Salvage takes the number of the last key event from the event stream, for a journal that is damaged. The
@@ -280,7 +282,8 @@ func (s *State) PublishedEvents() uint64 { return s.events.published }
 // Describe returns the match as of the last record.
 func (s *State) Describe() *pb.Description {
 	final := uint32(s.Final)
-	d := &pb.Description{Spec: s.Spec, Status: s.Ending, Shown: final, Sealed: final, Final: final, Hash: s.Hash, Roster: s.Roster}
+	d := &pb.Description{Spec: s.Spec, Status: s.Ending, Shown: final, Sealed: final, Final: final, Hash: s.Hash, Roster: s.Roster,
+		Admission: s.Admission()}
 	if players := s.Players(); players != s.Roster {
 		d.Census = players
 	}

@@ -15,17 +15,26 @@ type tokens struct {
 	lastRefused   uint64 // the session, with its lowest bit set so that it is not zero
 }
 
-// expect holds a member's seat afresh, because a new token for it is on its way. It refuses a seat
-// that is about to be freed: a moment later the player gets a new one.
-func (s *seating) expect(now time.Duration, member *pb.Member) *pb.Refusal {
+// renew holds a member's seat afresh. It refuses a seat that is about to be freed: a moment later the
+// player gets a new one.
+func (s *seating) renew(now time.Duration, member *pb.Member) *pb.Refusal {
 	o := s.occupant(member)
-	if o == nil || o.member.Evicted || o.expired(now) {
+	if o == nil || o.member.Evicted || s.expired(now, o) {
 		return protocol.Refuse(protocol.Unavailable, "the player is just leaving its seat")
 	}
 	if now-o.heard >= connectedFor {
 		o.heard, o.connected = now, false
 	}
-	o.tokens.unused, o.tokens.promisedUntil = o.tokens.unused+1, now+protocol.SeatHold
+	return nil
+}
+
+// expect is renew for a member for whom a new token is on its way.
+func (s *seating) expect(now time.Duration, member *pb.Member) *pb.Refusal {
+	if refusal := s.renew(now, member); refusal != nil {
+		return refusal
+	}
+	t := &s.occupant(member).tokens
+	t.unused, t.promisedUntil = t.unused+1, now+protocol.SeatHold
 	return nil
 }
 

@@ -78,10 +78,6 @@ func (l *transferLog) sendPlayer(to string, member *pb.Member) *pb.Mail {
 	return t
 }
 
-func (l *transferLog) sendKick(to string, visitor uint32) {
-	l.send(&pb.Mail{To: to, Body: &pb.Mail_Kick{Kick: visitor}})
-}
-
 // sendLocation tells the main zone where a player is, or with no zone that it has left. While the main zone
 // cannot be reached, only the leavers are kept for it: the others are also found by asking their earlier zones.
 func (l *transferLog) sendLocation(player *pb.Member) {

@@ -27,8 +27,15 @@ func (p *Players) receive(now time.Duration, t *pb.Mail) {
 	case *pb.Mail_Arrival:
 		p.seats.arrive(now, proto.CloneOf(body.Arrival))
 	case *pb.Mail_Sighting:
+		p.noteReason(body.Sighting.GetVisitor(), t.Reason)
+		if t.Ban {
+			p.ban(body.Sighting.GetPlayer())
+		}
 		p.relocate(body.Sighting)
+	case *pb.Mail_Admission:
+		p.setAdmission(body.Admission)
 	case *pb.Mail_Kick:
+		p.noteReason(body.Kick, t.Reason)
 		p.seats.evict(now, p.state.visitor(body.Kick))
 	}
 }
@@ -139,9 +146,9 @@ func (s *State) redirect(a *pb.Attach, account *pb.Account, finalEvent uint64) *
 	case account != nil && s.transfers.isUnacked(account.To, account.Mail):
 		return nil
 	case out && account != nil && account.Visit >= a.Hello.GetVisit(): // no later zone has had its actions
-		return &pb.Attached{Id: a.Id, Refusal: removed(), Welcome: s.accountWelcome(a, finalEvent)}
+		return &pb.Attached{Id: a.Id, Refusal: s.removed(a), Welcome: s.accountWelcome(a, finalEvent)}
 	case out: // the zone that it comes from has settled them
-		return &pb.Attached{Id: a.Id, Refusal: removed(), Welcome: &pb.Welcome{}}
+		return &pb.Attached{Id: a.Id, Refusal: s.removed(a), Welcome: &pb.Welcome{}}
 	case account != nil:
 		reply.Redirect, reply.Welcome = account.To, s.label(s.accountWelcome(a, s.lastEventOfVisit(account, finalEvent)))
 		reply.Relayed = s.beforeArrival(a, reply.Welcome)

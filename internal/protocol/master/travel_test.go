@@ -254,7 +254,7 @@ func playTour(t *testing.T, seed game.Rand) (transfers int) {
 	r.run(300)
 	r.calm = true
 	r.run(20)
-	if _, refused := r.zones[0].Players.Kick(r.now, "p0"); refused != nil {
+	if _, refused := r.zones[0].Players.Kick(r.now, master.Kick{Player: "p0"}); refused != nil {
 		t.Fatal(refused)
 	}
 	r.run(20)

@@ -55,7 +55,7 @@ func (m *Master) uplink(now time.Duration, u *pb.Uplink, actions []zones.Action)
 		return m.leaveForNewSession(o, u), false
 	}
 	changed = u.Leave && !o.leaving || !m.State.Started && u.Synchronized && !o.synchronized
-	o.heard, o.connected, o.leaving = now, true, o.leaving || u.Leave
+	o.heard, o.connected, o.leaving, o.lostAt = now, true, o.leaving || u.Leave, now+lostAfter
 	o.synchronized, o.oneWay = u.Synchronized, protocol.Micros(u.Rtt)/2
 	seat := game.Seat(u.Seat)
 	if !m.State.Started {

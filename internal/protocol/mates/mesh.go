@@ -71,6 +71,7 @@ type Mesh struct {
 	closed  bool
 	outbox  []*pb.Signal
 
+	rematches          int
 	visit              uint32
 	soughtAt, listedAt time.Duration
 	news               player.News
@@ -120,6 +121,12 @@ func (m *Mesh) Step(now time.Duration) (next time.Duration) {
 		return now + time.Hour
 	}
 	info := m.session.Info()
+	if n := m.session.Stats.Rematches; n != m.rematches { // visits count from zero again
+		m.rematches = n
+		for _, o := range m.mates {
+			o.Mate, o.ownVisit = &pb.Mate{Visitor: o.Visitor, Player: o.Player}, 0
+		}
+	}
 	if info.Visit != m.visit { // seats are others now
 		m.visit, m.soughtAt = info.Visit, min(m.soughtAt, now-rendezvous.SeekEvery*3/4)
 	}

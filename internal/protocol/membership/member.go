@@ -38,12 +38,16 @@ type Member struct {
 	Games     map[string][]string `json:"games,omitempty"`    // name to versions
 	Modules   bool                `json:"modules,omitempty"`  // it follows the registry of games,
 	Registry  uint64              `json:"registry,omitempty"` // and has compiled all up to this entry
+	Revision  int                 `json:"revision,omitempty"` // of what it can do for a new match; 0 in version 0.1.0
 	Matches   int                 `json:"matches,omitempty"`
 	Peers     int                 `json:"peers,omitempty"`
 	Full      bool                `json:"full,omitempty"`
 	Leads     []int               `json:"leads,omitempty"`   // the journal shards that its store leads
 	Current   []string            `json:"current,omitempty"` // the streams of which its store has a replica that is fit to lead
 }
+
+// Revision is that of this version's nodes.
+const Revision = 1
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 

@@ -126,6 +126,9 @@ func (q *actionQueue) issue(now time.Duration, e zones.Entry, count int) (uint64
 	if q.over || q.leaving {
 		return 0, ErrOver
 	}
+	if q.zone.ended != nil {
+		return 0, ErrIntermission
+	}
 	if q.zone.seat == game.Nobody {
 		return 0, ErrSpectator
 	}

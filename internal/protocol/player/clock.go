@@ -33,7 +33,7 @@ func (l *GatewayConn) matchTime(now time.Duration) time.Duration {
 func (c *matchClock) times(now time.Duration) (slewed, estimate time.Duration, ok bool) {
 	l, earlier := c.active, c.earlier
 	switch {
-	case l == nil || !l.clock.Ready() && earlier == nil || c.zone.waiting():
+	case l == nil || !l.clock.Ready() && earlier == nil || c.zone.waiting() || c.zone.ended != nil:
 		return 0, 0, false
 	case earlier == nil:
 		estimate = l.matchTime(now)

@@ -27,6 +27,8 @@ type GatewayConn struct {
 	send   func(payload []byte)
 	opened uint64 // connections are numbered as they are opened
 	since  time.Duration
+	// rematches is the session's count of them when this connection was opened, or brought one.
+	rematches int
 
 	stream   protocol.StreamReceiver
 	entities replicate.Receiver
@@ -55,7 +57,7 @@ type GatewayConn struct {
 // Open adds a connection, which sends payloads with the function given. They are lent.
 func (s *Session) Open(now time.Duration, send func(payload []byte)) *GatewayConn {
 	s.conns++
-	return &GatewayConn{send: send, opened: s.conns, setup: s.view.setup, since: now, heardAt: now, pacer: pacer{sentAt: now - time.Hour, changeAt: now - time.Hour, quietUntil: now, lossyUntil: now}}
+	return &GatewayConn{send: send, opened: s.conns, setup: s.view.setup, rematches: s.Stats.Rematches, since: now, heardAt: now, pacer: pacer{sentAt: now - time.Hour, changeAt: now - time.Hour, quietUntil: now, lossyUntil: now}}
 }
 
 func (l *GatewayConn) order() uint64 {
@@ -77,6 +79,9 @@ func (l *GatewayConn) Refused() bool { return l.refused }
 
 // Receive takes a payload, which it does not keep. After an error the connection is of no further use.
 func (s *Session) Receive(now time.Duration, l *GatewayConn, payload []byte) error {
+	if l.rematches != s.Stats.Rematches {
+		return errEarlierMatch
+	}
 	d := &l.down
 	*d, l.pong = pb.Down{Pong: &l.pong}, pb.Pong{} // a real pong's id is never 0
 	if err := d.UnmarshalVTUnsafe(payload); err != nil {
@@ -184,6 +189,9 @@ func (l *GatewayConn) write() {
 func (s *Session) hello(l *GatewayConn) *pb.Hello {
 	h := &pb.Hello{Version: protocol.Version, Session: s.id, Resumed: s.zone.spec != nil, LastEvent: s.events.last[s.zone.spec.GetZone()],
 		Zone: s.zone.spec.GetZone(), Visit: s.zone.visit, Heard: s.events.heard(), Extras: true, SetupHash: l.setup.GetHash()}
+	if s.rematchWait > 0 {
+		h.RematchWait, h.Nonce = s.rematchWait.Microseconds(), s.zone.spec.GetNonce()
+	}
 	for _, g := range s.games {
 		several := slices.ContainsFunc(s.games, func(o game.Game) bool { return o.Name == g.Name && o.Version != g.Version })
 		h.Games = append(h.Games, &pb.GameVersion{Name: g.Name, Version: g.Version, FollowsUpgrades: several})

@@ -24,6 +24,8 @@ type Hooks struct {
 	Action func(now time.Duration, p Progress)
 	// Desync is called with a sealed tick whose hash is not the zone's. It is healed by itself.
 	Desync func(game.Tick)
+	// Rematch is called when the session goes on in a rematch, before anything of that is told.
+	Rematch func()
 	// Mesh is lent each message that the gateway has for the mesh.
 	Mesh func(now time.Duration, message []byte)
 }
@@ -35,6 +37,7 @@ type Stats struct {
 	// Duplicates counts entries of this seat that repeat an action, or that nobody issued.
 	Duplicates int
 	Welcomes   int
+	Rematches  int
 }
 
 // Session is one player's part in one match, over any number of connections and epochs.
@@ -44,6 +47,8 @@ type Session struct {
 	games protocol.Games
 	id    uint64
 	hooks Hooks
+
+	rematchWait time.Duration
 
 	conns   uint64
 	refusal *pb.Refusal
@@ -120,7 +125,12 @@ func (s *Session) TakeSpare() []byte {
 func (s *Session) ShouldMove() bool { return s.move }
 
 // Leave gives the seat up. The session ends with a Refusal once that is final.
-func (s *Session) Leave() { s.actions.leaving = true }
+func (s *Session) Leave() {
+	s.actions.leaving = true
+	if s.refusal == nil {
+		s.refusal = s.zone.ended // between two matches there is no seat
+	}
+}
 
 // Abandon ends the session from this side. The fate of what is not final stays unknown.
 func (s *Session) Abandon(now time.Duration, r *pb.Refusal) { s.end(now, r, false) }
@@ -150,6 +160,8 @@ func (s *Session) update(now time.Duration, l *GatewayConn, u *pb.Update) error 
 		s.leaveZone(now, l, n.Departure)
 	case *pb.Notice_Relayed:
 		s.takeRelayed(l, n.Relayed)
+	case *pb.Notice_Intermission:
+		s.beginIntermission(now, l, n.Intermission)
 	case *pb.Notice_Refusal:
 		// A node that is full refuses a connection, not the session, if there is another connection to stay on.
 		l.refused = true

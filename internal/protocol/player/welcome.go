@@ -23,8 +23,9 @@ type zoneState struct {
 	status               *pb.Status
 	pace                 zones.Pace
 	shown, sealed, final game.Tick
-	turn                 game.Tick // the last turn that the player has ended
-	closing              bool      // the last Welcome has come, and a Refusal follows it
+	turn                 game.Tick   // the last turn that the player has ended
+	closing              bool        // the last Welcome has come, and a Refusal follows it
+	ended                *pb.Refusal // while the session waits for a rematch
 }
 
 func (z *zoneState) running() bool { return z.status.GetPhase() == pb.Phase_PHASE_RUNNING }
@@ -48,6 +49,7 @@ func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err
 	if err := l.takeSetup(w.Setup); err != nil {
 		return err
 	}
+	s.beginRematch(l, w)
 	if s.zone.closing || w.Visit < s.zone.visit || w.Visit == s.zone.visit && protocol.Epoch(w.Epoch) < s.zone.epoch || s.superseded(l) {
 		return nil // from a zone that has been superseded, or on a connection that has
 	}
@@ -149,7 +151,7 @@ func (s *Session) leaveZone(now time.Duration, l *GatewayConn, w *pb.Welcome) {
 
 // closingWelcome takes the Welcome that comes before a Refusal, and settles this player's actions.
 func (s *Session) closingWelcome(now time.Duration, l *GatewayConn, w *pb.Welcome) {
-	if s.zone.spec == nil {
+	if s.zone.spec == nil || s.zone.ended != nil {
 		return
 	}
 	s.zone.closing = true

@@ -31,19 +31,20 @@ type Result struct {
 
 type history struct {
 	*sim.Cluster
-	matches  []*sim.Match
-	made     int
-	length   time.Duration // of the time in which players and backends act, and faults begin
-	end      time.Duration
-	commands int
-	faults   int
-	calmAt   time.Duration // when the last fault ends
-	over     bool          // no more faults begin
+	rematched map[*sim.Match]bool // its players wait for a rematch
+	matches   []*sim.Match
+	made      int
+	length    time.Duration // of the time in which players and backends act, and faults begin
+	end       time.Duration
+	commands  int
+	faults    int
+	calmAt    time.Duration // when the last fault ends
+	over      bool          // no more faults begin
 }
 
 // Run plays the history of a seed.
 func Run(seed uint64) Result {
-	config := sim.ClusterConfig{Seed: seed, Games: protocol.Games{relay.Game, arena.Game, plaza.Game, sim.Chat},
+	config := sim.ClusterConfig{Seed: seed, Games: protocol.Games{relay.Game, arena.Game, plaza.Game, sim.Chat, refereeGame},
 		Nodes: []int{3, 3, 3, 4, 5}[seed%5], AnyNode: true, Embedded: seed%4 != 3, Lag: []time.Duration{0, ms, 5 * ms}[seed%3]}
 	c, err := sim.NewCluster(config)
 	if c == nil {
@@ -51,7 +52,7 @@ func Run(seed uint64) Result {
 	}
 	defer c.Close()
 	c.Note("cluster", "has %d nodes; the store is in the first three: %v", config.Nodes, config.Embedded)
-	h := &history{Cluster: c, length: 5 * time.Second}
+	h := &history{Cluster: c, rematched: map[*sim.Match]bool{}, length: 5 * time.Second}
 	if h.Chance(0.1) { // long enough for a second checkpoint
 		h.length = 14 * time.Second
 	}

@@ -25,11 +25,21 @@ func (h *history) createMatch(id string) {
 		s.Game, s.Mode = sim.Chat.Name, pick(h, "bucket", "timewarp", "trailing")
 	case 3:
 		s.Game, s.Mode, s.MinPlayers, s.Zones = sim.Chat.Name, pick(h, "bucket", "timewarp"), nil, []api.Zone{{Name: "east"}, {Name: "west"}}
+	case 4, 5:
+		s.Game = refereeGame.Name
+	}
+	shortHanded := s.MinPlayers != nil && h.Chance(0.1)
+	if shortHanded {
+		s.MinPlayers = new(3)
 	}
 	h.Note("backend", "asks for %s: %s, %s, with a tick of %s", id, s.Game, s.Mode, s.Tick)
 	h.matches = append(h.matches, h.Create(api.Create{ID: id, Key: fmt.Sprint(len(h.matches)), Settings: s}, func(m *sim.Match) {
 		h.made++
-		if h.Chance(0.25) {
+		if shortHanded {
+			h.After(h.Between(0, h.length/2), m.Start)
+		}
+		if h.Chance(0.3) {
+			h.rematched[m] = h.Chance(0.5)
 			h.After(h.Between(0, h.length), func() { h.endMatch(m) })
 		}
 		h.join(m, false)
@@ -60,10 +70,14 @@ func (h *history) endMatch(m *sim.Match) {
 	h.Note("backend", "ends %s", m.ID())
 	m.End()
 	h.Every(20*ms, func() bool {
-		if h.over || !m.Reusable() {
+		switch {
+		case !h.over && h.rematched[m] && m.CanRematch():
+			h.matches = append(h.matches, m.Rematch(func(*sim.Match) { h.made++ }))
+		case !h.over && !h.rematched[m] && m.Reusable():
+			h.createMatch(m.ID())
+		default:
 			return !h.over
 		}
-		h.createMatch(m.ID())
 		return false
 	})
 }
@@ -84,13 +98,25 @@ func (h *history) join(m *sim.Match, spectator bool) {
 	}
 	l, _ := link.Parse(pick(h, "rtt=20ms", "rtt=60ms,jitter=5ms,loss=1%", "rtt=150ms,jitter=30ms,loss=5%,dup=3%")) // all are valid
 	// The players have the same names as those of an earlier match with the id, whose zone may still be running somewhere.
-	c := m.Join(sim.Player{Link: l, Node: h.Rand().IntN(len(h.Nodes)), Spectator: spectator, Team: pick(h, "red", "red", "blue"),
+	var wait time.Duration
+	if h.rematched[m] {
+		wait = 8 * time.Second
+	}
+	c := m.Join(sim.Player{Link: l, RematchWait: wait, Node: h.Rand().IntN(len(h.Nodes)), Spectator: spectator, Team: pick(h, "red", "red", "blue"),
 		Clock: sim.Clock{Offset: h.Between(0, time.Hour), Drift: (h.Rand().Float64() - 0.5) * 400e-6}})
 	if m.ManyZones() && !spectator && h.Chance(0.5) { // it may be between two zones then, or several behind
 		h.After(h.Between(0, h.length), func() {
 			if !h.over {
 				c.Cut(h.Between(0, time.Second))
 				h.After(h.Between(0, time.Second), pick(h, c.Leave, func() { m.Kick(c) }))
+			}
+		})
+	}
+	if !m.ManyZones() && h.Chance(0.15) { // long enough for the game to be told
+		h.After(h.Between(time.Second, h.length), func() {
+			if !h.over {
+				c.Cut(4500 * ms)
+				h.calmAt = max(h.calmAt, h.Now()+4500*ms)
 			}
 		})
 	}

@@ -21,6 +21,8 @@ const maxReadErrors = 64
 type Config struct {
 	Games protocol.Games
 	Hooks player.Hooks
+	// RematchWait is as in Session.AwaitRematch.
+	RematchWait time.Duration
 	// Listen opens a socket, once for each attempt. The default is ListenUDP.
 	Listen func() (net.PacketConn, error)
 	// Received, if set, is called after each packet.
@@ -69,6 +71,7 @@ func (c *Conn) begin(token []byte) (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	session := player.NewSession(c.config.Games, rand.Uint64()|1, c.config.Hooks)
+	session.AwaitRematch(c.config.RematchWait)
 	if c.machine, err = NewMachine(0, c.start, token, session, c.open); err != nil {
 		return err
 	}

@@ -31,6 +31,8 @@ type Attach struct {
 	Hello  *Hello                 `protobuf:"bytes,5,opt,name=hello,proto3" json:"hello,omitempty"`
 	// Set when the client has reported a mismatch.
 	Desync *Desync `protobuf:"bytes,6,opt,name=desync,proto3" json:"desync,omitempty"`
+	// The match with this nonce is over, and the peer asks only whether it has a rematch.
+	Rematch bool `protobuf:"varint,90,opt,name=rematch,proto3" json:"rematch,omitempty"`
 	// In a match of many zones this names the player, in place of the seat and the ticket.
 	Visitor uint32 `protobuf:"varint,7,opt,name=visitor,proto3" json:"visitor,omitempty"`
 	// Of the PublicSetup that the client has, or that is on its way there.
@@ -117,6 +119,13 @@ func (x *Attach) GetDesync() *Desync {
 	return nil
 }
 
+func (x *Attach) GetRematch() bool {
+	if x != nil {
+		return x.Rematch
+	}
+	return false
+}
+
 func (x *Attach) GetVisitor() uint32 {
 	if x != nil {
 		return x.Visitor
@@ -166,7 +175,9 @@ type Attached struct {
 	LastEvent uint64 `protobuf:"varint,61,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	Over      bool   `protobuf:"varint,62,opt,name=over,proto3" json:"over,omitempty"`
 	// With the end of a match of many zones: the player was not in this zone then.
-	Absent        bool `protobuf:"varint,63,opt,name=absent,proto3" json:"absent,omitempty"`
+	Absent bool `protobuf:"varint,63,opt,name=absent,proto3" json:"absent,omitempty"`
+	// The nonce of the rematch that was asked for.
+	Rematch       uint64 `protobuf:"fixed64,90,opt,name=rematch,proto3" json:"rematch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -255,6 +266,13 @@ func (x *Attached) GetAbsent() bool {
 		return x.Absent
 	}
 	return false
+}
+
+func (x *Attached) GetRematch() uint64 {
+	if x != nil {
+		return x.Rematch
+	}
+	return 0
 }
 
 // Post carries what a zone has made final to another. It is repeated until a Posted covers it.
@@ -545,9 +563,14 @@ type Call struct {
 	//	*Call_Move
 	//	*Call_Upgrade
 	//	*Call_Expect
-	Body        isCall_Body `protobuf_oneof:"body"`
-	Traceparent string      `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
-	Tracestate  string      `protobuf:"bytes,14,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
+	//	*Call_Party
+	//	*Call_Start
+	Body isCall_Body `protobuf_oneof:"body"`
+	// With a kick.
+	Reason      string `protobuf:"bytes,92,opt,name=reason,proto3" json:"reason,omitempty"`
+	Ban         bool   `protobuf:"varint,93,opt,name=ban,proto3" json:"ban,omitempty"`
+	Traceparent string `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Tracestate  string `protobuf:"bytes,14,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
 	// If not zero, the call is only for the match with this nonce, and not for another with its id.
 	Nonce uint64 `protobuf:"fixed64,15,opt,name=nonce,proto3" json:"nonce,omitempty"`
 	// The answer waits for the journal to take another record, which shows that the zone has not been deposed.
@@ -665,6 +688,38 @@ func (x *Call) GetExpect() uint32 {
 	return 0
 }
 
+func (x *Call) GetParty() *Party {
+	if x != nil {
+		if x, ok := x.Body.(*Call_Party); ok {
+			return x.Party
+		}
+	}
+	return nil
+}
+
+func (x *Call) GetStart() bool {
+	if x != nil {
+		if x, ok := x.Body.(*Call_Start); ok {
+			return x.Start
+		}
+	}
+	return false
+}
+
+func (x *Call) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Call) GetBan() bool {
+	if x != nil {
+		return x.Ban
+	}
+	return false
+}
+
 func (x *Call) GetTraceparent() string {
 	if x != nil {
 		return x.Traceparent
@@ -733,6 +788,14 @@ type Call_Expect struct {
 	Expect uint32 `protobuf:"varint,8,opt,name=expect,proto3,oneof"`
 }
 
+type Call_Party struct {
+	Party *Party `protobuf:"bytes,90,opt,name=party,proto3,oneof"`
+}
+
+type Call_Start struct {
+	Start bool `protobuf:"varint,91,opt,name=start,proto3,oneof"`
+}
+
 func (*Call_Get) isCall_Body() {}
 
 func (*Call_Join) isCall_Body() {}
@@ -749,6 +812,64 @@ func (*Call_Upgrade) isCall_Body() {}
 
 func (*Call_Expect) isCall_Body() {}
 
+func (*Call_Party) isCall_Body() {}
+
+func (*Call_Start) isCall_Body() {}
+
+// Party is players who all get a seat, or none of whom does.
+type Party struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Members []*Member              `protobuf:"bytes,1,rep,name=members,proto3" json:"members,omitempty"`
+	// If not zero, the most players that a team may then have.
+	TeamSize      uint32 `protobuf:"varint,2,opt,name=team_size,json=teamSize,proto3" json:"team_size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Party) Reset() {
+	*x = Party{}
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Party) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Party) ProtoMessage() {}
+
+func (x *Party) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Party.ProtoReflect.Descriptor instead.
+func (*Party) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Party) GetMembers() []*Member {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *Party) GetTeamSize() uint32 {
+	if x != nil {
+		return x.TeamSize
+	}
+	return 0
+}
+
 type BackendCommand struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -759,7 +880,7 @@ type BackendCommand struct {
 
 func (x *BackendCommand) Reset() {
 	*x = BackendCommand{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[6]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +892,7 @@ func (x *BackendCommand) String() string {
 func (*BackendCommand) ProtoMessage() {}
 
 func (x *BackendCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[6]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +905,7 @@ func (x *BackendCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackendCommand.ProtoReflect.Descriptor instead.
 func (*BackendCommand) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{6}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *BackendCommand) GetKey() string {
@@ -816,7 +937,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[7]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +949,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[7]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +962,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{7}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Answer) GetRefusal() *Refusal {
@@ -887,14 +1008,16 @@ type Description struct {
 	// The seats whose players have been heard from lately.
 	Connected []uint32 `protobuf:"varint,10,rep,packed,name=connected,proto3" json:"connected,omitempty"`
 	// From the main zone of many: all of the match's players. The roster has that zone's own.
-	Census        *Roster `protobuf:"bytes,11,opt,name=census,proto3" json:"census,omitempty"`
+	Census *Roster `protobuf:"bytes,11,opt,name=census,proto3" json:"census,omitempty"`
+	// Only a node of version 0.1.0 leaves it out.
+	Admission     Admission `protobuf:"varint,90,opt,name=admission,proto3,enum=tickmesh.v1.Admission" json:"admission,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Description) Reset() {
 	*x = Description{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[8]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -906,7 +1029,7 @@ func (x *Description) String() string {
 func (*Description) ProtoMessage() {}
 
 func (x *Description) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[8]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -919,7 +1042,7 @@ func (x *Description) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Description.ProtoReflect.Descriptor instead.
 func (*Description) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{8}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Description) GetSpec() *Spec {
@@ -999,6 +1122,13 @@ func (x *Description) GetCensus() *Roster {
 	return nil
 }
 
+func (x *Description) GetAdmission() Admission {
+	if x != nil {
+		return x.Admission
+	}
+	return Admission_ADMISSION_UNSPECIFIED
+}
+
 // Create asks a node to run a new match.
 type Create struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1007,14 +1137,16 @@ type Create struct {
 	// The request's settings as JSON, from which the node that has the game lays out its zones.
 	Settings []byte `protobuf:"bytes,3,opt,name=settings,proto3" json:"settings,omitempty"`
 	// The nonce of the ended match whose id this one takes.
-	Succeeds      *uint64 `protobuf:"fixed64,4,opt,name=succeeds,proto3,oneof" json:"succeeds,omitempty"`
+	Succeeds *uint64 `protobuf:"fixed64,4,opt,name=succeeds,proto3,oneof" json:"succeeds,omitempty"`
+	// The players whose seats are held from the start. In a rematch they have their numbers, and the bans come along.
+	Players       *Roster `protobuf:"bytes,90,opt,name=players,proto3" json:"players,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[9]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1026,7 +1158,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[9]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1039,7 +1171,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{9}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Create) GetSpec() *Spec {
@@ -1070,6 +1202,13 @@ func (x *Create) GetSucceeds() uint64 {
 	return 0
 }
 
+func (x *Create) GetPlayers() *Roster {
+	if x != nil {
+		return x.Players
+	}
+	return nil
+}
+
 // Adopt asks a node to take a match over from its journal.
 type Adopt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1081,7 +1220,7 @@ type Adopt struct {
 
 func (x *Adopt) Reset() {
 	*x = Adopt{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[10]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1093,7 +1232,7 @@ func (x *Adopt) String() string {
 func (*Adopt) ProtoMessage() {}
 
 func (x *Adopt) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[10]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1106,7 +1245,7 @@ func (x *Adopt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adopt.ProtoReflect.Descriptor instead.
 func (*Adopt) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{10}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Adopt) GetMatch() string {
@@ -1136,7 +1275,7 @@ type Spans struct {
 
 func (x *Spans) Reset() {
 	*x = Spans{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[11]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1148,7 +1287,7 @@ func (x *Spans) String() string {
 func (*Spans) ProtoMessage() {}
 
 func (x *Spans) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[11]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1161,7 +1300,7 @@ func (x *Spans) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spans.ProtoReflect.Descriptor instead.
 func (*Spans) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{11}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Spans) GetTraceparent() string {
@@ -1243,7 +1382,7 @@ type Drain struct {
 
 func (x *Drain) Reset() {
 	*x = Drain{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[12]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1255,7 +1394,7 @@ func (x *Drain) String() string {
 func (*Drain) ProtoMessage() {}
 
 func (x *Drain) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[12]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1268,14 +1407,14 @@ func (x *Drain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drain.ProtoReflect.Descriptor instead.
 func (*Drain) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{12}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{13}
 }
 
 var File_tickmesh_v1_actor_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xc3\x02\n" +
+	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xdd\x02\n" +
 	"\x06Attach\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12\x12\n" +
@@ -1283,12 +1422,13 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\x06ticket\x18\x04 \x01(\rR\x06ticket\x12(\n" +
 	"\x05hello\x18\x05 \x01(\v2\x12.tickmesh.v1.HelloR\x05hello\x12+\n" +
 	"\x06desync\x18\x06 \x01(\v2\x13.tickmesh.v1.DesyncR\x06desync\x12\x18\n" +
+	"\arematch\x18Z \x01(\bR\arematch\x12\x18\n" +
 	"\avisitor\x18\a \x01(\rR\avisitor\x12\x1d\n" +
 	"\n" +
 	"setup_hash\x18\f \x01(\x06R\tsetupHash\x12%\n" +
 	"\x0efilters_events\x18< \x01(\bR\rfiltersEvents\x12\x14\n" +
 	"\x05relay\x18= \x01(\bR\x05relay\x12\x1a\n" +
-	"\blistener\x18> \x01(\rR\blistener\"\x91\x02\n" +
+	"\blistener\x18> \x01(\rR\blistener\"\xab\x02\n" +
 	"\bAttached\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12.\n" +
 	"\awelcome\x18\x02 \x01(\v2\x14.tickmesh.v1.WelcomeR\awelcome\x12.\n" +
@@ -1298,7 +1438,8 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\n" +
 	"last_event\x18= \x01(\x04R\tlastEvent\x12\x12\n" +
 	"\x04over\x18> \x01(\bR\x04over\x12\x16\n" +
-	"\x06absent\x18? \x01(\bR\x06absent\"\xb0\x01\n" +
+	"\x06absent\x18? \x01(\bR\x06absent\x12\x18\n" +
+	"\arematch\x18Z \x01(\x06R\arematch\"\xb0\x01\n" +
 	"\x04Post\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12%\n" +
@@ -1322,7 +1463,7 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\fsynchronized\x18\n" +
 	" \x01(\bR\fsynchronized\x12\x14\n" +
 	"\x05leave\x18\v \x01(\bR\x05leave\x12\x1a\n" +
-	"\bflooding\x18\f \x01(\bR\bflooding\"\x88\x03\n" +
+	"\bflooding\x18\f \x01(\bR\bflooding\"\xf6\x03\n" +
 	"\x04Call\x12\x12\n" +
 	"\x03get\x18\x01 \x01(\bH\x00R\x03get\x12)\n" +
 	"\x04join\x18\x02 \x01(\v2\x13.tickmesh.v1.MemberH\x00R\x04join\x127\n" +
@@ -1331,14 +1472,21 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\x03end\x18\x05 \x01(\bH\x00R\x03end\x12\x14\n" +
 	"\x04move\x18\x06 \x01(\tH\x00R\x04move\x124\n" +
 	"\aupgrade\x18F \x01(\v2\x18.tickmesh.v1.UpgradeCallH\x00R\aupgrade\x12\x18\n" +
-	"\x06expect\x18\b \x01(\rH\x00R\x06expect\x12 \n" +
+	"\x06expect\x18\b \x01(\rH\x00R\x06expect\x12*\n" +
+	"\x05party\x18Z \x01(\v2\x12.tickmesh.v1.PartyH\x00R\x05party\x12\x16\n" +
+	"\x05start\x18[ \x01(\bH\x00R\x05start\x12\x16\n" +
+	"\x06reason\x18\\ \x01(\tR\x06reason\x12\x10\n" +
+	"\x03ban\x18] \x01(\bR\x03ban\x12 \n" +
 	"\vtraceparent\x18\a \x01(\tR\vtraceparent\x12\x1e\n" +
 	"\n" +
 	"tracestate\x18\x0e \x01(\tR\n" +
 	"tracestate\x12\x14\n" +
 	"\x05nonce\x18\x0f \x01(\x06R\x05nonce\x12\x18\n" +
 	"\aconfirm\x18\r \x01(\bR\aconfirmB\x06\n" +
-	"\x04body\"6\n" +
+	"\x04body\"S\n" +
+	"\x05Party\x12-\n" +
+	"\amembers\x18\x01 \x03(\v2\x13.tickmesh.v1.MemberR\amembers\x12\x1b\n" +
+	"\tteam_size\x18\x02 \x01(\rR\bteamSize\"6\n" +
 	"\x0eBackendCommand\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\"\xa9\x01\n" +
@@ -1346,7 +1494,7 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\arefusal\x18\x01 \x01(\v2\x14.tickmesh.v1.RefusalR\arefusal\x12.\n" +
 	"\x05match\x18\x02 \x01(\v2\x18.tickmesh.v1.DescriptionR\x05match\x12+\n" +
 	"\x06member\x18\x03 \x01(\v2\x13.tickmesh.v1.MemberR\x06member\x12\x12\n" +
-	"\x04tick\x18\x04 \x01(\rR\x04tick\"\xdb\x02\n" +
+	"\x04tick\x18\x04 \x01(\rR\x04tick\"\x91\x03\n" +
 	"\vDescription\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12+\n" +
 	"\x06status\x18\x02 \x01(\v2\x13.tickmesh.v1.StatusR\x06status\x12\x12\n" +
@@ -1359,12 +1507,14 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\x06roster\x18\t \x01(\v2\x13.tickmesh.v1.RosterR\x06roster\x12\x1c\n" +
 	"\tconnected\x18\n" +
 	" \x03(\rR\tconnected\x12+\n" +
-	"\x06census\x18\v \x01(\v2\x13.tickmesh.v1.RosterR\x06census\"\xa0\x01\n" +
+	"\x06census\x18\v \x01(\v2\x13.tickmesh.v1.RosterR\x06census\x124\n" +
+	"\tadmission\x18Z \x01(\x0e2\x16.tickmesh.v1.AdmissionR\tadmission\"\xcf\x01\n" +
 	"\x06Create\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12%\n" +
 	"\x0erequest_digest\x18\x02 \x01(\fR\rrequestDigest\x12\x1a\n" +
 	"\bsettings\x18\x03 \x01(\fR\bsettings\x12\x1f\n" +
-	"\bsucceeds\x18\x04 \x01(\x06H\x00R\bsucceeds\x88\x01\x01B\v\n" +
+	"\bsucceeds\x18\x04 \x01(\x06H\x00R\bsucceeds\x88\x01\x01\x12-\n" +
+	"\aplayers\x18Z \x01(\v2\x13.tickmesh.v1.RosterR\aplayersB\v\n" +
 	"\t_succeeds\"\x1d\n" +
 	"\x05Adopt\x12\x14\n" +
 	"\x05match\x18\x01 \x01(\tR\x05match\"\xa0\x02\n" +
@@ -1396,7 +1546,7 @@ func file_tickmesh_v1_actor_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_actor_proto_rawDescData
 }
 
-var file_tickmesh_v1_actor_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_tickmesh_v1_actor_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_tickmesh_v1_actor_proto_goTypes = []any{
 	(*Attach)(nil),         // 0: tickmesh.v1.Attach
 	(*Attached)(nil),       // 1: tickmesh.v1.Attached
@@ -1404,51 +1554,57 @@ var file_tickmesh_v1_actor_proto_goTypes = []any{
 	(*Posted)(nil),         // 3: tickmesh.v1.Posted
 	(*Uplink)(nil),         // 4: tickmesh.v1.Uplink
 	(*Call)(nil),           // 5: tickmesh.v1.Call
-	(*BackendCommand)(nil), // 6: tickmesh.v1.BackendCommand
-	(*Answer)(nil),         // 7: tickmesh.v1.Answer
-	(*Description)(nil),    // 8: tickmesh.v1.Description
-	(*Create)(nil),         // 9: tickmesh.v1.Create
-	(*Adopt)(nil),          // 10: tickmesh.v1.Adopt
-	(*Spans)(nil),          // 11: tickmesh.v1.Spans
-	(*Drain)(nil),          // 12: tickmesh.v1.Drain
-	(*Hello)(nil),          // 13: tickmesh.v1.Hello
-	(*Desync)(nil),         // 14: tickmesh.v1.Desync
-	(*Welcome)(nil),        // 15: tickmesh.v1.Welcome
-	(*Refusal)(nil),        // 16: tickmesh.v1.Refusal
-	(*Relayed)(nil),        // 17: tickmesh.v1.Relayed
-	(*Mail)(nil),           // 18: tickmesh.v1.Mail
-	(*Event)(nil),          // 19: tickmesh.v1.Event
-	(*Status)(nil),         // 20: tickmesh.v1.Status
-	(*Member)(nil),         // 21: tickmesh.v1.Member
-	(*UpgradeCall)(nil),    // 22: tickmesh.v1.UpgradeCall
-	(*Spec)(nil),           // 23: tickmesh.v1.Spec
-	(*Roster)(nil),         // 24: tickmesh.v1.Roster
+	(*Party)(nil),          // 6: tickmesh.v1.Party
+	(*BackendCommand)(nil), // 7: tickmesh.v1.BackendCommand
+	(*Answer)(nil),         // 8: tickmesh.v1.Answer
+	(*Description)(nil),    // 9: tickmesh.v1.Description
+	(*Create)(nil),         // 10: tickmesh.v1.Create
+	(*Adopt)(nil),          // 11: tickmesh.v1.Adopt
+	(*Spans)(nil),          // 12: tickmesh.v1.Spans
+	(*Drain)(nil),          // 13: tickmesh.v1.Drain
+	(*Hello)(nil),          // 14: tickmesh.v1.Hello
+	(*Desync)(nil),         // 15: tickmesh.v1.Desync
+	(*Welcome)(nil),        // 16: tickmesh.v1.Welcome
+	(*Refusal)(nil),        // 17: tickmesh.v1.Refusal
+	(*Relayed)(nil),        // 18: tickmesh.v1.Relayed
+	(*Mail)(nil),           // 19: tickmesh.v1.Mail
+	(*Event)(nil),          // 20: tickmesh.v1.Event
+	(*Status)(nil),         // 21: tickmesh.v1.Status
+	(*Member)(nil),         // 22: tickmesh.v1.Member
+	(*UpgradeCall)(nil),    // 23: tickmesh.v1.UpgradeCall
+	(*Spec)(nil),           // 24: tickmesh.v1.Spec
+	(*Roster)(nil),         // 25: tickmesh.v1.Roster
+	(Admission)(0),         // 26: tickmesh.v1.Admission
 }
 var file_tickmesh_v1_actor_proto_depIdxs = []int32{
-	13, // 0: tickmesh.v1.Attach.hello:type_name -> tickmesh.v1.Hello
-	14, // 1: tickmesh.v1.Attach.desync:type_name -> tickmesh.v1.Desync
-	15, // 2: tickmesh.v1.Attached.welcome:type_name -> tickmesh.v1.Welcome
-	16, // 3: tickmesh.v1.Attached.refusal:type_name -> tickmesh.v1.Refusal
-	17, // 4: tickmesh.v1.Attached.relayed:type_name -> tickmesh.v1.Relayed
-	18, // 5: tickmesh.v1.Post.mail:type_name -> tickmesh.v1.Mail
-	19, // 6: tickmesh.v1.Post.events:type_name -> tickmesh.v1.Event
-	20, // 7: tickmesh.v1.Post.ending:type_name -> tickmesh.v1.Status
-	21, // 8: tickmesh.v1.Call.join:type_name -> tickmesh.v1.Member
-	6,  // 9: tickmesh.v1.Call.command:type_name -> tickmesh.v1.BackendCommand
-	22, // 10: tickmesh.v1.Call.upgrade:type_name -> tickmesh.v1.UpgradeCall
-	16, // 11: tickmesh.v1.Answer.refusal:type_name -> tickmesh.v1.Refusal
-	8,  // 12: tickmesh.v1.Answer.match:type_name -> tickmesh.v1.Description
-	21, // 13: tickmesh.v1.Answer.member:type_name -> tickmesh.v1.Member
-	23, // 14: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
-	20, // 15: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
-	24, // 16: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
-	24, // 17: tickmesh.v1.Description.census:type_name -> tickmesh.v1.Roster
-	23, // 18: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	14, // 0: tickmesh.v1.Attach.hello:type_name -> tickmesh.v1.Hello
+	15, // 1: tickmesh.v1.Attach.desync:type_name -> tickmesh.v1.Desync
+	16, // 2: tickmesh.v1.Attached.welcome:type_name -> tickmesh.v1.Welcome
+	17, // 3: tickmesh.v1.Attached.refusal:type_name -> tickmesh.v1.Refusal
+	18, // 4: tickmesh.v1.Attached.relayed:type_name -> tickmesh.v1.Relayed
+	19, // 5: tickmesh.v1.Post.mail:type_name -> tickmesh.v1.Mail
+	20, // 6: tickmesh.v1.Post.events:type_name -> tickmesh.v1.Event
+	21, // 7: tickmesh.v1.Post.ending:type_name -> tickmesh.v1.Status
+	22, // 8: tickmesh.v1.Call.join:type_name -> tickmesh.v1.Member
+	7,  // 9: tickmesh.v1.Call.command:type_name -> tickmesh.v1.BackendCommand
+	23, // 10: tickmesh.v1.Call.upgrade:type_name -> tickmesh.v1.UpgradeCall
+	6,  // 11: tickmesh.v1.Call.party:type_name -> tickmesh.v1.Party
+	22, // 12: tickmesh.v1.Party.members:type_name -> tickmesh.v1.Member
+	17, // 13: tickmesh.v1.Answer.refusal:type_name -> tickmesh.v1.Refusal
+	9,  // 14: tickmesh.v1.Answer.match:type_name -> tickmesh.v1.Description
+	22, // 15: tickmesh.v1.Answer.member:type_name -> tickmesh.v1.Member
+	24, // 16: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
+	21, // 17: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
+	25, // 18: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
+	25, // 19: tickmesh.v1.Description.census:type_name -> tickmesh.v1.Roster
+	26, // 20: tickmesh.v1.Description.admission:type_name -> tickmesh.v1.Admission
+	24, // 21: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
+	25, // 22: tickmesh.v1.Create.players:type_name -> tickmesh.v1.Roster
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_actor_proto_init() }
@@ -1469,15 +1625,17 @@ func file_tickmesh_v1_actor_proto_init() {
 		(*Call_Move)(nil),
 		(*Call_Upgrade)(nil),
 		(*Call_Expect)(nil),
+		(*Call_Party)(nil),
+		(*Call_Start)(nil),
 	}
-	file_tickmesh_v1_actor_proto_msgTypes[9].OneofWrappers = []any{}
+	file_tickmesh_v1_actor_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_actor_proto_rawDesc), len(file_tickmesh_v1_actor_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

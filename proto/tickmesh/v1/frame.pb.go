@@ -56,6 +56,8 @@ type Frame struct {
 	RollbackTook int64  `protobuf:"varint,17,opt,name=rollback_took,json=rollbackTook,proto3" json:"rollback_took,omitempty"`
 	// The tickets of players who were sent to another zone, in the ticks that this frame seals.
 	Departed []uint32 `protobuf:"varint,18,rep,packed,name=departed,proto3" json:"departed,omitempty"`
+	// The players who have just been taken out of the match with a reason.
+	Removals []*Removal `protobuf:"bytes,90,rep,name=removals,proto3" json:"removals,omitempty"`
 	// Set under state replication in timewarp and trailing, where the ticks after `sealed` run on
 	// guessed inputs. Players then get `entities` as amended by `confirmed`, and `player_events` in place
 	// of the cosmetic `events`.
@@ -220,6 +222,13 @@ func (x *Frame) GetRollbackTook() int64 {
 func (x *Frame) GetDeparted() []uint32 {
 	if x != nil {
 		return x.Departed
+	}
+	return nil
+}
+
+func (x *Frame) GetRemovals() []*Removal {
+	if x != nil {
+		return x.Removals
 	}
 	return nil
 }
@@ -411,7 +420,7 @@ var File_tickmesh_v1_frame_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_frame_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/frame.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\x9d\x05\n" +
+	"\x17tickmesh/v1/frame.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\xcf\x05\n" +
 	"\x05Frame\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x10\n" +
@@ -431,7 +440,8 @@ const file_tickmesh_v1_frame_proto_rawDesc = "" +
 	"\tpublished\x18\x0f \x01(\x03R\tpublished\x12\x1a\n" +
 	"\brollback\x18\x10 \x01(\rR\brollback\x12#\n" +
 	"\rrollback_took\x18\x11 \x01(\x03R\frollbackTook\x12\x1a\n" +
-	"\bdeparted\x18\x12 \x03(\rR\bdeparted\x12\x1a\n" +
+	"\bdeparted\x18\x12 \x03(\rR\bdeparted\x120\n" +
+	"\bremovals\x18Z \x03(\v2\x14.tickmesh.v1.RemovalR\bremovals\x12\x1a\n" +
 	"\bguessing\x18\x13 \x01(\bR\bguessing\x124\n" +
 	"\tconfirmed\x18\x14 \x03(\v2\x16.tickmesh.v1.ConfirmedR\tconfirmed\x12=\n" +
 	"\rplayer_events\x18\x15 \x03(\v2\x18.tickmesh.v1.PlayerEventR\fplayerEvents\x12\x1d\n" +
@@ -468,18 +478,20 @@ var file_tickmesh_v1_frame_proto_goTypes = []any{
 	(*PlayerEvent)(nil), // 2: tickmesh.v1.PlayerEvent
 	(*Event)(nil),       // 3: tickmesh.v1.Event
 	(*Status)(nil),      // 4: tickmesh.v1.Status
+	(*Removal)(nil),     // 5: tickmesh.v1.Removal
 }
 var file_tickmesh_v1_frame_proto_depIdxs = []int32{
 	3, // 0: tickmesh.v1.Frame.events:type_name -> tickmesh.v1.Event
 	4, // 1: tickmesh.v1.Frame.status:type_name -> tickmesh.v1.Status
-	1, // 2: tickmesh.v1.Frame.confirmed:type_name -> tickmesh.v1.Confirmed
-	2, // 3: tickmesh.v1.Frame.player_events:type_name -> tickmesh.v1.PlayerEvent
-	3, // 4: tickmesh.v1.PlayerEvent.event:type_name -> tickmesh.v1.Event
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	5, // 2: tickmesh.v1.Frame.removals:type_name -> tickmesh.v1.Removal
+	1, // 3: tickmesh.v1.Frame.confirmed:type_name -> tickmesh.v1.Confirmed
+	2, // 4: tickmesh.v1.Frame.player_events:type_name -> tickmesh.v1.PlayerEvent
+	3, // 5: tickmesh.v1.PlayerEvent.event:type_name -> tickmesh.v1.Event
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_frame_proto_init() }

@@ -21,6 +21,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Admission is game.Admission.
+type Admission int32
+
+const (
+	Admission_ADMISSION_UNSPECIFIED Admission = 0
+	Admission_ADMISSION_OPEN        Admission = 1
+	Admission_ADMISSION_CLOSED      Admission = 2
+	Admission_ADMISSION_BACKFILL    Admission = 3
+)
+
+// Enum value maps for Admission.
+var (
+	Admission_name = map[int32]string{
+		0: "ADMISSION_UNSPECIFIED",
+		1: "ADMISSION_OPEN",
+		2: "ADMISSION_CLOSED",
+		3: "ADMISSION_BACKFILL",
+	}
+	Admission_value = map[string]int32{
+		"ADMISSION_UNSPECIFIED": 0,
+		"ADMISSION_OPEN":        1,
+		"ADMISSION_CLOSED":      2,
+		"ADMISSION_BACKFILL":    3,
+	}
+)
+
+func (x Admission) Enum() *Admission {
+	p := new(Admission)
+	*p = x
+	return p
+}
+
+func (x Admission) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Admission) Descriptor() protoreflect.EnumDescriptor {
+	return file_tickmesh_v1_journal_proto_enumTypes[0].Descriptor()
+}
+
+func (Admission) Type() protoreflect.EnumType {
+	return &file_tickmesh_v1_journal_proto_enumTypes[0]
+}
+
+func (x Admission) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Admission.Descriptor instead.
+func (Admission) EnumDescriptor() ([]byte, []int) {
+	return file_tickmesh_v1_journal_proto_rawDescGZIP(), []int{0}
+}
+
 type Attempt_Stage int32
 
 const (
@@ -61,11 +114,11 @@ func (x Attempt_Stage) String() string {
 }
 
 func (Attempt_Stage) Descriptor() protoreflect.EnumDescriptor {
-	return file_tickmesh_v1_journal_proto_enumTypes[0].Descriptor()
+	return file_tickmesh_v1_journal_proto_enumTypes[1].Descriptor()
 }
 
 func (Attempt_Stage) Type() protoreflect.EnumType {
-	return &file_tickmesh_v1_journal_proto_enumTypes[0]
+	return &file_tickmesh_v1_journal_proto_enumTypes[1]
 }
 
 func (x Attempt_Stage) Number() protoreflect.EnumNumber {
@@ -98,6 +151,8 @@ type Record struct {
 	// Takeovers after a crash that no progress has followed.
 	Strikes uint32 `protobuf:"varint,9,opt,name=strikes,proto3" json:"strikes,omitempty"`
 	Started bool   `protobuf:"varint,10,opt,name=started,proto3" json:"started,omitempty"`
+	// Before that, in a match with a start timeout: the microseconds for which it has waited.
+	Waited int64 `protobuf:"varint,90,opt,name=waited,proto3" json:"waited,omitempty"`
 	// The owner gave the zone up in good order with this record.
 	HandedOver bool `protobuf:"varint,11,opt,name=handed_over,json=handedOver,proto3" json:"handed_over,omitempty"`
 	// The whole state after this record, now and then. If it has another version of the game, the zone was upgraded
@@ -221,6 +276,13 @@ func (x *Record) GetStarted() bool {
 		return x.Started
 	}
 	return false
+}
+
+func (x *Record) GetWaited() int64 {
+	if x != nil {
+		return x.Waited
+	}
+	return 0
 }
 
 func (x *Record) GetHandedOver() bool {
@@ -483,7 +545,9 @@ type Account struct {
 	To   string `protobuf:"bytes,10,opt,name=to,proto3" json:"to,omitempty"`
 	Mail uint64 `protobuf:"varint,11,opt,name=mail,proto3" json:"mail,omitempty"`
 	// The tick in which the player left.
-	LeftAt        uint32 `protobuf:"varint,12,opt,name=left_at,json=leftAt,proto3" json:"left_at,omitempty"`
+	LeftAt uint32 `protobuf:"varint,12,opt,name=left_at,json=leftAt,proto3" json:"left_at,omitempty"`
+	// The game has been told that the player's connection is lost.
+	Disconnected  bool `protobuf:"varint,90,opt,name=disconnected,proto3" json:"disconnected,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -602,6 +666,13 @@ func (x *Account) GetLeftAt() uint32 {
 	return 0
 }
 
+func (x *Account) GetDisconnected() bool {
+	if x != nil {
+		return x.Disconnected
+	}
+	return false
+}
+
 // Mail goes from one zone of a match to another, and is acted on exactly once, in order.
 type Mail struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -613,7 +684,11 @@ type Mail struct {
 	//	*Mail_Arrival
 	//	*Mail_Sighting
 	//	*Mail_Kick
-	Body          isMail_Body `protobuf_oneof:"body"`
+	//	*Mail_Admission
+	Body isMail_Body `protobuf_oneof:"body"`
+	// With a kick, or the sighting of a player whom the game has removed: why, and whether it is banned.
+	Reason        string `protobuf:"bytes,91,opt,name=reason,proto3" json:"reason,omitempty"`
+	Ban           bool   `protobuf:"varint,92,opt,name=ban,proto3" json:"ban,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -696,6 +771,29 @@ func (x *Mail) GetKick() uint32 {
 	return 0
 }
 
+func (x *Mail) GetAdmission() Admission {
+	if x != nil {
+		if x, ok := x.Body.(*Mail_Admission); ok {
+			return x.Admission
+		}
+	}
+	return Admission_ADMISSION_UNSPECIFIED
+}
+
+func (x *Mail) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Mail) GetBan() bool {
+	if x != nil {
+		return x.Ban
+	}
+	return false
+}
+
 type isMail_Body interface {
 	isMail_Body()
 }
@@ -714,11 +812,18 @@ type Mail_Kick struct {
 	Kick uint32 `protobuf:"varint,5,opt,name=kick,proto3,oneof"`
 }
 
+type Mail_Admission struct {
+	// To the main zone: the game has changed who may join.
+	Admission Admission `protobuf:"varint,90,opt,name=admission,proto3,enum=tickmesh.v1.Admission,oneof"`
+}
+
 func (*Mail_Arrival) isMail_Body() {}
 
 func (*Mail_Sighting) isMail_Body() {}
 
 func (*Mail_Kick) isMail_Body() {}
+
+func (*Mail_Admission) isMail_Body() {}
 
 // Correspondent is how far a zone has come with another.
 type Correspondent struct {
@@ -995,7 +1100,13 @@ type Roster struct {
 	// Tells a repeat of the request that made the match from another request with its id.
 	RequestDigest []byte `protobuf:"bytes,3,opt,name=request_digest,json=requestDigest,proto3" json:"request_digest,omitempty"`
 	// In a public match: the first 8 bytes of the SHA-256 of each player that was kicked.
-	Kicked        []uint64 `protobuf:"fixed64,4,rep,packed,name=kicked,proto3" json:"kicked,omitempty"`
+	Kicked []uint64 `protobuf:"fixed64,4,rep,packed,name=kicked,proto3" json:"kicked,omitempty"`
+	// The same of each player that is banned.
+	Banned []uint64 `protobuf:"fixed64,90,rep,packed,name=banned,proto3" json:"banned,omitempty"`
+	// In the main zone. A match that has none is open.
+	Admission Admission `protobuf:"varint,91,opt,name=admission,proto3,enum=tickmesh.v1.Admission" json:"admission,omitempty"`
+	// The latest, for players who have yet to hear of theirs.
+	Removals      []*Removal `protobuf:"bytes,92,rep,name=removals,proto3" json:"removals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1058,6 +1169,27 @@ func (x *Roster) GetKicked() []uint64 {
 	return nil
 }
 
+func (x *Roster) GetBanned() []uint64 {
+	if x != nil {
+		return x.Banned
+	}
+	return nil
+}
+
+func (x *Roster) GetAdmission() Admission {
+	if x != nil {
+		return x.Admission
+	}
+	return Admission_ADMISSION_UNSPECIFIED
+}
+
+func (x *Roster) GetRemovals() []*Removal {
+	if x != nil {
+		return x.Removals
+	}
+	return nil
+}
+
 // Member is a reserved seat.
 type Member struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1086,6 +1218,8 @@ type Member struct {
 	LastEvent uint64 `protobuf:"varint,15,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	// It is to leave as soon as the game has what it carries.
 	Evicted bool `protobuf:"varint,16,opt,name=evicted,proto3" json:"evicted,omitempty"`
+	// In the census: there was no room for its data.
+	DataOmitted bool `protobuf:"varint,90,opt,name=data_omitted,json=dataOmitted,proto3" json:"data_omitted,omitempty"`
 	// In a request to join, of any match: it comes from quick play.
 	QuickPlay bool `protobuf:"varint,17,opt,name=quick_play,json=quickPlay,proto3" json:"quick_play,omitempty"`
 	// In the answer to one, from the census: the player was in the match already.
@@ -1236,6 +1370,13 @@ func (x *Member) GetEvicted() bool {
 	return false
 }
 
+func (x *Member) GetDataOmitted() bool {
+	if x != nil {
+		return x.DataOmitted
+	}
+	return false
+}
+
 func (x *Member) GetQuickPlay() bool {
 	if x != nil {
 		return x.QuickPlay
@@ -1254,7 +1395,7 @@ var File_tickmesh_v1_journal_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x19tickmesh/v1/journal.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x19tickmesh/v1/upgrade.proto\"\x91\x06\n" +
+	"\x19tickmesh/v1/journal.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xa9\x06\n" +
 	"\x06Record\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\rR\x04last\x12\x16\n" +
@@ -1266,7 +1407,8 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\x06ending\x18\b \x01(\v2\x13.tickmesh.v1.StatusR\x06ending\x12\x18\n" +
 	"\astrikes\x18\t \x01(\rR\astrikes\x12\x18\n" +
 	"\astarted\x18\n" +
-	" \x01(\bR\astarted\x12\x1f\n" +
+	" \x01(\bR\astarted\x12\x16\n" +
+	"\x06waited\x18Z \x01(\x03R\x06waited\x12\x1f\n" +
 	"\vhanded_over\x18\v \x01(\bR\n" +
 	"handedOver\x127\n" +
 	"\n" +
@@ -1301,7 +1443,7 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\x06census\x18\f \x01(\v2\x13.tickmesh.v1.RosterR\x06census\x12.\n" +
 	"\ahistory\x18\x14 \x01(\v2\x14.tickmesh.v1.HistoryR\ahistory\x12\x1d\n" +
 	"\n" +
-	"level_hash\x18( \x01(\x06R\tlevelHash\"\xa8\x02\n" +
+	"level_hash\x18( \x01(\x06R\tlevelHash\"\xcc\x02\n" +
 	"\aAccount\x12\x12\n" +
 	"\x04seat\x18\x01 \x01(\rR\x04seat\x12\x16\n" +
 	"\x06ticket\x18\x02 \x01(\rR\x06ticket\x12\x16\n" +
@@ -1315,13 +1457,17 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\x02to\x18\n" +
 	" \x01(\tR\x02to\x12\x12\n" +
 	"\x04mail\x18\v \x01(\x04R\x04mail\x12\x17\n" +
-	"\aleft_at\x18\f \x01(\rR\x06leftAt\"\xb0\x01\n" +
+	"\aleft_at\x18\f \x01(\rR\x06leftAt\x12\"\n" +
+	"\fdisconnected\x18Z \x01(\bR\fdisconnected\"\x92\x02\n" +
 	"\x04Mail\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12/\n" +
 	"\aarrival\x18\x03 \x01(\v2\x13.tickmesh.v1.MemberH\x00R\aarrival\x121\n" +
 	"\bsighting\x18\x04 \x01(\v2\x13.tickmesh.v1.MemberH\x00R\bsighting\x12\x14\n" +
-	"\x04kick\x18\x05 \x01(\rH\x00R\x04kickB\x06\n" +
+	"\x04kick\x18\x05 \x01(\rH\x00R\x04kick\x126\n" +
+	"\tadmission\x18Z \x01(\x0e2\x16.tickmesh.v1.AdmissionH\x00R\tadmission\x12\x16\n" +
+	"\x06reason\x18[ \x01(\tR\x06reason\x12\x10\n" +
+	"\x03ban\x18\\ \x01(\bR\x03banB\x06\n" +
 	"\x04body\"\x81\x01\n" +
 	"\rCorrespondent\x12\x12\n" +
 	"\x04zone\x18\x01 \x01(\tR\x04zone\x12\x12\n" +
@@ -1346,13 +1492,16 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTAGE_RUNNING\x10\x01\x12\x11\n" +
 	"\rSTAGE_TESTING\x10\x02\x12\x0f\n" +
-	"\vSTAGE_FATAL\x10\x03\"\x97\x01\n" +
+	"\vSTAGE_FATAL\x10\x03\"\x97\x02\n" +
 	"\x06Roster\x12-\n" +
 	"\amembers\x18\x01 \x03(\v2\x13.tickmesh.v1.MemberR\amembers\x12\x1f\n" +
 	"\vlast_ticket\x18\x02 \x01(\rR\n" +
 	"lastTicket\x12%\n" +
 	"\x0erequest_digest\x18\x03 \x01(\fR\rrequestDigest\x12\x16\n" +
-	"\x06kicked\x18\x04 \x03(\x06R\x06kicked\"\xdf\x03\n" +
+	"\x06kicked\x18\x04 \x03(\x06R\x06kicked\x12\x16\n" +
+	"\x06banned\x18Z \x03(\x06R\x06banned\x124\n" +
+	"\tadmission\x18[ \x01(\x0e2\x16.tickmesh.v1.AdmissionR\tadmission\x120\n" +
+	"\bremovals\x18\\ \x03(\v2\x14.tickmesh.v1.RemovalR\bremovals\"\x82\x04\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04seat\x18\x01 \x01(\rR\x04seat\x12\x16\n" +
 	"\x06ticket\x18\x02 \x01(\rR\x06ticket\x12\x16\n" +
@@ -1372,10 +1521,16 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\x05drops\x18\x0e \x03(\v2\x14.tickmesh.v1.DropRunR\x05drops\x12\x1d\n" +
 	"\n" +
 	"last_event\x18\x0f \x01(\x04R\tlastEvent\x12\x18\n" +
-	"\aevicted\x18\x10 \x01(\bR\aevicted\x12\x1d\n" +
+	"\aevicted\x18\x10 \x01(\bR\aevicted\x12!\n" +
+	"\fdata_omitted\x18Z \x01(\bR\vdataOmitted\x12\x1d\n" +
 	"\n" +
 	"quick_play\x18\x11 \x01(\bR\tquickPlay\x12\x1c\n" +
-	"\treturning\x18\x12 \x01(\bR\treturningB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
+	"\treturning\x18\x12 \x01(\bR\treturning*h\n" +
+	"\tAdmission\x12\x19\n" +
+	"\x15ADMISSION_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eADMISSION_OPEN\x10\x01\x12\x14\n" +
+	"\x10ADMISSION_CLOSED\x10\x02\x12\x16\n" +
+	"\x12ADMISSION_BACKFILL\x10\x03B;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
 
 var (
 	file_tickmesh_v1_journal_proto_rawDescOnce sync.Once
@@ -1389,61 +1544,66 @@ func file_tickmesh_v1_journal_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_journal_proto_rawDescData
 }
 
-var file_tickmesh_v1_journal_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_tickmesh_v1_journal_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_tickmesh_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_tickmesh_v1_journal_proto_goTypes = []any{
-	(Attempt_Stage)(0),    // 0: tickmesh.v1.Attempt.Stage
-	(*Record)(nil),        // 1: tickmesh.v1.Record
-	(*Checkpoint)(nil),    // 2: tickmesh.v1.Checkpoint
-	(*Account)(nil),       // 3: tickmesh.v1.Account
-	(*Mail)(nil),          // 4: tickmesh.v1.Mail
-	(*Correspondent)(nil), // 5: tickmesh.v1.Correspondent
-	(*CommandKey)(nil),    // 6: tickmesh.v1.CommandKey
-	(*KeyPage)(nil),       // 7: tickmesh.v1.KeyPage
-	(*Attempt)(nil),       // 8: tickmesh.v1.Attempt
-	(*Roster)(nil),        // 9: tickmesh.v1.Roster
-	(*Member)(nil),        // 10: tickmesh.v1.Member
-	(*Event)(nil),         // 11: tickmesh.v1.Event
-	(*Status)(nil),        // 12: tickmesh.v1.Status
-	(*Upgrade)(nil),       // 13: tickmesh.v1.Upgrade
-	(*Spec)(nil),          // 14: tickmesh.v1.Spec
-	(*History)(nil),       // 15: tickmesh.v1.History
-	(*DropRun)(nil),       // 16: tickmesh.v1.DropRun
+	(Admission)(0),        // 0: tickmesh.v1.Admission
+	(Attempt_Stage)(0),    // 1: tickmesh.v1.Attempt.Stage
+	(*Record)(nil),        // 2: tickmesh.v1.Record
+	(*Checkpoint)(nil),    // 3: tickmesh.v1.Checkpoint
+	(*Account)(nil),       // 4: tickmesh.v1.Account
+	(*Mail)(nil),          // 5: tickmesh.v1.Mail
+	(*Correspondent)(nil), // 6: tickmesh.v1.Correspondent
+	(*CommandKey)(nil),    // 7: tickmesh.v1.CommandKey
+	(*KeyPage)(nil),       // 8: tickmesh.v1.KeyPage
+	(*Attempt)(nil),       // 9: tickmesh.v1.Attempt
+	(*Roster)(nil),        // 10: tickmesh.v1.Roster
+	(*Member)(nil),        // 11: tickmesh.v1.Member
+	(*Event)(nil),         // 12: tickmesh.v1.Event
+	(*Status)(nil),        // 13: tickmesh.v1.Status
+	(*Upgrade)(nil),       // 14: tickmesh.v1.Upgrade
+	(*Spec)(nil),          // 15: tickmesh.v1.Spec
+	(*History)(nil),       // 16: tickmesh.v1.History
+	(*DropRun)(nil),       // 17: tickmesh.v1.DropRun
+	(*Removal)(nil),       // 18: tickmesh.v1.Removal
 }
 var file_tickmesh_v1_journal_proto_depIdxs = []int32{
-	11, // 0: tickmesh.v1.Record.events:type_name -> tickmesh.v1.Event
-	6,  // 1: tickmesh.v1.Record.keys:type_name -> tickmesh.v1.CommandKey
-	9,  // 2: tickmesh.v1.Record.roster:type_name -> tickmesh.v1.Roster
-	12, // 3: tickmesh.v1.Record.ending:type_name -> tickmesh.v1.Status
-	2,  // 4: tickmesh.v1.Record.checkpoint:type_name -> tickmesh.v1.Checkpoint
-	8,  // 5: tickmesh.v1.Record.attempts:type_name -> tickmesh.v1.Attempt
-	3,  // 6: tickmesh.v1.Record.accounts:type_name -> tickmesh.v1.Account
-	4,  // 7: tickmesh.v1.Record.mail:type_name -> tickmesh.v1.Mail
-	5,  // 8: tickmesh.v1.Record.correspondents:type_name -> tickmesh.v1.Correspondent
-	10, // 9: tickmesh.v1.Record.census:type_name -> tickmesh.v1.Member
-	13, // 10: tickmesh.v1.Record.upgrade:type_name -> tickmesh.v1.Upgrade
-	14, // 11: tickmesh.v1.Checkpoint.spec:type_name -> tickmesh.v1.Spec
-	3,  // 12: tickmesh.v1.Checkpoint.accounts:type_name -> tickmesh.v1.Account
-	11, // 13: tickmesh.v1.Checkpoint.events:type_name -> tickmesh.v1.Event
-	6,  // 14: tickmesh.v1.Checkpoint.keys:type_name -> tickmesh.v1.CommandKey
-	8,  // 15: tickmesh.v1.Checkpoint.attempts:type_name -> tickmesh.v1.Attempt
-	9,  // 16: tickmesh.v1.Checkpoint.roster:type_name -> tickmesh.v1.Roster
-	4,  // 17: tickmesh.v1.Checkpoint.mail:type_name -> tickmesh.v1.Mail
-	5,  // 18: tickmesh.v1.Checkpoint.correspondents:type_name -> tickmesh.v1.Correspondent
-	9,  // 19: tickmesh.v1.Checkpoint.census:type_name -> tickmesh.v1.Roster
-	15, // 20: tickmesh.v1.Checkpoint.history:type_name -> tickmesh.v1.History
-	16, // 21: tickmesh.v1.Account.drops:type_name -> tickmesh.v1.DropRun
-	10, // 22: tickmesh.v1.Mail.arrival:type_name -> tickmesh.v1.Member
-	10, // 23: tickmesh.v1.Mail.sighting:type_name -> tickmesh.v1.Member
-	6,  // 24: tickmesh.v1.KeyPage.keys:type_name -> tickmesh.v1.CommandKey
-	0,  // 25: tickmesh.v1.Attempt.stage:type_name -> tickmesh.v1.Attempt.Stage
-	10, // 26: tickmesh.v1.Roster.members:type_name -> tickmesh.v1.Member
-	16, // 27: tickmesh.v1.Member.drops:type_name -> tickmesh.v1.DropRun
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	12, // 0: tickmesh.v1.Record.events:type_name -> tickmesh.v1.Event
+	7,  // 1: tickmesh.v1.Record.keys:type_name -> tickmesh.v1.CommandKey
+	10, // 2: tickmesh.v1.Record.roster:type_name -> tickmesh.v1.Roster
+	13, // 3: tickmesh.v1.Record.ending:type_name -> tickmesh.v1.Status
+	3,  // 4: tickmesh.v1.Record.checkpoint:type_name -> tickmesh.v1.Checkpoint
+	9,  // 5: tickmesh.v1.Record.attempts:type_name -> tickmesh.v1.Attempt
+	4,  // 6: tickmesh.v1.Record.accounts:type_name -> tickmesh.v1.Account
+	5,  // 7: tickmesh.v1.Record.mail:type_name -> tickmesh.v1.Mail
+	6,  // 8: tickmesh.v1.Record.correspondents:type_name -> tickmesh.v1.Correspondent
+	11, // 9: tickmesh.v1.Record.census:type_name -> tickmesh.v1.Member
+	14, // 10: tickmesh.v1.Record.upgrade:type_name -> tickmesh.v1.Upgrade
+	15, // 11: tickmesh.v1.Checkpoint.spec:type_name -> tickmesh.v1.Spec
+	4,  // 12: tickmesh.v1.Checkpoint.accounts:type_name -> tickmesh.v1.Account
+	12, // 13: tickmesh.v1.Checkpoint.events:type_name -> tickmesh.v1.Event
+	7,  // 14: tickmesh.v1.Checkpoint.keys:type_name -> tickmesh.v1.CommandKey
+	9,  // 15: tickmesh.v1.Checkpoint.attempts:type_name -> tickmesh.v1.Attempt
+	10, // 16: tickmesh.v1.Checkpoint.roster:type_name -> tickmesh.v1.Roster
+	5,  // 17: tickmesh.v1.Checkpoint.mail:type_name -> tickmesh.v1.Mail
+	6,  // 18: tickmesh.v1.Checkpoint.correspondents:type_name -> tickmesh.v1.Correspondent
+	10, // 19: tickmesh.v1.Checkpoint.census:type_name -> tickmesh.v1.Roster
+	16, // 20: tickmesh.v1.Checkpoint.history:type_name -> tickmesh.v1.History
+	17, // 21: tickmesh.v1.Account.drops:type_name -> tickmesh.v1.DropRun
+	11, // 22: tickmesh.v1.Mail.arrival:type_name -> tickmesh.v1.Member
+	11, // 23: tickmesh.v1.Mail.sighting:type_name -> tickmesh.v1.Member
+	0,  // 24: tickmesh.v1.Mail.admission:type_name -> tickmesh.v1.Admission
+	7,  // 25: tickmesh.v1.KeyPage.keys:type_name -> tickmesh.v1.CommandKey
+	1,  // 26: tickmesh.v1.Attempt.stage:type_name -> tickmesh.v1.Attempt.Stage
+	11, // 27: tickmesh.v1.Roster.members:type_name -> tickmesh.v1.Member
+	0,  // 28: tickmesh.v1.Roster.admission:type_name -> tickmesh.v1.Admission
+	18, // 29: tickmesh.v1.Roster.removals:type_name -> tickmesh.v1.Removal
+	17, // 30: tickmesh.v1.Member.drops:type_name -> tickmesh.v1.DropRun
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_journal_proto_init() }
@@ -1458,13 +1618,14 @@ func file_tickmesh_v1_journal_proto_init() {
 		(*Mail_Arrival)(nil),
 		(*Mail_Sighting)(nil),
 		(*Mail_Kick)(nil),
+		(*Mail_Admission)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_journal_proto_rawDesc), len(file_tickmesh_v1_journal_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,

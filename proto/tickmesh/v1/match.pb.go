@@ -113,6 +113,14 @@ type Spec struct {
 	MinPlayers  uint32 `protobuf:"varint,19,opt,name=min_players,json=minPlayers,proto3" json:"min_players,omitempty"`
 	MaxPlayers  uint32 `protobuf:"varint,20,opt,name=max_players,json=maxPlayers,proto3" json:"max_players,omitempty"`
 	IdleTimeout int64  `protobuf:"varint,21,opt,name=idle_timeout,json=idleTimeout,proto3" json:"idle_timeout,omitempty"`
+	// How long after its creation the match stops waiting for `min_players`. With zero that is when a seat that it
+	// needs lapses, and with a negative one never. It then starts short-handed, unless `no_show_ends`.
+	StartTimeout int64 `protobuf:"varint,90,opt,name=start_timeout,json=startTimeout,proto3" json:"start_timeout,omitempty"`
+	NoShowEnds   bool  `protobuf:"varint,91,opt,name=no_show_ends,json=noShowEnds,proto3" json:"no_show_ends,omitempty"`
+	// How long a silent player's seat is kept, if not the usual minute.
+	SeatHold int64 `protobuf:"varint,92,opt,name=seat_hold,json=seatHold,proto3" json:"seat_hold,omitempty"`
+	// In a rematch: the nonce of the match that it follows.
+	Previous uint64 `protobuf:"fixed64,93,opt,name=previous,proto3" json:"previous,omitempty"`
 	// Team-mates may connect to each other.
 	Mesh bool `protobuf:"varint,22,opt,name=mesh,proto3" json:"mesh,omitempty"`
 	// In a match of many zones: the one that these settings are for, all of them, and how many players
@@ -330,6 +338,34 @@ func (x *Spec) GetMaxPlayers() uint32 {
 func (x *Spec) GetIdleTimeout() int64 {
 	if x != nil {
 		return x.IdleTimeout
+	}
+	return 0
+}
+
+func (x *Spec) GetStartTimeout() int64 {
+	if x != nil {
+		return x.StartTimeout
+	}
+	return 0
+}
+
+func (x *Spec) GetNoShowEnds() bool {
+	if x != nil {
+		return x.NoShowEnds
+	}
+	return false
+}
+
+func (x *Spec) GetSeatHold() int64 {
+	if x != nil {
+		return x.SeatHold
+	}
+	return 0
+}
+
+func (x *Spec) GetPrevious() uint64 {
+	if x != nil {
+		return x.Previous
 	}
 	return 0
 }
@@ -702,6 +738,60 @@ func (x *Audience) GetVisitors() []uint32 {
 	return nil
 }
 
+// Removal says why a player was taken out of the match.
+type Removal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The player's ticket, or in a match of many zones its number as a visitor.
+	Number        uint32 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Removal) Reset() {
+	*x = Removal{}
+	mi := &file_tickmesh_v1_match_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Removal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Removal) ProtoMessage() {}
+
+func (x *Removal) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_match_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Removal.ProtoReflect.Descriptor instead.
+func (*Removal) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Removal) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Removal) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Pace says how many ticks an action waits between its issue and its execution.
 type Pace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -715,7 +805,7 @@ type Pace struct {
 
 func (x *Pace) Reset() {
 	*x = Pace{}
-	mi := &file_tickmesh_v1_match_proto_msgTypes[4]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +817,7 @@ func (x *Pace) String() string {
 func (*Pace) ProtoMessage() {}
 
 func (x *Pace) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_match_proto_msgTypes[4]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +830,7 @@ func (x *Pace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pace.ProtoReflect.Descriptor instead.
 func (*Pace) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{4}
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Pace) GetFrom() uint32 {
@@ -780,7 +870,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_tickmesh_v1_match_proto_msgTypes[5]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +882,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_match_proto_msgTypes[5]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +895,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{5}
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Status) GetPhase() Phase {
@@ -847,7 +937,7 @@ var File_tickmesh_v1_match_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/match.proto\x12\vtickmesh.v1\"\xf5\x06\n" +
+	"\x17tickmesh/v1/match.proto\x12\vtickmesh.v1\"\xf5\a\n" +
 	"\x04Spec\x12\x14\n" +
 	"\x05match\x18\x01 \x01(\tR\x05match\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12\x12\n" +
@@ -879,7 +969,12 @@ const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"minPlayers\x12\x1f\n" +
 	"\vmax_players\x18\x14 \x01(\rR\n" +
 	"maxPlayers\x12!\n" +
-	"\fidle_timeout\x18\x15 \x01(\x03R\vidleTimeout\x12\x12\n" +
+	"\fidle_timeout\x18\x15 \x01(\x03R\vidleTimeout\x12#\n" +
+	"\rstart_timeout\x18Z \x01(\x03R\fstartTimeout\x12 \n" +
+	"\fno_show_ends\x18[ \x01(\bR\n" +
+	"noShowEnds\x12\x1b\n" +
+	"\tseat_hold\x18\\ \x01(\x03R\bseatHold\x12\x1a\n" +
+	"\bprevious\x18] \x01(\x06R\bprevious\x12\x12\n" +
 	"\x04mesh\x18\x16 \x01(\bR\x04mesh\x12\x12\n" +
 	"\x04zone\x18\x17 \x01(\tR\x04zone\x12'\n" +
 	"\x05zones\x18\x18 \x03(\v2\x11.tickmesh.v1.ZoneR\x05zones\x12\x14\n" +
@@ -916,7 +1011,10 @@ const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"\x05seats\x18\x01 \x03(\rR\x05seats\x12\x12\n" +
 	"\x04team\x18\x02 \x01(\tR\x04team\x12\x18\n" +
 	"\aplayers\x18\x03 \x03(\tR\aplayers\x12\x1a\n" +
-	"\bvisitors\x18\x04 \x03(\rR\bvisitors\"H\n" +
+	"\bvisitors\x18\x04 \x03(\rR\bvisitors\"9\n" +
+	"\aRemoval\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\rR\x06number\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"H\n" +
 	"\x04Pace\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12\x14\n" +
 	"\x05delay\x18\x02 \x01(\rR\x05delay\x12\x16\n" +
@@ -948,22 +1046,23 @@ func file_tickmesh_v1_match_proto_rawDescGZIP() []byte {
 }
 
 var file_tickmesh_v1_match_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tickmesh_v1_match_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_tickmesh_v1_match_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_tickmesh_v1_match_proto_goTypes = []any{
 	(Phase)(0),       // 0: tickmesh.v1.Phase
 	(*Spec)(nil),     // 1: tickmesh.v1.Spec
 	(*Zone)(nil),     // 2: tickmesh.v1.Zone
 	(*Event)(nil),    // 3: tickmesh.v1.Event
 	(*Audience)(nil), // 4: tickmesh.v1.Audience
-	(*Pace)(nil),     // 5: tickmesh.v1.Pace
-	(*Status)(nil),   // 6: tickmesh.v1.Status
+	(*Removal)(nil),  // 5: tickmesh.v1.Removal
+	(*Pace)(nil),     // 6: tickmesh.v1.Pace
+	(*Status)(nil),   // 7: tickmesh.v1.Status
 }
 var file_tickmesh_v1_match_proto_depIdxs = []int32{
 	2, // 0: tickmesh.v1.Spec.zones:type_name -> tickmesh.v1.Zone
 	1, // 1: tickmesh.v1.Zone.scheme:type_name -> tickmesh.v1.Spec
 	4, // 2: tickmesh.v1.Event.to:type_name -> tickmesh.v1.Audience
 	0, // 3: tickmesh.v1.Status.phase:type_name -> tickmesh.v1.Phase
-	5, // 4: tickmesh.v1.Status.pace:type_name -> tickmesh.v1.Pace
+	6, // 4: tickmesh.v1.Status.pace:type_name -> tickmesh.v1.Pace
 	5, // [5:5] is the sub-list for method output_type
 	5, // [5:5] is the sub-list for method input_type
 	5, // [5:5] is the sub-list for extension type_name
@@ -984,7 +1083,7 @@ func file_tickmesh_v1_match_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_match_proto_rawDesc), len(file_tickmesh_v1_match_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

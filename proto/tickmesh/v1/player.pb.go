@@ -182,6 +182,9 @@ type Hello struct {
 	Session uint64 `protobuf:"fixed64,2,opt,name=session,proto3" json:"session,omitempty"`
 	// Whether this session was welcomed before.
 	Resumed bool `protobuf:"varint,3,opt,name=resumed,proto3" json:"resumed,omitempty"`
+	// How long the client waits for a rematch after the end, and with that the match that it was last welcomed to.
+	RematchWait int64  `protobuf:"varint,90,opt,name=rematch_wait,json=rematchWait,proto3" json:"rematch_wait,omitempty"`
+	Nonce       uint64 `protobuf:"fixed64,91,opt,name=nonce,proto3" json:"nonce,omitempty"`
 	// The last key event that the client has, if it is resumed.
 	LastEvent uint64 `protobuf:"varint,4,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	// The games that the client can play. With none, it claims nothing and is not checked.
@@ -250,6 +253,20 @@ func (x *Hello) GetResumed() bool {
 		return x.Resumed
 	}
 	return false
+}
+
+func (x *Hello) GetRematchWait() int64 {
+	if x != nil {
+		return x.RematchWait
+	}
+	return 0
+}
+
+func (x *Hello) GetNonce() uint64 {
+	if x != nil {
+		return x.Nonce
+	}
+	return 0
 }
 
 func (x *Hello) GetLastEvent() uint64 {
@@ -855,6 +872,7 @@ type Notice struct {
 	//	*Notice_Spares
 	//	*Notice_Departure
 	//	*Notice_Relayed
+	//	*Notice_Intermission
 	Body          isNotice_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -942,6 +960,15 @@ func (x *Notice) GetRelayed() *Relayed {
 	return nil
 }
 
+func (x *Notice) GetIntermission() *Refusal {
+	if x != nil {
+		if x, ok := x.Body.(*Notice_Intermission); ok {
+			return x.Intermission
+		}
+	}
+	return nil
+}
+
 type isNotice_Body interface {
 	isNotice_Body()
 }
@@ -968,6 +995,12 @@ type Notice_Relayed struct {
 	Relayed *Relayed `protobuf:"bytes,60,opt,name=relayed,proto3,oneof"`
 }
 
+type Notice_Intermission struct {
+	// In place of the Refusal at the match's end, for a client that waits for a rematch. The Welcome of that
+	// follows, or else the Refusal.
+	Intermission *Refusal `protobuf:"bytes,90,opt,name=intermission,proto3,oneof"`
+}
+
 func (*Notice_Welcome) isNotice_Body() {}
 
 func (*Notice_Refusal) isNotice_Body() {}
@@ -977,6 +1010,8 @@ func (*Notice_Spares) isNotice_Body() {}
 func (*Notice_Departure) isNotice_Body() {}
 
 func (*Notice_Relayed) isNotice_Body() {}
+
+func (*Notice_Intermission) isNotice_Body() {}
 
 // Relayed is for a match of many zones.
 type Relayed struct {
@@ -1570,9 +1605,11 @@ func (x *DropRun) GetReason() uint32 {
 
 // Refusal ends a connection.
 type Refusal struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
-	Detail        string                 `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Reason string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	Detail string                 `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
+	// Between nodes: the member of a party who is refused.
+	Player        string `protobuf:"bytes,90,opt,name=player,proto3" json:"player,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1617,6 +1654,13 @@ func (x *Refusal) GetReason() string {
 func (x *Refusal) GetDetail() string {
 	if x != nil {
 		return x.Detail
+	}
+	return ""
+}
+
+func (x *Refusal) GetPlayer() string {
+	if x != nil {
+		return x.Player
 	}
 	return ""
 }
@@ -1704,11 +1748,13 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	" \x01(\v2\x13.tickmesh.v1.DesyncR\x06desync\x12\x14\n" +
 	"\x05leave\x18\v \x01(\bR\x05leave\x12\x14\n" +
 	"\x05visit\x18\f \x01(\rR\x05visit\x12\x12\n" +
-	"\x04mesh\x18\r \x01(\fR\x04mesh\"\xbe\x02\n" +
+	"\x04mesh\x18\r \x01(\fR\x04mesh\"\xf7\x02\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x06R\asession\x12\x18\n" +
-	"\aresumed\x18\x03 \x01(\bR\aresumed\x12\x1d\n" +
+	"\aresumed\x18\x03 \x01(\bR\aresumed\x12!\n" +
+	"\frematch_wait\x18Z \x01(\x03R\vrematchWait\x12\x14\n" +
+	"\x05nonce\x18[ \x01(\x06R\x05nonce\x12\x1d\n" +
 	"\n" +
 	"last_event\x18\x04 \x01(\x04R\tlastEvent\x12.\n" +
 	"\x05games\x18\x05 \x03(\v2\x18.tickmesh.v1.GameVersionR\x05games\x12\x12\n" +
@@ -1764,13 +1810,14 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x06notice\x18\t \x01(\v2\x13.tickmesh.v1.NoticeR\x06noticeB\a\n" +
 	"\x05_hashB\n" +
 	"\n" +
-	"\b_unfinal\"\x8b\x02\n" +
+	"\b_unfinal\"\xc7\x02\n" +
 	"\x06Notice\x120\n" +
 	"\awelcome\x18\x01 \x01(\v2\x14.tickmesh.v1.WelcomeH\x00R\awelcome\x120\n" +
 	"\arefusal\x18\x02 \x01(\v2\x14.tickmesh.v1.RefusalH\x00R\arefusal\x12-\n" +
 	"\x06spares\x18\x03 \x01(\v2\x13.tickmesh.v1.SparesH\x00R\x06spares\x124\n" +
 	"\tdeparture\x18\x04 \x01(\v2\x14.tickmesh.v1.WelcomeH\x00R\tdeparture\x120\n" +
-	"\arelayed\x18< \x01(\v2\x14.tickmesh.v1.RelayedH\x00R\arelayedB\x06\n" +
+	"\arelayed\x18< \x01(\v2\x14.tickmesh.v1.RelayedH\x00R\arelayed\x12:\n" +
+	"\fintermission\x18Z \x01(\v2\x14.tickmesh.v1.RefusalH\x00R\fintermissionB\x06\n" +
 	"\x04body\"a\n" +
 	"\aRelayed\x12*\n" +
 	"\x06events\x18\x01 \x03(\v2\x12.tickmesh.v1.EventR\x06events\x12\x14\n" +
@@ -1822,10 +1869,11 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\aDropRun\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\rR\x05first\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\rR\x06reason\"9\n" +
+	"\x06reason\x18\x03 \x01(\rR\x06reason\"Q\n" +
 	"\aRefusal\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x16\n" +
-	"\x06detail\x18\x02 \x01(\tR\x06detail\"T\n" +
+	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x16\n" +
+	"\x06player\x18Z \x01(\tR\x06player\"T\n" +
 	"\x06Spares\x12\x16\n" +
 	"\x06tokens\x18\x01 \x03(\fR\x06tokens\x12\x12\n" +
 	"\x04move\x18\x02 \x01(\bR\x04move\x12\x1e\n" +
@@ -1882,19 +1930,20 @@ var file_tickmesh_v1_player_proto_depIdxs = []int32{
 	16, // 10: tickmesh.v1.Notice.spares:type_name -> tickmesh.v1.Spares
 	10, // 11: tickmesh.v1.Notice.departure:type_name -> tickmesh.v1.Welcome
 	9,  // 12: tickmesh.v1.Notice.relayed:type_name -> tickmesh.v1.Relayed
-	17, // 13: tickmesh.v1.Relayed.events:type_name -> tickmesh.v1.Event
-	19, // 14: tickmesh.v1.Welcome.spec:type_name -> tickmesh.v1.Spec
-	17, // 15: tickmesh.v1.Welcome.events:type_name -> tickmesh.v1.Event
-	18, // 16: tickmesh.v1.Welcome.status:type_name -> tickmesh.v1.Status
-	14, // 17: tickmesh.v1.Welcome.drops:type_name -> tickmesh.v1.DropRun
-	13, // 18: tickmesh.v1.Welcome.reckoning:type_name -> tickmesh.v1.Reckoning
-	12, // 19: tickmesh.v1.Welcome.history:type_name -> tickmesh.v1.History
-	11, // 20: tickmesh.v1.Welcome.setup:type_name -> tickmesh.v1.PublicSetup
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	15, // 13: tickmesh.v1.Notice.intermission:type_name -> tickmesh.v1.Refusal
+	17, // 14: tickmesh.v1.Relayed.events:type_name -> tickmesh.v1.Event
+	19, // 15: tickmesh.v1.Welcome.spec:type_name -> tickmesh.v1.Spec
+	17, // 16: tickmesh.v1.Welcome.events:type_name -> tickmesh.v1.Event
+	18, // 17: tickmesh.v1.Welcome.status:type_name -> tickmesh.v1.Status
+	14, // 18: tickmesh.v1.Welcome.drops:type_name -> tickmesh.v1.DropRun
+	13, // 19: tickmesh.v1.Welcome.reckoning:type_name -> tickmesh.v1.Reckoning
+	12, // 20: tickmesh.v1.Welcome.history:type_name -> tickmesh.v1.History
+	11, // 21: tickmesh.v1.Welcome.setup:type_name -> tickmesh.v1.PublicSetup
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_player_proto_init() }
@@ -1910,6 +1959,7 @@ func file_tickmesh_v1_player_proto_init() {
 		(*Notice_Spares)(nil),
 		(*Notice_Departure)(nil),
 		(*Notice_Relayed)(nil),
+		(*Notice_Intermission)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

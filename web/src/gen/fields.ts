@@ -62,6 +62,8 @@ export const fields: Record<string, Field[]> = {
     [12,"extras","bool"],
     [13,"setupHash","fixed64"],
     [60,"heard","uint64","*"],
+    [90,"rematchWait","int64"],
+    [91,"nonce","fixed64"],
   ],
   Desync: [
     [1,"tick","uint32"],
@@ -102,6 +104,7 @@ export const fields: Record<string, Field[]> = {
     [3,"spares","Spares","body"],
     [4,"departure","Welcome","body"],
     [60,"relayed","Relayed","body"],
+    [90,"intermission","Refusal","body"],
   ],
   GameVersion: [
     [1,"name","string"],
@@ -150,6 +153,7 @@ export const fields: Record<string, Field[]> = {
   Refusal: [
     [1,"reason","string"],
     [2,"detail","string"],
+    [90,"player","string"],
   ],
   Spares: [
     [1,"tokens","bytes","*"],
@@ -193,6 +197,10 @@ export const fields: Record<string, Field[]> = {
     [71,"clientHash","bytes"],
     [72,"upgradedFrom","string","?"],
     [73,"upgradedAt","uint32"],
+    [90,"startTimeout","int64"],
+    [91,"noShowEnds","bool"],
+    [92,"seatHold","int64"],
+    [93,"previous","fixed64"],
   ],
   DropRun: [
     [1,"first","uint32"],

@@ -26,6 +26,7 @@ export class Mates extends MateInputs implements SessionMesh {
   readonly #links: MateConns;
   readonly #stats = { sent: 0, received: 0, positions: 0, inputs: 0, implausible: 0 };
   #visit = 0;
+  #rematches = 0;
   #soughtAt = -Infinity;
   #sentAt = -Infinity;
   #dueAt = -Infinity;
@@ -60,6 +61,13 @@ export class Mates extends MateInputs implements SessionMesh {
 
   step(now: number): number {
     const { session } = this.internals;
+    if (session.rematches !== this.#rematches) {
+      // Visits count from zero again.
+      for (const o of this.#links.mates.values()) {
+        Object.assign(o, { entry: { ...o.entry, here: false, visit: 0 }, ownVisit: 0 });
+      }
+      this.#rematches = session.rematches;
+    }
     if (session.visit !== this.#visit) this.#soughtAt -= (SEEK_EVERY * 3) / 4; // seats are others now
     this.#visit = session.visit;
     if (now - this.#soughtAt >= SEEK_EVERY) this.#seek(now);

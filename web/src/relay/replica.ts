@@ -5,7 +5,7 @@ import { guarded } from "../fault.js";
 import type { Game } from "../game.js";
 import type { Welcome } from "../gen/tickmesh/v1/player_pb.js";
 import { cut } from "../lists.js";
-import { DROPPED, type Entry, entry, JOIN, sameEntry } from "../packing.js";
+import { DROPPED, END, type Entry, entry, JOIN, sameEntry } from "../packing.js";
 import type { ZoneState } from "../zone.js";
 import { bridge, follow } from "./bridge.js";
 import { BLANK, isMessage } from "./messages.js";
@@ -33,6 +33,8 @@ export class Replica<S> implements SealedState {
   #ahead: { world: World; state: S } | undefined;
   /** The earliest tick whose entries have changed since the last prediction. */
   #dirty = Infinity;
+  /** The tick after which the game is not stepped, once a backend has ended the match. */
+  #last = Infinity;
 
   constructor(
     readonly zone: ZoneState<S>,
@@ -76,6 +78,7 @@ export class Replica<S> implements SealedState {
     this.#world = world;
     this.#ahead = undefined;
     this.#guesses = [];
+    this.#last = Infinity;
     this.#unsealed.clear();
     this.#rules.emitted.clear();
     if (!way?.exact) this.missing = Math.min(this.missing + Math.max(world.at - (way?.cut ?? sealed), 1), BLANK);
@@ -138,6 +141,7 @@ export class Replica<S> implements SealedState {
   add(e: Entry): void {
     const entries = this.#unsealed.get(e.tick) ?? [];
     entries.push(e);
+    if (e.kind === END) this.#last = e.tick;
     this.#unsealed.set(e.tick, entries);
     const i = this.#guesses.findIndex((g) => g.seat === e.seat);
     if (i >= 0 && sameEntry(this.#guesses[i], e)) this.#guesses.splice(i, 1);
@@ -178,7 +182,7 @@ export class Replica<S> implements SealedState {
   #predict(tick: number, actions: Entry[]): S | undefined {
     const world = this.#world;
     if (!world || this.missing === BLANK) return undefined;
-    if (tick <= world.at) return this.#state;
+    if (Math.min(tick, this.#last) <= world.at) return this.#state;
     const guesses = actions.filter((a) => !isMessage(a)).map(entry);
     let same = 0;
     while (guesses[same] && this.#guesses[same] && sameEntry(guesses[same], this.#guesses[same])) same++;
@@ -192,7 +196,7 @@ export class Replica<S> implements SealedState {
       const { snapshot } = this.#log[this.#log.length - 1];
       ahead = { world: new World(world.at, snapshot), state: this.#rules.copy(this.#state) };
     }
-    for (let t = ahead.world.at + 1; t <= tick; t++) {
+    for (let t = ahead.world.at + 1; t <= Math.min(tick, this.#last); t++) {
       const entries = [...(this.#unsealed.get(t) ?? []), ...guesses.filter((g) => g.tick === t)];
       ahead.state = this.#rules.run(ahead.state, ahead.world.advance(entries), true);
     }

@@ -3,6 +3,7 @@ import { fromUtf8, NONE, toUtf8 } from "../bytes.js";
 import type { Config } from "../config.js";
 import { guarded } from "../fault.js";
 import { type Game, NOBODY, type Step } from "../game.js";
+import { DISCONNECT, END, RECONNECT } from "../packing.js";
 import { MS } from "../time.js";
 import { isMessage, MAX_STATE } from "./messages.js";
 import type { TickInput } from "./world.js";
@@ -64,12 +65,19 @@ export class Rules<S> {
   /** A match without players has the initial state, so whoever comes first needs nobody's. */
   run(state: S, h: TickInput, emits = false): S {
     if (h.inputs.length === 0) return this.init();
-    const { tick, leaves, inputs } = h;
+    const { tick, leaves, inputs, notices = [] } = h;
+    const count = (kind: number, seat: number) => notices.filter((e) => e.kind === kind && e.seat === seat).length;
+    // Two changes in one tick are none.
+    const changed = (to: number, from: number) =>
+      inputs.map((i) => i.seat).filter((seat) => count(to, seat) > count(from, seat));
     const counts = new Map<string, number>();
     const step: Step = {
       tick,
       leaves,
       inputs,
+      disconnects: changed(DISCONNECT, RECONNECT),
+      reconnects: changed(RECONNECT, DISCONNECT),
+      ending: count(END, NOBODY) > 0,
       joins: h.joins.map((j) => ({ seat: j.seat, player: fromUtf8(j.player), team: fromUtf8(j.team), data: j.data })),
       commands: h.commands
         .filter((c) => !isMessage(c))

@@ -2,9 +2,10 @@ import { MAX_UINT32, NONE, putNumber, putSized, Reader, viewOf } from "../bytes.
 import { MAX_CONTROLS } from "../config.js";
 import { type Input, NOBODY } from "../game.js";
 import { xxhash } from "../hash.js";
-import { ABSENT, COMMAND, type Entry, INPUT, JOIN, LEAVE, PRESENT } from "../packing.js";
+import { ABSENT, COMMAND, DISCONNECT, END, type Entry, INPUT, JOIN, LEAVE, PRESENT, RECONNECT } from "../packing.js";
 
 const RELAY_FORMAT = 1;
+const HIGHEST_SEAT = 255;
 
 export interface Player extends Input {
   absent: boolean;
@@ -17,6 +18,8 @@ export interface TickInput {
   joins: Entry[];
   inputs: Input[];
   commands: Entry[];
+  /** The entries that tell of lost connections, of those that are back, and of the end. */
+  notices?: Entry[];
 }
 
 /** A sealed tick, with the zone's state after it. */
@@ -59,7 +62,8 @@ export class World {
     const h: TickInput = { tick: ++this.at, leaves: [], joins: [], inputs: [], commands: [] };
     const pressed = new Map<Player, number>();
     for (const e of entries) {
-      const p = this.find(e.seat);
+      const p = this.find(e.kind === END ? HIGHEST_SEAT : e.seat);
+      if (e.kind === END || (p && e.kind >= DISCONNECT)) h.notices = [...(h.notices ?? []), e];
       if (e.kind === COMMAND && (p || e.seat === NOBODY)) h.commands.push(e);
       else if (e.kind === JOIN && !p) {
         players.push({ seat: e.seat, absent: false, buttons: 0, data: NONE });
@@ -71,7 +75,7 @@ export class World {
         p.buttons = e.buttons;
         p.data = e.data;
         pressed.set(p, (pressed.get(p) ?? 0) | e.buttons);
-      } else if (p && (e.kind === ABSENT || e.kind === PRESENT)) p.absent = e.kind === ABSENT;
+      } else if (p && e.kind >= ABSENT) p.absent = e.kind !== PRESENT && e.kind !== RECONNECT;
     }
     h.inputs = players.sort(bySeat).map((p) => ({
       seat: p.seat,
