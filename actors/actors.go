@@ -11,6 +11,7 @@ package actors
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -41,17 +42,20 @@ type Env struct {
 	Inspector inspect.Recorder
 	Probe     Probe
 	Log       *slog.Logger
+
+	Matchmaking Matchmaking
+	Wall        func() time.Time
 	// FitGame completes the spec of a new match with what only its game knows, given the request's settings.
 	FitGame func(g game.Game, spec *pb.Spec, settings []byte) error
 
 	mailboxes *mailbox.Dispatcher
+	conn      bus.Conn
 	bus       *bus.Bus
 	frames    *bus.Lane
 	feeds     feedRegistry
 	teams     teamRegistry
 	testLease testLease
-
-	maxPayload func() int // of NATS
+	tickets   atomic.Int32 // that wait in the queue, while it is here
 }
 
 // Open makes the node's actor system, and joins it to those of the other nodes. It needs Self, Scheduler, Telemetry and
@@ -59,7 +63,7 @@ type Env struct {
 func (e *Env) Open(conn bus.Conn) (stop func()) {
 	e.System = newSystem(e.Self)
 	e.mailboxes = mailbox.NewDispatcher(e.Scheduler, e.Telemetry.Shed.Inc)
-	e.bus, e.maxPayload = bus.New(conn, e.Scheduler), conn.MaxPayload
+	e.conn, e.bus = conn, bus.New(conn, e.Scheduler)
 	e.frames = e.newLane("frames", framesToSend)
 	e.feeds = feedRegistry{env: e, byKey: map[string]*feedEntry{}}
 	e.teams = teamRegistry{env: e, lane: e.newLane("mesh", notesWaiting), bySubject: map[string]*team{}}
@@ -97,6 +101,9 @@ type Directory interface {
 	Owner(key string) (node string, epoch protocol.Epoch, ok bool)
 	// Place returns the node that is best for a new zone, if any has room.
 	Place(spec *pb.Spec) (node string, ok bool)
+	// Matches returns the ids of those that are listed, and Describe the listing of one, or nil.
+	Matches() []string
+	Describe(match string) *pb.Description
 	Alive(node string) bool
 	// Offset returns another node's clock less this one's.
 	Offset(node string) (time.Duration, bool)

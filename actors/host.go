@@ -13,6 +13,7 @@ import (
 	"github.com/tickmesh/tickmesh/cluster/takeover"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/protocol/queue"
 	"github.com/tickmesh/tickmesh/internal/runtime/request"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
@@ -26,12 +27,13 @@ const closeTimeout = 10 * time.Second
 type Host struct {
 	env          *Env
 	all, running atomic.Int32
+	queue        atomic.Bool
 }
 
 // NewHost starts the host actor. New zones are refused if admit says so.
 func NewHost(env *Env, admit func() *pb.Refusal) (*Host, error) {
 	handle := &Host{env: env}
-	h := &host{Env: env, handle: handle, admit: admit, machine: takeover.NewMachine(env.Self, env.Directory.Alive), runs: map[string]*run{}}
+	h := &host{Env: env, handle: handle, admit: admit, machine: takeover.NewMachine(env.Self, env.Directory.Alive), runs: map[string]*run{}, checks: map[string]int{}}
 	h.life, h.stop = context.WithCancel(context.Background())
 	h.timer = env.Scheduler.NewTimer(func() { handle.send(hostTimer{}) })
 	return handle, env.Spawn(hostName, h.receive)
@@ -50,6 +52,9 @@ func (h *Host) Len() int { return int(h.all.Load()) }
 
 // Running counts the zones that are running here.
 func (h *Host) Running() int { return int(h.running.Load()) }
+
+// HasQueue reports whether the queue of tickets is here, which Len and Running leave out.
+func (h *Host) HasQueue() bool { return h.queue.Load() }
 
 // Close stops every zone where it stands, as if the node had died.
 func (h *Host) Close() {
@@ -80,6 +85,7 @@ type host struct {
 	admit   func() *pb.Refusal
 	machine *takeover.Machine
 	runs    map[string]*run // one for each of the machine's zones
+	checks  map[string]int  // under way, by game
 
 	life   context.Context
 	stop   context.CancelFunc
@@ -96,7 +102,8 @@ type run struct {
 
 	history *schema.History
 	state   *master.State
-	record  []byte // the epoch's first
+	tickets *queue.State // in its place, for the queue
+	record  []byte       // the epoch's first
 	writer  *journalwriter.Writer
 
 	pid   *actor.PID // of its match actor, while it is running
@@ -108,6 +115,10 @@ func (h *host) receive(c actor.Context) {
 	switch m := c.Message().(type) {
 	case *pb.Create:
 		h.respondIfRefused(c, h.create(now, c.Sender(), m))
+	case *pb.Check:
+		h.respondIfRefused(c, h.check(c.Sender(), m.Create))
+	case checked:
+		h.checked(m.game)
 	case *pb.Adopt:
 		h.respondIfRefused(c, h.takeOver(now, c.Sender(), m.Match, takeover.Offered))
 	case orphaned:
@@ -127,6 +138,7 @@ func (h *host) receive(c actor.Context) {
 		}
 	case relisted:
 		h.stopIfSuperseded(c, m.key)
+		h.tellQueue(c, m)
 	case hostTimer:
 		h.due = 0
 		h.machine.Advance(now)
@@ -148,9 +160,10 @@ func (h *host) settle(c actor.Context) {
 		h.timer.Set(at)
 	}
 	all, running := h.machine.Len()
+	all, running = h.withoutQueue(all, running)
 	h.handle.all.Store(int32(all))
 	h.handle.running.Store(int32(running))
-	if h.closer != nil && all == 0 {
+	if h.closer != nil && len(h.runs) == 0 {
 		c.Send(h.closer, &pb.Answer{})
 		h.closer = nil
 	}
@@ -162,17 +175,19 @@ func (h *host) respondIfRefused(c actor.Context, refused *pb.Refusal) {
 	}
 }
 
+var errNoGame = protocol.Refuse(protocol.Unavailable, "the node does not have the game")
+
 func (h *host) create(now time.Duration, from *actor.PID, m *pb.Create) *pb.Refusal {
 	spec := m.GetSpec()
-	if _, ok := h.Games.Lookup(spec.GetGame(), spec.GetGameVersion()); !ok || !protocol.ValidID(spec.Match) {
-		return protocol.Refuse(protocol.Unavailable, "the node does not have the game")
-	}
 	key := protocol.KeyOf(spec)
+	if _, ok := h.Games.Lookup(spec.GetGame(), spec.GetGameVersion()); key != protocol.QueueKey && (!ok || !protocol.ValidID(spec.Match)) {
+		return errNoGame
+	}
 	if h.runs[key] != nil {
 		return protocol.Refuse(protocol.Conflict, "")
 	}
 	refused := h.mayStart()
-	if refused != nil {
+	if refused != nil && (key != protocol.QueueKey || refused.Reason != protocol.Full) { // tickets can wait for room
 		return refused
 	}
 	h.runs[key] = &run{requester: from, create: m}
@@ -181,7 +196,7 @@ func (h *host) create(now time.Duration, from *actor.PID, m *pb.Create) *pb.Refu
 }
 
 func (h *host) takeOver(now time.Duration, from *actor.PID, key string, cause takeover.Cause) *pb.Refusal {
-	if id := ZoneID(key); !protocol.ValidID(id.Match) || !protocol.ValidID(id.Zone) || h.runs[key] != nil {
+	if ZoneID(key).Check() != nil || h.runs[key] != nil {
 		return protocol.Refuse(protocol.Conflict, "the match is here already")
 	}
 	// A full node may still take a running match. One that is draining would only drop it.

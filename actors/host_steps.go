@@ -28,7 +28,10 @@ func (h *host) carryOut(s takeover.Step) {
 		h.release(s, r)
 		return
 	}
-	copied := *r
+	copied, job := *r, jobs[s.Phase]
+	if s.Key == protocol.QueueKey {
+		job = queueJobs[s.Phase]
+	}
 	h.Scheduler.Go(func() {
 		ctx := h.life
 		if s.Timeout != 0 {
@@ -36,13 +39,15 @@ func (h *host) carryOut(s takeover.Step) {
 			defer cancel()
 			ctx = limited
 		}
-		h.handle.send(stepDone{r, copied.step, jobs[s.Phase](h, ctx, s, copied)})
+		h.handle.send(stepDone{r, copied.step, job(h, ctx, s, copied)})
 	})
 }
 
 // A job does a step beside the host, as it may wait for the store or call a game. It has a copy of the run, and touches
 // nothing of the host's that changes; its result may.
-var jobs = map[takeover.Phase]func(*host, context.Context, takeover.Step, run) result{
+type job func(*host, context.Context, takeover.Step, run) result
+
+var jobs = map[takeover.Phase]job{
 	takeover.Making:      (*host).makeState,
 	takeover.Creating:    (*host).createJournal,
 	takeover.Reading:     (*host).read,
@@ -228,7 +233,7 @@ func refusalOf(s takeover.Step, r *run) *pb.Answer {
 		return &pb.Answer{Refusal: refused.Refusal}
 	case s.Cause != takeover.New || errors.Is(s.Err, takeover.ErrClosing):
 		return refusal(protocol.Unavailable, s.Err.Error())
-	case r.state == nil:
+	case r.state == nil && r.tickets == nil:
 		return refusal(protocol.Invalid, s.Err.Error())
 	case errors.Is(s.Err, schema.ErrExists):
 		return refusal(protocol.Conflict, "")

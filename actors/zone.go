@@ -74,7 +74,7 @@ func newZone(ctx context.Context, env *Env, s matchStart) (*actor.Props, *pb.Des
 		calls:   callQueue{env: env, master: m, writer: s.writer},
 		router:  zoneRouter{env: env, life: life, key: key, master: m},
 	}
-	m.MayTest, m.MaxRecord = z.keys.mayTest, env.maxPayload
+	m.MayTest, m.MaxRecord = z.keys.mayTest, env.conn.MaxPayload
 	return z.mailbox.Props(func() actor.Actor { return z }), m.Describe(now)
 }
 

@@ -67,6 +67,12 @@ func (w *Writer) Append(ctx context.Context, data []byte, kind schema.Kind) erro
 	return w.run(ctx, w.machine.Append(data, kind))
 }
 
+// Last returns the stream sequence of the last record.
+func (w *Writer) Last() uint64 { return w.machine.Last() }
+
+// Rebase has the journal read from an earlier record of w's, once the next is stored. It is for schema.Queue.
+func (w *Writer) Rebase(seq uint64) { w.machine.Rebase(seq) }
+
 // Outbox publishes one match's key events. It is for one goroutine at a time.
 type Outbox struct {
 	driver

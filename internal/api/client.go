@@ -93,6 +93,21 @@ func (c Client) End(ctx context.Context, id string) (Match, error) {
 	return call[Match](ctx, c, MatchEnd, Ref{ID: id})
 }
 
+// Enter calls queue.enter.
+func (c Client) Enter(ctx context.Context, r Enter) (Ticket, error) {
+	return call[Ticket](ctx, c, QueueEnter, r)
+}
+
+// Ticket calls queue.get.
+func (c Client) Ticket(ctx context.Context, id string) (Ticket, error) {
+	return call[Ticket](ctx, c, QueueGet, TicketRef{id})
+}
+
+// Cancel calls queue.cancel.
+func (c Client) Cancel(ctx context.Context, id string) (Ticket, error) {
+	return call[Ticket](ctx, c, QueueCancel, TicketRef{id})
+}
+
 // Status calls cluster.status.
 func (c Client) Status(ctx context.Context) (Cluster, error) {
 	return call[Cluster](ctx, c, ClusterStatus, struct{}{})

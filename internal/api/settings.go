@@ -32,7 +32,7 @@ func (s Settings) Spec() (*pb.Spec, error) {
 	mesh := r.choice("topology", s.Topology, "star", "mesh")
 	idle := cmp.Or(r.duration("idle_timeout", s.IdleTimeout), defaultIdle)
 	spec := new(pb.Spec)
-	if err := cmp.Or(r.bad, s.apply(spec), s.setWaits(spec), s.checkZones()); err != nil {
+	if err := cmp.Or(r.bad, s.apply(spec), s.setWaits(spec), s.checkZones(), s.Labels.check()); err != nil {
 		return nil, err
 	}
 	least := *cmp.Or(s.MinPlayers, new(1))
@@ -50,6 +50,7 @@ func (s Settings) Spec() (*pb.Spec, error) {
 		return nil, fmt.Errorf("options: %d bytes, and the limit is %d", len(s.Options), MaxOptions)
 	}
 	spec.Game, spec.Seed, spec.Mesh = s.Game, *cmp.Or(s.Seed, new(uint64)), mesh
+	spec.Labels = s.Labels.sorted()
 	spec.Public = s.Public != nil && *s.Public
 	spec.MinPlayers, spec.MaxPlayers, spec.IdleTimeout = uint32(least), uint32(most), idle.Microseconds()
 	if string(s.Options) != "null" {
@@ -117,7 +118,7 @@ func settingsOf(spec *pb.Spec) Settings {
 	s := Settings{
 		Game: spec.Game, Scheme: schemeOf(spec), Waits: waitsOf(spec),
 		Topology: "star", MinPlayers: new(int(spec.MinPlayers)), MaxPlayers: new(int(spec.MaxPlayers)),
-		IdleTimeout: protocol.Micros(spec.IdleTimeout).String(), Seed: new(protocol.MatchSeed(spec)),
+		IdleTimeout: protocol.Micros(spec.IdleTimeout).String(), Seed: new(protocol.MatchSeed(spec)), Labels: labelsOf(spec.Labels),
 	}
 	if spec.Public {
 		s.Public = new(true)

@@ -22,6 +22,9 @@ const (
 	MatchStart    = "tickmesh.api.match.start"
 	MatchRematch  = "tickmesh.api.match.rematch"
 	MatchEnd      = "tickmesh.api.match.end"
+	QueueEnter    = "tickmesh.api.queue.enter"
+	QueueGet      = "tickmesh.api.queue.get"
+	QueueCancel   = "tickmesh.api.queue.cancel"
 	ClusterStatus = "tickmesh.api.cluster.status"
 
 	NodeDrain        = "tickmesh.admin.node.drain"
@@ -47,6 +50,7 @@ type Settings struct {
 	MaxPlayers  *int            `json:"max_players,omitempty"`
 	IdleTimeout string          `json:"idle_timeout,omitempty"`
 	Seed        *uint64         `json:"seed,omitempty"`
+	Labels      Labels          `json:"labels,omitempty"`
 	Options     json.RawMessage `json:"options,omitempty"`
 	Zones       []Zone          `json:"zones,omitempty"`
 }
@@ -59,6 +63,9 @@ type Create struct {
 	Settings
 	// Seated is the players whose seats are held from the start. Only a node sets it.
 	Seated []*pb.Member `json:"-"`
+	// Pool and Rating are set by the queue, as in pb.Spec.
+	Pool   uint64  `json:"-"`
+	Rating float64 `json:"-"`
 }
 
 // Ref is the request of match.get, match.start, match.end and match.rematch.
@@ -111,7 +118,9 @@ type List struct {
 	Mode   string `json:"mode,omitempty"`
 	Status string `json:"status,omitempty"`
 	Node   string `json:"node,omitempty"`
-	Open   bool   `json:"open,omitempty"` // only matches with a free seat
+	Player string `json:"player,omitempty"` // only matches in which it has a seat
+	Labels Labels `json:"labels,omitempty"` // only matches that have all of these
+	Open   bool   `json:"open,omitempty"`   // only matches with a free seat
 	Limit  int    `json:"limit,omitempty"`
 	After  string `json:"after,omitempty"` // the "next" of the page before
 }
@@ -188,6 +197,7 @@ type Node struct {
 	Status  string              `json:"status"` // starting, ready or draining
 	Matches int                 `json:"matches"`
 	Peers   int                 `json:"peers"`
+	Queue   bool                `json:"queue,omitempty"` // the queue of tickets runs on it
 	Full    bool                `json:"full"`
 	UDP     string              `json:"udp"`
 	HTTP    string              `json:"http"`

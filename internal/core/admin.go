@@ -25,11 +25,14 @@ type Admin struct {
 func (a *Admin) Status(context.Context, string, struct{}) (status api.Cluster, _ error) {
 	owned := map[string]int{}
 	for _, l := range a.cluster.Listings() {
-		owned[l.Owner]++
+		if l.Match != protocol.QueueKey {
+			owned[l.Owner]++
+		}
 	}
+	queue, _ := a.cluster.Find(protocol.QueueKey)
 	for _, m := range a.cluster.Members() {
 		status.Nodes = append(status.Nodes, api.Node{Name: m.Name, Status: string(m.Status), Matches: owned[m.Address()],
-			Peers: m.Peers, Full: m.Full, UDP: m.UDP, HTTP: m.HTTP, Games: m.Games, Leads: m.Leads})
+			Peers: m.Peers, Full: m.Full, Queue: queue.Owner == m.Address(), UDP: m.UDP, HTTP: m.HTTP, Games: m.Games, Leads: m.Leads})
 	}
 	return status, nil
 }
@@ -57,7 +60,9 @@ func (a *Admin) Rebalance(ctx context.Context, _ string, _ struct{}) (api.Rebala
 		if zone != protocol.MainZone {
 			done.Zone = zone
 		}
-		if err := a.move(ctx, move); err != nil {
+		if err := a.move(ctx, move); move.Match == protocol.QueueKey {
+			continue
+		} else if err != nil {
 			done.Error = err.Error()
 			result.Failed = append(result.Failed, done)
 		} else {

@@ -44,7 +44,7 @@ func (c *caller) ask(ctx context.Context, to *actor.PID, message any) (*pb.Answe
 }
 
 // askOwner is ask for a zone. It gives up as soon as the zone's node is found dead.
-func (c *caller) askOwner(ctx context.Context, l cluster.Listing, call *pb.Call) (*pb.Answer, error) {
+func (c *caller) askOwner(ctx context.Context, l cluster.Listing, call any) (*pb.Answer, error) {
 	ctx, giveUp := c.env.Scheduler.WithTimeout(ctx, askTimeout)
 	defer giveUp()
 	defer c.cluster.OnDeath(l.Owner, giveUp)()

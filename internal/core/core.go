@@ -59,8 +59,6 @@ type Config struct {
 
 	// Reachable reports whether the store works for a node that hears only the named others.
 	Reachable func(heard []string) bool
-	// Forward returns what another node's Seats.ServeQueue makes of a request.
-	Forward func(ctx context.Context, to membership.Member, request []byte) ([]byte, error)
 	// Drained is called once a drain has sent the zones and the players away. It must not block.
 	Drained func()
 }
@@ -76,6 +74,7 @@ type Core struct {
 	// The handlers of the API. Each takes a traceparent to pass on, and waits in the Scheduler's Sleep.
 	Matches *Matches
 	Seats   *Seats
+	Tickets *Tickets
 	Admin   *Admin
 	Replays *Replays
 	Games   *Games
@@ -101,7 +100,8 @@ func New(life context.Context, config Config) (*Core, error) {
 	}
 	games := newCatalog(config)
 	env := &actors.Env{Self: self.Address(), Games: games, Scheduler: config.Scheduler, Journal: config.Journal,
-		Directory: directory{members}, STUN: config.STUN, Telemetry: config.Telemetry, Log: config.Log, Probe: config.Probe, FitGame: api.FitGame}
+		Directory: directory{members}, STUN: config.STUN, Telemetry: config.Telemetry, Log: config.Log, Probe: config.Probe, FitGame: api.FitGame,
+		Wall: config.Wall}
 	c := &Core{Env: env, config: config, stopActors: env.Open(config.Bus)}
 	c.life, c.stop = context.WithCancel(life)
 
@@ -112,14 +112,15 @@ func New(life context.Context, config Config) (*Core, error) {
 	c.Load = &Load{env: env, cluster: members, gateway: c.Gateway, name: self.Name, maxMatches: config.MaxMatches, maxPeers: config.MaxPeers}
 	c.Players = &Players{env: env, gateway: c.Gateway, load: c.Load, server: server}
 	c.Matches = &Matches{env: env, cluster: members, calls: calls, random: random}
-	c.Seats = &Seats{clock: env.Scheduler, cluster: members, calls: calls, tokens: tokens, random: random, forward: config.Forward,
-		queues: &queues{clock: env.Scheduler, cluster: members, calls: calls, matches: c.Matches, byKey: map[queueKey]*queue{}}}
+	c.Tickets = &Tickets{env: env, cluster: members, calls: calls, matches: c.Matches, fits: map[uint64]fit{}}
+	c.Seats = &Seats{clock: env.Scheduler, cluster: members, calls: calls, tokens: tokens, tickets: c.Tickets, random: random}
+	env.Matchmaking = &seater{env: env, cluster: members, calls: calls, matches: c.Matches}
 	c.Games = c.newGames(games)
 	c.Replays = &Replays{exporter: replayfile.Exporter{Store: config.Journal, Module: c.Games.Module}}
 	c.Admin = &Admin{env: env, cluster: members, calls: calls}
 
 	host, err := actors.NewHost(env, c.Load.admitMatch)
-	c.Host, c.Load.host = host, host
+	c.Host, c.Load.host, c.Tickets.host = host, host, host
 	drainer := &drainer{env: env, cluster: members, host: host, gateway: c.Gateway, life: c.life, timeout: config.DrainTimeout, drained: config.Drained}
 	if err == nil {
 		err = env.Spawn(adminName, drainer.receive)

@@ -41,15 +41,19 @@ func (m *Matches) newSeed() uint64 { return m.random.Uint64() >> 11 } // a JSON 
 
 // Create answers match.create.
 func (m *Matches) Create(ctx context.Context, _ string, r api.Create) (api.Match, error) {
+	return asMatch(m.createAsked(ctx, r))
+}
+
+func (m *Matches) createAsked(ctx context.Context, r api.Create) (*pb.Description, error) {
 	id := cmp.Or(r.ID, m.newID())
 	spec, err := r.Spec()
 	if err = cmp.Or(err, protocol.CheckID("id", id)); err != nil {
-		return api.Match{}, api.Errorf(protocol.Invalid, "%v", err)
+		return nil, api.Errorf(protocol.Invalid, "%v", err)
 	}
 	if len(r.Key) > protocol.MaxName || r.Key != "" && r.ID == "" {
-		return api.Match{}, api.Errorf(protocol.Invalid, "key: it goes with an id, and has at most %d bytes", protocol.MaxName)
+		return nil, api.Errorf(protocol.Invalid, "key: it goes with an id, and has at most %d bytes", protocol.MaxName)
 	}
-	spec.Match, spec.GameVersion = id, r.Version
+	spec.Match, spec.GameVersion, spec.Pool, spec.Rating = id, r.Version, r.Pool, r.Rating
 	canonical, _ := r.Canonical()
 	spec.Nonce = m.random.Uint64()
 	if r.Seed == nil {
@@ -64,7 +68,7 @@ func (m *Matches) Create(ctx context.Context, _ string, r api.Create) (api.Match
 
 // create makes a match, unless the same request has made it already, which takes an id of its own.
 // Without a version in its spec, it gets the default one.
-func (m *Matches) create(ctx context.Context, request *pb.Create, ownID bool) (api.Match, error) {
+func (m *Matches) create(ctx context.Context, request *pb.Create, ownID bool) (*pb.Description, error) {
 	spec := request.Spec
 	for {
 		d, err := m.place(ctx, request)
@@ -77,10 +81,10 @@ func (m *Matches) create(ctx context.Context, request *pb.Create, ownID bool) (a
 			}
 		}
 		if err == nil {
-			return describe(d), nil
+			return d, nil
 		}
 		if api.Code(err) != protocol.Unavailable || !m.env.Scheduler.Sleep(ctx, askAgain) {
-			return api.Match{}, err
+			return nil, err
 		}
 	}
 }

@@ -26,9 +26,10 @@ func (d directory) Own(m *pb.Description) {
 		member := &pb.Member{Seat: p.Seat, Player: p.Player, Team: p.Team}
 		room -= member.SizeVT() + 4
 		if room < 0 {
-			break
+			brief.Unlisted = append(brief.Unlisted, protocol.PlayerHash(p.Player))
+		} else {
+			brief.Roster.Members = append(brief.Roster.Members, member)
 		}
-		brief.Roster.Members = append(brief.Roster.Members, member)
 	}
 	open := len(members) < int(m.Spec.MaxPlayers) && m.Status.Phase != pb.Phase_PHASE_ENDED && !protocol.SecondaryZone(m.Spec) &&
 		m.Admission != pb.Admission_ADMISSION_CLOSED
@@ -51,6 +52,20 @@ func mainZones(c *cluster.Cluster) []cluster.Listing {
 		_, zone := protocol.SplitKey(l.Match)
 		return zone != protocol.MainZone
 	})
+}
+
+func (d directory) Matches() (ids []string) {
+	for _, l := range mainZones(d.Cluster) {
+		ids = append(ids, l.Match)
+	}
+	return ids
+}
+
+func (d directory) Describe(match string) *pb.Description {
+	if l, ok := d.Find(match); ok {
+		return listed(l)
+	}
+	return nil
 }
 
 func (d directory) Owner(key string) (string, protocol.Epoch, bool) {

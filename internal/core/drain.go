@@ -83,7 +83,11 @@ func (d *drainer) tell(message any) { d.env.System.Root.Send(adminPID(d.env.Self
 // status asks for the silent nodes first. One that comes back between the two looks is then not missed by both.
 func (d *drainer) status() drain.Status {
 	silent := slices.ContainsFunc(d.cluster.Lost(), inService)
-	return drain.Status{Zones: d.host.Len(), Running: d.running, Peers: d.gateway.Len(), Silent: silent,
+	zones := d.host.Len()
+	if d.host.HasQueue() {
+		zones++
+	}
+	return drain.Status{Zones: zones, Running: d.running, Peers: d.gateway.Len(), Silent: silent,
 		Others: slices.ContainsFunc(d.cluster.Members(), inService)}
 }
 
@@ -100,8 +104,8 @@ func (d *drainer) carryOut(c actor.Context, o drain.Orders) {
 	for _, key := range o.Move {
 		d.move(key)
 	}
-	if o.Stranded > 0 {
-		d.env.Log.Warn("no node can take these matches; they wait in the journal for one that can", "matches", o.Stranded)
+	if matches := d.host.Len(); o.Stranded > 0 && matches > 0 {
+		d.env.Log.Warn("no node can take these matches; they wait in the journal for one that can", "matches", matches)
 	}
 	for _, key := range o.Park { // the next round tries again, so the answer goes to an actor that ignores it
 		c.RequestWithCustomSender(actors.MatchPID(d.env.Self, key), moveTo(takeover.Park), actors.HostPID(d.env.Self))
@@ -123,12 +127,15 @@ func (d *drainer) move(key string) {
 	if l, ok := d.cluster.Find(key); ok && l.Owner == d.env.Self {
 		targets = d.cluster.Place(l.Game, l.Version, schema.Shard(key), d.env.Self)
 	}
-	if len(targets) == 0 {
+	to := takeover.Park
+	if len(targets) > 0 {
+		to = targets[0].Address()
+	} else if key != protocol.QueueKey { // which never ends, so it is left for any node to take
 		d.tell(moveEnded{})
 		return
 	}
 	d.env.Scheduler.Go(func() {
-		_, _ = request.Ask(context.Background(), d.env.System, d.env.Scheduler, actors.MatchPID(d.env.Self, key), moveTo(targets[0].Address()), askTimeout)
+		_, _ = request.Ask(context.Background(), d.env.System, d.env.Scheduler, actors.MatchPID(d.env.Self, key), moveTo(to), askTimeout)
 		d.tell(moveEnded{})
 	})
 }

@@ -33,6 +33,7 @@ func (c *Core) Handlers() map[string]Handler {
 		api.MatchStart: handle(c.Matches.Start), api.MatchRematch: handle(c.Matches.Rematch),
 		api.MatchReplay: handle(c.Replays.Chunk),
 		api.MatchJoin:   handle(c.Seats.Join), api.MatchWatch: handle(c.Seats.Watch),
+		api.QueueEnter: handle(c.Tickets.Enter), api.QueueGet: handle(c.Tickets.Get), api.QueueCancel: handle(c.Tickets.Cancel),
 		api.ClusterStatus: handle(c.Admin.Status), api.NodeDrain: handle(c.Admin.Drain), api.ClusterRebalance: handle(c.Admin.Rebalance),
 	}
 }
@@ -88,6 +89,14 @@ func checkNotRounded(request any) error {
 	switch r := request.(type) {
 	case *api.Join:
 		return cmp.Or(checkDigits("player", r.Player), checkDigits("team", r.Team))
+	case *api.Enter:
+		for i, p := range r.Party {
+			if err := checkDigits(fmt.Sprintf("party[%d].player", i), p.Player); err != nil {
+				return err
+			}
+		}
+	case *api.List:
+		return checkDigits("player", r.Player)
 	case *api.Command:
 		return checkDigits("key", r.Key)
 	case *api.Create:
@@ -111,7 +120,9 @@ func wanted(t reflect.Type) string {
 		return "give true or false"
 	case reflect.Slice:
 		return "give an array, or base64 for data"
-	case reflect.Struct:
+	case reflect.Float64:
+		return "give a number"
+	case reflect.Struct, reflect.Map:
 		return "give an object"
 	case reflect.Uint64:
 		return "give a whole number from 0, and one that a float cannot hold as a string of digits"

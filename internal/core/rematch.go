@@ -46,6 +46,6 @@ func (m *Matches) Rematch(ctx context.Context, _ string, r api.Ref) (api.Match, 
 	if n := uint32(len(players.GetMembers())); n > 0 { // it does not wait for those who have left
 		spec.MinPlayers = min(spec.MinPlayers, n)
 	}
-	return m.create(ctx, &pb.Create{Spec: spec, RequestDigest: api.RematchDigest(nonce),
-		Players: &pb.Roster{Members: players.GetMembers(), LastTicket: players.GetLastTicket(), Kicked: old.Roster.GetKicked(), Banned: old.Roster.GetBanned()}}, true)
+	return asMatch(m.create(ctx, &pb.Create{Spec: spec, RequestDigest: api.RematchDigest(nonce),
+		Players: &pb.Roster{Members: players.GetMembers(), LastTicket: players.GetLastTicket(), Kicked: old.Roster.GetKicked(), Banned: old.Roster.GetBanned()}}, true))
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -22,13 +21,12 @@ type Seats struct {
 	cluster *cluster.Cluster
 	calls   *caller
 	tokens  *tokenIssuer
-	queues  *queues
+	tickets *Tickets
 	random  *rand.Rand
-	forward func(ctx context.Context, to membership.Member, request []byte) ([]byte, error)
 }
 
 // Join answers match.join.
-func (s *Seats) Join(ctx context.Context, _ string, r api.Join) (api.Seat, error) {
+func (s *Seats) Join(ctx context.Context, traceparent string, r api.Join) (api.Seat, error) {
 	err := cmp.Or(checkName("player", r.Player), checkName("team", cmp.Or(r.Team, "-")), checkData(r.Data, protocol.MaxJoinData))
 	if err == nil {
 		err = s.checkVia(ctx, r.Via)
@@ -45,7 +43,7 @@ func (s *Seats) Join(ctx context.Context, _ string, r api.Join) (api.Seat, error
 	case r.ID != "":
 		answer, err = s.calls.reserve(ctx, r.ID, r)
 	default:
-		answer, err = s.quickPlay(ctx, r)
+		answer, err = s.tickets.quickPlay(ctx, traceparent, r)
 	}
 	if err != nil {
 		return api.Seat{}, err

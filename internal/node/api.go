@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,7 +17,6 @@ import (
 	"github.com/tickmesh/tickmesh/internal/core"
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
-	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/runtime/standby"
 	"github.com/tickmesh/tickmesh/internal/storage/store"
 )
@@ -65,9 +63,6 @@ func (s *apiServer) serve(node *core.Core, members *cluster.Cluster, reachable f
 			return err
 		}
 	}
-	if _, err := s.conn.Subscribe(queueSubject(members.Self()), func(m *nats.Msg) { s.answerQueue(node.Seats, m) }); err != nil {
-		return err
-	}
 	return s.conn.FlushTimeout(protocol.RequestTimeout)
 }
 
@@ -97,31 +92,6 @@ func (s *apiServer) start(work func()) bool {
 		work()
 	}()
 	return true
-}
-
-// queueSubject takes a quick-play request to the node that serves its queue.
-func queueSubject(m membership.Member) string {
-	return fmt.Sprintf("tickmesh.queue.%016x", m.Incarnation)
-}
-
-func (s *apiServer) forward(ctx context.Context, to membership.Member, request []byte) ([]byte, error) {
-	reply, err := s.conn.RequestWithContext(ctx, queueSubject(to), request)
-	if err != nil {
-		return nil, err
-	}
-	return reply.Data, nil
-}
-
-// answerQueue ignores a reply's failure: the other node asks again.
-func (s *apiServer) answerQueue(seats *core.Seats, m *nats.Msg) {
-	started := s.start(func() {
-		ctx, cancel := context.WithTimeout(s.life, protocol.RequestTimeout)
-		defer cancel()
-		_ = m.Respond(seats.ServeQueue(ctx, m.Data))
-	})
-	if !started {
-		_ = m.Respond(core.QueueRefusal(api.Errorf(protocol.Busy, "the queue's node is working on %d requests, or is stopping", maxServing)))
-	}
 }
 
 // answer publishes its reply beside micro, with micro's error headers: micro's own must come before its handler returns.

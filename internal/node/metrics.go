@@ -16,6 +16,7 @@ func exposeMetrics(n *Node, cpu *cpuLoad) {
 	t.Gauge("load.percent", "The share of its CPU that the node spends on packets and ticks.", func() int { return int(cpu.percent.Load()) })
 	t.Gauge("nodes", "Nodes that this one holds to be alive.", func() int { return len(n.cluster.Members()) })
 	t.Gauge("queue.frames", "Frames that wait to be published.", n.core.Env.QueuedFrames)
+	t.Gauge("tickets.waiting", "Tickets that wait for a match, if the queue is on this node.", n.core.Env.WaitingTickets)
 	t.Gauge("mesh.players", "Connections on this node whose players have opted in to a mesh.", n.core.Env.MeshPlayers)
 	store := n.core.Env.Journal
 	t.Gauge("store.used.percent", "How much of its limit the fullest stream takes.", func() int { return store.Usage().Percent() })

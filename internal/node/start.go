@@ -144,8 +144,8 @@ func (s *startup) startCore(ctx context.Context) (err error) {
 		Journal: s.journal, Games: s.games, Telemetry: s.telemetry, Log: c.Log,
 		MaxMatches: c.MaxMatches, MaxPeers: c.MaxPeers, DrainTimeout: c.DrainTimeout, STUN: c.STUN,
 		TokenKey: s.secret.TokenKey(), Wall: time.Now, Entropy: rand.Reader, Send: n.socket.QueueFrom,
-		Reachable: n.store.Reachable, Forward: n.api.forward,
-		Drained: func() { go func() { n.life.finish(n.finishDrain()) }() }})
+		Reachable: n.store.Reachable,
+		Drained:   func() { go func() { n.life.finish(n.finishDrain()) }() }})
 	if err != nil {
 		return err
 	}

@@ -7,8 +7,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cespare/xxhash/v2"
+
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
+
+// The queue of tickets is hosted as if it were a zone, of a game that every node with a queue has. No match can have its
+// id, and nodes that have no queue pass it over for that.
+const (
+	QueueID   = "~queue"
+	QueueZone = "tickets"
+	QueueKey  = QueueID + "." + QueueZone
+)
+
+// PlayerHash stands for a player's name in the directory. Two names may share one.
+func PlayerHash(player string) uint32 { return uint32(xxhash.Sum64String(player)) }
 
 // MaxKicked is how many kicked players a public match remembers. With so many, it is closed to quick play.
 const MaxKicked = 1024

@@ -61,6 +61,7 @@ type Cluster struct {
 	config    ClusterConfig
 	telemetry *telemetry.Telemetry
 	matches   []*Match
+	queue     ticketHistory
 	sockets   map[netip.AddrPort]*socket // of the clients
 	opened    int                        // sockets
 	faults    []error
@@ -71,6 +72,7 @@ type Cluster struct {
 // NewCluster starts a cluster, and lets time pass until its nodes know each other.
 func NewCluster(config ClusterConfig) (*Cluster, error) {
 	c := &Cluster{Agenda: clock.NewAgenda(config.Seed), config: config, telemetry: telemetry.Discard(), sockets: map[netip.AddrPort]*socket{}, digest: xxhash.New()}
+	c.queue = newTicketHistory(c)
 	first := network.Host(config.Nodes)
 	if config.Embedded {
 		first = 0
@@ -140,13 +142,21 @@ func (c *Cluster) synced(stream string, message streams.Message) {
 		}
 		return
 	}
+	if tokens[3] != schema.Records {
+		return
+	}
+	if tokens[4] == protocol.QueueID {
+		c.queueSynced(message)
+		return
+	}
 	// The journal of a match that takes another's id follows that one's.
 	for _, m := range slices.Backward(c.matches) {
-		if tokens[4] == m.id && tokens[3] == schema.Records {
+		if tokens[4] == m.id {
 			m.zone(tokens[5]).add(message)
 			return
 		}
 	}
+	c.madeByQueue(tokens[4], message)
 }
 
 func (c *Cluster) match(id string, nonce uint64) *Match {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/internal/core"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/sim/clock"
 	"github.com/tickmesh/tickmesh/internal/sim/network"
@@ -89,7 +90,7 @@ func (r *run) serve(log *slog.Logger) error {
 	}
 	r.Sleep(life, c.Between(10*time.Millisecond, 200*time.Millisecond)) // opening the store
 	node, err := core.New(life, core.Config{
-		Cluster: r.members, Scheduler: r.Process, Bus: r.nats, Journal: journal.New(c.Store.Log(n.Host, r.Process), r.Process),
+		Cluster: r.members, Scheduler: r.Process, Bus: outcomeTap{r.nats, r}, Journal: journal.New(c.Store.Log(n.Host, r.Process), r.Process),
 		Games: c.config.Games, Telemetry: c.telemetry, Log: log, Probe: probe{r},
 		MaxMatches: maxLoad, MaxPeers: maxLoad, DrainTimeout: drainTimeout, STUN: []string{n.addr.String()},
 		Wall: r.Wall, Entropy: r, Send: r.socket.send,
@@ -136,7 +137,8 @@ func (n *Node) Load() (zones, listed int) {
 	if n.run.core == nil {
 		return 0, 0
 	}
-	return n.run.core.Host.Len(), len(n.run.members.Listings())
+	listings := slices.DeleteFunc(n.run.members.Listings(), func(l cluster.Listing) bool { return l.Match == protocol.QueueKey })
+	return n.run.core.Host.Len(), len(listings)
 }
 
 // Crash kills the node, and starts it again after a while. If the whole machine has lost power, nobody is told that

@@ -79,6 +79,12 @@ func (w *Writer) Append(data []byte, kind schema.Kind) Step {
 	return w.attempt()
 }
 
+// Last returns the stream sequence of the last record.
+func (w *Writer) Last() uint64 { return w.tail.Seq }
+
+// Rebase has the next record name an earlier one of this writer's as the first that a reader needs.
+func (w *Writer) Rebase(seq uint64) { w.tail.Kind, w.tail.Base = schema.Ticks, seq }
+
 func (w *Writer) attempt() Step {
 	if len(w.before) > 0 {
 		w.state = preparing

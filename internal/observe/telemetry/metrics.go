@@ -23,12 +23,12 @@ import (
 
 // Metrics is what a node counts. docs/reference/metrics.md lists them under their Prometheus names.
 type Metrics struct {
-	Latency, KeyEventDelay, TickLateness, TickDuration, Append, RTT, ClockUncertainty Histogram
+	Latency, KeyEventDelay, TickLateness, TickDuration, Append, RTT, ClockUncertainty, TicketWait Histogram
 
 	Commands, LateCommands, DroppedCommands, Rollbacks, RolledBack Counter
 	Ticks, Overruns, Desyncs, Cheats, KeyEvents, LostSpans         Counter
 
-	DroppedPackets, Shed, Refusals, Takeovers, Ended Labelled
+	DroppedPackets, Shed, Refusals, Takeovers, Ended, Tickets Labelled
 
 	meter    metric.Meter
 	registry *prometheus.Registry
@@ -88,6 +88,7 @@ func (m *Metrics) addInstruments() {
 	m.Append = m.histogram("journal.append", "How long an append to the journal took.", short)
 	m.RTT = m.histogram("peer.rtt", "Players' round trips.", felt)
 	m.ClockUncertainty = m.histogram("clock.uncertainty", "The most that a player's clock can be out by.", short)
+	m.TicketWait = m.histogram("ticket.wait", "How long a ticket waited for its match.", []float64{.05, .1, .25, .5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300, 900})
 
 	m.Commands = m.counter("commands", "Inputs and commands that zones have taken in.")
 	m.LateCommands = m.counter("commands.late", "Those that came late, and were deferred or dropped.")
@@ -103,9 +104,10 @@ func (m *Metrics) addInstruments() {
 
 	m.DroppedPackets = m.labelled("packets.dropped", "Packets that changed nothing.", "reason",
 		"malformed", "oversized", "replayed", "forged", "expired", "full", "foreign", "misdirected", "reused", "duplicate", "stranger", "flood", "stun")
-	m.Shed = m.labelled("queue.shed", "Messages that a full queue refused.", "queue", "zone", "peer", "match", "feed", "frames", "api", "websocket", "mesh")
+	m.Shed = m.labelled("queue.shed", "Messages that a full queue refused.", "queue", "zone", "peer", "match", "feed", "frames", "api", "websocket", "mesh", "tickets")
 	m.Refusals = m.labelled("refusals", "Connections that the gateway itself turned away.", "reason", "full")
 	m.Takeovers = m.labelled("takeovers", "Matches that this node went on with from the journal.", "cause", "handover", "failure")
+	m.Tickets = m.labelled("tickets.finished", "Tickets that got their outcome here.", "status", "matched", "cancelled", "expired")
 	m.Ended = m.labelled("matches.ended", "Matches that ended here.", "reason", protocol.EndReasons...)
 }
 

@@ -91,6 +91,20 @@ func (t *Telemetry) Zone(s *pb.Spans) {
 	}
 }
 
+// Ticket records the outcome of a ticket, and its wait as a part of the request that entered it.
+func (t *Telemetry) Ticket(ticket *pb.QueueTicket, status string) {
+	waited := protocol.Micros(ticket.Finished - ticket.Entered)
+	t.Tickets.Inc(status)
+	if ticket.Status == pb.QueueTicket_STATUS_MATCHED {
+		t.TicketWait.Observe(waited)
+	}
+	if t.tracer != nil && ticket.Traceparent != "" {
+		now := time.Now()
+		t.span(parent(context.Background(), ticket.Traceparent, ticket.Tracestate), "queue.wait", now.Add(-waited), now,
+			attribute.String("tickmesh.ticket", ticket.Id), attribute.String("tickmesh.status", status), attribute.String("tickmesh.match", ticket.Match))
+	}
+}
+
 // StartRequest begins the span of a backend's request. It goes on with the backend's own trace if that is
 // sampled; a request that has none is sampled like a command. It returns a context for Tracestate,
 // the traceparent to pass on, which is empty if there is no trace, and the function that ends the span.

@@ -122,15 +122,15 @@ func (m *Master) welcome(now time.Duration, a *pb.Attach) *pb.Welcome {
 	w.Epoch, w.Frame, w.Shown, w.Sealed = uint32(m.epoch), m.frame.seq, uint32(m.ticks.shown), uint32(m.ticks.sealed)
 	w.Spec, w.Status, w.Origin, w.Node = m.State.Spec, m.status, m.ticks.origin.Microseconds(), m.node
 	w.Setup = m.State.level.setupFor(a)
+	w.Spec = proto.CloneOf(w.Spec)
+	w.Spec.Labels, w.Spec.Pool, w.Spec.Rating = nil, 0, 0
 	if m.State.Spec.Zone == protocol.MainZone {
-		w.Spec = proto.CloneOf(m.State.Spec)
 		w.Spec.Zones = protocol.Map(m.State.Spec)
 	}
 	unsealed := m.State.sim.Unsealed(nil)
 	if _, viewer := m.State.sim.State().(game.Viewer); m.State.Spec.StateReplication || viewer && spectates(a) {
 		unsealed = slices.DeleteFunc(unsealed, func(e zones.Entry) bool { return uint32(e.Seat) != a.Seat || spectates(a) })
 		// With the seed or the options a client could work out what it is not shown.
-		w.Spec = proto.CloneOf(w.Spec)
 		w.Spec.StateReplication, w.Spec.Seed, w.Spec.Options = true, 0, nil
 		g := m.State.game
 		w.Reckoning = &pb.Reckoning{Threshold: g.Reckoning.Threshold, Turn: uint32(g.Reckoning.Turn),

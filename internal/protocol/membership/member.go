@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
 // Status says whether a node takes matches.
@@ -87,6 +89,9 @@ func ParseAddress(address string) (name string, incarnation uint64, ok bool) {
 
 // Has reports whether the node has a game in a version, or in any if version is empty.
 func (m Member) Has(game, version string) bool {
+	if game == protocol.QueueID {
+		return m.Revision > 0
+	}
 	versions, ok := m.Games[game]
 	return ok && (version == "" || slices.Contains(versions, version))
 }

@@ -39,8 +39,11 @@ func (h *history) planFaults() {
 	}
 }
 
-// victim is as often a match's owner as any node.
+// victim is as often a match's owner as any node, and as often the queue's as either.
 func (h *history) victim() *sim.Node {
+	if h.queueing && h.Chance(0.5) {
+		return h.QueueOwner()
+	}
 	return pick(h, pick(h, h.matches...).Owner(), pick(h, h.Nodes...))
 }
 

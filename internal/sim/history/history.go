@@ -23,10 +23,11 @@ const (
 
 // Result is what has come of a history.
 type Result struct {
-	Log    string
-	Digest uint64 // of all that was stored and sent to players
-	Faults int
-	Err    error // the breaches
+	Log     string
+	Digest  uint64 // of all that was stored and sent to players
+	Faults  int
+	Tickets map[string]int // by status
+	Err     error          // the breaches
 }
 
 type history struct {
@@ -39,12 +40,13 @@ type history struct {
 	commands  int
 	faults    int
 	calmAt    time.Duration // when the last fault ends
+	queueing  bool          // backends use the queue too
 	over      bool          // no more faults begin
 }
 
 // Run plays the history of a seed.
 func Run(seed uint64) Result {
-	config := sim.ClusterConfig{Seed: seed, Games: protocol.Games{relay.Game, arena.Game, plaza.Game, sim.Chat, refereeGame},
+	config := sim.ClusterConfig{Seed: seed, Games: protocol.Games{relay.Game, arena.Game, plaza.Game, sim.Chat, refereeGame, squad},
 		Nodes: []int{3, 3, 3, 4, 5}[seed%5], AnyNode: true, Embedded: seed%4 != 3, Lag: []time.Duration{0, ms, 5 * ms}[seed%3]}
 	c, err := sim.NewCluster(config)
 	if c == nil {
@@ -60,12 +62,17 @@ func Run(seed uint64) Result {
 	for i := range 1 + h.Rand().IntN(2) {
 		h.createMatch(fmt.Sprint("match", i))
 	}
+	h.queueing = seed%7 < 3
+	if h.queueing {
+		h.enterTickets()
+	}
 	h.planFaults()
 	h.Run(h.length)
 	h.heal()
 	h.converge()
+	tickets := h.FinishTickets(convergeWithin)
 	h.finish()
-	return Result{c.Log(), c.Digest(), h.faults, c.Err()}
+	return Result{c.Log(), c.Digest(), h.faults, tickets, c.Err()}
 }
 
 func pick[T any](h *history, choices ...T) T { return choices[h.Rand().IntN(len(choices))] }

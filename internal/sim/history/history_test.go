@@ -37,7 +37,7 @@ func TestHistories(t *testing.T) {
 	// A history leaves nothing behind, so the collector would otherwise run many times in each.
 	defer debug.SetGCPercent(debug.SetGCPercent(1600))
 	var next, played atomic.Uint64
-	var failed, faults atomic.Int64
+	var failed, faults, tickets, matched atomic.Int64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
@@ -45,6 +45,8 @@ func TestHistories(t *testing.T) {
 				r := play(t, *first+n)
 				played.Add(1)
 				faults.Add(int64(r.Faults))
+				tickets.Add(int64(r.Tickets["matched"] + r.Tickets["cancelled"] + r.Tickets["expired"]))
+				matched.Add(int64(r.Tickets["matched"]))
 				if r.Err != nil {
 					failed.Add(1)
 					t.Errorf("%v\nprint it with: go test ./internal/sim/history -v -run TestHistories -seed %d", r.Err, *first+n)
@@ -54,6 +56,10 @@ func TestHistories(t *testing.T) {
 	}
 	workers.Wait()
 	t.Logf("%d histories with %d faults; %d have a breach", played.Load(), faults.Load(), failed.Load())
+	t.Logf("%d of %d tickets were matched", matched.Load(), tickets.Load())
+	if played.Load() >= 100 && matched.Load()*4 <= tickets.Load() {
+		t.Error("too few for the audit of matchmaking")
+	}
 }
 
 func TestASeedRepeatsItsHistory(t *testing.T) {

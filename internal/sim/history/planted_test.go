@@ -34,6 +34,9 @@ var plantedBugs = []struct {
 	{"an event is published before it is final", "internal/protocol/master/events.go",
 		"events.published, m.record.finalEvent)", "events.published, map[bool]uint64{false: m.record.finalEvent, true: m.State.events.last}[BUG])",
 		"is published that the journal .* does not have"},
+	{"the queue answers before the sync", "internal/protocol/queue/queue.go",
+		"	if answer != nil {\n", "	if answer != nil && BUG {\nreturn answer\n} else if answer != nil {\n",
+		"a backend is told .* and the journal has"},
 }
 
 // buildWithBugs compiles this package's tests once, with an overlay that has all the bugs. The environment picks one.

@@ -139,6 +139,10 @@ func (c *cleaner) release(ctx context.Context, sp *span) (bool, error) {
 		return false, err
 	}
 	sp.checkedAt = c.now
+	if sp.id == schema.Queue { // it never closes, but its owner may have deleted all that the index has seen of it
+		first, err := c.readOnce(ctx, sp.id.Next(1, true))
+		return err == nil && first.Seq > sp.last, err
+	}
 	// The events are read first, so that none is of a later match than the journal's tail.
 	last, err := c.readOnce(ctx, schema.LastEvent(sp.id.Match, true))
 	if err != nil {

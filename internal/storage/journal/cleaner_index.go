@@ -80,6 +80,9 @@ func (c *cleaner) note(m streams.Message) {
 	case kind == schema.Records:
 		r, err := schema.Decode(m)
 		standsAlone, sp.closed = err == nil && r.Kind != schema.Ticks, err == nil && r.Kind == schema.Closing
+		if id == schema.Queue { // its owner deletes what comes before
+			sp.first = max(sp.first, r.Base)
+		}
 	case kind == schema.Markers:
 		sp.markers, sp.marker = sp.markers+1, m.Seq
 		return

@@ -108,6 +108,32 @@ func (y *yard) acknowledge(c jetstream.Consumer, n int) {
 	}
 }
 
+// The queue's journal is never closed, and must not keep the stream's start from being cut off.
+func TestTheQueueKeepsOnlyWhatFollowsItsBase(t *testing.T) {
+	t.Parallel()
+	y, id := newYard(t, 64<<20), schema.Queue
+	w := must(y.Create(y.ctx, id, "a", []byte("first")))
+	write := func(text string) { is(y, w.Append(y.ctx, []byte(text), schema.Ticks), nil) }
+	write("old")
+	y.clean(1000 * time.Hour)
+	y.holds(id, 2, 0)
+	write("copy")
+	base := w.Last()
+	is(y, y.MarkQueue(y.ctx), nil)
+	w.Rebase(base)
+	write("copied")
+	is(y, y.CompactQueue(y.ctx, base), nil)
+	write("new")
+	y.clean(2000 * time.Hour)
+	y.holds(id, 3, 0)
+	if h := must(y.Load(y.ctx, id)); len(h.Records) != 3 || string(h.Records[0]) != "copy" || len(must(y.Live(y.ctx))) != 1 {
+		t.Errorf("the journal is %q, or is not live", h.Records)
+	}
+	if sp := y.cleaners[id.Stream()].open[id]; sp.first != base {
+		t.Errorf("the cleaner keeps the stream from %d on, and the base is %d", sp.first, base)
+	}
+}
+
 func TestAgeTakesOnlyWhatHasEnded(t *testing.T) {
 	t.Parallel()
 	y := newYard(t, 64<<20)

@@ -48,7 +48,7 @@ func (s *Store) Load(ctx context.Context, id schema.ZoneID) (*schema.History, er
 	}
 	var records [][]byte
 	err = s.scan(ctx, id, h.Last.Base, h.Last.Seq, func(r schema.Record) bool {
-		if records == nil && (r.Seq != h.Last.Base || r.Kind == schema.Ticks) {
+		if records == nil && (r.Seq != h.Last.Base || r.Kind == schema.Ticks && id != schema.Queue) {
 			return false
 		}
 		records = append(records, r.Data)

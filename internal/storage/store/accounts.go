@@ -24,7 +24,7 @@ const (
 const maxBackendMessage = 1 << 20
 
 var (
-	sharedStreams  = []string{"tickmesh.state.>", "tickmesh.event.>"}
+	sharedStreams  = []string{"tickmesh.state.>", "tickmesh.event.>", "tickmesh.ticket.>"}
 	sharedServices = []string{"tickmesh.api.>", "$SRV.>", "$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.INFO." + schema.EventStream}
 	// gatedServices are reached only through the backend's gate.
 	gatedServices = []string{consumerAPI + ">", ackPrefix + ">"}
@@ -44,7 +44,7 @@ accounts {
     jetstream: enabled
     users: [%s]
     exports: [
-      {stream: "tickmesh.state.>"}, {stream: "tickmesh.event.>"}, {service: "tickmesh.api.>"},
+      {stream: "tickmesh.state.>"}, {stream: "tickmesh.event.>"}, {stream: "tickmesh.ticket.>"}, {service: "tickmesh.api.>"},
       {service: "$SRV.>", response_type: stream}
       {service: "$JS.API.>", response_type: stream}
       {service: "$JS.ACK.>", response_type: stream}
@@ -126,7 +126,7 @@ func (b *backends) account(backend string) (string, error) {
 func (b *backends) connectAccount(a, home *server.Account) error {
 	var errs []error
 	for _, subject := range sharedStreams {
-		// An answer sent to such a reply subject would look like a frame or an event.
+		// An answer sent to such a reply subject would look like a frame, an event or a ticket's outcome.
 		errs = append(errs, a.AddStreamImport(home, subject, ""), a.AddMapping(subject, "discarded."+subject))
 	}
 	for _, subject := range sharedServices {

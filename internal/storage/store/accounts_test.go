@@ -71,6 +71,12 @@ func checkBackend(ctx context.Context, t *testing.T, key *secret.Secret, gateway
 		_, err := frames.NextMsg(50 * time.Millisecond)
 		return err == nil
 	})
+	outcomes := must(backend.SubscribeSync("tickmesh.ticket.t"))
+	eventually(ctx, t, "a ticket's outcome arrives", func() bool {
+		ok(t, owner.Conn().Publish("tickmesh.ticket.t", nil))
+		_, err := outcomes.NextMsg(50 * time.Millisecond)
+		return err == nil
+	})
 	var consumer jetstream.Consumer
 	ok(t, until(ctx, func() (err error) {
 		consumer, err = js.CreateOrUpdateConsumer(ctx, schema.EventStream, jetstream.ConsumerConfig{Durable: "d", FilterSubject: "tickmesh.event.m.*"})
@@ -111,12 +117,12 @@ func checkBackend(ctx context.Context, t *testing.T, key *secret.Secret, gateway
 	}))
 
 	// What it may not, as nodes and other backends see it.
-	targets := []string{"tickmesh.state.x.z", "tickmesh.event.x.k", "tickmesh.outbox.x.k", "tickmesh.journal.0.zone.x.z",
+	targets := []string{"tickmesh.state.x.z", "tickmesh.event.x.k", "tickmesh.ticket.x", "tickmesh.outbox.x.k", "tickmesh.journal.0.zone.x.z",
 		"tickmesh.node.actor.x", "tickmesh.gate.x"}
 	seen := make(chan *nats.Msg, 256)
 	for i, subject := range targets {
 		must(inside.ChanSubscribe(subject, seen))
-		if i < 2 {
+		if i < 3 {
 			must(other.ChanSubscribe(subject, seen))
 		}
 	}

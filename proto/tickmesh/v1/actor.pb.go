@@ -930,7 +930,9 @@ type Answer struct {
 	// For a join.
 	Member *Member `protobuf:"bytes,3,opt,name=member,proto3" json:"member,omitempty"`
 	// For a command.
-	Tick          uint32 `protobuf:"varint,4,opt,name=tick,proto3" json:"tick,omitempty"`
+	Tick uint32 `protobuf:"varint,4,opt,name=tick,proto3" json:"tick,omitempty"`
+	// For a QueueCall.
+	Ticket        *QueueTicket `protobuf:"bytes,50,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -993,6 +995,13 @@ func (x *Answer) GetTick() uint32 {
 	return 0
 }
 
+func (x *Answer) GetTicket() *QueueTicket {
+	if x != nil {
+		return x.Ticket
+	}
+	return nil
+}
+
 // Description is a match as backends see it.
 type Description struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1010,7 +1019,9 @@ type Description struct {
 	// From the main zone of many: all of the match's players. The roster has that zone's own.
 	Census *Roster `protobuf:"bytes,11,opt,name=census,proto3" json:"census,omitempty"`
 	// Only a node of version 0.1.0 leaves it out.
-	Admission     Admission `protobuf:"varint,90,opt,name=admission,proto3,enum=tickmesh.v1.Admission" json:"admission,omitempty"`
+	Admission Admission `protobuf:"varint,90,opt,name=admission,proto3,enum=tickmesh.v1.Admission" json:"admission,omitempty"`
+	// In the directory: a hash of the name of each player for whom the roster had no room.
+	Unlisted      []uint32 `protobuf:"fixed32,50,rep,packed,name=unlisted,proto3" json:"unlisted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1129,6 +1140,13 @@ func (x *Description) GetAdmission() Admission {
 	return Admission_ADMISSION_UNSPECIFIED
 }
 
+func (x *Description) GetUnlisted() []uint32 {
+	if x != nil {
+		return x.Unlisted
+	}
+	return nil
+}
+
 // Create asks a node to run a new match.
 type Create struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1209,6 +1227,51 @@ func (x *Create) GetPlayers() *Roster {
 	return nil
 }
 
+// Check asks a node whether its game starts with a match's settings. The answer describes a match that is not made.
+type Check struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Create        *Create                `protobuf:"bytes,1,opt,name=create,proto3" json:"create,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Check) Reset() {
+	*x = Check{}
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Check) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Check) ProtoMessage() {}
+
+func (x *Check) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Check.ProtoReflect.Descriptor instead.
+func (*Check) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Check) GetCreate() *Create {
+	if x != nil {
+		return x.Create
+	}
+	return nil
+}
+
 // Adopt asks a node to take a match over from its journal.
 type Adopt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1220,7 +1283,7 @@ type Adopt struct {
 
 func (x *Adopt) Reset() {
 	*x = Adopt{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[11]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1295,7 @@ func (x *Adopt) String() string {
 func (*Adopt) ProtoMessage() {}
 
 func (x *Adopt) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[11]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1308,7 @@ func (x *Adopt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adopt.ProtoReflect.Descriptor instead.
 func (*Adopt) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{11}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Adopt) GetMatch() string {
@@ -1275,7 +1338,7 @@ type Spans struct {
 
 func (x *Spans) Reset() {
 	*x = Spans{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[12]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1287,7 +1350,7 @@ func (x *Spans) String() string {
 func (*Spans) ProtoMessage() {}
 
 func (x *Spans) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[12]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1300,7 +1363,7 @@ func (x *Spans) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spans.ProtoReflect.Descriptor instead.
 func (*Spans) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{12}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Spans) GetTraceparent() string {
@@ -1382,7 +1445,7 @@ type Drain struct {
 
 func (x *Drain) Reset() {
 	*x = Drain{}
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[13]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1394,7 +1457,7 @@ func (x *Drain) String() string {
 func (*Drain) ProtoMessage() {}
 
 func (x *Drain) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_actor_proto_msgTypes[13]
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1407,14 +1470,14 @@ func (x *Drain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drain.ProtoReflect.Descriptor instead.
 func (*Drain) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{13}
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{14}
 }
 
 var File_tickmesh_v1_actor_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xdd\x02\n" +
+	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x17tickmesh/v1/queue.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xdd\x02\n" +
 	"\x06Attach\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12\x12\n" +
@@ -1489,12 +1552,13 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\tteam_size\x18\x02 \x01(\rR\bteamSize\"6\n" +
 	"\x0eBackendCommand\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\xa9\x01\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\xdb\x01\n" +
 	"\x06Answer\x12.\n" +
 	"\arefusal\x18\x01 \x01(\v2\x14.tickmesh.v1.RefusalR\arefusal\x12.\n" +
 	"\x05match\x18\x02 \x01(\v2\x18.tickmesh.v1.DescriptionR\x05match\x12+\n" +
 	"\x06member\x18\x03 \x01(\v2\x13.tickmesh.v1.MemberR\x06member\x12\x12\n" +
-	"\x04tick\x18\x04 \x01(\rR\x04tick\"\x91\x03\n" +
+	"\x04tick\x18\x04 \x01(\rR\x04tick\x120\n" +
+	"\x06ticket\x182 \x01(\v2\x18.tickmesh.v1.QueueTicketR\x06ticket\"\xad\x03\n" +
 	"\vDescription\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12+\n" +
 	"\x06status\x18\x02 \x01(\v2\x13.tickmesh.v1.StatusR\x06status\x12\x12\n" +
@@ -1508,14 +1572,17 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\tconnected\x18\n" +
 	" \x03(\rR\tconnected\x12+\n" +
 	"\x06census\x18\v \x01(\v2\x13.tickmesh.v1.RosterR\x06census\x124\n" +
-	"\tadmission\x18Z \x01(\x0e2\x16.tickmesh.v1.AdmissionR\tadmission\"\xcf\x01\n" +
+	"\tadmission\x18Z \x01(\x0e2\x16.tickmesh.v1.AdmissionR\tadmission\x12\x1a\n" +
+	"\bunlisted\x182 \x03(\aR\bunlisted\"\xcf\x01\n" +
 	"\x06Create\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12%\n" +
 	"\x0erequest_digest\x18\x02 \x01(\fR\rrequestDigest\x12\x1a\n" +
 	"\bsettings\x18\x03 \x01(\fR\bsettings\x12\x1f\n" +
 	"\bsucceeds\x18\x04 \x01(\x06H\x00R\bsucceeds\x88\x01\x01\x12-\n" +
 	"\aplayers\x18Z \x01(\v2\x13.tickmesh.v1.RosterR\aplayersB\v\n" +
-	"\t_succeeds\"\x1d\n" +
+	"\t_succeeds\"4\n" +
+	"\x05Check\x12+\n" +
+	"\x06create\x18\x01 \x01(\v2\x13.tickmesh.v1.CreateR\x06create\"\x1d\n" +
 	"\x05Adopt\x12\x14\n" +
 	"\x05match\x18\x01 \x01(\tR\x05match\"\xa0\x02\n" +
 	"\x05Spans\x12 \n" +
@@ -1546,7 +1613,7 @@ func file_tickmesh_v1_actor_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_actor_proto_rawDescData
 }
 
-var file_tickmesh_v1_actor_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_tickmesh_v1_actor_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_tickmesh_v1_actor_proto_goTypes = []any{
 	(*Attach)(nil),         // 0: tickmesh.v1.Attach
 	(*Attached)(nil),       // 1: tickmesh.v1.Attached
@@ -1559,52 +1626,56 @@ var file_tickmesh_v1_actor_proto_goTypes = []any{
 	(*Answer)(nil),         // 8: tickmesh.v1.Answer
 	(*Description)(nil),    // 9: tickmesh.v1.Description
 	(*Create)(nil),         // 10: tickmesh.v1.Create
-	(*Adopt)(nil),          // 11: tickmesh.v1.Adopt
-	(*Spans)(nil),          // 12: tickmesh.v1.Spans
-	(*Drain)(nil),          // 13: tickmesh.v1.Drain
-	(*Hello)(nil),          // 14: tickmesh.v1.Hello
-	(*Desync)(nil),         // 15: tickmesh.v1.Desync
-	(*Welcome)(nil),        // 16: tickmesh.v1.Welcome
-	(*Refusal)(nil),        // 17: tickmesh.v1.Refusal
-	(*Relayed)(nil),        // 18: tickmesh.v1.Relayed
-	(*Mail)(nil),           // 19: tickmesh.v1.Mail
-	(*Event)(nil),          // 20: tickmesh.v1.Event
-	(*Status)(nil),         // 21: tickmesh.v1.Status
-	(*Member)(nil),         // 22: tickmesh.v1.Member
-	(*UpgradeCall)(nil),    // 23: tickmesh.v1.UpgradeCall
-	(*Spec)(nil),           // 24: tickmesh.v1.Spec
-	(*Roster)(nil),         // 25: tickmesh.v1.Roster
-	(Admission)(0),         // 26: tickmesh.v1.Admission
+	(*Check)(nil),          // 11: tickmesh.v1.Check
+	(*Adopt)(nil),          // 12: tickmesh.v1.Adopt
+	(*Spans)(nil),          // 13: tickmesh.v1.Spans
+	(*Drain)(nil),          // 14: tickmesh.v1.Drain
+	(*Hello)(nil),          // 15: tickmesh.v1.Hello
+	(*Desync)(nil),         // 16: tickmesh.v1.Desync
+	(*Welcome)(nil),        // 17: tickmesh.v1.Welcome
+	(*Refusal)(nil),        // 18: tickmesh.v1.Refusal
+	(*Relayed)(nil),        // 19: tickmesh.v1.Relayed
+	(*Mail)(nil),           // 20: tickmesh.v1.Mail
+	(*Event)(nil),          // 21: tickmesh.v1.Event
+	(*Status)(nil),         // 22: tickmesh.v1.Status
+	(*Member)(nil),         // 23: tickmesh.v1.Member
+	(*UpgradeCall)(nil),    // 24: tickmesh.v1.UpgradeCall
+	(*QueueTicket)(nil),    // 25: tickmesh.v1.QueueTicket
+	(*Spec)(nil),           // 26: tickmesh.v1.Spec
+	(*Roster)(nil),         // 27: tickmesh.v1.Roster
+	(Admission)(0),         // 28: tickmesh.v1.Admission
 }
 var file_tickmesh_v1_actor_proto_depIdxs = []int32{
-	14, // 0: tickmesh.v1.Attach.hello:type_name -> tickmesh.v1.Hello
-	15, // 1: tickmesh.v1.Attach.desync:type_name -> tickmesh.v1.Desync
-	16, // 2: tickmesh.v1.Attached.welcome:type_name -> tickmesh.v1.Welcome
-	17, // 3: tickmesh.v1.Attached.refusal:type_name -> tickmesh.v1.Refusal
-	18, // 4: tickmesh.v1.Attached.relayed:type_name -> tickmesh.v1.Relayed
-	19, // 5: tickmesh.v1.Post.mail:type_name -> tickmesh.v1.Mail
-	20, // 6: tickmesh.v1.Post.events:type_name -> tickmesh.v1.Event
-	21, // 7: tickmesh.v1.Post.ending:type_name -> tickmesh.v1.Status
-	22, // 8: tickmesh.v1.Call.join:type_name -> tickmesh.v1.Member
+	15, // 0: tickmesh.v1.Attach.hello:type_name -> tickmesh.v1.Hello
+	16, // 1: tickmesh.v1.Attach.desync:type_name -> tickmesh.v1.Desync
+	17, // 2: tickmesh.v1.Attached.welcome:type_name -> tickmesh.v1.Welcome
+	18, // 3: tickmesh.v1.Attached.refusal:type_name -> tickmesh.v1.Refusal
+	19, // 4: tickmesh.v1.Attached.relayed:type_name -> tickmesh.v1.Relayed
+	20, // 5: tickmesh.v1.Post.mail:type_name -> tickmesh.v1.Mail
+	21, // 6: tickmesh.v1.Post.events:type_name -> tickmesh.v1.Event
+	22, // 7: tickmesh.v1.Post.ending:type_name -> tickmesh.v1.Status
+	23, // 8: tickmesh.v1.Call.join:type_name -> tickmesh.v1.Member
 	7,  // 9: tickmesh.v1.Call.command:type_name -> tickmesh.v1.BackendCommand
-	23, // 10: tickmesh.v1.Call.upgrade:type_name -> tickmesh.v1.UpgradeCall
+	24, // 10: tickmesh.v1.Call.upgrade:type_name -> tickmesh.v1.UpgradeCall
 	6,  // 11: tickmesh.v1.Call.party:type_name -> tickmesh.v1.Party
-	22, // 12: tickmesh.v1.Party.members:type_name -> tickmesh.v1.Member
-	17, // 13: tickmesh.v1.Answer.refusal:type_name -> tickmesh.v1.Refusal
+	23, // 12: tickmesh.v1.Party.members:type_name -> tickmesh.v1.Member
+	18, // 13: tickmesh.v1.Answer.refusal:type_name -> tickmesh.v1.Refusal
 	9,  // 14: tickmesh.v1.Answer.match:type_name -> tickmesh.v1.Description
-	22, // 15: tickmesh.v1.Answer.member:type_name -> tickmesh.v1.Member
-	24, // 16: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
-	21, // 17: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
-	25, // 18: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
-	25, // 19: tickmesh.v1.Description.census:type_name -> tickmesh.v1.Roster
-	26, // 20: tickmesh.v1.Description.admission:type_name -> tickmesh.v1.Admission
-	24, // 21: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
-	25, // 22: tickmesh.v1.Create.players:type_name -> tickmesh.v1.Roster
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	23, // 15: tickmesh.v1.Answer.member:type_name -> tickmesh.v1.Member
+	25, // 16: tickmesh.v1.Answer.ticket:type_name -> tickmesh.v1.QueueTicket
+	26, // 17: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
+	22, // 18: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
+	27, // 19: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
+	27, // 20: tickmesh.v1.Description.census:type_name -> tickmesh.v1.Roster
+	28, // 21: tickmesh.v1.Description.admission:type_name -> tickmesh.v1.Admission
+	26, // 22: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
+	27, // 23: tickmesh.v1.Create.players:type_name -> tickmesh.v1.Roster
+	10, // 24: tickmesh.v1.Check.create:type_name -> tickmesh.v1.Create
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_actor_proto_init() }
@@ -1615,6 +1686,7 @@ func file_tickmesh_v1_actor_proto_init() {
 	file_tickmesh_v1_journal_proto_init()
 	file_tickmesh_v1_match_proto_init()
 	file_tickmesh_v1_player_proto_init()
+	file_tickmesh_v1_queue_proto_init()
 	file_tickmesh_v1_upgrade_proto_init()
 	file_tickmesh_v1_actor_proto_msgTypes[5].OneofWrappers = []any{
 		(*Call_Get)(nil),
@@ -1635,7 +1707,7 @@ func file_tickmesh_v1_actor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_actor_proto_rawDesc), len(file_tickmesh_v1_actor_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

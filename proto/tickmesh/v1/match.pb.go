@@ -132,7 +132,12 @@ type Spec struct {
 	Public bool `protobuf:"varint,26,opt,name=public,proto3" json:"public,omitempty"`
 	// The nanoseconds by which a tick is longer than `tick` on the wall clock. Match time leaves them
 	// out: its origin moves on by that much with each tick.
-	TickNanos     uint32 `protobuf:"varint,27,opt,name=tick_nanos,json=tickNanos,proto3" json:"tick_nanos,omitempty"`
+	TickNanos uint32 `protobuf:"varint,27,opt,name=tick_nanos,json=tickNanos,proto3" json:"tick_nanos,omitempty"`
+	// In order of name.
+	Labels []*Label `protobuf:"bytes,50,rep,name=labels,proto3" json:"labels,omitempty"`
+	// The pool of tickets that it was made for, and the mean rating of those players.
+	Pool          uint64  `protobuf:"fixed64,51,opt,name=pool,proto3" json:"pool,omitempty"`
+	Rating        float64 `protobuf:"fixed64,52,opt,name=rating,proto3" json:"rating,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +417,80 @@ func (x *Spec) GetTickNanos() uint32 {
 	return 0
 }
 
+func (x *Spec) GetLabels() []*Label {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Spec) GetPool() uint64 {
+	if x != nil {
+		return x.Pool
+	}
+	return 0
+}
+
+func (x *Spec) GetRating() float64 {
+	if x != nil {
+		return x.Rating
+	}
+	return 0
+}
+
+// Label is a backend's note on a match, by which it can find the match.
+type Label struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value         string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Label) Reset() {
+	*x = Label{}
+	mi := &file_tickmesh_v1_match_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Label) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Label) ProtoMessage() {}
+
+func (x *Label) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_match_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Label.ProtoReflect.Descriptor instead.
+func (*Label) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Label) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Label) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
 // Zone is one of a match's many.
 type Zone struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -434,7 +513,7 @@ type Zone struct {
 
 func (x *Zone) Reset() {
 	*x = Zone{}
-	mi := &file_tickmesh_v1_match_proto_msgTypes[1]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -446,7 +525,7 @@ func (x *Zone) String() string {
 func (*Zone) ProtoMessage() {}
 
 func (x *Zone) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_match_proto_msgTypes[1]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -459,7 +538,7 @@ func (x *Zone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Zone.ProtoReflect.Descriptor instead.
 func (*Zone) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{1}
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Zone) GetName() string {
@@ -554,7 +633,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_tickmesh_v1_match_proto_msgTypes[2]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -566,7 +645,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_match_proto_msgTypes[2]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -579,7 +658,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{2}
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Event) GetSeq() uint64 {
@@ -682,7 +761,7 @@ type Audience struct {
 
 func (x *Audience) Reset() {
 	*x = Audience{}
-	mi := &file_tickmesh_v1_match_proto_msgTypes[3]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +773,7 @@ func (x *Audience) String() string {
 func (*Audience) ProtoMessage() {}
 
 func (x *Audience) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_match_proto_msgTypes[3]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +786,7 @@ func (x *Audience) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Audience.ProtoReflect.Descriptor instead.
 func (*Audience) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{3}
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Audience) GetSeats() []uint32 {
@@ -750,7 +829,7 @@ type Removal struct {
 
 func (x *Removal) Reset() {
 	*x = Removal{}
-	mi := &file_tickmesh_v1_match_proto_msgTypes[4]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -762,7 +841,7 @@ func (x *Removal) String() string {
 func (*Removal) ProtoMessage() {}
 
 func (x *Removal) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_match_proto_msgTypes[4]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -775,7 +854,7 @@ func (x *Removal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Removal.ProtoReflect.Descriptor instead.
 func (*Removal) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{4}
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Removal) GetNumber() uint32 {
@@ -805,7 +884,7 @@ type Pace struct {
 
 func (x *Pace) Reset() {
 	*x = Pace{}
-	mi := &file_tickmesh_v1_match_proto_msgTypes[5]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +896,7 @@ func (x *Pace) String() string {
 func (*Pace) ProtoMessage() {}
 
 func (x *Pace) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_match_proto_msgTypes[5]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +909,7 @@ func (x *Pace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pace.ProtoReflect.Descriptor instead.
 func (*Pace) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{5}
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Pace) GetFrom() uint32 {
@@ -870,7 +949,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_tickmesh_v1_match_proto_msgTypes[6]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +961,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_match_proto_msgTypes[6]
+	mi := &file_tickmesh_v1_match_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +974,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{6}
+	return file_tickmesh_v1_match_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Status) GetPhase() Phase {
@@ -937,7 +1016,7 @@ var File_tickmesh_v1_match_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/match.proto\x12\vtickmesh.v1\"\xf5\a\n" +
+	"\x17tickmesh/v1/match.proto\x12\vtickmesh.v1\"\xcd\b\n" +
 	"\x04Spec\x12\x14\n" +
 	"\x05match\x18\x01 \x01(\tR\x05match\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12\x12\n" +
@@ -981,8 +1060,14 @@ const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"\x05seats\x18\x19 \x01(\rR\x05seats\x12\x16\n" +
 	"\x06public\x18\x1a \x01(\bR\x06public\x12\x1d\n" +
 	"\n" +
-	"tick_nanos\x18\x1b \x01(\rR\ttickNanosB\x10\n" +
-	"\x0e_upgraded_from\"\xeb\x01\n" +
+	"tick_nanos\x18\x1b \x01(\rR\ttickNanos\x12*\n" +
+	"\x06labels\x182 \x03(\v2\x12.tickmesh.v1.LabelR\x06labels\x12\x12\n" +
+	"\x04pool\x183 \x01(\x06R\x04pool\x12\x16\n" +
+	"\x06rating\x184 \x01(\x01R\x06ratingB\x10\n" +
+	"\x0e_upgraded_from\"1\n" +
+	"\x05Label\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xeb\x01\n" +
 	"\x04Zone\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x13\n" +
 	"\x05min_x\x18\x02 \x01(\x11R\x04minX\x12\x13\n" +
@@ -1046,28 +1131,30 @@ func file_tickmesh_v1_match_proto_rawDescGZIP() []byte {
 }
 
 var file_tickmesh_v1_match_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tickmesh_v1_match_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_tickmesh_v1_match_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_tickmesh_v1_match_proto_goTypes = []any{
 	(Phase)(0),       // 0: tickmesh.v1.Phase
 	(*Spec)(nil),     // 1: tickmesh.v1.Spec
-	(*Zone)(nil),     // 2: tickmesh.v1.Zone
-	(*Event)(nil),    // 3: tickmesh.v1.Event
-	(*Audience)(nil), // 4: tickmesh.v1.Audience
-	(*Removal)(nil),  // 5: tickmesh.v1.Removal
-	(*Pace)(nil),     // 6: tickmesh.v1.Pace
-	(*Status)(nil),   // 7: tickmesh.v1.Status
+	(*Label)(nil),    // 2: tickmesh.v1.Label
+	(*Zone)(nil),     // 3: tickmesh.v1.Zone
+	(*Event)(nil),    // 4: tickmesh.v1.Event
+	(*Audience)(nil), // 5: tickmesh.v1.Audience
+	(*Removal)(nil),  // 6: tickmesh.v1.Removal
+	(*Pace)(nil),     // 7: tickmesh.v1.Pace
+	(*Status)(nil),   // 8: tickmesh.v1.Status
 }
 var file_tickmesh_v1_match_proto_depIdxs = []int32{
-	2, // 0: tickmesh.v1.Spec.zones:type_name -> tickmesh.v1.Zone
-	1, // 1: tickmesh.v1.Zone.scheme:type_name -> tickmesh.v1.Spec
-	4, // 2: tickmesh.v1.Event.to:type_name -> tickmesh.v1.Audience
-	0, // 3: tickmesh.v1.Status.phase:type_name -> tickmesh.v1.Phase
-	6, // 4: tickmesh.v1.Status.pace:type_name -> tickmesh.v1.Pace
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	3, // 0: tickmesh.v1.Spec.zones:type_name -> tickmesh.v1.Zone
+	2, // 1: tickmesh.v1.Spec.labels:type_name -> tickmesh.v1.Label
+	1, // 2: tickmesh.v1.Zone.scheme:type_name -> tickmesh.v1.Spec
+	5, // 3: tickmesh.v1.Event.to:type_name -> tickmesh.v1.Audience
+	0, // 4: tickmesh.v1.Status.phase:type_name -> tickmesh.v1.Phase
+	7, // 5: tickmesh.v1.Status.pace:type_name -> tickmesh.v1.Pace
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_match_proto_init() }
@@ -1076,14 +1163,14 @@ func file_tickmesh_v1_match_proto_init() {
 		return
 	}
 	file_tickmesh_v1_match_proto_msgTypes[0].OneofWrappers = []any{}
-	file_tickmesh_v1_match_proto_msgTypes[1].OneofWrappers = []any{}
+	file_tickmesh_v1_match_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_match_proto_rawDesc), len(file_tickmesh_v1_match_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -193,6 +193,9 @@ export const fields: Record<string, Field[]> = {
     [25,"seats","uint32"],
     [26,"public","bool"],
     [27,"tickNanos","uint32"],
+    [50,"labels","Label","*"],
+    [51,"pool","fixed64"],
+    [52,"rating","double"],
     [70,"gameHash","bytes"],
     [71,"clientHash","bytes"],
     [72,"upgradedFrom","string","?"],
@@ -234,6 +237,10 @@ export const fields: Record<string, Field[]> = {
     [7,"tick","int64"],
     [8,"scheme","Spec"],
     [9,"seed","uint64","?"],
+  ],
+  Label: [
+    [1,"name","string"],
+    [2,"value","string"],
   ],
 };
 

@@ -32,11 +32,15 @@ var (
 // ZoneID names a zone. Both parts are 1 to 64 of A-Z a-z 0-9 _ -.
 type ZoneID struct{ Match, Zone string }
 
+// Queue names the journal of the queue of tickets. It has no checkpoints but its first record: the Base of its records
+// moves on when all that came before has been written again.
+var Queue = ZoneID{Match: protocol.QueueID, Zone: protocol.QueueZone}
+
 func (id ZoneID) String() string { return id.Match + "/" + id.Zone }
 
 // Check refuses an id that cannot be part of a subject.
 func (id ZoneID) Check() error {
-	if !protocol.ValidID(id.Match) || !protocol.ValidID(id.Zone) {
+	if id != Queue && (!protocol.ValidID(id.Match) || !protocol.ValidID(id.Zone)) {
 		return fmt.Errorf("zone %q: ids are %s", id, protocol.IDRule)
 	}
 	return nil

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file tickmesh/v1/match.proto.
  */
 export const file_tickmesh_v1_match: GenFile = /*@__PURE__*/
-  fileDesc("Chd0aWNrbWVzaC92MS9tYXRjaC5wcm90bxILdGlja21lc2gudjEipwUKBFNwZWMSDQoFbWF0Y2gYASABKAkSDQoFbm9uY2UYAiABKAYSDAoEZ2FtZRgDIAEoCRIUCgxnYW1lX3ZlcnNpb24YBCABKAkSEQoJZ2FtZV9oYXNoGEYgASgMEhMKC2NsaWVudF9oYXNoGEcgASgMEhoKDXVwZ3JhZGVkX2Zyb20YSCABKAlIAIgBARITCgt1cGdyYWRlZF9hdBhJIAEoDRIMCgRzZWVkGAUgASgEEg8KB29wdGlvbnMYBiABKAwSDAoEbW9kZRgHIAEoCRIMCgR0aWNrGAggASgDEg8KB3BsYXlvdXQYCSABKAMSEQoJZHJvcF9sYXRlGAogASgIEhEKCW1heF9kZWZlchgLIAEoAxIOCgZ3aW5kb3cYDCABKAMSDgoGZGVsYXlzGA0gAygDEg8KB3RpbWVvdXQYDiABKAMSDQoFdHVybnMYDyABKAgSEgoKbWF4X3Jld2luZBgQIAEoAxIZChFzdGF0ZV9yZXBsaWNhdGlvbhgRIAEoCBIOCgZidWRnZXQYEiABKA0SEwoLbWluX3BsYXllcnMYEyABKA0SEwoLbWF4X3BsYXllcnMYFCABKA0SFAoMaWRsZV90aW1lb3V0GBUgASgDEhUKDXN0YXJ0X3RpbWVvdXQYWiABKAMSFAoMbm9fc2hvd19lbmRzGFsgASgIEhEKCXNlYXRfaG9sZBhcIAEoAxIQCghwcmV2aW91cxhdIAEoBhIMCgRtZXNoGBYgASgIEgwKBHpvbmUYFyABKAkSIAoFem9uZXMYGCADKAsyES50aWNrbWVzaC52MS5ab25lEg0KBXNlYXRzGBkgASgNEg4KBnB1YmxpYxgaIAEoCBISCgp0aWNrX25hbm9zGBsgASgNQhAKDl91cGdyYWRlZF9mcm9tIq8BCgRab25lEgwKBG5hbWUYASABKAkSDQoFbWluX3gYAiABKBESDQoFbWluX3kYAyABKBESDQoFbWF4X3gYBCABKBESDQoFbWF4X3kYBSABKBESEAoIZW50cmFuY2UYBiABKAgSDAoEdGljaxgHIAEoAxIhCgZzY2hlbWUYCCABKAsyES50aWNrbWVzaC52MS5TcGVjEhEKBHNlZWQYCSABKARIAIgBAUIHCgVfc2VlZCLWAQoFRXZlbnQSCwoDc2VxGAEgASgEEgwKBHRpY2sYAiABKA0SDAoEa2luZBgDIAEoCRIMCgRzZWF0GAQgASgNEg4KBnBsYXllchgFIAEoCRIMCgRkYXRhGAYgASgMEg4KBnJlYXNvbhgHIAEoCRIOCgZkZXRhaWwYCCABKAkSDAoEem9uZRgJIAEoCRIhCgJ0bxg8IAEoCzIVLnRpY2ttZXNoLnYxLkF1ZGllbmNlEhAKCHpvbmVfc2VxGD0gASgEEhUKDWFmdGVyX3ByaXZhdGUYPiABKAgiSgoIQXVkaWVuY2USDQoFc2VhdHMYASADKA0SDAoEdGVhbRgCIAEoCRIPCgdwbGF5ZXJzGAMgAygJEhAKCHZpc2l0b3JzGAQgAygNIjMKBFBhY2USDAoEZnJvbRgBIAEoDRINCgVkZWxheRgCIAEoDRIOCgZiZWZvcmUYAyABKA0igQEKBlN0YXR1cxIhCgVwaGFzZRgBIAEoDjISLnRpY2ttZXNoLnYxLlBoYXNlEg4KBnJlYXNvbhgCIAEoCRIOCgZkZXRhaWwYAyABKAkSHwoEcGFjZRgEIAEoCzIRLnRpY2ttZXNoLnYxLlBhY2USEwoLd2FpdGluZ19mb3IYBSADKA0qZwoFUGhhc2USFQoRUEhBU0VfVU5TUEVDSUZJRUQQABIRCg1QSEFTRV9XQUlUSU5HEAESEQoNUEhBU0VfUlVOTklORxACEhAKDFBIQVNFX1BBVVNFRBADEg8KC1BIQVNFX0VOREVEEARCO1o5Z2l0aHViLmNvbS90aWNrbWVzaC90aWNrbWVzaC9wcm90by90aWNrbWVzaC92MTt0aWNrbWVzaHYxYgZwcm90bzM");
+  fileDesc("Chd0aWNrbWVzaC92MS9tYXRjaC5wcm90bxILdGlja21lc2gudjEi6QUKBFNwZWMSDQoFbWF0Y2gYASABKAkSDQoFbm9uY2UYAiABKAYSDAoEZ2FtZRgDIAEoCRIUCgxnYW1lX3ZlcnNpb24YBCABKAkSEQoJZ2FtZV9oYXNoGEYgASgMEhMKC2NsaWVudF9oYXNoGEcgASgMEhoKDXVwZ3JhZGVkX2Zyb20YSCABKAlIAIgBARITCgt1cGdyYWRlZF9hdBhJIAEoDRIMCgRzZWVkGAUgASgEEg8KB29wdGlvbnMYBiABKAwSDAoEbW9kZRgHIAEoCRIMCgR0aWNrGAggASgDEg8KB3BsYXlvdXQYCSABKAMSEQoJZHJvcF9sYXRlGAogASgIEhEKCW1heF9kZWZlchgLIAEoAxIOCgZ3aW5kb3cYDCABKAMSDgoGZGVsYXlzGA0gAygDEg8KB3RpbWVvdXQYDiABKAMSDQoFdHVybnMYDyABKAgSEgoKbWF4X3Jld2luZBgQIAEoAxIZChFzdGF0ZV9yZXBsaWNhdGlvbhgRIAEoCBIOCgZidWRnZXQYEiABKA0SEwoLbWluX3BsYXllcnMYEyABKA0SEwoLbWF4X3BsYXllcnMYFCABKA0SFAoMaWRsZV90aW1lb3V0GBUgASgDEhUKDXN0YXJ0X3RpbWVvdXQYWiABKAMSFAoMbm9fc2hvd19lbmRzGFsgASgIEhEKCXNlYXRfaG9sZBhcIAEoAxIQCghwcmV2aW91cxhdIAEoBhIMCgRtZXNoGBYgASgIEgwKBHpvbmUYFyABKAkSIAoFem9uZXMYGCADKAsyES50aWNrbWVzaC52MS5ab25lEg0KBXNlYXRzGBkgASgNEg4KBnB1YmxpYxgaIAEoCBISCgp0aWNrX25hbm9zGBsgASgNEiIKBmxhYmVscxgyIAMoCzISLnRpY2ttZXNoLnYxLkxhYmVsEgwKBHBvb2wYMyABKAYSDgoGcmF0aW5nGDQgASgBQhAKDl91cGdyYWRlZF9mcm9tIiQKBUxhYmVsEgwKBG5hbWUYASABKAkSDQoFdmFsdWUYAiABKAkirwEKBFpvbmUSDAoEbmFtZRgBIAEoCRINCgVtaW5feBgCIAEoERINCgVtaW5feRgDIAEoERINCgVtYXhfeBgEIAEoERINCgVtYXhfeRgFIAEoERIQCghlbnRyYW5jZRgGIAEoCBIMCgR0aWNrGAcgASgDEiEKBnNjaGVtZRgIIAEoCzIRLnRpY2ttZXNoLnYxLlNwZWMSEQoEc2VlZBgJIAEoBEgAiAEBQgcKBV9zZWVkItYBCgVFdmVudBILCgNzZXEYASABKAQSDAoEdGljaxgCIAEoDRIMCgRraW5kGAMgASgJEgwKBHNlYXQYBCABKA0SDgoGcGxheWVyGAUgASgJEgwKBGRhdGEYBiABKAwSDgoGcmVhc29uGAcgASgJEg4KBmRldGFpbBgIIAEoCRIMCgR6b25lGAkgASgJEiEKAnRvGDwgASgLMhUudGlja21lc2gudjEuQXVkaWVuY2USEAoIem9uZV9zZXEYPSABKAQSFQoNYWZ0ZXJfcHJpdmF0ZRg+IAEoCCJKCghBdWRpZW5jZRINCgVzZWF0cxgBIAMoDRIMCgR0ZWFtGAIgASgJEg8KB3BsYXllcnMYAyADKAkSEAoIdmlzaXRvcnMYBCADKA0iMwoEUGFjZRIMCgRmcm9tGAEgASgNEg0KBWRlbGF5GAIgASgNEg4KBmJlZm9yZRgDIAEoDSKBAQoGU3RhdHVzEiEKBXBoYXNlGAEgASgOMhIudGlja21lc2gudjEuUGhhc2USDgoGcmVhc29uGAIgASgJEg4KBmRldGFpbBgDIAEoCRIfCgRwYWNlGAQgASgLMhEudGlja21lc2gudjEuUGFjZRITCgt3YWl0aW5nX2ZvchgFIAMoDSpnCgVQaGFzZRIVChFQSEFTRV9VTlNQRUNJRklFRBAAEhEKDVBIQVNFX1dBSVRJTkcQARIRCg1QSEFTRV9SVU5OSU5HEAISEAoMUEhBU0VfUEFVU0VEEAMSDwoLUEhBU0VfRU5ERUQQBEI7WjlnaXRodWIuY29tL3RpY2ttZXNoL3RpY2ttZXNoL3Byb3RvL3RpY2ttZXNoL3YxO3RpY2ttZXNodjFiBnByb3RvMw");
 
 /**
  * Spec is a match's settings, with every default filled in. Durations are microseconds.
@@ -223,6 +223,25 @@ export type Spec = Message<"tickmesh.v1.Spec"> & {
    * @generated from field: uint32 tick_nanos = 27;
    */
   tickNanos: number;
+
+  /**
+   * In order of name.
+   *
+   * @generated from field: repeated tickmesh.v1.Label labels = 50;
+   */
+  labels: Label[];
+
+  /**
+   * The pool of tickets that it was made for, and the mean rating of those players.
+   *
+   * @generated from field: fixed64 pool = 51;
+   */
+  pool: bigint;
+
+  /**
+   * @generated from field: double rating = 52;
+   */
+  rating: number;
 };
 
 /**
@@ -231,6 +250,30 @@ export type Spec = Message<"tickmesh.v1.Spec"> & {
  */
 export const SpecSchema: GenMessage<Spec> = /*@__PURE__*/
   messageDesc(file_tickmesh_v1_match, 0);
+
+/**
+ * Label is a backend's note on a match, by which it can find the match.
+ *
+ * @generated from message tickmesh.v1.Label
+ */
+export type Label = Message<"tickmesh.v1.Label"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * @generated from field: string value = 2;
+   */
+  value: string;
+};
+
+/**
+ * Describes the message tickmesh.v1.Label.
+ * Use `create(LabelSchema)` to create a new message.
+ */
+export const LabelSchema: GenMessage<Label> = /*@__PURE__*/
+  messageDesc(file_tickmesh_v1_match, 1);
 
 /**
  * Zone is one of a match's many.
@@ -297,7 +340,7 @@ export type Zone = Message<"tickmesh.v1.Zone"> & {
  * Use `create(ZoneSchema)` to create a new message.
  */
 export const ZoneSchema: GenMessage<Zone> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_match, 1);
+  messageDesc(file_tickmesh_v1_match, 2);
 
 /**
  * Event is something that a game, or tickmesh, has brought about.
@@ -386,7 +429,7 @@ export type Event = Message<"tickmesh.v1.Event"> & {
  * Use `create(EventSchema)` to create a new message.
  */
 export const EventSchema: GenMessage<Event> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_match, 2);
+  messageDesc(file_tickmesh_v1_match, 3);
 
 /**
  * Audience is the players that an event is addressed to.
@@ -426,7 +469,7 @@ export type Audience = Message<"tickmesh.v1.Audience"> & {
  * Use `create(AudienceSchema)` to create a new message.
  */
 export const AudienceSchema: GenMessage<Audience> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_match, 3);
+  messageDesc(file_tickmesh_v1_match, 4);
 
 /**
  * Pace says how many ticks an action waits between its issue and its execution.
@@ -457,7 +500,7 @@ export type Pace = Message<"tickmesh.v1.Pace"> & {
  * Use `create(PaceSchema)` to create a new message.
  */
 export const PaceSchema: GenMessage<Pace> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_match, 4);
+  messageDesc(file_tickmesh_v1_match, 5);
 
 /**
  * Status is the part of a zone's condition that seldom changes.
@@ -500,7 +543,7 @@ export type Status = Message<"tickmesh.v1.Status"> & {
  * Use `create(StatusSchema)` to create a new message.
  */
 export const StatusSchema: GenMessage<Status> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_match, 5);
+  messageDesc(file_tickmesh_v1_match, 6);
 
 /**
  * @generated from enum tickmesh.v1.Phase

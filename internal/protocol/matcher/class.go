@@ -1,0 +1,88 @@
+package matcher
+
+import "math/bits"
+
+// rated is an index with its rating.
+type rated struct {
+	rating float64
+	index  int
+}
+
+func byRating(a, b rated) int {
+	switch {
+	case a.rating < b.rating:
+		return -1
+	case a.rating > b.rating:
+		return 1
+	}
+	return a.index - b.index
+}
+
+// A class is the tickets of one party size, in order of rating.
+type class struct {
+	sorted   []rated
+	left     int // that have not been removed
+	perMatch int // the most that one match can hold
+	// up[i] and down[i+1] lead from position i past the tickets that have been removed.
+	up, down skips
+	// For each 64 ranks in the whole pool: which are of this class, and how many earlier ones are.
+	ranks []rankBlock
+}
+
+type rankBlock struct {
+	own    uint64
+	before int
+}
+
+// skips is a union-find forest over positions: each points to itself, or toward the next that remains.
+type skips []int32
+
+func newSkips(n int) skips {
+	s := make(skips, n)
+	for i := range s {
+		s[i] = int32(i)
+	}
+	return s
+}
+
+func (s skips) find(i int) int {
+	for int(s[i]) != i {
+		s[i] = s[s[i]]
+		i = int(s[i])
+	}
+	return i
+}
+
+// index completes a class that has its tickets, and the bits of its ranks.
+func (c *class) index() {
+	c.left, c.up, c.down = len(c.sorted), newSkips(len(c.sorted)+1), newSkips(len(c.sorted)+1)
+	for i := 1; i < len(c.ranks); i++ {
+		c.ranks[i].before = c.ranks[i-1].before + bits.OnesCount64(c.ranks[i-1].own)
+	}
+}
+
+// position returns how many of the class come before a rank in the whole pool, and whether that is of the class.
+func (c *class) position(rank int) (at int, own bool) {
+	block, bit := c.ranks[rank/64], uint64(1)<<(rank%64)
+	return block.before + bits.OnesCount64(block.own&(bit-1)), block.own&bit != 0
+}
+
+func (c *class) remove(rank int) {
+	i, _ := c.position(rank)
+	c.up[i], c.down[i+1], c.left = int32(i+1), int32(i), c.left-1
+}
+
+// neighbours appends the nearest tickets on each side of another, as far as a distance.
+func (c *class) neighbours(rank int, rating, within float64, class int, below, above []neighbour) (_, _ []neighbour) {
+	at, own := c.position(rank)
+	for i, n := c.down.find(at), 0; i > 0 && n < c.perMatch && rating-c.sorted[i-1].rating <= within; i, n = c.down.find(i-1), n+1 {
+		below = append(below, neighbour{rating - c.sorted[i-1].rating, c.sorted[i-1].index, class})
+	}
+	if own {
+		at++
+	}
+	for i, n := c.up.find(at), 0; i < len(c.sorted) && n < c.perMatch && c.sorted[i].rating-rating <= within; i, n = c.up.find(i+1), n+1 {
+		above = append(above, neighbour{c.sorted[i].rating - rating, c.sorted[i].index, class})
+	}
+	return below, above
+}
