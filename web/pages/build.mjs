@@ -18,3 +18,15 @@ for (const page of ["inspector", "playground"]) {
     target: "es2022",
   });
 }
+
+// The whole client as one file, which `tickmesh new` copies into a project.
+buildSync({
+  absWorkingDir: import.meta.dirname,
+  entryPoints: ["../src/index.ts"],
+  outfile: "../../internal/observe/pages/dist/tickmesh.js",
+  banner: { js: "/*! tickmesh, Apache-2.0. Has parts of @bufbuild/protobuf, Apache-2.0 and BSD-3-Clause. */" },
+  bundle: true,
+  minify: true,
+  format: "esm",
+  target: "es2022",
+});

@@ -12,6 +12,11 @@ import (
 //go:embed dist
 var built embed.FS
 
+// Client is the TypeScript client, as one JavaScript module.
+//
+//go:embed dist/tickmesh.js
+var Client string
+
 // Inspector serves the inspector's files.
 func Inspector() http.Handler { return page("inspector", nil) }
 

@@ -44,7 +44,7 @@ impl<R> Default for Module<R> {
                 #[link_name = "log"]
                 fn tickmesh_log(text: *const u8, size: usize);
             }
-            let text = panic.to_string();
+            let text = panic.to_string().replacen(":\n", ": ", 1);
             // SAFETY: the host only reads these bytes.
             unsafe { tickmesh_log(text.as_ptr(), text.len()) }
         }));
