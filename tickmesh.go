@@ -17,7 +17,7 @@ import (
 
 // Main runs the command line with the given games, and exits. If it is given several versions of one
 // game, new matches use the first.
-func Main(games ...game.Game) { os.Exit(cli.Main(os.Args[1:], games)) }
+func Main(games ...game.Game) { os.Exit(cli.Main(os.Args[1:], games, sources)) }
 
 // Config is a node's settings. It has Log, and a field for each flag of `tickmesh serve` in
 // docs/reference/settings.md. The zero value listens on free loopback ports.

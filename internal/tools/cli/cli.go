@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -30,6 +31,8 @@ const (
 
 type commands struct {
 	Demo      demoCmd      `cmd:"" help:"Run three nodes and bots on loopback, with no set-up, and report."`
+	New       newCmd       `cmd:"" help:"Make a game's project, with rules, a page and a backend."`
+	Dev       devCmd       `cmd:"" help:"Run a project, and reload its rules when they change."`
 	Serve     serveCmd     `cmd:"" help:"Run a node."`
 	Bots      botsCmd      `cmd:"" help:"Play with real clients over real sockets, and report."`
 	Lab       labCmd       `cmd:"" help:"Compare the schemes on a simulated clock and network."`
@@ -45,8 +48,10 @@ type commands struct {
 }
 
 // Main runs the command that args name, without the program's own name, and returns the exit code.
-func Main(args []string, games []game.Game) int {
+// The command new copies from sources, which has files of tickmesh's own tree.
+func Main(args []string, games []game.Game, sources fs.FS) int {
 	e := newEnv(games)
+	e.sources = sources
 	if len(games) == 0 {
 		return e.fail(errors.New("this program has no game: pass at least one to tickmesh.Main"))
 	}
@@ -116,6 +121,7 @@ type env struct {
 	*console
 	program string
 	games   protocol.Games
+	sources fs.FS
 	abort   func(error) // cancels the command, which then fails with this error
 }
 

@@ -19,16 +19,21 @@ type versionReport struct {
 	Games    map[string][]string `json:"games"`
 }
 
-func (c *versionCmd) Run(e *env) error {
-	v := versionReport{"unknown", protocol.Version, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, map[string][]string{}}
+// release returns tickmesh's version, as the go command has recorded it.
+func release() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		// In a user's own program, tickmesh is a dependency.
 		for _, m := range append(info.Deps, &info.Main) {
 			if m.Path == module {
-				v.Version = m.Version
+				return m.Version
 			}
 		}
 	}
+	return "unknown"
+}
+
+func (c *versionCmd) Run(e *env) error {
+	v := versionReport{release(), protocol.Version, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, map[string][]string{}}
 	for _, g := range e.games {
 		v.Games[g.Name] = append(v.Games[g.Name], g.Version)
 	}

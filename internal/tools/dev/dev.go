@@ -155,7 +155,7 @@ func (p *project) report(folder string, err error) {
 	if err != nil {
 		p.problems[folder] = err.Error()
 		for line := range strings.SplitSeq(err.Error(), "\n") {
-			p.Say("%s", line)
+			p.Say("%s", strings.ReplaceAll(line, "\t", "    "))
 		}
 	}
 }
