@@ -33,6 +33,7 @@ const calls = {
   fill: (i, selector, text) => tabs[i].page.fill(selector, text),
   select: (i, selector, value) => tabs[i].page.selectOption(selector, value),
   key: (i, way, key) => tabs[i].page.keyboard[way](key),
+  screenshot: (i, path) => tabs[i].page.screenshot({ path }).then(() => {}),
   async devtools(i, method) {
     tabs[i].devtools ??= await tabs[i].page.context().newCDPSession(tabs[i].page);
     await tabs[i].devtools.send(method);
