@@ -40,7 +40,9 @@ createServer(async (request, response) => {
     }
     const name = pathname === "/" ? "/index.html" : pathname;
     const file = await readFile(new URL(`../web${name}`, import.meta.url)).catch(() => undefined);
-    response.writeHead(file ? 200 : 404, { "Content-Type": types[extname(name)] ?? "application/octet-stream" }).end(file);
+    response
+      .writeHead(file ? 200 : 404, { "Content-Type": types[extname(name)] ?? "application/octet-stream" })
+      .end(file);
   } catch (error) {
     response.writeHead(502, { "Content-Type": "text/plain" }).end(`${error}`);
   }

@@ -80,4 +80,5 @@ static void view(const tm_state *s, tm_view *v) {
 }
 
 // Change the version whenever you release other rules.
-TM_GAME(.name = "starter", .version = "1", .max_players = SEATS, .init = init, .step = step, .view = view, .move = move);
+TM_GAME(.name = "starter", .version = "1", .max_players = SEATS, .init = init, .step = step, .view = view,
+        .move = move);

@@ -14,7 +14,8 @@ if (!reply.ok) throw new Error(await reply.text());
 // The client fetches the rules from the cluster, and predicts with them.
 const client = await connect(await reply.json(), {
   onEvent({ kind, player }) {
-    if (kind === "victory") say(`${player === sessionStorage.player ? "You win" : `${player} wins`}! Reload to play again.`);
+    if (kind === "victory")
+      say(`${player === sessionStorage.player ? "You win" : `${player} wins`}! Reload to play again.`);
   },
 });
 say("Collect ten coins with the arrow keys. Open another tab for another player.");

@@ -262,8 +262,9 @@ static inline uint32_t tm_sqrt(uint64_t n) {
 static inline tm_angle tm_atan2(int32_t y, int32_t x) {
   static const int64_t terms[] = {8012205, 35991981, 79589467, 132299589, 227369854, 683549731};
   int64_t across = llabs(x), up = llabs(y), sum = 0;
-  if (across == 0 && up == 0) return 0;
-  int64_t slope = up > across ? (across << 30) / up : (up << 30) / across;
+  int64_t large = up > across ? up : across;
+  if (large == 0) return 0;
+  int64_t slope = ((across + up - large) << 30) / large;
   for (size_t i = 0; i < 6; i++) sum = terms[i] - (sum * (slope * slope >> 30) >> 30);
   int64_t a = ((sum * slope >> 30) + (1 << 15)) >> 16;
   if (up > across) a = (1 << 14) - a;
@@ -432,7 +433,7 @@ static inline bool tm_json_text_(tm_bytes b, char *text, size_t size) {
       more = (uint32_t)((c >= 0x80) + (c >= 0x800) + (c >= 0x10000));
     } else if (c == '\\') {
       c = b.data[++i];
-      const char *letters = "bfnrt", *letter = (const char *)memchr(letters, (int)c, 5);
+      const char *letters = "bfnrt", *letter = c ? strchr(letters, (int)c) : NULL;
       if (letter) c = (uint8_t)("\b\f\n\r\t"[letter - letters]);
     }
     if (c == 0 || n + more + 1 >= size) return false;
@@ -771,9 +772,8 @@ typedef struct {
 
 // Makes the program a module. With -DTM_CLIENT it is a client module, which has only move and new_move.
 #define TM_GAME(...)                                                                                                   \
-  _Pragma("GCC diagnostic push") _Pragma(                                                                              \
-      "GCC diagnostic ignored \"-Wmissing-field-initializers\"") static TM_CONST_ tm_game tm_game_ = {__VA_ARGS__};    \
-  _Pragma("GCC diagnostic pop") static tm_state tm_state_;                                                             \
+  static TM_CONST_ tm_game tm_game_ = {__VA_ARGS__};                                                                   \
+  static tm_state tm_state_;                                                                                           \
   static tm_module_ tm_this_;                                                                                          \
   TM_EXPORT_("tm_buffer") void *tm_buffer(uint32_t size) {                                                             \
     return tm_this_.request = tm_realloc_(tm_this_.request, size + 1);                                                 \
@@ -792,7 +792,7 @@ typedef struct {
   static_assert(tm_game_.save != nullptr || __is_trivially_copyable(tm_state), "this state needs save and load")
 #else
 #define TM_CONST_ const
-#define TM_CHECK_STATE_ _Static_assert(sizeof(tm_state) > 0, "the state is empty")
+#define TM_CHECK_STATE_ _Static_assert(1, "this takes the semicolon")
 #endif
 
 // These read the constant tm_game in place, so that the compiler calls its functions directly, and drops the rest.

@@ -72,9 +72,10 @@ static void calculate(tm_step *t, tm_bytes question) {
   tm_area area = {v.x, v.y, v.z, n};
   const tm_vec vectors[] = {tm_vec_add(u, v),   tm_vec_sub(u, v),    tm_vec_scale(u, n, d), tm_vec_with_len(u, n),
                             tm_vec_limit(u, n), tm_vec_rotate(u, a), tm_angle_vec(a, n)};
-  int64_t numbers[] = {tm_vec_dot(u, v), tm_vec_cross(u, v),    tm_vec_len(u), tm_vec_dist(u, v),
-                       tm_vec_angle(u),  tm_mul_div(v.x, n, d), tm_sqrt(rand), tm_sin(a),
-                       tm_cos(a),        tm_angle_sub(a, (tm_angle)n), tm_area_contains(area, u)};
+  int64_t numbers[] = {
+      tm_vec_dot(u, v),         tm_vec_cross(u, v), tm_vec_len(u), tm_vec_dist(u, v), tm_vec_angle(u),
+      tm_mul_div(v.x, n, d),    tm_sqrt(rand),      tm_sin(a),     tm_cos(a),         tm_angle_sub(a, (tm_angle)n),
+      tm_area_contains(area, u)};
   w.size = 0;
   tm_put(&w, vectors, sizeof vectors);
   tm_put(&w, numbers, sizeof numbers);
@@ -141,9 +142,20 @@ static void view(const tm_state *s, tm_view *v) {
   (void)s;
   int32_t more[] = {19, 0, -20, 0}, owner_only[] = {21};
   tm_entity plain = {.owner = TM_NOBODY, .everywhere = true};
-  tm_entity full = {.id = 1, .kind = 2, .owner = 3, .pos = {4, 5, 6}, .vel = {7, 8, 9}, .acc = {10, 11, -12},
-                    .angle = 65000, .teleports = 14, .priority = 215, .fields = {16, 0, 0, 0, 17, -18},
-                    .avatar = true, .secret = true, .more = {more, 4}, .owner_only = {owner_only, 1},
+  tm_entity full = {.id = 1,
+                    .kind = 2,
+                    .owner = 3,
+                    .pos = {4, 5, 6},
+                    .vel = {7, 8, 9},
+                    .acc = {10, 11, -12},
+                    .angle = 65000,
+                    .teleports = 14,
+                    .priority = 215,
+                    .fields = {16, 0, 0, 0, 17, -18},
+                    .avatar = true,
+                    .secret = true,
+                    .more = {more, 4},
+                    .owner_only = {owner_only, 1},
                     .text = tm_text("ada")};
   tm_seats_add(&full.seen_by, 200);
   tm_show(v, &plain);

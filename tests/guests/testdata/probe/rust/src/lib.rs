@@ -127,7 +127,13 @@ fn view(_: &Probe, view: &mut View) {
 /// The level is the options' values.
 fn level(setup: &Setup) -> Result<Vec<u8>> {
     let (mut n, mut x, mut on, mut text, mut any) = (1_i64, 2_f64, true, String::from("none"), Json::default());
-    setup.decode_options(&mut [("n", &mut n), ("x", &mut x), ("on", &mut on), ("text", &mut text), ("any", &mut any)])?;
+    setup.decode_options(&mut [
+        ("n", &mut n),
+        ("x", &mut x),
+        ("on", &mut on),
+        ("text", &mut text),
+        ("any", &mut any),
+    ])?;
     let mut w = Writer::default();
     put!(w; n, x, on, text, any.0);
     Ok(w.0)
