@@ -42,7 +42,8 @@ type Module struct {
 	image    *image // nil if every instance has to start by itself
 	game     game.Game
 	has      abi.Features
-	mover    *mover // shared by all zones, if moving needs no setup
+	unknown  []string // the versions of UpgradesFrom that only WithVersion has listed
+	mover    *mover   // shared by all zones, if moving needs no setup
 }
 
 // Sandbox checks a module's file and returns what [Module.Sandboxed] would, without compiling it. It does not
@@ -107,7 +108,9 @@ func (m *Module) describe(in *instance) error {
 	for _, section := range m.compiled.CustomSections() {
 		if section.Name() == sandbox.VersionSection && r.Err() == nil {
 			r = abi.NewReader(section.Data())
+			own := g.UpgradesFrom
 			g.Version, g.UpgradesFrom = r.Text(), r.Texts()
+			m.unknown = slices.DeleteFunc(slices.Clone(g.UpgradesFrom), func(v string) bool { return slices.Contains(own, v) })
 		}
 	}
 	switch k := g.Reckoning; {
@@ -185,7 +188,8 @@ func (m *Module) Close() error {
 	return nil
 }
 
-// WithVersion returns a module's file with another Version and UpgradesFrom than its code describes.
+// WithVersion returns a module's file with another Version and UpgradesFrom than its code describes. The state
+// of a version that the code does not list is loaded as it is.
 func WithVersion(file []byte, version string, upgradesFrom []string) []byte {
 	section := append([]byte{byte(len(sandbox.VersionSection))}, sandbox.VersionSection...)
 	section = abi.Writer(section).Text(version).Texts(upgradesFrom)

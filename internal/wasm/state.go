@@ -2,6 +2,7 @@ package wasm
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/tickmesh/tickmesh/game"
@@ -145,7 +146,7 @@ func (s *state) UnmarshalBinary(b []byte) error { return s.load(abi.Load, b) }
 
 // Upgrade loads the state as it is, if the module has no way to convert it.
 func (s *state) Upgrade(version string, old []byte) error {
-	if s.has&abi.HasUpgrade == 0 {
+	if s.has&abi.HasUpgrade == 0 || slices.Contains(s.module.unknown, version) {
 		return s.load(abi.Load, old)
 	}
 	return s.load(abi.Upgrade, abi.Writer{}.Text(version).Bytes(old))

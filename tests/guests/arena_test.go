@@ -32,6 +32,8 @@ func TestThePortsOfArenaPlayAsItDoes(t *testing.T) {
 			{Tick: time.Second, Options: json.RawMessage(`{"frags": 5}`)},
 		} {
 			ours, theirs := start(t, arena.Game, setup), start(t, port, setup)
+			move, err := port.NewMove(setup)
+			must(t, err)
 			steps := script(uint64(i), 10_000)
 			last := &steps[len(steps)-1]
 			last.Commands = append(last.Commands, game.Command{Seat: game.Nobody, Data: []byte(arena.CommandFinish)})
@@ -51,7 +53,7 @@ func TestThePortsOfArenaPlayAsItDoes(t *testing.T) {
 				if len(want.Inputs) > 0 {
 					a, b := view[0], view[0]
 					arena.Game.Move(&a, want.Inputs[0].Controls, setup.Tick)
-					if port.Move(&b, want.Inputs[0].Controls, setup.Tick); a != b {
+					if move(&b, new(game.Extras), want.Inputs[0].Controls, setup.Tick); a != b {
 						t.Fatalf("match %d, tick %d: Move gives %+v, want %+v", i, want.Tick, b, a)
 					}
 				}
@@ -95,7 +97,9 @@ func TestThePortsOfArenaRefuseTheSameStates(t *testing.T) {
 
 func TestTheExamplesAreDeterministic(t *testing.T) {
 	for _, dir := range []string{"arena/c", "arena/rust", "starter/c", "starter/rust"} {
-		t.Run(dir, func(t *testing.T) { gametest.Check(t, load(t, "examples/"+dir), gametest.Matches(1), gametest.Ticks(300)) })
+		t.Run(dir, func(t *testing.T) {
+			gametest.Check(t, load(t, "examples/"+dir), gametest.Matches(1), gametest.Ticks(300))
+		})
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/wasm"
 	"github.com/tickmesh/tickmesh/internal/wasm/abi"
 	"github.com/tickmesh/tickmesh/internal/wasm/toolchain"
 )
@@ -38,13 +39,14 @@ var (
 			Mode: "bucket", Tick: time.Second, Replication: "state"}}}
 	fullEntity = game.Entity{ID: 1, Kind: 2, Owner: 3, Pos: game.Vec{X: 4, Y: 5, Z: 6}, Vel: game.Vec{X: 7, Y: 8, Z: 9},
 		Acc: game.Vec{X: 10, Y: 11, Z: -12}, Angle: 65000, Teleports: 14, Priority: 215, Fields: [6]int32{16, 0, 0, 0, 17, -18},
-		More: game.NumbersOf(19, 0, -20), Private: game.NumbersOf(21), Text: "ada", Avatar: true, Secret: true, SeenBy: game.ToSeats(200).Seats}
+		Avatar: true, Secret: true, SeenBy: game.ToSeats(200).Seats}
+	fullExtras = game.Extras{ID: 1, More: game.NumbersOf(19, 0, -20), Private: game.NumbersOf(21), Text: "ada"}
 )
 
 // A field that package game gains must reach the C header and the Rust crate, and these tests, too.
 func TestTheLibrariesKnowEveryField(t *testing.T) {
 	for value, fields := range map[any]int{&game.Game{}: 12, &game.Setup{}: 6, &game.Zone{}: 6, &game.Step{}: 13, &game.Join{}: 7,
-		&game.Command{}: 4, &game.Event{}: 5, &game.Removal{}: 3, &game.Entity{}: 17, &game.Globals{}: 2, &game.Reckoning{}: 4} {
+		&game.Command{}: 4, &game.Event{}: 5, &game.Removal{}: 3, &game.Entity{}: 14, &game.Extras{}: 4, &game.Globals{}: 2, &game.Reckoning{}: 4} {
 		if got := reflect.TypeOf(value).Elem().NumField(); got != fields {
 			t.Errorf("%T has %d fields, and sdk/rules mirrors %d", value, got, fields)
 		}
@@ -95,6 +97,7 @@ func TestAStepAndTheView(t *testing.T) {
 		same(t, "the next outcome", quiet, game.Step{})
 		same(t, "the next step", save(t, s), abi.Writer{}.Step(&quiet))
 		same(t, "the view", s.(game.Viewer).View(nil), []game.Entity{{Owner: game.Nobody, Everywhere: true}, fullEntity})
+		same(t, "the extras", game.FindExtras(game.ExtrasOf(s, nil), 1), fullExtras)
 		same(t, "the globals", s.(game.GlobalViewer).Globals(), game.Globals{Fields: game.NumbersOf(0, 22), Text: "overtime"})
 	})
 }
@@ -116,6 +119,20 @@ func TestLoadAndUpgrade(t *testing.T) {
 	})
 }
 
+// `tickmesh dev` numbers the builds of one version, which the game's own Upgrade knows nothing of.
+func TestTheStateOfAnEarlierBuildIsLoadedAsItIs(t *testing.T) {
+	load(t, probes+"c")
+	file, err := toolchain.Build(t.Context(), "../../"+probes+"c", toolchain.Options{})
+	must(t, err)
+	m, err := wasm.Compile(wasm.WithVersion(file, "dev-2", []string{"dev-1", "1"}))
+	must(t, err)
+	s := start(t, m.Game(), fullSetup)
+	for version, want := range map[string]string{"dev-1": "abc", "1": "abc1"} {
+		must(t, s.(game.Upgrader).Upgrade(version, []byte("abc")))
+		same(t, "the state of "+version, string(save(t, s)), want)
+	}
+}
+
 func TestMoveAndTheClientModule(t *testing.T) {
 	eachProbe(t, func(t *testing.T, g game.Game, dir string) {
 		whole, client := compile(t, dir, toolchain.Options{}), compile(t, dir, toolchain.Options{Client: true})
@@ -131,10 +148,12 @@ func TestMoveAndTheClientModule(t *testing.T) {
 			for sees, got := range map[int32]game.Entity{5: fullEntity, 3: {Everywhere: true, Acc: game.Vec{X: math.MaxInt32}}} {
 				want := got
 				want.Coast(65535)
-				want.More, want.Private = want.More.With(31, 9), want.Private.With(0, want.Private.At(0)-2)
+				extras := map[int32]game.Extras{5: fullExtras}[sees]
+				wantExtras := game.Extras{ID: extras.ID, More: extras.More.With(31, 9), Private: extras.Private.With(0, extras.Private.At(0)-2), Text: extras.Text}
 				want.Fields[0], want.Fields[1] = 40, sees
-				move(&got, game.Controls{Buttons: 65535, Data: []byte{0, 254}}, 40*time.Millisecond)
+				move(&got, &extras, game.Controls{Buttons: 65535, Data: []byte{0, 254}}, 40*time.Millisecond)
 				same(t, "the avatar", got, want)
+				same(t, "its extras", extras, wantExtras)
 			}
 		}
 	})

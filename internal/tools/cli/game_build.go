@@ -5,13 +5,14 @@ import (
 	"os"
 
 	"github.com/tickmesh/tickmesh/internal/wasm"
-	"github.com/tickmesh/tickmesh/internal/wasm/gobuild"
+	"github.com/tickmesh/tickmesh/internal/wasm/toolchain"
 )
 
 type gameBuild struct {
-	Dir    string `arg:"" help:"The folder of the rules."`
+	Dir    string `arg:"" help:"The folder of the rules, in Go, Rust, C or C++."`
 	Output string `short:"o" placeholder:"FILE" help:"Where to write the module. The default is the game's name and .wasm."`
 	Var    string `default:"Game" help:"The Go package's variable of type game.Game. One without New makes a client module."`
+	Client bool   `help:"Make a client module, from Rust, C or C++."`
 }
 
 func (*gameBuild) Help() string {
@@ -24,7 +25,7 @@ Example:
 
 func (c *gameBuild) Run(ctx context.Context, e *env) error {
 	e.progress("building %s", c.Dir)
-	file, err := gobuild.Build(ctx, gobuild.Options{Dir: c.Dir, Var: c.Var})
+	file, err := toolchain.Build(ctx, c.Dir, toolchain.Options{Var: c.Var, Client: c.Client})
 	if err != nil {
 		return usage(err)
 	}

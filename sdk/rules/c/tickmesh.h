@@ -651,13 +651,15 @@ typedef struct {
   uint8_t unused_;
   tm_seats seen_by;
   tm_numbers more;       // continues fields
-  tm_numbers owner_only; // Private in Go: only the owner is sent these
+  tm_numbers owner_only; // Extras.Private in Go: only the owner is sent these
   tm_bytes text;         // up to TM_MAX_TEXT bytes
 } tm_entity;
 
 static inline bool tm_visible_to(const tm_entity *e, tm_seat s) { return !e->secret || tm_seats_has(&e->seen_by, s); }
 
-static inline bool tm_avatar_of(const tm_entity *e, tm_seat s) { return e->avatar && e->owner == s && s != TM_NOBODY; }
+static inline bool tm_owned_by(const tm_entity *e, tm_seat s) { return e->owner == s && s != TM_NOBODY; }
+
+static inline bool tm_avatar_of(const tm_entity *e, tm_seat s) { return e->avatar && tm_owned_by(e, s); }
 
 static inline void tm_coast_(int32_t *pos, int32_t *vel, int32_t acc, uint32_t n) {
   *pos = (int32_t)((uint32_t)*pos + (uint32_t)*vel * n + (uint32_t)acc * (n * (n + 1) / 2));

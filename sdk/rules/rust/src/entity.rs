@@ -55,9 +55,14 @@ impl Entity {
         !self.secret || self.seen_by.has(seat)
     }
 
+    /// Reports whether it belongs to the player in a seat.
+    pub fn owned_by(&self, seat: Seat) -> bool {
+        self.owner == seat && seat != NOBODY
+    }
+
     /// Reports whether it is what the player in a seat controls.
     pub fn avatar_of(&self, seat: Seat) -> bool {
-        self.avatar && self.owner == seat && seat != NOBODY
+        self.avatar && self.owned_by(seat)
     }
 
     /// Extrapolates by n ticks of dead reckoning. It wraps around.
