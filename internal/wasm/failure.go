@@ -2,6 +2,7 @@ package wasm
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -84,6 +85,9 @@ func (in *instance) explain(where string, err error) *failure {
 	return &failure{strings.ToValidUTF8(text, "?"), fault == sandbox.OutOfWork || fault == sandbox.OutOfMemory}
 }
 
+// rustPanicking matches the eight or so frames that every panic in Rust has, which would crowd out the game's own.
+var rustPanicking = regexp.MustCompile(`^(__rustc|(std|core)::panicking|std::sys::backtrace)::`)
+
 // functions returns the names in one of wazero's stack traces, the innermost first. Its lines look like
 // "\t.name(i32,i32) i32".
 func functions(trace string) (names []string) {
@@ -91,7 +95,7 @@ func functions(trace string) (names []string) {
 		name, isFrame := strings.CutPrefix(line, "\t.")
 		name, _, _ = strings.Cut(name, ") (") // several results
 		end := strings.LastIndex(name, "(")
-		if isFrame && end > 0 && !strings.HasPrefix(name, sandbox.HelperPrefix) {
+		if isFrame && end > 0 && !strings.HasPrefix(name, sandbox.HelperPrefix) && !rustPanicking.MatchString(name) {
 			names = append(names, name[:end])
 		}
 	}

@@ -164,8 +164,8 @@ func TestAPanicHasItsMessageAndItsFunction(t *testing.T) {
 		defer func() {
 			text := fmt.Sprint(recover())
 			t.Log(text)
-			if line, _, _ := strings.Cut(text, "\n"); !strings.Contains(line, "boom at 13") || !strings.Contains(line, "explode") {
-				t.Error("the first line lacks the message or the function")
+			if line, _, _ := strings.Cut(text, "\n"); !strings.Contains(line, "boom at 13") || !strings.Contains(line, "explode") || strings.Contains(line, "panicking") {
+				t.Error("the first line must have the message and the function, and not the frames of the panic itself")
 			}
 		}()
 		start(t, g, fullSetup).Step(&game.Step{Tick: 13})

@@ -9,7 +9,7 @@ async function play(name) {
     return f(...args);
   };
   run(m.tm_start);
-  const buffer = run(m.tm_buffer, 4096);
+  const buffer = run(m.tm_buffer, 1 << 17);
   const call = (number, request = []) => {
     new Uint8Array(m.memory.buffer).set(request, buffer);
     const reply = run(m.tm_call, number, request.length);
@@ -27,10 +27,15 @@ async function play(name) {
     for (let i = 0; i < bytes.length; i++) hash = Math.imul(hash ^ bytes[i], 16777619);
     return hash >>> 0;
   };
-  const [NEW, STEP, SAVE] = [3, 4, 5];
+  const [NEW, STEP, SAVE, LOAD] = [3, 4, 5, 6];
   const hashes = [];
   call(NEW, next());
-  while (at < match.byteLength) hashes.push(fnv(fnv(2166136261, call(STEP, next())), call(SAVE)));
+  while (at < match.byteLength) {
+    const outcome = fnv(2166136261, call(STEP, next()));
+    const state = call(SAVE).slice();
+    // The command never loads, so equal hashes also show that a state restores exactly.
+    if (hashes.push(fnv(outcome, state)) % 7 === 0) call(LOAD, state);
+  }
   return hashes;
 }
 
