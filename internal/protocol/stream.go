@@ -56,6 +56,9 @@ func (s *StreamSender) Write(m Message) {
 	s.data = Marshal(binary.AppendUvarint(s.data, uint64(m.SizeVT())), m)
 }
 
+// Acknowledged returns how many bytes have arrived without a gap.
+func (s *StreamSender) Acknowledged() uint64 { return s.base }
+
 // Backlog returns how many bytes are unacknowledged.
 func (s *StreamSender) Backlog() int { return len(s.data) }
 

@@ -313,3 +313,12 @@ func TestEachZoneHasItsLevelAndGlobals(t *testing.T) {
 	}
 	finish(t, m)
 }
+
+func TestAMatchWaitsUntilItsPlayersHaveTheLevel(t *testing.T) {
+	m := create(t, inCorridor(sim.Config{StateReplication: true, MinPlayers: 1}, fmt.Sprintf(`{"ballast": %d}`, game.MaxLevel-2)))
+	received := 0
+	m.Join(sim.Player{Link: parse(t, "rtt=200ms,loss=40%"), Tap: func(b []byte) { received += len(b) }})
+	if !m.RunUntil(time.Minute, func() bool { return m.Master().State.Started }) || m.Clients[0].Session.Setup().Level == nil {
+		t.Errorf("it starts when the player has been sent %d bytes, and lacks the level", received)
+	}
+}

@@ -28,6 +28,7 @@ type downlink struct {
 	client      *clientState
 	stream      protocol.StreamSender
 	welcomeSize int
+	levelEnd    uint64 // where in the stream the last level ends
 	sentAt      time.Duration
 	pong        pb.Pong
 	pinged      bool
@@ -40,6 +41,9 @@ type downlink struct {
 }
 
 func (d *downlink) notify(n *pb.Notice) { d.stream.Write(&pb.Update{Notice: n}) }
+
+// sendingLevel reports whether the player has yet to acknowledge a level. A match does not start without it.
+func (d *downlink) sendingLevel() bool { return d.stream.Acknowledged() < d.levelEnd }
 
 func (p *PlayerConn) welcome(now time.Duration, w *pb.Welcome, origin time.Duration) {
 	moved := p.client.welcomes > 0 && w.Visit != p.client.visit
@@ -68,6 +72,9 @@ func (p *PlayerConn) welcome(now time.Duration, w *pb.Welcome, origin time.Durat
 	p.setLastEvent(w.LastEvent)
 	p.down.notify(&pb.Notice{Body: &pb.Notice_Welcome{Welcome: w}})
 	p.down.welcomeSize = w.SizeVT()
+	if len(w.Setup.GetLevel()) > 0 {
+		p.down.levelEnd = p.down.stream.Acknowledged() + uint64(p.down.stream.Backlog())
+	}
 	if rematch { // after the Welcome, so that no client has a token of a match that it does not know
 		p.writeSpares(now, false)
 	}

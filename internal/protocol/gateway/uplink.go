@@ -160,7 +160,7 @@ func (p *PlayerConn) admit(now, arrived time.Duration, up *pb.Up) (fresh bool) {
 	u := &p.up.toZone
 	u.Parsed = nil
 	u.Uplink = pb.Uplink{Seat: uint32(p.client.seat), Ticket: uint32(p.client.ticket), Session: p.hello.Session, Rtt: protocol.Span(p.up.rtt),
-		Synchronized: p.up.synchronized, Leave: up.Leave, Flooding: p.up.flooding(now)}
+		Synchronized: p.up.synchronized && !p.down.sendingLevel(), Leave: up.Leave, Flooding: p.up.flooding(now)}
 	if origin, ok := p.client.localOrigin(); ok && protocol.Epoch(up.Epoch) == p.zone.epoch && up.Visit == p.client.visit && up.First <= p.up.forwarded+1 && up.First > 0 {
 		unseen := p.up.parsed[min(int(p.up.forwarded+1-up.First), len(p.up.parsed)):]
 		if !p.up.allow(now, unseen) {
