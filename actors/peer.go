@@ -169,6 +169,9 @@ func (p *peer) Attach(node string, a *pb.Attach) {
 	} else {
 		p.asked = proto.CloneOf(a)
 	}
+	if node == "" {
+		node, _, _ = p.env.Directory.Owner(feed.key)
+	}
 	switch {
 	case node != "":
 		p.context.Request(zonePID(node, feed.key), a)
