@@ -29,6 +29,7 @@ var phases = map[pb.Phase]Phase{
 // Info is a snapshot of a client's status.
 type Info struct {
 	Match, Game, Mode string
+	Version           string        // of the game; it changes when the match is upgraded
 	Tick              time.Duration // the length of a tick
 	Seat              game.Seat
 	// Zone is the player's current zone, in a match of many zones. The seat, mode, tick and match time
@@ -59,7 +60,7 @@ func (c *Client) Info() (info Info) {
 		i, stats := m.Session.Info(), m.Session.Stats
 		info = Info{
 			Match: i.Spec.GetMatch(), Game: i.Spec.GetGame(), Mode: i.Spec.GetMode(), Tick: protocol.Micros(i.Spec.GetTick()), Seat: i.Seat,
-			Zone: i.Spec.GetZone(), Visitor: i.Visitor,
+			Version: i.Spec.GetGameVersion(), Zone: i.Spec.GetZone(), Visitor: i.Visitor,
 			Phase: phases[i.Status.GetPhase()], Reason: i.Status.GetReason(), Detail: i.Status.GetDetail(),
 			Epoch: uint32(i.Epoch), Shown: i.Shown, Sealed: i.Sealed, Final: i.Final, Pending: i.Pending,
 			Gateway: m.Gateway(), Reconnecting: m.Reconnecting(), Reconnects: m.Stats.Reconnects,

@@ -11,12 +11,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/storage/replayfile"
+	"github.com/tickmesh/tickmesh/internal/wasm"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -32,10 +34,11 @@ var (
 type File struct {
 	Match, Nonce, Game string
 
-	source  io.ReaderAt
-	opened  *os.File // by Open
-	zones   []*journal
-	modules []extent
+	source   io.ReaderAt
+	opened   *os.File // by Open
+	zones    []*journal
+	modules  []extent
+	compiled func() (protocol.Library, error) // the modules, once they are needed
 }
 
 // Zone describes one of a file's zones.
@@ -95,6 +98,7 @@ func (f *File) Close() error {
 
 func index(from io.Reader, source io.ReaderAt) (*File, error) {
 	f := &File{source: source}
+	f.compiled = sync.OnceValues(f.compile)
 	state, named := master.NewState(nil), ""
 	err := replayfile.Read(from, func(b replayfile.Block, offset int64) error {
 		switch b.Kind {
@@ -190,7 +194,28 @@ func (f *File) Modules() (all [][]byte, err error) {
 
 // catalog returns the games that can execute the file.
 func (f *File) catalog(games []game.Game) (protocol.Library, error) {
-	return protocol.Games(games).Library(), nil
+	modules, err := f.compiled()
+	return append(protocol.Games(games).Library(), modules...), err
+}
+
+// compile makes games of the file's modules. They run in the sandbox, since a file may come from anybody.
+func (f *File) compile() (all protocol.Library, err error) {
+	for i, at := range f.modules {
+		file, err := f.read(at)
+		if err != nil {
+			return nil, err
+		}
+		m, err := wasm.Compile(file)
+		if err == nil && m.ClientOnly() {
+			err = errors.New("it is only for clients")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("module %d of the replay cannot run: %w", i+1, err)
+		}
+		hash := m.Hash()
+		all = append(all, protocol.Rules{Game: m.Game(), Hash: hash[:]})
+	}
+	return all, nil
 }
 
 func (f *File) read(at extent) ([]byte, error) {

@@ -72,7 +72,8 @@ func (m *Matches) create(ctx context.Context, request *pb.Create, ownID bool) (*
 	spec := request.Spec
 	for {
 		d, err := m.place(ctx, request)
-		if c := api.Code(err); c == protocol.Conflict || c == protocol.Full && ownID {
+		// A repeat finds its match, though there may be no room for another, or its version may have been removed.
+		if c := api.Code(err); c == protocol.Conflict || ownID && (c == protocol.Full || c == protocol.Invalid && m.games.hasRemoved(spec.Game)) {
 			earlier, again := m.earlier(ctx, request)
 			if earlier != nil || again != nil && api.Code(again) != protocol.NotFound {
 				d, err = earlier, again

@@ -78,19 +78,23 @@ func (g *Games) pushedVersion(game, wanted string) (string, error) {
 	return "", nil
 }
 
-// offered takes out of the members' lists the modules that are only kept for running matches, or that a push has yet to
-// finish with. What is left may become a game's default.
-func (g *Games) offered(members []membership.Member, game string, pushing bool) []membership.Member {
-	x := g.store
-	if x == nil {
+// hasRemoved reports whether a game has had a version that new matches can no longer have.
+func (g *Games) hasRemoved(game string) bool {
+	return slices.ContainsFunc(g.applied.Load().Versions, func(v registry.Version) bool { return v.Game == game && v.Removed })
+}
+
+// offered takes out of the members' lists the modules that are only kept for running matches. Unless the request names
+// its version, it also takes out those that a push has yet to finish with.
+func (g *Games) offered(members []membership.Member, game string, named bool) []membership.Member {
+	if g.store == nil || g.store.Index().Seq == 0 {
 		return members
 	}
-	index := x.Index()
+	index := g.store.Index()
 	for i := range members {
 		m := members[i].Clone()
 		versions := slices.DeleteFunc(m.Games[game], func(version string) bool {
 			v, ok := index.Find(registry.Name{Game: game, Version: version})
-			return ok && !v.CompiledIn && (v.Removed || v.Activated == 0 && !pushing)
+			return ok && !v.CompiledIn && (v.Removed || v.Activated == 0 && !named)
 		})
 		if delete(m.Games, game); len(versions) > 0 {
 			m.Games[game] = versions
@@ -147,8 +151,10 @@ func (g *Games) describe(x *registry.Index, versions ...registry.Version) []api.
 	defaults := map[string]string{}
 	for _, v := range versions {
 		if _, ok := defaults[v.Game]; !ok {
-			last, _ := x.Default(v.Game)
-			defaults[v.Game] = last.Version
+			last, pushed := x.Default(v.Game)
+			if defaults[v.Game] = last.Version; !pushed {
+				defaults[v.Game], _ = g.matches.version(v.Game, "") // a game may have none
+			}
 		}
 		d := api.GameVersion{GameRef: api.GameRef(v.Name), Status: "available", Default: defaults[v.Game] == v.Version, Module: string(v.Module.Hash),
 			Size: v.Module.Size, Client: "separate", UpgradesFrom: v.UpgradesFrom, Pushed: v.Pushed.UTC(), Matches: matches[v.Name]}

@@ -28,7 +28,7 @@ func (m *Matches) Upgrade(ctx context.Context, _ string, r api.Upgrade) (api.Mat
 }
 
 func (m *Matches) upgrade(ctx context.Context, spec *pb.Spec, version string) (*pb.Description, error) {
-	if _, err := m.games.pushedVersion(spec.Game, version); err != nil {
+	if _, err := m.version(spec.Game, version); err != nil {
 		return nil, err
 	}
 	call := func(zone string, trial bool) (*pb.Answer, error) {

@@ -13,12 +13,15 @@ import (
 
 // version returns the version of a game that a new match gets, given the one that its request names, if any.
 func (m *Matches) version(game, wanted string) (string, error) {
+	if pushed, err := m.games.pushedVersion(game, wanted); pushed != "" || err != nil {
+		return pushed, err
+	}
 	has := func(node membership.Member) bool { return node.Has(game, wanted) }
-	members := m.cluster.Members()
+	members := m.games.offered(m.cluster.Members(), game, wanted != "")
 	switch {
 	case slices.ContainsFunc(members, has):
 		return cmp.Or(wanted, defaultVersion(members, game)), nil
-	case slices.ContainsFunc(m.cluster.Lost(), has):
+	case slices.ContainsFunc(m.games.offered(m.cluster.Lost(), game, wanted != ""), has):
 		return "", api.Errorf(protocol.Unavailable, "every node that has %s has fallen silent", game)
 	}
 	var games, versions []string

@@ -53,6 +53,9 @@ type Config struct {
 
 	SecretFile string
 
+	Game       []string // modules' files, to push at the start
+	GamePublic bool     // players may fetch them
+
 	Retention    time.Duration
 	MaxStore     int64 // bytes
 	MaxMatches   int

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/core"
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -18,6 +19,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/runtime/retry"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
+	"github.com/tickmesh/tickmesh/internal/storage/registry"
 	"github.com/tickmesh/tickmesh/internal/storage/store"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
@@ -29,7 +31,10 @@ func Start(ctx context.Context, config Config, games []game.Game) (*Node, error)
 		return nil, err
 	}
 	s := &startup{node: &Node{config: config, life: newLifecycle()}, games: games, loop: scheduler.NewLoop()}
-	for _, step := range []func(context.Context) error{s.prepare, s.listen, s.join, s.openStore, s.startCore, s.serve} {
+	if s.modules, err = config.modules(); err != nil {
+		return nil, err
+	}
+	for _, step := range []func(context.Context) error{s.prepare, s.listen, s.join, s.openStore, s.startCore, s.loadGames, s.serve} {
 		if err := step(ctx); err != nil {
 			s.node.life.close()
 			return nil, err
@@ -57,6 +62,7 @@ func checkGames(games []game.Game) error {
 type startup struct {
 	node      *Node
 	games     protocol.Games
+	modules   []api.Module
 	loop      *scheduler.Loop
 	secret    *secret.Secret
 	telemetry *telemetry.Telemetry
@@ -142,6 +148,7 @@ func (s *startup) startCore(ctx context.Context) (err error) {
 	}
 	n.core, err = core.New(n.life.ctx, core.Config{Cluster: n.cluster, Scheduler: s.loop, Bus: bus.NewNATS(n.store.Conn(), n.store.Subscribers),
 		Journal: s.journal, Games: s.games, Telemetry: s.telemetry, Log: c.Log,
+		Registry: registry.Open(n.store.Conn(), n.store.Replicas(), c.MaxStore), Compile: compile,
 		MaxMatches: c.MaxMatches, MaxPeers: c.MaxPeers, DrainTimeout: c.DrainTimeout, STUN: c.STUN,
 		TokenKey: s.secret.TokenKey(), Wall: time.Now, Entropy: rand.Reader, Send: n.socket.QueueFrom,
 		Reachable: n.store.Reachable,

@@ -270,6 +270,9 @@ func (m *Match) auditHashes(c *Client) {
 		if ticks := m.main.ticks; int(h.tick) < len(ticks) && ticks[h.tick].epoch <= h.epoch {
 			want, known = ticks[h.tick].hash, true
 		}
+		if hash, upgraded := m.main.hashAfterUpgrade(h.tick, h.epoch); upgraded {
+			want = hash
+		}
 		if known && want != h.hash {
 			m.Fault("%s has another state than the zone at tick %d of epoch %d", c.name, h.tick, h.epoch)
 			return

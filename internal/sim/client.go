@@ -96,7 +96,11 @@ func (m *Match) Join(p Player) *Client {
 	if c.path == nil {
 		c.path = p.Link.Path(m.Rand().Uint64(), 0)
 	}
-	c.Session = player.NewSession(protocol.Games{*cmp.Or(p.Game, &m.config.Game)}, m.Rand().Uint64()|1, c.hooks())
+	games := m.versions()
+	if p.Game != nil {
+		games = protocol.Games{*p.Game}
+	}
+	c.Session = player.NewSession(games, m.Rand().Uint64()|1, c.hooks())
 	c.Session.AwaitRematch(p.RematchWait)
 	c.timer, c.pass.Seat = c.process.NewTimer(c.Flush), game.Nobody
 	m.Clients = append(m.Clients, c)

@@ -21,6 +21,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/sim/network"
 	"github.com/tickmesh/tickmesh/internal/sim/store"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/registry"
 	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
@@ -39,6 +40,12 @@ type Clock = clock.Clock
 type ClusterConfig struct {
 	Seed  uint64
 	Games protocol.Games
+	// GamesOf, if set, gives what a node has of Games, each time that it starts.
+	GamesOf func(node int) protocol.Games
+	// Modules are the games that can be pushed, each as its ModuleOf. A node takes up to CompileTime over one.
+	Modules     protocol.Games
+	CompileTime time.Duration
+
 	Nodes int
 	// Embedded puts the store's replicas in the first three nodes, whose faults they then share. Otherwise they have
 	// hosts of their own, after those of the nodes.
@@ -62,6 +69,7 @@ type Cluster struct {
 	telemetry *telemetry.Telemetry
 	matches   []*Match
 	queue     ticketHistory
+	meanings  map[registry.Name]registry.Hash
 	sockets   map[netip.AddrPort]*socket // of the clients
 	opened    int                        // sockets
 	faults    []error
@@ -78,8 +86,11 @@ func NewCluster(config ClusterConfig) (*Cluster, error) {
 		first = 0
 	}
 	c.Network = network.New(c.Agenda, max(config.Nodes, int(first)+store.Replicas))
-	c.Store = store.New(c.Agenda, c.Network, [...]network.Host{first, first + 1, first + 2},
-		schema.StreamName(0), schema.StreamName(1), schema.StreamName(2), schema.EventStream)
+	names := []string{schema.StreamName(0), schema.StreamName(1), schema.StreamName(2), schema.EventStream}
+	if c.meanings = map[registry.Name]registry.Hash{}; len(config.Modules) > 0 {
+		names = append(names, registry.Stream)
+	}
+	c.Store = store.New(c.Agenda, c.Network, [...]network.Host{first, first + 1, first + 2}, names...)
 	c.Store.OnSync, c.Store.Note = c.synced, func(format string, args ...any) { c.Note("store", format, args...) }
 	for i := range config.Nodes {
 		c.Nodes = append(c.Nodes, newNode(c, i))
@@ -132,6 +143,9 @@ func (c *Cluster) CutJournal(d time.Duration) {
 // synced gives each message of the store to the audit of its match.
 func (c *Cluster) synced(stream string, message streams.Message) {
 	c.noteBytes(message.Data)
+	if stream == registry.Stream {
+		return
+	}
 	tokens := strings.Split(message.Subject, ".")
 	if stream == schema.EventStream {
 		nonce, _ := strconv.ParseUint(message.Get(schema.NonceHeader), 16, 64)

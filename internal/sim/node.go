@@ -63,7 +63,11 @@ func (n *Node) start(reading time.Duration) {
 	p.Lag = c.config.Lag
 	self := membership.Member{Name: n.Name, Incarnation: p.Random(), Started: p.Wall().UnixMilli(), Status: membership.Starting,
 		UDP: n.addr.String(), Games: map[string][]string{}}
-	for _, g := range c.config.Games {
+	games := c.config.Games
+	if c.config.GamesOf != nil {
+		games = c.config.GamesOf(int(n.Host))
+	}
+	for _, g := range games {
 		self.Games[g.Name] = append(self.Games[g.Name], g.Version)
 	}
 	if c.config.Embedded {
@@ -76,14 +80,14 @@ func (n *Node) start(reading time.Duration) {
 	r.members, n.run = cluster.New(self, r.gossip, p, log), r
 	c.Store.Restart(n.Host)
 	p.Go(func() {
-		if err := r.serve(log); err != nil {
+		if err := r.serve(games, log); err != nil {
 			c.Fault("%s does not start: %w", n.Name, err)
 		}
 	})
 }
 
 // serve takes the steps of a real node's start.
-func (r *run) serve(log *slog.Logger) error {
+func (r *run) serve(games protocol.Games, log *slog.Logger) error {
 	n, c, life := r.node, r.node.cluster, context.Background()
 	if err := r.members.Connect(r.nats.NewInbox()); err != nil {
 		return err
@@ -91,7 +95,7 @@ func (r *run) serve(log *slog.Logger) error {
 	r.Sleep(life, c.Between(10*time.Millisecond, 200*time.Millisecond)) // opening the store
 	node, err := core.New(life, core.Config{
 		Cluster: r.members, Scheduler: r.Process, Bus: outcomeTap{r.nats, r}, Journal: journal.New(c.Store.Log(n.Host, r.Process), r.Process),
-		Games: c.config.Games, Telemetry: c.telemetry, Log: log, Probe: probe{r},
+		Games: games, Registry: r.registry(), Compile: r.compile, Telemetry: c.telemetry, Log: log, Probe: probe{r},
 		MaxMatches: maxLoad, MaxPeers: maxLoad, DrainTimeout: drainTimeout, STUN: []string{n.addr.String()},
 		Wall: r.Wall, Entropy: r, Send: r.socket.send,
 		Reachable: r.reachesStore,
@@ -101,6 +105,9 @@ func (r *run) serve(log *slog.Logger) error {
 		return err
 	}
 	node.Reconcile(life)
+	if err := node.LoadGames(life); err != nil {
+		return err
+	}
 	r.socket.listen(r, node.Players)
 	node.Serve()
 	r.core = node

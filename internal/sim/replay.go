@@ -46,10 +46,14 @@ func (m *Match) inGame(c *Client, tick game.Tick) bool {
 // rollback. It lends each tick, and the state after it.
 func (m *Match) Replay(each func(zones.Sealed, game.State)) error {
 	setup := game.Setup{Seed: m.main.spec.Seed, Tick: m.Zone().Tick, Options: m.main.spec.Options}
-	s, err := zones.NewSimulation(m.config.Game, setup, zones.Config{})
-	defer s.Release()
+	g, _ := m.versions().Find(m.main.spec.Game, m.main.spec.GameVersion)
+	s, err := zones.NewSimulation(g, setup, zones.Config{})
+	defer func() { s.Release() }()
 	entries := m.main.entries
 	for tick := game.Tick(1); err == nil && int(tick) < len(m.main.ticks); tick++ {
+		if s, err = m.cross(s, setup); err != nil {
+			break
+		}
 		n := slices.IndexFunc(entries, func(e zones.Entry) bool { return e.Tick != tick })
 		if n < 0 {
 			n = len(entries)

@@ -31,6 +31,8 @@ type zoneHistory struct {
 	started bool
 	ending  *pb.Status
 
+	upgrades []upgrade
+
 	epochs map[protocol.Epoch]*epoch
 	latest *epoch // the highest that has published a frame
 }
@@ -74,6 +76,7 @@ func (l *zoneHistory) add(message streams.Message) {
 		l.spec, l.ticks = r.Checkpoint.GetSpec(), []finalTick{{epoch, r.Checkpoint.GetHash()}}
 		l.scheme, _ = protocol.ConfigOf(l.spec) // its node has checked it
 	}
+	l.checkVersion(r, epoch)
 	for _, hash := range r.Hashes {
 		l.ticks = append(l.ticks, finalTick{epoch, hash})
 	}

@@ -111,6 +111,7 @@ func accounts() string {
 	return `
 		NODE_USERS: [{user: node, password: node}]
 		BACKEND_USERS: [{user: backend, password: backend}]
+		DEPLOYER_USERS: [{user: deployer, password: deployer}]
 		SYSTEM_USERS: []
 		` + string(must(os.ReadFile("../../internal/storage/store/accounts.conf")))
 }

@@ -5,6 +5,7 @@ package faults
 import (
 	"cmp"
 	"runtime/debug"
+	"sync"
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
@@ -28,7 +29,28 @@ func nodeGames(rareVersion string) []game.Game {
 
 // safeGames are the same games for bots and the audit, which must outlive the poison.
 var safeGames = protocol.Games{arena.Game, plaza.Game, relay.Game, variant("rare", "1", func() {}), variant("rare", "2", func() {}),
-	variant("panics", "1", func() {}), variant("overflows", "1", func() {}), variant("sinks", "1", func() {})}
+	variant("panics", "1", func() {}), variant("overflows", "1", func() {}), variant("sinks", "1", func() {}),
+	arenaAs("first"), arenaAs("second")}
+
+func arenaAs(version string) game.Game {
+	g := arena.Game
+	g.Version = version
+	return g
+}
+
+// moduleHashes has the hash of each version of arena that has been pushed.
+var moduleHashes sync.Map
+
+// auditGames lets safeGames stand in for modules, which must then give the same hashes.
+type auditGames struct{}
+
+func (auditGames) Lookup(name, version string) (protocol.Rules, bool) {
+	rules, ok := safeGames.Lookup(name, version)
+	if hash, pushed := moduleHashes.Load(version); pushed {
+		rules.Hash = hash.([]byte)
+	}
+	return rules, ok
+}
 
 // variant is relay, but for what the poison does to it.
 func variant(name, version string, poisoned func()) game.Game {

@@ -70,7 +70,7 @@ func violate(invariant int, format string, args ...any) error {
 
 func (h *history) zone(match string) *zone {
 	if h.zones[match] == nil {
-		h.zones[match] = &zone{past: master.NewState(safeGames), commands: map[string]game.Tick{}, outlying: map[string]*zone{}}
+		h.zones[match] = &zone{past: master.NewState(auditGames{}), commands: map[string]game.Tick{}, outlying: map[string]*zone{}}
 	}
 	return h.zones[match]
 }
@@ -81,7 +81,7 @@ func (z *zone) named(name string) *zone {
 		return z
 	}
 	if z.outlying[name] == nil {
-		z.outlying[name] = &zone{past: master.NewState(safeGames), commands: z.commands}
+		z.outlying[name] = &zone{past: master.NewState(auditGames{}), commands: z.commands}
 	}
 	return z.outlying[name]
 }

@@ -146,6 +146,8 @@ export interface Corrections {
 export interface Info {
   match: string;
   game: string;
+  /** The game's version, which changes when the match is upgraded. */
+  version?: string;
   mode: string;
   replication: "inputs" | "state";
   /** The length of a tick. */

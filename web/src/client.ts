@@ -160,6 +160,7 @@ export class LiveClient<S> implements ConnectedClient<S> {
     return {
       ...{ match, game, mode, seat, reason, detail, epoch, shown, sealed, final },
       ...{ gateway, reconnecting, reconnects, sent, received },
+      version: config?.spec.gameVersion ?? "",
       zone: s.zone,
       visitor: s.visitor,
       node: node.split("@")[0], // the rest tells one run of the node from another

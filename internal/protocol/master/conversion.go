@@ -69,8 +69,8 @@ func (c *conversion) run() *pb.Refusal {
 	}
 	if err != nil {
 		c.sim.Release()
-		return protocol.Refuse(protocol.Invalid, printable(fmt.Sprintf("version: %q cannot load the state of %s, which goes on as it was: %v",
-			c.spec.GameVersion, protocol.KeyOf(c.spec), err)))
+		return protocol.Refuse(protocol.Invalid, clip(fmt.Sprintf("version: %q cannot load the state of %s, which goes on as it was: %v",
+			c.spec.GameVersion, protocol.KeyOf(c.spec), err), 1024))
 	}
 	return nil
 }
@@ -109,9 +109,6 @@ func (c *conversion) check() (err error) {
 	}
 	return nil
 }
-
-// printable cuts a game's text short, and makes it valid UTF-8, as protobuf demands.
-func printable(text string) string { return string([]rune(text[:min(len(text), 1024)])) }
 
 // adopt puts the result of a conversion in the place of the game.
 func (s *State) adopt(c *conversion) {

@@ -7,7 +7,6 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
-	"github.com/tickmesh/tickmesh/zones"
 )
 
 // A stage is where a zone stands in the life of one epoch.
@@ -134,7 +133,7 @@ func (m *Master) End(reason, detail string) {
 	if m.stage.leaving() {
 		return
 	}
-	if reason == protocol.EndBackend && m.State.Playable() {
+	if reason == protocol.EndBackend && m.State.Playable() && !m.Upgrading() {
 		m.lastStep()
 	}
 	m.stop()
@@ -144,9 +143,6 @@ func (m *Master) End(reason, detail string) {
 func (m *Master) lastStep() {
 	t := &m.ticks
 	m.stage.fire(onStop)
-	if t.zone == nil { // the epoch began in the middle of an upgrade
-		t.zone = zones.New(t.config, m.State.sim)
-	}
 	unsent, _ := protocol.ParseEntries(nil, t.shown, m.frame.entries) // the frame that carries them has a later base
 	m.frame.entries = protocol.AppendEntries(nil, t.shown+1, unsent)
 	m.takeStep(t.zone.Finish(m.onSealed))

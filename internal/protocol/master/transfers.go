@@ -144,7 +144,8 @@ func (m *Master) ReceiveTransfers(now time.Duration, batch *pb.Post) bool {
 	if protocol.FindZone(s.Spec, batch.From) == nil || batch.Nonce != s.Spec.Nonce && batch.Nonce != 0 {
 		return false
 	}
-	if batch.Ending != nil && protocol.SecondaryZone(s.Spec) {
+	// The game's last step waits until the zone knows which version is to run it.
+	if batch.Ending != nil && protocol.SecondaryZone(s.Spec) && (!m.Upgrading() || batch.Ending.Reason != protocol.EndBackend) {
 		m.End(batch.Ending.Reason, batch.Ending.Detail)
 	}
 	if !m.stage.hearsZones() {

@@ -73,7 +73,10 @@ func (m *Master) UpgradeTrial(version string) (func() *pb.Refusal, *pb.Refusal) 
 	if refused != nil {
 		return nil, refused
 	}
-	return c.run, nil
+	return func() *pb.Refusal {
+		defer func() { c.sim.Release() }()
+		return c.run()
+	}, nil
 }
 
 // Upgrade begins to move the match, of which this is the main zone, to a version. That ends the epoch, unless the
@@ -133,6 +136,9 @@ func (m *Master) conclude(failure *pb.Refusal) {
 	if u := m.State.upgrade; u != nil {
 		m.State.upgrade = &pb.Upgrade{Attempt: u.Attempt, Version: u.Version, Failure: failure.GetDetail()}
 	}
+	if c := m.upgrade.converted; c != nil && !m.upgrade.committed {
+		c.sim.Release()
+	}
 	m.upgrade.failure = failure
 	m.HandOver()
 }
@@ -160,8 +166,10 @@ func (m *Master) commitUpgrade() {
 func (m *Master) recordUpgrade(r *pb.Record) {
 	if m.upgrade.committed && r.HandedOver {
 		after := m.State
+		after.sim = nil // this epoch still shows it
 		after.adopt(m.upgrade.converted)
 		r.Version, r.Checkpoint = after.format(), after.checkpoint()
+		after.Release()
 	}
 }
 

@@ -42,19 +42,25 @@ type history struct {
 	calmAt    time.Duration // when the last fault ends
 	queueing  bool          // backends use the queue too
 	over      bool          // no more faults begin
+
+	modules   protocol.Games // that may be pushed
+	unsettled int            // pushes, with their upgrades
 }
 
 // Run plays the history of a seed.
 func Run(seed uint64) Result {
 	config := sim.ClusterConfig{Seed: seed, Games: protocol.Games{relay.Game, arena.Game, plaza.Game, sim.Chat, refereeGame, squad},
 		Nodes: []int{3, 3, 3, 4, 5}[seed%5], AnyNode: true, Embedded: seed%4 != 3, Lag: []time.Duration{0, ms, 5 * ms}[seed%3]}
+	if seed%7 < 3 {
+		config.Modules, config.CompileTime = revisions(config.Games), 300*ms
+	}
 	c, err := sim.NewCluster(config)
 	if c == nil {
 		return Result{Err: err}
 	}
 	defer c.Close()
 	c.Note("cluster", "has %d nodes; the store is in the first three: %v", config.Nodes, config.Embedded)
-	h := &history{Cluster: c, rematched: map[*sim.Match]bool{}, length: 5 * time.Second}
+	h := &history{Cluster: c, modules: config.Modules, rematched: map[*sim.Match]bool{}, length: 5 * time.Second}
 	if h.Chance(0.1) { // long enough for a second checkpoint
 		h.length = 14 * time.Second
 	}
@@ -92,6 +98,9 @@ func (h *history) converge() {
 	if !h.RunUntil(convergeWithin, func() bool { return h.made == len(h.matches) }) {
 		h.Fault("only %d of %d matches have been made", h.made, len(h.matches))
 		return
+	}
+	if !h.RunUntil(convergeWithin, func() bool { return h.unsettled == 0 }) {
+		h.Fault("%d pushes or upgrades have no answer", h.unsettled)
 	}
 	for _, m := range h.matches {
 		h.command(m)

@@ -35,6 +35,7 @@ func (h *history) createMatch(id string) {
 	h.Note("backend", "asks for %s: %s, %s, with a tick of %s", id, s.Game, s.Mode, s.Tick)
 	h.matches = append(h.matches, h.Create(api.Create{ID: id, Key: fmt.Sprint(len(h.matches)), Settings: s}, func(m *sim.Match) {
 		h.made++
+		h.planUpgrades(m, s.Game)
 		if shortHanded {
 			h.After(h.Between(0, h.length/2), m.Start)
 		}

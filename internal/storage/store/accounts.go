@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
@@ -18,6 +19,8 @@ const (
 	// loginUser answers the server's questions about backends' passwords.
 	loginUser       = "login"
 	developmentUser = "development"
+	// deployerAccount, with a deployer's name after it, is an account that reaches only the registry of games.
+	deployerAccount = "DEPLOYER:"
 )
 
 // maxBackendMessage keeps what one message of a backend takes of a node's connection far below what NATS allows.
@@ -28,6 +31,9 @@ var (
 	sharedServices = []string{"tickmesh.api.>", "$SRV.>", "$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.INFO." + schema.EventStream}
 	// gatedServices are reached only through the backend's gate.
 	gatedServices = []string{consumerAPI + ">", ackPrefix + ">"}
+
+	deployerServices    = []string{"tickmesh.deploy.>", "tickmesh.api.game.list"}
+	deployerPermissions = jwt.Permissions{Pub: jwt.Permission{Allow: deployerServices}, Sub: jwt.Permission{Allow: []string{"_INBOX.>"}}}
 
 	backendPermissions = jwt.Permissions{
 		Pub: jwt.Permission{Allow: append([]string{
@@ -45,6 +51,7 @@ accounts {
     users: [%s]
     exports: [
       {stream: "tickmesh.state.>"}, {stream: "tickmesh.event.>"}, {stream: "tickmesh.ticket.>"}, {service: "tickmesh.api.>"},
+      {service: "tickmesh.deploy.>"},
       {service: "$SRV.>", response_type: stream}
       {service: "$JS.API.>", response_type: stream}
       {service: "$JS.ACK.>", response_type: stream}
@@ -103,8 +110,10 @@ func (b *backends) local(name string) string { return name + "@" + b.cfg.Name }
 type otherAccounts struct{ server.MemAccResolver }
 
 // account returns the name of a backend's account, which it makes if need be.
-func (b *backends) account(backend string) (string, error) {
-	name := b.local("BACKEND:" + backend)
+func (b *backends) account(backend string) (string, error) { return b.register("BACKEND:" + backend) }
+
+func (b *backends) register(name string) (string, error) {
+	name = b.local(name)
 	b.accountsMu.Lock()
 	defer b.accountsMu.Unlock()
 	if !b.accounts[name] && len(b.accounts) == maxBackends {
@@ -125,6 +134,12 @@ func (b *backends) account(backend string) (string, error) {
 // connectAccount gives a backend's account its imports from the nodes'.
 func (b *backends) connectAccount(a, home *server.Account) error {
 	var errs []error
+	if strings.HasPrefix(a.Name, deployerAccount) {
+		for _, subject := range deployerServices {
+			errs = append(errs, a.AddServiceImport(home, subject, subject))
+		}
+		return errors.Join(errs...)
+	}
 	for _, subject := range sharedStreams {
 		// An answer sent to such a reply subject would look like a frame, an event or a ticket's outcome.
 		errs = append(errs, a.AddStreamImport(home, subject, ""), a.AddMapping(subject, "discarded."+subject))

@@ -97,6 +97,14 @@ func (b *backends) admit(ctx context.Context, login jwt.ConnectOptions, user *jw
 		user.Audience, err = b.account(name)
 		return err
 	}
+	if name, ok := secret.DeployerOf(login.Username); ok {
+		if _, password := b.cfg.Secret.Deployer(name); !has(password) {
+			return errLogin
+		}
+		user.Permissions, user.NatsLimits.Payload = deployerPermissions, maxBackendMessage
+		user.Audience, err = b.register(deployerAccount + name)
+		return err
+	}
 	name, ok := secret.BackendOf(login.Username)
 	if _, password := b.cfg.Secret.Backend(name); !ok || !has(password) {
 		return errLogin

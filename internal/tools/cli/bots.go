@@ -36,13 +36,19 @@ Examples:
 }
 
 func (c *botsCmd) Run(ctx context.Context, e *env) error {
+	file, version, err := e.useModule(&c.Game)
+	if err != nil {
+		return err
+	}
 	o := bots.Options{
 		Games: e.games, Matches: c.Matches, Players: c.Players, Settings: c.settings(c.Mode), Match: c.Match,
 		Duration: c.Duration, Seed: c.Seed, Inputs: c.Inputs, Links: c.Link, Direct: c.Direct, Teams: c.Teams, MateLink: c.MateLink,
 	}
 	o.Settings.Topology = c.Topology
 	if c.Match != "" && c.Game == e.games[0].Name {
-		o.Settings.Game = "" // only the default
+		o.Settings.Game = "" // only the default, or a module for the bots to run
+	} else if file != "" {
+		o.Settings.Version = version
 	}
 	if c.Simulate != nil {
 		o.Simulate = cmp.Or(*c.Simulate, -1) // Options takes zero for all

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 
@@ -56,7 +57,11 @@ func (f *clusterFlags) connect(ctx context.Context, e *env) (api.Client, error) 
 	nc.SetErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		// NATS says so only here, and the request itself would wait for its timeout.
 		if errors.Is(err, nats.ErrPermissionViolation) {
-			e.abort(fmt.Errorf("%w; this command needs a node's rights, such as --secret-file gives", err))
+			rights := "a node's rights, such as --secret-file gives"
+			if strings.Contains(err.Error(), `"tickmesh.deploy.`) {
+				rights = "the credentials that `secret deployer` prints, or " + rights
+			}
+			e.abort(fmt.Errorf("%w; this command needs %s", err, rights))
 		} else {
 			e.say("NATS: %v", err)
 		}

@@ -27,7 +27,7 @@ type demoCmd struct {
 	Duration    time.Duration `default:"15s" help:"How long the bots play."`
 	Kill        bool          `help:"Kill a node that runs a match, half way through, and show the takeover."`
 	OTLP        string        `name:"otlp" placeholder:"URL" help:"Send traces of a quarter of the commands to this OTLP/HTTP endpoint."`
-	Game        string        `default:"${game}" help:"The game to play."`
+	Game        string        `default:"${game}" help:"The game to play: its name, or a module's file."`
 	Replication string        `placeholder:"KIND" help:"state or inputs (default: state, if the game has an entity view)."`
 	Options     string        `placeholder:"JSON" help:"Options for the game."`
 	Play        bool          `help:"Stay up, and serve the playground for a browser."`
@@ -79,6 +79,15 @@ func (c *demoCmd) Run(ctx context.Context, e *env) error {
 
 // plan checks all that can be wrong before any process is started.
 func (c *demoCmd) plan(e *env) (scenario demo.Scenario, nodes demo.Options, err error) {
+	file, _, err := e.useModule(&c.Game)
+	if err != nil {
+		return scenario, nodes, err
+	}
+	if file != "" && c.Play {
+		return scenario, nodes, usage(errors.New("--play: the playground draws only the bundled games; `dev` serves a page for a module"))
+	} else if file != "" {
+		nodes.Args = []string{"--game", strings.ReplaceAll(file, ",", `\,`), "--game-public"}
+	}
 	g, ok := e.games.Named(c.Game)
 	if !ok {
 		return scenario, nodes, usage(fmt.Errorf("--game: this program has no %q; `version` lists its games", c.Game))
@@ -90,7 +99,7 @@ func (c *demoCmd) plan(e *env) (scenario demo.Scenario, nodes demo.Options, err 
 		if _, err := (node.Config{Name: "demo", OTLP: c.OTLP}).Resolve(); err != nil {
 			return scenario, nodes, usage(err)
 		}
-		nodes.Args = []string{"--otlp", c.OTLP, "--trace-sample", demoSample}
+		nodes.Args = append(nodes.Args, "--otlp", c.OTLP, "--trace-sample", demoSample)
 	}
 	match := matchFlags{Game: c.Game, Replication: c.Replication, Options: c.Options}
 	o := bots.Options{Games: e.games, Matches: demoMatches, Players: demoPlayers, Settings: match.settings(""),

@@ -36,6 +36,9 @@ Examples:
 }
 
 func (c *labCmd) Run(ctx context.Context, e *env) error {
+	if _, _, err := e.useModule(&c.Game); err != nil {
+		return err
+	}
 	config, err := c.config(e.games)
 	if err != nil {
 		return usage(err)

@@ -10,7 +10,7 @@ import (
 type matchFlags struct {
 	Matches     int    `group:"Matches" default:"1" help:"How many matches to create."`
 	Players     int    `group:"Matches" default:"8" help:"Players in each."`
-	Game        string `group:"Matches" default:"${game}" help:"The game to play."`
+	Game        string `group:"Matches" default:"${game}" help:"The game to play: its name, or a module's file."`
 	Tick        string `group:"Matches" placeholder:"40ms" help:"The length of a tick."`
 	Replication string `group:"Matches" placeholder:"KIND" help:"state or inputs (default: as in match.create; the lab's is inputs, which all four schemes have)."`
 	Playout     string `group:"Matches" placeholder:"auto" help:"The playout delay, or auto."`

@@ -28,7 +28,7 @@ type replayCmd struct {
 }
 
 func (*replayCmd) Help() string {
-	return `A backend's credentials are enough to fetch a replay. To verify it, the program must have the match's game, in the same version. It exits with 3 if a tick's hash or a key event differs from the journal's.
+	return `A backend's credentials are enough to fetch a replay. To verify it, the program must have the match's game, in the same version, unless that is a module, which the replay includes. It exits with 3 if a tick's hash or a key event differs from the journal's.
 
 Examples:
 

@@ -9,10 +9,11 @@ import (
 )
 
 type secretCmd struct {
-	New     newSecretCmd `cmd:"" default:"withargs" help:"Make a secret. This is what plain 'secret' does."`
-	Backend backendCmd   `cmd:"" help:"Print the NATS user and password of a backend."`
-	Admin   adminCmd     `cmd:"" help:"Print the bearer token of the admin routes."`
-	CA      caCmd        `cmd:"" name:"ca" help:"Print the cluster's certificate authority, which is public."`
+	New      newSecretCmd `cmd:"" default:"withargs" help:"Make a secret. This is what plain 'secret' does."`
+	Backend  backendCmd   `cmd:"" help:"Print the NATS user and password of a backend."`
+	Deployer deployerCmd  `cmd:"" help:"Print the NATS user and password of a build pipeline, which may push games."`
+	Admin    adminCmd     `cmd:"" help:"Print the bearer token of the admin routes."`
+	CA       caCmd        `cmd:"" name:"ca" help:"Print the cluster's certificate authority, which is public."`
 }
 
 func (*secretCmd) Help() string {
@@ -87,6 +88,25 @@ func (c *backendCmd) Run(e *env) error {
 	}
 	return c.print(e, func(s *secret.Secret) (map[string]string, string) {
 		user, password := s.Backend(name)
+		return map[string]string{"user": user, "password": password}, user + ":" + password + "\n"
+	})
+}
+
+type deployerCmd struct {
+	Name string `default:"ci" help:"Gives the pipeline a password of its own."`
+	derivedFlags
+}
+
+func (*deployerCmd) Help() string {
+	return "A deployer may push, list and remove games, and nothing else. The form is as for a backend, and so is the need for what 'secret ca' prints."
+}
+
+func (c *deployerCmd) Run(e *env) error {
+	if !secret.ValidBackend(c.Name) {
+		return usage(fmt.Errorf("--name: %.80q is not %s", c.Name, secret.BackendNameRule))
+	}
+	return c.print(e, func(s *secret.Secret) (map[string]string, string) {
+		user, password := s.Deployer(c.Name)
 		return map[string]string{"user": user, "password": password}, user + ":" + password + "\n"
 	})
 }

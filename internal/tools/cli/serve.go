@@ -25,6 +25,9 @@ type serveCmd struct {
 	Name       string `group:"Node" placeholder:"NAME" help:"Unique in the cluster (default: the host's)."`
 	SecretFile string `group:"Node" placeholder:"FILE" help:"The cluster's secret. A node beyond loopback needs one."`
 
+	Game       files `group:"Node" placeholder:"FILE" help:"A game's module, to push at the start unless the cluster has had it. Separate several by commas."`
+	GamePublic bool  `group:"Node" help:"Let players fetch those modules, and predict with them."`
+
 	MaxMatches   int           `group:"Node" default:"${max_matches}" help:"Matches past which the node refuses new ones."`
 	MaxPeers     int           `group:"Node" default:"${max_peers}" help:"Connections past which the node refuses players."`
 	DrainTimeout time.Duration `group:"Node" default:"${drain_timeout}" help:"How long a drain waits for matches that no other node can take."`
@@ -63,6 +66,9 @@ type serveCmd struct {
 
 	DemoDir string `hidden:""`
 }
+
+// files is a list that spaces do not separate, since a path may have them.
+type files []string
 
 func (*serveCmd) Help() string {
 	return `Every flag is also a TICKMESH_* variable and a key in the TOML file: --nats-url is TICKMESH_NATS_URL and nats_url. A flag wins over a variable, and a variable over the file.
@@ -148,7 +154,7 @@ func serve(ctx, attached context.Context, cfg node.Config, e *env) error {
 // config returns errors that begin with the name of a flag, as Resolve does.
 func (s *serveCmd) config() (node.Config, error) {
 	cfg := node.Config{
-		Name: s.Name, Data: s.Data, SecretFile: s.SecretFile,
+		Name: s.Name, Data: s.Data, SecretFile: s.SecretFile, Game: s.Game, GamePublic: s.GamePublic,
 		Bind: s.Bind, Advertise: s.Advertise, PublicAddr: s.PublicAddr, Join: s.Join, STUN: s.STUN, Expect: s.Expect,
 		UDPPort: s.UDPPort, HTTPPort: s.HTTPPort, GossipPort: s.GossipPort, NATSPort: s.NATSPort, RoutePort: s.RoutePort,
 		NATSURL: s.NATSURL, NATSCreds: s.NATSCreds, NATSCA: s.NATSCA, NATSCert: s.NATSCert, NATSKey: s.NATSKey,
@@ -179,6 +185,9 @@ func (s *serveCmd) config() (node.Config, error) {
 		}
 	}
 	cfg, err := cfg.Resolve()
+	if err == nil {
+		err = node.CheckGames(cfg)
+	}
 	if err != nil {
 		return cfg, err
 	}

@@ -199,3 +199,17 @@ func checkWrapping(word string) error {
 	}
 	return nil
 }
+
+const deployerPrefix = "deployer."
+
+// Deployer returns the NATS user and password of a build pipeline. Its name follows the BackendNameRule.
+func (s *Secret) Deployer(name string) (user, password string) {
+	user = deployerPrefix + name
+	return user, hex.EncodeToString(s.derive("nats " + user))
+}
+
+// DeployerOf returns the name of the deployer that has a NATS user.
+func DeployerOf(user string) (name string, ok bool) {
+	name, ok = strings.CutPrefix(user, deployerPrefix)
+	return name, ok && ValidBackend(name)
+}

@@ -1,0 +1,67 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/core"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
+	"github.com/tickmesh/tickmesh/internal/wasm"
+)
+
+func compile(file []byte) (core.Module, error) {
+	m, err := wasm.Compile(file)
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// modules reads the files of Config.Game, and checks as much as it can without compiling them.
+func (c Config) modules() (all []api.Module, err error) {
+	for _, path := range c.Game {
+		file, err := wasm.ReadFile(path)
+		if err == nil {
+			_, err = wasm.Sandbox(file)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("game: %s: %w", path, err)
+		}
+		all = append(all, api.Module{Code: file, Public: c.GamePublic})
+	}
+	return all, nil
+}
+
+// CheckGames reports what is wrong with the files of Game, as far as that shows without compiling them.
+func CheckGames(c Config) error {
+	_, err := c.modules()
+	return err
+}
+
+// loadGames compiles the cluster's modules before the node takes any match, and pushes its own.
+func (s *startup) loadGames(ctx context.Context) error {
+	n, c := s.node, s.node.config
+	if err := n.core.LoadGames(ctx); err != nil {
+		return err
+	}
+	for i, m := range s.modules {
+		var v api.GameVersion
+		err := retry.Policy{Every: time.Second, If: api.Transient}.Do(ctx, func() (err error) {
+			try, cancel := context.WithTimeout(ctx, time.Minute)
+			defer cancel()
+			if v, err = n.core.Games.Provide(try, m); api.Transient(err) && ctx.Err() == nil {
+				c.Log.Warn("a game cannot be pushed yet", "file", c.Game[i], "error", err)
+			}
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("game: %s: %w", c.Game[i], err)
+		}
+		if v.Status == "removed" {
+			c.Log.Warn("a game has been removed from the cluster, and stays so until it is pushed again", "file", c.Game[i], "game", v.Game, "version", v.Version)
+		}
+	}
+	return nil
+}
