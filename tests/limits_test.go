@@ -15,7 +15,7 @@ import (
 
 func wrongRequests(r *rig) {
 	for _, name := range []string{"match.create", "match.get", "match.list", "match.join", "match.watch", "match.command",
-		"match.kick", "match.end", "cluster.status", api.NodeDrain, api.ClusterRebalance} {
+		"match.kick", "match.start", "match.end", "match.rematch", "cluster.status", api.NodeDrain, api.ClusterRebalance} {
 		r.refused(r.request(name, `{"colour": 1}`), "invalid", `unknown field "colour"`)
 		r.refused(r.request(name, `{"id":`), "invalid", "JSON")
 	}

@@ -81,6 +81,11 @@ func (m *Matches) create(ctx context.Context, request *pb.Create, ownID bool) (*
 				err = api.Errorf(protocol.Unavailable, "match %s is being made", spec.Match)
 			}
 		}
+		if api.Code(err) == protocol.Invalid && ownID && spec.GameVersion != "" { // the version may have gone since the first try
+			if earlier, _ := m.earlier(ctx, request); earlier != nil {
+				d, err = earlier, nil
+			}
+		}
 		if err == nil {
 			return d, nil
 		}

@@ -24,6 +24,9 @@ var entries = []zones.Entry{
 	{Tick: base, Kind: zones.Leave},
 	{Tick: base, Kind: zones.Absent},
 	{Tick: base, Kind: zones.Present},
+	{Tick: base - 20, Seat: 127, Kind: zones.Disconnect},
+	{Tick: base, Seat: 126, Kind: zones.Reconnect},
+	{Tick: base, Seat: game.Nobody, Kind: zones.End},
 }
 
 // The bytes are those of docs/reference/protocol.md.
@@ -35,6 +38,15 @@ func TestPackedBytes(t *testing.T) {
 	}
 	if got := protocol.AppendAction(nil, &e, 2*time.Millisecond); !bytes.Equal(got, []byte{0x00, 0xd0, 0x0f, 0x0b, 0x32, 0x00, 0xff}) {
 		t.Errorf("the action is % x", got)
+	}
+}
+
+// Version 0.1.0 reads the kind from the head's lower bits, and the seat with binary.Uvarint.
+func TestTheLaterKindsArePackedAsEarlierOnes(t *testing.T) {
+	got := protocol.AppendEntries(nil, base, []zones.Entry{{Tick: base, Seat: 2, Kind: zones.Disconnect},
+		{Tick: base, Seat: 2, Kind: zones.Reconnect}, {Tick: base, Seat: game.Nobody, Kind: zones.End}})
+	if !bytes.Equal(got, []byte{0x05, 0x83, 0x00, 0x06, 0x83, 0x00, 0x05, 0x80, 0x82, 0x80, 0x00}) {
+		t.Errorf("the entries are % x", got)
 	}
 }
 

@@ -24,6 +24,8 @@ var documents = []struct{ name, pkg, typ string }{
 	{"match.join", "internal/api", "Join"},
 	{"match.watch", "internal/api", "Watch"},
 	{"match.command", "internal/api", "Command"},
+	{"match.start", "internal/api", "Ref"},
+	{"match.rematch", "internal/api", "Ref"},
 	{"match.kick", "internal/api", "Kick"},
 	{"match.replay", "internal/api", "Replay"},
 	{"reply:match.replay", "internal/api", "Chunk"},

@@ -3,6 +3,7 @@ package typescript
 import (
 	"bytes"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -22,6 +23,7 @@ func TestPlay(t *testing.T) {
 	together(t, map[string]func(*testing.T){
 		"rollback":          func(t *testing.T) { twoAgree(t, c, "timewarp") },
 		"lockstep":          func(t *testing.T) { twoAgree(t, c, "lockstep") },
+		"rematch":           func(t *testing.T) { rematch(t, c) },
 		"corrupted":         func(t *testing.T) { corrupted(t, c) },
 		"late and watching": func(t *testing.T) { lateAndWatching(t, c) },
 		"frozen":            func(t *testing.T) { frozen(t, c) },
@@ -72,6 +74,25 @@ func twoAgree(t *testing.T, c api.Client, mode string) {
 	}
 }
 
+func rematch(t *testing.T, c api.Client) {
+	ann, bob := pair(t, c, "rematch", "timewarp", "", row{"rematchWait": 600_000})
+	old := nodetest.Insist(t, c.End, "rematch")
+	before := ann.await("the last step", func(r report) bool { return slices.Contains(r.Notices, "ending") })
+	nodetest.Insist(t, c.Rematch, api.Ref{ID: old.ID, Nonce: old.Nonce})
+	for _, p := range []*tsPlayer{ann, bob} {
+		p.await("the rematch", func(r report) bool { return r.Rematches == 1 && r.Info.HashesCompared >= 3 })
+	}
+	agree(ann, bob)
+	r := ann.settle()
+	if len(r.Desyncs) > 0 || r.Issued <= before.Issued || len(r.Events) <= len(before.Events)+1 || slices.Contains(r.Notices, "ending") {
+		t.Errorf("first %+v, and then %+v", before, r)
+	}
+	nodetest.Insist(t, c.Kick, api.Kick{ID: old.ID, Player: "bob", Reason: "be nice"})
+	if r := bob.await("the kick", func(r report) bool { return r.Error != "" }); r.Error != "removed" || r.Detail != "be nice" {
+		t.Errorf("bob is told %s: %s", r.Error, r.Detail)
+	}
+}
+
 func corrupted(t *testing.T, c api.Client) {
 	ann, bob := pair(t, c, "corrupted", "timewarp", "", nil)
 	bob.order("corrupt")
@@ -101,6 +122,10 @@ func frozen(t *testing.T, c api.Client) {
 	ann.order("freeze")
 	bob.await("ten seconds of play", func(r report) bool { return r.Info.Sealed > from+250 })
 	agree(ann, bob)
+	seat := strconv.Itoa(ann.report().Info.Seat)
+	bob.await("the game to have been told", func(r report) bool {
+		return slices.Contains(r.Notices, "lost "+seat) && slices.Contains(r.Notices, "back "+seat)
+	})
 	ann.settle()
 	if r := bob.settle(); len(r.Desyncs) > 0 {
 		t.Errorf("the player who stayed has desyncs %v", r.Desyncs)

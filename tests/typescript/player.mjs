@@ -3,14 +3,16 @@ import { createInterface } from "node:readline";
 import { connect } from "tickmesh";
 import WebSocket from "ws";
 
-const { ticket, shape, ballast = 0, entities = false } = JSON.parse(process.argv[2]);
-const report = { sums: {}, events: [], desyncs: [], issued: 0, outcomes: {}, repeats: 0, commands: {} };
+const { ticket, shape, ballast = 0, entities = false, rematchWait } = JSON.parse(process.argv[2]);
+const report = { sums: {}, events: [], desyncs: [], issued: 0, outcomes: {}, repeats: 0, commands: {}, rematches: 0 };
 let corrupt = false;
 
 // The sum depends on all that the game has seen, and on its order.
 const game = {
-  init: () => ({ sum: 0, commands: {}, ballast: "x".repeat(ballast) }),
-  step(state, { tick, leaves, joins, inputs, commands }) {
+  init: () => ({ sum: 0, commands: {}, notices: [], ballast: "x".repeat(ballast) }),
+  step(state, { tick, leaves, joins, inputs, commands, disconnects, reconnects, ending }) {
+    state.notices.push(...disconnects.map((seat) => `lost ${seat}`), ...reconnects.map((seat) => `back ${seat}`));
+    if (ending) state.notices.push("ending");
     const add = (...numbers) => {
       for (const n of numbers) state.sum = (Math.imul(state.sum, 31) + n) | 0;
     };
@@ -38,6 +40,11 @@ const told = new Set();
 const client = await connect(ticket, {
   WebSocket: Tracked,
   shape,
+  rematchWait,
+  onRematch() {
+    report.rematches++;
+    report.sums = {};
+  },
   game: entities ? undefined : game,
   move(avatar, { data }) {
     avatar.pos.x += data[0] ?? 0;
@@ -46,6 +53,7 @@ const client = await connect(ticket, {
     if (corrupt) state.sum++;
     corrupt = false;
     if (tick % 5 === 0) report.sums[tick] = state.sum;
+    report.notices = [...state.notices];
     report.commands = { ...state.commands };
   },
   onEvent: (e) => e.key && report.events.push(`${e.seq} ${e.kind} ${e.player} ${e.data}`),
@@ -65,12 +73,13 @@ let frame = 0;
 const frames = setInterval(() => {
   client.state();
   report.drawn = client.view().length;
-  if (acting && !client.error && ++frame % 4 === 0) {
+  if (acting && !client.error && client.info().phase !== "ended" && ++frame % 4 === 0) {
     const data = Uint8Array.of(frame % 50, frame >> 8);
     report.issued = frame % 20 ? client.input({ buttons: frame & 12, data }) : client.keyCommand(data);
   }
 }, 16);
-const print = () => console.log(JSON.stringify({ ...report, info: client.info(), error: client.error?.reason }));
+const ending = () => ({ error: client.error?.reason, detail: client.error?.detail });
+const print = () => console.log(JSON.stringify({ ...report, info: client.info(), ...ending() }));
 const reports = setInterval(print, 100);
 
 const orders = createInterface({ input: process.stdin });

@@ -99,7 +99,10 @@ type report struct {
 	Outcomes map[string]int
 	Error    string
 
-	Issued, Repeats, Drawn int
+	Detail  string
+	Notices []string
+
+	Issued, Repeats, Drawn, Rematches int
 
 	Info struct {
 		Seat, Epoch, Sealed, Pending, Reconnects int

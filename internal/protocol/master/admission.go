@@ -54,8 +54,8 @@ func (p *Players) admit(want *pb.Member, others []*pb.Member) (*pb.Member, *pb.R
 
 // askGame asks the state of the newest tick. The answer is journaled as the roster, so a replay need not ask again.
 func (p *Players) askGame(member *pb.Member, others []*pb.Member) (refusal *pb.Refusal) {
-	admitter, ok := p.state.sim.State().(game.Admitter)
-	if !ok {
+	sim := p.state.sim
+	if _, ok := sim.State().(game.Admitter); !ok {
 		return nil
 	}
 	defer func() {
@@ -64,11 +64,14 @@ func (p *Players) askGame(member *pb.Member, others []*pb.Member) (refusal *pb.R
 			refusal = protocol.Refuse(protocol.Ended, fmt.Sprintf("match %s is over: %s", p.state.Spec.Match, p.state.Ending.GetDetail()))
 		}
 	}()
+	if _, err := sim.Run(p.seats.ticks.shown); err != nil { // in a new epoch of trailing, only the last copy is up to date
+		panic(err)
+	}
 	seated := make([]game.Join, len(others))
 	for i, other := range others {
 		seated[i] = joinOf(other)
 	}
-	if err := admitter.Admit(joinOf(member), seated); err != nil {
+	if err := sim.State().(game.Admitter).Admit(joinOf(member), seated); err != nil {
 		return protocol.Refuse(protocol.Refused, clip(err.Error(), game.MaxReason))
 	}
 	return nil

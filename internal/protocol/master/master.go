@@ -207,7 +207,7 @@ func (m *Master) seal(t zones.Sealed) {
 	for _, r := range t.Removals {
 		m.Players.remove(m.ticks.advancedAt, r)
 	}
-	if err := m.Players.takeAdmission(t.Admission); err != nil {
+	if err := m.Players.takeAdmission(t.Admission); err != nil && m.fault == nil {
 		m.fault = fmt.Errorf("in tick %d, %w", t.Tick, err)
 	}
 	for _, d := range t.Departures {
