@@ -107,9 +107,11 @@ func (q *callQueue) answerAll(c actor.Context, now time.Duration, publishing boo
 		if call.answer == nil {
 			call.answer = q.answer(now, call, publishing)
 		}
+		// A crash takes back an end that the journal does not have yet.
+		early := call.answer.GetRefusal().GetReason() == protocol.Ended && m.Phase() != pb.Phase_PHASE_ENDED
 		switch {
 		case call.answer == nil:
-		case !call.request.Confirm || m.Confirm(call.arrival):
+		case !call.request.Confirm && !early || m.Confirm(call.arrival):
 			c.Send(call.from, call.answer)
 			return true
 		case m.Released() || m.Phase() == pb.Phase_PHASE_ENDED: // its successor will answer, or its closed journal

@@ -73,17 +73,12 @@ func (m *Matches) create(ctx context.Context, request *pb.Create, ownID bool) (*
 	for {
 		d, err := m.place(ctx, request)
 		// A repeat finds its match, though there may be no room for another, or its version may have been removed.
-		if c := api.Code(err); c == protocol.Conflict || ownID && (c == protocol.Full || c == protocol.Invalid && m.games.hasRemoved(spec.Game)) {
+		if c := api.Code(err); c == protocol.Conflict || ownID && (c == protocol.Full || c == protocol.Invalid && (spec.GameVersion != "" || m.games.hasRemoved(spec.Game))) {
 			earlier, again := m.earlier(ctx, request)
 			if earlier != nil || again != nil && api.Code(again) != protocol.NotFound {
 				d, err = earlier, again
 			} else if c == protocol.Conflict { // the next try takes the id over; or another request is making it, or has failed to
 				err = api.Errorf(protocol.Unavailable, "match %s is being made", spec.Match)
-			}
-		}
-		if api.Code(err) == protocol.Invalid && ownID && spec.GameVersion != "" { // the version may have gone since the first try
-			if earlier, _ := m.earlier(ctx, request); earlier != nil {
-				d, err = earlier, nil
 			}
 		}
 		if err == nil {
