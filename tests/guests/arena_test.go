@@ -102,35 +102,3 @@ func TestTheExamplesAreDeterministic(t *testing.T) {
 		})
 	}
 }
-
-// BenchmarkArena plays the same match of eight in each language. A zone also saves and views the state in each tick.
-func BenchmarkArena(b *testing.B) {
-	steps := script(1, 10_000)
-	for _, whole := range []bool{false, true} {
-		for _, language := range append([]string{"native"}, ports...) {
-			b.Run(map[bool]string{false: "step/", true: "step+save+view/"}[whole]+language, func(b *testing.B) {
-				g := arena.Game
-				if language != "native" {
-					g = load(b, "examples/arena/"+language)
-				}
-				s := start(b, g, endless)
-				first := save(b, s)
-				var step game.Step
-				var state []byte
-				var view []game.Entity
-				for i := 0; b.Loop(); i = (i + 1) % len(steps) {
-					if i == 0 {
-						must(b, s.UnmarshalBinary(first))
-					}
-					events := step.Events[:0]
-					step = steps[i]
-					step.Events = events
-					if s.Step(&step); whole {
-						state, _ = s.AppendBinary(state[:0])
-						view = s.(game.Viewer).View(view[:0])
-					}
-				}
-			})
-		}
-	}
-}

@@ -26,7 +26,7 @@ var modules sync.Map // of func() (*wasm.Module, error), by folder and options
 // compile builds a folder of the repository, once.
 func compile(t testing.TB, dir string, o toolchain.Options) *wasm.Module {
 	t.Helper()
-	once, _ := modules.LoadOrStore(fmt.Sprint(dir, o), sync.OnceValues(func() (*wasm.Module, error) {
+	once, _ := modules.LoadOrStore(fmt.Sprint(dir, o.Client), sync.OnceValues(func() (*wasm.Module, error) {
 		file, err := toolchain.Build(context.Background(), filepath.Join("../..", dir), o)
 		if err != nil {
 			return nil, err

@@ -75,6 +75,9 @@ func TestPlatformsGiveTheSameHashes(t *testing.T) {
 			t.Parallel()
 			got := play(t)
 			for name, hashes := range want {
+				if testing.Short() && platform == "arm64" && name == "arena-go" {
+					continue
+				}
 				for i, hash := range hashes {
 					if i >= len(got[name]) || got[name][i] != hash {
 						t.Errorf("%s differs from amd64 from tick %d on", name, i+1)
@@ -106,6 +109,9 @@ func onWazero(t *testing.T, dir, arch string, emulator ...string) map[string][]u
 	must(t, build.Run())
 	results := map[string][]uint32{}
 	for name := range examples {
+		if testing.Short() && emulator != nil && name == "arena-go" { // it has no floats, and is slow to compile
+			continue
+		}
 		args := slices.Concat(emulator, []string{program, name + ".wasm", name + ".match"})
 		play := exec.CommandContext(t.Context(), args[0], args[1:]...)
 		play.Dir, play.Stderr, play.Env = dir, t.Output(), append(os.Environ(), "GOGC=400")

@@ -25,7 +25,7 @@ Example:
 
 func (c *gameBuild) Run(ctx context.Context, e *env) error {
 	e.progress("building %s", c.Dir)
-	file, err := toolchain.Build(ctx, c.Dir, toolchain.Options{Var: c.Var, Client: c.Client})
+	file, err := toolchain.Build(ctx, c.Dir, toolchain.Options{Var: c.Var, Client: c.Client, Warn: e.say})
 	if err != nil {
 		return usage(err)
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 func (p *project) build(ctx context.Context) ([]byte, error) {
-	return toolchain.Build(ctx, filepath.Join(p.Dir, rulesDir), toolchain.Options{})
+	return toolchain.Build(ctx, filepath.Join(p.Dir, rulesDir), toolchain.Options{Warn: p.Say})
 }
 
 // load puts the result of a build into play. After an error, the old rules play on.

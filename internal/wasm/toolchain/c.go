@@ -15,9 +15,9 @@ import (
 const flagsFile = "compile_flags.txt"
 
 var (
-	// Without contraction, floats round as they are written. The stack comes first, so that an overflow traps.
-	cFlags = []string{"--target=wasm32-wasi", "-O2", "-mbulk-memory", "-mnontrapping-fptoint", "-ffp-contract=off",
-		"-fno-exceptions", "-mexec-model=reactor", "-Wl,--stack-first,-z,stack-size=65536,--strip-debug"}
+	// The stack comes first, so that an overflow traps.
+	cFlags = []string{"-O2", "-mbulk-memory", "-mnontrapping-fptoint", "-fno-exceptions",
+		"-mexec-model=reactor", "-Wl,--stack-first,-z,stack-size=65536,--strip-debug"}
 	cppExtensions = []string{".cc", ".cpp", ".cxx"}
 )
 
@@ -26,7 +26,7 @@ const installClang = "rules in C need clang 19 or later with its WebAssembly lib
 	"https://github.com/WebAssembly/wasi-sdk/releases, and set WASI_SDK_PATH to its folder"
 
 // buildC compiles every C and C++ file in and below a folder.
-func buildC(ctx context.Context, dir string, client bool) ([]byte, error) {
+func buildC(ctx context.Context, dir string, o Options) ([]byte, error) {
 	var sources []string
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch ext := filepath.Ext(name); {
@@ -49,26 +49,26 @@ func buildC(ctx context.Context, dir string, client bool) ([]byte, error) {
 	}
 	defer os.RemoveAll(tmp)
 	out := filepath.Join(tmp, "game.wasm")
-	clang, err := findClang(ctx, out)
+	clang, target, err := findClang(ctx, out)
 	if err != nil {
 		return nil, err
 	}
 	// The project's flags come last, so that they win and can name libraries.
-	args := slices.Concat(cFlags, sources, []string{"-o", out})
-	if client {
+	args := slices.Concat(cFlags, sources, []string{target, "-o", out})
+	if o.Client {
 		args = append(args, "-DTM_CLIENT")
 	}
 	if text, err := os.ReadFile(filepath.Join(dir, flagsFile)); err == nil {
 		args = append(args, strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })...)
 	}
-	if _, err := run(ctx, dir, "", clang, args...); err != nil {
+	if _, err := o.run(ctx, dir, "", clang, args...); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(out)
 }
 
-// findClang returns the first clang that can link a small module, which it writes to scratch.
-func findClang(ctx context.Context, scratch string) (string, error) {
+// findClang returns the first clang that can link a small module, which it writes to scratch, and its flag for that.
+func findClang(ctx context.Context, scratch string) (clang, target string, err error) {
 	var names []string
 	if sdk := os.Getenv("WASI_SDK_PATH"); sdk != "" {
 		sdk, _ = filepath.Abs(sdk)
@@ -83,12 +83,15 @@ func findClang(ctx context.Context, scratch string) (string, error) {
 		if err != nil {
 			continue
 		}
-		_, err = run(ctx, "", "#include <stdlib.h>\n", clang, slices.Concat(cFlags, []string{"-xc", "-", "-o", scratch})...)
-		if err == nil || ctx.Err() != nil {
-			return clang, err
-		} else if complaint == "" {
-			complaint = "\n" + err.Error()
+		// Debian's libraries go by the older name.
+		for _, target := range []string{"--target=wasm32-wasi", "--target=wasm32-wasip1"} {
+			_, err = Options{}.run(ctx, "", "#include <stdlib.h>\n", clang, slices.Concat(cFlags, []string{target, "-xc", "-", "-o", scratch})...)
+			if err == nil || ctx.Err() != nil {
+				return clang, target, err
+			} else if complaint == "" {
+				complaint = "\n" + err.Error()
+			}
 		}
 	}
-	return "", missing("%s%s", installClang, complaint)
+	return "", "", missing("%s%s", installClang, complaint)
 }

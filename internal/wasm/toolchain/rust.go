@@ -13,21 +13,21 @@ import (
 
 const rustTarget = "wasm32-unknown-unknown"
 
-func buildRust(ctx context.Context, dir string, client bool) ([]byte, error) {
+func buildRust(ctx context.Context, dir string, o Options) ([]byte, error) {
 	if _, err := exec.LookPath("cargo"); err != nil {
 		return nil, missing("rules in Rust need cargo: install Rust from https://rustup.rs, and then run `rustup target add %s`", rustTarget)
 	}
 	// The folder can choose the toolchain.
-	if library, err := run(ctx, dir, "", "rustc", "--print", "target-libdir", "--target", rustTarget); err == nil {
+	if library, err := o.run(ctx, dir, "", "rustc", "--print", "target-libdir", "--target", rustTarget); err == nil {
 		if _, err := os.Stat(strings.TrimSpace(string(library))); err != nil {
 			return nil, missing("rules in Rust need its WebAssembly target: run `rustup target add %s`", rustTarget)
 		}
 	}
 	args := []string{"build", "--quiet", "--release", "--target", rustTarget, "--message-format", "json-render-diagnostics"}
-	if client {
+	if o.Client {
 		args = append(args, "--features", "tickmesh-rules/client")
 	}
-	messages, err := run(ctx, dir, "", "cargo", args...)
+	messages, err := o.run(ctx, dir, "", "cargo", args...)
 	if err != nil {
 		return nil, err
 	}

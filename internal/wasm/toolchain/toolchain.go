@@ -23,12 +23,14 @@ func missing(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrMissing, fmt.Sprintf(format, args...))
 }
 
-// Options choose among the modules that one folder can give.
+// Options are the settings of a build.
 type Options struct {
 	// Var is as in gobuild.Options, and only for Go.
 	Var string
 	// Client asks for a client module, from Rust or C.
 	Client bool
+	// Warn, if it is set, gets each line of the warnings of a build that succeeds.
+	Warn func(format string, args ...any)
 }
 
 // Build returns the module for the rules in a folder. They are in Rust if it has a Cargo.toml, in Go if it has Go
@@ -50,7 +52,7 @@ func Build(ctx context.Context, dir string, o Options) ([]byte, error) {
 	if o.Var != "" && o.Var != "Game" {
 		return nil, fmt.Errorf("--var is for Go, and %s has no Go files", dir)
 	}
-	return build(ctx, dir, o.Client)
+	return build(ctx, dir, o)
 }
 
 func buildGo(ctx context.Context, dir string, o Options) ([]byte, error) {
@@ -71,7 +73,7 @@ func Ignored(entry fs.DirEntry) bool {
 }
 
 // run returns a program's standard output. Its error has the standard error.
-func run(ctx context.Context, dir, input, program string, args ...string) ([]byte, error) {
+func (o Options) run(ctx context.Context, dir, input, program string, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, program, args...)
 	var complaints bytes.Buffer
 	cmd.Dir, cmd.Stdin, cmd.Stderr, cmd.WaitDelay = dir, strings.NewReader(input), &complaints, time.Second
@@ -81,6 +83,10 @@ func run(ctx context.Context, dir, input, program string, args ...string) ([]byt
 		return nil, ctx.Err()
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w\n%s", filepath.Base(program), err, bytes.TrimSpace(complaints.Bytes()))
+	case o.Warn != nil:
+		for line := range strings.Lines(complaints.String()) {
+			o.Warn("%s", strings.TrimRight(line, "\r\n"))
+		}
 	}
 	return out, nil
 }
