@@ -258,14 +258,14 @@ func (h laden) View(dst []game.Entity) []game.Entity {
 }
 
 func (h laden) Extras(dst []game.Extras) []game.Extras {
-	if game.GlobalsOf(h.State).Fields.At(0) > 25 { // once the first credit is spent
+	if game.GlobalsOf(h.State).Fields.At(0) > 15 { // once the first credit is spent
 		return append(dst, load)
 	}
 	return dst
 }
 
 func TestASmallBudgetSavesUpForALargeEntity(t *testing.T) {
-	c := inCorridor(sim.Config{StateReplication: true, Budget: 400}, "")
+	c := inCorridor(sim.Config{StateReplication: true, Budget: 200}, "")
 	c.Game.New = func(s game.Setup) (game.State, error) {
 		state, err := entitytest.Corridor.New(s)
 		return laden{state}, err
