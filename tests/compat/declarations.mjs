@@ -14,6 +14,8 @@ const program = ts.createProgram(entries.map((e) => e.file), config.options);
 const checker = program.getTypeChecker();
 const format = ts.TypeFormatFlags.NoTruncation | ts.TypeFormatFlags.UseAliasDefinedOutsideCurrentScope;
 const spell = (type, more = 0) => checker.typeToString(type, undefined, format | more);
+// A parameter with a default and an optional one have the same declaration, but the checker spells them differently.
+const signature = (s) => checker.signatureToString(s, undefined, format).replace(/(\?: [^,()]+) \| undefined/g, "$1");
 const isOptional = (member) => (member.flags & ts.SymbolFlags.Optional) !== 0;
 const modifiers = (member) => (member.valueDeclaration ? ts.getCombinedModifierFlags(member.valueDeclaration) : 0);
 
@@ -24,7 +26,7 @@ function* members(type) {
     const readonly = modifiers(m) & ts.ModifierFlags.Readonly ? "readonly " : "";
     yield `.${m.name}${isOptional(m) ? "?" : ""}: ${readonly}${spell(checker.getTypeOfSymbol(m))}`;
   }
-  for (const s of type.getCallSignatures()) yield ` call ${checker.signatureToString(s, undefined, format)}`;
+  for (const s of type.getCallSignatures()) yield ` call ${signature(s)}`;
 }
 
 function* features(symbol) {
