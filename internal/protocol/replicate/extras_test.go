@@ -22,7 +22,7 @@ func TestExtrasConvergeOverABadLink(t *testing.T) {
 		l.delay, l.jitter, l.repeats, l.budget = r.IntN(12), r.IntN(6), r.IntN(20), MaxUpdate
 		l.check = func(truth, _ []game.Entity) {
 			want := game.FindExtras(l.down[0].extras, 0)
-			if got := game.FindExtras(l.receiver.Extras(), 0); avatarOf(seen(truth), 0).Avatar && got != want {
+			if got := game.FindExtras(l.receiver.Extras(), 0); avatarOf(seen(truth)).Avatar && got != want {
 				t.Fatalf("seed %d, update %d: the avatar has %v, want %v", seed, l.now, got, want)
 			}
 		}

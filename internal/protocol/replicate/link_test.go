@@ -91,9 +91,9 @@ func seen(table []game.Entity) (visible []game.Entity) {
 	return visible
 }
 
-func avatarOf(table []game.Entity, seat game.Seat) game.Entity {
+func avatarOf(table []game.Entity) game.Entity {
 	for _, e := range table {
-		if e.AvatarOf(seat) {
+		if e.AvatarOf(0) {
 			return e
 		}
 	}

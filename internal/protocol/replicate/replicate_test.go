@@ -20,8 +20,8 @@ func TestConvergesOverABadLink(t *testing.T) {
 		l.sender.number = 1<<16 - 200 // the numbers on the wire wrap around
 		l.sender.Reset()
 		l.check = func(truth, held []game.Entity) {
-			if want := avatarOf(seen(truth), 0); want.Avatar && avatarOf(held, 0) != want {
-				t.Fatalf("seed %d, update %d: the avatar is %v, want %v", seed, l.now, avatarOf(held, 0), want)
+			if want := avatarOf(seen(truth)); want.Avatar && avatarOf(held) != want {
+				t.Fatalf("seed %d, update %d: the avatar is %v, want %v", seed, l.now, avatarOf(held), want)
 			}
 		}
 		var table []game.Entity
