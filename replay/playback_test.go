@@ -155,6 +155,31 @@ func TestAMatchOfManyZonesIsOneFile(t *testing.T) {
 	}
 }
 
+func TestManyBackendsFetchAtOnce(t *testing.T) {
+	m := simulate(t, api.Settings{Game: "chat"}, time.Second, func(*sim.Match) {}, sim.Chat)
+	codes := map[string]int{}
+	ask := func(n int) {
+		clear(codes)
+		left := n
+		for range n {
+			sim.Call(m.Cluster, func(ctx context.Context, node *core.Core) (api.Chunk, error) {
+				chunk, err := node.Replays.Chunk(ctx, "", api.Replay{ID: "m"})
+				codes[api.Code(err)]++
+				return chunk, err
+			}, func(api.Chunk, error) { left-- })
+		}
+		m.RunUntil(9*time.Second, func() bool { return left == 0 })
+	}
+	if ask(100); codes[""] != 100 || len(codes) != 1 {
+		t.Errorf("100 requests give %v", codes)
+	}
+	// Without a store, the first requests keep their turns.
+	m.Partition(time.Minute, m.Nodes[0].Host, m.Nodes[1].Host, m.Nodes[2].Host)
+	if ask(13); codes[protocol.Busy] == 0 {
+		t.Errorf("more than four requests to a node give %v", codes)
+	}
+}
+
 // watched is a state that calls a function after each step.
 type watched struct {
 	game.State

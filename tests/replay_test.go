@@ -35,7 +35,7 @@ func TestTeamChatAcrossZonesAndItsReplay(t *testing.T) {
 	r := startCluster(t, 1, node.Config{}, sim.Chat)
 	r.create("talk", "chat", `"mode": "bucket", "max_defer": "10s", "zones": [{"name": "east"}]`)
 	join := func(name, team, zone string) *player {
-		return r.connect(r.joinVia(api.Join{ID: "talk", Player: name, Team: team, Zone: zone}), loopback)
+		return r.connect(parse[api.Seat](r, r.request("match.join", "%s", text(api.Join{ID: "talk", Player: name, Team: team, Zone: zone}))), loopback)
 	}
 	line := func(p *player) (e client.Event) {
 		for e.Kind != "line" {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -34,10 +35,10 @@ func (s *Replays) Chunk(ctx context.Context, _ string, r api.Replay) (api.Chunk,
 	if err := cmp.Or(protocol.CheckID("id", r.ID), protocol.CheckID("zone", cmp.Or(r.Zone, protocol.MainZone))); err != nil {
 		return api.Chunk{}, api.Errorf(protocol.Invalid, "%v", err)
 	}
-	defer s.serving.Add(-1)
-	if s.serving.Add(1) > maxExports {
-		return api.Chunk{}, api.Errorf(protocol.Busy, "the node is reading %d replays", maxExports)
+	if !s.awaitTurn(ctx) {
+		return api.Chunk{}, api.Errorf(protocol.Busy, "the node is reading %d other replays", maxExports)
 	}
+	defer s.serving.Add(-1)
 	at, err := s.locate(ctx, r)
 	if err != nil {
 		return api.Chunk{}, replayError(err)
@@ -51,6 +52,18 @@ func (s *Replays) Chunk(ctx context.Context, _ string, r api.Replay) (api.Chunk,
 		chunk.Next = at.String()
 	}
 	return chunk, nil
+}
+
+// awaitTurn leaves a request half of its time for reading. Many matches may end at once, and each be fetched.
+func (s *Replays) awaitTurn(ctx context.Context) bool {
+	clock := s.exporter.Store.Clock()
+	for began := clock.Now(); s.serving.Add(1) > maxExports; {
+		s.serving.Add(-1)
+		if clock.Now()-began > protocol.RequestTimeout/2 || !clock.Sleep(ctx, askAgain/2+time.Duration(clock.Random()%uint64(askAgain))) {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *Replays) locate(ctx context.Context, r api.Replay) (*replayfile.Cursor, error) {
