@@ -79,7 +79,7 @@ func (c *Client) witness(e *pb.Event) {
 // auditEvents demands that a client has every key event that it is owed: up to the last that it has of a zone, and all
 // of them if it has stayed to the end.
 func (m *Match) auditEvents(c *Client) {
-	stayed := c.Session.Refusal().GetReason() == protocol.Ended && c.heard.from != nil && !(c.dismissed && m.ManyZones())
+	stayed := c.Session.Refusal().GetReason() == protocol.Ended && c.heard.from != nil && (!c.dismissed || !m.ManyZones())
 	for _, l := range m.zones {
 		had := c.heard.by[l]
 		from, to := c.heard.from[l], 0
