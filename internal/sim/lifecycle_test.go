@@ -253,3 +253,27 @@ func TestARematchKeepsItsPlayersAndTheirConnections(t *testing.T) {
 		}
 	})
 }
+
+func TestTeamMatesStayLinkedInARematch(t *testing.T) {
+	m := newClub(t, api.Create{Settings: api.Settings{Topology: "mesh", Scheme: api.Scheme{Replication: "inputs"}}})
+	mate := func(name string) *sim.Client {
+		return m.enter(sim.Player{Name: name, Team: "red", Direct: parse(t, "rtt=10ms"), RematchWait: 2 * time.Second})
+	}
+	ann, bob := mate("ann"), mate("bob")
+	hints := func(m clubMatch) {
+		m.Run(6 * time.Second) // a mate whom the node does not name is forgotten by then
+		before := ann.Mesh.Stats.Inputs
+		play(m.Match, bob, time.Second)
+		m.Run(time.Second)
+		if mates := ann.Mesh.Mates(ann.Now()); len(mates) != 1 || mates[0].Seat != bob.Seat() || ann.Mesh.Stats.Inputs == before {
+			t.Errorf("ann has the mates %+v, and %+v", mates, ann.Mesh.Stats)
+		}
+	}
+	hints(m)
+	m.End()
+	m.await("the end", m.CanRematch)
+	next := clubMatch{Match: m.Rematch(func(*sim.Match) {}), t: t}
+	next.awaitSaid("joined", "ann red", "bob red")
+	hints(next)
+	finish(t, next.Match)
+}
