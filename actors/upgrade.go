@@ -14,6 +14,8 @@ import (
 func (z *zone) tryUpgrade(c actor.Context, version string) {
 	trial, refused := z.master.UpgradeTrial(version)
 	switch {
+	case refused.GetReason() == protocol.Ended && z.master.Phase() != pb.Phase_PHASE_ENDED: // a crash could take that back
+		c.Respond(refusal(protocol.Unavailable, "the match is ending"))
 	case trial == nil:
 		c.Respond(&pb.Answer{Refusal: refused})
 	case z.trying.Swap(true):

@@ -44,6 +44,7 @@ const client = await connect(ticket, {
   onRematch() {
     report.rematches++;
     report.sums = {};
+    report.events = [];
   },
   game: entities ? undefined : game,
   move(avatar, { data }) {

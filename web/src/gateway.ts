@@ -72,7 +72,10 @@ export class GatewayConn implements Gateway {
   /** Takes a payload, which it may keep. After it has thrown, the connection is of no further use. */
   receive(now: number, payload: Uint8Array): void {
     const s = this.session;
-    if (this.rematches !== s.rematches) throw new Error("the connection was opened for the match before this one");
+    if (this.rematches !== s.rematches) {
+      this.refused = true; // it was opened for the match before this one
+      return;
+    }
     const down = decodeDown(payload);
     this.heardAt = now;
     this.answered = true;

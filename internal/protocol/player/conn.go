@@ -79,8 +79,9 @@ func (l *GatewayConn) Refused() bool { return l.refused }
 
 // Receive takes a payload, which it does not keep. After an error the connection is of no further use.
 func (s *Session) Receive(now time.Duration, l *GatewayConn, payload []byte) error {
-	if l.rematches != s.Stats.Rematches {
-		return errEarlierMatch
+	if l.rematches != s.Stats.Rematches { // it was opened for the match before this one
+		l.refused = true
+		return nil
 	}
 	d := &l.down
 	*d, l.pong = pb.Down{Pong: &l.pong}, pb.Pong{} // a real pong's id is never 0

@@ -11,8 +11,6 @@ import (
 // ErrIntermission refuses an action between a match and its rematch.
 var ErrIntermission = errors.New("the match is over, and the client waits for a rematch")
 
-var errEarlierMatch = errors.New("the connection was opened for the match before this one")
-
 // AwaitRematch has the session outlast its match by up to so long, and go on in the rematch if there is one by then.
 // Call it before Open.
 func (s *Session) AwaitRematch(wait time.Duration) { s.rematchWait = wait }

@@ -116,13 +116,14 @@ func (m *Mutex) Lock(ctx context.Context, clock Clock) bool {
 	turn, wake := clock.WithTimeout(ctx, forever)
 	defer wake()
 	m.mu.Lock()
-	defer m.mu.Unlock()
 	m.queue = append(m.queue, &wake)
-	if len(m.queue) > 1 {
-		m.mu.Unlock()
-		clock.Sleep(turn, forever)
-		m.mu.Lock()
+	waits := len(m.queue) > 1
+	m.mu.Unlock()
+	if waits {
+		clock.Sleep(turn, forever) // in a simulated crash this panics, so mu is not held
 	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	place := slices.Index(m.queue, &wake)
 	if place > 0 {
 		m.queue = slices.Delete(m.queue, place, place+1)
