@@ -196,6 +196,8 @@ func (m *Master) seal(t zones.Sealed) {
 		m.State.accounts.enter(e)
 		if e.Arrival != nil {
 			m.seats.openAccount(e)
+		} else if e.Kind == zones.Leave {
+			m.Players.announceReason(e.Seat)
 		}
 		if e.Kind == zones.End {
 			m.ticks.gameOver = false // whatever the game says, it is the backend that has ended the match

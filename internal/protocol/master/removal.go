@@ -12,7 +12,7 @@ import (
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// maxReasonBytes bounds the reasons that the roster keeps for players who were not connected when they were removed.
+// maxReasonBytes bounds the reasons that the roster keeps for removed players.
 const maxReasonBytes = 16 << 10
 
 // A Kick is a backend's removal of a player.
@@ -82,13 +82,12 @@ func (p *Players) ban(player string) {
 	p.seats.changeRoster().Banned = banned
 }
 
-// noteReason keeps the reason for a player's removal. Its gateway gets it with the next frame, or else when it attaches.
+// noteReason keeps the reason for a player's removal. Its gateway gets it with the Leave, or else when it attaches.
 func (p *Players) noteReason(number uint32, reason string) {
 	if reason == "" || p.state.reasonFor(number) != "" {
 		return
 	}
-	removal := &pb.Removal{Number: number, Reason: reason}
-	kept, size := append(slices.Clip(p.state.Roster.Removals), removal), 0
+	kept, size := append(slices.Clip(p.state.Roster.Removals), &pb.Removal{Number: number, Reason: reason}), 0
 	for i, r := range slices.Backward(kept) {
 		size += r.SizeVT()
 		if size > maxReasonBytes {
@@ -97,7 +96,15 @@ func (p *Players) noteReason(number uint32, reason string) {
 		}
 	}
 	p.seats.changeRoster().Removals = kept
-	p.frame.removals = append(p.frame.removals, removal)
+}
+
+// announceReason puts the reason for a Leave that is being sealed, if it has one, in the next frame.
+func (p *Players) announceReason(seat game.Seat) {
+	a := p.state.accounts.bySeat(seat)
+	number := cmp.Or(a.GetVisitor(), a.GetTicket())
+	if reason := p.state.reasonFor(number); reason != "" {
+		p.frame.removals = append(p.frame.removals, &pb.Removal{Number: number, Reason: reason})
+	}
 }
 
 func (s *State) reasonFor(number uint32) string {
