@@ -122,7 +122,7 @@ func (s *settings) set(f *kong.Flag, text, source string) error {
 
 // textOf spells a TOML value as it would be on the command line.
 func textOf(value any, f *kong.Flag) (string, error) {
-	list := f.IsSlice() || f.Name == "nats-url"
+	list := f.Target.Kind() == reflect.Slice || f.Name == "nats-url"
 	switch v := value.(type) {
 	case string, int64:
 		return fmt.Sprint(v), nil

@@ -121,7 +121,7 @@ func expandFlagPaths(f *kong.Flag, value reflect.Value) error {
 		return nil
 	}
 	values := []reflect.Value{value}
-	if f.IsSlice() {
+	if value.Kind() == reflect.Slice {
 		values = nil
 		for i := range value.Len() {
 			values = append(values, value.Index(i))
