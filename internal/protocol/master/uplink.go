@@ -67,19 +67,24 @@ func (m *Master) uplink(now time.Duration, u *pb.Uplink, actions []zones.Action)
 	through, arrived := protocol.Micros(u.Through), min(protocol.Micros(u.Arrived), now-m.ticks.origin)
 	m.checkClaims(now, o, through-arrived, u.Flooding)
 	fresh, all := m.admitActions(o, u.First, actions)
-	for _, a := range fresh {
-		a.Seat, a.Arrived = seat, arrived
+	m.submit(o, fresh, arrived)
+	if all {
+		m.ticks.zone.Consent(seat, through, arrived)
+	}
+	return nil, changed
+}
+
+// submit hands a player's admitted actions to the zone, which decides their ticks.
+func (m *Master) submit(o *occupant, actions []zones.Action, arrived time.Duration) {
+	for _, a := range actions {
+		a.Seat, a.Arrived = game.Seat(o.member.Seat), arrived
 		e, late := m.ticks.zone.Submit(a)
 		o.actedIn = max(o.actedIn, e.Tick)
 		if m.Observer != nil {
 			m.Observer.Placed(m.epoch, m.ticks.shown, e, late)
 		}
 	}
-	if all {
-		m.ticks.zone.Consent(seat, through, arrived)
-	}
 	m.Stats.Counts = m.ticks.zone.Counts()
-	return nil, changed
 }
 
 // admitActions lends the actions that the zone has not had, with data of their own, and reports whether those are all:
