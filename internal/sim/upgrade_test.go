@@ -124,6 +124,12 @@ func TestPlayersFollowAnUpgrade(t *testing.T) {
 		if state, err := master.ReadState(games, m.Records()); err != nil || !state.Playable() || state.Spec.GameVersion != "next" {
 			t.Error("the journal cannot be followed across the upgrade:", err)
 		}
+		for _, record := range m.Records() { // as a takeover begins
+			r := new(pb.Record)
+			if state, _ := master.ReadState(games, [][]byte{record}); r.UnmarshalVT(record) == nil && r.Checkpoint != nil && state.Hash != r.Checkpoint.Hash {
+				t.Errorf("an epoch that begins at tick %d has another hash than its state", r.Last)
+			}
+		}
 		games[1] = sim.Revise(arena.Game, "other", nil)
 		games[1].Version = "next"
 		if _, err := master.ReadState(games, m.Records()); !strings.Contains(fmt.Sprint(err), fmt.Sprintf("tick %d has the hash", reply.Upgraded.Tick)) {

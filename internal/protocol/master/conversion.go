@@ -123,6 +123,9 @@ func (s *State) applyUpgrade(r *pb.Record) error {
 	s.upgrade = r.Upgrade
 	spec := r.Checkpoint.GetSpec()
 	if spec == nil || spec.GameVersion == s.Spec.GameVersion {
+		if spec != nil && spec.UpgradedFrom != nil && spec.UpgradedAt == r.Last {
+			s.Hash = r.Checkpoint.Hash // a takeover may begin with the upgrade's record, whose ticks have the old version's hashes
+		}
 		return nil
 	}
 	if spec.GetUpgradedFrom() != s.Spec.GameVersion || spec.UpgradedAt != r.Last || !onlyRulesDiffer(s.Spec, spec) {
