@@ -209,6 +209,14 @@ func (p *peer) Spares() ([][]byte, []string) {
 	return p.spares(p.machine.Pass(), p.sparesVia)
 }
 
+// ClientModule makes a peer a gateway.ModuleDriver.
+func (p *peer) ClientModule(hash []byte) ([]byte, bool) {
+	if modules, ok := p.env.Games.(gateway.ModuleDriver); ok {
+		return modules.ClientModule(hash)
+	}
+	return nil, false
+}
+
 func (p *peer) Confirmed(t *gateway.ActionTrace) {
 	pass := p.pass
 	pass.Seat = p.machine.Seat()

@@ -8,6 +8,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	"github.com/tickmesh/tickmesh/internal/storage/modulecache"
 	"github.com/tickmesh/tickmesh/internal/transport/connection"
 )
 
@@ -26,8 +28,14 @@ import (
 // Connect returns. They may call the client. Any of them may be nil.
 type Options struct {
 	// Games are the games that the client can play. A match of any other game or version refuses it. If
-	// Games is empty, the client can join any match, but does not run its game.
+	// Games is empty, the client can join any match. It then runs the WebAssembly module that the match
+	// offers its players, if there is one, and otherwise does not run the game.
 	Games []game.Game
+	// ModuleDir is the folder in which the last 16 modules are kept. The default is tickmesh/modules in
+	// [os.UserCacheDir].
+	ModuleDir string
+	// NoModules keeps the client from fetching and running a module.
+	NoModules bool
 	// OnEvent gets each key event once and in order, and cosmetic events.
 	OnEvent func(Event)
 	// OnOutcome gets the outcome of each action, once.
@@ -60,8 +68,11 @@ func Connect(ctx context.Context, token []byte, o Options) (*Client, error) {
 		return nil, &Error{Invalid, fmt.Sprintf("RematchWait: %v is not from 0s to %v", o.RematchWait, protocol.MaxRematchWait)}
 	}
 	n := newNotices(o)
-	conn, err := connection.Dial(ctx, token, connection.Config{Games: o.Games, Hooks: n.hooks(), Listen: o.Listen,
-		Received: n.check, Ended: n.end, RematchWait: o.RematchWait})
+	config := connection.Config{Games: o.Games, Hooks: n.hooks(), Listen: o.Listen, Received: n.check, Ended: n.end, RematchWait: o.RematchWait}
+	if !o.NoModules {
+		config.Modules = cmp.Or(modulecache.Folder(o.ModuleDir), modulecache.Default())
+	}
+	conn, err := connection.Dial(ctx, token, config)
 	if err != nil {
 		return nil, public(err)
 	}

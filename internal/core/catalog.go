@@ -45,7 +45,7 @@ type compiled struct {
 type loadedVersion struct {
 	rules  protocol.Rules
 	code   *compiled
-	client []byte
+	client []byte // compressed
 }
 
 // Lookup implements protocol.Catalog. A name that the registry has given to a module means that module.
@@ -65,7 +65,8 @@ func (c *catalog) has(n registry.Name) bool {
 	return ok
 }
 
-func (c *catalog) clientModule(hash []byte) ([]byte, bool) {
+// ClientModule implements gateway.ModuleDriver.
+func (c *catalog) ClientModule(hash []byte) ([]byte, bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	for _, v := range c.versions {
@@ -130,6 +131,9 @@ func (c *catalog) release(code *compiled) {
 
 // add takes the code over from the caller.
 func (c *catalog) add(r registry.Release, code *compiled, client []byte) {
+	if client != nil {
+		client = protocol.CompressModule(client)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.versions[r.Name] = loadedVersion{protocol.Rules{Game: code.Game(), Hash: r.Module.Hash.Bytes(), ClientHash: r.Client.Hash.Bytes()}, code, client}

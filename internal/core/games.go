@@ -50,9 +50,6 @@ func (g *Games) compiledIn() (names []registry.Name) {
 	return names
 }
 
-// ClientModule returns a module that players may fetch, given a spec's ClientHash. Do not change it.
-func (g *Games) ClientModule(hash []byte) ([]byte, bool) { return g.catalog.clientModule(hash) }
-
 // Module returns a module as it was pushed, given a spec's GameHash. It waits for the store, and is not for players.
 func (g *Games) Module(ctx context.Context, hash []byte) ([]byte, error) {
 	if g.store == nil {

@@ -38,6 +38,8 @@ export interface Options<S = undefined> {
   move?: Move;
   /** Takes the place of `move` where that needs the level or the options. It is called on entering a zone. */
   newMove?(setup: Setup): Move;
+  /** Unless this is false, a client with none of the three above runs the module that the match offers its players. */
+  module?: boolean;
   /** The zone's games that this client can play. A match of any other refuses it. */
   games?: readonly { name: string; version: string }[];
   /** Gets each key event once and in order, and cosmetic events. */
@@ -76,9 +78,9 @@ export interface Client<S = undefined> {
   keyCommand(data: Uint8Array): number;
   /** Lets the open tick of a turn-based match run, once the others have done so too. */
   endTurn(): void;
-  /** Under state replication, what to draw now: the avatar predicted, the others interpolated. */
+  /** Under state replication or with a module, what to draw now: the avatar predicted, the others interpolated. */
   view(): Drawn[];
-  /** Under state replication, the newest entities as the zone sent them, with nothing predicted. */
+  /** The newest entities that the zone has shown, with nothing predicted. */
   entities(): readonly Readonly<Entity>[];
   /** The live state of `game`, to draw now and not to keep. A late joiner has none until another player sends it. */
   state(): S | undefined;
@@ -99,7 +101,7 @@ export interface Client<S = undefined> {
 export interface ConnectedClient<S = undefined> extends Client<S> {
   /** The level and the public options of the player's zone. It is another object after a change of zone. */
   setup(): Readonly<Setup>;
-  /** Under state replication, the newest globals that the zone has sent. */
+  /** The newest globals that the zone has shown. */
   globals(): Readonly<Globals>;
 }
 

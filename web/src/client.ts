@@ -67,9 +67,10 @@ export class LiveClient<S> implements ConnectedClient<S> {
     });
     this.#connection = new Connection(session, () => {
       const { active, refusal } = session;
-      if (active || refusal) signal?.removeEventListener("abort", abort);
+      const ready = active && !session.awaitsGame;
+      if (ready || refusal) signal?.removeEventListener("abort", abort);
       if (refusal) finish(refusal);
-      else if (active) welcome(this);
+      else if (ready) welcome(this);
     });
     signal?.addEventListener("abort", abort);
     if (signal?.aborted) this.close();
@@ -93,7 +94,7 @@ export class LiveClient<S> implements ConnectedClient<S> {
   }
 
   command(data: Uint8Array): number {
-    if (this.#session.replica && isReserved(commandData(data))) {
+    if (this.#session.relay && isReserved(commandData(data))) {
       throw new TickmeshError("invalid", "commands that begin with the bytes ff 74 6d are the client's own");
     }
     return this.#command(data, false);
@@ -115,7 +116,7 @@ export class LiveClient<S> implements ConnectedClient<S> {
   }
 
   view(): Drawn[] {
-    return this.#draw((now) => this.#session.view?.draw(now)) ?? [];
+    return this.#draw((now) => this.#session.draw(now)) ?? [];
   }
 
   entities(): Entity[] {
@@ -164,7 +165,7 @@ export class LiveClient<S> implements ConnectedClient<S> {
       zone: s.zone,
       visitor: s.visitor,
       node: node.split("@")[0], // the rest tells one run of the node from another
-      replication: view ? "state" : "inputs",
+      replication: config?.spec.stateReplication ? "state" : "inputs",
       tick: (config?.tick ?? 0) / MS,
       phase: PHASES[phase] ?? "paused",
       waitingFor: [...waitingFor],
@@ -175,10 +176,10 @@ export class LiveClient<S> implements ConnectedClient<S> {
       confirm: actions.confirmation / MS,
       delay: (view?.scene.delay ?? 0) / MS,
       corrections: { own: corrections("own"), others: corrections("others") },
-      catchingUp: (replica?.missing ?? 0) > 0,
+      catchingUp: (s.relay?.missing ?? 0) > 0 || !!s.modules.awaited,
       rollbacks: replica?.rollbacks ?? 0,
       hashesChecked: s.hashesChecked,
-      hashesCompared: replica?.sync.compared ?? 0,
+      hashesCompared: s.relay?.sync.compared ?? 0,
       desyncs: s.desyncs,
     };
   }

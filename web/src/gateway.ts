@@ -179,7 +179,7 @@ export class GatewayConn implements Gateway {
       up.hello.setupHash = this.setup?.hash;
       const rematchWait = BigInt(toMicros((s.options.rematchWait ?? 0) * MS));
       if (rematchWait) Object.assign(up.hello, { rematchWait, nonce: s.config?.spec.nonce });
-      if (s.replica) up.hello.historyFrom = s.final + 1;
+      if (s.relay) up.hello.historyFrom = s.final + 1;
     }
     // With nothing to acknowledge the payload would be empty, and no transport carries that.
     if (now - this.since < PING_FAST_FOR || now - this.#pingAt >= PING_EVERY || !received) up.ping = this.#ping(now);
@@ -188,6 +188,7 @@ export class GatewayConn implements Gateway {
     this.#quietUntil = now + (!s.config || s.status?.phase === WAITING ? MAX_GAP / 2 : MAX_GAP);
     const stamp = s.stamp(now);
     if (this === s.active) up.desync = s.desync;
+    if (this === s.active && s.modules.fetching) up.fetch = s.modules.awaited;
     if (this !== s.active || stamp === undefined) {
       this.send(encodeUp(up));
       return;
@@ -223,7 +224,7 @@ export class GatewayConn implements Gateway {
       id,
       rtt: span(clock.rtt),
       uncertainty: span(clock.uncertainty),
-      synchronized: clock.settled,
+      synchronized: clock.settled && !session.modules.awaited,
       spares: session.spares.length,
       seqs: reports.map((r) => r.seq),
       took: reports.map((r) => span(r.took)),

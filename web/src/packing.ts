@@ -34,6 +34,8 @@ export interface Entry {
   player: Uint8Array;
   team: Uint8Array;
   data: Uint8Array;
+  /** Of a join in a match of many zones. `visitor` is doubled, plus 1 for one who was turned away. */
+  arrival?: { visitor: number; from: Uint8Array; controls: Uint8Array };
 }
 
 export function entry(values: Partial<Entry>): Entry {
@@ -113,11 +115,9 @@ function readBody(r: Reader, e: Entry): void {
       e.team = r.sized(128);
       e.data = r.sized(1024);
       if (!e.key) break;
-      // An arrival from another zone, which only a client that runs the game has a use for.
       e.key = false;
-      r.number(MAX_UINT32 * 2 + 1);
-      r.sized(128);
-      r.number(MAX_UINT32);
-      r.sized(MAX_CONTROLS);
+      e.arrival = { visitor: r.number(MAX_UINT32 * 2 + 1), from: r.sized(128), controls: NONE };
+      e.buttons = r.number(MAX_UINT32);
+      e.arrival.controls = r.sized(MAX_CONTROLS);
   }
 }

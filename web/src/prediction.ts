@@ -23,7 +23,8 @@ export class Prediction {
 
   constructor(
     readonly tick: number,
-    readonly move: (avatar: Entity, controls: Controls) => void,
+    /** Without it, the ticks beyond the newest table come from `put`. */
+    readonly move?: (avatar: Entity, controls: Controls) => void,
   ) {}
 
   /** Sets the controls from a tick on, in place of any for that tick or later. */
@@ -31,6 +32,11 @@ export class Prediction {
     cut(this.#controls, (c) => c.from >= from);
     this.#controls.push({ from, controls });
     cut(this.track, (s) => s.tick >= Math.max(from, this.#known + 1));
+  }
+
+  put(tick: number, entity: Entity | undefined): void {
+    cut(this.track, (s) => s.tick >= tick);
+    if (entity) this.track.push({ tick, entity });
   }
 
   /** Starts again from the avatar of the newest table. */
@@ -61,7 +67,7 @@ export class Prediction {
     const { track } = this;
     if (track.length === 0) return undefined;
     const limit = this.#known + Math.max(Math.floor(MAX_PREDICTION / this.tick), 2);
-    for (let last = track[track.length - 1]; last.tick <= at && last.tick < limit; track.push(last)) {
+    for (let last = track[track.length - 1]; this.move && last.tick <= at && last.tick < limit; track.push(last)) {
       last = { tick: last.tick + 1, entity: copy(last.entity) };
       this.move(last.entity, this.#controls.findLast((c) => c.from <= last.tick)?.controls ?? RELEASED);
     }

@@ -80,6 +80,15 @@ export class Scene {
     while (tables[1]?.tick * this.tick <= oldest) tables.shift();
   }
 
+  /** Takes the avatar from a table that is later than any added, in place of that tick and those after it. */
+  predict(tick: number, entities: Entity[]): void {
+    this.own?.put(
+      tick,
+      entities.find((e) => avatarOf(e, this.seat)),
+    );
+    this.changed = true;
+  }
+
   view(now: number): Drawn[] {
     this.#advance(now);
     if (this.changed) this.#absorb();

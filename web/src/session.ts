@@ -5,12 +5,17 @@ import { MatchClock } from "./clock.js";
 import { Config, ENDED, MAX_LEAP, WAITING } from "./config.js";
 import { TickmeshError } from "./error.js";
 import { Events } from "./events.js";
-import { guarded } from "./fault.js";
-import { NOBODY, type Setup } from "./game.js";
+import { gameFailed, guarded } from "./fault.js";
+import { type Drawn, type Move, NOBODY, type Setup } from "./game.js";
 import type { Event, Spec } from "./gen/tickmesh/v1/match_pb.js";
 import type { PublicSetup, Update, Welcome } from "./gen/tickmesh/v1/player_pb.js";
+import { setupRequest } from "./module/abi.js";
+import { moveOf } from "./module/instance.js";
+import { ModuleLoader } from "./module/loader.js";
+import { ModuleReplica } from "./module/replica.js";
 import { parseEntries } from "./packing.js";
-import { Replica } from "./relay/replica.js";
+import { place } from "./pose.js";
+import { RelayReplica } from "./relay/replica.js";
 import { clamp, fromMicros, MS } from "./time.js";
 import { View } from "./view.js";
 import { encodeUp } from "./wire.js";
@@ -44,7 +49,11 @@ export class Session<S> extends ZoneState<S> {
   secret = false;
   /** How far the zone lets dead reckoning stray. */
   tolerance = 0;
-  replica: Replica<S> | undefined;
+  replica: RelayReplica<S> | ModuleReplica | undefined;
+  readonly modules = new ModuleLoader(
+    () => this.reload(),
+    (cause) => this.end(gameFailed(cause)),
+  );
   hashesChecked = 0;
 
   /** The id must be random, and not zero. */
@@ -76,16 +85,39 @@ export class Session<S> extends ZoneState<S> {
     return clamp(this.view?.rewind(stamp) ?? behind, 0, config.maxRewind);
   }
 
+  /** The replica of a game in TypeScript. */
+  get relay(): RelayReplica<S> | undefined {
+    return this.replica instanceof RelayReplica ? this.replica : undefined;
+  }
+
+  /** Whether there is nothing to show until a module has been loaded. */
+  get awaitsGame(): boolean {
+    return !!this.modules.awaited && !this.config?.spec.stateReplication;
+  }
+
   state(now: number): S | undefined {
-    const { actions } = this;
+    return this.#predict(now, true) ? this.relay?.state : undefined;
+  }
+
+  draw(now: number): Drawn[] {
+    if (this.awaitsGame) return this.view?.newest.map((e) => place(e)) ?? []; // it stands still through an upgrade
+    if (!this.relay) this.#predict(now, true);
+    return this.view?.draw(now) ?? [];
+  }
+
+  /** Runs the client's game up to the tick to show, and returns whether it has a state. */
+  #predict(now: number, drawn: boolean): boolean {
+    const { actions, replica } = this;
+    if (!replica) return false;
     actions.stampAll(now);
     const tick = this.viewTick(now);
     const guesses = actions.guess();
-    const state = this.replica?.predict(tick, this.mesh?.withHints(guesses) ?? guesses);
-    for (const a of state === undefined ? [] : actions.pending.slice(0, actions.confirmed + guesses.length)) {
+    if (!replica.predict(tick, this.mesh?.withHints(guesses) ?? guesses)) return false;
+    if (replica instanceof ModuleReplica) this.view?.simulate(now, replica.tables, tick);
+    for (const a of drawn ? actions.pending.slice(0, actions.confirmed + guesses.length) : []) {
       if (a.tick <= tick) actions.respondTo(now, a);
     }
-    return state;
+    return true;
   }
 
   update(now: number, conn: Gateway, u: Update): void {
@@ -95,6 +127,7 @@ export class Session<S> extends ZoneState<S> {
       else this.#welcome(now, conn, notice.value);
     } else if (notice?.case === "departure") this.#depart(now, conn, notice.value);
     else if (notice?.case === "intermission") this.#beginIntermission(conn, notice.value.detail);
+    else if (notice?.case === "module") this.modules.take(conn, notice.value);
     else if (notice?.case === "relayed") {
       if (!this.#superseded(conn) && !this.closing) this.events.takeRelayed(notice.value);
     } else if (notice?.case === "refusal") {
@@ -153,6 +186,7 @@ export class Session<S> extends ZoneState<S> {
       if (hash !== u.hash) this.markDesync(sealed);
     }
     if (u.unfinal !== undefined) this.final = shown - u.unfinal;
+    if (!this.relay) this.#predict(now, false); // so that the scene gets each tick when it is shown
     this.#conclude(u.events);
   }
 
@@ -203,7 +237,7 @@ export class Session<S> extends ZoneState<S> {
     const arrives = !this.config || w.visit !== this.visit;
     const changed = w.spec?.gameVersion !== this.config?.spec.gameVersion || conn.setup?.hash !== this.sentSetup?.hash;
     if (arrives) this.#arrive(w);
-    if (w.spec && (arrives || changed)) this.#changeRules(w, w.spec, conn.setup);
+    if (w.spec && (arrives || changed || this.modules.awaited)) this.#changeRules(w, w.spec, conn.setup);
     const newEpoch = w.epoch !== this.epoch;
     if (newEpoch) {
       this.clock = new MatchClock();
@@ -223,6 +257,7 @@ export class Session<S> extends ZoneState<S> {
     this.replica?.load(w, newEpoch);
     this.mesh?.welcomed(newEpoch);
     this.#enter(now, w.entries);
+    if (!this.relay) this.#predict(now, false);
     if (inherits) actions.repeatControls(now); // the seat has an earlier session's controls
     this.#conclude(w.events);
     this.events.advance(this.zone, w.lastEvent);
@@ -247,12 +282,23 @@ export class Session<S> extends ZoneState<S> {
     this.config = config;
     this.sentSetup = sent;
     this.setup = { tick: config.tick / MS, zone: this.zone, level: sent?.level ?? NONE, options };
-    this.view = this.replica = undefined;
+    this.replica = undefined;
     this.tolerance = w.reckoning?.threshold ?? 0;
+    const steers = this.seat !== NOBODY && config.predicts;
+    const wanted = this.options.module !== false && (spec.stateReplication ? steers && !move && !newMove : !game);
+    const module = this.modules.find(wanted && spec.clientHash.length > 0 ? spec.clientHash : undefined);
+    const view = (own?: Move) =>
+      new View(this, this.actions, config, fromMicros(w.reckoning?.horizon ?? 0) || DEFAULT_HORIZON, own);
     if (spec.stateReplication) {
       const own = newMove && this.seat !== NOBODY ? guarded(() => newMove(this.setup)) : move;
-      this.view = new View(this, this.actions, config, fromMicros(w.reckoning?.horizon ?? 0) || DEFAULT_HORIZON, own);
-    } else if (game) this.replica = new Replica(this, this.actions, config, game);
+      this.view = view(module ? guarded(() => moveOf(module, spec, sent)) : own);
+    } else if (module) {
+      this.replica = new ModuleReplica(this, this.actions, module, setupRequest(spec, this.setup.level));
+      this.view = view();
+    } else if (!this.modules.awaited) {
+      this.view = undefined;
+      if (game) this.replica = new RelayReplica(this, this.actions, config, game);
+    }
   }
 
   /** Takes a zone's final report on a player whom its game has sent away. */

@@ -4,6 +4,7 @@ import { type Extras, globalsOf } from "./extras.js";
 import { guarded } from "./fault.js";
 import type { Controls, Drawn, Entity, Globals, Move } from "./game.js";
 import { cut } from "./lists.js";
+import type { Table } from "./module/replica.js";
 import { INPUT } from "./packing.js";
 import { avatarOf, copy, place, plus } from "./pose.js";
 import { Prediction, type Sample } from "./prediction.js";
@@ -11,7 +12,7 @@ import { Scene } from "./scene.js";
 import { clamp, MS } from "./time.js";
 import type { ZoneState } from "./zone.js";
 
-/** What a session draws from under state replication. */
+/** What a session draws from: the tables that the zone sends, or those of a module that the client runs. */
 export class View {
   readonly corrections = { own: { count: 0, sum: 0, max: 0 }, others: { count: 0, sum: 0, max: 0 } };
   /** The newest table, as the zone sent it. */
@@ -26,6 +27,9 @@ export class View {
   #track: Sample[] = [];
   /** How many of this seat's actions the newest table includes. */
   #applied = 0;
+  /** The ticks that a module has run beyond the complete one, which has everybody's actions. */
+  readonly #ahead = new Map<number, Table>();
+  #complete = 0;
   readonly #move: ((avatar: Entity, controls: Controls) => void) | undefined;
 
   constructor(
@@ -45,8 +49,8 @@ export class View {
   }
 
   #newScene(): Scene {
-    const { tick } = this.config;
-    const own = this.#move && new Prediction(tick, this.#move);
+    const { tick, predicts, spec } = this.config;
+    const own = this.#move || (predicts && !spec.stateReplication) ? new Prediction(tick, this.#move) : undefined;
     return new Scene(tick, this.zone.seat, this.horizon / tick, own, this.corrections);
   }
 
@@ -54,7 +58,30 @@ export class View {
   reset(): void {
     this.scene = this.#newScene();
     this.#track = [];
-    this.#applied = 0;
+    this.#applied = this.newestTick = 0;
+    this.#ahead.clear();
+  }
+
+  /** Takes the ticks that a module has run, and empties `fresh`. Of those not shown yet, only the avatar is drawn. */
+  simulate(now: number, fresh: Map<number, Table>, to: number): void {
+    const { zone, scene } = this;
+    const complete = this.config.predicts ? zone.shown : to;
+    const changed = fresh.size > 0;
+    for (const [tick, table] of fresh) this.#ahead.set(tick, table);
+    fresh.clear();
+    for (const [tick, { entities, globals }] of [...this.#ahead].sort((a, b) => a[0] - b[0])) {
+      if (tick > complete) {
+        if (changed || this.#complete !== complete) scene.predict(tick, entities);
+        continue;
+      }
+      this.#ahead.delete(tick);
+      const at = this.#time(now);
+      if (tick >= this.newestTick) {
+        this.add(now, tick, entities, 0);
+        this.setGlobals(globals);
+      } else if (at !== undefined) scene.add(tick, at, entities);
+    }
+    this.#complete = complete;
   }
 
   add(now: number, tick: number, entities: Entity[], applied: number): void {
@@ -164,7 +191,7 @@ export class View {
   #handControls(): void {
     const { actions } = this;
     const { own } = this.scene;
-    if (actions.steered || !own) return;
+    if (actions.steered || !own || !this.#move) return;
     actions.guess();
     own.control(0, actions.held);
     let tick = 0;

@@ -3,7 +3,7 @@ import { type ClockSource, MatchClock } from "./clock.js";
 import { type Config, MAX_LEAP, RUNNING, WAITING } from "./config.js";
 import type { TickmeshError } from "./error.js";
 import type { Status } from "./gen/tickmesh/v1/match_pb.js";
-import type { PublicSetup } from "./gen/tickmesh/v1/player_pb.js";
+import type { ModuleChunk, PublicSetup } from "./gen/tickmesh/v1/player_pb.js";
 import type { SessionMesh } from "./session-mesh.js";
 
 /** What a session knows of the gateway at the end of a connection. */
@@ -18,6 +18,8 @@ export interface Gateway extends ClockSource {
   setup?: PublicSetup;
   /** The session's count of them when this connection was opened, or brought one. */
   rematches: number;
+  /** What has come of a module. */
+  chunks?: ModuleChunk[];
   send(payload: Uint8Array<ArrayBuffer>): void;
 }
 
@@ -55,7 +57,7 @@ export class ZoneState<S = unknown> {
   final = 0;
 
   /** Set until a Welcome replaces the state. */
-  desync: { tick: number; welcomes: number } | undefined;
+  desync: { tick?: number; welcomes: number; reload?: boolean } | undefined;
   desyncs = 0;
 
   protected clock = new MatchClock();
@@ -109,6 +111,11 @@ export class ZoneState<S = unknown> {
   report(desync: Desync): void {
     this.desyncs++;
     this.options.onDesync?.(desync);
+  }
+
+  /** Asks for a Welcome from which to start a module. */
+  reload(): void {
+    this.desync = { welcomes: this.active?.welcomes ?? 0, reload: true };
   }
 
   /** Reports a state that is not the zone's, which a new Welcome will replace. */

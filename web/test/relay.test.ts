@@ -84,7 +84,7 @@ test("a failover needs no transfer, and what was void happens once", () => {
   zone.run(12);
   zone.welcome(ann);
   zone.welcome(bob);
-  assert.deepEqual([ann.session.replica?.missing, bob.session.replica?.missing], [0, 0]);
+  assert.deepEqual([ann.session.relay?.missing, bob.session.relay?.missing], [0, 0]);
   zone.run(60);
   assertAgreed(zone, [ann, bob]);
   assert.deepEqual([ann.sealed?.commands, ann.desyncs, bob.desyncs], [10, [], []]);
@@ -114,7 +114,7 @@ test("when all have missed something, the zone's history brings it to the game",
     if (failover) zone.fail();
     zone.welcome(ann);
     zone.welcome(bob);
-    assert.deepEqual([ann.session.replica?.missing, bob.session.replica?.missing], [0, 0]);
+    assert.deepEqual([ann.session.relay?.missing, bob.session.relay?.missing], [0, 0]);
     zone.run(100);
     assertAgreed(zone, [ann, bob]);
     assert.deepEqual([ann.sealed?.commands, ann.sealed?.seats, kinds(ann), kinds(bob)], [110, [0, 1, 7], [], []]);
@@ -166,7 +166,7 @@ test("a state that does not load is passed over", () => {
   zone.run(1);
   const data = Uint8Array.of(123);
   const { tick } = zone;
-  const chunk = { tick, zone: ann.session.replica?.hashAt(tick) ?? 0, hash: stateHash(data), size: 1, offset: 0, data };
+  const chunk = { tick, zone: ann.session.relay?.hashAt(tick) ?? 0, hash: stateHash(data), size: 1, offset: 0, data };
   ann.session.actions.command(zone.now, packMessage({ kind: "chunk", ...chunk }), false);
   zone.run(60);
   assertAgreed(zone, [ann, bob, cid]);

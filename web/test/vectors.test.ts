@@ -4,11 +4,12 @@ import { Slew } from "../src/clock.js";
 import { Estimator } from "../src/estimator.js";
 import { GatewayConn } from "../src/gateway.js";
 import { parseEntries, putAction } from "../src/packing.js";
-import { World, zoneHash } from "../src/relay/world.js";
+import { RelayWorld } from "../src/relay/world.js";
 import { Receiver } from "../src/replicate.js";
 import { Session } from "../src/session.js";
 import { Stream } from "../src/stream.js";
 import { MS } from "../src/time.js";
+import { zoneHash } from "../src/world.js";
 import { base64, bytes, vectors } from "./util.js";
 
 test("entries and actions are packed as in Go", () => {
@@ -89,7 +90,7 @@ test("a history of relay has the zone's hashes", () => {
   const [start, ...ticks] = vectors("relay");
   let snapshot: Uint8Array = bytes(start.snapshot);
   for (const [i, v] of ticks.entries()) {
-    snapshot = new World(i, snapshot).seal(parseEntries(i + 1, bytes(v.entries))).snapshot;
+    snapshot = new RelayWorld(i, snapshot).seal(parseEntries(i + 1, bytes(v.entries))).snapshot;
     assert.equal(zoneHash(snapshot), v.hash, `tick ${i + 1}`);
   }
 });

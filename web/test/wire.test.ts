@@ -5,7 +5,7 @@ import { GatewayConn } from "../src/gateway.js";
 import { DownSchema, UpdateSchema, UpSchema } from "../src/gen/tickmesh/v1/player_pb.js";
 import { parseEntries } from "../src/packing.js";
 import { packMessage, parseMessage } from "../src/relay/messages.js";
-import { World } from "../src/relay/world.js";
+import { RelayWorld } from "../src/relay/world.js";
 import { Receiver } from "../src/replicate.js";
 import { Session } from "../src/session.js";
 import { Stream } from "../src/stream.js";
@@ -84,7 +84,7 @@ test("every parser either reads damaged bytes or refuses them", () => {
   const parsers: [Uint8Array[], (data: Uint8Array) => unknown][] = [
     [column(vectors("packing"), "packed"), (data) => parseEntries(1000, data)],
     [column(vectors("replication"), "update"), (data) => new Receiver().decode(data)],
-    [[bytes(vectors("relay")[0].snapshot)], (data) => new World(0, data).seal([])],
+    [[bytes(vectors("relay")[0].snapshot)], (data) => new RelayWorld(0, data).seal([])],
     [[packMessage(chunk)], parseMessage],
     [column(downs, "data"), decodeUpdate],
     [column(downs.slice(0, 4), "data"), (data) => link.receive(0, data)],

@@ -4,9 +4,10 @@ import { GatewayConn } from "../src/gateway.js";
 import { UpdateSchema } from "../src/gen/tickmesh/v1/player_pb.js";
 import { type Desync, type Game, type MatchEvent, NOBODY } from "../src/index.js";
 import { COMMAND, type Entry, entry, INPUT, JOIN, LEAVE } from "../src/packing.js";
-import { World, zoneHash } from "../src/relay/world.js";
+import { RelayWorld } from "../src/relay/world.js";
 import { Session } from "../src/session.js";
 import { MS } from "../src/time.js";
+import { zoneHash } from "../src/world.js";
 
 const TICK = 40 * MS;
 /** By how many ticks `final` trails. */
@@ -123,7 +124,7 @@ export class Zone {
     const from = Math.max(session.final, tick - this.keeps) + 1;
     const missed = this.#history.slice(from).flatMap((h, i) => [...pack(h.entries, tick - from - i)]);
     const value = {
-      history: this.keeps > 0 && session.replica ? { from, entries: new Uint8Array(missed) } : undefined,
+      history: this.keeps > 0 && session.relay ? { from, entries: new Uint8Array(missed) } : undefined,
       spec: { mode: "timewarp", tick: 40_000n, window: 400_000n, timeout: 1_000_000n },
       ...{ seat, epoch: this.#epoch, shown: tick, sealed: tick, final: this.#final, status: { phase: 2 } },
       ...{ snapshot: this.#history[tick].snapshot, origin: BigInt((now - tick * TICK) / 1000) },
@@ -146,7 +147,7 @@ export class Zone {
           entries.push(entry(a));
         }
       }
-      const { snapshot } = new World(this.tick, this.#history[this.tick].snapshot).seal(entries);
+      const { snapshot } = new RelayWorld(this.tick, this.#history[this.tick].snapshot).seal(entries);
       this.#history.push({ snapshot, entries });
       this.#final = Math.max(this.#final, this.tick - JOURNAL);
       this.now += TICK;

@@ -63,6 +63,7 @@ type PlayerConn struct {
 	traces   actionTraces
 	spares   spareTokens
 	rematch  rematch
+	download download
 }
 
 // NewPlayerConn makes the peer of a connection that showed a valid token.

@@ -114,6 +114,7 @@ func (p *PlayerConn) ReceiveLate(now, arrived time.Duration, payload []byte) (fr
 		p.askMainIfDue(now)
 		p.reattachIfDue(now, up.Desync)
 		fresh = p.admit(now, arrived, up)
+		p.sendModule(now, up.Fetch)
 	}
 	p.answer(now)
 	return fresh

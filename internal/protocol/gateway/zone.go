@@ -161,8 +161,10 @@ func (p *PlayerConn) reattachIfDue(now time.Duration, desync *pb.Desync) {
 			p.zone.redirects = 0
 			p.attach(now, "")
 		}
-	case desync != nil && desync.Welcomes == p.client.welcomes && now-p.zone.attachAt >= attachAtLeast:
-		p.zone.desync = &pb.Desync{Tick: desync.Tick}
+	case desync != nil && desync.Welcomes == p.client.welcomes && (p.firstReload(desync) || now-p.zone.attachAt >= attachAtLeast):
+		if !desync.Reload {
+			p.zone.desync = &pb.Desync{Tick: desync.Tick}
+		}
 		p.attach(now, p.zone.node)
 	case now-p.zone.frameAt >= zoneSilence:
 		p.attach(now, "")

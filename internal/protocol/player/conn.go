@@ -40,6 +40,8 @@ type GatewayConn struct {
 	welcomes uint32
 	setup    *pb.PublicSetup // what its gateway takes the client to have
 
+	module *pb.ModuleChunk // what has come of one
+
 	pacer           pacer
 	heardAt, pingAt time.Duration
 	through         time.Duration
@@ -155,6 +157,9 @@ func (s *Session) transmit(now time.Duration, l *GatewayConn) {
 	stamp, ok := s.clock.stamp(now)
 	if l == s.clock.active {
 		up.Desync = s.replica.desync
+		if s.module.fetching {
+			up.Fetch = s.module.awaited
+		}
 	}
 	if l != s.clock.active || !ok {
 		l.write()
@@ -205,7 +210,7 @@ func (s *Session) ping(now time.Duration, l *GatewayConn) *pb.Ping {
 	l.pings[l.pingID%uint32(len(l.pings))], l.pingAt = now, now
 	p := &l.ping
 	*p = pb.Ping{Seqs: p.Seqs[:0], Took: p.Took[:0], Ages: p.Ages[:0], Id: l.pingID, Rtt: protocol.Span(l.clock.RTT()), Uncertainty: protocol.Span(l.clock.Uncertainty()),
-		Synchronized: l.clock.Settled(), Spares: uint32(len(s.spares))}
+		Synchronized: l.clock.Settled() && s.module.awaited == nil, Spares: uint32(len(s.spares))}
 	if l != s.clock.active || !l.clock.Ready() {
 		return p
 	}

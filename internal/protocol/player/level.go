@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
-	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -22,12 +21,8 @@ func (l *GatewayConn) takeSetup(setup *pb.PublicSetup) error {
 	return nil
 }
 
-// prepare finds the zone's game, and gives it the zone's level.
-func (v *view) prepare(games protocol.Games, w *pb.Welcome, setup *pb.PublicSetup) error {
-	g, ok := games.Find(v.zone.spec.Game, v.zone.spec.GameVersion)
-	if !ok {
-		g = game.Game{Reckoning: protocol.ReckoningOf(w.Reckoning)}
-	}
+// prepare gives the zone's game its level.
+func (v *view) prepare(g game.Game, setup *pb.PublicSetup) error {
 	g = g.WithLevel(setup.GetLevel())
 	public := game.Setup{Tick: v.zone.config.Tick, Zone: v.zone.spec.Zone, Options: setup.GetOptions(), Level: setup.GetLevel()}
 	v.move = nil

@@ -64,6 +64,7 @@ type Session struct {
 	steering steering
 	view     view
 	mates    mateInputs
+	module   moduleState
 }
 
 // NewSession makes a session. Its id must be random, and not zero.
@@ -158,6 +159,8 @@ func (s *Session) update(now time.Duration, l *GatewayConn, u *pb.Update) error 
 		return s.welcome(now, l, n.Welcome)
 	case *pb.Notice_Departure:
 		s.leaveZone(now, l, n.Departure)
+	case *pb.Notice_Module:
+		return s.takeChunk(l, n.Module)
 	case *pb.Notice_Relayed:
 		s.takeRelayed(l, n.Relayed)
 	case *pb.Notice_Intermission:

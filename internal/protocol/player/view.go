@@ -56,7 +56,9 @@ func (s *Session) View(now time.Duration) []render.Entity {
 		s.replica.watch()
 		s.State(now)
 	}
-	if s.view.scene == nil {
+	if s.AwaitsGame() { // the picture stands still through an upgrade
+		return s.view.staticView()
+	} else if s.view.scene == nil {
 		return nil
 	}
 	at, flowing := s.clock.sceneTime(now)

@@ -65,7 +65,14 @@ func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err
 		s.changeRules(w.Spec)
 	}
 	if !s.view.prepared || l.setup.GetHash() != s.view.setup.GetHash() {
-		if err := s.view.prepare(s.games, w, l.setup); err != nil {
+		g, ok := s.findGame()
+		if !ok {
+			g = game.Game{Reckoning: protocol.ReckoningOf(w.Reckoning)}
+		} else if g.New == nil && !s.zone.spec.StateReplication && len(s.zone.spec.ClientHash) > 0 {
+			s.Abandon(now, protocol.Refuse(protocol.WrongGame, "the match replicates inputs, and its module for players can only move an avatar"))
+			return nil
+		}
+		if err := s.view.prepare(g, l.setup); err != nil {
 			return err
 		}
 		s.replica.drop()

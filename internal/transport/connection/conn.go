@@ -20,7 +20,9 @@ const maxReadErrors = 64
 // Config is what a Conn needs besides its token. Its functions are called with the Conn locked.
 type Config struct {
 	Games protocol.Games
-	Hooks player.Hooks
+	// Modules, if set, lets the session run the module that a match offers, in place of a game that it lacks.
+	Modules ModuleCache
+	Hooks   player.Hooks
 	// RematchWait is as in Session.AwaitRematch.
 	RematchWait time.Duration
 	// Listen opens a socket, once for each attempt. The default is ListenUDP.
@@ -72,6 +74,9 @@ func (c *Conn) begin(token []byte) (err error) {
 	defer c.mu.Unlock()
 	session := player.NewSession(c.config.Games, rand.Uint64()|1, c.config.Hooks)
 	session.AwaitRematch(c.config.RematchWait)
+	if c.config.Modules != nil {
+		session.UseModules(&moduleLoader{conn: c})
+	}
 	if c.machine, err = NewMachine(0, c.start, token, session, c.open); err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func NewLifecycle(runner Runner) *Lifecycle {
 
 // Update is for the runner to call after each step, until it reports that the session has ended.
 func (l *Lifecycle) Update(m *Machine) (ended bool) {
-	if !l.wasWelcomed && m.Welcomed() {
+	if !l.wasWelcomed && m.Welcomed() && !m.Session.AwaitsGame() {
 		l.wasWelcomed = true
 		close(l.welcomed)
 	}

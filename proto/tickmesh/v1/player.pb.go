@@ -48,7 +48,9 @@ type Up struct {
 	// With the epoch: the visit that it belongs to.
 	Visit uint32 `protobuf:"varint,12,opt,name=visit,proto3" json:"visit,omitempty"`
 	// For the mesh, in a payload of its own.
-	Mesh          []byte `protobuf:"bytes,13,opt,name=mesh,proto3" json:"mesh,omitempty"`
+	Mesh []byte `protobuf:"bytes,13,opt,name=mesh,proto3" json:"mesh,omitempty"`
+	// The spec's `client_hash`, repeated while the client waits for that module's chunks.
+	Fetch         []byte `protobuf:"bytes,14,opt,name=fetch,proto3" json:"fetch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -170,6 +172,13 @@ func (x *Up) GetVisit() uint32 {
 func (x *Up) GetMesh() []byte {
 	if x != nil {
 		return x.Mesh
+	}
+	return nil
+}
+
+func (x *Up) GetFetch() []byte {
+	if x != nil {
+		return x.Fetch
 	}
 	return nil
 }
@@ -505,7 +514,9 @@ type Desync struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Tick  uint32                 `protobuf:"varint,1,opt,name=tick,proto3" json:"tick,omitempty"`
 	// How many Welcomes this connection has brought, so that a repeat is known as one.
-	Welcomes      uint32 `protobuf:"varint,2,opt,name=welcomes,proto3" json:"welcomes,omitempty"`
+	Welcomes uint32 `protobuf:"varint,2,opt,name=welcomes,proto3" json:"welcomes,omitempty"`
+	// There is no mismatch: the client has loaded its module, and needs a Welcome to start it from.
+	Reload        bool `protobuf:"varint,3,opt,name=reload,proto3" json:"reload,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -554,6 +565,75 @@ func (x *Desync) GetWelcomes() uint32 {
 	return 0
 }
 
+func (x *Desync) GetReload() bool {
+	if x != nil {
+		return x.Reload
+	}
+	return false
+}
+
+// ModuleChunk is the next part of the module that a client has asked for, which is compressed with gzip as a whole.
+// A connection carries each module once, from its start.
+type ModuleChunk struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Hash          []byte                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
+	Data          []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	Last          bool                   `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ModuleChunk) Reset() {
+	*x = ModuleChunk{}
+	mi := &file_tickmesh_v1_player_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ModuleChunk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ModuleChunk) ProtoMessage() {}
+
+func (x *ModuleChunk) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_player_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ModuleChunk.ProtoReflect.Descriptor instead.
+func (*ModuleChunk) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ModuleChunk) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
+func (x *ModuleChunk) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *ModuleChunk) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
 // Down is a payload from a gateway to its player.
 type Down struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -577,7 +657,7 @@ type Down struct {
 
 func (x *Down) Reset() {
 	*x = Down{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[5]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -589,7 +669,7 @@ func (x *Down) String() string {
 func (*Down) ProtoMessage() {}
 
 func (x *Down) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[5]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -602,7 +682,7 @@ func (x *Down) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Down.ProtoReflect.Descriptor instead.
 func (*Down) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{5}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Down) GetOffset() uint64 {
@@ -677,7 +757,7 @@ type Pong struct {
 
 func (x *Pong) Reset() {
 	*x = Pong{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[6]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -689,7 +769,7 @@ func (x *Pong) String() string {
 func (*Pong) ProtoMessage() {}
 
 func (x *Pong) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[6]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -702,7 +782,7 @@ func (x *Pong) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pong.ProtoReflect.Descriptor instead.
 func (*Pong) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{6}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Pong) GetId() uint32 {
@@ -772,7 +852,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[7]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -784,7 +864,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[7]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -797,7 +877,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{7}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Update) GetSkipped() int32 {
@@ -871,6 +951,7 @@ type Notice struct {
 	//	*Notice_Refusal
 	//	*Notice_Spares
 	//	*Notice_Departure
+	//	*Notice_Module
 	//	*Notice_Relayed
 	//	*Notice_Intermission
 	Body          isNotice_Body `protobuf_oneof:"body"`
@@ -880,7 +961,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[8]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -892,7 +973,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[8]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -905,7 +986,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{8}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Notice) GetBody() isNotice_Body {
@@ -951,6 +1032,15 @@ func (x *Notice) GetDeparture() *Welcome {
 	return nil
 }
 
+func (x *Notice) GetModule() *ModuleChunk {
+	if x != nil {
+		if x, ok := x.Body.(*Notice_Module); ok {
+			return x.Module
+		}
+	}
+	return nil
+}
+
 func (x *Notice) GetRelayed() *Relayed {
 	if x != nil {
 		if x, ok := x.Body.(*Notice_Relayed); ok {
@@ -991,6 +1081,10 @@ type Notice_Departure struct {
 	Departure *Welcome `protobuf:"bytes,4,opt,name=departure,proto3,oneof"`
 }
 
+type Notice_Module struct {
+	Module *ModuleChunk `protobuf:"bytes,5,opt,name=module,proto3,oneof"`
+}
+
 type Notice_Relayed struct {
 	Relayed *Relayed `protobuf:"bytes,60,opt,name=relayed,proto3,oneof"`
 }
@@ -1008,6 +1102,8 @@ func (*Notice_Refusal) isNotice_Body() {}
 func (*Notice_Spares) isNotice_Body() {}
 
 func (*Notice_Departure) isNotice_Body() {}
+
+func (*Notice_Module) isNotice_Body() {}
 
 func (*Notice_Relayed) isNotice_Body() {}
 
@@ -1027,7 +1123,7 @@ type Relayed struct {
 
 func (x *Relayed) Reset() {
 	*x = Relayed{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[9]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1135,7 @@ func (x *Relayed) String() string {
 func (*Relayed) ProtoMessage() {}
 
 func (x *Relayed) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[9]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1148,7 @@ func (x *Relayed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relayed.ProtoReflect.Descriptor instead.
 func (*Relayed) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{9}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Relayed) GetEvents() []*Event {
@@ -1128,7 +1224,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1236,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[10]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1249,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{10}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Welcome) GetSpec() *Spec {
@@ -1354,7 +1450,7 @@ type PublicSetup struct {
 
 func (x *PublicSetup) Reset() {
 	*x = PublicSetup{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1462,7 @@ func (x *PublicSetup) String() string {
 func (*PublicSetup) ProtoMessage() {}
 
 func (x *PublicSetup) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[11]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1475,7 @@ func (x *PublicSetup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublicSetup.ProtoReflect.Descriptor instead.
 func (*PublicSetup) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{11}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PublicSetup) GetHash() uint64 {
@@ -1414,7 +1510,7 @@ type History struct {
 
 func (x *History) Reset() {
 	*x = History{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1426,7 +1522,7 @@ func (x *History) String() string {
 func (*History) ProtoMessage() {}
 
 func (x *History) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[12]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1439,7 +1535,7 @@ func (x *History) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use History.ProtoReflect.Descriptor instead.
 func (*History) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{12}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *History) GetFrom() uint32 {
@@ -1472,7 +1568,7 @@ type Reckoning struct {
 
 func (x *Reckoning) Reset() {
 	*x = Reckoning{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1580,7 @@ func (x *Reckoning) String() string {
 func (*Reckoning) ProtoMessage() {}
 
 func (x *Reckoning) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[13]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1593,7 @@ func (x *Reckoning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reckoning.ProtoReflect.Descriptor instead.
 func (*Reckoning) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{13}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Reckoning) GetThreshold() int32 {
@@ -1554,7 +1650,7 @@ type DropRun struct {
 
 func (x *DropRun) Reset() {
 	*x = DropRun{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[14]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1566,7 +1662,7 @@ func (x *DropRun) String() string {
 func (*DropRun) ProtoMessage() {}
 
 func (x *DropRun) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[14]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1579,7 +1675,7 @@ func (x *DropRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropRun.ProtoReflect.Descriptor instead.
 func (*DropRun) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{14}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DropRun) GetFirst() uint32 {
@@ -1616,7 +1712,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[15]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1628,7 +1724,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[15]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1641,7 +1737,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{15}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Refusal) GetReason() string {
@@ -1680,7 +1776,7 @@ type Spares struct {
 
 func (x *Spares) Reset() {
 	*x = Spares{}
-	mi := &file_tickmesh_v1_player_proto_msgTypes[16]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1692,7 +1788,7 @@ func (x *Spares) String() string {
 func (*Spares) ProtoMessage() {}
 
 func (x *Spares) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_player_proto_msgTypes[16]
+	mi := &file_tickmesh_v1_player_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1705,7 +1801,7 @@ func (x *Spares) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spares.ProtoReflect.Descriptor instead.
 func (*Spares) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{16}
+	return file_tickmesh_v1_player_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Spares) GetTokens() [][]byte {
@@ -1733,7 +1829,7 @@ var File_tickmesh_v1_player_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\n" +
-	"\x18tickmesh/v1/player.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\xf5\x02\n" +
+	"\x18tickmesh/v1/player.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\x8b\x03\n" +
 	"\x02Up\x12\x1a\n" +
 	"\breceived\x18\x01 \x01(\x04R\breceived\x12\x12\n" +
 	"\x04runs\x18\x02 \x03(\rR\x04runs\x12\x14\n" +
@@ -1748,7 +1844,8 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	" \x01(\v2\x13.tickmesh.v1.DesyncR\x06desync\x12\x14\n" +
 	"\x05leave\x18\v \x01(\bR\x05leave\x12\x14\n" +
 	"\x05visit\x18\f \x01(\rR\x05visit\x12\x12\n" +
-	"\x04mesh\x18\r \x01(\fR\x04mesh\"\xf7\x02\n" +
+	"\x04mesh\x18\r \x01(\fR\x04mesh\x12\x14\n" +
+	"\x05fetch\x18\x0e \x01(\fR\x05fetch\"\xf7\x02\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x06R\asession\x12\x18\n" +
@@ -1778,10 +1875,15 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x04seqs\x18\x06 \x03(\rR\x04seqs\x12\x12\n" +
 	"\x04took\x18\a \x03(\rR\x04took\x12\x12\n" +
 	"\x04ages\x18\b \x03(\rR\x04ages\x12\x10\n" +
-	"\x03now\x18\t \x01(\x03R\x03now\"8\n" +
+	"\x03now\x18\t \x01(\x03R\x03now\"P\n" +
 	"\x06Desync\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\rR\x04tick\x12\x1a\n" +
-	"\bwelcomes\x18\x02 \x01(\rR\bwelcomes\"\xd7\x01\n" +
+	"\bwelcomes\x18\x02 \x01(\rR\bwelcomes\x12\x16\n" +
+	"\x06reload\x18\x03 \x01(\bR\x06reload\"I\n" +
+	"\vModuleChunk\x12\x12\n" +
+	"\x04hash\x18\x01 \x01(\fR\x04hash\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\x12\x12\n" +
+	"\x04last\x18\x03 \x01(\bR\x04last\"\xd7\x01\n" +
 	"\x04Down\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x04R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x1a\n" +
@@ -1810,12 +1912,13 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x06notice\x18\t \x01(\v2\x13.tickmesh.v1.NoticeR\x06noticeB\a\n" +
 	"\x05_hashB\n" +
 	"\n" +
-	"\b_unfinal\"\xc7\x02\n" +
+	"\b_unfinal\"\xfb\x02\n" +
 	"\x06Notice\x120\n" +
 	"\awelcome\x18\x01 \x01(\v2\x14.tickmesh.v1.WelcomeH\x00R\awelcome\x120\n" +
 	"\arefusal\x18\x02 \x01(\v2\x14.tickmesh.v1.RefusalH\x00R\arefusal\x12-\n" +
 	"\x06spares\x18\x03 \x01(\v2\x13.tickmesh.v1.SparesH\x00R\x06spares\x124\n" +
-	"\tdeparture\x18\x04 \x01(\v2\x14.tickmesh.v1.WelcomeH\x00R\tdeparture\x120\n" +
+	"\tdeparture\x18\x04 \x01(\v2\x14.tickmesh.v1.WelcomeH\x00R\tdeparture\x122\n" +
+	"\x06module\x18\x05 \x01(\v2\x18.tickmesh.v1.ModuleChunkH\x00R\x06module\x120\n" +
 	"\arelayed\x18< \x01(\v2\x14.tickmesh.v1.RelayedH\x00R\arelayed\x12:\n" +
 	"\fintermission\x18Z \x01(\v2\x14.tickmesh.v1.RefusalH\x00R\fintermissionB\x06\n" +
 	"\x04body\"a\n" +
@@ -1893,57 +1996,59 @@ func file_tickmesh_v1_player_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_player_proto_rawDescData
 }
 
-var file_tickmesh_v1_player_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_tickmesh_v1_player_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_tickmesh_v1_player_proto_goTypes = []any{
 	(*Up)(nil),          // 0: tickmesh.v1.Up
 	(*Hello)(nil),       // 1: tickmesh.v1.Hello
 	(*GameVersion)(nil), // 2: tickmesh.v1.GameVersion
 	(*Ping)(nil),        // 3: tickmesh.v1.Ping
 	(*Desync)(nil),      // 4: tickmesh.v1.Desync
-	(*Down)(nil),        // 5: tickmesh.v1.Down
-	(*Pong)(nil),        // 6: tickmesh.v1.Pong
-	(*Update)(nil),      // 7: tickmesh.v1.Update
-	(*Notice)(nil),      // 8: tickmesh.v1.Notice
-	(*Relayed)(nil),     // 9: tickmesh.v1.Relayed
-	(*Welcome)(nil),     // 10: tickmesh.v1.Welcome
-	(*PublicSetup)(nil), // 11: tickmesh.v1.PublicSetup
-	(*History)(nil),     // 12: tickmesh.v1.History
-	(*Reckoning)(nil),   // 13: tickmesh.v1.Reckoning
-	(*DropRun)(nil),     // 14: tickmesh.v1.DropRun
-	(*Refusal)(nil),     // 15: tickmesh.v1.Refusal
-	(*Spares)(nil),      // 16: tickmesh.v1.Spares
-	(*Event)(nil),       // 17: tickmesh.v1.Event
-	(*Status)(nil),      // 18: tickmesh.v1.Status
-	(*Spec)(nil),        // 19: tickmesh.v1.Spec
+	(*ModuleChunk)(nil), // 5: tickmesh.v1.ModuleChunk
+	(*Down)(nil),        // 6: tickmesh.v1.Down
+	(*Pong)(nil),        // 7: tickmesh.v1.Pong
+	(*Update)(nil),      // 8: tickmesh.v1.Update
+	(*Notice)(nil),      // 9: tickmesh.v1.Notice
+	(*Relayed)(nil),     // 10: tickmesh.v1.Relayed
+	(*Welcome)(nil),     // 11: tickmesh.v1.Welcome
+	(*PublicSetup)(nil), // 12: tickmesh.v1.PublicSetup
+	(*History)(nil),     // 13: tickmesh.v1.History
+	(*Reckoning)(nil),   // 14: tickmesh.v1.Reckoning
+	(*DropRun)(nil),     // 15: tickmesh.v1.DropRun
+	(*Refusal)(nil),     // 16: tickmesh.v1.Refusal
+	(*Spares)(nil),      // 17: tickmesh.v1.Spares
+	(*Event)(nil),       // 18: tickmesh.v1.Event
+	(*Status)(nil),      // 19: tickmesh.v1.Status
+	(*Spec)(nil),        // 20: tickmesh.v1.Spec
 }
 var file_tickmesh_v1_player_proto_depIdxs = []int32{
 	3,  // 0: tickmesh.v1.Up.ping:type_name -> tickmesh.v1.Ping
 	1,  // 1: tickmesh.v1.Up.hello:type_name -> tickmesh.v1.Hello
 	4,  // 2: tickmesh.v1.Up.desync:type_name -> tickmesh.v1.Desync
 	2,  // 3: tickmesh.v1.Hello.games:type_name -> tickmesh.v1.GameVersion
-	6,  // 4: tickmesh.v1.Down.pong:type_name -> tickmesh.v1.Pong
-	17, // 5: tickmesh.v1.Update.events:type_name -> tickmesh.v1.Event
-	18, // 6: tickmesh.v1.Update.status:type_name -> tickmesh.v1.Status
-	8,  // 7: tickmesh.v1.Update.notice:type_name -> tickmesh.v1.Notice
-	10, // 8: tickmesh.v1.Notice.welcome:type_name -> tickmesh.v1.Welcome
-	15, // 9: tickmesh.v1.Notice.refusal:type_name -> tickmesh.v1.Refusal
-	16, // 10: tickmesh.v1.Notice.spares:type_name -> tickmesh.v1.Spares
-	10, // 11: tickmesh.v1.Notice.departure:type_name -> tickmesh.v1.Welcome
-	9,  // 12: tickmesh.v1.Notice.relayed:type_name -> tickmesh.v1.Relayed
-	15, // 13: tickmesh.v1.Notice.intermission:type_name -> tickmesh.v1.Refusal
-	17, // 14: tickmesh.v1.Relayed.events:type_name -> tickmesh.v1.Event
-	19, // 15: tickmesh.v1.Welcome.spec:type_name -> tickmesh.v1.Spec
-	17, // 16: tickmesh.v1.Welcome.events:type_name -> tickmesh.v1.Event
-	18, // 17: tickmesh.v1.Welcome.status:type_name -> tickmesh.v1.Status
-	14, // 18: tickmesh.v1.Welcome.drops:type_name -> tickmesh.v1.DropRun
-	13, // 19: tickmesh.v1.Welcome.reckoning:type_name -> tickmesh.v1.Reckoning
-	12, // 20: tickmesh.v1.Welcome.history:type_name -> tickmesh.v1.History
-	11, // 21: tickmesh.v1.Welcome.setup:type_name -> tickmesh.v1.PublicSetup
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	7,  // 4: tickmesh.v1.Down.pong:type_name -> tickmesh.v1.Pong
+	18, // 5: tickmesh.v1.Update.events:type_name -> tickmesh.v1.Event
+	19, // 6: tickmesh.v1.Update.status:type_name -> tickmesh.v1.Status
+	9,  // 7: tickmesh.v1.Update.notice:type_name -> tickmesh.v1.Notice
+	11, // 8: tickmesh.v1.Notice.welcome:type_name -> tickmesh.v1.Welcome
+	16, // 9: tickmesh.v1.Notice.refusal:type_name -> tickmesh.v1.Refusal
+	17, // 10: tickmesh.v1.Notice.spares:type_name -> tickmesh.v1.Spares
+	11, // 11: tickmesh.v1.Notice.departure:type_name -> tickmesh.v1.Welcome
+	5,  // 12: tickmesh.v1.Notice.module:type_name -> tickmesh.v1.ModuleChunk
+	10, // 13: tickmesh.v1.Notice.relayed:type_name -> tickmesh.v1.Relayed
+	16, // 14: tickmesh.v1.Notice.intermission:type_name -> tickmesh.v1.Refusal
+	18, // 15: tickmesh.v1.Relayed.events:type_name -> tickmesh.v1.Event
+	20, // 16: tickmesh.v1.Welcome.spec:type_name -> tickmesh.v1.Spec
+	18, // 17: tickmesh.v1.Welcome.events:type_name -> tickmesh.v1.Event
+	19, // 18: tickmesh.v1.Welcome.status:type_name -> tickmesh.v1.Status
+	15, // 19: tickmesh.v1.Welcome.drops:type_name -> tickmesh.v1.DropRun
+	14, // 20: tickmesh.v1.Welcome.reckoning:type_name -> tickmesh.v1.Reckoning
+	13, // 21: tickmesh.v1.Welcome.history:type_name -> tickmesh.v1.History
+	12, // 22: tickmesh.v1.Welcome.setup:type_name -> tickmesh.v1.PublicSetup
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_player_proto_init() }
@@ -1952,12 +2057,13 @@ func file_tickmesh_v1_player_proto_init() {
 		return
 	}
 	file_tickmesh_v1_match_proto_init()
-	file_tickmesh_v1_player_proto_msgTypes[7].OneofWrappers = []any{}
-	file_tickmesh_v1_player_proto_msgTypes[8].OneofWrappers = []any{
+	file_tickmesh_v1_player_proto_msgTypes[8].OneofWrappers = []any{}
+	file_tickmesh_v1_player_proto_msgTypes[9].OneofWrappers = []any{
 		(*Notice_Welcome)(nil),
 		(*Notice_Refusal)(nil),
 		(*Notice_Spares)(nil),
 		(*Notice_Departure)(nil),
+		(*Notice_Module)(nil),
 		(*Notice_Relayed)(nil),
 		(*Notice_Intermission)(nil),
 	}
@@ -1967,7 +2073,7 @@ func file_tickmesh_v1_player_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_player_proto_rawDesc), len(file_tickmesh_v1_player_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

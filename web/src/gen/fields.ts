@@ -17,6 +17,7 @@ export const fields: Record<string, Field[]> = {
     [11,"leave","bool"],
     [12,"visit","uint32"],
     [13,"mesh","bytes"],
+    [14,"fetch","bytes"],
   ],
   Down: [
     [1,"offset","uint64"],
@@ -68,6 +69,7 @@ export const fields: Record<string, Field[]> = {
   Desync: [
     [1,"tick","uint32"],
     [2,"welcomes","uint32"],
+    [3,"reload","bool"],
   ],
   Pong: [
     [1,"id","uint32"],
@@ -103,6 +105,7 @@ export const fields: Record<string, Field[]> = {
     [2,"refusal","Refusal","body"],
     [3,"spares","Spares","body"],
     [4,"departure","Welcome","body"],
+    [5,"module","ModuleChunk","body"],
     [60,"relayed","Relayed","body"],
     [90,"intermission","Refusal","body"],
   ],
@@ -159,6 +162,11 @@ export const fields: Record<string, Field[]> = {
     [1,"tokens","bytes","*"],
     [2,"move","bool"],
     [3,"websockets","string","*"],
+  ],
+  ModuleChunk: [
+    [1,"hash","bytes"],
+    [2,"data","bytes"],
+    [3,"last","bool"],
   ],
   Relayed: [
     [1,"events","Event","*"],

@@ -27,7 +27,7 @@ export function positionOf(session: Session<unknown>, now: number): Omit<Positio
   const { view, secret } = session;
   if (secret) return undefined;
   const [e, next] = [view?.avatar(now, 0), view?.avatar(now, 1)];
-  if (!view || !e || !next) return undefined;
+  if (!view || !e || !next || session.replica) return undefined;
   const v = plus(ORIGIN, plus(next, e, -1), SECOND / view.config.tick);
   const [x, y, z, vx, vy, vz] = [e.x, e.y, e.z, v.x, v.y, v.z].map((n) => Math.round(n) | 0);
   const angle = Math.round(e.angle / RADIANS) & 0xffff;

@@ -1,7 +1,7 @@
 import { equal } from "../bytes.js";
 import type { History } from "../gen/tickmesh/v1/player_pb.js";
 import { ABSENT, type Entry, entry, parseEntries } from "../packing.js";
-import { type SealedTick, World } from "./world.js";
+import { RelayWorld, type SealedTick } from "./world.js";
 
 /** The longest gap that is bridged, and the most ticks that are run to try other ways across it. */
 const MAX_GAP = 1 << 13;
@@ -16,14 +16,19 @@ interface Bridge {
 }
 
 /** Runs the zone's history from the ticks that a client knows to a Welcome, if it leads all the way. */
-export function follow(known: SealedTick[], to: World, snapshot: Uint8Array, history?: History): Bridge | undefined {
+export function follow(
+  known: SealedTick[],
+  to: RelayWorld,
+  snapshot: Uint8Array,
+  history?: History,
+): Bridge | undefined {
   if (!history) return undefined;
   const cut = Math.max(history.from - 1, known[0].tick);
   const from = known[cut - known[0].tick];
   if (!from || cut > to.at || to.at - cut > 2 * MAX_GAP) return undefined;
   const byTick = Array.from({ length: to.at - cut }, (): Entry[] => []);
   for (const e of parseEntries(to.at, history.entries)) byTick[e.tick - cut - 1]?.push(e);
-  const world = new World(cut, from.snapshot);
+  const world = new RelayWorld(cut, from.snapshot);
   const ticks = byTick.map((entries) => world.seal(entries));
   return equal((ticks.at(-1) ?? from).snapshot, snapshot) ? { cut, ticks, exact: true } : undefined;
 }
@@ -33,7 +38,7 @@ export function follow(known: SealedTick[], to: World, snapshot: Uint8Array, his
  * the last ticks may be void, and the Welcome does not say how many; `likely` is the best guess.
  * A silent player is marked absent after `timeout` ticks.
  */
-export function bridge(known: SealedTick[], to: World, snapshot: Uint8Array, likely: number, timeout: number) {
+export function bridge(known: SealedTick[], to: RelayWorld, snapshot: Uint8Array, likely: number, timeout: number) {
   const first = known[0].tick;
   const last = Math.min(known[known.length - 1].tick, to.at);
   const beforeEntries = known.filter((p) => p.hasEntries).map((p) => p.tick - 1);
@@ -43,7 +48,7 @@ export function bridge(known: SealedTick[], to: World, snapshot: Uint8Array, lik
     if (cut < first || cut > last || to.at - cut > budget) continue;
     budget -= to.at - cut;
     const from = known[cut - first];
-    const world = new World(cut, from.snapshot);
+    const world = new RelayWorld(cut, from.snapshot);
     const marks = to.players.filter((p) => p.absent).map(({ seat }) => entry({ kind: ABSENT, seat }));
     const guessed: SealedTick[] = [];
     while (world.at < to.at) guessed.push(world.seal(world.at + 1 === Math.min(cut + timeout, to.at) ? marks : []));

@@ -5,51 +5,42 @@ import { guarded } from "../fault.js";
 import type { Game } from "../game.js";
 import type { Welcome } from "../gen/tickmesh/v1/player_pb.js";
 import { cut } from "../lists.js";
-import { DROPPED, END, type Entry, entry, JOIN, sameEntry } from "../packing.js";
+import { type Entry, entry, JOIN } from "../packing.js";
+import { Replica } from "../replica.js";
+import { type TickInput, World, zoneHash } from "../world.js";
 import type { ZoneState } from "../zone.js";
 import { bridge, follow } from "./bridge.js";
 import { BLANK, isMessage } from "./messages.js";
 import { Rules } from "./rules.js";
 import { type SealedState, StateSync } from "./sync.js";
-import { type Player, type SealedTick, World, zoneHash } from "./world.js";
+import { RelayWorld, type SealedTick } from "./world.js";
 
-/**
- * The user's game, in two copies: one that has run the sealed ticks, and one that runs ahead of it on
- * what is known and guessed. A rollback makes the second anew from the first.
- */
-export class Replica<S> implements SealedState {
+/** A game in TypeScript, whose state only the players have. */
+export class RelayReplica<S> extends Replica<RelayWorld> implements SealedState {
   readonly sync: StateSync;
   missing = BLANK;
-  rollbacks = 0;
   readonly #rules: Rules<S>;
-  /** At the sealed tick. A spectator who is waiting out its delay has none yet. */
-  #world: World | undefined;
   #state: S;
+  #predicted: S;
   /** The sealed ticks from the oldest checkpoint on, which is before the final one. */
   #log: SealedTick[] = [];
   #checkpoints: { tick: number; bytes: Uint8Array }[] = [];
-  #unsealed = new Map<number, Entry[]>();
-  #guesses: Entry[] = [];
-  #ahead: { world: World; state: S } | undefined;
-  /** The earliest tick whose entries have changed since the last prediction. */
-  #dirty = Infinity;
-  /** The tick after which the game is not stepped, once a backend has ended the match. */
-  #last = Infinity;
 
   constructor(
-    readonly zone: ZoneState<S>,
-    readonly actions: Actions,
+    zone: ZoneState<S>,
+    actions: Actions,
     readonly config: Config,
     game: Game<S>,
   ) {
-    this.#rules = new Rules(game, config, zone.options);
+    super(zone, actions);
+    this.#rules = new Rules(game, config);
     this.sync = new StateSync(this, zone, actions, config, game);
-    this.#state = this.#rules.init();
+    this.#state = this.#predicted = this.#rules.init();
   }
 
-  /** Those who are seated at the sealed tick. */
-  get players(): readonly Player[] {
-    return this.#world?.players ?? [];
+  /** As of the last prediction. */
+  get state(): S {
+    return this.ahead ? this.#predicted : this.#state;
   }
 
   save(): Uint8Array {
@@ -57,30 +48,29 @@ export class Replica<S> implements SealedState {
   }
 
   #runSealed(record: SealedTick, fresh: boolean): void {
-    this.#state = this.#rules.run(this.#state, record, fresh && this.missing !== BLANK);
+    this.#state = this.#rules.run(
+      this.#state,
+      record,
+      fresh && this.missing !== BLANK ? this.emitter(record.tick) : undefined,
+    );
     if (fresh && this.missing === 0) guarded(() => this.zone.options.onSealed?.(this.#state, record.tick));
   }
 
   /** Goes on from a Welcome, which has the zone's state but not the game's. */
   load(w: Welcome, newEpoch: boolean): void {
     if (w.snapshot.length === 0) return;
-    const world = new World(w.sealed, w.snapshot);
-    const old = this.#world;
+    const world = new RelayWorld(w.sealed, w.snapshot);
+    const old = this.world;
     const sealed = old?.at ?? 0;
     const known = this.#log;
-    const lastEntry = Math.min(Math.max(0, ...this.#unsealed.keys()), world.at);
-    while (old && old.at < lastEntry) known.push(old.seal(this.#unsealed.get(old.at + 1) ?? []));
+    const lastEntry = Math.min(Math.max(0, ...this.unsealed.keys()), world.at);
+    while (old && old.at < lastEntry) known.push(old.seal(this.unsealed.get(old.at + 1) ?? []));
     const timeout = this.config.ticks(this.config.timeout) + 2;
     const likely = newEpoch ? w.final : world.at;
     const way =
       old && (follow(known, world, w.snapshot, w.history) ?? bridge(known, world, w.snapshot, likely, timeout));
 
-    this.#world = world;
-    this.#ahead = undefined;
-    this.#guesses = [];
-    this.#last = Infinity;
-    this.#unsealed.clear();
-    this.#rules.emitted.clear();
+    this.restart(world);
     if (!way?.exact) this.missing = Math.min(this.missing + Math.max(world.at - (way?.cut ?? sealed), 1), BLANK);
     let seats = known[sealed - known[0]?.tick]?.inputs ?? [];
     if (way) {
@@ -93,12 +83,12 @@ export class Replica<S> implements SealedState {
         if (record.tick > from.tick) this.#runSealed(record, way.exact && record.tick > sealed);
       seats = known[known.length - 1].inputs;
     }
-    if (!way?.exact) this.#restart(world, w.snapshot, seats);
+    if (!way?.exact) this.#skip(world, w.snapshot, seats);
     this.sync.welcomed(way?.exact ? way.cut : -1);
   }
 
   /** Tells the game who has come and gone unseen, in a step of its own, and begins a new log. */
-  #restart(world: World, snapshot: Uint8Array, before: { seat: number }[]): void {
+  #skip(world: World, snapshot: Uint8Array, before: { seat: number }[]): void {
     const inputs = world.players.map(({ seat }) => ({ seat, buttons: 0, data: NONE }));
     const leaves = before.map((p) => p.seat).filter((seat) => !world.find(seat));
     const come = inputs.filter(({ seat }) => !before.some((p) => p.seat === seat));
@@ -120,7 +110,7 @@ export class Replica<S> implements SealedState {
     }
     this.#log = log;
     this.#checkpoints = [{ tick, bytes }];
-    this.#ahead = undefined;
+    this.ahead = undefined;
     this.missing = 0;
     return true;
   }
@@ -138,26 +128,14 @@ export class Replica<S> implements SealedState {
     return bytes;
   }
 
-  add(e: Entry): void {
-    const entries = this.#unsealed.get(e.tick) ?? [];
-    entries.push(e);
-    if (e.kind === END) this.#last = e.tick;
-    this.#unsealed.set(e.tick, entries);
-    const i = this.#guesses.findIndex((g) => g.seat === e.seat);
-    if (i >= 0 && sameEntry(this.#guesses[i], e)) this.#guesses.splice(i, 1);
-    else if (e.kind !== DROPPED && !isMessage(e)) this.#dirty = Math.min(this.#dirty, e.tick);
-  }
-
-  /** Runs the sealed copy up to a tick, and returns the zone's hash there. */
   seal(now: number, to: number): number | undefined {
-    const world = this.#world;
+    const world = this.world;
     if (!world) return undefined;
     while (world.at < to) {
-      const record = world.seal(this.#unsealed.get(world.at + 1) ?? []);
+      const record = world.seal(this.unsealed.get(world.at + 1) ?? []);
       this.#log.push(record);
       this.#runSealed(record, true);
-      this.#unsealed.delete(record.tick);
-      this.#rules.emitted.delete(record.tick);
+      this.forget(record.tick);
       if (record.inputs.length === 0) this.missing = 0;
       this.sync.sealed(now, record, world);
     }
@@ -167,40 +145,20 @@ export class Replica<S> implements SealedState {
     return this.hashAt(to);
   }
 
-  /** Returns the live state at a tick, with the player's unconfirmed actions as guessed. */
-  predict(tick: number, actions: Entry[]): S | undefined {
-    try {
-      return this.#predict(tick, actions);
-    } catch (error) {
-      // The zone never sees a mate's hint, so what that breaks is only the copy that runs ahead.
-      this.#ahead = undefined;
-      if (!this.zone.mesh?.distrust()) throw error;
-      return this.#predict(tick, this.actions.guess());
-    }
+  override predict(tick: number, actions: Entry[]): boolean {
+    return this.missing !== BLANK && super.predict(tick, actions);
   }
 
-  #predict(tick: number, actions: Entry[]): S | undefined {
-    const world = this.#world;
-    if (!world || this.missing === BLANK) return undefined;
-    if (Math.min(tick, this.#last) <= world.at) return this.#state;
-    const guesses = actions.filter((a) => !isMessage(a)).map(entry);
-    let same = 0;
-    while (guesses[same] && this.#guesses[same] && sameEntry(guesses[same], this.#guesses[same])) same++;
-    const dirty = Math.min(this.#dirty, guesses[same]?.tick ?? Infinity, this.#guesses[same]?.tick ?? Infinity);
-    this.#guesses = guesses;
-    this.#dirty = Infinity;
+  protected override sees(e: Entry): boolean {
+    return super.sees(e) && !isMessage(e);
+  }
 
-    let ahead = this.#ahead;
-    if (ahead && dirty <= ahead.world.at) this.rollbacks++;
-    if (!ahead || dirty <= ahead.world.at || ahead.world.at < world.at) {
-      const { snapshot } = this.#log[this.#log.length - 1];
-      ahead = { world: new World(world.at, snapshot), state: this.#rules.copy(this.#state) };
-    }
-    for (let t = ahead.world.at + 1; t <= Math.min(tick, this.#last); t++) {
-      const entries = [...(this.#unsealed.get(t) ?? []), ...guesses.filter((g) => g.tick === t)];
-      ahead.state = this.#rules.run(ahead.state, ahead.world.advance(entries), true);
-    }
-    this.#ahead = ahead;
-    return ahead.state;
+  protected fork(sealed: RelayWorld): World {
+    this.#predicted = this.#rules.copy(this.#state);
+    return new World(sealed.at, this.#log[this.#log.length - 1].snapshot);
+  }
+
+  protected runAhead(_: World, input: TickInput): void {
+    this.#predicted = this.#rules.run(this.#predicted, input, this.emitter(input.tick));
   }
 }

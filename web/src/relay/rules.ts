@@ -1,14 +1,11 @@
-import type { Options } from "../api.js";
 import { fromUtf8, NONE, toUtf8 } from "../bytes.js";
 import type { Config } from "../config.js";
 import { guarded } from "../fault.js";
 import { type Game, NOBODY, type Step } from "../game.js";
-import { DISCONNECT, END, RECONNECT } from "../packing.js";
+import type { Emit } from "../replica.js";
 import { MS } from "../time.js";
+import type { TickInput } from "../world.js";
 import { isMessage, MAX_STATE } from "./messages.js";
-import type { TickInput } from "./world.js";
-
-const COSMETIC = { key: false, seq: 0, player: "", reason: "", detail: "" };
 
 /** A replacer for JSON.stringify, which would silently make something else of these values. */
 function plain(this: Record<string, unknown>, key: string, value: unknown): unknown {
@@ -27,13 +24,9 @@ function plain(this: Record<string, unknown>, key: string, value: unknown): unkn
 
 /** Calls the user's game. Whatever that throws comes out as `game_failed`. */
 export class Rules<S> {
-  /** For each unsealed tick, the cosmetic events of all its runs. */
-  readonly emitted = new Map<number, Set<string>>();
-
   constructor(
     readonly game: Game<S>,
     readonly config: Config,
-    readonly options: Options<S>,
   ) {}
 
   init(): S {
@@ -63,35 +56,16 @@ export class Rules<S> {
   }
 
   /** A match without players has the initial state, so whoever comes first needs nobody's. */
-  run(state: S, h: TickInput, emits = false): S {
+  run(state: S, h: TickInput, emit?: Emit): S {
     if (h.inputs.length === 0) return this.init();
-    const { tick, leaves, inputs, notices = [] } = h;
-    const count = (kind: number, seat: number) => notices.filter((e) => e.kind === kind && e.seat === seat).length;
-    // Two changes in one tick are none.
-    const changed = (to: number, from: number) =>
-      inputs.map((i) => i.seat).filter((seat) => count(to, seat) > count(from, seat));
-    const counts = new Map<string, number>();
+    const { tick, leaves, inputs, disconnects = [], reconnects = [], ending = false } = h;
     const step: Step = {
-      tick,
-      leaves,
-      inputs,
-      disconnects: changed(DISCONNECT, RECONNECT),
-      reconnects: changed(RECONNECT, DISCONNECT),
-      ending: count(END, NOBODY) > 0,
+      ...{ tick, leaves, inputs, disconnects, reconnects, ending },
       joins: h.joins.map((j) => ({ seat: j.seat, player: fromUtf8(j.player), team: fromUtf8(j.team), data: j.data })),
       commands: h.commands
         .filter((c) => !isMessage(c))
         .map(({ seat, data, key, rewind }) => ({ seat, data, key, rewind })),
-      // Data is left out of the comparison: a rollback that moves a shot by a little has not fired another.
-      emit: (kind, seat = NOBODY, data = NONE) => {
-        const name = `${kind} ${seat}`;
-        const n = (counts.get(name) ?? 0) + 1;
-        const emitted = this.emitted.get(tick) ?? new Set();
-        counts.set(name, n);
-        if (!emits || emitted.has(`${name} ${n}`)) return;
-        this.emitted.set(tick, emitted.add(`${name} ${n}`));
-        this.options.onEvent?.({ ...COSMETIC, tick, kind, seat, data });
-      },
+      emit: (kind, seat = NOBODY, data = NONE) => emit?.(kind, seat, data),
     };
     guarded(() => this.game.step(state, step));
     return state;

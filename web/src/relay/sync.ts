@@ -4,10 +4,11 @@ import type { Config } from "../config.js";
 import { type Game, NOBODY } from "../game.js";
 import { COMMAND, entry } from "../packing.js";
 import { fromMicros, MS, SECOND } from "../time.js";
+import type { World } from "../world.js";
 import type { ZoneState } from "../zone.js";
 import { BLANK, isMessage, type Message, packMessage, parseMessage, stateHash } from "./messages.js";
 import { Votes } from "./votes.js";
-import type { SealedTick, World } from "./world.js";
+import type { SealedTick } from "./world.js";
 
 const CHUNK = 900;
 /** Bytes a second: half of what a gateway admits. */

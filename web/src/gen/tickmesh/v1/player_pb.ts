@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file tickmesh/v1/player.proto.
  */
 export const file_tickmesh_v1_player: GenFile = /*@__PURE__*/
-  fileDesc("Chh0aWNrbWVzaC92MS9wbGF5ZXIucHJvdG8SC3RpY2ttZXNoLnYxIo8CCgJVcBIQCghyZWNlaXZlZBgBIAEoBBIMCgRydW5zGAIgAygNEg0KBWVwb2NoGAMgASgNEg0KBWZpcnN0GAQgASgNEg8KB2FjdGlvbnMYBSABKAwSDwoHdGhyb3VnaBgGIAEoAxIUCgxlbnRpdGllc19hY2sYByABKAQSHwoEcGluZxgIIAEoCzIRLnRpY2ttZXNoLnYxLlBpbmcSIQoFaGVsbG8YCSABKAsyEi50aWNrbWVzaC52MS5IZWxsbxIjCgZkZXN5bmMYCiABKAsyEy50aWNrbWVzaC52MS5EZXN5bmMSDQoFbGVhdmUYCyABKAgSDQoFdmlzaXQYDCABKA0SDAoEbWVzaBgNIAEoDCKCAgoFSGVsbG8SDwoHdmVyc2lvbhgBIAEoDRIPCgdzZXNzaW9uGAIgASgGEg8KB3Jlc3VtZWQYAyABKAgSFAoMcmVtYXRjaF93YWl0GFogASgDEg0KBW5vbmNlGFsgASgGEhIKCmxhc3RfZXZlbnQYBCABKAQSJwoFZ2FtZXMYBSADKAsyGC50aWNrbWVzaC52MS5HYW1lVmVyc2lvbhIMCgR6b25lGAYgASgJEg0KBXZpc2l0GAcgASgNEhQKDGhpc3RvcnlfZnJvbRgIIAEoDRIOCgZleHRyYXMYDCABKAgSEgoKc2V0dXBfaGFzaBgNIAEoBhINCgVoZWFyZBg8IAMoBCJGCgtHYW1lVmVyc2lvbhIMCgRuYW1lGAEgASgJEg8KB3ZlcnNpb24YAiABKAkSGAoQZm9sbG93c191cGdyYWRlcxgDIAEoCCKRAQoEUGluZxIKCgJpZBgBIAEoDRILCgNydHQYAiABKA0SEwoLdW5jZXJ0YWludHkYAyABKA0SFAoMc3luY2hyb25pemVkGAQgASgIEg4KBnNwYXJlcxgFIAEoDRIMCgRzZXFzGAYgAygNEgwKBHRvb2sYByADKA0SDAoEYWdlcxgIIAMoDRILCgNub3cYCSABKAMiKAoGRGVzeW5jEgwKBHRpY2sYASABKA0SEAoId2VsY29tZXMYAiABKA0imAEKBERvd24SDgoGb2Zmc2V0GAEgASgEEgwKBGRhdGEYAiABKAwSEAoIZW50aXRpZXMYAyABKAwSHwoEcG9uZxgEIAEoCzIRLnRpY2ttZXNoLnYxLlBvbmcSDwoHYXBwbGllZBgFIAEoDRIQCgh3ZWxjb21lcxgGIAEoDRIMCgRtZXNoGAcgASgMEg4KBnNlY3JldBgIIAEoCCJfCgRQb25nEgoKAmlkGAEgASgNEg8KB2Fycml2ZWQYAiABKAMSDAoEaGVsZBgDIAEoDRINCgVlcG9jaBgEIAEoDRIOCgZvcmlnaW4YBSABKBISDQoFdmlzaXQYBiABKA0i+AEKBlVwZGF0ZRIPCgdza2lwcGVkGAEgASgREhAKCHVuc2VhbGVkGAIgASgNEhEKBGhhc2gYAyABKAdIAIgBARIUCgd1bmZpbmFsGAQgASgNSAGIAQESDwoHZW50cmllcxgFIAEoDBIiCgZldmVudHMYBiADKAsyEi50aWNrbWVzaC52MS5FdmVudBIjCgZzdGF0dXMYByABKAsyEy50aWNrbWVzaC52MS5TdGF0dXMSDgoGb3JpZ2luGAggASgSEiMKBm5vdGljZRgJIAEoCzITLnRpY2ttZXNoLnYxLk5vdGljZUIHCgVfaGFzaEIKCghfdW5maW5hbCKLAgoGTm90aWNlEicKB3dlbGNvbWUYASABKAsyFC50aWNrbWVzaC52MS5XZWxjb21lSAASJwoHcmVmdXNhbBgCIAEoCzIULnRpY2ttZXNoLnYxLlJlZnVzYWxIABIlCgZzcGFyZXMYAyABKAsyEy50aWNrbWVzaC52MS5TcGFyZXNIABIpCglkZXBhcnR1cmUYBCABKAsyFC50aWNrbWVzaC52MS5XZWxjb21lSAASJwoHcmVsYXllZBg8IAEoCzIULnRpY2ttZXNoLnYxLlJlbGF5ZWRIABIsCgxpbnRlcm1pc3Npb24YWiABKAsyFC50aWNrbWVzaC52MS5SZWZ1c2FsSABCBgoEYm9keSJLCgdSZWxheWVkEiIKBmV2ZW50cxgBIAMoCzISLnRpY2ttZXNoLnYxLkV2ZW50Eg0KBXpvbmVzGAIgAygJEg0KBWhlYXJkGAMgAygEItUECgdXZWxjb21lEh8KBHNwZWMYASABKAsyES50aWNrbWVzaC52MS5TcGVjEg0KBWVwb2NoGAIgASgNEg0KBWZyYW1lGAMgASgEEg0KBXNob3duGAQgASgNEg4KBnNlYWxlZBgFIAEoDRINCgVmaW5hbBgGIAEoDRIQCghzbmFwc2hvdBgHIAEoDBIPCgdlbnRyaWVzGAggASgMEiIKBmV2ZW50cxgJIAMoCzISLnRpY2ttZXNoLnYxLkV2ZW50EhIKCmxhc3RfZXZlbnQYCiABKAQSIwoGc3RhdHVzGAsgASgLMhMudGlja21lc2gudjEuU3RhdHVzEg4KBm9yaWdpbhgMIAEoEhIMCgRub2RlGA0gASgJEgwKBHNlYXQYDiABKA0SDgoGdGlja2V0GA8gASgNEhYKDnNlYWxlZF9hY3Rpb25zGBAgASgNEiMKBWRyb3BzGBEgAygLMhQudGlja21lc2gudjEuRHJvcFJ1bhIYChBhY2NlcHRlZF9hY3Rpb25zGBIgASgNEhEKCWFjY291bnRlZBgTIAEoCBIpCglyZWNrb25pbmcYFCABKAsyFi50aWNrbWVzaC52MS5SZWNrb25pbmcSDgoGcGxheWVyGBUgASgJEgwKBHRlYW0YFiABKAkSDwoHdmlzaXRvchgXIAEoDRINCgV2aXNpdBgYIAEoDRIlCgdoaXN0b3J5GBkgASgLMhQudGlja21lc2gudjEuSGlzdG9yeRInCgVzZXR1cBgeIAEoCzIYLnRpY2ttZXNoLnYxLlB1YmxpY1NldHVwIjsKC1B1YmxpY1NldHVwEgwKBGhhc2gYASABKAYSDQoFbGV2ZWwYAiABKAwSDwoHb3B0aW9ucxgDIAEoDCIoCgdIaXN0b3J5EgwKBGZyb20YASABKA0SDwoHZW50cmllcxgCIAEoDCJrCglSZWNrb25pbmcSEQoJdGhyZXNob2xkGAEgASgREgwKBHR1cm4YAiABKA0SEQoJaGVhcnRiZWF0GAMgASgDEg8KB2hvcml6b24YBCABKAMSDAoEbmVhchgFIAEoERILCgNmYXIYBiABKBEiNwoHRHJvcFJ1bhINCgVmaXJzdBgBIAEoDRINCgVjb3VudBgCIAEoDRIOCgZyZWFzb24YAyABKA0iOQoHUmVmdXNhbBIOCgZyZWFzb24YASABKAkSDgoGZGV0YWlsGAIgASgJEg4KBnBsYXllchhaIAEoCSI6CgZTcGFyZXMSDgoGdG9rZW5zGAEgAygMEgwKBG1vdmUYAiABKAgSEgoKd2Vic29ja2V0cxgDIAMoCUI7WjlnaXRodWIuY29tL3RpY2ttZXNoL3RpY2ttZXNoL3Byb3RvL3RpY2ttZXNoL3YxO3RpY2ttZXNodjFiBnByb3RvMw", [file_tickmesh_v1_match]);
+  fileDesc("Chh0aWNrbWVzaC92MS9wbGF5ZXIucHJvdG8SC3RpY2ttZXNoLnYxIp4CCgJVcBIQCghyZWNlaXZlZBgBIAEoBBIMCgRydW5zGAIgAygNEg0KBWVwb2NoGAMgASgNEg0KBWZpcnN0GAQgASgNEg8KB2FjdGlvbnMYBSABKAwSDwoHdGhyb3VnaBgGIAEoAxIUCgxlbnRpdGllc19hY2sYByABKAQSHwoEcGluZxgIIAEoCzIRLnRpY2ttZXNoLnYxLlBpbmcSIQoFaGVsbG8YCSABKAsyEi50aWNrbWVzaC52MS5IZWxsbxIjCgZkZXN5bmMYCiABKAsyEy50aWNrbWVzaC52MS5EZXN5bmMSDQoFbGVhdmUYCyABKAgSDQoFdmlzaXQYDCABKA0SDAoEbWVzaBgNIAEoDBINCgVmZXRjaBgOIAEoDCKCAgoFSGVsbG8SDwoHdmVyc2lvbhgBIAEoDRIPCgdzZXNzaW9uGAIgASgGEg8KB3Jlc3VtZWQYAyABKAgSFAoMcmVtYXRjaF93YWl0GFogASgDEg0KBW5vbmNlGFsgASgGEhIKCmxhc3RfZXZlbnQYBCABKAQSJwoFZ2FtZXMYBSADKAsyGC50aWNrbWVzaC52MS5HYW1lVmVyc2lvbhIMCgR6b25lGAYgASgJEg0KBXZpc2l0GAcgASgNEhQKDGhpc3RvcnlfZnJvbRgIIAEoDRIOCgZleHRyYXMYDCABKAgSEgoKc2V0dXBfaGFzaBgNIAEoBhINCgVoZWFyZBg8IAMoBCJGCgtHYW1lVmVyc2lvbhIMCgRuYW1lGAEgASgJEg8KB3ZlcnNpb24YAiABKAkSGAoQZm9sbG93c191cGdyYWRlcxgDIAEoCCKRAQoEUGluZxIKCgJpZBgBIAEoDRILCgNydHQYAiABKA0SEwoLdW5jZXJ0YWludHkYAyABKA0SFAoMc3luY2hyb25pemVkGAQgASgIEg4KBnNwYXJlcxgFIAEoDRIMCgRzZXFzGAYgAygNEgwKBHRvb2sYByADKA0SDAoEYWdlcxgIIAMoDRILCgNub3cYCSABKAMiOAoGRGVzeW5jEgwKBHRpY2sYASABKA0SEAoId2VsY29tZXMYAiABKA0SDgoGcmVsb2FkGAMgASgIIjcKC01vZHVsZUNodW5rEgwKBGhhc2gYASABKAwSDAoEZGF0YRgCIAEoDBIMCgRsYXN0GAMgASgIIpgBCgREb3duEg4KBm9mZnNldBgBIAEoBBIMCgRkYXRhGAIgASgMEhAKCGVudGl0aWVzGAMgASgMEh8KBHBvbmcYBCABKAsyES50aWNrbWVzaC52MS5Qb25nEg8KB2FwcGxpZWQYBSABKA0SEAoId2VsY29tZXMYBiABKA0SDAoEbWVzaBgHIAEoDBIOCgZzZWNyZXQYCCABKAgiXwoEUG9uZxIKCgJpZBgBIAEoDRIPCgdhcnJpdmVkGAIgASgDEgwKBGhlbGQYAyABKA0SDQoFZXBvY2gYBCABKA0SDgoGb3JpZ2luGAUgASgSEg0KBXZpc2l0GAYgASgNIvgBCgZVcGRhdGUSDwoHc2tpcHBlZBgBIAEoERIQCgh1bnNlYWxlZBgCIAEoDRIRCgRoYXNoGAMgASgHSACIAQESFAoHdW5maW5hbBgEIAEoDUgBiAEBEg8KB2VudHJpZXMYBSABKAwSIgoGZXZlbnRzGAYgAygLMhIudGlja21lc2gudjEuRXZlbnQSIwoGc3RhdHVzGAcgASgLMhMudGlja21lc2gudjEuU3RhdHVzEg4KBm9yaWdpbhgIIAEoEhIjCgZub3RpY2UYCSABKAsyEy50aWNrbWVzaC52MS5Ob3RpY2VCBwoFX2hhc2hCCgoIX3VuZmluYWwitwIKBk5vdGljZRInCgd3ZWxjb21lGAEgASgLMhQudGlja21lc2gudjEuV2VsY29tZUgAEicKB3JlZnVzYWwYAiABKAsyFC50aWNrbWVzaC52MS5SZWZ1c2FsSAASJQoGc3BhcmVzGAMgASgLMhMudGlja21lc2gudjEuU3BhcmVzSAASKQoJZGVwYXJ0dXJlGAQgASgLMhQudGlja21lc2gudjEuV2VsY29tZUgAEioKBm1vZHVsZRgFIAEoCzIYLnRpY2ttZXNoLnYxLk1vZHVsZUNodW5rSAASJwoHcmVsYXllZBg8IAEoCzIULnRpY2ttZXNoLnYxLlJlbGF5ZWRIABIsCgxpbnRlcm1pc3Npb24YWiABKAsyFC50aWNrbWVzaC52MS5SZWZ1c2FsSABCBgoEYm9keSJLCgdSZWxheWVkEiIKBmV2ZW50cxgBIAMoCzISLnRpY2ttZXNoLnYxLkV2ZW50Eg0KBXpvbmVzGAIgAygJEg0KBWhlYXJkGAMgAygEItUECgdXZWxjb21lEh8KBHNwZWMYASABKAsyES50aWNrbWVzaC52MS5TcGVjEg0KBWVwb2NoGAIgASgNEg0KBWZyYW1lGAMgASgEEg0KBXNob3duGAQgASgNEg4KBnNlYWxlZBgFIAEoDRINCgVmaW5hbBgGIAEoDRIQCghzbmFwc2hvdBgHIAEoDBIPCgdlbnRyaWVzGAggASgMEiIKBmV2ZW50cxgJIAMoCzISLnRpY2ttZXNoLnYxLkV2ZW50EhIKCmxhc3RfZXZlbnQYCiABKAQSIwoGc3RhdHVzGAsgASgLMhMudGlja21lc2gudjEuU3RhdHVzEg4KBm9yaWdpbhgMIAEoEhIMCgRub2RlGA0gASgJEgwKBHNlYXQYDiABKA0SDgoGdGlja2V0GA8gASgNEhYKDnNlYWxlZF9hY3Rpb25zGBAgASgNEiMKBWRyb3BzGBEgAygLMhQudGlja21lc2gudjEuRHJvcFJ1bhIYChBhY2NlcHRlZF9hY3Rpb25zGBIgASgNEhEKCWFjY291bnRlZBgTIAEoCBIpCglyZWNrb25pbmcYFCABKAsyFi50aWNrbWVzaC52MS5SZWNrb25pbmcSDgoGcGxheWVyGBUgASgJEgwKBHRlYW0YFiABKAkSDwoHdmlzaXRvchgXIAEoDRINCgV2aXNpdBgYIAEoDRIlCgdoaXN0b3J5GBkgASgLMhQudGlja21lc2gudjEuSGlzdG9yeRInCgVzZXR1cBgeIAEoCzIYLnRpY2ttZXNoLnYxLlB1YmxpY1NldHVwIjsKC1B1YmxpY1NldHVwEgwKBGhhc2gYASABKAYSDQoFbGV2ZWwYAiABKAwSDwoHb3B0aW9ucxgDIAEoDCIoCgdIaXN0b3J5EgwKBGZyb20YASABKA0SDwoHZW50cmllcxgCIAEoDCJrCglSZWNrb25pbmcSEQoJdGhyZXNob2xkGAEgASgREgwKBHR1cm4YAiABKA0SEQoJaGVhcnRiZWF0GAMgASgDEg8KB2hvcml6b24YBCABKAMSDAoEbmVhchgFIAEoERILCgNmYXIYBiABKBEiNwoHRHJvcFJ1bhINCgVmaXJzdBgBIAEoDRINCgVjb3VudBgCIAEoDRIOCgZyZWFzb24YAyABKA0iOQoHUmVmdXNhbBIOCgZyZWFzb24YASABKAkSDgoGZGV0YWlsGAIgASgJEg4KBnBsYXllchhaIAEoCSI6CgZTcGFyZXMSDgoGdG9rZW5zGAEgAygMEgwKBG1vdmUYAiABKAgSEgoKd2Vic29ja2V0cxgDIAMoCUI7WjlnaXRodWIuY29tL3RpY2ttZXNoL3RpY2ttZXNoL3Byb3RvL3RpY2ttZXNoL3YxO3RpY2ttZXNodjFiBnByb3RvMw", [file_tickmesh_v1_match]);
 
 /**
  * Up is a payload from a player to its gateway. Times are microseconds.
@@ -108,6 +108,13 @@ export type Up = Message<"tickmesh.v1.Up"> & {
    * @generated from field: bytes mesh = 13;
    */
   mesh: Uint8Array;
+
+  /**
+   * The spec's `client_hash`, repeated while the client waits for that module's chunks.
+   *
+   * @generated from field: bytes fetch = 14;
+   */
+  fetch: Uint8Array;
 };
 
 /**
@@ -330,6 +337,13 @@ export type Desync = Message<"tickmesh.v1.Desync"> & {
    * @generated from field: uint32 welcomes = 2;
    */
   welcomes: number;
+
+  /**
+   * There is no mismatch: the client has loaded its module, and needs a Welcome to start it from.
+   *
+   * @generated from field: bool reload = 3;
+   */
+  reload: boolean;
 };
 
 /**
@@ -338,6 +352,36 @@ export type Desync = Message<"tickmesh.v1.Desync"> & {
  */
 export const DesyncSchema: GenMessage<Desync> = /*@__PURE__*/
   messageDesc(file_tickmesh_v1_player, 4);
+
+/**
+ * ModuleChunk is the next part of the module that a client has asked for, which is compressed with gzip as a whole.
+ * A connection carries each module once, from its start.
+ *
+ * @generated from message tickmesh.v1.ModuleChunk
+ */
+export type ModuleChunk = Message<"tickmesh.v1.ModuleChunk"> & {
+  /**
+   * @generated from field: bytes hash = 1;
+   */
+  hash: Uint8Array;
+
+  /**
+   * @generated from field: bytes data = 2;
+   */
+  data: Uint8Array;
+
+  /**
+   * @generated from field: bool last = 3;
+   */
+  last: boolean;
+};
+
+/**
+ * Describes the message tickmesh.v1.ModuleChunk.
+ * Use `create(ModuleChunkSchema)` to create a new message.
+ */
+export const ModuleChunkSchema: GenMessage<ModuleChunk> = /*@__PURE__*/
+  messageDesc(file_tickmesh_v1_player, 5);
 
 /**
  * Down is a payload from a gateway to its player.
@@ -403,7 +447,7 @@ export type Down = Message<"tickmesh.v1.Down"> & {
  * Use `create(DownSchema)` to create a new message.
  */
 export const DownSchema: GenMessage<Down> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 5);
+  messageDesc(file_tickmesh_v1_player, 6);
 
 /**
  * @generated from message tickmesh.v1.Pong
@@ -449,7 +493,7 @@ export type Pong = Message<"tickmesh.v1.Pong"> & {
  * Use `create(PongSchema)` to create a new message.
  */
 export const PongSchema: GenMessage<Pong> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 6);
+  messageDesc(file_tickmesh_v1_player, 7);
 
 /**
  * Update is one message of the stream: a frame as a player needs it, or else a notice.
@@ -522,7 +566,7 @@ export type Update = Message<"tickmesh.v1.Update"> & {
  * Use `create(UpdateSchema)` to create a new message.
  */
 export const UpdateSchema: GenMessage<Update> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 7);
+  messageDesc(file_tickmesh_v1_player, 8);
 
 /**
  * @generated from message tickmesh.v1.Notice
@@ -560,6 +604,12 @@ export type Notice = Message<"tickmesh.v1.Notice"> & {
     case: "departure";
   } | {
     /**
+     * @generated from field: tickmesh.v1.ModuleChunk module = 5;
+     */
+    value: ModuleChunk;
+    case: "module";
+  } | {
+    /**
      * @generated from field: tickmesh.v1.Relayed relayed = 60;
      */
     value: Relayed;
@@ -581,7 +631,7 @@ export type Notice = Message<"tickmesh.v1.Notice"> & {
  * Use `create(NoticeSchema)` to create a new message.
  */
 export const NoticeSchema: GenMessage<Notice> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 8);
+  messageDesc(file_tickmesh_v1_player, 9);
 
 /**
  * Relayed is for a match of many zones.
@@ -614,7 +664,7 @@ export type Relayed = Message<"tickmesh.v1.Relayed"> & {
  * Use `create(RelayedSchema)` to create a new message.
  */
 export const RelayedSchema: GenMessage<Relayed> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 9);
+  messageDesc(file_tickmesh_v1_player, 10);
 
 /**
  * Welcome replaces all that a client knows of its zone. It opens the stream, and follows a change
@@ -789,7 +839,7 @@ export type Welcome = Message<"tickmesh.v1.Welcome"> & {
  * Use `create(WelcomeSchema)` to create a new message.
  */
 export const WelcomeSchema: GenMessage<Welcome> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 10);
+  messageDesc(file_tickmesh_v1_player, 11);
 
 /**
  * PublicSetup is a zone's static data. It has only the hash if it is the same as in the connection's last
@@ -825,7 +875,7 @@ export type PublicSetup = Message<"tickmesh.v1.PublicSetup"> & {
  * Use `create(PublicSetupSchema)` to create a new message.
  */
 export const PublicSetupSchema: GenMessage<PublicSetup> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 11);
+  messageDesc(file_tickmesh_v1_player, 12);
 
 /**
  * History is the entries of all the ticks from one up to the sealed one, which is their base.
@@ -849,7 +899,7 @@ export type History = Message<"tickmesh.v1.History"> & {
  * Use `create(HistorySchema)` to create a new message.
  */
 export const HistorySchema: GenMessage<History> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 12);
+  messageDesc(file_tickmesh_v1_player, 13);
 
 /**
  * Reckoning is game.Reckoning, for gateways and clients that do not have the game.
@@ -895,7 +945,7 @@ export type Reckoning = Message<"tickmesh.v1.Reckoning"> & {
  * Use `create(ReckoningSchema)` to create a new message.
  */
 export const ReckoningSchema: GenMessage<Reckoning> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 13);
+  messageDesc(file_tickmesh_v1_player, 14);
 
 /**
  * DropRun is consecutive actions that were dropped for one reason.
@@ -924,7 +974,7 @@ export type DropRun = Message<"tickmesh.v1.DropRun"> & {
  * Use `create(DropRunSchema)` to create a new message.
  */
 export const DropRunSchema: GenMessage<DropRun> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 14);
+  messageDesc(file_tickmesh_v1_player, 15);
 
 /**
  * Refusal ends a connection.
@@ -955,7 +1005,7 @@ export type Refusal = Message<"tickmesh.v1.Refusal"> & {
  * Use `create(RefusalSchema)` to create a new message.
  */
 export const RefusalSchema: GenMessage<Refusal> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 15);
+  messageDesc(file_tickmesh_v1_player, 16);
 
 /**
  * Spares replaces the client's unused tokens.
@@ -990,5 +1040,5 @@ export type Spares = Message<"tickmesh.v1.Spares"> & {
  * Use `create(SparesSchema)` to create a new message.
  */
 export const SparesSchema: GenMessage<Spares> = /*@__PURE__*/
-  messageDesc(file_tickmesh_v1_player, 16);
+  messageDesc(file_tickmesh_v1_player, 17);
 
