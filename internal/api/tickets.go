@@ -89,7 +89,7 @@ func (r Enter) Parse() (*pb.QueueTicket, *pb.Pool, Settings, error) {
 	if read.bad == nil && (wait < time.Second || wait > maxWait) {
 		read.bad = fmt.Errorf("timeout: %v is not from %v to %v", wait, time.Second, maxWait)
 	}
-	pool := &pb.Pool{Game: r.Game, Teams: uint32(r.Teams), TeamSize: uint32(r.TeamSize)}
+	pool := &pb.Pool{Game: r.Game, Version: r.Version, Teams: uint32(r.Teams), TeamSize: uint32(r.TeamSize)}
 	settings, err := r.settings()
 	if err = cmp.Or(protocol.CheckID("ticket", r.Ticket), r.checkTeams(), r.checkParty(), r.Spread.apply(pool), read.bad, err); err != nil {
 		return nil, nil, settings, err
@@ -210,7 +210,7 @@ func (r Join) QuickPlay(id string) (*pb.QueueTicket, *pb.Pool, error) {
 		_, digest := settings.Canonical()
 		pool.Prefix = fmt.Sprintf("queue-%x-", digest[:8])
 	}
-	settings.Public = new(true)
+	settings.Public, pool.Version = new(true), settings.Version
 	pool.Id = digest(protocol.Marshal(nil, pool))
 	pool.Settings, _ = settings.Canonical()
 	_, err := settings.Spec()

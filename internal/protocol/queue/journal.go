@@ -194,7 +194,17 @@ func (q *Queue) Stored() (effects Effects) {
 }
 
 // HandOver stops the queue in good order. Plans that are under way are left to the successor.
-func (q *Queue) HandOver() { q.journal.leaving = true }
+func (q *Queue) HandOver() {
+	q.journal.leaving = true
+	for _, p := range q.pools {
+		for _, e := range p.entries {
+			if e.watcher != nil && e.ticket.Status == waiting {
+				q.journal.reply(e.watcher, &pb.Answer{Refusal: moving})
+				e.watcher = nil
+			}
+		}
+	}
+}
 
 // Released reports whether a HandOver is complete.
 func (q *Queue) Released() bool { return q.journal.header.HandedOver && !q.journal.writing }

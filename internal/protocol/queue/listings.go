@@ -29,6 +29,7 @@ type family struct {
 
 // A listing is what the queue knows of a match that has not ended.
 type listing struct {
+	version    string
 	id, node   string
 	nonce      uint64
 	quickPlay  family
@@ -90,7 +91,7 @@ func (ls *listings) put(id string, d *pb.Description) *listing {
 		return nil
 	}
 	spec, roster := d.Spec, playersOf(d)
-	l := &listing{id: id, node: d.Node, nonce: spec.Nonce, quickPlay: family{game: spec.Game, prefix: protocol.QueueOf(id)}, pool: spec.Pool,
+	l := &listing{id: id, node: d.Node, version: spec.GameVersion, nonce: spec.Nonce, quickPlay: family{game: spec.Game, prefix: protocol.QueueOf(id)}, pool: spec.Pool,
 		rating: spec.Rating, seats: int(spec.MaxPlayers), players: slices.Clone(d.Unlisted), lastTicket: roster.GetLastTicket(),
 		paused: d.Status.GetPhase() == pb.Phase_PHASE_PAUSED}
 	for _, m := range roster.GetMembers() {
@@ -141,10 +142,12 @@ func (ls *listings) remove(id string) {
 	}
 }
 
-// usable returns a family's open matches that are likely to answer, by id.
-func (ls *listings) usable(now time.Duration, f family) []*listing {
+// usable returns a family's open matches that are likely to answer, by id. An empty version is any.
+func (ls *listings) usable(now time.Duration, f family, version string) []*listing {
 	all := slices.SortedFunc(maps.Values(ls.open[f]), func(a, b *listing) int { return cmp.Compare(a.id, b.id) })
-	return slices.DeleteFunc(all, func(l *listing) bool { return l.paused || now < l.restUntil || !ls.directory.Alive(l.node) })
+	return slices.DeleteFunc(all, func(l *listing) bool {
+		return l.paused || now < l.restUntil || version != "" && version != l.version || !ls.directory.Alive(l.node)
+	})
 }
 
 func (l *listing) room() int { return l.seats - len(l.players) }

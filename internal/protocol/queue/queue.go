@@ -24,7 +24,7 @@ import (
 
 // Limits. docs/reference/limits.md explains them.
 const (
-	MaxWaiting = 100_000
+	maxWaiting = 100_000
 	maxBytes   = 64 << 20 // of all tickets and pools
 	maxReplies = 8192     // that wait for the journal
 )
@@ -36,8 +36,8 @@ const (
 	expired   = pb.QueueTicket_STATUS_EXPIRED
 )
 
-// Moving refuses what only the queue's next owner can do.
-var Moving = protocol.Refuse(protocol.Unavailable, "the queue is moving to another node")
+// moving refuses what only the queue's next owner can do.
+var moving = protocol.Refuse(protocol.Unavailable, "the queue is moving to another node")
 
 // A Caller is whatever the driver needs to send a reply.
 type Caller any
@@ -111,7 +111,7 @@ func (q *Queue) Waiting() int { return q.waiting }
 func (q *Queue) Call(now time.Duration, from Caller, call *pb.QueueCall) *pb.Answer {
 	switch {
 	case q.journal.leaving:
-		return &pb.Answer{Refusal: Moving}
+		return &pb.Answer{Refusal: moving}
 	case q.journal.replies >= maxReplies:
 		return refusal(protocol.Busy, "%d requests are waiting for the queue's journal already", maxReplies)
 	}
@@ -176,8 +176,8 @@ func (q *Queue) refuse(t *pb.QueueTicket, call *pb.QueueCall) *pb.Answer {
 	switch {
 	case call.UnlessKnown != nil:
 		return &pb.Answer{Refusal: call.UnlessKnown}
-	case q.waiting >= MaxWaiting:
-		return refusal(protocol.Full, "ticket: %d are waiting, which is the limit", MaxWaiting)
+	case q.waiting >= maxWaiting:
+		return refusal(protocol.Full, "ticket: %d are waiting, which is the limit", maxWaiting)
 	case q.bytes >= maxBytes:
 		return refusal(protocol.Full, "ticket: those that are kept take %d MiB, which is the limit", maxBytes>>20)
 	}

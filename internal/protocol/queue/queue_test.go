@@ -171,6 +171,7 @@ func TestBackfill(t *testing.T) {
 	r.list("silent", func(d *pb.Description) { asking(d); d.Admission = pb.Admission_ADMISSION_OPEN }, "p1")
 	r.list("foreign", func(d *pb.Description) { asking(d); d.Spec.Pool = duels.Id }, "q1")
 	r.list("ownerless", func(d *pb.Description) { asking(d); d.Node = "dead" }, "r1")
+	r.list("upgraded", func(d *pb.Description) { asking(d); d.Spec.GameVersion = "2" }, "s1")
 	r.list("m", asking, "x1", "y1", "z2")
 	r.send(enter(pairs, "far", 2000))
 	r.send(enter(pairs, "large", 1000, "k", "l"))
@@ -212,6 +213,20 @@ func TestQuickPlayPrefersTheOwnMatchAndThenTheFullest(t *testing.T) {
 	r.Seated(r.now, r.plan("[kicked:]"), Result{Seats: []*pb.Answer{{Refusal: errFull}}})
 	if p := r.plan("[kicked:]"); p.Match != "one" {
 		t.Errorf("the next try is %s", p.Match)
+	}
+}
+
+func TestAHandoverSendsQuickPlayOnToTheNextOwner(t *testing.T) {
+	r := newRig(t)
+	from := r.send(enter(quick, "a", 0))
+	first := r.plan("[a:]")
+	r.HandOver()
+	r.run(recordEvery)
+	r.is(r.answers[from], protocol.Unavailable)
+	r.takeOver()
+	r.seat(r.plan("[a:]"))
+	if got := r.is(r.ask(enter(quick, "a", 0)), "matched"); got.Match != first.Match {
+		t.Errorf("the plan was for %s, and the outcome is %v", first.Match, got)
 	}
 }
 
@@ -302,7 +317,7 @@ func TestLimits(t *testing.T) {
 	}
 	t.Run("waiting tickets, and kept ones", func(t *testing.T) {
 		r := newRig(t)
-		fill(r, 0, func(i int) bool { return i < MaxWaiting })
+		fill(r, 0, func(i int) bool { return i < maxWaiting })
 		r.is(r.ask(enter(pairs, "more", 1)), protocol.Full)
 		r.is(r.ask(cancel("0")), "cancelled")
 		r.is(r.ask(enter(pairs, "more", 1)), "waiting")

@@ -51,7 +51,7 @@ func (q *Queue) seatQuickly(now time.Duration, p *pool) {
 		}
 		return byID[id]
 	}
-	for _, l := range q.listings.usable(now, own) {
+	for _, l := range q.listings.usable(now, own, p.Version) {
 		open = append(open, find(l.id))
 	}
 	for _, plan := range p.plans {

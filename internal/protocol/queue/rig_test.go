@@ -14,7 +14,7 @@ const ms = time.Millisecond
 
 var (
 	duels = &pb.Pool{Id: 1, Game: "g", Teams: 2, TeamSize: 1, Spread: 100, Widening: 20, MaxSpread: math.Inf(1)}
-	pairs = &pb.Pool{Id: 3, Game: "g", Teams: 2, TeamSize: 2, Spread: 100, MaxSpread: 100}
+	pairs = &pb.Pool{Id: 3, Game: "g", Teams: 2, TeamSize: 2, Spread: 100, MaxSpread: 100, Version: "1"}
 	quick = &pb.Pool{Id: 5, Game: "g"}
 )
 
@@ -182,7 +182,7 @@ func (r *rig) fail(p *Plan, reason, player string) {
 
 // list puts a match of four seats in the directory. A player is its name's first letter, and on the team that follows.
 func (r *rig) list(id string, change func(*pb.Description), players ...string) {
-	d := &pb.Description{Spec: &pb.Spec{Match: id, Nonce: 7, Game: "g", MaxPlayers: 4}, Roster: &pb.Roster{LastTicket: uint32(len(players))}}
+	d := &pb.Description{Spec: &pb.Spec{Match: id, Nonce: 7, Game: "g", GameVersion: "1", MaxPlayers: 4}, Roster: &pb.Roster{LastTicket: uint32(len(players))}}
 	for _, p := range players {
 		d.Roster.Members = append(d.Roster.Members, &pb.Member{Player: p[:1], Team: p[1:]})
 	}

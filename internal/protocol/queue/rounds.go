@@ -117,7 +117,7 @@ func (q *Queue) makeMatches(now time.Duration, p *pool) {
 
 // backfill comes before new matches, since those who are playing short-handed are waiting too.
 func (q *Queue) backfill(now time.Duration, p *pool) {
-	matches := slices.DeleteFunc(q.listings.usable(now, family{pool: p.Id}), func(l *listing) bool { return q.plans.byMatch[l.id] != nil })
+	matches := slices.DeleteFunc(q.listings.usable(now, family{pool: p.Id}, p.Version), func(l *listing) bool { return q.plans.byMatch[l.id] != nil })
 	if len(matches) == 0 {
 		return
 	}

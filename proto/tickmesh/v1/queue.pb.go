@@ -92,7 +92,9 @@ type Pool struct {
 	MaxSpread float64 `protobuf:"fixed64,7,opt,name=max_spread,json=maxSpread,proto3" json:"max_spread,omitempty"`
 	Game      string  `protobuf:"bytes,8,opt,name=game,proto3" json:"game,omitempty"`
 	// Begins the ids of its matches.
-	Prefix        string `protobuf:"bytes,9,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	Prefix string `protobuf:"bytes,9,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// If the tickets name one. A match that has been upgraded to another takes none of them.
+	Version       string `protobuf:"bytes,10,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -186,6 +188,13 @@ func (x *Pool) GetGame() string {
 func (x *Pool) GetPrefix() string {
 	if x != nil {
 		return x.Prefix
+	}
+	return ""
+}
+
+func (x *Pool) GetVersion() string {
+	if x != nil {
+		return x.Version
 	}
 	return ""
 }
@@ -664,7 +673,7 @@ var File_tickmesh_v1_queue_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_queue_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/queue.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x18tickmesh/v1/player.proto\"\xe4\x01\n" +
+	"\x17tickmesh/v1/queue.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x18tickmesh/v1/player.proto\"\xfe\x01\n" +
 	"\x04Pool\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x1a\n" +
 	"\bsettings\x18\x02 \x01(\fR\bsettings\x12\x14\n" +
@@ -675,7 +684,9 @@ const file_tickmesh_v1_queue_proto_rawDesc = "" +
 	"\n" +
 	"max_spread\x18\a \x01(\x01R\tmaxSpread\x12\x12\n" +
 	"\x04game\x18\b \x01(\tR\x04game\x12\x16\n" +
-	"\x06prefix\x18\t \x01(\tR\x06prefix\"\x82\x06\n" +
+	"\x06prefix\x18\t \x01(\tR\x06prefix\x12\x18\n" +
+	"\aversion\x18\n" +
+	" \x01(\tR\aversion\"\x82\x06\n" +
 	"\vQueueTicket\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\x06R\x06digest\x127\n" +
