@@ -74,9 +74,6 @@ func TestMatchmaking(t *testing.T) {
 	r.run("fills a match of many zones", fillsManyZones)
 	r.run("names the field that is wrong", namesTheWrongField)
 	r.run("lists by labels and by player", listsByLabelsAndPlayer)
-	if got := r.metric(`tickets_finished_total{status="expired"}`); got != 1 || r.metric("ticket_wait_seconds_count") < 4 {
-		t.Errorf("%v tickets are counted as expired", got)
-	}
 	r.run("starts afresh after damage", startsAfreshAfterDamage)
 }
 
@@ -128,6 +125,9 @@ func givesOneOutcome(r *rig) {
 	cancelled := parse[api.Ticket](r, r.request("queue.cancel", `{"ticket": "first"}`))
 	if t := waits(); t.Match != other.Match || !reflect.DeepEqual(t, cancelled) || *r.get(t.Match).MinPlayers != 2 {
 		r.Errorf("beside %+v there is %+v, and its cancel gives %+v", other, t, cancelled)
+	}
+	if expired, waits := r.metric(`tickets_finished_total{status="expired"}`), r.metric("ticket_wait_seconds_count"); expired != 1 || waits < 2 {
+		r.Errorf("the metrics have %v expired tickets, and %v waits", expired, waits)
 	}
 }
 
@@ -230,7 +230,7 @@ func TestTicketsWaitForRoomAndAreTraced(t *testing.T) {
 	r := startCluster(t, 1, node.Config{MaxMatches: 1, TraceSample: 1, OTLP: traces.url})
 	r.create("first", "relay", quick)
 	outcome := r.queue("t", `"game": "relay", "teams": 1, "team_size": 1, "party": [{"player": "p"}]`)
-	r.refused(r.send("match.join", `{"game": "relay", "player": "q"}`, nil), "full", "full")
+	r.refused(r.send("match.join", `{"game": "relay", "player": "q"}`, nil), "full", "limit of 1 matches")
 	if waiting := r.ticket("t"); waiting.Status != "waiting" || r.metric("tickets_waiting") != 1 || r.metric("matches") != 1 {
 		t.Errorf("got %+v", waiting)
 	}

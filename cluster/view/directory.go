@@ -19,14 +19,13 @@ const (
 
 // Listing is a match in the directory. The directory is a hint: only the journal says who owns a match.
 type Listing struct {
-	Match    string         `json:"match"`
-	Game     string         `json:"game"`
-	Version  string         `json:"version"`
-	Epoch    protocol.Epoch `json:"epoch"`
-	Open     bool           `json:"open,omitempty"`     // it has a free seat, and is not closed
-	Backfill bool           `json:"backfill,omitempty"` // it is Open, and its game asks for players
-	Info     []byte         `json:"info,omitempty"`     // opaque; not to be changed once listed
-	Owner    string         `json:"-"`                  // the address of the node that lists it; the view sets it
+	Match   string         `json:"match"`
+	Game    string         `json:"game"`
+	Version string         `json:"version"`
+	Epoch   protocol.Epoch `json:"epoch"`
+	Open    bool           `json:"open,omitempty"` // it has a free seat, and is not closed
+	Info    []byte         `json:"info,omitempty"` // opaque; not to be changed once listed
+	Owner   string         `json:"-"`              // the address of the node that lists it; the view sets it
 }
 
 // table is the listings of one node. Only that node changes them, so a revision number is an exact digest.

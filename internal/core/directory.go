@@ -34,7 +34,7 @@ func (d directory) Own(m *pb.Description) {
 	open := len(members) < int(m.Spec.MaxPlayers) && m.Status.Phase != pb.Phase_PHASE_ENDED && !protocol.SecondaryZone(m.Spec) &&
 		m.Admission != pb.Admission_ADMISSION_CLOSED
 	d.Cluster.Own(cluster.Listing{Match: protocol.KeyOf(m.Spec), Game: m.Spec.Game, Version: m.Spec.GameVersion, Epoch: protocol.Epoch(m.Epoch),
-		Open: open, Backfill: open && m.Admission == pb.Admission_ADMISSION_BACKFILL, Info: protocol.Marshal(nil, brief)})
+		Open: open, Info: protocol.Marshal(nil, brief)})
 }
 
 func (d directory) Place(spec *pb.Spec) (string, bool) {

@@ -65,6 +65,33 @@ func TestAPairIsMatchedOnceWheneverTheQueuesNodeFails(t *testing.T) {
 	}
 }
 
+func TestPlayersTakeTheirSeatsAndAreNotSentLabelsOrRatings(t *testing.T) {
+	c := startQueue(t, 3)
+	var match string
+	for _, id := range []string{"a", "b"} {
+		r := duel(id, 1500)
+		r.Labels = api.Labels{"bracket": "suspects"}
+		enter(c, r)
+	}
+	c.Run(time.Second)
+	c.GetTicket("a", func(t api.Ticket, _ error) { match = t.Match })
+	c.Run(time.Second)
+	m := c.QueueMatch(match)
+	a := m.Join(sim.Player{Name: "a", Link: parse(t, usualLink)})
+	if m.Started(5 * time.Second) {
+		t.Error("the match has started without its second player")
+	}
+	m.Join(sim.Player{Name: "b", Link: parse(t, usualLink)})
+	if !m.Started(5 * time.Second) {
+		t.Error("the match has not started")
+	}
+	kept, sent := m.Master().State.Spec, a.Session.Info().Spec
+	if len(kept.Labels) != 1 || kept.Rating != 1500 || sent.Match != match || sent.Labels != nil || sent.Rating != 0 || sent.Pool != 0 {
+		t.Errorf("the match has %v, and a player is sent %v", kept, sent)
+	}
+	c.FinishTickets(time.Second)
+}
+
 // Large tickets come and go, so the journal is copied and its start deleted, while its owners die.
 func TestOldTicketsOutliveTheRecordsThatEnteredThem(t *testing.T) {
 	c := startQueue(t, 1)
