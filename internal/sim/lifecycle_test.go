@@ -233,7 +233,7 @@ func TestARematchKeepsItsPlayersAndTheirConnections(t *testing.T) {
 			m.await("the rematch", func() bool { return next.Match != nil })
 			next.made = next.get()
 			next.awaitSaid("joined", "ann red mage", "bob blue")
-			if again, err := m.rematch(m.made.Nonce); err != nil || again.Nonce != next.made.Nonce || *again.Seed == *m.made.Seed || again.Scheme.Replication != m.made.Replication {
+			if again, err := m.rematch(m.made.Nonce); err != nil || again.Nonce != next.made.Nonce || *again.Seed == *m.made.Seed || again.Replication != m.made.Replication {
 				t.Errorf("a repeat gives %+v, %v", again, err)
 			}
 			if err := m.Finish(); err != nil {

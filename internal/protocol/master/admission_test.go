@@ -30,9 +30,10 @@ func (d doorman) Step(s *game.Step) {
 }
 
 func (doorman) Admit(j game.Join, seated []game.Join) error {
-	if j.Player == "bomb" {
+	switch j.Player {
+	case "bomb":
 		panic("boom")
-	} else if j.Player == "bore" {
+	case "bore":
 		return errors.New("x" + strings.Repeat("é", game.MaxReason))
 	}
 	for _, o := range seated {
