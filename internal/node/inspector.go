@@ -108,6 +108,6 @@ func (s inspector) inspection(ctx context.Context, r *http.Request) (any, error)
 			nodes = append(nodes, member.Name)
 		}
 	}
-	report, gaps := s.core.Env.Inspector.Gather(ctx, s.conn, s.config.Name, nodes, inspect.Question{Match: m.ID, Epoch: protocol.Epoch(m.Epoch), From: game.Tick(from)})
+	report, gaps := s.core.Env.Inspector.Gather(ctx, s.conn, s.config.Name, nodes, inspect.Question{Match: m.ID, Epoch: m.Epoch, From: game.Tick(from)})
 	return inspection{m, report, gaps}, nil
 }

@@ -133,7 +133,7 @@ func (c *Client) connect(seat api.Seat, err error) {
 		c.Session.Abandon(c.Now(), protocol.Refuse(api.Code(err), err.Error()))
 		return
 	}
-	c.pass.Seat, c.machine.Tap, c.machine.StepMesh = game.Seat(seat.Seat), tap{c}, c.stepMesh
+	c.pass.Seat, c.machine.Tap, c.machine.StepMesh = seat.Seat, tap{c}, c.stepMesh
 	c.Flush()
 }
 
