@@ -74,7 +74,7 @@ func compile(code []byte, hash Hash) (_ *Module, err error) {
 	}()
 	ctx := context.Background()
 	config := wazero.NewRuntimeConfig().WithCoreFeatures(api.CoreFeaturesV2 &^ api.CoreFeatureSIMD).
-		WithMemoryLimitPages(sandbox.MaxMemory / sandbox.PageSize).WithCustomSections(true)
+		WithMemoryLimitPages(sandbox.MaxPages).WithCustomSections(true)
 	// A runtime of its own lets the garbage collector free the machine code after the last state.
 	m := &Module{hash: hash, code: code, runtime: wazero.NewRuntimeWithConfig(ctx, config)}
 	_, err = m.runtime.NewHostModuleBuilder("tickmesh").NewFunctionBuilder().

@@ -26,21 +26,26 @@ func numeric(op byte) (operands int, blind bool, result editKind) {
 	return 1, false, cancelled
 }
 
-// compute follows an instruction that takes some operands and gives one value. It returns false, so that
-// the caller keeps what is known of the operand stack.
-func (f *function) compute(operands int, blind bool, result editKind) (forget bool) {
-	rest := max(0, len(f.floats)-operands)
-	for _, e := range f.floats[rest:] {
-		if blind && e >= 0 {
+// compute rewrites an instruction that numeric describes.
+func (f *function) compute(op byte) {
+	operands, blind, result := numeric(op)
+	var a operand
+	b, at := f.pop(), len(f.code)
+	if operands == 2 {
+		a = f.pop()
+	}
+	for _, e := range [...]int{a.canonical, b.canonical} {
+		if blind && e != 0 {
 			f.edits[e].kind = cancelled
 		}
 	}
-	f.floats = append(f.floats[:rest], -1)
+	f.code = f.code.op(op)
+	o := address(op, a, b, at)
 	if result != cancelled {
-		f.floats[rest] = len(f.edits)
+		o.canonical = len(f.edits)
 		f.edits = append(f.edits, edit{at: len(f.code), kind: result})
 	}
-	return false
+	f.push(o)
 }
 
 // canonicalize replaces the float on the stack by nan, unless it equals itself.

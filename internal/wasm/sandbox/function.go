@@ -1,6 +1,10 @@
 package sandbox
 
-import "strconv"
+import (
+	"cmp"
+	"slices"
+	"strconv"
+)
 
 // A function rewrites one function's code.
 //
@@ -9,16 +13,18 @@ import "strconv"
 // the same loop. The count is thus never too low. It is too high where a branch skips charged code.
 type function struct {
 	*module
-	index  int
-	r      reader
-	locals int // the parameters included
-	code   buffer
-	edits  []edit
-	point  int     // the edit that is being charged
-	blocks []block // those that are open
-	// floats mirrors the top of the operand stack. It holds the edit that canonicalizes each value, or -1.
-	floats   []int
-	constant int64 // the last instruction's, if that was i32.const; otherwise -1
+	index    int
+	r        reader
+	locals   int // the parameters included
+	code     buffer
+	edits    []edit
+	point    int       // the edit that is being charged
+	blocks   []block   // those that are open
+	operands []operand // the top of the operand stack
+	probes   []probe
+	lastLoop struct{ index, at int }
+	dispatch dispatch
+	assigned assignment
 	calls    bool
 	shape    shape
 }
@@ -32,7 +38,12 @@ type block struct {
 type edit struct {
 	at   int // in code
 	kind editKind
-	cost int64
+	cost int64 // of a point
+
+	// Of a probe.
+	skip  int // how much code it replaces
+	local int
+	reach int64 // or 0, if the probe is not needed
 }
 
 type editKind uint8
@@ -44,11 +55,13 @@ const (
 	plainPoint
 	canonical32
 	canonical64
+	probeEdit
 )
 
 // The added locals.
 const (
 	localStack = iota
+	localZero
 	localF32
 	localF64
 )
@@ -67,8 +80,8 @@ const (
 // rewrite returns the locals and the code of a function, rewritten.
 func (f *function) rewrite(m *module, index int) buffer {
 	t := m.types[m.functions[index]]
-	*f = function{module: m, index: index, r: reader{m.bodies[index-len(m.imports)]}, locals: len(t.params), constant: -1,
-		code: f.code[:0], edits: f.edits[:0], blocks: f.blocks[:0], floats: f.floats[:0]}
+	*f = function{module: m, index: index, r: reader{m.bodies[index-len(m.imports)]}, locals: len(t.params),
+		code: f.code[:0], edits: f.edits[:0], blocks: f.blocks[:0], operands: f.operands[:0]}
 	groups := f.r.count("groups of locals in one function", maxLocals)
 	out := buffer{}.uint(groups + 3)
 	for range groups {
@@ -78,7 +91,7 @@ func (f *function) rewrite(m *module, index int) buffer {
 		}
 		out = out.uint(n).op(f.r.valueType())
 	}
-	out = out.op(1, i32, 1, f32, 1, f64)
+	out = out.op(2, i32, 1, f32, 1, f64)
 	f.newPoint(entryPoint)
 	f.pay(int64(f.locals) / 4) // they start as zeros
 	f.blocks = append(f.blocks, block{values: len(t.results)})
@@ -101,7 +114,7 @@ func (f *function) pay(cost int64) { f.edits[f.point].cost += cost }
 
 func (f *function) newPoint(kind editKind) {
 	f.point = len(f.edits)
-	f.edits = append(f.edits, edit{len(f.code), kind, pointCost})
+	f.edits = append(f.edits, edit{at: len(f.code), kind: kind, cost: pointCost})
 }
 
 // branchTo goes on with code that is reached only past a point, though not always.
@@ -120,6 +133,7 @@ func (f *function) open(op byte, values int) {
 	switch op {
 	case opLoop:
 		f.shape.edges += 2
+		f.probes = f.probes[:0]
 		f.newPoint(loopPoint)
 	case opIf:
 		f.shape.edges++
@@ -130,8 +144,9 @@ func (f *function) open(op byte, values int) {
 func (f *function) close(op byte) {
 	last := len(f.blocks) - 1
 	point := f.blocks[last].point
+	f.probes = slices.DeleteFunc(f.probes, func(p probe) bool { return p.depth > last })
 	if op == opEnd {
-		f.blocks = f.blocks[:last]
+		f.blocks, f.dispatch.open = f.blocks[:last], min(f.dispatch.open, last)
 	}
 	if len(f.blocks) > 0 {
 		f.branchTo(point)
@@ -159,11 +174,14 @@ func (f *function) splice(out buffer) buffer {
 	for _, e := range f.edits {
 		total += e.cost
 	}
+	slices.SortStableFunc(f.edits, func(a, b edit) int { return cmp.Or(a.at-b.at, a.skip-b.skip) })
 	done := 0
 	for _, e := range f.edits {
-		out, done = out.op(f.code[done:e.at]...), e.at
+		out, done = out.op(f.code[done:e.at]...), e.at+e.skip
 		switch {
 		case e.kind == cancelled, e.kind == plainPoint && e.cost == pointCost:
+		case e.kind == probeEdit:
+			out = writeProbe(out, e)
 		case e.kind == canonical32:
 			out = canonicalize(out, f.locals+localF32, opF32Eq, opF32Const, 0, 0, 0xC0, 0x7F)
 		case e.kind == canonical64:

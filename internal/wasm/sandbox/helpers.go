@@ -71,7 +71,7 @@ func (m *module) helpers(load buffer) [helperCount]helper {
 		helperRefuel:     {"refuel", signature{}, m.refuel()},
 		helperSpend:      {"spend", unary, m.spend(buffer{0}, 0, 1).get(0)},
 		helperSpendBytes: {"spend_bytes", unary, m.spend(buffer{0}, bytesShift, 1).get(0)},
-		helperGrow:       {"grow", unary, m.failIf(grow, OutOfMemory).get(0)},
+		helperGrow:       {"grow", unary, m.failIf(grow, OutOfMemory).get(0).i32(slackPages).op(opI32Sub)},
 		helperFill:       {"fill", ternary, m.inChunks(buffer{0}, false, opMisc, miscMemoryFill, 0)},
 		helperCopy:       {"copy", ternary, m.copy()},
 		helperStart:      {"start", signature{}, m.writeStart(load)},

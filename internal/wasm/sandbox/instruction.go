@@ -12,68 +12,92 @@ func (f *function) instruction() {
 	if f.shape.instructions++; f.shape.instructions > maxInstructions {
 		f.checkEffort()
 	}
-	constant := f.constant
-	f.constant = -1
-	if forget := f.translate(op, constant); forget {
-		f.floats = f.floats[:0]
+	if followed := f.expression(op); !followed {
+		f.statement(op, f.pop())
+		f.operands = f.operands[:0]
 	}
 }
 
-// translate reports whether the instruction's effect on the operand stack is not followed.
-func (f *function) translate(op byte, constant int64) (forget bool) {
-	r := &f.r
+// expression rewrites an instruction if it is one whose effect on the operand stack is followed.
+func (f *function) expression(op byte) bool {
+	r, o := &f.r, operand{from: len(f.code)}
 	switch {
 	case op >= opI32Eqz && op <= opLastNumeric:
-		f.code = f.code.op(op)
-		return f.compute(numeric(op))
+		f.compute(op)
+		return true
 	case op >= opI32Load && op <= opI64Store32:
 		align := r.u32()
 		if align >= 64 {
 			refuseFeature("multiple memories")
 		}
+		if op >= opI32Store {
+			f.pop()
+		}
 		f.shape.accesses++
-		f.code = f.code.op(op, byte(align)).offset(r.u32())
-		return op >= opI32Store || f.compute(1, false, cancelled)
-	}
-	switch op {
-	case opI32Const:
-		v := r.signed(32)
-		f.code, f.constant = f.code.i32(int(v)), v
-	case opI64Const:
-		f.code = f.code.i64(r.signed(64))
-	case opF32Const:
+		if f.code = f.code.op(op, byte(align)).offset(f.access(f.pop(), r.u32())); op >= opI32Store {
+			return true
+		}
+	case op == opI32Const:
+		o.form, o.addend = constantForm, r.signed(32)
+		f.code = f.code.i32(int(o.addend))
+	case op == opI64Const:
+		o.form, o.addend = longConstantForm, r.signed(64)
+		f.code = f.code.i64(o.addend)
+	case op == opF32Const:
 		f.code = f.code.op(op).op(r.take(4)...)
-	case opF64Const:
+	case op == opF64Const:
 		f.code = f.code.op(op).op(r.take(8)...)
-	case opLocalGet:
-		f.code = f.code.with(op, r.index("local", f.locals))
-	case opGlobalGet:
+	case op == opLocalGet:
+		o.form, o.local = localForm, r.index("local", f.locals)
+		f.code = f.code.with(op, o.local)
+	case op == opLocalSet, op == opLocalTee:
+		local, value := r.index("local", f.locals), f.pop()
+		f.probes = slices.DeleteFunc(f.probes, func(p probe) bool { return p.local == local })
+		if f.code = f.code.with(op, local); op == opLocalTee {
+			o = operand{form: localForm, local: local, from: len(f.code)} // no code that could be replaced
+			break
+		}
+		if value.form == constantForm {
+			f.assigned = assignment{local, value.addend, len(f.code)}
+		}
+		return true
+	case op == opGlobalGet:
 		f.code = f.code.with(op, r.index("global", len(f.globals)))
 	default:
-		f.statement(op, constant)
-		return true
+		return false
 	}
-	return f.compute(0, false, cancelled)
+	f.push(o)
+	return true
 }
 
-func (f *function) statement(op byte, constant int64) {
+// statement rewrites any other instruction. Last is its last operand.
+func (f *function) statement(op byte, last operand) {
 	r := &f.r
 	switch op {
 	case opUnreachable, opNop, opReturn, opDrop, opSelect, opRefIsNull:
 		f.code = f.code.op(op)
 	case opBlock, opLoop, opIf:
+		if op == opLoop {
+			f.lastLoop.index, f.lastLoop.at = len(f.blocks), len(f.code)
+		}
 		f.code = f.code.op(op)
 		f.open(op, f.blockType())
 	case opElse, opEnd:
 		f.code = f.code.op(op)
 		f.close(op)
-	case opBr, opBrIf:
+	case opBr:
+		f.code = f.code.with(op, f.shortcut(f.label()))
+	case opBrIf:
 		f.code = f.code.with(op, f.label())
 	case opBrTable:
-		n := r.count("cases in one switch", maxEdges)
-		f.code = f.code.with(op, n)
-		for range n + 1 {
-			f.code = f.code.uint(f.label())
+		depths := make([]int, 1+r.count("cases in one switch", maxEdges))
+		for i := range depths {
+			depths[i] = f.label()
+		}
+		f.noteSwitch(last, depths)
+		f.code = f.code.with(op, len(depths)-1)
+		for _, depth := range depths {
+			f.code = f.code.uint(depth)
 		}
 	case opCall:
 		callee := r.index("function", len(f.functions))
@@ -89,8 +113,6 @@ func (f *function) statement(op byte, constant int64) {
 			malformed("a select has not one type")
 		}
 		f.code = f.code.op(op, 1, r.valueType())
-	case opLocalSet, opLocalTee:
-		f.code = f.code.with(op, r.index("local", f.locals))
 	case opGlobalSet:
 		f.code = f.code.with(op, r.index("global", len(f.globals)))
 	case opTableGet, opTableSet:
@@ -98,7 +120,7 @@ func (f *function) statement(op byte, constant int64) {
 		f.shape.accesses++
 		f.code = f.code.with(op, r.index("table", f.tables.n))
 	case opMemorySize:
-		f.code = f.code.op(op, f.memoryIndex())
+		f.code = f.code.op(op, f.memoryIndex()).i32(slackPages).op(opI32Sub)
 	case opMemoryGrow:
 		f.memoryIndex()
 		f.callHelper(helperGrow, hostCost)
@@ -107,14 +129,14 @@ func (f *function) statement(op byte, constant int64) {
 	case opRefFunc:
 		f.code = f.code.with(opGlobalGet, f.reference(r.index("function", len(f.functions))))
 	case opMisc:
-		f.misc(r.u32(), constant)
+		f.misc(r.u32(), last)
 	default:
 		f.unknown(op)
 	}
 }
 
-// misc rewrites an instruction with the prefix opMisc. Constant is its last operand, if that is known.
-func (f *function) misc(op uint32, constant int64) {
+// misc rewrites an instruction with the prefix opMisc.
+func (f *function) misc(op uint32, size operand) {
 	const smallSize = 1024
 	r := &f.r
 	code := buffer{opMisc, byte(op)}
@@ -125,13 +147,13 @@ func (f *function) misc(op uint32, constant int64) {
 		if code = code.op(f.memoryIndex()); op == miscMemoryCopy {
 			code, helper = code.op(f.memoryIndex()), helperCopy
 		}
-		if constant < 0 || constant > smallSize {
+		if size.form != constantForm || size.addend < 0 || size.addend > smallSize {
 			f.callHelper(helper, bulkCost)
 			return
 		}
 		f.shape.calls++
 		f.shape.edges += 4
-		f.pay(bulkCost + constant>>bytesShift)
+		f.pay(bulkCost + size.addend>>bytesShift)
 	case miscMemoryInit:
 		f.usesSegments = true
 		code = code.uint(r.index("data segment", len(f.data))).op(f.memoryIndex())

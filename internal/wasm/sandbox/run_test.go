@@ -65,6 +65,9 @@ func step(t testing.TB, engine wazero.RuntimeConfig, file []byte, work, reserve 
 		r.left = int64(m.ExportedGlobal(sandbox.ExportWork).Get() + m.ExportedGlobal(sandbox.ExportReserve).Get())
 	}
 	memory, _ := m.Memory().Read(0, m.Memory().Size())
+	if sandboxed {
+		memory = memory[:len(memory)-sandbox.PageSize] // the module is not told of the last page
+	}
 	r.memory = bytes.Clone(memory)
 	return r
 }

@@ -16,6 +16,8 @@ const (
 	MaxMemory = 64 << 20
 	// PageSize is the unit of WebAssembly's memory.
 	PageSize = 64 << 10
+	// MaxPages is the most pages that a rewritten module asks its engine for.
+	MaxPages = MaxMemory/PageSize + slackPages
 	// Stack is the stack of one call, in units of about one local variable.
 	Stack = 1 << 16
 	// Slice is how much work a module does before it lets the Go scheduler run.

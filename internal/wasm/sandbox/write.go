@@ -60,7 +60,7 @@ func (m *module) write() []byte {
 		section(secImport, list{1, log}).
 		section(secFunction, functions).
 		section(secTable, m.tables).
-		section(secMemory, list{1, buffer{1}.uint(m.memory.min).uint(m.memory.max)}).
+		section(secMemory, list{1, buffer{1}.uint(m.memory.min + slackPages).uint(m.memory.max + slackPages)}).
 		section(secGlobal, m.writeGlobals()).
 		section(secExport, m.writeExports()).
 		section(secElement, m.elements).
