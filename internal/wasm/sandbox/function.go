@@ -32,6 +32,10 @@ type function struct {
 type block struct {
 	point  int // as it opened
 	values int // how many it takes and gives
+	level  int // how many blocks are around it in the rewritten code
+	// A wrapped loop leaves through three added blocks to refuel, and comes back. With no call inside, it keeps
+	// its values in registers.
+	wrapped bool
 }
 
 // An edit is code to insert, which is decided only by the instructions that follow it.
@@ -52,6 +56,7 @@ const (
 	cancelled editKind = iota
 	entryPoint
 	loopPoint
+	wrappedPoint
 	plainPoint
 	canonical32
 	canonical64
@@ -124,17 +129,23 @@ func (f *function) branchTo(point int) {
 	}
 }
 
-func (f *function) open(op byte, values int) {
+func (f *function) open(op byte, values int, wrapped bool) {
 	if len(f.blocks) > maxNesting {
 		refuse("%s nests more than %d blocks", f.name(), maxNesting)
 	}
-	f.blocks = append(f.blocks, block{f.point, values})
+	level := f.blocks[len(f.blocks)-1].level + 1
+	if wrapped {
+		level += 3
+	}
+	f.blocks = append(f.blocks, block{f.point, values, level, wrapped})
 	f.shape.edge(values)
 	switch op {
 	case opLoop:
 		f.shape.edges += 2
 		f.probes = f.probes[:0]
-		f.newPoint(loopPoint)
+		if f.newPoint(loopPoint); wrapped {
+			f.edits[f.point].kind = wrappedPoint
+		}
 	case opIf:
 		f.shape.edges++
 		f.branchTo(f.point)
@@ -145,6 +156,9 @@ func (f *function) close(op byte) {
 	last := len(f.blocks) - 1
 	point := f.blocks[last].point
 	f.probes = slices.DeleteFunc(f.probes, func(p probe) bool { return p.depth > last })
+	if op == opEnd && f.blocks[last].wrapped {
+		f.code = f.code.op(opBr, 2, opEnd).with(opCall, f.helper(helperRefuel)).op(opBr, 0, opEnd, opEnd)
+	}
 	if op == opEnd {
 		f.blocks, f.dispatch.open = f.blocks[:last], min(f.dispatch.open, last)
 	}
@@ -180,6 +194,8 @@ func (f *function) splice(out buffer) buffer {
 		out, done = out.op(f.code[done:e.at]...), e.at+e.skip
 		switch {
 		case e.kind == cancelled, e.kind == plainPoint && e.cost == pointCost:
+		case e.kind == wrappedPoint:
+			out = f.charge(out.with(opGlobalGet, f.added(globalWork)).i64(0).op(opI64LtS, opBrIf, 1), e.cost)
 		case e.kind == probeEdit:
 			out = writeProbe(out, e)
 		case e.kind == canonical32:

@@ -77,18 +77,22 @@ func (f *function) statement(op byte, last operand) {
 	case opUnreachable, opNop, opReturn, opDrop, opSelect, opRefIsNull:
 		f.code = f.code.op(op)
 	case opBlock, opLoop, opIf:
+		wrapped := op == opLoop && len(r.b) > 0 && r.b[0] == void
+		if wrapped {
+			f.code = f.code.op(opBlock, void, opLoop, void, opBlock, void)
+		}
 		if op == opLoop {
 			f.lastLoop.index, f.lastLoop.at = len(f.blocks), len(f.code)
 		}
 		f.code = f.code.op(op)
-		f.open(op, f.blockType())
+		f.open(op, f.blockType(), wrapped)
 	case opElse, opEnd:
 		f.code = f.code.op(op)
 		f.close(op)
 	case opBr:
-		f.code = f.code.with(op, f.shortcut(f.label()))
+		f.code = f.code.with(op, f.depth(f.shortcut(f.label())))
 	case opBrIf:
-		f.code = f.code.with(op, f.label())
+		f.code = f.code.with(op, f.depth(f.label()))
 	case opBrTable:
 		depths := make([]int, 1+r.count("cases in one switch", maxEdges))
 		for i := range depths {
@@ -97,7 +101,7 @@ func (f *function) statement(op byte, last operand) {
 		f.noteSwitch(last, depths)
 		f.code = f.code.with(op, len(depths)-1)
 		for _, depth := range depths {
-			f.code = f.code.uint(depth)
+			f.code = f.code.uint(f.depth(depth))
 		}
 	case opCall:
 		callee := r.index("function", len(f.functions))
@@ -233,6 +237,12 @@ func (f *function) label() int {
 	depth := f.r.index("label", len(f.blocks))
 	f.shape.edge(f.blocks[len(f.blocks)-1-depth].values)
 	return depth
+}
+
+// depth returns a label's depth in the rewritten code.
+func (f *function) depth(label int) int {
+	last := len(f.blocks) - 1
+	return f.blocks[last].level - f.blocks[last-label].level
 }
 
 func (f *function) memoryIndex() byte {
