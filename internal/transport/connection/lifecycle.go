@@ -42,6 +42,7 @@ func (l *Lifecycle) Update(m *Machine) (ended bool) {
 	}
 	if r := m.Session.Refusal(); r != nil {
 		l.err = &Error{r.Reason, r.Detail}
+		m.Session.Release()
 		close(l.done)
 	}
 	return l.err != nil

@@ -87,7 +87,7 @@ func (w Writer) Outcome(s *game.Step) Writer {
 	w = w.bool(s.Over).u8(uint8(s.Admission)).count(len(s.Events))
 	for i := range s.Events {
 		e := &s.Events[i]
-		if w = w.Text(e.Kind).seat(e.Seat).bool(e.Key).Bytes(e.Data).bool(e.To.Private); e.To.Private {
+		if w = w.Text(e.Kind).seat(e.Seat).bool(e.Key).Bytes(e.Data).bool(!e.To.Everybody()); !e.To.Everybody() {
 			w = w.seats(&e.To.Seats).Text(e.To.Team)
 		}
 	}

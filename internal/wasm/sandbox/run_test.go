@@ -229,3 +229,64 @@ func FuzzRule(f *testing.F) {
 		}
 	})
 }
+
+// A program is random code in the shapes that the rewriter changes: accesses through locals and constants, some of
+// them at the very end of the memory, loops, and the jumps that Go's compiler makes.
+type program struct{ game.Rand }
+
+func (p *program) address() code {
+	return [...]code{
+		{0x20, 1},
+		i32(scratch + p.IntN(2000)),
+		{0x20, 1, 0xAD, 0x42, byte(p.IntN(60)), 0x7C, 0xA7},
+		slices.Concat(i32([...]int{scratch, scratch + 500, 2<<16 - 200}[p.IntN(3)]), code{0x22, 1}),
+	}[p.IntN(4)]
+}
+
+func (p *program) offset() code { return code{0, byte(p.IntN(2) * p.IntN(128))} }
+
+// statements may branch out of the blocks that they open, and so jump forward only.
+func (p *program) statements(depth int) (c code) {
+	for range 1 + p.IntN(4) {
+		value := slices.Concat(p.address(), code{0x28}, p.offset(), i32(p.IntN(1000)), code{0x6A})
+		switch n := p.IntN(8); {
+		case n < 3 && depth < 4:
+			open := [...]code{{0x02, 0x40}, slices.Concat(value, i32(1), code{0x71, 0x04, 0x40}), {0x02, 0x40, 0x03, 0x40}}[n]
+			c = slices.Concat(c, open, p.statements(depth+1))
+			if n == 2 { // go round while a count, which never falls, is not a multiple of 3
+				c = slices.Concat(c, code{0x23, 0}, i32(1), code{0x6A, 0x24, 0, 0x23, 0}, i32(3), code{0x70, 0x0D, 0},
+					value, i32(1), code{0x71, 0x0D, 1}, count, code{0x0B})
+			}
+			c = append(c, 0x0B)
+		case n == 3:
+			c = slices.Concat(c, p.address(), code{0x3F, 0, 0x36}, p.offset())
+		default:
+			c = slices.Concat(c, p.address(), value, code{0x36}, p.offset())
+		}
+	}
+	return c
+}
+
+// dispatch jumps between cases by local 0, and backward only a few times.
+func (p *program) dispatch() code {
+	const cases = 5
+	c := slices.Concat(i32(scratch), code{0x21, 1, 0x03, 0x40}, bytes.Repeat(code{0x02, 0x40}, cases), code{0x20, 0, 0x0E, cases - 1, 0, 1, 2, 3, 4})
+	for i := range cases {
+		to := p.IntN(cases + 2)
+		often := slices.Concat(code{0x20, 2, 0x42, 1, 0x7C, 0x22, 2, 0x42, 20, 0x53, 0x04, 0x40}, i32(to), code{0x21, 0, 0x0C, byte(cases - i), 0x0B})
+		c = slices.Concat(c, code{0x0B}, p.statements(0), often[:p.IntN(2)*len(often)])
+	}
+	return append(c, 0x0B)
+}
+
+func TestRewrittenCodeDoesWhatItDid(t *testing.T) {
+	for seed := range game.Rand(150) {
+		p := program{seed}
+		r := rules{Rule: p.dispatch()}
+		// With no work to begin with, each check refuels at least once.
+		got, want := step(t, engines[0], rewrite(t, r), 0, 1e9), step(t, engines[1], r.Module(), 0, 0)
+		if got.err != nil || want.err != nil || !bytes.Equal(got.memory, want.memory) {
+			t.Fatalf("seed %d: the memory differs; %v, %v", seed, got.err, want.err)
+		}
+	}
+}
