@@ -218,3 +218,16 @@ func (c *Cluster) Err() error {
 	}
 	return nil
 }
+
+// Close stops everything, and releases the games of the clients and of the zones.
+func (c *Cluster) Close() {
+	c.Agenda.Close()
+	for _, m := range c.matches {
+		for _, client := range m.Clients {
+			client.Session.Release()
+		}
+	}
+	for _, s := range c.states {
+		s.Release()
+	}
+}

@@ -127,7 +127,7 @@ func create(t testing.TB, c *nodetest.Cluster, name, tick string) api.Match {
 
 func awaitEnd(t testing.TB, c *nodetest.Cluster, m api.Match) api.Match {
 	testkit.Await(t, "the match to end", func() bool {
-		m = nodetest.Insist(t, c.Get, api.Ref{ID: m.ID})
+		m = nodetest.Insist(t, c.Get, m.ID)
 		return m.Reason != ""
 	})
 	return m
@@ -141,10 +141,10 @@ func TestARunawayModuleEndsOnlyItsOwnMatch(t *testing.T) {
 		m := awaitEnd(t, c, create(t, c, r.name, "20ms"))
 		wantWords(t, m.Reason+": "+m.Detail, "panic: the game failed in tick 5", r.detail)
 	}
-	if m := nodetest.Insist(t, c.Get, api.Ref{ID: neighbour.ID}); m.Reason != "" || live.Load() == 0 {
+	if m := nodetest.Insist(t, c.Get, neighbour.ID); m.Reason != "" || live.Load() == 0 {
 		t.Errorf("the neighbour has %d states, and is %+v", live.Load(), m)
 	}
-	nodetest.Insist(t, c.End, api.End{ID: neighbour.ID})
+	nodetest.Insist(t, c.End, neighbour.ID)
 	testkit.Await(t, "its states to be released", func() bool { return live.Load() == 0 })
 }
 

@@ -1,8 +1,8 @@
 package wasm_test
 
 import (
+	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -11,6 +11,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/wasm"
+	"github.com/tickmesh/tickmesh/internal/wasm/toolchain"
 	"github.com/tickmesh/tickmesh/internal/wasm/wasmtest"
 )
 
@@ -47,11 +48,17 @@ func goModule(t testing.TB, pkg string) game.Game {
 	return m.(*wasm.Module).Game()
 }
 
-// arenas returns arena compiled in, and as a module in each language.
+// arenas returns arena compiled in, and as a module in each language whose compiler is installed.
 func arenas(t testing.TB) (names []string, games []game.Game) {
 	names, games = []string{"native", "go"}, []game.Game{arena.Game, goModule(t, "game/arena")}
 	for _, language := range []string{"c", "rust"} {
-		file, _ := os.ReadFile("/tmp/guests/arena-" + language + ".wasm")
+		file, err := toolchain.Build(t.Context(), "../../examples/arena/"+language, toolchain.Options{})
+		if errors.Is(err, toolchain.ErrMissing) {
+			t.Log(err)
+			continue
+		} else if err != nil {
+			t.Fatal(err)
+		}
 		names, games = append(names, language), append(games, compile(t, file).Game())
 	}
 	return names, games

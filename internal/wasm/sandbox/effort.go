@@ -6,7 +6,7 @@ const (
 	maxInstructions   = 200_000 // of one function
 	maxEdges          = 20_000  // likewise
 	maxFunctionEffort = 4e9
-	maxEffort         = 30e9
+	maxEffort         = 60e9
 )
 
 // A shape is what matters of a function to the compiler.
@@ -15,6 +15,7 @@ type shape struct {
 	accesses     int64 // those that check bounds
 	calls        int64
 	edges        int64 // of the control flow graph
+	loops        int64
 	values       int64 // that blocks, branches and calls pass
 }
 
@@ -22,11 +23,11 @@ func (s *shape) edge(values int) { s.edges, s.values = s.edges+1, s.values+int64
 
 func (f *function) checkEffort() {
 	s := f.shape
-	variables := int64(f.locals + len(f.globals))
+	locals := int64(f.locals)
 	effort := 20_000 + 500*(s.instructions+s.values) + 2000*(s.accesses+s.calls+s.edges) +
-		200*s.calls*int64(len(f.globals)) + // each call reloads them
-		200*s.edges*variables + // each may need a phi in each block
-		s.edges*(s.instructions+s.values) // each value may be live in each block
+		500*(s.calls+s.loops)*int64(len(f.globals)) + // each call reloads them
+		locals*(600*s.edges+s.loops*(8000+40*s.loops)) + // each may need a phi in each block
+		15*s.edges*(s.instructions+s.values+s.edges) // each value may be live in each block
 	if s.instructions > maxInstructions || s.edges > maxEdges || effort > maxFunctionEffort {
 		refuse("%s would take too long to compile: split it, or inline less", f.name())
 	}

@@ -141,7 +141,7 @@ func (f *function) open(op byte, values int, wrapped bool) {
 	f.shape.edge(values)
 	switch op {
 	case opLoop:
-		f.shape.edges += 2
+		f.shape.edges, f.shape.loops = f.shape.edges+2, f.shape.loops+1
 		f.probes = f.probes[:0]
 		if f.newPoint(loopPoint); wrapped {
 			f.edits[f.point].kind = wrappedPoint

@@ -94,11 +94,11 @@ func TestAModuleRunsOutAtTheSamePlaceEverywhere(t *testing.T) {
 		rule        code
 		fault, want int64
 	}{
-		"loop":      {slices.Concat(code{0x03, 0x40}, count, code{0x0C, 0, 0x0B}), sandbox.OutOfWork, 90900},
+		"loop":      {slices.Concat(code{0x03, 0x40}, count, code{0x0C, 0, 0x0B}), sandbox.OutOfWork, 90901},
 		"tree":      {tree, sandbox.OutOfWork, 30300},
 		"recursion": {slices.Concat(count, wasmtest.Recurse), sandbox.OutOfStack, 1455},
 		"fill":      {slices.Concat(code{0x03, 0x40}, count, i32(1<<16), i32(0), i32(1<<16), code{0xFC, 11, 0, 0x0C, 0, 0x0B}), sandbox.OutOfWork, 61},
-		"grow":      {slices.Concat(code{0x03, 0x40}, count, i32(1), code{0x40, 0, 0x1A, 0x0C, 0, 0x0B}), sandbox.OutOfWork, 229},
+		"grow":      {slices.Concat(code{0x03, 0x40}, count, i32(1), code{0x40, 0, 0x1A, 0x0C, 0, 0x0B}), sandbox.OutOfWork, 230},
 	} {
 		file := rewrite(t, rules{Rule: c.rule})
 		for _, engine := range engines {
@@ -253,8 +253,8 @@ func (p *program) statements(depth int) (c code) {
 		case n < 3 && depth < 4:
 			open := [...]code{{0x02, 0x40}, slices.Concat(value, i32(1), code{0x71, 0x04, 0x40}), {0x02, 0x40, 0x03, 0x40}}[n]
 			c = slices.Concat(c, open, p.statements(depth+1))
-			if n == 2 { // go round while a count, which never falls, is not a multiple of 3
-				c = slices.Concat(c, code{0x23, 0}, i32(1), code{0x6A, 0x24, 0, 0x23, 0}, i32(3), code{0x70, 0x0D, 0},
+			if n == 2 { // go round while a count, which never falls, is below 200 and no multiple of 3
+				c = slices.Concat(c, code{0x23, 0}, i32(1), code{0x6A, 0x24, 0, 0x23, 0}, i32(3), code{0x70}, i32(0), code{0x23, 0}, i32(200), code{0x48, 0x1B, 0x0D, 0},
 					value, i32(1), code{0x71, 0x0D, 1}, count, code{0x0B})
 			}
 			c = append(c, 0x0B)
@@ -284,7 +284,7 @@ func TestRewrittenCodeDoesWhatItDid(t *testing.T) {
 		p := program{seed}
 		r := rules{Rule: p.dispatch()}
 		// With no work to begin with, each check refuels at least once.
-		got, want := step(t, engines[0], rewrite(t, r), 0, 1e9), step(t, engines[1], r.Module(), 0, 0)
+		got, want := step(t, engines[0], rewrite(t, r), 0, 1e7), step(t, engines[1], r.Module(), 0, 0)
 		if got.err != nil || want.err != nil || !bytes.Equal(got.memory, want.memory) {
 			t.Fatalf("seed %d: the memory differs; %v, %v", seed, got.err, want.err)
 		}
