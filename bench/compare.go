@@ -64,9 +64,25 @@ func (c *compareCmd) Run(ctx context.Context) error {
 	}
 	all := []*contestant{{name: "Colyseus", run: runColyseus}, {name: "tickmesh, inputs", run: tickmesh("inputs")},
 		{name: "tickmesh, state", run: tickmesh("state")}, {name: "floor", run: runFloor}}
-	for range c.Runs {
+	if err := takeTurns(ctx, all, c.Runs, c.Load); err != nil {
+		return err
+	}
+	if len(all[0].results) == 0 {
+		return errors.New("no run of Colyseus held its tick rate, so there is nothing to compare with")
+	}
+	all = slices.DeleteFunc(all, func(c *contestant) bool { return len(c.results) == 0 })
+	printTable(all)
+	if c.Plot != "" {
+		return os.WriteFile(c.Plot, plot(all), 0o644)
+	}
+	return nil
+}
+
+// takeTurns runs each contestant several times, and keeps the runs that count.
+func takeTurns(ctx context.Context, all []*contestant, runs int, load Load) error {
+	for range runs {
 		for _, who := range all {
-			r, err := who.run(ctx, c.Load)
+			r, err := who.run(ctx, load)
 			if err != nil {
 				return fmt.Errorf("%s: %w", who.name, err)
 			}
@@ -77,14 +93,6 @@ func (c *compareCmd) Run(ctx context.Context) error {
 				fmt.Fprintln(os.Stderr, "  that run did not hold its tick rate, and does not count")
 			}
 		}
-	}
-	if len(all[0].results) == 0 {
-		return errors.New("no run of Colyseus held its tick rate, so there is nothing to compare with")
-	}
-	all = slices.DeleteFunc(all, func(c *contestant) bool { return len(c.results) == 0 })
-	printTable(all)
-	if c.Plot != "" {
-		return os.WriteFile(c.Plot, plot(all), 0o644)
 	}
 	return nil
 }

@@ -58,6 +58,7 @@ func main() {
 		Scale   scaleCmd   `cmd:"" help:"Print what a player costs on clusters of several sizes."`
 		Growth  growthCmd  `cmd:"" help:"Print what a player costs on one node, from few players to many."`
 		Age     ageCmd     `cmd:"" help:"Print what a player costs in a young match and in an old one."`
+		Modules modulesCmd `cmd:"" help:"Print what a player costs with arena as a WebAssembly module, against compiled in."`
 		PGO     pgoCmd     `cmd:"" name:"pgo" help:"Collect a profile for profile-guided optimization, and compare builds with and without it."`
 		Floor   floorCmd   `cmd:"" hidden:""`
 	}

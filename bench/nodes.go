@@ -48,7 +48,7 @@ func goTool(ctx context.Context, args ...string) error {
 	return cmd.Run()
 }
 
-func startNodes(ctx context.Context, binary string, count int) (_ *nodes, err error) {
+func startNodes(ctx context.Context, binary string, count int, more ...string) (_ *nodes, err error) {
 	n := &nodes{receiver: httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))}
 	defer func() {
 		if err != nil {
@@ -71,7 +71,7 @@ func startNodes(ctx context.Context, binary string, count int) (_ *nodes, err er
 		if count > 1 {
 			args = append(args, "--expect", "3", "--join", "127.0.0.1:"+free[1])
 		}
-		node, err := start(binary, args...)
+		node, err := start(binary, append(args, more...)...)
 		if err != nil {
 			return nil, err
 		}

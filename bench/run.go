@@ -44,11 +44,14 @@ type runCmd struct {
 	Link        []string        `sep:"none" placeholder:"SPEC-or-FILE"`
 	At          []time.Duration `help:"Measure when the matches are this old; several may be given (default: 5s)."`
 	Profile     string          `placeholder:"PREFIX" help:"Save the first node's CPU and heap profiles, which itself costs a little."`
+
+	game      game.Game // arena, perhaps under a module's name
+	serveArgs []string
 }
 
 // usual is a run with the defaults of the flags.
 func usual(load Load) *runCmd {
-	return &runCmd{Load: load, Nodes: 1, MatchSize: matchSize, Mode: "timewarp", Replication: "inputs", Tick: usualTick}
+	return &runCmd{Load: load, Nodes: 1, MatchSize: matchSize, Mode: "timewarp", Replication: "inputs", Tick: usualTick, game: arena.Game}
 }
 
 func (c *runCmd) once(ctx context.Context, binary string) (Result, error) {
@@ -61,6 +64,7 @@ func (c *runCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.game = arena.Game
 	results, err := c.measure(ctx, binary)
 	for _, r := range results {
 		err = errors.Join(err, json.NewEncoder(os.Stdout).Encode(r))
@@ -81,7 +85,7 @@ func (c *runCmd) measure(ctx context.Context, binary string) (results []Result, 
 	case c.Duration < time.Second:
 		return nil, fmt.Errorf("duration: %v is less than a second", c.Duration)
 	}
-	cluster, err := startNodes(ctx, binary, c.Nodes)
+	cluster, err := startNodes(ctx, binary, c.Nodes, c.serveArgs...)
 	if err != nil {
 		return nil, err
 	}
@@ -111,8 +115,8 @@ func (c *runCmd) measure(ctx context.Context, binary string) (results []Result, 
 	go func() {
 		defer close(over)
 		defer begin()
-		report, playErr = bots.Run(ctx, bots.Options{NATS: conn, Games: []game.Game{arena.Game}, Matches: c.Players / c.MatchSize, Players: c.MatchSize,
-			Settings: api.Settings{Scheme: api.Scheme{Mode: c.Mode, Replication: c.Replication, Tick: c.Tick.String()}, Options: []byte(c.Options)}, Seed: 1, Inputs: c.Inputs, Links: c.Link,
+		report, playErr = bots.Run(ctx, bots.Options{NATS: conn, Games: []game.Game{c.game}, Matches: c.Players / c.MatchSize, Players: c.MatchSize,
+			Settings: api.Settings{Version: c.game.Version, Scheme: api.Scheme{Mode: c.Mode, Replication: c.Replication, Tick: c.Tick.String()}, Options: []byte(c.Options)}, Seed: 1, Inputs: c.Inputs, Links: c.Link,
 			Duration: ages[len(ages)-1] + c.Duration + 2*time.Second + time.Duration(c.Players)*2*time.Millisecond, Simulate: min(c.Players/simulateOneIn+1, maxSimulated), Direct: c.Direct},
 			func(p bots.Progress) {
 				if p.Stage >= bots.Playing {

@@ -226,8 +226,12 @@ func (c *Cluster) Close() {
 		for _, client := range m.Clients {
 			client.Session.Release()
 		}
-	}
-	for _, s := range c.states {
-		s.Release()
+		for _, zone := range m.zones {
+			for _, e := range zone.epochs {
+				if e.master != nil {
+					e.master.State.Release()
+				}
+			}
+		}
 	}
 }

@@ -99,6 +99,8 @@ func functions(trace string) (names []string) {
 			names = append(names, name[:end])
 		}
 	}
-	names = slices.Compact(names)
+	// Go's runtime would crowd out the game's own functions.
+	inRuntime := func(name string) bool { return strings.HasPrefix(name, "runtime.") }
+	names = slices.Compact(slices.DeleteFunc(names, inRuntime))
 	return names[:min(len(names), maxFrames)]
 }

@@ -54,8 +54,8 @@ func findStandIn(from, name string) (standIn, bool) {
 		return fixed(ints(2), buffer{}.i32(success)), true
 	case "sched_yield":
 		return fixed("", buffer{}.i32(success)), true
-	case "poll_oneoff":
-		return fixed(ints(4), buffer{opUnreachable}), true
+	case "poll_oneoff": // Go sleeps before it prints a panic
+		return fixed(ints(4), buffer{}.get(3).i32(0).op(opI32Store, 0, 0).i32(success)), true
 	case "proc_exit":
 		return standIn{signature: signature{params: ints(1)}, body: func(*module) buffer { return buffer{0, opUnreachable} }}, true
 	}

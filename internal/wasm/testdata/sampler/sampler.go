@@ -120,6 +120,7 @@ func (s *state) Upgrade(version string, old []byte) error {
 	if version != "1" {
 		return errors.New("too old")
 	}
+	s.hash = 0
 	s.note(old)
 	return nil
 }
