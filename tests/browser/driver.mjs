@@ -29,6 +29,8 @@ const calls = {
     return { errors: tabs[i].errors, origins: [...tabs[i].requests] };
   },
   eval: (i, expression) => tabs[i].page.evaluate(expression),
+  // Unlike eval, this goes on through a reload.
+  wait: (i, expression) => tabs[i].page.waitForFunction(expression, undefined, { polling: 50 }).then(() => {}),
   click: (i, selector) => tabs[i].page.click(selector),
   fill: (i, selector, text) => tabs[i].page.fill(selector, text),
   select: (i, selector, value) => tabs[i].page.selectOption(selector, value),

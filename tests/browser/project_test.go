@@ -59,7 +59,7 @@ func TestANewcomerFollowsTheREADME(t *testing.T) {
 				keepEditing(page, dev, commands[2])
 			}
 			clitest.Edit(t, rules, edit.crash...)
-			page.shows("#tickmesh-problems", "no coins")
+			page.do("wait", "document.querySelector('#tickmesh-problems')?.textContent.includes('no coins')")
 		})
 	}
 }
@@ -76,10 +76,11 @@ func keepEditing(page *tab, dev *clitest.Process, project string) {
 
 	clitest.Edit(page, rules, "= oops,", "= 200,", "tm_rand rand;", "tm_rand rand, bonus;")
 	dev.Says("matches upgraded: 0, ended: 1")
-	page.until("!window.same && " + ownX + " >= 0 && document.querySelector('#tickmesh-problems')?.hidden")
+	page.do("wait", "!window.same && document.querySelector('#tickmesh-problems')?.hidden")
+	page.until(ownX + " >= 0")
 
 	clitest.Edit(page, filepath.Join(project, "web", "main.js"), "Collect ten", "Gather ten")
-	page.shows("#status", "Gather ten coins")
+	page.do("wait", "document.querySelector('#status')?.textContent.includes('Gather ten coins')")
 
 	clitest.Edit(page, rules, "REACH = 30", "REACH = 3000")
 	page.shows("#status", "You win!")
