@@ -12,6 +12,9 @@ import (
 	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
+// tomato is the pixel of another player on the starter's page.
+const tomato uint32 = 0xff4763ff
+
 // ownX is how far to the right the starter's page draws its own player, which is lime, or -1.
 const ownX = `(() => {
 	const pixels = new Uint32Array(document.querySelector("canvas").getContext("2d").getImageData(0, 0, 800, 600).data.buffer);
@@ -56,6 +59,9 @@ func TestANewcomerFollowsTheREADME(t *testing.T) {
 			dev.Says("matches upgraded: 1, ended: 0")
 			page.until("Math.abs(" + ownX + " - 220) < 3 && window.same")
 			if language == "c" { // the quickest to build
+				t.Run("a second player gets the upgraded match", func(t *testing.T) {
+					b.openTab(t, url, false).until("new Uint32Array(document.querySelector('canvas').getContext('2d').getImageData(0, 0, 800, 600).data.buffer).includes(%s)", tomato)
+				})
 				keepEditing(page, dev, commands[2])
 			}
 			clitest.Edit(t, rules, edit.crash...)
