@@ -104,9 +104,9 @@ func TestModules(t *testing.T) {
 }
 
 // The release's data folders have no registry, and a node of that release must leave a module's matches alone.
-func TestUpgradeToModules(t *testing.T) {
+func upgradeToModules(t *testing.T, r release) {
 	t.Parallel()
-	c := newCluster(t, setup{binary: buildRelease(t).node})
+	c := newCluster(t, setup{binary: r.node})
 	for _, p := range c.nodes[:2] {
 		p.signal(syscall.SIGTERM)
 		p.awaitCleanExit()

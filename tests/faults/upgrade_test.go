@@ -46,6 +46,8 @@ func TestUpgrade(t *testing.T) {
 		t.Log(c.totals())
 	})
 
+	t.Run("modules", func(t *testing.T) { upgradeToModules(t, r) })
+
 	t.Run("all stopped", func(t *testing.T) {
 		t.Parallel()
 		c := newCluster(t, setup{binary: r.node})
