@@ -63,7 +63,9 @@ var errNoRegistry = api.Errorf(protocol.Invalid, "this node takes no modules")
 // pushedVersion returns the version for a new match if the registry decides it, and else "".
 func (g *Games) pushedVersion(game, wanted string) (string, error) {
 	x := g.applied.Load()
-	if !g.known.Load() && !slices.ContainsFunc(g.compiledIn(), func(n registry.Name) bool { return n.Game == game }) {
+	// A cluster that has no modules must not depend on the registry for the games that are compiled in.
+	if !g.known.Load() && (!slices.ContainsFunc(g.compiledIn(), func(n registry.Name) bool { return n.Game == game }) ||
+		slices.ContainsFunc(g.cluster.Members(), func(m membership.Member) bool { return m.Registry > 0 })) {
 		return "", api.Errorf(protocol.Unavailable, "the registry of games has not been read yet")
 	}
 	if last, ok := x.Default(game); ok && wanted == "" {

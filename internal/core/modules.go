@@ -82,6 +82,11 @@ func (f *follower) round(ctx context.Context) {
 		f.reserved = err == nil
 	}
 	cancel()
+	if err != nil {
+		reading, cancel := clock.WithTimeout(ctx, syncWithin/4)
+		x = f.store.ReadAny(reading)
+		cancel()
+	}
 	if errors.Is(err, schema.ErrFormat) && !f.unfinished {
 		f.env.Log.Error("this node cannot follow the registry of games", "error", err)
 	}

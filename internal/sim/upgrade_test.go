@@ -166,7 +166,7 @@ func TestAClientWithoutTheNewVersionIsTold(t *testing.T) {
 // unreadable cannot read what it writes.
 type unreadable struct{ game.State }
 
-func (u unreadable) Upgrade(_ string, state []byte) error  { return u.State.UnmarshalBinary(state) }
+func (u unreadable) Upgrade(_ string, state []byte) error  { return u.UnmarshalBinary(state) }
 func (u unreadable) AppendBinary(b []byte) ([]byte, error) { return append(b, 1), nil }
 
 func TestAFailedUpgradeLeavesTheMatchAlone(t *testing.T) {

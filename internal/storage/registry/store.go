@@ -76,16 +76,25 @@ func (s *Store) retry(ctx context.Context, attempt func(context.Context) error) 
 	}
 }
 
-// Sync reads the log as far as its leader has it. If that fails, it returns what any replica has given.
+// Sync reads the log as far as its leader has it. With an error it returns what has been read so far.
 func (s *Store) Sync(ctx context.Context) (*Index, error) {
 	err := s.retry(ctx, func(ctx context.Context) error {
 		last, err := s.log.Read(ctx, streams.Query{Stream: Stream, LastFor: logSubject, Leader: true})
 		if errors.Is(err, streams.ErrNoStream) {
 			return nil
 		}
-		return errors.Join(err, s.readUpTo(ctx, last.Seq, err != nil))
+		if err != nil {
+			return err
+		}
+		return s.readUpTo(ctx, last.Seq, false)
 	})
 	return s.Index(), err
+}
+
+// ReadAny makes one try at reading the log from any replica, which may be behind. It is for when there is no leader.
+func (s *Store) ReadAny(ctx context.Context) *Index {
+	_ = s.readUpTo(ctx, 0, true) // Sync reports what is wrong
+	return s.Index()
 }
 
 // readUpTo reads entries from any replica, up to a sequence number, or else all that it has.
