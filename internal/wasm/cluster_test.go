@@ -10,6 +10,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/game/plaza"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
@@ -99,6 +100,26 @@ func TestAClusterCannotTellAModuleFromAGameThatIsCompiledIn(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestAModuleOfManyZonesIsTheSameToo(t *testing.T) {
+	var digests [2]uint64
+	for i, g := range []game.Game{plaza.Game, goModule(t, "game/plaza")} {
+		c, err := sim.NewCluster(sim.ClusterConfig{Seed: 1, Nodes: sim.Nodes, Games: []game.Game{g}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		made := false
+		settings := api.Settings{Game: g.Name, Options: []byte(`{"grid":2,"metres":2,"items":2}`)}
+		m := c.Create(api.Create{ID: "world", Settings: settings}, func(*sim.Match) { made = true })
+		if !c.RunUntil(time.Minute, func() bool { return made }) || !m.ManyZones() {
+			t.Fatal("the match was not made with its zones: ", c.Err())
+		}
+		digests[i] = playOn(t, m, func(r *game.Rand) game.Controls { return game.Controls{Data: []byte{50, 0, byte(r.IntN(9))}} })
+	}
+	if digests[0] != digests[1] {
+		t.Errorf("the digests are %x", digests)
 	}
 }
 

@@ -36,6 +36,7 @@ type block struct {
 	// A wrapped loop leaves through three added blocks to refuel, and comes back. With no call inside, it keeps
 	// its values in registers.
 	wrapped bool
+	loops   int // how many are around its code
 }
 
 // An edit is code to insert, which is decided only by the instructions that follow it.
@@ -137,7 +138,13 @@ func (f *function) open(op byte, values int, wrapped bool) {
 	if wrapped {
 		level += 3
 	}
-	f.blocks = append(f.blocks, block{f.point, values, level, wrapped})
+	loops := f.blocks[len(f.blocks)-1].loops
+	if op == opLoop {
+		if loops++; loops > maxLoops {
+			refuse("%s nests more than %d loops", f.name(), maxLoops)
+		}
+	}
+	f.blocks = append(f.blocks, block{f.point, values, level, wrapped, loops})
 	f.shape.edge(values)
 	switch op {
 	case opLoop:

@@ -76,6 +76,7 @@ func TestABadFileIsRefusedByName(t *testing.T) {
 		[2]string{"too large", string(make([]byte, sandbox.MaxSize+1))},
 		[2]string{`"rule" would take too long to compile`, string(withRule(bytes.Repeat(code{0x01}, 300_000)...))},
 		[2]string{`"rule" would take too long to compile`, string(withRule(bytes.Repeat(code{0x03, 0x40, 0x0B}, 30_000)...))},
+		[2]string{"more than 100 loops", string(withRule(slices.Concat(times(101, code{0x03, 0x40}), times(101, code{0x0B}))...))},
 		[2]string{"nests more than", string(withRule(slices.Concat(bytes.Repeat(code{0x02, 0x40}, 9000), bytes.Repeat(code{0x0B}, 9000))...))},
 	) {
 		if _, err := sandbox.Rewrite([]byte(c[1])); !strings.Contains(fmt.Sprint(err), c[0]) {

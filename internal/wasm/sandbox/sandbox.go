@@ -34,6 +34,7 @@ const (
 	maxSegments  = 100_000
 	maxLocals    = 4096
 	maxNesting   = 8192
+	maxLoops     = 100 // inside one another
 	maxName      = 200
 )
 
