@@ -28,6 +28,8 @@ type server struct {
 
 var served server
 
+var _ = served.call // only the build for WebAssembly calls it
+
 // Serve sets the module's game. One without New makes a client module.
 func Serve(g game.Game) {
 	served = server{game: g}

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tetratelabs/wazero"
@@ -224,7 +225,11 @@ func FuzzRule(f *testing.F) {
 		if floats {
 			return
 		}
-		if want := step(t, engines[1], original, 0, 0); want.fault == 0 && (want.err != nil || !bytes.Equal(got.memory, want.memory)) {
+		want := step(t, engines[1], original, 0, 0)
+		if want.err != nil && strings.Contains(want.err.Error(), "out of bounds memory access") {
+			return // it may have been within the page that the rewriter adds
+		}
+		if want.fault == 0 && (want.err != nil || !bytes.Equal(got.memory, want.memory)) {
 			t.Errorf("the rewritten code does something else; the original ended with %v", want.err)
 		}
 	})

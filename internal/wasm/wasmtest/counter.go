@@ -39,9 +39,9 @@ type Rules struct {
 const (
 	FuncLog  = 0
 	FuncRule = 1
-	// Steps and Sum are the addresses of the state.
-	Steps, Sum = 8, 12
-	Scratch    = 32 << 10
+	Steps    = 8  // of the state
+	Sum      = 12 // likewise
+	Scratch  = 32 << 10
 
 	replies, requests = 1 << 10, 64 << 10
 )
