@@ -14,6 +14,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/storage/registry"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
 const (
@@ -38,6 +39,7 @@ type follower struct {
 	unfinished        bool // the last round has left something for the next
 	reserved          bool
 	removedAt         map[registry.Name]time.Duration // when this node learnt of it
+	missingAt         map[registry.Name]time.Duration // when the store first denied one of its parts
 	refused           map[registry.Name]bool          // by this node's compiler
 }
 
@@ -48,7 +50,8 @@ func (c *Core) LoadGames(ctx context.Context) error {
 	if g.store == nil {
 		return nil
 	}
-	f := &follower{Games: g, sweptAt: g.env.Scheduler.Now(), removedAt: map[registry.Name]time.Duration{}, refused: map[registry.Name]bool{}}
+	f := &follower{Games: g, sweptAt: g.env.Scheduler.Now(), removedAt: map[registry.Name]time.Duration{},
+		missingAt: map[registry.Name]time.Duration{}, refused: map[registry.Name]bool{}}
 	g.cluster.Update(func(m *membership.Member) { m.Modules = true })
 	f.round(ctx)
 	for _, n := range g.compiledIn() {
@@ -148,6 +151,7 @@ func (f *follower) load(ctx context.Context, v registry.Version) (settled bool) 
 	}
 	if err == nil {
 		f.catalog.add(v.Release, code, client)
+		delete(f.missingAt, v.Name)
 		f.env.Log.Info("loaded a game", "game", v.Game, "version", v.Version, "module", v.Module.Hash)
 		return true
 	}
@@ -155,7 +159,15 @@ func (f *follower) load(ctx context.Context, v registry.Version) (settled bool) 
 	if f.life.Err() == nil {
 		f.env.Log.Error("a game cannot be loaded", "game", v.Game, "version", v.Version, "error", err)
 	}
-	return f.refused[v.Name] || errors.Is(err, registry.ErrNotFound) // the slow rounds look for a lost part again
+	if !errors.Is(err, registry.ErrNotFound) {
+		return f.refused[v.Name]
+	}
+	// A leader that has been deposed denies new parts too. The slow rounds go on looking for one that is really lost.
+	now := f.env.Scheduler.Now()
+	if _, noted := f.missingAt[v.Name]; !noted {
+		f.missingAt[v.Name] = now
+	}
+	return now-f.missingAt[v.Name] > streams.DeposedFor
 }
 
 // running returns the versions that zones need in order to go on, and whether those are surely all.

@@ -100,7 +100,7 @@ func (g *Games) assemble(ctx context.Context, field string, hashes []string, par
 		if !h.Valid() {
 			return nil, f, api.Errorf(protocol.Invalid, "%s: %.80q is not a SHA-256 in lower-case hex", field, text)
 		}
-		if parts[h], err = g.store.Part(ctx, h); err != nil {
+		if parts[h], err = g.store.Uploaded(ctx, h); err != nil {
 			return nil, f, fmt.Errorf("%s: %w; upload it first", field, err)
 		}
 		if module, f.Parts = append(module, parts[h]...), append(f.Parts, h); len(module) > maxModule {

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -128,6 +129,37 @@ func (s *Store) Part(ctx context.Context, h Hash) ([]byte, error) {
 		}
 	}
 	return nil, fmt.Errorf("part %s: %w", h, ErrNotFound)
+}
+
+// Uploaded is Part for a caller who is told if it is missing. A leader that has been deposed denies the newest parts,
+// but cannot have a write acknowledged that depends on that.
+func (s *Store) Uploaded(ctx context.Context, h Hash) ([]byte, error) {
+	for {
+		part, missing := s.Part(ctx, h)
+		if !errors.Is(missing, ErrNotFound) {
+			return part, missing
+		}
+		if err := s.Create(ctx); err != nil {
+			return nil, err
+		}
+		var seq uint64
+		err := s.retry(ctx, func(ctx context.Context) (err error) {
+			seq, err = s.log.Append(ctx, streams.Write{Stream: Stream, Subject: probeSubject, LastOf: partPrefix + string(h)})
+			if errors.Is(err, streams.ErrConflict) {
+				return nil
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		if seq != 0 {
+			return nil, cmp.Or(s.purge(ctx, probeSubject, seq+1), missing)
+		}
+		if !s.clock.Sleep(ctx, streams.WriteTimeout) {
+			return nil, ctx.Err()
+		}
+	}
 }
 
 // Read returns a module, checked against its hash.

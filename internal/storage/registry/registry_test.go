@@ -95,7 +95,9 @@ func TestThereIsNoStreamBeforeTheFirstUpload(t *testing.T) {
 func TestAModuleIsStoredOnceAndDeletedWhenUnused(t *testing.T) {
 	r := newRig(t)
 	must(r.Upload(r.ctx, large("")[:MaxPart]))
-	must(r.Upload(r.ctx, []byte("never pushed")))
+	must(r.Uploaded(r.ctx, must(r.Upload(r.ctx, []byte("never pushed")))))
+	_, missing := r.Uploaded(r.ctx, HashOf([]byte("never uploaded")))
+	r.is(missing, ErrNotFound)
 	for range 2 {
 		r.is(errors.Join(r.push("1", large("one")), r.push("2", large("two"))), nil)
 	}

@@ -18,7 +18,9 @@ const Stream = "TICKMESH_GAMES"
 const (
 	prefix     = "tickmesh.registry."
 	logSubject = prefix + "log"
-	partPrefix = prefix + "part."
+	// probeSubject takes the writes that only confirm a read.
+	probeSubject = prefix + "probe"
+	partPrefix   = prefix + "part."
 )
 
 // Limits. docs/reference/limits.md explains them.
