@@ -3,12 +3,14 @@
 package browser
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
@@ -43,7 +45,7 @@ func TestANewcomerFollowsTheREADME(t *testing.T) {
 		t.Run(language, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			clitest.Start(t, nil, append(strings.Fields(commands[1]), "--lang", language)...).Exits(0)
-			dev, url, _ := clitest.Dev(t, nil, commands[2])
+			dev, url, nats := clitest.Dev(t, nil, commands[2])
 			if strings.Contains(dev.Stderr(), "the backend cannot run") {
 				clitest.Skip(t, dev.Stderr())
 			}
@@ -59,8 +61,10 @@ func TestANewcomerFollowsTheREADME(t *testing.T) {
 			dev.Says("matches upgraded: 1, ended: 0")
 			page.until("Math.abs(" + ownX + " - 220) < 3 && window.same")
 			if language == "c" { // the quickest to build
-				t.Run("a second player gets the upgraded match", func(t *testing.T) {
-					b.openTab(t, url, false).until("new Uint32Array(document.querySelector('canvas').getContext('2d').getImageData(0, 0, 800, 600).data.buffer).includes(%s)", tomato)
+				t.Run("the backend alone seats a second player in the upgraded match", func(t *testing.T) {
+					port := fmt.Sprint(testkit.FreePort(t))
+					clitest.StartProgram(t, "node", []string{"PORT=" + port, "NATS_URL=" + nats}, filepath.Join(commands[2], "backend", "main.js")).Says("listening")
+					b.openTab(t, "http://127.0.0.1:"+port, false).until("new Uint32Array(document.querySelector('canvas').getContext('2d').getImageData(0, 0, 800, 600).data.buffer).includes(%s)", tomato)
 				})
 				keepEditing(page, dev, commands[2])
 			}

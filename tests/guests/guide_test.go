@@ -43,7 +43,7 @@ func TestTheGuidesGames(t *testing.T) {
 	must(t, err)
 	for _, language := range []string{"c", "rust"} {
 		t.Run(language, func(t *testing.T) {
-			g, warnings := buildLikeStarter(t, language, regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindStringSubmatch(string(guide))[1])
+			g, warnings := buildLikeStarter(t, language, regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(string(guide))[1])
 			same(t, "the warnings", warnings, "")
 			gametest.Check(t, g, gametest.Matches(1))
 			s, step := start(t, g, endless), game.Step{Inputs: []game.Input{{Controls: game.Controls{Buttons: 1}}}}

@@ -46,4 +46,4 @@ createServer(async (request, response) => {
   } catch (error) {
     response.writeHead(502, { "Content-Type": "text/plain" }).end(`${error}`);
   }
-}).listen(Number(PORT), "127.0.0.1");
+}).listen(Number(PORT), "127.0.0.1", () => console.log(`listening on port ${PORT}`));
