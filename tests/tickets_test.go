@@ -214,7 +214,7 @@ func listsByLabelsAndPlayer(r *rig) {
 
 // A record that no owner has written makes the journal unreadable, and fences the owner.
 func startsAfreshAfterDamage(r *rig) {
-	must(must(jetstream.New(r.conn)).PublishMsg(r.ctx, &nats.Msg{Subject: schema.Queue.Subject(schema.Records), Data: []byte("junk")}))
+	must(must(jetstream.New(r.conn)).PublishMsg(r.ctx, &nats.Msg{Subject: schema.Queue.Subject(schema.Records), Data: []byte{0}}))
 	r.refused(r.request("queue.get", `{"ticket": "abroad"}`), "not_found", "ticket: ")
 	if t := r.queue("afresh", `"game": "relay", "teams": 1, "team_size": 1, "party": [{"player": "abroad"}]`)(); t.Status != "matched" {
 		r.Errorf("got %+v", t)

@@ -16,8 +16,12 @@ import (
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// summonEvery spaces a node's attempts to start a queue that nobody lists.
-const summonEvery = 250 * time.Millisecond
+const (
+	// summonEvery spaces a node's attempts to start a queue that nobody lists.
+	summonEvery = 250 * time.Millisecond
+	// maxPause is what the mean pause between a request's tries grows to. Thousands may be waiting through a failover.
+	maxPause = 250 * time.Millisecond
+)
 
 // Tickets answers the requests of matchmaking, by passing them to the queue.
 type Tickets struct {
@@ -96,7 +100,7 @@ func (t *Tickets) quickPlay(ctx context.Context, traceparent string, r api.Join)
 
 // call follows the queue through handovers and failovers until ctx ends.
 func (t *Tickets) call(ctx context.Context, call *pb.QueueCall) (*pb.QueueTicket, error) {
-	for why := "it has no owner at the moment"; ; {
+	for why, pause := "it has no owner at the moment", askAgain; ; pause = min(2*pause, maxPause) {
 		l, listed := t.cluster.Find(protocol.QueueKey)
 		if listed && t.cluster.Alive(l.Owner) {
 			answer, err := t.calls.askOwner(ctx, l, call)
@@ -107,7 +111,7 @@ func (t *Tickets) call(ctx context.Context, call *pb.QueueCall) (*pb.QueueTicket
 		} else if !listed {
 			t.summon(ctx)
 		}
-		if !t.env.Scheduler.Sleep(ctx, askAgain) {
+		if !t.env.Scheduler.Sleep(ctx, pause/2+time.Duration(t.matches.random.Int64N(int64(pause)))) {
 			return nil, api.Errorf(api.Timeout, "the queue has not answered: %s", why)
 		}
 	}

@@ -8,8 +8,10 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -36,6 +38,7 @@ type crowd struct {
 	outcomes map[string]api.Ticket
 	waits    []time.Duration
 	acks     []time.Duration
+	cpu      time.Duration // of all nodes, while the tickets came
 }
 
 func newCrowd(c *cluster) *crowd {
@@ -62,15 +65,22 @@ func (w *crowd) listen(p *process) {
 	w.check(nc.Flush())
 }
 
-// repeat makes a request again as the manual says. Unlike must, it is for any goroutine.
-func repeat[Request, Reply any](c *cluster, call func(api.Client, context.Context, Request) (Reply, error), r Request) (reply Reply) {
-	if err := within(patience, func() (err error) {
-		reply, err = try(c, call, r)
-		return err
-	}); err != nil {
-		c.t.Errorf("%+v: %v", r, err)
+// repeat makes a request again until it succeeds, from any goroutine. Its timeout doubles, since a node works on each
+// try for 10 s, and quick repeats would multiply the load on one that is behind.
+func repeat[Request, Reply any](c *cluster, call func(api.Client, context.Context, Request) (Reply, error), r Request) Reply {
+	for limit := tryFor; ; limit *= 2 {
+		ctx, cancel := context.WithTimeout(c.life, limit)
+		reply, err := call(api.Client{Conn: c.any(&c.backends)}, ctx, r)
+		cancel()
+		if err != nil && limit > patience/2 && c.life.Err() == nil {
+			c.t.Errorf("%+v: %v", r, err)
+			c.stopPlay() // the other requests end too
+		}
+		if err == nil || c.life.Err() != nil {
+			return reply
+		}
+		time.Sleep(limit / 10)
 	}
-	return reply
 }
 
 func (w *crowd) enter(id string, rating float64) {
@@ -99,7 +109,7 @@ func (w *crowd) fill(n int) {
 	w.acks = nil
 }
 
-// stream enters tickets at a steady rate, whether or not the earlier ones are answered. One in fifty is cancelled just
+// stream enters tickets at a steady rate, whether or not the earlier ones are answered. With cancels, one in fifty is cancelled just
 // when it may be being matched.
 func (w *crowd) stream(name string, rate int, d time.Duration, cancels bool) {
 	began := time.Now()
@@ -179,6 +189,23 @@ func (w *crowd) checkSeats() error {
 	return unless(unseated == 0, "%d players who were matched have no seat", unseated)
 }
 
+// nodesCPU returns the time that the running nodes have used.
+func (w *crowd) nodesCPU() (total time.Duration) {
+	for _, p := range w.nodes {
+		p.mu.Lock()
+		if p.running != nil {
+			stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.running.Pid)) // it may just have been killed
+			if fields := strings.Fields(string(stat)); len(fields) > 14 {
+				user, _ := strconv.Atoi(fields[13])
+				system, _ := strconv.Atoi(fields[14])
+				total += time.Duration(user+system) * 10 * time.Millisecond
+			}
+		}
+		p.mu.Unlock()
+	}
+	return total
+}
+
 // play keeps some tickets waiting while more stream in, and may kill the queue's node halfway.
 func (w *crowd) play(waiting, rate int, d time.Duration, kill bool) {
 	w.fill(waiting)
@@ -190,7 +217,12 @@ func (w *crowd) play(waiting, rate int, d time.Duration, kill bool) {
 			victim.kill()
 		})
 	}
+	before := w.nodesCPU()
 	w.stream("ticket", rate, d, kill)
+	w.cpu = w.nodesCPU() - before
+	if w.t.Failed() {
+		w.t.FailNow()
+	}
 	w.audit(waiting)
 }
 
@@ -204,11 +236,12 @@ func BenchmarkQueue(b *testing.B) {
 	for _, name := range []string{"steady", "kill"} {
 		b.Run(name, func(b *testing.B) {
 			var waits, acks []time.Duration
+			var cpu time.Duration
 			for b.Loop() {
 				w := newCrowd(newCluster(b, setup{flags: []string{"--max-matches", "100000"}}))
 				w.play(*ticketsWaiting, *ticketRate, *ticketsFor, name == "kill")
 				w.close()
-				waits, acks = append(waits, w.waits...), append(acks, w.acks...)
+				waits, acks, cpu = append(waits, w.waits...), append(acks, w.acks...), cpu+w.cpu
 			}
 			for what, all := range map[string][]time.Duration{"wait": waits, "ack": acks} {
 				slices.Sort(all)
@@ -217,6 +250,9 @@ func BenchmarkQueue(b *testing.B) {
 				}
 			}
 			b.ReportMetric(float64(len(waits)), "outcomes")
+			if name == "steady" {
+				b.ReportMetric(float64(cpu.Microseconds())/float64(len(acks)), "cpu-µs/ticket")
+			}
 			b.ReportMetric(0, "ns/op")
 		})
 	}

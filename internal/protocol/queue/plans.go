@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxPlans are under way at once, and maxPoolPlans of them for one pool.
-	maxPlans, maxPoolPlans = 512, 128
+	maxPlans, maxPoolPlans = 256, 64
 	// maxFailures cancel a ticket, so that one whose match cannot start, or kills nodes, is not tried for ever.
 	maxFailures = 3
 	// restFor is how long a pool or a match is left alone after a failure.
