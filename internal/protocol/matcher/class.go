@@ -1,6 +1,10 @@
 package matcher
 
-import "math/bits"
+import (
+	"math"
+	"math/bits"
+	"slices"
+)
 
 // rated is an index with its rating.
 type rated struct {
@@ -16,6 +20,43 @@ func byRating(a, b rated) int {
 		return 1
 	}
 	return a.index - b.index
+}
+
+// radixFrom is the length from which a radix sort is the quicker.
+const radixFrom = 256
+
+// sortByRating takes a slice that is in order of index. A comparison sort would take most of a large round's time.
+func sortByRating(all []rated) []rated {
+	if len(all) < radixFrom {
+		slices.SortFunc(all, byRating)
+		return all
+	}
+	next := make([]rated, len(all))
+	for shift := 0; shift < 64; shift += 8 {
+		var starts [257]int
+		for _, t := range all {
+			starts[int(t.digit(shift))+1]++
+		}
+		if slices.Contains(starts[:], len(all)) { // all have the same digit
+			continue
+		}
+		for digit := range 256 {
+			starts[digit+1] += starts[digit]
+		}
+		for _, t := range all {
+			digit := t.digit(shift)
+			next[starts[digit]] = t
+			starts[digit]++
+		}
+		all, next = next, all
+	}
+	return all
+}
+
+// digit returns a byte of an integer that has the order of the ratings.
+func (r rated) digit(shift int) byte {
+	b := math.Float64bits(r.rating)
+	return byte((b ^ (uint64(int64(b)>>63) | 1<<63)) >> shift)
 }
 
 // A class is the tickets of one party size, in order of rating.

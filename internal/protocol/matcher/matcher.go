@@ -2,7 +2,7 @@
 // in, and teams come out.
 //
 // Each ticket in turn, oldest first, looks for the closest ratings that fill all teams exactly. It looks only at its
-// few nearest neighbours of each party size, so a round takes one sort, and a constant time for each ticket.
+// few nearest neighbours of each party size, so a round takes one radix sort, and a constant time for each ticket.
 package matcher
 
 import (
@@ -83,8 +83,7 @@ func newSearch(rules Rules, tickets []Ticket) *search {
 				ranks: make([]rankBlock, len(tickets)/64+1)})
 		}
 	}
-	slices.SortFunc(all, byRating)
-	for rank, t := range all {
+	for rank, t := range sortByRating(all) {
 		c := &s.classes[s.classOf[tickets[t.index].Size]]
 		c.sorted, s.rank[t.index] = append(c.sorted, t), rank
 		c.ranks[rank/64].own |= 1 << (rank % 64)

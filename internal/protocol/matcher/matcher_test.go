@@ -149,6 +149,17 @@ func TestLargeMatchesAreFullAndEven(t *testing.T) {
 	}
 }
 
+func TestTheRadixSortAgreesWithComparison(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 0))
+	var all []rated
+	for i := range 4 * radixFrom {
+		all = append(all, rated{[]float64{float64(r.IntN(9) - 4), 1e9 * r.NormFloat64(), r.NormFloat64()}[i%3], i})
+	}
+	if want := slices.SortedFunc(slices.Values(all), byRating); !slices.Equal(sortByRating(all), want) {
+		t.Error("the orders differ")
+	}
+}
+
 func TestTheSpreadWidensWithWaitingUpToItsLimit(t *testing.T) {
 	rules, pair := usual(2, 1), []Ticket{{1, 1000, 0}, {1, 1300, 9 * time.Second}}
 	if Match(rules, 9900*time.Millisecond, pair, 1) != nil || Match(rules, 10*time.Second, pair, 1) == nil {

@@ -13,6 +13,11 @@ import (
 const (
 	// maxPlans are under way at once, and maxPoolPlans of them for one pool.
 	maxPlans, maxPoolPlans = 256, 64
+	// The number of new matches that are made at once grows from minWindow while each takes less than slowPlan, and
+	// halves when one takes longer. A slow store would otherwise be buried under retries, with the running matches'
+	// records behind them. A plan that has taken stuckPlan no longer counts.
+	minWindow           = 4
+	slowPlan, stuckPlan = 500 * time.Millisecond, protocol.RequestTimeout
 	// maxFailures cancel a ticket, so that one whose match cannot start, or kills nodes, is not tried for ever.
 	maxFailures = 3
 	// restFor is how long a pool or a match is left alone after a failure.
@@ -30,6 +35,8 @@ type Plan struct {
 	// Resumed says that an earlier owner may have carried it out. Suspect says that too many have died with it, so the
 	// driver only looks whether one did.
 	Resumed, Suspect bool
+
+	began time.Duration
 }
 
 // Result is what has come of a Plan. It has a Refusal, or else for quick play Seats, and otherwise a Match.
@@ -47,6 +54,7 @@ func (p *Plan) add(e *entry, team string) {
 type planner struct {
 	byMatch    map[string]*Plan
 	seed, made uint64
+	window     int
 
 	nextRound time.Duration
 	rounds    int
@@ -54,6 +62,25 @@ type planner struct {
 }
 
 func (ps *planner) room(p *pool) int { return min(maxPlans-len(ps.byMatch), maxPoolPlans-len(p.plans)) }
+
+// roomToCreate returns how many more new matches the window allows.
+func (ps *planner) roomToCreate(now time.Duration) int {
+	room := ps.window
+	for _, plan := range ps.byMatch {
+		if plan.Creates && now-plan.began < stuckPlan {
+			room--
+		}
+	}
+	return room
+}
+
+func (ps *planner) adjustWindow(took time.Duration) {
+	if took < slowPlan {
+		ps.window = min(ps.window+1, maxPlans)
+	} else {
+		ps.window = max(ps.window/2, minWindow)
+	}
+}
 
 func (ps *planner) newID(p *pool) string {
 	ps.made++
@@ -65,7 +92,8 @@ func (ps *planner) newID(p *pool) string {
 }
 
 // begin journals a plan, whose tickets are edits.
-func (q *Queue) begin(p *pool, plan *Plan) {
+func (q *Queue) begin(now time.Duration, p *pool, plan *Plan) {
+	plan.began = now
 	plan.Pool, q.plans.byMatch[plan.Match], p.plans = p.Pool, plan, append(p.plans, plan)
 	for _, t := range plan.Tickets {
 		t.Match, t.Nonce, t.Creates = plan.Match, plan.Nonce, plan.Creates
@@ -93,7 +121,7 @@ func (q *Queue) resumePlans(crashed bool) {
 			plans[i].Tickets, plans[i].Suspect = append(plans[i].Tickets, t), plans[i].Suspect || t.Failures >= maxFailures
 		}
 		for _, plan := range plans {
-			q.begin(p, plan)
+			q.begin(q.began, p, plan)
 		}
 	}
 }
@@ -108,6 +136,9 @@ func (q *Queue) Seated(now time.Duration, plan *Plan, r Result) {
 	delete(q.plans.byMatch, plan.Match)
 	p.plans = slices.DeleteFunc(p.plans, func(other *Plan) bool { return other == plan })
 	q.touch(p)
+	if plan.Creates {
+		q.plans.adjustWindow(now - plan.began)
+	}
 	q.noteResult(now, p, plan, r)
 	changed := make([]*pb.QueueTicket, len(plan.Tickets))
 	for i, t := range plan.Tickets {

@@ -87,7 +87,7 @@ func New(s *State, directory Directory, now time.Duration, wall time.Time, seed 
 	// Tickets grow older while the queue has no owner.
 	began := protocol.Micros(s.header.Now + max(wall.UnixMicro()-s.header.Wall, 0))
 	q := &Queue{offset: began - now, began: began, tickets: map[string]*entry{}, players: map[string]*entry{}, lastNumber: s.header.LastNumber,
-		poolsByID: map[uint64]*pool{}, listings: newListings(directory), plans: planner{seed: seed, byMatch: map[string]*Plan{}},
+		poolsByID: map[uint64]*pool{}, listings: newListings(directory), plans: planner{seed: seed, window: minWindow, byMatch: map[string]*Plan{}},
 		outcomes: newOutcomes(s.header), journal: newJournal(s, began)}
 	for _, t := range s.Tickets() {
 		if t.Status == waiting {

@@ -118,6 +118,26 @@ func TestAFullClusterIsWaitedForAndABrokenMatchIsNot(t *testing.T) {
 	}
 }
 
+func TestFewerMatchesAreMadeAtOnceWhileTheyAreSlow(t *testing.T) {
+	r := newRig(t)
+	for i := range 400 {
+		r.send(enter(duels, fmt.Sprint(i), 0))
+	}
+	for i, step := range []struct {
+		took time.Duration
+		want int
+	}{{roundEvery, minWindow}, {roundEvery, 2 * minWindow}, {2 * slowPlan, 4 * minWindow}, {roundEvery, minWindow}, {stuckPlan + time.Second, 4 * minWindow}} {
+		r.run(step.took)
+		if len(r.plans) != step.want {
+			t.Fatalf("step %d has %d plans, want %d", i, len(r.plans), step.want)
+		}
+		for _, p := range r.plans {
+			r.seat(p)
+		}
+		r.plans = nil
+	}
+}
+
 func TestATicketAgesThroughAnOutageAndIsKeptAfterIt(t *testing.T) {
 	r := newRig(t)
 	r.send(enter(duels, "a", 0))
@@ -344,6 +364,7 @@ func TestLimits(t *testing.T) {
 	})
 	t.Run("plans", func(t *testing.T) {
 		r := newRig(t)
+		r.Queue.plans.window = maxPlans
 		for pool := range 5 {
 			for i := range 2*maxPoolPlans + 2 {
 				r.send(enter(&pb.Pool{Id: uint64(pool + 1), Teams: 2, TeamSize: 1}, fmt.Sprint(pool, "-", i), 0))

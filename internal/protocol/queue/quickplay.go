@@ -79,7 +79,7 @@ func (q *Queue) seatQuickly(now time.Duration, p *pool) {
 	}
 	for _, t := range all {
 		if len(t.plan.Tickets) > 0 && q.plans.room(p) > 0 {
-			q.begin(p, &t.plan)
+			q.begin(now, p, &t.plan)
 		}
 	}
 }

@@ -94,11 +94,14 @@ func (p *pool) free() (entries []*entry, tickets []matcher.Ticket) {
 func teamName(index int) string { return strconv.Itoa(index + 1) }
 
 func (q *Queue) makeMatches(now time.Duration, p *pool) {
-	limit := q.plans.room(p)
+	if now < p.restTill || !p.changed && now < p.dueAt || len(p.entries) < int(p.Teams) {
+		return
+	}
+	limit := min(q.plans.room(p), q.plans.roomToCreate(now))
 	if p.restTill != 0 {
 		limit = min(limit, 1-len(p.plans))
 	}
-	if limit <= 0 || now < p.restTill || !p.changed && now < p.dueAt || len(p.entries) < int(p.Teams) {
+	if limit <= 0 {
 		return
 	}
 	entries, tickets := p.free()
@@ -111,7 +114,7 @@ func (q *Queue) makeMatches(now time.Duration, p *pool) {
 				plan.add(entries[i], teamName(team))
 			}
 		}
-		q.begin(p, plan)
+		q.begin(now, p, plan)
 	}
 }
 
@@ -140,7 +143,7 @@ func (q *Queue) backfill(now time.Duration, p *pool) {
 	for i, plan := range plans {
 		if len(plan.Tickets) > 0 && q.plans.room(p) > 0 {
 			plan.Match, plan.Nonce = matches[i].id, matches[i].nonce
-			q.begin(p, &plan)
+			q.begin(now, p, &plan)
 		}
 	}
 }
