@@ -209,7 +209,14 @@ func (p *peer) Spares() ([][]byte, []string) {
 	return p.spares(p.machine.Pass(), p.sparesVia)
 }
 
-// ClientModule makes a peer a gateway.ModuleDriver.
+// OfferedModule and ClientModule make a peer a gateway.ModuleDriver.
+func (p *peer) OfferedModule(s *pb.Spec) (hash []byte) {
+	if modules, ok := p.env.Games.(gateway.ModuleDriver); ok {
+		return modules.OfferedModule(s)
+	}
+	return nil
+}
+
 func (p *peer) ClientModule(hash []byte) ([]byte, bool) {
 	if modules, ok := p.env.Games.(gateway.ModuleDriver); ok {
 		return modules.ClientModule(hash)

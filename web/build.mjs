@@ -1,53 +1,66 @@
 // Writes the package: one module with no dependencies, and the declarations of what it exports.
-// dist/mesh is the whole of a second one, tickmesh-mesh.
+// dist/mesh and dist/math are the whole of two more, tickmesh-mesh and tickmesh-math.
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { buildSync } from "esbuild";
+import { build } from "esbuild";
+import { minify } from "terser";
 import ts from "typescript";
+import { shortNames, unhide } from "./names.mjs";
 
 const root = import.meta.dirname;
 const dist = join(root, "dist");
-rmSync(dist, { recursive: true, force: true });
-mkdirSync(join(dist, "mesh"), { recursive: true });
+const source = (name) => join(root, `src/${name}.ts`);
+/** The files that declare each package's exports. The first is its entry point. */
+const client = ["index", "angle", "api", "error", "game"].map(source);
+const mesh = ["mesh", "mesh/api"].map(source);
+const math = [source("vector")];
+// The mesh reaches into the client, so both get the same names, and it fits only the version that it was built with.
+const names = shortNames([client[0], mesh[0], math[0]], [...client, ...mesh, ...math]);
 
-function bundle(name, outfile, banner) {
-  const entryPoints = [join(root, `src/${name}.ts`)];
-  buildSync({
-    entryPoints,
-    outfile,
+async function bundle(entry) {
+  const load = ({ path }) => ({ loader: "ts", contents: unhide(path, readFileSync(path, "utf8")) });
+  const { outputFiles } = await build({
+    ...names,
+    entryPoints: [entry],
     bundle: true,
-    minify: true,
+    write: false,
+    minifySyntax: true,
     format: "esm",
     target: "es2022",
-    banner: { js: banner },
+    tsconfigRaw: { compilerOptions: { useDefineForClassFields: false } },
+    plugins: [{ name: "unhide", setup: (b) => b.onLoad({ filter: /\.ts$/ }, load) }],
   });
+  const compress = { passes: 2, keep_fargs: false, pure_getters: true, unsafe: true, unsafe_arrows: true };
+  return (await minify(outputFiles[0].text, { module: true, ecma: 2020, compress })).code;
 }
 
-function declarations(name) {
-  const fileName = join(root, `src/${name}.ts`);
+function declarations(fileName) {
   const { outputText, diagnostics } = ts.transpileDeclaration(ts.sys.readFile(fileName), { fileName });
   if (diagnostics.length > 0) {
     throw new Error(`${basename(fileName)}: ${ts.flattenDiagnosticMessageText(diagnostics[0].messageText, "\n")}`);
   }
-  return outputText;
+  return outputText.replace(/^(import|export) .* from ".*";\n/gm, "").replace(/^ +/gm, "");
 }
 
-const notice = "/*! tickmesh, Apache-2.0. Has parts of @bufbuild/protobuf, Apache-2.0 and BSD-3-Clause. */";
-bundle("index", join(dist, "index.js"), notice);
-for (const name of ["index", "angle", "api", "error", "game", "vector"])
-  writeFileSync(join(dist, `${name}.d.ts`), declarations(name));
+async function write(dir, name, files, imports = "") {
+  mkdirSync(dir);
+  writeFileSync(join(dir, "index.js"), `/*! ${name}, Apache-2.0. */\n${await bundle(files[0])}`);
+  writeFileSync(join(dir, "index.d.ts"), imports + files.map(declarations).join(""));
+}
 
-// The mesh reaches into the client, so it fits only the version that it was built with.
-const { version, license, type, sideEffects } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
-const manifest = {
-  name: "tickmesh-mesh",
-  description: "Direct links between team-mates for the tickmesh client, over WebRTC",
-  ...{ version, license, type, sideEffects },
-  exports: { ".": { types: "./index.d.ts", default: "./index.js" } },
-  peerDependencies: { tickmesh: version },
-};
-bundle("mesh", join(dist, "mesh/index.js"), "/*! tickmesh-mesh, Apache-2.0. */");
-const meshIndex = declarations("mesh").replace('"./api.js"', '"tickmesh"').replaceAll('"./mesh/', '"./');
-writeFileSync(join(dist, "mesh/index.d.ts"), meshIndex);
-writeFileSync(join(dist, "mesh/api.d.ts"), declarations("mesh/api"));
-writeFileSync(join(dist, "mesh/package.json"), JSON.stringify(manifest, null, 2));
+async function writeExtra(folder, files, imported, description) {
+  const { version, license, type, sideEffects } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+  const name = `tickmesh-${folder}`;
+  const manifest = {
+    ...{ name, description, version, license, type, sideEffects },
+    exports: { ".": { types: "./index.d.ts", default: "./index.js" } },
+    peerDependencies: { tickmesh: version },
+  };
+  await write(join(dist, folder), name, files, `import type { ${imported} } from "tickmesh";\n`);
+  writeFileSync(join(dist, folder, "package.json"), JSON.stringify(manifest, null, 2));
+}
+
+rmSync(dist, { recursive: true, force: true });
+await write(dist, "tickmesh", client);
+await writeExtra("mesh", mesh, "Client", "Direct links between team-mates for the tickmesh client, over WebRTC");
+await writeExtra("math", math, "Vec", "The fixed-point arithmetic of tickmesh's Go package game, bit for bit");

@@ -11,6 +11,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/registry"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 // Module is a compiled module.
@@ -23,10 +24,18 @@ type Module interface {
 	Close() error
 }
 
+// ClientModule is a module for the players of a game that is compiled in.
+type ClientModule struct {
+	Game, Version    string
+	MoveOnly         bool
+	Hash, Compressed []byte
+}
+
 // A catalog is the games that this node can run at once: those that are compiled in, and the modules that it has
 // compiled. A look-up never waits for the compiler or the store.
 type catalog struct {
 	compiledIn protocol.Games
+	offered    []ClientModule
 	compiler   func(module []byte) (Module, error)
 	clock      scheduler.Clock
 	compiling  scheduler.Mutex // one at a time, so that the other cores keep the ticks
@@ -65,8 +74,23 @@ func (c *catalog) has(n registry.Name) bool {
 	return ok
 }
 
+// OfferedModule implements gateway.ModuleDriver.
+func (c *catalog) OfferedModule(s *pb.Spec) (hash []byte) {
+	for _, m := range c.offered {
+		if m.Game == s.Game && m.Version == s.GameVersion && (s.StateReplication || !m.MoveOnly) {
+			return m.Hash
+		}
+	}
+	return nil
+}
+
 // ClientModule implements gateway.ModuleDriver.
 func (c *catalog) ClientModule(hash []byte) ([]byte, bool) {
+	for _, m := range c.offered {
+		if slices.Equal(m.Hash, hash) {
+			return m.Compressed, true
+		}
+	}
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	for _, v := range c.versions {

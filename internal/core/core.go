@@ -38,6 +38,8 @@ type Config struct {
 	Bus       bus.Conn
 	Journal   *journal.Store
 	Games     protocol.Games
+	// ClientModules are for the players of Games.
+	ClientModules []ClientModule
 	// Registry holds the modules that are pushed, and Compile makes games of them. Without it the node has only Games.
 	Registry *registry.Store
 	Compile  func(module []byte) (Module, error)

@@ -31,7 +31,7 @@ type Games struct {
 }
 
 func newCatalog(config Config) *catalog {
-	return &catalog{compiledIn: config.Games, compiler: config.Compile, clock: config.Scheduler,
+	return &catalog{compiledIn: config.Games, offered: config.ClientModules, compiler: config.Compile, clock: config.Scheduler,
 		code: map[registry.Hash]*compiled{}, versions: map[registry.Name]loadedVersion{}}
 }
 

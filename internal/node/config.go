@@ -55,6 +55,8 @@ type Config struct {
 
 	Game       []string // modules' files, to push at the start
 	GamePublic bool     // players may fetch them
+	// ClientModule lists modules' files, each for the players of the compiled-in game whose name and version it has.
+	ClientModule []string
 
 	Retention    time.Duration
 	MaxStore     int64 // bytes

@@ -2,11 +2,14 @@ package node
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/core"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/runtime/retry"
 	"github.com/tickmesh/tickmesh/internal/wasm"
 )
@@ -30,6 +33,32 @@ func (c Config) modules() (all []api.Module, err error) {
 			return nil, fmt.Errorf("game: %s: %w", path, err)
 		}
 		all = append(all, api.Module{Code: file, Public: c.GamePublic})
+	}
+	return all, nil
+}
+
+// clientModules reads the files of Config.ClientModule. Only the compiler finds out which game each is for.
+func (c Config) clientModules(games protocol.Games) (all []core.ClientModule, err error) {
+	for _, path := range c.ClientModule {
+		file, err := wasm.ReadFile(path)
+		var m *wasm.Module
+		if err == nil {
+			m, err = wasm.Compile(file)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("client-module: %s: %w", path, err)
+		}
+		_ = m.Close() // it has no instance
+		g := m.Game()
+		if _, ok := games.Find(g.Name, g.Version); !ok {
+			return nil, fmt.Errorf("client-module: %s is for version %q of %s, which is not compiled in", path, g.Version, g.Name)
+		}
+		if slices.ContainsFunc(all, func(o core.ClientModule) bool { return o.Game == g.Name && o.Version == g.Version }) {
+			return nil, fmt.Errorf("client-module: %s is the second for version %q of %s", path, g.Version, g.Name)
+		}
+		hash := sha256.Sum256(m.Sandboxed())
+		all = append(all, core.ClientModule{Game: g.Name, Version: g.Version, MoveOnly: m.ClientOnly(), Hash: hash[:],
+			Compressed: protocol.CompressModule(m.Sandboxed())})
 	}
 	return all, nil
 }

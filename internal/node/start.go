@@ -60,18 +60,22 @@ func checkGames(games []game.Game) error {
 
 // A startup fills a Node in, step by step, and holds what only the later steps need.
 type startup struct {
-	node      *Node
-	games     protocol.Games
-	modules   []api.Module
-	loop      *scheduler.Loop
-	secret    *secret.Secret
-	telemetry *telemetry.Telemetry
-	journal   *journal.Store
+	node          *Node
+	games         protocol.Games
+	modules       []api.Module
+	clientModules []core.ClientModule
+	loop          *scheduler.Loop
+	secret        *secret.Secret
+	telemetry     *telemetry.Telemetry
+	journal       *journal.Store
 }
 
 func (s *startup) prepare(ctx context.Context) (err error) {
 	c := s.node.config
 	if s.secret, err = c.secret(); err != nil {
+		return err
+	}
+	if s.clientModules, err = c.clientModules(s.games); err != nil {
 		return err
 	}
 	s.telemetry, err = telemetry.New(ctx, telemetry.Config{Node: c.Name, OTLP: c.OTLP, Sample: c.TraceSample, Log: c.Log})
@@ -147,7 +151,7 @@ func (s *startup) startCore(ctx context.Context) (err error) {
 		c.STUN = []string{n.UDPAddr()}
 	}
 	n.core, err = core.New(n.life.ctx, core.Config{Cluster: n.cluster, Scheduler: s.loop, Bus: bus.NewNATS(n.store.Conn(), n.store.Subscribers),
-		Journal: s.journal, Games: s.games, Telemetry: s.telemetry, Log: c.Log,
+		Journal: s.journal, Games: s.games, ClientModules: s.clientModules, Telemetry: s.telemetry, Log: c.Log,
 		Registry: registry.Open(n.store.Conn(), n.store.Replicas(), c.MaxStore), Compile: compile,
 		MaxMatches: c.MaxMatches, MaxPeers: c.MaxPeers, DrainTimeout: c.DrainTimeout, STUN: c.STUN,
 		TokenKey: s.secret.TokenKey(), Wall: time.Now, Entropy: rand.Reader, Send: n.socket.QueueFrom,

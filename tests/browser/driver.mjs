@@ -3,12 +3,13 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 
-const [web, executablePath] = process.argv.slice(2);
+const [web, executablePath, ...ownHosts] = process.argv.slice(2);
 const require = createRequire(join(web, "package.json"));
+const excluded = ["127.*.*.*", ...ownHosts].map((host) => `EXCLUDE ${host}`).join(", ");
 const browser = await require("playwright-core").chromium.launch({
   executablePath,
   // Names under .test stand for pages that have rebound themselves to loopback. No other resolves.
-  args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.*.*.*"],
+  args: ["--disable-gpu", "--disable-quic", `--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, ${excluded}`],
 });
 const context = await browser.newContext({ viewport: { width: 1020, height: 680 }, ignoreHTTPSErrors: true });
 const tabs = [];
@@ -31,6 +32,7 @@ const calls = {
   eval: (i, expression) => tabs[i].page.evaluate(expression),
   // Unlike eval, this goes on through a reload.
   wait: (i, expression) => tabs[i].page.waitForFunction(expression, undefined, { polling: 50 }).then(() => {}),
+  reload: (i) => tabs[i].page.reload().then(() => {}),
   click: (i, selector) => tabs[i].page.click(selector),
   fill: (i, selector, text) => tabs[i].page.fill(selector, text),
   select: (i, selector, value) => tabs[i].page.selectOption(selector, value),

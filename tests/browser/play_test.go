@@ -3,13 +3,11 @@
 package browser
 
 import (
-	"math/rand/v2"
 	"net/url"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
@@ -183,47 +181,6 @@ func (d *demo) nameOfHTML(t *testing.T) {
 		page.shows("#players td", name)
 		if eval[bool](page, `!!document.querySelector("#made")`) {
 			t.Error("the name has made an element")
-		}
-	}
-}
-
-func TestThePagesMoveIsArenas(t *testing.T) {
-	tab := launch(t).blank(t, "127.0.0.1")
-	tab.do("load", "pages/playground/arena.ts", "arena")
-	type vector struct {
-		Tick     float64 // ms
-		Sticks   []int
-		From, To [6]int32 // x, y, their speeds, angle, health
-	}
-	const seed = 1
-	random := rand.New(rand.NewPCG(seed, 0))
-	row := func(e *game.Entity) [6]int32 {
-		return [6]int32{e.Pos.X, e.Pos.Y, e.Vel.X, e.Vel.Y, int32(e.Angle), e.Fields[arena.FieldHealth]}
-	}
-	var vectors []vector
-	for range 100 {
-		tick := []time.Duration{time.Millisecond, 16667 * time.Microsecond, 40 * time.Millisecond, time.Second}[random.IntN(4)]
-		e := game.Entity{Pos: game.Vec{X: random.Int32N(3) * arena.Size / 2, Y: random.Int32N(arena.Size)}, Angle: game.Angle(random.Uint32())}
-		e.Fields[arena.FieldHealth] = random.Int32N(10)
-		for range 50 {
-			v, controls := vector{Tick: float64(tick) / 1e6, From: row(&e), Sticks: []int{}}, game.Controls{}
-			for range min(random.IntN(20), 3) {
-				v.Sticks = append(v.Sticks, random.IntN(256))
-				controls.Data = append(controls.Data, byte(v.Sticks[len(v.Sticks)-1]))
-			}
-			arena.Game.Move(&e, controls, tick)
-			v.To = row(&e)
-			vectors = append(vectors, v)
-		}
-	}
-	got := eval[[][6]int32](tab, `%s.map(({ Tick, Sticks, From: [x, y, vx, vy, angle, health] }) => {
-		const e = { pos: { x, y }, vel: { x: vx, y: vy }, angle, fields: [health] };
-		arena.move(e, { buttons: 0, data: Uint8Array.from(Sticks) }, Tick);
-		return [e.pos.x, e.pos.y, e.vel.x, e.vel.y, e.angle, e.fields[0]].map((n) => n + 0);
-	})`, vectors)
-	for i, v := range vectors {
-		if got[i] != v.To {
-			t.Fatalf("seed %d: TypeScript gives %v for %+v", seed, got[i], v)
 		}
 	}
 }

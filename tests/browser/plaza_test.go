@@ -3,10 +3,8 @@
 package browser
 
 import (
-	"math/rand/v2"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/game/plaza"
@@ -73,38 +71,11 @@ func TestPlazaInThePlayground(t *testing.T) {
 	tab.until("playground.own && playground.session === first")
 }
 
-func TestThePagesMoveIsPlazas(t *testing.T) {
+func TestThePagesMeasuresArePlazas(t *testing.T) {
 	tab := launch(t).blank(t, "127.0.0.1")
 	tab.do("load", "pages/playground/plaza.ts", "plaza")
 	want := [3]int32{plaza.Game.Interest.Near, plaza.Game.Interest.Far, plaza.MaxBag}
 	if got := eval[[3]int32](tab, "[plaza.NEAR, plaza.FAR, plaza.BAG]"); got != want {
 		t.Errorf("the page's measures are %v, and the game's %v", got, want)
-	}
-	type vector struct {
-		Tick     float64 // ms
-		Sticks   [3]byte
-		From, To [5]int32 // x, y, their speeds, angle
-	}
-	const seed, edge = 1, 2 * plaza.Metre
-	random := rand.New(rand.NewPCG(seed, 0))
-	e := game.Entity{Fields: [game.EntityFields]int32{plaza.FieldEdge: edge}}
-	row := func() [5]int32 { return [5]int32{e.Pos.X, e.Pos.Y, e.Vel.X, e.Vel.Y, int32(e.Angle)} }
-	vectors := make([]vector, 3000)
-	for i := range vectors {
-		tick := []time.Duration{16667 * time.Microsecond, 40 * time.Millisecond, time.Second}[random.IntN(3)]
-		v := vector{Tick: float64(tick) / 1e6, From: row(), Sticks: [3]byte{byte(random.Uint32()), byte(random.Uint32()), byte(random.Uint32())}}
-		plaza.Game.Move(&e, game.Controls{Data: v.Sticks[:]}, tick)
-		v.To = row()
-		vectors[i] = v
-	}
-	got := eval[[][5]int32](tab, `%s.map(({ Tick, Sticks, From: [x, y, vx, vy, angle] }) => {
-		const e = { pos: { x, y }, vel: { x: vx, y: vy }, angle, fields: [0, 0, %s] };
-		plaza.move(e, { buttons: 0, data: Uint8Array.from(Sticks) }, Tick);
-		return [e.pos.x, e.pos.y, e.vel.x, e.vel.y, e.angle];
-	})`, vectors, edge)
-	for i, v := range vectors {
-		if got[i] != v.To {
-			t.Fatalf("seed %d: TypeScript gives %v for %+v", seed, got[i], v)
-		}
 	}
 }

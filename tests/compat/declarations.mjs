@@ -8,6 +8,7 @@ const ts = createRequire(`${web}/`)("typescript");
 const entries = [
   { specifier: "tickmesh", file: `${web}/src/index.ts` },
   { specifier: "tickmesh-mesh", file: `${web}/src/mesh.ts` },
+  { specifier: "tickmesh-math", file: `${web}/src/vector.ts` },
 ];
 const config = ts.parseJsonConfigFileContent(ts.readConfigFile(`${web}/tsconfig.json`, ts.sys.readFile).config, ts.sys, web);
 const program = ts.createProgram(entries.map((e) => e.file), config.options);

@@ -55,14 +55,18 @@ func (c *cluster) pushArena(version string, upgradesFrom ...string) {
 
 func TestModules(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, setup{binary: stockBinary(t)})
+	c := newCluster(t, setup{binary: stockBinary(t), flags: []string{"--origins", "*"}})
 	c.pushArena("first")
 	inputs, state := mix[1], mix[3]
 	c.play(inputs, state)
 	c.progress(provenTicks)
+	players := c.matches[0].addGameless(t)
+	players.play("first")
+	players.reload("first")
 	victim := c.matches[0].owner()
 	victim.kill()
 	c.progress(1)
+	players.play("first")
 	victim.start()
 	c.recover()
 
@@ -78,6 +82,7 @@ func TestModules(t *testing.T) {
 			t.Fatalf("%+v", got)
 		}
 	}
+	players.play("second")
 	await(t, "the removal", func() error {
 		_, err := api.Client{Conn: c.any(&c.admins)}.RemoveGame(c.life, api.GameRef{Game: "arena", Version: "first"})
 		return err
@@ -85,6 +90,7 @@ func TestModules(t *testing.T) {
 	c.progress(provenTicks)
 	c.matches[0].owner().kill()
 	c.progress(provenTicks)
+	players.play("second")
 	c.finish()
 	t.Log(c.totals())
 

@@ -17,7 +17,7 @@ try {
   const tab = await browser.newPage();
   await tab.goto(page);
   // Each is a bundle of its own, as in the package.
-  for (const [globalName, file] of Object.entries({ core: "src/index.ts", mesh: "src/mesh.ts", arena: "pages/playground/arena.ts" })) {
+  for (const [globalName, file] of Object.entries({ core: "src/index.ts", mesh: "src/mesh.ts" })) {
     const { outputFiles } = require("esbuild").buildSync({ entryPoints: [join(web, file)], bundle: true, write: false, globalName });
     await tab.addScriptTag({ content: outputFiles[0].text });
   }
@@ -28,7 +28,7 @@ try {
     const r = { issued: 0, final: 0, lost: 0, moves: 0, ahead: 0 };
     const game = { init: () => ({ tick: 0 }), step: (state, step) => (state.tick = step.tick) };
     const onOutcome = ({ fate }) => r[fate === "final" ? "final" : "lost"]++;
-    const client = await core.connect(ticket, { onOutcome, ...(relay ? { game } : { move: arena.move }) });
+    const client = await core.connect(ticket, { onOutcome, ...(relay && { game }) });
     const links = mesh.joinMesh(client);
     for (let n = 0, last = 0, stopping = false; !stopping || r.final + r.lost < r.issued; n++) {
       await new Promise((resolve) => setTimeout(resolve, 50));

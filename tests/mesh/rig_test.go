@@ -42,7 +42,8 @@ func newRig(t *testing.T, s api.Settings) *rig {
 	t.Parallel()
 	key := secret.New()
 	n := must(node.Start(t.Context(), node.Config{Name: "n", Data: t.TempDir(), Bind: serverIP, Origins: []string{"*"},
-		SecretFile: clitest.File(t, "secret", key.Reveal()), Log: testkit.Logger(t, slog.LevelWarn)}, games))
+		ClientModule: []string{"../../internal/tools/demo/moves/arena.wasm"},
+		SecretFile:   clitest.File(t, "secret", key.Reveal()), Log: testkit.Logger(t, slog.LevelWarn)}, games))
 	t.Cleanup(func() { _ = n.Close() })
 	r := &rig{api.Client{Conn: must(store.Connect(n.NATSURL(), key))}, t, s.Game}
 	t.Cleanup(r.Conn.Close)

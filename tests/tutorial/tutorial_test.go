@@ -46,7 +46,7 @@ func TestItsCodeIsTheExamples(t *testing.T) {
 // files of the checkout that other tests are reading. It packs a copy, and links what npm would fetch.
 const install = `
 mkdir -p pack web/node_modules/{tickmesh,.bin}
-cp -r "$CLONE"/web/{src,build.mjs,package.json,tsconfig.json} pack
+cp -r "$CLONE"/web/{src,build.mjs,names.mjs,package.json,tsconfig.json} pack
 ln -s "$CLONE"/web/node_modules pack/
 (cd pack && tar -xzf "$(npm pack --silent)" --strip-components 1 -C ../web/node_modules/tickmesh)
 ln -s "$CLONE"/web/node_modules/{@nats-io,@types} web/node_modules/

@@ -28,6 +28,14 @@ for (const stage of stages) {
     await until(() => new TextDecoder().decode(client.globals().text) === name && own()?.pos.x > 0);
     // Only prediction can take the avatar beyond the zone's.
     if (client.info().mode !== "lockstep") await until(() => drawn()?.state.private[0] > own().private[0]);
+  } else if (kind === "turn") {
+    // Only prediction shows an input before a round trip has passed.
+    await until(() => drawn() && client.info().phase === "running");
+    let n = 0;
+    await until(() => {
+      client.input({ data: Uint8Array.of(0, 0, 1 + (n++ % 2)) });
+      return drawn() && client.info().response > 0 && client.info().response < 100;
+    });
   } else if (kind === "version") {
     await until(() => client.info().version === name && !client.info().catchingUp);
     client.input({ buttons: name.length, data: new Uint8Array(9).fill(7) });

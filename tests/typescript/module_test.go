@@ -10,6 +10,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/client"
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
@@ -24,13 +25,18 @@ type moduleRig struct {
 	script, cache string
 }
 
-func newModuleRig(t *testing.T, modules ...[]byte) moduleRig {
+func startModuleRig(t *testing.T, config node.Config, games ...game.Game) moduleRig {
 	needPackage(t)
 	t.Parallel()
-	r := moduleRig{nodetest.Start(t, 1, node.Config{}).Client, filepath.Join(project, t.Name()+".mjs"), t.TempDir()}
+	r := moduleRig{nodetest.Start(t, 1, config, games...).Client, filepath.Join(project, t.Name()+".mjs"), t.TempDir()}
 	script, err := os.ReadFile("module.mjs")
 	check(t, err)
 	check(t, os.WriteFile(r.script, script, 0o600))
+	return r
+}
+
+func newModuleRig(t *testing.T, modules ...[]byte) moduleRig {
+	r := startModuleRig(t, node.Config{})
 	for _, code := range modules {
 		_, err := r.Push(t.Context(), api.Module{Code: code, Public: true})
 		check(t, err)
@@ -122,5 +128,28 @@ func TestAModuleThatIsNotForPlayersIsNotOffered(t *testing.T) {
 	testkit.Await(t, "ten ticks", func() bool { return c.Info().Sealed > 10 })
 	if files, _ := os.ReadDir(r.cache); len(files) > 0 || c.State(func(game.State, game.Tick) {}) {
 		t.Errorf("the client runs the game, or has %v", files)
+	}
+}
+
+func TestACompiledInGameOffersItsPlayersAModule(t *testing.T) {
+	config := node.Config{ClientModule: []string{"../../internal/tools/demo/moves/arena.wasm"}}
+	r := startModuleRig(t, config, arena.Game)
+	create(t, r.Client, "state", api.Settings{Game: "arena", Scheme: api.Scheme{Replication: "state"}})
+	r.node(t, "state", "turn").Exits(0).Says("turn: 0 desyncs")
+
+	// The module can only move an avatar, so it is of no use here.
+	create(t, r.Client, "inputs", api.Settings{Game: "arena", Scheme: api.Scheme{Replication: "inputs"}})
+	c := r.connect(t, "inputs")
+	testkit.Await(t, "ten ticks", func() bool { return c.Info().Sealed > 10 })
+	if files, _ := os.ReadDir(r.cache); len(files) > 0 {
+		t.Errorf("the client has %v", files)
+	}
+	r.connect(t, "state")
+	testkit.Await(t, "the module", func() bool { files, _ := os.ReadDir(r.cache); return len(files) == 1 })
+
+	other := arena.Game
+	other.Version, config.Data = "2", t.TempDir()
+	if _, err := node.Start(t.Context(), config, []game.Game{other}); err == nil || !strings.Contains(err.Error(), "not compiled in") {
+		t.Errorf("with a module of another version: %v", err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/tickmesh/tickmesh/game/relay"
@@ -61,18 +62,20 @@ func TestExample(t *testing.T) {
 	}
 }
 
-// The mesh is a package of its own, which installs beside the client and fits its declarations.
-func TestMeshPackage(t *testing.T) {
+// The mesh and the arithmetic are packages of their own, which install beside the client and fit its declarations.
+func TestExtraPackages(t *testing.T) {
 	client, dir := needPackage(t), t.TempDir()
 	const program = `import { type Client } from "tickmesh";
 		import { joinMesh } from "tickmesh-mesh";
+		import { vec } from "tickmesh-math";
+		if (vec.len({ x: 3, y: 4, z: 0 }) !== 5) throw new Error("the length is wrong");
 		export const names = (c: Client): string[] => joinMesh(c, { speed: 1 }).info().mates.map((m) => m.player);`
 	check(t, os.WriteFile(filepath.Join(dir, "package.json"), []byte(`{"type": "module"}`), 0o600))
 	check(t, os.WriteFile(filepath.Join(dir, "use.ts"), []byte(program), 0o600))
-	mesh, err := run(dir, "npm", "pack", "--silent", filepath.Join(web, "dist", "mesh"))
+	extras, err := run(dir, "npm", "pack", "--silent", filepath.Join(web, "dist", "mesh"), filepath.Join(web, "dist", "math"))
 	check(t, err)
 	for _, command := range [][]string{
-		{"npm", "install", "--offline", "--no-audit", "--no-fund", client, "./" + string(bytes.TrimSpace(mesh))},
+		append([]string{"npm", "install", "--offline", "--no-audit", "--no-fund", client}, strings.Fields(string(extras))...),
 		{"node", filepath.Join(web, "node_modules", "typescript", "bin", "tsc"), "--strict", "--module", "nodenext", "--target", "es2022", "use.ts"},
 		{"node", "use.js"},
 	} {

@@ -24,7 +24,7 @@ buildSync({
   absWorkingDir: import.meta.dirname,
   entryPoints: ["../src/index.ts"],
   outfile: "../../internal/observe/pages/dist/tickmesh.js",
-  banner: { js: "/*! tickmesh, Apache-2.0. Has parts of @bufbuild/protobuf, Apache-2.0 and BSD-3-Clause. */" },
+  banner: { js: "/*! tickmesh, Apache-2.0. */" },
   bundle: true,
   minify: true,
   format: "esm",

@@ -1,7 +1,8 @@
 export const NONE = new Uint8Array(0);
 export const MAX_UINT32 = 0xffffffff;
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 export const toUtf8 = (text: string) => new TextEncoder().encode(text);
-export const fromUtf8 = (bytes: Uint8Array) => new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);
+export const fromUtf8 = (bytes: Uint8Array) => decoder.decode(bytes);
 export const viewOf = (b: Uint8Array) => new DataView(b.buffer, b.byteOffset, b.length);
 export const equal = (a: Uint8Array, b: Uint8Array) => a.length === b.length && a.every((v, i) => v === b[i]);
 

@@ -176,7 +176,7 @@ export class LiveClient<S> implements ConnectedClient<S> {
       confirm: actions.confirmation / MS,
       delay: (view?.scene.delay ?? 0) / MS,
       corrections: { own: corrections("own"), others: corrections("others") },
-      catchingUp: (s.relay?.missing ?? 0) > 0 || !!s.modules.awaited,
+      catchingUp: (s.relay?.missing ?? 0) > 0 || s.modules.awaited,
       rollbacks: replica?.rollbacks ?? 0,
       hashesChecked: s.hashesChecked,
       hashesCompared: s.relay?.sync.compared ?? 0,

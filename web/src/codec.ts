@@ -1,65 +1,110 @@
 // Protobuf, by a table of fields. The protobuf runtime would double the size of the package.
-import { BinaryReader, BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
-import { NONE } from "./bytes.js";
+import { fromUtf8, MAX_UINT32, putNumber, putSized, Reader, toUtf8 } from "./bytes.js";
 
-/** `form` is "*" for a list, "?" for a scalar with presence, or else the name of a oneof. */
-export type Field = [number: number, name: string, type: string, form?: string];
-type Table = Record<string, Field[]>;
+/** A scalar's name, or a message. */
+type Type = string | (() => Schema);
+/**
+ * `form` is "*" for a list, "?" for a scalar with presence, or else the name of a oneof. A field without a number
+ * has the one after the last.
+ */
+export type Schema = Record<string, [type: Type, form?: string, number?: number]>;
+type Field = [number: number, key: string, type: Type, form?: string];
 type Message = Record<string, unknown>;
 
-function zero(type: string): unknown {
-  if (type.endsWith("64")) return 0n;
-  return type === "string" ? "" : type === "bytes" ? NONE : type === "bool" ? false : 0;
+const SIZED = 2;
+/** For each wire type, a type that has it. */
+const WIRE_TYPES = ["bool", "fixed64", "bytes", "", "", "fixed32"];
+
+const wireType = (type: Type) =>
+  typeof type !== "string" || type === "string" ? SIZED : Math.max(WIRE_TYPES.indexOf(type), 0);
+
+function fieldsOf(schema: Schema): Field[] {
+  let last = 0;
+  return Object.entries(schema).map(([key, [type, form, number]]) => {
+    last = number ?? last + 1;
+    return [last, key, type, form];
+  });
 }
 
-function wireType(fields: Table, type: string): WireType {
-  if (type in fields || type === "string" || type === "bytes") return WireType.LengthDelimited;
-  if (type.includes("fixed")) return type.endsWith("32") ? WireType.Bit32 : WireType.Bit64;
-  return WireType.Varint;
+function read(r: Reader, type: Type): unknown {
+  if (typeof type !== "string") return decode(type(), r.sized(MAX_UINT32));
+  if (type === "bytes") return r.sized(MAX_UINT32);
+  if (type === "string") return fromUtf8(r.sized(MAX_UINT32));
+  const bits = +type.slice(-2);
+  let n = 0n;
+  if (wireType(type)) n = r.take(bits / 8).reduceRight((n, b) => (n << 8n) | BigInt(b), 0n);
+  else {
+    for (let shift = 0n, b = 128; b >= 128; shift += 7n) {
+      if (shift > 63n) throw new Error("a number is over its limit");
+      b = r.byte();
+      n |= BigInt(b & 127) << shift;
+    }
+  }
+  if (type === "bool") return n > 0n;
+  if (type[0] === "s") n = (n >> 1n) ^ -(n & 1n);
+  if (type[0] === "i") n = BigInt.asIntN(bits, n);
+  if (type[0] === "u") n = BigInt.asUintN(bits, n);
+  return bits === 64 ? n : Number(n);
 }
 
-export function decode(fields: Table, name: string, bytes: Uint8Array): Message {
+const ZEROS = new Uint8Array(8);
+
+export function decode(schema: Schema, bytes: Uint8Array): Message {
   const message: Message = {};
-  for (const [, key, type, form] of fields[name]) {
+  const fields = fieldsOf(schema);
+  for (const [, key, type, form] of fields) {
     if (form === "*") message[key] = [];
     else if (form && form !== "?") message[form] = { case: undefined };
-    else if (!form && !(type in fields)) message[key] = zero(type);
+    else if (!form && typeof type === "string") message[key] = read(new Reader(ZEROS), type);
   }
-  const read = (r: BinaryReader, type: string) =>
-    type in fields ? decode(fields, type, r.bytes()) : r[type as "uint32"]();
-  for (const r = new BinaryReader(bytes); r.pos < r.len; ) {
-    const [number, wire] = r.tag();
-    const field = fields[name].find((f) => f[0] === number);
-    if (!field) {
-      r.skip(wire, number);
+  for (const r = new Reader(bytes); r.left > 0; ) {
+    const tag = r.number(MAX_UINT32);
+    const wire = tag & 7;
+    // An unknown field is read, and dropped.
+    const [, key, type, form] = fields.find(([number]) => number === tag >>> 3) ?? [0, "", WIRE_TYPES[wire] || "bool"];
+    const list = message[key] as unknown[];
+    if (wire !== wireType(type) || tag < 8) {
+      if (form !== "*" || wire !== SIZED) throw new Error(`field ${tag >>> 3} has wire type ${wire}`);
+      for (const packed = new Reader(r.sized(MAX_UINT32)); packed.left > 0; ) list.push(read(packed, type));
       continue;
     }
-    const [, key, type, form] = field;
-    const list = message[key] as unknown[];
-    if (wire !== wireType(fields, type)) {
-      if (form !== "*" || wire !== WireType.LengthDelimited) throw new Error(`${name}.${key} has wire type ${wire}`);
-      for (const packed = new BinaryReader(r.bytes()); packed.pos < packed.len; ) list.push(read(packed, type));
-    } else if (form === "*") list.push(read(r, type));
-    else if (form && form !== "?") message[form] = { case: key, value: read(r, type) };
-    else message[key] = read(r, type);
+    const value = read(r, type);
+    if (form === "*") list.push(value);
+    else if (form && form !== "?") message[form] = { case: key, value };
+    else if (key) message[key] = value;
   }
   return message;
 }
 
-/** What a client sends has no oneof, and no scalar with presence. */
-export function encode(fields: Table, name: string, message: Message): Uint8Array<ArrayBuffer> {
-  const w = new BinaryWriter();
-  for (const [number, key, type, form] of fields[name]) {
-    const value = message[key];
-    if (!value || (value as unknown[]).length === 0) continue;
-    const packed = form === "*" && wireType(fields, type) !== WireType.LengthDelimited;
-    if (packed) w.tag(number, WireType.LengthDelimited).fork();
-    for (const item of form === "*" ? (value as unknown[]) : [value]) {
-      if (!packed) w.tag(number, wireType(fields, type));
-      if (type in fields) w.bytes(encode(fields, type, item as Message));
-      else w[type as "uint32"](item as number);
-    }
-    if (packed) w.join();
+function write(out: number[], type: Type, value: unknown): void {
+  if (typeof type !== "string") putSized(out, encode(type(), value as Message));
+  else if (wireType(type) === SIZED) putSized(out, type === "string" ? toUtf8(value as string) : (value as Uint8Array));
+  else {
+    let n = BigInt(value as number);
+    n = BigInt.asUintN(64, type[0] === "s" ? (n << 1n) ^ (n >> 63n) : n);
+    if (type === "fixed64") for (let i = 0; i < 7; i++, n >>= 8n) out.push(Number(n & 255n));
+    else for (; n > 127n; n >>= 7n) out.push(Number(n & 127n) | 128);
+    out.push(Number(n));
   }
-  return w.finish();
+}
+
+/** What a client sends has no oneof, no scalar with presence, and no fixed32. */
+export function encode(schema: Schema, message: Message): Uint8Array<ArrayBuffer> {
+  const out: number[] = [];
+  for (const [number, key, type, form] of fieldsOf(schema)) {
+    const value = message[key] as unknown[];
+    if (!value || value.length === 0) continue;
+    if (form === "*" && wireType(type) !== SIZED) {
+      const packed: number[] = [];
+      for (const item of value) write(packed, type, item);
+      putNumber(out, number * 8 + SIZED);
+      putSized(out, new Uint8Array(packed));
+      continue;
+    }
+    for (const item of form === "*" ? value : [value]) {
+      putNumber(out, number * 8 + wireType(type));
+      write(out, type, item);
+    }
+  }
+  return new Uint8Array(out);
 }

@@ -96,11 +96,11 @@ export interface Step {
   readonly inputs: readonly Input[];
   /** By seat, each sender's in the order issued; a backend's last. */
   readonly commands: readonly Command[];
-  /** The players whose connection was lost, and those who are back. They keep their seats meanwhile. */
-  readonly disconnects: readonly number[];
-  readonly reconnects: readonly number[];
+  /** The players whose connection was lost, and those who are back. The client always gives these and `ending`. */
+  readonly disconnects?: readonly number[];
+  readonly reconnects?: readonly number[];
   /** A backend has ended the match, and this step is the last. */
-  readonly ending: boolean;
+  readonly ending?: boolean;
   /** Gives `onEvent` a cosmetic event, once however often the tick runs. */
   emit(kind: string, seat?: number, data?: Uint8Array): void;
 }

@@ -187,8 +187,10 @@ export class GatewayConn implements Gateway {
     this.#unacked = 0;
     this.#quietUntil = now + (!s.config || s.status?.phase === WAITING ? MAX_GAP / 2 : MAX_GAP);
     const stamp = s.stamp(now);
-    if (this === s.active) up.desync = s.desync;
-    if (this === s.active && s.modules.fetching) up.fetch = s.modules.awaited;
+    if (this === s.active) {
+      up.desync = s.desync;
+      up.fetch = s.modules.fetch;
+    }
     if (this !== s.active || stamp === undefined) {
       this.send(encodeUp(up));
       return;

@@ -6,7 +6,6 @@ export * from "./angle.js";
 export type * from "./api.js";
 export * from "./error.js";
 export * from "./game.js";
-export * from "./vector.js";
 
 /**
  * Uses a ticket from the game's backend, and resolves once the zone has let the player in. The match

@@ -12,7 +12,12 @@ const MAX_HELD = 2 << 14;
 const GLOBALS = 2 ** 32;
 /** For each of a record's values, the order of its Exp-Golomb code. */
 const ORDERS = [7, 7, 6, 6, 11, 4, 4, 4, 4, 4, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2];
-const [ANGLE, KIND, OWNER, TELEPORTS, AVATAR, FIELDS] = [4, 10, 11, 12, 13, 14];
+const ANGLE = 4;
+const KIND = 10;
+const OWNER = 11;
+const TELEPORTS = 12;
+const AVATAR = 13;
+const FIELDS = 14;
 /** Where each axis has its position, velocity and acceleration. */
 const AXES = [
   [0, 2, 7],

@@ -92,7 +92,7 @@ export class Session<S> extends ZoneState<S> {
 
   /** Whether there is nothing to show until a module has been loaded. */
   get awaitsGame(): boolean {
-    return !!this.modules.awaited && !this.config?.spec.stateReplication;
+    return this.modules.awaited && !this.config?.spec.stateReplication;
   }
 
   state(now: number): S | undefined {
@@ -236,8 +236,10 @@ export class Session<S> extends ZoneState<S> {
     const inherits = !this.config && w.acceptedActions > 0;
     const arrives = !this.config || w.visit !== this.visit;
     const changed = w.spec?.gameVersion !== this.config?.spec.gameVersion || conn.setup?.hash !== this.sentSetup?.hash;
+    // For a game that is compiled in, only some gateways may have a module to offer.
+    const offered = w.spec?.clientHash.length && !this.config?.spec.clientHash.length;
     if (arrives) this.#arrive(w);
-    if (w.spec && (arrives || changed || this.modules.awaited)) this.#changeRules(w, w.spec, conn.setup);
+    if (w.spec && (arrives || changed || offered || this.modules.awaited)) this.#changeRules(w, w.spec, conn.setup);
     const newEpoch = w.epoch !== this.epoch;
     if (newEpoch) {
       this.clock = new MatchClock();
@@ -286,7 +288,7 @@ export class Session<S> extends ZoneState<S> {
     this.tolerance = w.reckoning?.threshold ?? 0;
     const steers = this.seat !== NOBODY && config.predicts;
     const wanted = this.options.module !== false && (spec.stateReplication ? steers && !move && !newMove : !game);
-    const module = this.modules.find(wanted && spec.clientHash.length > 0 ? spec.clientHash : undefined);
+    const module = this.modules.find(wanted ? spec.clientHash : NONE);
     const view = (own?: Move) =>
       new View(this, this.actions, config, fromMicros(w.reckoning?.horizon ?? 0) || DEFAULT_HORIZON, own);
     if (spec.stateReplication) {

@@ -1,4 +1,4 @@
-// Go's fixed-point arithmetic in package game, bit for bit. Arguments are whole numbers of 32 bits.
+// The package tickmesh-math: Go's fixed-point arithmetic in package game, bit for bit. Arguments are whole numbers of 32 bits.
 import { cos, sin } from "./angle.js";
 import type { Vec } from "./game.js";
 

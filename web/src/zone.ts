@@ -3,7 +3,7 @@ import { type ClockSource, MatchClock } from "./clock.js";
 import { type Config, MAX_LEAP, RUNNING, WAITING } from "./config.js";
 import type { TickmeshError } from "./error.js";
 import type { Status } from "./gen/tickmesh/v1/match_pb.js";
-import type { ModuleChunk, PublicSetup } from "./gen/tickmesh/v1/player_pb.js";
+import type { PublicSetup } from "./gen/tickmesh/v1/player_pb.js";
 import type { SessionMesh } from "./session-mesh.js";
 
 /** What a session knows of the gateway at the end of a connection. */
@@ -19,7 +19,7 @@ export interface Gateway extends ClockSource {
   /** The session's count of them when this connection was opened, or brought one. */
   rematches: number;
   /** What has come of a module. */
-  chunks?: ModuleChunk[];
+  download?: [hash: string, chunks: Uint8Array[]];
   send(payload: Uint8Array<ArrayBuffer>): void;
 }
 

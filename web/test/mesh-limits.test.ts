@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { encode } from "../src/codec.js";
-import { meshFields } from "../src/gen/fields.js";
+import * as fields from "../src/gen/fields.js";
 import type { MeshUp } from "../src/gen/tickmesh/v1/mesh_pb.js";
 import { type Call, type Endpoint, openChannel } from "../src/mesh/channel.js";
 import { Mates } from "../src/mesh/mates.js";
@@ -26,7 +26,7 @@ function alone() {
   };
   const shared = internals(session, () => zone.now);
   const mates = new Mates(shared, {}, open);
-  const down = (rest: object) => session.onMesh?.(zone.now, encode(meshFields, "MeshDown", { version: 1, ...rest }));
+  const down = (rest: object) => session.onMesh?.(zone.now, encode(fields.MeshDown, { version: 1, ...rest }));
   const list = (n: number) => down({ stun: ["node:1"], mates: upTo(n).map((visitor) => ({ visitor, rank: visitor })) });
   const offer = (visitor: number, call: number) => down({ mates: [{ visitor }], signal: { call, offer: ENDPOINT } });
   return { zone, session, mates, calls, ups, list, offer };
@@ -76,7 +76,7 @@ function linked() {
   let at = 0;
   const taken = (size = 200) => {
     const before = mates.info(zone.now).received;
-    const head = encode(meshFields, "Direct", { version: 1, at: ++at });
+    const head = encode(fields.Direct, { version: 1, at: ++at });
     const padding = size - head.length - 4;
     const message = new Uint8Array(size);
     message.set([...head, 0xfa, 0x07, padding | 128, padding >> 7]); // a field that no version has

@@ -4,7 +4,7 @@ import { create } from "@bufbuild/protobuf";
 import { decode, encode } from "../src/codec.js";
 import { type Entity, NOBODY } from "../src/game.js";
 import { GatewayConn } from "../src/gateway.js";
-import { meshFields } from "../src/gen/fields.js";
+import * as fields from "../src/gen/fields.js";
 import { type Direct, PositionSchema } from "../src/gen/tickmesh/v1/mesh_pb.js";
 import { UpdateSchema } from "../src/gen/tickmesh/v1/player_pb.js";
 import { RemoteAvatar } from "../src/mesh/avatar.js";
@@ -132,12 +132,12 @@ test("a hint that makes the game throw is dropped, and no more are taken", () =>
   };
   const { zone, ann, bob, team, run } = onRelay({}, new Zone({ ...game, step }));
   team.carry = (message) => {
-    const d = decode(meshFields, "Direct", message) as Direct;
+    const d = decode(fields.Direct, message) as Direct;
     if (!d.inputs) return message;
     const [base, packed] = [zone.tick + 1, [] as number[]];
     putEntry(packed, base, entry({ tick: base, seat: 0, kind: COMMAND, data: Uint8Array.of(13) }));
     const inputs = { ...d.inputs, base, entries: new Uint8Array(packed) };
-    return encode(meshFields, "Direct", { version: 1, at: d.at, inputs });
+    return encode(fields.Direct, { version: 1, at: d.at, inputs });
   };
   for (let n = 0; n < 20; n++) {
     run(1);

@@ -1,6 +1,6 @@
 import { decode, encode } from "../src/codec.js";
 import { TickmeshError } from "../src/error.js";
-import { fields, meshFields } from "../src/gen/fields.js";
+import * as fields from "../src/gen/fields.js";
 import type { MeshUp } from "../src/gen/tickmesh/v1/mesh_pb.js";
 import type { Up } from "../src/gen/tickmesh/v1/player_pb.js";
 import type { Internals } from "../src/internals.js";
@@ -19,7 +19,7 @@ export function internals(session: Session<unknown>, clock: () => number): Inter
 }
 
 export const meshUp = (payload: Uint8Array) =>
-  decode(meshFields, "MeshUp", (decode(fields, "Up", payload) as Up).mesh) as MeshUp;
+  decode(fields.MeshUp, (decode(fields.Up, payload) as Up).mesh) as MeshUp;
 
 /** Gives sessions meshes, with a node and links that take no time. */
 export class Team {
@@ -54,7 +54,7 @@ export class Team {
     if (signal?.offer || signal?.answer) this.endpoints.push(visitor);
     const [to, about] = signal ? [signal.to, visitor] : [visitor, 3 - visitor];
     const mates = [{ visitor: about, seat: about - 1, player: `p${about}`, here: true, rank: signal ? 0 : 1 }];
-    const down = encode(meshFields, "MeshDown", { version: 1, mates, stun: ["node:1"], signal });
+    const down = encode(fields.MeshDown, { version: 1, mates, stun: ["node:1"], signal });
     this.#queue.push(() => this.members[to - 1].session.onMesh?.(this.clock(), down));
   }
 

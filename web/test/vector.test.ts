@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { atan2, cos, mulDiv, sin, sqrt, type Vec, vec } from "../src/index.js";
+import { cos, sin, type Vec } from "../src/index.js";
+import { atan2, mulDiv, sqrt, vec } from "../src/vector.js";
 import { vectors } from "./util.js";
 
 test("fixed-point arithmetic gives Go's results", () => {

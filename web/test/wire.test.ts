@@ -2,7 +2,9 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { create, type DescField, type DescMessage, fromBinary, ScalarType, toBinary } from "@bufbuild/protobuf";
 import { GatewayConn } from "../src/gateway.js";
+import * as fields from "../src/gen/fields.js";
 import { DownSchema, UpdateSchema, UpSchema } from "../src/gen/tickmesh/v1/player_pb.js";
+import { moveRequest, Reply, sizeOf, write } from "../src/module/abi.js";
 import { parseEntries } from "../src/packing.js";
 import { packMessage, parseMessage } from "../src/relay/messages.js";
 import { RelayWorld } from "../src/relay/world.js";
@@ -33,10 +35,13 @@ function anyMessage(schema: DescMessage, r: Random) {
   return create(schema, values);
 }
 
+/** The table leaves out the fields that the client has no use for, which it must skip. */
+const known = new Set(["body", "case", "value", ...Object.values(fields).flatMap(Object.keys)]);
+
 function plain(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(plain);
   if (typeof value !== "object" || value instanceof Uint8Array) return value;
-  const entries = Object.entries(value ?? {}).filter(([key]) => key !== "$typeName");
+  const entries = Object.entries(value ?? {}).filter(([key]) => known.has(key));
   return Object.fromEntries(entries.map(([key, v]) => [key, plain(v)]));
 }
 
@@ -77,6 +82,26 @@ test("a message between clients comes back as it was packed", () => {
   assert.equal(parseMessage(packMessage({ ...chunk, size: 2 ** 30 })), undefined);
 });
 
+const at = { x: -1, y: 2 ** 31 - 1, z: 0 };
+const avatar = {
+  ...{ id: 2 ** 32 - 1, kind: 7, owner: 3, pos: at, vel: at, acc: at, angle: 65535, teleports: 255, avatar: true },
+  ...{ fields: [1, 2, 3, 4, 5, -6], more: [0, -1], private: [9], text: Uint8Array.of(65) },
+};
+const request = moveRequest(avatar, { buttons: 1, data: Uint8Array.of(1) }, 40_000n);
+const packedAvatar = new Uint8Array(sizeOf(request));
+write(packedAvatar, 0, request);
+// Not over; a cosmetic event "a" of seat 1; a transfer of seat 2 to "b".
+const outcome = bytes("AAABAAAAAQAAAGEBAAABAAAACQABAAAAAgABAAAAYgAAAAAAAAAA");
+
+test("a module's replies are read, without what is private to another seat", () => {
+  const { private: _, ...seen } = avatar;
+  assert.deepEqual(new Reply(packedAvatar).entity(3), avatar);
+  assert.deepEqual(new Reply(packedAvatar).entity(4), seen);
+  const events: unknown[] = [];
+  const result = new Reply(outcome).outcome((...event) => events.push(event));
+  assert.deepEqual([result, events], [{ over: false, gone: [2] }, [["a", 1, Uint8Array.of(9)]]]);
+});
+
 test("every parser either reads damaged bytes or refuses them", () => {
   const downs = vectors("session-timewarp").filter((v) => v.op === "receive");
   const column = (rows: Record<string, string>[], key: string) => rows.map((v) => bytes(v[key]));
@@ -86,6 +111,8 @@ test("every parser either reads damaged bytes or refuses them", () => {
     [column(vectors("replication"), "update"), (data) => new Receiver().decode(data)],
     [[bytes(vectors("relay")[0].snapshot)], (data) => new RelayWorld(0, data).seal([])],
     [[packMessage(chunk)], parseMessage],
+    [[packedAvatar], (data) => new Reply(data).entity(3)],
+    [[outcome], (data) => new Reply(data).outcome(() => {})],
     [column(downs, "data"), decodeUpdate],
     [column(downs.slice(0, 4), "data"), (data) => link.receive(0, data)],
     [
@@ -96,7 +123,7 @@ test("every parser either reads damaged bytes or refuses them", () => {
       },
     ],
   ];
-  for (let seed = 1; seed <= 2100; seed++) {
+  for (let seed = 1; seed <= 2700; seed++) {
     const r = random(seed);
     const [samples, parse] = parsers[seed % parsers.length];
     link = new GatewayConn(new Session(1n, {}), 0, () => {});

@@ -1,5 +1,4 @@
 import { connect, type MatchEvent } from "tickmesh";
-import { move } from "./move.js";
 
 const [LAP, KART] = [60_000, 1];
 const g = document.querySelector("canvas")?.getContext("2d") as CanvasRenderingContext2D;
@@ -13,7 +12,7 @@ function onEvent({ kind, player, data }: MatchEvent) {
 
 const reply = await fetch(`/join${location.search}`, { method: "POST" });
 if (!reply.ok) throw new Error(await reply.text());
-const client = await connect(await reply.json(), { games: [{ name: "kart", version: "1" }], move, onEvent });
+const client = await connect(await reply.json(), { onEvent });
 void client.done.then((error) => error.reason === "ended" || say(error.detail));
 
 const held: Record<string, number> = {};

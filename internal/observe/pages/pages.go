@@ -27,7 +27,7 @@ func page(name string, websockets []string) http.Handler {
 	files, _ := fs.Sub(built, "dist/"+name) // the path is valid
 	server := http.FileServerFS(files)
 	// Trusted types without a policy make every way of turning text into markup throw.
-	policy := "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; " +
+	policy := "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; " +
 		"frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'; " +
 		strings.Join(append([]string{"connect-src 'self'"}, websockets...), " ")
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

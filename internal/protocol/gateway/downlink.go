@@ -46,6 +46,7 @@ func (d *downlink) notify(n *pb.Notice) { d.stream.Write(&pb.Update{Notice: n}) 
 func (d *downlink) sendingLevel() bool { return d.stream.Acknowledged() < d.levelEnd }
 
 func (p *PlayerConn) welcome(now time.Duration, w *pb.Welcome, origin time.Duration) {
+	p.offerModule(w)
 	moved := p.client.welcomes > 0 && w.Visit != p.client.visit
 	rematch := p.pass.Nonce != p.rematch.nonce
 	p.pass.Nonce = p.rematch.nonce

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -21,6 +23,19 @@ const (
 type ModuleDriver interface {
 	// ClientModule returns one, compressed. Nobody changes the bytes.
 	ClientModule(hash []byte) ([]byte, bool)
+	// OfferedModule returns the hash of this node's module for a zone of a game that is compiled in, or nil.
+	OfferedModule(*pb.Spec) (hash []byte)
+}
+
+// offerModule names the node's own module in a Welcome of a game that is compiled in. The journal names none, since
+// two builds of one version may have other bytes, and another gateway may have no module at all.
+func (p *PlayerConn) offerModule(w *pb.Welcome) {
+	if modules, ok := p.out.(ModuleDriver); ok && len(w.Spec.GameHash) == 0 {
+		if hash := modules.OfferedModule(w.Spec); hash != nil {
+			w.Spec = proto.CloneOf(w.Spec)
+			w.Spec.ClientHash = hash
+		}
+	}
 }
 
 // A download is the module that the player has last asked for.

@@ -19,6 +19,7 @@ type library struct {
 }
 
 func (l *library) ClientModule([]byte) ([]byte, bool) { return l.module, true }
+func (*library) OfferedModule(*pb.Spec) []byte        { return nil }
 func (*library) Uplink(string, *protocol.Uplink)      {}
 
 func (l *library) ToPlayer(payload []byte) {

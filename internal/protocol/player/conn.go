@@ -157,9 +157,7 @@ func (s *Session) transmit(now time.Duration, l *GatewayConn) {
 	stamp, ok := s.clock.stamp(now)
 	if l == s.clock.active {
 		up.Desync = s.replica.desync
-		if s.module.fetching {
-			up.Fetch = s.module.awaited
-		}
+		up.Fetch = s.module.fetch
 	}
 	if l != s.clock.active || !ok {
 		l.write()

@@ -43,11 +43,16 @@ func (v *view) prepare(g game.Game, setup *pb.PublicSetup) error {
 func (s *Session) Setup() game.Setup { return s.view.public }
 
 // Globals returns the newest that the zone has sent or, under input replication, those of State.
-func (s *Session) Globals(now time.Duration) game.Globals {
+func (s *Session) Globals(now time.Duration) (globals game.Globals) {
 	state, _ := s.State(now)
 	if state == nil {
 		return s.view.globals
 	}
+	defer func() {
+		if cause := recover(); cause != nil { // as if the game had failed in a step
+			s.replica.reportDesync(s.zone.shown, fmt.Errorf("%v", cause))
+		}
+	}()
 	return game.GlobalsOf(state)
 }
 

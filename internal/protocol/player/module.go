@@ -3,6 +3,8 @@ package player
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -20,9 +22,10 @@ type ModuleLoader interface {
 
 // moduleState is where a session stands with the module of a game that it does not have.
 type moduleState struct {
-	loader   ModuleLoader
-	awaited  []byte // the hash, until a Welcome finds the module ready
-	fetching bool
+	loader  ModuleLoader
+	awaited []byte // the hash, until a Welcome finds the module ready
+	// fetch is the hash to ask for. A connection brings a module once, so that goes on through a zone that needs none.
+	fetch []byte
 }
 
 // UseModules lets the session run the games that a match offers its players.
@@ -31,16 +34,27 @@ func (s *Session) UseModules(loader ModuleLoader) { s.module.loader = loader }
 // findGame returns the zone's game, unless the client lacks it or has yet to load it.
 func (s *Session) findGame() (game.Game, bool) {
 	m, spec := &s.module, s.zone.spec
-	awaited := m.awaited
 	m.awaited = nil
 	g, ok := s.games.Find(spec.Game, spec.GameVersion)
 	useful := !spec.StateReplication || s.zone.seat != game.Nobody && s.zone.predicts()
 	if !ok && useful && m.loader != nil && len(spec.ClientHash) > 0 {
 		if g, ok = m.loader.Game(spec.ClientHash); !ok {
 			m.awaited = spec.ClientHash
+		} else if newMove := g.NewMove; newMove != nil {
+			g.NewMove = func(setup game.Setup) (move game.MoveFunc, err error) {
+				defer func() {
+					if cause := recover(); cause != nil {
+						err = fmt.Errorf("%v", cause)
+					}
+				}()
+				move, err = newMove(setup)
+				return contained(move), err
+			}
 		}
 	}
-	m.fetching = m.fetching && bytes.Equal(m.awaited, awaited)
+	if len(spec.ClientHash) > 0 && !bytes.Equal(m.fetch, spec.ClientHash) {
+		m.fetch = nil
+	}
 	return g, ok
 }
 
@@ -49,9 +63,14 @@ func (s *Session) AwaitsGame() bool {
 	return s.module.awaited != nil && !s.zone.spec.GetStateReplication()
 }
 
-// FetchModule has the gateway send a module, if the session still needs it.
-func (s *Session) FetchModule(hash []byte) {
-	s.module.fetching = s.module.fetching || bytes.Equal(hash, s.module.awaited)
+// FetchModule has the gateway send a module.
+func (s *Session) FetchModule(hash []byte) { s.module.fetch = hash }
+
+// offersOther reports whether to start again with a Welcome's module. For a game that is compiled in, each gateway
+// offers its own, or none, and a module that is running is as good as any.
+func (s *Session) offersOther(spec *pb.Spec) bool {
+	own := s.zone.spec.ClientHash
+	return !bytes.Equal(spec.ClientHash, own) && (s.module.awaited != nil || len(own) == 0)
 }
 
 // ModuleReady asks for a Welcome from which to run a module, if the session still needs it.
@@ -73,10 +92,25 @@ func (s *Session) takeChunk(l *GatewayConn, c *pb.ModuleChunk) error {
 	}
 	if whole := l.module; c.GetLast() {
 		l.module = nil
-		if s.module.fetching && bytes.Equal(whole.Hash, s.module.awaited) {
-			s.module.fetching = false
+		if bytes.Equal(whole.Hash, s.module.fetch) {
+			s.module.fetch = nil
+		}
+		if s.module.loader != nil {
 			s.module.loader.Fetched(whole.Hash, whole.Data)
 		}
 	}
 	return nil
+}
+
+// contained returns a module's move that leaves the avatar as it is when the module fails. The zone runs the same
+// rules, and ends the match if they fail there too.
+func contained(move game.MoveFunc) game.MoveFunc {
+	return func(e *game.Entity, x *game.Extras, c game.Controls, tick time.Duration) {
+		defer func(entity game.Entity, extras game.Extras) {
+			if recover() != nil {
+				*e, *x = entity, extras
+			}
+		}(*e, *x)
+		move(e, x, c, tick)
+	}
 }

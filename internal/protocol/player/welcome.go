@@ -61,7 +61,7 @@ func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err
 		if err := s.enterZone(w); err != nil {
 			return err
 		}
-	} else if w.Spec != nil && w.Spec.GameVersion != s.zone.spec.GameVersion {
+	} else if w.Spec != nil && (w.Spec.GameVersion != s.zone.spec.GameVersion || s.offersOther(w.Spec)) {
 		s.changeRules(w.Spec)
 	}
 	if !s.view.prepared || l.setup.GetHash() != s.view.setup.GetHash() {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/tools/demo"
+	"github.com/tickmesh/tickmesh/internal/tools/demo/moves"
 	"github.com/tickmesh/tickmesh/internal/tools/playground"
 )
 
@@ -28,6 +29,7 @@ func (c *demoCmd) play(ctx context.Context, e *env, nodes demo.Options) error {
 	if u, err := url.Parse(c.OTLP); c.OTLP != "" && err == nil {
 		nodes.Args = append(nodes.Args, "--jaeger-url", "http://"+net.JoinHostPort(u.Hostname(), "16686"))
 	}
+	nodes.ClientModules = moves.For(e.games)
 	e.say("starting three nodes")
 	cluster, err := demo.Start(ctx, nodes)
 	if err != nil {

@@ -25,8 +25,9 @@ type serveCmd struct {
 	Name       string `group:"Node" placeholder:"NAME" help:"Unique in the cluster (default: the host's)."`
 	SecretFile string `group:"Node" placeholder:"FILE" help:"The cluster's secret. A node beyond loopback needs one."`
 
-	Game       files `group:"Node" placeholder:"FILE" help:"A game's module, to push at the start unless the cluster has had it. Separate several by commas."`
-	GamePublic bool  `group:"Node" help:"Let players fetch those modules, and predict with them."`
+	Game         files `group:"Node" placeholder:"FILE" help:"A game's module, to push at the start unless the cluster has had it. Separate several by commas."`
+	GamePublic   bool  `group:"Node" help:"Let players fetch those modules, and predict with them."`
+	ClientModule files `group:"Node" placeholder:"FILE" help:"A module that the players of a compiled-in game fetch, and predict with. Separate several by commas."`
 
 	MaxMatches   int           `group:"Node" default:"${max_matches}" help:"Matches past which the node refuses new ones."`
 	MaxPeers     int           `group:"Node" default:"${max_peers}" help:"Connections past which the node refuses players."`
@@ -154,7 +155,7 @@ func serve(ctx, attached context.Context, cfg node.Config, e *env) error {
 // config returns errors that begin with the name of a flag, as Resolve does.
 func (s *serveCmd) config() (node.Config, error) {
 	cfg := node.Config{
-		Name: s.Name, Data: s.Data, SecretFile: s.SecretFile, Game: s.Game, GamePublic: s.GamePublic,
+		Name: s.Name, Data: s.Data, SecretFile: s.SecretFile, Game: s.Game, GamePublic: s.GamePublic, ClientModule: s.ClientModule,
 		Bind: s.Bind, Advertise: s.Advertise, PublicAddr: s.PublicAddr, Join: s.Join, STUN: s.STUN, Expect: s.Expect,
 		UDPPort: s.UDPPort, HTTPPort: s.HTTPPort, GossipPort: s.GossipPort, NATSPort: s.NATSPort, RoutePort: s.RoutePort,
 		NATSURL: s.NATSURL, NATSCreds: s.NATSCreds, NATSCA: s.NATSCA, NATSCert: s.NATSCert, NATSKey: s.NATSKey,

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -29,6 +30,8 @@ type Options struct {
 	Executable string
 	// Args are further flags for every node.
 	Args []string
+	// ClientModules are the files for every node's --client-module, by name.
+	ClientModules map[string][]byte
 }
 
 // Node is where one node listens. It keeps its ports when it is restarted.
@@ -74,6 +77,13 @@ func start(ctx context.Context, o Options) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{dir: dir, release: release}
+	for name, module := range o.ClientModules {
+		file := filepath.Join(dir, name)
+		if err := os.WriteFile(file, module, 0o600); err != nil {
+			return nil, errors.Join(err, c.Stop())
+		}
+		o.Args = append(slices.Clip(o.Args), "--client-module", strings.ReplaceAll(file, ",", `\,`))
+	}
 	address := func(node, flag int) string { return net.JoinHostPort(host, free[flag*size+node]) }
 	seeds := strings.Join([]string{address(0, 0), address(1, 0), address(2, 0)}, ",")
 	for i := range size {

@@ -1,4 +1,4 @@
-import { type Drawn, type Info, type MatchEvent, type Move, TickmeshError } from "../../src/index.js";
+import { type Drawn, type Info, type MatchEvent, TickmeshError } from "../../src/index.js";
 import { sleep } from "../shared/api.js";
 import { byId, setText } from "../shared/dom.js";
 import * as arena from "./arena.js";
@@ -27,11 +27,10 @@ Object.assign(globalThis, { playground: page });
 
 const canvas = byId<HTMLCanvasElement>("arena");
 const gameBox = byId<HTMLSelectElement>("game");
-const GAMES: Record<string, { stage: Stage | Town; move: Move; commands: Record<string, Uint8Array>; kill: string }> = {
-  arena: { stage: new Stage(canvas), move: arena.move, commands: { KeyE: arena.BEAM }, kill: "Kill the match's node" },
+const GAMES: Record<string, { stage: Stage | Town; commands: Record<string, Uint8Array>; kill: string }> = {
+  arena: { stage: new Stage(canvas), commands: { KeyE: arena.BEAM }, kill: "Kill the match's node" },
   plaza: {
     stage: new Town(canvas),
-    move: plaza.move,
     commands: { KeyE: plaza.GIVE, KeyQ: plaza.DUEL },
     kill: "Kill your zone's node",
   },
@@ -143,7 +142,7 @@ async function stay() {
     };
     try {
       const choice = { game: gameBox.value, mode, player: nameBox.value, delay: role.value };
-      const session = await open(choice, { shape, move: game.move, onEvent });
+      const session = await open(choice, { shape, onEvent });
       [page.session, meter] = [session, new Meter()];
       void poll();
       const ended = await Promise.race([change, session.seat.done, session.eyes.done]);

@@ -15,7 +15,7 @@ interface Choice {
 
 /**
  * A seat, and the eyes that go with it. They are one client but in lockstep, which sends inputs and
- * no entities. The page cannot run arena, so there it sees through a spectator on the same link.
+ * no entities. The page's module can only move an avatar, so there it sees through a spectator on the same link.
  */
 export interface Session {
   seat: Client;
@@ -23,10 +23,10 @@ export interface Session {
   playing: boolean;
 }
 
-export async function open(choice: Choice, { shape, move, onEvent }: Options): Promise<Session> {
+export async function open(choice: Choice, { shape, onEvent }: Options): Promise<Session> {
   const { game, mode, player, delay } = choice;
   const enter = async (request: object, sees: boolean) =>
-    connect(await post<Ticket>("join", { game, mode, ...request }), { shape, ...(sees && { move, onEvent }) });
+    connect(await post<Ticket>("join", { game, mode, ...request }), { shape, ...(sees && { onEvent }) });
   const blind = game === "arena" && mode === "lockstep" && !delay;
   const seat = await enter(delay ? { delay } : { player }, !blind);
   try {

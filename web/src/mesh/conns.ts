@@ -1,4 +1,4 @@
-import { meshFields } from "../gen/fields.js";
+import * as fields from "../gen/fields.js";
 import type { Direct, Mate as Entry, MeshDown, Signal } from "../gen/tickmesh/v1/mesh_pb.js";
 import type { Internals } from "../internals.js";
 import { SECOND } from "../time.js";
@@ -77,7 +77,7 @@ export class MateConns {
 
   send(up: object): void {
     const { session, encode, encodeUp } = this.internals;
-    const mesh = encode(meshFields, "MeshUp", { version: VERSION, ...up });
+    const mesh = encode(fields.MeshUp, { version: VERSION, ...up });
     session.active?.send(encodeUp({ mesh }));
   }
 
@@ -87,7 +87,7 @@ export class MateConns {
 
   /** Takes a Down.mesh. */
   fromNode(now: number, message: Uint8Array): void {
-    const down = this.internals.decode(meshFields, "MeshDown", message) as unknown as MeshDown;
+    const down = this.internals.decode(fields.MeshDown, message) as unknown as MeshDown;
     if (down.version !== VERSION) return;
     if (!down.signal) {
       // Nobody is missed for the time in which the node was not heard.

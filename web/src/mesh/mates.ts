@@ -1,5 +1,5 @@
 import { type Drawn, NOBODY } from "../game.js";
-import { meshFields } from "../gen/fields.js";
+import * as fields from "../gen/fields.js";
 import type { Direct } from "../gen/tickmesh/v1/mesh_pb.js";
 import type { Internals } from "../internals.js";
 import { avatarOf, distance, ORIGIN } from "../pose.js";
@@ -106,7 +106,7 @@ export class Mates extends MateInputs implements SessionMesh {
       }
       const inputs = this.#seatOf(o) === NOBODY || !live(l, now) ? undefined : this.share(now, l.last?.inputs);
       const at = Math.floor((now - l.since) / MS);
-      const message = encode(meshFields, "Direct", { version: VERSION, at, visit: session.visit, position, inputs });
+      const message = encode(fields.Direct, { version: VERSION, at, visit: session.visit, position, inputs });
       if (l.last) this.#stats.sent += message.length;
       l.channel.send(message);
     }
@@ -119,7 +119,7 @@ export class Mates extends MateInputs implements SessionMesh {
     l.excess++;
     if (message.length > MAX_MESSAGE) return;
     try {
-      const d = this.internals.decode(meshFields, "Direct", message) as unknown as Direct;
+      const d = this.internals.decode(fields.Direct, message) as unknown as Direct;
       if (d.version !== VERSION || d.at <= (l.last?.at ?? -1)) return;
       // The offset creeps up, to follow a path that has become longer and a clock that is slow.
       const offset = Math.min(l.offset + (now - l.heardAt) / 20, now - d.at * MS);

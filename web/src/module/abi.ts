@@ -5,9 +5,28 @@ import { type Controls, type Entity, NOBODY } from "../game.js";
 import type { Spec } from "../gen/tickmesh/v1/match_pb.js";
 import type { TickInput } from "../world.js";
 
-export const [DESCRIBE, NEW, STEP, SAVE, LOAD, VIEW, GLOBALS, NEW_MOVE, MOVE] = [0, 3, 4, 5, 6, 8, 9, 11, 12];
-export const [HAS_STATE, HAS_VIEW, HAS_GLOBALS, HAS_MOVE, HAS_NEW_MOVE] = [1, 2, 4, 128, 256];
-const [AVATAR, SEEN_BY, MORE, PRIVATE, TEXT] = [1, 8, 16, 32, 64];
+export const DESCRIBE = 0;
+export const NEW = 3;
+export const STEP = 4;
+export const SAVE = 5;
+export const LOAD = 6;
+export const VIEW = 8;
+export const GLOBALS = 9;
+export const NEW_MOVE = 11;
+export const MOVE = 12;
+
+export const HAS_STATE = 1;
+export const HAS_VIEW = 2;
+export const HAS_GLOBALS = 4;
+export const HAS_MOVE = 128;
+export const HAS_NEW_MOVE = 256;
+
+const AVATAR = 1;
+const SEEN_BY = 8;
+const MORE = 16;
+const PRIVATE = 32;
+const TEXT = 64;
+
 const SEATS_SIZE = 32;
 
 /** A request, as a tree of its bytes. */

@@ -20,18 +20,19 @@ interface Exports {
   tm_fault: WebAssembly.Global;
 }
 
-/** A running copy of a module. It is of no further use once it has thrown. */
+/** A running copy of a module. Once it has trapped, every call throws. */
 export class Instance {
   readonly features: number;
   readonly #exports: Exports;
   #logged = "";
   #buffer = 0;
   #room = -1;
+  #failure: Error | undefined;
 
   constructor(module: WebAssembly.Module) {
     const log = (at: number, size: number) => {
       if (this.#logged.length < MAX_LOG)
-        this.#logged += fromUtf8(this.#memory(at).subarray(0, Math.min(size, MAX_LOG)));
+        this.#logged += fromUtf8(this.#memory(at).subarray(0, Math.min(size >>> 0, MAX_LOG)));
     };
     this.#exports = new WebAssembly.Instance(module, { tickmesh: { log } }).exports as unknown as Exports;
     this.#run(this.#exports.tm_start);
@@ -45,6 +46,7 @@ export class Instance {
   }
 
   #run(call: () => number): number {
+    if (this.#failure) throw this.#failure;
     const { tm_work, tm_stack, tm_fault } = this.#exports;
     tm_work.value = BUDGET;
     tm_stack.value = STACK;
@@ -52,7 +54,8 @@ export class Instance {
     try {
       return call();
     } catch (cause) {
-      throw new Error(`the module ${FAULTS[tm_fault.value]}: ${this.#logged || cause}`, { cause });
+      this.#failure = new Error(`the module ${FAULTS[tm_fault.value]}: ${this.#logged || cause}`, { cause });
+      throw this.#failure;
     }
   }
 
