@@ -43,7 +43,7 @@ type Options struct {
 	// OnDesync gets a tick at which the client's state differed from the zone's. The client reloads the
 	// state by itself, but a desync shows that the game is not deterministic.
 	OnDesync func(game.Tick)
-	// RematchWait keeps a player connected for up to so long after the match's end, at most 10 minutes. If the
+	// RematchWait keeps a client connected for up to so long after the match's end, at most 10 minutes. If the
 	// backend calls match.rematch by then, the client calls OnRematch and plays the new match, with its controls
 	// released. Until then its actions are refused as Ended. Without it, the end of the match ends the client.
 	RematchWait time.Duration

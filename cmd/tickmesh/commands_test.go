@@ -128,6 +128,21 @@ func TestASecretGuardsTheCommands(t *testing.T) {
 	}
 }
 
+func TestAReplayIsReadFromTheStoreWhenNoNodeIsLeft(t *testing.T) {
+	t.Parallel()
+	url := outsideNATS(t, &server.Options{})
+	n, c := serve(t, run, "solo", "--nats-url", url), connect(t, url)
+	ticking(t, c, "m", "arena")
+	m := nodetest.Insist(t, c.End, "m")
+	insist(t, run, "drain", "solo", "--server", url).Exits(0)
+	n.Exits(0)
+	var r replay.Result
+	run(t, "replay", "m", "--server", url, "--json").Says("reading the store").JSON(&r)
+	if !r.Verified || uint32(r.Ticks) != m.Final || r.Hash != m.Hash || r.Reason != "backend" {
+		t.Errorf("%+v for %+v", r, m)
+	}
+}
+
 func TestRebalanceAndDrainOnAnOutsideNATSWithTLS(t *testing.T) {
 	t.Parallel()
 	web := httptest.NewTLSServer(nil) // for its certificate

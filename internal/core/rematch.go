@@ -43,9 +43,8 @@ func (m *Matches) Rematch(ctx context.Context, _ string, r api.Ref) (api.Match, 
 		z.Seed = nil
 	}
 	protocol.HideSeed(spec)
-	if n := uint32(len(players.GetMembers())); n > 0 { // it does not wait for those who have left
-		spec.MinPlayers = min(spec.MinPlayers, n)
-	}
+	spec.MinPlayers = min(spec.MinPlayers, uint32(max(len(players.GetMembers()), 1))) // it does not wait for those who have left
 	return asMatch(m.create(ctx, &pb.Create{Spec: spec, RequestDigest: api.RematchDigest(nonce),
-		Players: &pb.Roster{Members: players.GetMembers(), LastTicket: players.GetLastTicket(), Kicked: old.Roster.GetKicked(), Banned: old.Roster.GetBanned()}}, true))
+		Players: &pb.Roster{Members: players.GetMembers(), LastTicket: players.GetLastTicket(),
+			Kicked: old.Roster.GetKicked(), Banned: old.Roster.GetBanned(), Removals: old.Roster.GetRemovals()}}, true))
 }

@@ -23,7 +23,7 @@ const (
 // PlayerHash stands for a player's name in the directory. Two names may share one.
 func PlayerHash(player string) uint32 { return uint32(xxhash.Sum64String(player)) }
 
-// MaxKicked is how many kicked players a public match remembers. With so many, it is closed to quick play.
+// MaxKicked is how many kicked players a match that matchmaking fills remembers. With so many, it is filled no more.
 const MaxKicked = 1024
 
 // QueueOf returns the start of a match's id if quick play opened it for particular settings.
@@ -44,9 +44,14 @@ func digest(player string) uint64 {
 	return binary.BigEndian.Uint64(sum[:])
 }
 
+// WasKicked reports whether matchmaking must keep a player out of a match, which may have kicked it.
+func WasKicked(r *pb.Roster, player string) bool {
+	return len(r.Kicked) >= MaxKicked || slices.Contains(r.Kicked, digest(player))
+}
+
 // NoteKick returns a roster's list of kicked players, with one more. It does not change the roster.
 func NoteKick(s *pb.Spec, r *pb.Roster, player string) []uint64 {
-	if !Public(s) || len(r.Kicked) >= MaxKicked || slices.Contains(r.Kicked, digest(player)) {
+	if !Public(s) && s.Pool == 0 || WasKicked(r, player) {
 		return r.Kicked
 	}
 	return append(slices.Clip(r.Kicked), digest(player))
@@ -54,7 +59,7 @@ func NoteKick(s *pb.Spec, r *pb.Roster, player string) []uint64 {
 
 // RefuseQuickPlay returns a refusal if a request for a new seat comes from quick play, which may not give it.
 func RefuseQuickPlay(s *pb.Spec, r *pb.Roster, want *pb.Member) *pb.Refusal {
-	if want.QuickPlay && (!Public(s) || len(r.Kicked) >= MaxKicked || slices.Contains(r.Kicked, digest(want.Player))) {
+	if want.QuickPlay && (!Public(s) || WasKicked(r, want.Player)) {
 		return Refuse(Full, fmt.Sprintf("match %s has no seat for this player", s.Match))
 	}
 	return nil

@@ -107,7 +107,7 @@ func (m *Match) Join(p Player) *Client {
 	first := m.Nodes[p.Node%len(m.Nodes)]
 	admit := func(ctx context.Context, node *core.Core, via string) (api.Seat, error) {
 		if p.Spectator {
-			return node.Seats.Watch(ctx, "", api.Watch{ID: m.id, Delay: p.Delay.String(), Via: via})
+			return node.Seats.Watch(ctx, "", api.Watch{ID: m.id, Zone: p.Zone, Delay: p.Delay.String(), Via: via})
 		}
 		return node.Seats.Join(ctx, "", api.Join{ID: m.id, Player: c.name, Team: p.Team, Data: p.Data, Zone: p.Zone, Via: via})
 	}

@@ -23,6 +23,7 @@ type club struct {
 	Names   [8]string
 	Notices int // so that a client that is told something else has another hash
 	Ended   bool
+	Doomed  string // is banned in the last step
 }
 
 var clubGame = game.Game{Name: "club", Version: "1", MaxPlayers: 8, New: func(game.Setup) (game.State, error) { return new(club), nil }}
@@ -54,10 +55,17 @@ func (c *club) Step(s *game.Step) {
 		s.Admission = map[string]game.Admission{"open": game.Open, "close": game.Closed, "backfill": game.Backfill}[verb]
 		if seat := slices.Index(c.Names[:], name); verb == "ban" && seat >= 0 {
 			s.Remove(game.Removal{Seat: game.Seat(seat), Reason: "foul play", Ban: true})
+		} else if verb == "quit" {
+			s.Over = true
+		} else if verb == "doom" {
+			c.Doomed = name
 		} else if verb == "go" {
 			s.Send(command.Seat, name, nil)
 			c.Names[command.Seat] = ""
 		}
+	}
+	if seat := slices.Index(c.Names[:], c.Doomed); c.Doomed != "" && seat >= 0 && (s.Ending || s.Over) {
+		s.Remove(game.Removal{Seat: game.Seat(seat), Reason: "the loser is out", Ban: true})
 	}
 	if s.Ending {
 		c.Ended, s.Over = true, s.Tick%2 == 0

@@ -277,3 +277,31 @@ func TestTeamMatesStayLinkedInARematch(t *testing.T) {
 	hints(next)
 	finish(t, next.Match)
 }
+
+func TestAQueuesMatchDoesNotWaitForAKickedPlayer(t *testing.T) {
+	for noShow, want := range map[string]string{"start": "running", "end": "ended"} {
+		m := newClub(t, api.Create{Settings: api.Settings{MinPlayers: new(2), Waits: api.Waits{NoShow: noShow}}, Pool: 1,
+			Seated: []*pb.Member{{Player: "ann"}, {Player: "bob"}}})
+		if err := m.kick(api.Kick{Player: "bob"}); err != nil {
+			t.Fatal(err)
+		}
+		m.enter(sim.Player{Name: "ann"})
+		m.Run(5 * time.Second)
+		if got := m.get().Status; got != want {
+			t.Errorf("with no_show %q, the match is %s", noShow, got)
+		}
+	}
+}
+
+func TestAPlayerWhoComesAfterAnotherSeatHasLapsedDoesNotWait(t *testing.T) {
+	m := newClub(t, api.Create{Settings: api.Settings{MinPlayers: new(2)}, Seated: []*pb.Member{{Player: "never comes"}}})
+	m.Run(30 * time.Second)
+	if err := m.seat("ann", ""); err != nil {
+		t.Fatal(err)
+	}
+	m.Run(40 * time.Second)
+	m.enter(sim.Player{Name: "ann"})
+	if !m.Started(5 * time.Second) {
+		t.Error("the match still waits")
+	}
+}

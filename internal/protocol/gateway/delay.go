@@ -44,9 +44,9 @@ type delayed struct {
 	notice *pb.Notice
 }
 
-// holdWelcome puts a Welcome in the buffer. The first also lets the spectator in, to wait.
+// holdWelcome puts a Welcome in the buffer. The first of a match also lets the spectator in, to wait.
 func (p *PlayerConn) holdWelcome(now time.Duration, a *pb.Attached, origin time.Duration) {
-	if w := a.Welcome; p.client.welcomes == 0 {
+	if w := a.Welcome; p.client.welcomes == 0 || p.pass.Nonce != p.rematch.nonce {
 		last := w.LastEvent
 		if p.hello.Resumed {
 			last = p.hello.LastEvent

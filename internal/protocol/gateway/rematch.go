@@ -13,7 +13,7 @@ import (
 const askRematchEvery = time.Second
 
 // A rematch has the id of the match before it, and gives each player the same seat and ticket. So a connection follows
-// it with nothing but a new nonce in its pass, which only the rematch's main zone can give.
+// it with nothing but a new nonce in its pass, which only a zone of the rematch can give.
 type rematch struct {
 	wait    time.Duration // for which the client is willing to
 	nonce   uint64        // of the match to attach to; the pass has it from that match's Welcome on
@@ -27,7 +27,7 @@ func (p *PlayerConn) Pass() protocol.Pass { return p.pass }
 
 // noteRematchWait takes the first Hello. A client may be in a rematch already, and come with a spare token of the match before.
 func (p *PlayerConn) noteRematchWait(now time.Duration) {
-	if p.client.spectator || p.hello.RematchWait <= 0 {
+	if p.hello.RematchWait <= 0 {
 		return
 	}
 	p.rematch.wait = protocol.Micros(min(p.hello.RematchWait, protocol.MaxRematchWait.Microseconds()))
@@ -36,7 +36,7 @@ func (p *PlayerConn) noteRematchWait(now time.Duration) {
 	}
 }
 
-// dismiss is Refuse, except that at the match's end it keeps a player who waits for a rematch.
+// dismiss is Refuse, except that at the match's end it keeps a client that waits for a rematch.
 func (p *PlayerConn) dismiss(now time.Duration, r *pb.Refusal) {
 	if r.Reason != protocol.Ended || p.rematch.wait == 0 || !p.hello.Resumed && p.rematch.ended == nil {
 		p.Refuse(now, r)
@@ -46,14 +46,22 @@ func (p *PlayerConn) dismiss(now time.Duration, r *pb.Refusal) {
 	p.transmit(now)
 	p.hello = proto.CloneOf(p.hello) // a zone may be holding it
 	p.hello.Resumed, p.hello.LastEvent, p.hello.Zone, p.hello.Visit, p.hello.HistoryFrom = false, 0, "", 0, 0
-	p.hello.Heard, p.client.visit, p.relay = nil, 0, relay{id: p.relay.id + 1}
+	p.hello.Heard, p.client.visit, p.relay, p.delay = nil, 0, relay{id: p.relay.id + 1}, delayBuffer{}
 	p.awaitRematch(now, r)
 	p.attach(now, "")
 }
 
 func (p *PlayerConn) awaitRematch(now time.Duration, ended *pb.Refusal) {
 	p.rematch.waiting, p.rematch.until, p.rematch.ended = true, now+p.rematch.wait, ended
-	p.switchZone(protocol.MainZone)
+	p.switchZone(p.firstZone())
+}
+
+// firstZone returns the zone in which the client looks for a rematch. A spectator keeps to the one that it watches.
+func (p *PlayerConn) firstZone() string {
+	if p.client.spectator {
+		return p.pass.Zone
+	}
+	return protocol.MainZone
 }
 
 func (p *PlayerConn) keepWaiting(now time.Duration) {
@@ -73,7 +81,7 @@ func (p *PlayerConn) followRematch(now time.Duration, nonce uint64) {
 	if !p.rematch.waiting && p.visitor() != 0 && protocol.ValidID(p.hello.Zone) {
 		p.switchZone(p.hello.Zone)
 	} else {
-		p.switchZone(protocol.MainZone)
+		p.switchZone(p.firstZone())
 	}
 	p.attach(now, "")
 }

@@ -100,6 +100,8 @@ func (p *Players) Hold(now time.Duration, party *pb.Party) (Mark, *pb.Refusal) {
 		case member != nil && member.Ticket != 0:
 			refusal = p.seats.renew(now, member)
 		case member != nil:
+		case protocol.WasKicked(p.state.Roster, want.Player):
+			refusal = protocol.Refuse(protocol.Full, fmt.Sprintf("match %s has no seat for this player", p.state.Spec.Match))
 		case party.TeamSize > 0 && teamSize(all, want.Team) >= party.TeamSize:
 			refusal = protocol.Refuse(protocol.Full, fmt.Sprintf("team %q of match %s has its %d players", want.Team, p.state.Spec.Match, party.TeamSize))
 		default:
@@ -130,7 +132,7 @@ func teamSize(players []*pb.Member, team string) (n uint32) {
 // passes of their connections stay good.
 func (p *Players) carryOver(players *pb.Roster) {
 	r := p.seats.changeRoster()
-	r.Kicked, r.Banned = players.Kicked, players.Banned
+	r.Kicked, r.Banned, r.Removals = players.Kicked, players.Banned, players.Removals
 	if p.state.Spec.Zone == "" {
 		r.Members, r.LastTicket = players.Members, players.LastTicket
 		return

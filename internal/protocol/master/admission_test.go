@@ -86,6 +86,18 @@ func TestAPartyGetsAllItsSeatsOrNone(t *testing.T) {
 	}
 }
 
+func TestBackfillDoesNotBringBackAKickedPlayer(t *testing.T) {
+	m := newDoor(api.Settings{}, nil)
+	m.State.Spec.Pool = 1
+	ann := &pb.Member{Player: "ann"}
+	m.Players.Join(0, ann)
+	m.Players.Kick(0, master.Kick{Player: "ann"})
+	_, backfill := m.Players.Hold(0, &pb.Party{Members: []*pb.Member{ann}})
+	if _, _, byID := m.Players.Join(0, ann); backfill.GetPlayer() != "ann" || byID != nil {
+		t.Errorf("backfill gets %v, and a join by id %v", backfill, byID)
+	}
+}
+
 func TestAGameThatMisbehavesAtTheDoor(t *testing.T) {
 	m := newDoor(api.Settings{}, nil)
 	if _, _, r := m.Players.Join(0, &pb.Member{Player: "bore"}); len(r.GetDetail()) != game.MaxReason-1 || !utf8.ValidString(r.Detail) {

@@ -165,6 +165,9 @@ func (m *Master) beginEnd(reason, detail string) {
 	const limit = 1024
 	detail = clip(detail, limit)
 	m.State.Ending, m.record.urgent = &pb.Status{Phase: pb.Phase_PHASE_ENDED, Reason: reason, Detail: detail}, true
+	if m.State.Spec.Zone == protocol.MainZone {
+		m.Players.noteLastLeavers(m.State.transfers.lastLeavers())
+	}
 	m.concludeEnd()
 }
 

@@ -38,6 +38,9 @@ func (l *playerList) set(m *pb.Member) {
 		m = proto.CloneOf(m)
 		m.Data, m.DataOmitted = l.members[i].Data, l.members[i].DataOmitted
 		l.members[i] = m
+		if m.Evicted {
+			l.snapshot = nil
+		}
 	case found:
 		l.members, l.snapshot = slices.Delete(l.members, i, i+1), nil
 	case m.Zone != "":
@@ -53,7 +56,7 @@ func (s *State) Players() *pb.Roster {
 	if s.Spec.Zone == "" {
 		return s.Roster
 	} else if l.snapshot == nil && s.Spec.Zone == protocol.MainZone {
-		l.snapshot = &pb.Roster{Members: slices.Clone(l.members), LastTicket: l.lastVisitor}
+		l.snapshot = &pb.Roster{Members: slices.DeleteFunc(slices.Clone(l.members), (*pb.Member).GetEvicted), LastTicket: l.lastVisitor}
 	}
 	return l.snapshot
 }

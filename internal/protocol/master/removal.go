@@ -22,7 +22,7 @@ type Kick struct {
 }
 
 // Kick takes a player out of the match, in whichever zone it is. That holds once the Mark is Written.
-// Quick play gives the player no other seat in this match.
+// Matchmaking gives the player no other seat in this match.
 func (p *Players) Kick(now time.Duration, k Kick) (Mark, *pb.Refusal) {
 	if refusal := p.refuseChange(); refusal != nil {
 		return 0, refusal
@@ -75,6 +75,24 @@ func (p *Players) remove(now time.Duration, r game.Removal) {
 		p.ban(a.Player)
 	}
 	p.seats.evict(now, a)
+}
+
+// noteLastLeavers takes a zone's lastLeavers, who have no seat in a rematch. They stay in the list as Evicted, since they
+// are owed the key events up to the end.
+func (p *Players) noteLastLeavers(reports []*pb.Mail) {
+	for _, t := range reports {
+		seen := t.GetSighting()
+		if seen == nil || seen.Zone != "" {
+			continue
+		}
+		p.noteReason(seen.Visitor, t.Reason)
+		if t.Ban {
+			p.ban(seen.Player)
+		}
+		if l := p.state.players.get(seen.Visitor); l != nil {
+			p.list(&pb.Member{Player: l.Player, Team: l.Team, Visitor: l.Visitor, Visit: l.Visit, Zone: l.Zone, Evicted: true})
+		}
+	}
 }
 
 func (p *Players) ban(player string) {

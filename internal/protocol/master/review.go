@@ -44,7 +44,10 @@ func (m *Master) Review(now time.Duration) Verdict {
 	v.Lead = min(clocksync.StartDelay(lags), time.Second) // the lags are the clients' claims
 	timedOut := spec.StartTimeout > 0 && m.waited(now) >= protocol.Micros(spec.StartTimeout)
 	// Without a timeout, a match that is still looking for players goes on waiting, and so does one that quick play fills.
-	abandoned := spec.StartTimeout == 0 && hadEnough && lapsed && !enough() && !protocol.Public(spec)
+	// One that was made with its players looks for no others, so it waits only for those who still have a seat.
+	s.abandoned = !enough() && (s.abandoned || hadEnough && lapsed)
+	allCame := (spec.Pool != 0 || spec.Previous != 0) && len(lags) > 0 && len(lags) == len(m.State.Roster.Members)
+	abandoned := spec.StartTimeout == 0 && !protocol.Public(spec) && (s.abandoned || allCame)
 	switch {
 	case len(lags) >= int(spec.MinPlayers):
 		v.CanStart = true

@@ -86,6 +86,30 @@ func (l *transferLog) sendLocation(player *pb.Member) {
 	}
 }
 
+// lastLeavers returns the reports of leavers that the main zone has not acknowledged, for a zone that is over and sends no
+// more transfers. There is one for each player, without a number, and only the first have reasons, so all fit in a batch.
+func (l *transferLog) lastLeavers() (reports []*pb.Mail) {
+	byVisitor := map[uint32]*pb.Mail{}
+	for _, t := range l.unacked {
+		seen := t.GetSighting()
+		if seen == nil || seen.Zone != "" {
+			continue
+		}
+		r := byVisitor[seen.Visitor]
+		if r == nil {
+			r = &pb.Mail{Body: t.Body}
+			byVisitor[seen.Visitor], reports = r, append(reports, r)
+		}
+		if t.Ban {
+			r.Body, r.Ban = t.Body, true
+		}
+		if r.Reason == "" && len(reports) <= maxBatchTransfers {
+			r.Reason = t.Reason
+		}
+	}
+	return reports
+}
+
 // takeChanges returns what the next record needs.
 func (l *transferLog) takeChanges() (fresh []*pb.Mail, counts zoneCounts) {
 	if l.changed {
@@ -132,6 +156,9 @@ func (m *Master) TransfersFor(to string) *pb.Post {
 		batch.Ending = s.Ending
 	} else if protocol.SecondaryZone(s.Spec) && to == protocol.MainZone {
 		batch.Events = s.events.between(s.events.published, min(m.record.finalEvent, s.events.published+maxBatchEvents))
+		if n := len(batch.Events); n > 0 && batch.Events[n-1].Kind == protocol.EventEnded {
+			batch.Mail = s.transfers.lastLeavers()
+		}
 	}
 	return batch
 }
@@ -158,13 +185,14 @@ func (m *Master) ReceiveTransfers(now time.Duration, batch *pb.Post) bool {
 		}
 	}
 	for _, e := range batch.Events {
-		m.relayEvent(batch.From, e)
+		m.relayEvent(batch, e)
 	}
 	return true
 }
 
 // relayEvent gives another zone's key event its number in the match. That zone's end ends the match.
-func (m *Master) relayEvent(from string, e *pb.Event) {
+func (m *Master) relayEvent(batch *pb.Post, e *pb.Event) {
+	from := batch.From
 	known, last := m.State.transfers.counts.of(from), e.Kind == protocol.EventEnded
 	// A zone whose journal is damaged has lost count, and only reports its end.
 	inOrder := e.Seq == known.GetEvents()+1 || last && e.Reason == protocol.EndJournal
@@ -175,6 +203,7 @@ func (m *Master) relayEvent(from string, e *pb.Event) {
 	c := m.State.transfers.change(from)
 	c.Events = max(c.Events, e.Seq)
 	if last {
+		m.Players.noteLastLeavers(batch.Mail)
 		m.zoneEnded(from, e.Reason, fmt.Sprintf("in zone %s, %s", from, e.Detail))
 		return
 	}
