@@ -52,6 +52,14 @@ func (p *Players) admit(want *pb.Member, others []*pb.Member) (*pb.Member, *pb.R
 	return member, nil
 }
 
+// refuseTeamless keeps a player who has lost the seat that the queue gave it from coming back on no team.
+func (p *Players) refuseTeamless(want *pb.Member) *pb.Refusal {
+	if p.state.Spec.Pool == 0 || want.Team != "" || protocol.IsBanned(p.state.Roster, want.Player) {
+		return nil
+	}
+	return protocol.Refuse(protocol.NotFound, fmt.Sprintf("player: the queue's match %s holds no seat for %q; give a team to add the player", p.state.Spec.Match, want.Player))
+}
+
 // askGame asks the state of the newest tick. The answer is journaled as the roster, so a replay need not ask again.
 func (p *Players) askGame(member *pb.Member, others []*pb.Member) (refusal *pb.Refusal) {
 	sim := p.state.sim

@@ -89,12 +89,26 @@ func TestAPartyGetsAllItsSeatsOrNone(t *testing.T) {
 func TestBackfillDoesNotBringBackAKickedPlayer(t *testing.T) {
 	m := newDoor(api.Settings{}, nil)
 	m.State.Spec.Pool = 1
-	ann := &pb.Member{Player: "ann"}
+	ann := &pb.Member{Player: "ann", Team: "1"}
 	m.Players.Join(0, ann)
 	m.Players.Kick(0, master.Kick{Player: "ann"})
 	_, backfill := m.Players.Hold(0, &pb.Party{Members: []*pb.Member{ann}})
 	if _, _, byID := m.Players.Join(0, ann); backfill.GetPlayer() != "ann" || byID != nil {
 		t.Errorf("backfill gets %v, and a join by id %v", backfill, byID)
+	}
+}
+
+func TestAPlayerWhoseSeatHasLapsedDoesNotJoinAQueuesMatchWithoutATeam(t *testing.T) {
+	m := newDoor(api.Settings{}, nil)
+	m.State.Spec.Pool = 1
+	m.Players.Hold(0, &pb.Party{Members: []*pb.Member{{Player: "ann", Team: "2"}}})
+	if held, _, r := m.Players.Join(0, &pb.Member{Player: "ann"}); r != nil || held.Team != "2" {
+		t.Fatalf("in time she gets %v, %v", held, r)
+	}
+	late := protocol.SeatHold + time.Second
+	m.Review(late)
+	if seat, _, r := m.Players.Join(late, &pb.Member{Player: "ann"}); r.GetReason() != protocol.NotFound || !strings.HasPrefix(r.Detail, "player: ") {
+		t.Errorf("too late she gets %v, %v", seat, r)
 	}
 }
 

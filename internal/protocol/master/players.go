@@ -111,6 +111,9 @@ func (p *Players) Join(now time.Duration, want *pb.Member) (*pb.Member, Mark, *p
 		refusal = protocol.Refuse(protocol.NotFound, fmt.Sprintf("zone: match %s has no %.80q", spec.Match, want.Zone))
 	}
 	if refusal == nil && member == nil {
+		refusal = p.refuseTeamless(want)
+	}
+	if refusal == nil && member == nil {
 		member, refusal = p.admit(want, p.all())
 		if refusal == nil {
 			member = p.place(now, member)
