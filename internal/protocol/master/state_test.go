@@ -42,7 +42,7 @@ func TestADamagedJournalIsRefusedWithTheCause(t *testing.T) {
 	}
 	for want, spoil := range map[string]func(*pb.Record){
 		"when executed again": func(r *pb.Record) { r.Hashes[0]++ },
-		"format 2":            func(r *pb.Record) { r.Version++ },
+		"format 3":            func(r *pb.Record) { r.Version = 3 },
 		"follows tick":        func(r *pb.Record) { r.Last++ },
 		"is damaged":          func(r *pb.Record) { r.Entries = []byte{7} },
 		"key event 5":         func(r *pb.Record) { r.Events = []*pb.Event{{Seq: 5, Kind: "x"}} },

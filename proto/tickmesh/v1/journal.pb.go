@@ -1216,7 +1216,7 @@ type Member struct {
 	Drops   []*DropRun `protobuf:"bytes,14,rep,name=drops,proto3" json:"drops,omitempty"`
 	// The zone's last key event from before the arrival.
 	LastEvent uint64 `protobuf:"varint,15,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
-	// It is to leave as soon as the game has what it carries.
+	// It is to leave as soon as the game has what it carries. In the census: it has lost its seat as the match ended.
 	Evicted bool `protobuf:"varint,16,opt,name=evicted,proto3" json:"evicted,omitempty"`
 	// In the census: there was no room for its data.
 	DataOmitted bool `protobuf:"varint,90,opt,name=data_omitted,json=dataOmitted,proto3" json:"data_omitted,omitempty"`
