@@ -10,12 +10,12 @@ const client = await connect(JSON.parse(ticket), {
   games: versions.map((version) => ({ name: "arena", version })),
   onOutcome: (outcome) => outcomes.add(outcome.fate),
 });
-for (let [played, buttons] = ["", 0]; played !== "next" && !client.error; await sleep(10)) {
+for (let [seen, played, buttons] = ["", "", 0]; played !== "next" && !client.error; await sleep(10)) {
   client.input({ buttons: buttons++ & 1 });
   const { version, reconnects } = client.info();
-  if (version !== played) outcomes.clear();
-  if (version !== played && client.view().length > 0) {
-    while (!outcomes.has("final") && !client.error) await sleep(10);
+  if (version !== seen) outcomes.clear();
+  seen = version;
+  if (version !== played && client.view().length > 0 && outcomes.has("final")) {
     played = version;
     console.log(version, reconnects);
   }
