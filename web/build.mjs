@@ -30,7 +30,14 @@ async function bundle(entry) {
     tsconfigRaw: { compilerOptions: { useDefineForClassFields: false } },
     plugins: [{ name: "unhide", setup: (b) => b.onLoad({ filter: /\.ts$/ }, load) }],
   });
-  const compress = { passes: 2, keep_fargs: false, pure_getters: true, unsafe: true, unsafe_arrows: true };
+  const compress = {
+    passes: 2,
+    hoist_funs: true,
+    keep_fargs: false,
+    pure_getters: true,
+    unsafe: true,
+    unsafe_arrows: true,
+  };
   return (await minify(outputFiles[0].text, { module: true, ecma: 2020, compress })).code;
 }
 
@@ -39,7 +46,9 @@ function declarations(fileName) {
   if (diagnostics.length > 0) {
     throw new Error(`${basename(fileName)}: ${ts.flattenDiagnosticMessageText(diagnostics[0].messageText, "\n")}`);
   }
-  return outputText.replace(/^(import|export) .* from ".*";\n/gm, "").replace(/^ +/gm, "");
+  const text = outputText.replace(/^(import|export) .* from ".*";\n|^ +/gm, "").replaceAll("\n* ", " ");
+  // A comment stays as it is, on a line of its own.
+  return text.replace(/(\/\*\*.*?\*\/\n)|\s*([:;,{}|=])\s*/gs, (_, comment, sign) => (comment ? `\n${comment}` : sign));
 }
 
 async function write(dir, name, files, imports = "") {

@@ -12,19 +12,27 @@ export function unhide(file, text) {
 }
 
 /**
- * Finds the names of properties. One is kept if a public file declares it, if it is anywhere a property of the
- * platform's, or if the code also has it as a string. One is `plain` if an object literal has it, or if it is optional.
+ * Finds the names of properties. One is kept if a public file or an interface tagged `@external` declares it, if it is
+ * anywhere a property of the platform's or is passed to a browser's function, or if the code also has it as a string.
+ * One is `plain` if an object literal has it, or if it is optional.
  */
 function survey(entries, publicFiles) {
   const lib = ["lib.es2023.d.ts", "lib.dom.d.ts"];
   const options = { target: ts.ScriptTarget.ES2022, module: ts.ModuleKind.NodeNext, strict: true, types: [], lib };
-  const host = ts.createCompilerHost(options);
+  const host = ts.createCompilerHost(options, true);
   host.readFile = (file) => (/(?<!\.d)\.ts$/.test(file) ? unhide(file, ts.sys.readFile(file)) : ts.sys.readFile(file));
   const program = ts.createProgram(entries, options, host);
   const checker = program.getTypeChecker();
   const found = { kept: new Set(), plain: new Set(), uses: new Map(), classes: [] };
   const foreign = (symbol) => symbol?.declarations?.some((d) => d.getSourceFile().isDeclarationFile);
   const has = (type, name) => (type?.types ?? [type]).some((t) => foreign(t?.getProperty(name)));
+
+  const argumentOfPlatform = (node) => {
+    const call = node.parent;
+    if (ts.isBlock(node)) return "quit";
+    if (!call?.arguments?.includes(node)) return false;
+    return /lib\.dom\./.test(checker.getResolvedSignature(call)?.declaration?.getSourceFile().fileName);
+  };
 
   function keeps(node, name, isPublic) {
     const { parent } = node;
@@ -33,9 +41,11 @@ function survey(entries, publicFiles) {
       return !symbol || !!foreign(symbol) || !(symbol.flags & ts.SymbolFlags.ClassMember);
     }
     if (ts.isObjectBindingPattern(parent)) return has(checker.getTypeAtLocation(parent), name);
-    if (ts.isObjectLiteralExpression(parent)) return isPublic || has(checker.getContextualType(parent), name);
+    if (ts.isObjectLiteralExpression(parent)) {
+      return isPublic || has(checker.getContextualType(parent), name) || !!ts.findAncestor(parent, argumentOfPlatform);
+    }
     const member = ts.isTypeElement(node) || ts.isClassElement(node) || ts.isParameterPropertyDeclaration(node, parent);
-    return member ? isPublic : undefined;
+    return member ? isPublic || ts.getJSDocTags(parent).some((tag) => tag.tagName.text === "external") : undefined;
   }
 
   function visit(node, isPublic) {

@@ -10,6 +10,7 @@ const STACK = 65_536;
 const MAX_LOG = 4096;
 const FAULTS = ["trapped", "ran out of work", "ran out of stack", "ran out of memory"];
 
+/** @external */
 interface Exports {
   memory: WebAssembly.Memory;
   tm_start(): number;
