@@ -10,6 +10,7 @@ import (
 
 const (
 	causeAdmit     = "Admit must only read the state and its arguments, and bear any join data"
+	causeRefused   = "the game admits only certain teams or join data: give real ones, with the option Joins"
 	causeAdmission = "Admission must be Open, Closed or Backfill"
 )
 
@@ -35,6 +36,7 @@ func (m *match) admit(s game.State, i int) {
 			m.fail(causeAdmit, "Admit has changed the state")
 		}
 		if answer != nil {
+			m.refusal = answer
 			step.Joins = slices.DeleteFunc(step.Joins, func(o game.Join) bool { return o.Seat == seat })
 			leaves := slices.Clone(step.Leaves) // of the seat's last player
 			m.vacate(seat, i)

@@ -18,14 +18,15 @@ type agreement struct {
 
 func (a *agreement) good() bool { return a.moves > 0 && a.misses*tolerated <= a.moves }
 
-// add skips what Move cannot predict: a teleport, and a tick with a command for the avatar. It also
-// skips ticks in which both Move and Step leave the avatar still.
+// add skips what Move cannot predict: a teleport, a tick with a command for the avatar, and one in which a bot may play
+// for a lost connection. It also skips ticks in which both Move and Step leave the avatar still.
 func (a *agreement) add(m *match) {
 	m.eachMove(func(before avatar, c game.Controls) {
 		step, view := &m.steps[m.tick-1], m.want[m.tick].view
 		i := slices.IndexFunc(view, func(e game.Entity) bool { return e.AvatarOf(before.Owner) })
 		commanded := func(c game.Command) bool { return c.Seat == before.Owner || c.Seat == game.Nobody }
-		if i < 0 || view[i].ID != before.ID || joinOf(step, before.Owner) >= 0 || slices.ContainsFunc(step.Commands, commanded) {
+		if i < 0 || view[i].ID != before.ID || joinOf(step, before.Owner) >= 0 || slices.ContainsFunc(step.Commands, commanded) ||
+			m.disconnected(before.Owner) {
 			return
 		}
 		stepped, moved := avatar{view[i], game.FindExtras(m.want[m.tick].extras, before.ID)}, m.move(0, before, c)
@@ -42,6 +43,20 @@ func (a *agreement) add(m *match) {
 				c, motion(before), motion(moved), motion(stepped)), causeContradiction}
 		}
 	})
+}
+
+// disconnected reports whether a player's connection is lost in the current tick.
+func (m *match) disconnected(seat game.Seat) bool {
+	for i := int(m.tick) - 1; i >= 0; i-- {
+		step := &m.steps[i]
+		if slices.Contains(step.Disconnects, seat) {
+			return true
+		}
+		if slices.Contains(step.Reconnects, seat) || joinOf(step, seat) >= 0 {
+			break
+		}
+	}
+	return false
 }
 
 // predicts compares the motion, and those of the game's own fields that Move has changed.

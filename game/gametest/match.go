@@ -20,6 +20,7 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 // match is one script of steps, and the game's results from its first run.
 type match struct {
 	config
+	refusal  error // the last that Admit gave
 	game     game.Game
 	prepared *game.Prepared
 	level    []byte           // a copy of the level as it was made

@@ -10,13 +10,14 @@ import (
 
 // A survey collects the checks that need the results of all matches.
 type survey struct {
-	played bool
+	joined, played bool
 	// Other players may interfere in any tick, and a game may wait for them. So Move is compared with
 	// Step both with one player and with all, and is reported only if it fails in both.
 	alone, together agreement
 }
 
 func (s *survey) add(m *match) *Failure {
+	s.joined = s.joined || slices.ContainsFunc(m.steps, func(step game.Step) bool { return len(step.Joins) > 0 })
 	if f := m.try(causeOddBytes, func() { s.played = s.played || m.playersMattered() }); f != nil || m.moves[0] == nil {
 		return f
 	}
@@ -38,6 +39,8 @@ func (s *survey) verdict(last *match) error {
 		worst, company = s.together, "all players"
 	}
 	switch {
+	case !s.joined && last.refusal != nil:
+		return &Failure{last.setup.Seed, game.Tick(len(last.steps)), fmt.Sprintf("nobody has played: Admit has refused every join, the last with %q", last.refusal), causeRefused}
 	case !s.played:
 		return &Failure{last.setup.Seed, game.Tick(len(last.steps)), "nobody has played: nothing that the players did has changed any match", causeNobodyPlayed}
 	case s.alone.good() || s.together.good() || worst.first == nil:

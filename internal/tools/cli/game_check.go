@@ -21,6 +21,7 @@ type gameCheck struct {
 	Players  int           `help:"The default is 8, or as many as the game has room for."`
 	Tick     time.Duration `default:"40ms" help:"The length of a tick."`
 	Seed     uint64        `default:"1" help:"Of the first match."`
+	Team     []string      `placeholder:"NAME" help:"A team that the game accepts from a join. Several may be given. The default is red and blue."`
 	JoinData hexes         `placeholder:"HEX" help:"Data that the game accepts from a join. Several may be given. The default is arbitrary bytes."`
 	Controls hexes         `placeholder:"HEX" help:"Likewise the data of controls, whose buttons stay arbitrary."`
 	Command  hexes         `placeholder:"HEX" help:"Likewise the data of a command."`
@@ -86,10 +87,8 @@ func (c *gameCheck) options() ([]gametest.Option, error) {
 	if c.Players != 0 {
 		opts = append(opts, gametest.Players(c.Players))
 	}
-	if len(c.JoinData) > 0 {
-		opts = append(opts, gametest.Joins(func(r *game.Rand, seat game.Seat) game.Join {
-			return game.Join{Team: [...]string{"red", "blue"}[seat%2], Data: c.JoinData.pick(r, seat)}
-		}))
+	if len(c.JoinData)+len(c.Team) > 0 {
+		opts = append(opts, gametest.Joins(c.join))
 	}
 	if len(c.Controls) > 0 {
 		opts = append(opts, gametest.Controls(func(r *game.Rand, seat game.Seat) game.Controls {
@@ -100,6 +99,22 @@ func (c *gameCheck) options() ([]gametest.Option, error) {
 		opts = append(opts, gametest.Commands(c.Command.pick))
 	}
 	return opts, errors.Join(c.JoinData.check("--join-data"), c.Controls.check("--controls"), c.Command.check("--command"))
+}
+
+func (c *gameCheck) join(r *game.Rand, seat game.Seat) game.Join {
+	teams := c.Team
+	if len(teams) == 0 {
+		teams = []string{"red", "blue"}
+	}
+	j := game.Join{Team: teams[int(seat)%len(teams)]}
+	if len(c.JoinData) > 0 {
+		j.Data = c.JoinData.pick(r, seat)
+		return j
+	}
+	for range r.IntN(9) {
+		j.Data = append(j.Data, byte(r.Uint64()))
+	}
+	return j
 }
 
 // hexes is the values of a flag, each some bytes in hexadecimal.
