@@ -41,7 +41,7 @@ type devCmd struct {
 }
 
 func (*devCmd) Help() string {
-	return `It builds the folder rules, and runs it on one node, with the page in web and the backend in backend/main.js.
+	return `It builds the folder rules, and runs it on one node, with the page in web and the backend in backend/main.js or backend/main.go.
 
 After an edit of the rules, a running match goes on with the new ones if its state still loads. Otherwise its players get a new match. If the rules do not build, the old ones play on.
 

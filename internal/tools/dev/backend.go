@@ -2,6 +2,7 @@ package dev
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,14 +15,14 @@ import (
 )
 
 const (
-	backendMain = "main.js"
+	nodeMain, goMain = "main.js", "main.go"
 	// listenWithin is how long a backend may take to open its port.
 	listenWithin = 30 * time.Second
 	// exitWithParent ends Node when its standard input closes, as it does however this process ends.
 	exitWithParent = `data:text/javascript,process.stdin.on("end",()=>process.exit()).resume().unref()`
 )
 
-// A backend is the project's own, running in Node.
+// A backend is the project's own, in Node or in Go.
 type backend struct {
 	addr string
 	stop context.CancelFunc
@@ -33,17 +34,42 @@ func (p *project) restartBackend(ctx context.Context) {
 	p.stopBackend()
 	p.report(backendDir, nil)
 	dir := filepath.Join(p.Dir, backendDir)
-	if _, err := os.Stat(filepath.Join(dir, backendMain)); err != nil {
+	var command []string
+	var err error
+	switch {
+	case exists(dir, nodeMain):
+		command, err = []string{"node", "--import", exitWithParent, nodeMain}, p.install(ctx, dir)
+	case exists(dir, goMain):
+		command = []string{filepath.Join(p.temporary, "backend.exe")} // Windows needs the ending
+		if err := p.compile(ctx, dir, command[0]); err != nil && ctx.Err() == nil {
+			p.report(backendDir, err)
+			return
+		}
+	default:
 		return
 	}
-	err := p.install(ctx, dir)
 	if err == nil {
-		err = p.startBackend(ctx, dir)
+		err = p.startBackend(ctx, dir, command)
 	}
 	if err != nil && ctx.Err() == nil {
 		p.Say("the backend cannot run: %v", err)
 		p.Say("until it can, players are seated without it, in matches with the default settings")
 	}
+}
+
+func exists(dir, name string) bool {
+	_, err := os.Stat(filepath.Join(dir, name))
+	return err == nil
+}
+
+func (p *project) compile(ctx context.Context, dir, program string) error {
+	p.Say("building the backend")
+	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", program, ".")
+	build.Dir, build.WaitDelay = dir, time.Second
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("the backend does not build: %w\n%s", err, bytes.TrimSpace(out))
+	}
+	return nil
 }
 
 // install gets the backend's packages, if package.json has changed since it last did.
@@ -67,7 +93,7 @@ func (p *project) install(ctx context.Context, dir string) error {
 	return nil
 }
 
-func (p *project) startBackend(ctx context.Context, dir string) error {
+func (p *project) startBackend(ctx context.Context, dir string, command []string) error {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -76,7 +102,8 @@ func (p *project) startBackend(ctx context.Context, dir string) error {
 	free.Close()
 	_, port, _ := net.SplitHostPort(b.addr)
 	ctx, b.stop = context.WithCancel(ctx)
-	cmd := exec.CommandContext(ctx, "node", "--import", exitWithParent, backendMain)
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.SysProcAttr = endWithParent()
 	said, output := io.Pipe()
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, output, output, time.Second
 	cmd.Env = append(cmd.Environ(), "NATS_URL="+p.natsURL, "PORT="+port)

@@ -51,8 +51,9 @@ const (
 
 type project struct {
 	Options
-	api     api.Client
-	natsURL string
+	api       api.Client
+	natsURL   string
+	temporary string // a folder
 
 	// Only the goroutine of Run uses these.
 	module []byte // the last that was pushed, as it was built
@@ -85,12 +86,12 @@ func Run(ctx context.Context, o Options) error {
 		return buildErr
 	}
 
-	data, err := os.MkdirTemp("", "tickmesh-dev")
-	if err != nil {
+	var err error
+	if p.temporary, err = os.MkdirTemp("", "tickmesh-dev"); err != nil {
 		return err
 	}
-	defer os.RemoveAll(data)
-	n, err := node.Start(ctx, node.Config{Name: "dev", Data: data, NATSPort: o.NATSPort, Log: o.Log}, nil)
+	defer os.RemoveAll(p.temporary)
+	n, err := node.Start(ctx, node.Config{Name: "dev", Data: filepath.Join(p.temporary, "data"), NATSPort: o.NATSPort, Log: o.Log}, nil)
 	if err != nil {
 		return err
 	}
@@ -107,7 +108,7 @@ func Run(ctx context.Context, o Options) error {
 	p.load(ctx, module, buildErr)
 	p.restartBackend(ctx)
 	defer p.stopBackend()
-	backend := p.watch(backendDir, nil)
+	backend := p.watch(backendDir, isBackend)
 
 	server := &http.Server{Handler: p.routes(), ReadHeaderTimeout: 5 * time.Second}
 	defer server.Close()

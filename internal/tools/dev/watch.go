@@ -39,6 +39,11 @@ func isRules(name string) bool {
 	return folder == rulesDir && path.Ext(name) != ".wasm" || source && folder != webDir && folder != backendDir
 }
 
+// isBackend reports whether a file is a backend's source. What it writes, such as results or a log, must not restart it.
+func isBackend(name string) bool {
+	return name == "package.json" || slices.Contains([]string{".js", ".mjs", ".cjs", ".ts", ".go", ".mod"}, path.Ext(name))
+}
+
 // changed reports a change once, when two looks in a row have seen the same, so not in the middle of a save.
 func (w *watcher) changed() bool {
 	before := w.seen
