@@ -2,12 +2,15 @@ package replay
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/storage/replayfile"
 )
 
@@ -16,6 +19,10 @@ const (
 	maxTries   = 6
 	firstPause = 100 * time.Millisecond
 )
+
+// ErrNotKept is in the error of Fetch and Save if the cluster does not have the replay: there was no such match or
+// zone, its retention has passed, or its journal is damaged.
+var ErrNotKept = errors.New("the replay is not kept")
 
 // Source names a match in a cluster.
 type Source struct {
@@ -32,6 +39,9 @@ func Fetch(ctx context.Context, nc *nats.Conn, from Source, w io.Writer) error {
 	request := api.Replay{ID: from.ID, Nonce: from.Nonce, Zone: from.Zone, Limit: limit}
 	for {
 		chunk, err := fetchChunk(ctx, api.Client{Conn: nc}, request)
+		if code := api.Code(err); code == protocol.NotFound || code == protocol.Ended {
+			return fmt.Errorf("%w: %w", ErrNotKept, err)
+		}
 		if err == nil {
 			_, err = w.Write(chunk.Data)
 		}

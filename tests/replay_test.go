@@ -2,6 +2,7 @@ package tests
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -66,6 +67,12 @@ func TestTeamChatAcrossZonesAndItsReplay(t *testing.T) {
 	if err := east.Seek(said.Tick); err != nil || !slices.ContainsFunc(east.Events(), func(e replay.Event) bool { return e.To == game.ToTeam("red") }) ||
 		east.Zone().Reason != "backend" || len(east.Entities()) == 0 {
 		t.Errorf("at tick %d of %+v, the replay has %+v and %v: %v", said.Tick, east.Zone(), east.Events(), east.Entities(), err)
+	}
+	if _, err := r.replay(replay.Source{ID: "talk", Nonce: "1"}); !errors.Is(err, replay.ErrNotKept) {
+		t.Errorf("a match that never was gives %v", err)
+	}
+	if _, err := r.replay(replay.Source{ID: "a.b"}); err == nil || errors.Is(err, replay.ErrNotKept) {
+		t.Errorf("an invalid id gives %v", err)
 	}
 	r.refused(r.request("match.replay", `{"id": "talk", "limit": 524289}`), "invalid", "limit")
 	r.refused(r.request("match.replay", `{"id": "talk", "limit": 1023}`), "invalid", "limit")
