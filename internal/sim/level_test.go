@@ -33,10 +33,10 @@ type drawn struct {
 	game.Extras
 }
 
-// named returns the avatar of a player as a client draws it.
-func named(c *sim.Client, name string) drawn {
+// annFor returns the avatar of ann as a client draws it.
+func annFor(c *sim.Client) drawn {
 	for _, e := range c.Session.View(c.Now()) {
-		if x := c.Session.Extras(&e.State); x.Text == name {
+		if x := c.Session.Extras(&e.State); x.Text == "ann" {
 			return drawn{e.State.Pos, x}
 		}
 	}
@@ -53,18 +53,18 @@ func TestPredictionSeesTheLevel(t *testing.T) {
 		ann.Input(game.Controls{Buttons: 1})
 		for frame := range 100 {
 			m.Run(20 * ms)
-			e := named(ann, "ann")
+			e := annFor(ann)
 			if late := frame == 7 && e.Pos.X == 0 && c.Zone.Mode != zones.Lockstep; late || e.Pos.X > wall {
 				t.Fatalf("in frame %d, ann is drawn as %+v", frame, e)
 			}
 		}
-		if e := named(ann, "ann"); wall != 201 || e.Pos.X != wall || e.Private.At(1) != 77 || e.Private.At(0) < 21 {
+		if e := annFor(ann); wall != 201 || e.Pos.X != wall || e.Private.At(1) != 77 || e.Private.At(0) < 21 {
 			t.Errorf("with the wall at %d, ann sees herself as %+v", wall, e)
 		}
 		for _, other := range []*sim.Client{bob, watcher} {
 			other.Session.View(other.Now())
 			m.Run(500 * ms)
-			e, g := named(other, "ann"), other.Session.Globals(other.Now())
+			e, g := annFor(other), other.Session.Globals(other.Now())
 			if e.Pos.X != wall || e.More.At(20) != 'a' || e.Private.Len() > 0 || g.Fields.At(0) < 15 || g.Fields.At(1) != wall {
 				t.Errorf("%s sees %+v and %+v", other.Name(), e, g)
 			}
@@ -303,11 +303,11 @@ func TestEachZoneHasItsLevelAndGlobals(t *testing.T) {
 		ann.Input(game.Controls{Buttons: 1})
 		m.Run(3 * time.Second)
 		wall := int32(203 + 100*len(zone))
-		setup, e, globals := ann.Session.Setup(), named(ann, "ann"), ann.Session.Globals(ann.Now())
+		setup, e, globals := ann.Session.Setup(), annFor(ann), ann.Session.Globals(ann.Now())
 		if setup.Zone != zone || entitytest.Wall(setup.Level) != wall || e.Pos.X != wall || e.Private.At(1) != 5 || globals.Text != zone {
 			t.Errorf("in %s, ann has %+v, %+v and %+v", zone, setup, e, globals)
 		}
-		if e := named(bob, "ann"); e.More.At(20) != 'a' || e.Private.Len() > 0 {
+		if e := annFor(bob); e.More.At(20) != 'a' || e.Private.Len() > 0 {
 			t.Errorf("with ann in %s, bob sees %+v", zone, e)
 		}
 	}
