@@ -52,6 +52,9 @@ type Reader struct {
 	b   []byte
 	at  int
 	err error
+
+	// Kinds, if it is set, spares Outcome an allocation for each event.
+	Kinds *Kinds
 }
 
 // NewReader reads b. Only what Bytes returns, and the Data of a request, point into b.

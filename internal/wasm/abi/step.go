@@ -3,23 +3,37 @@ package abi
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/tickmesh/tickmesh/game"
 )
 
 // Step appends the input of a step.
 func (w Writer) Step(s *game.Step) Writer {
-	w = w.U32(uint32(s.Tick)).bool(s.Ending).seatList(s.Leaves).Joins(s.Joins).count(len(s.Inputs))
-	for i := range s.Inputs {
-		in := &s.Inputs[i]
-		w = w.seat(in.Seat).U32(in.Buttons).Bytes(in.Data)
-	}
-	w = w.count(len(s.Commands))
+	w = w.U32(uint32(s.Tick)).bool(s.Ending).seatList(s.Leaves).Joins(s.Joins).inputs(s.Inputs).count(len(s.Commands))
 	for i := range s.Commands {
 		c := &s.Commands[i]
 		w = w.seat(c.Seat).bool(c.Key).u8(c.Rewind).Bytes(c.Data)
 	}
 	return w.seatList(s.Disconnects).seatList(s.Reconnects)
+}
+
+// inputs makes room for the whole list at once, since it is most of every step.
+func (w Writer) inputs(list []game.Input) Writer {
+	const head = 10
+	size := head * len(list)
+	for i := range list {
+		size += len(list[i].Data)
+	}
+	w = slices.Grow(w.count(len(list)), size)
+	rest := w[len(w) : len(w)+size]
+	for i := range list {
+		in := &list[i]
+		le.PutUint64(rest[2:head], uint64(in.Buttons)|uint64(len(in.Data))<<32)
+		le.PutUint16(rest, uint16(in.Seat))
+		rest = rest[head+copy(rest[head:], in.Data):]
+	}
+	return w[:len(w)+size]
 }
 
 // Step replaces s with the input of a step, and reuses its slices.
@@ -104,6 +118,11 @@ func (w Writer) Outcome(s *game.Step) Writer {
 
 // Outcome adds the output of a step to s.
 func (r *Reader) Outcome(s *game.Step) {
+	const uneventful = "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00"
+	if string(r.b[r.at:]) == uneventful {
+		r.at = len(r.b)
+		return
+	}
 	s.Over = r.bool() || s.Over
 	if a := game.Admission(r.u8()); a > game.Backfill {
 		r.fail(fmt.Errorf("there is no admission %d", a))
@@ -111,7 +130,7 @@ func (r *Reader) Outcome(s *game.Step) {
 		s.Admission = a
 	}
 	for range r.count("events", 1, MaxEvents) {
-		e := game.Event{Kind: r.Text(), Seat: r.seat(), Key: r.bool(), Data: bytes.Clone(r.Bytes())}
+		e := game.Event{Kind: r.kind(), Seat: r.seat(), Key: r.bool(), Data: bytes.Clone(r.Bytes())}
 		if r.bool() {
 			e.To = game.Audience{Private: true, Seats: r.seats(), Team: r.Text()}
 		}
@@ -123,4 +142,30 @@ func (r *Reader) Outcome(s *game.Step) {
 	for range r.count("removals", 1, MaxEvents) {
 		s.Remove(game.Removal{Seat: r.seat(), Ban: r.bool(), Reason: r.Text()})
 	}
+}
+
+// Kinds holds the kinds of recent events, the latest to be added first.
+type Kinds [8]string
+
+func (r *Reader) kind() string {
+	if r.Kinds == nil {
+		return r.Text()
+	}
+	at := r.at
+	b := r.Bytes()
+	if len(b) == 0 {
+		return ""
+	}
+	for _, kind := range r.Kinds {
+		if kind == string(b) {
+			return kind
+		}
+	}
+	r.at = at
+	kind := r.Text()
+	if r.err == nil {
+		copy(r.Kinds[1:], r.Kinds[:])
+		r.Kinds[0] = kind
+	}
+	return kind
 }

@@ -133,13 +133,15 @@ static inline void *tm_realloc_(void *old, size_t size) {
   return memory;
 }
 
+__attribute__((noinline, cold, unused)) static void tm_make_room_(tm_writer *w, size_t size) {
+  if (size > SIZE_MAX / 4 - w->size) tm_panic("out of memory");
+  w->room = (w->size + size) * 3 / 2 + 64;
+  w->data = (uint8_t *)tm_realloc_(w->data, w->room);
+}
+
 // Appends size bytes, for the caller to fill. The pointer is valid until the next write.
 static inline uint8_t *tm_extend(tm_writer *w, size_t size) {
-  if (__builtin_expect(size >= w->room - w->size, 0)) {
-    if (size > SIZE_MAX / 4 - w->size) tm_panic("out of memory");
-    w->room = (w->size + size) * 3 / 2 + 64;
-    w->data = (uint8_t *)tm_realloc_(w->data, w->room);
-  }
+  if (__builtin_expect(size >= w->room - w->size, 0)) tm_make_room_(w, size);
   w->size += size;
   return w->data + w->size - size;
 }
@@ -581,14 +583,20 @@ static inline tm_writer *tm_append_(tm_list_ *list) {
 }
 
 // Adds an event to the tick. Like tm_send, tm_remove and tm_show, it copies what it is given.
-static inline void tm_emit(tm_step *t, tm_event e) {
+__attribute__((always_inline)) static inline void tm_emit(tm_step *t, tm_event e) {
   static const tm_seats nobody = {{0}};
   tm_writer *w = tm_append_(&t->events_);
-  tm_put_bytes(w, tm_text(e.kind));
-  tm_put_u16(w, e.seat);
-  tm_put_u8(w, e.key);
-  tm_put_bytes(w, e.data);
-  tm_put_u8(w, e.to_seats || e.to_team);
+  tm_bytes kind = tm_text(e.kind);
+  uint32_t sizes[] = {(uint32_t)kind.size, (uint32_t)e.data.size};
+  uint8_t *at = tm_extend(w, 12 + kind.size + e.data.size);
+  memcpy(at, &sizes[0], 4);
+  if (kind.size > 0) memcpy(at + 4, kind.data, kind.size);
+  at += 4 + kind.size;
+  memcpy(at, &e.seat, 2);
+  at[2] = e.key;
+  memcpy(at + 3, &sizes[1], 4);
+  if (e.data.size > 0) memcpy(at + 7, e.data.data, e.data.size);
+  at[7 + e.data.size] = e.to_seats || e.to_team;
   if (!e.to_seats && !e.to_team) return;
   tm_put(w, e.to_seats ? e.to_seats : &nobody, sizeof nobody);
   tm_put_bytes(w, e.to_team ? *e.to_team : tm_text(NULL));
@@ -697,8 +705,10 @@ static inline void tm_put_entity_(tm_writer *w, const tm_entity *e) {
   int flags = e->avatar | e->everywhere << 1 | e->secret << 2;
   flags |= (seen[0] | seen[1] | seen[2] | seen[3] ? TM_SEEN_BY_ : 0) | (e->text.size ? TM_TEXT_ : 0);
   flags |= (e->more.count ? TM_MORE_ : 0) | (e->owner_only.count ? TM_OWNER_ONLY_ : 0);
-  tm_put(w, e, TM_ENTITY_HEAD_);
-  tm_put_u32(w, (uint32_t)flags);
+  uint8_t *at = tm_extend(w, TM_ENTITY_HEAD_ + 4);
+  memcpy(at, e, TM_ENTITY_HEAD_);
+  memcpy(at + TM_ENTITY_HEAD_, &flags, 4);
+  if (flags < TM_SEEN_BY_) return;
   if (flags & TM_SEEN_BY_) tm_put(w, seen, sizeof seen);
   if (flags & TM_MORE_) tm_put_numbers_(w, e->more);
   if (flags & TM_OWNER_ONLY_) tm_put_numbers_(w, e->owner_only);
@@ -799,6 +809,8 @@ typedef struct {
 
 // These read the constant tm_game in place, so that the compiler calls its functions directly, and drops the rest.
 #define TM_FOLDED_ __attribute__((always_inline)) static inline
+// These stay out of line, so that the usual path keeps its values in registers.
+#define TM_RARE_ __attribute__((noinline, unused)) static
 
 #ifndef TM_CLIENT
 #define TM_CLIENT 0
@@ -837,9 +849,10 @@ static inline void *tm_get_list_(tm_reader *r, tm_writer *room, size_t item_size
 }
 
 // Moves a list into the reply.
-static inline void tm_put_list_(tm_writer *w, tm_list_ *list) {
-  tm_put_u32(w, list->count_);
-  tm_put(w, list->items_.data, list->items_.size);
+TM_FOLDED_ void tm_put_list_(tm_writer *w, tm_list_ *list) {
+  uint8_t *at = tm_extend(w, 4 + list->items_.size);
+  memcpy(at, &list->count_, 4);
+  if (list->count_) memcpy(at + 4, list->items_.data, list->items_.size);
   list->items_.size = list->count_ = 0;
 }
 
@@ -870,39 +883,69 @@ static inline const tm_join *tm_get_joins_(tm_module_ *m, tm_reader *r, size_t *
   return joins;
 }
 
-static inline tm_step *tm_get_step_(tm_module_ *m, tm_reader *r) {
+// Reads the lists before the inputs, and returns where they end.
+TM_RARE_ const uint8_t *tm_get_arrivals_(tm_module_ *m, const uint8_t *at, const uint8_t *end) {
+  tm_reader r = {{at, (size_t)(end - at)}, false};
+  m->step.leaves = tm_get_seats_(&r, &m->leaves, &m->step.leave_count);
+  m->step.joins = tm_get_joins_(m, &r, &m->step.join_count);
+  return r.left.data;
+}
+
+// Reads the lists after the inputs.
+TM_RARE_ void tm_get_rest_(tm_module_ *m, const uint8_t *at, const uint8_t *end) {
+  tm_reader r = {{at, (size_t)(end - at)}, false};
   tm_step *t = &m->step;
-  t->tick = tm_get_u32(r);
-  t->ending = tm_get_u8(r);
-  t->leaves = tm_get_seats_(r, &m->leaves, &t->leave_count);
-  t->joins = tm_get_joins_(m, r, &t->join_count);
-  tm_input *inputs = (tm_input *)tm_get_list_(r, &m->inputs, sizeof(tm_input), &t->input_count);
-  for (size_t i = 0; i < t->input_count; i++) {
-    inputs[i].seat = tm_get_u16(r);
-    tm_get_controls_(r, &inputs[i].controls);
-  }
-  tm_command *commands = (tm_command *)tm_get_list_(r, &m->commands, sizeof(tm_command), &t->command_count);
+  tm_command *commands = (tm_command *)tm_get_list_(&r, &m->commands, sizeof(tm_command), &t->command_count);
   for (size_t i = 0; i < t->command_count; i++) {
-    commands[i].seat = tm_get_u16(r);
-    commands[i].key = tm_get_u8(r);
-    commands[i].rewind = tm_get_u8(r);
-    commands[i].data = tm_get_bytes(r);
+    commands[i].seat = tm_get_u16(&r);
+    commands[i].key = tm_get_u8(&r);
+    commands[i].rewind = tm_get_u8(&r);
+    commands[i].data = tm_get_bytes(&r);
   }
-  t->inputs = inputs;
   t->commands = commands;
-  t->disconnects = tm_get_seats_(r, &m->disconnects, &t->disconnect_count);
-  t->reconnects = tm_get_seats_(r, &m->reconnects, &t->reconnect_count);
+  t->disconnects = tm_get_seats_(&r, &m->disconnects, &t->disconnect_count);
+  t->reconnects = tm_get_seats_(&r, &m->reconnects, &t->reconnect_count);
+}
+
+TM_FOLDED_ uint32_t tm_u32_at_(const uint8_t *at) {
+  uint32_t v;
+  memcpy(&v, at, 4);
+  return v;
+}
+
+// Most steps have nothing but inputs. The host has made the request, so those are read without checks.
+TM_FOLDED_ tm_step *tm_get_step_(tm_module_ *m, tm_bytes request) {
+  const uint8_t *at = request.data, *end = at + request.size;
+  tm_step *t = &m->step;
+  t->tick = tm_u32_at_(at);
+  t->ending = at[4];
   t->over = false;
   t->admission = TM_UNCHANGED;
+  t->leave_count = t->join_count = t->command_count = t->disconnect_count = t->reconnect_count = 0;
+  at = tm_u32_at_(at + 5) | tm_u32_at_(at + 9) ? tm_get_arrivals_(m, at + 5, end) : at + 13;
+  size_t count = t->input_count = tm_u32_at_(at);
+  m->inputs.size = 0;
+  tm_input *in = (tm_input *)tm_extend(&m->inputs, count * sizeof(tm_input));
+  t->inputs = in;
+  for (at += 4; count > 0; count--, in++) {
+    uint32_t size = tm_u32_at_(at + 6);
+    tm_input next = {(tm_seat)tm_u32_at_(at), {tm_u32_at_(at + 2), {at + 10, size}}};
+    *in = next;
+    at += 10 + size;
+  }
+  if (tm_u32_at_(at) | tm_u32_at_(at + 4) | tm_u32_at_(at + 8)) tm_get_rest_(m, at, end);
   return t;
 }
 
-static inline void tm_put_outcome_(tm_writer *w, tm_step *t) {
-  tm_put_u8(w, t->over);
-  tm_put_u8(w, (uint8_t)t->admission);
-  tm_put_list_(w, &t->events_);
-  tm_put_list_(w, &t->transfers_);
-  tm_put_list_(w, &t->removals_);
+TM_FOLDED_ void tm_put_outcome_(tm_writer *w, tm_step *t) {
+  tm_put_u16(w, (uint16_t)(t->over | t->admission << 8));
+  if (t->events_.count_ | t->transfers_.count_ | t->removals_.count_) {
+    tm_put_list_(w, &t->events_);
+    tm_put_list_(w, &t->transfers_);
+    tm_put_list_(w, &t->removals_);
+  } else {
+    memset(tm_extend(w, 12), 0, 12);
+  }
 }
 
 // Reads a setup. One that the game may keep points into a copy of the request.
@@ -1009,7 +1052,7 @@ TM_FOLDED_ const char *tm_run_(tm_module_ *m, const tm_game *g, tm_state *state,
   } else if (TM_CLIENT) {
     tm_panic("a client module can only move");
   } else if (call == 4) {
-    g->step(state, tm_get_step_(m, r));
+    g->step(state, tm_get_step_(m, r->left));
     tm_put_outcome_(w, &m->step);
   } else if (call == 5) {
     if (g->save) return g->save(state, w);

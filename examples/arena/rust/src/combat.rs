@@ -44,8 +44,8 @@ impl Player {
 
 impl Arena {
     pub fn fly_bullets(&mut self, step: &mut Step, by: usize) {
-        for i in 0..BULLETS_EACH {
-            let Bullet { pos, vel, life } = self.players[by].bullets[i];
+        let bullets = self.players[by].bullets;
+        for (i, &Bullet { pos, vel, life }) in bullets.iter().enumerate() {
             if life == 0 {
                 continue;
             }
@@ -74,11 +74,11 @@ impl Arena {
 
     /// Returns the first living enemy along a path, by the positions of `rewind` ticks ago.
     fn trace(&self, by: usize, from: Point, path: Point, rewind: usize) -> Option<usize> {
-        let (shooter, length2) = (&self.players[by], path.dot(path));
+        let (team, length2) = (self.players[by].team, path.dot(path));
         let then = (rewind > 0).then(|| self.tick.wrapping_sub(rewind as Tick) as usize % self.rules.depth);
-        let (mut first, mut nearest) = (None, i64::MAX);
+        let (mut first, mut nearest) = (usize::MAX, i64::MAX);
         for (i, q) in self.players.iter().enumerate() {
-            if q.health == 0 || shooter.sides_with(q) {
+            if q.health == 0 || i == by || team != 0 && team == q.team {
                 continue;
             }
             let to = then.map_or(q.body.pos, |t| q.past[t]).minus(from);
@@ -92,10 +92,10 @@ impl Arena {
                 to.dot(Point(-path.1, path.0)).pow(2) <= RADIUS * RADIUS * length2
             };
             if hit {
-                (first, nearest) = (Some(i), along);
+                (first, nearest) = (i, along);
             }
         }
-        first
+        (nearest < i64::MAX).then_some(first)
     }
 
     fn hurt(&mut self, step: &mut Step, by: usize, victim: usize, damage: u8, weapon: &str) {

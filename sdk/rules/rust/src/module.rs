@@ -1,6 +1,7 @@
 //! The module interface. Only `export!` uses it.
 
-use crate::{Command, Input, Interest, Join, Move, Reader, Reckoning, Result, Rules, Seat, Step, View, Writer};
+use crate::{Command, Decode, Encode, Event, Input, Interest, Join, Malformed, Move};
+use crate::{Reader, Reckoning, Result, Rules, Seat, Step, View, Writer};
 use std::mem::take;
 
 /// Makes the crate a module, given the type that implements [`Rules`]. With this crate's feature `client` it is a
@@ -31,6 +32,7 @@ const HEAD: usize = 8;
 pub struct Module<R> {
     request: Vec<u8>,
     reply: Writer,
+    lists: Lists,
     state: Option<Box<R>>,
     mover: Option<Move>,
 }
@@ -48,7 +50,7 @@ impl<R> Default for Module<R> {
             // SAFETY: the host only reads these bytes.
             unsafe { tickmesh_log(text.as_ptr(), text.len()) }
         }));
-        Module { request: Vec::new(), reply: Writer::default(), state: None, mover: None }
+        Module { request: Vec::new(), reply: Writer::default(), lists: Lists::default(), state: None, mover: None }
     }
 }
 
@@ -97,7 +99,7 @@ impl<R: Rules> Module<R> {
             _ => {
                 let state = &mut **self.state.as_mut().ok_or(MISSING)?;
                 match call {
-                    4 => step(state, r, w)?,
+                    4 => step(state, &mut self.lists, r.clone(), w)?,
                     5 => state.save(w),
                     6 => state.load(r).and_then(|()| all_read(r))?,
                     7 => {
@@ -119,18 +121,66 @@ fn all_read(r: &Reader) -> Result {
     if r.0.is_empty() { Ok(()) } else { Err("the state is too long".into()) }
 }
 
-fn step(state: &mut impl Rules, r: &mut Reader, w: &mut Writer) -> Result {
+/// The room of the lists that most steps have, so that those steps allocate nothing. They are empty between steps.
+#[derive(Default)]
+struct Lists {
+    inputs: Vec<Input<'static>>,
+    events: Vec<Event>,
+}
+
+/// Reads a list that is empty in most steps.
+#[inline(always)]
+fn rare<'a, T: Decode<'a>>(r: &mut Reader<'a>) -> Result<Vec<T>, Malformed> {
+    #[inline(never)]
+    fn read<'a, T: Decode<'a>>(mut r: Reader<'a>) -> Result<(Vec<T>, Reader<'a>), Malformed> {
+        Ok((r.get()?, r))
+    }
+    let whole = r.clone();
+    if r.get::<u32>()? == 0 {
+        return Ok(Vec::new());
+    }
+    let list;
+    (list, *r) = read(whole)?;
+    Ok(list)
+}
+
+/// Moves a list into the reply.
+#[inline(always)]
+fn put_list<T: Encode>(w: &mut Writer, list: &mut Vec<T>) {
+    w.put(&(list.len() as u32));
+    if !list.is_empty() {
+        for item in list.iter() {
+            w.put(item);
+        }
+        list.clear();
+    }
+}
+
+fn step(state: &mut impl Rules, lists: &mut Lists, mut r: Reader, w: &mut Writer) -> Result {
+    let r = &mut r;
     let (tick, ending) = (r.get()?, r.get()?);
-    let (leaves, joins) = (&r.get::<Vec<Seat>>()?, &r.get::<Vec<Join>>()?);
-    let (inputs, commands) = (&r.get::<Vec<Input>>()?, &r.get::<Vec<Command>>()?);
-    let (disconnects, reconnects) = (&r.get::<Vec<Seat>>()?, &r.get::<Vec<Seat>>()?);
-    let mut step = Step { tick, ending, leaves, joins, inputs, commands, disconnects, reconnects, ..Step::default() };
+    let (leaves, joins) = (&rare::<Seat>(r)?, &rare::<Join>(r)?);
+    let mut room: Vec<Input> = take(&mut lists.inputs);
+    let count = r.get::<u32>()? as usize;
+    room.reserve(count);
+    for slot in &mut room.spare_capacity_mut()[..count] {
+        slot.write(r.get()?);
+    }
+    // SAFETY: the loop has written them. They need no drop, so the list itself stays empty.
+    let inputs = unsafe { std::slice::from_raw_parts(room.as_ptr(), count) };
+    let (commands, disconnects, reconnects) = (&rare::<Command>(r)?, &rare::<Seat>(r)?, &rare::<Seat>(r)?);
+    let events = take(&mut lists.events);
+    let mut step =
+        Step { tick, ending, leaves, joins, inputs, commands, disconnects, reconnects, events, ..Step::default() };
     state.step(&mut step);
-    w.put(&step.over);
-    w.put(&step.admission.map_or(0, |a| a as u8));
-    w.put(&step.events);
-    w.put(&step.transfers);
-    w.put(&step.removals);
+    let Step { over, admission, mut events, mut transfers, mut removals, .. } = step;
+    w.raw(&[over.into(), admission.map_or(0, |a| a as u8)]);
+    put_list(w, &mut events);
+    put_list(w, &mut transfers);
+    put_list(w, &mut removals);
+    // SAFETY: the types differ only in a lifetime, and the list is empty.
+    lists.inputs = unsafe { std::mem::transmute::<Vec<Input<'_>>, Vec<Input<'static>>>(room) };
+    lists.events = events;
     Ok(())
 }
 

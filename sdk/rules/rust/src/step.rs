@@ -136,8 +136,17 @@ pub(crate) use decode_borrowed;
 decode_borrowed! {
     Join { seat, player, team, data, visitor, from, turned_away }
     Controls { buttons, data }
-    Input { seat, controls }
     Command { seat, key, rewind, data }
+}
+
+// Every step has many of these, so their fixed part is taken at once.
+impl<'a> Decode<'a> for Input<'a> {
+    #[inline]
+    fn decode(r: &mut Reader<'a>) -> Result<Self, Malformed> {
+        let mut head = Reader(r.raw(10)?);
+        let (seat, buttons, size): (_, _, u32) = (head.get()?, head.get()?, head.get()?);
+        Ok(Input { seat, controls: Controls { buttons, data: r.raw(size as usize)? } })
+    }
 }
 
 /// Something that happened in a step, such as a hit or a victory.
@@ -183,9 +192,12 @@ impl Encode for Event {
     #[inline]
     fn encode(&self, w: &mut Writer) {
         w.put(&*self.kind);
-        w.put(&self.seat);
-        w.put(&self.key);
-        w.bytes(&self.data);
+        let ([s0, s1], [n0, n1, n2, n3]) = (self.seat.to_le_bytes(), (self.data.len() as u32).to_le_bytes());
+        if self.data.is_empty() && self.to.is_none() {
+            return w.raw(&[s0, s1, self.key.into(), 0, 0, 0, 0, 0]); // as most cosmetic events are
+        }
+        w.raw(&[s0, s1, self.key.into(), n0, n1, n2, n3]);
+        w.raw(&self.data);
         w.put(&self.to);
     }
 }
