@@ -50,6 +50,15 @@ func refusal[T any](reply T, err error) (T, error) {
 	return reply, err
 }
 
+// IsFailure reports whether the value of a panic is a module's failure.
+func IsFailure(cause any) bool {
+	switch cause.(type) {
+	case *failure, moduleError:
+		return true
+	}
+	return false
+}
+
 func asFailure(err error) *failure {
 	f, _ := err.(*failure) //nolint:errorlint // it is never wrapped, and errors.As would allocate in every call
 	return f

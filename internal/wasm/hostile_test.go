@@ -207,3 +207,32 @@ func TestClientsGetTheSameGame(t *testing.T) {
 		}
 	}
 }
+
+func TestMatchesShareNoInstanceForTheirMoves(t *testing.T) {
+	// It traps in its second move.
+	rule := slices.Concat(code{0x23, 0, 0x04, 0x40, 0x00, 0x0B}, i32(1), code{0x24, 0})
+	g := compile(t, rules{Features: abi.HasMove, Rule: rule}.Module()).Game()
+	for range 2 {
+		move, _ := g.NewMove(setup)
+		once := func() { move(new(game.Entity), new(game.Extras), game.Controls{}, setup.Tick) }
+		if text := panicOf(once); text != "" {
+			t.Fatal(text)
+		}
+	}
+}
+
+func TestASmallModuleThatFillsItsMemoryIsNotKeptStarted(t *testing.T) {
+	file := rules{Start: slices.Concat(grow(1000), i32(60<<20), i32(1), code{0x36, 0, 0})}.Module()
+	heap := func() uint64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return stats.HeapAlloc
+	}
+	before := heap()
+	m := compile(t, file)
+	if after := heap(); after > before+30<<20 {
+		t.Errorf("the module keeps %d bytes", after-before)
+	}
+	start(t, m.Game(), setup).Step(&game.Step{})
+}

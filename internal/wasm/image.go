@@ -21,14 +21,21 @@ type savedGlobal struct {
 	value uint64
 }
 
-// takeImage returns nil if the instance has more state than its memory and its globals.
-func (in *instance) takeImage() *image {
+// maxImage is how much larger than its code a module's image may be. A node keeps the image of every version, so
+// a small file must not make a large one.
+const maxImage = 4 << 20
+
+// takeImage returns nil if the instance has more state than its memory and its globals, or more than so many bytes.
+func (in *instance) takeImage(most int) *image {
 	if in.module.ExportedGlobal(sandbox.ExportCopyable) == nil {
 		return nil
 	}
 	memory, _ := in.memory.Read(0, in.memory.Size())
-	im := &image{size: uint32(len(memory) / sandbox.PageSize), buffer: in.buffer, room: in.room}
-	im.memory = newPages(bytes.TrimRight(memory, "\x00"))
+	used := bytes.TrimRight(memory, "\x00")
+	if len(used) > most {
+		return nil
+	}
+	im := &image{memory: newPages(used), size: uint32(len(memory) / sandbox.PageSize), buffer: in.buffer, room: in.room}
 	for i := 0; ; i++ {
 		name := sandbox.ExportGlobal + strconv.Itoa(i)
 		g := in.module.ExportedGlobal(name)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"runtime"
 	"strings"
 
 	"github.com/tetratelabs/wazero"
@@ -20,6 +21,8 @@ const (
 	budget = 400_000_000
 	// usedBudget is what a call gets first, in an instance that has made others. See [state].
 	usedBudget = budget / 4
+	// yieldEvery is how many slices take about a millisecond. Go would let a call keep its core for 10 to 20.
+	yieldEvery = 16
 
 	maxLog     = 4 << 10
 	maxRefusal = 1 << 10
@@ -45,12 +48,13 @@ type instance struct {
 	memory api.Memory
 	ctx    context.Context // holds the instance, for log
 
-	tmCall, tmBuffer            api.Function
+	tmRun, tmBuffer             api.Function
 	work, reserve, stack, fault api.MutableGlobal
 
 	buffer, room uint32 // the address and the size of the buffer for requests
-	args         [2]uint64
+	args         [3]uint64
 	logged       []byte
+	slices       uint // of work, that it has finished
 }
 
 type instanceKey struct{}
@@ -59,11 +63,11 @@ var anonymous = wazero.NewModuleConfig().WithName("").WithStartFunctions()
 
 // instantiate returns a started instance, or panics.
 func (m *Module) instantiate() *instance {
-	in := &instance{}
+	in, image := &instance{}, m.image.Load()
 	in.ctx = context.WithValue(context.Background(), instanceKey{}, in)
 	var memory experimental.LinearMemory
 	allocate := experimental.MemoryAllocatorFunc(func(_, most uint64) experimental.LinearMemory {
-		memory = m.image.allocate(most)
+		memory = image.allocate(most)
 		return memory
 	})
 	started := false
@@ -76,14 +80,14 @@ func (m *Module) instantiate() *instance {
 	}()
 	module, err := m.runtime.InstantiateModule(experimental.WithMemoryAllocator(in.ctx, allocate), m.compiled, anonymous)
 	if err != nil {
-		panic(fmt.Errorf("the module cannot be instantiated: %w", err))
+		panic(&failure{text: "the module cannot be instantiated: " + err.Error()})
 	}
 	in.module, in.memory = module, module.Memory()
-	in.tmCall = module.ExportedFunction(sandbox.ExportCall)
+	in.tmRun = module.ExportedFunction(sandbox.ExportRun)
 	in.work, in.reserve = in.global(sandbox.ExportWork), in.global(sandbox.ExportReserve)
 	in.stack, in.fault = in.global(sandbox.ExportStack), in.global(sandbox.ExportFault)
-	if m.image != nil {
-		m.image.restore(in)
+	if image != nil {
+		image.restore(in)
 	} else {
 		in.allow(budget)
 		if err := in.run(module.ExportedFunction(sandbox.ExportStart)); err != nil {
@@ -111,6 +115,12 @@ func (in *instance) close() { _ = in.module.Close(in.ctx) } // it has no files, 
 // log is the module's only import.
 func log(ctx context.Context, module api.Module, args []uint64) {
 	in := ctx.Value(instanceKey{}).(*instance)
+	if uint32(args[0]) == sandbox.YieldAddress && uint32(args[1]) == 0 {
+		if in.slices++; in.slices%yieldEvery == 0 {
+			runtime.Gosched()
+		}
+		return
+	}
 	text, _ := module.Memory().Read(uint32(args[0]), min(uint32(args[1]), uint32(maxLog-len(in.logged))))
 	in.logged = append(in.logged, text...)
 }
@@ -140,8 +150,8 @@ func (in *instance) makeRoom(size uint32) *failure {
 // call returns a reply, which is valid until the instance is called again or closed. Its error is the
 // module's own, or else a *failure, after which the instance must not be called again.
 func (in *instance) call(c abi.Call, request []byte, work uint64) ([]byte, error) {
-	in.allow(work)
 	if size := uint32(len(request)); size > in.room {
+		in.allow(work)
 		if f := in.makeRoom(size + size/4); f != nil {
 			return nil, f
 		}
@@ -149,8 +159,8 @@ func (in *instance) call(c abi.Call, request []byte, work uint64) ([]byte, error
 	if !in.memory.Write(in.buffer, request) {
 		return nil, &failure{text: "the module's buffer lies outside its memory"}
 	}
-	in.args = [2]uint64{uint64(c), uint64(len(request))}
-	if err := in.run(in.tmCall); err != nil {
+	in.args, in.logged = [3]uint64{uint64(c), uint64(len(request)), work}, in.logged[:0]
+	if err := in.tmRun.CallWithStack(in.ctx, in.args[:]); err != nil {
 		return nil, in.explain(c.String(), err)
 	}
 	at := uint32(in.args[0])

@@ -16,6 +16,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -39,11 +40,10 @@ type Module struct {
 	code     []byte
 	runtime  wazero.Runtime
 	compiled wazero.CompiledModule
-	image    *image // nil if every instance has to start by itself
+	image    atomic.Pointer[image] // nil if every instance has to start by itself
 	game     game.Game
 	has      abi.Features
 	unknown  []string // the versions of UpgradesFrom that only WithVersion has listed
-	mover    *mover   // shared by all zones, if moving needs no setup
 }
 
 // Sandbox checks a module's file and returns what [Module.Sandboxed] would, without compiling it. It does not
@@ -88,7 +88,7 @@ func compile(code []byte, hash Hash) (_ *Module, err error) {
 	}
 	first := m.instantiate()
 	defer first.close()
-	m.image = first.takeImage()
+	m.image.Store(first.takeImage(maxImage + len(code)))
 	if err := m.describe(first); err != nil {
 		return nil, fmt.Errorf("the module's description is refused: %w", err)
 	}
@@ -133,15 +133,14 @@ func (m *Module) describe(in *instance) error {
 // bind gives the game the functions that the module has.
 func (m *Module) bind() {
 	g := &m.game
-	m.mover = &mover{module: m}
 	if m.has&abi.HasState != 0 {
 		g.New = m.newState
 	}
 	if m.has&abi.HasNewMove != 0 {
 		g.NewMove = m.newMove
 	} else if m.has&abi.HasMove != 0 {
-		// Not Move, since a module's move also gets the extras.
-		g.NewMove = func(game.Setup) (game.MoveFunc, error) { return m.mover.move, nil }
+		// Not Move, since a module's move also gets the extras, and since no two matches may share an instance.
+		g.NewMove = func(game.Setup) (game.MoveFunc, error) { return (&mover{module: m}).move, nil }
 	}
 	if m.has&abi.HasLevel != 0 {
 		g.Level = func(s game.Setup) ([]byte, error) { return m.once(abi.Level, s) }
@@ -181,10 +180,10 @@ func (m *Module) Hash() Hash { return m.hash }
 // Sandboxed returns the module as it is run, here and by clients. Do not change it.
 func (m *Module) Sandboxed() []byte { return m.code }
 
-// Close frees the instances that the module keeps ready. Its game and its states go on working, and the
+// Close frees the started instance that new ones are copied from. Its game and its states go on working, and the
 // garbage collector frees the machine code after the last of them.
 func (m *Module) Close() error {
-	m.mover.release()
+	m.image.Store(nil)
 	return nil
 }
 

@@ -30,6 +30,7 @@ type state struct {
 	steps   abi.Writer // the requests since, as bytes each
 	stepped int        // how many
 	request abi.Writer
+	kinds   abi.Kinds
 
 	extras []game.Extras // they come with the entities
 	viewed bool          // extras is up to date
@@ -127,6 +128,7 @@ func (s *state) Step(step *game.Step) {
 	s.request, s.viewed = s.request[:0].Step(step), false
 	r := abi.NewReader(must(s.call(abi.Step, s.request)))
 	s.steps, s.stepped = s.steps.Bytes(s.request), s.stepped+1
+	r.Kinds = &s.kinds
 	r.Outcome(step)
 	checkReply(abi.Step, &r)
 }

@@ -19,14 +19,15 @@ type operand struct {
 type form uint8
 
 const (
-	unknownForm  form = iota
-	localForm         // the value of a local
-	constantForm      // the i32 in addend
+	unknownForm    form = iota
+	localForm           // the value of a local
+	constantForm        // the i32 in addend
+	comparisonForm      // the result of comparing integers
 	// Go's compiler computes an address on its stack in 64 bits, in these steps.
 	extendedForm
 	longConstantForm
 	sumForm
-	wrappedForm
+	wrappedForm // also a local plus a constant, in 32 bits
 )
 
 // A probe is an edit that later accesses through a local can join.
@@ -54,9 +55,13 @@ func (f *function) push(o operand) {
 
 // address follows an instruction's effect on the form of its operands. B is the last, and a the one before.
 func address(op byte, a, b operand, at int) operand {
-	const opI32Wrap, maxAddend = 0xA7, 4096
+	// A sum becomes an offset, which traps where the sum would wrap around. It would then be an address below the
+	// addend, where no compiler puts data.
+	const opI32Wrap, maxAddend, maxShortAddend = 0xA7, 4096, 1024
 	switch {
 	case b.to != at:
+	case op == opI32Add && a.form == localForm && a.from < a.to && b.form == constantForm && a.to == b.from && b.addend >= 0 && b.addend < maxShortAddend:
+		return operand{form: wrappedForm, local: a.local, addend: b.addend, from: a.from}
 	case op == opI64ExtendU && b.form == localForm && b.from < b.to:
 		return operand{form: extendedForm, local: b.local, from: b.from}
 	case op == opI64Add && a.form == extendedForm && b.form == longConstantForm && a.to == b.from && b.addend >= 0 && b.addend < maxAddend:
@@ -76,7 +81,7 @@ func (f *function) access(base operand, offset uint32) uint32 {
 		e.at, e.skip = base.to, 0
 	case base.form == constantForm && base.addend >= 0 && base.addend+int64(offset)+widest <= int64(f.memory.min)*PageSize:
 		e.local, offset = f.locals+localZero, offset+uint32(base.addend)
-	case base.form == wrappedForm && offset == 0: // this traps, where the sum would have wrapped around
+	case base.form == wrappedForm && offset == 0:
 		offset = uint32(base.addend)
 	default:
 		return offset

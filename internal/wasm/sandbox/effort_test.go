@@ -44,6 +44,19 @@ var costlyShapes = map[string]struct {
 	"one label": {0, 1, func(n int) code {
 		return slices.Concat(code{0x02, 0x40}, times(n, anyValue, code{0x0D, 0}), code{0x0B})
 	}},
+	"long chain": {0, 1, func(n int) code {
+		return slices.Concat(code{0x02, 0x40}, times(n/20, anyValue, code{0x0D, 0}), anyValue, times(n, code{0x28, 0, 0}), code{0x24, 0, 0x0B})
+	}},
+	"checked addresses": {0, 1, func(n int) code {
+		return slices.Concat(anyValue, times(2*n, code{0x28, 0, 0}), code{0x24, 0}, times(n, anyIf))
+	}},
+	"switches": {0, 1, func(n int) code {
+		return slices.Concat(times(n, code{0x02, 0x40}), anyValue, binary.AppendUvarint(code{0x0E}, uint64(n)),
+			numbered(n+1, func(i code) code { return i }), times(n, code{0x0B}, anyValue, code{0x24, 0}))
+	}},
+	"fills":         {0, 1, func(n int) code { return times(n, anyValue, i32(1), i32(100), code{0xFC, 11, 0}) }},
+	"floats":        {0, 1, func(n int) code { return times(n, anyValue, code{0xBE, 0x91, 0xA8, 0x24, 0}) }},
+	"divisions":     {0, 1, func(n int) code { return slices.Concat(anyValue, times(n, code{0x23, 0, 0x6D}), code{0x24, 0}) }},
 	"live values":   {0, 1, func(n int) code { return slices.Concat(times(n, anyValue), times(n, anyIf), times(n, code{0x24, 0})) }},
 	"deep operands": {0, 1, func(n int) code { return slices.Concat(times(n, anyValue), times(n, code{0x24, 0})) }},
 	"live locals": {1000, 1, func(n int) code {
@@ -81,6 +94,15 @@ func TestAModuleOfManyCostlyFunctionsIsRefused(t *testing.T) {
 	_, err := sandbox.Rewrite(costly("branches", largest("branches"), 100))
 	if err == nil || !strings.Contains(err.Error(), "the module would take too long to compile") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// Each of these would take the compiler several seconds, or more than its memory.
+func TestAFunctionOfACostlyShapeIsRefused(t *testing.T) {
+	for name, n := range map[string]int{"one label": 6000, "live values": 2600, "calls": 4000, "checked addresses": 3000} {
+		if _, err := sandbox.Rewrite(costly(name, n, 1)); err == nil || !strings.Contains(err.Error(), "too long to compile") {
+			t.Errorf("%s: got %v", name, err)
+		}
 	}
 }
 

@@ -39,8 +39,13 @@ func (f *function) compute(op byte) {
 			f.edits[e].kind = cancelled
 		}
 	}
-	f.code = f.code.op(op)
+	if !f.divide(op, b) {
+		f.code = f.code.op(op)
+	}
 	o := address(op, a, b, at)
+	if op >= opI32Eqz && op <= opI64GeU {
+		o.form = comparisonForm
+	}
 	if result != cancelled {
 		o.canonical = len(f.edits)
 		f.edits = append(f.edits, edit{at: len(f.code), kind: result})

@@ -26,6 +26,7 @@ type function struct {
 	dispatch dispatch
 	assigned assignment
 	calls    bool
+	chain    int // at most how many basic blocks lie behind, since two ways last met
 	shape    shape
 }
 
@@ -36,7 +37,9 @@ type block struct {
 	// A wrapped loop leaves through three added blocks to refuel, and comes back. With no call inside, it keeps
 	// its values in registers.
 	wrapped bool
-	loops   int // how many are around its code
+	loops   int   // how many are around its code
+	height  int64 // of the operand stack, as it opened
+	chain   int   // the longest at a branch to its else or its end
 }
 
 // An edit is code to insert, which is decided only by the instructions that follow it.
@@ -68,6 +71,8 @@ const (
 const (
 	localStack = iota
 	localZero
+	localI32
+	localI64
 	localF32
 	localF64
 )
@@ -75,12 +80,15 @@ const (
 const (
 	// sharedCost is the cost up to which a point also pays for branches that may not be taken. This saves
 	// most points in small loops.
-	sharedCost = 48
+	sharedCost = 128
 	// uncheckedCost is the cost up to which a function that calls nothing leaves the check to its caller.
 	uncheckedCost = 256
 	// A function's stack frame counts as frameBase, one for each local, and one for each frameShare
 	// instructions. That allows fewer than the 2,000 frames at which wazero's interpreter stops.
 	frameBase, frameShare = 40, 64
+	// It also counts one for each frameWork units that the function can do between two checks, with the callees that
+	// make none. That bounds how long the frames of a deep stack can run, as they return, without yielding.
+	frameWork = 512
 )
 
 // rewrite returns the locals and the code of a function, rewritten.
@@ -89,7 +97,7 @@ func (f *function) rewrite(m *module, index int) buffer {
 	*f = function{module: m, index: index, r: reader{m.bodies[index-len(m.imports)]}, locals: len(t.params),
 		code: f.code[:0], edits: f.edits[:0], blocks: f.blocks[:0], operands: f.operands[:0]}
 	groups := f.r.count("groups of locals in one function", maxLocals)
-	out := buffer{}.uint(groups + 3)
+	out := buffer{}.uint(groups + 4)
 	for range groups {
 		n := f.r.count("locals in one function", maxLocals)
 		if f.locals += n; f.locals > maxLocals {
@@ -97,7 +105,7 @@ func (f *function) rewrite(m *module, index int) buffer {
 		}
 		out = out.uint(n).op(f.r.valueType())
 	}
-	out = out.op(2, i32, 1, f32, 1, f64)
+	out = out.op(3, i32, 1, i64, 1, f32, 1, f64)
 	f.newPoint(entryPoint)
 	f.pay(int64(f.locals) / 4) // they start as zeros
 	f.blocks = append(f.blocks, block{values: len(t.results)})
@@ -144,24 +152,31 @@ func (f *function) open(op byte, values int, wrapped bool) {
 			refuse("%s nests more than %d loops", f.name(), maxLoops)
 		}
 	}
-	f.blocks = append(f.blocks, block{f.point, values, level, wrapped, loops})
+	f.blocks = append(f.blocks, block{f.point, values, level, wrapped, loops, f.shape.height, 0})
 	f.shape.edge(values)
 	switch op {
 	case opLoop:
 		f.shape.edges, f.shape.loops = f.shape.edges+2, f.shape.loops+1
 		f.probes = f.probes[:0]
 		if f.newPoint(loopPoint); wrapped {
-			f.edits[f.point].kind = wrappedPoint
+			f.edits[f.point].kind, f.chain = wrappedPoint, 0
+		} else {
+			f.lengthenChain(1)
 		}
 	case opIf:
 		f.shape.edges++
+		f.blocks[len(f.blocks)-1].chain = f.chain
 		f.branchTo(f.point)
+		f.lengthenChain(1)
 	}
 }
 
 func (f *function) close(op byte) {
 	last := len(f.blocks) - 1
 	point := f.blocks[last].point
+	f.chain = max(f.chain, f.blocks[last].chain)
+	f.blocks[last].chain = f.chain
+	f.shape.height = f.blocks[last].height + int64(f.blocks[last].values)
 	f.probes = slices.DeleteFunc(f.probes, func(p probe) bool { return p.depth > last })
 	if op == opEnd && f.blocks[last].wrapped {
 		f.code = f.code.op(opBr, 2, opEnd).with(opCall, f.helper(helperRefuel)).op(opBr, 0, opEnd, opEnd)
@@ -171,6 +186,7 @@ func (f *function) close(op byte) {
 	}
 	if len(f.blocks) > 0 {
 		f.branchTo(point)
+		f.lengthenChain(1)
 	}
 }
 
@@ -178,6 +194,7 @@ func (f *function) close(op byte) {
 // has to be given back on return.
 func (f *function) beforeCall(t signature) {
 	f.calls = true
+	f.stack(len(t.results) - len(t.params))
 	f.shape.calls++
 	f.shape.values += int64(len(t.params) + len(t.results))
 	f.pay(int64(callCost + len(t.params) + len(t.results)))
@@ -186,14 +203,14 @@ func (f *function) beforeCall(t signature) {
 
 // splice appends the code with its edits.
 func (f *function) splice(out buffer) buffer {
-	if f.calls {
-		frame := frameBase + f.locals + int((f.shape.instructions+f.shape.values)/frameShare)
-		out = out.with(opGlobalGet, f.added(globalStack)).i32(frame).op(opI32Sub).with(opLocalTee, f.locals+localStack)
-		out = f.failIf(out.i32(0).op(opI32LtS), OutOfStack)
-	}
 	var total int64
 	for _, e := range f.edits {
 		total += e.cost
+	}
+	if s := f.shape; f.calls {
+		frame := frameBase + f.locals + int((s.instructions+s.values)/frameShare+(total+s.calls*uncheckedCost)/frameWork)
+		out = out.with(opGlobalGet, f.added(globalStack)).i32(frame).op(opI32Sub).with(opLocalTee, f.locals+localStack)
+		out = f.failIf(out.i32(0).op(opI32LtS), OutOfStack)
 	}
 	slices.SortStableFunc(f.edits, func(a, b edit) int { return cmp.Or(a.at-b.at, a.skip-b.skip) })
 	done := 0

@@ -9,6 +9,7 @@ const (
 	helperFill
 	helperCopy
 	helperStart
+	helperRun
 	helperCount
 )
 
@@ -75,6 +76,7 @@ func (m *module) helpers(load buffer) [helperCount]helper {
 		helperFill:       {"fill", ternary, m.inChunks(buffer{0}, false, opMisc, miscMemoryFill, 0)},
 		helperCopy:       {"copy", ternary, m.copy()},
 		helperStart:      {"start", signature{}, m.writeStart(load)},
+		helperRun:        {"run", signature{string([]byte{i32, i32, i64}), ints(1)}, m.writeRun()},
 	}
 }
 
@@ -84,8 +86,8 @@ func (m *module) tooLarge(b buffer) buffer {
 }
 
 // refuel moves a Slice from the reserve to the work, or traps if the two together are used up. Go cannot
-// preempt compiled code, so it also grows the memory by nothing: wazero returns to Go for that, and the
-// scheduler and the garbage collector get their turn. In other engines it has no effect.
+// preempt compiled code, so it also logs nothing, at YieldAddress. The scheduler and the garbage collector then get
+// their turn.
 func (m *module) refuel() buffer {
 	const left = 0
 	work, reserve := m.added(globalWork), m.added(globalReserve)
@@ -93,7 +95,7 @@ func (m *module) refuel() buffer {
 	b = m.failIf(b.i64(0).op(opI64LtS), OutOfWork)
 	b = b.get(left).i64(Slice).get(left).i64(Slice).op(opI64LtS, opSelect).with(opGlobalSet, work)
 	b = b.get(left).with(opGlobalGet, work).op(opI64Sub).with(opGlobalSet, reserve)
-	return b.i32(0).op(opMemoryGrow, 0, opDrop)
+	return b.i32(YieldAddress).i32(0).with(opCall, logFunction)
 }
 
 // The parameters of memory.fill and memory.copy.
@@ -136,4 +138,13 @@ func (m *module) writeStart(load buffer) buffer {
 		b = b.i32(Stack).with(opGlobalSet, m.added(globalStack)).with(opCall, shifted(e.index))
 	}
 	return b
+}
+
+// writeRun sets the counters and makes a call, which is quicker than a host setting them.
+func (m *module) writeRun() buffer {
+	const call, size, work = 0, 1, 2
+	b := buffer{0}.i64(Slice).with(opGlobalSet, m.added(globalWork))
+	b = b.get(work).i64(Slice).op(opI64Sub).with(opGlobalSet, m.added(globalReserve))
+	b = b.i32(Stack).with(opGlobalSet, m.added(globalStack))
+	return b.get(call).get(size).with(opCall, shifted(m.exports[ExportCall].index))
 }

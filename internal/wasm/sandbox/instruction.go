@@ -12,6 +12,7 @@ func (f *function) instruction() {
 	if f.shape.instructions++; f.shape.instructions > maxInstructions {
 		f.checkEffort()
 	}
+	f.stack(stackEffect(op))
 	if followed := f.expression(op); !followed {
 		f.statement(op, f.pop())
 		f.operands = f.operands[:0]
@@ -92,7 +93,8 @@ func (f *function) statement(op byte, last operand) {
 	case opBr:
 		f.code = f.code.with(op, f.depth(f.shortcut(f.label())))
 	case opBrIf:
-		f.code = f.code.with(op, f.depth(f.label()))
+		f.branchIf(f.label(), last)
+		f.lengthenChain(2)
 	case opBrTable:
 		depths := make([]int, 1+r.count("cases in one switch", maxEdges))
 		for i := range depths {
@@ -147,9 +149,13 @@ func (f *function) misc(op uint32, size operand) {
 	switch op {
 	case 0, 1, 2, 3, 4, 5, 6, 7: // saturating conversions
 	case miscMemoryCopy, miscMemoryFill:
+		f.stack(-3)
 		helper := helperFill
 		if code = code.op(f.memoryIndex()); op == miscMemoryCopy {
 			code, helper = code.op(f.memoryIndex()), helperCopy
+		}
+		if op == miscMemoryFill && f.clear(f.pop(), size) {
+			return
 		}
 		if size.form != constantForm || size.addend < 0 || size.addend > smallSize {
 			f.callHelper(helper, bulkCost)
@@ -169,6 +175,7 @@ func (f *function) misc(op uint32, size operand) {
 		f.changesTable = true
 		code = code.uint(r.index("element segment", f.elements.n))
 	case miscTableSize:
+		f.stack(1)
 		code = code.uint(r.index("table", f.tables.n))
 	case miscTableInit, miscTableCopy, miscTableGrow, miscTableFill:
 		f.changesTable = true
@@ -235,7 +242,10 @@ func (f *function) blockType() int {
 
 func (f *function) label() int {
 	depth := f.r.index("label", len(f.blocks))
-	f.shape.edge(f.blocks[len(f.blocks)-1-depth].values)
+	target := &f.blocks[len(f.blocks)-1-depth]
+	f.shape.edge(target.values)
+	f.shape.branches++
+	target.chain = max(target.chain, f.chain+1)
 	return depth
 }
 

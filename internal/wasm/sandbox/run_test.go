@@ -243,9 +243,10 @@ func (p *program) address() code {
 	return [...]code{
 		{0x20, 1},
 		i32(scratch + p.IntN(2000)),
+		slices.Concat(code{0x20, 1}, i32(p.IntN(60)), code{0x6A}),
 		{0x20, 1, 0xAD, 0x42, byte(p.IntN(60)), 0x7C, 0xA7},
 		slices.Concat(i32([...]int{scratch, scratch + 500, 2<<16 - 200}[p.IntN(3)]), code{0x22, 1}),
-	}[p.IntN(4)]
+	}[p.IntN(5)]
 }
 
 func (p *program) offset() code { return code{0, byte(p.IntN(2) * p.IntN(128))} }

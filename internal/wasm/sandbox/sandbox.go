@@ -22,6 +22,8 @@ const (
 	Stack = 1 << 16
 	// Slice is how much work a module does before it lets the Go scheduler run.
 	Slice = 200_000
+	// YieldAddress is where a module logs no bytes after each Slice.
+	YieldAddress = 1
 
 	maxTypes     = 4096
 	maxParams    = 128
@@ -48,6 +50,8 @@ const (
 	ExportReserve = "tm_reserve"
 	ExportStack   = "tm_stack"
 	ExportFault   = "tm_fault"
+	// ExportRun is ExportCall with the budget as a third parameter. It sets the work and the stack itself.
+	ExportRun = "tm_run"
 	// ExportCopyable is there if an instance's whole state is its memory and the globals that are exported
 	// as ExportGlobal and a number, from 0. A host may then copy a started instance and skip ExportStart.
 	ExportCopyable = "tm_copyable"

@@ -100,6 +100,7 @@ func (m *module) writeExports() (l list) {
 	add(ExportBuffer, kindFunction, shifted(m.exports[ExportBuffer].index))
 	add(ExportCall, kindFunction, shifted(m.exports[ExportCall].index))
 	add(ExportStart, kindFunction, m.helper(helperStart))
+	add(ExportRun, kindFunction, m.helper(helperRun))
 	add(ExportWork, kindGlobal, m.added(globalWork))
 	add(ExportReserve, kindGlobal, m.added(globalReserve))
 	add(ExportStack, kindGlobal, m.added(globalStack))
