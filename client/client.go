@@ -20,6 +20,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/storage/modulecache"
 	"github.com/tickmesh/tickmesh/internal/transport/connection"
+	"github.com/tickmesh/tickmesh/internal/wasm"
 )
 
 // Options configures a client.
@@ -130,6 +131,13 @@ func (c *Client) EndTurn() {
 // state, keep it, or call the client.
 func (c *Client) State(f func(game.State, game.Tick)) (ok bool) {
 	c.conn.Do(func(m *connection.Machine, now time.Duration) {
+		defer func() {
+			if cause := recover(); wasm.IsFailure(cause) { // f has called a module
+				m.Session.Abandon(now, protocol.Refuse(protocol.GameFailed, fmt.Sprint(cause)))
+			} else if cause != nil {
+				panic(cause)
+			}
+		}()
 		state, tick := m.Session.State(now)
 		if ok = state != nil; ok {
 			f(state, tick)

@@ -14,6 +14,7 @@ const (
 	Full          Reason = "full"           // no node has room for another player
 	Ended         Reason = "ended"          // the match is over
 	WrongGame     Reason = "wrong_game"     // Options.Games lacks the match's game, or its version
+	GameFailed    Reason = "game_failed"    // the client's copy of the game has panicked, or its module has trapped
 	WrongProtocol Reason = "wrong_protocol" // the node speaks another version of the protocol
 	Expired       Reason = "expired"        // the token is too old
 	NotFound      Reason = "not_found"      // the cluster does not know the match

@@ -78,5 +78,6 @@ func (a *adapter) Step(s *game.Step) {
 	}
 	own.Inputs, own.Commands = a.inputs, a.commands
 	a.State.Step(&own)
-	s.Events, s.Over = own.Events, own.Over
+	own.Inputs, own.Commands = s.Inputs, s.Commands
+	*s = own
 }

@@ -34,6 +34,7 @@ type Playback struct {
 	tick    game.Tick
 	emitted []game.Event // in the tick last executed
 	events  []Event
+	viewErr error
 
 	base       int // the record whose checkpoint the state has come from, or -1
 	saved      []savedState
@@ -93,6 +94,7 @@ func (p *Playback) Setup() game.Setup {
 
 // Entities returns the game's entity view, if it has one, secret entities included.
 func (p *Playback) Entities() []game.Entity {
+	defer p.catch()
 	if viewer, ok := p.State().(game.Viewer); ok {
 		return viewer.View(nil)
 	}
@@ -100,10 +102,25 @@ func (p *Playback) Entities() []game.Entity {
 }
 
 // Extras returns the entities' extras, if the game has any.
-func (p *Playback) Extras() []game.Extras { return game.ExtrasOf(p.State(), nil) }
+func (p *Playback) Extras() []game.Extras {
+	defer p.catch()
+	return game.ExtrasOf(p.State(), nil)
+}
 
 // Globals returns the game's globals, if it has any.
-func (p *Playback) Globals() game.Globals { return game.GlobalsOf(p.State()) }
+func (p *Playback) Globals() game.Globals {
+	defer p.catch()
+	return game.GlobalsOf(p.State())
+}
+
+// Err returns the game's panic, if it has had one in Entities, Extras or Globals at this tick. They then return nothing.
+func (p *Playback) Err() error { return p.viewErr }
+
+func (p *Playback) catch() {
+	if cause := recover(); cause != nil {
+		p.viewErr = fmt.Errorf("the game's view failed in tick %d: %v", p.tick, cause)
+	}
+}
 
 // Events returns the tick's key events and cosmetic ones, private ones included. The zone's first tick has not been
 // executed, so it has no cosmetic ones.
@@ -123,6 +140,7 @@ func (p *Playback) Seek(tick game.Tick) error {
 	if j := p.journal; tick < j.First || tick > j.Last {
 		return fmt.Errorf("tick %d is not from %d to %d, which the replay has of zone %s", tick, j.First, j.Last, j.Name)
 	}
+	p.viewErr = nil
 	err := p.rewind(tick)
 	for err == nil && p.tick < tick {
 		err = p.step()

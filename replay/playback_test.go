@@ -270,3 +270,23 @@ func TestTheLastReleasesFilesPlay(t *testing.T) {
 		must(0, f.Close())
 	}
 }
+
+type blind struct{ game.State }
+
+func (blind) View([]game.Entity) []game.Entity { panic("no view") }
+
+func TestAViewThatPanicsIsAnError(t *testing.T) {
+	f := fetch(t, simulate(t, api.Settings{Game: "arena"}, 4*time.Second, func(*sim.Match) {}, arena.Game))
+	g := arena.Game
+	g.New = func(setup game.Setup) (game.State, error) {
+		s, err := arena.Game.New(setup)
+		return blind{s}, err
+	}
+	p := must(f.Play("", g))
+	if p.Entities() != nil || !strings.Contains(fmt.Sprint(p.Err()), "no view") {
+		t.Errorf("got %v", p.Err())
+	}
+	if err := p.Next(); err != nil || p.Err() != nil {
+		t.Errorf("the next tick gives %v and %v", err, p.Err())
+	}
+}

@@ -52,6 +52,7 @@ const (
 	Full        = "full"
 	Ended       = "ended"
 	WrongGame   = "wrong_game"
+	GameFailed  = "game_failed" // in a client; no node sends it
 	WrongWire   = "wrong_protocol"
 	Expired     = "expired"
 	Removed     = "removed"

@@ -217,6 +217,9 @@ func (f *guessFilter) confirm(c *pb.Confirmed, tick, shown game.Tick, omitted bo
 			last := len(f.avatars) - 1
 			f.steered = x
 			f.steer(&f.avatars[last], &f.steered, tick, shown)
+			if id := f.avatars[last].ID; id != e.ID {
+				panic(fmt.Errorf("it has changed the ID of entity %d to %d", e.ID, id)) // fill makes it Move's failure
+			}
 			if !changed && f.avatars[last] == *latest && f.steered == x {
 				f.avatars = f.avatars[:last]
 			} else if !f.steered.Empty() {

@@ -38,6 +38,7 @@ func (s *Session) Avatar(now time.Duration) (e render.Entity, velocity render.Ve
 	if s.replica.sim == nil {
 		return e, velocity, false
 	}
+	defer s.view.failure.catch("View")
 	s.view.predicted = s.replica.sim.State().(game.Viewer).View(s.view.predicted[:0])
 	for _, state := range s.view.predicted {
 		if state.AvatarOf(s.zone.seat) {

@@ -27,16 +27,23 @@ func (v *view) prepare(g game.Game, setup *pb.PublicSetup) error {
 	public := game.Setup{Tick: v.zone.config.Tick, Zone: v.zone.spec.Zone, Options: setup.GetOptions(), Level: setup.GetLevel()}
 	v.move = nil
 	if v.zone.spec.StateReplication && v.zone.seat != game.Nobody {
-		prepared, err := g.Prepare(public)
-		if err == nil {
-			v.move, err = prepared.NewMove()
-		}
-		if err != nil {
+		if err := v.newMove(g, public); err != nil {
 			return fmt.Errorf("the game's prediction does not start: %w", err)
 		}
 	}
 	v.game, v.setup, v.public, v.prepared, v.scene, v.globals = g, setup, public, true, nil, game.Globals{}
 	return nil
+}
+
+func (v *view) newMove(g game.Game, public game.Setup) error {
+	defer v.failure.catch("NewMove")
+	prepared, err := g.Prepare(public)
+	if err != nil {
+		return err
+	}
+	move, err := prepared.NewMove()
+	v.move = v.failure.guard(move)
+	return err
 }
 
 // Setup returns the public setup of the player's zone. Nobody may change its slices.

@@ -34,6 +34,7 @@ type pacer struct {
 
 // Flush sends what is due on a connection, and returns when to call it again. Call it after any action too.
 func (s *Session) Flush(now time.Duration, l *GatewayConn) (next time.Duration) {
+	s.endIfGameFailed(now)
 	if l == s.clock.active {
 		s.actions.stampAll(now)
 	}

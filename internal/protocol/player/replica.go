@@ -115,6 +115,7 @@ func (r *replica) reportDesync(tick game.Tick, fault error) {
 		}
 	}
 	if fault != nil {
+		r.view.failure.count(tick, r.zone.sealed, fault)
 		r.drop()
 		if r.mates.hintUsed {
 			r.mates.hints, r.mates.hintsOff = nil, true

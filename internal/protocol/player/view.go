@@ -18,7 +18,8 @@ type view struct {
 
 	game         game.Game     // without its functions, for a client that does not have it
 	move         game.MoveFunc // nil unless it is what predicts the avatar
-	prepared     bool          // the game is that of the player's zone
+	failure      gameFailure
+	prepared     bool // the game is that of the player's zone
 	setup        *pb.PublicSetup
 	public       game.Setup
 	globals      game.Globals  // the newest, under state replication

@@ -96,7 +96,7 @@ func (s *Session) welcome(now time.Duration, l *GatewayConn, w *pb.Welcome) (err
 	s.Stats.Welcomes++
 	s.actions.applyWelcome(now, w)
 	s.mates.recent, s.mates.recentFrom = s.mates.recent[:0], s.zone.sealed
-	if err := s.replica.load(w); err != nil {
+	if err := s.view.failure.take(s.replica.load(w)); err != nil {
 		return err
 	}
 	if err := s.addEntries(now, w.Entries); err != nil {

@@ -190,6 +190,9 @@ func (m *Machine) Step(now time.Duration) (next time.Duration) {
 			next = min(next, l.wire.Update(now))
 		}
 	}
+	if m.Session.Refusal() != nil { // Flush has found that the game has failed
+		m.drop(func(*Line) bool { return true })
+	}
 	if m.StepMesh != nil {
 		next = min(next, m.StepMesh(now))
 	}
