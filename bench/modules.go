@@ -18,6 +18,7 @@ type modulesCmd struct {
 	Load
 	Runs        int    `default:"3" help:"Of each language; the median counts."`
 	Replication string `default:"inputs"`
+	Profile     string `placeholder:"PREFIX" help:"Save the node's profiles for each language, which itself costs a little."`
 }
 
 // moduleVersion sets a module apart from the arena that every node has compiled in.
@@ -38,6 +39,9 @@ func (c *modulesCmd) Run(ctx context.Context) error {
 	var all []*contestant
 	for _, rules := range [][2]string{{"compiled in"}, {"C", "examples/arena/c"}, {"Rust", "examples/arena/rust"}, {"Go", "game/arena"}} {
 		run := usual(c.Load)
+		if c.Profile != "" {
+			run.Profile = c.Profile + rules[0]
+		}
 		if run.Replication = c.Replication; rules[1] != "" {
 			if err := run.useModule(ctx, rules[1], filepath.Join(dir, rules[0]+".wasm")); err != nil {
 				return err
