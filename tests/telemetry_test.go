@@ -117,24 +117,26 @@ func TestMetricsAreDocumentedAndNameNobody(t *testing.T) {
 	r := startCluster(t, 1, node.Config{})
 	r.create("the-match", "relay", quick)
 	ada := r.connect(r.join("the-match", "the-player"), loopback)
+	r.queue("the-ticket", `"game": "relay", "teams": 1, "team_size": 1, "party": [{"player": "the-entrant"}]`)()
 	var page string
 	r.await("every histogram", func() bool {
 		r.echo(ada, "hello")
 		_, page = r.http("/metrics", "")
 		return strings.Contains(page, "tickmesh_command_latency") && strings.Contains(page, "tickmesh_peer_rtt") &&
-			strings.Contains(page, "tickmesh_clock_uncertainty") && strings.Contains(page, "tickmesh_key_event_delay")
+			strings.Contains(page, "tickmesh_clock_uncertainty") && strings.Contains(page, "tickmesh_key_event_delay") &&
+			strings.Contains(page, "tickmesh_ticket_wait")
 	})
 	r.await("the match, its player, its ticks and its key events to be counted", func() bool {
-		return r.metric("matches") == 1 && r.metric("peers") >= 1 && r.metric("ticks_total") > 0 && r.metric("key_events_total") > 0
+		return r.metric("matches") == 2 && r.metric("peers") >= 1 && r.metric("ticks_total") > 0 && r.metric("key_events_total") > 0
 	})
-	keepsOut(t, "metrics", page, "the-match", "the-player")
+	keepsOut(t, "metrics", page, "the-match", "the-player", "the-ticket", "the-entrant")
 	all := func(pattern, text string) (found []string) {
 		for _, m := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
 			found = append(found, m[1])
 		}
 		return slices.Compact(slices.Sorted(slices.Values(found)))
 	}
-	if labels := all(`(\w+)="`, strings.Join(all(`(?m)^tickmesh_\w+\{(.*)\}`, page), ",")); !slices.Equal(labels, []string{"cause", "le", "queue", "reason"}) {
+	if labels := all(`(\w+)="`, strings.Join(all(`(?m)^tickmesh_\w+\{(.*)\}`, page), ",")); !slices.Equal(labels, []string{"cause", "le", "queue", "reason", "status"}) {
 		t.Errorf("the labels are %q", labels)
 	}
 	served, documented := all(`# TYPE (tickmesh_\w+)`, page), all("(?m)^\\| `(tickmesh_\\w+)`", string(must(os.ReadFile("../docs/reference/metrics.md"))))

@@ -38,7 +38,7 @@ func (l *olderLoader) UnmarshalBinary(b []byte) error {
 		return l.State.UnmarshalBinary(b)
 	}
 	if err := u.Upgrade(l.from, b); err != nil {
-		l.err = fmt.Errorf("Upgrade: %w", err) //nolint:staticcheck // it is the method's name
+		l.err = fmt.Errorf("Upgrade: %w", err)
 	}
 	return nil
 }

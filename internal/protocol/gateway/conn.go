@@ -108,6 +108,9 @@ func (p *PlayerConn) receiveHello(now time.Duration, hello *pb.Hello) {
 	}
 	p.noteRematchWait(now)
 	p.attach(now, "")
+	if hello.Resumed && !p.refused && !p.spares.sent { // it may have spent its last token, and this node may be the next to go
+		p.writeSpares(now, false)
+	}
 }
 
 // refuseAfterWelcome passes on the zone's refusal, after the Welcome that settles the player's actions.
