@@ -300,6 +300,8 @@ func TestAPlayerWhoComesAfterAnotherSeatHasLapsedDoesNotWait(t *testing.T) {
 		t.Fatal(err)
 	}
 	m.Run(40 * time.Second)
+	m.Crash(time.Second) // the next owner knows of the lapse too
+	m.Run(2 * time.Second)
 	m.enter(sim.Player{Name: "ann"})
 	if !m.Started(5 * time.Second) {
 		t.Error("the match still waits")

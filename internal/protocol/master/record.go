@@ -135,7 +135,7 @@ func (m *Master) Record(now time.Duration) (record []byte, checkpoint bool) {
 func (m *Master) header() *pb.Record {
 	s := &m.State
 	return &pb.Record{Version: s.format(), Upgrade: s.upgrade, Last: uint32(m.ticks.sealed), Ending: s.Ending, Strikes: s.Crashes,
-		Waited:  m.waited(m.ticks.advancedAt).Microseconds(),
+		Waited: m.waited(m.ticks.advancedAt).Microseconds(), Abandoned: s.abandoned && !s.Started,
 		Started: s.Started, HandedOver: m.stage == handingOver, WindingUp: m.stage.awaitsZones(), KeyPages: s.keys.pages}
 }
 

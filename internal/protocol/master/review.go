@@ -45,9 +45,9 @@ func (m *Master) Review(now time.Duration) Verdict {
 	timedOut := spec.StartTimeout > 0 && m.waited(now) >= protocol.Micros(spec.StartTimeout)
 	// Without a timeout, a match that is still looking for players goes on waiting, and so does one that quick play fills.
 	// One that was made with its players looks for no others, so it waits only for those who still have a seat.
-	s.abandoned = !enough() && (s.abandoned || hadEnough && lapsed)
+	m.State.abandoned = !enough() && (m.State.abandoned || hadEnough && lapsed)
 	allCame := (spec.Pool != 0 || spec.Previous != 0) && len(lags) > 0 && len(lags) == len(m.State.Roster.Members)
-	abandoned := spec.StartTimeout == 0 && !protocol.Public(spec) && (s.abandoned || allCame)
+	abandoned := spec.StartTimeout == 0 && !protocol.Public(spec) && (m.State.abandoned || allCame)
 	switch {
 	case len(lags) >= int(spec.MinPlayers):
 		v.CanStart = true

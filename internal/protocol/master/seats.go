@@ -33,7 +33,6 @@ type seating struct {
 	joining   []*pb.Member  // in a match of many zones, those whose Join is not sealed yet
 	sentAway  []game.Seat   // to another zone, until their Leave is sealed
 	activeAt  time.Duration // when the match last had a player, or a command
-	abandoned bool          // a seat that the match needs in order to start has lapsed, and nobody has taken it
 }
 
 // An occupant is the member who has a seat, as of all that was submitted.

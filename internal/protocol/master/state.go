@@ -19,14 +19,15 @@ const MaxCrashes = 2
 // State is a zone as its journal records it, one record after another. A successor goes on from it, and
 // a replay checks it.
 type State struct {
-	Spec    *pb.Spec
-	Roster  *pb.Roster
-	Ending  *pb.Status // nil until the match is over
-	Final   game.Tick
-	Hash    uint32
-	Crashes uint32 // takeovers in a row, with no progress between them
-	Started bool
-	waited  time.Duration // for its players, before this epoch
+	Spec      *pb.Spec
+	Roster    *pb.Roster
+	Ending    *pb.Status // nil until the match is over
+	Final     game.Tick
+	Hash      uint32
+	Crashes   uint32 // takeovers in a row, with no progress between them
+	Started   bool
+	waited    time.Duration // for its players, before this epoch
+	abandoned bool          // a seat that it needs in order to start has lapsed, and nobody has taken it
 
 	// These two are what the last record that was applied says. A Master goes by its stage instead.
 	HandedOver bool // the owner gave the zone up in good order
@@ -127,7 +128,7 @@ func (s *State) Apply(data []byte) (*pb.Record, error) {
 		s.Hash = r.Hashes[len(r.Hashes)-1]
 	}
 	s.Final, s.Ending, s.Crashes, s.Started, s.HandedOver = game.Tick(r.Last), r.Ending, r.Strikes, r.Started, r.HandedOver
-	s.windingUp, s.waited = r.WindingUp && r.Ending != nil, protocol.Micros(r.Waited)
+	s.windingUp, s.waited, s.abandoned = r.WindingUp && r.Ending != nil, protocol.Micros(r.Waited), r.Abandoned
 	return r, s.applyUpgrade(r)
 }
 
@@ -254,7 +255,8 @@ func (s *State) Claim() []byte {
 	attempts := s.attempts.interrupt(!s.HandedOver, s.Crashes > 1)
 	s.HandedOver = false
 	return protocol.Marshal(nil, &pb.Record{Version: s.format(), Upgrade: s.upgrade, Last: uint32(s.Final), Attempts: attempts,
-		Ending: s.Ending, Strikes: s.Crashes, Started: s.Started, WindingUp: s.windingUp, Waited: s.waited.Microseconds()})
+		Ending: s.Ending, Strikes: s.Crashes, Started: s.Started, WindingUp: s.windingUp, Waited: s.waited.Microseconds(),
+		Abandoned: s.abandoned})
 }
 
 // Salvage takes the number of the last key event from the event stream, for a journal that is damaged. The

@@ -153,6 +153,8 @@ type Record struct {
 	Started bool   `protobuf:"varint,10,opt,name=started,proto3" json:"started,omitempty"`
 	// Before that, in a match with a start timeout: the microseconds for which it has waited.
 	Waited int64 `protobuf:"varint,90,opt,name=waited,proto3" json:"waited,omitempty"`
+	// Before that: a seat that it needs in order to start has lapsed, and nobody has taken it.
+	Abandoned bool `protobuf:"varint,99,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
 	// The owner gave the zone up in good order with this record.
 	HandedOver bool `protobuf:"varint,11,opt,name=handed_over,json=handedOver,proto3" json:"handed_over,omitempty"`
 	// The whole state after this record, now and then. If it has another version of the game, the zone was upgraded
@@ -283,6 +285,13 @@ func (x *Record) GetWaited() int64 {
 		return x.Waited
 	}
 	return 0
+}
+
+func (x *Record) GetAbandoned() bool {
+	if x != nil {
+		return x.Abandoned
+	}
+	return false
 }
 
 func (x *Record) GetHandedOver() bool {
@@ -1395,7 +1404,7 @@ var File_tickmesh_v1_journal_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x19tickmesh/v1/journal.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xa9\x06\n" +
+	"\x19tickmesh/v1/journal.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xc7\x06\n" +
 	"\x06Record\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\rR\x04last\x12\x16\n" +
@@ -1408,7 +1417,8 @@ const file_tickmesh_v1_journal_proto_rawDesc = "" +
 	"\astrikes\x18\t \x01(\rR\astrikes\x12\x18\n" +
 	"\astarted\x18\n" +
 	" \x01(\bR\astarted\x12\x16\n" +
-	"\x06waited\x18Z \x01(\x03R\x06waited\x12\x1f\n" +
+	"\x06waited\x18Z \x01(\x03R\x06waited\x12\x1c\n" +
+	"\tabandoned\x18c \x01(\bR\tabandoned\x12\x1f\n" +
 	"\vhanded_over\x18\v \x01(\bR\n" +
 	"handedOver\x127\n" +
 	"\n" +
