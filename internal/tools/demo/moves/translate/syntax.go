@@ -133,10 +133,13 @@ func (t *translator) expression(e ast.Expr) (v *value) {
 	case *ast.BinaryExpr:
 		v = t.binary(e.X, e.Op, e.Y, t.TypeOf(e))
 	case *ast.UnaryExpr:
-		if e.Op == token.AND {
+		switch e.Op {
+		case token.AND:
 			v = t.place(e.X)
-		} else if e.Op == token.SUB {
+		case token.SUB:
 			v = t.wrap(t.compute(i64Sub, t.constant(0), t.expression(e.X)), t.TypeOf(e))
+		default:
+			t.require(false, e)
 		}
 	case *ast.SelectorExpr:
 		v = t.field(t.expression(e.X), t.TypeOf(e.X), e.Sel)
