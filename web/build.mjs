@@ -1,5 +1,6 @@
 // Writes the package: one module with no dependencies, and the declarations of what it exports.
-// dist/mesh and dist/math are the whole of two more, tickmesh-mesh and tickmesh-math.
+// dist/mesh and dist/math are the whole of two more, tickmesh-mesh and tickmesh-math. An argument names another
+// folder to write dist in.
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { build } from "esbuild";
@@ -8,7 +9,7 @@ import ts from "typescript";
 import { shortNames, unhide } from "./names.mjs";
 
 const root = import.meta.dirname;
-const dist = join(root, "dist");
+const dist = join(process.argv[2] ?? root, "dist");
 const source = (name) => join(root, `src/${name}.ts`);
 /** The files that declare each package's exports. The first is its entry point. */
 const client = ["index", "angle", "api", "error", "game"].map(source);

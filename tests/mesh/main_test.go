@@ -28,6 +28,9 @@ func TestMain(m *testing.M) {
 	}
 	// The suite's own namespace is the internet: a bridge, with the nodes' address.
 	unfit = netns.Enter("link add name net address 02:00:00:00:00:01 type bridge", "addr add "+serverIP+"/24 dev net", "link set net up")
+	built = must(os.MkdirTemp("", "tickmesh-npm-"))
+	defer os.RemoveAll(built)
+	_ = buildPackages() // before any match waits for its players; the test that needs them reports an error
 	m.Run()
 }
 

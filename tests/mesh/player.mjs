@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import { join } from "node:path";
 
-const [web, executablePath, page, ticket] = process.argv.slice(2);
+const [web, built, executablePath, page, ticket] = process.argv.slice(2);
 const require = createRequire(join(web, "package.json"));
 const browser = await require("playwright-core").chromium.launch({
   executablePath,
@@ -16,9 +16,9 @@ const browser = await require("playwright-core").chromium.launch({
 try {
   const tab = await browser.newPage();
   await tab.goto(page);
-  // Each is a bundle of its own, as in the package.
-  for (const [globalName, file] of Object.entries({ core: "src/index.ts", mesh: "src/mesh.ts" })) {
-    const { outputFiles } = require("esbuild").buildSync({ entryPoints: [join(web, file)], bundle: true, write: false, globalName });
+  // These are the packages' own files, whose internal names must fit each other.
+  for (const [globalName, file] of Object.entries({ core: "dist/index.js", mesh: "dist/mesh/index.js" })) {
+    const { outputFiles } = require("esbuild").buildSync({ entryPoints: [join(built, file)], bundle: true, write: false, globalName });
     await tab.addScriptTag({ content: outputFiles[0].text });
   }
   let stopped = false;

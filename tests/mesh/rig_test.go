@@ -98,6 +98,16 @@ func (r *rig) goPlayer(name, nat string) *player {
 	return r.start(name, newHome(nat), must(os.Executable()))
 }
 
+// built is a folder for the npm packages.
+var built string
+
+var buildPackages = sync.OnceValue(func() error {
+	if out, err := exec.Command("node", "../../web/build.mjs", built).CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, out)
+	}
+	return nil
+})
+
 func (r *rig) browser(name, nat string) *player {
 	web := must(filepath.Abs("../../web"))
 	chromium, err := exec.LookPath(cmp.Or(os.Getenv("TICKMESH_CHROMIUM"), "chromium"))
@@ -107,11 +117,12 @@ func (r *rig) browser(name, nat string) *player {
 	if err != nil {
 		clitest.Skip(r.t, fmt.Sprint("the test needs Chromium, and `npm ci` in web/: ", err))
 	}
+	must(0, buildPackages())
 	site := &httptest.Server{Listener: must(net.Listen("tcp", serverIP+":0")), Config: &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<!doctype html><title>blank</title>") })}}
 	site.Start()
 	r.t.Cleanup(site.Close)
-	return r.start(name, newHome(nat), "node", "player.mjs", web, chromium, site.URL)
+	return r.start(name, newHome(nat), "node", "player.mjs", web, built, chromium, site.URL)
 }
 
 func (p *player) report() report {
