@@ -38,13 +38,16 @@ func TestServeWithAModule(t *testing.T) {
 		}
 	}
 	insist(t, run, "game", "push", counter(t, "tally", "2", "1"), "--client", first, "--server", n.NATS).Exits(2).Says("client module")
+	whole := counter(t, "tally", "2", "1")
+	insist(t, run, "game", "push", whole, "--client", whole, "--server", n.NATS).Exits(2).Says("the whole game's rules")
 	insist(t, run, "game", "push", counter(t, "tally", "2", "1"), "--public", "--server", n.NATS).Exits(0).Says("may fetch the module")
 	upgraded := nodetest.Insist(t, c.Upgrade, api.Upgrade{ID: "m", Version: "2"})
 
 	// A restart with the first file undoes nothing, and the match goes on.
 	must(0, n.Kill())
 	clitest.Eventually(t, "the node's end", func() bool { return !n.Running() })
-	n = serve(t, run, "a", "--game", first, "--data", data)
+	n = serve(t, run, "a", "--game", first, "--data", data, "--game-public")
+	n.Says("game-public has no effect")
 	c = connect(t, n.NATS)
 	if m := nodetest.Insist(t, c.Create, api.Create{ID: "new", Settings: api.Settings{Game: "tally"}}); m.Version != "2" {
 		t.Error("a new match has version", m.Version)

@@ -34,7 +34,6 @@ x-nats: &nats
 x-nats-settings: &nats-settings
   NODE_USERS: '[{user: node, password: "${NODE_PASSWORD}"}]'
   BACKEND_USERS: '[{user: backend, password: "${BACKEND_PASSWORD:?see docs/guides/deploy.md}"}]'
-  DEPLOYER_USERS: '[]'
   SYSTEM_USERS: '[{user: system, password: "${NODE_PASSWORD}"}]'
   ROUTE_PASSWORD: '"${NODE_PASSWORD}"'
   ROUTES: '["nats://route:${NODE_PASSWORD}@nats-1:6222", "nats://route:${NODE_PASSWORD}@nats-2:6222", "nats://route:${NODE_PASSWORD}@nats-3:6222"]'

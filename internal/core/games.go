@@ -163,7 +163,7 @@ func (g *Games) describe(x *registry.Index, versions ...registry.Version) []api.
 			d.Status, d.Client, d.UpgradesFrom = "compiled_in", "", own.UpgradesFrom
 		case v.ClientSource == "":
 			d.Client = "none"
-		case v.ClientSource == v.Module.Hash:
+		case v.Public():
 			d.Client = "module"
 		}
 		if v.Removed {

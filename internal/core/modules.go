@@ -171,17 +171,17 @@ func (f *follower) load(ctx context.Context, v registry.Version) (settled bool) 
 }
 
 // running returns the versions that zones need in order to go on, and whether those are surely all.
-func (f *follower) running(ctx context.Context) (versions map[registry.Name]bool, sure bool) {
-	ctx, cancel := f.env.Scheduler.WithTimeout(ctx, readWithin)
+func (g *Games) running(ctx context.Context) (versions map[registry.Name]bool, sure bool) {
+	ctx, cancel := g.env.Scheduler.WithTimeout(ctx, readWithin)
 	defer cancel()
 	versions, owned := map[registry.Name]bool{}, map[schema.ZoneID]bool{}
-	for _, l := range f.cluster.Listings() {
-		versions[registry.Name{Game: l.Game, Version: l.Version}], owned[actors.ZoneID(l.Match)] = true, f.cluster.Alive(l.Owner)
+	for _, l := range g.cluster.Listings() {
+		versions[registry.Name{Game: l.Game, Version: l.Version}], owned[actors.ZoneID(l.Match)] = true, g.cluster.Alive(l.Owner)
 	}
-	live, err := f.env.Journal.Live(ctx)
+	live, err := g.env.Journal.Live(ctx)
 	sure = err == nil
 	for _, id := range slices.DeleteFunc(live, func(id schema.ZoneID) bool { return owned[id] }) {
-		history, err := f.env.Journal.Load(ctx, id)
+		history, err := g.env.Journal.Load(ctx, id)
 		if history == nil {
 			sure = sure && (errors.Is(err, schema.ErrNotFound) || errors.Is(err, schema.ErrDamaged))
 		} else if state, _ := master.ReadState(nil, history.Records); state.Spec != nil {

@@ -182,6 +182,8 @@ func (g *Games) addClient(ctx context.Context, r *registry.Release, m api.Module
 		defer g.catalog.release(code)
 		if c := code.Game(); c.Name != r.Game || c.Version != r.Version {
 			return api.Errorf(protocol.Invalid, "client module: it is of %.80q version %.80q, and the module is %v", c.Name, c.Version, r.Name)
+		} else if c.New != nil {
+			return api.Errorf(protocol.Invalid, "client module: it has the whole game's rules, which players could read; build one with only the movement, or make the module public")
 		}
 	case !m.Public:
 		return nil
@@ -191,12 +193,20 @@ func (g *Games) addClient(ctx context.Context, r *registry.Release, m api.Module
 }
 
 // reserveNames records the games that any node has compiled in. A node does so for itself only once there is a
-// registry, and one of 0.1.0 never does.
+// registry, and one of 0.1.0 never does. The first push also records the games of matches that wait for a node, since
+// a node that has such a game could not start once a module had its name.
 func (g *Games) reserveNames(ctx context.Context) (*registry.Index, error) {
 	if err := g.store.Create(ctx); err != nil {
 		return nil, err
 	}
 	var names []registry.Name
+	if g.store.Index().Seq == 0 {
+		running, sure := g.running(ctx)
+		if !sure {
+			return nil, api.Errorf(protocol.Unavailable, "the journals of the running matches cannot be read at the moment")
+		}
+		names = slices.Collect(maps.Keys(running))
+	}
 	for _, m := range append(g.cluster.Members(), g.cluster.Lost()...) {
 		for _, game := range slices.Sorted(maps.Keys(m.Games)) {
 			for _, version := range m.Games[game] { // a module's name is in the registry before any node has it

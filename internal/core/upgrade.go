@@ -8,6 +8,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
+	"github.com/tickmesh/tickmesh/internal/storage/registry"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -29,6 +30,9 @@ func (m *Matches) Upgrade(ctx context.Context, _ string, r api.Upgrade) (api.Mat
 
 func (m *Matches) upgrade(ctx context.Context, spec *pb.Spec, version string) (*pb.Description, error) {
 	if _, err := m.version(spec.Game, version); err != nil {
+		return nil, err
+	}
+	if err := m.games.checkPlayersFollow(spec, version); err != nil {
 		return nil, err
 	}
 	call := func(zone string, trial bool) (*pb.Answer, error) {
@@ -53,6 +57,20 @@ func (m *Matches) upgrade(ctx context.Context, spec *pb.Spec, version string) (*
 		return nil, tooOld(d)
 	}
 	return answer.GetMatch(), err
+}
+
+// checkPlayersFollow refuses an upgrade that would leave players without the module from which they compute the match.
+func (g *Games) checkPlayersFollow(spec *pb.Spec, version string) error {
+	if g.store == nil || spec.StateReplication {
+		return nil
+	}
+	x := g.store.Index()
+	old, _ := x.Find(registry.Name{Game: spec.Game, Version: spec.GameVersion})
+	if next, ok := x.Find(registry.Name{Game: spec.Game, Version: version}); ok && !next.CompiledIn && old.Public() && !next.Public() {
+		return api.Errorf(protocol.Invalid, "version: match %s replicates inputs, so its players run the module of %q, and %q is not public; push a version that is",
+			spec.Match, spec.GameVersion, version)
+	}
+	return nil
 }
 
 func tooOld(d *pb.Description) error {

@@ -90,6 +90,9 @@ func (s *startup) loadGames(ctx context.Context) error {
 		}
 		if v.Status == "removed" {
 			c.Log.Warn("a game has been removed from the cluster, and stays so until it is pushed again", "file", c.Game[i], "game", v.Game, "version", v.Version)
+		} else if (v.Client == "module") != m.Public {
+			c.Log.Warn("game-public has no effect on a version that has been pushed before; to change what players get, push a new version",
+				"file", c.Game[i], "version", v.Version, "players_get", v.Client)
 		}
 	}
 	return nil

@@ -168,3 +168,42 @@ func TestARemovedModuleStaysWhileItIsNeeded(t *testing.T) {
 	push(t, c, arenaB)
 	newMatchesGet(t, c, arenaB)
 }
+
+func TestAModuleCannotTakeTheNameOfAWaitingMatchsGame(t *testing.T) {
+	have := protocol.Games{arena.Game, arenaA}
+	c := clusterOf(t, sim.ClusterConfig{Seed: 1, Games: have, GamesOf: func(int) protocol.Games { return have }, Modules: protocol.Games{arenaA}, AnyNode: true})
+	restart := func(games ...game.Game) {
+		have = games
+		for _, n := range c.Nodes {
+			n.Crash(time.Second, false)
+		}
+		c.Run(10 * time.Second)
+	}
+	m := playing(t, c, api.Settings{Game: arena.Game.Name, Version: arenaA.Version, MinPlayers: new(0)})
+	restart(arena.Game)
+	if _, err := pushFile(t, c, sim.ModuleOf(arenaA)); api.Code(err) != protocol.Conflict {
+		t.Fatal("a push gives", err)
+	}
+	restart(arena.Game, arenaA)
+	runs(t, m, arenaA.Version)
+	finish(t, m)
+}
+
+func TestAnUpgradeDoesNotTakeTheModuleFromPlayersWhoRunIt(t *testing.T) {
+	c := withModules(t, 1)
+	_, err := request(t, c, func(ctx context.Context, n *core.Core) (api.GameVersion, error) {
+		return n.Games.Provide(ctx, api.Module{Code: sim.ModuleOf(arenaA), Public: true})
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	push(t, c, arenaB)
+	for _, want := range []struct{ replication, code, version string }{{"inputs", protocol.Invalid, arenaA.Version}, {"state", "", arenaB.Version}} {
+		m := playing(t, c, api.Settings{Game: arena.Game.Name, Version: arenaA.Version, Scheme: api.Scheme{Replication: want.replication}, MinPlayers: new(0)})
+		if _, err := upgradeTo(t, m, arenaB.Version); api.Code(err) != want.code {
+			t.Errorf("under %s replication an upgrade gives %v", want.replication, err)
+		}
+		runs(t, m, want.version)
+		m.End()
+	}
+}

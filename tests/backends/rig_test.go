@@ -113,7 +113,7 @@ func accounts() string {
 		BACKEND_USERS: [{user: backend, password: backend}]
 		DEPLOYER_USERS: [{user: deployer, password: deployer}]
 		SYSTEM_USERS: []
-		` + string(must(os.ReadFile("../../internal/storage/store/accounts.conf")))
+		` + string(must(os.ReadFile("../../internal/storage/store/accounts.conf"))) + string(must(os.ReadFile("../../internal/storage/store/deployers.conf")))
 }
 
 func outsideOptions(dir string) *server.Options {

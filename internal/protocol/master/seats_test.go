@@ -51,6 +51,15 @@ func TestAJoinOrAKickHoldsOnlyOnceTheJournalHasIt(t *testing.T) {
 	}
 }
 
+func TestAPlayerWhoIsKickedBeforeTheStartIsToldWhy(t *testing.T) {
+	s := newPair(t)
+	s.Players.Kick(0, master.Kick{Player: "ann", Reason: "rude"})
+	s.advance(0)
+	if reply, _ := s.Uplink(0, &pb.Uplink{Ticket: 1, Session: 1}); reply.GetRefusal().GetDetail() != "rude" {
+		t.Error(reply)
+	}
+}
+
 func TestAnUnknownTicketIsRefusedOnlyByAZoneThatCanStillWrite(t *testing.T) {
 	s := newPair(t)
 	s.advance(0)

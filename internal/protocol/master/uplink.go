@@ -41,7 +41,7 @@ func (m *Master) LocalUplink(now time.Duration, u *protocol.Uplink) (refusal *pb
 func (m *Master) uplink(now time.Duration, u *pb.Uplink, actions []zones.Action) (refusal *pb.Attached, changed bool) {
 	o := m.seats.occupant(u)
 	if !m.State.Started && m.seats.gone(u) {
-		return &pb.Attached{Refusal: removed()}, false // there is no tick to carry its Leave
+		return &pb.Attached{Refusal: m.State.removed(&pb.Attach{Ticket: u.Ticket})}, false // there is no tick to carry its Leave
 	}
 	if o == nil || o.session == 0 || !o.joined || m.stage.halted() {
 		return nil, false

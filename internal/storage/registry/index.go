@@ -72,6 +72,9 @@ type Release struct {
 // Size is that of both modules.
 func (r Release) Size() int { return r.Module.Size + r.Client.Size }
 
+// Public reports whether players may fetch the whole module.
+func (r Release) Public() bool { return r.ClientSource != "" && r.ClientSource == r.Module.Hash }
+
 // Version is a name and version that has been used. It stays in the Index for good.
 type Version struct {
 	Release    // only its Name, if it is CompiledIn

@@ -84,7 +84,8 @@ func (s *Store) checkRoom(ctx context.Context) error {
 		err = s.Create(ctx)
 	}
 	if room := int(s.room.Load()); err == nil && len(stored) >= room {
-		return fmt.Errorf("the store holds its limit of %d parts of modules; raise --max-store, or %w", room, ErrFull)
+		return fmt.Errorf("%w: it holds its limit of %d parts of modules; raise --max-store, or use `game remove`, which frees a version's parts "+
+			"once retention has deleted its matches", ErrFull, room)
 	}
 	return err
 }

@@ -118,6 +118,15 @@ func TestAModuleIsStoredOnceAndDeletedWhenUnused(t *testing.T) {
 	must(r.Module(r.ctx, HashOf(large("one")).Bytes()))
 }
 
+func TestPushingAgainRestoresALostPart(t *testing.T) {
+	r := newRig(t)
+	r.is(r.push("1", large("one")), nil)
+	r.is(r.log.Purge(r.ctx, streams.Purge{Stream: Stream, Filter: partPrefix + string(HashOf([]byte("one"))), Before: r.Index().Seq}), nil)
+	r.holds(2)
+	r.is(r.push("1", large("one")), nil)
+	must(r.Module(r.ctx, HashOf(large("one")).Bytes()))
+}
+
 func TestOneOfManyRacingPushesWins(t *testing.T) {
 	r := newRig(t)
 	errs := make([]error, 8)

@@ -33,7 +33,7 @@ const (
 // Errors that callers act on.
 var (
 	ErrTaken    = errors.New("a name and version never mean other bytes, so give these a new version")
-	ErrFull     = errors.New("remove versions that are no longer needed, with `game remove`")
+	ErrFull     = errors.New("the registry is full")
 	ErrNoStream = errors.New("NATS refuses the stream " + Stream + ", which modules need")
 	ErrNotFound = errors.New("the registry does not have it")
 )
@@ -150,6 +150,9 @@ func (s *Store) append(ctx context.Context, subject string, after uint64, data [
 // Push stores a release, unless it is there already. The parts are those of its two files, by hash. Loaded says which
 // removed versions the nodes still keep compiled.
 func (s *Store) Push(ctx context.Context, r Release, parts map[Hash][]byte, loaded func(Name) bool) (*Index, error) {
+	if err := s.restore(ctx, r.Name, parts); err != nil {
+		return nil, err
+	}
 	return s.change(ctx, func(x *Index) (*entry, error) {
 		old, known := x.Find(r.Name)
 		switch {
@@ -162,7 +165,7 @@ func (s *Store) Push(ctx context.Context, r Release, parts map[Hash][]byte, load
 		case known && !old.Removed:
 			return nil, nil
 		case !known && len(x.Versions) >= MaxNames:
-			return nil, fmt.Errorf("the registry has had its limit of %d versions: %w", MaxNames, ErrFull)
+			return nil, fmt.Errorf("%w: it has had %d names and versions, which is the limit of a cluster's life", ErrFull, MaxNames)
 		}
 		if err := x.hasRoom(r, loaded); err != nil {
 			return nil, err
@@ -179,6 +182,21 @@ func (s *Store) Push(ctx context.Context, r Release, parts map[Hash][]byte, load
 	})
 }
 
+// restore stores those parts of a version again that the store has lost, as to a damaged file.
+func (s *Store) restore(ctx context.Context, n Name, parts map[Hash][]byte) error {
+	x := s.Index()
+	if v, _ := x.Find(n); !v.Deleted {
+		for _, h := range slices.Concat(v.Module.Parts, v.Client.Parts) {
+			if part, ok := parts[h]; ok {
+				if err := s.keep(ctx, x, h, part); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
 func (x *Index) hasRoom(r Release, loaded func(Name) bool) error {
 	count, size := 1, r.Size()
 	for _, v := range x.Versions {
@@ -187,8 +205,8 @@ func (x *Index) hasRoom(r Release, loaded func(Name) bool) error {
 		}
 	}
 	if count > MaxLoaded || size > MaxLoadedBytes {
-		return fmt.Errorf("the nodes would hold %d versions of %d MiB together, and the limits are %d and %d MiB; %w",
-			count, size>>20, MaxLoaded, MaxLoadedBytes>>20, ErrFull)
+		return fmt.Errorf("%w: the nodes would hold %d versions of %d MiB together, and the limits are %d and %d MiB; remove old ones with `game remove`",
+			ErrFull, count, size>>20, MaxLoaded, MaxLoadedBytes>>20)
 	}
 	return nil
 }

@@ -207,7 +207,6 @@ func TestOutsideNATS(t *testing.T) {
 		o := &server.Options{}
 		ok(t, o.ProcessConfigString(`NODE_USERS: [{user: node, password: hunter2}]
 			BACKEND_USERS: []
-			DEPLOYER_USERS: []
 			SYSTEM_USERS: []
 			`+string(must(os.ReadFile("accounts.conf")))))
 		o.Host, o.Port, o.JetStream, o.StoreDir = "127.0.0.1", port, true, dir

@@ -49,6 +49,9 @@ const (
 	backendDir = "backend"
 )
 
+// retention is short because a match's journal keeps every build that it has run in the store.
+const retention = time.Hour
+
 type project struct {
 	Options
 	api       api.Client
@@ -91,7 +94,7 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer os.RemoveAll(p.temporary)
-	n, err := node.Start(ctx, node.Config{Name: "dev", Data: filepath.Join(p.temporary, "data"), NATSPort: o.NATSPort, Log: o.Log}, nil)
+	n, err := node.Start(ctx, node.Config{Name: "dev", Data: filepath.Join(p.temporary, "data"), NATSPort: o.NATSPort, Retention: retention, Log: o.Log}, nil)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/wasm"
 	"github.com/tickmesh/tickmesh/internal/wasm/toolchain"
 )
@@ -42,7 +43,9 @@ func (p *project) replace(ctx context.Context, module []byte) error {
 	}
 	code := wasm.WithVersion(module, fmt.Sprint("dev-", p.builds), upgradesFrom)
 	pushed, err := p.api.Push(ctx, api.Module{Code: code, Public: true})
-	if err != nil {
+	if api.Code(err) == protocol.Full {
+		return fmt.Errorf("the store is full after %d builds: restart `dev`", p.builds-1)
+	} else if err != nil {
 		return fmt.Errorf("the cluster refuses the rules: %w", err)
 	}
 	p.mu.Lock()
