@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/internal/api"
@@ -61,7 +62,8 @@ func (m *Matches) upgrade(ctx context.Context, spec *pb.Spec, version string) (*
 
 // checkPlayersFollow refuses an upgrade that would leave players without the module from which they compute the match.
 func (g *Games) checkPlayersFollow(spec *pb.Spec, version string) error {
-	if g.store == nil || spec.StateReplication {
+	inputs := func(z *pb.Zone) bool { return z.Scheme != nil && !z.Scheme.StateReplication }
+	if g.store == nil || spec.StateReplication && !slices.ContainsFunc(spec.Zones, inputs) {
 		return nil
 	}
 	x := g.store.Index()

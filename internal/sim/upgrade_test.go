@@ -181,6 +181,8 @@ func TestAFailedUpgradeLeavesTheMatchAlone(t *testing.T) {
 		version("stranger", arena.Game, func(g *game.Game) { g.UpgradesFrom = []string{"0"} }),
 		version("small", arena.Game, func(g *game.Game) { g.MaxPlayers = 1 }),
 		version("step", *arenaWith(func(*game.Step) { panic("in Step") }), func(*game.Game) {}),
+		version("new", arena.Game, func(g *game.Game) { g.New = func(game.Setup) (game.State, error) { panic("in New") } }),
+		version("level", arena.Game, func(g *game.Game) { g.Level = func(game.Setup) ([]byte, error) { panic("in Level") } }),
 		version("unreadable", arena.Game, func(g *game.Game) {
 			g.New = func(s game.Setup) (game.State, error) {
 				state, err := arena.Game.New(s)
@@ -195,7 +197,7 @@ func TestAFailedUpgradeLeavesTheMatchAlone(t *testing.T) {
 		})}
 	m := playing(t, clusterOf(t, sim.ClusterConfig{Seed: 1, Games: games}), firstArena, sim.Player{})
 	for version, cause := range map[string]string{"error": "such field", "panic": "out of range", "stranger": `upgrades from ["0"]`, "small": "room for 1 players",
-		"step": "in Step", "unreadable": "UnmarshalBinary", "blind": "entity view", "none": "version:", "": "version:"} {
+		"new": "in New", "level": "in Level", "step": "in Step", "unreadable": "UnmarshalBinary", "blind": "entity view", "none": "version:", "": "version:"} {
 		if _, err := upgradeTo(t, m, version); api.Code(err) != protocol.Invalid || !strings.Contains(err.Error(), cause) {
 			t.Errorf("version %q gives %v", version, err)
 		}
