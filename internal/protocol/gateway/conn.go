@@ -142,10 +142,13 @@ func (p *PlayerConn) RenewSpares() { p.spares.sent = false }
 // Resupply sends new spare tokens, as when the cluster has changed. With move set, the client
 // connects with one of them at once, and then leaves this gateway.
 func (p *PlayerConn) Resupply(now time.Duration, move bool) {
-	// A player who connects has just spent a token. If its zone has no owner yet, it is not
-	// made to wait for the Welcome: this node may be the next to die.
+	// A new player whose zone has no owner yet is not made to wait for the Welcome: this node may be the next to die.
 	stranded := p.hello != nil && now-p.helloAt >= attachRetry
-	if p.refused || p.client.welcomes == 0 && !stranded {
+	if p.refused {
+		return
+	}
+	if p.client.welcomes == 0 && !stranded {
+		p.RenewSpares() // the Welcome replaces those that answered the Hello
 		return
 	}
 	p.writeSpares(now, move)

@@ -170,11 +170,11 @@ func TestSparesAreReplacedAfterFourMinutes(t *testing.T) {
 	peer := gateway.NewPlayerConn(protocol.Pass{Match: "m", Ticket: 1}, out, 0)
 	ping := protocol.Marshal(nil, &pb.Up{Hello: &pb.Hello{Version: protocol.Version, Session: 1, Resumed: true}, Ping: &pb.Ping{Id: 1, Spares: 2}})
 	var minted []int
-	for _, at := range []time.Duration{0, time.Second, time.Second + 4*time.Minute, time.Second + 4*time.Minute + 1} {
+	for _, at := range []time.Duration{0, time.Second, 4 * time.Minute, 4*time.Minute + 1} {
 		peer.Receive(at, ping)
 		minted = append(minted, out.minted)
 	}
-	if !slices.Equal(minted, []int{0, 1, 1, 2}) {
+	if !slices.Equal(minted, []int{1, 1, 1, 2}) {
 		t.Errorf("they have been minted %v times", minted)
 	}
 }

@@ -13,12 +13,11 @@ import (
 
 // An attachRecorder is a driver that keeps the last Attach.
 type attachRecorder struct {
-	gateway.Driver
+	ownerless
 	last *pb.Attach
 }
 
 func (d *attachRecorder) Attach(_ string, a *pb.Attach) { d.last = proto.CloneOf(a) }
-func (*attachRecorder) ToPlayer([]byte)                 {}
 
 // The gateway of a client has died between the Welcome of a rematch and the spare tokens for that.
 func TestASpareTokenOfTheMatchBeforeLeadsOnlyToItsRematch(t *testing.T) {
@@ -29,6 +28,9 @@ func TestASpareTokenOfTheMatchBeforeLeadsOnlyToItsRematch(t *testing.T) {
 		p.Receive(0, protocol.Marshal(nil, &pb.Up{Hello: hello}))
 		if a := d.last; !a.Rematch || a.Nonce != 1 {
 			t.Fatalf("the peer first asks %v", a)
+		}
+		if d.minted != 1 || p.Pass().Nonce != 1 {
+			t.Errorf("before any zone has answered, spares were minted %d times, for the match %d", d.minted, p.Pass().Nonce)
 		}
 		p.Attached(0, &pb.Attached{Id: d.last.Id, Rematch: rematch})
 		if a := d.last; a.Nonce != rematch || a.Rematch != (rematch != hello.Nonce) || !a.Hello.Resumed || a.Hello.LastEvent != 7 {

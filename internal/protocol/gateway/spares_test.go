@@ -51,3 +51,69 @@ func TestSparesComeWithTheWelcome(t *testing.T) {
 		t.Errorf("spares were minted %d times before the first ping", out.minted)
 	}
 }
+
+// A returning player may have spent its last token, and this node may close before the zone answers.
+func TestAReturningPlayerGetsSparesForItsHello(t *testing.T) {
+	hello := func(out gateway.Driver, refusal *pb.Refusal) *gateway.PlayerConn {
+		peer := gateway.NewPlayerConn(protocol.Pass{Match: "m", Ticket: 1}, out, 0)
+		if refusal != nil {
+			peer.Refuse(0, refusal)
+		}
+		peer.Receive(0, protocol.Marshal(nil, &pb.Up{Hello: &pb.Hello{Version: protocol.Version, Session: 1, Resumed: true}, Ping: &pb.Ping{Id: 1}}))
+		return peer
+	}
+	for clusterChanges, want := range map[bool]int{false: 1, true: 2} {
+		out := &sparesReader{}
+		peer := hello(out, nil)
+		if out.received != 1 {
+			t.Errorf("the answer to the Hello has spares %d times", out.received)
+		}
+		if clusterChanges {
+			peer.Resupply(0, false)
+		}
+		peer.Attached(0, &pb.Attached{Welcome: &pb.Welcome{Spec: &pb.Spec{Match: "m"}, Epoch: 1}})
+		if out.minted != want || out.received != want {
+			t.Errorf("the cluster changes: %v; by the Welcome, spares were minted %d times, and sent %d", clusterChanges, out.minted, out.received)
+		}
+	}
+	full := &sparesReader{}
+	if hello(full, protocol.Refuse(protocol.Full, "no room")); full.minted != 0 {
+		t.Error("a connection that was turned away got spares")
+	}
+	for _, reason := range []string{protocol.Removed, protocol.Replaced} {
+		out := &sparesReader{}
+		peer := hello(out, nil)
+		peer.Attached(0, &pb.Attached{Id: out.attachID, Refusal: protocol.Refuse(reason, "")})
+		peer.Resupply(time.Second, false)
+		peer.Receive(2*time.Second, protocol.Marshal(nil, &pb.Up{Ping: &pb.Ping{Id: 2}}))
+		if out.minted != 1 {
+			t.Errorf("spares were minted %d times for a player who was %s", out.minted, reason)
+		}
+	}
+}
+
+// A sparesReader counts the Spares that reach the player.
+type sparesReader struct {
+	owned
+	stream   protocol.StreamReceiver
+	received int
+	attachID uint32
+}
+
+func (r *sparesReader) Attach(_ string, a *pb.Attach) { r.attachID = a.Id }
+
+func (r *sparesReader) ToPlayer(payload []byte) {
+	var down pb.Down
+	sure(0, down.UnmarshalVT(payload))
+	r.stream.Add(down.Offset, down.Data)
+	for {
+		message, ok, err := r.stream.Next()
+		if !sure(ok, err) {
+			return
+		}
+		var u pb.Update
+		if sure(0, u.UnmarshalVT(message)); u.Notice.GetSpares() != nil {
+			r.received++
+		}
+	}
+}
