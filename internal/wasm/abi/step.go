@@ -8,6 +8,9 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 )
 
+// inputHead is the bytes of an input before its data.
+const inputHead = 10
+
 // Step appends the input of a step.
 func (w Writer) Step(s *game.Step) Writer {
 	w = w.U32(uint32(s.Tick)).bool(s.Ending).seatList(s.Leaves).Joins(s.Joins).inputs(s.Inputs).count(len(s.Commands))
@@ -20,8 +23,7 @@ func (w Writer) Step(s *game.Step) Writer {
 
 // inputs makes room for the whole list at once, since it is most of every step.
 func (w Writer) inputs(list []game.Input) Writer {
-	const head = 10
-	size := head * len(list)
+	size := inputHead * len(list)
 	for i := range list {
 		size += len(list[i].Data)
 	}
@@ -29,21 +31,41 @@ func (w Writer) inputs(list []game.Input) Writer {
 	rest := w[len(w) : len(w)+size]
 	for i := range list {
 		in := &list[i]
-		le.PutUint64(rest[2:head], uint64(in.Buttons)|uint64(len(in.Data))<<32)
+		le.PutUint64(rest[2:inputHead], uint64(in.Buttons)|uint64(len(in.Data))<<32)
 		le.PutUint16(rest, uint16(in.Seat))
-		rest = rest[head+copy(rest[head:], in.Data):]
+		rest = rest[inputHead+copy(rest[inputHead:], in.Data):]
 	}
 	return w[:len(w)+size]
 }
 
-// Step replaces s with the input of a step, and reuses its slices.
+// Step replaces s with the input of a step, and reuses its slices. A call is slow in Go's WebAssembly, so the usual
+// step, which has only inputs, makes few.
 func (r *Reader) Step(s *game.Step) {
-	*s = game.Step{Tick: game.Tick(r.U32()), Ending: r.bool(), Leaves: r.seatList(s.Leaves), Joins: r.Joins(s.Joins),
-		Inputs: s.Inputs[:0], Commands: s.Commands[:0], Disconnects: s.Disconnects, Reconnects: s.Reconnects,
+	head := r.take(5)
+	*s = game.Step{Tick: game.Tick(le.Uint32(head)), Ending: head[4] != 0, Leaves: s.Leaves[:0], Joins: s.Joins[:0],
+		Inputs: s.Inputs[:0], Commands: s.Commands[:0], Disconnects: s.Disconnects[:0], Reconnects: s.Reconnects[:0],
 		Events: s.Events[:0], Transfers: s.Transfers[:0], Removals: s.Removals[:0]}
-	for range r.count("inputs", 1, unlimited) {
-		head := r.take(6)
-		s.Inputs = append(s.Inputs, game.Input{Seat: game.Seat(le.Uint16(head)), Controls: game.Controls{Buttons: le.Uint32(head[2:]), Data: r.Bytes()}})
+	if rest := r.b[r.at:]; len(rest) >= 8 && le.Uint64(rest) == 0 {
+		r.at += 8
+	} else {
+		s.Leaves, s.Joins = r.seatList(s.Leaves), r.Joins(s.Joins)
+	}
+	n := r.count("inputs", inputHead, unlimited)
+	rest := r.b[r.at:]
+	for range n {
+		if len(rest) < inputHead || uint64(le.Uint32(rest[6:])) > uint64(len(rest)-inputHead) {
+			r.fail(errShort)
+			return
+		}
+		in, end := game.Input{Seat: game.Seat(le.Uint16(rest))}, inputHead+int(le.Uint32(rest[6:]))
+		if in.Buttons = le.Uint32(rest[2:]); end > inputHead {
+			in.Data = rest[inputHead:end:end]
+		}
+		s.Inputs, rest = append(s.Inputs, in), rest[end:]
+	}
+	if r.at = len(r.b) - len(rest); len(rest) >= 12 && le.Uint64(rest)|uint64(le.Uint32(rest[8:])) == 0 {
+		r.at += 12
+		return
 	}
 	for range r.count("commands", 1, unlimited) {
 		s.Commands = append(s.Commands, game.Command{Seat: r.seat(), Key: r.bool(), Rewind: r.u8(), Data: r.Bytes()})
