@@ -39,6 +39,7 @@ func (c *modulesCmd) Run(ctx context.Context) error {
 	var all []*contestant
 	for _, rules := range [][2]string{{"compiled in"}, {"C", "examples/arena/c"}, {"Rust", "examples/arena/rust"}, {"Go", "game/arena"}} {
 		run := usual(c.Load)
+		run.Options = `{"frags":0}` // the bots know that only of the game that is named arena
 		if c.Profile != "" {
 			run.Profile = c.Profile + rules[0]
 		}

@@ -116,7 +116,7 @@ func (c *runCmd) measure(ctx context.Context, binary string) (results []Result, 
 		defer close(over)
 		defer begin()
 		report, playErr = bots.Run(ctx, bots.Options{NATS: conn, Games: []game.Game{c.game}, Matches: c.Players / c.MatchSize, Players: c.MatchSize,
-			Settings: api.Settings{Version: c.game.Version, Scheme: api.Scheme{Mode: c.Mode, Replication: c.Replication, Tick: c.Tick.String()}, Options: []byte(c.Options)}, Seed: 1, Inputs: c.Inputs, Links: c.Link,
+			Settings: api.Settings{Game: c.game.Name, Version: c.game.Version, Scheme: api.Scheme{Mode: c.Mode, Replication: c.Replication, Tick: c.Tick.String()}, Options: []byte(c.Options)}, Seed: 1, Inputs: c.Inputs, Links: c.Link,
 			Duration: ages[len(ages)-1] + c.Duration + 2*time.Second + time.Duration(c.Players)*2*time.Millisecond, Simulate: min(c.Players/simulateOneIn+1, maxSimulated), Direct: c.Direct},
 			func(p bots.Progress) {
 				if p.Stage >= bots.Playing {
