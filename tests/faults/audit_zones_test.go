@@ -37,24 +37,32 @@ func (z *zone) relaysAll(over bool) error {
 	return nil
 }
 
-// travelsAgainst demands that each key event that a bot got is final in some zone, that it got none
-// twice, and that it missed none while it stayed in one zone.
+// travelsAgainst demands that each key event that a bot got is final in the zone that it names, that it got each
+// zone's once and in order, and that it missed none of a zone's while it stayed there.
 func (b told) travelsAgainst(main *zone) error {
-	zones, last := append(slices.Collect(maps.Values(main.outlying)), main), map[*zone]uint64{}
+	last := map[*zone]uint64{}
+	var own *heard // the last that was not passed on from another zone
+	var ownZone *zone
 	for i, got := range b.events {
-		stayed := i > 0 && b.events[i-1].before == got.after
+		zones := []*zone{main.named(got.Zone)}
+		if got.Zone == "" { // a client of 0.1.0 does not say
+			zones = append(slices.Collect(maps.Values(main.outlying)), main)
+		}
+		stayed := got.ZoneSeq == 0 && own != nil && own.before == got.after
 		found := slices.IndexFunc(zones, func(z *zone) bool {
 			if got.Seq <= last[z] || got.Seq > uint64(len(z.events)) {
 				return false
 			}
 			e := z.events[got.Seq-1]
-			return e.Zone == "" && same(e, got.Event) && (!stayed || last[z] == b.events[i-1].Seq &&
+			return e.Zone == "" && same(e, got.Event) && (!stayed || z == ownZone &&
 				!slices.ContainsFunc(z.events[last[z]:got.Seq-1], func(missed *pb.Event) bool { return missed.Zone == "" }))
 		})
 		if found < 0 {
 			return violate(2, "its key event number %d, %v, is the next of no zone; before it came %v", i+1, got.Event, b.events[max(i-1, 0):i])
 		}
-		last[zones[found]] = got.Seq
+		if last[zones[found]] = got.Seq; got.ZoneSeq == 0 {
+			own, ownZone = &b.events[i], zones[found]
+		}
 	}
 	if n := len(b.events); b.sawEnd && (n == 0 || b.events[n-1].Kind != protocol.EventEnded) {
 		return violate(2, "its %d key events do not close with the end", n)

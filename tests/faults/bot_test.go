@@ -177,7 +177,8 @@ func (b *bot) event(e *pb.Event) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.events = append(b.events, heard{&pb.Event{Seq: e.Seq, Tick: e.Tick, Kind: e.Kind, Player: strings.Clone(e.Player), Data: append([]byte(nil), e.Data...)}, time.Now(), b.info.Visit, math.MaxUint32})
+	b.events = append(b.events, heard{&pb.Event{Seq: e.Seq, Tick: e.Tick, Kind: e.Kind, Zone: strings.Clone(e.Zone), ZoneSeq: e.ZoneSeq,
+		Player: strings.Clone(e.Player), Data: append([]byte(nil), e.Data...)}, time.Now(), b.info.Visit, math.MaxUint32})
 }
 
 // frame measures the time between new ticks. Going back to the final tick after a failover is none.

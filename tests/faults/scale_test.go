@@ -74,14 +74,7 @@ func TestAFullNode(t *testing.T) {
 
 // rareMatch plays a version of a game that only the first node has.
 func (c *cluster) rareMatch() *match {
-	var created api.Match
-	await(c.t, "a match on the first node", func() error {
-		if created = c.create(api.Settings{Game: "rare"}); created.Version != "2" {
-			must(c, api.Client.End, created.ID)
-		}
-		return unless(created.Version == "2", "it is on %s", created.Node)
-	})
-	return c.enter(created)
+	return c.enter(c.create(api.Settings{Game: "rare", Version: "2"}))
 }
 
 func TestADrainLetsARareVersionFinish(t *testing.T) {
