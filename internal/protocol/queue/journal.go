@@ -122,9 +122,7 @@ func (q *Queue) build(now time.Duration, wall time.Time) *Write {
 	r := &pb.QueueRecord{Version: format, Now: now.Microseconds(), Wall: wall.UnixMicro(), LastNumber: q.lastNumber, LastOutcome: o.last,
 		Published: o.published, Forgotten: o.forgotten}
 	j.takeChanges(r)
-	if j.leaving && len(j.pending) == 0 { // this node lives on, so what it has sent will arrive
-		r.HandedOver, r.Published = true, o.sent
-	}
+	r.HandedOver = j.leaving && len(j.pending) == 0
 	w.Data = protocol.Marshal(nil, r)
 	r.Tickets, r.Pools = nil, nil
 	j.header, j.writing, j.builtAt = r, true, now

@@ -166,7 +166,7 @@ func TestAnOutcomeIsPublishedAgainUnlessItHasSurelyLeft(t *testing.T) {
 		lived    time.Duration
 		handOver bool
 		times    int
-	}{{settleAfter / 2, false, 2}, {2 * settleAfter, false, 1}, {0, true, 1}} {
+	}{{settleAfter / 2, false, 2}, {2 * settleAfter, false, 1}, {0, true, 2}, {2 * settleAfter, true, 1}} {
 		r := newRig(t)
 		r.ask(enter(duels, "a", 0))
 		r.ask(cancel("a"))
