@@ -38,7 +38,13 @@ func (c *Client) isOwed(l *zoneHistory, e *pb.Event) bool {
 
 // noteWelcome notes where the client begins.
 func (c *Client) noteWelcome() {
-	if c.heard.from != nil || c.Session.Info().Spec == nil {
+	if c.Session.Info().Spec != nil {
+		c.beginHearing()
+	}
+}
+
+func (c *Client) beginHearing() {
+	if c.heard.from != nil {
 		return
 	}
 	c.heard.from = map[*zoneHistory]int{}
@@ -83,6 +89,9 @@ func (m *Match) auditEvents(c *Client) {
 	for _, l := range m.zones {
 		had := c.heard.by[l]
 		from, to := c.heard.from[l], 0
+		if n := len(had); n > 0 && c.dismissed && m.ManyZones() && l.events[had[n-1]-1].Kind == protocol.EventEnded {
+			had = had[:n-1] // one who is out may be told of the end, and is not owed all that came before
+		}
 		if len(had) > 0 {
 			to = int(had[len(had)-1])
 		}

@@ -57,6 +57,7 @@ func (m *Match) Rematch(made func(*Match)) *Match {
 
 // followRematch leaves what the client has seen so far with the match that is over, for its audit.
 func (c *Client) followRematch() {
+	c.beginHearing() // one payload may bring its first Welcome, the end and the rematch
 	old, before := c.match, *c
 	if old.next == nil {
 		old.Fault("%s is in a rematch of %s that nobody has asked for", c.name, old.id)

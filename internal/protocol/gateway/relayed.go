@@ -83,7 +83,8 @@ func (p *PlayerConn) askMainIfDue(now time.Duration) {
 	}
 }
 
-// mainAnswered takes the main zone's answer. One without Relayed is from a match that is gone, or a node of 0.1.0.
+// mainAnswered takes the main zone's answer. One without Relayed is from a match that is gone or no longer has the
+// player, or from a node of 0.1.0.
 func (p *PlayerConn) mainAnswered(now time.Duration, a *pb.Attached) {
 	r := &p.relay
 	if a.Id != relayID|r.id || !r.asking {

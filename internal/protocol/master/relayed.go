@@ -36,6 +36,10 @@ func (s *State) relay(a *pb.Attach, finalEvent uint64, counts zoneCounts) *pb.At
 	var l protocol.Listener
 	if player := s.players.get(a.Listener); player != nil {
 		l = protocol.Listener{Visitor: player.Visitor, Player: player.Player, Team: player.Team}
+	} else if a.Listener != 0 {
+		// The player is out, and its name and team are forgotten. The public events alone would take the client past its own.
+		reply.Relayed = nil
+		return reply
 	}
 	for _, e := range s.events.between(0, finalEvent) {
 		if !l.HearsAnywhere(e) {

@@ -326,3 +326,22 @@ func TestAMainZoneWhoseJournalIsDamagedWhileItWindsUpStillEnds(t *testing.T) {
 		t.Errorf("it is %v, with the events %v", s.Phase(), events)
 	}
 }
+
+// The main zone no longer knows which events are about such a player, and a part of them would leave gaps.
+func TestNothingIsRelayedToAPlayerWhoIsOut(t *testing.T) {
+	main := newRealm(t, 1).zones[0]
+	member, _, refusal := main.Players.Join(0, &pb.Member{Player: "ann", Zone: "a"})
+	if refusal != nil {
+		t.Fatal(refusal)
+	}
+	relayed := func(listener uint32) bool {
+		return main.Attach(0, &pb.Attach{Nonce: 1, Relay: true, Listener: listener, Hello: &pb.Hello{Heard: make([]uint64, 3)}}).Relayed != nil
+	}
+	before := relayed(member.Visitor)
+	if _, refusal := main.Players.Kick(0, master.Kick{Player: "ann"}); refusal != nil {
+		t.Fatal(refusal)
+	}
+	if after, spectator := relayed(member.Visitor), relayed(0); !before || after || !spectator {
+		t.Errorf("events are relayed before the kick: %v, after it: %v, and to a spectator: %v", before, after, spectator)
+	}
+}
