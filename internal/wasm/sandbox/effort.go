@@ -19,6 +19,7 @@ type shape struct {
 	edges        int64 // of the control flow graph
 	branches     int64 // the edges that name a label
 	loops        int64
+	depth        int64 // of the innermost loop
 	values       int64 // that blocks, branches and calls pass
 	height       int64 // at least that of the operand stack
 	live         int64 // the sum of the heights at all edges
@@ -67,12 +68,13 @@ func (f *function) checkEffort() {
 		reloads = (s.calls + s.loops) * int64(len(f.globals)) // each call reloads them
 		live    = s.live + 2*locals*s.edges                   // a value in each block; a local may also need a phi there
 		nested  = locals * s.loops * (50 + min(s.loops, maxLoops))
-		bounds  = s.accesses * s.edges // each block lists the addresses that have been checked
-		joins   = s.branches * s.edges // each searches for its dominator
+		phis    = locals * s.loops * s.depth * s.depth // removing the needless ones takes a pass for each level
+		bounds  = s.accesses * s.edges                 // each block lists the addresses that have been checked
+		joins   = s.branches * s.edges                 // each searches for its dominator
 	)
 	memory := 3000*(s.instructions+s.values) + 180*reloads + 55*live + 20*nested + 30*bounds + 15*s.loops*s.edges
 	effort := 20_000 + 1000*(s.instructions+s.values) + 3000*(s.accesses+s.calls+s.edges) +
-		200*reloads + 300*live + 60*nested + 30*bounds + 150*joins + 10*s.edges*s.edges
+		200*reloads + 300*live + 60*nested + 200*phis + 30*bounds + 150*joins + 10*s.edges*s.edges
 	if s.instructions > maxInstructions || s.edges > maxEdges || effort > maxFunctionEffort || memory > maxFunctionMemory {
 		refuse("%s would take too long to compile: split it, or inline less", f.name())
 	}

@@ -99,7 +99,7 @@ func TestAModuleOfManyCostlyFunctionsIsRefused(t *testing.T) {
 
 // Each of these would take the compiler several seconds, or more than its memory.
 func TestAFunctionOfACostlyShapeIsRefused(t *testing.T) {
-	for name, n := range map[string]int{"one label": 6000, "live values": 2600, "calls": 4000, "checked addresses": 3000} {
+	for name, n := range map[string]int{"one label": 6000, "live values": 2600, "calls": 4000, "phis": 100, "checked addresses": 3000} {
 		if _, err := sandbox.Rewrite(costly(name, n, 1)); err == nil || !strings.Contains(err.Error(), "too long to compile") {
 			t.Errorf("%s: got %v", name, err)
 		}

@@ -157,7 +157,7 @@ func (f *function) open(op byte, values int, wrapped bool) {
 	switch op {
 	case opLoop:
 		f.shape.edges, f.shape.loops = f.shape.edges+2, f.shape.loops+1
-		f.probes = f.probes[:0]
+		f.shape.depth, f.probes = max(f.shape.depth, int64(loops)), f.probes[:0]
 		if f.newPoint(loopPoint); wrapped {
 			f.edits[f.point].kind, f.chain = wrappedPoint, 0
 		} else {
