@@ -37,7 +37,7 @@ func Call[Reply any](c *Cluster, request Request[Reply], done func(Reply, error)
 			ctx, cancel := r.WithTimeout(context.Background(), protocol.RequestTimeout)
 			defer cancel()
 			reply, err := request(ctx, r.core)
-			if slices.Contains(passing, api.Code(err)) {
+			if err != nil && slices.Contains(passing, api.AsError(err).Code) { // as the API gives it to a backend
 				asked = nil
 				return
 			}
