@@ -81,7 +81,7 @@ type Client struct {
 	delays          []time.Duration
 	peers           []*watchedPeer
 	dismissed, left bool
-	kicked          bool
+	kicked, leaving bool
 	earlierActions  uint64 // in the matches that this one is a rematch of
 
 	heldUntil, cutUntil, directCutUntil time.Duration
@@ -142,7 +142,7 @@ func (c *Client) Name() string { return c.name }
 
 // Leave has the player give its seat up.
 func (c *Client) Leave() {
-	c.dismissed = true
+	c.dismissed, c.leaving = true, true
 	c.Session.Leave()
 	c.Flush()
 }

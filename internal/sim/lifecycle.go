@@ -98,7 +98,8 @@ func (m *Match) auditLifecycle() {
 		}
 	}
 	for _, c := range m.Clients {
-		if r := c.Session.Refusal(); c.kicked && r.GetReason() == protocol.Removed && r.Detail != kickReason {
+		// One who also leaves may have done so before the kick arrived.
+		if r := c.Session.Refusal(); c.kicked && !c.leaving && r.GetReason() == protocol.Removed && r.Detail != kickReason {
 			m.Fault("%s was kicked, and is told %q", c.name, r.Detail)
 		}
 	}
