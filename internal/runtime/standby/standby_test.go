@@ -44,6 +44,9 @@ func (v view) Heard() []string              { return nil }
 // On a patientClock no node is late. One that is leaves a request to its sender's retry, and the tests send each only once.
 type patientClock struct{ scheduler.Real }
 
+// Now stands still, or else a busy machine would look like a pause, after which a node takes no copies.
+func (patientClock) Now() time.Duration { return time.Hour }
+
 func (c patientClock) Sleep(ctx context.Context, d time.Duration) bool {
 	if d >= secondTry {
 		d = testkit.Patience
