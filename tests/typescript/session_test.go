@@ -18,6 +18,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/tools/bots"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -107,12 +108,13 @@ func (p *replayer) do(t *testing.T, c call) call {
 func TestSessionVectors(t *testing.T) {
 	for name, settings := range map[string]api.Settings{
 		"timewarp": {Scheme: api.Scheme{Mode: "timewarp"}},
+		"failover": {Scheme: api.Scheme{Mode: "trailing"}},
 		"bucket":   {Scheme: api.Scheme{Mode: "bucket", Playout: "40ms", Late: "drop"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			name = "session-" + name
 			if *record {
-				golden(t, name, recordSession(t, settings))
+				golden(t, name, recordSession(t, settings, name == "session-failover"))
 			}
 			f, err := os.Open(vectorFile(name))
 			check(t, err)
@@ -128,13 +130,15 @@ func TestSessionVectors(t *testing.T) {
 	}
 }
 
-// recordSession plays beside a bot on a poor link, through a drain, and leaves.
-func recordSession(t *testing.T, settings api.Settings) (calls []call) {
+// recordSession plays beside a bot on a poor link, and leaves. On the way it changes gateways, and its zone's
+// node is drained. Or else that node is killed, and the player connects to another after a silence.
+func recordSession(t *testing.T, settings api.Settings, kill bool) (calls []call) {
 	ctx, c := t.Context(), nodetest.Start(t, 3, node.Config{}, arena.Game)
 	settings.Game, settings.Replication, settings.MinPlayers = arena.Game.Name, "state", new(2)
 	match, err := c.Create(ctx, api.Create{Settings: settings})
 	check(t, err)
-	go func() { _, _ = bots.Run(ctx, bots.Options{NATS: c.Conn, Match: match.ID, Players: 1}, nil) }() // the test's end cuts it off
+	bot := bots.Options{NATS: c.Conn, Match: match.ID, Players: 1}
+	go func() { _, _ = bots.Run(ctx, bot, nil) }() // the test's end cuts it off
 
 	p, r, start := newReplayer(), game.Rand(6), time.Now()
 	do := func(c call) result {
@@ -145,8 +149,7 @@ func recordSession(t *testing.T, settings api.Settings) (calls []call) {
 	downs := make(chan call, 1024)
 	var sockets []*websocket.Conn
 	open := func(via string) {
-		seat, err := c.Join(ctx, api.Join{ID: match.ID, Player: "ann", Via: via})
-		check(t, err)
+		seat := nodetest.Insist(t, c.Join, api.Join{ID: match.ID, Player: "ann", Via: via})
 		socket, _, err := websocket.Dial(ctx, seat.WebSocket[0], nil)
 		check(t, err)
 		t.Cleanup(func() { _ = socket.CloseNow() })
@@ -162,6 +165,9 @@ func recordSession(t *testing.T, settings api.Settings) (calls []call) {
 		}()
 	}
 	open(match.Node)
+	own := slices.IndexFunc(c.Nodes, func(n *node.Node) bool { return n.Name() == match.Node })
+	other := c.Nodes[(own+1)%len(c.Nodes)]
+	c.Conn = testkit.DialNATS(t, other.NATSURL())
 	for n, frames := 0, time.Tick(23*time.Millisecond); p.session.Refusal() == nil; {
 		select {
 		case down := <-downs:
@@ -175,8 +181,12 @@ func recordSession(t *testing.T, settings api.Settings) (calls []call) {
 		switch {
 		case n > 400:
 			t.Fatalf("the player could not leave: %+v", p.session.Info())
-		case n == 60:
-			open(c.Nodes[slices.IndexFunc(c.Nodes, func(n *node.Node) bool { return n.Name() != match.Node })].Name())
+		case n == 60 && kill:
+			check(t, c.Nodes[own].Close())
+		case n == 60 || n == 80 && kill:
+			open(other.Name())
+		case n == 100 && p.session.Info().Epoch < 2:
+			n--
 		case n == 80:
 			_, err := c.Drain(ctx, match.Node)
 			check(t, err)
@@ -204,7 +214,7 @@ func recordSession(t *testing.T, settings api.Settings) (calls []call) {
 		}
 	}
 	if epoch := p.session.Info().Epoch; epoch < 2 {
-		t.Fatalf("the recording ends in epoch %d, before the drain", epoch)
+		t.Fatalf("the recording ends in epoch %d, before the zone has moved", epoch)
 	}
 	return calls
 }

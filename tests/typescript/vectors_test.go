@@ -41,7 +41,7 @@ func golden[T any](t *testing.T, name string, rows []T) {
 	old, err := os.ReadFile(vectorFile(name))
 	check(t, err)
 	if !bytes.Equal(bytes.ReplaceAll(old, []byte("\r"), nil), text.Bytes()) {
-		t.Errorf("%s is stale: run go test ./tests/typescript -run Vectors -update, and make npm test pass in web", vectorFile(name))
+		t.Errorf("%s is stale: run go test ./tests/typescript -run Vectors -update, and make npm test pass in web and cargo test in sdk/client", vectorFile(name))
 	}
 }
 

@@ -95,7 +95,7 @@ test("a history of relay has the zone's hashes", () => {
   }
 });
 
-for (const mode of ["timewarp", "bucket"]) {
+for (const mode of ["timewarp", "bucket", "failover"]) {
   test(`a recorded session of ${mode} sends the Go client's bytes, and draws its picture`, () => {
     let got: Record<string, unknown> = {};
     const note = (key: string, item: unknown) => {

@@ -32,7 +32,8 @@ type rig struct {
 	nodes   []*node
 	sockets []*fakeSocket
 	flying  []flight
-	greeted int // how many connections have reached a peer
+	greeted int    // how many connections have reached a peer
+	calls   []call // if they are being recorded
 
 	oneWay     time.Duration
 	loss       float64

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(walk C)
+find_package(tickmesh REQUIRED)
+add_executable(walk walk.c)
+target_link_libraries(walk tickmesh::static)
