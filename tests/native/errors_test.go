@@ -1,0 +1,43 @@
+package native
+
+import (
+	"encoding/binary"
+	"slices"
+	"testing"
+
+	"github.com/tickmesh/tickmesh/game/relay"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+)
+
+// Every player also checks null and closed handles, and bad arguments.
+func TestEachFailureHasItsCodeAndMessage(t *testing.T) {
+	need(t)
+	c := nodetest.Start(t, 1, node.Config{MaxPeers: 2}, relay.Game)
+	create(t, c.Client, "m", api.Settings{Game: "relay"})
+	token := func(player string) []byte { return join(t, c.Client, "m", player, "") }
+	spare, third := token("dan"), token("eve")
+	damaged, expired := slices.Clone(spare), slices.Clone(spare)
+	damaged[0]++
+	binary.LittleEndian.PutUint64(expired[21:], 1) // when it was made
+	binary.LittleEndian.PutUint64(expired[29:], 2) // when it expires
+	messages := []string{
+		play(t, damaged).ends(codeBadToken),
+		play(t, spare[:100]).ends(codeBadToken),
+		play(t, expired).ends(codeExpired),
+		play(t, token("old"), "game=relay", "version=0").ends(codeWrongGame),
+	}
+	ann := play(t, token("ann"), "game=relay", "version=1")
+	ann.await("the start", report.playing)
+	again := play(t, token("ann"))
+	messages = append(messages, ann.ends(codeReplaced))
+	again.await("the seat", report.playing)
+	play(t, token("bob")).await("a second seat", report.playing)
+	messages = append(messages, play(t, third).ends(codeFull))
+	check(t, c.Nodes[0].Close())
+	messages = append(messages, play(t, spare, "timeout=500").ends(codeUnavailable))
+	if slices.Sort(messages); len(slices.Compact(messages)) != 7 {
+		t.Errorf("some messages are the same: %q", messages)
+	}
+}

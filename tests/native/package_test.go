@@ -1,0 +1,54 @@
+package native
+
+import (
+	"encoding/base64"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tickmesh/tickmesh/game/arena"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/node"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/testkit"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
+)
+
+func TestTheExampleBuildsFromThePackageAndMoves(t *testing.T) {
+	need(t, "cmake", "pkg-config")
+	dir := t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS("../../sdk/client/examples/walk")))
+	check(t, run("sh", "-ec", `cd "$1"; cmake -B build -DCMAKE_PREFIX_PATH="$2"; cmake --build build
+		cc -o walk walk.c $(PKG_CONFIG_PATH="$2/lib/pkgconfig" pkg-config --cflags --libs tickmesh)`, "sh", dir, prefix))
+
+	programs := [][]string{{dir + "/build/walk"}, {"env", "LD_LIBRARY_PATH=" + prefix + "/lib", dir + "/walk"}}
+	if *csharp == "dotnet" {
+		check(t, compileCSharp("../../sdk/csharp/walk"))
+		programs = append(programs, []string{"dotnet", prefix + "/walk/out/walk.dll"})
+	}
+
+	c := nodetest.Start(t, 1, node.Config{}, arena.Game).Client
+	create(t, c, "m", api.Settings{Game: "arena", Scheme: api.Scheme{Replication: "state"}})
+	var walkers []*clitest.Process
+	for i, program := range programs {
+		token := base64.StdEncoding.EncodeToString(join(t, c, "m", fmt.Sprint("walker", i), ""))
+		p := clitest.StartProgram(t, program[0], nil, append(program[1:], token)...)
+		testkit.Await(t, "ten places", func() bool { return len(slices.Compact(strings.Split(p.Stdout(), "\n"))) > 10 })
+		walkers = append(walkers, p)
+	}
+	nodetest.Insist(t, c.End, "m")
+	for _, p := range walkers {
+		p.Exits(0).Says("event: ended")
+	}
+}
+
+func TestTheSharedLibraryIsUnder3MB(t *testing.T) {
+	need(t)
+	info, err := os.Stat(prefix + "/lib/libtickmesh.so")
+	check(t, err)
+	if t.Log(info.Size(), "bytes"); info.Size() >= 3e6 {
+		t.Error("it is too large")
+	}
+}
