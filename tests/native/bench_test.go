@@ -23,7 +23,7 @@ func BenchmarkPlay(b *testing.B) {
 		b.Run(replication, func(b *testing.B) {
 			c := nodetest.Start(b, 1, node.Config{})
 			s := push(b, c.Client, arenaModule(b))
-			s.Replication, s.Options = replication, []byte(`{"frags": 0}`)
+			s.Replication, s.MaxPlayers, s.Options = replication, new(64), []byte(`{"frags": 0}`)
 			create(b, c.Client, "m", s)
 			go func() { _, _ = bots.Run(b.Context(), bots.Options{NATS: c.Conn, Match: "m", Players: 60}, nil) }() // the end cuts it off
 			ann := start(b, []string{prefix + "/quick"}, join(b, c.Client, "m", "ann", ""), "rtt=100", "loss=0.05")
