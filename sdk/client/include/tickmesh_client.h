@@ -75,6 +75,8 @@ enum TmCode
   TM_CODE_IN_USE = 17,
   // The library has a bug, or the system has refused it a resource.
   TM_CODE_INTERNAL = 18,
+  // The game's module has failed in the client, and not in the zone.
+  TM_CODE_GAME_FAILED = 19,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L

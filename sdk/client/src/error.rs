@@ -46,6 +46,8 @@ pub enum Code {
     InUse = 17,
     /// The library has a bug, or the system has refused it a resource.
     Internal = 18,
+    /// The game's module has failed in the client, and not in the zone.
+    GameFailed = 19,
 }
 
 const REASONS: [(&str, Code); 11] = [

@@ -21,14 +21,17 @@ pub struct ModuleRequest {
 pub struct Modules {
     /// The hash, until a Welcome finds the module ready.
     pub awaited: Option<Vec<u8>>,
+    /// The last hash that was requested. A connection brings a module once, so loading it goes on through a zone that
+    /// needs none.
+    wanted: Vec<u8>,
     fetching: bool,
     request: Option<ModuleRequest>,
-    loaded: Option<(Vec<u8>, Arc<Module>)>,
+    loaded: Option<Arc<Module>>,
 }
 
 impl Modules {
     pub fn being_fetched(&self) -> Vec<u8> {
-        self.awaited.clone().filter(|_| self.fetching).unwrap_or_default()
+        if self.fetching { self.wanted.clone() } else { Vec::new() }
     }
 }
 
@@ -36,18 +39,20 @@ impl Session {
     /// Returns the zone's module, unless it has none that is of use or that has yet to be loaded.
     pub(super) fn find_module(&mut self) -> Option<Arc<Module>> {
         let (m, zone) = (&mut self.modules, &self.zone);
-        let before = m.awaited.take();
+        m.awaited = None;
         let hash = &zone.spec.as_ref()?.client_hash;
         let would_move = zone.seat != NOBODY && zone.predicts() && self.settings.move_fn.is_none();
         if hash.is_empty() || !self.settings.use_modules || zone.replicates_state() && !would_move {
             return None;
         }
-        if let Some((_, module)) = m.loaded.as_ref().filter(|(loaded, _)| loaded == hash) {
+        if let Some(module) = m.loaded.as_ref().filter(|_| m.wanted == *hash) {
             return Some(module.clone());
         }
         m.awaited = Some(hash.clone());
-        if m.awaited != before {
-            (m.fetching, m.request) = (false, Some(ModuleRequest { hash: hash.clone(), fetched: None }));
+        if m.wanted != *hash {
+            m.wanted.clone_from(hash);
+            (m.fetching, m.loaded) = (false, None);
+            m.request = Some(ModuleRequest { hash: hash.clone(), fetched: None });
         }
         None
     }
@@ -64,16 +69,19 @@ impl Session {
 
     /// `None` says that the cache has no copy.
     pub fn module_loaded(&mut self, hash: Vec<u8>, result: Result<Option<Module>, Fault>) {
-        if self.modules.awaited.as_ref() != Some(&hash) {
+        if self.modules.wanted != hash {
             return;
         }
         match result {
             Err(why) => self.abandon(Error::new(Code::WrongGame, format!("the game's module does not load: {why}"))),
             Ok(None) => self.modules.fetching = true,
             Ok(Some(module)) => {
-                // The module starts from a new Welcome.
-                (self.modules.loaded, self.view.prepared) = (Some((hash, Arc::new(module))), false);
-                self.replica.desync = Some(proto::Desync { tick: 0, welcomes: self.welcomes(), reload: true });
+                self.modules.loaded = Some(Arc::new(module));
+                if self.modules.awaited.is_some() {
+                    // The module starts from a new Welcome.
+                    self.view.prepared = false;
+                    self.replica.desync = Some(proto::Desync { tick: 0, welcomes: self.welcomes(), reload: true });
+                }
             }
         }
     }
@@ -90,7 +98,7 @@ impl Session {
         }
         if chunk.last {
             let proto::ModuleChunk { hash, data, .. } = take(module);
-            if self.modules.awaited.as_ref() == Some(&hash) && take(&mut self.modules.fetching) {
+            if self.modules.wanted == hash && take(&mut self.modules.fetching) {
                 self.modules.request = Some(ModuleRequest { hash, fetched: Some(data) });
             }
         }

@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use super::Session;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::event::Event;
 use crate::game::{NOBODY, Tick};
 use crate::packing::Entry;
@@ -14,13 +14,23 @@ use crate::simulation::relay::Relay;
 use crate::simulation::world::Fault;
 use crate::time::Nanos;
 
+/// The client's copy may fail on a wrong guess, and a Welcome cures that. The session ends once it has failed so often
+/// where the zone has not, each time within so many ticks of the last.
+const MAX_FAULTS: u32 = 3;
+const FORGET_FAULTS: Tick = 250;
+
 #[derive(Default)]
 pub struct Replica {
     /// `None` if the client does not run the game, or the game has failed.
     pub sim: Option<Simulation>,
     /// Repeated until a Welcome heals it.
     pub desync: Option<proto::Desync>,
+    /// The session cannot end in the middle of a frame, so the next flush ends it.
+    pub failure: Option<Error>,
     viewed: Tick,
+    /// How often the game has failed lately, and the last tick that counted.
+    faults: u32,
+    fault_at: Tick,
 }
 
 impl Session {
@@ -33,7 +43,7 @@ impl Session {
             return Ok(());
         };
         let is_relay = spec.game == b"relay" && spec.game_version == b"1" && spec.game_hash.is_empty();
-        let failed = |why: Fault| Error::invalid(format!("the zone's state does not load: {why}"));
+        let failed = |why: Fault| Error::new(Code::GameFailed, format!("the zone's state does not load: {why}"));
         let mut sim = match (old, &self.view.module) {
             (Some(sim), _) => sim,
             (None, Some(module)) => Simulation::new(module.new_state(spec, &self.view.setup).map_err(failed)?),
@@ -56,8 +66,8 @@ impl Session {
         let (view, zone) = (&mut self.view, &self.zone);
         if let Some(sim) = self.replica.sim.as_mut().filter(|sim| view.scene.is_none() && sim.has_view()) {
             view.scene = Some(Scene::new(zone.config.tick, view.horizon, zone.seat, false));
-            if sim.watch(zone.seat).is_err() {
-                self.report_fault(self.zone.shown);
+            if let Err(fault) = sim.watch(zone.seat) {
+                self.report_fault(self.zone.shown, fault);
             }
         }
     }
@@ -67,13 +77,10 @@ impl Session {
         let (mut sim, seat) = (self.replica.sim.take()?, self.zone.seat);
         let guesses = if self.zone.predicts() { self.actions.place(&self.zone) } else { &[] };
         sim.guess(guesses.iter().map(|action| Entry { tick: action.tick, seat, body: action.body.clone() }).collect());
-        let result = f(&mut sim, self).ok();
+        let result = f(&mut sim, self);
         sim.events.drain(..).for_each(|event| self.events.push(Event::Game(event)));
         self.replica.sim = Some(sim);
-        if result.is_none() {
-            self.report_fault(tick);
-        }
-        result
+        result.map_err(|fault| self.report_fault(tick, fault)).ok()
     }
 
     /// Follows the zone's sealed tick, and checks its hash.
@@ -106,10 +113,20 @@ impl Session {
     }
 
     /// If the game has failed here, it has in the zone too, and the match ends. Or else this copy had gone wrong.
-    pub(super) fn report_fault(&mut self, tick: Tick) {
+    pub(super) fn report_fault(&mut self, tick: Tick, fault: Fault) {
         let welcomes = self.welcomes();
         self.replica.desync.get_or_insert(proto::Desync { tick, welcomes, reload: false });
-        self.replica.sim = None;
+        let r = &mut self.replica;
+        r.sim = None;
+        if tick.abs_diff(r.fault_at) > FORGET_FAULTS {
+            r.faults = 0;
+        } else if r.faults > 0 && self.zone.sealed < r.fault_at {
+            return; // it may be the same fault, which the zone is about to have too
+        }
+        (r.faults, r.fault_at) = (r.faults + 1, tick);
+        if r.faults >= MAX_FAULTS {
+            r.failure = Some(Error::new(Code::GameFailed, format!("the game failed in tick {tick}: {fault}")));
+        }
     }
 
     /// The tick to show: the one that an action issued now would go into. A client that has predicted a whole window

@@ -107,7 +107,7 @@ impl Session {
 
     pub(super) fn check_movement(&mut self) {
         if let Some(fault) = self.view.movement.fault.take() {
-            self.abandon(Error::new(Code::WrongGame, format!("the game's prediction has failed: {fault}")));
+            self.abandon(Error::new(Code::GameFailed, format!("the game's prediction has failed: {fault}")));
         }
     }
 
@@ -157,7 +157,7 @@ impl Session {
         self.actions.respond(now, |i, action| (i < confirmed || guesses && action.stamped) && action.tick <= tick);
         match self.replica.sim.as_mut().map(|sim| sim.globals()) {
             Some(Ok(globals)) => self.view.globals = globals,
-            Some(Err(_)) => self.report_fault(tick),
+            Some(Err(fault)) => self.report_fault(tick, fault),
             None => {}
         }
     }

@@ -31,8 +31,14 @@ impl Session {
         match self.zone.spec.as_mut().filter(|_| w.visit == self.zone.visit) {
             None => self.enter_zone(&mut w)?,
             Some(spec) => {
-                if let Some(upgraded) = w.spec.take().filter(|new| new.game_version != spec.game_version) {
-                    (*spec, self.view.prepared) = (upgraded, false);
+                // For a game that is compiled in, each gateway offers its own module, or none. One that is running is
+                // as good as any.
+                let lacks_module = self.modules.awaited.is_some() || spec.client_hash.is_empty();
+                let differs = |new: &proto::Spec| {
+                    new.game_version != spec.game_version || lacks_module && new.client_hash != spec.client_hash
+                };
+                if let Some(changed) = w.spec.take().filter(differs) {
+                    (*spec, self.view.prepared) = (changed, false);
                 }
             }
         }
@@ -64,7 +70,10 @@ impl Session {
         (zone.shown, zone.sealed, zone.last_final) = (w.shown, w.sealed, w.r#final);
         self.conn_mut(id).origin = from_micros(w.origin);
         self.confirm_sealed(now, &w);
-        self.load_replica(&w)?;
+        if let Err(why) = self.load_replica(&w) {
+            self.abandon(why); // another connection would only repeat it
+            return Ok(());
+        }
         self.add_entries(now, &w.entries)?;
         if inherits {
             self.repeat_controls(now); // the seat has an earlier session's

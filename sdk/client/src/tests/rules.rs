@@ -137,3 +137,32 @@ fn a_module_must_have_its_hash_and_be_valid() {
     assert!(fault(&hash, &compressed[..12]).contains("damaged"));
     assert!(fault(&hash, &compressed).contains("cannot be instantiated"));
 }
+
+#[test]
+fn a_module_is_fetched_through_a_zone_that_needs_none_and_afresh_if_a_gateway_offers_another() {
+    let mut rig = Rig { session: Session::new(1, Settings { use_modules: true, ..Settings::default() }), offset: 0 };
+    rig.session.open(0);
+    let notice = |body| proto::Update { notice: Some(proto::Notice { body: Some(body) }), ..Default::default() };
+    let welcome = |visit, hash: &str| {
+        let spec = Some(proto::Spec { client_hash: hash.into(), ..Default::default() });
+        notice(Body::Welcome(proto::Welcome { spec, epoch: 1, visit, ..Default::default() }))
+    };
+    for hash in ["a", "b"] {
+        rig.send(welcome(0, hash));
+        let request = rig.session.take_module_request().unwrap();
+        assert_eq!((&request.hash[..], request.fetched), (hash.as_bytes(), None));
+        rig.session.module_loaded(request.hash, Ok(None));
+    }
+    rig.send(welcome(1, ""));
+    rig.send(notice(Body::Module(proto::ModuleChunk { hash: "b".into(), data: vec![7], last: true })));
+    assert_eq!(rig.session.take_module_request().unwrap().fetched, Some(vec![7]));
+}
+
+#[test]
+fn a_state_that_does_not_load_ends_the_session() {
+    let mut rig = Rig::new();
+    let spec = Some(proto::Spec { game: "relay".into(), game_version: "1".into(), ..Default::default() });
+    let body = Some(Body::Welcome(proto::Welcome { spec, epoch: 1, snapshot: vec![0, 9], ..Default::default() }));
+    rig.send(proto::Update { notice: Some(proto::Notice { body }), ..Default::default() });
+    assert_eq!(rig.session.ended.map(|why| why.code), Some(Code::GameFailed));
+}

@@ -8,7 +8,7 @@ namespace Tickmesh
     public enum Code
     {
         Ok, Invalid, BadToken, Expired, WrongGame, WrongProtocol, Full, Unavailable, NotFound, Ended, Removed,
-        Replaced, Busy, Overflow, Closed, Refused, Null, InUse, Internal,
+        Replaced, Busy, Overflow, Closed, Refused, Null, InUse, Internal, GameFailed,
     }
 
     public enum Fate { Final, Late, Stale, Ended, Unknown }
