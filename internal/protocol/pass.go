@@ -19,12 +19,15 @@ type Pass struct {
 	// Zone is set in a match of many zones: it is the one to watch, or to ask first. A player's seat
 	// changes with the zone, so Ticket is then the player's number in the match.
 	Zone string
+	// Renewals counts the spare tokens in a row that were minted before any zone had let the bearer in.
+	Renewals uint8
 }
 
 const (
-	passHead  = 1 + 8 + 2 + 4 + 1
-	passDelay = passHead + 64 // after the longest id
-	passZone  = passDelay + 4
+	passHead     = 1 + 8 + 2 + 4 + 1
+	passDelay    = passHead + 64 // after the longest id
+	passZone     = passDelay + 4
+	passRenewals = passZone + 1 + 65
 )
 
 // UserData encodes the pass.
@@ -37,18 +40,20 @@ func (p Pass) UserData() (data [256]byte) {
 	copy(data[:], b)
 	binary.LittleEndian.PutUint32(data[passDelay:], Span(min(p.Delay, MaxDelay)))
 	data[passZone] = byte(copy(data[passZone+1:][:64], p.Zone))
+	data[passRenewals] = p.Renewals
 	return data
 }
 
 // ParsePass decodes a token's user data.
 func ParsePass(data [256]byte) (Pass, error) {
 	p := Pass{
-		Nonce:  binary.LittleEndian.Uint64(data[1:]),
-		Seat:   game.Seat(binary.LittleEndian.Uint16(data[9:])),
-		Ticket: Ticket(binary.LittleEndian.Uint32(data[11:])),
-		Match:  string(data[passHead:][:min(data[passHead-1], 65)]),
-		Delay:  Micros(binary.LittleEndian.Uint32(data[passDelay:])),
-		Zone:   string(data[passZone+1:][:min(data[passZone], 65)]),
+		Nonce:    binary.LittleEndian.Uint64(data[1:]),
+		Seat:     game.Seat(binary.LittleEndian.Uint16(data[9:])),
+		Ticket:   Ticket(binary.LittleEndian.Uint32(data[11:])),
+		Match:    string(data[passHead:][:min(data[passHead-1], 65)]),
+		Delay:    Micros(binary.LittleEndian.Uint32(data[passDelay:])),
+		Zone:     string(data[passZone+1:][:min(data[passZone], 65)]),
+		Renewals: data[passRenewals],
 	}
 	if data[0] != Version || !ValidID(p.Match) || p.Delay > MaxDelay || p.Zone != "" && !ValidID(p.Zone) {
 		return Pass{}, errors.New("the token was made by another version of tickmesh")

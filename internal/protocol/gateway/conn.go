@@ -108,7 +108,7 @@ func (p *PlayerConn) receiveHello(now time.Duration, hello *pb.Hello) {
 	}
 	p.noteRematchWait(now)
 	p.attach(now, "")
-	if hello.Resumed && !p.refused && !p.spares.sent { // it may have spent its last token, and this node may be the next to go
+	if hello.Resumed && !p.refused && !p.spares.sent && p.pass.Renewals < maxRenewals { // it may have spent its last token, and this node may be the next to go
 		p.writeSpares(now, false)
 	}
 }
@@ -129,6 +129,9 @@ func (p *PlayerConn) Refuse(now time.Duration, r *pb.Refusal) {
 		p.transmit(now)
 	}
 }
+
+// maxRenewals keeps a player who is out of its match from trading each spare token for new ones, without end.
+const maxRenewals = 4
 
 // spareTokens says when the player was last sent tokens to reconnect with.
 type spareTokens struct {

@@ -23,7 +23,14 @@ type rematch struct {
 }
 
 // Pass returns what the player's spare tokens are to be for.
-func (p *PlayerConn) Pass() protocol.Pass { return p.pass }
+func (p *PlayerConn) Pass() protocol.Pass {
+	pass := p.pass
+	pass.Renewals = min(pass.Renewals+1, maxRenewals)
+	if p.client.welcomes > 0 || p.zone.epoch != 0 {
+		pass.Renewals = 0
+	}
+	return pass
+}
 
 // noteRematchWait takes the first Hello. A client may be in a rematch already, and come with a spare token of the match before.
 func (p *PlayerConn) noteRematchWait(now time.Duration) {

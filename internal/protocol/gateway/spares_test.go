@@ -92,6 +92,23 @@ func TestAReturningPlayerGetsSparesForItsHello(t *testing.T) {
 	}
 }
 
+func TestAPlayerWhoIsNeverLetInRunsOutOfSpares(t *testing.T) {
+	pass, renewals := protocol.Pass{Match: "m", Ticket: 1}, 0
+	var peer *gateway.PlayerConn
+	for ; renewals < 100; renewals++ {
+		out := &owned{}
+		peer = gateway.NewPlayerConn(sure(protocol.ParsePass(pass.UserData())), out, 0)
+		peer.Receive(0, protocol.Marshal(nil, &pb.Up{Hello: &pb.Hello{Version: protocol.Version, Session: 1, Resumed: true}}))
+		if pass = peer.Pass(); out.minted == 0 {
+			break
+		}
+	}
+	peer.Attached(0, &pb.Attached{Welcome: &pb.Welcome{Spec: &pb.Spec{Match: "m"}, Epoch: 1}})
+	if after := peer.Pass().Renewals; renewals != 4 || after != 0 {
+		t.Errorf("a token was renewed %d times, and after a Welcome the count is %d", renewals, after)
+	}
+}
+
 // A sparesReader counts the Spares that reach the player.
 type sparesReader struct {
 	owned
