@@ -2,6 +2,7 @@ package toolchain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/tickmesh/tickmesh/internal/encoding/text"
 )
 
 // flagsFile has a project's own flags, one a line. clangd and clang-tidy read it too.
@@ -58,13 +61,35 @@ func buildC(ctx context.Context, dir string, o Options) ([]byte, error) {
 	if o.Client {
 		args = append(args, "-DTM_CLIENT")
 	}
-	if text, err := os.ReadFile(filepath.Join(dir, flagsFile)); err == nil {
-		args = append(args, strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })...)
+	own, err := readFlags(filepath.Join(dir, flagsFile))
+	if err != nil {
+		return nil, err
 	}
-	if _, err := o.run(ctx, dir, "", clang, args...); err != nil {
+	if _, err := o.run(ctx, dir, "", clang, append(args, own...)...); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(out)
+}
+
+// readFlags returns the lines of a file, if there is one.
+func readFlags(path string) (flags []string, err error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := text.Read(file, 1<<20)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	for line := range strings.FieldsFuncSeq(string(content), func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if flag := strings.TrimSpace(line); flag != "" {
+			flags = append(flags, flag)
+		}
+	}
+	return flags, nil
 }
 
 // findClang returns the first clang that can link a small module, which it writes to scratch, and its flag for that.
