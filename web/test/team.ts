@@ -18,8 +18,7 @@ export function internals(session: Session<unknown>, clock: () => number): Inter
   return { session, clock, step() {}, encode, encodeUp, decode, parseEntries, TickmeshError };
 }
 
-export const meshUp = (payload: Uint8Array) =>
-  decode(fields.MeshUp, (decode(fields.Up, payload) as Up).mesh) as MeshUp;
+export const meshUp = (payload: Uint8Array) => decode(fields.MeshUp, (decode(fields.Up, payload) as Up).mesh) as MeshUp;
 
 /** Gives sessions meshes, with a node and links that take no time. */
 export class Team {
