@@ -126,8 +126,12 @@ func routes() (lines []string) {
 	return lines
 }
 
-// keys lists the path and the kind of each value in a type's JSON.
-func keys(path string, typ types.Type) (lines []string) {
+// keys lists the path and the kind of each value in a type's JSON. It stops at a type that contains itself.
+func keys(path string, typ types.Type, outer ...types.Type) (lines []string) {
+	if slices.Contains(outer, typ) {
+		return []string{path + " object"}
+	}
+	outer = append(outer, typ)
 	for _, name := range []string{"MarshalJSON", "MarshalText"} {
 		if method, _, _ := types.LookupFieldOrMethod(typ, true, nil, name); method != nil {
 			return []string{path + " value"}
@@ -135,26 +139,26 @@ func keys(path string, typ types.Type) (lines []string) {
 	}
 	switch under := typ.Underlying().(type) {
 	case *types.Pointer:
-		return keys(path, under.Elem())
+		return keys(path, under.Elem(), outer...)
 	case *types.Map:
-		return keys(path+".*", under.Elem())
+		return keys(path+".*", under.Elem(), outer...)
 	case *types.Array:
-		return keys(path+"[]", under.Elem())
+		return keys(path+"[]", under.Elem(), outer...)
 	case *types.Slice:
 		if types.Identical(under.Elem(), types.Typ[types.Byte]) {
 			return []string{path + " base64"}
 		}
-		return keys(path+"[]", under.Elem())
+		return keys(path+"[]", under.Elem(), outer...)
 	case *types.Struct:
 		for i := range under.NumFields() {
 			field := under.Field(i)
 			switch name, _, _ := strings.Cut(reflect.StructTag(under.Tag(i)).Get("json"), ","); {
 			case name == "" && field.Embedded():
-				lines = append(lines, keys(path, field.Type())...)
+				lines = append(lines, keys(path, field.Type(), outer...)...)
 			case name == "" && field.Exported():
-				lines = append(lines, keys(path+"."+field.Name(), field.Type())...)
+				lines = append(lines, keys(path+"."+field.Name(), field.Type(), outer...)...)
 			case name != "-" && field.Exported():
-				lines = append(lines, keys(path+"."+name, field.Type())...)
+				lines = append(lines, keys(path+"."+name, field.Type(), outer...)...)
 			}
 		}
 		return lines
