@@ -164,7 +164,7 @@ func (m *Master) refuseUnsealed(a *pb.Attach) *pb.Attached {
 		m.inDoubt(unknownTicket{a.Nonce, protocol.Ticket(a.Visitor)}) {
 		return nil
 	}
-	return &pb.Attached{Id: a.Id, Refusal: m.State.removed(a), Welcome: m.State.closingWelcome(a, m.record.finalEvent)}
+	return &pb.Attached{Id: a.Id, Refusal: m.State.removed(a), Welcome: m.State.label(m.State.closingWelcome(a, m.record.finalEvent))}
 }
 
 func (m *Master) refusal(a *pb.Attach) *pb.Refusal {

@@ -146,7 +146,7 @@ func (s *State) redirect(a *pb.Attach, account *pb.Account, finalEvent uint64) *
 	case account != nil && s.transfers.isUnacked(account.To, account.Mail):
 		return nil
 	case out && account != nil && account.Visit >= a.Hello.GetVisit(): // no later zone has had its actions
-		return &pb.Attached{Id: a.Id, Refusal: s.removed(a), Welcome: s.accountWelcome(a, finalEvent)}
+		return &pb.Attached{Id: a.Id, Refusal: s.removed(a), Welcome: s.label(s.accountWelcome(a, finalEvent))}
 	case out: // the zone that it comes from has settled them
 		return &pb.Attached{Id: a.Id, Refusal: s.removed(a), Welcome: &pb.Welcome{}}
 	case account != nil:

@@ -345,3 +345,27 @@ func TestNothingIsRelayedToAPlayerWhoIsOut(t *testing.T) {
 		t.Errorf("events are relayed before the kick: %v, after it: %v, and to a spectator: %v", before, after, spectator)
 	}
 }
+
+// A refusal may come on an old connection, when the client is in another zone, and would take unnamed events for that one's.
+func TestTheEventsOfARefusalNameTheirZone(t *testing.T) {
+	checked := 0
+	for seed := range game.Rand(8) {
+		r := newRealm(t, seed)
+		r.calm = true
+		main := r.zones[0]
+		member, _, _ := main.Players.Join(r.now, &pb.Member{Player: "ann"})
+		r.find(member.Visitor)
+		r.run(700)
+		main.Players.Kick(r.now, master.Kick{Player: "ann"})
+		r.run(200)
+		reply := main.Attach(r.now, &pb.Attach{Id: 1, Nonce: 1, Visitor: member.Visitor, Hello: &pb.Hello{Session: 1, Resumed: true, Zone: game.MainZone}})
+		for _, e := range reply.GetWelcome().GetEvents() {
+			if checked++; e.Zone != game.MainZone {
+				t.Fatalf("seed %d: %v comes with %v", seed, reply.Refusal, e)
+			}
+		}
+	}
+	if checked == 0 {
+		t.Error("no refusal had events")
+	}
+}

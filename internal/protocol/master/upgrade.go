@@ -269,5 +269,5 @@ func (m *Master) leftBehind(o *occupant, a *pb.Attach) *pb.Welcome {
 	if m.State.Spec.UpgradedFrom == nil || !a.Hello.GetResumed() || o.session != 0 {
 		return nil
 	}
-	return m.State.closingWelcome(a, m.record.finalEvent)
+	return m.State.label(m.State.closingWelcome(a, m.record.finalEvent))
 }
