@@ -30,6 +30,7 @@ type ticketHistory struct {
 	waiting    map[string]string // tickets, by player
 	published  map[string]bool
 	unanswered int
+	finished   bool
 	matches    []*Match // that the queue has made
 }
 
@@ -159,6 +160,9 @@ func (c *Cluster) madeByQueue(id string, first streams.Message) {
 	m.main.add(first)
 	m.config.Game, _ = c.config.Games.Named(m.main.spec.GetGame())
 	c.queue.matches = append(c.queue.matches, m)
+	if c.queue.finished { // for a try of quick play that its backend had given up on
+		c.After(0, m.End)
+	}
 }
 
 func (c *Cluster) queueSynced(message streams.Message) {
@@ -253,6 +257,7 @@ func (c *Cluster) FinishTickets(within time.Duration) map[string]int {
 			promised[[2]string{t.Match, player}] = true
 		}
 	}
+	c.queue.finished = true
 	for _, m := range c.queue.matches {
 		m.End()
 	}
