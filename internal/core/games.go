@@ -66,7 +66,7 @@ func (g *Games) pushedVersion(game, wanted string) (string, error) {
 	// A cluster that has no modules must not depend on the registry for the games that are compiled in.
 	if !g.known.Load() && (!slices.ContainsFunc(g.compiledIn(), func(n registry.Name) bool { return n.Game == game }) ||
 		slices.ContainsFunc(g.cluster.Members(), func(m membership.Member) bool { return m.Registry > 0 })) {
-		return "", api.Errorf(protocol.Unavailable, "the registry of games has not been read yet")
+		return "", errRegistryUnread
 	}
 	if last, ok := x.Default(game); ok && wanted == "" {
 		return last.Version, nil
@@ -75,6 +75,14 @@ func (g *Games) pushedVersion(game, wanted string) (string, error) {
 		return "", api.Errorf(protocol.Invalid, "version: %v has been removed; push it again to use it", v.Name)
 	}
 	return "", nil
+}
+
+var errRegistryUnread = api.Errorf(protocol.Unavailable, "the registry of games has not been read yet")
+
+// isBehind reports whether a version may have been pushed that this node does not know of.
+func (g *Games) isBehind() bool {
+	ahead := func(m membership.Member) bool { return m.Registry > g.applied.Load().Seq }
+	return g.store != nil && (!g.known.Load() || slices.ContainsFunc(g.cluster.Members(), ahead))
 }
 
 // hasRemoved reports whether a game has had a version that new matches can no longer have.

@@ -23,6 +23,8 @@ func (m *Matches) version(game, wanted string) (string, error) {
 		return cmp.Or(wanted, defaultVersion(members, game)), nil
 	case slices.ContainsFunc(m.games.offered(m.cluster.Lost(), game, wanted != ""), has):
 		return "", api.Errorf(protocol.Unavailable, "every node that has %s has fallen silent", game)
+	case m.games.isBehind():
+		return "", errRegistryUnread
 	}
 	var games, versions []string
 	for _, node := range members {

@@ -207,3 +207,24 @@ func TestAnUpgradeDoesNotTakeTheModuleFromPlayersWhoRunIt(t *testing.T) {
 		m.End()
 	}
 }
+
+func TestANodeThatHasNotReadTheRegistryDeniesNoVersion(t *testing.T) {
+	c := withModules(t, 1)
+	push(t, c, arenaA)
+	alone := c.Nodes[2]
+	alone.Crash(time.Second, false)
+	c.Partition(15*time.Second, alone.Host)
+	c.Run(15*time.Second + time.Millisecond)
+	if !alone.Serving() || alone.Has(arenaA) {
+		t.Fatal("the node does not serve, or has read the registry")
+	}
+	var errs []error
+	for i := range 12 {
+		sim.Call(c, func(ctx context.Context, n *core.Core) (api.Match, error) {
+			return n.Matches.Create(ctx, "", api.Create{ID: string(rune('a' + i)), Settings: api.Settings{Game: "arena", Version: "a"}})
+		}, func(_ api.Match, err error) { errs = append(errs, err) })
+	}
+	if !c.RunUntil(time.Minute, func() bool { return len(errs) == 12 }) || errors.Join(errs...) != nil {
+		t.Error(errs)
+	}
+}
