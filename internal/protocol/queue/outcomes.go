@@ -26,11 +26,19 @@ type outcomes struct {
 
 	last, stored, sent, published, forgotten uint64
 	unsettled                                []sending
+	ran, lookedAt                            time.Duration
 }
 
 type sending struct {
 	upTo uint64
-	at   time.Duration
+	at   time.Duration // by running
+}
+
+// running returns for how long the node has run. A pause, in which no buffer is sent, adds no more than the time between
+// two calls of Advance.
+func (o *outcomes) running(now time.Duration) time.Duration {
+	o.ran, o.lookedAt = o.ran+min(now-o.lookedAt, time.Second), now
+	return o.ran
 }
 
 func newOutcomes(r *pb.QueueRecord) outcomes {
@@ -72,13 +80,13 @@ func (q *Queue) Outbox() (tickets []*pb.QueueTicket) {
 // Published says that the outcomes up to a number have been given to NATS.
 func (q *Queue) Published(now time.Duration, upTo uint64) {
 	if o := &q.outcomes; upTo > o.sent {
-		o.sent, o.unsettled = upTo, append(o.unsettled, sending{upTo, now + q.offset})
+		o.sent, o.unsettled = upTo, append(o.unsettled, sending{upTo, o.running(now + q.offset)})
 	}
 }
 
 // settle moves the mark from which a successor publishes again.
 func (o *outcomes) settle(now time.Duration) {
-	for len(o.unsettled) > 0 && now-o.unsettled[0].at >= settleAfter {
+	for ran := o.running(now); len(o.unsettled) > 0 && ran-o.unsettled[0].at >= settleAfter; {
 		o.published, o.unsettled = o.unsettled[0].upTo, o.unsettled[1:]
 	}
 }

@@ -166,10 +166,12 @@ func TestAnOutcomeIsPublishedAgainUnlessItHasSurelyLeft(t *testing.T) {
 		lived    time.Duration
 		handOver bool
 		times    int
-	}{{settleAfter / 2, false, 2}, {2 * settleAfter, false, 1}, {0, true, 2}, {2 * settleAfter, true, 1}} {
+		paused   time.Duration
+	}{{settleAfter / 2, false, 2, 0}, {2 * settleAfter, false, 1, 0}, {0, true, 2, 0}, {2 * settleAfter, true, 1, 0}, {0, false, 2, 2 * settleAfter}} {
 		r := newRig(t)
 		r.ask(enter(duels, "a", 0))
 		r.ask(cancel("a"))
+		r.now += c.paused
 		r.run(c.lived)
 		if c.handOver {
 			r.HandOver()
