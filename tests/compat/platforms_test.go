@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -69,7 +70,8 @@ func TestPlatformsInstall(t *testing.T) {
 	w, checkout := zip.NewWriter(archive), must(filepath.Abs(root))
 	const own = `{{if and .Module .Module.Main}}{{range .GoFiles}}{{println (print $.Dir "/" .)}}{{end}}{{range .EmbedFiles}}{{println (print $.Dir "/" .)}}{{end}}{{end}}`
 	files := goCommand(t, root, nil, "list", "-deps", "-f", own, "./cmd/tickmesh") + "\n" + checkout + "/go.mod\n" + checkout + "/go.sum"
-	for _, file := range strings.FieldsFunc(files, func(r rune) bool { return r == '\n' }) {
+	// Some of the Go files are also embedded, for new projects.
+	for _, file := range slices.Compact(slices.Sorted(strings.FieldsFuncSeq(files, func(r rune) bool { return r == '\n' }))) {
 		name := module + "@" + version + filepath.ToSlash(strings.TrimPrefix(file, checkout))
 		must(must(w.Create(name)).Write(must(os.ReadFile(file))))
 	}
