@@ -124,7 +124,7 @@ func (g *Games) hashOf(ctx context.Context, game, version string) ([]byte, error
 // List answers game.list.
 func (g *Games) List(_ context.Context, _ string, r api.GameFilter) (api.Games, error) {
 	if !g.known.Load() {
-		return api.Games{}, api.Errorf(protocol.Unavailable, "the registry of games has not been read yet")
+		return api.Games{}, errRegistryUnread
 	}
 	x, all := g.applied.Load(), map[registry.Name]registry.Version{}
 	for _, m := range g.cluster.Members() {
