@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -37,7 +38,41 @@ var examples = map[string][2]string{
 	"soccer":     {"examples/soccer/rules", `{"goals": 0}`},
 }
 
+// moreExamples are played too, unless the run is short.
+var moreExamples = map[string][2]string{
+	"shooter":      {"examples/shooter/rules", `{"seconds": 600}`},
+	"kart":         {"examples/kart/rules", `{"laps": 1000}`},
+	"starter-go":   {"examples/starter/go"},
+	"starter-c":    {"examples/starter/c"},
+	"starter-rust": {"examples/starter/rust"},
+}
+
+// matchOf returns the setup and the steps of an example's match, with the players that the game has room for.
+func matchOf(t *testing.T, name string, file []byte) []byte {
+	module, err := wasm.Compile(file)
+	must(t, err)
+	g, setup := module.Game(), game.Setup{Seed: 1, Tick: 20 * time.Millisecond, Options: []byte(examples[name][1])}
+	if name == "shooter" {
+		setup.Tick = 40 * time.Millisecond
+	}
+	prepared, err := g.Prepare(setup)
+	must(t, err)
+	match := abi.Writer{}.Bytes(abi.Writer{}.Setup(prepared.Setup))
+	out := func(s game.Seat) bool { return g.MaxPlayers > 0 && int(s) >= g.MaxPlayers }
+	for _, step := range script(1, *ticks) {
+		step.Leaves = slices.DeleteFunc(step.Leaves, out)
+		step.Joins = slices.DeleteFunc(step.Joins, func(j game.Join) bool { return out(j.Seat) })
+		step.Inputs = slices.DeleteFunc(step.Inputs, func(i game.Input) bool { return out(i.Seat) })
+		step.Commands = slices.DeleteFunc(step.Commands, func(c game.Command) bool { return out(c.Seat) })
+		match = match.Bytes(abi.Writer{}.Step(&step))
+	}
+	return match
+}
+
 func TestPlatformsGiveTheSameHashes(t *testing.T) {
+	if !testing.Short() {
+		maps.Copy(examples, moreExamples)
+	}
 	dir, query := t.TempDir(), "?"
 	for name, example := range examples {
 		file, err := toolchain.Build(t.Context(), "../../"+example[0], toolchain.Options{})
@@ -47,10 +82,7 @@ func TestPlatformsGiveTheSameHashes(t *testing.T) {
 		must(t, err)
 		sandboxed, err := wasm.Sandbox(file)
 		must(t, err)
-		match := abi.Writer{}.Bytes(abi.Writer{}.Setup(game.Setup{Seed: 1, Tick: 20 * time.Millisecond, Options: []byte(example[1])}))
-		for _, step := range script(1, *ticks) {
-			match = match.Bytes(abi.Writer{}.Step(&step))
-		}
+		match := matchOf(t, name, file)
 		for extension, content := range map[string][]byte{".wasm": file, ".sandboxed": sandboxed, ".match": match} {
 			must(t, os.WriteFile(filepath.Join(dir, name+extension), content, 0o600))
 		}
