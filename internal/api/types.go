@@ -194,11 +194,17 @@ type Cluster struct {
 // Node is one node of a Cluster.
 type Node struct {
 	Name    string              `json:"name"`
-	Status  string              `json:"status"` // starting, ready or draining
+	Status  string              `json:"status"`                   // starting, ready or draining
+	Domain  string              `json:"failure_domain,omitempty"` // its --zone
+	Region  string              `json:"region,omitempty"`
+	Cores   int                 `json:"cores,omitempty"`
+	CPU     int                 `json:"cpu"` // the percentage of its cores that it uses
 	Matches int                 `json:"matches"`
+	Seats   int                 `json:"seats"` // of its matches, taken or not
 	Peers   int                 `json:"peers"`
 	Queue   bool                `json:"queue,omitempty"` // the queue of tickets runs on it
 	Full    bool                `json:"full"`
+	Limit   string              `json:"limit,omitempty"` // which one a full node has reached
 	UDP     string              `json:"udp"`
 	HTTP    string              `json:"http"`
 	Games   map[string][]string `json:"games"`

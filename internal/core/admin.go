@@ -32,6 +32,7 @@ func (a *Admin) Status(context.Context, string, struct{}) (status api.Cluster, _
 	queue, _ := a.cluster.Find(protocol.QueueKey)
 	for _, m := range a.cluster.Members() {
 		status.Nodes = append(status.Nodes, api.Node{Name: m.Name, Status: string(m.Status), Matches: owned[m.Address()],
+			Domain: m.Zone, Region: m.Region, Cores: m.Cores, CPU: m.CPU, Seats: m.Seats, Limit: m.Limit,
 			Peers: m.Peers, Full: m.Full, Queue: queue.Owner == m.Address(), UDP: m.UDP, HTTP: m.HTTP, Games: m.Games, Leads: m.Leads})
 	}
 	return status, nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/encoding/text"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/protocol/rendezvous"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/storage/store"
@@ -24,8 +25,10 @@ import (
 // Config is a node's settings. Each field is the flag of `tickmesh serve` with the same name, which
 // docs/reference/settings.md describes. Start from Defaults: in the zero value every port is a free one.
 type Config struct {
-	Name string // default: the host's
-	Data string
+	Name   string // default: the host's
+	Data   string
+	Zone   string // the failure domain
+	Region string
 
 	Bind       string
 	Advertise  string // the IP at which other nodes reach this one, where Bind is 0.0.0.0 or ::
@@ -102,7 +105,11 @@ func (c Config) Resolve() (Config, error) {
 		return c, fmt.Errorf("data: %w", err)
 	}
 	c.Data = data
-	return c, cmp.Or(protocol.CheckID("name", c.Name), c.checkNumbers(), c.checkAddresses(), c.checkStore(), c.checkWeb(), c.checkSTUN())
+	return c, cmp.Or(protocol.CheckID("name", c.Name), c.checkLocation(), c.checkNumbers(), c.checkAddresses(), c.checkStore(), c.checkWeb(), c.checkSTUN())
+}
+
+func (c Config) checkLocation() error {
+	return cmp.Or(membership.CheckLocation("zone", c.Zone), membership.CheckLocation("region", c.Region))
 }
 
 func (c Config) checkNumbers() error {

@@ -99,7 +99,7 @@ func (s *startup) listen(context.Context) (err error) {
 func (s *startup) join(context.Context) (err error) {
 	n, c := s.node, s.node.config
 	self := membership.Member{Status: membership.Starting, UDP: n.UDPAddr(), HTTP: n.web.address, WebSocket: c.websocketURL(n.web.address),
-		Games: map[string][]string{}}
+		Zone: c.Zone, Region: c.Region, Games: map[string][]string{}}
 	for _, g := range s.games {
 		self.Games[g.Name] = append(self.Games[g.Name], g.Version)
 	}

@@ -30,6 +30,7 @@ type Member struct {
 	Started     int64    `json:"started"`          // Unix milliseconds
 	Gossip      string   `json:"gossip,omitempty"` // host:port
 	Status      Status   `json:"status"`
+	Zone        string   `json:"zone,omitempty"`     // its failure domain, which has nothing to do with a match's zones
 	Route       string   `json:"route,omitempty"`    // host:port of its embedded NATS server's routes
 	Proposed    []string `json:"proposed,omitempty"` // Stores, while they are being agreed on
 	Stores      []string `json:"stores,omitempty"`   // the nodes that hold the embedded store
@@ -41,9 +42,14 @@ type Member struct {
 	Modules   bool                `json:"modules,omitempty"`  // it follows the registry of games,
 	Registry  uint64              `json:"registry,omitempty"` // and has compiled all up to this entry
 	Revision  int                 `json:"revision,omitempty"` // of what it can do for a new match; 0 in version 0.1.0
+	Region    string              `json:"region,omitempty"`
+	Cores     int                 `json:"cores,omitempty"` // that it may use; 0 in version 0.1.0
+	CPU       int                 `json:"cpu,omitempty"`   // the percentage of them that it uses, as measured
+	Seats     int                 `json:"seats,omitempty"` // of its matches, taken or not
 	Matches   int                 `json:"matches,omitempty"`
 	Peers     int                 `json:"peers,omitempty"`
 	Full      bool                `json:"full,omitempty"`
+	Limit     string              `json:"limit,omitempty"`   // which one it has reached, if it is Full
 	Leads     []int               `json:"leads,omitempty"`   // the journal shards that its store leads
 	Current   []string            `json:"current,omitempty"` // the streams of which its store has a replica that is fit to lead
 }
@@ -55,6 +61,15 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 
 // ValidName reports whether a node may have a name.
 func ValidName(name string) bool { return validName.MatchString(name) }
+
+// CheckLocation returns an error that names the field, unless its value is empty or can name a failure domain or a
+// region. Every value of a Kubernetes label can.
+func CheckLocation(field, s string) error {
+	if s != "" && !validName.MatchString(s) {
+		return fmt.Errorf("%s: %.80q is not 1 to 64 of A-Z a-z 0-9 _ . -", field, s)
+	}
+	return nil
+}
 
 // View is one node's knowledge of the cluster, for the layers below the package that keeps it.
 type View interface {
@@ -99,6 +114,11 @@ func (m Member) Has(game, version string) bool {
 // Keeps reports whether a journal shard belongs on the node. Placement goes by this, and not by Leads: another
 // node leads the shard only while this one is away, or for a moment after its return.
 func (m Member) Keeps(shard int) bool { return shard < len(m.Stores) && m.Stores[shard] == m.Name }
+
+// SharesDomain reports whether one failure may take both nodes. A node without a Zone is a failure domain by itself.
+func (m Member) SharesDomain(o Member) bool {
+	return m.Name == o.Name || m.Zone != "" && m.Zone == o.Zone
+}
 
 // Clone returns a copy that shares nothing with m.
 func (m Member) Clone() Member {

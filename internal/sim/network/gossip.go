@@ -31,7 +31,7 @@ func (n *Network) Gossip(host Host, self membership.Member) *Gossip {
 
 // Describe keeps what real gossip carries.
 func (g *Gossip) Describe(m membership.Member) error {
-	g.self = membership.Member{Name: m.Name, Incarnation: m.Incarnation, Started: m.Started, Status: m.Status, Stores: m.Stores}
+	g.self = membership.Member{Name: m.Name, Incarnation: m.Incarnation, Started: m.Started, Status: m.Status, Zone: m.Zone, Stores: m.Stores}
 	return nil
 }
 

@@ -24,6 +24,8 @@ type serveCmd struct {
 
 	Name       string `group:"Node" placeholder:"NAME" help:"Unique in the cluster (default: the host's)."`
 	SecretFile string `group:"Node" placeholder:"FILE" help:"The cluster's secret. A node beyond loopback needs one."`
+	Zone       string `group:"Node" placeholder:"NAME" help:"The node's failure domain, such as its availability zone or rack. It is not a zone of a match."`
+	Region     string `group:"Node" placeholder:"NAME" help:"The node's region, which a match can ask for."`
 
 	Game         files `group:"Node" placeholder:"FILE" help:"A game's module, to push at the start unless the cluster has had it. Separate several by commas."`
 	GamePublic   bool  `group:"Node" help:"Let players fetch those modules, and predict with them."`
@@ -155,7 +157,7 @@ func serve(ctx, attached context.Context, cfg node.Config, e *env) error {
 // config returns errors that begin with the name of a flag, as Resolve does.
 func (s *serveCmd) config() (node.Config, error) {
 	cfg := node.Config{
-		Name: s.Name, Data: s.Data, SecretFile: s.SecretFile, Game: s.Game, GamePublic: s.GamePublic, ClientModule: s.ClientModule,
+		Name: s.Name, Zone: s.Zone, Region: s.Region, Data: s.Data, SecretFile: s.SecretFile, Game: s.Game, GamePublic: s.GamePublic, ClientModule: s.ClientModule,
 		Bind: s.Bind, Advertise: s.Advertise, PublicAddr: s.PublicAddr, Join: s.Join, STUN: s.STUN, Expect: s.Expect,
 		UDPPort: s.UDPPort, HTTPPort: s.HTTPPort, GossipPort: s.GossipPort, NATSPort: s.NATSPort, RoutePort: s.RoutePort,
 		NATSURL: s.NATSURL, NATSCreds: s.NATSCreds, NATSCA: s.NATSCA, NATSCert: s.NATSCert, NATSKey: s.NATSKey,
