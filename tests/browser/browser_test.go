@@ -1,7 +1,7 @@
 //go:build browser
 
-// Package browser tests the pages and the WebSocket transport, in Chromium and against real nodes.
-// TICKMESH_CHROMIUM names the browser, if it is not on the PATH as chromium.
+// Package browser tests the pages and the WebSocket transport, in Chromium and Firefox, against real nodes.
+// TICKMESH_CHROMIUM names the former, if it is not on the PATH as chromium.
 package browser
 
 import (
@@ -23,7 +23,7 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(clitest.Main(m)) }
 
-// A browser is Chromium, behind driver.mjs. One goroutine uses it at a time.
+// A browser is Chromium or Firefox, behind driver.mjs. One goroutine uses it at a time.
 type browser struct {
 	calls   *json.Encoder
 	replies *json.Decoder
@@ -31,19 +31,33 @@ type browser struct {
 
 func launch(t testing.TB) *browser {
 	t.Helper()
-	chromium, err := exec.LookPath(cmp.Or(os.Getenv("TICKMESH_CHROMIUM"), "chromium"))
+	return launchProgram(t, cmp.Or(os.Getenv("TICKMESH_CHROMIUM"), "chromium"))
+}
+
+// launchFirefox starts a browser that has neither phones nor the call "devtools".
+func launchFirefox(t testing.TB) *browser {
+	t.Helper()
+	if _, err := exec.LookPath("firefox"); err == nil {
+		return launchProgram(t, "firefox")
+	}
+	return launchProgram(t, "firefox-esr")
+}
+
+func launchProgram(t testing.TB, name string) *browser {
+	t.Helper()
+	program, err := exec.LookPath(name)
 	if err == nil {
 		_, err = exec.LookPath("node")
 	}
 	if err != nil {
-		clitest.Skip(t, fmt.Sprint("the test needs Chromium and Node: ", err))
+		clitest.Skip(t, fmt.Sprintf("the test needs %s and Node: %v", name, err))
 	}
 	web, err := filepath.Abs("../../web")
 	must(t, err)
 	if _, err := os.Stat(filepath.Join(web, "node_modules", "playwright-core")); err != nil {
 		clitest.Skip(t, "the test needs web/node_modules: run `npm ci` in web/")
 	}
-	driver := exec.Command("node", "driver.mjs", web, chromium)
+	driver := exec.Command("node", "driver.mjs", web, program)
 	driver.Stderr, driver.WaitDelay = t.Output(), 5*time.Second
 	in, err := driver.StdinPipe()
 	must(t, err)
@@ -82,6 +96,7 @@ type tab struct {
 	testing.TB
 	browser *browser
 	id      int
+	fingers int // on the screen
 }
 
 // open opens a tab until the test ends. The page may throw nothing, and load only from its own origin.
@@ -89,8 +104,13 @@ func (b *browser) open(t testing.TB, url string) *tab { return b.openTab(t, url,
 
 func (b *browser) openTab(t testing.TB, url string, ours bool) *tab {
 	t.Helper()
+	return b.openOn(t, "desktop", url, ours)
+}
+
+func (b *browser) openOn(t testing.TB, device, url string, ours bool) *tab {
+	t.Helper()
 	tab := &tab{TB: t, browser: b}
-	b.call(t, &tab.id, "open", url)
+	b.call(t, &tab.id, "open", url, device)
 	t.Cleanup(func() {
 		var seen struct{ Errors, Origins []string }
 		b.call(t, &seen, "close", tab.id)

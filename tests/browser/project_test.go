@@ -97,13 +97,6 @@ func keepEditing(page *tab, dev *clitest.Process, project string) {
 	dev.Says("wins the match")
 }
 
-// screenshot saves the page, if TICKMESH_SCREENSHOTS names a folder.
-func screenshot(t *tab, name string) {
-	if dir := os.Getenv("TICKMESH_SCREENSHOTS"); dir != "" {
-		t.do("screenshot", filepath.Join(dir, name+".png"))
-	}
-}
-
 func TestSoccer(t *testing.T) {
 	b := launch(t)
 	_, url, _ := clitest.Dev(t, nil, "../../examples/soccer")
