@@ -72,6 +72,7 @@ func (c *compareCmd) Run(ctx context.Context) error {
 	}
 	all = slices.DeleteFunc(all, func(c *contestant) bool { return len(c.results) == 0 })
 	printTable(all)
+	printCounts(all)
 	if c.Plot != "" {
 		return os.WriteFile(c.Plot, plot(all), 0o644)
 	}
@@ -108,6 +109,37 @@ func printTable(all []*contestant) {
 		fmt.Fprintf(w, "\n%s\t%d", who.name, len(who.results))
 		for _, col := range columns {
 			fmt.Fprintf(w, "\t%.1f (%.2f)", who.median(col), who.median(col)/all[0].median(col))
+		}
+	}
+	fmt.Fprintln(w)
+}
+
+// counts explain the CPU's figure. Only tickmesh has those after the first three.
+var counts = []column{
+	{"packets up", func(r Result) float64 { return r.PacketsUp }},
+	{"packets down", func(r Result) float64 { return r.PacketsDown }},
+	{"wake-ups", func(r Result) float64 { return r.WakeUps }},
+	allocations,
+	{"bytes allocated", func(r Result) float64 { return r.Allocated }},
+	{"ticks executed again", func(r Result) float64 { return r.Repeated }},
+	{"journal appends", func(r Result) float64 { return r.Appends }},
+}
+
+func printCounts(all []*contestant) {
+	w := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	defer w.Flush()
+	fmt.Fprint(w, "\nfor each player-second")
+	for _, col := range counts {
+		fmt.Fprint(w, "\t", col.title)
+	}
+	for _, who := range all {
+		fmt.Fprint(w, "\n", who.name)
+		for _, col := range counts {
+			if n := who.median(col); n == 0 {
+				fmt.Fprint(w, "\t-")
+			} else {
+				fmt.Fprintf(w, "\t%.1f", n)
+			}
 		}
 	}
 	fmt.Fprintln(w)
@@ -169,7 +201,10 @@ func runColyseus(ctx context.Context, load Load) (Result, error) {
 		Down    float64 `json:"down_bytes_per_player_s"`
 		P99     float64 `json:"p99_ms"`
 		Hz      float64 `json:"out_hz"`
+		Up      float64 `json:"in_hz"`
+		WakeUps float64 `json:"wake_ups"`
 	}
 	err = json.Unmarshal(out, &r)
-	return Result{CPU: r.CPU, Memory: (r.RSS - r.IdleRSS) * (1 << 20) / 1000 / float64(load.Players), Down: r.Down, P99: r.P99, Hz: r.Hz}, err
+	return Result{CPU: r.CPU, Memory: (r.RSS - r.IdleRSS) * (1 << 20) / 1000 / float64(load.Players), Down: r.Down, P99: r.P99, Hz: r.Hz,
+		PacketsUp: r.Up, PacketsDown: r.Hz, WakeUps: r.WakeUps}, err
 }

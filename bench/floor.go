@@ -100,8 +100,8 @@ func (c *floorCmd) Run(ctx context.Context) error {
 // floorMeter is what the floor's clients have received.
 type floorMeter struct {
 	sync.Mutex
-	bytes, packets float64
-	latencies      []time.Duration
+	bytes, packets, sent float64
+	latencies            []time.Duration
 }
 
 func runFloor(ctx context.Context, load Load) (Result, error) {
@@ -136,8 +136,9 @@ func runFloor(ctx context.Context, load Load) (Result, error) {
 	}
 	_ = pause(ctx, 3*time.Second)
 	before, _, _ := server.usage()
+	woken := server.wakeUps()
 	meter.Lock()
-	meter.bytes, meter.packets, meter.latencies = 0, 0, nil
+	meter.bytes, meter.packets, meter.sent, meter.latencies = 0, 0, 0, nil
 	meter.Unlock()
 	err = pause(ctx, load.Duration)
 	after, resident, err2 := server.usage()
@@ -149,7 +150,8 @@ func runFloor(ctx context.Context, load Load) (Result, error) {
 	slices.Sort(meter.latencies)
 	played := load.Duration.Seconds() * float64(load.Players)
 	return Result{CPU: (after - before) * 1e6 / played, Memory: (resident - idle) / 1000 / float64(load.Players), Down: meter.bytes / played,
-		P99: meter.latencies[len(meter.latencies)*99/100].Seconds() * 1000, Hz: meter.packets / played}, nil
+		P99: meter.latencies[len(meter.latencies)*99/100].Seconds() * 1000, Hz: meter.packets / played,
+		PacketsUp: meter.sent / played, PacketsDown: meter.packets / played, WakeUps: (server.wakeUps() - woken) / played}, nil
 }
 
 func (m *floorMeter) play(ctx context.Context, conn net.Conn, id int) {
@@ -175,7 +177,7 @@ func (m *floorMeter) play(ctx context.Context, conn net.Conn, id int) {
 		<-ticker.C
 		binary.LittleEndian.PutUint16(input, seq)
 		m.Lock()
-		sent[seq%1024] = time.Now()
+		sent[seq%1024], m.sent = time.Now(), m.sent+1
 		m.Unlock()
 		_, _ = conn.Write(up.seal(packet, input))
 	}

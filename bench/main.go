@@ -18,7 +18,7 @@ import (
 // Load is what every contestant gets: matches of 8 players.
 type Load struct {
 	Players  int           `default:"400" help:"A multiple of the size of a match."`
-	Duration time.Duration `default:"20s" help:"How long each run is measured."`
+	Duration time.Duration `default:"10s" help:"How long each run is measured."`
 	Inputs   []string      `type:"existingfile" placeholder:"FILE" help:"Recorded controls for tickmesh's bots (default: a model of a player)."`
 }
 
@@ -32,11 +32,16 @@ type Result struct {
 	P99    float64 `json:"confirm_p99_ms"`
 	Hz     float64 `json:"updates_per_player_s"`
 
+	PacketsUp   float64 `json:"packets_up_per_player_s"`
+	PacketsDown float64 `json:"packets_down_per_player_s"`
+	WakeUps     float64 `json:"wake_ups_per_player_s"`
+
 	// Of tickmesh alone.
 	RemoteP99    float64 `json:"remote_p99_ms,omitempty"`
 	OnTime       float64 `json:"ticks_within_5ms_percent,omitempty"`
 	Allocations  float64 `json:"allocations_per_player_s,omitempty"`
-	PacketsUp    float64 `json:"packets_up_per_player_s,omitempty"`
+	Allocated    float64 `json:"allocated_bytes_per_player_s,omitempty"`
+	Repeated     float64 `json:"ticks_executed_again_per_player_s,omitempty"`
 	Messages     float64 `json:"nats_messages_per_player_s,omitempty"`
 	MessageBytes float64 `json:"nats_bytes_per_player_s,omitempty"`
 	Appends      float64 `json:"appends_per_player_s,omitempty"`

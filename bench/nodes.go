@@ -125,6 +125,8 @@ type sample struct {
 	sentBytes, timed, allocations  float64
 	onTime, packetsUp, appends     float64
 	messages, messageBytes, botCPU float64
+	packetsDown, wakeUps           float64
+	allocated, repeated            float64
 }
 
 func (n *nodes) sample() (s sample, err error) {
@@ -138,7 +140,7 @@ func (n *nodes) sample() (s sample, err error) {
 		if err != nil {
 			return s, err
 		}
-		s.cpu, s.resident = s.cpu+cpu, s.resident+resident
+		s.cpu, s.resident, s.wakeUps = s.cpu+cpu, s.resident+resident, s.wakeUps+p.wakeUps()
 	}
 	for _, base := range n.http {
 		metrics, err := scrape(base)
@@ -147,6 +149,9 @@ func (n *nodes) sample() (s sample, err error) {
 		}
 		first := func(name string) *dto.Metric { return append(metrics[name].GetMetric(), nil)[0] }
 		s.packetsUp += first("tickmesh_udp_received_total").GetCounter().GetValue()
+		s.packetsDown += first("tickmesh_udp_sent_total").GetCounter().GetValue()
+		s.allocated += first("go_memstats_alloc_bytes_total").GetCounter().GetValue()
+		s.repeated += first("tickmesh_rollback_ticks_total").GetCounter().GetValue()
 		s.messages += first("tickmesh_nats_sent_total").GetCounter().GetValue()
 		s.messageBytes += first("tickmesh_nats_sent_bytes_total").GetCounter().GetValue()
 		s.appends += float64(first("tickmesh_journal_append_seconds").GetHistogram().GetSampleCount())
@@ -199,6 +204,17 @@ func (p process) usage() (cpu, resident float64, err error) {
 	stat, err2 := proc.Stat()
 	cpu, err3 := cpuSeconds(p.Process.Pid)
 	return cpu, float64(stat.ResidentMemory()), errors.Join(err, err2, err3)
+}
+
+// wakeUps counts how often the process's threads have gone to sleep.
+func (p process) wakeUps() (n float64) {
+	threads, _ := procfs.AllThreads(p.Process.Pid) // usage reports a process that is gone
+	for _, thread := range threads {
+		if status, err := thread.NewStatus(); err == nil {
+			n += float64(status.VoluntaryCtxtSwitches)
+		}
+	}
+	return n
 }
 
 // cpuSeconds reads a process's CPU clock, as clock_getcpuclockid(3) names it. The 10 ms steps of

@@ -44,6 +44,7 @@ type runCmd struct {
 	Link        []string        `sep:"none" placeholder:"SPEC-or-FILE"`
 	At          []time.Duration `help:"Measure when the matches are this old; several may be given (default: 5s)."`
 	Profile     string          `placeholder:"PREFIX" help:"Save the first node's CPU and heap profiles, which itself costs a little."`
+	Binary      string          `type:"existingfile" placeholder:"FILE" help:"The tickmesh to measure (default: one built from this tree)."`
 
 	game      game.Game // arena, perhaps under a module's name
 	serveArgs []string
@@ -60,12 +61,14 @@ func (c *runCmd) once(ctx context.Context, binary string) (Result, error) {
 }
 
 func (c *runCmd) Run(ctx context.Context) error {
-	binary, err := build(ctx)
-	if err != nil {
-		return err
+	if c.Binary == "" {
+		var err error
+		if c.Binary, err = build(ctx); err != nil {
+			return err
+		}
 	}
 	c.game = arena.Game
-	results, err := c.measure(ctx, binary)
+	results, err := c.measure(ctx, c.Binary)
 	for _, r := range results {
 		err = errors.Join(err, json.NewEncoder(os.Stdout).Encode(r))
 		if !r.held(c.Tick) {
@@ -117,7 +120,7 @@ func (c *runCmd) measure(ctx context.Context, binary string) (results []Result, 
 		defer begin()
 		report, playErr = bots.Run(ctx, bots.Options{NATS: conn, Games: []game.Game{c.game}, Matches: c.Players / c.MatchSize, Players: c.MatchSize,
 			Settings: api.Settings{Game: c.game.Name, Version: c.game.Version, Scheme: api.Scheme{Mode: c.Mode, Replication: c.Replication, Tick: c.Tick.String()}, Options: []byte(c.Options)}, Seed: 1, Inputs: c.Inputs, Links: c.Link,
-			Duration: ages[len(ages)-1] + c.Duration + 2*time.Second + time.Duration(c.Players)*2*time.Millisecond, Simulate: min(c.Players/simulateOneIn+1, maxSimulated), Direct: c.Direct},
+			Duration: ages[len(ages)-1] + c.Duration + 2*time.Second + time.Duration(c.Players)*2*time.Millisecond, Simulate: min(c.Players/simulateOneIn+1, maxSimulated), Direct: c.Direct, OwnSockets: true},
 			func(p bots.Progress) {
 				if p.Stage >= bots.Playing {
 					begin()
@@ -161,6 +164,10 @@ func (c *runCmd) result(rest, idle, from, to sample) Result {
 		Memory:       (to.resident - idle.resident) / 1000 / players,
 		Down:         each(func(s sample) float64 { return s.sentBytes }),
 		PacketsUp:    each(func(s sample) float64 { return s.packetsUp }),
+		PacketsDown:  each(func(s sample) float64 { return s.packetsDown }),
+		WakeUps:      each(func(s sample) float64 { return s.wakeUps }),
+		Repeated:     each(func(s sample) float64 { return s.repeated }),
+		Allocated:    net(func(s sample) float64 { return s.allocated }),
 		Hz:           each(func(s sample) float64 { return s.timed }) * float64(c.MatchSize),
 		OnTime:       100 * (to.onTime - from.onTime) / max(to.timed-from.timed, 1),
 		Allocations:  net(func(s sample) float64 { return s.allocations }),

@@ -50,6 +50,6 @@ class Arena extends Room {
 const server = new Server({ transport: new WebSocketTransport(), greet: false, gracefullyShutdown: false });
 server.define("arena", Arena);
 await server.listen(+process.argv[2], "127.0.0.1");
-process.on("message", () => process.send({ cpu: process.cpuUsage(), rss: process.memoryUsage.rss(), inputs }));
+process.on("message", () => process.send({ cpu: process.cpuUsage(), rss: process.memoryUsage.rss(), inputs, wakeUps: process.resourceUsage().voluntaryContextSwitches }));
 process.on("disconnect", () => process.exit(0));
 process.send("ready");

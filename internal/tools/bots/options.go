@@ -51,6 +51,8 @@ type Options struct {
 	Simulate int
 	// Direct connects every player to its match's own node. The default spreads them over all nodes.
 	Direct bool
+	// OwnSockets gives each bot a socket, as a real player has, also where they could share one.
+	OwnSockets bool
 }
 
 // plan is Options, checked and loaded.

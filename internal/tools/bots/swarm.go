@@ -12,7 +12,6 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/transport/connection"
-	"github.com/tickmesh/tickmesh/internal/transport/udp"
 )
 
 const (
@@ -25,23 +24,20 @@ const (
 	never = time.Duration(math.MaxInt64)
 )
 
-// A swarm runs many bots on one goroutine and one socket. Waking up and system calls are most of
-// what a client costs, and here the bots share them.
+// A swarm runs many bots on one goroutine, so that they share its wake-ups.
 type swarm struct {
-	socket  *udp.Socket
+	socket  sockets
 	now     func() time.Duration
 	stopped chan struct{}
 
 	mu      sync.Mutex
 	members []*member
 	due     []time.Duration // of each member; a scan of these costs less than a heap would
-	lines   map[netip.Addr]*line
-	last    netip.Addr // that a line was given; none is given twice
 	wakeAt  time.Duration
 	closing bool
 }
 
-// startSwarms makes none unless the bots can share sockets: on Linux, with every node on loopback,
+// startSwarms makes none unless the bots can share a goroutine: on Linux, with every node on loopback,
 // and with no link to be shaped.
 func (r *run) startSwarms() error {
 	for _, text := range r.addresses {
@@ -49,7 +45,10 @@ func (r *run) startSwarms() error {
 			return nil
 		}
 	}
-	weight := 0
+	weight, open := 0, newSharedSocket
+	if r.OwnSockets {
+		open = newOwnSockets
+	}
 	for n := range r.Matches * r.Players {
 		weight++
 		if r.simulates(n) {
@@ -57,13 +56,13 @@ func (r *run) startSwarms() error {
 		}
 	}
 	for len(r.links) == 0 && len(r.swarms) < min(1+weight/perSwarm, runtime.GOMAXPROCS(0)) {
-		socket, err := udp.ListenShared()
+		socket, err := open()
 		if errors.Is(err, errors.ErrUnsupported) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		s := &swarm{socket: socket, now: r.now, stopped: make(chan struct{}), lines: map[netip.Addr]*line{}, last: netip.MustParseAddr("127.1.0.0")}
+		s := &swarm{socket: socket, now: r.now, stopped: make(chan struct{})}
 		r.swarms = append(r.swarms, s)
 		go s.run()
 	}
@@ -74,9 +73,12 @@ func (r *run) stopSwarms() {
 	for _, s := range r.swarms {
 		s.mu.Lock()
 		s.closing = true
+		s.socket.Interrupt()
 		s.mu.Unlock()
-		_ = s.socket.Close()
 		<-s.stopped
+		s.mu.Lock()
+		_ = s.socket.Close()
+		s.mu.Unlock()
 	}
 }
 
@@ -91,7 +93,7 @@ func (s *swarm) run() {
 func (s *swarm) pass() (next time.Duration, more bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.socket.Drain(s.receive)
+	s.socket.Drain()
 	now := s.now()
 	next = now + time.Second
 	for i := range s.due {
@@ -104,27 +106,6 @@ func (s *swarm) pass() (next time.Duration, more bool) {
 	s.wakeAt = (next + timerResolution - 1).Truncate(timerResolution)
 	return s.wakeAt, !s.closing
 }
-
-func (s *swarm) receive(from netip.AddrPort, packet []byte) {
-	if l := s.lines[s.socket.Destination()]; l != nil {
-		m, now := l.member, s.now()
-		m.machine.Receive(now, l.Line, from, packet)
-		m.received(m.machine, now)
-		m.step(now)
-	}
-}
-
-// A line is a member's address, which does for a socket.
-type line struct {
-	*connection.Line
-	member *member
-	addr   netip.Addr
-}
-
-func (l *line) Send(to netip.AddrPort, packet []byte) {
-	l.member.swarm.socket.QueueFrom(l.addr, to, packet)
-}
-func (l *line) Close() { delete(l.member.swarm.lines, l.addr) }
 
 // A member is to its swarm what a connection.Conn is by itself.
 type member struct {
@@ -160,12 +141,12 @@ func (m *member) begin(token []byte, session *player.Session) (err error) {
 }
 
 func (m *member) open(l *connection.Line) (connection.Socket, error) {
-	m.swarm.last = m.swarm.last.Next()
-	if !m.swarm.last.IsLoopback() {
-		return nil, errors.New("the bots have used every address of loopback")
-	}
-	m.swarm.lines[m.swarm.last] = &line{l, m, m.swarm.last}
-	return m.swarm.lines[m.swarm.last], nil
+	return m.swarm.socket.open(func(from netip.AddrPort, packet []byte) {
+		now := m.swarm.now()
+		m.machine.Receive(now, l, from, packet)
+		m.received(m.machine, now)
+		m.step(now)
+	})
 }
 
 func (m *member) step(now time.Duration) {

@@ -158,13 +158,20 @@ func (b *batched) send(batch []outgoing) {
 func (b *batched) wait(timeout time.Duration) {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	fds := []unix.PollFd{{Fd: int32(b.fd), Events: unix.POLLIN}, {Fd: int32(b.wake), Events: unix.POLLIN}}
+	if !b.closed {
+		awaitReadable(b.fd, b.wake, timeout)
+	}
+}
+
+// awaitReadable also returns when the event descriptor wake has been written to, and clears that.
+func awaitReadable(fd, wake int, timeout time.Duration) {
+	fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}, {Fd: int32(wake), Events: unix.POLLIN}}
 	// The kernel writes back the time that is left, so a signal does not add to it.
 	left := unix.NsecToTimespec(int64(max(timeout, 0)))
-	for !b.closed {
+	for {
 		if _, err := unix.Ppoll(fds, &left, nil); !errors.Is(err, unix.EINTR) {
 			if fds[1].Revents != 0 {
-				_, _ = unix.Read(b.wake, make([]byte, 8))
+				_, _ = unix.Read(wake, make([]byte, 8))
 			}
 			return
 		}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package bots
+
+import "errors"
+
+func newOwnSockets() (sockets, error) { return nil, errors.ErrUnsupported }
