@@ -60,7 +60,7 @@ func main() {
 	var cli struct {
 		Compare compareCmd `cmd:"" default:"withargs" help:"Run tickmesh, Colyseus and the floor in turn, and print the ratios."`
 		Run     runCmd     `cmd:"" help:"Run tickmesh alone, in any shape, and print each measurement as JSON."`
-		Scale   scaleCmd   `cmd:"" help:"Print what a player costs on clusters of several sizes."`
+		Scale   scaleCmd   `cmd:"" help:"Print what a player costs on three nodes, against one."`
 		Growth  growthCmd  `cmd:"" help:"Print what a player costs on one node, from few players to many."`
 		Age     ageCmd     `cmd:"" help:"Print what a player costs in a young match and in an old one."`
 		Modules modulesCmd `cmd:"" help:"Print what a player costs with arena as a WebAssembly module, against compiled in."`

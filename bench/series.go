@@ -84,26 +84,6 @@ func (t table) rows(ctx context.Context, sizes []int, shape func(size int) *runC
 	return err
 }
 
-type scaleCmd struct {
-	Series
-	Nodes   []int `default:"1,3,6,12"`
-	Players int   `default:"192" help:"In the whole cluster, spread over all its nodes."`
-}
-
-func (c *scaleCmd) Run(ctx context.Context) error {
-	return newTable("nodes",
-		column{"players on another node, %", func(r Result) float64 { return 100 * float64(r.Elsewhere) / float64(c.Players) }},
-		netCPU, column{"an idle node, % of a core", func(r Result) float64 { return r.IdleCPU }},
-		column{"NATS messages published", func(r Result) float64 { return r.Messages }},
-		column{"their bytes", func(r Result) float64 { return r.MessageBytes }},
-		column{"journal appends", func(r Result) float64 { return r.Appends }}, journal, confirm,
-	).rows(ctx, c.Nodes, func(nodes int) *runCmd {
-		run := c.with(c.Players)
-		run.Nodes = nodes
-		return run
-	})
-}
-
 type growthCmd struct {
 	Series
 	Players []int `default:"200,400,1000,2000"`
