@@ -202,7 +202,8 @@ func (s *Server) Redeem(wall time.Time, token []byte) (userData [UserDataSize]by
 	}
 	var whole [TokenSize]byte
 	copy(whole[:], token)
-	public, err := ParseToken(whole[:])
+	f := fields(whole[:])
+	public, err := f.token()
 	if err != nil {
 		return userData, Malformed, false
 	}

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"golang.org/x/crypto/chacha20poly1305"
 )
 
@@ -92,8 +93,13 @@ func Mint(key Key, g Grant, rand io.Reader) ([]byte, error) {
 	b = le.AppendUint64(b, expires)
 	b = append(b, nonce...)
 	b = tokenCipher(key).Seal(b, nonce, private[:privateSize-macSize], le.AppendUint64(appendHeader(nil, g.ProtocolID), expires))
-	return s.append(b)[:TokenSize], nil
+	b = s.append(b)
+	return le.AppendUint32(b, checksum(b))[:TokenSize], nil
 }
+
+// checksum begins the token's padding, which other netcode clients ignore. A server does not answer a damaged token,
+// so without it a client could not tell one from a cluster that is down.
+func checksum(b []byte) uint32 { return uint32(xxhash.Sum64(b)) }
 
 func (g *Grant) validate() error {
 	switch {
@@ -120,6 +126,18 @@ func ParseToken(b []byte) (*Token, error) {
 		return nil, fmt.Errorf("connect token has %d bytes, want %d", len(b), TokenSize)
 	}
 	f := fields(b)
+	t, err := f.token()
+	if err != nil {
+		return nil, err
+	}
+	// The standard pads with zeroes.
+	if sum := le.Uint32(f); sum != 0 && sum != checksum(b[:TokenSize-len(f)]) {
+		return nil, errors.New("connect token is damaged: its checksum is wrong")
+	}
+	return t, nil
+}
+
+func (f *fields) token() (*Token, error) {
 	if got := f.next(len(version)); string(got) != version {
 		return nil, fmt.Errorf("connect token has version %q, want %q", got, version)
 	}

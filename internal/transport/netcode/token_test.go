@@ -84,6 +84,20 @@ func TestBadTokens(t *testing.T) {
 	}
 }
 
+func TestAClientNoticesAnyDamageToAToken(t *testing.T) {
+	good := minted(t, grant(1, serverA))
+	end := sessionAt + 8 + 7 + 2*keySize
+	for at := range end + 4 {
+		if _, err := ParseToken(flipped(good, at, 1)); err == nil {
+			t.Errorf("a flip in byte %d passes", at)
+		}
+	}
+	clear(good[end:])
+	if _, err := ParseToken(good); err != nil {
+		t.Errorf("a token without a checksum: %v", err)
+	}
+}
+
 func FuzzToken(f *testing.F) {
 	good := minted(f, grant(1, serverA, serverB))
 	f.Add(good[:sessionAt-1024], good[sessionAt:sessionAt+100])

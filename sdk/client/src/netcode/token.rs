@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
+use xxhash_rust::xxh64::xxh64;
+
 use crate::bytes::Reader;
 use crate::error::{Code, Error, Result};
 use crate::time::{Nanos, SECOND};
@@ -32,7 +34,13 @@ impl Token {
             return Err(bad(&format!("has {} bytes, and should have {TOKEN_SIZE}", bytes.len())));
         }
         let fields = bytes.strip_prefix(HEADER).ok_or_else(|| bad("was not made by tickmesh"))?;
-        Self::read(&mut Reader(fields)).ok_or_else(|| bad("is damaged"))
+        let mut r = Reader(fields);
+        let token = Self::read(&mut r).ok_or_else(|| bad("is damaged"))?;
+        let checksum = xxh64(&bytes[..TOKEN_SIZE - r.0.len()], 0) as u32;
+        if r.u32().is_some_and(|sum| sum != 0 && sum != checksum) {
+            return Err(bad("is damaged: its checksum is wrong"));
+        }
+        Ok(token)
     }
 
     fn read(r: &mut Reader) -> Option<Self> {
