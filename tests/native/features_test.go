@@ -34,13 +34,13 @@ func (whisperer) Step(s *game.Step) {
 }
 
 func TestFeatures(t *testing.T) {
-	need(t)
+	program(t, *runner)
 	c := nodetest.Start(t, 1, node.Config{}, relay.Game, whisper).Client
 	corridor := push(t, c, wasmtest.Build(t, "internal/protocol/entity/entitytest", "Corridor"))
 	corridor.Zones, corridor.Options = []api.Zone{{Name: "cellars"}}, json.RawMessage(`{"speed": 1, "code": 7}`)
 	tests := map[string]func(*testing.T){}
 	for name, test := range map[string]func(*testing.T, api.Client, string){
-		"upgrade": upgrade, "spin": spin, "rematch": rematch, "turns": turns, "stall": stall, "whispers": whispers,
+		"upgrade": upgrade, "spin": spin, "rematch": rematch, "turns": turns, "stall": stall, "whispers": whispers, "ahead": ahead,
 		"module":   func(t *testing.T, c api.Client, id string) { walkZones(t, c, id, corridor, "state") },
 		"callback": func(t *testing.T, c api.Client, id string) { walkZones(t, c, id, corridor, "state", "move=1") },
 		"inputs":   func(t *testing.T, c api.Client, id string) { walkZones(t, c, id, corridor, "inputs") },
@@ -162,6 +162,18 @@ func stall(t *testing.T, c api.Client, id string) {
 		t.Errorf("the match stood still with the game's thread, from %+v to %+v", before, r)
 	}
 	ann.await("the tick of the command", func(report) bool { return slices.Equal(commandsInTicks(t, ann), []string{"back"}) })
+}
+
+// With this window, the command is predicted for two seconds before it is sealed.
+func ahead(t *testing.T, c api.Client, id string) {
+	create(t, c, id, api.Settings{Game: "relay", Scheme: api.Scheme{Mode: "timewarp", Window: "2s"}})
+	ann := play(t, join(t, c, id, "ann", ""), "rtt=100")
+	ann.await("the start", report.playing)
+	ann.order("say", "early")
+	ann.await("the predicted command", func(r report) bool { return slices.Equal(r.Predicted, []string{"early"}) })
+	ann.await("the sealed command", func(r report) bool {
+		return len(r.Predicted) == 0 && slices.Equal(commandsInTicks(t, ann), []string{"early"})
+	})
 }
 
 func whispers(t *testing.T, c api.Client, id string) {

@@ -2,6 +2,7 @@ package native
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -24,17 +25,18 @@ func TestTheExampleBuildsFromThePackageAndMoves(t *testing.T) {
 		cc -o walk walk.c $(PKG_CONFIG_PATH="$2/lib/pkgconfig" pkg-config --cflags --libs tickmesh)`, "sh", dir, prefix))
 
 	programs := [][]string{{dir + "/build/walk"}, {"env", "LD_LIBRARY_PATH=" + prefix + "/lib", dir + "/walk"}}
-	if *csharp == "dotnet" {
-		check(t, compileCSharp("../../sdk/csharp/walk"))
-		programs = append(programs, []string{"dotnet", prefix + "/walk/out/walk.dll"})
+	if *runner == "dotnet" {
+		program(t, "dotnet")
+		check(t, errors.Join(compileCSharp("../../sdk/csharp/walk"), compileCSharp("testdata/unity")))
+		programs = append(programs, []string{"dotnet", prefix + "/walk/out/walk.dll"}, []string{"dotnet", prefix + "/unity/out/unity.dll"})
 	}
 
 	c := nodetest.Start(t, 1, node.Config{}, arena.Game).Client
 	create(t, c, "m", api.Settings{Game: "arena", Scheme: api.Scheme{Replication: "state"}})
 	var walkers []*clitest.Process
-	for i, program := range programs {
+	for i, command := range programs {
 		token := base64.StdEncoding.EncodeToString(join(t, c, "m", fmt.Sprint("walker", i), ""))
-		p := clitest.StartProgram(t, program[0], nil, append(program[1:], token)...)
+		p := clitest.StartProgram(t, command[0], nil, append(command[1:], token)...)
 		testkit.Await(t, "ten places", func() bool { return len(slices.Compact(strings.Split(p.Stdout(), "\n"))) > 10 })
 		walkers = append(walkers, p)
 	}

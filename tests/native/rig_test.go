@@ -1,40 +1,26 @@
 package native
 
 import (
-	"context"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
-	"github.com/tickmesh/tickmesh/internal/testkit"
+	"github.com/tickmesh/tickmesh/internal/sim/link"
 	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/wasm/toolchain"
 )
 
-// The numbers of tickmesh_client.h.
-const (
-	codeBadToken, codeExpired, codeWrongGame, codeFull = 2, 3, 4, 6
-	codeUnavailable, codeEnded, codeRemoved            = 7, 9, 10
-	codeReplaced                                       = 11
-
-	typeGame, typeOutcome, typeRematch, typeTick, typeRewind, typeGap = 3, 4, 6, 7, 8, 9
-
-	stateConnected, phaseRunning, fateFinal = 1, 1, 0
-)
-
-var csharp = flag.String("csharp", "", "play with Player.cs in place of player.c, on this runtime: dotnet or mono")
+var runner = flag.String("player", "c", "c, or arm64 for the same under qemu, or dotnet or mono for Player.cs")
 
 // prefix is a folder outside the checkout, in which the package is installed.
 var prefix string
@@ -45,6 +31,9 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(prefix)
+	for _, name := range []string{"DOTNET_CLI_TELEMETRY_OPTOUT", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT"} {
+		_ = os.Setenv(name, "1") // the name is valid
+	}
 	m.Run()
 }
 
@@ -62,20 +51,46 @@ func run(program string, args ...string) error {
 	return nil
 }
 
-func compilePlayer(name string, flags ...string) error {
-	return run("cc", append(flags, "-g", "-Wall", "-Wextra", "-Werror", "-o", filepath.Join(prefix, name), "testdata/player.c",
-		"-I"+prefix+"/include", "-L"+prefix+"/lib", "-ltickmesh", "-lpthread")...)
+func compilePlayer(compiler, from, name string, flags ...string) error {
+	return run(compiler, append(flags, "-g", "-Wall", "-Wextra", "-Werror", "-o", filepath.Join(prefix, name), "testdata/player.c",
+		"-I"+from+"/include", "-L"+from+"/lib", "-Wl,-rpath,"+from+"/lib", "-ltickmesh", "-lpthread")...)
 }
 
 var install = sync.OnceValue(func() error {
 	if err := run("../../tools/package-client", prefix); err != nil {
 		return err
 	}
-	if *csharp != "" {
-		return errors.Join(run("../../tools/package-csharp", prefix), compileCSharp("testdata/csharp"))
-	}
-	return compilePlayer("player", "-fsanitize=address")
+	return compilePlayer("cc", prefix, "player", "-fsanitize=address")
 })
+
+var installCSharp = sync.OnceValue(func() error {
+	return errors.Join(run("../../tools/package-csharp", prefix), compileCSharp("testdata/csharp"))
+})
+
+var installArm64 = sync.OnceValue(func() error {
+	if err := run("../../tools/package-client", prefix, "linux-arm64"); err != nil {
+		return err
+	}
+	return compilePlayer("aarch64-linux-gnu-gcc", prefix+"/linux-arm64", "player-arm64")
+})
+
+// program builds the player that a value of -player names, and returns the command that runs it.
+func program(t testing.TB, name string) []string {
+	t.Helper()
+	switch name {
+	case "c":
+		need(t)
+		return []string{prefix + "/player"}
+	case "arm64":
+		need(t, "qemu-aarch64", "aarch64-linux-gnu-gcc")
+		check(t, installArm64())
+		return []string{"qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-U", "LD_LIBRARY_PATH", prefix + "/player-arm64"}
+	default:
+		need(t, "dotnet", name)
+		check(t, installCSharp())
+		return []string{name, prefix + "/csharp/out/player.dll"}
+	}
+}
 
 // compileCSharp builds a copy of a project from the NuGet package, into a folder of the same name.
 func compileCSharp(project string) error {
@@ -99,12 +114,8 @@ func need(t testing.TB, programs ...string) {
 	check(t, install())
 }
 
-var buildArena = sync.OnceValues(func() ([]byte, error) {
-	return toolchain.Build(context.Background(), "../../examples/arena/c", toolchain.Options{})
-})
-
-func arenaModule(t testing.TB) []byte {
-	code, err := buildArena()
+func build(t testing.TB, rules string) []byte {
+	code, err := toolchain.Build(t.Context(), rules, toolchain.Options{})
 	if errors.Is(err, toolchain.ErrMissing) {
 		clitest.Skip(t, err.Error())
 	}
@@ -130,167 +141,18 @@ func join(t testing.TB, c api.Client, match, player, via string) []byte {
 	return nodetest.Insist(t, c.Join, api.Join{ID: match, Player: player, Via: via}).Token
 }
 
-type entity struct {
-	ID, Owner, X, Y, Angle, Field, Secret int
-	Text                                  string
-}
-
-type report struct {
-	State, Phase, Seat, Epoch, Sealed, Pending, Reconnects, Rollbacks int
-	Hashes, Desyncs, Received, Issued, Moves, Level, Global, Frames   int
-
-	RTT, Response, Confirm, P50, P99 float64
-	Version, Gateway, Zone, Options  string
-	View                             []entity
-}
-
-func (r report) playing() bool {
-	return r.State == stateConnected && r.Phase == phaseRunning && r.Sealed > 0
-}
-
-type event struct {
-	Type, Tick, Seq, Action, Fate int
-	Kind, Data                    string
-	Private                       bool
-	Commands                      []string
-}
-
-type end struct {
-	Code    int
-	Message string
-}
-
-// cPlayer is a process that runs player.c, or Player.cs.
-type cPlayer struct {
-	t      testing.TB
-	orders io.Writer
-	exited chan struct{}
-
-	mu     sync.Mutex
-	last   report
-	events []event
-	end    end
-	err    error
-}
-
-func play(t testing.TB, token []byte, options ...string) *cPlayer {
-	if *csharp != "" {
-		return start(t, []string{*csharp, prefix + "/csharp/out/player.dll"}, token, options...)
-	}
-	return start(t, []string{prefix + "/player"}, token, options...)
-}
-
-func start(t testing.TB, program []string, token []byte, options ...string) *cPlayer {
-	t.Helper()
-	cmd := exec.Command(program[0], slices.Concat(program[1:], []string{base64.StdEncoding.EncodeToString(token)}, options)...)
-	cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+prefix+"/lib")
-	var stderr testkit.Buffer
-	cmd.Stderr = &stderr
-	orders, err := cmd.StdinPipe()
+// badLink gives sockets a round trip of 100 ms, and loses 5% each way.
+func badLink(t testing.TB) func() (net.PacketConn, error) {
+	l, err := link.Parse("rtt=100ms,loss=5%")
 	check(t, err)
-	out, err := cmd.StdoutPipe()
-	check(t, err)
-	check(t, cmd.Start())
-	p := &cPlayer{t: t, orders: orders, exited: make(chan struct{})}
-	go func() {
-		defer close(p.exited)
-		err := p.read(json.NewDecoder(out))
-		_, _ = io.Copy(io.Discard, out) // after a malformed line
-		p.err = errors.Join(err, cmd.Wait())
-	}()
-	t.Cleanup(func() {
-		_ = orders.Close() // it closes its client, and the sanitizer then looks for leaks
-		<-p.exited
-		if p.err != nil || t.Failed() {
-			t.Errorf("the C player: %v, %+v, %+v\n%s", p.err, p.end, p.last, stderr.String())
+	return func() (net.PacketConn, error) {
+		conn, err := net.ListenPacket("udp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
 		}
-	})
-	return p
-}
-
-func (p *cPlayer) read(lines *json.Decoder) error {
-	for lines.More() {
-		var line struct {
-			Report *report
-			Event  *event
-			End    *end
-		}
-		if err := lines.Decode(&line); err != nil {
-			return err
-		}
-		p.mu.Lock()
-		switch {
-		case line.Report != nil:
-			p.last = *line.Report
-		case line.Event != nil:
-			p.events = append(p.events, *line.Event)
-		default:
-			p.end = *line.End
-		}
-		p.mu.Unlock()
+		path := l.Path(1, 0)
+		return link.Wrap(conn, func(d link.Direction, dst []time.Duration) []time.Duration { return path.Delays(d, 0, dst) }), nil
 	}
-	return nil
-}
-
-func (p *cPlayer) order(words ...any) {
-	p.t.Helper()
-	_, err := fmt.Fprintln(p.orders, words...)
-	check(p.t, err)
-}
-
-func (p *cPlayer) report() report {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.last
-}
-
-// told returns the events of some types.
-func (p *cPlayer) told(types ...int) []event {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(p.events), func(e event) bool { return !slices.Contains(types, e.Type) })
-}
-
-func (p *cPlayer) keyEvents() (list []string) {
-	for _, e := range p.told(typeGame) {
-		if e.Seq > 0 {
-			list = append(list, fmt.Sprint(e.Seq, " ", e.Tick, " ", e.Kind, " ", e.Data))
-		}
-	}
-	return list
-}
-
-func (p *cPlayer) gone() bool {
-	select {
-	case <-p.exited:
-		return true
-	default:
-		return false
-	}
-}
-
-// await returns the first report for which a condition holds.
-func (p *cPlayer) await(what string, holds func(report) bool) (r report) {
-	p.t.Helper()
-	testkit.Await(p.t, what, func() bool {
-		gone := p.gone()
-		r = p.report()
-		ok := holds(r)
-		if gone && !ok {
-			p.t.Fatalf("the player has ended before %s", what)
-		}
-		return ok
-	})
-	return r
-}
-
-func (p *cPlayer) ends(code int) (message string) {
-	p.t.Helper()
-	testkit.Await(p.t, "the player's end", p.gone)
-	if p.end.Code != code || p.end.Message == "" {
-		p.t.Fatalf("the player ended with %+v, want the code %d and a message", p.end, code)
-	}
-	return p.end.Message
 }
 
 // together runs subtests at once. They mostly wait, so the limit of -parallel would only slow them.

@@ -1,7 +1,7 @@
 // The C interface of the tickmesh client. tools/generate-client writes this file from sdk/client/src.
 //
 // - No function waits for the network. Those that close a connection wait for its threads.
-// - A client has a thread of its own, which keeps it connected while your game is busy. It never calls your code.
+// - A client has two threads of its own, which keep it in the match while your game is busy. They never call your code.
 // - Any thread may use a client, but only one at a time. Clients share nothing.
 // - The library copies what you pass in. It owns what it hands out, and each function says for how long that is valid.
 // - A function that returns a TmCode fails with TM_CODE_NULL for a null client, and with TM_CODE_CLOSED for one that
@@ -542,6 +542,11 @@ TmCode tm_client_poll(struct TmClient *client, struct TmEvent *event);
 // Gives the entities as of the last update, in rising order of id. The avatar is predicted, and the others are
 // interpolated slightly in the past. They are valid until the next `tm_client_update` or `tm_client_connect`.
 TmCode tm_client_view(struct TmClient *client, const struct TmDrawn **entities, size_t *count);
+
+// In a match of `relay`, gives the steps from the last polled `TM_EVENT_TYPE_TICK` up to the last update, with the
+// player's own actions where the zone is expected to put them. Run them on a copy of your game, and draw that. They
+// are valid until the next `tm_client_predicted`.
+TmCode tm_client_predicted(struct TmClient *client, const struct TmStep **steps, size_t *count);
 
 // Copies the extras of an entity in the view. They are zero if it has none, or is not in the view.
 TmCode tm_client_extras(struct TmClient *client, uint32_t id, struct TmExtras *extras);

@@ -41,10 +41,12 @@ static void walk(void *context, TmEntity *avatar, TmExtras *extras, const TmCont
 // Every function gives the same code, whatever its other arguments are.
 static void expect_all(TmClient *c, TmCode want) {
   const TmDrawn *view;
+  const TmStep *steps;
   size_t count;
   TmCode codes[] = {tm_client_update(c),
                     tm_client_poll(c, &(TmEvent){0}),
                     tm_client_view(c, &view, &count),
+                    tm_client_predicted(c, &steps, &count),
                     tm_client_extras(c, 1, &(TmExtras){0}),
                     tm_client_globals(c, &(TmGlobals){0}),
                     tm_client_setup(c, &(TmSetup){0}),
@@ -113,6 +115,20 @@ static void poll_events(void) {
   }
 }
 
+static void print_predicted(void) {
+  const TmStep *steps;
+  size_t count;
+  const char *comma = "";
+  assert(!tm_client_predicted(client, &steps, &count));
+  printf("\"predicted\":[");
+  for (size_t i = 0; i < count; i++) {
+    for (size_t j = 0; j < steps[i].command_count; j++, comma = ",") {
+      printf("%s\"%.*s\"", comma, (int)steps[i].commands[j].data.size, (const char *)steps[i].commands[j].data.data);
+    }
+  }
+  printf("],");
+}
+
 static void report(void) {
   TmStatus s;
   TmDetails d;
@@ -131,6 +147,7 @@ static void report(void) {
       d.gateway, setup.level.size, globals.fields[1]);
   qsort(updates, timed, sizeof *updates, by_value);
   printf("\"frames\":%zu,\"p50\":%.9f,\"p99\":%.9f,", timed, updates[timed / 2], updates[timed * 99 / 100]);
+  print_predicted();
   print_bytes("zone", setup.zone.data, setup.zone.size);
   printf(",");
   print_bytes("options", setup.options.data, setup.options.size);

@@ -1,10 +1,10 @@
-//! The thread that keeps the connection going, whatever the game's own thread is doing.
+//! The client's two threads. One keeps the connection going, whatever the game's own thread is doing. The other loads
+//! modules and simulates, without the lock, so that neither a frame nor a packet waits for a rollback.
 
 use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use mio::{Events, Poll, Waker};
@@ -15,12 +15,15 @@ use crate::error::{Code, Error, Result};
 use crate::event::Event;
 use crate::module::cache;
 use crate::netcode::packet::MAX_PACKET;
-use crate::session::ModuleRequest;
-use crate::time::{Nanos, from_duration, to_duration};
+use crate::session::{ModuleRequest, Session};
+use crate::simulation::runner::Runner;
+use crate::time::{Nanos, SECOND, from_duration, to_duration};
 
 pub struct Core {
     pub machine: Machine<Udp>,
     pub connected: bool,
+    /// The session has ended, and the view has its last tick.
+    pub finished: bool,
     /// When the network thread will next wake by itself.
     wake_at: Nanos,
 }
@@ -28,6 +31,7 @@ pub struct Core {
 pub struct Shared {
     core: Mutex<Core>,
     waker: Waker,
+    work: Condvar,
     start: Instant,
     connect_timeout: Nanos,
     module_dir: Option<PathBuf>,
@@ -39,8 +43,8 @@ pub fn system_error(cause: impl std::fmt::Display) -> Error {
 
 impl Shared {
     pub fn new(machine: Machine<Udp>, waker: Waker, connect_timeout: Nanos, module_dir: Option<PathBuf>) -> Self {
-        let core = Mutex::new(Core { machine, connected: false, wake_at: 0 });
-        Self { core, waker, start: Instant::now(), connect_timeout, module_dir }
+        let core = Mutex::new(Core { machine, connected: false, finished: false, wake_at: 0 });
+        Self { core, waker, work: Condvar::new(), start: Instant::now(), connect_timeout, module_dir }
     }
 
     /// A panic ends the session, so what it has left behind is only read.
@@ -61,6 +65,16 @@ impl Shared {
             _ = self.waker.wake(); // it wakes by itself within 50 ms
         }
         result
+    }
+
+    /// Calls a function with the session, and leaves all sending to the network thread.
+    pub fn look(&self, f: impl FnOnce(&mut Session, Nanos)) -> MutexGuard<'_, Core> {
+        let mut core = self.lock();
+        let session = &mut core.machine.session;
+        if let Err(cause) = catch_unwind(AssertUnwindSafe(|| f(session, self.now()))) {
+            session.abandon(Error::from_panic(&*cause));
+        }
+        core
     }
 
     /// Also returns when the network thread is next needed.
@@ -87,13 +101,15 @@ impl Shared {
             core.connected = true;
             m.session.events.push(Event::Connected);
         }
+        if m.session.ended.is_some() || m.session.has_job() || m.session.has_module_request() {
+            self.work.notify_one();
+        }
         (result, if m.session.ended.is_some() { Nanos::MIN } else { next })
     }
 
     /// Runs until the session has ended, and its sockets are closed.
-    pub fn run(self: Arc<Self>, mut poll: Poll) {
+    pub fn run_network(&self, mut poll: Poll) {
         let (mut events, mut buffer) = (Events::with_capacity(8), [0; MAX_PACKET + 1]);
-        let mut loader: Option<JoinHandle<()>> = None;
         loop {
             // The lock is given up after each packet, so that a frame waits for one at most.
             let mut core = self.lock();
@@ -106,18 +122,8 @@ impl Shared {
                 }
                 arrival.is_some()
             });
-            let session = &mut core.machine.session;
-            if session.ended.is_some() {
+            if core.machine.session.ended.is_some() {
                 break;
-            }
-            if loader.as_ref().is_none_or(JoinHandle::is_finished)
-                && let Some(request) = session.take_module_request()
-            {
-                let shared = self.clone();
-                match thread::Builder::new().name("tickmesh loader".into()).spawn(move || shared.load(request)) {
-                    Ok(thread) => _ = loader.replace(thread).map(JoinHandle::join),
-                    Err(cause) => session.abandon(system_error(cause)),
-                }
             }
             core.wake_at = next;
             drop(core);
@@ -128,12 +134,37 @@ impl Shared {
                 self.lock().machine.session.abandon(system_error(cause));
             }
         }
-        _ = loader.map(JoinHandle::join);
     }
 
-    fn load(&self, ModuleRequest { hash, fetched }: ModuleRequest) {
-        let loaded = catch_unwind(|| cache::load(self.module_dir.as_deref(), &hash, fetched.as_deref()));
-        let loaded = loaded.unwrap_or_else(|cause| Err(Error::from_panic(&*cause).message));
-        _ = self.act(|machine, _| machine.session.module_loaded(hash, loaded));
+    /// Runs until the session has ended.
+    pub fn run_game(&self) {
+        if let Err(cause) = catch_unwind(AssertUnwindSafe(|| self.work_until_the_end())) {
+            _ = self.act(|machine, _| machine.session.abandon(Error::from_panic(&*cause)));
+        }
+        self.lock().finished = true;
+    }
+
+    fn work_until_the_end(&self) {
+        let mut runner = Runner::default();
+        loop {
+            let (mut core, now) = (self.lock(), self.now());
+            let session = &mut core.machine.session;
+            let end = session.ended.as_ref().map(|why| why.code);
+            // The last ticks of a match are still to be drawn.
+            if let Some(job) = matches!(end, None | Some(Code::Ended)).then(|| session.take_job(now)).flatten() {
+                drop(core);
+                let output = runner.run(job);
+                _ = self.act(|machine, now| machine.session.finish_job(now, output));
+            } else if end.is_some() {
+                return;
+            } else if let Some(ModuleRequest { hash, fetched }) = session.take_module_request() {
+                drop(core);
+                let loaded = cache::load(self.module_dir.as_deref(), &hash, fetched.as_deref());
+                _ = self.act(|machine, _| machine.session.module_loaded(hash, loaded));
+            } else {
+                let wait = session.next_job_in(now).unwrap_or(SECOND);
+                drop(self.work.wait_timeout(core, to_duration(wait)));
+            }
+        }
     }
 }

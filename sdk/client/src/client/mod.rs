@@ -1,4 +1,4 @@
-//! The client that a game uses: the core, with sockets and a thread.
+//! The client that a game uses: the core, with sockets and threads.
 
 mod driver;
 pub mod info;
@@ -18,7 +18,7 @@ use self::udp::{Link, Udp};
 use crate::connection::Machine;
 use crate::error::{Code, Error, Result};
 use crate::event::Event;
-use crate::game::{Controls, Extras, Globals, MoveFn, Setup};
+use crate::game::{Controls, Extras, Globals, MoveFn, Setup, Step};
 use crate::netcode::token::{TOKEN_SIZE, Token};
 use crate::render::pose::Drawn;
 use crate::session::{Picture, Session, Settings};
@@ -55,9 +55,11 @@ pub struct Options {
 /// connected, so a game may stop calling it for a while. Dropping it closes it.
 pub struct Client {
     shared: Arc<Shared>,
-    thread: Option<JoinHandle<()>>,
+    threads: Vec<JoinHandle<()>>,
     picture: Picture,
     setup: Arc<Setup>,
+    /// The tick of `relay` that the polled events have brought the game to.
+    polled_tick: u32,
     /// An update has seen the end, and has left the game a frame in which to poll the last events.
     saw_end: bool,
 }
@@ -92,9 +94,17 @@ impl Client {
         let machine = Machine::new(0, wall, token, Session::new(id, settings), udp)?;
         let timeout = if connect_timeout.is_zero() { DEFAULT_CONNECT_TIMEOUT } else { connect_timeout };
         let shared = Arc::new(Shared::new(machine, waker, from_duration(timeout), module_dir));
-        let driver = shared.clone();
-        let thread = thread::Builder::new().name("tickmesh".into()).spawn(|| driver.run(poll)).map_err(system_error)?;
-        Ok(Self { shared, thread: Some(thread), picture: Picture::default(), setup: Arc::default(), saw_end: false })
+        let (picture, setup) = Default::default();
+        let mut client = Self { shared, threads: Vec::new(), picture, setup, polled_tick: 0, saw_end: false };
+        client.spawn("tickmesh", |shared| shared.run_network(poll))?;
+        client.spawn("tickmesh game", Shared::run_game)?;
+        Ok(client)
+    }
+
+    fn spawn(&mut self, name: &str, run: impl FnOnce(&Shared) + Send + 'static) -> Result<()> {
+        let shared = self.shared.clone();
+        self.threads.push(thread::Builder::new().name(name.into()).spawn(move || run(&shared)).map_err(system_error)?);
+        Ok(())
     }
 
     /// Brings the view, the globals and the setup up to this moment. Call it once in each frame.
@@ -102,14 +112,13 @@ impl Client {
     /// It fails once the client has ended, and says why. The first call after the end still succeeds, so that a
     /// game which polls after each update gets the last events.
     pub fn update(&mut self) -> Result<(), Error> {
-        let ended = self.shared.act(|Machine { session, .. }, now| {
+        let core = self.shared.look(|session, now| {
             if !self.saw_end {
                 session.draw(now, &mut self.picture);
                 self.setup = session.view.setup.clone();
             }
-            session.ended.clone()
         });
-        match ended.unwrap_or_else(Some) {
+        match core.machine.session.ended.clone().filter(|_| core.finished) {
             Some(why) if std::mem::replace(&mut self.saw_end, true) => Err(why),
             _ => Ok(()),
         }
@@ -119,7 +128,20 @@ impl Client {
     pub fn poll(&mut self) -> Option<Event> {
         let session = &mut self.shared.lock().machine.session;
         self.setup = session.view.setup.clone(); // it must not be older than the event that announces it
-        session.events.pop()
+        let event = session.events.pop()?;
+        match event {
+            Event::Tick(Step { tick, .. }) | Event::Rewind(tick) | Event::Gap(tick) => self.polled_tick = tick,
+            Event::Rematch => self.polled_tick = 0,
+            _ => {}
+        }
+        Some(event)
+    }
+
+    /// In a match of `relay`, the steps from the last polled [`Event::Tick`] up to the last update, with the player's
+    /// own actions where the zone is expected to put them. Run them on a copy of the game, and draw that.
+    pub fn predicted(&self) -> &[Step] {
+        let steps = &self.picture.predicted;
+        steps.iter().position(|step| step.tick - 1 == self.polled_tick).map_or(&[], |first| &steps[first..])
     }
 
     /// The entities as of the last update, in rising order of id. The avatar is predicted, and the others are
@@ -191,7 +213,7 @@ impl Client {
     /// actions can still be polled.
     pub fn close(&mut self) {
         _ = self.shared.act(|machine, _| machine.session.abandon(Error::new(Code::Closed, "the client was closed")));
-        _ = self.thread.take().map(JoinHandle::join);
+        self.threads.drain(..).for_each(|thread| _ = thread.join());
         self.saw_end = true;
     }
 }

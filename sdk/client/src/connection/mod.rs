@@ -188,9 +188,6 @@ impl<S: Sockets> Machine<S> {
                 next = next.min(self.on_wire(i, |wire, out, _| wire.update(now, out)));
             }
         }
-        if self.session.ended.is_some() {
-            self.drop_lines(|_, _| true); // a flush has found that the game has failed
-        }
         next
     }
 

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
-use super::types::{EventBuffers, Strings, TmLink, TmOptions, TmSetup};
+use super::types::{EventBuffers, StepBuffers, Strings, TmLink, TmOptions, TmSetup, TmStep};
 use crate::error::{Code, Error, Result};
 use crate::{Client, Link, MoveFn, Options, Setup};
 
@@ -19,6 +19,7 @@ pub struct Handle {
     pub closed: bool,
     pub message: Vec<u8>,
     pub event: EventBuffers,
+    pub predicted: (Vec<StepBuffers>, Vec<TmStep>),
     pub details: Strings,
     pub waiting_for: Vec<u16>,
     pub setup: Arc<Setup>,

@@ -10,7 +10,7 @@ use std::ffi::{c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use self::handle::{TmClient, call, lock, slice, store};
-use self::types::{TmDetails, TmEvent, TmLink, TmOptions, TmSetup};
+use self::types::{StepBuffers, TmDetails, TmEvent, TmLink, TmOptions, TmSetup, TmStep};
 use crate::{Client, Code, Drawn, Error, Extras, Globals, Options, Status};
 
 /// Rises with every change of this header that needs a program to be compiled again.
@@ -117,6 +117,29 @@ pub unsafe extern "C" fn tm_client_view(client: *mut TmClient, entities: *mut *c
             let view = handle.client()?.view();
             store(entities, "entities", || Ok(view.as_ptr()))?;
             store(count, "count", || Ok(view.len()))
+        })
+    }
+}
+
+/// In a match of `relay`, gives the steps from the last polled `TM_EVENT_TYPE_TICK` up to the last update, with the
+/// player's own actions where the zone is expected to put them. Run them on a copy of your game, and draw that. They
+/// are valid until the next `tm_client_predicted`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tm_client_predicted(
+    client: *mut TmClient,
+    steps: *mut *const TmStep,
+    count: *mut usize,
+) -> Code {
+    unsafe {
+        call(client, |handle| {
+            store(count, "count", || Ok(0))?;
+            store(steps, "steps", || Ok(null()))?;
+            let buffers: Vec<StepBuffers> =
+                handle.client()?.predicted().iter().map(|step| step.clone().into()).collect();
+            let lent = buffers.iter().map(StepBuffers::lend).collect();
+            handle.predicted = (buffers, lent);
+            store(steps, "steps", || Ok(handle.predicted.1.as_ptr()))?;
+            store(count, "count", || Ok(handle.predicted.1.len()))
         })
     }
 }

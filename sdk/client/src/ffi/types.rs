@@ -236,8 +236,14 @@ impl Strings {
 #[derive(Default)]
 pub struct EventBuffers {
     game: GameEvent,
-    step: Step,
+    step: StepBuffers,
     strings: Strings,
+}
+
+/// Owns what a `TmStep` points to.
+#[derive(Default)]
+pub struct StepBuffers {
+    step: Step,
     joins: Vec<TmJoin>,
     commands: Vec<TmCommand>,
 }
@@ -263,11 +269,11 @@ impl EventBuffers {
                 (TmEventType::Game, self.game.tick)
             }
             Some(Event::Tick(step)) => {
-                self.step = step;
-                (TmEventType::Tick, self.step.tick)
+                self.step = step.into();
+                (TmEventType::Tick, self.step.step.tick)
             }
         };
-        TmEvent { r#type, tick, outcome, game: self.game(), step: self.step() }
+        TmEvent { r#type, tick, outcome, game: self.game(), step: self.step.lend() }
     }
 
     fn game(&mut self) -> TmGameEvent {
@@ -277,9 +283,11 @@ impl EventBuffers {
         let (seq, seat, is_private, data) = (e.seq, e.seat, e.private, bytes(&e.data));
         TmGameEvent { seq, seat, is_private, kind, player, zone, team, reason, detail, data }
     }
+}
 
-    fn step(&mut self) -> TmStep {
-        let Self { step, joins, commands, .. } = self;
+impl From<Step> for StepBuffers {
+    fn from(step: Step) -> Self {
+        let (mut joins, mut commands) = (Vec::new(), Vec::new());
         joins.extend(step.joins.iter().map(|j| {
             let [player, team, data] = [&j.player, &j.team, &j.data].map(bytes);
             TmJoin { seat: j.seat, visitor: j.visitor, player, team, data }
@@ -287,6 +295,13 @@ impl EventBuffers {
         for c in &step.commands {
             commands.push(TmCommand { seat: c.seat, key: c.key, rewind: c.rewind, data: bytes(&c.data) });
         }
+        Self { step, joins, commands }
+    }
+}
+
+impl StepBuffers {
+    pub fn lend(&self) -> TmStep {
+        let Self { step, joins, commands } = self;
         TmStep {
             ending: step.ending,
             leaves: pointer(&step.leaves),

@@ -23,7 +23,7 @@ pub struct Action {
     pub stamped: bool,
     pub transmitted: bool,
     /// The first of `count` ids, as changes of the controls may be merged. A repeat of the controls has none.
-    id: u64,
+    pub id: u64,
     count: u64,
     issued: Nanos,
     responded: bool,
@@ -60,7 +60,7 @@ pub struct Actions {
     pub confirmed: usize,
     /// The controls after the last action that is final.
     pub held: Controls,
-    /// The scene has the latest controls.
+    /// The scene, or a job of the replica, has the latest actions and frames.
     pub steered: bool,
     pub leaving: bool,
     /// The last zone has settled what it took, and no other can have taken any.
@@ -69,11 +69,11 @@ pub struct Actions {
     /// How long the latest actions took to show in the player's view, and in a frame.
     pub response: Recent,
     pub confirm: Recent,
+    pub last_id: u64,
     /// How many actions of this seat frames have shown.
     in_history: u32,
     /// The history has reached this player's join.
     seated: bool,
-    last_id: u64,
     controls: Controls,
 }
 

@@ -186,9 +186,7 @@ impl Session {
             if entry.seat == self.zone.seat {
                 self.match_entry(now, &entry);
             }
-            if let Some(sim) = &mut self.replica.sim {
-                sim.add(entry);
-            }
+            self.replica.add(entry);
         }
         Ok(())
     }
@@ -196,10 +194,8 @@ impl Session {
     fn finish_frame(&mut self, now: Nanos, events: Vec<proto::Event>) {
         self.settle_actions();
         self.actions.steered = false;
+        self.run_relay(now);
         self.ticks.forget_before(self.zone.last_final);
-        if self.view.scene.is_some() {
-            self.predict(now); // so that the scene gets each tick at the moment when it is shown
-        }
         let zone = self.zone.name().to_vec();
         self.take_events(&zone, events);
     }

@@ -62,6 +62,10 @@ impl Session {
         self.modules.awaited.is_some() && !self.zone.replicates_state()
     }
 
+    pub fn has_module_request(&self) -> bool {
+        self.modules.request.is_some()
+    }
+
     /// Answer it with `module_loaded`.
     pub fn take_module_request(&mut self) -> Option<ModuleRequest> {
         self.modules.request.take()

@@ -65,9 +65,6 @@ impl Pacer {
 impl Session {
     /// Sends what is due on a connection, and returns when to call it again. Call it after any action too.
     pub fn flush(&mut self, now: Nanos, id: ConnId, send: &mut dyn FnMut(&[u8])) -> Nanos {
-        if let Some(failure) = self.replica.failure.take() {
-            self.abandon(failure);
-        }
         if self.active == Some(id) {
             self.stamp_all(now);
         }

@@ -1,100 +1,117 @@
-//! The client's copy of the game, under input replication.
+//! The client's copy of the game, under input replication. The session collects the history's changes, and its caller
+//! runs them as jobs, one at a time. Only `relay`, which costs nothing, runs at once.
 
 use std::mem::take;
+use std::sync::Arc;
 
 use super::Session;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error};
 use crate::event::Event;
-use crate::game::{NOBODY, Tick};
+use crate::game::{NOBODY, Step, Tick};
 use crate::packing::Entry;
 use crate::proto::{self, Phase};
 use crate::render::Scene;
-use crate::simulation::Simulation;
-use crate::simulation::relay::Relay;
+use crate::simulation::runner::{Change, Failure, Job, Load, Output, Rules, Runner};
 use crate::simulation::world::Fault;
-use crate::time::Nanos;
+use crate::time::{MS, Nanos};
 
 /// The client's copy may fail on a wrong guess, and a Welcome cures that. The session ends once it has failed so often
 /// where the zone has not, each time within so many ticks of the last.
 const MAX_FAULTS: u32 = 3;
 const FORGET_FAULTS: Tick = 250;
+/// A copy that is so many frames behind starts again from a Welcome.
+const MAX_FRAMES_BEHIND: u32 = 250;
+/// A tick is predicted so long before it is drawn, since no frame waits for it.
+const HEAD_START: Nanos = 8 * MS;
+
+/// How far a job goes.
+#[derive(Clone, Copy, Default)]
+pub struct Reach {
+    pub tick: Tick,
+    /// The id of the last action that it includes.
+    pub action: u64,
+    shown: Tick,
+}
 
 #[derive(Default)]
 pub struct Replica {
-    /// `None` if the client does not run the game, or the game has failed.
-    pub sim: Option<Simulation>,
     /// Repeated until a Welcome heals it.
     pub desync: Option<proto::Desync>,
-    /// The session cannot end in the middle of a frame, so the next flush ends it.
-    pub failure: Option<Error>,
+    /// Of the last job that has finished. `None` if the client does not run the game, or the game has failed.
+    pub reached: Option<Reach>,
+    /// The unsealed steps of `relay`.
+    pub predicted: Vec<Step>,
+    /// `None` until the zone's game has been chosen.
+    pub rules: Option<Arc<Rules>>,
+    is_running: bool,
+    /// What the next job takes.
+    load: Option<Load>,
+    changes: Vec<Change>,
+    frames: u32,
+    /// Of the job that is out, unless its results are of no use any more.
+    out: Option<Reach>,
+    relay: Runner,
     viewed: Tick,
     /// How often the game has failed lately, and the last tick that counted.
     faults: u32,
     fault_at: Tick,
 }
 
+impl Replica {
+    fn stop(&mut self) {
+        (self.is_running, self.load, self.frames, self.out, self.reached) = (false, None, 0, None, None);
+        self.changes.clear();
+        self.predicted.clear();
+    }
+
+    fn is_relay(&self) -> bool {
+        matches!(self.rules.as_deref(), Some(Rules::Relay))
+    }
+
+    pub fn add(&mut self, entry: Entry) {
+        self.changes.extend(self.is_running.then_some(Change::Add(entry)));
+    }
+}
+
 impl Session {
-    pub(super) fn load_replica(&mut self, w: &proto::Welcome) -> Result<()> {
-        (self.replica.desync, self.replica.viewed) = (None, 0);
-        let old = self.replica.sim.take();
+    pub(super) fn load_replica(&mut self, w: &proto::Welcome) {
+        let r = &mut self.replica;
+        r.stop();
+        (r.desync, r.viewed) = (None, 0);
         // A spectator who is waiting out its delay has no snapshot yet.
         let Some(spec) = self.zone.spec.as_ref().filter(|spec| !spec.state_replication && !w.snapshot.is_empty())
         else {
-            return Ok(());
+            return;
         };
-        let is_relay = spec.game == b"relay" && spec.game_version == b"1" && spec.game_hash.is_empty();
-        let failed = |why: Fault| Error::new(Code::GameFailed, format!("the zone's state does not load: {why}"));
-        let mut sim = match (old, &self.view.module) {
-            (Some(sim), _) => sim,
-            (None, Some(module)) => Simulation::new(module.new_state(spec, &self.view.setup).map_err(failed)?),
-            (None, None) if is_relay => Simulation::new(Box::<Relay>::default()),
-            (None, None) => return Ok(()),
+        let rules = match (&r.rules, &self.view.module) {
+            (Some(rules), _) => rules.clone(),
+            (None, Some(module)) => Rules::Module(module.clone(), spec.clone().into(), self.view.setup.clone()).into(),
+            _ if spec.game == b"relay" && spec.game_version == b"1" && spec.game_hash.is_empty() => Rules::Relay.into(),
+            _ => return,
         };
-        sim.load(w.sealed, &w.snapshot).map_err(failed)?;
-        if self.view.scene.is_some() {
-            sim.watch(self.zone.seat).map_err(failed)?;
-        }
-        self.replica.sim = Some(sim);
-        if is_relay && self.settings.relay_ticks {
+        r.load = Some(Load { rules: rules.clone(), seat: self.zone.seat, at: w.sealed, snapshot: w.snapshot.clone() });
+        (r.rules, r.is_running) = (Some(rules), true);
+        if r.is_relay() && self.settings.relay_ticks {
             self.ticks.welcome(w, &mut self.events);
         }
-        Ok(())
     }
 
-    /// Begins to take tables from the simulation. A client that never draws is spared that.
-    pub(super) fn watch(&mut self) {
-        let (view, zone) = (&mut self.view, &self.zone);
-        if let Some(sim) = self.replica.sim.as_mut().filter(|sim| view.scene.is_none() && sim.has_view()) {
-            view.scene = Some(Scene::new(zone.config.tick, view.horizon, zone.seat, false));
-            if let Err(fault) = sim.watch(zone.seat) {
-                self.report_fault(self.zone.shown, fault);
-            }
-        }
+    /// The actions that the zone has not shown yet, in the ticks where it is expected to put them.
+    fn guesses(&mut self) -> Vec<Entry> {
+        let (actions, seat) = (if self.zone.predicts() { self.actions.place(&self.zone) } else { &[] }, self.zone.seat);
+        actions.iter().map(|action| Entry { tick: action.tick, seat, body: action.body.clone() }).collect()
     }
 
-    /// Runs the simulation, with the actions that the zone has not shown yet as guesses.
-    fn simulate<T>(&mut self, tick: Tick, f: impl FnOnce(&mut Simulation, &mut Self) -> Result<T, Fault>) -> Option<T> {
-        let (mut sim, seat) = (self.replica.sim.take()?, self.zone.seat);
-        let guesses = if self.zone.predicts() { self.actions.place(&self.zone) } else { &[] };
-        sim.guess(guesses.iter().map(|action| Entry { tick: action.tick, seat, body: action.body.clone() }).collect());
-        let result = f(&mut sim, self);
-        sim.events.drain(..).for_each(|event| self.events.push(Event::Game(event)));
-        self.replica.sim = Some(sim);
-        result.map_err(|fault| self.report_fault(tick, fault)).ok()
-    }
-
-    /// Follows the zone's sealed tick, and checks its hash.
+    /// Follows the zone's sealed tick, whose hash is to be checked.
     pub(super) fn seal(&mut self, to: Tick, hash: Option<u32>) {
         self.zone.sealed = to;
-        let own = self.simulate(to, |sim, session| {
-            sim.seal(to, |step, snapshot| session.ticks.add(step, snapshot, &mut session.events))?;
-            Ok((sim.sealed, sim.hash()))
-        });
-        if let Some((own, hash)) = own.zip(hash).filter(|_| self.replica.desync.is_none()) {
-            self.counts.hashes_checked = self.counts.hashes_checked.wrapping_add(1);
-            if own != (to, hash) {
-                self.report_desync(to);
-            }
+        if self.replica.frames == MAX_FRAMES_BEHIND {
+            self.replica.stop();
+            self.replica.desync = Some(proto::Desync { tick: 0, welcomes: self.welcomes(), reload: true });
+        } else if self.replica.is_running {
+            let guesses = self.guesses();
+            self.replica.changes.push(Change::Seal { to, hash, guesses });
+            self.replica.frames += 1;
         }
     }
 
@@ -113,11 +130,11 @@ impl Session {
     }
 
     /// If the game has failed here, it has in the zone too, and the match ends. Or else this copy had gone wrong.
-    pub(super) fn report_fault(&mut self, tick: Tick, fault: Fault) {
+    fn report_fault(&mut self, tick: Tick, fault: Fault) {
         let welcomes = self.welcomes();
         self.replica.desync.get_or_insert(proto::Desync { tick, welcomes, reload: false });
         let r = &mut self.replica;
-        r.sim = None;
+        r.stop();
         if tick.abs_diff(r.fault_at) > FORGET_FAULTS {
             r.faults = 0;
         } else if r.faults > 0 && self.zone.sealed < r.fault_at {
@@ -125,44 +142,106 @@ impl Session {
         }
         (r.faults, r.fault_at) = (r.faults + 1, tick);
         if r.faults >= MAX_FAULTS {
-            r.failure = Some(Error::new(Code::GameFailed, format!("the game failed in tick {tick}: {fault}")));
+            self.abandon(Error::new(Code::GameFailed, format!("the game failed in tick {tick}: {fault}")));
         }
     }
 
-    /// The tick to show: the one that an action issued now would go into. A client that has predicted a whole window
-    /// ahead waits.
-    pub(super) fn view_tick(&mut self, now: Nanos) -> Tick {
+    /// The tick to show: the one that an action issued so long from now would go into. A client that has predicted a
+    /// whole window ahead waits.
+    pub(super) fn view_tick(&mut self, now: Nanos, later: Nanos) -> Tick {
         let (stamp, zone) = (self.stamp(now), &self.zone);
         let Some(stamp) = stamp.filter(|_| !zone.closing && zone.predicts() && zone.phase() == Phase::Running) else {
             return zone.shown;
         };
-        let ahead = zone.place(stamp).min(zone.shown + zone.config.horizon + zone.delay());
+        let ahead = zone.place(stamp + later).min(zone.shown + zone.config.horizon + zone.delay());
         self.replica.viewed = self.replica.viewed.max(ahead).max(zone.shown);
         self.replica.viewed
     }
 
-    /// Runs the game up to the tick to show, and returns that.
-    pub(super) fn predict(&mut self, now: Nanos) -> Option<Tick> {
-        self.replica.sim.as_ref()?;
+    fn head_start(&self) -> Nanos {
+        if self.replica.is_relay() || self.zone.config.turns { 0 } else { HEAD_START }
+    }
+
+    /// Whether a frame or an action has given `take_job` something to do.
+    pub fn has_job(&self) -> bool {
+        self.replica.is_running && !self.replica.is_relay() && !self.actions.steered
+    }
+
+    /// How long it is until `take_job` has another tick to predict, if nothing else happens.
+    pub fn next_job_in(&mut self, now: Nanos) -> Option<Nanos> {
+        let (tick, predicts) = (self.zone.config.tick, !self.replica.is_relay() && self.zone.predicts());
+        let stamp = self.stamp(now).filter(|_| self.replica.is_running && predicts)?;
+        Some(tick - (stamp + self.head_start()).rem_euclid(tick))
+    }
+
+    /// Give the job to a `Runner`, always the same one, and its output to `finish_job`.
+    pub fn take_job(&mut self, now: Nanos) -> Option<Job> {
+        if self.replica.is_relay() { None } else { self.next_job(now) }
+    }
+
+    pub(super) fn run_relay(&mut self, now: Nanos) {
+        if let Some(job) = self.replica.is_relay().then(|| self.next_job(now)).flatten() {
+            let output = self.replica.relay.run(job);
+            self.finish_job(now, output);
+        }
+    }
+
+    fn next_job(&mut self, now: Nanos) -> Option<Job> {
+        if !self.replica.is_running {
+            return None;
+        }
         self.stamp_all(now);
-        let tick = self.view_tick(now);
-        let undone = self.simulate(tick, |sim, _| sim.run(tick))?;
-        self.counts.rollbacks = self.counts.rollbacks.wrapping_add((undone > 0).into());
+        let (to, shown) = (self.view_tick(now, self.head_start()), self.zone.shown);
+        let is_known = std::mem::replace(&mut self.actions.steered, true);
+        if is_known && self.replica.reached.is_some_and(|reached| reached.tick == to) {
+            return None;
+        }
+        let (guesses, r) = (self.guesses(), &mut self.replica);
+        (r.out, r.frames) = (Some(Reach { tick: to, action: self.actions.last_id, shown }), 0);
+        Some(Job { load: r.load.take(), changes: take(&mut r.changes), guesses, to, shown })
+    }
+
+    pub fn finish_job(&mut self, now: Nanos, output: Output) {
+        let Some(reach) = self.replica.out.take() else { return };
+        for (step, snapshot) in output.sealed {
+            self.ticks.add(step, &snapshot, &mut self.events);
+        }
+        for (tick, agrees) in output.hashes {
+            if self.replica.desync.is_none() {
+                self.counts.hashes_checked = self.counts.hashes_checked.wrapping_add(1);
+                if !agrees {
+                    self.report_desync(tick);
+                }
+            }
+        }
+        match output.failure {
+            // Another connection would only repeat it.
+            Some(Failure::Load(why)) => {
+                self.replica.stop();
+                return self.abandon(Error::new(Code::GameFailed, format!("the zone's state does not load: {why}")));
+            }
+            Some(Failure::Tick(tick, fault)) => return self.report_fault(tick, fault),
+            None => {}
+        }
+        output.events.into_iter().for_each(|event| self.events.push(Event::Game(event)));
+        self.counts.rollbacks = self.counts.rollbacks.wrapping_add(output.rolled_back.into());
+        (self.replica.reached, self.view.globals) = (Some(reach), output.globals);
+        if self.settings.relay_ticks {
+            self.replica.predicted = output.predicted;
+            self.replica.predicted.iter_mut().for_each(super::ticks::hide_reserved);
+        }
 
         // The scene gets the others as far as the zone has shown, and the avatar beyond that.
-        let (at, zone, sim) = (self.scene_time(now), &self.zone, self.replica.sim.as_mut()?);
-        let predicts = take(&mut sim.stepped) && zone.predicts() && zone.seat != NOBODY;
-        sim.tables.retain(|&tick, table| {
-            if tick <= zone.shown && take(&mut table.fresh) {
-                self.view.show(tick, at, table.objects.clone(), tick == zone.shown);
-            }
-            let is_recent = tick + 1 >= zone.shown;
-            if let Some(scene) = self.view.scene.as_mut().filter(|_| is_recent && predicts) {
+        let (at, zone, view) = (self.scene_time(now), &self.zone, &mut self.view);
+        for (tick, table) in output.tables {
+            let scene = view.scene.get_or_insert_with(|| Scene::new(zone.config.tick, view.horizon, zone.seat, false));
+            if tick + 1 >= reach.shown && zone.predicts() && zone.seat != NOBODY {
                 scene.predict(tick, &table.objects);
             }
-            is_recent
-        });
-        Some(tick)
+            if tick <= reach.shown && table.fresh {
+                view.show(tick, at, table.objects, tick == reach.shown);
+            }
+        }
     }
 
     /// How many ticks older than an action's own tick the player's picture of the others was.

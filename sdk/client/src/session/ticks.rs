@@ -14,6 +14,10 @@ const MAX_TICKS: usize = MAX_BACKLOG * 3 / 4;
 /// TypeScript clients speak to each other in commands that begin so, and that a game never sees.
 const RESERVED: &[u8] = b"\xfftm";
 
+pub fn hide_reserved(step: &mut Step) {
+    step.commands.retain(|c| c.key || c.seat == NOBODY || !c.data.starts_with(RESERVED));
+}
+
 /// The snapshot after each tick that the game has been told of, from the final one on. A snapshot holds a hash of all
 /// the history, so two that are equal have the same ticks behind them. It is empty while the game is told nothing.
 #[derive(Default)]
@@ -34,7 +38,7 @@ impl TickLog {
     pub fn add(&mut self, mut step: Step, snapshot: &[u8], events: &mut EventQueue) {
         if !self.0.is_empty() {
             self.0.insert(step.tick, snapshot.to_vec());
-            step.commands.retain(|c| c.key || c.seat == NOBODY || !c.data.starts_with(RESERVED));
+            hide_reserved(&mut step);
             events.push(Event::Tick(step));
         }
     }
@@ -63,7 +67,7 @@ impl TickLog {
         let oldest = *self.0.first_key_value()?.0;
         let from = w.history.as_ref().map_or(w.sealed, |history| history.from.saturating_sub(1).max(oldest));
         w.sealed.checked_sub(from).filter(|count| *count as usize <= MAX_TICKS)?;
-        let (start, mut sim) = (self.0.get(&from)?, Simulation::new(Box::<Relay>::default()));
+        let (start, mut sim) = (self.0.get(&from)?, Simulation::new(Box::<Relay>::default(), NOBODY));
         sim.load(from, start).ok()?;
         let entries = parse_entries(w.sealed, w.history.as_ref().map_or(&[], |history| &history.entries))?;
         entries.into_iter().filter(|entry| entry.tick > from).for_each(|entry| sim.add(entry));

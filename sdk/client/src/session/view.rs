@@ -6,7 +6,7 @@ use super::Session;
 use crate::bytes::text;
 use crate::error::{Code, Error, Result};
 use crate::event::Event;
-use crate::game::{Controls, Extras, Globals, MoveFn, NOBODY, Object, Setup, Text, Tick};
+use crate::game::{Controls, Extras, Globals, MoveFn, NOBODY, Object, Setup, Step, Text, Tick};
 use crate::module::{Module, Mover};
 use crate::packing::Body;
 use crate::proto;
@@ -39,7 +39,7 @@ impl Movement {
 #[derive(Default)]
 pub struct View {
     pub setup: Arc<Setup>,
-    /// Under input replication, `None` until the first picture.
+    /// Under input replication, `None` until the game has given a view.
     pub scene: Option<Scene>,
     /// The last table that the zone has shown.
     pub newest: Vec<Object>,
@@ -74,6 +74,8 @@ pub struct Picture {
     /// One for each entity.
     pub extras: Vec<Option<Arc<Extras>>>,
     pub globals: Globals,
+    /// The unsealed steps of `relay`.
+    pub predicted: Vec<Step>,
 }
 
 impl Session {
@@ -101,7 +103,7 @@ impl Session {
         let sent = from_micros(w.reckoning.unwrap_or_default().horizon);
         view.horizon = module.as_ref().map_or(sent, |module| module.horizon);
         (view.public, view.module, view.movement, view.prepared) = (public, module, movement, true);
-        (view.scene, view.globals, self.replica.sim) = (None, Globals::default(), None);
+        (view.scene, view.globals, self.replica.rules) = (None, Globals::default(), None);
         Ok(())
     }
 
@@ -121,6 +123,7 @@ impl Session {
             self.simulate_view(now);
         }
         picture.globals = self.view.globals;
+        picture.predicted.clone_from(&self.replica.predicted);
         picture.entities.clear();
         picture.extras.clear();
         // The picture stands still through an upgrade.
@@ -142,7 +145,7 @@ impl Session {
         self.stamp_all(now);
         self.flush_controls();
         // Inputs show once they are predicted, and the rest once the zone's entities include them.
-        let (tick, steers) = (self.view_tick(now), self.steers());
+        let (tick, steers) = (self.view_tick(now, 0), self.steers());
         let applied = self.actions.count_up_to(self.steering.applied);
         self.actions.respond(now, |i, action| {
             i < applied || steers && matches!(action.body, Body::Input(_)) && action.stamped && action.tick <= tick
@@ -150,15 +153,12 @@ impl Session {
     }
 
     fn simulate_view(&mut self, now: Nanos) {
-        self.watch();
-        let predicted = if self.view.scene.is_some() { self.predict(now) } else { None };
-        let (confirmed, guesses) = (self.actions.confirmed, predicted.is_some() && self.zone.predicts());
-        let tick = predicted.unwrap_or(self.zone.sealed);
-        self.actions.respond(now, |i, action| (i < confirmed || guesses && action.stamped) && action.tick <= tick);
-        match self.replica.sim.as_mut().map(|sim| sim.globals()) {
-            Some(Ok(globals)) => self.view.globals = globals,
-            Some(Err(fault)) => self.report_fault(tick, fault),
-            None => {}
-        }
+        self.run_relay(now);
+        let (confirmed, predicts) = (self.actions.confirmed, self.zone.predicts());
+        let (sealed, reached) = (self.zone.sealed, self.replica.reached);
+        self.actions.respond(now, |i, action| match reached {
+            Some(r) => (i < confirmed || predicts && action.stamped && action.id <= r.action) && action.tick <= r.tick,
+            None => i < confirmed && action.tick <= sealed,
+        });
     }
 }

@@ -70,10 +70,7 @@ impl Session {
         (zone.shown, zone.sealed, zone.last_final) = (w.shown, w.sealed, w.r#final);
         self.conn_mut(id).origin = from_micros(w.origin);
         self.confirm_sealed(now, &w);
-        if let Err(why) = self.load_replica(&w) {
-            self.abandon(why); // another connection would only repeat it
-            return Ok(());
-        }
+        self.load_replica(&w);
         self.add_entries(now, &w.entries)?;
         if inherits {
             self.repeat_controls(now); // the seat has an earlier session's

@@ -1,6 +1,7 @@
 //! Executes a zone's history, and rolls back when late entries change ticks that it has already run.
 
 pub mod relay;
+pub mod runner;
 pub mod world;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -27,6 +28,7 @@ struct Slot {
 }
 
 /// The entities after the latest execution of a tick.
+#[derive(Clone)]
 pub struct Table {
     pub objects: Vec<Object>,
     /// The scene lacks it.
@@ -35,12 +37,11 @@ pub struct Table {
 
 pub struct Simulation {
     pub sealed: Tick,
-    /// Each cosmetic event once, however often its tick is executed. The caller takes them.
-    pub events: Vec<GameEvent>,
-    /// Filled once the simulation is watched. The caller removes the old ones.
-    pub tables: BTreeMap<Tick, Table>,
+    /// Each cosmetic event once, however often its tick is executed.
+    events: Vec<GameEvent>,
+    tables: BTreeMap<Tick, Table>,
     /// Some tables have changed.
-    pub stepped: bool,
+    stepped: bool,
     world: World,
     /// The state at `sealed`, and whether the game is over there.
     snapshot: Vec<u8>,
@@ -54,13 +55,14 @@ pub struct Simulation {
     undone: u32,
     /// The tick that has an end, if one has been added.
     last: Option<Tick>,
-    watcher: Option<Seat>,
+    /// Whose view the tables are.
+    viewer: Seat,
     globals: Option<Globals>,
 }
 
 impl Simulation {
     /// It needs a `load` before anything else.
-    pub fn new(state: Box<dyn State>) -> Self {
+    pub fn new(state: Box<dyn State>, viewer: Seat) -> Self {
         Self {
             sealed: 0,
             events: Vec::new(),
@@ -74,7 +76,7 @@ impl Simulation {
             dirty: CLEAN,
             undone: 0,
             last: None,
-            watcher: None,
+            viewer,
             globals: None,
         }
     }
@@ -90,23 +92,29 @@ impl Simulation {
         self.observe()
     }
 
-    pub fn has_view(&self) -> bool {
-        self.world.state.has_view()
-    }
-
-    /// Begins to keep tables, as the player in a seat sees them.
-    pub fn watch(&mut self, seat: Seat) -> Result<(), Fault> {
-        self.watcher = Some(seat);
-        self.observe()
-    }
-
     fn observe(&mut self) -> Result<(), Fault> {
         self.globals = None;
-        if let Some(seat) = self.watcher {
-            self.tables.insert(self.world.at, Table { objects: self.world.state.view(seat)?, fresh: true });
+        if self.world.state.has_view() {
+            self.tables.insert(self.world.at, Table { objects: self.world.state.view(self.viewer)?, fresh: true });
             self.stepped = true;
         }
         Ok(())
+    }
+
+    /// Hands over the tables, unless there is nothing new. It keeps a copy of those from the tick before `shown`.
+    pub fn take_tables(&mut self, shown: Tick) -> BTreeMap<Tick, Table> {
+        if !take(&mut self.stepped) && !self.tables.range(..=shown).any(|(_, table)| table.fresh) {
+            return BTreeMap::new();
+        }
+        let recent = self.tables.range(shown.saturating_sub(1)..);
+        let recent = recent.map(|(&tick, table)| (tick, Table { fresh: table.fresh && tick > shown, ..table.clone() }));
+        let recent = recent.collect();
+        std::mem::replace(&mut self.tables, recent)
+    }
+
+    /// The steps after the sealed one, up to a tick that has been run.
+    pub fn unsealed_steps(&self, to: Tick) -> impl Iterator<Item = &Step> {
+        self.slots.iter().take(to.min(self.world.at).saturating_sub(self.sealed) as usize).map(|slot| &slot.step)
     }
 
     /// Those of the last tick that was run.

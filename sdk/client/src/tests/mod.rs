@@ -1,6 +1,7 @@
 //! The conformance suite, whose recordings the Go client writes, and tests of what those do not reach.
 
 mod fuzz;
+mod jobs;
 mod recordings;
 mod rules;
 mod vectors;

@@ -9,14 +9,14 @@ use crate::event::MAX_BACKLOG;
 use crate::module::cache;
 use crate::packing::parse_entries;
 use crate::proto::{self, notice::Body};
-use crate::session::{Session, Settings};
+use crate::session::{Picture, Session, Settings};
 use crate::simulation::Simulation;
 use crate::simulation::relay::Relay;
 use crate::{Code, Controls, Event, Fate};
 
 /// A session of relay, and its gateway's end of the stream.
-struct Rig {
-    session: Session,
+pub struct Rig {
+    pub session: Session,
     offset: u64,
 }
 
@@ -28,13 +28,13 @@ fn command(back: u8, byte: u8) -> Vec<u8> {
 }
 
 impl Rig {
-    fn new() -> Self {
-        let mut session = Session::new(1, Settings { relay_ticks: true, ..Settings::default() });
+    pub fn new() -> Self {
+        let mut session = Session::new(1, Settings { relay_ticks: true, use_modules: true, ..Settings::default() });
         session.open(0);
         Self { session, offset: 0 }
     }
 
-    fn send(&mut self, update: proto::Update) {
+    pub fn send(&mut self, update: proto::Update) {
         let data = update.encode_length_delimited_to_vec();
         let down = proto::Down { offset: self.offset, data, ..Default::default() };
         self.offset += down.data.len() as u64;
@@ -43,7 +43,7 @@ impl Rig {
 
     /// Welcomes the player at a tick that some entries lead to.
     fn welcome(&mut self, epoch: u32, sealed: u32, entries: Vec<u8>, with_history: bool) {
-        let (mut sim, mut snapshot) = (Simulation::new(Box::<Relay>::default()), START.to_vec());
+        let (mut sim, mut snapshot) = (Simulation::new(Box::<Relay>::default(), 0), START.to_vec());
         sim.load(0, START).unwrap();
         parse_entries(sealed, &entries).unwrap().into_iter().for_each(|entry| sim.add(entry));
         sim.seal(sealed, |_, sealed| snapshot = sealed.to_vec()).unwrap();
@@ -77,6 +77,17 @@ fn a_game_over_relay_is_told_each_tick_once_unless_a_failover_undoes_it() {
     rig.welcome(3, 9, command(0, 9), false);
     rig.send(proto::Update::default());
     assert_eq!(rig.told(), "Gap(9) 10[]");
+}
+
+#[test]
+fn a_game_over_relay_is_given_the_steps_that_are_not_sealed() {
+    let mut rig = Rig::new();
+    rig.welcome(1, 0, Vec::new(), false);
+    rig.send(proto::Update { skipped: 2, unsealed: 2, entries: command(1, 7), ..Default::default() });
+    let mut picture = Picture::default();
+    rig.session.draw(0, &mut picture);
+    assert_eq!(rig.told(), "1[]");
+    assert_eq!(picture.predicted.iter().map(|s| (s.tick, s.commands.len())).collect::<Vec<_>>(), [(2, 1), (3, 0)]);
 }
 
 #[test]
@@ -140,8 +151,7 @@ fn a_module_must_have_its_hash_and_be_valid() {
 
 #[test]
 fn a_module_is_fetched_through_a_zone_that_needs_none_and_afresh_if_a_gateway_offers_another() {
-    let mut rig = Rig { session: Session::new(1, Settings { use_modules: true, ..Settings::default() }), offset: 0 };
-    rig.session.open(0);
+    let mut rig = Rig::new();
     let notice = |body| proto::Update { notice: Some(proto::Notice { body: Some(body) }), ..Default::default() };
     let welcome = |visit, hash: &str| {
         let spec = Some(proto::Spec { client_hash: hash.into(), ..Default::default() });

@@ -114,7 +114,7 @@ fn updates_of_entities_are_applied_hashed_and_acknowledged_as_in_go() {
 fn a_history_of_relay_has_the_zones_hashes_with_and_without_rollback() {
     let rows = rows("relay");
     for lead in [0, 3] {
-        let (mut sim, mut undone) = (Simulation::new(Box::<Relay>::default()), 0);
+        let (mut sim, mut undone) = (Simulation::new(Box::<Relay>::default(), 0), 0);
         sim.load(0, &bytes(&rows[0]["snapshot"])).unwrap();
         for (tick, row) in (1..).zip(&rows[1..]) {
             undone += sim.run(tick - 1 + lead).unwrap();

@@ -84,6 +84,18 @@ namespace Tickmesh
             }
         }
 
+        /// <summary>In a match of relay, the steps that follow the last Tick. They are valid until it is read again.</summary>
+        public ReadOnlySpan<Step> Predicted
+        {
+            get
+            {
+                Step* steps;
+                UIntPtr count;
+                Must(tm_client_predicted(handle, &steps, &count));
+                return new ReadOnlySpan<Step>(steps, (int)count);
+            }
+        }
+
         public Status Status { get { Status value; Must(tm_client_status(handle, &value)); return value; } }
 
         public Globals Globals { get { Globals value; Must(tm_client_globals(handle, &value)); return value; } }
@@ -138,7 +150,7 @@ namespace Tickmesh
 
         public void SetLink(Link link) => Must(tm_client_set_link(handle, link));
 
-        /// <summary>Ends the client at once, and waits for its thread. The seat is held for a minute.</summary>
+        /// <summary>Ends the client at once, and waits for its threads. The seat is held for a minute.</summary>
         public void Dispose() => handle.Dispose();
 
         private void Raise(in Event e)

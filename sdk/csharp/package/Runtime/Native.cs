@@ -5,7 +5,7 @@ using System.Runtime.InteropServices;
 
 namespace Tickmesh
 {
-    /// <summary>Its finalizer stops the client's thread if Dispose is never called, as on a domain reload.</summary>
+    /// <summary>Its finalizer stops the client's threads if Dispose is never called, as on a domain reload.</summary>
     internal sealed class Handle : SafeHandle
     {
         public Handle() : base(IntPtr.Zero, true) => SetHandle(Native.tm_client_create());
@@ -93,6 +93,9 @@ namespace Tickmesh
 
         [DllImport(Library, CallingConvention = C)]
         public static extern Code tm_client_view(Handle client, Drawn** entities, UIntPtr* count);
+
+        [DllImport(Library, CallingConvention = C)]
+        public static extern Code tm_client_predicted(Handle client, Step** steps, UIntPtr* count);
 
         [DllImport(Library, CallingConvention = C)]
         public static extern Code tm_client_extras(Handle client, uint id, Extras* extras);

@@ -83,7 +83,8 @@ static class Player
         var view = objects.Select(o => o[0].State).OrderBy(e => e.Id).Select(e =>
             $"{{`id`:{e.Id},`owner`:{e.Owner},`x`:{e.Pos.X},`y`:{e.Pos.Y},`angle`:{e.Angle},`field`:{e.Field(0)}," +
             $"`secret`:{client.ExtrasOf(e.Id).Private(1)},`text`:{Quote(client.ExtrasOf(e.Id).Text.ToString())}" + "}");
-        Print("report", $"`state`:{(int)s.State},`phase`:{(int)s.Phase},`seat`:{s.Seat},`epoch`:{s.Epoch}," +
+        var predicted = client.Predicted.ToArray().SelectMany(step => step.Commands.ToArray()).Select(c => Quote(c.Data));
+        Print("report", $"`predicted`:[{string.Join(",", predicted)}],`state`:{(int)s.State},`phase`:{(int)s.Phase},`seat`:{s.Seat},`epoch`:{s.Epoch}," +
             $"`sealed`:{s.SealedTick},`pending`:{s.Pending},`reconnects`:{s.Reconnects},`rollbacks`:{s.Rollbacks}," +
             $"`hashes`:{s.HashesChecked},`desyncs`:{s.Desyncs},`rtt`:{s.Rtt},`confirm`:{s.Confirm},`issued`:{issued}," +
             $"`moves`:{moves},`version`:`{client.Details.Version}`,`level`:{setup.Level.Length},`zone`:`{setup.Zone}`," +
@@ -105,7 +106,7 @@ static class Player
             long before = GC.GetAllocatedBytesForCurrentThread() - ownGarbage;
             if (!client.Update()) return client.Error;
             spawner.Show(client.View);
-            _ = (client.Status, client.Globals, client.ExtrasOf(1));
+            _ = (client.Status, client.Globals, client.ExtrasOf(1), client.Predicted.Length);
             // The first call of each kind may allocate, and so does a spawn.
             if (GC.GetAllocatedBytesForCurrentThread() - ownGarbage > before && ++littered > 15)
                 throw new InvalidOperationException($"{littered} of {frame} frames have made garbage");

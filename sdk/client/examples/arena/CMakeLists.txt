@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(arena C)
+find_package(tickmesh REQUIRED)
+find_package(SDL2 REQUIRED)
+add_executable(arena arena.c)
+target_link_libraries(arena tickmesh::static SDL2::SDL2)
