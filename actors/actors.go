@@ -17,7 +17,9 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/observe/history"
 	"github.com/tickmesh/tickmesh/internal/observe/inspect"
+	"github.com/tickmesh/tickmesh/internal/observe/listing"
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/runtime/bus"
@@ -40,6 +42,7 @@ type Env struct {
 	STUN      []string // the servers that this node's players use for the mesh
 	Telemetry *telemetry.Telemetry
 	Inspector inspect.Recorder
+	History   *history.Log // nil in the simulation
 	Probe     Probe
 	Log       *slog.Logger
 
@@ -55,6 +58,7 @@ type Env struct {
 	feeds     feedRegistry
 	teams     teamRegistry
 	testLease testLease
+	listing   listing.Table
 	tickets   atomic.Int32 // that wait in the queue, while it is here
 }
 

@@ -101,6 +101,7 @@ type run struct {
 	create    *pb.Create
 
 	history *schema.History
+	crashed bool // its last owner did not hand it over
 	state   *master.State
 	tickets *queue.State // in its place, for the queue
 	record  []byte       // the epoch's first

@@ -163,7 +163,7 @@ func (h *host) claim(ctx context.Context, s takeover.Step, r run) result {
 		} else if err == nil {
 			h.Telemetry.Takeovers.Inc("handover")
 		}
-		r.record, r.writer = record, writer
+		r.record, r.writer, r.crashed = record, writer, s.Crash
 		h.machine.Claimed(now, s.Key, err, errors.Is(err, schema.ErrFenced))
 	}
 }
@@ -187,10 +187,11 @@ func (h *host) start(ctx context.Context, s takeover.Step, r run) result {
 	case s.Err != nil:
 		h.Log.Error("a match's journal cannot be followed, so the match ends", "match", s.Key, "error", s.Err)
 	}
-	from, epoch, idle := matchStart{r.state, r.writer, s.End}, r.writer.Epoch(), !r.state.Started
+	from, epoch, idle := matchStart{state: r.state, writer: r.writer, ending: s.End}, r.writer.Epoch(), !r.state.Started
 	props, description := h.newMatch(ctx, from)
 	return func(_ time.Duration, r *run) {
 		requester := r.requester
+		h.noteMove(r.history, description, r.crashed)
 		*r = run{step: r.step, pid: h.spawnMatch(s.Key, props), epoch: epoch}
 		h.machine.Started(s.Key, idle)
 		if s.Cause == takeover.New {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/cluster/takeover"
+	"github.com/tickmesh/tickmesh/internal/observe/listing"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/runtime/mailbox"
@@ -19,6 +20,7 @@ type matchStart struct {
 	state  *master.State
 	writer *journalwriter.Writer
 	ending *takeover.End // if set, the match runs only to be ended
+	row    *listing.Row  // for the zone to write; newMatch sets it
 }
 
 // What a host is told of its matches.
@@ -64,6 +66,7 @@ type match struct {
 	nonce     uint64
 	epoch     protocol.Epoch
 	zoneProps *actor.Props
+	row       *listing.Row
 	cancel    context.CancelFunc // ends the zone's work in the background
 
 	zone     *actor.PID
@@ -77,7 +80,10 @@ func (e *Env) newMatch(ctx context.Context, s matchStart) (*actor.Props, *pb.Des
 	m := &match{env: e, key: protocol.KeyOf(spec), game: spec.Game, nonce: spec.Nonce, epoch: s.writer.Epoch(), outcome: takeover.Outcome{Again: true}}
 	ctx, m.cancel = context.WithCancel(ctx)
 	var description *pb.Description
+	m.row = new(listing.Row)
+	s.row = m.row
 	m.zoneProps, description = newZone(ctx, e, s)
+	m.row.Begin(e.Scheduler.Now(), description)
 	props := e.mailboxes.New("match", mailbox.Never).Props(func() actor.Actor { return m }, actor.WithSupervisor(supervisor{log: e.Log}))
 	return props, description
 }
@@ -105,6 +111,7 @@ func (m *match) Receive(c actor.Context) {
 	case zoneStuck:
 		m.abandonZone(c)
 	case *actor.Started:
+		m.env.listing.Add(m.row)
 		m.zone, _ = c.SpawnNamed(m.zoneProps, zoneName) // the name is free, as its parent's was
 	case *actor.Terminated:
 		m.stop(c, m.outcome)
@@ -112,6 +119,7 @@ func (m *match) Receive(c actor.Context) {
 		m.stopping = true
 		m.cancel()
 	case *actor.Stopped:
+		m.env.listing.Remove(m.row)
 		m.env.Directory.Disown(m.key, m.epoch)
 		c.Send(HostPID(m.env.Self), matchStopped{m.key, m.epoch, m.outcome})
 	}

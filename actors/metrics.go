@@ -11,10 +11,12 @@ import (
 func (z *zone) measure(ticks int, late, took time.Duration) {
 	t := z.env.Telemetry
 	t.Ticks.Add(ticks)
+	z.ticks += ticks
 	t.TickLateness.Observe(max(late, 0))
 	t.TickDuration.Observe(took)
 	if late+took > protocol.Micros(z.master.State.Spec.Tick) {
 		t.Overruns.Add(1)
+		z.overruns++
 	}
 }
 
@@ -35,6 +37,7 @@ func (z *zone) count() {
 func (z *zone) logEnd() {
 	if !protocol.SecondaryZone(z.master.State.Spec) {
 		z.env.Telemetry.Ended.Inc(z.master.State.Ending.Reason)
+		z.env.noteEnd(&z.master.State)
 	}
 	if fault := z.master.Fault(); fault != nil {
 		var stack []byte

@@ -64,6 +64,8 @@ func (q *queueActor) Receive(c actor.Context) {
 		if answer := q.machine.Call(now, c.Sender(), m); answer != nil {
 			c.Respond(answer)
 		}
+	case *pb.ListQuery:
+		c.Respond(&pb.Answer{Listed: &pb.Listed{Pools: q.machine.Pools(now, int(m.Limit))}})
 	case *pb.Call:
 		q.move(c, m.GetMove())
 	case relisted:

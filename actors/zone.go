@@ -9,6 +9,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/tickmesh/tickmesh/cluster/takeover"
+	"github.com/tickmesh/tickmesh/internal/observe/listing"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/runtime/mailbox"
@@ -48,6 +49,9 @@ type zone struct {
 	reviewing  bool            // a reviewDue is on its way
 	listed     *pb.Description // the directory's entry
 
+	row             *listing.Row
+	ticks, overruns int
+
 	frames  framePublisher
 	journal persistence
 	keys    commandKeys
@@ -67,7 +71,7 @@ func newZone(ctx context.Context, env *Env, s matchStart) (*actor.Props, *pb.Des
 	life, cancel := context.WithCancel(ctx)
 	z := &zone{
 		env: env, key: key, master: m, mailbox: env.mailboxes.New("zone", senderMayRunZone),
-		life: life, cancel: cancel, due: -1, shown: uint32(s.state.Final),
+		life: life, cancel: cancel, due: -1, shown: uint32(s.state.Final), row: s.row,
 		frames:  newFramePublisher(env, key),
 		journal: newPersistence(life, env, m, s.writer),
 		keys:    commandKeys{env: env, life: life, key: key, master: m},
@@ -265,6 +269,7 @@ func (z *zone) review(now time.Duration) {
 		z.master.Start(scheduler.Align(now + verdict.Lead))
 	}
 	z.count()
+	z.report(now)
 }
 
 // list has the match tell the cluster when the phase or the players have changed. The listing leaves out what changes
@@ -281,6 +286,7 @@ func (z *zone) list(c actor.Context, now time.Duration) {
 	}
 	z.listed = &pb.Description{Spec: d.Spec, Status: d.Status, Node: d.Node, Epoch: d.Epoch, Roster: players, Admission: d.Admission}
 	c.Send(c.Parent(), zoneListed{z.listed})
+	z.report(now)
 }
 
 func (z *zone) stored(c actor.Context, now time.Duration, err error) {

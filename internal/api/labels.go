@@ -26,7 +26,7 @@ func (l Labels) check() error {
 	if len(l) > maxLabels {
 		return fmt.Errorf("labels: %d, and the limit is %d", len(l), maxLabels)
 	}
-	for _, label := range l.sorted() {
+	for _, label := range l.Sorted() {
 		if !protocol.ValidID(label.Name) {
 			return fmt.Errorf("labels: the name %.80q is not %s", label.Name, protocol.IDRule)
 		}
@@ -37,18 +37,8 @@ func (l Labels) check() error {
 	return nil
 }
 
-// In reports whether a match has all of the labels.
-func (l Labels) In(match []*pb.Label) bool {
-	found := 0
-	for _, label := range match {
-		if value, wanted := l[label.Name]; wanted && value == label.Value {
-			found++
-		}
-	}
-	return found == len(l)
-}
-
-func (l Labels) sorted() (all []*pb.Label) {
+// Sorted returns the labels in order of name.
+func (l Labels) Sorted() (all []*pb.Label) {
 	for _, name := range slices.Sorted(maps.Keys(l)) {
 		all = append(all, &pb.Label{Name: name, Value: l[name]})
 	}

@@ -50,7 +50,7 @@ func (s Settings) Spec() (*pb.Spec, error) {
 		return nil, fmt.Errorf("options: %d bytes, and the limit is %d", len(s.Options), MaxOptions)
 	}
 	spec.Game, spec.Seed, spec.Mesh = s.Game, *cmp.Or(s.Seed, new(uint64)), mesh
-	spec.Labels = s.Labels.sorted()
+	spec.Labels = s.Labels.Sorted()
 	spec.Public = s.Public != nil && *s.Public
 	spec.MinPlayers, spec.MaxPlayers, spec.IdleTimeout = uint32(least), uint32(most), idle.Microseconds()
 	if string(s.Options) != "null" {

@@ -99,6 +99,7 @@ type Match struct {
 	RematchOf string `json:"rematch_of,omitempty"`
 	// Zones is for a match of many, in the reply to match.get. The fields above are the main one's.
 	Zones []ZoneStatus `json:"zones,omitempty"`
+	Listing
 }
 
 // Player is a seat of a Match.
@@ -110,25 +111,6 @@ type Player struct {
 	// In a match of many zones: the player's number, as in game.Join, and the zone that has the seat.
 	Visitor uint32 `json:"visitor,omitempty"`
 	Zone    string `json:"zone,omitempty"`
-}
-
-// List is the request of match.list. An empty filter passes everything.
-type List struct {
-	Game   string `json:"game,omitempty"`
-	Mode   string `json:"mode,omitempty"`
-	Status string `json:"status,omitempty"`
-	Node   string `json:"node,omitempty"`
-	Player string `json:"player,omitempty"` // only matches in which it has a seat
-	Labels Labels `json:"labels,omitempty"` // only matches that have all of these
-	Open   bool   `json:"open,omitempty"`   // only matches with a free seat
-	Limit  int    `json:"limit,omitempty"`
-	After  string `json:"after,omitempty"` // the "next" of the page before
-}
-
-// Page is the reply to match.list, in order of id.
-type Page struct {
-	Matches []Match `json:"matches"`
-	Next    string  `json:"next,omitempty"`
 }
 
 // Join is the request of match.join. It has either an id or a game.
@@ -189,6 +171,10 @@ type Kick struct {
 // Cluster is the reply to cluster.status.
 type Cluster struct {
 	Nodes []Node `json:"nodes"`
+	// Lost names the nodes that have lately fallen silent without a goodbye.
+	Lost []string `json:"lost,omitempty"`
+	// NoQuorum says that the node which answers cannot reach a majority of the store.
+	NoQuorum bool `json:"no_quorum,omitempty"`
 }
 
 // Node is one node of a Cluster.
@@ -209,6 +195,10 @@ type Node struct {
 	HTTP    string              `json:"http"`
 	Games   map[string][]string `json:"games"`
 	Leads   []int               `json:"leads,omitempty"` // the journal streams that its store leads
+
+	Zones int `json:"zones"` // a match counts only where its main zone runs
+	// Uncounted says that the node has not answered, so Matches and Zones mean nothing.
+	Uncounted bool `json:"uncounted,omitempty"`
 }
 
 // Drain is the request of node.drain. The reply is the Node, as it begins to drain.

@@ -19,31 +19,18 @@ type Admin struct {
 	env     *actors.Env
 	cluster *cluster.Cluster
 	calls   *caller
-}
 
-// Status answers cluster.status.
-func (a *Admin) Status(context.Context, string, struct{}) (status api.Cluster, _ error) {
-	owned := map[string]int{}
-	for _, l := range a.cluster.Listings() {
-		if l.Match != protocol.QueueKey {
-			owned[l.Owner]++
-		}
-	}
-	queue, _ := a.cluster.Find(protocol.QueueKey)
-	for _, m := range a.cluster.Members() {
-		status.Nodes = append(status.Nodes, api.Node{Name: m.Name, Status: string(m.Status), Matches: owned[m.Address()],
-			Domain: m.Zone, Region: m.Region, Cores: m.Cores, CPU: m.CPU, Seats: m.Seats, Limit: m.Limit,
-			Peers: m.Peers, Full: m.Full, Queue: queue.Owner == m.Address(), UDP: m.UDP, HTTP: m.HTTP, Games: m.Games, Leads: m.Leads})
-	}
-	return status, nil
+	reachable func(heard []string) bool // as in Config
 }
 
 // Drain answers node.drain.
 func (a *Admin) Drain(ctx context.Context, _ string, r api.Drain) (api.Node, error) {
 	for _, m := range a.cluster.Members() {
 		if m.Name == r.Node {
+			node := nodeOf(m, a.calls.count(ctx)[m.Address()])
+			node.Status = string(membership.Draining)
 			_, err := a.calls.ask(ctx, adminPID(m.Address()), &pb.Drain{})
-			return api.Node{Name: m.Name, Status: string(membership.Draining), Matches: m.Matches, Peers: m.Peers, UDP: m.UDP, HTTP: m.HTTP, Games: m.Games}, err
+			return node, err
 		}
 	}
 	if slices.ContainsFunc(a.cluster.Lost(), named(r.Node)) {

@@ -29,6 +29,7 @@ const (
 type caller struct {
 	env     *actors.Env
 	cluster *cluster.Cluster
+	host    *actors.Host
 }
 
 // ask sends one message to an actor. A refusal comes back as an *api.Error.

@@ -16,6 +16,7 @@ import (
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/observe/history"
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
@@ -46,6 +47,7 @@ type Config struct {
 
 	Telemetry *telemetry.Telemetry
 	Log       *slog.Logger
+	History   *history.Log // not in the simulation
 	Probe     actors.Probe // only in the simulation
 
 	MaxMatches   int
@@ -103,7 +105,7 @@ func New(life context.Context, config Config) (*Core, error) {
 	games := newCatalog(config)
 	env := &actors.Env{Self: self.Address(), Games: games, Scheduler: config.Scheduler, Journal: config.Journal,
 		Directory: directory{members}, STUN: config.STUN, Telemetry: config.Telemetry, Log: config.Log, Probe: config.Probe, FitGame: api.FitGame,
-		Wall: config.Wall}
+		Wall: config.Wall, History: config.History}
 	c := &Core{Env: env, config: config, stopActors: env.Open(config.Bus)}
 	c.life, c.stop = context.WithCancel(life)
 
@@ -119,13 +121,13 @@ func New(life context.Context, config Config) (*Core, error) {
 	env.Matchmaking = &seater{env: env, cluster: members, calls: calls, matches: c.Matches}
 	c.Games = c.newGames(games)
 	c.Replays = &Replays{exporter: replayfile.Exporter{Store: config.Journal, Module: c.Games.Module}}
-	c.Admin = &Admin{env: env, cluster: members, calls: calls}
+	c.Admin = &Admin{env: env, cluster: members, calls: calls, reachable: config.Reachable}
 
 	host, err := actors.NewHost(env, c.Load.admitMatch)
-	c.Host, c.Load.host, c.Tickets.host = host, host, host
+	c.Host, c.Load.host, c.Tickets.host, calls.host = host, host, host, host
 	drainer := &drainer{env: env, cluster: members, host: host, gateway: c.Gateway, life: c.life, timeout: config.DrainTimeout, drained: config.Drained}
 	if err == nil {
-		err = env.Spawn(adminName, drainer.receive)
+		err = errors.Join(host.SpawnLister(), env.Spawn(adminName, drainer.receive))
 	}
 	if err != nil {
 		c.Close()
@@ -171,6 +173,7 @@ func (c *Core) Serve() {
 	members := c.config.Cluster
 	members.Watch(c.life, cluster.Watcher{Shard: schema.Shard, Live: c.liveZones, Adopt: c.Host.Adopt})
 	members.Update(func(m *membership.Member) { m.Status, m.Revision = membership.Ready, membership.Revision })
+	c.Env.History.Add(history.Entry{Kind: history.Joined, Node: members.Self().Name})
 	c.background(c.Matches.awaitOtherNodes)
 	c.background(c.Load.report)
 	c.background(c.Admin.balance)

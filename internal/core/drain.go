@@ -11,6 +11,7 @@ import (
 	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/cluster/drain"
 	"github.com/tickmesh/tickmesh/cluster/takeover"
+	"github.com/tickmesh/tickmesh/internal/observe/history"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/runtime/request"
@@ -43,6 +44,7 @@ type drainer struct {
 
 	machine *drain.Drain // nil until the drain begins
 	timer   scheduler.Timer
+	began   time.Duration
 	done    bool
 }
 
@@ -74,6 +76,8 @@ func (d *drainer) begin(now time.Duration) {
 	}
 	d.cluster.Update(setDraining)
 	d.env.Log.Info("draining", "matches", d.host.Len(), "peers", d.gateway.Len())
+	d.began = now
+	d.env.History.Add(history.Entry{Kind: history.Draining, Node: membership.NameOf(d.env.Self)})
 	d.machine = drain.New(now, d.timeout)
 	d.timer = d.env.Scheduler.NewTimer(func() { d.tell(drainTimer{}) })
 }
@@ -115,6 +119,7 @@ func (d *drainer) carryOut(c actor.Context, o drain.Orders) {
 	}
 	d.done = o.Done
 	if d.done {
+		d.env.History.Add(history.Entry{Kind: history.Drained, Node: membership.NameOf(d.env.Self), Millis: new((d.env.Scheduler.Now() - d.began).Milliseconds())})
 		d.drained()
 	} else {
 		d.timer.Set(o.Next)

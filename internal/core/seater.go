@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -152,4 +153,8 @@ func (s *seater) seatEach(ctx context.Context, plan *queue.Plan) ([]*pb.Answer, 
 	}
 	asking.Wait(s.env.Scheduler)
 	return seats, nil
+}
+
+func seated(d *pb.Description, player string) bool {
+	return slices.ContainsFunc(cmp.Or(d.Census, d.Roster).GetMembers(), func(m *pb.Member) bool { return m.Player == player })
 }

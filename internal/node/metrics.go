@@ -10,7 +10,8 @@ import (
 // exposeMetrics adds the metrics that are read from the node's parts, and not counted as things happen.
 func exposeMetrics(n *Node, cpu *cpuLoad) {
 	t, s := n.core.Env.Telemetry, n.socket
-	t.Gauge("matches", "Matches that run on this node.", n.core.Host.Len)
+	t.Gauge("matches", "Matches whose main zone runs on this node.", n.core.Host.Matches)
+	t.Gauge("zones", "Zones that run on this node, start here, or are being handed over.", n.core.Host.Len)
 	t.Gauge("peers", "Players and spectators who are connected to this node.", n.core.Gateway.Len)
 	t.Gauge("feeds", "Zones whose frames this node follows for its players.", n.core.Gateway.Feeds)
 	t.Gauge("load.percent", "The share of its CPU that the node spends on packets and ticks.", func() int { return int(cpu.percent.Load()) })

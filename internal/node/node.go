@@ -76,6 +76,7 @@ func (n *Node) Drain(ctx context.Context) error {
 // finishDrain follows the core's part of a drain.
 func (n *Node) finishDrain() error {
 	n.api.stop()
+	n.flushHistory()
 	ctx, cancel := context.WithTimeout(n.life.ctx, yieldFor)
 	defer cancel()
 	err := n.store.Yield(ctx)

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/tickmesh/tickmesh/internal/observe/history"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/storage/store"
@@ -26,6 +27,10 @@ func isolateLosses(ctx context.Context, s *store.Store, j *journal.Store, log *s
 func reportLoss(log *slog.Logger, loss journal.Loss, zones []schema.ZoneID) {
 	if match := loss.Match(); match != "" {
 		log = log.With("match", match)
+	}
+	if loss.Stream == history.Stream {
+		log.Warn("a damaged file has cost part of the history that the inspector shows")
+		return
 	}
 	if loss.Stream == schema.EventStream {
 		log.Error("a damaged file has cost a key event; its journal still has it, and it is published again if it was its match's last")

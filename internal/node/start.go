@@ -12,6 +12,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/core"
+	"github.com/tickmesh/tickmesh/internal/observe/history"
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
@@ -155,6 +156,7 @@ func (s *startup) startCore(ctx context.Context) (err error) {
 		Registry: registry.Open(n.store.Conn(), n.store.Replicas(), c.MaxStore), Compile: compile,
 		MaxMatches: c.MaxMatches, MaxPeers: c.MaxPeers, DrainTimeout: c.DrainTimeout, STUN: c.STUN,
 		TokenKey: s.secret.TokenKey(), Wall: time.Now, Entropy: rand.Reader, Send: n.socket.QueueFrom,
+		History:   history.Open(n.store.Conn(), s.journal.Streams(), n.store.Replicas),
 		Reachable: n.store.Reachable,
 		Drained:   func() { go func() { n.life.finish(n.finishDrain()) }() }})
 	if err != nil {
@@ -180,10 +182,13 @@ func (s *startup) serve(context.Context) error {
 	n.web.node.Store(n)
 	n.core.Serve()
 	n.life.background(s.journal.Maintain)
+	n.life.background(n.core.Env.History.Run)
+	losses := lossWatch{cluster: n.cluster, log: n.core.Env.History}
 	n.life.background(func(ctx context.Context) {
 		for retry.Sleep(ctx, checkEvery) {
 			polling, firing := s.loop.Spent()
 			n.core.Load.SetOverloaded(cpu.update(s.loop.Now(), polling, firing, runtime.GOMAXPROCS(0)))
+			losses.check()
 			if err := n.cluster.Err(); err != nil {
 				n.life.finish(err)
 			}

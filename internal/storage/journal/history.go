@@ -35,7 +35,7 @@ func historyOf(id schema.ZoneID, m streams.Message, err error) (*schema.History,
 		return nil, fmt.Errorf("zone %s: %w", id, err)
 	}
 	return &schema.History{
-		Epoch: tail.Epoch, Owner: tail.Owner, Closed: tail.Kind == schema.Closing, Records: [][]byte{tail.Data}, ID: id, Last: tail,
+		Epoch: tail.Epoch, Owner: tail.Owner, Closed: tail.Kind == schema.Closing, Records: [][]byte{tail.Data}, ID: id, Last: tail, Written: m.Time,
 	}, nil
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,9 @@ import (
 )
 
 type statusCmd struct {
-	Wait time.Duration `placeholder:"D" help:"Wait this long for the cluster to answer, and for every node to finish starting."`
+	Wait   time.Duration `placeholder:"D" help:"Wait this long for the cluster to answer, and for every node to finish starting."`
+	Search string        `placeholder:"TEXT" help:"List only the matches with this in a player's name, or at the start of the id or a label."`
+	Worst  uint          `placeholder:"N" help:"List only so many matches, those in the worst trouble first."`
 	clusterFlags
 	jsonFlag
 }
@@ -27,12 +30,14 @@ func (*statusCmd) Help() string {
 
   tickmesh status
   tickmesh status --wait 30s
+  tickmesh status --worst 10
   tickmesh status --server nats://10.0.0.1:4222 --secret-file secret --json`
 }
 
 type status struct {
-	Nodes   []api.Node  `json:"nodes"`
-	Matches []api.Match `json:"matches"`
+	api.Cluster
+	Matches    []api.Match `json:"matches"`
+	Unanswered []string    `json:"unanswered,omitempty"`
 }
 
 func (c *statusCmd) Run(ctx context.Context, e *env) error {
@@ -79,20 +84,66 @@ func (c *statusCmd) ask(ctx context.Context, e *env) (s status, err error) {
 	if err != nil {
 		return s, err
 	}
-	s = status{Nodes: members.Nodes, Matches: []api.Match{}}
-	for after, more := "", true; more; {
-		list, err := client.List(ctx, api.List{After: after})
+	s = status{Cluster: members, Matches: []api.Match{}}
+	for request := (api.List{Search: c.Search}); ; {
+		if c.Worst > 0 {
+			request.Sort, request.Limit = "trouble", int(min(c.Worst-uint(len(s.Matches)), statusPage))
+		}
+		list, err := client.List(ctx, request)
 		if err != nil {
 			return s, err
 		}
-		s.Matches = append(s.Matches, list.Matches...)
-		after, more = list.Next, list.Next != ""
+		s.Matches, s.Unanswered = append(s.Matches, list.Matches...), append(s.Unanswered, list.Unanswered...)
+		if request.After = list.Next; list.Next == "" || c.Worst > 0 && uint(len(s.Matches)) >= c.Worst {
+			slices.Sort(s.Unanswered)
+			s.Unanswered = slices.Compact(s.Unanswered)
+			return s, nil
+		}
 	}
-	return s, nil
+}
+
+const (
+	statusPage = 100
+	// missing stands for a figure that was not measured.
+	missing = "-"
+)
+
+func figure(known bool, value any) any {
+	if known {
+		return value
+	}
+	return missing
 }
 
 func (s status) text(p *page) {
-	p.row("NODE", "STATUS", "MATCHES", "PEERS", "UDP", "HTTP", "GAMES")
+	if s.NoQuorum {
+		p.row("ALARM: the store is out of reach, or has no quorum. Matches pause until a majority of its nodes is back.")
+		p.row()
+	}
+	s.nodesText(p)
+	p.row()
+	if len(s.Unanswered) > 0 {
+		p.row("The matches of these nodes may be missing, as they have not answered: " + strings.Join(s.Unanswered, ", "))
+	}
+	if len(s.Matches) == 0 {
+		p.row("No matches.")
+		return
+	}
+	p.row("MATCH", "GAME", "MODE", "NODE", "EPOCH", "SHOWN", "FINAL", "PLAYERS", "STATUS")
+	for _, m := range s.Matches {
+		if m.Reason != "" {
+			m.Status += fmt.Sprintf(" (%s: %s)", m.Reason, m.Detail)
+		} else if t := m.Trouble; t != nil {
+			m.Status += fmt.Sprintf(" (%s: %s)", t.Cause, t.Detail)
+		}
+		measured := m.Seated != nil && !m.Unmeasured // a node of version 0.1.0 measures nothing
+		players := fmt.Sprintf("%v of %d", figure(m.Connected != nil, *cmp.Or(m.Connected, new(0))), *cmp.Or(m.Seated, new(len(m.Players))))
+		p.row(m.ID, m.Game, m.Mode, m.Node, m.Epoch, figure(measured, m.Shown), figure(measured, m.Final), players, m.Status)
+	}
+}
+
+func (s status) nodesText(p *page) {
+	p.row("NODE", "STATUS", "MATCHES", "ZONES", "PEERS", "CPU", "REGION", "DOMAIN", "UDP", "HTTP", "GAMES")
 	for _, n := range s.Nodes {
 		var games []string
 		for _, name := range slices.Sorted(maps.Keys(n.Games)) {
@@ -101,24 +152,13 @@ func (s status) text(p *page) {
 		if n.Full {
 			n.Status += ", full"
 		}
-		p.row(n.Name, n.Status, n.Matches, n.Peers, n.UDP, n.HTTP, strings.Join(games, " "))
-	}
-	p.row()
-	if len(s.Matches) == 0 {
-		p.row("No matches.")
-		return
-	}
-	p.row("MATCH", "GAME", "MODE", "NODE", "EPOCH", "SHOWN", "FINAL", "PLAYERS", "STATUS")
-	for _, m := range s.Matches {
-		connected := 0
-		for _, player := range m.Players {
-			if player.Connected {
-				connected++
-			}
+		if n.Limit != "" {
+			n.Status += " (" + n.Limit + ")"
 		}
-		if m.Reason != "" {
-			m.Status += fmt.Sprintf(" (%s: %s)", m.Reason, m.Detail)
-		}
-		p.row(m.ID, m.Game, m.Mode, m.Node, m.Epoch, m.Shown, m.Final, fmt.Sprintf("%d of %d", connected, len(m.Players)), m.Status)
+		p.row(n.Name, n.Status, figure(!n.Uncounted, n.Matches), figure(!n.Uncounted && n.Zones >= n.Matches, n.Zones), figure(n.UDP != "", n.Peers),
+			figure(n.Cores > 0, fmt.Sprint(n.CPU, "%")), cmp.Or(n.Region, missing), cmp.Or(n.Domain, missing), n.UDP, n.HTTP, strings.Join(games, " "))
+	}
+	for _, name := range s.Lost {
+		p.row(name, "lost", missing, missing, missing, missing, missing, missing, missing, missing, missing)
 	}
 }

@@ -932,7 +932,9 @@ type Answer struct {
 	// For a command.
 	Tick uint32 `protobuf:"varint,4,opt,name=tick,proto3" json:"tick,omitempty"`
 	// For a QueueCall.
-	Ticket        *QueueTicket `protobuf:"bytes,50,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Ticket *QueueTicket `protobuf:"bytes,50,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// For a ListQuery.
+	Listed        *Listed `protobuf:"bytes,120,opt,name=listed,proto3" json:"listed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -998,6 +1000,13 @@ func (x *Answer) GetTick() uint32 {
 func (x *Answer) GetTicket() *QueueTicket {
 	if x != nil {
 		return x.Ticket
+	}
+	return nil
+}
+
+func (x *Answer) GetListed() *Listed {
+	if x != nil {
+		return x.Listed
 	}
 	return nil
 }
@@ -1477,7 +1486,7 @@ var File_tickmesh_v1_actor_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x17tickmesh/v1/queue.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xdd\x02\n" +
+	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x19tickmesh/v1/listing.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x17tickmesh/v1/queue.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xdd\x02\n" +
 	"\x06Attach\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12\x12\n" +
@@ -1552,13 +1561,14 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\tteam_size\x18\x02 \x01(\rR\bteamSize\"6\n" +
 	"\x0eBackendCommand\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\xdb\x01\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\x88\x02\n" +
 	"\x06Answer\x12.\n" +
 	"\arefusal\x18\x01 \x01(\v2\x14.tickmesh.v1.RefusalR\arefusal\x12.\n" +
 	"\x05match\x18\x02 \x01(\v2\x18.tickmesh.v1.DescriptionR\x05match\x12+\n" +
 	"\x06member\x18\x03 \x01(\v2\x13.tickmesh.v1.MemberR\x06member\x12\x12\n" +
 	"\x04tick\x18\x04 \x01(\rR\x04tick\x120\n" +
-	"\x06ticket\x182 \x01(\v2\x18.tickmesh.v1.QueueTicketR\x06ticket\"\xad\x03\n" +
+	"\x06ticket\x182 \x01(\v2\x18.tickmesh.v1.QueueTicketR\x06ticket\x12+\n" +
+	"\x06listed\x18x \x01(\v2\x13.tickmesh.v1.ListedR\x06listed\"\xad\x03\n" +
 	"\vDescription\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12+\n" +
 	"\x06status\x18\x02 \x01(\v2\x13.tickmesh.v1.StatusR\x06status\x12\x12\n" +
@@ -1641,9 +1651,10 @@ var file_tickmesh_v1_actor_proto_goTypes = []any{
 	(*Member)(nil),         // 23: tickmesh.v1.Member
 	(*UpgradeCall)(nil),    // 24: tickmesh.v1.UpgradeCall
 	(*QueueTicket)(nil),    // 25: tickmesh.v1.QueueTicket
-	(*Spec)(nil),           // 26: tickmesh.v1.Spec
-	(*Roster)(nil),         // 27: tickmesh.v1.Roster
-	(Admission)(0),         // 28: tickmesh.v1.Admission
+	(*Listed)(nil),         // 26: tickmesh.v1.Listed
+	(*Spec)(nil),           // 27: tickmesh.v1.Spec
+	(*Roster)(nil),         // 28: tickmesh.v1.Roster
+	(Admission)(0),         // 29: tickmesh.v1.Admission
 }
 var file_tickmesh_v1_actor_proto_depIdxs = []int32{
 	15, // 0: tickmesh.v1.Attach.hello:type_name -> tickmesh.v1.Hello
@@ -1663,19 +1674,20 @@ var file_tickmesh_v1_actor_proto_depIdxs = []int32{
 	9,  // 14: tickmesh.v1.Answer.match:type_name -> tickmesh.v1.Description
 	23, // 15: tickmesh.v1.Answer.member:type_name -> tickmesh.v1.Member
 	25, // 16: tickmesh.v1.Answer.ticket:type_name -> tickmesh.v1.QueueTicket
-	26, // 17: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
-	22, // 18: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
-	27, // 19: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
-	27, // 20: tickmesh.v1.Description.census:type_name -> tickmesh.v1.Roster
-	28, // 21: tickmesh.v1.Description.admission:type_name -> tickmesh.v1.Admission
-	26, // 22: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
-	27, // 23: tickmesh.v1.Create.players:type_name -> tickmesh.v1.Roster
-	10, // 24: tickmesh.v1.Check.create:type_name -> tickmesh.v1.Create
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	26, // 17: tickmesh.v1.Answer.listed:type_name -> tickmesh.v1.Listed
+	27, // 18: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
+	22, // 19: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
+	28, // 20: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
+	28, // 21: tickmesh.v1.Description.census:type_name -> tickmesh.v1.Roster
+	29, // 22: tickmesh.v1.Description.admission:type_name -> tickmesh.v1.Admission
+	27, // 23: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
+	28, // 24: tickmesh.v1.Create.players:type_name -> tickmesh.v1.Roster
+	10, // 25: tickmesh.v1.Check.create:type_name -> tickmesh.v1.Create
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_actor_proto_init() }
@@ -1684,6 +1696,7 @@ func file_tickmesh_v1_actor_proto_init() {
 		return
 	}
 	file_tickmesh_v1_journal_proto_init()
+	file_tickmesh_v1_listing_proto_init()
 	file_tickmesh_v1_match_proto_init()
 	file_tickmesh_v1_player_proto_init()
 	file_tickmesh_v1_queue_proto_init()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"time"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/storage/streams"
@@ -114,6 +115,7 @@ type History struct {
 	Closed  bool
 	Records [][]byte // from the last checkpoint on
 	Last    Record
+	Written time.Time // when Last was, by the store's clock
 }
 
 // Earlier is a closed journal whose id a later match has taken.

@@ -1,0 +1,59 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/testkit"
+)
+
+func TestAListingMergesTheNodesPages(t *testing.T) {
+	a := startAlone(t)
+	var want []string
+	create := func(id string) {
+		sure(a.Matches.Create(t.Context(), "", api.Create{ID: id, Settings: api.Settings{Game: "relay"}}))
+		want = append(want, id)
+	}
+	// The first node has all of the first page, which is more than it is first asked for.
+	for i := range 10 {
+		create(fmt.Sprint("early-", i))
+	}
+	b, c := startNode(t, "b", a.url), startNode(t, "c", a.url)
+	testkit.Await(t, "the nodes to hear of each other", func() bool { return len(a.cluster.Ready())+len(b.cluster.Ready()) == 6 })
+	for i := range 6 {
+		create(fmt.Sprint("late-", i))
+	}
+	for _, r := range []api.List{{Limit: 9}, {Limit: 1}, {Limit: 9, Sort: "trouble"}, {}} {
+		testkit.Await(t, fmt.Sprintf("all matches, once each, for %+v", r), func() bool { // one may be moving
+			var got []string
+			for r := r; ; {
+				page := sure(b.Matches.List(t.Context(), "", r))
+				for _, m := range page.Matches {
+					got = append(got, m.ID)
+				}
+				if r.After = page.Next; r.After == "" {
+					return slices.Equal(got, want) && page.Total == len(want)
+				} else if len(page.Matches) != r.Limit {
+					t.Fatalf("a page before the last has %d matches", len(page.Matches))
+				}
+			}
+		})
+	}
+
+	// A node of version 0.1.0 cannot be asked, and its matches are listed without figures.
+	c.cluster.Update(func(m *membership.Member) { m.Revision = 0 })
+	testkit.Await(t, "the older node's matches", func() bool {
+		page := sure(b.Matches.List(t.Context(), "", api.List{}))
+		wrong := func(m api.Match) bool { return m.Unmeasured != (m.Node == "c") || m.Unmeasured != (m.Connected == nil) }
+		return len(page.Matches) == len(want) && !slices.ContainsFunc(page.Matches, wrong) && len(page.Unanswered) == 0
+	})
+	for _, r := range []api.List{{Sort: "age"}, {Sort: "trouble", After: "early-1"}, {Search: string(make([]byte, 257))}} {
+		if _, err := b.Matches.List(t.Context(), "", r); api.Code(err) != protocol.Invalid {
+			t.Errorf("%.40v gets %v", r, err)
+		}
+	}
+}
