@@ -9,6 +9,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
@@ -32,6 +33,7 @@ type commandKeys struct {
 	life   context.Context
 	key    string
 	master *master.Master
+	writer *journalwriter.Writer
 
 	writing bool
 	testing bool
@@ -68,7 +70,7 @@ func (k *commandKeys) write(c actor.Context) {
 	page := k.master.KeyPage()
 	if page != nil {
 		k.writing = true
-		k.env.background(k.life, c.Self(), func() any { return keyPageStored{k.env.Journal.AddPage(k.life, ZoneID(k.key), page)} })
+		k.env.background(k.life, c.Self(), func() any { return keyPageStored{k.env.Journal.AddPage(k.life, k.writer.Zone(), page)} })
 	}
 }
 

@@ -112,10 +112,7 @@ func (h *host) createJournal(ctx context.Context, s takeover.Step, r run) result
 		state, err = master.ReadState(nil, [][]byte{record})
 	}
 	if err == nil {
-		err = h.Journal.NoteModule(ctx, ZoneID(s.Key), state.Spec.GameHash)
-	}
-	if err == nil {
-		writer, err = h.startJournal(ctx, m, record)
+		writer, err = h.startJournal(ctx, m, state.Spec.GameHash, record)
 	}
 	return func(now time.Duration, r *run) {
 		r.state, r.writer = state, writer

@@ -15,14 +15,14 @@ import (
 const OtherMatch = "other_match"
 
 // startJournal writes a new zone's first record, after the journal of the match whose id it takes, if there is one.
-func (e *Env) startJournal(ctx context.Context, m *pb.Create, record []byte) (*journalwriter.Writer, error) {
+func (e *Env) startJournal(ctx context.Context, m *pb.Create, module, record []byte) (*journalwriter.Writer, error) {
 	id, secondary := ZoneID(protocol.KeyOf(m.Spec)), protocol.SecondaryZone(m.Spec)
 	if m.Succeeds == nil && !secondary {
-		return journalwriter.Create(ctx, e.Journal, id, e.Self, record)
+		return e.firstJournal(ctx, id, module, record)
 	}
 	tail, err := e.Journal.Tail(ctx, id)
 	if errors.Is(err, schema.ErrNotFound) {
-		return journalwriter.Create(ctx, e.Journal, id, e.Self, record)
+		return e.firstJournal(ctx, id, module, record)
 	}
 	if err != nil {
 		return nil, err
@@ -34,7 +34,21 @@ func (e *Env) startJournal(ctx context.Context, m *pb.Create, record []byte) (*j
 	if err != nil || !secondary && state.Spec.Nonce != m.GetSucceeds() {
 		return nil, schema.ErrExists
 	}
+	if err := e.Journal.NoteModule(ctx, tail.ID, module); err != nil {
+		return nil, err
+	}
 	return journalwriter.Recreate(ctx, e.Journal, tail, schema.Earlier{Nonce: state.Spec.Nonce, Request: state.Roster.RequestDigest}, e.Self, record)
+}
+
+func (e *Env) firstJournal(ctx context.Context, id schema.ZoneID, module, record []byte) (*journalwriter.Writer, error) {
+	id, err := e.Journal.Place(ctx, id)
+	if err == nil {
+		err = e.Journal.NoteModule(ctx, id, module)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return journalwriter.Create(ctx, e.Journal, id, e.Self, record)
 }
 
 // ofEarlierMatch reports whether a journal was closed by another match with the same id as spec's.

@@ -74,7 +74,7 @@ func newZone(ctx context.Context, env *Env, s matchStart) (*actor.Props, *pb.Des
 		life: life, cancel: cancel, due: -1, shown: uint32(s.state.Final), row: s.row,
 		frames:  newFramePublisher(env, key),
 		journal: newPersistence(life, env, m, s.writer),
-		keys:    commandKeys{env: env, life: life, key: key, master: m},
+		keys:    commandKeys{env: env, life: life, key: key, master: m, writer: s.writer},
 		calls:   callQueue{env: env, master: m, writer: s.writer},
 		router:  zoneRouter{env: env, life: life, key: key, master: m},
 	}

@@ -21,6 +21,7 @@ type Store interface {
 	Streams() streams.Log
 	Clock() scheduler.Clock
 	Earlier(context.Context, schema.ZoneID) ([]schema.Earlier, error)
+	Link(ctx context.Context, id schema.ZoneID, first uint64) error
 }
 
 // Writer appends one epoch of one zone. Append is for one goroutine at a time.
@@ -28,11 +29,21 @@ type Writer struct {
 	driver
 	machine *machine.Writer
 	epoch   protocol.Epoch
+	id      schema.ZoneID
 }
 
-// Create starts a zone's journal, at epoch 1. It fails with ErrExists if there is one.
+// Create starts a zone's journal, at epoch 1, in the stream that the id names. It fails with ErrExists if any stream has one.
 func Create(ctx context.Context, s Store, id schema.ZoneID, owner string, checkpoint []byte) (*Writer, error) {
-	return start(ctx, s, &schema.History{ID: id}, owner, func(m *machine.Writer) machine.Step { return m.Create(checkpoint) })
+	w, err := start(ctx, s, &schema.History{ID: id}, owner, func(m *machine.Writer) machine.Step { return m.Create(checkpoint) })
+	if errors.Is(err, schema.ErrExists) {
+		_ = s.Link(ctx, id, 0) // its creator may have died before it could; the listing of live zones would do so later
+	} else if err == nil {
+		err = s.Link(ctx, id, w.Last())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
 }
 
 // Recreate is Create for a zone whose journal is closed. It fails with ErrExists if anything was written after h.
@@ -43,6 +54,13 @@ func Recreate(ctx context.Context, s Store, h *schema.History, earlier schema.Ea
 // Claim takes a zone over by appending a record, of kind Ticks, in the next epoch. It fails with ErrFenced if
 // anything was written after h, which comes from Load or Tail. If ctx ends first, the claim may still be stored.
 func Claim(ctx context.Context, s Store, h *schema.History, owner string, record []byte) (*Writer, error) {
+	if h.Last.Index == 0 { // its creator may not have stored the pointer
+		if err := s.Link(ctx, h.ID, h.Last.Seq); errors.Is(err, schema.ErrExists) {
+			return nil, fmt.Errorf("zone %s: %w", h.ID, schema.ErrFenced)
+		} else if err != nil {
+			return nil, err
+		}
+	}
 	return start(ctx, s, h, owner, func(m *machine.Writer) machine.Step { return m.Claim(record) })
 }
 
@@ -51,7 +69,7 @@ func start(ctx context.Context, s Store, after *schema.History, owner string, fi
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{driver{store: s, name: "zone " + after.ID.String(), handle: m.Handle}, m, after.Epoch + 1}
+	w := &Writer{driver{store: s, name: "zone " + after.ID.String(), handle: m.Handle}, m, after.Epoch + 1, after.ID}
 	if err := w.run(ctx, first(m)); err != nil {
 		return nil, err
 	}
@@ -60,6 +78,9 @@ func start(ctx context.Context, s Store, after *schema.History, owner string, fi
 
 // Epoch is the epoch that w writes.
 func (w *Writer) Epoch() protocol.Epoch { return w.epoch }
+
+// Zone returns the id, with the stream that w writes to.
+func (w *Writer) Zone() schema.ZoneID { return w.id }
 
 // Append stores a record exactly once, retrying through elections and outages. ErrFenced and ErrClosed are
 // for good. If ctx ends first the record may still be stored; appending the same one again is then safe.

@@ -85,7 +85,11 @@ func (m *Matches) noteModule(ctx context.Context, spec *pb.Spec, version string)
 		return err
 	}
 	return m.eachZone(spec, func(zone string) error {
-		return m.env.Journal.NoteModule(ctx, actors.ZoneID(protocol.ZoneKey(spec.Match, zone)), hash)
+		id, err := m.env.Journal.Locate(ctx, actors.ZoneID(protocol.ZoneKey(spec.Match, zone)))
+		if err != nil {
+			return err
+		}
+		return m.env.Journal.NoteModule(ctx, id, hash)
 	})
 }
 

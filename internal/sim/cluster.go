@@ -69,6 +69,7 @@ type Cluster struct {
 	telemetry *telemetry.Telemetry
 	matches   []*Match
 	queue     ticketHistory
+	journals  journalStreams
 	meanings  map[registry.Name]registry.Hash
 	sockets   map[netip.AddrPort]*socket // of the clients
 	opened    int                        // sockets
@@ -81,6 +82,7 @@ type Cluster struct {
 func NewCluster(config ClusterConfig) (*Cluster, error) {
 	c := &Cluster{Agenda: clock.NewAgenda(config.Seed), config: config, telemetry: telemetry.Discard(), sockets: map[netip.AddrPort]*socket{}, digest: xxhash.New()}
 	c.queue = newTicketHistory(c)
+	c.journals = journalStreams{shardOf: map[string]int{}, unlinked: map[string]streams.Message{}}
 	first := network.Host(config.Nodes)
 	if config.Embedded {
 		first = 0
@@ -157,6 +159,10 @@ func (c *Cluster) synced(stream string, message streams.Message) {
 		return
 	}
 	if tokens[3] != schema.Records {
+		return
+	}
+	message, adds := c.ofJournal(message)
+	if !adds {
 		return
 	}
 	if tokens[4] == protocol.QueueID {

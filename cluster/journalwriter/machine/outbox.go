@@ -83,6 +83,9 @@ func (o *Outbox) Handle(now time.Duration, r Reply) Step {
 		}
 		o.seq = 0
 	case checkingJournal:
+		if shard := schema.PointsTo(r.Message); shard != 0 {
+			return o.ask(o.main.In(shard).Last(schema.Records, true))
+		}
 		if !schema.Running(r.Message) {
 			return Step{Err: schema.ErrFenced}
 		}

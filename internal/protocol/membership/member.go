@@ -22,7 +22,7 @@ const (
 	Draining Status = "draining"
 )
 
-// Member is a node, as it last described itself. Gossip carries the fields up to Stores, which must
+// Member is a node, as it last described itself. Gossip carries the fields up to Growing, which must
 // be known before there is a NATS. The rest, which would not fit there, comes with heartbeats.
 type Member struct {
 	Name        string   `json:"name,omitempty"`
@@ -33,7 +33,8 @@ type Member struct {
 	Zone        string   `json:"zone,omitempty"`     // its failure domain, which has nothing to do with a match's zones
 	Route       string   `json:"route,omitempty"`    // host:port of its embedded NATS server's routes
 	Proposed    []string `json:"proposed,omitempty"` // Stores, while they are being agreed on
-	Stores      []string `json:"stores,omitempty"`   // the nodes that hold the embedded store
+	Stores      []string `json:"stores,omitempty"`   // the nodes that founded the embedded store
+	Growing     string   `json:"growing,omitempty"`  // the single node whose streams the store is still taking in
 
 	UDP       string              `json:"udp,omitempty"`
 	HTTP      string              `json:"http,omitempty"`
@@ -52,10 +53,12 @@ type Member struct {
 	Limit     string              `json:"limit,omitempty"`   // which one it has reached, if it is Full
 	Leads     []int               `json:"leads,omitempty"`   // the journal shards that its store leads
 	Current   []string            `json:"current,omitempty"` // the streams of which its store has a replica that is fit to lead
+	Layout    uint64              `json:"layout,omitempty"`  // the version of the store's layout that it follows; 0 while the founders hold all
+	Kept      []int               `json:"kept,omitempty"`    // the journal shards that this layout has it lead
 }
 
 // Revision is that of this version's nodes.
-const Revision = 1
+const Revision = 2
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 
@@ -113,7 +116,13 @@ func (m Member) Has(game, version string) bool {
 
 // Keeps reports whether a journal shard belongs on the node. Placement goes by this, and not by Leads: another
 // node leads the shard only while this one is away, or for a moment after its return.
-func (m Member) Keeps(shard int) bool { return shard < len(m.Stores) && m.Stores[shard] == m.Name }
+func (m Member) Keeps(shard int) bool {
+	if m.Layout > 0 {
+		return slices.Contains(m.Kept, shard)
+	}
+	const founders = 3
+	return shard%founders < len(m.Stores) && m.Stores[shard%founders] == m.Name
+}
 
 // SharesDomain reports whether one failure may take both nodes. A node without a Zone is a failure domain by itself.
 func (m Member) SharesDomain(o Member) bool {
@@ -123,7 +132,7 @@ func (m Member) SharesDomain(o Member) bool {
 // Clone returns a copy that shares nothing with m.
 func (m Member) Clone() Member {
 	m.Proposed, m.Stores, m.Leads = slices.Clone(m.Proposed), slices.Clone(m.Stores), slices.Clone(m.Leads)
-	m.Current, m.Games = slices.Clone(m.Current), maps.Clone(m.Games)
+	m.Current, m.Kept, m.Games = slices.Clone(m.Current), slices.Clone(m.Kept), maps.Clone(m.Games)
 	for name, versions := range m.Games {
 		m.Games[name] = slices.Clone(versions)
 	}

@@ -173,7 +173,8 @@ func wrongDate(h *history, n *sim.Node, d time.Duration) string {
 }
 
 func leaderFails(h *history, _ *sim.Node, d time.Duration) string {
-	stream := pick(h, schema.EventStream, schema.StreamName(schema.Shard(pick(h, h.matches...).ID())))
+	id := pick(h, h.matches...).ID()
+	stream := pick(h, schema.EventStream, schema.StreamName(pick(h, schema.Shard(id), schema.Choose(id, h.Streams()))))
 	host, led := h.Store.Leader(stream)
 	switch {
 	case !led:

@@ -64,6 +64,9 @@ func Run(seed uint64) Result {
 	if h.Chance(0.1) { // long enough for a second checkpoint
 		h.length = 14 * time.Second
 	}
+	if seed%11 < 5 {
+		h.planRaises()
+	}
 	h.end = h.Now() + h.length
 	for i := range 1 + h.Rand().IntN(2) {
 		h.createMatch(fmt.Sprint("match", i))

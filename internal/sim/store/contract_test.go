@@ -29,6 +29,7 @@ type rig struct {
 // contract is what the journal relies on, and what it has to bear. Both stores must show all of it.
 func contract(r *rig) {
 	r.appendsAndReads()
+	r.streamIsMissing()
 	r.followerIsStale()
 	r.leaderIsDeposed()
 	r.timeoutLeavesOneCopy()
@@ -78,6 +79,16 @@ func (r *rig) await(what string, holds func(context.Context) bool) {
 		if r.clock.Now() > limit {
 			r.Fatalf("gave up waiting for %s", what)
 		}
+	}
+}
+
+// streamIsMissing is how a node learns how many journal streams there are.
+func (r *rig) streamIsMissing() {
+	for fromLeader, want := range []error{streams.ErrNoLeader, streams.ErrNoStream} {
+		r.await("the answer that "+want.Error(), func(ctx context.Context) bool {
+			_, err := r.logs[0].Read(ctx, streams.Query{Stream: schema.StreamName(schema.Shards), LastFor: "none", Leader: fromLeader == 1})
+			return errors.Is(err, want)
+		})
 	}
 }
 

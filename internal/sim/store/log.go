@@ -63,6 +63,12 @@ func request[T any](ctx context.Context, c *client, to route, serve func(r *repl
 		value T
 		err   error
 	}
+	switch {
+	case to.stream == nil && to.leader && to.hedge != 0: // only a read gets an answer from the metadata's leader
+		return first.value, streams.ErrNoStream
+	case to.stream == nil:
+		return first.value, streams.ErrNoLeader
+	}
 	for wait := cmp.Or(to.hedge, clock.Forever); ctx.Err() == nil; wait = min(wait+wait/3, maxHedge) {
 		r := c.pick(to)
 		if r == nil {

@@ -62,8 +62,19 @@ func New(a *clock.Agenda, n *network.Network, hosts [Replicas]network.Host, name
 	return s
 }
 
+// Add makes an empty stream, which takes writes once it has elected a leader.
+func (s *Store) Add(name string) {
+	st := &stream{Store: s, name: name}
+	s.streams = append(s.streams, st)
+	st.review()
+}
+
+// stream returns nil for one that does not exist.
 func (s *Store) stream(name string) *stream {
-	return s.streams[slices.IndexFunc(s.streams, func(st *stream) bool { return st.name == name })]
+	if i := slices.IndexFunc(s.streams, func(st *stream) bool { return st.name == name }); i >= 0 {
+		return s.streams[i]
+	}
+	return nil
 }
 
 // Leader returns the host of a stream's leader, if it has one.

@@ -108,7 +108,9 @@ func (c *cleaner) collect(ctx context.Context, info *jetstream.StreamInfo, crowd
 		c.closed = c.closed[:seen+len(slices.DeleteFunc(c.closed[seen:], func(sp *span) bool {
 			// A journal stays for a moment in any case, so that a retry of the request that made it finds it.
 			young := c.stream != schema.EventStream && c.now.Sub(sp.at) <= MinRetention
-			return (c.expired(sp.at) || wanted > 0 && !young) && take(sp)
+			// A pointer waits for a journal that may be kept for much longer.
+			asked := sp.pointer && c.now.Sub(sp.checkedAt) < min(checkEvery, c.limits.Retention) && (wanted <= 0 || c.now.Sub(sp.checkedAt) < MinRetention)
+			return (c.expired(sp.at) || wanted > 0 && !young) && !asked && take(sp)
 		}))]
 		seen = len(c.closed)
 		behind := c.expired(c.reached) && c.expired(info.State.FirstTime)
@@ -148,8 +150,11 @@ func (c *cleaner) release(ctx context.Context, sp *span) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	tail, running, err := c.running(ctx, sp.id)
-	switch {
+	tail, err := c.followOnce(ctx, sp.id.Home())
+	if err == nil && sp.id.Added != 0 && tail.id != sp.id && tail.Seq == 0 { // it has no pointer, and is judged by itself
+		tail, err = c.followOnce(ctx, sp.id)
+	}
+	switch running := schema.Running(tail.Message); {
 	case err != nil:
 		return false, err
 	case c.stream == schema.EventStream:
@@ -159,13 +164,17 @@ func (c *cleaner) release(ctx context.Context, sp *span) (bool, error) {
 		}
 		unread, err := c.firstUnread(ctx, sp, sp.last)
 		return err == nil && unread == 0, err
-	case tail > sp.last:
+	case tail.id != sp.id && sp.id.Added == 0:
+		return tail.Seq == 0 || tail.pointer > sp.last, nil // the pointer's journal is gone, or a later pointer stays
+	case tail.id != sp.id:
+		return true, nil // it has lost the race to a journal in another stream
+	case tail.Seq > sp.last:
 		return sp.closed, nil // a later match has the id, or else the index has not reached this one's end
 	case running:
 		return false, nil
 	case sp.id.Zone != protocol.MainZone:
-		_, running, err := c.running(ctx, schema.ZoneID{Match: sp.id.Match, Zone: protocol.MainZone})
-		return err == nil && !running, err
+		main, err := c.followOnce(ctx, schema.ZoneID{Match: sp.id.Match, Zone: protocol.MainZone})
+		return err == nil && !schema.Running(main.Message), err
 	case last.Seq == 0:
 		return true, nil
 	}
@@ -176,10 +185,10 @@ func (c *cleaner) release(ctx context.Context, sp *span) (bool, error) {
 	return err == nil, err
 }
 
-// running reports whether a zone has a journal that a node could go on with, and where that ends.
-func (s *Store) running(ctx context.Context, id schema.ZoneID) (tail uint64, running bool, err error) {
-	m, err := s.readOnce(ctx, id.Last(schema.Records, true))
-	return m.Seq, schema.Running(m), err
+func (s *Store) followOnce(ctx context.Context, id schema.ZoneID) (tail, error) {
+	ctx, cancel := context.WithTimeout(ctx, maxTimeout)
+	defer cancel()
+	return s.follow(ctx, id, true)
 }
 
 func (s *Store) readOnce(ctx context.Context, q streams.Query) (streams.Message, error) {
@@ -210,7 +219,9 @@ func (c *cleaner) remove(ctx context.Context, short func() bool) error {
 		if err := c.purgeOwn(ctx, subjects, sp.last+1, sp.bytes); err != nil {
 			return err
 		}
-		c.due, c.removed = c.due[1:], c.removed+1
+		if c.due = c.due[1:]; !sp.pointer {
+			c.removed++
+		}
 	}
 	return nil
 }

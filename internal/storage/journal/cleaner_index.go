@@ -3,6 +3,7 @@ package journal
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,6 +20,7 @@ type span struct {
 	at          time.Time // of the last message
 	bytes       int64
 	closed      bool // by a closing record, or the event "ended"
+	pointer     bool // it ends with one, which also closes it
 	indivisible bool // it has other subjects, which must not go before its last record
 
 	records int64   // the bytes that trimming can reach: the zone's records, or the events
@@ -77,6 +79,8 @@ func (c *cleaner) note(m streams.Message) {
 	switch {
 	case c.stream == schema.EventStream:
 		sp.closed = kind == protocol.EventEnded
+	case kind == schema.Records && schema.PointsTo(m) != 0:
+		standsAlone, sp.closed, sp.pointer = false, true, true
 	case kind == schema.Records:
 		r, err := schema.Decode(m)
 		standsAlone, sp.closed = err == nil && r.Kind != schema.Ticks, err == nil && r.Kind == schema.Closing
@@ -110,7 +114,8 @@ func parseSubject(subject string) (id schema.ZoneID, kind string) {
 	case len(tokens) == 4 && strings.HasPrefix(subject, schema.EventPrefix):
 		id, kind = schema.ZoneID{Match: tokens[2], Zone: protocol.MainZone}, tokens[3]
 	case len(tokens) == 6:
-		id, kind = schema.ZoneID{Match: tokens[4], Zone: tokens[5]}, tokens[3]
+		shard, _ := strconv.Atoi(tokens[2]) // a stream takes only its own number
+		id, kind = schema.ZoneID{Match: tokens[4], Zone: tokens[5]}.In(shard), tokens[3]
 	}
 	if id.Check() != nil {
 		return schema.ZoneID{}, ""

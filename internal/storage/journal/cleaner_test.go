@@ -314,13 +314,13 @@ func TestLimitsAreLoweredOnlyOnRequest(t *testing.T) {
 			info := must(y.info(y.ctx, k.stream))
 			is(t, k.reconcile(y.ctx, info), nil)
 			c := must(y.info(y.ctx, k.stream)).Config
-			if limitsOf(c) != want.share(k.stream) || c.MaxAge != 0 || c.Discard != jetstream.DiscardNew || c.MaxBytes < limitsOf(c).MaxBytes {
+			if limitsOf(c) != want.share(k.stream, schema.Shards) || c.MaxAge != 0 || c.Discard != jetstream.DiscardNew || c.MaxBytes < limitsOf(c).MaxBytes {
 				t.Fatalf("want %+v, and a stream has %+v", want, c)
 			}
 		}
 	}
 	// A node of 0.1.0 starts with lower limits.
-	for _, stream := range StreamNames() {
+	for _, stream := range StreamNames(schema.Shards) {
 		c := must(y.info(y.ctx, stream)).Config
 		c.MaxAge, c.Duplicates, c.MaxBytes = time.Minute, time.Minute, 1<<20
 		must(y.js.UpdateStream(y.ctx, c))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -37,21 +38,39 @@ func (s *Store) Compare(ctx context.Context) (d Disagreement, err error) {
 			ended[id.Match] = ended[id.Match] || kind == protocol.EventEnded
 		}
 	}
-	for shard := range schema.Shards {
+	count, err := s.Count(ctx)
+	if err != nil {
+		return d, err
+	}
+	// The added streams come first, since what a home stream has of their matches is only a pointer.
+	elsewhere := map[string]bool{}
+	for shard := count - 1; shard >= 0; shard-- {
 		subjects, _, err := s.awaitSubjects(ctx, schema.StreamName(shard), schema.Prefix(shard)+"*.*."+protocol.MainZone)
 		if err != nil {
 			return d, err
 		}
-		for subject := range subjects {
-			if id, kind := parseSubject(subject); kind == schema.Records {
-				journaled[id.Match] = true
-				// The subjects do not tell whose end the stream has, of the matches that have had an id.
-				switch closed, reused := subjects[id.Subject(schema.Markers)] == 0, subjects[id.Subject(schema.Reuses)] > 0; {
-				case closed && (reused || !ended[id.Match]):
-					d.Unannounced[id.Match] = s.unlessLost(id.Match, state.LastTime)
-				case reused:
-					d.Reused[id.Match] = s.unlessLost(id.Match, state.LastTime)
+		for _, subject := range slices.Sorted(maps.Keys(subjects)) {
+			id, kind := parseSubject(subject)
+			if kind != schema.Records || id.Added == 0 && elsewhere[id.Match] {
+				continue
+			}
+			closed, reused := subjects[id.Subject(schema.Markers)] == 0, subjects[id.Subject(schema.Reuses)] > 0
+			if id.Added != 0 && (closed || subjects[subject] > 1) { // a lone first record may have lost the race
+				elsewhere[id.Match] = true
+			} else if id.Added == 0 && count > schema.Shards && closed && !ended[id.Match] {
+				if at, err := s.Locate(ctx, id); err != nil {
+					return d, err
+				} else if at != id {
+					continue
 				}
+			}
+			journaled[id.Match] = true
+			// The subjects do not tell whose end the stream has, of the matches that have had an id.
+			switch {
+			case closed && (reused || !ended[id.Match]):
+				d.Unannounced[id.Match] = s.unlessLost(id.Match, state.LastTime)
+			case reused:
+				d.Reused[id.Match] = s.unlessLost(id.Match, state.LastTime)
 			}
 		}
 	}
@@ -115,6 +134,7 @@ func (s *Store) Since(ctx context.Context, id schema.ZoneID, nonce uint64, t tim
 		var first streams.Message
 		var start uint64
 		if err == nil {
+			id = h.ID
 			start, err = s.start(ctx, h)
 		}
 		if err == nil && !t.IsZero() {

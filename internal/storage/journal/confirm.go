@@ -30,10 +30,11 @@ func (s *Store) Confirmed(ctx context.Context, id schema.ZoneID, nonce uint64) (
 func (s *Store) find(ctx context.Context, id schema.ZoneID, nonce uint64) (*schema.History, error) {
 	last, err := s.Load(ctx, id)
 	if errors.Is(err, schema.ErrNotFound) {
-		return nil, cmp.Or(s.confirm(ctx, id, schema.Records, 0), err)
+		return nil, cmp.Or(s.confirmAbsent(ctx, id), err)
 	} else if last == nil {
 		return nil, err
 	}
+	id = last.ID
 	lastNonce := nonceOf(last)
 	if nonce != 0 && nonce == lastNonce { // no later match can change its own end
 		return last, nil
@@ -65,6 +66,21 @@ func (s *Store) find(ctx context.Context, id schema.ZoneID, nonce uint64) (*sche
 		return last, nil
 	}
 	return nil, fmt.Errorf("zone %s: %w", id, schema.ErrNotFound)
+}
+
+// confirmAbsent confirms that a zone has no journal. A pointer may outlast its journal for a while.
+func (s *Store) confirmAbsent(ctx context.Context, id schema.ZoneID) error {
+	if err := s.confirm(ctx, id, schema.Records, 0); !errors.Is(err, errBehind) {
+		return err
+	}
+	t, err := s.last(ctx, id)
+	if err != nil || t.pointer == 0 || t.Seq != 0 {
+		return cmp.Or(err, errBehind)
+	}
+	if err := s.confirm(ctx, t.id, schema.Records, 0); err != nil {
+		return err
+	}
+	return s.confirm(ctx, id, schema.Records, t.pointer)
 }
 
 // closingOf reads an earlier match's last record. That is gone only if retention has moved the zone's first one past it.

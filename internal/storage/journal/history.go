@@ -9,19 +9,19 @@ import (
 	"github.com/tickmesh/tickmesh/internal/storage/streams"
 )
 
-// Tail reads a zone's last record only.
+// Tail reads a zone's last record only. The history's ID names the stream that has it.
 func (s *Store) Tail(ctx context.Context, id schema.ZoneID) (*schema.History, error) {
 	if err := id.Check(); err != nil {
 		return nil, err
 	}
-	m, err := retry(ctx, s.clock, readTimeout, func(ctx context.Context) (streams.Message, error) {
-		if m, err := s.log.Read(ctx, id.Last(schema.Records, false)); m.Seq != 0 || err != nil {
-			return m, err
+	t, err := retry(ctx, s.clock, readTimeout, func(ctx context.Context) (tail, error) {
+		if t, err := s.follow(ctx, id, false); t.Seq != 0 || err != nil {
+			return t, err
 		}
 		// A follower that has just come back lacks every zone that was made meanwhile.
-		return s.log.Read(ctx, id.Last(schema.Records, true))
+		return s.follow(ctx, id, true)
 	})
-	return historyOf(id, m, err)
+	return historyOf(t.id, t.Message, err)
 }
 
 func historyOf(id schema.ZoneID, m streams.Message, err error) (*schema.History, error) {
@@ -39,7 +39,7 @@ func historyOf(id schema.ZoneID, m streams.Message, err error) (*schema.History,
 	}, nil
 }
 
-// Load reads a zone from its last checkpoint on. It needs one replica of the zone's stream, and no leader.
+// Load reads a zone from its last checkpoint on. It needs one replica of its stream and of its home, and no leader.
 // With ErrDamaged it returns the records before the damage, or else the last one, unless that is unreadable too.
 func (s *Store) Load(ctx context.Context, id schema.ZoneID) (*schema.History, error) {
 	h, err := s.Tail(ctx, id)
@@ -47,7 +47,7 @@ func (s *Store) Load(ctx context.Context, id schema.ZoneID) (*schema.History, er
 		return h, err
 	}
 	var records [][]byte
-	err = s.scan(ctx, id, h.Last.Base, h.Last.Seq, func(r schema.Record) bool {
+	err = s.scan(ctx, h.ID, h.Last.Base, h.Last.Seq, func(r schema.Record) bool {
 		if records == nil && (r.Seq != h.Last.Base || r.Kind == schema.Ticks && id != schema.Queue) {
 			return false
 		}

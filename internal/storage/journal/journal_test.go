@@ -180,7 +180,7 @@ func TestOpenAgain(t *testing.T) {
 	if limitsOf(config) != (Limits{DefaultRetention, 100 << 20}) || config.MaxBytes != 100<<20 {
 		t.Fatalf("%+v", config)
 	}
-	config.Metadata[formatKey] = "2"
+	config.Metadata[formatKey] = "3"
 	must(js.UpdateStream(ctx, config))
 	is(t, errOf(Open(ctx, s.js.nc, Config{MaxBytes: 100 << 20})), schema.ErrFormat)
 }

@@ -20,6 +20,8 @@ import (
 const (
 	retentionKey = "tickmesh.retention"
 	maxBytesKey  = "tickmesh.max_bytes"
+	// partsKey is Shape.Parts, and 3 if it is missing.
+	partsKey = "tickmesh.parts"
 	// changedKey is the time of the last SetLimits, which overrules the settings of the nodes that were running.
 	changedKey = "tickmesh.limits_changed"
 )
@@ -55,13 +57,26 @@ func (l Limits) Check() error {
 	return nil
 }
 
-// share is a stream's part of the limits of the whole store.
-func (l Limits) share(stream string) Limits {
+// share is a stream's part of the limits of the whole store. The journal streams on one server get nine tenths.
+func (l Limits) share(stream string, parts int) Limits {
 	l.MaxBytes /= 10
 	if stream != schema.EventStream {
-		l.MaxBytes *= 3
+		l.MaxBytes = l.MaxBytes * 9 / int64(parts)
 	}
 	return l
+}
+
+func partsOf(c jetstream.StreamConfig) int {
+	parts, _ := strconv.Atoi(c.Metadata[partsKey]) // zero if missing
+	return max(parts, schema.Shards)
+}
+
+// checkShare refuses a journal stream that is smaller than one of three would be under MinBytes.
+func checkShare(share Limits) error {
+	if least := int64(MinBytes / 10 * 3); share.MaxBytes < least {
+		return fmt.Errorf("each journal stream would get %d bytes, which is under the minimum of %d", share.MaxBytes, least)
+	}
+	return nil
 }
 
 func (l Limits) atLeast(other Limits) Limits {
@@ -120,7 +135,7 @@ func checkFormat(c jetstream.StreamConfig) error {
 	if err != nil {
 		return errors.New("it was not made by tickmesh; remove it, or use another NATS account")
 	}
-	if version > schema.Format {
+	if version > addedFormat {
 		return fmt.Errorf("format %d: %w", version, schema.ErrFormat)
 	}
 	if c.Storage != jetstream.FileStorage || c.PersistMode == jetstream.AsyncPersistMode {
@@ -163,7 +178,11 @@ func (u Usage) Full() bool { return u.Percent() >= fullAt }
 
 // eachStream calls a function with the settings and the state of one stream after another, until it fails.
 func (s *Store) eachStream(ctx context.Context, do func(stream string, info *jetstream.StreamInfo) error) error {
-	for _, stream := range StreamNames() {
+	count, err := s.discover(ctx)
+	if err != nil {
+		return err
+	}
+	for _, stream := range StreamNames(count) {
 		info, err := s.info(ctx, stream)
 		if err == nil {
 			err = do(stream, info)
@@ -202,12 +221,21 @@ func (s *Store) Preview(ctx context.Context, l Limits) (effects []Effect, err er
 		return nil, err
 	}
 	err = s.eachStream(ctx, func(stream string, info *jetstream.StreamInfo) error {
-		c := &cleaner{Store: s, stream: stream, preview: true}
-		err := c.clean(ctx, info, l.share(stream), time.Now())
-		effects = append(effects, Effect{Usage{stream, c.bytes, c.limits.MaxBytes}, c.removed, int64(info.State.Bytes) - c.bytes})
+		share := l.share(stream, partsOf(info.Config))
+		if err := checkShare(share); err != nil && stream != schema.EventStream {
+			return err
+		}
+		effect, err := s.preview(ctx, info, share)
+		effects = append(effects, effect)
 		return err
 	})
 	return effects, err
+}
+
+func (s *Store) preview(ctx context.Context, info *jetstream.StreamInfo, share Limits) (Effect, error) {
+	c := &cleaner{Store: s, stream: info.Config.Name, preview: true}
+	err := c.clean(ctx, info, share, time.Now())
+	return Effect{Usage{c.stream, c.bytes, c.limits.MaxBytes}, c.removed, int64(info.State.Bytes) - c.bytes}, err
 }
 
 // SetLimits is the only way to lower the limits. The nodes then delete what Preview has named.
@@ -216,7 +244,7 @@ func (s *Store) SetLimits(ctx context.Context, l Limits) error {
 		return err
 	}
 	return s.eachStream(ctx, func(stream string, info *jetstream.StreamInfo) error {
-		want := withLimits(info.Config, l.share(stream))
+		want := withLimits(info.Config, l.share(stream, partsOf(info.Config)))
 		want.Metadata[changedKey] = time.Now().UTC().Format(time.RFC3339Nano)
 		return s.update(ctx, info, want)
 	})

@@ -37,16 +37,19 @@ type lastSeen struct {
 // While a stream has no leader, Live returns the zones of the others, and an error.
 func (s *Store) Live(ctx context.Context) ([]schema.ZoneID, error) {
 	var live []schema.ZoneID
-	var errs []error
-	for shard := range schema.Shards {
+	count, err := s.discover(ctx)
+	errs := []error{err}
+	for shard := range count {
 		open, err := s.refresh(ctx, shard)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("stream %s: %w", schema.StreamName(shard), err))
 		}
-		live = slices.AppendSeq(live, maps.Keys(open))
+		for id := range open {
+			live = append(live, id.Home())
+		}
 	}
 	slices.SortFunc(live, compareIDs)
-	return live, errors.Join(errs...)
+	return slices.Compact(live), errors.Join(errs...)
 }
 
 func compareIDs(a, b schema.ZoneID) int {
@@ -82,13 +85,28 @@ func (s *Store) refresh(ctx context.Context, shard int) (openZones, error) {
 	return open, nil
 }
 
+// linked reports whether an open journal is its zone's. It finishes the work of a creator that died after the first record.
+func (s *Store) linked(ctx context.Context, id schema.ZoneID, last streams.Message) (bool, error) {
+	if r, err := schema.Decode(last); id.Added == 0 || err != nil || r.Index > 0 {
+		return true, nil
+	}
+	if at, err := s.Locate(ctx, id.Home()); at == id || err != nil {
+		return err == nil, err
+	}
+	err := s.Link(ctx, id, last.Seq)
+	if errors.Is(err, schema.ErrExists) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // verify reports whether a marked zone is open, and removes markers that a crash left behind.
 func (s *Store) verify(ctx context.Context, id schema.ZoneID) (bool, error) {
 	ctx, cancel := s.clock.WithTimeout(ctx, liveTimeout)
 	defer cancel()
 	// The leader answers in JSON, which is slow for a whole state, so it is asked only before markers are removed.
 	if m, err := s.log.Read(ctx, id.Last(schema.Records, false)); err == nil && schema.Running(m) {
-		return true, nil
+		return s.linked(ctx, id, m)
 	}
 	// The marker is read first, so that a purge up to it cannot take a later Create's.
 	marker, err := s.log.Read(ctx, id.Last(schema.Markers, true))
@@ -100,8 +118,8 @@ func (s *Store) verify(ctx context.Context, id schema.ZoneID) (bool, error) {
 		return false, err
 	}
 	// A tail that this node cannot read stays listed, so that whoever loads it reports why.
-	if tail, _ := schema.Decode(m); m.Seq != 0 && tail.Kind != schema.Closing {
-		return true, nil
+	if tail, _ := schema.Decode(m); m.Seq != 0 && tail.Kind != schema.Closing && schema.PointsTo(m) == 0 {
+		return s.linked(ctx, id, m)
 	}
 	ctx, cancel = s.clock.WithTimeout(ctx, streams.WriteTimeout)
 	defer cancel()

@@ -24,8 +24,9 @@ func NewLoss(stream string, after uint64, subject string, data []byte) Loss {
 	l := Loss{Stream: stream, After: after, Subject: subject}
 	id, kind := parseSubject(subject)
 	_, err := schema.Decode(streams.Message{Data: data})
+	intact := err == nil || schema.PointsTo(streams.Message{Data: data}) != 0
 	// A zone's record has a checksum of its own. If that holds, the bad byte may be in the subject.
-	if stream != schema.EventStream && kind != schema.Markers && kind != schema.Pages && (kind != schema.Records || id.Stream() != stream || err == nil) {
+	if stream != schema.EventStream && kind != schema.Markers && kind != schema.Pages && (kind != schema.Records || id.Stream() != stream || intact) {
 		l.Subject = ""
 	}
 	return l
@@ -44,6 +45,12 @@ func (s *Store) Isolate(ctx context.Context, l Loss) (damaged []schema.ZoneID, e
 		s.lostEvents.Store(l.Match(), true)
 		return nil, nil
 	}
+	if !s.relinked {
+		if err := s.RestorePointers(ctx); err != nil {
+			return nil, err
+		}
+		s.relinked = true
+	}
 	only, kind := parseSubject(l.Subject)
 	if kind == schema.Pages {
 		return nil, nil // whoever needs the page misses it by its number
@@ -55,6 +62,11 @@ func (s *Store) Isolate(ctx context.Context, l Loss) (damaged []schema.ZoneID, e
 		}
 	}
 	for _, id := range suspects {
+		if at, err := s.Locate(ctx, id.Home()); err != nil {
+			return nil, err
+		} else if at != id {
+			continue // its journal is in another stream
+		}
 		h, err := s.Load(ctx, id)
 		switch {
 		case errors.Is(err, schema.ErrDamaged):
@@ -75,7 +87,7 @@ func (s *Store) Isolate(ctx context.Context, l Loss) (damaged []schema.ZoneID, e
 		if err != nil {
 			return nil, err
 		}
-		damaged = append(damaged, id)
+		damaged = append(damaged, id.Home())
 	}
 	return damaged, nil
 }
@@ -95,7 +107,14 @@ func (s *Store) zonesIn(ctx context.Context, stream string) ([]schema.ZoneID, er
 // Abandon gives a zone that has lost its whole journal a damaged one, so that a node takes it over and ends it.
 // A zone that has a journal only gets a marker.
 func (s *Store) Abandon(ctx context.Context, id schema.ZoneID) error {
-	return s.breakAfter(ctx, id, schema.Record{})
+	id, err := s.Locate(ctx, id)
+	if err == nil {
+		err = s.breakAfter(ctx, id, schema.Record{})
+	}
+	if err != nil {
+		return err
+	}
+	return s.Link(ctx, id, 0)
 }
 
 // breakAfter appends a record that skips a number and holds no valid message, unless another has been written since tail.

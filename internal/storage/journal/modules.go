@@ -13,7 +13,8 @@ import (
 
 func moduleTopic(hash []byte) string { return fmt.Sprintf("module-%x", hash[:min(len(hash), 16)]) }
 
-// NoteModule says that a zone's journal will need a module. It does nothing without a hash.
+// NoteModule says that a zone's journal will need a module. The id names the journal's stream, as those from
+// Place and Locate do. It does nothing without a hash.
 func (s *Store) NoteModule(ctx context.Context, id schema.ZoneID, hash []byte) error {
 	if err := id.Check(); err != nil || len(hash) == 0 {
 		return err
@@ -23,7 +24,11 @@ func (s *Store) NoteModule(ctx context.Context, id schema.ZoneID, hash []byte) e
 
 // NeedsModule reports whether any journal that is kept may need a module.
 func (s *Store) NeedsModule(ctx context.Context, hash []byte) (bool, error) {
-	for shard := range schema.Shards {
+	count, err := s.Count(ctx)
+	if err != nil {
+		return true, err
+	}
+	for shard := range count {
 		m, err := s.read(ctx, streams.Query{Stream: schema.StreamName(shard), LastFor: schema.Prefix(shard) + moduleTopic(hash) + ".>", Leader: true})
 		if m.Seq != 0 || err != nil {
 			return true, err

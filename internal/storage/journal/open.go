@@ -29,14 +29,20 @@ const (
 	MaxConsumers = 1024
 )
 
-const formatKey = "tickmesh.format"
+const (
+	formatKey = "tickmesh.format"
+	// addedFormat is that of the streams of a store that has been given more streams, or other nodes.
+	addedFormat = 2
+)
 
 // Config says how much is kept. Zero values mean the defaults, and one replica.
 type Config struct {
 	Replicas  int
 	Retention time.Duration
-	MaxBytes  int64 // of all four streams together, on each replica
+	MaxBytes  int64 // of all the streams on one server
 	Log       *slog.Logger
+	// Leads, if set, reports whether this node's own server leads a stream. That node then cleans it, if it is an added one.
+	Leads func(stream string) bool
 }
 
 // Reader returns the journal for reading. Unlike Open, it makes and changes nothing.
@@ -56,12 +62,13 @@ func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Store, error) {
 	}
 	s := Reader(nc)
 	s.logger = cmp.Or(cfg.Log, s.logger)
-	all, ctx := errgroup.WithContext(ctx)
-	for _, want := range streamConfigs() {
-		m := &streamMonitor{Store: s, stream: want.Name, own: limits.share(want.Name), replicas: cmp.Or(cfg.Replicas, 1)}
-		s.monitors, want.Replicas = append(s.monitors, m), m.replicas
+	s.config = Config{Replicas: cmp.Or(cfg.Replicas, 1), Leads: cfg.Leads}
+	all, opening := errgroup.WithContext(ctx)
+	for _, name := range StreamNames(schema.Shards) {
+		m, want := &streamMonitor{Store: s, stream: name, own: limits}, streamConfig(name)
+		s.monitors, want.Replicas = append(s.monitors, m), s.config.Replicas
 		all.Go(func() error {
-			if err := m.ensure(ctx, withLimits(want, m.own)); err != nil {
+			if err := m.ensure(opening, withLimits(want, limits.share(name, schema.Shards))); err != nil {
 				return fmt.Errorf("journal: stream %s: %w", want.Name, err)
 			}
 			return nil
@@ -70,35 +77,52 @@ func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Store, error) {
 	if err := all.Wait(); err != nil {
 		return nil, err
 	}
+	if err := s.openAdded(ctx); err != nil {
+		return nil, fmt.Errorf("journal: %w", err)
+	}
 	return s, nil
 }
 
-// StreamNames returns the shards in order, and then EventStream.
-func StreamNames() (names []string) {
-	for _, c := range streamConfigs() {
-		names = append(names, c.Name)
+// openAdded learns of the added streams, and makes any that has gone from between them. It does not wait for them.
+func (s *Store) openAdded(ctx context.Context) error {
+	found, err := s.listAdded(ctx)
+	if err != nil { // there is no metadata leader
+		_, _ = s.discover(ctx) // Maintain repeats it
+		return nil
 	}
-	return names
+	for shard := schema.Shards; shard < s.known() && err == nil; shard++ {
+		if !found[shard] {
+			err = s.create(ctx, shard)
+		}
+	}
+	return err
 }
 
-// streamConfigs returns the shards in order, and then EventStream, all without limits.
-func streamConfigs() []jetstream.StreamConfig {
-	base := jetstream.StreamConfig{
-		Storage:     jetstream.FileStorage,
-		AllowDirect: true,
-		Metadata:    map[string]string{formatKey: strconv.Itoa(schema.Format)},
-	}
-	var all []jetstream.StreamConfig
-	for shard := range schema.Shards {
-		base.Name, base.Subjects = schema.StreamName(shard), []string{schema.Prefix(shard) + ">"}
-		all = append(all, base)
+// streamConfig returns the settings of a journal stream or of EventStream, without limits.
+func streamConfig(name string) jetstream.StreamConfig {
+	c := jetstream.StreamConfig{Name: name, Storage: jetstream.FileStorage, AllowDirect: true, Metadata: map[string]string{formatKey: strconv.Itoa(schema.Format)}}
+	if shard, ok := ShardOf(name); ok {
+		c.Subjects = []string{schema.Prefix(shard) + ">"}
+		return c
 	}
 	// Attempts go to a private subject. Only what is stored is sent on, under the public one.
-	base.Name, base.Subjects = schema.EventStream, []string{outboxPrefix + ">"}
-	base.SubjectTransform = &jetstream.SubjectTransformConfig{Source: outboxPrefix + ">", Destination: schema.EventPrefix + ">"}
-	base.RePublish = &jetstream.RePublish{Source: schema.EventPrefix + ">", Destination: schema.EventPrefix + ">"}
-	base.MaxConsumers = MaxConsumers
-	return append(all, base)
+	c.Subjects = []string{outboxPrefix + ">"}
+	c.SubjectTransform = &jetstream.SubjectTransformConfig{Source: outboxPrefix + ">", Destination: schema.EventPrefix + ">"}
+	c.RePublish = &jetstream.RePublish{Source: schema.EventPrefix + ">", Destination: schema.EventPrefix + ">"}
+	c.MaxConsumers = MaxConsumers
+	return c
+}
+
+// refusal makes an error permanent if it says that NATS will never make a stream, in a store of so many journal streams.
+func refusal(err error, count int) error {
+	switch code(err) {
+	case codeNoResources, codeStreamLimit, codeStreamBytes, codeNoTier:
+		return final(fmt.Errorf("the limits of the NATS account do not allow it; tickmesh needs %d streams, and room for --max-store: %w", count+1, err))
+	case jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount,
+		codeNoStorage, codeInvalidStream, codeSubjectsOverlap, codeNotClustered:
+		return final(err)
+	}
+	return err
 }
 
 func (m *streamMonitor) ensure(ctx context.Context, want jetstream.StreamConfig) error {
@@ -123,11 +147,6 @@ func (m *streamMonitor) findOrCreate(ctx context.Context, want *jetstream.Stream
 	switch code(err) {
 	case jetstream.JSErrCodeMaximumConsumersLimit:
 		want.MaxConsumers = -1 // the account's lower limit then applies
-	case codeNoResources, codeStreamLimit, codeStreamBytes, codeNoTier:
-		return final(fmt.Errorf("the limits of the NATS account do not allow it; tickmesh needs %d streams, and room for --max-store: %w", schema.Shards+1, err))
-	case jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount,
-		codeNoStorage, codeInvalidStream, codeSubjectsOverlap, codeNotClustered:
-		return final(err)
 	case codeUnavailable:
 		// No metadata leader. A stream that answers for itself is enough to work with.
 		if _, probe := m.log.Read(ctx, streams.Query{Stream: want.Name, LastFor: ">"}); probe == nil {
@@ -135,7 +154,7 @@ func (m *streamMonitor) findOrCreate(ctx context.Context, want *jetstream.Stream
 		}
 	}
 	if err != nil {
-		return err
+		return refusal(err, schema.Shards)
 	}
 	if err := checkFormat(info.Config); err != nil {
 		return final(err)

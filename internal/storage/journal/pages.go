@@ -9,7 +9,7 @@ import (
 // A zone's pages hold the keys of its older commands, on a subject beside its records. They are not
 // fenced: what one says is final already, and a repeat does no harm.
 
-// AddPage stores a page at least once, retrying until ctx ends.
+// AddPage stores a page at least once, retrying until ctx ends. The id is that of the zone's writer.
 func (s *Store) AddPage(ctx context.Context, id schema.ZoneID, page []byte) error {
 	if err := id.Check(); err != nil {
 		return err

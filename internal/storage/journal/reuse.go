@@ -36,6 +36,10 @@ func (s *Store) notes(ctx context.Context, id schema.ZoneID) (all []schema.Earli
 
 // EarlierTail is Tail for the earlier match with a nonce.
 func (s *Store) EarlierTail(ctx context.Context, id schema.ZoneID, nonce uint64) (*schema.History, error) {
+	id, err := s.Locate(ctx, id)
+	if err != nil {
+		return nil, err
+	}
 	all, err := s.Earlier(ctx, id)
 	if err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ func (s *Store) Span(ctx context.Context, id schema.ZoneID, nonce uint64) (Span,
 	var first pb.Record
 	_ = first.UnmarshalVT(h.Records[0]) // damage is for the reader to report
 	span := Span{Spec: first.Checkpoint.GetSpec(), To: h.Last.Seq}
-	err = s.scan(ctx, id, start, span.To, func(r schema.Record) bool {
+	err = s.scan(ctx, h.ID, start, span.To, func(r schema.Record) bool {
 		if r.Kind != schema.Ticks {
 			span.From = r.Seq
 		}
@@ -57,13 +57,13 @@ func (s *Store) loadNewest(ctx context.Context, id schema.ZoneID) (*schema.Histo
 		return nil, err
 	}
 	asking, cancel := s.clock.WithTimeout(ctx, leaderWithin)
-	newest, _ := s.read(asking, id.Last(schema.Records, true))
+	newest, _ := s.last(asking, id)
 	cancel()
 	return retry(ctx, s.clock, readTimeout, func(ctx context.Context) (*schema.History, error) {
 		h, err := s.Load(ctx, id)
 		if err != nil {
 			return h, final(err)
-		} else if h.Last.Seq < newest.Seq {
+		} else if newest.Seq != 0 && (h.ID != newest.id || h.Last.Seq < newest.Seq) {
 			return nil, errBehind
 		}
 		return h, nil
@@ -72,8 +72,12 @@ func (s *Store) loadNewest(ctx context.Context, id schema.ZoneID) (*schema.Histo
 
 // Scan gives a function the records of a Span from one on, while it asks for more. It fails if that record is gone.
 func (s *Store) Scan(ctx context.Context, id schema.ZoneID, from, to uint64, each func(schema.Record) (more bool)) error {
+	id, err := s.Locate(ctx, id)
+	if err != nil {
+		return err
+	}
 	began := false
-	err := s.scan(ctx, id, from, to, func(r schema.Record) bool {
+	err = s.scan(ctx, id, from, to, func(r schema.Record) bool {
 		began = began || r.Seq == from
 		return began && each(r)
 	})

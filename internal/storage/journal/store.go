@@ -26,11 +26,15 @@ type Store struct {
 	logger *slog.Logger
 
 	lostEvents sync.Map // of the matches that Isolate has been told of
-	live       [schema.Shards]atomic.Pointer[openZones]
+	relinked   bool     // by Isolate
+	live       [schema.MaxShards]atomic.Pointer[openZones]
+	added      atomic.Int32 // streams, as far as this node knows
 
 	// Limits and cleaning need JetStream itself.
 	js       *jetStream
-	monitors []*streamMonitor // only after Open
+	config   Config           // only after Open
+	monitors []*streamMonitor // likewise; those of added streams are Maintain's own
+	usage    usageBoard
 	trimmed  atomic.Int64
 }
 
@@ -84,11 +88,12 @@ func (s *Store) write(ctx context.Context, w streams.Write) error {
 // readTopic gives a function the readable messages of one of a zone's topics, oldest first, while it asks for more.
 // It returns the stream sequence of the last message that it has read.
 func (s *Store) readTopic(ctx context.Context, id schema.ZoneID, topic string, each func(schema.Record) (more bool)) (uint64, error) {
-	if err := id.Check(); err != nil {
+	id, err := s.Locate(ctx, id)
+	if err != nil {
 		return 0, err
 	}
 	from := uint64(1)
-	_, err := retry(ctx, s.clock, readTimeout, func(ctx context.Context) (streams.Message, error) {
+	_, err = retry(ctx, s.clock, readTimeout, func(ctx context.Context) (streams.Message, error) {
 		last, err := s.log.Read(ctx, id.Last(topic, true))
 		for err == nil && from <= last.Seq {
 			var batch []streams.Message

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,24 +33,14 @@ const (
 type streamMonitor struct {
 	*Store
 	stream string
-	usage  atomic.Pointer[Usage]
+	added  bool // its limits follow those of the first stream, and not the node's settings
+	full   bool
 
-	own      Limits // this stream's share of the node's settings, until an operator overrules them
-	replicas int
+	own      Limits // the node's settings, until an operator overrules them
 	changed  *string // changedKey, as first seen
 	lastSeq  uint64
 	stuck    int
 	warnedAt time.Time
-}
-
-// Usage returns that of the fullest stream, as Open or Maintain last saw it.
-func (s *Store) Usage() (fullest Usage) {
-	for _, m := range s.monitors {
-		if u := m.usage.Load(); u != nil && u.Percent() >= fullest.Percent() {
-			fullest = *u
-		}
-	}
-	return fullest
 }
 
 // Full says why the store has no room for a new match, or returns nil.
@@ -68,7 +59,7 @@ func (s *Store) Full() error {
 // Trimmed counts the bytes of running matches' history that this node has deleted to keep them running.
 func (s *Store) Trimmed() int { return int(s.trimmed.Load()) }
 
-// Maintain watches the streams' limits until ctx ends. One of the nodes that call it also deletes what is due.
+// Maintain watches the streams' limits until ctx ends. For each stream, one of the nodes that call it deletes what is due.
 func (s *Store) Maintain(ctx context.Context) {
 	self := rand.Text()
 	var cleaning atomic.Bool
@@ -86,6 +77,16 @@ func (s *Store) Maintain(ctx context.Context) {
 	defer func() { _ = sub.Unsubscribe() }()
 	var all sync.WaitGroup
 	defer all.Wait()
+	all.Go(func() { s.shareUsage(ctx) })
+	all.Go(func() {
+		watched := schema.Shards
+		every(ctx, maintainEvery, func() {
+			for count, _ := s.discover(ctx); watched < count; watched++ { // the next round repeats a failed one
+				m := &streamMonitor{Store: s, stream: schema.StreamName(watched), added: true}
+				all.Go(func() { m.run(ctx, &cleaning) })
+			}
+		})
+	})
 	for _, m := range s.monitors {
 		all.Go(func() { m.run(ctx, &cleaning) })
 	}
@@ -108,17 +109,26 @@ func every(ctx context.Context, period time.Duration, do func()) {
 	}
 }
 
-func (m *streamMonitor) run(ctx context.Context, cleaning *atomic.Bool) {
+func (m *streamMonitor) run(ctx context.Context, elected *atomic.Bool) {
 	var c *cleaner
 	every(ctx, maintainEvery, func() {
+		cleaning := elected.Load()
+		if m.added && m.config.Leads != nil {
+			cleaning = m.config.Leads(m.stream)
+		}
+		// If every node asked about every stream, the requests would grow with the square of the cluster.
+		if _, refused := m.js.full.Load(m.stream); m.added && !cleaning && !refused {
+			c, m.stuck = nil, 0
+			return
+		}
 		info, err := m.info(ctx, m.stream)
 		if err != nil {
 			return // as in an election, which is reported elsewhere
 		}
 		m.observe(usageOf(info))
 		m.warn(ctx, "the stream's limits cannot be changed yet", m.reconcile(ctx, info))
-		m.warn(ctx, "the stream's limits cannot be changed yet", m.resize(ctx, info, cleaning.Load()))
-		if !cleaning.Load() {
+		m.warn(ctx, "the stream's limits cannot be changed yet", m.resize(ctx, info, cleaning))
+		if !cleaning {
 			c = nil
 			return
 		}
@@ -137,8 +147,9 @@ func (m *streamMonitor) warn(ctx context.Context, what string, err error) {
 }
 
 func (m *streamMonitor) observe(u Usage) {
-	before := m.usage.Swap(&u)
-	switch wasFull := before != nil && before.Full(); {
+	m.usage.note(u, m.added)
+	wasFull := m.full
+	switch m.full = u.Full(); {
 	case u.Full() && !wasFull:
 		m.logger.Warn("the store is full, and new matches are refused", "stream", m.stream, "bytes", u.Bytes, "limit", u.Limit)
 	case wasFull && !u.Full():
@@ -152,7 +163,7 @@ func (m *streamMonitor) reconcile(ctx context.Context, info *jetstream.StreamInf
 	stored, changed := limitsOf(info.Config), info.Config.Metadata[changedKey]
 	if m.changed == nil {
 		m.changed = &changed
-		if m.stream == schema.EventStream && (m.own.atLeast(stored) != m.own || m.replicas < info.Config.Replicas) {
+		if own := m.own.share(m.stream, 1); m.stream == schema.EventStream && (own.atLeast(stored) != own || m.config.Replicas < info.Config.Replicas) {
 			m.logger.Warn("the store keeps its limits, which are higher than this node's settings; `tickmesh retention` lowers them",
 				"retention", stored.Retention, "max_store", 10*stored.MaxBytes, "replicas", info.Config.Replicas)
 		}
@@ -163,8 +174,19 @@ func (m *streamMonitor) reconcile(ctx context.Context, info *jetstream.StreamInf
 	if err := m.update(ctx, info, withLimits(info.Config, stored)); err != nil {
 		return err
 	}
-	want := withLimits(info.Config, stored.atLeast(m.own))
-	want.Replicas = max(want.Replicas, m.replicas)
+	want := withLimits(info.Config, stored.atLeast(m.own.share(m.stream, partsOf(info.Config))))
+	if m.added {
+		first, err := m.info(ctx, schema.StreamName(0))
+		if err != nil {
+			return nil // as in an election
+		}
+		want = withLimits(info.Config, limitsOf(first.Config))
+		want.Metadata[partsKey] = strconv.Itoa(partsOf(first.Config))
+	}
+	if m.known() > schema.Shards {
+		want = withNewFormat(want)
+	}
+	want.Replicas = max(want.Replicas, m.config.Replicas)
 	return m.update(ctx, info, want)
 }
 

@@ -86,7 +86,7 @@ func (e *embedded) maintainLeaders(ctx context.Context, nc *nats.Conn) {
 // replica has the replication log. One that is made leader while it still fetches the stream's records
 // asks itself for them, and the stream takes no writes until it gives up, 15 s later.
 func (e *embedded) publishCurrent() {
-	streams := slices.DeleteFunc(journal.StreamNames(), func(stream string) bool {
+	streams := slices.DeleteFunc(journal.StreamNames(schema.Shards), func(stream string) bool {
 		health := e.server.Healthz(&server.HealthzOptions{Account: account, Stream: stream, Details: true})
 		// The consumers are the backends', and have leaders of their own.
 		return slices.ContainsFunc(health.Errors, func(h server.HealthzError) bool { return h.Type != server.HealthzErrorConsumer })

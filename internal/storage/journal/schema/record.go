@@ -103,7 +103,7 @@ func Decode(m streams.Message) (Record, error) {
 // Running reports whether a zone's last message, which may be none, is one that a node could go on from.
 func Running(last streams.Message) bool {
 	r, err := Decode(last)
-	return errors.Is(err, ErrFormat) || err == nil && r.Kind != Closing
+	return errors.Is(err, ErrFormat) && PointsTo(last) == 0 || err == nil && r.Kind != Closing
 }
 
 // History is the end of a zone's journal. Any replica may have answered, so it can be a little stale;

@@ -15,8 +15,11 @@ import (
 // Format is the version of all that is stored.
 const Format = 1
 
-// Shards is the number of streams that hold journals.
-const Shards = 3
+// Every store has the first Shards journal streams, one of which is a zone's home. More can be added, up to MaxShards.
+const (
+	Shards    = 3
+	MaxShards = 256
+)
 
 // Errors that callers act on.
 var (
@@ -30,7 +33,29 @@ var (
 )
 
 // ZoneID names a zone. Both parts are 1 to 64 of A-Z a-z 0-9 _ -.
-type ZoneID struct{ Match, Zone string }
+type ZoneID struct {
+	Match, Zone string
+	// Added is the shard of its journal, if that is known to be in an added stream. With 0, the id leads to its home.
+	Added int
+}
+
+// Home returns the id in its home stream.
+func (id ZoneID) Home() ZoneID { return id.In(0) }
+
+// In returns the id in a shard, or at home for any of the first.
+func (id ZoneID) In(shard int) ZoneID {
+	if id.Added = shard; shard < Shards {
+		id.Added = 0
+	}
+	return id
+}
+
+func (id ZoneID) shard() int {
+	if id.Added != 0 {
+		return id.Added
+	}
+	return Shard(protocol.ZoneKey(id.Match, id.Zone))
+}
 
 // Queue names the journal of the queue of tickets. It has no checkpoints but its first record: the Base of its records
 // moves on when all that came before has been written again.
@@ -47,7 +72,7 @@ func (id ZoneID) Check() error {
 }
 
 // Stream is the stream that holds the zone.
-func (id ZoneID) Stream() string { return StreamName(Shard(protocol.ZoneKey(id.Match, id.Zone))) }
+func (id ZoneID) Stream() string { return StreamName(id.shard()) }
 
 // The topics of a zone, each of which has a subject.
 const (
@@ -59,13 +84,13 @@ const (
 
 // Subject is the subject of one of the zone's topics, or with "*" of all.
 func (id ZoneID) Subject(topic string) string {
-	return Prefix(Shard(protocol.ZoneKey(id.Match, id.Zone))) + topic + "." + id.Match + "." + id.Zone
+	return Prefix(id.shard()) + topic + "." + id.Match + "." + id.Zone
 }
 
 // Prefix begins every subject of a shard.
 func Prefix(shard int) string { return "tickmesh.journal." + strconv.Itoa(shard) + "." }
 
-// Shard says which stream holds a zone, given its protocol.ZoneKey.
+// Shard says which stream is a zone's home, given its protocol.ZoneKey.
 func Shard(key string) int { return int(crc32.ChecksumIEEE([]byte(key)) % Shards) }
 
 // StreamName is the stream of a shard.
