@@ -30,6 +30,9 @@ type localUplink struct {
 
 var localUplinks = sync.Pool{New: func() any { return new(localUplink) }}
 
+// workspaces are lent to peers for one message. A zone's peers run one after another on one goroutine, and so get the same.
+var workspaces = sync.Pool{New: func() any { return gateway.NewWorkspace() }}
+
 // SizeVT makes an uplink a message that a full mailbox refuses.
 func (u *localUplink) SizeVT() int { return u.uplink.SizeVT() }
 
@@ -60,12 +63,22 @@ func newPeer(life context.Context, env *Env, spares SpareTokens, pass protocol.P
 }
 
 func (p *peer) Receive(c actor.Context) {
+	work := workspaces.Get().(*gateway.Workspace)
+	if p.machine != nil {
+		p.machine.Use(work)
+	}
+	p.receive(c)
+	workspaces.Put(work)
+}
+
+func (p *peer) receive(c actor.Context) {
 	now := p.env.Scheduler.Now()
 	switch m := c.Message().(type) {
 	case *mailbox.Packet:
 		p.receivePacket(now, m)
 	case *sharedFrame:
 		p.receiveFrame(now, m)
+		p.feeds.mailbox.Describe(now, p)
 	case *pb.Attached:
 		p.answered(c, now, m)
 	case journalAnswer:

@@ -118,6 +118,7 @@ func (z *zone) receiveAlone(c actor.Context, now time.Duration) {
 	switch m := c.Message().(type) {
 	case tick:
 		z.advance(c, now)
+		z.mailbox.Describe(now, z)
 	case reviewDue:
 		z.review(now)
 	case *pb.Attach:

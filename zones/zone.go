@@ -191,3 +191,11 @@ func (z *Zone) Ready(now time.Duration) bool {
 func (z *Zone) Pace() Pace { return z.pace }
 
 func (z *Zone) ticksOver(now time.Duration) game.Tick { return z.config.TickAt(now) - 1 }
+
+// WorkingSet lists what every tick uses, for a caller that prefetches it and its slices.
+func (z *Zone) WorkingSet(add func(pointer any)) {
+	add(z)
+	add(z.sim)
+	add(z.sim.engine)
+	add(z.sim.State())
+}

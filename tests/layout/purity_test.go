@@ -31,7 +31,7 @@ var pure = map[string][]string{
 
 // harmless is what a pure package may import from elsewhere.
 var harmless = strings.Fields(`bytes cmp compress/gzip context crypto/sha256 encoding encoding/binary encoding/json errors fmt hash/crc32 io maps math math/bits
-	reflect regexp runtime/debug slices sort strconv strings time unicode/utf8 unicode/utf16 github.com/cespare/xxhash/v2
+	reflect regexp runtime/debug slices sort strconv strings sync/atomic time unicode/utf8 unicode/utf16 github.com/cespare/xxhash/v2
 	google.golang.org/protobuf/encoding/protowire google.golang.org/protobuf/proto`)
 
 var forbidden = strings.Fields(`time.Now time.Since time.Until time.Sleep time.After time.AfterFunc time.Tick time.NewTimer

@@ -107,13 +107,17 @@ func (a *amended) whole(world []game.Entity) []game.Entity {
 	if len(a.added)+len(a.replaced) == 0 {
 		return world
 	}
-	rest := a.replaced
+	rest, added := a.replaced, a.added
 	a.table = a.table[:0]
 	for i := range world {
-		for ; len(rest) > 0 && rest[0].ID <= world[i].ID; rest = rest[1:] {
-			a.table = append(a.table, rest[0])
+		id, replaced := world[i].ID, false
+		for ; len(rest) > 0 && rest[0].ID <= id; rest = rest[1:] {
+			a.table, replaced = append(a.table, rest[0]), rest[0].ID == id
 		}
-		if !a.omits(world[i].ID) {
+		for len(added) > 0 && added[0] < uint32(id) {
+			added = added[1:]
+		}
+		if !replaced && (len(added) == 0 || added[0] != uint32(id)) {
 			a.table = append(a.table, world[i])
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/replicate"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -45,6 +46,7 @@ type MeshDriver interface {
 type PlayerConn struct {
 	pass    protocol.Pass
 	out     Driver
+	work    *Workspace
 	hello   *pb.Hello
 	helloAt time.Duration
 
@@ -76,6 +78,7 @@ func NewPlayerConn(pass protocol.Pass, out Driver, now time.Duration) *PlayerCon
 	p.down = downlink{out: out, client: &p.client}
 	p.interest = areaOfInterest{out: out, client: &p.client, zone: &p.zone}
 	p.entities = replication{client: &p.client, interest: &p.interest}
+	p.Use(&Workspace{senders: new(replicate.Workspace)})
 	p.rematch.nonce = pass.Nonce
 	p.switchZone(pass.Zone)
 	return p

@@ -32,12 +32,7 @@ type downlink struct {
 	sentAt      time.Duration
 	pong        pb.Pong
 	pinged      bool
-
-	// Buffers, so that a frame allocates nothing.
-	update        pb.Update
-	hash, unfinal uint32
-	packet        pb.Down
-	buffer        []byte
+	work        *Workspace
 }
 
 func (d *downlink) notify(n *pb.Notice) { d.stream.Write(&pb.Update{Notice: n}) }
@@ -110,9 +105,9 @@ func (p *PlayerConn) SendMesh(_ time.Duration, message []byte) {
 
 // forward writes a frame to the stream, as its difference from the one before.
 func (p *PlayerConn) forward(now time.Duration, f *DecodedFrame, origin time.Duration) {
-	c, d, u := &p.client, &p.down, &p.down.update
+	c, d, u := &p.client, &p.down, &p.work.update
 	*u = pb.Update{Skipped: int32(f.Shown-c.shown) - 1, Unsealed: f.Shown - f.Sealed, Entries: f.Entries, Events: u.Events[:0]}
-	own := d.buffer[:0]
+	own := d.work.buffer[:0]
 	for i := range f.History {
 		e := &f.History[i]
 		if c.track(e) {
@@ -121,17 +116,17 @@ func (p *PlayerConn) forward(now time.Duration, f *DecodedFrame, origin time.Dur
 		}
 		own = c.appendOwn(own, f.Shown, e)
 	}
-	d.buffer = own
+	d.work.buffer = own
 	if c.spec.StateReplication {
 		u.Entries, p.entities.newest = own, nil
 		if f.HasWorld {
 			p.entities.newest = f
 		}
 	} else if f.Sealed != c.sealed {
-		d.hash, u.Hash = f.Hash, &d.hash
+		d.work.hash, u.Hash = f.Hash, &d.work.hash
 	}
 	if f.Final != c.final {
-		d.unfinal, u.Unfinal = f.Shown-f.Final, &d.unfinal
+		d.work.unfinal, u.Unfinal = f.Shown-f.Final, &d.work.unfinal
 	}
 	last := p.hello.LastEvent
 	for _, e := range f.Events {
@@ -187,9 +182,9 @@ func (d *downlink) sendNew(now time.Duration, entities []byte, secret bool) {
 		if piece == nil && entities == nil {
 			return
 		}
-		d.packet = pb.Down{Offset: offset, Data: piece}
+		d.work.down = pb.Down{Offset: offset, Data: piece}
 		if entities != nil {
-			d.packet.Entities, d.packet.Applied, d.packet.Welcomes, d.packet.Secret = entities, d.client.actions, d.client.welcomes, secret
+			d.work.down.Entities, d.work.down.Applied, d.work.down.Welcomes, d.work.down.Secret = entities, d.client.actions, d.client.welcomes, secret
 		}
 		d.send(now)
 		entities = nil
@@ -202,7 +197,7 @@ func (d *downlink) resend(now, rtt time.Duration) {
 		if piece == nil {
 			return
 		}
-		d.packet = pb.Down{Offset: offset, Data: piece}
+		d.work.down = pb.Down{Offset: offset, Data: piece}
 		d.send(now)
 	}
 }
@@ -210,7 +205,7 @@ func (d *downlink) resend(now, rtt time.Duration) {
 // keepAlive also answers a ping at once when there are no frames to carry the pong.
 func (d *downlink) keepAlive(now time.Duration) {
 	if now-d.sentAt >= keepAlive || d.pinged && d.client.status.GetPhase() != pb.Phase_PHASE_RUNNING {
-		d.packet = pb.Down{}
+		d.work.down = pb.Down{}
 		d.send(now)
 	}
 }
@@ -222,11 +217,11 @@ func (d *downlink) send(now time.Duration) {
 		if origin, ok := d.client.localOrigin(); ok {
 			d.pong.Epoch, d.pong.Visit, d.pong.Origin = uint32(d.client.epoch), d.client.visit, origin.Microseconds()
 		}
-		d.packet.Pong, d.pinged = &d.pong, false
+		d.work.down.Pong, d.pinged = &d.pong, false
 	}
-	if len(d.packet.Data) == 0 && d.packet.Entities == nil && d.packet.Pong == nil {
-		d.packet.Offset = 1 // a keep-alive: no transport carries an empty payload, and this means nothing
+	if len(d.work.down.Data) == 0 && d.work.down.Entities == nil && d.work.down.Pong == nil {
+		d.work.down.Offset = 1 // a keep-alive: no transport carries an empty payload, and this means nothing
 	}
-	d.buffer, d.sentAt = protocol.Marshal(d.buffer[:0], &d.packet), now
-	d.out.ToPlayer(d.buffer)
+	d.work.buffer, d.sentAt = protocol.Marshal(d.work.buffer[:0], &d.work.down), now
+	d.out.ToPlayer(d.work.buffer)
 }

@@ -28,7 +28,6 @@ type replication struct {
 	newest     *DecodedFrame     // until it is sent
 	credit     float64           // bytes
 	creditedAt time.Duration
-	buffer     []byte
 	shedding   bool
 	secret     bool // in a match with a mesh: the newest update hides the player's avatar from some
 }
@@ -56,6 +55,7 @@ func (r *replication) welcome(now time.Duration, w *pb.Welcome, moved bool) {
 		r.sender.Retime(reckoning, protocol.Micros(w.Spec.Tick))
 	} else if r.sender == nil && w.Spec.GetStateReplication() {
 		r.sender = replicate.NewSender(reckoning, protocol.Micros(w.Spec.Tick))
+		r.sender.Use(r.interest.work.senders)
 		r.credit, r.creditedAt = MaxEntityBytes, now
 		if !r.client.extras {
 			r.sender.OmitExtras()
@@ -86,7 +86,8 @@ func (r *replication) next(now time.Duration) []byte {
 	}
 	r.secret = r.client.spec.Mesh && slices.ContainsFunc(f.secretAvatars, func(i int) bool { return f.World[i].AvatarOf(r.client.viewer()) })
 	r.sender.SetGlobals(f.globalsFor(r.client.seat))
-	r.buffer = r.sender.Append(r.buffer[:0], game.Tick(f.Shown), table, r.client.viewer(), int(r.credit), r.interest.extrasOf(f, table)...)
-	r.credit -= float64(len(r.buffer))
-	return r.buffer
+	w := r.interest.work
+	w.entities = r.sender.Append(w.entities[:0], game.Tick(f.Shown), table, r.client.viewer(), int(r.credit), r.interest.extrasOf(f, table)...)
+	r.credit -= float64(len(w.entities))
+	return w.entities
 }

@@ -10,15 +10,15 @@ import (
 // the same zone as the entity itself, since that says who its owner is.
 func (a *areaOfInterest) extrasOf(f *DecodedFrame, table []game.Entity) []game.Extras {
 	c := f.correctionFor(a.client.seat)
-	if c == nil && len(a.view.Foreign()) == 0 {
+	if c == nil && len(a.work.view.Foreign()) == 0 {
 		return f.Extras
 	}
 	inNeighbour := func(n neighbour) bool { return n.frame != nil && len(n.frame.Extras) > 0 }
 	if len(f.Extras) == 0 && (c == nil || len(c.changedExtras)+len(c.avatarExtras) == 0) && !slices.ContainsFunc(a.neighbours, inNeighbour) {
 		return nil
 	}
-	foreign, viewer := a.view.Foreign(), a.client.viewer()
-	a.extras = a.extras[:0]
+	foreign, viewer := a.work.view.Foreign(), a.client.viewer()
+	a.work.extras = a.work.extras[:0]
 	for i := range table {
 		id, source := table[i].ID, f.Extras
 		if len(foreign) > 0 && foreign[0].ID == id {
@@ -31,10 +31,10 @@ func (a *areaOfInterest) extrasOf(f *DecodedFrame, table []game.Entity) []game.E
 			}
 		}
 		if x := game.FindExtras(source, id); !x.Empty() {
-			a.extras = append(a.extras, x)
+			a.work.extras = append(a.work.extras, x)
 		}
 	}
-	return a.extras
+	return a.work.extras
 }
 
 // globalsFor returns the globals of a seat's last confirmed tick.

@@ -31,12 +31,10 @@ type areaOfInterest struct {
 	out    Driver
 	client *clientState
 	zone   *subscription
+	work   *Workspace
 
-	radius  game.Interest
-	layout  []*pb.Zone
-	view    interest.View
-	amended amended
-	extras  []game.Extras // a buffer
+	radius game.Interest
+	layout []*pb.Zone
 
 	centre    game.Vec // of the avatar, when it was last seen
 	centred   bool
@@ -136,12 +134,12 @@ func (a *areaOfInterest) visible(now time.Duration, f *DecodedFrame, sender *rep
 	if c != nil && !c.usable {
 		return nil, false
 	}
-	a.amended.amend(f, c, viewer)
+	a.work.amended.amend(f, c, viewer)
 	if centre, found := a.findAvatar(f, c); found {
 		a.centre, a.centred, a.arriving = centre, true, false
 	}
 	if a.arriving = a.arriving && now-a.arrivedAt < awaitAvatar; a.arriving || a.radius.Far <= 0 {
-		return a.amended.whole(f.World), !a.arriving
+		return a.work.amended.whole(f.World), !a.arriving
 	}
 	reach, tick := a.radius.Far, protocol.Micros(a.client.spec.Tick)
 	if !a.centred {
@@ -150,11 +148,11 @@ func (a *areaOfInterest) visible(now time.Duration, f *DecodedFrame, sender *rep
 		a.lookedAt = now
 		a.findNeighbours()
 	}
-	a.view.Own(&f.index, viewer, a.centre, reach, a.amended.omits)
-	a.view.Add(a.amended.replaced, viewer, a.centre, reach)
+	a.work.view.Own(&f.index, viewer, a.centre, reach, a.work.amended.omits)
+	a.work.view.Add(a.work.amended.replaced, viewer, a.centre, reach)
 	for _, n := range a.neighbours {
 		if n.zone != a.zone.name && n.frame != nil && now-n.frame.Received < staleAfter {
-			a.view.Next(&n.frame.index, a.behind(n.frame, f, tick), a.centre, reach)
+			a.work.view.Next(&n.frame.index, a.behind(n.frame, f, tick), a.centre, reach)
 		}
 	}
 	every := uint64(farEvery / tick)
@@ -162,7 +160,7 @@ func (a *areaOfInterest) visible(now time.Duration, f *DecodedFrame, sender *rep
 		every *= 3
 	}
 	sender.SetFocus(replicate.Focus{Centre: a.centre, Near: a.radius.Near, Every: every})
-	return a.view.Table(), true
+	return a.work.view.Table(), true
 }
 
 // findAvatar returns where the player's own inputs are known to have taken its avatar.

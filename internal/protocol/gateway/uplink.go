@@ -33,13 +33,6 @@ type uplink struct {
 	forwarded    uint32 // the highest action that has been counted against the limits
 	rtt          time.Duration
 	synchronized bool
-
-	// Buffers, so that a payload allocates nothing.
-	packet pb.Up
-	ping   pb.Ping
-	lists  [4][]uint32
-	parsed []zones.Action
-	toZone protocol.Uplink
 }
 
 // allow reports whether new actions are within the limits, and if so counts them.
@@ -80,10 +73,10 @@ func (p *PlayerConn) ReceiveLate(now, arrived time.Duration, payload []byte) (fr
 		p.up.discardFlood(now, p.out)
 		return false
 	}
-	up := &p.up.packet
-	err := p.up.decode(payload)
+	up := &p.work.up
+	err := p.work.decode(payload)
 	if err == nil {
-		p.up.parsed, err = protocol.ParseActions(p.up.parsed[:0], protocol.Micros(up.Through), up.Actions)
+		p.work.parsed, err = protocol.ParseActions(p.work.parsed[:0], protocol.Micros(up.Through), up.Actions)
 	}
 	if err != nil || len(payload) > protocol.MaxPayload || up.Through < 0 || up.Through > maxStamp || p.hello == nil && up.Hello == nil {
 		p.out.Discarded("malformed")
@@ -120,18 +113,18 @@ func (p *PlayerConn) ReceiveLate(now, arrived time.Duration, payload []byte) (fr
 	return fresh
 }
 
-// decode reads a payload into packet, with no allocation. A real ping's id is never 0.
-func (u *uplink) decode(payload []byte) error {
+// decode reads a payload into up, with no allocation. A real ping's id is never 0.
+func (w *Workspace) decode(payload []byte) error {
 	// The generated code appends to a list that has an element, and replaces an empty one.
-	ping, lists := &u.ping, &u.lists
+	ping, lists := &w.ping, &w.lists
 	for i := range lists {
 		lists[i] = append(lists[i][:0], 0)
 	}
 	*ping = pb.Ping{Seqs: lists[0], Took: lists[1], Ages: lists[2]}
-	u.packet = pb.Up{Runs: lists[3], Ping: ping}
-	err := u.packet.UnmarshalVTUnsafe(payload)
-	*lists = [...][]uint32{ping.Seqs, ping.Took, ping.Ages, u.packet.Runs}
-	ping.Seqs, ping.Took, ping.Ages, u.packet.Runs = ping.Seqs[1:], ping.Took[1:], ping.Ages[1:], u.packet.Runs[1:]
+	w.up = pb.Up{Runs: lists[3], Ping: ping}
+	err := w.up.UnmarshalVTUnsafe(payload)
+	*lists = [...][]uint32{ping.Seqs, ping.Took, ping.Ages, w.up.Runs}
+	ping.Seqs, ping.Took, ping.Ages, w.up.Runs = ping.Seqs[1:], ping.Took[1:], ping.Ages[1:], w.up.Runs[1:]
 	return err
 }
 
@@ -158,12 +151,12 @@ func (p *PlayerConn) admit(now, arrived time.Duration, up *pb.Up) (fresh bool) {
 	if p.client.welcomes == 0 || p.zone.switching || p.pass.Seat == game.Nobody { // nothing of a spectator's reaches the zone
 		return false
 	}
-	u := &p.up.toZone
+	u := &p.work.toZone
 	u.Parsed = nil
 	u.Uplink = pb.Uplink{Seat: uint32(p.client.seat), Ticket: uint32(p.client.ticket), Session: p.hello.Session, Rtt: protocol.Span(p.up.rtt),
 		Synchronized: p.up.synchronized && !p.down.sendingLevel(), Leave: up.Leave, Flooding: p.up.flooding(now)}
 	if origin, ok := p.client.localOrigin(); ok && protocol.Epoch(up.Epoch) == p.zone.epoch && up.Visit == p.client.visit && up.First <= p.up.forwarded+1 && up.First > 0 {
-		unseen := p.up.parsed[min(int(p.up.forwarded+1-up.First), len(p.up.parsed)):]
+		unseen := p.work.parsed[min(int(p.up.forwarded+1-up.First), len(p.work.parsed)):]
 		if !p.up.allow(now, unseen) {
 			p.up.discardFlood(now, p.out)
 		} else {
@@ -172,7 +165,7 @@ func (p *PlayerConn) admit(now, arrived time.Duration, up *pb.Up) (fresh bool) {
 				p.traces.begin(arrived, p.up.forwarded)
 			}
 			u.Epoch, u.First, u.Actions, u.Through, u.Arrived = up.Epoch, up.First, up.Actions, up.Through, (arrived - origin).Microseconds()
-			u.Parsed, fresh = p.up.parsed, len(unseen) > 0
+			u.Parsed, fresh = p.work.parsed, len(unseen) > 0
 		}
 	}
 	p.out.Uplink(p.zone.node, u)

@@ -50,8 +50,9 @@ func (b *frameBuilder) addCosmetic(tick game.Tick, e game.Event) {
 	}
 }
 
-// entities lends the frame's entities. There are none if sim is nil, or its game has no entity view.
-func (b *frameBuilder) entities(now time.Duration, sim *zones.Simulation, shown game.Tick) (_ []byte, err error) {
+// entities lends the frame's entities. There are none if sim is nil, or its game has no entity view. The game is asked for
+// them unless x, the shown tick's execution, has them already.
+func (b *frameBuilder) entities(now time.Duration, sim *zones.Simulation, x *execution, shown game.Tick) (_ []byte, err error) {
 	if sim == nil {
 		b.encoder.Reset()
 		return nil, nil
@@ -68,6 +69,10 @@ func (b *frameBuilder) entities(now time.Duration, sim *zones.Simulation, shown 
 	key := now >= b.keyFrameAt || b.seq == 1
 	if key {
 		b.keyFrameAt = now + keyFrameEvery
+	}
+	if x != nil {
+		b.encoder.SetGlobals(x.globals)
+		return b.encoder.Encode(x.table, key, x.extras...), nil
 	}
 	b.view = viewer.View(b.view[:0])
 	b.extras = game.ExtrasOf(sim.State(), b.extras[:0])
@@ -94,17 +99,20 @@ func (m *Master) buildFrame(now time.Duration, f *pb.Frame, rollback int) {
 	if m.needsWelcome(now) {
 		m.frame.seq++
 	}
-	f.Confirmed, f.PlayerEvents = f.Confirmed[:0], nil
+	f.Confirmed, f.PlayerEvents = f.Confirmed[:0], f.PlayerEvents[:0]
+	var shown *execution
 	if m.guesses != nil && m.State.Playable() {
 		if err := m.guesses.fill(f, m.frame.seq, m.seats.occupants, !m.Unwatched); err != nil {
 			m.fail(err)
+		} else {
+			shown = m.guesses.at(t.shown)
 		}
 	}
 	sim := m.State.sim
 	if m.Unwatched {
 		sim = nil
 	}
-	entities, err := m.frame.entities(now, sim, t.shown)
+	entities, err := m.frame.entities(now, sim, shown, t.shown)
 	if err != nil {
 		m.fail(err)
 	}

@@ -32,6 +32,7 @@ type guessFilter struct {
 
 	confirmed                   []game.Tick // by seat, for the frame that is being made
 	ticks                       []game.Tick
+	to                          []uint32
 	changed                     []game.Entity
 	avatars                     []game.Entity
 	changedExtras, avatarExtras []game.Extras
@@ -279,16 +280,20 @@ func (f *guessFilter) deliver(frame *pb.Frame, seats []occupant) {
 			if !e.emitted || len(frame.PlayerEvents) == protocol.MaxEvents {
 				continue
 			}
-			var to []uint32
+			to := f.to[:0]
 			for n, confirmed := range f.confirmed {
 				if seat := game.Seat(n); seats[n].joined && seats[n].joinedAt < tick && tick <= confirmed && e.audience.Has(seat) && !e.got.Has(seat) {
 					e.got.Add(seat)
 					to = append(to, uint32(n))
 				}
 			}
-			if to != nil {
-				frame.PlayerEvents = append(frame.PlayerEvents,
-					&pb.PlayerEvent{Seats: to, Event: protocol.CosmeticEvent(tick, e.Event)})
+			if f.to = to; len(to) > 0 {
+				p := next(&frame.PlayerEvents)
+				if p.Event == nil {
+					p.Event = new(pb.Event)
+				}
+				p.Seats = append(p.Seats[:0], to...)
+				*p.Event = pb.Event{Tick: uint32(tick), Kind: e.Kind, Seat: uint32(e.Seat), Data: e.Data}
 			}
 		}
 	}

@@ -20,6 +20,16 @@ func (w *writer) bits(v uint64, n uint) {
 	}
 }
 
+// append writes all that another writer has.
+func (w *writer) append(other *writer) {
+	for _, b := range other.out {
+		w.pending |= uint64(b) << w.n
+		w.out = append(w.out, byte(w.pending))
+		w.pending >>= 8
+	}
+	w.bits(other.pending, other.n)
+}
+
 func (w *writer) flag(set bool) {
 	var v uint64
 	if set {

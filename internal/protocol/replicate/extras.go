@@ -51,30 +51,30 @@ func (x *extras) hash(h uint32) uint32 {
 }
 
 // writeExtras writes the end of an update, for those of its slots that need one.
-func writeExtras(w *writer, slots []*slot) {
+func writeExtras(w *writer, slots []*pick) {
 	globals := len(slots) > 0 && slots[len(slots)-1].key == globalsKey
-	if !globals && !slices.ContainsFunc(slots, (*slot).hasNewExtras) {
+	if !globals && !slices.ContainsFunc(slots, (*pick).hasNewExtras) {
 		return
 	}
 	w.flag(true)
 	w.flag(globals)
 	if globals {
 		last := slots[len(slots)-1]
-		writeDifference(w, last.acked.extras.get(), last.extras.get())
+		writeDifference(w, last.acked.get().extras.get(), last.extras.get())
 		slots = slots[:len(slots)-1]
 	}
 	var after uint64 // the last ID, plus 1
 	for _, sl := range slots {
 		if sl.hasNewExtras() {
 			w.golomb(sl.key+1-after, 3)
-			writeDifference(w, sl.acked.extras.get(), sl.extras.get())
+			writeDifference(w, sl.acked.get().extras.get(), sl.extras.get())
 			after = sl.key + 1
 		}
 	}
 	w.golomb(0, 3)
 }
 
-func (sl *slot) hasNewExtras() bool { return sl.now != nil && !sl.extras.equal(sl.acked.extras) }
+func (sl *pick) hasNewExtras() bool { return sl.now != nil && !sl.extras.equal(sl.acked.get().extras) }
 
 // readExtras applies the end of an update to r.changes, and returns by how much that changes the hash.
 func (r *Receiver) readExtras(in *reader, tick game.Tick, base []record) (hash uint32) {

@@ -23,6 +23,7 @@ type link struct {
 	receiver       Receiver
 	now            int
 	down, up       []packet
+	last           []byte // update
 	held           []game.Entity
 	mismatches     []game.Tick
 	expectMismatch bool
@@ -59,6 +60,7 @@ func (l *link) send(tick game.Tick, table []game.Entity, extras ...game.Extras) 
 	if len(update) > l.budget {
 		l.t.Fatalf("seed %d: an update of %d bytes, with a budget of %d", l.seed, len(update), l.budget)
 	}
+	l.last = update
 	l.post(&l.down, packet{update: update, truth: table, extras: extras})
 	for ; len(l.down) > 0 && l.down[0].due <= l.now; l.down = l.down[1:] {
 		switch tick, held, err := l.receiver.Decode(l.down[0].update); {

@@ -3,10 +3,10 @@ package replicate
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
-	"github.com/tickmesh/tickmesh/internal/protocol/entity"
 )
 
 const (
@@ -19,13 +19,12 @@ const (
 
 // Sender makes the updates for one player.
 type Sender struct {
-	reckoning     game.Reckoning
-	heartbeat     uint8 // ticks
-	stats         Stats
-	focus         Focus
-	globals       extras
-	globalsEntity game.Entity // what stands for the globals among the entities
-	noExtras      bool
+	reckoning game.Reckoning
+	heartbeat uint8 // ticks
+	stats     Stats
+	focus     Focus
+	globals   extras
+	noExtras  bool
 
 	need    int // see Need
 	blocked int // updates in a row that have had a need
@@ -38,12 +37,9 @@ type Sender struct {
 	ticks    [Window + 1]game.Tick // of the updates from base on, by number
 	lossy    int                   // updates until a loss is forgotten
 
-	slots  []*slot  // by ID
+	slots  []slot   // by ID
 	flight []change // what the updates after base carried, oldest first
-
-	spare, free, picked []*slot
-	scratch, tail       []byte
-	pickedExtras        bool // some of the picked slots have extras, or had
+	work   *Workspace
 }
 
 // Stats counts what a Sender has done.
@@ -55,15 +51,17 @@ type Stats struct {
 }
 
 type change struct {
-	slot   *slot
-	number uint64
-	record record
+	key, number uint64
+	record      *shared
 }
 
 // NewSender returns a sender for a match with this game's Reckoning and length of tick.
 func NewSender(r game.Reckoning, tick time.Duration) *Sender {
-	return &Sender{reckoning: r, heartbeat: heartbeatOf(r, tick)}
+	return &Sender{reckoning: r, heartbeat: heartbeatOf(r, tick), work: new(Workspace)}
 }
+
+// Use has the calls from now on work in w, and not in the sender's own. Nobody else may use w during one of them.
+func (s *Sender) Use(w *Workspace) { s.work = w }
 
 func heartbeatOf(r game.Reckoning, tick time.Duration) uint8 {
 	return uint8(min(max(cmp.Or(r.Heartbeat, defaultHeartbeat)/max(tick, 1), 1), maxHeartbeat))
@@ -108,7 +106,13 @@ func (s *Sender) Stats() Stats { return s.stats }
 // Reset makes the next update the start of a whole state. The receiver needs no notice.
 func (s *Sender) Reset() {
 	s.start, s.base, s.baseHash = s.number, s.number, 0
-	s.free = append(s.free, s.slots...)
+	for i := range s.slots {
+		s.work.replace(&s.slots[i].acked, nil)
+		s.work.replace(&s.slots[i].sent, nil)
+	}
+	for i := range s.flight {
+		s.work.replace(&s.flight[i].record, nil)
+	}
 	s.slots, s.flight = s.slots[:0], s.flight[:0]
 	s.stats.Restarts++
 }
@@ -129,16 +133,22 @@ func (s *Sender) Ack(ack uint64) {
 	done := 0
 	for ; done < len(s.flight) && s.flight[done].number <= s.base; done++ {
 		c := &s.flight[done]
-		if sl := c.slot; missed>>(s.base-c.number)&1 == 0 {
+		if sl := s.slot(c.key); missed>>(s.base-c.number)&1 == 0 {
 			s.baseHash += c.record.hash() - sl.acked.hash()
-			sl.acked = c.record
+			s.work.replace(&sl.acked, c.record)
 			sl.unsure = sl.unsure && c.number < sl.changedIn
 		} else {
 			sl.lost = sl.lost || c.number == sl.sentIn
 			s.lossy = lossMemory
+			s.work.replace(&c.record, nil)
 		}
 	}
 	s.flight = slices.Delete(s.flight, 0, done)
+}
+
+// slot finds that of a change in flight, which always has one.
+func (s *Sender) slot(key uint64) *slot {
+	return &s.slots[sort.Search(len(s.slots), func(i int) bool { return s.slots[i].key >= key })]
 }
 
 // Append appends the next update, of at most budget bytes, for the player in a seat, or for a
@@ -166,29 +176,26 @@ func (s *Sender) Append(dst []byte, tick game.Tick, table []game.Entity, seat ga
 	s.writeHeader(&header)
 	limit := 8*(len(dst)+budget) - trailerBits
 	// The trial goes to scratch, so that dst is never written past the budget.
-	trial := writer{out: s.scratch[:0]}
-	if s.writeRecords(&trial, limit-header.len()) && (!s.pickedExtras || s.extrasBits(s.picked) <= limit-header.len()-trial.len()) {
+	trial := writer{out: s.work.scratch[:0]}
+	if s.writeRecords(&trial, limit-header.len()) && (!s.work.pickedExtras || s.extrasBits(s.work.picked) <= limit-header.len()-trial.len()) {
 		s.need, s.blocked = 0, 0
 	} else {
-		s.scratch = trial.out
+		s.work.scratch = trial.out
 		s.choose(limit-header.len(), budget)
-		trial = writer{out: s.scratch[:0]}
+		trial = writer{out: s.work.scratch[:0]}
 		s.writeRecords(&trial, limit)
 	}
-	s.scratch = trial.out
+	s.work.scratch = trial.out
 	w := header
-	for _, b := range trial.out {
-		w.bits(uint64(b), 8)
-	}
-	w.bits(trial.pending, trial.n)
+	w.append(&trial)
 	w.golomb(0, 3)
 	w.bits(uint64(s.commit()+uint32(tick)), 32)
-	if s.pickedExtras {
-		writeExtras(&w, s.picked)
+	if s.work.pickedExtras {
+		writeExtras(&w, s.work.picked)
 	}
 	out := w.finish()
 	s.stats.Updates++
-	s.stats.Entities += uint64(len(s.picked))
+	s.stats.Entities += uint64(len(s.work.picked))
 	s.stats.Bytes += uint64(len(out) - len(dst))
 	return out
 }
@@ -214,7 +221,7 @@ func (s *Sender) writeHeader(w *writer) {
 // writeRecords writes the picked slots, and gives up once they pass a number of bits.
 func (s *Sender) writeRecords(w *writer, room int) bool {
 	var after uint64 // the last ID, plus 1
-	for _, sl := range s.picked {
+	for _, sl := range s.work.picked {
 		s.writeSlot(w, sl, after)
 		if w.len() > room {
 			return false
@@ -224,39 +231,37 @@ func (s *Sender) writeRecords(w *writer, room int) bool {
 	return true
 }
 
-func (s *Sender) writeSlot(w *writer, sl *slot, after uint64) {
+func (s *Sender) writeSlot(w *writer, sl *pick, after uint64) {
 	if sl.key == globalsKey { // they have only extras
 		return
 	}
 	w.golomb(sl.key+1-after, 3)
-	var base entity.Values
-	sl.acked.at(&base, s.tick, s.maxAge())
-	writeRecord(w, &base, sl.now)
+	s.work.write(w, sl.acked, s.work.intern(sl, s.tick), s.maxAge())
 }
 
 // extrasBits returns what the extras of some slots take.
-func (s *Sender) extrasBits(slots []*slot) int {
-	w := writer{out: s.tail[:0]}
+func (s *Sender) extrasBits(slots []*pick) int {
+	w := writer{out: s.work.tail[:0]}
 	writeExtras(&w, slots)
-	s.tail = w.out
+	s.work.tail = w.out
 	return w.len()
 }
 
 // commit notes that the picked slots are on their way, and returns the hash of the base with them.
 func (s *Sender) commit() uint32 {
 	hash := s.baseHash
-	for _, sl := range s.picked {
-		sl.sent = (record{})
-		if sl.now != nil {
-			sl.sent.key, sl.sent.tick, sl.sent.live, sl.sent.extras = sl.key, s.tick, true, sl.extras
-			sl.sent.values.Load(sl.now)
-		}
+	for _, sl := range s.work.picked {
+		s.work.replace(&sl.sent, s.work.intern(sl, s.tick))
+		sl.record, sl.extras = nil, sl.sent.get().extras
 		if sl.due {
 			sl.changedIn, sl.unsure = s.number, true
 		}
 		sl.sentIn, sl.lost, sl.waited = s.number, false, 0
 		hash += sl.sent.hash() - sl.acked.hash()
-		s.flight = append(s.flight, change{sl, s.number, sl.sent})
+		s.flight = append(s.flight, change{sl.key, s.number, sl.sent.hold()})
+	}
+	for i := range s.work.picks { // some were tried, and found no room
+		s.work.replace(&s.work.picks[i].record, nil)
 	}
 	return hash
 }

@@ -28,33 +28,39 @@ const (
 
 // slot is what a sender knows about one ID.
 type slot struct {
-	key   uint64 // the ID, or globalsKey
-	acked record // what the base has
-	sent  record // what the player has if the last update with this ID arrives
+	key    uint64  // the ID, or globalsKey
+	acked  *shared // what the base has
+	sent   *shared // what the player has if the last update with this ID arrives
+	extras *extras // the latest that the player may have
 
 	sentIn    uint64 // that update
 	changedIn uint64 // the last that had news of it, and not a repeat
+	waited    uint64 // its weight, summed over the updates that it has been due
 	unsure    bool   // nothing from changedIn on is acknowledged
 	lost      bool   // sentIn was missed
-	waited    uint64 // its weight, summed over the updates that it has been due
+}
 
-	// For the update that is being made.
-	now    *game.Entity // nil if it is gone or hidden
-	extras *extras      // those of now that the player may have
-	due    bool
-	rank   uint64
+// A pick is a slot that is worth sending in the update that is being made.
+type pick struct {
+	*slot
+	index    int          // of the slot
+	now      *game.Entity // nil if it is gone or hidden
+	record   *shared      // of now, once it has been needed
+	rank     uint64
+	due, own bool
 }
 
 // survey brings the slots in line with the table, and picks all that are worth sending. This is the
 // only place that reads the table and its extras, so what it skips as hidden or private cannot reach the bytes.
 func (s *Sender) survey(table []game.Entity, list []game.Extras, seat game.Seat) {
-	old := s.slots
-	s.slots, s.spare, s.picked, s.pickedExtras = s.spare[:0], s.slots, s.picked[:0], false
-	var globals *slot
+	w, old := s.work, s.slots
+	w.slots, w.picks, w.picked, w.pickedExtras = w.slots[:0], w.picks[:0], w.picked[:0], false
+	w.touch(old)
+	var fresh slot
+	globals := slot{key: globalsKey}
+	hasGlobals := !s.noExtras && s.globals != (extras{})
 	if n := len(old) - 1; n >= 0 && old[n].key == globalsKey {
-		old, globals = old[:n], old[n]
-	} else if !s.noExtras && s.globals != (extras{}) {
-		globals = s.newSlot(globalsKey)
+		old, globals, hasGlobals = old[:n], old[n], true
 	}
 	for i := range table {
 		e := &table[i]
@@ -62,13 +68,13 @@ func (s *Sender) survey(table []game.Entity, list []game.Extras, seat game.Seat)
 			continue
 		}
 		for ; len(old) > 0 && old[0].key < uint64(e.ID); old = old[1:] {
-			s.consider(old[0], nil, false)
+			s.consider(&old[0], nil, false)
 		}
-		var sl *slot
+		sl := &fresh
 		if len(old) > 0 && old[0].key == uint64(e.ID) {
-			sl, old = old[0], old[1:]
+			sl, old = &old[0], old[1:]
 		} else {
-			sl = s.newSlot(uint64(e.ID))
+			fresh = slot{key: uint64(e.ID)}
 		}
 		for len(list) > 0 && list[0].ID < e.ID {
 			list = list[1:]
@@ -82,74 +88,77 @@ func (s *Sender) survey(table []game.Entity, list []game.Extras, seat game.Seat)
 		}
 		s.consider(sl, e, e.AvatarOf(seat))
 	}
-	for _, sl := range old {
-		s.consider(sl, nil, false)
+	for i := range old {
+		s.consider(&old[i], nil, false)
 	}
-	if globals != nil {
-		globals.extras, s.globalsEntity = globals.extras.replace(s.globals), game.Entity{Everywhere: true, Priority: globalsPriority}
-		if !globals.sent.live {
-			s.globalsEntity.Priority = math.MaxUint8
+	if hasGlobals {
+		globals.extras, s.work.globalsEntity = globals.extras.replace(s.globals), game.Entity{Everywhere: true, Priority: globalsPriority}
+		if globals.sent == nil {
+			s.work.globalsEntity.Priority = math.MaxUint8
 		}
-		s.consider(globals, &s.globalsEntity, false)
+		s.consider(&globals, &s.work.globalsEntity, false)
+	}
+	if n := len(w.slots); n > cap(s.slots) { // append would leave up to half of each player's unused
+		s.slots = make([]slot, 0, n+n/4+2)
+	}
+	s.slots = append(s.slots[:0], w.slots...)
+	for i := range w.picks {
+		p := &w.picks[i]
+		p.slot, w.picked = &s.slots[p.index], append(w.picked, p)
 	}
 }
 
-func (s *Sender) newSlot(key uint64) *slot {
-	if len(s.free) == 0 {
-		return &slot{key: key}
-	}
-	sl := s.free[len(s.free)-1]
-	s.free, *sl = s.free[:len(s.free)-1], slot{key: key}
-	return sl
-}
-
+// consider copies a slot to the workspace's, unless it is needed no more, and perhaps picks it.
 func (s *Sender) consider(sl *slot, e *game.Entity, own bool) {
-	sl.now = e
+	var due bool
+	sent := sl.sent.get()
 	weight := uint64(goneWeight)
 	if e != nil {
 		weight = uint64(e.Priority) + 1
 		// The far ones take their turns in different updates, so that packets stay even.
 		f := &s.focus
 		far := f.Every > 1 && !e.Everywhere && entity.Distance(e.Pos, f.Centre) > int64(f.Near)
-		rests := far && (s.number+uint64(e.ID))%f.Every != 0 && s.tick-sl.sent.tick < game.Tick(s.heartbeat)*3/2
-		sl.due = sl.lost || !sl.sent.live || !rests && (!sl.extras.equal(sl.sent.extras) || s.strayed(&sl.sent, e, own))
+		rests := far && (s.number+uint64(e.ID))%f.Every != 0 && s.tick-sent.tick < game.Tick(s.heartbeat)*3/2
+		due = sl.lost || sl.sent == nil || !rests && (!sl.extras.equal(sent.extras) || s.strayed(sent, e, own))
 		if f.Every > 1 && !far {
 			weight = min(weight*nearWeight, goneWeight-1)
 		}
-	} else if sl.due = sl.lost || sl.sent.live; !sl.due && sl.sentIn <= s.base {
-		s.free = append(s.free, sl)
+	} else if due = sl.lost || sl.sent != nil; !due && sl.sentIn <= s.base {
+		s.work.replace(&sl.acked, nil)
 		return
 	}
-	s.slots = append(s.slots, sl)
 
 	// The avatar is repeated until it is acknowledged, so it is exact in whichever update arrives.
 	repeat := sl.unsure && (own || s.whole() || s.lossy > 0 && sl.sentIn == sl.changedIn)
-	if !sl.due && !repeat {
-		return
+	w := s.work
+	if due || repeat {
+		p := pick{index: len(w.slots), now: e, due: due, own: own}
+		if due {
+			sl.waited += weight
+			p.rank = sl.waited
+		}
+		if own {
+			p.rank = math.MaxUint64
+		}
+		w.picks = append(w.picks, p)
+		w.pickedExtras = w.pickedExtras || sl.extras != nil || sl.acked.get().extras != nil || sl.key == globalsKey
 	}
-	sl.rank = 0
-	if sl.due {
-		sl.waited += weight
-		sl.rank = sl.waited
-	}
-	if own {
-		sl.rank = math.MaxUint64
-	}
-	s.picked = append(s.picked, sl)
-	s.pickedExtras = s.pickedExtras || sl.extras != nil || sl.acked.extras != nil || sl.key == globalsKey
+	w.slots = append(w.slots, *sl)
 }
 
-// strayed reports whether the player's dead reckoning from a record has gone too far from e.
+// strayed reports whether the player's dead reckoning from a live record has gone too far from e.
 func (s *Sender) strayed(r *record, e *game.Entity, exact bool) bool {
-	var v entity.Values
-	r.at(&v, s.tick, s.maxAge())
-	if [game.EntityFields]int32(v[entity.Field0:]) != e.Fields || uint8(v[entity.Teleports]) != e.Teleports ||
+	v := &r.values
+	if *(*[game.EntityFields]int32)(v[entity.Field0:]) != e.Fields || uint8(v[entity.Teleports]) != e.Teleports ||
 		uint16(v[entity.Kind]) != e.Kind || game.Seat(v[entity.Owner]) != e.Owner || (v[entity.Avatar] != 0) != e.Avatar {
 		return true
 	}
-	pos := game.Vec{X: v[entity.X], Y: v[entity.Y], Z: v[entity.Z]}
-	vel := game.Vec{X: v[entity.VelX], Y: v[entity.VelY], Z: v[entity.VelZ]}
+	t := int32(min(s.tick-r.tick, game.Tick(s.maxAge())))
+	var pos, vel game.Vec
 	acc := game.Vec{X: v[entity.AccX], Y: v[entity.AccY], Z: v[entity.AccZ]}
+	pos.X, vel.X = coast(v[entity.X], v[entity.VelX], acc.X, t)
+	pos.Y, vel.Y = coast(v[entity.Y], v[entity.VelY], acc.Y, t)
+	pos.Z, vel.Z = coast(v[entity.Z], v[entity.VelZ], acc.Z, t)
 	angle := game.Angle(v[entity.Angle])
 	beat := s.tick-r.tick >= game.Tick(s.heartbeat)
 	if beat && (vel != game.Vec{} || acc != game.Vec{}) {
@@ -165,23 +174,23 @@ func (s *Sender) strayed(r *record, e *game.Entity, exact bool) bool {
 // choose cuts the picked slots down to those of the highest rank that fit a number of bits, which is what
 // a budget leaves for them. It sets the need.
 func (s *Sender) choose(room, budget int) {
-	slices.SortFunc(s.picked, func(a, b *slot) int { return cmp.Or(cmp.Compare(b.rank, a.rank), cmp.Compare(a.key, b.key)) })
+	slices.SortFunc(s.work.picked, func(a, b *pick) int { return cmp.Or(cmp.Compare(b.rank, a.rank), cmp.Compare(a.key, b.key)) })
 	urgent := 1 // how many must get in: the avatar, and what has waited longest
-	if len(s.picked) > 1 && s.picked[0].rank == math.MaxUint64 && s.picked[1].due {
+	if len(s.work.picked) > 1 && s.work.picked[0].rank == math.MaxUint64 && s.work.picked[1].due {
 		urgent = 2
 		if s.blocked >= patience && budget >= MaxUpdate {
-			s.picked[0], s.picked[1], urgent = s.picked[1], s.picked[0], 1
+			s.work.picked[0], s.work.picked[1], urgent = s.work.picked[1], s.work.picked[0], 1
 		}
 	}
 	const maxMisses = 8 // by then the update is as good as full
-	chosen, misses, lacking := s.picked[:0], 0, -room
-	for i, sl := range s.picked {
+	chosen, misses, lacking := s.work.picked[:0], 0, -room
+	for i, sl := range s.work.picked {
 		// An ID costs most when it is the first, so this never counts too little.
-		w := writer{out: s.scratch[:0]}
+		w := writer{out: s.work.scratch[:0]}
 		s.writeSlot(&w, sl, 0)
 		size := w.len()
-		if s.pickedExtras {
-			size += s.extrasBits(s.picked[i : i+1])
+		if s.work.pickedExtras {
+			size += s.extrasBits(s.work.picked[i : i+1])
 		}
 		if i < urgent {
 			lacking += size
@@ -197,6 +206,6 @@ func (s *Sender) choose(room, budget int) {
 	} else {
 		s.need, s.blocked = 0, 0
 	}
-	slices.SortFunc(chosen, func(a, b *slot) int { return cmp.Compare(a.key, b.key) })
-	s.picked = chosen
+	slices.SortFunc(chosen, func(a, b *pick) int { return cmp.Compare(a.key, b.key) })
+	s.work.picked = chosen
 }

@@ -104,14 +104,13 @@ func (r *record) at(v *entity.Values, tick game.Tick, maxAge uint8) {
 	}
 	*v = r.values
 	t := int32(min(tick-r.tick, game.Tick(maxAge)))
-	sum := t * (t + 1) / 2
-	v[entity.X] += v[entity.VelX]*t + v[entity.AccX]*sum
-	v[entity.Y] += v[entity.VelY]*t + v[entity.AccY]*sum
-	v[entity.Z] += v[entity.VelZ]*t + v[entity.AccZ]*sum
-	v[entity.VelX] += v[entity.AccX] * t
-	v[entity.VelY] += v[entity.AccY] * t
-	v[entity.VelZ] += v[entity.AccZ] * t
+	v[entity.X], v[entity.VelX] = coast(v[entity.X], v[entity.VelX], v[entity.AccX], t)
+	v[entity.Y], v[entity.VelY] = coast(v[entity.Y], v[entity.VelY], v[entity.AccY], t)
+	v[entity.Z], v[entity.VelZ] = coast(v[entity.Z], v[entity.VelZ], v[entity.AccZ], t)
 }
+
+// coast returns a position and a velocity after t ticks.
+func coast(pos, vel, acc, t int32) (_, _ int32) { return pos + vel*t + acc*(t*(t+1)/2), vel + acc*t }
 
 func mix(h, x uint32) uint32 { return bits.RotateLeft32((h^x)*0x9E3779B1, 15) }
 
@@ -130,14 +129,13 @@ func (r *record) hash() uint32 {
 	return h
 }
 
-// writeRecord writes what follows a record's ID. A nil entity is gone.
-func writeRecord(w *writer, base *entity.Values, e *game.Entity) {
-	w.flag(e == nil)
-	if e == nil {
+// writeRecord writes what follows a record's ID. Without values, the entity is gone.
+func writeRecord(w *writer, base, now *entity.Values) {
+	w.flag(now == nil)
+	if now == nil {
 		return
 	}
-	var diff entity.Values
-	diff.Load(e)
+	diff := *now
 	var mask uint64
 	for i := range sentValues {
 		diff[i] -= base[i]

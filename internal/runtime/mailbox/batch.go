@@ -34,6 +34,8 @@ type batch struct {
 
 	mu          sync.Mutex
 	held, spare packetList
+
+	memory workingSets
 }
 
 // A packetList has its payloads side by side.
@@ -56,6 +58,7 @@ func (m *Mailbox) JoinBatch(name string) {
 	}
 	b.members++
 	m.batch.Store(b)
+	m.describeAt = 0
 }
 
 func (m *Mailbox) leaveBatch() {
@@ -63,6 +66,7 @@ func (m *Mailbox) leaveBatch() {
 	if b == nil {
 		return
 	}
+	b.memory.remove(m)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	b.members--
@@ -81,6 +85,7 @@ func (m *Mailbox) HoldBatch(until time.Duration) {
 // DeliverBatch delivers the packets that wait. Call it from outside the actor, so that their receivers find it idle.
 func (m *Mailbox) DeliverBatch() {
 	if b := m.batch.Load(); b != nil {
+		b.memory.fetch()
 		b.deliver()
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -45,16 +46,18 @@ func Never(any) bool { return false }
 // Mailbox takes the place of protoactor's, which has no bound that refuses, and which queues and allocates even for an
 // idle actor. A sender never runs another's message, so the goroutine that reads the socket is never caught in a tick.
 type Mailbox struct {
-	mu        sync.Mutex
-	started   bool   // protoactor lets senders find an actor before it is made, so their messages wait
-	busy      bool   // a goroutine has the actor, or is on its way to it
-	suspended bool   // the actor has failed, and waits for its supervisor
-	stopping  bool   // it has been told to stop
-	abandoned bool   // the watchdog has given it up
-	turns     uint32 // odd while the actor is in a message
-	inline    func(message any) bool
-	invoker   actor.MessageInvoker
-	batch     atomic.Pointer[batch]
+	mu         sync.Mutex
+	started    bool   // protoactor lets senders find an actor before it is made, so their messages wait
+	busy       bool   // a goroutine has the actor, or is on its way to it
+	suspended  bool   // the actor has failed, and waits for its supervisor
+	stopping   bool   // it has been told to stop
+	abandoned  bool   // the watchdog has given it up
+	turns      uint32 // odd while the actor is in a message
+	inline     func(message any) bool
+	invoker    actor.MessageInvoker
+	batch      atomic.Pointer[batch]
+	describeAt time.Duration // only the actor uses it
+	props      *actor.Props
 
 	system, user []any
 	dispatcher   *Dispatcher
@@ -73,7 +76,8 @@ func (d *Dispatcher) New(queue string, inline func(message any) bool) *Mailbox {
 // Props describes an actor that has this mailbox. It can be spawned once.
 func (m *Mailbox) Props(produce actor.Producer, options ...actor.PropsOption) *actor.Props {
 	options = append(options, actor.WithMailbox(func() actor.Mailbox { return m }))
-	return actor.PropsFromProducer(produce, options...)
+	m.props = actor.PropsFromProducer(produce, options...)
+	return m.props
 }
 
 // Address is a way to send to an actor of the same node, for messages that come with every tick. It saves the three

@@ -14,7 +14,6 @@ const sequenceShare = 1 << 32
 type Conn struct {
 	ClientID uint64
 	Addr     netip.AddrPort
-	UserData [UserDataSize]byte
 	// Owner is for the caller; the server never touches it.
 	Owner any
 
@@ -33,6 +32,8 @@ type Conn struct {
 	window        window
 	heard, sentAt time.Duration
 	sweptSequence uint64
+
+	UserData [UserDataSize]byte // last, since no packet needs it
 }
 
 // Send sends a payload of 1 to MaxPayload bytes, and does not keep it. Any
@@ -55,6 +56,14 @@ func (c *Conn) Send(payload []byte) {
 // Close ends the connection. The next Sweep tells the client, which gives a
 // last payload a head start. It is safe from any goroutine, and to repeat.
 func (c *Conn) Close() { c.closed.Store(true) }
+
+// WorkingSet lists what Send uses, for a caller that prefetches it.
+func (c *Conn) WorkingSet(add func(pointer any)) {
+	add(&c.out)
+	add(&c.sequence)
+	add(&c.Addr)
+	add(c.out.aead)
+}
 
 func (c *Conn) keepAlive() {
 	var body [keepAliveSize]byte
