@@ -55,6 +55,8 @@ type Env struct {
 	conn      bus.Conn
 	bus       *bus.Bus
 	frames    *bus.Lane
+	batches   *bus.Lane // of frames for other nodes
+	phases    phases
 	feeds     feedRegistry
 	teams     teamRegistry
 	testLease testLease
@@ -71,7 +73,12 @@ func (e *Env) Open(conn bus.Conn) (stop func()) {
 	e.frames = e.newLane("frames", framesToSend)
 	e.feeds = feedRegistry{env: e, byKey: map[string]*feedEntry{}}
 	e.teams = teamRegistry{env: e, lane: e.newLane("mesh", notesWaiting), bySubject: map[string]*team{}}
-	return remote.Start(e.System, conn, e.bus, e.Log)
+	e.phases.seats = map[phase]int{}
+	stopBatches, stopRemote := e.openFrameBatches(), remote.Start(e.System, conn, e.bus, e.Log)
+	return func() {
+		stopRemote()
+		stopBatches()
+	}
 }
 
 func (e *Env) newLane(queue string, limit bus.Limit) *bus.Lane {

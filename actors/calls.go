@@ -10,7 +10,6 @@ import (
 	"github.com/tickmesh/tickmesh/cluster/journalwriter"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
-	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -23,6 +22,7 @@ type callQueue struct {
 	env    *Env
 	master *master.Master
 	writer *journalwriter.Writer
+	origin func(earliest time.Duration) time.Duration // of a match that is started
 
 	waiting []*pendingCall
 	traces  map[uint32]*pb.Call // by tick, of answered commands whose key events may still be in the outbox
@@ -72,7 +72,7 @@ func (q *callQueue) apply(now time.Duration, call *pendingCall) (refused *pb.Ref
 	case *pb.Call_Party:
 		call.mark, refused = m.Players.Hold(now, body.Party)
 	case *pb.Call_Start:
-		call.mark, refused = m.StartEarly(scheduler.Align(now + m.Review(now).Lead))
+		call.mark, refused = m.StartEarly(q.origin(now + m.Review(now).Lead))
 	case *pb.Call_Expect:
 		refused = m.Players.Expect(now, body.Expect)
 	case *pb.Call_Command:

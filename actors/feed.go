@@ -3,11 +3,11 @@ package actors
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
 	"github.com/tickmesh/tickmesh/internal/runtime/mailbox"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -23,6 +23,8 @@ type (
 	unfollow struct{ peer *actor.PID }
 	// zoneStarted comes from a zone that has started on this node.
 	zoneStarted struct{}
+	// zoneStopped comes from a zone that has been sending its frames directly.
+	zoneStopped struct{}
 	// zoneMoved says that the directory has another entry for the zone. The feed passes it on to its peers.
 	zoneMoved struct{}
 )
@@ -33,12 +35,13 @@ type feedRestarted struct{}
 // A feed is the actor that hands one zone's frames to this node's peers. It also answers for a
 // match that is over, from its journal.
 type feed struct {
-	env         *Env
-	key         string
-	serial      uint64
-	followers   []follow
-	entities    bool // some follower needs them
-	unsubscribe func()
+	env       *Env
+	key       string
+	serial    uint64
+	followers []follow
+	entities  bool // some follower needs them
+	source    frameSource
+	uplinks   uplinkClock
 
 	decoder gateway.FrameDecoder
 	status  *pb.Status // of the last frame from the bus
@@ -49,25 +52,33 @@ type feed struct {
 }
 
 func newFeed(life context.Context, env *Env, key, zone string, serial uint64) *actor.Props {
-	return env.mailboxes.New("feed", mailbox.Always).Props(func() actor.Actor {
-		return &feed{env: env, key: key, serial: serial, decoder: gateway.FrameDecoder{Zone: zone}, end: endCheck{env: env, life: life, key: key}}
+	inbox := env.mailboxes.New("feed", mailbox.Always)
+	return inbox.Props(func() actor.Actor {
+		return &feed{env: env, key: key, serial: serial, source: frameSource{env: env, key: key}, uplinks: uplinkClock{mailbox: inbox},
+			decoder: gateway.FrameDecoder{Zone: zone}, end: endCheck{env: env, life: life, key: key}}
 	})
 }
 
 func (f *feed) Receive(c actor.Context) {
 	switch m := c.Message().(type) {
 	case *sharedFrame:
-		f.forward(m)
+		f.forward(c, m)
 	case follow:
 		f.remove(m.peer)
 		f.followers = append(f.followers, m)
 		f.tellLocalZone(c)
+		f.source.need(c, f.entities)
 	case unfollow:
 		f.remove(m.peer)
 		f.tellLocalZone(c)
 	case zoneStarted:
 		f.tellLocalZone(c)
+	case zoneStopped:
+		f.source.subscribe()
+	case feedSilent:
+		f.source.checkSilence(f.env.Scheduler.Now())
 	case zoneMoved:
+		f.source.checkDirectory()
 		f.tellPeers(m)
 	case *pb.Attach:
 		f.end.ask(c, m, false)
@@ -76,26 +87,18 @@ func (f *feed) Receive(c actor.Context) {
 	case endChecked:
 		f.end.answer(c, m)
 	case *actor.Started:
-		f.subscribe(c.Self())
+		f.uplinks.start(f.env.Scheduler, f.key)
+		f.source.start(c.Self())
 	case *actor.Restarting:
-		f.unsubscribe()
+		f.source.stop()
+		f.uplinks.stop()
 		f.tellPeers(feedRestarted{})
 	case *actor.Stopping:
-		f.unsubscribe()
+		f.source.stop()
+		f.uplinks.stop()
 		f.followers = nil
 		f.tellLocalZone(c)
 	}
-}
-
-// subscribe has the zone's frames come over the bus, for whenever it runs on another node.
-func (f *feed) subscribe(self *actor.PID) {
-	env := f.env
-	f.unsubscribe = env.bus.Subscribe(protocol.StateSubject(protocol.SplitKey(f.key)), framesToReceive, func(encoded []byte) {
-		if len(encoded) > 0 {
-			env.System.Root.Send(self, newSharedFrame(encoded))
-			env.Scheduler.Flush()
-		}
-	})
 }
 
 // tellLocalZone says what the followers need. If the zone is not on this node, nobody hears it.
@@ -119,11 +122,18 @@ func (f *feed) remove(peer *actor.PID) {
 	f.end.forget(peer)
 }
 
-func (f *feed) forward(frame *sharedFrame) {
-	fresh, err := f.decode(frame)
+func (f *feed) forward(c actor.Context, frame *sharedFrame) {
+	now := f.env.Scheduler.Now()
+	fresh, err := f.decode(now, frame)
 	if err != nil {
 		f.env.Log.Warn("a frame cannot be read", "match", f.key, "error", err)
-	} else if fresh {
+	} else {
+		f.source.took(c, now, frame, f.entities)
+	}
+	if fresh && frame.batched {
+		f.uplinks.hold(now, frame)
+	}
+	if fresh {
 		frame.holders.Add(int32(len(f.followers)))
 		for _, p := range f.followers {
 			p.inbox.Send(frame)
@@ -132,7 +142,7 @@ func (f *feed) forward(frame *sharedFrame) {
 	frame.release()
 }
 
-func (f *feed) decode(frame *sharedFrame) (fresh bool, err error) {
+func (f *feed) decode(now time.Duration, frame *sharedFrame) (fresh bool, err error) {
 	if frame.encoded != nil {
 		// The status seldom changes, so it is read into a spare one, and the last is used again.
 		f.pace, f.next = pb.Pace{}, pb.Status{Pace: &f.pace}
@@ -145,5 +155,5 @@ func (f *feed) decode(frame *sharedFrame) (fresh bool, err error) {
 		}
 		frame.message.Status = f.status
 	}
-	return f.decoder.AcceptInto(f.env.Scheduler.Now(), &frame.message, f.entities, &frame.decoded)
+	return f.decoder.AcceptInto(now, &frame.message, f.entities, &frame.decoded)
 }

@@ -3,6 +3,7 @@ package actors
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -16,12 +17,12 @@ import (
 var (
 	// framesToSend of a node's wait for NATS.
 	framesToSend = bus.Limit{Messages: 8192, Bytes: 4 * protocol.MaxMessage}
-	// framesToReceive of one zone's wait for a feed.
+	// framesToReceive wait on one subscription: a zone's own subject, or an inbox for batches.
 	framesToReceive = bus.Limit{Messages: 512, Bytes: protocol.MaxMessage}
 )
 
 // QueuedFrames counts the frames that wait for NATS.
-func (e *Env) QueuedFrames() int { return e.frames.Len() }
+func (e *Env) QueuedFrames() int { return e.frames.Len() + e.batches.Len() }
 
 // A sharedFrame goes from a zone or the bus to a feed, and on to its peers. The last to be done with it
 // puts it back in the pool. One that a peer keeps, or a mailbox refuses, is left to the collector.
@@ -30,13 +31,16 @@ type sharedFrame struct {
 	decoded gateway.DecodedFrame
 	encoded []byte // if it comes from the bus; message then points into it
 	holders atomic.Int32
+
+	batched          bool          // it has come straight from another node
+	nextTick, sendBy time.Duration // if not zero, the zone's next tick, and when packets must leave here for it
 }
 
 var sharedFrames = sync.Pool{New: func() any { return new(sharedFrame) }}
 
 func newSharedFrame(encoded []byte) *sharedFrame {
 	f := sharedFrames.Get().(*sharedFrame)
-	f.encoded = encoded
+	f.encoded, f.batched, f.nextTick, f.sendBy = encoded, false, 0, 0
 	f.holders.Store(1)
 	return f
 }
@@ -61,17 +65,20 @@ type feedSubscription struct {
 	entities bool
 }
 
-// A framePublisher is the part of a zone that sends its frames: to the node's own feed, and over the bus.
+// A framePublisher is the part of a zone that sends its frames: to the node's own feed, to the nodes that
+// watch it, and on its subject.
 type framePublisher struct {
 	lane    *bus.Lane
 	subject string
 	heard   func() bool // spares the usual match, whose players are all on its own node, the cost of publishing
 	local   feedSubscription
+	remote  watchers
 }
 
 func newFramePublisher(env *Env, key string) framePublisher {
 	subject := protocol.StateSubject(protocol.SplitKey(key))
-	return framePublisher{lane: env.frames, subject: subject, heard: env.bus.Interest(subject)}
+	return framePublisher{lane: env.frames, subject: subject, heard: env.bus.Interest(subject),
+		remote: watchers{lane: env.batches, self: env.Self, entry: pb.BatchedFrame{Zone: key}}}
 }
 
 // subscribe ignores a feed that has been replaced, whose last message may come after its successor's first.
@@ -81,10 +88,16 @@ func (p *framePublisher) subscribe(s feedSubscription) {
 	}
 }
 
-func (p *framePublisher) publish(c actor.Context, f *sharedFrame, heard bool) {
+// watched reports whether anybody beyond this node takes the frames.
+func (p *framePublisher) watched() bool { return len(p.remote.nodes) > 0 || p.heard() }
+
+// publish is given the zone's next tick, if its players' packets can wait for that.
+func (p *framePublisher) publish(c actor.Context, f *sharedFrame, heard bool, nextTick time.Duration) {
+	f.message.Watchable = true
 	if heard {
 		p.lane.Publish(p.subject, &f.message)
 	}
+	p.remote.send(&f.message, nextTick)
 	if p.local.feed != nil {
 		f.holders.Add(1)
 		c.Send(p.local.feed, f)

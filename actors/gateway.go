@@ -11,6 +11,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/runtime/mailbox"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -18,6 +19,13 @@ import (
 // maxConnections is how many one pass may have on a node; past it, the oldest is closed. Every
 // connection brings spare tokens, so without this one player could fill the node.
 const maxConnections = 4
+
+const (
+	// movesPerSecond spreads the Welcomes out that follow when many zones change nodes at once.
+	movesPerSecond = 200
+	// askAgainAfter is how long a node that does not take players is not asked about.
+	askAgainAfter = time.Second
+)
 
 // Conn is a player's connection, over any transport. Both methods are safe from any goroutine, and
 // neither blocks.
@@ -27,24 +35,39 @@ type Conn interface {
 	Close()
 }
 
-// SpareTokens mints the tokens that a player keeps for when this node fails, and says where a browser can use them.
-// Owner is the node that runs the player's zone, if that is known.
-type SpareTokens func(pass protocol.Pass, owner string) (tokens [][]byte, websockets []string)
+// Tokens is what lets a player change nodes.
+type Tokens interface {
+	// Spares mints the tokens that a player keeps for that, and says where a browser can use them. Owner is the node
+	// that runs the player's zone, if that is known. Those of a player who is returning lead back to this node.
+	Spares(pass protocol.Pass, owner string, returning bool) (tokens [][]byte, websockets []string)
+	// Accepts reports whether another node takes players, at an address of its own.
+	Accepts(node string, websocket bool) bool
+}
 
 // Gateway is where the transports meet the actors: it gives each of a node's connections a peer actor.
 type Gateway struct {
 	env    *Env
 	life   context.Context
-	spares SpareTokens
+	tokens Tokens
+	via    uint32 // this node, as in a Pass
 
 	mu        sync.Mutex
 	receivers map[protocol.Pass][]*Receiver // oldest first; replaced, never changed
 	count     int
+	moves     protocol.RateLimiter
+	closed    map[destination]bool // since closedAt
+	closedAt  time.Duration
+}
+
+type destination struct {
+	node      string
+	websocket bool
 }
 
 // NewGateway makes a gateway. Its reads of the journal end with ctx.
-func NewGateway(ctx context.Context, env *Env, spares SpareTokens) *Gateway {
-	return &Gateway{env: env, life: ctx, spares: spares, receivers: map[protocol.Pass][]*Receiver{}}
+func NewGateway(ctx context.Context, env *Env, tokens Tokens) *Gateway {
+	return &Gateway{env: env, life: ctx, tokens: tokens, via: protocol.Via(membership.NameOf(env.Self)),
+		receivers: map[protocol.Pass][]*Receiver{}, closed: map[destination]bool{}}
 }
 
 // Receiver takes what a transport receives on one connection to its peer actor.
@@ -59,7 +82,8 @@ type Receiver struct {
 // Connect starts the peer of a connection that has shown a token. If refusal is set, that is all
 // that the player is told.
 func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *Receiver {
-	props, inbox := newPeer(g.life, g.env, g.spares, pass, conn, refusal)
+	props, inbox := newPeer(g, pass, conn, refusal)
+	pass.Via, pass.Moving, pass.Misses = 0, false, 0 // it is the same player
 	peer := g.env.supervisedBy(supervisor{log: g.env.Log}).SpawnPrefix(props, "peer")
 	r := &Receiver{inbox: inbox, peer: peer, gateway: g, pass: pass, conn: conn}
 	g.mu.Lock()
@@ -106,6 +130,29 @@ func (g *Gateway) Feeds() int { return g.env.feeds.len() }
 
 // Resupply gives every player new spare tokens. With move set, they leave for another node.
 func (g *Gateway) Resupply(move bool) { g.tellAll(resupply{move}) }
+
+// beginMove reports whether one more player may go to a node now.
+func (g *Gateway) beginMove(node string, websocket bool) bool {
+	now, to := g.env.Scheduler.Now(), destination{node, websocket}
+	g.mu.Lock()
+	if now-g.closedAt >= askAgainAfter {
+		clear(g.closed)
+		g.closedAt = now
+	}
+	due := !g.closed[to] && g.moves.Take(now, protocol.Rate{PerSecond: movesPerSecond, Burst: movesPerSecond / 4})
+	g.mu.Unlock()
+	if !due {
+		return false
+	}
+	if !g.tokens.Accepts(node, websocket) {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.closed[to] = true
+		return false
+	}
+	g.env.Telemetry.Moves.Add(1)
+	return true
+}
 
 // Shed turns the spectators away, and has players sent only their most urgent entities; or ends that.
 func (g *Gateway) Shed(on bool) { g.tellAll(shed{on}) }

@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"context"
 	"sync"
 	"time"
 
@@ -18,6 +17,8 @@ import (
 type (
 	// resupply has a peer send new spare tokens.
 	resupply struct{ move bool }
+	// moveDue has a peer welcome a player who is moving here.
+	moveDue struct{}
 	// shed says that the node is short of CPU, or no longer is.
 	shed struct{ on bool }
 )
@@ -47,18 +48,20 @@ type peer struct {
 	askedMain *pb.Attach // likewise, for other zones' key events
 	remote    *actor.PID // the last zone on another node that it sent to, which remembers the way there
 	remoteKey string
+	held      bool // the last packet has waited for its zone's tick
 
 	pass      protocol.Pass
 	refusal   *pb.Refusal // decided before the player has spoken
-	spares    SpareTokens
+	gateway   *Gateway
 	sparesVia string     // the node that the player's spare tokens name first
 	mesh      *meshAgent // nil in a match without a mesh
 }
 
-func newPeer(life context.Context, env *Env, spares SpareTokens, pass protocol.Pass, conn Conn, refusal *pb.Refusal) (*actor.Props, mailbox.Address) {
+func newPeer(g *Gateway, pass protocol.Pass, conn Conn, refusal *pb.Refusal) (*actor.Props, mailbox.Address) {
+	env := g.env
 	inbox := env.mailboxes.New("peer", mailbox.Always)
-	p := &peer{env: env, conn: conn, pass: pass, refusal: refusal, spares: spares,
-		feeds: peerFeeds{registry: &env.feeds, life: life, mailbox: inbox, match: pass.Match}}
+	p := &peer{env: env, conn: conn, pass: pass, refusal: refusal, gateway: g,
+		feeds: peerFeeds{registry: &env.feeds, life: g.life, mailbox: inbox, match: pass.Match}}
 	return inbox.Props(func() actor.Actor { return p }), inbox.Address()
 }
 
@@ -89,6 +92,8 @@ func (p *peer) receive(c actor.Context) {
 		p.feeds.followAgain(c)
 	case shed:
 		p.machine.Shed(now, m.on)
+	case moveDue:
+		p.machine.FinishMove(now)
 	case resupply:
 		p.machine.Resupply(now, m.move)
 	case *pb.MeshNote:
@@ -130,6 +135,7 @@ func (p *peer) stop(c actor.Context) {
 }
 
 func (p *peer) receivePacket(now time.Duration, packet *mailbox.Packet) {
+	p.held = packet.Held
 	fresh := p.machine.ReceiveLate(now, packet.Arrived, packet.Payload)
 	if fresh && !packet.Held && p.env.Telemetry.Tracing() { // a wait in a batch is the zone's, and not the peer's
 		p.machine.Admitted(p.env.Scheduler.Now())
@@ -205,8 +211,9 @@ func (p *peer) Uplink(node string, u *protocol.Uplink) {
 	if key := p.feeds.own.key; key != p.remoteKey || node != p.remote.Address {
 		p.remoteKey, p.remote = key, zonePID(node, key)
 	}
-	// The other node's tick does not wait for this one's, so what is bound for it should not either.
-	p.env.Scheduler.Hurry()
+	if !p.held { // then nothing here knows when the other node ticks, so no packet for it should wait
+		p.env.Scheduler.Hurry()
+	}
 	p.context.Request(p.remote, &u.Uplink) // it is encoded before this returns
 }
 
@@ -219,7 +226,21 @@ func (p *peer) Offset(node string) (time.Duration, bool) {
 
 func (p *peer) Spares() ([][]byte, []string) {
 	p.sparesVia = p.owner()
-	return p.spares(p.machine.Pass(), p.sparesVia)
+	return p.gateway.tokens.Spares(p.machine.Pass(), p.sparesVia, p.machine.Returning())
+}
+
+// IsLocal, BeginMove and FinishMoveAt make a peer a gateway.MoveDriver.
+func (p *peer) IsLocal(node string) bool { return node == p.env.Self }
+
+func (p *peer) FinishMoveAt(at time.Duration) {
+	inbox := p.feeds.mailbox.Address()
+	p.env.Scheduler.NewTimer(func() { inbox.Send(moveDue{}) }).Set(at)
+}
+
+// BeginMove waits for the directory to agree, which the tokens go by.
+func (p *peer) BeginMove(node string) bool {
+	_, websocket := p.conn.(interface{ Transport() string })
+	return p.pass.Via != p.gateway.via && p.owner() == node && p.gateway.beginMove(node, websocket)
 }
 
 // OfferedModule and ClientModule make a peer a gateway.ModuleDriver.

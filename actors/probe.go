@@ -21,4 +21,5 @@ type Probe interface {
 type PeerDriver interface {
 	gateway.Driver
 	gateway.MeshDriver
+	gateway.MoveDriver
 }

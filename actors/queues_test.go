@@ -28,12 +28,12 @@ type stalled struct{ scheduler.Scheduler }
 func (stalled) Now() time.Duration { return 0 }
 func (stalled) Go(func())          {}
 
-// openEnv returns an Env with no journal and no directory, and another connection to its NATS.
+// openEnv returns an Env with no journal and an empty directory, and another connection to its NATS.
 func openEnv(t *testing.T, s scheduler.Scheduler) (env *Env, own, other *nats.Conn) {
 	t.Parallel()
 	ns := testkit.ServeNATS(t, &server.Options{DontListen: true})
 	own, other = testkit.DialNATS(t, "", nats.InProcessServer(ns), nats.NoEcho()), testkit.DialNATS(t, "", nats.InProcessServer(ns))
-	env = &Env{Self: membership.Member{Name: "n"}.Address(), Scheduler: s, Log: slog.New(slog.DiscardHandler),
+	env = &Env{Self: membership.Member{Name: "n"}.Address(), Scheduler: s, Directory: new(fakeDirectory), Log: slog.New(slog.DiscardHandler),
 		Telemetry: sure(telemetry.New(t.Context(), telemetry.Config{Node: "n"}))}
 	t.Cleanup(env.Open(bus.NewNATS(own, nil)))
 	return env, own, other
@@ -53,7 +53,7 @@ func TestFramesThatWaitForNATS(t *testing.T) {
 			env, _, _ := openEnv(t, stalled{})
 			frames, f := newFramePublisher(env, "m"), &sharedFrame{message: pb.Frame{Entities: make([]byte, size)}}
 			for range limit + 1 {
-				frames.publish(nil, f, true)
+				frames.publish(nil, f, true, 0)
 			}
 			if shed := shedFrom(env, "frames"); env.QueuedFrames() != limit || shed != "1" {
 				t.Errorf("%d wait, and %s are shed", env.QueuedFrames(), shed)

@@ -30,6 +30,7 @@ const (
 type (
 	tick      struct{}
 	reviewDue struct{}
+	recordDue struct{}
 )
 
 // A zone is the actor of one epoch of one zone. It does what its master says.
@@ -41,13 +42,16 @@ type zone struct {
 	life    context.Context // of its work in the background; once it has ended, the zone starts nothing more
 	cancel  context.CancelFunc
 
-	timer      scheduler.Timer
-	due        time.Duration // when the timer is set for, or -1
-	shown      uint32
-	counted    master.Stats // in the metrics
-	reviewedAt time.Duration
-	reviewing  bool            // a reviewDue is on its way
-	listed     *pb.Description // the directory's entry
+	timer       scheduler.Timer
+	due         time.Duration // when the timer is set for, or -1
+	recordTimer scheduler.Timer
+	recordAt    time.Duration
+	phase       phaseClaim
+	shown       uint32
+	counted     master.Stats // in the metrics
+	reviewedAt  time.Duration
+	reviewing   bool            // a reviewDue is on its way
+	listed      *pb.Description // the directory's entry
 
 	row             *listing.Row
 	ticks, overruns int
@@ -62,22 +66,29 @@ type zone struct {
 
 func newZone(ctx context.Context, env *Env, s matchStart) (*actor.Props, *pb.Description) {
 	key, now := protocol.KeyOf(s.state.Spec), env.Scheduler.Now()
-	m := master.New(s.state, env.Self, s.writer.Epoch(), scheduler.Align(now))
+	frames, claim, first := newFramePublisher(env, key), phaseClaim{phases: &env.phases}, scheduler.Align(now)
+	if spec := s.state.Spec; (s.state.Started || spec.MinPlayers == 0) && (spec.Zone != "" || frames.watched()) {
+		if at := claim.take(first, spec, len(s.state.Roster.GetMembers())); at > first {
+			first = at - protocol.Micros(spec.Tick) // players are waiting, so the first tick is short
+		}
+	}
+	m := master.New(s.state, env.Self, s.writer.Epoch(), first)
 	if s.ending != nil {
 		m.End(s.ending.Reason, s.ending.Detail)
 	} else if s.state.Spec.MinPlayers == 0 {
-		m.Start(scheduler.Align(now))
+		m.Start(first)
 	}
 	life, cancel := context.WithCancel(ctx)
 	z := &zone{
 		env: env, key: key, master: m, mailbox: env.mailboxes.New("zone", senderMayRunZone),
 		life: life, cancel: cancel, due: -1, shown: uint32(s.state.Final), row: s.row,
-		frames:  newFramePublisher(env, key),
+		phase:   claim,
 		journal: newPersistence(life, env, m, s.writer),
 		keys:    commandKeys{env: env, life: life, key: key, master: m, writer: s.writer},
 		calls:   callQueue{env: env, master: m, writer: s.writer},
 		router:  zoneRouter{env: env, life: life, key: key, master: m},
 	}
+	z.frames, z.calls.origin = frames, z.origin
 	m.MayTest, m.MaxRecord = z.keys.mayTest, env.conn.MaxPayload
 	return z.mailbox.Props(func() actor.Actor { return z }), m.Describe(now)
 }
@@ -86,7 +97,7 @@ func newZone(ctx context.Context, env *Env, s matchStart) (*actor.Props, *pb.Des
 // game, and ticks and the store's answers come on goroutines that work for this zone alone.
 func senderMayRunZone(message any) bool {
 	switch actor.UnwrapEnvelopeMessage(message).(type) {
-	case *localUplink, *pb.Uplink, feedSubscription, tick, recordStored, eventsPublished:
+	case *localUplink, *pb.Uplink, feedSubscription, *pb.Watch, tick, recordDue, recordStored, eventsPublished:
 		return true
 	}
 	return false
@@ -105,6 +116,8 @@ func (z *zone) Receive(c actor.Context) {
 		z.afterUplink(c, now, c.Sender(), refusal, changed)
 	case feedSubscription:
 		z.frames.subscribe(m)
+	case *pb.Watch:
+		z.frames.remote.add(now, m)
 	default:
 		z.receiveAlone(c, now)
 		if z.life.Err() == nil {
@@ -150,6 +163,10 @@ func (z *zone) receiveAlone(c actor.Context, now time.Duration) {
 	case *actor.Stopping:
 		z.cancel()
 		z.timer.Stop()
+		z.recordTimer.Stop()
+		z.phase.release()
+		z.frames.remote.stop(now)
+		z.env.feeds.tell(z.key, zoneStopped{})
 		z.master.State.Release()
 		z.calls.redirect(c)
 	}
@@ -163,6 +180,7 @@ func (z *zone) start(c actor.Context, now time.Duration) {
 		inbox.DeliverBatch()
 		root.Send(self, tick{})
 	})
+	z.recordTimer = z.env.Scheduler.NewTimer(func() { root.Send(self, recordDue{}) })
 	z.env.feeds.tell(z.key, zoneStarted{})
 	z.keys.read(c)
 	z.review(now)
@@ -211,6 +229,20 @@ func (z *zone) schedule(now time.Duration) {
 		z.due = due
 		z.timer.Set(due)
 	}
+	// The node's zones append in one burst, whenever each of them ticks, so that the store syncs their records together.
+	if at, ok := z.master.NextRecord(now); ok && at != z.recordAt {
+		z.recordAt = at
+		z.recordTimer.Set(at)
+	}
+}
+
+// origin returns when a match that is waiting should start, at a time or soon after.
+func (z *zone) origin(earliest time.Duration) time.Duration {
+	state, at := &z.master.State, scheduler.Align(earliest)
+	if state.Started || z.phase.seats > 0 || !z.frames.watched() {
+		return at
+	}
+	return z.phase.take(at, state.Spec, len(state.Roster.GetMembers()))
 }
 
 // advance executes the ticks that are due, and publishes their frame.
@@ -221,7 +253,7 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 		z.master.Observer = capture
 	}
 	heard, next := z.frames.heard(), newSharedFrame(nil)
-	z.master.Unwatched = !heard && !z.frames.local.entities
+	z.master.Unwatched = !z.frames.remote.review(now) && !heard && !z.frames.local.entities
 	f := &next.message
 	advanced := z.master.AdvanceInto(now, f)
 	if advanced {
@@ -234,8 +266,12 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 		if z.env.Probe != nil {
 			z.env.Probe.Frame(z.master, f)
 		}
-		z.mailbox.HoldBatch(z.holdUntil(now))
-		z.frames.publish(c, next, heard)
+		hold, nextTick := z.holdUntil(now), time.Duration(0)
+		if hold > 0 {
+			nextTick = z.master.Deadline(now)
+		}
+		z.mailbox.HoldBatch(hold)
+		z.frames.publish(c, next, heard, nextTick)
 		z.calls.noteFrame(f)
 		if fresh > 0 && due >= 0 {
 			z.measure(int(fresh), now-due, done-now)
@@ -267,7 +303,7 @@ func (z *zone) review(now time.Duration) {
 	case verdict.NoShow:
 		z.master.End(protocol.EndNoShow, "too few of its players came")
 	case verdict.CanStart:
-		z.master.Start(scheduler.Align(now + verdict.Lead))
+		z.master.Start(z.origin(now + verdict.Lead))
 	}
 	z.count()
 	z.report(now)

@@ -112,7 +112,7 @@ func New(life context.Context, config Config) (*Core, error) {
 	random := rand.New(randomSource{config.Scheduler})
 	calls := &caller{env: env, cluster: members}
 	tokens := &tokenIssuer{cluster: members, random: random, key: config.TokenKey, wall: config.Wall, entropy: config.Entropy}
-	c.Gateway = actors.NewGateway(c.life, env, tokens.spares)
+	c.Gateway = actors.NewGateway(c.life, env, tokens)
 	c.Load = &Load{env: env, cluster: members, gateway: c.Gateway, name: self.Name, maxMatches: config.MaxMatches, maxPeers: config.MaxPeers}
 	c.Players = &Players{env: env, gateway: c.Gateway, load: c.Load, server: server}
 	c.Matches = &Matches{env: env, cluster: members, calls: calls, random: random}

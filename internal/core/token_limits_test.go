@@ -43,7 +43,7 @@ func TestTheLivesOfTokens(t *testing.T) {
 		return parsed.Expires.Sub(parsed.Created)
 	}
 	seat := sure(n.Seats.tokens.seat(&pb.Description{Spec: &pb.Spec{Match: "m"}}, protocol.Pass{}, ""))
-	spares, _ := n.Seats.tokens.spares(protocol.Pass{Match: "m"}, "")
+	spares, _ := n.Seats.tokens.Spares(protocol.Pass{Match: "m"}, "", false)
 	if first, spare := life(seat.Token), life(spares[0]); first != time.Minute || spare != 10*time.Minute {
 		t.Errorf("a token lives %v, and a spare %v", first, spare)
 	}

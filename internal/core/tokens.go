@@ -6,7 +6,9 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/netip"
+	"net/url"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/tickmesh/tickmesh/cluster"
@@ -71,7 +73,7 @@ func (t *tokenIssuer) mint(pass protocol.Pass, life time.Duration, servers []mem
 
 // seat mints a token that names the zone's own node first, which spares the player a hop.
 func (t *tokenIssuer) seat(d *pb.Description, pass protocol.Pass, via string) (api.Seat, error) {
-	pass.Match, pass.Nonce = d.Spec.Match, d.Spec.Nonce
+	pass.Match, pass.Nonce, pass.Via = d.Spec.Match, d.Spec.Nonce, protocol.Via(via)
 	node := membership.NameOf(d.Node)
 	if l, ok := t.cluster.Find(protocol.ZoneKey(pass.Match, pass.Zone)); ok && pass.Zone != "" {
 		node = membership.NameOf(l.Owner)
@@ -87,20 +89,53 @@ func (t *tokenIssuer) seat(d *pb.Description, pass protocol.Pass, via string) (a
 		WebSocket: websockets(servers)}, nil
 }
 
-// spares mints the tokens with which a player comes back when this node, or its own address, is
+// Spares mints the tokens with which a player comes back when this node, or its own address, is
 // gone. They name first the owner of the player's zone, and this node last: it is the one most likely
-// to be what failed.
-func (t *tokenIssuer) spares(pass protocol.Pass, owner string) (tokens [][]byte, urls []string) {
+// to be what failed. It comes first only for a player who is returning from a move that has not worked.
+func (t *tokenIssuer) Spares(pass protocol.Pass, owner string, returning bool) (tokens [][]byte, urls []string) {
 	self := t.cluster.Self()
 	others := slices.DeleteFunc(t.gateways(t.cluster.Members(), membership.NameOf(owner)), named(self.Name))
 	others = append(others, t.cluster.Lost()...) // it may be this node that is cut off
-	servers := append(others[:min(len(others), maxListed-1)], self)
+	others, place := others[:min(len(others), maxListed-1)], min(len(others), maxListed-1)
+	if returning {
+		self.WebSocket, place = t.anotherName(self.WebSocket), 0
+	}
+	servers := slices.Insert(others, place, self)
 	for range protocol.Spares {
 		if token, err := t.mint(pass, spareLife, servers); err == nil {
 			tokens = append(tokens, bytes.TrimRight(token, "\x00"))
 		}
 	}
 	return tokens, websockets(servers)
+}
+
+// anotherName returns a URL for the same WebSocket. A browser that has been asked to move never tries the URL that it
+// is connected to, and would try the others for ever if it can reach none of them.
+func (t *tokenIssuer) anotherName(websocket string) string {
+	u, err := url.Parse(websocket)
+	if err != nil || websocket == "" {
+		return websocket
+	}
+	query := u.Query()
+	query.Set("again", strconv.FormatUint(uint64(t.random.Uint32()), 36))
+	u.RawQuery = query.Encode()
+	return u.String()
+}
+
+// Accepts finds no way to a node that shares this one's address, as behind one load balancer.
+func (t *tokenIssuer) Accepts(node string, websocket bool) bool {
+	self := t.cluster.Self()
+	return slices.ContainsFunc(t.cluster.Members(), func(m membership.Member) bool {
+		return m.Name == membership.NameOf(node) && accepts(self, m, websocket)
+	})
+}
+
+func accepts(self, m membership.Member, websocket bool) bool {
+	own, other := self.UDP, m.UDP
+	if websocket {
+		own, other = self.WebSocket, m.WebSocket
+	}
+	return inService(m) && !m.Full && other != "" && other != own
 }
 
 func websockets(gateways []membership.Member) (urls []string) {

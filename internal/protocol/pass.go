@@ -3,6 +3,7 @@ package protocol
 import (
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
@@ -21,6 +22,12 @@ type Pass struct {
 	Zone string
 	// Renewals counts the spare tokens in a row that were minted before any zone had let the bearer in.
 	Renewals uint8
+	// Via stands for the gateway that the backend has chosen, if it has. A player is not moved away from there.
+	Via uint32
+	// Moving is set in the tokens of a player who has been asked to change nodes. Misses counts the moves in a row that
+	// have not brought it to its zone's node.
+	Moving bool
+	Misses uint8
 }
 
 const (
@@ -28,7 +35,18 @@ const (
 	passDelay    = passHead + 64 // after the longest id
 	passZone     = passDelay + 4
 	passRenewals = passZone + 1 + 65
+	passVia      = passRenewals + 1
+	passMoving   = passVia + 4
+	passMisses   = passMoving + 1
 )
+
+// Via returns what stands for a node's name in a Pass, which is 0 only for no name.
+func Via(node string) uint32 {
+	if node == "" {
+		return 0
+	}
+	return max(crc32.ChecksumIEEE([]byte(node)), 1)
+}
 
 // UserData encodes the pass.
 func (p Pass) UserData() (data [256]byte) {
@@ -40,7 +58,11 @@ func (p Pass) UserData() (data [256]byte) {
 	copy(data[:], b)
 	binary.LittleEndian.PutUint32(data[passDelay:], Span(min(p.Delay, MaxDelay)))
 	data[passZone] = byte(copy(data[passZone+1:][:64], p.Zone))
-	data[passRenewals] = p.Renewals
+	data[passRenewals], data[passMisses] = p.Renewals, p.Misses
+	binary.LittleEndian.PutUint32(data[passVia:], p.Via)
+	if p.Moving {
+		data[passMoving] = 1
+	}
 	return data
 }
 
@@ -54,6 +76,9 @@ func ParsePass(data [256]byte) (Pass, error) {
 		Delay:    Micros(binary.LittleEndian.Uint32(data[passDelay:])),
 		Zone:     string(data[passZone+1:][:min(data[passZone], 65)]),
 		Renewals: data[passRenewals],
+		Via:      binary.LittleEndian.Uint32(data[passVia:]),
+		Moving:   data[passMoving] != 0,
+		Misses:   data[passMisses],
 	}
 	if data[0] != Version || !ValidID(p.Match) || p.Delay > MaxDelay || p.Zone != "" && !ValidID(p.Zone) {
 		return Pass{}, errors.New("the token was made by another version of tickmesh")

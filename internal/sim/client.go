@@ -30,12 +30,14 @@ type Player struct {
 	Link  *link.Link
 	Path  *link.Path // in place of Link, for a caller that chooses the seed and the offset
 	Clock Clock
-	Node  int    // its first gateway
-	Zone  string // to begin in, in a match of many
-	Name  string // by default a new one; one that has a seat takes it over
-	Team  string
-	Data  []byte // of its join
-	Hooks player.Hooks
+	Node  int // its first gateway
+	// Follows has the backend name no gateway, so that the player begins on its zone's node, and follows the zone.
+	Follows bool
+	Zone    string // to begin in, in a match of many
+	Name    string // by default a new one; one that has a seat takes it over
+	Team    string
+	Data    []byte // of its join
+	Hooks   player.Hooks
 	// RematchWait is as in Session.AwaitRematch.
 	RematchWait time.Duration
 	// Game, if set, is what this client runs in place of the match's.
@@ -68,6 +70,8 @@ type Client struct {
 	Bytes, Packets [2]int
 	// Traces and Discarded count what its gateways have reported.
 	Traces, Discarded int
+	// Moves counts how often they have asked it to go to its zone's node.
+	Moves int
 
 	match           *Match
 	config          Player
@@ -112,6 +116,9 @@ func (m *Match) Join(p Player) *Client {
 		return node.Seats.Join(ctx, "", api.Join{ID: m.id, Player: c.name, Team: p.Team, Data: p.Data, Zone: p.Zone, Via: via})
 	}
 	Call(m.Cluster, func(ctx context.Context, node *core.Core) (api.Seat, error) {
+		if p.Follows {
+			return admit(ctx, node, "")
+		}
 		seat, err := admit(ctx, node, first.Name)
 		if api.Code(err) == protocol.NotFound { // that node may be down
 			return admit(ctx, node, "")
@@ -196,6 +203,16 @@ func (c *Client) Reconnects() int {
 		return 0
 	}
 	return c.machine.Stats.Reconnects
+}
+
+// Gateway returns the node of the client's latest connection, or nil.
+func (c *Client) Gateway() *Node {
+	for _, n := range c.match.Nodes {
+		if c.machine != nil && n.addr == c.machine.Gateway() {
+			return n
+		}
+	}
+	return nil
 }
 
 // Hold keeps the client's packets back in both directions, and then releases them at once.

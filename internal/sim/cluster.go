@@ -64,6 +64,10 @@ type Cluster struct {
 	Nodes   []*Node
 	// OnClaim, if set, is called when the journal has the first record of a node that has taken a zone over.
 	OnClaim func(*Node)
+	// OnMove, if set, is called when a player is asked to go to its zone's node.
+	OnMove func(from, to *Node)
+	// OnPublish, if set, is told of each message that a node's bus sends.
+	OnPublish func(from *Node, subject string)
 
 	config    ClusterConfig
 	telemetry *telemetry.Telemetry

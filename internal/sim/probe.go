@@ -9,6 +9,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -60,6 +61,21 @@ func (w *watchedPeer) Uplink(node string, u *protocol.Uplink) {
 func (w *watchedPeer) Confirmed(t *gateway.ActionTrace) {
 	w.client.Traces++
 	w.PeerDriver.Confirmed(t)
+}
+
+func (w *watchedPeer) BeginMove(node string) bool {
+	c := w.client
+	if !w.PeerDriver.BeginMove(node) {
+		return false
+	}
+	c.Moves++
+	c.match.Note(w.run.node.Name, "asks %s of %s to move to %s", c.name, c.match.id, node)
+	for _, to := range c.match.Nodes {
+		if to.Name == membership.NameOf(node) && c.match.OnMove != nil {
+			c.match.OnMove(w.run.node, to)
+		}
+	}
+	return true
 }
 
 func (w *watchedPeer) Discarded(reason string) {

@@ -214,6 +214,9 @@ type outcomeTap struct {
 }
 
 func (o outcomeTap) Publish(subject string, data []byte) error {
+	if n := o.run.node; n.cluster.OnPublish != nil {
+		n.cluster.OnPublish(n, subject)
+	}
 	if id, ok := strings.CutPrefix(subject, api.TicketSubject("")); ok {
 		c := o.run.node.cluster
 		t := c.queue.tickets[id]

@@ -28,6 +28,7 @@ type Metrics struct {
 	Commands, LateCommands, DroppedCommands, Rollbacks, RolledBack Counter
 	Ticks, Overruns, Desyncs, Cheats, KeyEvents, LostSpans         Counter
 
+	Moves                                                     Counter
 	DroppedPackets, Shed, Refusals, Takeovers, Ended, Tickets Labelled
 
 	meter    metric.Meter
@@ -99,6 +100,7 @@ func (m *Metrics) addInstruments() {
 	m.Overruns = m.counter("tick.overruns", "Ticks that ended after the next was due.")
 	m.Desyncs = m.counter("desyncs", "Hash mismatches that clients have reported.")
 	m.Cheats = m.counter("cheats", "Impossible claims that were reported.")
+	m.Moves = m.counter("player_moves", "Players who were asked to move to the node that runs their zone.")
 	m.KeyEvents = m.counter("key_events", "Key events that were published.")
 	m.LostSpans = m.counter("spans.lost", "Spans that the collector did not take.")
 

@@ -64,6 +64,7 @@ type PlayerConn struct {
 	relay    relay
 	traces   actionTraces
 	spares   spareTokens
+	move     move
 	rematch  rematch
 	download download
 }
@@ -156,6 +157,9 @@ func (p *PlayerConn) Resupply(now time.Duration, move bool) {
 	if p.client.welcomes == 0 && !stranded {
 		p.RenewSpares() // the Welcome replaces those that answered the Hello
 		return
+	}
+	if move {
+		p.move.asked, p.move.returnAt, p.move.returning = true, 0, false
 	}
 	p.writeSpares(now, move)
 	p.transmit(now)

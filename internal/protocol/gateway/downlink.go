@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
@@ -27,6 +28,7 @@ type downlink struct {
 	out         Driver
 	client      *clientState
 	stream      protocol.StreamSender
+	withheld    bool // nothing new of the stream is sent yet
 	welcomeSize int
 	levelEnd    uint64 // where in the stream the last level ends
 	sentAt      time.Duration
@@ -42,6 +44,7 @@ func (d *downlink) sendingLevel() bool { return d.stream.Acknowledged() < d.leve
 
 func (p *PlayerConn) welcome(now time.Duration, w *pb.Welcome, origin time.Duration) {
 	p.offerModule(w)
+	p.welcomeMoved(now, w)
 	moved := p.client.welcomes > 0 && w.Visit != p.client.visit
 	rematch := p.pass.Nonce != p.rematch.nonce
 	p.pass.Nonce = p.rematch.nonce
@@ -137,6 +140,9 @@ func (p *PlayerConn) forward(now time.Duration, f *DecodedFrame, origin time.Dur
 		last = max(last, e.Seq)
 	}
 	u.Events = c.appendCosmetic(u.Events, f)
+	if d.withheld { // the player's last connection brings the cosmetic events, which have no numbers to tell a repeat by
+		u.Events = slices.DeleteFunc(u.Events, func(e *pb.Event) bool { return e.Seq == 0 })
+	}
 	if last != p.hello.LastEvent {
 		p.setLastEvent(last)
 	}
@@ -163,6 +169,9 @@ func (p *PlayerConn) forward(now time.Duration, f *DecodedFrame, origin time.Dur
 // transmit sends what is new.
 func (p *PlayerConn) transmit(now time.Duration) {
 	entities := p.entities.next(now)
+	if p.down.withheld {
+		p.warmUp(now, entities)
+	}
 	p.down.sendNew(now, entities, p.entities.secret)
 }
 
@@ -178,7 +187,11 @@ func (p *PlayerConn) answer(now time.Duration) {
 
 func (d *downlink) sendNew(now time.Duration, entities []byte, secret bool) {
 	for range maxBurst {
-		offset, piece := d.stream.Fresh(now, protocol.MaxPayload-downHead-len(entities))
+		var offset uint64
+		var piece []byte
+		if !d.withheld {
+			offset, piece = d.stream.Fresh(now, protocol.MaxPayload-downHead-len(entities))
+		}
 		if piece == nil && entities == nil {
 			return
 		}

@@ -25,6 +25,7 @@ type rematch struct {
 // Pass returns what the player's spare tokens are to be for.
 func (p *PlayerConn) Pass() protocol.Pass {
 	pass := p.pass
+	pass.Moving = p.move.asked
 	pass.Renewals = min(pass.Renewals+1, maxRenewals)
 	if p.client.welcomes > 0 || p.zone.epoch != 0 {
 		pass.Renewals = 0

@@ -135,6 +135,7 @@ func (p *PlayerConn) ping(now, arrived time.Duration, ping *pb.Ping) {
 		p.out.Pinged(p.up.rtt, protocol.Micros(ping.Uncertainty))
 	}
 	p.traces.report(now, ping, p.out)
+	p.considerMove(now)
 	since := now - p.spares.sentAt
 	if !p.spares.sent || since > spareEvery || ping.Spares < protocol.Spares && since > time.Second+p.up.rtt && p.down.stream.Backlog() < protocol.MaxPayload {
 		p.Resupply(now, false)

@@ -69,6 +69,12 @@ func (b *recordBuilder) isDue(now time.Duration) bool {
 	return b.urgent || len(b.next.Hashes) > 0 && now/recordEvery != b.builtAt/recordEvery
 }
 
+// NextRecord returns when the next period begins, if there are ticks for its record. That is the same time for all of a
+// node's zones.
+func (m *Master) NextRecord(now time.Duration) (_ time.Duration, ok bool) {
+	return now.Truncate(recordEvery) + recordEvery, len(m.record.next.Hashes) > 0
+}
+
 // build completes a record with what has been collected, encodes it, and begins the next.
 func (b *recordBuilder) build(now time.Duration, r *pb.Record, history *history) []byte {
 	last, n := game.Tick(r.Last), &b.next

@@ -52,24 +52,32 @@ func (c *natsConn) count(subject string, change int) {
 	}
 }
 
-// Interest also asks about subjects that only a wildcard matches, since NATS may stop counting at this node's own
+// Interest also asks about subjects that only a wildcard matches, if NATS may have stopped counting at this node's own
 // subscription. They have a name that nothing can have in place of one of the last two tokens.
 func (c *natsConn) Interest(subject string) func() bool {
-	subjects, tokens := []string{subject}, strings.Split(subject, ".")
+	var others []string
+	tokens := strings.Split(subject, ".")
 	for i := max(len(tokens)-2, 0); i < len(tokens); i++ {
 		other := slices.Clone(tokens)
 		other[i] = "~"
-		subjects = append(subjects, strings.Join(other, "."))
+		others = append(others, strings.Join(other, "."))
 	}
-	return func() bool { return slices.ContainsFunc(subjects, c.heard) }
+	return func() bool {
+		heard, own := c.heard(subject)
+		return heard || own && slices.ContainsFunc(others, func(other string) bool {
+			heard, _ := c.heard(other)
+			return heard
+		})
+	}
 }
 
-func (c *natsConn) heard(subject string) bool {
+// heard reports whether NATS counts a subscription that is not this node's, and whether it counts any.
+func (c *natsConn) heard(subject string) (beyond, counted bool) {
 	if c.subscribers == nil {
-		return true
+		return true, true
 	}
 	all, known := c.subscribers(subject)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return !known || all > c.own[subject]
+	return !known || all > c.own[subject], all > 0
 }

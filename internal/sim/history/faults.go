@@ -30,6 +30,14 @@ func (h *history) planFaults() {
 			h.After(min(at+h.Between(0, 600*ms), h.length), func() { h.strike(h.victim()) })
 		}
 	}
+	amid := h.Rand().IntN(3)
+	h.OnMove = func(from, to *sim.Node) {
+		h.moves++
+		if amid > 0 && h.Chance(0.5) { // between the player's two connections
+			amid--
+			h.After(h.Between(0, 400*ms), func() { h.strike(pick(h, from, to)) })
+		}
+	}
 	during := h.Rand().IntN(3)
 	h.OnClaim = func(n *sim.Node) {
 		if during > 0 && h.Chance(0.5) {

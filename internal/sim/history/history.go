@@ -26,6 +26,7 @@ type Result struct {
 	Log     string
 	Digest  uint64 // of all that was stored and sent to players
 	Faults  int
+	Moves   int            // of players to their zones' nodes
 	Tickets map[string]int // by status
 	Err     error          // the breaches
 }
@@ -39,6 +40,7 @@ type history struct {
 	end       time.Duration
 	commands  int
 	faults    int
+	moves     int
 	calmAt    time.Duration // when the last fault ends
 	queueing  bool          // backends use the queue too
 	over      bool          // no more faults begin
@@ -81,7 +83,7 @@ func Run(seed uint64) Result {
 	h.converge()
 	tickets := h.FinishTickets(convergeWithin)
 	h.finish()
-	return Result{c.Log(), c.Digest(), h.faults, tickets, c.Err()}
+	return Result{c.Log(), c.Digest(), h.faults, h.moves, tickets, c.Err()}
 }
 
 func pick[T any](h *history, choices ...T) T { return choices[h.Rand().IntN(len(choices))] }

@@ -37,7 +37,7 @@ func TestHistories(t *testing.T) {
 	// A history leaves nothing behind, so the collector would otherwise run many times in each.
 	defer debug.SetGCPercent(debug.SetGCPercent(1600))
 	var next, played atomic.Uint64
-	var failed, faults, tickets, matched atomic.Int64
+	var failed, faults, moves, tickets, matched atomic.Int64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
@@ -45,6 +45,7 @@ func TestHistories(t *testing.T) {
 				r := play(t, *first+n)
 				played.Add(1)
 				faults.Add(int64(r.Faults))
+				moves.Add(int64(r.Moves))
 				tickets.Add(int64(r.Tickets["matched"] + r.Tickets["cancelled"] + r.Tickets["expired"]))
 				matched.Add(int64(r.Tickets["matched"]))
 				if r.Err != nil {
@@ -56,6 +57,10 @@ func TestHistories(t *testing.T) {
 	}
 	workers.Wait()
 	t.Logf("%d histories with %d faults; %d have a breach", played.Load(), faults.Load(), failed.Load())
+	t.Logf("%d players were asked to follow their zones", moves.Load())
+	if played.Load() >= 100 && uint64(moves.Load())*10 <= played.Load() {
+		t.Error("too few for the audit of moves")
+	}
 	t.Logf("%d of %d tickets were matched", matched.Load(), tickets.Load())
 	if played.Load() >= 100 && matched.Load()*4 <= tickets.Load() {
 		t.Error("too few for the audit of matchmaking")

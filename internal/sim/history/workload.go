@@ -103,7 +103,7 @@ func (h *history) join(m *sim.Match, spectator bool) {
 	if h.rematched[m] {
 		wait = 8 * time.Second
 	}
-	c := m.Join(sim.Player{Link: l, RematchWait: wait, Node: h.Rand().IntN(len(h.Nodes)), Spectator: spectator, Team: pick(h, "red", "red", "blue"),
+	c := m.Join(sim.Player{Link: l, RematchWait: wait, Node: h.Rand().IntN(len(h.Nodes)), Follows: h.Chance(0.6), Spectator: spectator, Team: pick(h, "red", "red", "blue"),
 		Clock: sim.Clock{Offset: h.Between(0, time.Hour), Drift: (h.Rand().Float64() - 0.5) * 400e-6}})
 	if m.ManyZones() && !spectator && h.Chance(0.5) { // it may be between two zones then, or several behind
 		h.After(h.Between(0, h.length), func() {

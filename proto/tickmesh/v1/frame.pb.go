@@ -64,6 +64,8 @@ type Frame struct {
 	Guessing     bool           `protobuf:"varint,19,opt,name=guessing,proto3" json:"guessing,omitempty"`
 	Confirmed    []*Confirmed   `protobuf:"bytes,20,rep,name=confirmed,proto3" json:"confirmed,omitempty"`
 	PlayerEvents []*PlayerEvent `protobuf:"bytes,21,rep,name=player_events,json=playerEvents,proto3" json:"player_events,omitempty"`
+	// Between nodes: the zone takes a Watch.
+	Watchable bool `protobuf:"varint,70,opt,name=watchable,proto3" json:"watchable,omitempty"`
 	// In the main zone of many: the number of the last final key event.
 	LastEvent     uint64 `protobuf:"varint,60,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -254,6 +256,13 @@ func (x *Frame) GetPlayerEvents() []*PlayerEvent {
 	return nil
 }
 
+func (x *Frame) GetWatchable() bool {
+	if x != nil {
+		return x.Watchable
+	}
+	return false
+}
+
 func (x *Frame) GetLastEvent() uint64 {
 	if x != nil {
 		return x.LastEvent
@@ -420,7 +429,7 @@ var File_tickmesh_v1_frame_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_frame_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/frame.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\xcf\x05\n" +
+	"\x17tickmesh/v1/frame.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\xed\x05\n" +
 	"\x05Frame\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x10\n" +
@@ -444,7 +453,8 @@ const file_tickmesh_v1_frame_proto_rawDesc = "" +
 	"\bremovals\x18Z \x03(\v2\x14.tickmesh.v1.RemovalR\bremovals\x12\x1a\n" +
 	"\bguessing\x18\x13 \x01(\bR\bguessing\x124\n" +
 	"\tconfirmed\x18\x14 \x03(\v2\x16.tickmesh.v1.ConfirmedR\tconfirmed\x12=\n" +
-	"\rplayer_events\x18\x15 \x03(\v2\x18.tickmesh.v1.PlayerEventR\fplayerEvents\x12\x1d\n" +
+	"\rplayer_events\x18\x15 \x03(\v2\x18.tickmesh.v1.PlayerEventR\fplayerEvents\x12\x1c\n" +
+	"\twatchable\x18F \x01(\bR\twatchable\x12\x1d\n" +
 	"\n" +
 	"last_event\x18< \x01(\x04R\tlastEvent\"\xb9\x01\n" +
 	"\tConfirmed\x12\x14\n" +

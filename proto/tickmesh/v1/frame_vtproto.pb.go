@@ -141,6 +141,9 @@ func (this *Frame) EqualVT(that *Frame) bool {
 	if this.LastEvent != that.LastEvent {
 		return false
 	}
+	if this.Watchable != that.Watchable {
+		return false
+	}
 	if len(this.Removals) != len(that.Removals) {
 		return false
 	}
@@ -294,6 +297,18 @@ func (m *Frame) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			i--
 			dAtA[i] = 0xd2
 		}
+	}
+	if m.Watchable {
+		i--
+		if m.Watchable {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0xb0
 	}
 	if m.LastEvent != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.LastEvent))
@@ -754,6 +769,9 @@ func (m *Frame) SizeVT() (n int) {
 	}
 	if m.LastEvent != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.LastEvent))
+	}
+	if m.Watchable {
+		n += 3
 	}
 	if len(m.Removals) > 0 {
 		for _, e := range m.Removals {
@@ -1434,6 +1452,26 @@ func (m *Frame) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 70:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Watchable", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Watchable = bool(v != 0)
 		case 90:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Removals", wireType)
@@ -2643,6 +2681,26 @@ func (m *Frame) UnmarshalVTUnsafe(dAtA []byte) error {
 					break
 				}
 			}
+		case 70:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Watchable", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Watchable = bool(v != 0)
 		case 90:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Removals", wireType)
