@@ -47,6 +47,7 @@ type Env struct {
 	Log       *slog.Logger
 
 	Matchmaking Matchmaking
+	Capacity    Capacity // nil admits all
 	Wall        func() time.Time
 	// FitGame completes the spec of a new match with what only its game knows, given the request's settings.
 	FitGame func(g game.Game, spec *pb.Spec, settings []byte) error
@@ -61,6 +62,7 @@ type Env struct {
 	teams     teamRegistry
 	testLease testLease
 	listing   listing.Table
+	backlogs  backlogs
 	tickets   atomic.Int32 // that wait in the queue, while it is here
 }
 

@@ -53,7 +53,6 @@ type Gateway struct {
 
 	mu        sync.Mutex
 	receivers map[protocol.Pass][]*Receiver // oldest first; replaced, never changed
-	count     int
 	moves     protocol.RateLimiter
 	closed    map[destination]bool // since closedAt
 	closedAt  time.Duration
@@ -89,7 +88,7 @@ func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *R
 	g.mu.Lock()
 	same := append(slices.Clone(g.receivers[pass]), r)
 	g.receivers[pass] = same
-	g.count++
+	g.env.backlogs.connections.Add(1)
 	g.mu.Unlock()
 	for _, old := range same[:max(len(same)-maxConnections, 0)] {
 		old.conn.Close()
@@ -111,7 +110,7 @@ func (r *Receiver) Gone() {
 	g.env.System.Root.Stop(r.peer)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.count--
+	g.env.backlogs.connections.Add(-1)
 	g.receivers[r.pass] = slices.DeleteFunc(slices.Clone(g.receivers[r.pass]), func(other *Receiver) bool { return other == r })
 	if len(g.receivers[r.pass]) == 0 {
 		delete(g.receivers, r.pass)
@@ -119,10 +118,13 @@ func (r *Receiver) Gone() {
 }
 
 // Len counts the connections.
-func (g *Gateway) Len() int {
+func (g *Gateway) Len() int { return int(g.env.backlogs.connections.Load()) }
+
+// Has reports whether a pass has a connection.
+func (g *Gateway) Has(pass protocol.Pass) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.count
+	return len(g.receivers[pass]) > 0
 }
 
 // Feeds counts the zones whose frames the connections need.

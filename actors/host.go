@@ -191,6 +191,11 @@ func (h *host) create(now time.Duration, from *actor.PID, m *pb.Create) *pb.Refu
 	if refused != nil && (key != protocol.QueueKey || refused.Reason != protocol.Full) { // tickets can wait for room
 		return refused
 	}
+	if h.Capacity != nil && key != protocol.QueueKey && !protocol.SecondaryZone(spec) { // a match that is being played needs all its zones
+		if refused := h.Capacity.AdmitMatch(m); refused != nil {
+			return refused
+		}
+	}
 	h.runs[key] = &run{requester: from, create: m}
 	h.machine.Create(now, key)
 	return nil

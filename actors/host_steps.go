@@ -212,6 +212,9 @@ func (h *host) handOver(ctx context.Context, s takeover.Step, _ run) result {
 
 func (h *host) release(s takeover.Step, r *run) {
 	delete(h.runs, s.Key)
+	if h.Capacity != nil {
+		h.Capacity.Release(s.Key)
+	}
 	r.state.Release() // if no zone has got it
 	switch {
 	case r.requester != nil:

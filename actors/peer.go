@@ -54,6 +54,7 @@ type peer struct {
 	refusal   *pb.Refusal // decided before the player has spoken
 	gateway   *Gateway
 	sparesVia string     // the node that the player's spare tokens name first
+	counted   int        // of its backlog, in the node's
 	mesh      *meshAgent // nil in a match without a mesh
 }
 
@@ -76,6 +77,9 @@ func (p *peer) Receive(c actor.Context) {
 
 func (p *peer) receive(c actor.Context) {
 	now := p.env.Scheduler.Now()
+	if p.machine != nil {
+		p.machine.Ration(p.env.backlogs.share())
+	}
 	switch m := c.Message().(type) {
 	case *mailbox.Packet:
 		p.receivePacket(now, m)
@@ -109,6 +113,7 @@ func (p *peer) receive(c actor.Context) {
 		return
 	}
 	p.feeds.update(c, p.machine)
+	p.env.backlogs.count(&p.counted, p.machine.Backlog())
 	if p.machine.Done() {
 		p.conn.Close()
 	}
@@ -127,6 +132,7 @@ func (p *peer) start(c actor.Context, now time.Duration) {
 }
 
 func (p *peer) stop(c actor.Context) {
+	p.env.backlogs.count(&p.counted, 0)
 	p.feeds.leave(c, p.feeds.following)
 	if p.mesh != nil {
 		p.mesh.leave()

@@ -56,6 +56,7 @@ type zone struct {
 	row             *listing.Row
 	ticks, overruns int
 
+	meter   tickMeter
 	frames  framePublisher
 	journal persistence
 	keys    commandKeys
@@ -89,7 +90,8 @@ func newZone(ctx context.Context, env *Env, s matchStart) (*actor.Props, *pb.Des
 		router:  zoneRouter{env: env, life: life, key: key, master: m},
 	}
 	z.frames, z.calls.origin = frames, z.origin
-	m.MayTest, m.MaxRecord = z.keys.mayTest, env.conn.MaxPayload
+	m.MayTest, m.MaxRecord, m.Players.HasRoom = z.keys.mayTest, env.conn.MaxPayload, z.hasRoom
+	z.meter.since = now
 	return z.mailbox.Props(func() actor.Actor { return z }), m.Describe(now)
 }
 
@@ -273,6 +275,9 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 		z.mailbox.HoldBatch(hold)
 		z.frames.publish(c, next, heard, nextTick)
 		z.calls.noteFrame(f)
+		if fresh > 0 && z.meter.add(now, z.env.Scheduler.Now()) {
+			z.reportUsage(now)
+		}
 		if fresh > 0 && due >= 0 {
 			z.measure(int(fresh), now-due, done-now)
 		}
@@ -296,6 +301,7 @@ func (z *zone) holdUntil(now time.Duration) time.Duration {
 // review starts the match if enough players are ready, and ends it if nobody has used it for too long.
 func (z *zone) review(now time.Duration) {
 	z.reviewedAt, z.reviewing = now, false
+	z.reportUsage(now)
 	verdict := z.master.Review(now)
 	switch {
 	case verdict.Idle:

@@ -233,9 +233,9 @@ func (c *Cluster) OnChange(f func(match string)) {
 	c.onChange = append(c.onChange, f)
 }
 
-// Place returns the nodes that can take a new match, best first, and counts the first as having taken it.
-func (c *Cluster) Place(game, version string, shard int, except ...string) []membership.Member {
+// Candidates returns the nodes that may be offered a zone.
+func (c *Cluster) Candidates() []membership.Member {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.view.Place(c.clock.Now(), game, version, shard, except)
+	return c.view.Candidates(c.clock.Now())
 }

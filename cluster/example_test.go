@@ -27,7 +27,7 @@ func Example() {
 	for _, m := range second.Members() {
 		fmt.Println(m.Name, m.Status)
 	}
-	fmt.Println("a new match goes to", second.Place("arena", "1", 0)[0].Name)
+	fmt.Println("a new match goes to", second.Candidates()[0].Name)
 	// Output:
 	// first starting
 	// second ready

@@ -1,102 +1,200 @@
 package balance
 
 import (
-	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
-
-	"github.com/tickmesh/tickmesh/cluster/view"
-	"github.com/tickmesh/tickmesh/internal/protocol/membership"
-	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 )
 
-// A balanced is a balancer with a cluster and a clock of its own.
-type balanced struct {
-	Balancer
-	now     time.Duration
-	members []membership.Member
-	owned   []view.Listing
-	refused bool
+func TestANewNodeGetsItsShareSlowlyAndNoiseMovesNothing(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.noise, w.stale = 0.5, 5*time.Second
+		for range 4 {
+			w.add(2, 40, 0.45)
+		}
+		w.still(2*time.Minute, "between nodes that are alike")
+		fresh := w.add(2, 0, 0)
+		w.still(gapFor-time.Second, "before the difference has lasted")
+		w.run(4 * time.Second)
+		if fresh.load() > 0.22 {
+			w.Errorf("the new node has a load of %.2f at once", fresh.load())
+		}
+		w.run(3 * time.Minute)
+		if spread := w.spread((*node).load); spread > startGap+0.02 || len(w.moves) > 160/5+3 {
+			w.Errorf("the loads are %.2f apart after %d moves", spread, len(w.moves))
+		}
+		w.run(2 * time.Minute)
+		w.still(10*time.Minute, "under noise alone")
+		w.once(w.moves)
+	})
 }
 
-// run returns how often a move was tried, by match.
-func (b *balanced) run(d time.Duration) map[string]int {
-	tries := map[string]int{}
-	b.Self, b.Shard = "a", schema.Shard
-	for end := b.now + d; b.now < end; b.now += CheckEvery {
-		for {
-			m, ok := b.Next(b.now, b.members, func() []view.Listing { return b.owned })
-			if !ok {
-				break
-			}
-			b.Tried(b.now, m, !b.refused)
-			tries[m.Match]++
-			if !b.refused {
-				b.owned[slices.IndexFunc(b.owned, func(l view.Listing) bool { return l.Match == m.Match })].Owner = m.To.Address()
+func TestLoadGoesByCPUAndNotByCounts(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.noise = 0.2
+		dear, cheap, large := w.add(2, 12, 0.55), w.add(2, 60, 0.25), w.add(8, 12, 0.1)
+		cheap.other = 0.1 // as of a store's replicas
+		w.run(5 * time.Minute)
+		if spread := w.spread((*node).load); spread > startGap+0.03 || len(dear.matches) > 7 || len(large.matches) <= 12 {
+			w.Errorf("the loads are %.2f, %.2f and %.2f", dear.load(), cheap.load(), large.load())
+		}
+		w.once(w.moves)
+	})
+}
+
+func TestAMatchThatWouldOnlyTurnTheDifferenceRoundStays(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.noise = 0.5
+		w.add(2, 1, 0.4)
+		w.add(2, 0, 0)
+		w.still(10*time.Minute, "back and forth")
+	})
+}
+
+func TestManyNodesWithOldFiguresDoNotOverfillANewOne(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.noise, w.stale = 0.2, time.Minute
+		for range 50 {
+			w.add(2, 20, 0.45)
+		}
+		w.run(70 * time.Second)
+		fresh, before := w.add(2, 0, 0), len(w.moves)
+		for range 100 {
+			was := fresh.load()
+			if w.run(time.Second); fresh.load() > 0.5 || fresh.load()-was > 0.15 {
+				w.Fatalf("its load goes from %.2f to %.2f in a second", was, fresh.load())
 			}
 		}
-	}
-	return tries
+		if moves := w.moves[before:]; fresh.load() < 0.33 || len(moves) > 25 {
+			w.Errorf("its load is %.2f after %d moves", fresh.load(), len(moves))
+		}
+	})
 }
 
 func TestPlacementRepairsItselfAndThenRests(t *testing.T) {
-	nodes := []membership.Member{stored("a"), stored("b"), stored("c"), stored("d")}
-	for seed := range uint64(100) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		b := &balanced{members: nodes, owned: spread(nodes, []int{random.IntN(40), random.IntN(12), random.IntN(3), 0})}
-		if tries := b.run(calmFor); len(tries) > 0 {
-			t.Fatalf("seed %d: %v moved before the cluster was calm", seed, tries)
+	simulate(t, func(w *world) {
+		for _, most := range []int{40, 12, 3, 1} {
+			w.add(2, w.rand.IntN(most), 0.01)
 		}
-		b.run(2 * time.Minute)
-		var counts []int
-		for _, m := range nodes {
-			counts = append(counts, len(ownedBy(m, b.owned)))
-			for _, l := range ownedBy(m, b.owned) {
-				if m.Keeps(schema.Shard(l.Match)) {
-					t.Fatalf("seed %d: %s is with its journal on %s", seed, l.Match, m.Name)
-				}
+		w.store()
+		w.still(calmFor, "before the cluster was calm")
+		w.run(3 * time.Minute)
+		for _, n := range w.nodes {
+			if i := slices.IndexFunc(n.matches, func(m *match) bool { return n.member.Keeps(shard(m.key)) }); i >= 0 {
+				w.Fatalf("%s is with its journal on %s", n.matches[i].key, n.member.Name)
 			}
 		}
-		if slices.Max(counts)-slices.Min(counts) > 2 {
-			t.Fatalf("seed %d: the counts are %v", seed, counts)
+		if w.spread(counted) > 2 {
+			w.Fatalf("the counts are %v apart", w.spread(counted))
 		}
-		b.owned = slices.DeleteFunc(b.owned, func(l view.Listing) bool { return l.Owner == nodes[seed%4].Address() }) // they end
-		if tries := b.run(time.Hour); len(tries) > 0 {
-			t.Fatalf("seed %d: %v moved with no change of nodes", seed, tries)
+		ended := w.nodes[w.rand.IntN(4)]
+		for _, m := range ended.matches {
+			ended.ledger.Release(m.key)
 		}
-	}
+		ended.matches = nil
+		w.still(5*time.Minute, "with no change of nodes")
+	})
+}
+
+func TestEveningOutKeepsMatchesOutOfTheirJournalsFailureDomain(t *testing.T) {
+	simulate(t, func(w *world) {
+		for i := range 6 {
+			w.add(2, 0, 0).member.Zone = []string{"x", "y", "z"}[i%3]
+		}
+		w.add(2, 60, 0.5).member.Zone = "x"
+		w.store()
+		moves := w.run(3 * time.Minute)
+		for _, m := range moves {
+			if m.To.Zone != "x" && m.To.Zone == w.nodes[m.shard()].member.Zone {
+				w.Errorf("%s moves into the failure domain of its journal", m.Key)
+			}
+		}
+		if len(moves) < 20 {
+			w.Errorf("only %d matches move", len(moves))
+		}
+	})
+}
+
+func (m moved) shard() int { return shard(m.Key) }
+
+func TestMatchesReturnToTheirRegionAndNoneLeavesOne(t *testing.T) {
+	simulate(t, func(w *world) {
+		west, east := w.add(2, 20, 0.5), w.add(2, 0, 0)
+		west.member.Region, east.member.Region = "west", "east"
+		west.matches[3].region, west.matches[4].region = "east", "north"
+		if moves := w.run(3 * time.Minute); len(moves) != 1 || east.matches[0].region != "east" {
+			w.Errorf("the moves are %+v", moves)
+		}
+	})
 }
 
 func TestNoMatchMovesWhileANodeComesAndGoes(t *testing.T) {
-	nodes := []membership.Member{stored("a"), stored("b"), stored("c")}
-	b := &balanced{owned: spread(nodes, []int{9, 0, 0})}
-	for i := range 100 {
-		b.members = nodes[:2+i%2]
-		calm := calmFor
-		if i >= 3 { // the same process has come back
-			calm = afterFalseAlarm / 2
+	simulate(t, func(w *world) {
+		w.add(2, 9, 0.5)
+		w.add(2, 0, 0)
+		w.add(2, 0, 0)
+		for i := range 40 {
+			w.away = []string{"n002", ""}[i%2]
+			calm := calmFor
+			if i >= 3 { // the same process has come back
+				calm = afterFalseAlarm / 2
+			}
+			w.still(calm, "while a node comes and goes")
 		}
-		if tries := b.run(calm); len(tries) > 0 {
-			t.Fatal(i, tries)
+		if len(w.run(afterFalseAlarm)) == 0 {
+			w.Error("no match moves once it is over")
 		}
-	}
-	if len(b.run(afterFalseAlarm)) == 0 {
-		t.Error("no match moves once it is over")
-	}
+	})
 }
 
 func TestAMatchThatWasRefusedRests(t *testing.T) {
-	nodes := []membership.Member{stored("a"), stored("b"), stored("c")}
-	b := &balanced{members: nodes, owned: spread(nodes, []int{9, 0, 0}), refused: true}
-	tries := b.run(restFor)
-	for match, n := range tries {
-		if n > 1 {
-			t.Errorf("%s was tried %d times", match, n)
+	simulate(t, func(w *world) {
+		w.add(2, 9, 0.01)
+		w.add(2, 0, 0)
+		w.failing = true
+		tries := map[string]int{}
+		for _, m := range w.run(restFor) {
+			if tries[m.Key]++; tries[m.Key] > 1 {
+				w.Errorf("%s was tried again", m.Key)
+			}
 		}
-	}
-	b.refused = false
-	if len(tries) == 0 || len(b.run(2*restFor)) == 0 {
-		t.Error("no match was tried, or none again")
+		w.failing = false
+		if len(tries) == 0 || len(w.run(2*restFor)) == 0 {
+			w.Error("no match was tried, or none again")
+		}
+	})
+}
+
+func TestARebalanceEvensOutAtOnceWithTheFewestMoves(t *testing.T) {
+	for name, test := range map[string]struct {
+		before, after []int
+		moves         int
+		last          func(*node)
+	}{
+		"alone":           {[]int{5}, []int{5}, 0, nil},
+		"within one":      {[]int{3, 2, 3}, []int{3, 2, 3}, 0, nil},
+		"a new node":      {[]int{6, 0}, []int{3, 3}, 3, nil},
+		"all on one":      {[]int{0, 9, 0}, []int{3, 3, 3}, 6, nil},
+		"two give":        {[]int{6, 6, 0}, []int{4, 4, 4}, 4, nil},
+		"a full node":     {[]int{8, 0, 0}, []int{4, 4, 0}, 4, func(n *node) { n.member.Full = true }},
+		"another version": {[]int{8, 0, 0}, []int{4, 4, 0}, 4, func(n *node) { n.member.Games = map[string][]string{"g": {"2"}} }},
+	} {
+		simulate(t, func(w *world) {
+			for _, matches := range test.before {
+				w.add(2, matches, 0.01)
+			}
+			w.run(time.Second)
+			if test.last != nil {
+				test.last(w.nodes[2])
+			}
+			var after []int
+			moves := w.ask()
+			for _, n := range w.nodes {
+				after = append(after, len(n.matches))
+			}
+			if len(moves) != test.moves || !slices.Equal(after, test.after) {
+				w.Errorf("%s: %d moves give %v, want %d and %v", name, len(moves), after, test.moves, test.after)
+			}
+		})
 	}
 }

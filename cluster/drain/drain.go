@@ -10,8 +10,10 @@ const (
 	retryEvery = 100 * time.Millisecond
 	// silentNodeGrace is how long a node that has fallen silent gets to come back, if no other is in service.
 	silentNodeGrace = 2 * time.Second
-	parkEvery       = 20 * time.Millisecond
-	parkFor         = 3 * time.Second
+	// forceFor is the end of the timeout, in which a zone is better off on a node without room than in the journal.
+	forceFor  = 5 * time.Second
+	parkEvery = 20 * time.Millisecond
+	parkFor   = 3 * time.Second
 	// movePlayersFor is how long players get to connect elsewhere. One whose link is down will find its own way back.
 	movePlayersFor = 5 * time.Second
 	// tellPlayersEvery repeats the request to move, for those who have connected since.
@@ -39,6 +41,7 @@ type Status struct {
 // Orders is what the node is to do now.
 type Orders struct {
 	Move        []string // hand these zones over, and call Moved for each, whatever comes of it
+	Force       bool     // even to a node that has no room for them
 	Park        []string // stop these with all of their ticks final, and leave them in the journal
 	Stranded    int      // so many zones have found no node, and will be parked
 	MovePlayers bool
@@ -56,7 +59,7 @@ type Drain struct {
 	moving    int
 }
 
-// New begins a drain. A zone that no other node takes plays on until it ends, or until the timeout.
+// New begins a drain. A zone for which no other node has room plays on until it ends, or until the timeout.
 func New(now, timeout time.Duration) *Drain { return &Drain{deadline: now + timeout, companyAt: now} }
 
 // Moved says that one of the moves has been answered, or has timed out. Call Advance next.
@@ -85,7 +88,7 @@ func (d *Drain) Advance(now time.Duration, s Status) (o Orders) {
 	o.Next, o.Done = min(now+retryEvery, d.deadline), d.stage == done
 	switch {
 	case d.stage == movingZones && s.Others:
-		o.Move = d.nextMoves(now, s.Running)
+		o.Move, o.Force = d.nextMoves(now, s.Running), d.deadline-now <= forceFor
 	case d.stage == parkingZones:
 		o.Park, o.Next = s.Running(), now+parkEvery
 	case d.stage == movingPlayers && s.Others && now >= d.due:

@@ -25,6 +25,9 @@ func (o Orders) words() string {
 	if len(o.Move) > 0 {
 		words = append(words, "move "+strings.Join(o.Move, ""))
 	}
+	if len(o.Move) > 0 && o.Force {
+		words = append(words, "by force")
+	}
 	if len(o.Park) > 0 {
 		words = append(words, "park "+strings.Join(o.Park, ""))
 	}
@@ -56,6 +59,10 @@ func TestDrain(t *testing.T) {
 			{0, 0, with("a", 0), "move a"},
 			{10, 1, with("a", 0), ""},
 			{110, 0, with("a", 0), "move a"},
+			{54800, 1, with("a", 0), ""},
+			{54900, 0, with("a", 0), "move a"},
+			{54900, 1, with("a", 0), ""},
+			{55000, 0, with("a", 0), "move a, by force"},
 			{60000, 1, with("a", 0), "1 stranded, park a"},
 			{62999, 0, with("a", 0), "park a"},
 			{63000, 0, with("a", 0), "done"},

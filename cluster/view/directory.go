@@ -22,6 +22,7 @@ type Listing struct {
 	Match   string         `json:"match"`
 	Game    string         `json:"game"`
 	Version string         `json:"version"`
+	Region  string         `json:"region,omitempty"` // that it has asked for
 	Epoch   protocol.Epoch `json:"epoch"`
 	Open    bool           `json:"open,omitempty"` // it has a free seat, and is not closed
 	Info    []byte         `json:"info,omitempty"` // opaque; not to be changed once listed
@@ -102,7 +103,6 @@ func (v *View) list(n *node, l Listing) {
 	if e == nil {
 		e = &entry{owner: n}
 		n.entries[l.Match], v.listed[l.Match] = e, append(v.listed[l.Match], e)
-		n.placed = n.placed[min(1, len(n.placed)):]
 	}
 	l.Owner = n.address
 	e.Listing, e.superseded = l, e.superseded && e.Epoch == l.Epoch

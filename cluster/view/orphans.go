@@ -8,6 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/tickmesh/tickmesh/cluster/placement"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 )
 
@@ -103,15 +104,22 @@ func (v *View) assignOrphans(now time.Duration, dead *node, shard func(string) i
 // successors ranks the nodes that could take a match, the same way on every node.
 func (v *View) successors(match string, from *entry, shard int, load map[*node]int) []*node {
 	var fit []*node
+	want := placement.Want{Shard: shard}
+	if from != nil {
+		want.Region = from.Region
+		want = want.After(from.owner.member)
+	}
 	for _, n := range v.sorted {
+		if !n.dead && n.member.Keeps(shard) {
+			want.JournalDomain = n.member.Zone
+		}
 		if !n.dead && n.member.Status == membership.Ready && (from == nil || n.member.Has(from.Game, from.Version)) {
 			fit = append(fit, n)
 		}
 	}
 	slices.SortFunc(fit, func(a, b *node) int {
 		return cmp.Or(
-			cmp.Compare(count(a.member.Full), count(b.member.Full)),
-			cmp.Compare(count(a.member.Keeps(shard)), count(b.member.Keeps(shard))),
+			cmp.Compare(want.Tier(a.member), want.Tier(b.member)),
 			cmp.Compare(load[a], load[b]),
 			cmp.Compare(tieBreak(match, a), tieBreak(match, b)),
 		)

@@ -50,8 +50,6 @@ type node struct {
 	echo   echo
 	echoed time.Duration
 	clock  clocksync.Estimator
-
-	placed []time.Duration // recent placements, which its load may not show yet
 }
 
 // View takes time and messages as arguments. What to send, and whom to tell, collects until TakeOutput.

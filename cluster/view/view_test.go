@@ -47,24 +47,6 @@ func TestAKilledNodeIsDeadSoonerThanASilentOne(t *testing.T) {
 	})
 }
 
-func TestPlacementGoesByWhereAShardBelongs(t *testing.T) {
-	simulate(t, 3, func(s *sim) {
-		a := s.nodes[0]
-		a.self.member.Leads = []int{0, 1, 2} // as just after the others have come back
-		by := map[string]int{}
-		for i := range 9 {
-			m := a.Place(s.now+a.skew, "g", "", i%3, nil)[0]
-			by[m.Name]++
-			if m.Name == m.Stores[i%3] {
-				s.Fatalf("a match of shard %d is on %s", i%3, m.Name)
-			}
-		}
-		if min(by["a"], by["b"], by["c"]) < 2 {
-			s.Fatal(by)
-		}
-	})
-}
-
 func TestSuccessorMustFit(t *testing.T) {
 	simulate(t, 5, func(s *sim) {
 		s.nodes[1].self.member.Games = map[string][]string{"g": {"2"}}
@@ -234,28 +216,6 @@ func TestOffsets(t *testing.T) {
 			if want := n.skew - s.nodes[0].skew; (got - want).Abs() > 2*ms {
 				s.Fatalf("got %v, want %v", got, want)
 			}
-		}
-	})
-}
-
-func TestPlace(t *testing.T) {
-	simulate(t, 4, func(s *sim) {
-		a := s.nodes[0]
-		s.nodes[3].self.member.Full = true
-		s.give(s.nodes[1], 4)
-		s.run(time.Second)
-		by := map[string]int{}
-		for range 10 {
-			by[a.Place(s.now+a.skew, "g", "", 0, nil)[0].Name]++
-		}
-		if by["b"] != 3 || by["c"] != 7 {
-			s.Fatal(by)
-		}
-		if got := a.Place(s.now+a.skew, "g", "1", 0, []string{"b", s.nodes[2].self.address}); len(got) != 1 || got[0].Name != "a" {
-			s.Fatal(got)
-		}
-		if got := a.Place(s.now+a.skew, "g", "2", 0, nil); len(got) != 0 {
-			s.Fatal(got)
 		}
 	})
 }

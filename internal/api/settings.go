@@ -11,13 +11,14 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 // Limits and defaults of Settings.
 const (
 	MaxOptions        = 16 << 10
-	defaultMaxPlayers = 16
+	DefaultMaxPlayers = 16
 	defaultBudget     = 16_000
 	minBudget         = 1000
 	maxBudget         = 128_000
@@ -32,11 +33,11 @@ func (s Settings) Spec() (*pb.Spec, error) {
 	mesh := r.choice("topology", s.Topology, "star", "mesh")
 	idle := cmp.Or(r.duration("idle_timeout", s.IdleTimeout), defaultIdle)
 	spec := new(pb.Spec)
-	if err := cmp.Or(r.bad, s.apply(spec), s.setWaits(spec), s.checkZones(), s.Labels.check()); err != nil {
+	if err := cmp.Or(r.bad, s.apply(spec), s.setWaits(spec), s.checkZones(), s.Labels.check(), membership.CheckLocation("region", s.Region)); err != nil {
 		return nil, err
 	}
 	least := *cmp.Or(s.MinPlayers, new(1))
-	most := *cmp.Or(s.MaxPlayers, new(max(defaultMaxPlayers, least)))
+	most := *cmp.Or(s.MaxPlayers, new(max(DefaultMaxPlayers, least)))
 	switch {
 	case !protocol.ValidID(s.Game):
 		return nil, errors.New("game: give its name, " + protocol.IDRule)
@@ -50,7 +51,7 @@ func (s Settings) Spec() (*pb.Spec, error) {
 		return nil, fmt.Errorf("options: %d bytes, and the limit is %d", len(s.Options), MaxOptions)
 	}
 	spec.Game, spec.Seed, spec.Mesh = s.Game, *cmp.Or(s.Seed, new(uint64)), mesh
-	spec.Labels = s.Labels.Sorted()
+	spec.Labels, spec.Region = s.Labels.Sorted(), s.Region
 	spec.Public = s.Public != nil && *s.Public
 	spec.MinPlayers, spec.MaxPlayers, spec.IdleTimeout = uint32(least), uint32(most), idle.Microseconds()
 	if string(s.Options) != "null" {
@@ -77,7 +78,7 @@ func FitGame(g game.Game, spec *pb.Spec, request []byte) error {
 	if len(all) > 0 {
 		return layOut(g, spec, s, all)
 	}
-	if limit := uint32(g.MaxPlayers); limit > 0 && spec.MaxPlayers == defaultMaxPlayers && spec.MinPlayers <= limit {
+	if limit := uint32(g.MaxPlayers); limit > 0 && spec.MaxPlayers == DefaultMaxPlayers && spec.MinPlayers <= limit {
 		spec.MaxPlayers = min(spec.MaxPlayers, limit)
 	}
 	spec.StateReplication, err = s.replicatesState(g, spec)
@@ -118,7 +119,7 @@ func settingsOf(spec *pb.Spec) Settings {
 	s := Settings{
 		Game: spec.Game, Scheme: schemeOf(spec), Waits: waitsOf(spec),
 		Topology: "star", MinPlayers: new(int(spec.MinPlayers)), MaxPlayers: new(int(spec.MaxPlayers)),
-		IdleTimeout: protocol.Micros(spec.IdleTimeout).String(), Seed: new(protocol.MatchSeed(spec)), Labels: labelsOf(spec.Labels),
+		IdleTimeout: protocol.Micros(spec.IdleTimeout).String(), Seed: new(protocol.MatchSeed(spec)), Labels: labelsOf(spec.Labels), Region: spec.Region,
 	}
 	if spec.Public {
 		s.Public = new(true)

@@ -51,6 +51,7 @@ type Settings struct {
 	IdleTimeout string          `json:"idle_timeout,omitempty"`
 	Seed        *uint64         `json:"seed,omitempty"`
 	Labels      Labels          `json:"labels,omitempty"`
+	Region      string          `json:"region,omitempty"`
 	Options     json.RawMessage `json:"options,omitempty"`
 	Zones       []Zone          `json:"zones,omitempty"`
 }
@@ -186,7 +187,7 @@ type Node struct {
 	Cores   int                 `json:"cores,omitempty"`
 	CPU     int                 `json:"cpu"` // the percentage of its cores that it uses
 	Matches int                 `json:"matches"`
-	Seats   int                 `json:"seats"` // of its matches, taken or not
+	Seats   int                 `json:"seats"` // of its matches, taken or expected to be
 	Peers   int                 `json:"peers"`
 	Queue   bool                `json:"queue,omitempty"` // the queue of tickets runs on it
 	Full    bool                `json:"full"`

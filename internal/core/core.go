@@ -15,6 +15,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/cluster/capacity"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/observe/history"
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
@@ -50,6 +51,9 @@ type Config struct {
 	History   *history.Log // not in the simulation
 	Probe     actors.Probe // only in the simulation
 
+	// CPU returns the load since its last call. Without it, nothing is measured.
+	CPU func() capacity.Reading
+
 	MaxMatches   int
 	MaxPeers     int
 	DrainTimeout time.Duration
@@ -84,6 +88,7 @@ type Core struct {
 	Games   *Games
 
 	config     Config
+	mover      *mover
 	life       context.Context
 	stop       context.CancelFunc
 	stopActors func()
@@ -103,8 +108,9 @@ func New(life context.Context, config Config) (*Core, error) {
 		return nil, err
 	}
 	games := newCatalog(config)
+	nodes := &placer{cluster: members}
 	env := &actors.Env{Self: self.Address(), Games: games, Scheduler: config.Scheduler, Journal: config.Journal,
-		Directory: directory{members}, STUN: config.STUN, Telemetry: config.Telemetry, Log: config.Log, Probe: config.Probe, FitGame: api.FitGame,
+		Directory: directory{members, nodes}, STUN: config.STUN, Telemetry: config.Telemetry, Log: config.Log, Probe: config.Probe, FitGame: api.FitGame,
 		Wall: config.Wall, History: config.History}
 	c := &Core{Env: env, config: config, stopActors: env.Open(config.Bus)}
 	c.life, c.stop = context.WithCancel(life)
@@ -113,9 +119,11 @@ func New(life context.Context, config Config) (*Core, error) {
 	calls := &caller{env: env, cluster: members}
 	tokens := &tokenIssuer{cluster: members, random: random, key: config.TokenKey, wall: config.Wall, entropy: config.Entropy}
 	c.Gateway = actors.NewGateway(c.life, env, tokens)
-	c.Load = &Load{env: env, cluster: members, gateway: c.Gateway, name: self.Name, maxMatches: config.MaxMatches, maxPeers: config.MaxPeers}
+	c.Load = newLoad(env, c.Gateway, config)
+	env.Capacity, nodes.env = c.Load, env
+	c.mover = &mover{env: env, cluster: members, calls: calls, load: c.Load}
 	c.Players = &Players{env: env, gateway: c.Gateway, load: c.Load, server: server}
-	c.Matches = &Matches{env: env, cluster: members, calls: calls, random: random}
+	c.Matches = &Matches{env: env, cluster: members, calls: calls, random: random, placer: nodes}
 	c.Tickets = &Tickets{env: env, cluster: members, calls: calls, matches: c.Matches, fits: map[uint64]fit{}}
 	c.Seats = &Seats{clock: env.Scheduler, cluster: members, calls: calls, tokens: tokens, tickets: c.Tickets, random: random}
 	env.Matchmaking = &seater{env: env, cluster: members, calls: calls, matches: c.Matches}
@@ -123,9 +131,10 @@ func New(life context.Context, config Config) (*Core, error) {
 	c.Replays = &Replays{exporter: replayfile.Exporter{Store: config.Journal, Module: c.Games.Module}}
 	c.Admin = &Admin{env: env, cluster: members, calls: calls, reachable: config.Reachable}
 
-	host, err := actors.NewHost(env, c.Load.admitMatch)
+	host, err := actors.NewHost(env, c.Load.admitZone)
 	c.Host, c.Load.host, c.Tickets.host, calls.host = host, host, host, host
-	drainer := &drainer{env: env, cluster: members, host: host, gateway: c.Gateway, life: c.life, timeout: config.DrainTimeout, drained: config.Drained}
+	drainer := &drainer{env: env, cluster: members, host: host, gateway: c.Gateway, life: c.life, timeout: config.DrainTimeout, drained: config.Drained,
+		placer: nodes, mover: c.mover}
 	if err == nil {
 		err = errors.Join(host.SpawnLister(), env.Spawn(adminName, drainer.receive))
 	}
@@ -172,11 +181,12 @@ func (c *Core) Reconcile(ctx context.Context) {
 func (c *Core) Serve() {
 	members := c.config.Cluster
 	members.Watch(c.life, cluster.Watcher{Shard: schema.Shard, Live: c.liveZones, Adopt: c.Host.Adopt})
+	c.Load.describe()
 	members.Update(func(m *membership.Member) { m.Status, m.Revision = membership.Ready, membership.Revision })
 	c.Env.History.Add(history.Entry{Kind: history.Joined, Node: members.Self().Name})
 	c.background(c.Matches.awaitOtherNodes)
 	c.background(c.Load.report)
-	c.background(c.Admin.balance)
+	c.background(c.mover.run)
 	c.background(c.watchCutOff)
 }
 

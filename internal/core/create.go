@@ -12,12 +12,14 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
-	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 // otherNodesWait is the longest that a node's first new matches wait for other nodes to finish starting.
 const otherNodesWait = 3 * time.Second
+
+// maxOffers is how many nodes may refuse a match before the cluster counts as full.
+const maxOffers = 16
 
 // awaitOtherNodes keeps the first matches from all going to whichever node is ready first.
 func (m *Matches) awaitOtherNodes(ctx context.Context) {
@@ -72,8 +74,8 @@ func (m *Matches) create(ctx context.Context, request *pb.Create, ownID bool) (*
 	spec := request.Spec
 	for {
 		d, err := m.place(ctx, request)
-		// A repeat finds its match, though there may be no room for another, or its version may have been removed.
-		if c := api.Code(err); c == protocol.Conflict || ownID && (c == protocol.Full || c == protocol.Invalid && (spec.GameVersion != "" || m.games.hasRemoved(spec.Game))) {
+		// A repeat finds its match, though there may be no room for another, or its version or region may have gone.
+		if c := api.Code(err); c == protocol.Conflict || ownID && (c == protocol.Full || c == protocol.Invalid && (spec.GameVersion != "" || spec.Region != "" || m.games.hasRemoved(spec.Game))) {
 			earlier, again := m.earlier(ctx, request)
 			if earlier != nil || again != nil && api.Code(again) != protocol.NotFound {
 				d, err = earlier, again
@@ -112,11 +114,16 @@ func (m *Matches) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 	if err != nil {
 		return nil, err
 	}
-	err = api.Errorf(protocol.Full, "every node that has %s in version %q is full or draining", spec.Game, offer.Spec.GameVersion)
-	for _, node := range m.cluster.Place(spec.Game, offer.Spec.GameVersion, schema.Shard(spec.Match)) {
-		if !canRun(node, offer.Spec) || offer.Players != nil && node.Revision == 0 {
-			continue
-		}
+	if err := m.placer.checkRegion(offer.Spec); err != nil {
+		return nil, err
+	}
+	nodes := m.placer.rank(spec.Match, spec.Region, seatsOf(offer), func(node membership.Member) bool {
+		return !node.Full && inRegion(node, spec.Region) && canRun(node, offer.Spec) && (offer.Players == nil || node.Revision > 0)
+	})
+	if len(nodes) == 0 {
+		err = m.placer.noRoom(offer.Spec)
+	}
+	for _, node := range nodes[:min(len(nodes), maxOffers)] {
 		var answer *pb.Answer
 		answer, err = m.calls.ask(ctx, actors.HostPID(node.Address()), offer)
 		if api.Code(err) == protocol.Unavailable && !m.cluster.Alive(node.Address()) {
@@ -139,7 +146,7 @@ func (m *Matches) fallenSilent(spec *pb.Spec) (silent bool) {
 	heard := append(m.cluster.Heard(), membership.NameOf(m.env.Self))
 	for _, node := range append(m.cluster.Members(), m.cluster.Lost()...) {
 		switch {
-		case !node.Has(spec.Game, spec.GameVersion):
+		case !node.Has(spec.Game, spec.GameVersion) || !inRegion(node, spec.Region):
 		case !slices.Contains(heard, node.Name):
 			silent = true
 		case inService(node):

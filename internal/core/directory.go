@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -9,12 +10,14 @@ import (
 	"github.com/tickmesh/tickmesh/cluster/view"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
-	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 // directory is the cluster as the actors see it.
-type directory struct{ *cluster.Cluster }
+type directory struct {
+	*cluster.Cluster
+	placer *placer
+}
 
 // Own lists a match, without what match.list leaves out: options and players' data may be large.
 func (d directory) Own(m *pb.Description) {
@@ -34,12 +37,11 @@ func (d directory) Own(m *pb.Description) {
 	open := len(members) < int(m.Spec.MaxPlayers) && m.Status.Phase != pb.Phase_PHASE_ENDED && !protocol.SecondaryZone(m.Spec) &&
 		m.Admission != pb.Admission_ADMISSION_CLOSED
 	d.Cluster.Own(cluster.Listing{Match: protocol.KeyOf(m.Spec), Game: m.Spec.Game, Version: m.Spec.GameVersion, Epoch: protocol.Epoch(m.Epoch),
-		Open: open, Info: protocol.Marshal(nil, brief)})
+		Region: m.Spec.Region, Open: open, Info: protocol.Marshal(nil, brief)})
 }
 
 func (d directory) Place(spec *pb.Spec) (string, bool) {
-	fit := d.Cluster.Place(spec.Game, spec.GameVersion, schema.Shard(protocol.KeyOf(spec)))
-	fit = slices.DeleteFunc(fit, func(m membership.Member) bool { return !canRun(m, spec) })
+	fit := d.placer.rank(protocol.KeyOf(spec), cmp.Or(spec.Region, d.Self().Region), 1, func(m membership.Member) bool { return takesRunning(m) && canRun(m, spec) })
 	if len(fit) > 0 {
 		return fit[0].Address(), true
 	}

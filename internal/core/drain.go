@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -9,19 +10,26 @@ import (
 
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/cluster/capacity"
 	"github.com/tickmesh/tickmesh/cluster/drain"
 	"github.com/tickmesh/tickmesh/cluster/takeover"
+	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/observe/history"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/runtime/request"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
-	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 // adminName is what other nodes know the drainer by.
 const adminName = "admin"
+
+const (
+	// maxAsked is how many nodes are asked about a zone in one round.
+	maxAsked    = 4
+	declinedFor = time.Second
+)
 
 func adminPID(node string) *actor.PID { return actor.NewPID(node, adminName) }
 
@@ -29,10 +37,21 @@ func adminPID(node string) *actor.PID { return actor.NewPID(node, adminName) }
 type (
 	beginDrain struct{}
 	drainTimer struct{}
-	moveEnded  struct{}
+	moveEnded  struct {
+		declined []declined
+		stays    bool
+	}
 )
 
-// drainer is the actor that empties its node. Its machine decides; it does the work.
+// declined is a node's answer to an offer. Until a time, it is offered only zones that need less work.
+type declined struct {
+	node        string
+	work, until time.Duration
+	why         error
+}
+
+// drainer is the actor that empties its node. Its machine decides; it does the work. It also passes other nodes'
+// requests to the mover.
 type drainer struct {
 	env     *actors.Env
 	cluster *cluster.Cluster
@@ -41,18 +60,29 @@ type drainer struct {
 	life    context.Context
 	timeout time.Duration
 	drained func()
+	placer  *placer
+	mover   *mover
 
-	machine *drain.Drain // nil until the drain begins
-	timer   scheduler.Timer
-	began   time.Duration
-	done    bool
+	machine  *drain.Drain // nil until the drain begins
+	timer    scheduler.Timer
+	done     bool
+	declined map[string]declined // by address
+	warned   bool
+	began    time.Duration
 }
 
 func setDraining(m *membership.Member) { m.Status = membership.Draining }
 
 func (d *drainer) receive(c actor.Context) {
 	now := d.env.Scheduler.Now()
-	switch c.Message().(type) {
+	switch m := c.Message().(type) {
+	case *pb.Offer:
+		c.Respond(&pb.Answer{Refusal: d.mover.consider(m)})
+		return
+	case *pb.Rebalance:
+		from := c.Sender()
+		d.env.Scheduler.Go(func() { d.env.System.Root.Send(from, &pb.Answer{Moves: d.mover.rebalance(d.life)}) })
+		return
 	case *pb.Drain:
 		if d.cluster.Self().Status == membership.Starting {
 			c.Respond(&pb.Answer{Refusal: protocol.Refuse(protocol.Unavailable, "the node is still starting")})
@@ -64,6 +94,7 @@ func (d *drainer) receive(c actor.Context) {
 		d.begin(now)
 	case moveEnded:
 		d.machine.Moved(now)
+		d.noteDeclined(m)
 	}
 	if d.machine != nil && !d.done && d.life.Err() == nil {
 		d.carryOut(c, d.machine.Advance(now, d.status()))
@@ -78,7 +109,7 @@ func (d *drainer) begin(now time.Duration) {
 	d.env.Log.Info("draining", "matches", d.host.Len(), "peers", d.gateway.Len())
 	d.began = now
 	d.env.History.Add(history.Entry{Kind: history.Draining, Node: membership.NameOf(d.env.Self)})
-	d.machine = drain.New(now, d.timeout)
+	d.machine, d.declined = drain.New(now, d.timeout), map[string]declined{}
 	d.timer = d.env.Scheduler.NewTimer(func() { d.tell(drainTimer{}) })
 }
 
@@ -106,7 +137,7 @@ func (d *drainer) running() (keys []string) {
 
 func (d *drainer) carryOut(c actor.Context, o drain.Orders) {
 	for _, key := range o.Move {
-		d.move(key)
+		d.move(key, o.Force)
 	}
 	if matches := d.host.Len(); o.Stranded > 0 && matches > 0 {
 		d.env.Log.Warn("no node can take these matches; they wait in the journal for one that can", "matches", matches)
@@ -126,23 +157,63 @@ func (d *drainer) carryOut(c actor.Context, o drain.Orders) {
 	}
 }
 
-// move hands a zone to the best other node. If there is none, or it fails, the next round tries again.
-func (d *drainer) move(key string) {
-	var targets []membership.Member
-	if l, ok := d.cluster.Find(key); ok && l.Owner == d.env.Self {
-		targets = d.cluster.Place(l.Game, l.Version, schema.Shard(key), d.env.Self)
-	}
-	to := takeover.Park
-	if len(targets) > 0 {
-		to = targets[0].Address()
-	} else if key != protocol.QueueKey { // which never ends, so it is left for any node to take
+// move hands a zone to the best other node that has room. If there is none, or it fails, the next round tries again.
+func (d *drainer) move(key string, force bool) {
+	var zone capacity.Zone
+	d.mover.load.with(func(now time.Duration, ledger *capacity.Ledger) { zone, _ = ledger.Zone(now, key) })
+	targets := d.targets(key, zone, force)
+	if len(targets) == 0 && key != protocol.QueueKey {
 		d.tell(moveEnded{})
 		return
 	}
 	d.env.Scheduler.Go(func() {
-		_, _ = request.Ask(context.Background(), d.env.System, d.env.Scheduler, actors.MatchPID(d.env.Self, key), moveTo(to), askTimeout)
-		d.tell(moveEnded{})
+		var to string
+		var ended moveEnded
+		if key == protocol.QueueKey { // which never ends, so it is left for any node to take
+			to = takeover.Park
+		}
+		for _, m := range targets[:min(len(targets), maxAsked)] {
+			var err error
+			if !force {
+				err = d.mover.offer(d.life, m, &pb.Offer{Match: key, Reason: pb.Offer_REASON_DRAIN, Work: zone.Work.Microseconds()})
+			}
+			if err == nil {
+				to = m.Address()
+				break
+			}
+			ended.declined = append(ended.declined, declined{m.Address(), zone.Work, d.env.Scheduler.Now() + declinedFor, err})
+		}
+		if ended.stays = to == ""; !ended.stays {
+			_, _ = request.Ask(context.Background(), d.env.System, d.env.Scheduler, actors.MatchPID(d.env.Self, key), moveTo(to), askTimeout)
+		}
+		d.tell(ended)
 	})
+}
+
+// targets ranks the nodes to ask about a zone. It leaves the region that it has asked for only if that has no node for it.
+func (d *drainer) targets(key string, zone capacity.Zone, force bool) []membership.Member {
+	l, ok := d.cluster.Find(key)
+	if !ok || l.Owner != d.env.Self {
+		return nil
+	}
+	able := func(m membership.Member) bool { return m.Address() != d.env.Self && m.Has(l.Game, l.Version) }
+	stays := l.Region != "" && slices.ContainsFunc(d.cluster.Candidates(), func(m membership.Member) bool { return able(m) && m.Region == l.Region })
+	now := d.env.Scheduler.Now()
+	return d.placer.rank(key, cmp.Or(l.Region, d.cluster.Self().Region), zone.Seats, func(m membership.Member) bool {
+		last := d.declined[m.Address()]
+		return able(m) && (force || takesRunning(m) && (!stays || m.Region == l.Region) && (now >= last.until || zone.Work < last.work))
+	})
+}
+
+// noteDeclined keeps the next rounds from asking the same again and again.
+func (d *drainer) noteDeclined(m moveEnded) {
+	for _, answer := range m.declined {
+		d.declined[answer.node] = answer
+		if m.stays && !d.warned && api.Code(answer.why) == protocol.Full {
+			d.warned = true
+			d.env.Log.Warn("the other nodes have no room, so matches play on here until they end or the drain times out", "why", answer.why)
+		}
+	}
 }
 
 func moveTo(node string) *pb.Call { return &pb.Call{Body: &pb.Call_Move{Move: node}} }

@@ -3,48 +3,91 @@ package core
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
+	"math"
+	"sync"
 	"time"
 
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/cluster/capacity"
 	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-const reportEvery = 250 * time.Millisecond
+const (
+	// unmeasuredCores is the size of a node that has no Config.CPU.
+	unmeasuredCores = 64
+	// backlogFor is how long half of the gateway's MaxBacklog may be in use before the node is full. Snapshots pass sooner.
+	backlogFor = 2 * time.Second
+)
 
-// Load decides whether the node has room for another match or connection, and tells the cluster.
+// Load decides whether the node has room for another match, player or connection, and tells the cluster. It is the
+// actors' Capacity.
 type Load struct {
 	env     *actors.Env
 	cluster *cluster.Cluster
 	host    *actors.Host
 	gateway *actors.Gateway
+	read    func() capacity.Reading
 
 	name                 string
 	maxMatches, maxPeers int
-	overloaded           atomic.Bool
+
+	mu         sync.Mutex
+	ledger     *capacity.Ledger
+	backlogged bool
 }
 
-// SetOverloaded says whether the node is short of CPU. While it is, it sheds what can be shed.
-func (l *Load) SetOverloaded(on bool) {
-	was := l.overloaded.Swap(on)
-	if on != was {
-		l.gateway.Shed(on)
+func newLoad(env *actors.Env, gateway *actors.Gateway, config Config) *Load {
+	l := &Load{env: env, cluster: config.Cluster, gateway: gateway, read: config.CPU,
+		name: membership.NameOf(env.Self), maxMatches: config.MaxMatches, maxPeers: config.MaxPeers}
+	if l.read == nil {
+		l.read = func() capacity.Reading { return capacity.Reading{Cores: unmeasuredCores} }
 	}
-	if on && !was {
-		l.env.Log.Warn("the node is short of CPU: it takes no new matches or spectators, and sends fewer entities")
-	}
+	l.ledger = capacity.NewLedger(l.name, l.read().Cores)
+	return l
 }
 
-// report tells the cluster of this node's load, and the players of new nodes.
+// with lends the ledger.
+func (l *Load) with(use func(now time.Duration, ledger *capacity.Ledger)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	use(l.env.Scheduler.Now(), l.ledger)
+}
+
+// Status returns how the node's CPU stands.
+func (l *Load) Status() (s capacity.Status) {
+	l.with(func(_ time.Duration, ledger *capacity.Ledger) { s = ledger.Status() })
+	return s
+}
+
+// Percent rounds a load.
+func Percent(load float64) int { return int(math.Round(100 * load)) }
+
+// report measures this node's load and tells the cluster of it, and tells the players of new nodes.
 func (l *Load) report(ctx context.Context) {
 	known := map[string]bool{}
-	for l.env.Scheduler.Sleep(ctx, reportEvery) {
-		matches, peers, full := l.host.Len(), l.gateway.Len(), l.full() != ""
-		l.cluster.Update(func(m *membership.Member) { m.Matches, m.Peers, m.Full = matches, peers, full })
+	l.read() // what the start has taken says nothing of the matches
+	for clearAt := l.env.Scheduler.Now(); l.env.Scheduler.Sleep(ctx, capacity.UpdateEvery); {
+		var was, is capacity.Status
+		l.with(func(now time.Duration, ledger *capacity.Ledger) {
+			if l.gateway.Backlog() <= actors.MaxBacklog/2 {
+				clearAt = now
+			}
+			was, l.backlogged = ledger.Status(), now-clearAt >= backlogFor
+			ledger.Update(now, l.read())
+			is = ledger.Status()
+		})
+		if is.Shedding != was.Shedding {
+			l.gateway.Shed(is.Shedding)
+		}
+		if is.Shedding && !was.Shedding {
+			l.env.Log.Warn("the node is short of CPU: it takes no new matches, players or spectators, and sends fewer entities")
+		}
+		l.describe()
 		// A spare token that names a node which has gone still works. One that lacks a new node may
 		// come to name none that is left.
 		ready, news := map[string]bool{}, false
@@ -58,37 +101,130 @@ func (l *Load) report(ctx context.Context) {
 	}
 }
 
-// full says why the node takes no new match, if it does not.
-func (l *Load) full() string {
+func (l *Load) describe() {
+	matches, peers, limit, s := l.host.Len(), l.gateway.Len(), l.limit(), l.Status()
+	l.cluster.Update(func(m *membership.Member) {
+		m.Matches, m.Peers, m.Full, m.Limit = matches, peers, limit != "", limit
+		m.Cores, m.CPU, m.Load, m.Seats = s.Cores, Percent(s.Measured), Percent(s.Load), s.Seats
+	})
+}
+
+// limit returns the one that the node has reached, if any.
+func (l *Load) limit() membership.Limit {
+	l.mu.Lock()
+	full, backlogged := l.ledger.Status().Full, l.backlogged
+	l.mu.Unlock()
 	switch {
 	case l.host.Running() >= l.maxMatches:
-		return fmt.Sprintf("node %s runs its limit of %d matches", l.name, l.maxMatches)
+		return membership.LimitMatches
 	case l.gateway.Len() >= l.maxPeers:
-		return fmt.Sprintf("node %s has its limit of %d connections", l.name, l.maxPeers)
-	case l.overloaded.Load():
-		return fmt.Sprintf("node %s has no CPU to spare", l.name)
+		return membership.LimitPeers
+	case backlogged:
+		return membership.LimitBacklog
+	case full:
+		return membership.LimitCPU
 	}
 	return ""
 }
 
-// admitMatch is asked by the host actor, once it has counted the new match.
-func (l *Load) admitMatch() *pb.Refusal {
+// whyFull explains a node's limit.
+func whyFull(m membership.Member) string {
+	switch m.Limit {
+	case membership.LimitMatches:
+		return fmt.Sprintf("node %s runs its limit of %d matches (--max-matches)", m.Name, m.Matches)
+	case membership.LimitPeers:
+		return fmt.Sprintf("node %s has its limit of %d connections (--max-peers)", m.Name, m.Peers)
+	case membership.LimitBacklog:
+		return fmt.Sprintf("node %s has over %d MiB waiting for its players", m.Name, actors.MaxBacklog>>21)
+	case membership.LimitCPU:
+		return fmt.Sprintf("node %s has no CPU to spare beyond the %d seats that it has", m.Name, m.Seats)
+	}
+	return fmt.Sprintf("node %s is full", m.Name)
+}
+
+func (l *Load) refuse(limit membership.Limit) *pb.Refusal {
+	return protocol.Refuse(protocol.Full, whyFull(membership.Member{Name: l.name, Limit: limit, Matches: l.maxMatches, Peers: l.maxPeers, Seats: l.Status().Seats}))
+}
+
+// admitZone is asked by the host actor about any zone, once it has counted that.
+func (l *Load) admitZone() *pb.Refusal {
 	if !inService(l.cluster.Self()) {
 		return protocol.Refuse(protocol.Unavailable, "the node is starting or draining")
 	}
-	if why := l.full(); why != "" {
-		return protocol.Refuse(protocol.Full, why)
+	if limit := l.limit(); limit.Fixed() {
+		return l.refuse(limit)
 	}
 	if l.host.Len() > l.maxMatches {
-		return protocol.Refuse(protocol.Full, fmt.Sprintf("node %s is starting the last of its %d matches", l.name, l.maxMatches))
+		return protocol.Refuse(protocol.Full, fmt.Sprintf("node %s is starting the last of its %d matches (--max-matches)", l.name, l.maxMatches))
 	}
 	return nil
 }
 
-func (l *Load) admitPeer(pass protocol.Pass) *pb.Refusal {
-	if l.gateway.Len() < l.maxPeers && (pass.Seat != game.Nobody || !l.overloaded.Load()) {
-		return nil
+// seatsOf returns how many players a new match is expected to get. Many matches never get near the default
+// max_players, and a world of many zones spreads its players, so those count only the players that they begin with.
+func seatsOf(c *pb.Create) int {
+	seats := max(int(c.Spec.MinPlayers), len(c.Players.GetMembers()), 1)
+	if most := int(c.Spec.MaxPlayers); most != api.DefaultMaxPlayers && most <= protocol.MaxPlayers && c.Spec.Zone == "" {
+		seats = max(seats, most)
 	}
-	l.env.Telemetry.Refusals.Inc(protocol.Full)
-	return protocol.Refuse(protocol.Full, fmt.Sprintf("node %s has no room for another connection", l.name))
+	return min(seats, protocol.MaxPlayers)
+}
+
+// AdmitMatch implements actors.Capacity.
+func (l *Load) AdmitMatch(c *pb.Create) (refusal *pb.Refusal) {
+	if limit := l.limit(); limit == membership.LimitBacklog {
+		return l.refuse(limit)
+	}
+	l.with(func(now time.Duration, ledger *capacity.Ledger) {
+		refusal = ledger.AdmitMatch(now, protocol.KeyOf(c.Spec), actors.KindOf(c.Spec), seatsOf(c))
+	})
+	return refusal
+}
+
+// AdmitPlayer implements actors.Capacity.
+func (l *Load) AdmitPlayer(key string, seats int) (refusal *pb.Refusal) {
+	here := false
+	if limit := l.limit(); limit == membership.LimitBacklog {
+		refusal, here = l.refuse(limit), true
+	} else {
+		l.with(func(now time.Duration, ledger *capacity.Ledger) { refusal, here = ledger.AdmitPlayer(now, key, seats) })
+	}
+	if !here { // the player is to begin in another of the match's zones
+		listing, _ := l.cluster.Find(key)
+		for _, m := range l.cluster.Ready() {
+			if m.Address() == listing.Owner && m.Full && !m.Limit.Fixed() && m.Seats >= capacity.FewSeats {
+				refusal = protocol.Refuse(protocol.Full, whyFull(m))
+			}
+		}
+	}
+	if refusal != nil {
+		l.env.Telemetry.Refusals.Inc(protocol.Full)
+	}
+	return refusal
+}
+
+// Report implements actors.Capacity.
+func (l *Load) Report(u capacity.Usage) {
+	l.with(func(now time.Duration, ledger *capacity.Ledger) { ledger.Report(now, u) })
+}
+
+// Release implements actors.Capacity.
+func (l *Load) Release(key string) {
+	l.with(func(_ time.Duration, ledger *capacity.Ledger) { ledger.Release(key) })
+}
+
+// admitPeer lets a player in who has a seat, however busy the node is. One who is coming back may pass --max-peers too.
+func (l *Load) admitPeer(pass protocol.Pass, spare bool) (refusal *pb.Refusal) {
+	spectator := pass.Seat == game.Nobody
+	if l.gateway.Len() >= l.maxPeers && (spectator || !spare && !l.gateway.Has(pass)) {
+		refusal = l.refuse(membership.LimitPeers)
+	} else if limit := l.limit(); spectator && limit == membership.LimitBacklog {
+		refusal = l.refuse(limit)
+	} else if s := l.Status(); spectator && (s.Shedding || s.Full && !spare) {
+		refusal = l.refuse(membership.LimitCPU)
+	}
+	if refusal != nil {
+		l.env.Telemetry.Refusals.Inc(protocol.Full)
+	}
+	return refusal
 }

@@ -20,6 +20,7 @@ import (
 
 // Matches answers the requests that make, read, command and end matches.
 type Matches struct {
+	placer  *placer
 	env     *actors.Env
 	cluster *cluster.Cluster
 	calls   *caller

@@ -11,8 +11,8 @@ import (
 
 const (
 	sweepEvery = 100 * time.Millisecond
-	// MaxRefused is how many connections beyond MaxPeers are let in, only to be told that the node is
-	// full: netcode's own denial cannot say why.
+	// MaxRefused is how many connections beyond MaxPeers are let in, to come back to their seats or to be told that
+	// the node is full: netcode's own denial cannot say why.
 	MaxRefused = 256
 )
 
@@ -37,7 +37,7 @@ func (p *Players) Receive(now, arrived time.Duration, wall time.Time, from netip
 		if pass, err := protocol.ParsePass(e.Conn.UserData); err != nil {
 			e.Conn.Close()
 		} else {
-			e.Conn.Owner = p.gateway.Connect(pass, e.Conn, p.load.admitPeer(pass))
+			e.Conn.Owner = p.gateway.Connect(pass, e.Conn, p.load.admitPeer(pass, protocol.IsSpare(e.Conn.UserData)))
 		}
 	case netcode.Disconnected:
 		gone(e.Conn)
@@ -77,5 +77,5 @@ func (p *Players) Redeem(wall time.Time, token []byte, conn actors.Conn) (*actor
 	if err != nil {
 		return nil, netcode.Foreign
 	}
-	return p.gateway.Connect(pass, conn, p.load.admitPeer(pass)), why
+	return p.gateway.Connect(pass, conn, p.load.admitPeer(pass, protocol.IsSpare(data))), why
 }

@@ -63,7 +63,7 @@ func (a *Admin) Status(ctx context.Context, _ string, _ struct{}) (status api.Cl
 }
 
 func nodeOf(m membership.Member, count *pb.Listed) api.Node {
-	return api.Node{Name: m.Name, Status: string(m.Status), Domain: m.Zone, Region: m.Region, Cores: m.Cores, CPU: m.CPU, Seats: m.Seats, Limit: m.Limit,
+	return api.Node{Name: m.Name, Status: string(m.Status), Domain: m.Zone, Region: m.Region, Cores: m.Cores, CPU: m.CPU, Seats: m.Seats, Limit: string(m.Limit),
 		Matches: int(count.GetMatches()), Zones: int(count.GetZones()), Uncounted: count == nil && m.Matches > 0,
 		Peers: m.Peers, Full: m.Full, Queue: count.GetQueue(), UDP: m.UDP, HTTP: m.HTTP, Games: m.Games, Leads: m.Leads}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -129,7 +130,8 @@ func (t *Tickets) summon(ctx context.Context) {
 	switch tail, err := t.env.Journal.QueueTail(ctx); {
 	case errors.Is(err, schema.ErrNotFound):
 		node := t.env.Self // if all are full
-		if best := t.cluster.Place(protocol.QueueID, "", schema.Shard(protocol.QueueKey)); len(best) > 0 {
+		fits := func(m membership.Member) bool { return !m.Full && m.Has(protocol.QueueID, "") }
+		if best := t.matches.placer.rank(protocol.QueueKey, "", 0, fits); len(best) > 0 {
 			node = best[0].Address()
 		}
 		_, _ = t.calls.ask(ctx, actors.HostPID(node), &pb.Create{Spec: actors.QueueSpec()})

@@ -67,6 +67,9 @@ func (t *Tickets) fit(ctx context.Context, r api.Enter, pool *pb.Pool, s api.Set
 func (t *Tickets) check(ctx context.Context, s api.Settings, version string) (*pb.Spec, error) {
 	spec, _ := s.Spec() // Parse has checked it
 	spec.Match, spec.GameVersion = "check", version
+	if err := t.matches.placer.checkRegion(spec); err != nil {
+		return nil, err
+	}
 	canonical, _ := s.Canonical()
 	for {
 		nodes := slices.DeleteFunc(t.cluster.Members(), func(m membership.Member) bool { return !m.Has(protocol.QueueID, "") || !m.Has(s.Game, version) })

@@ -40,29 +40,38 @@ type tokenIssuer struct {
 }
 
 // gateways returns the nodes that a player may connect to, best first: the one named, and then those
-// with room, in random order so that a dead node's players spread.
+// with room, in random order so that a dead node's players spread. Of those, the ones in its region come first, and
+// then the ones that do not share its failure domain.
 func (t *tokenIssuer) gateways(members []membership.Member, first string) []membership.Member {
 	members = slices.DeleteFunc(members, func(m membership.Member) bool { return m.UDP == "" })
 	t.random.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
+	var head membership.Member
+	if i := slices.IndexFunc(members, named(first)); i >= 0 {
+		head = members[i]
+	}
 	rank := func(m membership.Member) int {
 		switch {
 		case m.Status != membership.Ready:
-			return 3
+			return 5
 		case m.Name == first:
 			return 0
-		case !m.Full:
-			return 1
+		case m.Full:
+			return 4
+		case !inRegion(m, head.Region):
+			return 3
+		case m.SharesDomain(head):
+			return 2
 		}
-		return 2
+		return 1
 	}
 	slices.SortStableFunc(members, func(a, b membership.Member) int { return cmp.Compare(rank(a), rank(b)) })
 	return members[:min(len(members), maxListed)]
 }
 
-func (t *tokenIssuer) mint(pass protocol.Pass, life time.Duration, servers []membership.Member) ([]byte, error) {
+func (t *tokenIssuer) mint(data [256]byte, life time.Duration, servers []membership.Member) ([]byte, error) {
 	now := t.wall()
 	grant := netcode.Grant{ProtocolID: protocol.ID, ClientID: t.random.Uint64(), Created: now, Expires: now.Add(life),
-		Timeout: ConnectionTimeout, UserData: pass.UserData()}
+		Timeout: ConnectionTimeout, UserData: data}
 	for _, m := range servers {
 		if addr, err := netip.ParseAddrPort(m.UDP); err == nil {
 			grant.Servers = append(grant.Servers, addr)
@@ -78,10 +87,14 @@ func (t *tokenIssuer) seat(d *pb.Description, pass protocol.Pass, via string) (a
 	if l, ok := t.cluster.Find(protocol.ZoneKey(pass.Match, pass.Zone)); ok && pass.Zone != "" {
 		node = membership.NameOf(l.Owner)
 	}
-	servers := t.gateways(t.cluster.Members(), cmp.Or(via, node))
+	members := t.cluster.Members()
+	if i := slices.IndexFunc(members, named(via)); i >= 0 && members[i].Full && members[i].Limit != "" && !members[i].Limit.Fixed() {
+		via = "" // it has no room for the players of other nodes' matches
+	}
+	servers := t.gateways(members, cmp.Or(via, node))
 	servers = append(servers, t.cluster.Lost()...) // it may be this node that is cut off
 	servers = servers[:min(len(servers), maxListed)]
-	token, err := t.mint(pass, tokenLife, servers)
+	token, err := t.mint(pass.UserData(), tokenLife, servers)
 	if err != nil {
 		return api.Seat{}, err
 	}
@@ -102,7 +115,7 @@ func (t *tokenIssuer) Spares(pass protocol.Pass, owner string, returning bool) (
 	}
 	servers := slices.Insert(others, place, self)
 	for range protocol.Spares {
-		if token, err := t.mint(pass, spareLife, servers); err == nil {
+		if token, err := t.mint(protocol.AsSpare(pass.UserData()), spareLife, servers); err == nil {
 			tokens = append(tokens, bytes.TrimRight(token, "\x00"))
 		}
 	}

@@ -71,6 +71,9 @@ type Config struct {
 	TraceSample float64
 	JaegerURL   string
 
+	// OwnProcess says that the process does nothing else, so that all of its CPU is the node's. It is no flag.
+	OwnProcess bool
+
 	Log *slog.Logger // default: slog.Default
 }
 

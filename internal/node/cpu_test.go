@@ -1,45 +1,31 @@
 package node
 
 import (
+	"runtime"
 	"testing"
 	"time"
+
+	"github.com/tickmesh/tickmesh/cluster/capacity"
 )
 
-func TestCPULoad(t *testing.T) {
-	var s cpuLoad
-	var now, polling, firing time.Duration
-	// run reports the state after so long at these shares of one core, on a node that has four.
-	run := func(d time.Duration, poll, fire float64) (high bool) {
-		for end := now + d; now < end; {
-			now += checkEvery
-			polling += time.Duration(poll * float64(checkEvery))
-			firing += time.Duration(fire * float64(checkEvery))
-			high = s.update(now, polling, firing, 4)
-		}
-		return high
+func TestReadingsAreSharesOfAllCores(t *testing.T) {
+	const quarter = time.Second / 4
+	var m cpuMeter
+	if got, want := m.read(time.Second, quarter, 7*quarter, 3*time.Second, 4), (capacity.Reading{Cores: 4, Loop: 0.5, Process: 0.75}); got != want {
+		t.Errorf("half of every core: got %+v, want %+v", got, want)
 	}
-	for _, step := range []struct {
-		what       string
-		lasts      time.Duration
-		poll, fire float64
-		high       bool
-	}{
-		{"half of every core", 10 * time.Second, 0.4, 1.6, false},
-		{"a moment at the limit", checkEvery, 1, 3, false},
-		{"three cores of four", 5 * time.Second, 0.4, 2.6, true},
-		{"back to half, which is not well below", 10 * time.Second, 0.4, 1.6, true},
-		{"a quarter", 5 * time.Second, 0.2, 0.8, false},
-		{"the socket's one core nearly full", 5 * time.Second, 0.8, 0, true},
-	} {
-		if high := run(step.lasts, step.poll, step.fire); high != step.high {
-			t.Errorf("%s: overloaded is %v, at a load of %d%%", step.what, high, s.percent.Load())
-		}
+	if got, want := m.read(2*time.Second, 4*quarter, 7*quarter, 4*time.Second, 4), (capacity.Reading{Cores: 4, Loop: 0.75, Process: 0.25}); got != want {
+		t.Errorf("the socket's one core nearly full: got %+v, want %+v", got, want)
 	}
 }
 
-func TestAStoppedProcessIsNotOverloaded(t *testing.T) {
-	var s cpuLoad
-	if s.update(20*time.Second, 20*time.Second, 0, 2) {
-		t.Error("one reading that spans a stop counts as an overload")
+func TestTheProcessCPUCountsWork(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a node on Windows goes by its loop")
+	}
+	for began, deadline := processCPU(), time.Now().Add(time.Minute); processCPU()-began < 10*time.Millisecond; {
+		if time.Now().After(deadline) {
+			t.Fatal("a minute's work takes no CPU")
+		}
 	}
 }

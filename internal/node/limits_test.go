@@ -41,22 +41,6 @@ func TestTheLeastThatIsKept(t *testing.T) {
 	}
 }
 
-func TestOverloadBeginsAt60AndEndsAt45(t *testing.T) {
-	var s cpuLoad
-	var now, spent time.Duration
-	var high []bool
-	for _, percent := range []int{59, 61, 46, 44} {
-		for range time.Minute / checkEvery {
-			now, spent = now+checkEvery, spent+checkEvery*time.Duration(percent)/100
-			s.update(now, spent, 0, 1)
-		}
-		high = append(high, s.high)
-	}
-	if !slices.Equal(high, []bool{false, true, true, false}) {
-		t.Errorf("overloaded: %v", high)
-	}
-}
-
 func TestTheRateOfSTUNAnswers(t *testing.T) {
 	var s stunServer
 	answers := func(now time.Duration) (n int) {

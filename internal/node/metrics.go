@@ -5,16 +5,20 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/tickmesh/tickmesh/internal/core"
 )
 
 // exposeMetrics adds the metrics that are read from the node's parts, and not counted as things happen.
-func exposeMetrics(n *Node, cpu *cpuLoad) {
+func exposeMetrics(n *Node) {
 	t, s := n.core.Env.Telemetry, n.socket
 	t.Gauge("matches", "Matches whose main zone runs on this node.", n.core.Host.Matches)
 	t.Gauge("zones", "Zones that run on this node, start here, or are being handed over.", n.core.Host.Len)
 	t.Gauge("peers", "Players and spectators who are connected to this node.", n.core.Gateway.Len)
 	t.Gauge("feeds", "Zones whose frames this node follows for its players.", n.core.Gateway.Feeds)
-	t.Gauge("load.percent", "The share of its CPU that the node spends on packets and ticks.", func() int { return int(cpu.percent.Load()) })
+	t.Gauge("load.percent", "The share of its cores that the node uses.", func() int { return core.Percent(n.core.Load.Status().Measured) })
+	t.Gauge("load.expected.percent", "The same over a longer time, with the seats that are not in play yet.", func() int { return core.Percent(n.core.Load.Status().Load) })
+	t.Gauge("backlog.bytes", "What waits for this node's players, or for their acknowledgements.", n.core.Gateway.Backlog)
 	t.Gauge("nodes", "Nodes that this one holds to be alive.", func() int { return len(n.cluster.Members()) })
 	t.Gauge("queue.frames", "Frames that wait to be published.", n.core.Env.QueuedFrames)
 	t.Gauge("tickets.waiting", "Tickets that wait for a match, if the queue is on this node.", n.core.Env.WaitingTickets)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"runtime"
 	"time"
 
 	"github.com/tickmesh/tickmesh/cluster"
@@ -24,6 +23,9 @@ import (
 	"github.com/tickmesh/tickmesh/internal/storage/store"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
+
+// checkEvery is how often a node looks for nodes that are lost, and for an error of gossip.
+const checkEvery = 250 * time.Millisecond
 
 // Start runs a node, and returns once it is ready. Ending ctx aborts the start, and does nothing later.
 func Start(ctx context.Context, config Config, games []game.Game) (*Node, error) {
@@ -154,7 +156,7 @@ func (s *startup) startCore(ctx context.Context) (err error) {
 	n.core, err = core.New(n.life.ctx, core.Config{Cluster: n.cluster, Scheduler: s.loop, Bus: bus.NewNATS(n.store.Conn(), n.store.Subscribers),
 		Journal: s.journal, Games: s.games, ClientModules: s.clientModules, Telemetry: s.telemetry, Log: c.Log,
 		Registry: registry.Open(n.store.Conn(), n.store.Replicas(), c.MaxStore), Compile: compile,
-		MaxMatches: c.MaxMatches, MaxPeers: c.MaxPeers, DrainTimeout: c.DrainTimeout, STUN: c.STUN,
+		CPU: measureCPU(s.loop, c.OwnProcess), MaxMatches: c.MaxMatches, MaxPeers: c.MaxPeers, DrainTimeout: c.DrainTimeout, STUN: c.STUN,
 		TokenKey: s.secret.TokenKey(), Wall: time.Now, Entropy: rand.Reader, Send: n.socket.QueueFrom,
 		History:   history.Open(n.store.Conn(), s.journal.Streams(), n.store.Replicas),
 		Reachable: n.store.Reachable,
@@ -170,8 +172,8 @@ func (s *startup) startCore(ctx context.Context) (err error) {
 }
 
 func (s *startup) serve(context.Context) error {
-	n, cpu := s.node, new(cpuLoad)
-	exposeMetrics(n, cpu)
+	n := s.node
+	exposeMetrics(n)
 	if err := serveInspector(n); err != nil {
 		return err
 	}
@@ -186,8 +188,6 @@ func (s *startup) serve(context.Context) error {
 	losses := lossWatch{cluster: n.cluster, log: n.core.Env.History}
 	n.life.background(func(ctx context.Context) {
 		for retry.Sleep(ctx, checkEvery) {
-			polling, firing := s.loop.Spent()
-			n.core.Load.SetOverloaded(cpu.update(s.loop.Now(), polling, firing, runtime.GOMAXPROCS(0)))
 			losses.check()
 			if err := n.cluster.Err(); err != nil {
 				n.life.finish(err)

@@ -48,6 +48,19 @@ func Via(node string) uint32 {
 	return max(crc32.ChecksumIEEE([]byte(node)), 1)
 }
 
+// passSpare is the last byte.
+const passSpare = 255
+
+// AsSpare marks a token's user data as that of a spare, whose bearer has been connected before. The mark is no part of
+// the Pass, which is the same in all of a player's tokens.
+func AsSpare(data [256]byte) [256]byte {
+	data[passSpare] = 1
+	return data
+}
+
+// IsSpare reports whether a token's user data has that mark.
+func IsSpare(data [256]byte) bool { return data[passSpare] == 1 }
+
 // UserData encodes the pass.
 func (p Pass) UserData() (data [256]byte) {
 	b := binary.LittleEndian.AppendUint64(append(data[:0], Version), p.Nonce)

@@ -54,7 +54,7 @@ func ZoneSpec(main *pb.Spec, z *pb.Zone) *pb.Spec {
 	s.Match, s.Nonce, s.Game, s.GameVersion, s.Seed, s.Options = main.Match, main.Nonce, main.Game, main.GameVersion, *cmp.Or(z.Seed, &main.Seed), main.Options
 	s.GameHash, s.ClientHash = main.GameHash, main.ClientHash
 	s.MaxPlayers, s.Seats, s.IdleTimeout, s.Mesh, s.Zone, s.Zones = main.MaxPlayers, main.Seats, main.IdleTimeout, main.Mesh, z.Name, Map(main)
-	s.SeatHold, s.Previous = main.SeatHold, main.Previous
+	s.SeatHold, s.Previous, s.Region = main.SeatHold, main.Previous, main.Region
 	return s
 }
 

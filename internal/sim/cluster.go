@@ -15,6 +15,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/tickmesh/tickmesh/cluster/capacity"
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/sim/clock"
@@ -52,6 +53,10 @@ type ClusterConfig struct {
 	Embedded bool
 	// AnyNode has backends ask a random node, and not the first that is in service. Requests may then overtake each other.
 	AnyNode bool
+	// Locate, if set, gives a node's failure domain and its region.
+	Locate func(node int) (zone, region string)
+	// CPU, if set, gives a node's readings, since the simulation takes no time. Without it no node is short of CPU.
+	CPU func(*Node) capacity.Reading
 	// Lag is the longest that a node's background work waits for a core.
 	Lag time.Duration
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/cluster/capacity"
 	"github.com/tickmesh/tickmesh/internal/core"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
@@ -63,6 +64,9 @@ func (n *Node) start(reading time.Duration) {
 	p.Lag = c.config.Lag
 	self := membership.Member{Name: n.Name, Incarnation: p.Random(), Started: p.Wall().UnixMilli(), Status: membership.Starting,
 		UDP: n.addr.String(), Games: map[string][]string{}}
+	if c.config.Locate != nil {
+		self.Zone, self.Region = c.config.Locate(int(n.Host))
+	}
 	games := c.config.Games
 	if c.config.GamesOf != nil {
 		games = c.config.GamesOf(int(n.Host))
@@ -93,10 +97,14 @@ func (r *run) serve(games protocol.Games, log *slog.Logger) error {
 		return err
 	}
 	r.Sleep(life, c.Between(10*time.Millisecond, 200*time.Millisecond)) // opening the store
+	var cpu func() capacity.Reading
+	if c.config.CPU != nil {
+		cpu = func() capacity.Reading { return c.config.CPU(n) }
+	}
 	node, err := core.New(life, core.Config{
 		Cluster: r.members, Scheduler: r.Process, Bus: outcomeTap{r.nats, r}, Journal: journal.New(c.Store.Log(n.Host, r.Process), r.Process),
 		Games: games, Registry: r.registry(), Compile: r.compile, Telemetry: c.telemetry, Log: log, Probe: probe{r},
-		MaxMatches: maxLoad, MaxPeers: maxLoad, DrainTimeout: drainTimeout, STUN: []string{n.addr.String()},
+		CPU: cpu, MaxMatches: maxLoad, MaxPeers: maxLoad, DrainTimeout: drainTimeout, STUN: []string{n.addr.String()},
 		Wall: r.Wall, Entropy: r, Send: r.socket.send,
 		Reachable: r.reachesStore,
 		Drained:   func() { r.Go(r.exit) },

@@ -23,10 +23,12 @@ var pure = map[string][]string{
 	"internal/storage/streams":        nil,
 	"internal/storage/journal/schema": {"internal/protocol", "internal/storage/streams"},
 	"cluster/journalwriter/machine":   {"internal/protocol", "internal/storage/streams", "internal/storage/journal/schema"},
-	"cluster/view":                    {"clocksync", "internal/protocol"},
+	"cluster/view":                    {"clocksync", "cluster/placement", "internal/protocol"},
 	"cluster/takeover":                {"internal/protocol"},
 	"cluster/drain":                   nil,
-	"cluster/balance":                 {"cluster/view", "internal/protocol"},
+	"cluster/balance":                 {"cluster/capacity", "cluster/placement", "internal/protocol", "proto"},
+	"cluster/capacity":                {"internal/protocol", "proto"},
+	"cluster/placement":               {"internal/protocol"},
 }
 
 // harmless is what a pure package may import from elsewhere.

@@ -67,6 +67,7 @@ type PlayerConn struct {
 	move     move
 	rematch  rematch
 	download download
+	ration   ration
 }
 
 // NewPlayerConn makes the peer of a connection that showed a valid token.

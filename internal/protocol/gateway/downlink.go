@@ -70,9 +70,9 @@ func (p *PlayerConn) welcome(now time.Duration, w *pb.Welcome, origin time.Durat
 	// From now on the client is one that has been welcomed, and has these events.
 	p.setLastEvent(w.LastEvent)
 	p.down.notify(&pb.Notice{Body: &pb.Notice_Welcome{Welcome: w}})
-	p.down.welcomeSize = w.SizeVT()
+	p.down.welcomeSize, p.ration.bulkEnd = w.SizeVT(), p.streamEnd()
 	if len(w.Setup.GetLevel()) > 0 {
-		p.down.levelEnd = p.down.stream.Acknowledged() + uint64(p.down.stream.Backlog())
+		p.down.levelEnd = p.streamEnd()
 	}
 	if rematch { // after the Welcome, so that no client has a token of a match that it does not know
 		p.writeSpares(now, false)
@@ -161,7 +161,7 @@ func (p *PlayerConn) forward(now time.Duration, f *DecodedFrame, origin time.Dur
 		p.dismiss(now, protocol.Refuse(protocol.Ended, "the match is over: "+f.Status.Detail))
 	case c.leftAt != 0 && game.Tick(f.Final) >= c.leftAt:
 		p.Refuse(now, protocol.Refuse(protocol.Removed, cmp.Or(c.removedFor, "the player no longer has a seat in the match")))
-	case d.stream.Backlog() > d.welcomeSize+maxBacklog:
+	case d.stream.Backlog() > d.welcomeSize+maxBacklog || p.overRation():
 		p.done = true
 	}
 }

@@ -78,9 +78,10 @@ func (p *PlayerConn) sendModule(now time.Duration, hash []byte) {
 	if p.client.spec.StateReplication && p.client.status.GetPhase() == pb.Phase_PHASE_RUNNING {
 		window = playingWindow
 	}
-	for len(d.rest) > 0 && p.down.stream.Backlog() < window {
+	for len(d.rest) > 0 && p.down.stream.Backlog() < window && p.hasRoom(moduleChunk) {
 		chunk := &pb.ModuleChunk{Hash: d.hash, Data: d.rest[:min(len(d.rest), moduleChunk)], Last: len(d.rest) <= moduleChunk}
 		p.down.notify(&pb.Notice{Body: &pb.Notice_Module{Module: chunk}})
+		p.ration.bulkEnd = p.streamEnd()
 		if d.rest = d.rest[len(chunk.Data):]; chunk.Last {
 			d.rest = nil
 		}

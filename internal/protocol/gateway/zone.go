@@ -154,7 +154,7 @@ func (p *PlayerConn) reattachIfDue(now time.Duration, desync *pb.Desync) {
 	case p.rematch.waiting:
 		p.keepWaiting(now)
 	case p.zone.attaching:
-		if now-p.zone.attachAt >= attachRetry {
+		if now-p.zone.attachAt >= attachRetry && (p.ration.waiting == 0 || p.hasRoom(p.ration.waiting)) {
 			if p.zone.redirects > maxRedirects {
 				p.switchZone(protocol.MainZone)
 			}
@@ -208,6 +208,10 @@ func (p *PlayerConn) Attached(now time.Duration, a *pb.Attached) {
 	if w.GetSpec() == nil || !known || protocol.Epoch(w.Epoch) < p.zone.epoch || w.Visit < p.client.visit {
 		return
 	}
+	if p.ration.waiting = w.SizeVT(); !p.hasRoom(p.ration.waiting) { // it is asked for again
+		return
+	}
+	p.ration.waiting = 0
 	early := p.zone.attached(now, w, offset)
 	p.interest.zonesChanged, p.client.setupHash = true, w.Setup.GetHash()
 	if !p.spares.sent { // before the Welcome in the stream, so that a player who can act here outlives this node

@@ -46,6 +46,12 @@ func (p *Players) admit(want *pb.Member, others []*pb.Member) (*pb.Member, *pb.R
 	if refusal == nil {
 		refusal = p.askGame(member, others)
 	}
+	if refusal == nil && p.HasRoom != nil {
+		if zone == "" {
+			crowd = uint32(len(others))
+		}
+		refusal = p.HasRoom(zone, int(crowd)+1)
+	}
 	if refusal != nil {
 		return nil, refusal
 	}

@@ -123,7 +123,7 @@ func (m *Master) welcome(now time.Duration, a *pb.Attach) *pb.Welcome {
 	w.Spec, w.Status, w.Origin, w.Node = m.State.Spec, m.status, m.ticks.origin.Microseconds(), m.node
 	w.Setup = m.State.level.setupFor(a)
 	w.Spec = proto.CloneOf(w.Spec)
-	w.Spec.Labels, w.Spec.Pool, w.Spec.Rating = nil, 0, 0
+	w.Spec.Labels, w.Spec.Pool, w.Spec.Rating, w.Spec.Region = nil, 0, 0, ""
 	if m.State.Spec.Zone == protocol.MainZone {
 		w.Spec.Zones = protocol.Map(m.State.Spec)
 	}

@@ -248,6 +248,16 @@ func (m *Master) Describe(now time.Duration) *pb.Description {
 	return d
 }
 
+// Connected counts the zone's players who are.
+func (m *Master) Connected(now time.Duration) (n int) {
+	for seat := range m.seats.occupants {
+		if m.seats.occupants[seat].isConnected(now) {
+			n++
+		}
+	}
+	return n
+}
+
 // States returns how many copies of the game's state the zone is keeping, and the size of one.
 func (m *Master) States() (count, bytes int) {
 	if m.State.sim == nil {

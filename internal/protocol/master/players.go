@@ -69,6 +69,9 @@ func named(members []*pb.Member, name string) *pb.Member {
 // in the main zone. A member without a Zone needs no transfer to get its seat: the match has only this zone,
 // whose roster is then also the list of players.
 type Players struct {
+	// HasRoom, if set, may refuse a new player, with whom a zone would have so many. The name is empty in a match of one zone.
+	HasRoom func(zone string, players int) *pb.Refusal
+
 	state  *State
 	record *recordBuilder
 	seats  *seating

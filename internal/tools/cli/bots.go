@@ -18,6 +18,7 @@ type botsCmd struct {
 	Simulate *int   `group:"Players" placeholder:"N" help:"How many bots run the game and check hashes (default: all). The others cost less."`
 	Teams    int    `group:"Players" placeholder:"N" help:"Put each match's players in so many teams, in turn."`
 	Topology string `group:"Matches" placeholder:"star" help:"star, or mesh: team-mates also link directly."`
+	Region   string `group:"Matches" placeholder:"NAME" help:"The region in which to create them."`
 	MateLink string `group:"Players" placeholder:"SPEC-or-FILE" help:"The link between team-mates in a mesh."`
 	Direct   bool   `group:"Players" help:"Connect each player to its match's node, and not to all nodes in turn."`
 	clusterFlags
@@ -44,7 +45,7 @@ func (c *botsCmd) Run(ctx context.Context, e *env) error {
 		Games: e.games, Matches: c.Matches, Players: c.Players, Settings: c.settings(c.Mode), Match: c.Match,
 		Duration: c.Duration, Seed: c.Seed, Inputs: c.Inputs, Links: c.Link, Direct: c.Direct, Teams: c.Teams, MateLink: c.MateLink,
 	}
-	o.Settings.Topology = c.Topology
+	o.Settings.Topology, o.Settings.Region = c.Topology, c.Region
 	if c.Match != "" && c.Game == e.games[0].Name {
 		o.Settings.Game = "" // only the default, or a module for the bots to run
 	} else if file != "" {

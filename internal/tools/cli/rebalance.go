@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 )
@@ -11,7 +12,7 @@ type rebalanceCmd struct {
 }
 
 func (*rebalanceCmd) Help() string {
-	return "A node that joins takes only new matches. This hands it running ones too, as a drain would."
+	return "The cluster evens out its load by itself, over some minutes. This does it at once."
 }
 
 func (c *rebalanceCmd) Run(ctx context.Context, e *env) error {
@@ -34,7 +35,7 @@ func (c *rebalanceCmd) Run(ctx context.Context, e *env) error {
 			p.row(m.Match, m.From, m.To, "moved")
 		}
 		for _, m := range r.Failed {
-			p.row(m.Match, m.From, m.To, m.Error)
+			p.row(cmp.Or(m.Match, "-"), m.From, cmp.Or(m.To, "-"), m.Error)
 		}
 	})
 	if err == nil && len(r.Failed) > 0 {

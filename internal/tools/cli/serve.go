@@ -116,6 +116,7 @@ func (s *serveCmd) Run(ctx context.Context, e *env, parsed *kong.Context) error 
 		return set.print(e, s.jsonFlag)
 	}
 	slog.SetDefault(cfg.Log)
+	cfg.OwnProcess = true
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}

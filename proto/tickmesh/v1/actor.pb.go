@@ -21,6 +21,62 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Offer_Reason int32
+
+const (
+	Offer_REASON_UNSPECIFIED Offer_Reason = 0
+	// The zone is outside its region, or on the node that keeps its journal.
+	Offer_REASON_PLACEMENT Offer_Reason = 1
+	Offer_REASON_CPU       Offer_Reason = 2
+	Offer_REASON_COUNT     Offer_Reason = 3
+	Offer_REASON_DRAIN     Offer_Reason = 4
+)
+
+// Enum value maps for Offer_Reason.
+var (
+	Offer_Reason_name = map[int32]string{
+		0: "REASON_UNSPECIFIED",
+		1: "REASON_PLACEMENT",
+		2: "REASON_CPU",
+		3: "REASON_COUNT",
+		4: "REASON_DRAIN",
+	}
+	Offer_Reason_value = map[string]int32{
+		"REASON_UNSPECIFIED": 0,
+		"REASON_PLACEMENT":   1,
+		"REASON_CPU":         2,
+		"REASON_COUNT":       3,
+		"REASON_DRAIN":       4,
+	}
+)
+
+func (x Offer_Reason) Enum() *Offer_Reason {
+	p := new(Offer_Reason)
+	*p = x
+	return p
+}
+
+func (x Offer_Reason) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Offer_Reason) Descriptor() protoreflect.EnumDescriptor {
+	return file_tickmesh_v1_actor_proto_enumTypes[0].Descriptor()
+}
+
+func (Offer_Reason) Type() protoreflect.EnumType {
+	return &file_tickmesh_v1_actor_proto_enumTypes[0]
+}
+
+func (x Offer_Reason) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Offer_Reason.Descriptor instead.
+func (Offer_Reason) EnumDescriptor() ([]byte, []int) {
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{15, 0}
+}
+
 // Attach asks a zone for a Welcome, for a peer.
 type Attach struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -934,7 +990,9 @@ type Answer struct {
 	// For a QueueCall.
 	Ticket *QueueTicket `protobuf:"bytes,50,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	// For a ListQuery.
-	Listed        *Listed `protobuf:"bytes,120,opt,name=listed,proto3" json:"listed,omitempty"`
+	Listed *Listed `protobuf:"bytes,120,opt,name=listed,proto3" json:"listed,omitempty"`
+	// For a Rebalance.
+	Moves         []*Moved `protobuf:"bytes,40,rep,name=moves,proto3" json:"moves,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1007,6 +1065,13 @@ func (x *Answer) GetTicket() *QueueTicket {
 func (x *Answer) GetListed() *Listed {
 	if x != nil {
 		return x.Listed
+	}
+	return nil
+}
+
+func (x *Answer) GetMoves() []*Moved {
+	if x != nil {
+		return x.Moves
 	}
 	return nil
 }
@@ -1482,6 +1547,193 @@ func (*Drain) Descriptor() ([]byte, []int) {
 	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{14}
 }
 
+// Offer asks a node whether it has room for a zone, before that is stopped for a handover.
+type Offer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in Adopt.
+	Match  string       `protobuf:"bytes,1,opt,name=match,proto3" json:"match,omitempty"`
+	Reason Offer_Reason `protobuf:"varint,2,opt,name=reason,proto3,enum=tickmesh.v1.Offer_Reason" json:"reason,omitempty"`
+	// The microseconds of CPU that the zone needs in a second.
+	Work int64 `protobuf:"varint,3,opt,name=work,proto3" json:"work,omitempty"`
+	// The share of its cores that the sender would use without the zone, and how many zones it has with it.
+	Load  float64 `protobuf:"fixed64,4,opt,name=load,proto3" json:"load,omitempty"`
+	Zones uint32  `protobuf:"varint,5,opt,name=zones,proto3" json:"zones,omitempty"`
+	// An operator has asked for the move.
+	Asked         bool `protobuf:"varint,6,opt,name=asked,proto3" json:"asked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Offer) Reset() {
+	*x = Offer{}
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Offer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Offer) ProtoMessage() {}
+
+func (x *Offer) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Offer.ProtoReflect.Descriptor instead.
+func (*Offer) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Offer) GetMatch() string {
+	if x != nil {
+		return x.Match
+	}
+	return ""
+}
+
+func (x *Offer) GetReason() Offer_Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return Offer_REASON_UNSPECIFIED
+}
+
+func (x *Offer) GetWork() int64 {
+	if x != nil {
+		return x.Work
+	}
+	return 0
+}
+
+func (x *Offer) GetLoad() float64 {
+	if x != nil {
+		return x.Load
+	}
+	return 0
+}
+
+func (x *Offer) GetZones() uint32 {
+	if x != nil {
+		return x.Zones
+	}
+	return 0
+}
+
+func (x *Offer) GetAsked() bool {
+	if x != nil {
+		return x.Asked
+	}
+	return false
+}
+
+// Rebalance asks a node to give away at once the zones that are better off elsewhere.
+type Rebalance struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rebalance) Reset() {
+	*x = Rebalance{}
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rebalance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rebalance) ProtoMessage() {}
+
+func (x *Rebalance) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rebalance.ProtoReflect.Descriptor instead.
+func (*Rebalance) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{16}
+}
+
+// Moved is a zone that has gone to another node, or has failed to.
+type Moved struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Match         string                 `protobuf:"bytes,1,opt,name=match,proto3" json:"match,omitempty"`
+	To            string                 `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	Error         string                 `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Moved) Reset() {
+	*x = Moved{}
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Moved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Moved) ProtoMessage() {}
+
+func (x *Moved) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_actor_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Moved.ProtoReflect.Descriptor instead.
+func (*Moved) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_actor_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Moved) GetMatch() string {
+	if x != nil {
+		return x.Match
+	}
+	return ""
+}
+
+func (x *Moved) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *Moved) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 var File_tickmesh_v1_actor_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_actor_proto_rawDesc = "" +
@@ -1561,14 +1813,15 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\tteam_size\x18\x02 \x01(\rR\bteamSize\"6\n" +
 	"\x0eBackendCommand\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\x88\x02\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\xb2\x02\n" +
 	"\x06Answer\x12.\n" +
 	"\arefusal\x18\x01 \x01(\v2\x14.tickmesh.v1.RefusalR\arefusal\x12.\n" +
 	"\x05match\x18\x02 \x01(\v2\x18.tickmesh.v1.DescriptionR\x05match\x12+\n" +
 	"\x06member\x18\x03 \x01(\v2\x13.tickmesh.v1.MemberR\x06member\x12\x12\n" +
 	"\x04tick\x18\x04 \x01(\rR\x04tick\x120\n" +
 	"\x06ticket\x182 \x01(\v2\x18.tickmesh.v1.QueueTicketR\x06ticket\x12+\n" +
-	"\x06listed\x18x \x01(\v2\x13.tickmesh.v1.ListedR\x06listed\"\xad\x03\n" +
+	"\x06listed\x18x \x01(\v2\x13.tickmesh.v1.ListedR\x06listed\x12(\n" +
+	"\x05moves\x18( \x03(\v2\x12.tickmesh.v1.MovedR\x05moves\"\xad\x03\n" +
 	"\vDescription\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.tickmesh.v1.SpecR\x04spec\x12+\n" +
 	"\x06status\x18\x02 \x01(\v2\x13.tickmesh.v1.StatusR\x06status\x12\x12\n" +
@@ -1609,7 +1862,26 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"tracestate\x18\n" +
 	" \x01(\tR\n" +
 	"tracestate\"\a\n" +
-	"\x05DrainB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
+	"\x05Drain\"\x90\x02\n" +
+	"\x05Offer\x12\x14\n" +
+	"\x05match\x18\x01 \x01(\tR\x05match\x121\n" +
+	"\x06reason\x18\x02 \x01(\x0e2\x19.tickmesh.v1.Offer.ReasonR\x06reason\x12\x12\n" +
+	"\x04work\x18\x03 \x01(\x03R\x04work\x12\x12\n" +
+	"\x04load\x18\x04 \x01(\x01R\x04load\x12\x14\n" +
+	"\x05zones\x18\x05 \x01(\rR\x05zones\x12\x14\n" +
+	"\x05asked\x18\x06 \x01(\bR\x05asked\"j\n" +
+	"\x06Reason\x12\x16\n" +
+	"\x12REASON_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10REASON_PLACEMENT\x10\x01\x12\x0e\n" +
+	"\n" +
+	"REASON_CPU\x10\x02\x12\x10\n" +
+	"\fREASON_COUNT\x10\x03\x12\x10\n" +
+	"\fREASON_DRAIN\x10\x04\"\v\n" +
+	"\tRebalance\"C\n" +
+	"\x05Moved\x12\x14\n" +
+	"\x05match\x18\x01 \x01(\tR\x05match\x12\x0e\n" +
+	"\x02to\x18\x02 \x01(\tR\x02to\x12\x14\n" +
+	"\x05error\x18\x03 \x01(\tR\x05errorB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
 
 var (
 	file_tickmesh_v1_actor_proto_rawDescOnce sync.Once
@@ -1623,71 +1895,78 @@ func file_tickmesh_v1_actor_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_actor_proto_rawDescData
 }
 
-var file_tickmesh_v1_actor_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_tickmesh_v1_actor_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_tickmesh_v1_actor_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_tickmesh_v1_actor_proto_goTypes = []any{
-	(*Attach)(nil),         // 0: tickmesh.v1.Attach
-	(*Attached)(nil),       // 1: tickmesh.v1.Attached
-	(*Post)(nil),           // 2: tickmesh.v1.Post
-	(*Posted)(nil),         // 3: tickmesh.v1.Posted
-	(*Uplink)(nil),         // 4: tickmesh.v1.Uplink
-	(*Call)(nil),           // 5: tickmesh.v1.Call
-	(*Party)(nil),          // 6: tickmesh.v1.Party
-	(*BackendCommand)(nil), // 7: tickmesh.v1.BackendCommand
-	(*Answer)(nil),         // 8: tickmesh.v1.Answer
-	(*Description)(nil),    // 9: tickmesh.v1.Description
-	(*Create)(nil),         // 10: tickmesh.v1.Create
-	(*Check)(nil),          // 11: tickmesh.v1.Check
-	(*Adopt)(nil),          // 12: tickmesh.v1.Adopt
-	(*Spans)(nil),          // 13: tickmesh.v1.Spans
-	(*Drain)(nil),          // 14: tickmesh.v1.Drain
-	(*Hello)(nil),          // 15: tickmesh.v1.Hello
-	(*Desync)(nil),         // 16: tickmesh.v1.Desync
-	(*Welcome)(nil),        // 17: tickmesh.v1.Welcome
-	(*Refusal)(nil),        // 18: tickmesh.v1.Refusal
-	(*Relayed)(nil),        // 19: tickmesh.v1.Relayed
-	(*Mail)(nil),           // 20: tickmesh.v1.Mail
-	(*Event)(nil),          // 21: tickmesh.v1.Event
-	(*Status)(nil),         // 22: tickmesh.v1.Status
-	(*Member)(nil),         // 23: tickmesh.v1.Member
-	(*UpgradeCall)(nil),    // 24: tickmesh.v1.UpgradeCall
-	(*QueueTicket)(nil),    // 25: tickmesh.v1.QueueTicket
-	(*Listed)(nil),         // 26: tickmesh.v1.Listed
-	(*Spec)(nil),           // 27: tickmesh.v1.Spec
-	(*Roster)(nil),         // 28: tickmesh.v1.Roster
-	(Admission)(0),         // 29: tickmesh.v1.Admission
+	(Offer_Reason)(0),      // 0: tickmesh.v1.Offer.Reason
+	(*Attach)(nil),         // 1: tickmesh.v1.Attach
+	(*Attached)(nil),       // 2: tickmesh.v1.Attached
+	(*Post)(nil),           // 3: tickmesh.v1.Post
+	(*Posted)(nil),         // 4: tickmesh.v1.Posted
+	(*Uplink)(nil),         // 5: tickmesh.v1.Uplink
+	(*Call)(nil),           // 6: tickmesh.v1.Call
+	(*Party)(nil),          // 7: tickmesh.v1.Party
+	(*BackendCommand)(nil), // 8: tickmesh.v1.BackendCommand
+	(*Answer)(nil),         // 9: tickmesh.v1.Answer
+	(*Description)(nil),    // 10: tickmesh.v1.Description
+	(*Create)(nil),         // 11: tickmesh.v1.Create
+	(*Check)(nil),          // 12: tickmesh.v1.Check
+	(*Adopt)(nil),          // 13: tickmesh.v1.Adopt
+	(*Spans)(nil),          // 14: tickmesh.v1.Spans
+	(*Drain)(nil),          // 15: tickmesh.v1.Drain
+	(*Offer)(nil),          // 16: tickmesh.v1.Offer
+	(*Rebalance)(nil),      // 17: tickmesh.v1.Rebalance
+	(*Moved)(nil),          // 18: tickmesh.v1.Moved
+	(*Hello)(nil),          // 19: tickmesh.v1.Hello
+	(*Desync)(nil),         // 20: tickmesh.v1.Desync
+	(*Welcome)(nil),        // 21: tickmesh.v1.Welcome
+	(*Refusal)(nil),        // 22: tickmesh.v1.Refusal
+	(*Relayed)(nil),        // 23: tickmesh.v1.Relayed
+	(*Mail)(nil),           // 24: tickmesh.v1.Mail
+	(*Event)(nil),          // 25: tickmesh.v1.Event
+	(*Status)(nil),         // 26: tickmesh.v1.Status
+	(*Member)(nil),         // 27: tickmesh.v1.Member
+	(*UpgradeCall)(nil),    // 28: tickmesh.v1.UpgradeCall
+	(*QueueTicket)(nil),    // 29: tickmesh.v1.QueueTicket
+	(*Listed)(nil),         // 30: tickmesh.v1.Listed
+	(*Spec)(nil),           // 31: tickmesh.v1.Spec
+	(*Roster)(nil),         // 32: tickmesh.v1.Roster
+	(Admission)(0),         // 33: tickmesh.v1.Admission
 }
 var file_tickmesh_v1_actor_proto_depIdxs = []int32{
-	15, // 0: tickmesh.v1.Attach.hello:type_name -> tickmesh.v1.Hello
-	16, // 1: tickmesh.v1.Attach.desync:type_name -> tickmesh.v1.Desync
-	17, // 2: tickmesh.v1.Attached.welcome:type_name -> tickmesh.v1.Welcome
-	18, // 3: tickmesh.v1.Attached.refusal:type_name -> tickmesh.v1.Refusal
-	19, // 4: tickmesh.v1.Attached.relayed:type_name -> tickmesh.v1.Relayed
-	20, // 5: tickmesh.v1.Post.mail:type_name -> tickmesh.v1.Mail
-	21, // 6: tickmesh.v1.Post.events:type_name -> tickmesh.v1.Event
-	22, // 7: tickmesh.v1.Post.ending:type_name -> tickmesh.v1.Status
-	23, // 8: tickmesh.v1.Call.join:type_name -> tickmesh.v1.Member
-	7,  // 9: tickmesh.v1.Call.command:type_name -> tickmesh.v1.BackendCommand
-	24, // 10: tickmesh.v1.Call.upgrade:type_name -> tickmesh.v1.UpgradeCall
-	6,  // 11: tickmesh.v1.Call.party:type_name -> tickmesh.v1.Party
-	23, // 12: tickmesh.v1.Party.members:type_name -> tickmesh.v1.Member
-	18, // 13: tickmesh.v1.Answer.refusal:type_name -> tickmesh.v1.Refusal
-	9,  // 14: tickmesh.v1.Answer.match:type_name -> tickmesh.v1.Description
-	23, // 15: tickmesh.v1.Answer.member:type_name -> tickmesh.v1.Member
-	25, // 16: tickmesh.v1.Answer.ticket:type_name -> tickmesh.v1.QueueTicket
-	26, // 17: tickmesh.v1.Answer.listed:type_name -> tickmesh.v1.Listed
-	27, // 18: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
-	22, // 19: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
-	28, // 20: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
-	28, // 21: tickmesh.v1.Description.census:type_name -> tickmesh.v1.Roster
-	29, // 22: tickmesh.v1.Description.admission:type_name -> tickmesh.v1.Admission
-	27, // 23: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
-	28, // 24: tickmesh.v1.Create.players:type_name -> tickmesh.v1.Roster
-	10, // 25: tickmesh.v1.Check.create:type_name -> tickmesh.v1.Create
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	19, // 0: tickmesh.v1.Attach.hello:type_name -> tickmesh.v1.Hello
+	20, // 1: tickmesh.v1.Attach.desync:type_name -> tickmesh.v1.Desync
+	21, // 2: tickmesh.v1.Attached.welcome:type_name -> tickmesh.v1.Welcome
+	22, // 3: tickmesh.v1.Attached.refusal:type_name -> tickmesh.v1.Refusal
+	23, // 4: tickmesh.v1.Attached.relayed:type_name -> tickmesh.v1.Relayed
+	24, // 5: tickmesh.v1.Post.mail:type_name -> tickmesh.v1.Mail
+	25, // 6: tickmesh.v1.Post.events:type_name -> tickmesh.v1.Event
+	26, // 7: tickmesh.v1.Post.ending:type_name -> tickmesh.v1.Status
+	27, // 8: tickmesh.v1.Call.join:type_name -> tickmesh.v1.Member
+	8,  // 9: tickmesh.v1.Call.command:type_name -> tickmesh.v1.BackendCommand
+	28, // 10: tickmesh.v1.Call.upgrade:type_name -> tickmesh.v1.UpgradeCall
+	7,  // 11: tickmesh.v1.Call.party:type_name -> tickmesh.v1.Party
+	27, // 12: tickmesh.v1.Party.members:type_name -> tickmesh.v1.Member
+	22, // 13: tickmesh.v1.Answer.refusal:type_name -> tickmesh.v1.Refusal
+	10, // 14: tickmesh.v1.Answer.match:type_name -> tickmesh.v1.Description
+	27, // 15: tickmesh.v1.Answer.member:type_name -> tickmesh.v1.Member
+	29, // 16: tickmesh.v1.Answer.ticket:type_name -> tickmesh.v1.QueueTicket
+	30, // 17: tickmesh.v1.Answer.listed:type_name -> tickmesh.v1.Listed
+	18, // 18: tickmesh.v1.Answer.moves:type_name -> tickmesh.v1.Moved
+	31, // 19: tickmesh.v1.Description.spec:type_name -> tickmesh.v1.Spec
+	26, // 20: tickmesh.v1.Description.status:type_name -> tickmesh.v1.Status
+	32, // 21: tickmesh.v1.Description.roster:type_name -> tickmesh.v1.Roster
+	32, // 22: tickmesh.v1.Description.census:type_name -> tickmesh.v1.Roster
+	33, // 23: tickmesh.v1.Description.admission:type_name -> tickmesh.v1.Admission
+	31, // 24: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
+	32, // 25: tickmesh.v1.Create.players:type_name -> tickmesh.v1.Roster
+	11, // 26: tickmesh.v1.Check.create:type_name -> tickmesh.v1.Create
+	0,  // 27: tickmesh.v1.Offer.reason:type_name -> tickmesh.v1.Offer.Reason
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_actor_proto_init() }
@@ -1719,13 +1998,14 @@ func file_tickmesh_v1_actor_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_actor_proto_rawDesc), len(file_tickmesh_v1_actor_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   15,
+			NumEnums:      1,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_tickmesh_v1_actor_proto_goTypes,
 		DependencyIndexes: file_tickmesh_v1_actor_proto_depIdxs,
+		EnumInfos:         file_tickmesh_v1_actor_proto_enumTypes,
 		MessageInfos:      file_tickmesh_v1_actor_proto_msgTypes,
 	}.Build()
 	File_tickmesh_v1_actor_proto = out.File

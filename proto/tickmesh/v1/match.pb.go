@@ -136,8 +136,10 @@ type Spec struct {
 	// In order of name.
 	Labels []*Label `protobuf:"bytes,50,rep,name=labels,proto3" json:"labels,omitempty"`
 	// The pool of tickets that it was made for, and the mean rating of those players.
-	Pool          uint64  `protobuf:"fixed64,51,opt,name=pool,proto3" json:"pool,omitempty"`
-	Rating        float64 `protobuf:"fixed64,52,opt,name=rating,proto3" json:"rating,omitempty"`
+	Pool   uint64  `protobuf:"fixed64,51,opt,name=pool,proto3" json:"pool,omitempty"`
+	Rating float64 `protobuf:"fixed64,52,opt,name=rating,proto3" json:"rating,omitempty"`
+	// Where the match has asked to run.
+	Region        string `protobuf:"bytes,53,opt,name=region,proto3" json:"region,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -436,6 +438,13 @@ func (x *Spec) GetRating() float64 {
 		return x.Rating
 	}
 	return 0
+}
+
+func (x *Spec) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
 }
 
 // Label is a backend's note on a match, by which it can find the match.
@@ -1016,7 +1025,7 @@ var File_tickmesh_v1_match_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/match.proto\x12\vtickmesh.v1\"\xcd\b\n" +
+	"\x17tickmesh/v1/match.proto\x12\vtickmesh.v1\"\xe5\b\n" +
 	"\x04Spec\x12\x14\n" +
 	"\x05match\x18\x01 \x01(\tR\x05match\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12\x12\n" +
@@ -1063,7 +1072,8 @@ const file_tickmesh_v1_match_proto_rawDesc = "" +
 	"tick_nanos\x18\x1b \x01(\rR\ttickNanos\x12*\n" +
 	"\x06labels\x182 \x03(\v2\x12.tickmesh.v1.LabelR\x06labels\x12\x12\n" +
 	"\x04pool\x183 \x01(\x06R\x04pool\x12\x16\n" +
-	"\x06rating\x184 \x01(\x01R\x06ratingB\x10\n" +
+	"\x06rating\x184 \x01(\x01R\x06rating\x12\x16\n" +
+	"\x06region\x185 \x01(\tR\x06regionB\x10\n" +
 	"\x0e_upgraded_from\"1\n" +
 	"\x05Label\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +

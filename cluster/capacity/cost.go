@@ -1,0 +1,52 @@
+package capacity
+
+import "time"
+
+// These are the cost of arena, which stands for a game until that has been measured. All CPU in this file is per second.
+const (
+	// packetCost is what a player's packets take in each tick. A client sends at least minPackets a second.
+	packetCost = 16 * time.Microsecond
+	minPackets = 20
+	// A tick takes seatCost for each player, and pairCost for each player that it sees, up to maxSeen.
+	seatCost = 4 * time.Microsecond
+	pairCost = 500 * time.Nanosecond
+	maxSeen  = 64
+	// maxStretch bounds how far a measurement is scaled up. With few players, most of a tick's cost is the game's own.
+	maxStretch = 4
+)
+
+// Kind is what zones must share for the cost of one to say something of another's.
+type Kind struct {
+	Game, Version, Mode string
+	Tick                time.Duration
+}
+
+func (k Kind) rate() time.Duration { return time.Second / max(k.Tick, time.Millisecond) }
+
+func (k Kind) packets(players int) time.Duration {
+	return time.Duration(players) * max(k.rate(), minPackets) * packetCost
+}
+
+// A sample is what the ticks of some running zones take.
+type sample struct {
+	zones, players int // an empty zone counts as having one
+	ticks          time.Duration
+}
+
+func (s sample) with(z *zone) sample {
+	return sample{s.zones + 1, s.players + max(z.Playing, 1), s.ticks + z.Ticks}
+}
+
+// estimate returns the CPU that a zone will need with so many players, given a sample of its kind, which may be empty.
+func (k Kind) estimate(s sample, players int) time.Duration {
+	n := time.Duration(players)
+	ticks := n * k.rate() * (seatCost + min(n, maxSeen)*pairCost)
+	if s.zones > 0 {
+		stretch := float64(players*s.zones) / float64(s.players)
+		measured := time.Duration(float64(s.ticks) / float64(s.zones) * min(max(stretch, 1), maxStretch))
+		if stretch <= maxStretch || measured > ticks {
+			ticks = measured
+		}
+	}
+	return ticks + k.packets(players)
+}
