@@ -82,7 +82,7 @@ type Receiver struct {
 // that the player is told.
 func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *Receiver {
 	props, inbox := newPeer(g, pass, conn, refusal)
-	pass.Via, pass.Moving, pass.Misses = 0, false, 0 // it is the same player
+	pass = bearer(pass)
 	peer := g.env.supervisedBy(supervisor{log: g.env.Log}).SpawnPrefix(props, "peer")
 	r := &Receiver{inbox: inbox, peer: peer, gateway: g, pass: pass, conn: conn}
 	g.mu.Lock()
@@ -94,6 +94,12 @@ func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *R
 		old.conn.Close()
 	}
 	return r
+}
+
+// bearer leaves out what differs between one player's passes.
+func bearer(pass protocol.Pass) protocol.Pass {
+	pass.Via, pass.Moving, pass.Misses = 0, false, 0
+	return pass
 }
 
 // Receive hands over a payload, which is not kept.
@@ -124,7 +130,7 @@ func (g *Gateway) Len() int { return int(g.env.backlogs.connections.Load()) }
 func (g *Gateway) Has(pass protocol.Pass) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return len(g.receivers[pass]) > 0
+	return len(g.receivers[bearer(pass)]) > 0
 }
 
 // Feeds counts the zones whose frames the connections need.

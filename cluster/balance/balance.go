@@ -43,6 +43,9 @@ const (
 	// A node gives away at most loadPerSecond, in moves that are at least minPause apart.
 	loadPerSecond = 0.01
 	minPause      = 100 * time.Millisecond
+	// A zone may cost far more than is reckoned, which shows only later. So a node also takes emptyIn over as many moves
+	// for CPU as it has zones.
+	emptyIn = 150 * time.Second
 )
 
 // State is how a node and the cluster stand.
@@ -80,6 +83,7 @@ type Balancer struct {
 	nodes           []string // addresses
 	gone            []string // the last addresses to have left
 	next, notBefore time.Duration
+	zones           int
 	calmAt          time.Duration
 	countUntil      time.Duration
 	targets         map[string]*target       // by address
@@ -143,6 +147,7 @@ func loadOf(m membership.Member) float64 { return float64(m.Load) / 100 }
 // Next returns a move that is due. Call Tried when it is over, and then Next again.
 func (b *Balancer) Next(now time.Duration, s State) (Move, bool) {
 	b.see(now, s.Nodes)
+	b.zones = s.Status.Zones
 	if b.compare(now, s) {
 		b.next = b.calmAt
 	}
@@ -189,7 +194,10 @@ func (b *Balancer) Tried(now time.Duration, m Move, o Outcome) (pause time.Durat
 			b.countUntil = max(b.countUntil, now+reviewEvery)
 		}
 		t.matches, t.givenUntil = m.To.Matches+1, now+calmFor
-		return max(minPause, time.Duration(m.Load/loadPerSecond*float64(time.Second)))
+		if m.Reason == pb.Offer_REASON_CPU {
+			pause = emptyIn / time.Duration(max(b.zones, 1))
+		}
+		return max(pause, minPause, time.Duration(m.Load/loadPerSecond*float64(time.Second)))
 	case Busy:
 		t.restUntil = now + CheckEvery
 	case Declined:

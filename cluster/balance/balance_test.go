@@ -42,6 +42,19 @@ func TestLoadGoesByCPUAndNotByCounts(t *testing.T) {
 	})
 }
 
+func TestMatchesThatCostFarMoreThanIsReckonedDoNotSwing(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.noise, w.hidden = 0.2, 0.95
+		w.add(2, 60, 0.55)
+		w.add(2, 0, 0)
+		w.run(10 * time.Minute)
+		if spread := w.spread((*node).load); spread > quietGap || len(w.moves) > 33 {
+			w.Errorf("the loads are %.2f apart after %d moves", spread, len(w.moves))
+		}
+		w.once(w.moves)
+	})
+}
+
 func TestAMatchThatWouldOnlyTurnTheDifferenceRoundStays(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.noise = 0.5

@@ -89,7 +89,7 @@ func (c *choice) evenLoad(filling func(membership.Member) bool) (Move, bool) {
 	slices.SortStableFunc(nodes, func(a, b membership.Member) int { return cmp.Compare(a.Load, b.Load) })
 	for _, m := range nodes {
 		z, ok := c.pick(m, true, func(z capacity.Zone) bool {
-			return z.Measured && z.Load > 0 && (c.asked || z.Age >= settleFor) && evensLoad(c.Status.Load-z.Load, c.loadOn(m, z))
+			return z.Measured && (c.asked || z.Age >= settleFor) && evensLoad(c.Status.Load-z.Load, c.loadOn(m, z))
 		})
 		if ok {
 			return Move{z, m, pb.Offer_REASON_CPU}, true

@@ -26,6 +26,7 @@ type world struct {
 
 	stale   time.Duration // how long a node's figures take to be renewed on the others
 	noise   float64       // by what share a reading, and a match's cost for some seconds, may be off
+	hidden  float64       // the share of a match's cost that its ticks do not show
 	failing bool          // every handover does
 	away    string        // a node that seems to be dead
 }
@@ -102,7 +103,7 @@ func (w *world) off() float64 { return w.noise * (2*w.rand.Float64() - 1) }
 
 func (w *world) report(n *node, m *match) {
 	n.ledger.Report(w.now, capacity.Usage{Key: m.key, Kind: capacity.Kind{Game: "g", Version: "1"}, Region: m.region, Measured: true,
-		Ticks: time.Duration(m.cores * (1 + m.surge) * float64(time.Second))})
+		Ticks: time.Duration(m.cores * (1 + m.surge) * (1 - w.hidden) * float64(time.Second))})
 }
 
 func (w *world) measure(n *node) {

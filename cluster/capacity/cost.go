@@ -2,8 +2,10 @@ package capacity
 
 import "time"
 
-// These are the cost of arena, which stands for a game until that has been measured. All CPU in this file is per second.
+// These are the cost of arena, which stands for a game until that has been measured. A zone's CPU is per second.
 const (
+	// zoneCost is for a zone's timer and its journal.
+	zoneCost = 100 * time.Microsecond
 	// packetCost is what a player's packets take in each tick. A client sends at least minPackets a second.
 	packetCost = 16 * time.Microsecond
 	minPackets = 20
@@ -23,8 +25,9 @@ type Kind struct {
 
 func (k Kind) rate() time.Duration { return time.Second / max(k.Tick, time.Millisecond) }
 
-func (k Kind) packets(players int) time.Duration {
-	return time.Duration(players) * max(k.rate(), minPackets) * packetCost
+// overhead returns what a zone takes outside its ticks.
+func (k Kind) overhead(players int) time.Duration {
+	return zoneCost + time.Duration(players)*max(k.rate(), minPackets)*packetCost
 }
 
 // A sample is what the ticks of some running zones take.
@@ -48,5 +51,5 @@ func (k Kind) estimate(s sample, players int) time.Duration {
 			ticks = measured
 		}
 	}
-	return ticks + k.packets(players)
+	return ticks + k.overhead(players)
 }

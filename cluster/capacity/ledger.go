@@ -95,7 +95,7 @@ func (l *Ledger) Update(now time.Duration, r Reading) {
 	samples, current := map[Kind]sample{}, time.Duration(0)
 	for _, z := range l.zones {
 		if z.Measured {
-			samples[z.Kind], current = samples[z.Kind].with(z), current+z.Ticks+z.packets(z.Playing)
+			samples[z.Kind], current = samples[z.Kind].with(z), current+z.Ticks+z.overhead(z.Playing)
 		}
 	}
 	if len(l.kinds)+len(l.probing) > maxKinds {

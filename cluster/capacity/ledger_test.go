@@ -30,7 +30,7 @@ func (r *rig) run(d time.Duration) {
 	for end := r.now + d; r.now < end; r.now += UpdateEvery {
 		for _, key := range r.running {
 			r.Report(r.now, Usage{Key: key, Kind: kind, Seats: r.seats, Measured: true, Playing: r.seats,
-				Ticks: time.Duration(r.each*float64(time.Second)) - kind.packets(r.seats)})
+				Ticks: time.Duration(r.each*float64(time.Second)) - kind.overhead(r.seats)})
 		}
 		load := r.each * float64(len(r.running))
 		r.Update(r.now, Reading{Cores: 1, Loop: load + r.other.Loop, Process: load + r.other.Process})

@@ -82,7 +82,7 @@ func (t *tokenIssuer) mint(data [256]byte, life time.Duration, servers []members
 
 // seat mints a token that names the zone's own node first, which spares the player a hop.
 func (t *tokenIssuer) seat(d *pb.Description, pass protocol.Pass, via string) (api.Seat, error) {
-	pass.Match, pass.Nonce, pass.Via = d.Spec.Match, d.Spec.Nonce, protocol.Via(via)
+	pass.Match, pass.Nonce = d.Spec.Match, d.Spec.Nonce
 	node := membership.NameOf(d.Node)
 	if l, ok := t.cluster.Find(protocol.ZoneKey(pass.Match, pass.Zone)); ok && pass.Zone != "" {
 		node = membership.NameOf(l.Owner)
@@ -91,6 +91,7 @@ func (t *tokenIssuer) seat(d *pb.Description, pass protocol.Pass, via string) (a
 	if i := slices.IndexFunc(members, named(via)); i >= 0 && members[i].Full && members[i].Limit != "" && !members[i].Limit.Fixed() {
 		via = "" // it has no room for the players of other nodes' matches
 	}
+	pass.Via = protocol.Via(via)
 	servers := t.gateways(members, cmp.Or(via, node))
 	servers = append(servers, t.cluster.Lost()...) // it may be this node that is cut off
 	servers = servers[:min(len(servers), maxListed)]
@@ -148,7 +149,7 @@ func accepts(self, m membership.Member, websocket bool) bool {
 	if websocket {
 		own, other = self.WebSocket, m.WebSocket
 	}
-	return inService(m) && !m.Full && other != "" && other != own
+	return inService(m) && takesRunning(m) && other != "" && other != own
 }
 
 func websockets(gateways []membership.Member) (urls []string) {

@@ -77,6 +77,8 @@ pub struct Spec {
     pub pool: u64,
     #[prost(double, tag = "52")]
     pub rating: f64,
+    #[prost(string, tag = "53")]
+    pub region: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Label {
