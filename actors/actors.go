@@ -111,10 +111,16 @@ func (e *Env) background(life context.Context, to *actor.PID, work func() any) {
 type Directory interface {
 	Own(d *pb.Description)
 	Disown(key string, epoch protocol.Epoch)
+	// Owner says what this node knows. If it has to ask another, the host and the gateway are told of the answer.
 	Owner(key string) (node string, epoch protocol.Epoch, ok bool)
 	// Place returns the node that is best for a new zone, if any has room.
 	Place(spec *pb.Spec) (node string, ok bool)
-	// Matches returns the ids of those that are listed, and Describe the listing of one, or nil.
+	// Follow has the gateway told of a zone's changes, until it is cancelled.
+	Follow(key string) (cancel func())
+	// Gather brings to this node the matches to which the queue may send players, and all those of some games, for as
+	// long as it has the queue. It waits for the other nodes. Matches returns the ids of those that are here, and
+	// Describe the listing of one, or nil.
+	Gather(ctx context.Context, games ...string)
 	Matches() []string
 	Describe(match string) *pb.Description
 	Alive(node string) bool

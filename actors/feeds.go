@@ -26,6 +26,7 @@ type feedEntry struct {
 	pid       *actor.PID
 	localZone *actor.PID // where the zone is, whenever it runs on this node
 	users     int        // under the registry's lock
+	unfollow  func()     // for the directory
 }
 
 func (r *feedRegistry) acquire(life context.Context, match, zone string) *feedEntry {
@@ -38,6 +39,7 @@ func (r *feedRegistry) acquire(life context.Context, match, zone string) *feedEn
 		parent := r.env.supervisedBy(supervisor{log: r.env.Log, restart: true})
 		entry = &feedEntry{key: key, zone: zone, localZone: zonePID(r.env.Self, key),
 			pid: parent.SpawnPrefix(newFeed(life, r.env, key, zone, r.spawned), "feed")}
+		entry.unfollow = r.env.Directory.Follow(key)
 		r.byKey[key] = entry
 	}
 	entry.users++
@@ -53,6 +55,7 @@ func (r *feedRegistry) release(entry *feedEntry) {
 	}
 	r.mu.Unlock()
 	if last {
+		entry.unfollow()
 		r.env.System.Root.Stop(entry.pid)
 	}
 }

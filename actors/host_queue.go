@@ -116,8 +116,10 @@ func (h *host) claimQueue(ctx context.Context, s takeover.Step, r run) result {
 	}
 }
 
-func (h *host) startQueue(_ context.Context, s takeover.Step, r run) result {
-	q := &queueActor{env: h.Env, writer: r.writer, due: -1, outcome: takeover.Outcome{Again: true},
+func (h *host) startQueue(ctx context.Context, s takeover.Step, r run) result {
+	games := r.tickets.WholeGames()
+	h.Directory.Gather(ctx, games...)
+	q := &queueActor{env: h.Env, writer: r.writer, gathered: games, due: -1, outcome: takeover.Outcome{Again: true},
 		machine: queue.New(r.tickets, h.Directory, h.Scheduler.Now(), h.Wall(), h.Scheduler.Random())}
 	return func(_ time.Duration, r *run) {
 		q.life, q.cancel = context.WithCancel(h.life)

@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -52,6 +53,7 @@ type queueActor struct {
 	due        time.Duration
 	copyFrom   uint64 // the first record of the latest copy; for the append in the background
 	publishing bool
+	gathered   []string // the latest games of which the directory has brought every match
 
 	mover   *actor.PID       // that waits for the handover
 	outcome takeover.Outcome // until it is told otherwise, that of a failure
@@ -61,11 +63,19 @@ func (q *queueActor) Receive(c actor.Context) {
 	now := q.env.Scheduler.Now()
 	switch m := c.Message().(type) {
 	case *pb.QueueCall:
-		if answer := q.machine.Call(now, c.Sender(), m); answer != nil {
-			c.Respond(answer)
+		if game, whole := queue.WholeGame(m.Pool); whole && !slices.Contains(q.gathered, game) {
+			q.gather(c, gameGathered{game, m, c.Sender()})
+		} else {
+			q.call(c, now, c.Sender(), m)
 		}
 	case *pb.ListQuery:
 		c.Respond(&pb.Answer{Listed: &pb.Listed{Pools: q.machine.Pools(now, int(m.Limit))}})
+	case gameGathered:
+		if !slices.Contains(q.gathered, m.game) {
+			q.gathered = append(q.gathered[max(len(q.gathered)+1-maxGathered, 0):], m.game)
+			q.readDirectory()
+		}
+		q.call(c, now, m.from, m.call)
 	case *pb.Call:
 		q.move(c, m.GetMove())
 	case relisted:
@@ -97,12 +107,39 @@ func (q *queueActor) Receive(c actor.Context) {
 	}
 }
 
-func (q *queueActor) start(c actor.Context) {
-	root, self := q.env.System.Root, c.Self()
-	q.timer = q.env.Scheduler.NewTimer(func() { root.Send(self, tick{}) })
+func (q *queueActor) call(c actor.Context, now time.Duration, from *actor.PID, m *pb.QueueCall) {
+	if answer := q.machine.Call(now, from, m); answer != nil {
+		c.Send(from, answer)
+	}
+}
+
+// maxGathered bounds the games that the queue remembers to have gathered. To gather one again costs only a goroutine.
+const maxGathered = 256
+
+// gameGathered brings back a call that had to wait for the matches of a game.
+type gameGathered struct {
+	game string
+	call *pb.QueueCall
+	from *actor.PID
+}
+
+func (q *queueActor) gather(c actor.Context, m gameGathered) {
+	q.env.background(q.life, c.Self(), func() any {
+		q.env.Directory.Gather(q.life, m.game)
+		return m
+	})
+}
+
+func (q *queueActor) readDirectory() {
 	for _, match := range q.env.Directory.Matches() {
 		q.machine.Changed(match)
 	}
+}
+
+func (q *queueActor) start(c actor.Context) {
+	root, self := q.env.System.Root, c.Self()
+	q.timer = q.env.Scheduler.NewTimer(func() { root.Send(self, tick{}) })
+	q.readDirectory()
 	q.env.Directory.Own(&pb.Description{Spec: QueueSpec(), Status: &pb.Status{Phase: pb.Phase_PHASE_RUNNING}, Node: q.env.Self, Epoch: uint32(q.writer.Epoch())})
 	q.publish(c)
 }

@@ -29,6 +29,8 @@ import (
 // fakeDirectory is a cluster of which nothing is heard, but that a node may come back after it was asked about.
 type fakeDirectory struct{ revives, asked atomic.Bool }
 
+func (*fakeDirectory) Follow(string) func()                        { return func() {} }
+func (*fakeDirectory) Gather(context.Context, ...string)           {}
 func (*fakeDirectory) Matches() []string                           { return nil }
 func (*fakeDirectory) Describe(string) *pb.Description             { return nil }
 func (*fakeDirectory) Own(*pb.Description)                         {}

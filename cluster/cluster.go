@@ -1,8 +1,8 @@
 // Package cluster lets nodes find each other, place and find matches, and take over from one that has died.
 //
-// Gossip finds the nodes, so that they can form a NATS cluster. Heartbeats over NATS then carry their load,
-// their clocks and a directory of matches, and show a death within half a second. All of that is a hint:
-// the journal alone says who owns a match, which makes a false alarm safe.
+// Gossip finds the nodes, so that they can form a NATS cluster. Over NATS each node then exchanges heartbeats with its
+// neighbours, which shows a death within half a second, and holds a part of the directory of matches. All of that is a
+// hint: the journal alone says who owns a match, which makes a false alarm safe.
 //
 // The rules are pure state machines, in the packages below this one. This package drives the first of them, view, on
 // a Clock, a Network and a Gossip, which the simulation replaces.
@@ -16,12 +16,11 @@ import (
 	"log/slog"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickmesh/tickmesh/cluster/view"
-	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 )
@@ -33,8 +32,9 @@ type Listing = view.Listing
 type Gossip interface {
 	// Describe spreads a node's new description.
 	Describe(self membership.Member) error
-	// Members returns the other processes that seem alive, and Knows reports whether an address is one of them.
-	Members() []membership.Member
+	// Members returns the other processes that seem alive and pass a test, which must not call the Gossip. Knows
+	// reports whether an address is one of them.
+	Members(test func(*membership.Member) bool) []membership.Member
 	Knows(address string) bool
 	// Forget stops looking for a process that has said goodbye.
 	Forget(address string)
@@ -43,13 +43,14 @@ type Gossip interface {
 	Close()
 }
 
-// Cluster is one node's membership. It is safe for concurrent use, and no method but Connect and Leave waits for the network.
+// Cluster is one node's membership. It is safe for concurrent use, and only Connect, Leave and the methods that take a
+// context wait for the network.
 type Cluster struct {
 	log     *slog.Logger
 	clock   scheduler.Clock
 	address string
 	gossip  Gossip
-	offsets sync.Map // address to time.Duration
+	offsets sync.Map // address to *offset
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -62,13 +63,16 @@ type Cluster struct {
 	onChange  []func(match string)
 	connected bool
 	onDeath   map[string][]*func() // by address
+	waiters   []*waiter
 }
+
+// offset is another node's clock less this one's, and when the view is next told that it is needed.
+type offset struct{ value, renewAt atomic.Int64 }
 
 // New makes the membership of a node that has heard nobody yet. Work that it starts on the clock must not wait behind ticks.
 func New(self membership.Member, gossip Gossip, clock scheduler.Clock, log *slog.Logger) *Cluster {
 	c := &Cluster{log: log, clock: clock, address: self.Address(), gossip: gossip, view: view.New(self, clock.Now()),
 		wake: func() {}, onDeath: map[string][]*func(){}}
-	c.offsets.Store(c.address, time.Duration(0))
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	return c
 }
@@ -97,8 +101,8 @@ func (c *Cluster) Self() membership.Member {
 	return c.view.Self()
 }
 
-// Update changes what this node says of itself, apart from what Join has set. It is cheap, and the others
-// learn of it with the next heartbeat; of a new Status, at once. change must not call c.
+// Update changes what this node says of itself, apart from what Join has set. The others are told at once, unless
+// only its load has changed. change must not call c.
 func (c *Cluster) Update(change func(*membership.Member)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -109,7 +113,9 @@ func (c *Cluster) Update(change func(*membership.Member)) {
 	if reflect.DeepEqual(m, old) {
 		return
 	}
-	c.view.Describe(c.clock.Now(), m)
+	if news := c.view.Describe(c.clock.Now(), m); !news {
+		return
+	}
 	c.wake()
 	if err := c.gossip.Describe(m); err != nil {
 		c.log.Error("gossip keeps this node's old description", "err", err)
@@ -117,12 +123,32 @@ func (c *Cluster) Update(change func(*membership.Member)) {
 }
 
 // Members returns the nodes that seem alive, this one included, by name.
-// One that only gossip knows so far lacks the fields that heartbeats carry.
+// One that only gossip knows so far lacks the fields that heartbeats carry. Their slices and maps must not be changed.
 func (c *Cluster) Members() []membership.Member {
-	gossiped := c.Gossiped()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.view.Members(gossiped)
+	all := c.view.Members()
+	if strangers := c.gossiped(c.view.Stranger); len(strangers) > 0 {
+		all = append(all, strangers...)
+		slices.SortFunc(all, membership.ByName)
+	}
+	return all
+}
+
+// Any reports whether a node that seems alive, and has been heard, passes a test. It copies nothing, so it suits a
+// caller that asks often. The test must not call c.
+func (c *Cluster) Any(test func(*membership.Member) bool) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.view.Any(test)
+}
+
+// Generation changes whenever a node has been heard for the first time or again, has gone, or has told of more than its
+// load. It spares a caller that asks often the copying of the Members.
+func (c *Cluster) Generation() uint64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.view.Generation()
 }
 
 // Ready returns the Members that this node has heard to be in service.
@@ -130,8 +156,8 @@ func (c *Cluster) Ready() []membership.Member {
 	return slices.DeleteFunc(c.Members(), func(m membership.Member) bool { return m.Status != membership.Ready || m.UDP == "" })
 }
 
-// Heard returns the names of the other nodes whose heartbeats are arriving. Unlike Members, it gives
-// no node the benefit of the doubt.
+// Heard returns the names of the other nodes whose heartbeats are arriving, here or at their neighbours. Unlike
+// Members, it gives no node the benefit of the doubt.
 func (c *Cluster) Heard() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -148,7 +174,13 @@ func (c *Cluster) Lost() []membership.Member {
 
 // Gossiped returns the other nodes that gossip holds to be alive, by name, whether or not NATS reaches them.
 func (c *Cluster) Gossiped() []membership.Member {
-	all := c.gossip.Members()
+	return c.gossiped(everybody)
+}
+
+func everybody(*membership.Member) bool { return true }
+
+func (c *Cluster) gossiped(test func(*membership.Member) bool) []membership.Member {
+	all := c.gossip.Members(test)
 	slices.SortFunc(all, func(a, b membership.Member) int {
 		return cmp.Or(membership.ByName(a, b), cmp.Compare(b.Started, a.Started), cmp.Compare(a.Incarnation, b.Incarnation))
 	})
@@ -158,13 +190,12 @@ func (c *Cluster) Gossiped() []membership.Member {
 
 // Alive reports whether the process at an address may be running. In doubt, as just after Connect, it is.
 func (c *Cluster) Alive(address string) bool {
-	gossiped := c.gossip.Knows(address)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.connected {
 		c.view.Listen(c.clock.Now())
 	}
-	return c.view.Alive(c.clock.Now(), address, gossiped)
+	return c.view.Alive(c.clock.Now(), address, c.gossip.Knows)
 }
 
 // OnDeath calls a function once the process at an address has been found dead, unless it is cancelled first. The
@@ -180,57 +211,21 @@ func (c *Cluster) OnDeath(address string, tell func()) (cancel func()) {
 	}
 }
 
-// Offset returns another node's clock less this one's. It takes no lock.
+// Offset returns another node's clock less this one's. It takes a lock only once in several seconds, to have that clock
+// measured from then on.
 func (c *Cluster) Offset(address string) (time.Duration, bool) {
-	stored, _ := c.offsets.Load(address)
-	offset, ok := stored.(time.Duration)
-	return offset, ok
-}
-
-// Own lists a match as this node's, or updates its listing.
-func (c *Cluster) Own(l Listing) {
-	if len(l.Info) > view.MaxInfo {
-		c.log.Error("a match is listed without its summary", "match", l.Match, "bytes", len(l.Info), "limit", view.MaxInfo)
-		l.Info = nil
+	stored, ok := c.offsets.Load(address)
+	if !ok {
+		return 0, address == c.address
 	}
-	l.Info = slices.Clone(l.Info)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.view.Own(l)
-	c.wake()
-}
-
-// Disown withdraws this node's listing of a match, unless that is of a later epoch.
-func (c *Cluster) Disown(match string, epoch protocol.Epoch) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.view.Disown(match, epoch)
-	c.wake()
-}
-
-// Find returns a match's listing of the highest epoch. A dead owner's listing stays until the match is taken over or
-// has ended; Alive tells.
-func (c *Cluster) Find(match string) (l Listing, ok bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.view.Find(match)
-}
-
-// Listings returns what Find would for every match, by id.
-func (c *Cluster) Listings() []Listing {
-	c.mu.Lock()
-	all := c.view.Listings()
-	c.mu.Unlock()
-	slices.SortFunc(all, func(a, b Listing) int { return strings.Compare(a.Match, b.Match) })
-	return all
-}
-
-// OnChange adds a function to call when a match's listing may have changed, on this node or another.
-// It runs in the heartbeat loop: it may call c, but must not block.
-func (c *Cluster) OnChange(f func(match string)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.onChange = append(c.onChange, f)
+	o, now := stored.(*offset), c.clock.Now()
+	if at := o.renewAt.Load(); int64(now) >= at && o.renewAt.CompareAndSwap(at, int64(now+view.ClockWantedFor/3)) {
+		c.mu.Lock()
+		c.view.WantClock(now, address)
+		c.wake()
+		c.mu.Unlock()
+	}
+	return time.Duration(o.value.Load()), true
 }
 
 // Candidates returns the nodes that may be offered a zone.

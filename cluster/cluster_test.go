@@ -123,8 +123,9 @@ func TestTakeover(t *testing.T) {
 	nodes[2].OnChange(func(string) { changed.Store(true) })
 	for _, c := range nodes {
 		c.Watch(t.Context(), Watcher{
-			Shard: func(string) int { return 0 },
-			Live:  func(context.Context) ([]string, error) { return []string{"m"}, nil },
+			Shard:  func(string) int { return 0 },
+			Marked: func(context.Context) ([]string, error) { return []string{"m"}, nil },
+			Open:   func(context.Context, string) (bool, error) { return true, nil },
 			Adopt: func(match string) {
 				l, _ := c.Find(match)
 				c.Own(Listing{Match: match, Game: "g", Epoch: l.Epoch + 1})

@@ -30,7 +30,7 @@ func TestNATSTellsOfAProcessThatHasGone(t *testing.T) {
 	a, ns := join(t, Config{Name: "a"}), testkit.ServeNATS(t, &server.Options{DontListen: true})
 	network, gone := NATS(testkit.DialNATS(t, "", nats.InProcessServer(ns), nats.NoEcho())), view.Token("b-0123456789abcdef")
 	defer must(network.Subscribe(a.probeReply("*")))()
-	(&loop{Cluster: a, network: network}).publish(view.Output{Probes: []string{gone}})
+	(&loop{Cluster: a, network: network}).publish(view.Output{Messages: []view.Message{{To: gone, Probe: true}}})
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	if subject, _, _ := network.Receive(ctx); subject != a.probeReply(gone) {

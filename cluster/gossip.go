@@ -154,12 +154,14 @@ func (g *gossip) Describe(m membership.Member) error {
 	return nil
 }
 
-func (g *gossip) Members() []membership.Member {
+func (g *gossip) Members(test func(*membership.Member) bool) (all []membership.Member) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	all := make([]membership.Member, 0, len(g.known))
-	for _, m := range g.known {
-		all = append(all, m.Clone())
+	var m membership.Member // one for all, since the test makes it escape
+	for _, m = range g.known {
+		if test(&m) {
+			all = append(all, m)
+		}
 	}
 	return all
 }

@@ -15,27 +15,10 @@ const (
 	subjectAll = "tickmesh.node.all"
 	subjectOne = "tickmesh.node.one."
 
-	sweepTimeout = 10 * time.Second
 	leaveTimeout = 500 * time.Millisecond
 	// proofTimeout is the longest round trip to NATS over which a node is still found dead.
 	proofTimeout = 2 * time.Second
 )
-
-// Watcher is what Watch needs of the node.
-type Watcher struct {
-	// Shard returns a match's journal shard. It must not call the Cluster.
-	Shard func(match string) int
-	// Live returns the matches that the journal holds open. With an error it may return some of them.
-	Live func(ctx context.Context) ([]string, error)
-	// Adopt starts to take a match over, and must not block. It is repeated until the match is listed, and
-	// another node may be trying too. It should leave a match alone whose owner in the journal is Alive.
-	Adopt func(match string)
-}
-
-type watch struct {
-	Watcher
-	ctx context.Context
-}
 
 // Connect starts heartbeats and the directory. It is called once.
 func (c *Cluster) Connect(network Network) error {
@@ -43,7 +26,7 @@ func (c *Cluster) Connect(network Network) error {
 	if err != nil {
 		return fmt.Errorf("cluster: %w", err)
 	}
-	l := &loop{Cluster: c, network: network}
+	l := &loop{Cluster: c, network: network, probeReplies: c.probeReply("")}
 	_, l.reconnects = network.Connected()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -57,39 +40,16 @@ func (c *Cluster) Connect(network Network) error {
 	return nil
 }
 
-// Watch makes this node take its share of the matches that lose their owner, until ctx ends. It returns at once.
-// Only a node that is Ready adopts.
-func (c *Cluster) Watch(ctx context.Context, w Watcher) {
-	c.mu.Lock()
-	c.watch = &watch{w, ctx}
-	c.mu.Unlock()
-	c.clock.Go(func() {
-		for wait := view.StartGrace / 2; c.clock.Sleep(ctx, wait) && c.ctx.Err() == nil; {
-			asked := c.clock.Now()
-			try, cancel := c.clock.WithTimeout(ctx, sweepTimeout)
-			live, err := w.Live(try)
-			cancel()
-			wait = view.SweepEvery
-			if err != nil {
-				c.log.Debug("the journal could not name every live match", "err", err)
-				wait /= 3
-			}
-			c.mu.Lock()
-			c.view.Sweep(asked, c.clock.Now(), live, err == nil)
-			c.mu.Unlock()
-		}
-	})
-}
-
 // loop drives the view. It has a goroutine of its own, and calls no game, so that no slow tick makes a node seem dead.
 type loop struct {
 	*Cluster
-	network    Network
-	reconnects uint64
-	nextBeat   time.Duration
-	quietUntil time.Duration // no complaint is logged before it
-	proving    bool          // a round trip is under way
-	proof      atomic.Pointer[proof]
+	network      Network
+	probeReplies string // the start of their subjects
+	reconnects   uint64
+	nextBeat     time.Duration
+	quietUntil   time.Duration // no complaint is logged before it
+	proving      bool          // a round trip is under way
+	proof        atomic.Pointer[proof]
 }
 
 // A proof is the result of a round trip to NATS.
@@ -102,8 +62,9 @@ func (l *loop) run() {
 	l.nextBeat = l.clock.Now()
 	for {
 		// Whatever calls wake from here on ends this wait, and all that came before is seen below.
-		waiting, wake := l.clock.WithTimeout(l.ctx, l.nextBeat-l.clock.Now())
 		l.mu.Lock()
+		until := l.deadline()
+		waiting, wake := l.clock.WithTimeout(l.ctx, until-l.clock.Now())
 		l.wake = wake
 		l.mu.Unlock()
 		if l.ctx.Err() != nil {
@@ -114,8 +75,7 @@ func (l *loop) run() {
 			l.judge(*p)
 		}
 		l.deliver()
-		for waiting.Err() == nil {
-			l.receive(waiting)
+		for waiting.Err() == nil && l.receive(waiting) >= until {
 			l.deliver()
 		}
 		wake()
@@ -123,6 +83,7 @@ func (l *loop) run() {
 			l.nextBeat = now + view.HeartbeatEvery - (now-l.nextBeat)%view.HeartbeatEvery
 			l.tick()
 		}
+		l.suspect()
 	}
 	l.mu.Lock()
 	l.view.Leave()
@@ -131,17 +92,30 @@ func (l *loop) run() {
 	_ = l.network.RoundTrip(leaveTimeout) // without it, missed heartbeats say the same
 }
 
-func (l *loop) receive(ctx context.Context) {
-	subject, data, ok := l.network.Receive(ctx)
-	if !ok {
-		return
+// deadline returns when the loop has work next, whatever arrives. The caller holds the lock.
+func (l *loop) deadline() time.Duration {
+	if at, ok := l.view.Deadline(l.clock.Now()); ok && !l.proving {
+		return min(at, l.nextBeat)
 	}
-	if process, ok := strings.CutPrefix(subject, l.probeReply("")); ok {
+	return l.nextBeat
+}
+
+// receive takes one message, if it comes before ctx ends, and returns the deadline.
+func (l *loop) receive(ctx context.Context) time.Duration {
+	subject, data, ok := l.network.Receive(ctx)
+	if process, unreachable := strings.CutPrefix(subject, l.probeReplies); unreachable {
 		l.mu.Lock()
 		l.view.Unreachable(process)
 		l.mu.Unlock()
-		return
+	} else if ok {
+		l.take(data)
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.deadline()
+}
+
+func (l *loop) take(data []byte) {
 	var m view.Message
 	if err := view.Decode(data, &m); err != nil {
 		if now := l.clock.Now(); now >= l.quietUntil {
@@ -154,11 +128,19 @@ func (l *loop) receive(ctx context.Context) {
 		l.gossip.Forget(m.From)
 	}
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	now := l.clock.Now()
 	l.view.Receive(now, m)
-	if offset, ok := l.view.Offset(now, m.From); ok {
-		l.offsets.Store(m.From, offset)
+	value, timed := l.view.Offset(now, m.From)
+	l.mu.Unlock()
+	if stored, ok := l.offsets.Load(m.From); ok {
+		stored.(*offset).value.Store(int64(value))
+	} else if timed {
+		o := new(offset)
+		o.value.Store(int64(value))
+		l.offsets.Store(m.From, o)
+	}
+	if len(m.Adopt) > 0 {
+		l.adopt()
 	}
 }
 
@@ -178,14 +160,21 @@ func (l *loop) tick() {
 		l.view.Disconnected(now)
 	}
 	l.view.Tick(now)
-	suspicious := l.view.Suspicious(now)
 	l.mu.Unlock()
+	l.adopt()
 	l.deliver()
-	if suspicious && !l.proving {
+}
+
+// suspect begins a round trip if a node is overdue.
+func (l *loop) suspect() {
+	l.mu.Lock()
+	now := l.clock.Now()
+	at, suspects := l.view.Deadline(now)
+	l.mu.Unlock()
+	if suspects && at <= now && !l.proving {
 		l.proving = true
 		l.clock.Go(func() { l.prove(now) })
 	}
-	l.adopt()
 }
 
 // prove makes a round trip beside the loop. Heartbeats go on meanwhile, as the link may be slower than they are.
@@ -233,6 +222,7 @@ func (l *loop) adopt() {
 func (l *loop) deliver() {
 	l.mu.Lock()
 	l.tellDeaths()
+	l.wakeWaiters()
 	out, listeners := l.view.TakeOutput(), l.onChange
 	l.mu.Unlock()
 	if len(out.Messages) > 0 {
@@ -267,26 +257,25 @@ func (l *loop) tellDeaths() {
 }
 
 func (l *loop) publish(out view.Output) {
-	// Old heartbeats must not wait in the reconnect buffer. The digests repair what is lost.
+	// Old heartbeats must not wait in the reconnect buffer. What matters is repeated.
 	if connected, _ := l.network.Connected(); !connected {
 		return
 	}
 	for _, m := range out.Messages {
-		subject := subjectAll
+		subject, reply := subjectAll, ""
 		if m.To != "" {
 			subject = subjectOne + view.Token(m.To)
 		}
-		if err := l.network.Publish(subject, "", view.Encode(m)); err != nil {
+		if m.Probe {
+			reply = l.probeReply(view.Token(m.To))
+		}
+		if err := l.network.Publish(subject, reply, view.Encode(m)); err != nil {
 			l.log.Debug("could not reach the other nodes", "err", err)
 		}
 	}
-	for _, address := range out.Probes {
-		process := view.Token(address)
-		_ = l.network.Publish(subjectOne+process, l.probeReply(process), view.Encode(view.Message{From: l.address})) // the next heartbeat asks again
-	}
 }
 
-// probeReply is the reply subject of an empty message to a silent process. No node replies, so all that
+// probeReply is the reply subject of a probe to a silent process. No node replies there, so all that
 // ever comes is NATS's own "no responders".
 func (c *Cluster) probeReply(process string) string {
 	return subjectOne + view.Token(c.address) + "." + process

@@ -35,7 +35,7 @@ func TestMessagesThatWaitForTheHeartbeatLoop(t *testing.T) {
 		return found || list("last") != nil
 	})
 	// The loop may have had one in hand.
-	if got := len(c.Listings()) - 1; got != 4096 && got != 4096+1 {
+	if got := len(c.Held()) - 1; got != 4096 && got != 4096+1 {
 		t.Errorf("%d of 5,000 arrive", got)
 	}
 }

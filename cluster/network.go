@@ -7,7 +7,7 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// inboxMessages may wait for the heartbeat loop. More are dropped, and the digests repair the loss.
+// inboxMessages may wait for the heartbeat loop. More are dropped, and what matters is repeated.
 const inboxMessages = 4096
 
 // Network is what the heartbeat loop needs of NATS.

@@ -27,13 +27,15 @@ const (
 	seekEvery   = 3 * time.Second
 	maxLost     = 64
 	lostPerSeek = 3
+	// membersPerSeek is how many of the seeds that are members get checked in one round. A seed's name may stand for every node.
+	membersPerSeek = 3
 )
 
 // keepSeeking heals partitions: memberlist never looks again for a node that it has declared dead.
 func (g *gossip) keepSeeking(ctx context.Context) {
 	for {
 		wait := seekEvery
-		if len(g.Members()) == 0 && len(g.seeds) > 0 {
+		if len(g.Members(everybody)) == 0 && len(g.seeds) > 0 {
 			wait = seekAlone
 		}
 		if !retry.Sleep(ctx, wait) {
@@ -67,6 +69,14 @@ func (g *gossip) seek(ctx context.Context) {
 	}
 	g.mu.Unlock()
 	delete(targets, g.address)
+	members := 0
+	for target := range targets { // in a new order each time
+		if _, ok := known[target]; ok {
+			if members++; members > membersPerSeek {
+				delete(targets, target)
+			}
+		}
+	}
 
 	results := make(chan error, len(targets))
 	for target, seed := range targets {
@@ -95,7 +105,7 @@ func (g *gossip) seek(ctx context.Context) {
 		}
 	}
 	// With company, it is the other node that is wrong, and it says so itself.
-	if members := g.Members(); len(members) > 0 {
+	if members := g.Members(everybody); len(members) > 0 {
 		problem = g.duplicate(members)
 	}
 	g.mu.Lock()

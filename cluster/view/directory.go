@@ -3,18 +3,22 @@ package view
 import (
 	"maps"
 	"slices"
-	"time"
+	"sort"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
-// MaxInfo bounds Listing.Info. A larger one is left out.
-const MaxInfo = 64 << 10
-
 const (
-	// partBytes keeps a message, in base64, under the 1 MB that an outside NATS takes by default.
-	partBytes   = 256 << 10
-	resendEvery = 300 * time.Millisecond
+	// MaxInfo bounds Listing.Info. A larger one is left out.
+	MaxInfo = 64 << 10
+	// copies is how many nodes hold a listing.
+	copies = 3
+	// With so many probes, the node that holds most has about a quarter more than the mean.
+	probes = 12
+	// maxDetour is how many nodes are passed over in search of a holder in another failure domain.
+	maxDetour = 32
 )
 
 // Listing is a match in the directory. The directory is a hint: only the journal says who owns a match.
@@ -24,17 +28,22 @@ type Listing struct {
 	Version string         `json:"version"`
 	Region  string         `json:"region,omitempty"` // that it has asked for
 	Epoch   protocol.Epoch `json:"epoch"`
-	Open    bool           `json:"open,omitempty"` // it has a free seat, and is not closed
-	Info    []byte         `json:"info,omitempty"` // opaque; not to be changed once listed
-	Owner   string         `json:"-"`              // the address of the node that lists it; the view sets it
+	Open    bool           `json:"open,omitempty"`   // it has a free seat, and is not closed
+	Queued  bool           `json:"queued,omitempty"` // the queue may send players to it
+	Info    []byte         `json:"info,omitempty"`   // opaque; not to be changed once listed
+	Owner   string         `json:"-"`                // the address of the node that lists it; the view sets it
 }
 
-// table is the listings of one node. Only that node changes them, so a revision number is an exact digest.
-type table struct {
-	entries map[string]*entry
-	rev     uint64
-	askAt   time.Duration
-	partial *changes // a full copy that is still arriving
+// brief leaves out what changes as players come and go.
+func (l Listing) brief() Listing {
+	l.Open, l.Info = false, nil
+	return l
+}
+
+// directory is the listings that are here: this node's own, and those that their owners have sent.
+type directory struct {
+	listed    map[string][]*entry // by match
+	misplaced bool                // the ring has changed since the listings were registered
 }
 
 type entry struct {
@@ -42,10 +51,11 @@ type entry struct {
 	owner *node
 	// superseded outlasts the listing that caused it, so that a match does not come back when that one ends.
 	superseded bool
+	sentTo     []*node // if it is this node's
 }
 
-func (t *table) lists() bool {
-	for _, e := range t.entries {
+func (n *node) lists() bool {
+	for _, e := range n.entries {
 		if !e.superseded {
 			return true
 		}
@@ -53,39 +63,110 @@ func (t *table) lists() bool {
 	return false
 }
 
+// holders returns the nodes that hold a match's listing, by multi-probe consistent hashing: the id is hashed to several
+// points of the ring, and the nodes that follow any of those most closely are chosen. So the nodes hold about equal
+// parts, and one that comes or goes does not change the order of the others. They are not all in one failure domain.
+func (v *View) holders(match string) []*node {
+	ring, key := v.current().ring, xxhash.Sum64String(match)
+	var points [probes]uint64
+	var next [probes]int
+	for p := range points {
+		points[p] = mix(key, uint64(p))
+		next[p] = sort.Search(len(ring), func(i int) bool { return ring[i].point >= points[p] }) % len(ring)
+	}
+	holders := make([]*node, 0, copies+1)
+	elsewhere := func(n *node) bool { return n.member.Zone != holders[0].member.Zone }
+	for detour := 0; detour < maxDetour; {
+		nearest := 0
+		for p := range points {
+			if ring[next[p]].point-points[p] < ring[next[nearest]].point-points[nearest] {
+				nearest = p
+			}
+		}
+		n := ring[next[nearest]]
+		next[nearest] = (next[nearest] + 1) % len(ring)
+		switch {
+		case len(holders) == copies && elsewhere(n):
+			holders[copies-1] = n
+		case len(holders) == copies:
+			detour++
+		case !slices.Contains(holders, n):
+			holders = append(holders, n)
+		}
+		if len(holders) == len(ring) || len(holders) == copies && (holders[0].member.Zone == "" || slices.ContainsFunc(holders, elsewhere)) {
+			break
+		}
+	}
+	return holders
+}
+
+func (v *View) holds(match string) bool {
+	return len(v.current().ring) <= copies || slices.Contains(v.holders(match), v.self)
+}
+
 // Own lists a match as this node's, or updates its listing.
 func (v *View) Own(l Listing) {
-	if old := v.self.entries[l.Match]; old == nil || old.Epoch <= l.Epoch {
-		v.list(v.self, l)
-		v.unsent[l.Match] = true
+	if old := v.self.entries[l.Match]; old != nil && old.Epoch > l.Epoch {
+		return
 	}
+	e := v.list(v.self, l)
+	v.register(e)
+	for _, n := range e.sentTo {
+		v.mark(n, l.Match)
+	}
+	v.changeForLegacy(l.Match)
 }
 
 // Disown withdraws this node's listing of a match, unless that is of a later epoch.
 func (v *View) Disown(match string, epoch protocol.Epoch) {
-	if old := v.self.entries[match]; old != nil && old.Epoch <= epoch {
-		v.unlist(v.self, match)
-		v.unsent[match] = true
+	old := v.self.entries[match]
+	if old == nil || old.Epoch > epoch {
+		return
+	}
+	v.unlist(v.self, match)
+	for _, n := range old.sentTo {
+		v.mark(n, match)
+	}
+	v.changeForLegacy(match)
+	delete(v.follows, match)
+	if v.pins[match] > 0 {
+		v.want(match)
+	}
+	if match == protocol.QueueKey && v.self.queue != nil {
+		v.self.queue = nil
+		v.reshape()
+		v.publish(v.ticked)
 	}
 }
 
-// Find returns a match's listing of the highest epoch.
-func (v *View) Find(match string) (l Listing, ok bool) {
+// Owned returns this node's listings, in no order.
+func (v *View) Owned() []Listing {
+	all := make([]Listing, 0, len(v.self.entries))
+	for _, e := range v.self.entries {
+		if !e.superseded {
+			all = append(all, e.Listing)
+		}
+	}
+	return all
+}
+
+// Held returns the listings that are here, in no order.
+func (v *View) Held() []Listing {
+	all := make([]Listing, 0, len(v.listed))
+	for match := range v.listed {
+		if e := v.find(match); e != nil {
+			all = append(all, e.Listing)
+		}
+	}
+	return all
+}
+
+// Local returns a match's listing if it is here, and asks nobody.
+func (v *View) Local(match string) (l Listing, ok bool) {
 	if e := v.find(match); e != nil {
 		return e.Listing, true
 	}
 	return l, false
-}
-
-// Listings returns what Find would for every match. They are in no order, so that the caller can sort them outside its lock.
-func (v *View) Listings() []Listing {
-	all := make([]Listing, 0, len(v.listed))
-	for match := range v.listed {
-		if l, ok := v.Find(match); ok {
-			all = append(all, l)
-		}
-	}
-	return all
 }
 
 func (v *View) find(match string) *entry {
@@ -98,9 +179,12 @@ func (v *View) find(match string) *entry {
 	return best
 }
 
-func (v *View) list(n *node, l Listing) {
+func (v *View) list(n *node, l Listing) *entry {
 	e := n.entries[l.Match]
 	if e == nil {
+		if n.entries == nil {
+			n.entries = map[string]*entry{}
+		}
 		e = &entry{owner: n}
 		n.entries[l.Match], v.listed[l.Match] = e, append(v.listed[l.Match], e)
 	}
@@ -110,109 +194,36 @@ func (v *View) list(n *node, l Listing) {
 		other.superseded = other.superseded || other.Epoch < e.Epoch && !e.superseded
 		e.superseded = e.superseded || e.Epoch < other.Epoch && !other.superseded
 	}
-	v.out.Changed = append(v.out.Changed, l.Match)
+	for _, other := range v.listed[l.Match] {
+		v.tellOwner(other)
+	}
+	v.changed(l.Match)
+	return e
 }
 
 func (v *View) unlist(n *node, match string) {
 	if n.entries[match] == nil {
 		return
 	}
-	delete(n.entries, match)
+	if delete(n.entries, match); len(n.entries) == 0 {
+		n.entries = nil
+	}
 	v.listed[match] = slices.DeleteFunc(v.listed[match], func(e *entry) bool { return e.owner == n })
 	if len(v.listed[match]) == 0 {
 		delete(v.listed, match)
 	}
-	v.out.Changed = append(v.out.Changed, match)
+	v.changed(match)
 }
 
-// flush announces what has changed in this node's listings.
-func (v *View) flush() {
-	if len(v.unsent) == 0 {
-		return
-	}
-	for _, c := range v.split(slices.Sorted(maps.Keys(v.unsent))) {
-		v.self.rev++
-		c.Rev = v.self.rev
-		v.send(Message{Changes: c})
-	}
-	clear(v.unsent)
-}
-
-func (v *View) sendAll(to string) {
-	v.flush()
-	parts := v.split(slices.Sorted(maps.Keys(v.self.entries)))
-	for i, c := range parts {
-		c.Rev, c.Part, c.Parts = v.self.rev, i, len(parts)
-		v.send(Message{To: to, Changes: c})
-	}
-}
-
-func (v *View) split(matches []string) []*changes {
-	c, size := &changes{}, 0
-	parts := []*changes{c}
-	for _, match := range matches {
-		if size > partBytes {
-			c, size = &changes{}, 0
-			parts = append(parts, c)
-		}
-		size += len(match) + 100
-		if e := v.self.entries[match]; e != nil {
-			c.Set, size = append(c.Set, e.Listing), size+len(e.Game)+len(e.Version)+len(e.Info)
-		} else {
-			c.Gone = append(c.Gone, match)
-		}
-	}
-	return parts
-}
-
-func (v *View) apply(n *node, c *changes) {
-	if c.Rev < n.rev {
-		return
-	}
-	if c.Parts > 0 {
-		c = n.assemble(c)
-		if c == nil {
-			return
-		}
-		n.rev = c.Rev
-	} else if c.Rev == n.rev+1 {
-		n.rev++
-	}
-	// Changes after a gap are still news. The revision stays behind, so that the next heartbeat starts a repair.
-	for _, l := range c.Set {
-		v.list(n, l)
-	}
-	for _, match := range c.Gone {
+func (v *View) unlistAll(n *node) {
+	for _, match := range slices.Sorted(maps.Keys(n.entries)) {
 		v.unlist(n, match)
 	}
 }
 
-// assemble collects a full copy, and at its last part returns it as changes to t.
-func (t *table) assemble(c *changes) *changes {
-	all := t.partial
-	t.partial = nil
-	switch {
-	case c.Part == 0:
-		all = &changes{Rev: c.Rev}
-	case all == nil || all.Rev != c.Rev || all.Part+1 != c.Part:
-		return nil
-	}
-	all.Part, all.Set = c.Part, append(all.Set, c.Set...)
-	if c.Part+1 < c.Parts {
-		t.partial = all
-		return nil
-	}
-	gone := maps.Clone(t.entries)
-	for _, l := range all.Set {
-		delete(gone, l.Match)
-	}
-	all.Gone = slices.Sorted(maps.Keys(gone))
-	return all
-}
-
-func (v *View) repair(now time.Duration, n *node, digest uint64) {
-	if digest > n.rev && (n.askAt == 0 || now >= n.askAt) {
-		n.askAt = now + resendEvery
-		v.send(Message{To: n.address, Resend: true})
+func (v *View) changed(match string) {
+	v.out.Changed = append(v.out.Changed, match)
+	if v.audiences[match] != nil {
+		v.untold[match] = true
 	}
 }

@@ -6,11 +6,13 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 )
 
-// Candidates returns the nodes that may be offered a zone: those in service that have not fallen silent.
+// Candidates returns the nodes that may be offered a zone: those in service that have not fallen silent. Their slices
+// and maps are shared.
 func (v *View) Candidates(now time.Duration) (nodes []membership.Member) {
-	for _, n := range v.sorted {
-		if !n.dead && (n == v.self || now-n.heard < deadAfter) && n.member.Status == membership.Ready {
-			nodes = append(nodes, n.member.Clone())
+	nodes = make([]membership.Member, 0, len(v.sorted))
+	for _, n := range v.byName() {
+		if v.hears(now, n) && n.member.Status == membership.Ready {
+			nodes = append(nodes, n.member)
 		}
 	}
 	return nodes

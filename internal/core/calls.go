@@ -64,7 +64,7 @@ func (c *caller) call(ctx context.Context, match, zone string, call *pb.Call) (*
 	key := protocol.ZoneKey(match, zone)
 	why, missed, asked := "it has no owner at the moment", 0, false
 	for {
-		if l, listed := c.cluster.Find(key); listed && c.cluster.Alive(l.Owner) {
+		if l, listed := c.cluster.Lookup(ctx, key); listed && c.cluster.Alive(l.Owner) {
 			answer, err := c.askOwner(ctx, l, call)
 			switch code := api.Code(err); {
 			case asked && call.GetKick() != "" && code == protocol.NotFound:
@@ -105,18 +105,13 @@ func (c *caller) call(ctx context.Context, match, zone string, call *pb.Call) (*
 	}
 }
 
-// surelyAbsent confirms that a match has no journal. That takes a write, which a node that has every listing can spare.
+// surelyAbsent confirms that a match has no journal. That takes a write, which a sure directory spares.
 func (c *caller) surelyAbsent(ctx context.Context, key string) bool {
-	if c.hearsAll() {
+	if c.cluster.Unlisted(key) {
 		return true
 	}
 	_, err := c.env.Confirmed(ctx, key, 0)
 	return errors.Is(err, schema.ErrNotFound)
-}
-
-// hearsAll reports whether this node has the heartbeats of all the others, and so their listings.
-func (c *caller) hearsAll() bool {
-	return len(c.cluster.Lost()) == 0 && len(c.cluster.Heard())+1 >= len(c.cluster.Members())
 }
 
 // describe makes a call that a zone which is over answers too.

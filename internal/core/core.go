@@ -180,7 +180,7 @@ func (c *Core) Reconcile(ctx context.Context) {
 // Serve puts the node in service: it takes new matches, and its share of those that lose their owner.
 func (c *Core) Serve() {
 	members := c.config.Cluster
-	members.Watch(c.life, cluster.Watcher{Shard: schema.Shard, Live: c.liveZones, Adopt: c.Host.Adopt})
+	members.Watch(c.life, cluster.Watcher{Shard: schema.Shard, Marked: c.markedZones, Open: c.isOpen, Adopt: c.Host.Adopt})
 	c.Load.describe()
 	members.Update(func(m *membership.Member) { m.Status, m.Revision = membership.Ready, membership.Revision })
 	c.Env.History.Add(history.Entry{Kind: history.Joined, Node: members.Self().Name})
@@ -190,12 +190,16 @@ func (c *Core) Serve() {
 	c.background(c.watchCutOff)
 }
 
-func (c *Core) liveZones(ctx context.Context) (keys []string, err error) {
-	zones, err := c.Env.Journal.Live(ctx)
+func (c *Core) markedZones(ctx context.Context) (keys []string, err error) {
+	zones, err := c.Env.Journal.Marked(ctx)
 	for _, z := range zones {
 		keys = append(keys, protocol.ZoneKey(z.Match, z.Zone))
 	}
 	return keys, err
+}
+
+func (c *Core) isOpen(ctx context.Context, key string) (bool, error) {
+	return c.Env.Journal.IsOpen(ctx, actors.ZoneID(key))
 }
 
 func (c *Core) background(work func(context.Context)) {

@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/tickmesh/tickmesh/cluster/view"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/protocol/queue"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -37,7 +37,7 @@ func (d directory) Own(m *pb.Description) {
 	open := len(members) < int(m.Spec.MaxPlayers) && m.Status.Phase != pb.Phase_PHASE_ENDED && !protocol.SecondaryZone(m.Spec) &&
 		m.Admission != pb.Admission_ADMISSION_CLOSED
 	d.Cluster.Own(cluster.Listing{Match: protocol.KeyOf(m.Spec), Game: m.Spec.Game, Version: m.Spec.GameVersion, Epoch: protocol.Epoch(m.Epoch),
-		Region: m.Spec.Region, Open: open, Info: protocol.Marshal(nil, brief)})
+		Region: m.Spec.Region, Open: open, Queued: queue.Concerns(m.Spec) && !protocol.SecondaryZone(m.Spec), Info: protocol.Marshal(nil, brief)})
 }
 
 func (d directory) Place(spec *pb.Spec) (string, bool) {
@@ -48,23 +48,17 @@ func (d directory) Place(spec *pb.Spec) (string, bool) {
 	return "", false
 }
 
-// mainZones returns the listings of the main zones.
-func mainZones(c *cluster.Cluster) []cluster.Listing {
-	return slices.DeleteFunc(c.Listings(), func(l cluster.Listing) bool {
-		_, zone := protocol.SplitKey(l.Match)
-		return zone != protocol.MainZone
-	})
-}
-
 func (d directory) Matches() (ids []string) {
-	for _, l := range mainZones(d.Cluster) {
-		ids = append(ids, l.Match)
+	for _, l := range d.Held() {
+		if _, zone := protocol.SplitKey(l.Match); zone == protocol.MainZone {
+			ids = append(ids, l.Match)
+		}
 	}
 	return ids
 }
 
 func (d directory) Describe(match string) *pb.Description {
-	if l, ok := d.Find(match); ok {
+	if l, ok := d.Local(match); ok {
 		return listed(l)
 	}
 	return nil

@@ -127,10 +127,8 @@ func (d *drainer) status() drain.Status {
 }
 
 func (d *drainer) running() (keys []string) {
-	for _, l := range d.cluster.Listings() {
-		if l.Owner == d.env.Self {
-			keys = append(keys, l.Match)
-		}
+	for _, l := range d.cluster.Owned() {
+		keys = append(keys, l.Match)
 	}
 	return keys
 }

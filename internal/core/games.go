@@ -122,7 +122,7 @@ func (g *Games) hashOf(ctx context.Context, game, version string) ([]byte, error
 }
 
 // List answers game.list.
-func (g *Games) List(_ context.Context, _ string, r api.GameFilter) (api.Games, error) {
+func (g *Games) List(ctx context.Context, _ string, r api.GameFilter) (api.Games, error) {
 	if !g.known.Load() {
 		return api.Games{}, errRegistryUnread
 	}
@@ -147,14 +147,22 @@ func (g *Games) List(_ context.Context, _ string, r api.GameFilter) (api.Games, 
 	versions := slices.SortedFunc(maps.Values(all), func(a, b registry.Version) int {
 		return cmp.Or(cmp.Compare(a.Game, b.Game), a.Pushed.Compare(b.Pushed), cmp.Compare(a.Version, b.Version))
 	})
-	return api.Games{Games: g.describe(x, slices.DeleteFunc(versions, func(v registry.Version) bool { return r.Game != "" && v.Game != r.Game })...)}, nil
+	return api.Games{Games: g.describe(ctx, x, slices.DeleteFunc(versions, func(v registry.Version) bool { return r.Game != "" && v.Game != r.Game })...)}, nil
 }
 
-func (g *Games) describe(x *registry.Index, versions ...registry.Version) []api.GameVersion {
-	all, nodes, matches := []api.GameVersion{}, g.cluster.Ready(), map[registry.Name]int{}
-	for _, l := range mainZones(g.cluster) {
-		matches[registry.Name{Game: l.Game, Version: l.Version}]++
+// countMatches asks the nodes how many matches of each version they run.
+func (g *Games) countMatches(ctx context.Context) map[registry.Name]int {
+	matches := map[registry.Name]int{}
+	for _, node := range g.matches.calls.count(ctx) {
+		for _, v := range node.Versions {
+			matches[registry.Name{Game: v.Game, Version: v.Version}] += int(v.Matches)
+		}
 	}
+	return matches
+}
+
+func (g *Games) describe(ctx context.Context, x *registry.Index, versions ...registry.Version) []api.GameVersion {
+	all, nodes, matches := []api.GameVersion{}, g.cluster.Ready(), g.countMatches(ctx)
 	defaults := map[string]string{}
 	for _, v := range versions {
 		if _, ok := defaults[v.Game]; !ok {
@@ -204,7 +212,7 @@ func (g *Games) Remove(ctx context.Context, _ string, r api.GameRef) (api.GameVe
 		return api.GameVersion{}, registryError(err)
 	}
 	v, _ := x.Find(n)
-	return g.describe(x, v)[0], nil
+	return g.describe(ctx, x, v)[0], nil
 }
 
 // awaitNodes waits until every node that takes modules has followed the registry up to an entry, and so has compiled a

@@ -189,14 +189,14 @@ func (c *caller) askAll(ctx context.Context, sources []*source) {
 	asking.Wait(c.env.Scheduler)
 }
 
-// hearsay returns the directory's entries for the zones of the nodes that have not answered: those that are dead,
+// hearsay returns this node's part of the directory for the zones of the nodes that have not answered: those that are dead,
 // silent, or too old to be asked.
 func (c *caller) hearsay(sources []*source) (zones []*pb.Description) {
 	answered := map[string]bool{}
 	for _, s := range sources {
 		answered[s.Address()] = s.answer != nil
 	}
-	for _, l := range c.cluster.Listings() {
+	for _, l := range c.cluster.Held() {
 		if !answered[l.Owner] && l.Match != protocol.QueueKey {
 			d := listed(l)
 			d.Node = l.Owner

@@ -69,7 +69,7 @@ func Percent(load float64) int { return int(math.Round(100 * load)) }
 
 // report measures this node's load and tells the cluster of it, and tells the players of new nodes.
 func (l *Load) report(ctx context.Context) {
-	known := map[string]bool{}
+	known, seen := map[string]bool{}, uint64(0)
 	l.read() // what the start has taken says nothing of the matches
 	for clearAt := l.env.Scheduler.Now(); l.env.Scheduler.Sleep(ctx, capacity.UpdateEvery); {
 		var was, is capacity.Status
@@ -88,13 +88,17 @@ func (l *Load) report(ctx context.Context) {
 			l.env.Log.Warn("the node is short of CPU: it takes no new matches, players or spectators, and sends fewer entities")
 		}
 		l.describe()
+		generation := l.cluster.Generation()
+		if generation == seen {
+			continue
+		}
 		// A spare token that names a node which has gone still works. One that lacks a new node may
 		// come to name none that is left.
 		ready, news := map[string]bool{}, false
 		for _, m := range l.cluster.Ready() {
 			ready[m.UDP], news = true, news || !known[m.UDP]
 		}
-		known = ready
+		known, seen = ready, generation
 		if news {
 			l.gateway.Resupply(false)
 		}

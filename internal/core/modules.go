@@ -41,6 +41,7 @@ type follower struct {
 	removedAt         map[registry.Name]time.Duration // when this node learnt of it
 	missingAt         map[registry.Name]time.Duration // when the store first denied one of its parts
 	refused           map[registry.Name]bool          // by this node's compiler
+	unneeded          map[registry.Name]bool          // removed, and no zone can come to need it
 }
 
 // LoadGames compiles the modules that the cluster has, and keeps the node in line with the registry from then on. It comes
@@ -51,7 +52,7 @@ func (c *Core) LoadGames(ctx context.Context) error {
 		return nil
 	}
 	f := &follower{Games: g, sweptAt: g.env.Scheduler.Now(), removedAt: map[registry.Name]time.Duration{},
-		missingAt: map[registry.Name]time.Duration{}, refused: map[registry.Name]bool{}}
+		missingAt: map[registry.Name]time.Duration{}, refused: map[registry.Name]bool{}, unneeded: map[registry.Name]bool{}}
 	g.cluster.Update(func(m *membership.Member) { m.Modules = true })
 	f.round(ctx)
 	for _, n := range g.compiledIn() {
@@ -66,7 +67,7 @@ func (c *Core) LoadGames(ctx context.Context) error {
 func (f *follower) follow(ctx context.Context) {
 	for clock := f.env.Scheduler; clock.Sleep(ctx, followEvery); {
 		seq, since := f.applied.Load().Seq, clock.Now()-f.syncedAt
-		behind := f.store.Index().Seq > seq || slices.ContainsFunc(f.cluster.Members(), func(m membership.Member) bool { return m.Registry > seq })
+		behind := f.store.Index().Seq > seq || f.cluster.Any(func(m *membership.Member) bool { return m.Registry > seq })
 		if since >= syncEvery || f.unfinished && since >= time.Second || !f.unfinished && behind {
 			f.round(ctx)
 		}
@@ -110,20 +111,29 @@ func (f *follower) announce() {
 // loadAll compiles what matches may need, and frees the rest. It reports whether the store has answered for all of it.
 func (f *follower) loadAll(ctx context.Context, x *registry.Index) (complete bool) {
 	complete = true
+	var counted map[registry.Name]int
 	var running map[registry.Name]bool // nil until it is needed
 	sure, now := true, f.env.Scheduler.Now()
 	for _, v := range x.Versions {
 		wanted, loaded := v.Available(), f.catalog.has(v.Name)
 		if _, noted := f.removedAt[v.Name]; !v.Removed || v.Deleted {
 			delete(f.removedAt, v.Name)
+			delete(f.unneeded, v.Name)
 		} else if !noted {
 			f.removedAt[v.Name] = now
 		}
-		if v.Removed && !v.Deleted {
-			if running == nil {
+		if v.Removed && !v.Deleted && !f.unneeded[v.Name] {
+			// Only the journals can show that no zone needs it, but a count is enough to show that one does.
+			if counted == nil {
+				counted = f.countMatches(ctx)
+			}
+			wanted = counted[v.Name] > 0
+			if !wanted && running == nil {
 				running, sure = f.running(ctx)
 			}
-			wanted = running[v.Name] || loaded && (!sure || now-f.removedAt[v.Name] < keepRemoved)
+			doubt := !sure || now-f.removedAt[v.Name] < keepRemoved
+			wanted = wanted || running[v.Name]
+			f.unneeded[v.Name], wanted = !wanted && !doubt, wanted || loaded && doubt
 		}
 		switch {
 		case !wanted:
@@ -175,8 +185,8 @@ func (g *Games) running(ctx context.Context) (versions map[registry.Name]bool, s
 	ctx, cancel := g.env.Scheduler.WithTimeout(ctx, readWithin)
 	defer cancel()
 	versions, owned := map[registry.Name]bool{}, map[schema.ZoneID]bool{}
-	for _, l := range g.cluster.Listings() {
-		versions[registry.Name{Game: l.Game, Version: l.Version}], owned[actors.ZoneID(l.Match)] = true, g.cluster.Alive(l.Owner)
+	for _, l := range g.cluster.Survey(ctx) {
+		versions[registry.Name{Game: l.Game, Version: l.Version}], owned[actors.ZoneID(l.Match)] = true, true
 	}
 	live, err := g.env.Journal.Live(ctx)
 	sure = err == nil

@@ -141,7 +141,7 @@ func (g *Games) push(ctx context.Context, m api.Module, file registry.File, part
 		return none, err
 	}
 	if v, ok := x.Find(r.Name); once && ok && v.Module.Hash == file.Hash && (v.Removed || v.Activated > 0) {
-		return g.describe(x, v)[0], nil
+		return g.describe(ctx, x, v)[0], nil
 	}
 	if x, err = g.store.Push(ctx, r, parts, g.catalog.has); err == nil {
 		err = g.awaitNodes(ctx, x.Seq, &r.Name)
@@ -156,7 +156,7 @@ func (g *Games) push(ctx context.Context, m api.Module, file registry.File, part
 		return none, err
 	}
 	v, _ := x.Find(r.Name)
-	return g.describe(x, v)[0], nil
+	return g.describe(ctx, x, v)[0], nil
 }
 
 func checkRules(g game.Game) error {

@@ -34,7 +34,7 @@ func TestARebalanceListsAMatchThatWasRefusedAsFailed(t *testing.T) {
 		return len(result.Moved)+len(result.Failed) > 0
 	})
 	onTarget := func(l cluster.Listing) bool { return l.Owner == target.Env.Self }
-	if len(result.Moved) > 0 || result.Failed[0].Error == "" || slices.ContainsFunc(target.cluster.Listings(), onTarget) {
-		t.Errorf("the listings are %v, and the reply is %+v", target.cluster.Listings(), result)
+	if len(result.Moved) > 0 || result.Failed[0].Error == "" || slices.ContainsFunc(target.cluster.Held(), onTarget) {
+		t.Errorf("the listings are %v, and the reply is %+v", target.cluster.Held(), result)
 	}
 }

@@ -82,7 +82,7 @@ func (c *caller) meant(ctx context.Context, ended *master.State, call *pb.Call) 
 			return nil, err
 		}
 		current = cmp.Or(main.Spec.Nonce, spec.Nonce)
-	} else if nonce == 0 && (call.Confirm || !c.hearsAll()) {
+	} else if nonce == 0 && (call.Confirm || !c.cluster.Unlisted(spec.Match)) {
 		ended, _ = c.env.Confirmed(ctx, spec.Match, 0) // the caller asks again
 		return ended, nil
 	}

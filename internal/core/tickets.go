@@ -102,7 +102,7 @@ func (t *Tickets) quickPlay(ctx context.Context, traceparent string, r api.Join)
 // call follows the queue through handovers and failovers until ctx ends.
 func (t *Tickets) call(ctx context.Context, call *pb.QueueCall) (*pb.QueueTicket, error) {
 	for why, pause := "it has no owner at the moment", askAgain; ; pause = min(2*pause, maxPause) {
-		l, listed := t.cluster.Find(protocol.QueueKey)
+		l, listed := t.cluster.Lookup(ctx, protocol.QueueKey)
 		if listed && t.cluster.Alive(l.Owner) {
 			answer, err := t.calls.askOwner(ctx, l, call)
 			if api.Code(err) != protocol.Unavailable {

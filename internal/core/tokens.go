@@ -3,6 +3,7 @@ package core
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"io"
 	"math/rand/v2"
 	"net/netip"
@@ -84,8 +85,10 @@ func (t *tokenIssuer) mint(data [256]byte, life time.Duration, servers []members
 func (t *tokenIssuer) seat(d *pb.Description, pass protocol.Pass, via string) (api.Seat, error) {
 	pass.Match, pass.Nonce = d.Spec.Match, d.Spec.Nonce
 	node := membership.NameOf(d.Node)
-	if l, ok := t.cluster.Find(protocol.ZoneKey(pass.Match, pass.Zone)); ok && pass.Zone != "" {
-		node = membership.NameOf(l.Owner)
+	if pass.Zone != "" { // a look-up has a short limit of its own
+		if l, ok := t.cluster.Lookup(context.Background(), protocol.ZoneKey(pass.Match, pass.Zone)); ok {
+			node = membership.NameOf(l.Owner)
+		}
 	}
 	members := t.cluster.Members()
 	if i := slices.IndexFunc(members, named(via)); i >= 0 && members[i].Full && members[i].Limit != "" && !members[i].Limit.Fixed() {
@@ -139,8 +142,8 @@ func (t *tokenIssuer) anotherName(websocket string) string {
 // Accepts finds no way to a node that shares this one's address, as behind one load balancer.
 func (t *tokenIssuer) Accepts(node string, websocket bool) bool {
 	self := t.cluster.Self()
-	return slices.ContainsFunc(t.cluster.Members(), func(m membership.Member) bool {
-		return m.Name == membership.NameOf(node) && accepts(self, m, websocket)
+	return t.cluster.Any(func(m *membership.Member) bool {
+		return m.Name == membership.NameOf(node) && accepts(self, *m, websocket)
 	})
 }
 

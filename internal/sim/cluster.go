@@ -18,12 +18,14 @@ import (
 	"github.com/tickmesh/tickmesh/cluster/capacity"
 	"github.com/tickmesh/tickmesh/internal/observe/telemetry"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/sim/clock"
 	"github.com/tickmesh/tickmesh/internal/sim/network"
 	"github.com/tickmesh/tickmesh/internal/sim/store"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/storage/registry"
 	"github.com/tickmesh/tickmesh/internal/storage/streams"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 const (
@@ -59,6 +61,8 @@ type ClusterConfig struct {
 	CPU func(*Node) capacity.Reading
 	// Lag is the longest that a node's background work waits for a core.
 	Lag time.Duration
+	// Unaudited, if set, allows matches that Create has not made, and is lent their frames.
+	Unaudited func(*Node, *master.Master, *pb.Frame)
 }
 
 // Cluster is nodes, a store, and the network between them. Call Close when it is done with.
@@ -162,7 +166,7 @@ func (c *Cluster) synced(stream string, message streams.Message) {
 		nonce, _ := strconv.ParseUint(message.Get(schema.NonceHeader), 16, 64)
 		if m := c.match(tokens[2], nonce); m != nil {
 			m.published(message)
-		} else {
+		} else if c.config.Unaudited == nil {
 			c.Fault("a key event is published of a match that has no journal: %s", message.Data)
 		}
 		return
@@ -185,7 +189,9 @@ func (c *Cluster) synced(stream string, message streams.Message) {
 			return
 		}
 	}
-	c.madeByQueue(tokens[4], message)
+	if c.config.Unaudited == nil {
+		c.madeByQueue(tokens[4], message)
+	}
 }
 
 func (c *Cluster) match(id string, nonce uint64) *Match {

@@ -52,7 +52,7 @@ type run struct {
 }
 
 func newNode(c *Cluster, index int) *Node {
-	addr := netip.AddrPortFrom(netip.AddrFrom4([4]byte{192, 0, 2, byte(index + 1)}), 7450)
+	addr := netip.AddrPortFrom(netip.AddrFrom4([4]byte{192, 0, 2, byte(index%250 + 1)}), uint16(7450+index/250))
 	return &Node{Name: fmt.Sprint("node", index), Host: network.Host(index), cluster: c, addr: addr}
 }
 
@@ -147,12 +147,12 @@ func (r *run) exit() {
 // Serving reports whether the node takes requests.
 func (n *Node) Serving() bool { return n.run.Running() && n.run.core != nil && n.run.core.Ready() }
 
-// Load returns how many zones the node has, and how many it knows of in the cluster.
+// Load returns how many zones the node has, and how many listings.
 func (n *Node) Load() (zones, listed int) {
 	if n.run.core == nil {
 		return 0, 0
 	}
-	listings := slices.DeleteFunc(n.run.members.Listings(), func(l cluster.Listing) bool { return l.Match == protocol.QueueKey })
+	listings := slices.DeleteFunc(n.run.members.Held(), func(l cluster.Listing) bool { return l.Match == protocol.QueueKey })
 	return n.run.core.Host.Len(), len(listings)
 }
 

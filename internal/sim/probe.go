@@ -19,7 +19,10 @@ type probe struct{ run *run }
 func (p probe) Frame(zone *master.Master, f *pb.Frame) {
 	c, spec := p.run.node.cluster, zone.State.Spec
 	m := c.match(spec.Match, spec.Nonce)
-	if m == nil {
+	if m == nil && c.config.Unaudited != nil {
+		c.config.Unaudited(p.run.node, zone, f)
+		return
+	} else if m == nil {
 		c.Fault("%s runs a match %s that has no journal", p.run.node.Name, spec.Match)
 		return
 	}

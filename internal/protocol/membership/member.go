@@ -144,6 +144,13 @@ func (m Member) SharesDomain(o Member) bool {
 	return m.Name == o.Name || m.Zone != "" && m.Zone == o.Zone
 }
 
+// WithoutLoad leaves out the figures that change all the time. Any other change is news, of which all nodes are told at
+// once. These reach a node the later, the larger the cluster is.
+func (m Member) WithoutLoad() Member {
+	m.CPU, m.Load, m.Seats, m.Matches, m.Peers, m.Full, m.Limit = 0, 0, 0, 0, 0, false, ""
+	return m
+}
+
 // Clone returns a copy that shares nothing with m.
 func (m Member) Clone() Member {
 	m.Proposed, m.Stores, m.Leads = slices.Clone(m.Proposed), slices.Clone(m.Stores), slices.Clone(m.Leads)

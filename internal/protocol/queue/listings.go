@@ -27,6 +27,26 @@ type family struct {
 	game, prefix string
 }
 
+// Concerns reports whether the queue may send players to a match.
+func Concerns(spec *pb.Spec) bool { return spec.Pool != 0 || protocol.Public(spec) }
+
+// WholeGame reports whether a pool, which may be nil, needs to know the other matches of its game too. Quick play
+// without settings returns a player to any match in which it has a seat.
+func WholeGame(p *pb.Pool) (game string, whole bool) {
+	return p.GetGame(), p != nil && p.Teams == 0 && p.Prefix == ""
+}
+
+// WholeGames returns the games of such pools.
+func (s *State) WholeGames() (games []string) {
+	for _, p := range s.pools {
+		if game, whole := WholeGame(p); whole {
+			games = append(games, game)
+		}
+	}
+	slices.Sort(games)
+	return slices.Compact(games)
+}
+
 // A listing is what the queue knows of a match that has not ended.
 type listing struct {
 	version    string

@@ -53,6 +53,9 @@ type history struct {
 func Run(seed uint64) Result {
 	config := sim.ClusterConfig{Seed: seed, Games: protocol.Games{relay.Game, arena.Game, plaza.Game, sim.Chat, refereeGame, squad},
 		Nodes: []int{3, 3, 3, 4, 5}[seed%5], AnyNode: true, Embedded: seed%4 != 3, Lag: []time.Duration{0, ms, 5 * ms}[seed%3]}
+	if seed%13 == 12 { // most of these nodes are not neighbours, and must ask for a listing
+		config.Nodes, config.Locate = 9, func(node int) (string, string) { return fmt.Sprint("domain", node%3), "" }
+	}
 	if seed%7 < 3 {
 		config.Modules, config.CompileTime = revisions(config.Games), 300*ms
 	}

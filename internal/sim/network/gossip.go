@@ -31,7 +31,7 @@ func (n *Network) Gossip(host Host, self membership.Member) *Gossip {
 
 // Describe keeps what real gossip carries.
 func (g *Gossip) Describe(m membership.Member) error {
-	g.self = membership.Member{Name: m.Name, Incarnation: m.Incarnation, Started: m.Started, Status: m.Status, Zone: m.Zone, Stores: m.Stores}
+	g.self = membership.Member{Name: m.Name, Incarnation: m.Incarnation, Started: m.Started, Status: m.Status, Zone: m.Zone, Stores: slices.Clone(m.Stores)}
 	return nil
 }
 
@@ -41,10 +41,10 @@ func (g *Gossip) knows(other *Gossip) bool {
 }
 
 // Members implements cluster.Gossip.
-func (g *Gossip) Members() (all []membership.Member) {
+func (g *Gossip) Members(test func(*membership.Member) bool) (all []membership.Member) {
 	for _, other := range g.network.gossip {
-		if g.knows(other) {
-			all = append(all, other.self.Clone())
+		if test(&other.self) && g.knows(other) {
+			all = append(all, other.self)
 		}
 	}
 	return all

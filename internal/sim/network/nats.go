@@ -75,6 +75,8 @@ func (c *Conn) publish(subject string, data []byte) (heard bool) {
 		}
 		heard = true
 		if !n.agenda.Chance(n.Loss) {
+			t := &n.traffic[s.conn.host]
+			t.Messages, t.Bytes = t.Messages+1, t.Bytes+len(data)
 			c.send(s, subject, slices.Clone(data))
 		}
 	}

@@ -2,6 +2,7 @@
 package network
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -26,11 +27,18 @@ type Network struct {
 	// OnChange is called when a link closes or opens.
 	OnChange func()
 
-	agenda *clock.Agenda
-	links  [][]hostLink
-	nats   subscriptions
-	gossip []*Gossip
+	agenda  *clock.Agenda
+	links   [][]hostLink
+	nats    subscriptions
+	gossip  []*Gossip
+	traffic []Traffic
 }
+
+// Traffic counts the NATS messages that have been sent to a host's programs by those of other hosts.
+type Traffic struct{ Messages, Bytes int }
+
+// Traffic returns each host's counts so far.
+func (n *Network) Traffic() []Traffic { return slices.Clone(n.traffic) }
 
 type hostLink struct {
 	closedSince, cutUntil, stalledUntil time.Duration
@@ -40,7 +48,7 @@ type hostLink struct {
 
 // New joins so many hosts.
 func New(a *clock.Agenda, hosts int) *Network {
-	n := &Network{agenda: a, OnChange: func() {}, nats: subscriptions{literal: map[string][]*subscription{}}}
+	n := &Network{agenda: a, traffic: make([]Traffic, hosts), OnChange: func() {}, nats: subscriptions{literal: map[string][]*subscription{}}}
 	for range hosts {
 		n.links = append(n.links, make([]hostLink, hosts))
 	}

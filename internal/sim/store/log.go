@@ -113,7 +113,9 @@ func (c *client) Read(ctx context.Context, q streams.Query) (streams.Message, er
 	if q.Leader {
 		to.hedge = hedgeLeader
 	}
-	m, err := request(ctx, c, to, func(r *replica, answer func(streams.Message, error)) { answer(find(to.stream.seenBy(r), q), nil) })
+	m, err := request(ctx, c, to, func(r *replica, answer func(streams.Message, error)) {
+		answer(to.stream.find(to.stream.seenBy(r), q), nil)
+	})
 	if q.Leader {
 		m.Header = nil
 	}
@@ -125,9 +127,9 @@ func (c *client) ReadBatch(ctx context.Context, stream, subject string, seq uint
 	to := route{stream: c.stream(stream), hedge: hedgeReplica}
 	return request(ctx, c, to, func(r *replica, answer func([]streams.Message, error)) {
 		var batch []streams.Message
-		for log := from(to.stream.seenBy(r), seq); len(log) > 0 && len(batch) < batchMessages; log = log[1:] {
-			if log[0].matches(subject) {
-				batch = append(batch, log[0].Message)
+		for e := range to.stream.matching(to.stream.seenBy(r), subject, seq) {
+			if batch = append(batch, e.Message); len(batch) == batchMessages {
+				break
 			}
 		}
 		answer(batch, nil)
@@ -168,9 +170,8 @@ func (c *client) Purge(ctx context.Context, p streams.Purge) error {
 		if r != st.leader || !st.hasQuorum(r) {
 			return
 		}
-		for i := range st.log[:st.synced] {
-			e := &st.log[i]
-			e.purged = e.purged || (p.Before == 0 || e.Seq < p.Before) && e.matches(cmp.Or(p.Filter, ">"))
+		for e := range st.matching(st.log[:st.synced], cmp.Or(p.Filter, ">"), 0) {
+			e.purged = p.Before == 0 || e.Seq < p.Before
 		}
 		answer(struct{}{}, nil)
 	})

@@ -17,6 +17,7 @@ type stream struct {
 	*Store
 	name     string
 	log      []entry
+	index    subjectIndex
 	synced   int      // entries; the rest are only in the leader's memory, or on their way to a follower
 	leader   *replica // nil after its crash
 	copies   [Replicas]replicaCopy
@@ -127,7 +128,7 @@ func (st *stream) write(r *replica, w streams.Write, answer func(uint64, error))
 	}
 	last := uint64(0)
 	if w.LastOf != "" {
-		last = lastOf(log, w.LastOf).Seq
+		last = st.last(log, w.LastOf).Seq
 	}
 	switch {
 	case w.LastOf != "" && last > uint64(st.synced):
@@ -137,6 +138,10 @@ func (st *stream) write(r *replica, w streams.Write, answer func(uint64, error))
 	case r == st.leader:
 		m := streams.Message{Seq: uint64(len(st.log) + 1), Subject: w.Subject, Time: clock.Epoch.Add(st.agenda.Now()), Header: w.Header, Data: w.Data}
 		sent := slices.ContainsFunc(st.replicas, func(o *replica) bool { return o != r && !o.process.Dead() && st.network.Open(r.host, o.host) })
+		if st.index == nil {
+			st.index = subjectIndex{}
+		}
+		st.index.add(m.Subject, len(st.log))
 		st.log = append(st.log, entry{Message: m, sent: sent, ack: func(seq uint64) { answer(seq, nil) }})
 		st.syncSoon()
 	}
@@ -169,26 +174,21 @@ func (st *stream) sync() {
 
 func (e *entry) matches(filter string) bool { return !e.purged && network.Matches(filter, e.Subject) }
 
-func lastOf(log []entry, filter string) streams.Message {
-	for i := len(log) - 1; i >= 0; i-- {
-		if log[i].matches(filter) {
-			return log[i].Message
-		}
-	}
-	return streams.Message{}
-}
-
 // from returns a log from a sequence number on.
 func from(log []entry, seq uint64) []entry { return log[min(max(seq, 1)-1, uint64(len(log))):] }
 
-func find(log []entry, q streams.Query) streams.Message {
-	if q.LastFor != "" {
-		return lastOf(log, q.LastFor)
-	}
-	for _, e := range from(log, q.Seq) {
-		if e.matches(q.NextFor) && !e.Time.Before(q.Since) || q.NextFor == "" && e.Seq == q.Seq && !e.purged {
-			return e.Message
+func (st *stream) find(log []entry, q streams.Query) streams.Message {
+	switch {
+	case q.LastFor != "":
+		return st.last(log, q.LastFor).Message
+	case q.NextFor != "":
+		for e := range st.matching(log, q.NextFor, q.Seq) {
+			if !e.Time.Before(q.Since) {
+				return e.Message
+			}
 		}
+	case q.Seq > 0 && q.Seq <= uint64(len(log)) && !log[q.Seq-1].purged:
+		return log[q.Seq-1].Message
 	}
 	return streams.Message{}
 }

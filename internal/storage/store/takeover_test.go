@@ -90,16 +90,17 @@ func takeover(b *testing.B, signal syscall.Signal) time.Duration {
 			must(0, n.Settle(ctx))
 			n.cluster.Update(ready)
 			n.cluster.Watch(ctx, cluster.Watcher{
-				Shard: schema.Shard,
-				Live:  func(context.Context) ([]string, error) { return nil, context.Canceled },
-				Adopt: func(match string) { go n.adopt(ctx, match, claimed) },
+				Shard:  schema.Shard,
+				Marked: func(context.Context) ([]string, error) { return nil, context.Canceled },
+				Open:   func(context.Context, string) (bool, error) { return true, nil },
+				Adopt:  func(match string) { go n.adopt(ctx, match, claimed) },
 			})
 		})
 	}
 	started.Wait()
 	since := time.Now()
 	eventually(ctx, b, "the victim plays", func() bool {
-		return len(nodes[0].cluster.Listings()) == victimMatches && time.Since(since) > 2*time.Second
+		return len(nodes[0].cluster.Held()) == victimMatches && time.Since(since) > 2*time.Second
 	})
 	since = time.Now()
 	ok(b, victim.Process.Signal(signal))
