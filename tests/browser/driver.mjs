@@ -43,11 +43,13 @@ const calls = {
   async open(url, device = "desktop") {
     contexts[device] ??= await browser.newContext({ ...devices[device], ignoreHTTPSErrors: true });
     const page = await contexts[device].newPage();
-    const tab = { page, errors: [], requests: new Set() };
+    const tab = { page, errors: [], requests: new Set(), loads: 0 };
+    page.on("load", () => tab.loads++);
     page.setDefaultTimeout(60_000);
-    page.on("pageerror", (error) => tab.errors.push(`${error.stack}`));
+    // Only Firefox counts sockets among the requests, and those that fail or close among the errors.
+    page.on("pageerror", (error) => /^(Firefox can|The connection to ws)/.test(error.message) || tab.errors.push(`${error.stack}`));
     page.on("console", (message) => /Content Security Policy/.test(message.text()) && tab.errors.push(message.text()));
-    page.on("request", (request) => tab.requests.add(new URL(request.url()).origin));
+    page.on("request", (request) => request.url().endsWith("/play") || tab.requests.add(new URL(request.url()).origin));
     await page.goto(url);
     return tabs.push(tab) - 1;
   },
@@ -59,6 +61,7 @@ const calls = {
   // Unlike eval, this goes on through a reload.
   wait: (i, expression) => tabs[i].page.waitForFunction(expression, undefined, { polling: 50 }).then(() => {}),
   reload: (i) => tabs[i].page.reload().then(() => {}),
+  loads: async (i) => tabs[i].loads,
   goto: (i, url) => tabs[i].page.goto(url).then(() => {}),
   back: (i) => tabs[i].page.goBack().then(() => {}),
   resize: (i, width, height) => tabs[i].page.setViewportSize({ width, height }),
@@ -68,7 +71,7 @@ const calls = {
   fill: (i, selector, text) => tabs[i].page.fill(selector, text),
   select: (i, selector, value) => tabs[i].page.selectOption(selector, value),
   key: (i, way, key) => tabs[i].page.keyboard[way](key),
-  screenshot: (i, path, fullPage) => tabs[i].page.screenshot({ path, fullPage }).then(() => {}),
+  screenshot: (i, path, fullPage) => tabs[i].page.screenshot({ path, fullPage, caret: "initial" }).then(() => {}),
   async devtools(i, method, parameters) {
     tabs[i].devtools ??= await tabs[i].page.context().newCDPSession(tabs[i].page);
     await tabs[i].devtools.send(method, parameters);

@@ -3,6 +3,11 @@ import { TickmeshError } from "./error.js";
 import type { GatewayConn } from "./gateway.js";
 
 const BAD_TOKEN = 4401;
+/**
+ * Firefox's bufferedAmount can stick above zero with nothing waiting, once a pong has gone out just before a
+ * message. It is then less than that message, and the largest is a token.
+ */
+const MAX_BUFFERED = 2048;
 
 /** One socket: at first an attempt, and then perhaps the session's connection. */
 export class Line {
@@ -52,7 +57,7 @@ export class Line {
 
   /** Whether what was sent earlier is still waiting to go out. */
   get busy(): boolean {
-    return this.#socket.bufferedAmount > 0;
+    return this.#socket.bufferedAmount >= MAX_BUFFERED;
   }
 
   /** Shows a token. It is never shaped, as it must come first. */

@@ -110,16 +110,16 @@ test("a tab that thaws reads its socket before it judges the gateway", async (t)
   assert.deepEqual([sockets.length, client.error], [1, undefined]);
 });
 
-test("nothing is queued on a socket that is behind", async (t) => {
+test("nothing is queued on a socket that is behind, which Firefox's miscount of less than a message is not", async (t) => {
   const { sockets, pass, enter } = network(t);
   const client = await enter();
   const [socket] = sockets;
   const sent = socket.sent.length;
-  socket.bufferedAmount = 1;
+  socket.bufferedAmount = 2048;
   client.input({ buttons: 1 });
   pass(1000);
   assert.equal(socket.sent.length, sent);
-  socket.bufferedAmount = 0;
+  socket.bufferedAmount = 2047;
   pass(15);
   assert.equal(socket.sent.length, sent + 1);
 });
