@@ -8,4 +8,5 @@ import (
 	"github.com/tickmesh/tickmesh/game/relay"
 )
 
-func main() { tickmesh.Main(arena.Game, plaza.Game, relay.Game) }
+// A match that names no version gets the first, which for plaza is the one that every client has.
+func main() { tickmesh.Main(arena.Game, plaza.Game, plaza.V2, relay.Game) }

@@ -9,21 +9,29 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 )
 
-// Game is plaza. Its options are:
+// Game is version 1 of plaza. Its options are:
 //
 //   - "grid": how many zones lie along each side, 1 to 7 (default 4)
 //   - "metres": the side of a zone, 2 to 1000 (default 64)
 //   - "items": how many lie in each zone at first, 0 to 256 (default 16)
 //   - "duel": whether there is a zone of that name besides, on timewarp (default false)
 //   - "trail": whether each change of zone is a key event, of the kind "arrived" (default false)
-var Game = game.Game{
-	Name:      "plaza",
-	Version:   "1",
-	New:       newState,
-	Zones:     layOut,
-	Move:      move,
-	Reckoning: game.Reckoning{Threshold: Metre / 4, Turn: 1 << 16 / 24},
-	Interest:  game.Interest{Near: 8 * Metre, Far: 20 * Metre},
+var Game = version("1", 0)
+
+// V2 is Game with no item near a border. A player can only pick up the items of its own zone, and stays in
+// that zone for a step beyond the border, so in version 1 it can stand on an item and not get it.
+var V2 = version("2", overstep+pickUpWithin)
+
+func version(version string, margin int32) game.Game {
+	return game.Game{
+		Name:      "plaza",
+		Version:   version,
+		New:       func(setup game.Setup) (game.State, error) { return newState(setup, margin) },
+		Zones:     layOut,
+		Move:      move,
+		Reckoning: game.Reckoning{Threshold: Metre / 4, Turn: 1 << 16 / 24},
+		Interest:  game.Interest{Near: 8 * Metre, Far: 20 * Metre},
+	}
 }
 
 // The dimensions of the town, and its limits.
@@ -106,10 +114,12 @@ type rules struct {
 	zone  string
 	zones []game.Zone
 	area  game.Area // this zone's
+	inner game.Area // the part of it in which items lie
 	edge  int32     // of the space in which its players walk
 }
 
-func newState(setup game.Setup) (game.State, error) {
+// newState keeps items a margin away from the edges of their zone, or in the middle of one too small for that.
+func newState(setup game.Setup, margin int32) (game.State, error) {
 	o, err := readOptions(setup)
 	if err != nil {
 		return nil, err
@@ -129,9 +139,11 @@ func newState(setup game.Setup) (game.State, error) {
 	if s.area == (game.Area{}) {
 		s.area, s.edge, o.Items = game.Area{MaxX: duelSide, MaxY: duelSide}, duelSide, 0
 	}
+	margin = min(margin, (s.area.MaxX-s.area.MinX-1)/2, (s.area.MaxY-s.area.MinY-1)/2)
+	s.inner = game.Area{MinX: s.area.MinX + margin, MinY: s.area.MinY + margin, MaxX: s.area.MaxX - margin, MaxY: s.area.MaxY - margin}
 	s.rand = game.Rand(setup.Seed + uint64(index)<<32)
 	for i := range o.Items {
-		s.ground = append(s.ground, item{id: uint16(index*o.Items + i), pos: s.anywhere()})
+		s.ground = append(s.ground, item{id: uint16(index*o.Items + i), pos: s.anywhere(s.inner)})
 	}
 	return s, nil
 }

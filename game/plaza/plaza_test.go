@@ -35,15 +35,20 @@ func TestDeterminism(t *testing.T) {
 	for _, zone := range []string{"main", "x1y1", "duel"} {
 		gametest.Check(t, plaza.Game, gametest.Options(small), gametest.Zone(zone), commands)
 	}
+	gametest.Check(t, plaza.V2, gametest.Options(small), gametest.Zone("x1y1"), commands)
 }
 
 func zone(t testing.TB, name, options string) game.State {
+	return zoneOf(t, plaza.Game, name, options)
+}
+
+func zoneOf(t testing.TB, g game.Game, name, options string) game.State {
 	setup := game.Setup{Seed: 1, Tick: 40 * time.Millisecond, Options: json.RawMessage(options), Zone: name}
 	var err error
-	if setup.Zones, err = plaza.Game.Zones(setup); err != nil {
+	if setup.Zones, err = g.Zones(setup); err != nil {
 		t.Fatal(err)
 	}
-	s, err := plaza.Game.New(setup)
+	s, err := g.New(setup)
 	if err != nil {
 		t.Fatal(err)
 	}

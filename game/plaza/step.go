@@ -54,8 +54,7 @@ type item struct {
 
 func (s *state) ticks(d time.Duration) uint16 { return uint16(max(d/s.tick, 1)) }
 
-func (s *state) anywhere() point {
-	a := s.area
+func (s *state) anywhere(a game.Area) point {
 	return point{a.MinX + int32(s.rand.IntN(int(a.MaxX-a.MinX))), a.MinY + int32(s.rand.IntN(int(a.MaxY-a.MinY)))}
 }
 
@@ -133,9 +132,9 @@ func (s *state) join(step *game.Step, j game.Join) {
 	}
 	switch {
 	case j.From == "" || j.From == duelZone || s.zone == duelZone:
-		w.pos, w.jumps = s.anywhere(), w.jumps+1
+		w.pos, w.jumps = s.anywhere(s.area), w.jumps+1
 	case j.TurnedAway:
-		w.pos, w.angle = s.within(w.pos), w.angle+1<<15
+		w.pos, w.angle = w.pos.within(s.area), w.angle+1<<15
 	}
 	w.seat, w.visitor, w.wait = j.Seat, j.Visitor, 0
 	i, _ := s.find(j.Seat)
@@ -146,8 +145,9 @@ func (s *state) join(step *game.Step, j game.Join) {
 	}
 }
 
-func (s *state) within(p point) point {
-	return point{min(max(p.x, s.area.MinX), s.area.MaxX-1), min(max(p.y, s.area.MinY), s.area.MaxY-1)}
+// within returns the nearest point of an area.
+func (p point) within(a game.Area) point {
+	return point{min(max(p.x, a.MinX), a.MaxX-1), min(max(p.y, a.MinY), a.MaxY-1)}
 }
 
 // sendOn reports whether a player has gone to another zone.
@@ -158,7 +158,7 @@ func (s *state) sendOn(step *game.Step, w walker, duel bool) bool {
 		to = game.MainZone
 	case duel:
 		to = duelZone
-	case !w.pos.near(s.within(w.pos), overstep):
+	case !w.pos.near(w.pos.within(s.area), overstep):
 		if i := slices.IndexFunc(s.zones, func(z game.Zone) bool { return z.Name != s.zone && z.Area.Contains(w.pos.vec()) }); i >= 0 {
 			to, w.wait = s.zones[i].Name, s.ticks(shadowFor)
 			s.shadows = append(s.shadows, w)
@@ -192,7 +192,7 @@ func (w *walker) release() (id uint16) {
 }
 
 func (s *state) putDown(w *walker) uint16 {
-	it := item{id: w.release(), pos: s.within(w.pos), rest: s.ticks(restFor)}
+	it := item{id: w.release(), pos: w.pos.within(s.inner), rest: s.ticks(restFor)}
 	s.ground = append(s.ground, it)
 	return it.id
 }

@@ -17,7 +17,7 @@ var files embed.FS
 // For returns the modules of those bundled games that a program has, by the name of their file.
 func For(games protocol.Games) map[string][]byte {
 	modules := map[string][]byte{}
-	for _, g := range []game.Game{arena.Game, plaza.Game} {
+	for _, g := range []game.Game{arena.Game, plaza.V2} {
 		if _, ok := games.Find(g.Name, g.Version); ok {
 			modules[g.Name+".wasm"], _ = files.ReadFile(g.Name + ".wasm") // both are embedded
 		}

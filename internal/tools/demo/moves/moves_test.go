@@ -11,7 +11,7 @@ import (
 )
 
 func TestTheModulesMoveExactlyAsTheGamesDo(t *testing.T) {
-	for _, g := range []game.Game{arena.Game, plaza.Game} {
+	for _, g := range []game.Game{arena.Game, plaza.V2} {
 		m, err := wasm.Compile(For([]game.Game{g})[g.Name+".wasm"])
 		if err != nil {
 			t.Fatal(err)

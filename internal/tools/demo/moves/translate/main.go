@@ -71,7 +71,7 @@ func (s *source) Import(path string) (p *types.Package, err error) {
 func main() {
 	s := &source{files: token.NewFileSet(), packages: map[string]*types.Package{}, functions: map[types.Object]*ast.FuncDecl{},
 		Info: types.Info{Types: map[ast.Expr]types.TypeAndValue{}, Defs: map[*ast.Ident]types.Object{}, Uses: map[*ast.Ident]types.Object{}}}
-	for _, g := range []game.Game{arena.Game, plaza.Game} {
+	for _, g := range []game.Game{arena.Game, plaza.V2} {
 		name := runtime.FuncForPC(reflect.ValueOf(g.Move).Pointer()).Name()
 		dot := strings.LastIndexByte(name, '.')
 		p, err := s.Import(name[:dot])
