@@ -11,7 +11,7 @@ import (
 )
 
 // Game is what the server, the tests and the lab are given.
-var Game = game.Game{Name: "kart", Version: "1", MaxPlayers: seats, New: start, Move: move}
+var Game = game.Game{Name: "kart", Version: "2", MaxPlayers: seats, New: start, Move: move}
 
 const (
 	seats, boxes = 8, 6
@@ -28,6 +28,7 @@ var itemNames = [...]string{turbo: "turbo", shell: "shell"}
 type race struct {
 	laps int32 // what comes from the Setup needs no encoding
 	tick time.Duration
+	grid [seats]game.Vec // where each seat starts
 	world
 }
 
@@ -47,7 +48,11 @@ func start(setup game.Setup) (game.State, error) {
 	if options.Laps < 1 || options.Laps > 1000 {
 		return nil, fmt.Errorf("laps: %d is not from 1 to 1000", options.Laps)
 	}
-	return &race{laps: options.Laps, tick: setup.Tick, world: world{Rand: game.Rand(setup.Seed)}}, nil
+	r := &race{laps: options.Laps, tick: setup.Tick, world: world{Rand: game.Rand(setup.Seed)}}
+	for i := range int32(seats) { // two rows of four, behind the line
+		r.grid[i] = game.Vec{X: -1500 - i/4*2000, Y: i%4*1500 - 2250}
+	}
+	return r, nil
 }
 
 // move drives a kart for a tick. The data is two signed bytes, throttle and steering.
@@ -74,7 +79,7 @@ func (r *race) Step(s *game.Step) {
 		r.Karts[seat] = game.Entity{}
 	}
 	for _, join := range s.Joins {
-		r.Karts[join.Seat] = game.Entity{ID: game.EntityID(1 + join.Seat), Kind: kindKart, Owner: join.Seat, Avatar: true}
+		r.Karts[join.Seat] = game.Entity{ID: game.EntityID(1 + join.Seat), Kind: kindKart, Owner: join.Seat, Avatar: true, Pos: r.grid[join.Seat]}
 	}
 	for _, in := range s.Inputs {
 		kart := &r.Karts[in.Seat]
@@ -136,6 +141,9 @@ func (r *race) View(dst []game.Entity) []game.Entity {
 	}
 	return dst
 }
+
+// Globals tells the page how long the race is.
+func (r *race) Globals() game.Globals { return game.Globals{Fields: game.NumbersOf(r.laps)} }
 
 func (r *race) AppendBinary(b []byte) ([]byte, error) {
 	return binary.Append(b, binary.LittleEndian, &r.world)

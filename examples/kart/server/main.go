@@ -6,4 +6,4 @@ import (
 	"github.com/tickmesh/tickmesh/examples/kart/rules"
 )
 
-func main() { tickmesh.Main(rules.Game) }
+func main() { tickmesh.Main(rules.Game, rules.V1) }

@@ -5,10 +5,18 @@ import { createServer } from "node:http";
 import { connect } from "@nats-io/transport-node";
 
 const { NATS = "127.0.0.1:4222", PORT = "8080", LAPS = "3" } = process.env;
-const nats = await connect({ servers: NATS.split(","), maxReconnectAttempts: -1 });
+const nats = await connect({ servers: NATS.split(","), maxReconnectAttempts: -1 }).catch((error) => {
+  console.error(`No node answers at ${NATS}: ${error.message}. Start the cluster first, or set NATS.`);
+  process.exit(1);
+});
+const DOWN = "the cluster does not answer";
+let connected = true;
 
 async function call(name: string, request: object) {
-  const message = await nats.request(`tickmesh.api.${name}`, JSON.stringify(request), { timeout: 12_000 });
+  if (!connected) throw new Error(DOWN);
+  const message = await nats
+    .request(`tickmesh.api.${name}`, JSON.stringify(request), { timeout: 12_000 })
+    .catch(() => Promise.reject(new Error(DOWN)));
   const reply = message.json<{ error?: { code: string; message: string } }>();
   if (reply.error) throw new Error(reply.error.message, { cause: reply.error.code });
   return reply;
@@ -49,6 +57,10 @@ createServer(async (request, response) => {
     const [type, body] = (await routes[`${request.method} ${url.pathname}`]?.(url.searchParams)) ?? [];
     response.writeHead(type ? 200 : 404, { "Content-Type": type ?? "text/plain" }).end(body);
   } catch (error) {
-    response.writeHead(502, { "Content-Type": "text/plain" }).end(`${error}`);
+    response.writeHead(502, { "Content-Type": "text/plain" }).end((error as Error).message);
   }
 }).listen(Number(PORT), "127.0.0.1", () => console.log(`http://127.0.0.1:${PORT}/?name=ada`));
+
+for await (const { type } of nats.status()) {
+  if (type === "disconnect" || type === "reconnect") connected = type === "reconnect";
+}

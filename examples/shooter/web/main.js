@@ -7,7 +7,9 @@ const $ = (selector) => document.querySelector(selector);
 /** @param {string} text */
 const say = (text) => $("#status").replaceChildren(text);
 const utf8 = new TextDecoder();
-const HELP = "W, A, S and D walk. The mouse aims and fires.";
+const HELP = matchMedia("(pointer: coarse)").matches
+  ? "The arrows walk. A finger on the map aims and fires."
+  : "W, A, S and D walk. The mouse aims and fires.";
 
 /** @type {import("tickmesh").ConnectedClient} */
 export let client;
@@ -19,6 +21,7 @@ export let client;
 async function ask(path) {
   for (;;) {
     const reply = await fetch(path, { method: "POST" }).catch(() => undefined);
+    $("#trouble").hidden = !!reply && reply.status < 500;
     if (reply?.status === 200) return reply.json();
     if (reply?.status === 400) throw new Error(await reply.text());
     await new Promise((resolve) => setTimeout(resolve, 200));
@@ -39,7 +42,8 @@ $("#lobby").onsubmit = async (/** @type {SubmitEvent} */ event) => {
     begin();
     throw await client.done;
   } catch (error) {
-    say(/** @type {Error} */ (error).message);
+    const { message, detail } = /** @type {import("tickmesh").TickmeshError} */ (error);
+    say(detail ?? message);
     $("#lobby").hidden = false;
     $("main").hidden = $("#rematch").hidden = true;
   }
@@ -84,10 +88,18 @@ window.onkeydown = window.onkeyup = ({ type, code, target }) => {
   held[code] = Number(type === "keydown" && !(target instanceof HTMLInputElement));
   sendControls();
 };
+for (const button of $("#pad").children) {
+  button.onpointerdown = button.onpointerleave = (/** @type {PointerEvent} */ { type }) => {
+    held[button.value] = Number(type === "pointerdown");
+    sendControls();
+  };
+  button.oncontextmenu = () => false;
+}
 window.onpointermove =
   window.onpointerdown =
   window.onpointerup =
     ({ clientX, clientY, buttons, target }) => {
+      if ($("#pad").contains(target)) return;
       const { left, top, width } = $("canvas").getBoundingClientRect();
       const scale = $("canvas").width / width / SCALE;
       mouse.x = (clientX - left) * scale;
@@ -112,8 +124,10 @@ requestAnimationFrame(function frame() {
   if (!client || client.error) return;
   draw($("canvas").getContext("2d"), client);
   const [blue, red, endsAt] = client.globals().fields;
-  const { tick, shown } = client.info();
+  const { tick, shown, reconnecting } = client.info();
   const seconds = Math.ceil((Math.max(endsAt - shown, 0) * tick) / 1000);
-  $("#score").textContent =
-    `Blue ${blue} : ${red} Red · ${seconds} s · ammunition ${own(client)?.state.private?.[0] ?? 0}`;
+  const me = own(client);
+  const ammunition = me ? (me.state.private?.[0] ?? 0) : "–";
+  const score = `Blue ${blue} : ${red} Red · ${seconds} s · ammunition ${ammunition}`;
+  $("#score").textContent = reconnecting ? "Reconnecting…" : score;
 });

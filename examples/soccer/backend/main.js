@@ -24,6 +24,7 @@ createServer(async (request, response) => {
     const reply = (await nats.request("tickmesh.api.match.join", join, { timeout: 12_000 })).string();
     response.writeHead(JSON.parse(reply).error ? 502 : 200, { "Content-Type": "application/json" }).end(reply);
   } catch (error) {
-    response.writeHead(502, { "Content-Type": "text/plain" }).end(`${error}`);
+    const reply = { error: { message: `the cluster does not answer (${error})` } };
+    response.writeHead(502, { "Content-Type": "application/json" }).end(JSON.stringify(reply));
   }
 }).listen(Number(PORT), "127.0.0.1");

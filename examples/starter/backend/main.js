@@ -44,6 +44,7 @@ createServer(async (request, response) => {
       .writeHead(file ? 200 : 404, { "Content-Type": types[extname(name)] ?? "application/octet-stream" })
       .end(file);
   } catch (error) {
-    response.writeHead(502, { "Content-Type": "text/plain" }).end(`${error}`);
+    const reply = { error: { message: `the cluster does not answer (${error})` } };
+    response.writeHead(502, { "Content-Type": "application/json" }).end(JSON.stringify(reply));
   }
 }).listen(Number(PORT), "127.0.0.1", () => console.log(`listening on port ${PORT}`));
