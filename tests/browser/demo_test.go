@@ -5,6 +5,7 @@ package browser
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -19,6 +20,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/storage/store"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
@@ -54,19 +56,48 @@ func TestPlayground(t *testing.T) {
 		d.traces = append(d.traces, body...)
 	}))
 	t.Cleanup(collector.Close)
-	process := d.start(t, "--otlp", collector.URL)
+	port := fmt.Sprint(testkit.FreePort(t))
+	process := d.start(t, "--otlp", collector.URL, "--port", port)
 
 	t.Run("another origin", d.anotherOrigin)
 	t.Run("a key press", d.keyPress)
+	t.Run("the controls and the address", d.controlsAndAddress)
+	t.Run("a phone", d.onAPhone)
+	t.Run("the page's measures are plaza's", d.plazasMeasures)
+	t.Run("the tutorial's kart page", d.kart)
 	t.Run("lockstep and spectators", d.lockstepAndSpectators)
 	t.Run("a name of HTML", d.nameOfHTML)
 	t.Run("links and traces", d.linksAndTraces)
 	t.Run("two tabs and a bot, through a freeze and a kill", d.oneMatch)
+	t.Run("Firefox", func(t *testing.T) {
+		d := &demo{Playground: d.Playground, Inspectors: d.Inspectors, NATS: d.NATS, api: d.api, browser: launchFirefox(t)}
+		t.Run("the controls and the address in Firefox", d.controlsAndAddress)
+		t.Run("a spectator kills a node", d.spectatorKills) // last, as the node stays down for a while
+	})
 
-	if runtime.GOOS != "windows" {
+	if runtime.GOOS == "windows" { // it has no signal to send
+		return
+	}
+	t.Run("a stop and a start", func(t *testing.T) {
+		tab := d.play(t, "name=Ada&mode=bucket&rtt=80&loss=2")
 		must(t, process.Signal(os.Interrupt))
 		process.Exits(0)
-	}
+		tab.says([]string{"The demo has stopped", "unknown", "measured –"}, "ready", "runs the match", "Reconnecting", "fetch")
+		tab.until(`document.querySelector("#kill").disabled`)
+		screenshot(tab, "stopped")
+		process = d.start(t, "--port", port, "--game", "plaza")
+		testkit.Await(t, "the page to reload itself", func() bool {
+			var loads int
+			d.call(t, &loads, "loads", tab.id)
+			return loads == 2
+		})
+		tab.has("bucket", 80, 2)
+		tab.moves()
+		tab.do("goto", d.Playground+"icon.svg") // plaza needs the CPU
+
+		t.Run("plaza on a phone, while a node ends", d.plazaOnAPhone)
+		t.Run("plaza", func(t *testing.T) { d.plaza(t, process) })
+	})
 }
 
 func (d *demo) traced(id []byte) bool {
@@ -86,7 +117,7 @@ type info struct {
 func (d *demo) play(t *testing.T, query string) *tab {
 	t.Helper()
 	tab := d.open(t, d.Playground+"?"+query)
-	tab.until("globalThis.playground?.own && playground.status")
+	tab.until("globalThis.playground?.own && playground.status.match")
 	return tab
 }
 

@@ -64,7 +64,8 @@ func (d *demo) oneMatch(t *testing.T) {
 		old = nodetest.Insist(t, d.api.Get, began.Match)
 		return old.Node == eval[string](inspector, `document.querySelector("#owner")?.textContent ?? ""`)
 	})
-	ada.do("click", "#kill")
+	eval[any](ada, `new MutationObserver(() => globalThis.refused ||= killed.textContent.startsWith("Nothing")).observe(killed, { childList: true })`)
+	ada.do("dblclick", "#kill")
 	ada.shows("#killed", " was killed. You played on at ")
 	t.Log(eval[string](ada, `document.querySelector("#killed").textContent`))
 	var now api.Match
@@ -83,6 +84,9 @@ func (d *demo) oneMatch(t *testing.T) {
 	agree()
 	if !eval[bool](grace, "before === playground.session") {
 		t.Error("the page had to join again, where its client should have gone on")
+	}
+	if eval[bool](ada, "globalThis.refused") {
+		t.Error("the second click was sent, and refused")
 	}
 	ada.until(`!document.querySelector("#kill").disabled`) // the node is back
 }
@@ -163,6 +167,10 @@ func (d *demo) lockstepAndSpectators(t *testing.T) {
 		t.Fatalf("the match is %+v", m.Settings)
 	}
 	tab.moves()
+	tab.shows("#confirm", " ms")
+	if got := eval[string](tab, `document.querySelector("#corrections").textContent`); got != "–" {
+		t.Errorf("nothing is predicted, and the page counts %q corrections", got)
+	}
 
 	tab.do("select", "#role", "5s")
 	tab.until("playground.session && !playground.session.playing && playground.session.eyes.view().length >= 3")

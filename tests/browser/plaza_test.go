@@ -3,6 +3,7 @@
 package browser
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -10,16 +11,49 @@ import (
 	"github.com/tickmesh/tickmesh/game/plaza"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 )
 
-func TestPlazaInThePlayground(t *testing.T) {
-	d := &demo{browser: launch(t)}
-	process := d.start(t)
+// plazaOnAPhone needs a demo that was started with --game plaza.
+func (d *demo) plazaOnAPhone(t *testing.T) {
+	tab := d.phone(t, d.Playground)
+	tab.until(`globalThis.playground?.own && playground.session.seat.info().game === "plaza" && playground.status.match`)
+	tab.fits()
+	for _, part := range []string{"#arena", "#move", "#buttons", "#legend"} {
+		tab.onScreen(part)
+	}
+	nodetest.Insist(t, d.api.Drain, "node-3")
+	tab.shows("#nodes", "node-3down")
 
-	tab := d.play(t, "name=Ada&rtt=0&jitter=0&loss=0")
+	const items = "playground.session?.eyes.view().filter((e) => e.state.kind === 2)"
+	tab.until(items + ".length > 20")
+	if eval[bool](tab, items+".some((e) => [e.x, e.y].some((at) => (at / 1024 + 1.5) %% 24 < 2.99))") {
+		t.Error("an item lies within 1.5 m of a border, where a player of another zone can reach it")
+	}
+	tab.await("the thumb to lead to an item", func() bool {
+		to := eval[float64](tab, `((me, far = (e) => Math.hypot(e.x - me.x, e.y - me.y), [e] = me ? `+items+`.sort((a, b) => far(a) - far(b)) : []) =>
+			e ? Math.atan2(e.y - me.y, e.x - me.x) : 0)(playground.own)`)
+		tab.touch(tab.at("#move", 0.5+0.3*math.Cos(to), 0.5-0.3*math.Sin(to)))
+		return eval[bool](tab, "playground.own?.state.fields[%s] > 0", plaza.FieldItems)
+	})
+	tab.touch()
+	screenshot(tab, "phone in plaza")
+	tab.do("tap", "#buttons [value=KeyQ]")
+	tab.shows("#zone", "duel")
+	tab.do("select", "#role", "0s")
+	tab.watches()
+	wholeScreenshot(tab, "phone watching plaza")
+}
+
+func (d *demo) plaza(t *testing.T, process *clitest.Process) {
+	tab := d.play(t, "game=arena&name=Ada&rtt=0&jitter=0&loss=0")
 	tab.do("select", "#game", "plaza")
 	tab.shows("#zone", "x1y1")
-	tab.until("playground.own && playground.status?.match.players.length === 31")
+	tab.do("reload")
+	tab.shows("#zone", "x1y1")
+	tab.until("playground.own && playground.status.match?.players.length >= 31")
+	tab.until(`!document.querySelector("#kill").disabled`) // the node that has ended is back
+	screenshot(tab, "plaza")
 	match := tab.info().Match
 	zoneNamed := func(name string) api.ZoneStatus {
 		zones := nodetest.Insist(t, d.api.Get, match).Zones
@@ -63,7 +97,7 @@ func TestPlazaInThePlayground(t *testing.T) {
 	tab.await("the zone's takeover", func() bool { return zoneNamed("x2y1").Epoch > doomed.Epoch })
 	tab.shows("#killed", "You played on")
 
-	tab.do("click", "#duel")
+	tab.do("dblclick", "#duel")
 	tab.shows("#where", "timewarp, 20 ms")
 	tab.shows("#duel", "Go back")
 	tab.do("click", "#duel")
@@ -71,10 +105,10 @@ func TestPlazaInThePlayground(t *testing.T) {
 	tab.until("playground.own && playground.session === first")
 }
 
-func TestThePagesMeasuresArePlazas(t *testing.T) {
-	tab := launch(t).blank(t, "127.0.0.1")
+func (d *demo) plazasMeasures(t *testing.T) {
+	tab := d.blank(t, "127.0.0.1")
 	tab.do("load", "pages/playground/plaza.ts", "plaza")
-	want := [3]int32{plaza.Game.Interest.Near, plaza.Game.Interest.Far, plaza.MaxBag}
+	want := [3]int32{plaza.V2.Interest.Near, plaza.V2.Interest.Far, plaza.MaxBag}
 	if got := eval[[3]int32](tab, "[plaza.NEAR, plaza.FAR, plaza.BAG]"); got != want {
 		t.Errorf("the page's measures are %v, and the game's %v", got, want)
 	}

@@ -61,6 +61,20 @@ func TestANewcomerFollowsTheREADME(t *testing.T) {
 			dev.Says("matches upgraded: 1, ended: 0")
 			page.until("Math.abs(" + ownX + " - 220) < 3 && window.same")
 			if language == "c" { // the quickest to build
+				t.Run("a phone, and a page that is refused", func(t *testing.T) {
+					phone := b.phone(t, url)
+					phone.shows("#status", "Collect ten coins")
+					phone.fits()
+					for key, x := range map[string]int{"ArrowLeft": 20, "ArrowRight": 220} {
+						phone.touch(phone.at("[value="+key+"]", 0.5, 0.5))
+						phone.until("Math.abs("+ownX+" - %s) < 3", x)
+						phone.touch()
+					}
+					screenshot(phone, "starter on a phone")
+					eval[any](phone, `sessionStorage.player = ""`)
+					phone.do("reload")
+					phone.says([]string{"Cannot join: ", "player"}, "Uncaught", "{")
+				})
 				t.Run("the backend alone seats a second player in the upgraded match", func(t *testing.T) {
 					port := fmt.Sprint(testkit.FreePort(t))
 					clitest.StartProgram(t, "node", []string{"PORT=" + port, "NATS_URL=" + nats}, filepath.Join(commands[2], "backend", "main.js")).Says("listening")
@@ -104,24 +118,26 @@ func TestSoccer(t *testing.T) {
 	clitest.Start(t, nil, "game", "build", "../../examples/soccer/rules", "-o", file).Exits(0)
 	clitest.Start(t, nil, "game", "check", file).Exits(0)
 
-	join := func(query string) *tab {
-		page := b.open(t, url+query)
-		page.shows("#status", "The arrow keys run")
+	join := func(page *tab) *tab {
+		page.shows("#status", "Your player has a ring")
+		page.fits()
 		eval[bool](page, "import('./main.js').then((page) => !!(window.client = page.client))")
 		page.until("client.view().length > 5")
 		return page
 	}
-	red, blue := join("?rtt=100"), join("")
+	red, blue := join(b.open(t, url+"?rtt=100ms")), join(b.phone(t, url))
+	red.until("client.info().rtt >= 95")
 	// Blue steps aside, and red runs at the ball with the button down, which kicks it straight at the goal.
-	blue.do("key", "down", "ArrowDown")
+	blue.touch(blue.at("[value=ArrowDown]", 0.5, 0.5))
 	red.until("client.view().some((e) => e.state.owner === 1 && e.y > 2000)")
-	blue.do("key", "up", "ArrowDown")
+	blue.touch()
 	red.do("key", "down", "Space")
 	red.do("key", "down", "ArrowRight")
 	red.shows("#status", "Goal for red!")
 	red.do("key", "up", "ArrowRight")
 	blue.shows("#status", "Goal for red!")
 	screenshot(red, "soccer")
+	screenshot(blue, "soccer on a phone")
 	for _, page := range []*tab{red, blue} {
 		page.until("/^[1-5] : 0$/.test(document.querySelector('#score').textContent)")
 		checked := eval[int](page, "client.info().hashesChecked")

@@ -30,7 +30,7 @@ func TestShooter(t *testing.T) {
 	clitest.Start(t, nil, "game", "check", rules, "--team", "1,2", "--join-data", "74616e6b", "--matches", "1", "--ticks", "100").Exits(0)
 	clitest.Start(t, nil, "game", "push", rules, "--client", movement, "--server", nats).Exits(0)
 
-	page := b.open(t, url)
+	page := b.phone(t, url) // with a keyboard
 	page.do("fill", "[name=player]", "ada")
 	page.do("click", "#lobby button")
 	page.shows("#status", "Waiting for five")
@@ -54,7 +54,7 @@ func TestShooter(t *testing.T) {
 		must(t, err)
 		t.Cleanup(func() { c.Close() })
 	}
-	page.shows("#status", "The mouse aims")
+	page.shows("#status", "aims and fires")
 	eval[bool](page, "import('./main.js').then((page) => !!(window.client = page.client))")
 	page.shows("#score", "ammunition 4")
 
@@ -72,7 +72,10 @@ func TestShooter(t *testing.T) {
 	if least, version := eval[int](page, "window.least"), eval[string](page, "client.info().version"); least < 550 || version != "1" {
 		t.Errorf("in version %s the player has come to y = %d, and the wall stops it at 550", version, least)
 	}
-	page.do("click", "canvas")
+	page.fits()
+	page.touch(page.at("[value=KeyS]", 0.5, 0.5), page.at("canvas", 0.5, 0.5))
+	page.until("client.entities().some((e) => e.avatar && e.owner === client.info().seat && e.pos.y > 700)")
+	page.touch()
 	page.until("client.entities().some((e) => e.private?.[0] < 4)")
 	screenshot(page, "shooter")
 
@@ -83,6 +86,6 @@ func TestShooter(t *testing.T) {
 	player.Says("result")
 	page.until("/wins|draw/.test(document.querySelector('#status').textContent)")
 	page.do("click", "#rematch")
-	page.shows("#status", "The mouse aims")
+	page.shows("#status", "aims and fires")
 	page.until("client.info().phase === 'running' && client.info().reconnects === 0")
 }

@@ -31,7 +31,7 @@ type demoCmd struct {
 	Replication string        `placeholder:"KIND" help:"state or inputs (default: state, if the game has an entity view)."`
 	Options     string        `placeholder:"JSON" help:"Options for the game."`
 	Play        bool          `help:"Stay up, and serve the playground for a browser."`
-	Port        uint16        `placeholder:"N" help:"The playground's port (default: a free one)."`
+	Port        uint16        `placeholder:"N" help:"The playground's port (default: 7440, or a free one if that is taken)."`
 	playerFlags
 	jsonFlag
 }
@@ -43,6 +43,7 @@ Examples:
 
   tickmesh demo
   tickmesh demo --play
+  tickmesh demo --play --game plaza
   tickmesh demo --kill
   tickmesh demo --otlp http://127.0.0.1:4318 --link rtt=200ms,loss=5%`
 }

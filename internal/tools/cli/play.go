@@ -1,27 +1,33 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
+	"strings"
 
-	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/tools/demo"
 	"github.com/tickmesh/tickmesh/internal/tools/demo/moves"
 	"github.com/tickmesh/tickmesh/internal/tools/playground"
 )
 
+// playgroundPort stays the same from run to run, so that a page that was left open finds the next demo.
+const playgroundPort = 7440
+
 // play is `demo --play`. Being interrupted is how it ends, and no failure.
 func (c *demoCmd) play(ctx context.Context, e *env, nodes demo.Options) error {
-	if _, ok := e.games.Find(arena.Game.Name, arena.Game.Version); !ok {
-		return usage(errors.New("--play: the playground draws arena, which this program does not have; without --play, bots play its own game"))
+	games, err := c.playable(e)
+	if err != nil {
+		return usage(err)
 	}
 	if c.Kill || len(c.Link) > 0 || len(c.Inputs) > 0 || c.Options != "" || c.Replication != "" {
 		return usage(errors.New("--play: the page has its own button, sliders, matches and bots, so leave out --kill, --link, --inputs, --options and --replication"))
 	}
-	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", c.Port))
+	listener, err := listenForPages(c.Port, playgroundPort)
 	if err != nil {
 		return fmt.Errorf("--port: %w", err)
 	}
@@ -50,7 +56,30 @@ func (c *demoCmd) play(ctx context.Context, e *env, nodes demo.Options) error {
 	})
 	if err == nil {
 		e.say("open the playground in a browser; Ctrl-C stops the demo")
-		err = playground.Serve(ctx, listener, cluster, e.say)
+		err = playground.Serve(ctx, listener, cluster, games, e.say)
 	}
 	return errors.Join(err, cluster.Stop())
+}
+
+// playable returns the games that the page offers, the one to open first.
+func (c *demoCmd) playable(e *env) ([]string, error) {
+	games := playground.Games(e.games)
+	switch i := slices.Index(games, c.Game); {
+	case len(games) == 0:
+		return nil, errors.New("--play: the playground draws arena, which this program does not have; without --play, bots play its own game")
+	case i >= 0:
+		games[0], games[i] = games[i], games[0]
+	case c.Game != e.games[0].Name: // which is the flag's default
+		return nil, fmt.Errorf("--game: the playground draws %s, and not %s", strings.Join(games, " and "), c.Game)
+	}
+	return games, nil
+}
+
+// listenForPages listens on loopback. If no port was chosen, it takes the usual one, or else a free one.
+func listenForPages(chosen, usual uint16) (net.Listener, error) {
+	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", cmp.Or(chosen, usual)))
+	if err != nil && chosen == 0 {
+		return net.Listen("tcp", "127.0.0.1:0")
+	}
+	return listener, err
 }

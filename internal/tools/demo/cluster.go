@@ -136,6 +136,15 @@ func (c *Cluster) Kill(name string) error {
 	return m.kill()
 }
 
+// Ended returns an error, with the end of its log, if a node has ended without Kill or Stop.
+func (c *Cluster) Ended(name string) error {
+	m, err := c.member(name)
+	if err != nil {
+		return err
+	}
+	return m.ended()
+}
+
 // Restart starts a node that is not running, on its old data and ports, and returns when it is ready.
 func (c *Cluster) Restart(ctx context.Context, name string) error {
 	m, err := c.member(name)

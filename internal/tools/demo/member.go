@@ -143,6 +143,15 @@ func (m *member) kill() error {
 	return nil
 }
 
+func (m *member) ended() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.process == nil || m.process.running() {
+		return nil
+	}
+	return &exitError{m.Name, m.process.cmd.ProcessState.String(), m.logExcerpt()}
+}
+
 // stop gives the node time to send its last traces.
 func (m *member) stop() error {
 	m.mu.Lock()

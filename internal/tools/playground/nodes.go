@@ -12,7 +12,9 @@ import (
 )
 
 type status struct {
-	Match api.Match    `json:"match"`
+	Run   string       `json:"run"`
+	Games []string     `json:"games"`
+	Match *api.Match   `json:"match,omitempty"` // unless none was asked for, or it does not answer
 	Nodes []nodeStatus `json:"nodes"`
 }
 
@@ -22,8 +24,16 @@ type nodeStatus struct {
 	Inspector string `json:"inspector"`
 }
 
-func (p *playground) status(ctx context.Context, r api.Ref) (s status, err error) {
-	s.Match, err = repeat(ctx, p.api.Get, r.ID)
+// status does not wait out a failover, since the page takes silence to mean that the demo has stopped.
+func (p *playground) status(ctx context.Context, r api.Ref) (status, error) {
+	s := status{Run: p.run, Games: p.games}
+	if r.ID != "" {
+		ctx, cancel := context.WithTimeout(ctx, tryFor)
+		defer cancel()
+		if m, err := p.api.Get(ctx, r.ID); err == nil {
+			s.Match = &m
+		}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, room := range p.rooms {
@@ -32,9 +42,9 @@ func (p *playground) status(ctx context.Context, r api.Ref) (s status, err error
 		}
 	}
 	for _, n := range p.cluster.Nodes() {
-		s.Nodes = append(s.Nodes, nodeStatus{Name: n.Name, Down: n.Name == p.down, Inspector: fmt.Sprintf("http://%s/inspect/", n.HTTP)})
+		s.Nodes = append(s.Nodes, nodeStatus{Name: n.Name, Down: p.down[n.Name], Inspector: fmt.Sprintf("http://%s/inspect/", n.HTTP)})
 	}
-	return s, err
+	return s, nil
 }
 
 type killRequest struct {
@@ -63,16 +73,31 @@ func (p *playground) kill(ctx context.Context, r killRequest) (killed, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.down != "" {
-		return killed{}, api.Errorf(protocol.Conflict, "%s is not back yet, and three nodes survive the loss of only one", p.down)
+	for down := range p.down {
+		return killed{}, api.Errorf(protocol.Conflict, "%s is not back yet, and three nodes survive the loss of only one", down)
 	}
 	if err := p.cluster.Kill(node); err != nil {
 		return killed{}, err
 	}
-	p.down = node
+	p.down[node] = true
 	p.say("killed %s, which ran %s", node, what)
 	p.work.Go(func() { p.revive(node) })
 	return killed{Node: node}, nil
+}
+
+// watchNodes brings back a node that has ended in any other way, as by a drain from the inspector.
+func (p *playground) watchNodes() {
+	for retry.Sleep(p.life, lookEvery) {
+		p.mu.Lock()
+		for _, n := range p.cluster.Nodes() {
+			if err := p.cluster.Ended(n.Name); err != nil && !p.down[n.Name] {
+				p.down[n.Name] = true
+				p.say("%v", err)
+				p.work.Go(func() { p.revive(n.Name) })
+			}
+		}
+		p.mu.Unlock()
+	}
 }
 
 func (p *playground) revive(node string) {
@@ -80,7 +105,7 @@ func (p *playground) revive(node string) {
 		if err := p.cluster.Restart(p.life, node); err == nil {
 			p.say("%s is back", node)
 			p.mu.Lock()
-			p.down = ""
+			delete(p.down, node)
 			p.mu.Unlock()
 			return
 		} else if p.life.Err() == nil {

@@ -4,6 +4,7 @@ package playground
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"net"
@@ -27,6 +28,8 @@ const (
 	downFor = 5 * time.Second
 	// tryFor is how long one call waits, since it is lost if its node is killed.
 	tryFor = 1500 * time.Millisecond
+	// lookEvery is how often it looks for a node that has ended.
+	lookEvery = 250 * time.Millisecond
 )
 
 type playground struct {
@@ -35,23 +38,27 @@ type playground struct {
 	cluster *demo.Cluster
 	api     api.Client
 	say     func(format string, args ...any)
+	run     string // tells this process from the next
+	games   []string
 
 	opening sync.Mutex // held while a room is opened or closed
 	mu      sync.Mutex
 	rooms   map[string]*room // by scene
 	opened  int
-	down    string // the node that was killed, until it is back
+	down    map[string]bool // the nodes that were killed or have ended, until they are back
 }
 
-// Serve serves the playground on a loopback listener until ctx ends. It tells say of kills and restarts.
-func Serve(ctx context.Context, listener net.Listener, cluster *demo.Cluster, say func(string, ...any)) error {
+// Serve serves the playground on a loopback listener until ctx ends. The page offers the games given, which
+// are some of Games, and opens the first. Serve tells say of kills and restarts.
+func Serve(ctx context.Context, listener net.Listener, cluster *demo.Cluster, games []string, say func(string, ...any)) error {
 	conn, err := store.Connect(cluster.URL(), nil)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	ctx, cancel := context.WithCancel(ctx)
-	p := &playground{life: ctx, cluster: cluster, api: api.Client{Conn: conn}, say: say, rooms: map[string]*room{}}
+	p := &playground{life: ctx, cluster: cluster, api: api.Client{Conn: conn}, say: say, run: rand.Text(), games: games,
+		rooms: map[string]*room{}, down: map[string]bool{}}
 	defer p.work.Wait()
 	defer cancel()
 
@@ -66,6 +73,7 @@ func Serve(ctx context.Context, listener net.Listener, cluster *demo.Cluster, sa
 	mux.Handle("POST /api/kill", route(p.kill))
 	server := &http.Server{Handler: mux, ReadTimeout: 5 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 16 << 10,
 		BaseContext: func(net.Listener) context.Context { return ctx }}
+	p.work.Go(p.watchNodes)
 	p.work.Go(func() {
 		p.closeIdleRooms()
 		ending, cancel := context.WithTimeout(context.Background(), time.Second)

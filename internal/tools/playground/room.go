@@ -92,11 +92,21 @@ type scene struct {
 	reaction  time.Duration // how often a bot looks
 }
 
+// Games returns the names of those of a program's games that the page can draw.
+func Games(games protocol.Games) (names []string) {
+	for _, g := range []game.Game{arena.Game, plaza.V2} {
+		if _, ok := games.Find(g.Name, g.Version); ok {
+			names = append(names, g.Name)
+		}
+	}
+	return names
+}
+
 func sceneOf(name, mode string) (scene, error) {
 	switch name {
 	case "", arena.Game.Name:
 		return arenaScene(mode)
-	case plaza.Game.Name:
+	case plaza.V2.Name:
 		return plazaScene(), nil
 	}
 	return scene{}, api.Errorf(protocol.Invalid, "game: %q is neither arena nor plaza", name)
@@ -108,7 +118,7 @@ func arenaScene(mode string) (scene, error) {
 	}
 	s := scene{
 		name: mode, game: arena.Game,
-		settings:  api.Settings{Game: arena.Game.Name, Scheme: api.Scheme{Mode: mode, Replication: "state"}, MinPlayers: new(0), Options: json.RawMessage(`{"frags":0}`)},
+		settings:  api.Settings{Game: arena.Game.Name, Version: arena.Game.Version, Scheme: api.Scheme{Mode: mode, Replication: "state"}, MinPlayers: new(0), Options: json.RawMessage(`{"frags":0}`)},
 		bots:      []api.Join{{Player: "Bot Amber"}, {Player: "Bot Birch"}, {Player: "Bot Cobalt"}},
 		behaviour: fight, reaction: 120 * time.Millisecond, // slow enough for a person to beat it
 	}
@@ -125,8 +135,8 @@ func arenaScene(mode string) (scene, error) {
 func plazaScene() scene {
 	teams := [...]string{"blue", "orange"}
 	s := scene{
-		name: plaza.Game.Name, game: plaza.Game, team: teams[0], zone: "x1y1",
-		settings:  api.Settings{Game: plaza.Game.Name, Options: json.RawMessage(`{"grid":3,"metres":24,"items":16,"duel":true}`)},
+		name: plaza.V2.Name, game: plaza.V2, team: teams[0], zone: "x1y1",
+		settings:  api.Settings{Game: plaza.V2.Name, Version: plaza.V2.Version, Options: json.RawMessage(`{"grid":3,"metres":24,"items":16,"duel":true}`)},
 		behaviour: stroll, reaction: 250 * time.Millisecond,
 	}
 	for i := range 30 {

@@ -1,53 +1,70 @@
 import { type Drawn, type Info, type MatchEvent, TickmeshError } from "../../src/index.js";
 import { sleep } from "../shared/api.js";
-import { byId, setText } from "../shared/dom.js";
+import { byId, seatColour, setText } from "../shared/dom.js";
 import * as arena from "./arena.js";
+import { Controls } from "./controls.js";
+import { askStatus, poll, STOPPED, type Status } from "./demo.js";
+import { Killer } from "./kill.js";
 import { Meter } from "./meter.js";
-import { clearPanels, type Status, showEvent, showNodes, showPlayers, showZones } from "./panels.js";
+import { clearPanels, showEvent, showNodes, showPlayers, showZones } from "./panels.js";
 import { Pilot } from "./pilot.js";
 import * as plaza from "./plaza.js";
-import { close, open, post, type Session } from "./session.js";
+import { type Choice, close, open, type Session } from "./session.js";
 import { Stage } from "./stage.js";
 import { Town } from "./town.js";
 
-const ABOUT: Record<string, string> = {
-  timewarp:
-    "The zone never waits. An input goes into the tick in which you made it, and the zone rolls back to put it there.",
-  bucket:
-    "Inputs wait a playout delay, and run together. Nothing rolls back; a late input is deferred, and you are corrected.",
-  trailing:
-    "Copies of the game run behind the one that you see. When a late input makes them differ, an older one repairs it.",
-  lockstep:
-    "No tick runs without everybody's input, and nothing is predicted. The page sees as a spectator, so a cloak hides you from yourself.",
-};
+const JOINING = "Joining…";
 
 /** What the page holds. The console has it as `playground`. */
-const page: { session?: Session; status?: Status; own?: Drawn; trouble: string } = { trouble: "Joining…" };
+const page: {
+  session?: Session;
+  own?: Drawn;
+  status: Status;
+  /** The demo has not answered the latest request. */
+  silent: boolean;
+  /** Why there is no session. */
+  trouble: string;
+  /** The link in force. The client reads it for each message. */
+  shape: { rtt: number; jitter: number; loss: number };
+} = {
+  status: await poll(async () => (await askStatus()) ?? void setText("banner", STOPPED)),
+  silent: false,
+  trouble: JOINING,
+  shape: { rtt: 0, jitter: 0, loss: 0 },
+};
 Object.assign(globalThis, { playground: page });
 
 const canvas = byId<HTMLCanvasElement>("arena");
-const gameBox = byId<HTMLSelectElement>("game");
-const GAMES: Record<string, { stage: Stage | Town; commands: Record<string, Uint8Array>; kill: string }> = {
-  arena: { stage: new Stage(canvas), commands: { KeyE: arena.BEAM }, kill: "Kill the match's node" },
-  plaza: {
-    stage: new Town(canvas),
-    commands: { KeyE: plaza.GIVE, KeyQ: plaza.DUEL },
-    kill: "Kill your zone's node",
-  },
+const GAMES: Record<string, { stage: Stage | Town; commands: Record<string, Uint8Array> }> = {
+  arena: { stage: new Stage(canvas), commands: { KeyE: arena.BEAM } },
+  plaza: { stage: new Town(canvas), commands: { KeyE: plaza.GIVE, KeyQ: plaza.DUEL } },
 };
 let game = GAMES.arena;
-const shape = { rtt: 0, jitter: 0, loss: 0 };
-const nameBox = byId<HTMLInputElement>("name");
-const role = byId<HTMLSelectElement>("role");
-const killButton = byId<HTMLButtonElement>("kill");
 let meter = new Meter();
-let failover: { node: string; zone: string; epoch: number; at: number } | undefined;
+/** Is told of each change of the settings. */
+let chosen = () => {};
 
-const name = (seat: number) => page.status?.match.players.find((p) => p.seat === seat)?.player ?? `seat ${seat}`;
-const message = (error: unknown) => (error instanceof TickmeshError ? error.detail : (error as Error).message);
+const controls = new Controls(page.status.games, () => {
+  shapeLink();
+  chosen();
+});
+const killer = new Killer(() => page.session?.seat.info(), markDown);
+const pilot = new Pilot(canvas, {
+  playing: () => !controls.settings.watch,
+  toField: (x, y) => game.stage.toField(x, y),
+  change: steer,
+  act: command,
+});
+
+const name = (seat: number) => page.status.match?.players.find((p) => p.seat === seat)?.player;
 
 /** How long after an action the picture shows it, where nothing is predicted. */
 const lag = ({ seat, eyes }: Session) => (seat === eyes ? 0 : seat.info().confirm + eyes.info().tick);
+
+function shapeLink() {
+  const { rtt, jitter, loss } = controls.settings;
+  Object.assign(page.shape, { rtt, jitter, loss: loss / 100 });
+}
 
 function act(action: (session: Session) => void) {
   try {
@@ -58,154 +75,124 @@ function act(action: (session: Session) => void) {
   }
 }
 
-const steer = () => act((s) => s.seat.input(pilot.controls(page.own, lag(s))));
-const command = (key: string) => act((s) => game.commands[key] && s.seat.command(game.commands[key]));
-const pilot = new Pilot(canvas, (x, y) => game.stage.toField(x, y), { change: steer, act: command });
+function steer() {
+  act((s) => s.seat.input(pilot.controls(page.own, lag(s))));
+}
+
+function command(key: string) {
+  act((s) => game.commands[key] && s.seat.command(game.commands[key]));
+}
 
 function frame() {
   requestAnimationFrame(frame);
   const s = page.session;
   const { seat, zone } = s?.seat.info() ?? {};
   const view = s?.eyes.view() ?? [];
-  page.own = view.find((e) => e.state.avatar && e.state.owner === seat);
+  // A spectator has nobody's seat, and so have the avatars that it sees in other zones.
+  page.own = s?.playing ? view.find((e) => e.state.avatar && e.state.owner === seat) : undefined;
   const ghost = s && s.seat === s.eyes ? s.eyes.entities().find((e) => e.avatar && e.owner === seat) : undefined;
-  game.stage.draw({ view, own: page.own, ghost, name, match: page.status?.match, zone });
+  game.stage.draw({ view, own: page.own, ghost, name, match: page.status.match, zone });
   steer();
 }
 
-function banner(info: Info) {
-  if (failover)
-    return `${failover.node} is dead. Another node is taking ${game === GAMES.plaza ? "your zone" : "the match"} over…`;
+function banner(info: Info | undefined) {
+  if (page.silent) return STOPPED;
+  if (!info) return page.trouble;
+  if (killer.pending) {
+    return `${killer.pending.node} is dead. Another node is taking the ${game === GAMES.plaza ? "zone" : "match"} over…`;
+  }
   if (info.reconnecting) return "Reconnecting…";
-  if (info.phase !== "running") return `The match is ${info.phase}${info.detail && `: ${info.detail}`}`;
-  return game === GAMES.arena && page.own?.state.fields[arena.Field.health] === 0
-    ? "You were shot. Back in a moment."
-    : "";
+  if (info.phase !== "running") {
+    return `The match ${info.phase === "ended" ? "has" : "is"} ${info.phase}${info.detail && `: ${info.detail}`}`;
+  }
+  const shot = game === GAMES.arena && page.own?.state.fields[arena.Field.health] === 0;
+  return shot ? "You were shot. Back in a moment." : "";
 }
 
 function refresh() {
-  const { session, status } = page;
-  killButton.disabled = !session || !status || failover !== undefined || status.nodes.some((n) => n.down);
-  if (!session) return setText("banner", page.trouble);
-  const info = session.seat.info();
-  if (failover && (info.epoch > failover.epoch || info.zone !== failover.zone)) {
-    const after = ((performance.now() - failover.at) / 1000).toFixed(1);
-    setText("killed", `${failover.node} was killed. You played on at ${info.node}, ${after} s later.`);
-    failover = undefined;
-  }
+  const { session, status, silent } = page;
+  const info = session?.seat.info();
+  const live = info && !silent && !info.reconnecting ? info : undefined;
+  killer.show(live, !status.nodes.some((n) => n.down), controls.settings.watch);
   setText("banner", banner(info));
-  meter.show(info, lag(session) || info.response);
-  if (game === GAMES.plaza) showPlace(info);
-  else if (status) showPlayers(status.match, session.eyes.entities(), info.seat);
+  meter.show(live, (session && lag(session)) || (info?.response ?? 0), session?.seat === session?.eyes);
+  byId("own").style.fill = page.own && game === GAMES.arena ? seatColour(page.own.state.owner) : "";
+  showNodes(status, info?.zone, silent);
+  if (game === GAMES.plaza) showPlace(silent ? undefined : info);
+  else showPlayers(status.match?.players ?? [], session?.eyes.entities() ?? [], info?.seat);
 }
 
-function showPlace({ zone, node, mode, tick }: Info) {
+function showPlace(info: Info | undefined) {
   const carries = page.own ? ` You carry ${page.own.state.fields[plaza.Field.items]} of ${plaza.BAG}.` : "";
-  setText("zone", zone);
-  setText("where", `On ${node}: ${mode}, ${tick} ms ticks.${carries}`);
-  setText("duel", zone === "duel" ? "Go back to town" : "Go to the duel");
-  byId<HTMLButtonElement>("duel").disabled = !page.session?.playing;
-  if (page.status) showZones(page.status.match, zone);
+  setText("zone", info?.zone ?? "–");
+  setText("where", info ? `On ${info.node}: ${info.mode}, ${info.tick} ms ticks.${carries}` : "");
+  setText("duel", info?.zone === "duel" ? "Go back to town" : "Go to the duel");
+  byId<HTMLButtonElement>("duel").disabled = !info;
+  showZones(info && page.status.match?.zones, info?.zone);
 }
 
-async function poll() {
-  const session = page.session;
-  const status = session && (await post<Status>("status", { id: session.seat.info().match }).catch(() => undefined));
-  if (status && session === page.session) {
-    page.status = status;
-    showNodes(status, session.seat.info().zone);
-  }
+let asked = 0;
+
+/** Only the answer to the latest request counts, since an earlier one may be from before a kill. */
+async function updateStatus(): Promise<undefined> {
+  const [session, turn] = [page.session, ++asked];
+  const status = await askStatus(session?.seat.info().match);
+  if (turn !== asked || session !== page.session) return;
+  page.silent = !status;
+  // A match that is between nodes keeps its names and its map.
+  if (status) page.status = { match: page.status.match, ...status };
 }
 
-let chosen = () => {};
+function markDown(name: string) {
+  asked++;
+  for (const node of page.status.nodes) node.down ||= node.name === name;
+}
 
-/** Keeps the page in the match that its controls ask for. */
+/** The settings that take another seat when they change. */
+function choice(): Choice {
+  const { game, mode, watch } = controls.settings;
+  return { game, mode: game === "arena" ? mode : undefined, player: watch ? undefined : controls.player, delay: watch };
+}
+
+function onEvent(event: MatchEvent) {
+  if (game.stage instanceof Stage) game.stage.event(event);
+  if (event.key) showEvent(event, name, game === GAMES.arena);
+}
+
+/** Keeps the page in the match that its settings ask for. */
 async function stay() {
   for (;;) {
+    const wanted = choice();
     const change = new Promise<undefined>((resolve) => {
-      chosen = () => resolve(undefined);
+      chosen = () => JSON.stringify(choice()) !== JSON.stringify(wanted) && resolve(undefined);
     });
-    const mode = (document.querySelector("#modes :checked") as HTMLInputElement).value;
-    nameBox.value = nameBox.value.trim() || `Pilot ${100 + Math.floor(Math.random() * 900)}`;
-    sessionStorage.setItem("name", nameBox.value);
-    byId<HTMLAnchorElement>("second").href = `?game=${gameBox.value}&mode=${mode}`;
-    game = GAMES[gameBox.value];
-    for (const part of document.querySelectorAll<HTMLElement>("[data-game]")) {
-      part.hidden = part.dataset.game !== gameBox.value;
-    }
-    setText("kill", game.kill);
-    setText("about", ABOUT[mode]);
+    game = GAMES[wanted.game];
     clearPanels();
-    const onEvent = (event: MatchEvent) => {
-      if (game.stage instanceof Stage) game.stage.event(event);
-      if (event.key) showEvent(event, name, game === GAMES.arena);
-    };
     try {
-      const choice = { game: gameBox.value, mode, player: nameBox.value, delay: role.value };
-      const session = await open(choice, { shape, onEvent });
-      [page.session, meter] = [session, new Meter()];
-      void poll();
+      const session = await open(wanted, { shape: page.shape, onEvent });
+      page.session = session;
+      void updateStatus();
       const ended = await Promise.race([change, session.seat.done, session.eyes.done]);
-      [page.session, page.status, page.trouble, failover] = [undefined, undefined, "Joining…", undefined];
+      [page.session, page.status.match, page.trouble, meter] = [undefined, undefined, JOINING, new Meter()];
+      killer.reset();
       await close(session);
       if (ended) throw ended;
     } catch (error) {
+      const { reason, detail = (error as Error).message } = error as Partial<TickmeshError>;
       // Two tabs of one name would take the seat from each other for ever.
-      const replaced = error instanceof TickmeshError && error.reason === "replaced";
-      page.trouble = replaced
-        ? "Another tab has taken this name. Pick a new one."
-        : `Not in the match: ${message(error)}`;
+      const replaced = reason === "replaced";
+      page.trouble = replaced ? "Another tab has taken this name. Pick a new one." : `Not in the match: ${detail}`;
+      void change.then(() => Object.assign(page, { trouble: JOINING }));
       await (replaced ? change : Promise.race([change, sleep(2000)]));
     }
   }
 }
 
-killButton.addEventListener("click", async () => {
-  const info = page.session?.seat.info();
-  killButton.blur();
-  if (!info) return;
-  failover = { node: info.node, zone: info.zone, epoch: info.epoch, at: performance.now() };
-  try {
-    await post("kill", { id: info.match, zone: info.zone });
-    if (page.status) {
-      for (const node of page.status.nodes) node.down ||= node.name === failover?.node;
-      showNodes(page.status, info.zone);
-    }
-  } catch (error) {
-    failover = undefined;
-    setText("killed", message(error));
-  }
-});
+// The second click of a double click would come straight back.
+byId("duel").addEventListener("click", ({ detail }) => detail > 1 || command("KeyQ"));
 
-byId("duel").addEventListener("click", () => {
-  byId("duel").blur();
-  command("KeyQ");
-});
-
-// The address can set the page up, as in ?mode=bucket&rtt=200&name=Ada.
-const query = new URLSearchParams(location.search);
-for (const [key, unit, scale] of [
-  ["rtt", " ms", 1],
-  ["jitter", " ms", 1],
-  ["loss", "%", 0.01],
-] as const) {
-  const slider = byId<HTMLInputElement>(key);
-  const read = () => {
-    shape[key] = slider.valueAsNumber * scale;
-    setText(`${key}-value`, `${key === "jitter" ? "±" : ""}${slider.value}${unit}`);
-  };
-  slider.value = query.get(key) ?? slider.value;
-  slider.addEventListener("input", read);
-  read();
-}
-for (const radio of byId("modes").querySelectorAll("input")) radio.checked ||= radio.value === query.get("mode");
-gameBox.value = query.get("game") === "plaza" ? "plaza" : "arena";
-nameBox.value = query.get("name") ?? sessionStorage.getItem("name") ?? "";
-for (const control of [gameBox, byId("modes"), nameBox, role]) control.addEventListener("change", () => chosen());
-gameBox.addEventListener("change", () => gameBox.blur());
-nameBox.addEventListener("keydown", (e) => e.key === "Enter" && nameBox.blur());
-
+shapeLink();
 void stay();
+void poll(updateStatus);
 requestAnimationFrame(frame);
 setInterval(refresh, 100);
-for (;;) await poll().then(() => sleep(500));

@@ -3,6 +3,12 @@ import { byId, millis, setText, surface } from "../shared/dom.js";
 import { METRE } from "./arena.js";
 
 const SPAN = 10_000;
+/** A line is broken where its samples are further apart. */
+const GAP = 500;
+const MISSING = "–";
+
+/** The client reports a time that it has not measured as 0. */
+const measured = (ms: number | undefined) => (ms ? millis(ms) : MISSING);
 
 /** Shows what a player feels, over the last ten seconds. */
 export class Meter {
@@ -10,25 +16,33 @@ export class Meter {
   private zone = "";
   private before = { count: 0, sum: 0 };
 
-  /** `response` is from the latest action to the picture's showing it. */
-  show(info: Info, response: number) {
+  /**
+   * `info` is missing while nothing can be measured. `response` is from the latest action to the picture's
+   * showing it. Only a ship that is `predicted` can be corrected.
+   */
+  show(info: Info | undefined, response: number, predicted: boolean) {
     const at = performance.now();
-    const now = { at, response, confirm: info.confirm, ...info.corrections.own };
-    // The client counts corrections anew in each zone.
-    if (info.zone !== this.zone) [this.zone, this.before] = [info.zone, this.samples.at(-1) ?? this.before];
-    now.count += this.before.count;
-    now.sum += this.before.sum;
-    this.samples = [...this.samples.filter((s) => s.at > at - SPAN), now];
-    const [count, sum] = [now.count - this.samples[0].count, now.sum - this.samples[0].sum];
-    setText("response", info.confirm ? millis(response) : "–");
-    setText("confirm", info.confirm ? millis(info.confirm) : "–");
-    setText("corrections", count);
-    setText("error", count ? `${((sum / count / METRE) * 100).toFixed(1)} cm` : "–");
-    setText("link", `round trip ${millis(info.rtt)} · clock ±${millis(info.uncertainty)}`);
-    this.chart(at);
+    this.samples = this.samples.filter((s) => s.at > at - SPAN);
+    if (info) this.sample(at, info, response);
+    const [first, last] = [this.samples[0], info && this.samples.at(-1)];
+    const count = last && predicted ? last.count - first.count : undefined;
+    setText("response", measured(last?.response));
+    setText("confirm", measured(last?.confirm));
+    setText("corrections", count ?? MISSING);
+    setText("error", last && count ? `${(((last.sum - first.sum) / count / METRE) * 100).toFixed(1)} cm` : MISSING);
+    const clock = info?.rtt ? `±${millis(info.uncertainty)}` : MISSING;
+    setText("link", `measured ${measured(info?.rtt)} · clock ${clock}`);
+    this.chart(at, info !== undefined && !info.confirm);
   }
 
-  private chart(now: number) {
+  private sample(at: number, { zone, confirm, corrections: { own } }: Info, response: number) {
+    // The client counts corrections anew in each zone.
+    if (zone !== this.zone) [this.zone, this.before] = [zone, this.samples.at(-1) ?? this.before];
+    const [count, sum] = [own.count + this.before.count, own.sum + this.before.sum];
+    this.samples.push({ at, response: confirm && response, confirm, count, sum });
+  }
+
+  private chart(now: number, idle: boolean) {
     const { g, width, height } = surface(byId<HTMLCanvasElement>("chart"));
     const top = 100 * Math.ceil(Math.max(150, ...this.samples.map((s) => 1.2 * s.confirm)) / 100);
     const x = (at: number) => width * (1 - (now - at) / SPAN);
@@ -38,6 +52,7 @@ export class Meter {
     g.fillStyle = "#8d99b3";
     g.font = "10px system-ui, sans-serif";
     g.fillText(`${top} ms`, 0, 12);
+    if (idle) g.fillText("Move, and your actions are timed here.", 0, height / 2 + 8);
     g.fillStyle = "#ffb454";
     this.samples.forEach((s, i) => {
       if (i > 0 && s.count > this.samples[i - 1].count) g.fillRect(x(s.at) - 1, height - 12, 2, 12);
@@ -47,7 +62,11 @@ export class Meter {
     for (const series of ["confirm", "response"] as const) {
       g.strokeStyle = series === "confirm" ? "#e4e9f4" : "#4fe3c1";
       g.beginPath();
-      for (const s of this.samples) g.lineTo(x(s.at), (height - 2) * (1 - s[series] / top));
+      let before = -Infinity;
+      for (const s of this.samples.filter((s) => s[series] > 0)) {
+        g[s.at - before > GAP ? "moveTo" : "lineTo"](x(s.at), (height - 2) * (1 - s[series] / top));
+        before = s.at;
+      }
       g.stroke();
     }
   }

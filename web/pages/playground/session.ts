@@ -1,14 +1,12 @@
 import { type Client, connect, NOBODY, type Options, type Ticket } from "../../src/index.js";
-import { call } from "../shared/api.js";
+import { post } from "./demo.js";
 
-export const post = <T>(route: string, body: object) =>
-  call<T>(`api/${route}`, { method: "POST", body: JSON.stringify(body) });
-
-interface Choice {
+export interface Choice {
   game: string;
   /** Of arena. Plaza's zones have their own. */
-  mode: string;
-  player: string;
+  mode?: string;
+  /** A spectator has none. */
+  player?: string;
   /** A spectator's, such as "5s". It is empty for a player. */
   delay: string;
 }

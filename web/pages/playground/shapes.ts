@@ -9,7 +9,7 @@ export interface Picture {
   own?: Drawn;
   /** The player's ship as the zone last sent it. */
   ghost?: Readonly<Entity>;
-  name(seat: number): string;
+  name(seat: number): string | undefined;
   match?: Match;
   zone?: string;
 }

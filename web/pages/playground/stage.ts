@@ -55,7 +55,7 @@ export class Stage {
           g.globalAlpha = 1;
           g.fillStyle = e === own ? "#e4e9f4" : "#8d99b3";
           const [x, y] = place(e);
-          g.fillText(name(owner), clamp(x, 44, width - 44) - x, y < 2.6 * r ? 2 * r : -1.5 * r - 6, 110);
+          g.fillText(name(owner) ?? "", clamp(x, 44, width - 44) - x, y < 2.6 * r ? 2 * r : -1.5 * r - 6, 110);
         });
       }
     }
@@ -72,19 +72,6 @@ export class Stage {
         if (kind === "beam") g.fillRect(r, -2, 1.5 * width, 4);
         else g.stroke(circle(r * (1 + age * (kind === "hit" ? 0.5 : 3))));
       });
-    }
-
-    if (ghost && own) {
-      const y = SIZE + MARGIN / 2;
-      g.textAlign = "left";
-      g.textBaseline = "middle";
-      at({ x: METRE / 4, y }, 0, seatColour(own.state.owner), () => g.fill(hull(7)));
-      at({ x: METRE / 4 + 120 / scale, y }, 0, "#e4e9f4b0", () => outline(g, 7));
-      at({ x: METRE / 4, y }, 0, "#8d99b3", () => {
-        g.fillText("you, predicted", 14, 0);
-        g.fillText("you, as the zone last said", 134, 0);
-      });
-      g.textBaseline = "alphabetic";
     }
   }
 }
