@@ -38,6 +38,8 @@ const devices = {
 };
 const contexts = {};
 const tabs = [];
+// Among a page's errors, Firefox reports a socket that fails, and the style "body {}" that a screenshot adds.
+const harmless = /^Firefox can.t establish a connection|^The connection to ws|sha256-YjaKGiklmzC6wjXA513HAMmzus8VE61XCOT/;
 
 const calls = {
   async open(url, device = "desktop") {
@@ -46,9 +48,9 @@ const calls = {
     const tab = { page, errors: [], requests: new Set(), loads: 0 };
     page.on("load", () => tab.loads++);
     page.setDefaultTimeout(60_000);
-    // Only Firefox counts sockets among the requests, and those that fail or close among the errors.
-    page.on("pageerror", (error) => /^(Firefox can|The connection to ws)/.test(error.message) || tab.errors.push(`${error.stack}`));
+    page.on("pageerror", (error) => harmless.test(error.message) || tab.errors.push(`${error.stack}`));
     page.on("console", (message) => /Content Security Policy/.test(message.text()) && tab.errors.push(message.text()));
+    // Only Firefox counts sockets among the requests.
     page.on("request", (request) => request.url().endsWith("/play") || tab.requests.add(new URL(request.url()).origin));
     await page.goto(url);
     return tabs.push(tab) - 1;
