@@ -14,7 +14,6 @@ import (
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/game/relay"
 	"github.com/tickmesh/tickmesh/internal/api"
-	"github.com/tickmesh/tickmesh/internal/core"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/runtime/request"
@@ -32,7 +31,6 @@ var (
 
 const (
 	scaleDomains = 3
-	// scaleWindow has a sweep in it up to 50 nodes. A larger cluster is given one by a death.
 	scaleWindow = 3 * time.Second
 	// auditedMatches have players and a backend throughout, and all that those are told is checked against the journal.
 	auditedMatches = 12
@@ -139,35 +137,49 @@ func (s *scale) await(what string, limit time.Duration, done func() bool) {
 
 func bulkID(node, i int) string { return fmt.Sprintf("bulk-%d-%d", node, i) }
 
-// fill gives each node its matches, which tick once a second and have no players.
+// create makes a match that ticks once a second and has no players. It goes past placement, which would give the nodes
+// unequal loads.
+func (s *scale) create(r *run, id string) {
+	create, _ := Config{Game: relay.Game, Zone: zones.Config{Tick: time.Second}}.request() // it is valid
+	create.Spec.Match, create.Spec.MaxPlayers = id, 1
+	answer, err := request.Ask(context.Background(), r.core.Env.System, r, actors.HostPID(r.core.Env.Self), create, protocol.RequestTimeout)
+	if err != nil || answer.Refusal != nil {
+		s.Fault("%s is not made: %v %v", id, answer.GetRefusal(), err)
+	}
+}
+
 func (s *scale) fill() {
 	for _, n := range s.Nodes {
-		r := n.run
-		r.Go(func() {
+		n.run.Go(func() {
 			for i := range *matchesPerNode {
-				create, _ := Config{Game: relay.Game, Zone: zones.Config{Tick: time.Second}}.request() // it is valid
-				create.Spec.Match, create.Spec.MaxPlayers = bulkID(int(n.Host), i), 1
-				answer, err := request.Ask(context.Background(), r.core.Env.System, r, actors.HostPID(r.core.Env.Self), create, protocol.RequestTimeout)
-				if err != nil || answer.Refusal != nil {
-					s.Fault("%s is not made: %v %v", create.Spec.Match, answer.GetRefusal(), err)
-				}
+				s.create(n.run, bulkID(int(n.Host), i))
 			}
 		})
 	}
 	s.await("the matches", time.Minute, func() bool { return len(s.zones) == len(s.Nodes)**matchesPerNode })
 }
 
-// call has a backend make a request of any node, which must work.
-func call[Reply any](s *scale, request Request[Reply], then func()) {
-	Call(s.Cluster, request, func(_ Reply, err error) {
-		if err != nil {
-			s.Fault("a backend is told: %v", err)
-		}
-		then()
+// work is a second's share of one node: it gets a new match, which another node is asked to end, and it is asked about
+// two matches anywhere.
+func (s *scale) work(n *Node, id string, done func()) {
+	ask := func(r *run, request func(context.Context, string, api.Ref) (api.Match, error), id string) {
+		r.Go(func() {
+			if _, err := request(context.Background(), "", api.Ref{ID: id}); err != nil {
+				s.Fault("a backend is told of %s: %v", id, err)
+			}
+			done()
+		})
+	}
+	n.run.Go(func() {
+		s.create(n.run, id)
+		other := s.nodeAfter(n).run
+		ask(other, other.core.Matches.End, id)
 	})
+	for range 2 {
+		ask(n.run, n.run.core.Matches.Get, bulkID(s.Rand().IntN(len(s.Nodes)), s.Rand().IntN(*matchesPerNode)))
+	}
 }
 
-// measure has backends, for each node and second, create a match, end it, and read two others.
 func (s *scale) measure() (c cost) {
 	nodes := float64(len(s.Nodes))
 	c.idleMemory = (liveMemory() - s.baseline) / nodes
@@ -176,18 +188,7 @@ func (s *scale) measure() (c cost) {
 	before, pending := s.Network.Traffic(), 0
 	for i := range len(s.Nodes) * int(scaleWindow/time.Second) {
 		pending += 3
-		s.After(s.Between(0, scaleWindow), func() {
-			create := api.Create{ID: fmt.Sprint("brief-", i), Settings: api.Settings{Game: relay.Game.Name, MinPlayers: new(0), MaxPlayers: new(2)}}
-			call(s, func(ctx context.Context, n *core.Core) (api.Match, error) { return n.Matches.Create(ctx, "", create) }, func() {
-				call(s, func(ctx context.Context, n *core.Core) (api.Match, error) {
-					return n.Matches.End(ctx, "", api.Ref{ID: create.ID})
-				}, func() { pending-- })
-			})
-			for range 2 {
-				ref := api.Ref{ID: bulkID(s.Rand().IntN(len(s.Nodes)), s.Rand().IntN(*matchesPerNode))}
-				call(s, func(ctx context.Context, n *core.Core) (api.Match, error) { return n.Matches.Get(ctx, "", ref) }, func() { pending-- })
-			}
-		})
+		s.After(s.Between(0, scaleWindow), func() { s.work(s.Nodes[i%len(s.Nodes)], fmt.Sprint("brief-", i), func() { pending-- }) })
 	}
 	s.Run(scaleWindow)
 	for host, after := range s.Network.Traffic()[:len(s.Nodes)] {
