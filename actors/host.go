@@ -147,6 +147,9 @@ func (h *host) receive(c actor.Context) {
 		h.close(c)
 	case *pb.Spans:
 		h.Telemetry.Zone(m)
+		if m.Draw != nil {
+			c.Send(zonePID(h.Self, m.ZoneKey), m.Draw)
+		}
 	}
 	h.settle(c)
 }

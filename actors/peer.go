@@ -272,8 +272,14 @@ func (p *peer) Confirmed(t *gateway.ActionTrace) {
 		capture.Confirmed(p.context.Self().Id, pass.Seat, t, spans.GetTraceparent())
 	}
 	if spans != nil {
+		spans.ZoneKey = p.feeds.own.key
 		p.context.Send(HostPID(t.Node), spans)
 	}
+}
+
+// Drawn makes a peer a gateway.DrawDriver.
+func (p *peer) Drawn(r *pb.DrawRequest, arrived, drawn time.Duration) {
+	p.env.Telemetry.Drawn(r, arrived, drawn)
 }
 
 func (p *peer) Pinged(rtt, uncertainty time.Duration) {

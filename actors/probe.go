@@ -22,4 +22,5 @@ type PeerDriver interface {
 	gateway.Driver
 	gateway.MeshDriver
 	gateway.MoveDriver
+	gateway.DrawDriver
 }

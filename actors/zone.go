@@ -99,7 +99,7 @@ func newZone(ctx context.Context, env *Env, s matchStart) (*actor.Props, *pb.Des
 // game, and ticks and the store's answers come on goroutines that work for this zone alone.
 func senderMayRunZone(message any) bool {
 	switch actor.UnwrapEnvelopeMessage(message).(type) {
-	case *localUplink, *pb.Uplink, feedSubscription, *pb.Watch, tick, recordDue, recordStored, eventsPublished:
+	case *localUplink, *pb.Uplink, *pb.DrawRequest, feedSubscription, *pb.Watch, tick, recordDue, recordStored, eventsPublished:
 		return true
 	}
 	return false
@@ -116,6 +116,8 @@ func (z *zone) Receive(c actor.Context) {
 	case *pb.Uplink:
 		refusal, changed := z.master.Uplink(now, m)
 		z.afterUplink(c, now, c.Sender(), refusal, changed)
+	case *pb.DrawRequest:
+		z.master.AskViewer(now, m)
 	case feedSubscription:
 		z.frames.subscribe(m)
 	case *pb.Watch:

@@ -63,14 +63,17 @@ func (b *bot) received() {
 		b.start, b.next = m.Now(), b.script.Next()
 		m.After(0, b.act)
 		m.Every(sampleEvery, b.sample)
+		if b.Client == m.Clients[0] {
+			m.Every(frameEvery, b.draw)
+		}
 	}
 	b.Session.View(b.Now())
 	b.observe()
 }
 
-func (b *bot) heard(now time.Duration, visitor uint32, acted uint64, all bool) {
-	b.meter.Heard(visitor, acted, all)
-	if all {
+func (b *bot) heard(now time.Duration, visitor uint32, acted uint64, actions, position bool) {
+	b.meter.Heard(visitor, acted, actions, position)
+	if actions {
 		b.Session.View(now)
 	}
 }
@@ -96,6 +99,14 @@ func (b *bot) act() {
 	}
 	b.Session.View(b.Now())
 	t.match.At(b.start+b.next.At, b.act)
+}
+
+// draw is a frame of the one screen that is watched.
+func (b *bot) draw() bool {
+	if b.playing() {
+		b.trial.motion.note(b.Session.View(b.Now()), b.Seat())
+	}
+	return b.playing()
 }
 
 // sample compares the bot's clock and picture with the truth.

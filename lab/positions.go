@@ -29,7 +29,9 @@ type sighting struct {
 
 type average struct{ sum, count float64 }
 
-func (a average) value() float64 { return math.Round(a.sum/max(a.count, 1)*100) / 100 }
+func (a *average) add(x float64) { a.sum, a.count = a.sum+x, a.count+1 }
+
+func (a *average) value() float64 { return math.Round(a.sum/max(a.count, 1)*100) / 100 }
 
 // note samples one of the other avatars in a view, picked at random.
 func (p *positions) note(view []render.Entity, own game.Seat, now time.Duration, picture func(game.Seat) time.Duration) {
@@ -71,8 +73,7 @@ func (p *positions) judge(m *sim.Match) error {
 			if to, isThere := s.find(after); wasThere && isThere {
 				k := float64(end-s.at) / float64(m.Zone().Tick)
 				mix := func(a, b int32) float64 { return float64(a)*k + float64(b)*(1-k) }
-				s.into.sum += s.pos.Distance(render.Vec{X: mix(from.X, to.X), Y: mix(from.Y, to.Y), Z: mix(from.Z, to.Z)})
-				s.into.count++
+				s.into.add(s.pos.Distance(render.Vec{X: mix(from.X, to.X), Y: mix(from.Y, to.Y), Z: mix(from.Z, to.Z)}))
 			}
 		}
 	})
@@ -88,7 +89,7 @@ func (s *sighting) find(table []game.Entity) (game.Vec, bool) {
 }
 
 func (p *positions) mean() *PositionError {
-	if p.present.count == 0 {
+	if p.present.count == 0 || p.drawn.count == 0 {
 		return nil
 	}
 	return &PositionError{Present: p.present.value(), Drawn: p.drawn.value()}

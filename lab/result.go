@@ -30,6 +30,8 @@ type Run struct {
 	Snapshots     Snapshots `json:"snapshots"`
 	// PositionError is nil for a game that shows a player no other's avatar.
 	PositionError *PositionError `json:"position_error,omitempty"`
+	// Jerk is nil for such a game too.
+	Jerk *Jerk `json:"jerk,omitempty"`
 	// EntityUpdates counts the entities sent to all players, under state replication.
 	EntityUpdates uint64 `json:"entity_updates"`
 	// MeshBytes is what a player sends to all its mates in a second, without what WebRTC adds.

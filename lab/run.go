@@ -35,6 +35,7 @@ type trial struct {
 	elapsed    time.Duration // in the matches before this one
 	clockError play.Histogram
 	positions  positions
+	motion     motion
 	meshBytes  uint64
 
 	stalled time.Duration
@@ -70,6 +71,7 @@ func (p *plan) run(ctx context.Context, mode zones.Mode, begun func(*sim.Match))
 	t.result.Report = t.meter.Report()
 	t.result.response, t.result.confirm, t.result.remote, _ = t.meter.Latencies()
 	t.result.ClockError, t.result.PositionError = t.clockError.Percentiles(), t.positions.mean()
+	t.result.Jerk = t.motion.jerk()
 	t.result.MeshBytes = math.Round(float64(t.meshBytes) / float64(p.Matches*p.Players) / t.now().Seconds())
 	t.result.Stalled = play.Millis(t.stalled / time.Duration(p.Matches))
 	t.blame(t.result.Err())
@@ -88,7 +90,7 @@ func (t *trial) play(ctx context.Context, index int, begun func(*sim.Match)) (er
 	if t.match != nil {
 		t.elapsed = t.now()
 	}
-	t.match, t.shown, t.shownAt = nil, 0, 0
+	t.match, t.shown, t.shownAt, t.motion.tracks = nil, 0, 0, nil
 	if t.match, err = t.newMatch(t.result.Mode, index, t.frame); err != nil {
 		return err
 	}

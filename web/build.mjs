@@ -6,7 +6,7 @@ import { basename, join } from "node:path";
 import { build } from "esbuild";
 import { minify } from "terser";
 import ts from "typescript";
-import { shortNames, unhide } from "./names.mjs";
+import { NAMES, shortNames, unhide } from "./names.mjs";
 
 const root = import.meta.dirname;
 const dist = join(process.argv[2] ?? root, "dist");
@@ -32,14 +32,18 @@ async function bundle(entry) {
     plugins: [{ name: "unhide", setup: (b) => b.onLoad({ filter: /\.ts$/ }, load) }],
   });
   const compress = {
-    passes: 2,
+    passes: 4,
     hoist_funs: true,
     keep_fargs: false,
+    lhs_constants: false,
     pure_getters: true,
     unsafe: true,
     unsafe_arrows: true,
+    unsafe_methods: true,
   };
-  return (await minify(outputFiles[0].text, { module: true, ecma: 2020, compress })).code;
+  // Variables that take their names in the same order as properties compress better.
+  const mangle = { nth_identifier: { get: (n) => NAMES[n] } };
+  return (await minify(outputFiles[0].text, { module: true, ecma: 2020, compress, mangle })).code;
 }
 
 function declarations(fileName) {
@@ -49,7 +53,11 @@ function declarations(fileName) {
   }
   const text = outputText.replace(/^(import|export) .* from ".*";\n|^ +/gm, "").replaceAll("\n* ", " ");
   // A comment stays as it is, on a line of its own.
-  return text.replace(/(\/\*\*.*?\*\/\n)|\s*([:;,{}|=])\s*/gs, (_, comment, sign) => (comment ? `\n${comment}` : sign));
+  const tight = (_, comment, sign) => (comment ? `\n/** ${comment.trim()} */\n` : sign);
+  return text
+    .replace(/\/\*\*(.*?)\*\/\n|\s*(=>|[:;,{}|=])\s*/gs, tight)
+    .replace(/;(?=[}\n])/g, "")
+    .replaceAll("export declare ", "export ");
 }
 
 async function write(dir, name, files, imports = "") {

@@ -31,7 +31,7 @@ async function table(file, roots) {
       const type = field.message ? `() => ${field.message.name}` : `"${scalar}"`;
       const form = field.oneof?.localName ?? (field.fieldKind === "list" ? "*" : field.proto.proto3Optional && "?");
       const rest = field.number !== next ? `, "${form || ""}", ${field.number}` : form ? `, "${form}"` : "";
-      text += `  ${field.localName}: [${type}${rest}],\n`;
+      text += `  ${field.localName}: [${type + rest === '"uint32"' ? "" : type + rest}],\n`;
       next = field.number + 1;
     }
     text += "};\n";

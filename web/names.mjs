@@ -2,8 +2,8 @@
 import { basename, dirname } from "node:path";
 import ts from "typescript";
 
-const LETTERS = [..."tiesnhroalucdfmwpgvbkyxzjqABCDEFGHIJKLMNOPQRSTUVWXYZ$_"];
-const NAMES = [...LETTERS, ...LETTERS.flatMap((second) => LETTERS.map((first) => first + second))];
+const LETTERS = [..."etisnroahlcudfmwpgvbkyxzjqABCDEFGHIJKLMNOPQRSTUVWXYZ$_"];
+export const NAMES = [...LETTERS, ...LETTERS.flatMap((second) => LETTERS.map((first) => first + second))];
 
 /** Turns `#name` into an ordinary property, which needs no declaration. The client that a program holds keeps its own. */
 export function unhide(file, text) {

@@ -36,6 +36,7 @@ const (
 	MaxEvents    = 256 // key events in one tick, beyond one for each of its entries
 	MaxMessage   = 8 << 20
 	MaxReports   = 48 // of confirmed actions, in one ping
+	MaxLate      = 64 // ticks whose arrival one ping reports
 
 	// SeatHold is how long a silent player's seat is kept, unless the match has a longer hold.
 	SeatHold = time.Minute

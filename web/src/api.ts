@@ -97,7 +97,8 @@ export interface Client<S = undefined> {
   readonly done: Promise<TickmeshError>;
 }
 
-/** What `connect` resolves with. It is apart from Client so that programs that implement that still compile. */
+// It is apart from Client so that programs that implement that still compile.
+/** What `connect` resolves with. */
 export interface ConnectedClient<S = undefined> extends Client<S> {
   /** The level and the public options of the player's zone. It is another object after a change of zone. */
   setup(): Readonly<Setup>;

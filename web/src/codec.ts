@@ -5,9 +5,9 @@ import { fromUtf8, MAX_UINT32, putNumber, putSized, Reader, toUtf8 } from "./byt
 type Type = string | (() => Schema);
 /**
  * `form` is "*" for a list, "?" for a scalar with presence, or else the name of a oneof. A field without a number
- * has the one after the last.
+ * has the one after the last, and one without a type is a uint32.
  */
-export type Schema = Record<string, [type: Type, form?: string, number?: number]>;
+export type Schema = Record<string, [type?: Type, form?: string, number?: number]>;
 type Field = [number: number, key: string, type: Type, form?: string];
 type Message = Record<string, unknown>;
 
@@ -20,7 +20,7 @@ const wireType = (type: Type) =>
 
 function fieldsOf(schema: Schema): Field[] {
   let last = 0;
-  return Object.entries(schema).map(([key, [type, form, number]]) => {
+  return Object.entries(schema).map(([key, [type = "uint32", form, number]]) => {
     last = number ?? last + 1;
     return [last, key, type, form];
   });

@@ -7,6 +7,8 @@ export const MAX_COMMAND = 1000;
 export const MAX_CONTROLS = 64;
 export const MAX_PENDING = 1024;
 export const MAX_REPORTS = 48;
+/** How many ticks' arrival one ping reports. */
+export const MAX_LATE = 64;
 /** More ticks than any frame advances by or leaves unsealed, and than any playout delay. */
 export const MAX_LEAP = 1 << 12;
 

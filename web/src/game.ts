@@ -64,7 +64,7 @@ export interface Setup {
 export interface Drawn extends Vec {
   /** In radians, from -π to π. */
   angle: number;
-  /** The entity at the last tick before the moment that is drawn. */
+  /** The entity at a tick next to the moment that is drawn. */
   state: Readonly<Entity>;
 }
 

@@ -1,6 +1,7 @@
-import { MAX_PAYLOAD, MAX_REPORTS, VERSION, WAITING } from "./config.js";
+import { MAX_LATE, MAX_PAYLOAD, MAX_REPORTS, VERSION, WAITING } from "./config.js";
 import { Estimator } from "./estimator.js";
 import type { Pong, PublicSetup } from "./gen/tickmesh/v1/player_pb.js";
+import { pushCapped } from "./lists.js";
 import { putAction } from "./packing.js";
 import { Receiver } from "./replicate.js";
 import type { Session } from "./session.js";
@@ -43,6 +44,9 @@ export class GatewayConn implements Gateway {
   sentAt = -Infinity;
   #stream = new Stream();
   #entities = new Receiver();
+  /** In milliseconds, for the ticks since the last ping. */
+  #late: number[] = [];
+  #lateTick = 0;
   #pingAt = 0;
   #pingId = 0;
   #pongId = 0;
@@ -67,6 +71,14 @@ export class GatewayConn implements Gateway {
 
   matchTime(now: number): number {
     return this.clock.remote(now) - this.origin;
+  }
+
+  /** Notes how late a tick of the others has come, and those that it stands in for. */
+  arrived(now: number, tick: number, length: number): void {
+    for (let t = Math.max(this.#lateTick, tick - MAX_LATE); t++ < tick; ) {
+      pushCapped(this.#late, Math.trunc(span(this.matchTime(now) - t * length) / 1000), MAX_LATE);
+    }
+    this.#lateTick = tick;
   }
 
   /** Takes a payload, which it may keep. After it has thrown, the connection is of no further use. */
@@ -98,6 +110,7 @@ export class GatewayConn implements Gateway {
     s.secret = down.secret;
     s.view.setGlobals(got.globals);
     s.view.add(now, got.tick, got.entities, down.applied);
+    this.arrived(now, got.tick, s.view.config.tick);
   }
 
   #pong(now: number, pong: Pong): void {
@@ -157,7 +170,9 @@ export class GatewayConn implements Gateway {
     if (!config?.predicts) return;
     // The uncertainty is half of the shortest round trip, so what the usual one adds to it is jitter.
     const uplink = Math.trunc(this.clock.rtt / 2);
-    const lead = uplink + Math.min(MARGIN + Math.max(uplink - this.clock.uncertainty, 0), config.tick / 2);
+    const margin = Math.min(MARGIN + Math.max(uplink - this.clock.uncertainty, 0), config.tick / 2);
+    // The margin must not cost a whole tick, where a packet from the tick's very start would be in time.
+    const lead = Math.min(uplink + margin, config.tickAt(uplink) * config.tick - MS);
     const beat = (config.tickAt(stamp) + 1) * config.tick - (lead % config.tick);
     // On a lossy link a change is sent twice. Most often the copy is in time for the same tick.
     const wait = this.#changed && now < this.#lossyUntil ? MIN_GAP : beat - stamp;
@@ -220,7 +235,8 @@ export class GatewayConn implements Gateway {
     const id = ++this.#pingId;
     this.#pings[id % PINGS_KEPT] = now;
     this.#pingAt = now;
-    const reports = this === session.active && clock.ready ? session.actions.reports.slice(0, MAX_REPORTS) : [];
+    const timed = this === session.active && clock.ready;
+    const reports = timed ? session.actions.reports.slice(0, MAX_REPORTS) : [];
     for (const r of reports) r.ping ||= id;
     return {
       id,
@@ -232,6 +248,11 @@ export class GatewayConn implements Gateway {
       took: reports.map((r) => span(r.took)),
       ages: reports.map((r) => span(now - r.issued)),
       now: BigInt(reports.length > 0 ? toMicros(clock.remote(now)) : 0),
+      ...(timed && {
+        late: this.#late.splice(0),
+        lateTick: this.#lateTick,
+        viewDelay: span(session.view?.scene.delay ?? 0),
+      }),
     };
   }
 }

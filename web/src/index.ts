@@ -12,7 +12,7 @@ export * from "./game.js";
  * may not have started. It rejects with a TickmeshError.
  */
 export function connect<S = undefined>(ticket: Ticket, options?: Options<S>): Promise<ConnectedClient<S>>;
-/** The same, as `ReturnType<typeof connect>` and stand-ins for `connect` see it. */
+// The same, as `ReturnType<typeof connect>` and stand-ins for `connect` see it.
 export function connect<S = undefined>(ticket: Ticket, options?: Options<S>): Promise<Client<S>>;
 export async function connect<S>(ticket: Ticket, options: Options<S> = {}): Promise<ConnectedClient<S>> {
   return new LiveClient(ticket, options).welcomed;

@@ -73,6 +73,6 @@ export class Prediction {
     }
     const a = this.before(at) ?? track[0];
     const b = track[track.indexOf(a) + 1];
-    return b ? place(a.entity, at - a.tick, 0, b.entity, b.tick - a.tick) : place(a.entity);
+    return b ? place(a.entity, Math.max(at - a.tick, 0), 0, b.entity, b.tick - a.tick) : place(a.entity);
   }
 }

@@ -1,7 +1,7 @@
 import type { Corrections } from "./api.js";
 import type { Drawn, Entity, Vec } from "./game.js";
 import { pushCapped, sorted } from "./lists.js";
-import { avatarOf, distance, ORIGIN, place, plus, same, wrap } from "./pose.js";
+import { avatarOf, carryOn, distance, ORIGIN, place, plus, same, wrap } from "./pose.js";
 import type { Prediction, Sample } from "./prediction.js";
 import { clamp, MS } from "./time.js";
 
@@ -11,6 +11,9 @@ const ARRIVALS = 64;
 const MAX_JITTER = 200 * MS;
 /** A delay that is out by more jumps. */
 const MAX_SLEW = 500 * MS;
+/** What 150 ms leave for the delay. Under state replication and in bucket it is cut toward that, by at most MAX_CUT. */
+const DELAY_BUDGET = 60 * MS;
+export const MAX_CUT = 10 * MS;
 /** The time constant of a correction. */
 const FADE_TIME = 33 * MS;
 
@@ -19,6 +22,15 @@ interface Shown {
   drawn: Drawn;
   offset: Vec;
   turn: number;
+}
+
+/** Returns a function that finds entities in a table, in rising order of id. */
+function seeker(entities: Entity[] = []): (e: Entity) => Entity | undefined {
+  let i = 0;
+  return (e) => {
+    while (entities[i]?.id < e.id) i++;
+    return entities[i] && same(e, entities[i]) ? entities[i] : undefined;
+  };
 }
 
 function count(c: Corrections, size: number): void {
@@ -50,6 +62,10 @@ export class Scene {
 
   constructor(
     readonly tick: number,
+    /** How much of its buffer it may give up. */
+    readonly cut: number,
+    /** How much older than a table all but its movement is, as in timewarp. That is drawn so much sooner. */
+    readonly ahead: number,
     readonly seat: number,
     /** How many ticks an entity coasts beyond the newest table. */
     readonly horizon: number,
@@ -110,12 +126,13 @@ export class Scene {
     return clamp(Math.round(runs - Math.min((now - this.delay) / this.tick, newest.tick + this.horizon)), 0, 255);
   }
 
-  /** Aims for the moment by which 95% of tables have arrived, plus a tick. */
+  /** Aims for the moment by which 95% of tables have arrived, plus a tick, less what is over the budget. */
   #observe(late: number, now: number): void {
     pushCapped(this.#late, late, ARRIVALS);
     const usual = sorted(this.#late)[Math.floor((this.#late.length * 95) / 100)];
     // The cap goes by the newest table, so that the backlog after an outage is forgotten at once.
     this.#target = Math.min(usual, late + MAX_JITTER) + this.tick;
+    this.#target -= clamp(this.#target - DELAY_BUDGET, 0, this.cut);
     if (this.#late.length === 1) {
       this.delay = this.#target;
       this.#movedAt = now;
@@ -137,17 +154,17 @@ export class Scene {
   #sample(renderTime: number, now: number): Drawn[] {
     const own = this.own?.draw((now + this.#lead) / this.tick);
     const tables = this.#tables;
-    const i = tables.findLastIndex((t, i) => i === 0 || t.tick * this.tick <= renderTime);
+    const i = tables.findLastIndex((t, i) => i === 0 || t.tick * this.tick <= renderTime + this.ahead);
     const view: Drawn[] = [];
     if (i >= 0) {
       const a = tables[i];
-      const b = tables[i + 1] ?? { tick: 0, entities: [] };
-      const ticks = (renderTime - a.tick * this.tick) / this.tick;
-      let j = 0;
+      const ticks = Math.max(renderTime - a.tick * this.tick, i ? -this.ahead : 0) / this.tick;
+      const b = tables[ticks < 0 ? i - 1 : i + 1];
+      const [next, before, earlier] = [b, tables[i - 1], tables[i - 2]].map((t) => seeker(t?.entities));
       for (const e of a.entities) {
         if (own && (e.id === own.state.id || avatarOf(e, this.seat))) continue;
-        while (b.entities[j]?.id < e.id) j++;
-        view.push(place(e, ticks, this.horizon, b.entities[j], b.tick - a.tick));
+        const drawn = place(e, ticks, this.horizon, next(e), b?.tick - a.tick);
+        view.push(b ? drawn : carryOn(drawn, Math.min(ticks, this.cut / this.tick), before(e), earlier(e)));
       }
     }
     if (own) view.splice(view.findLastIndex((e) => e.state.id < own.state.id) + 1, 0, own);

@@ -186,6 +186,7 @@ export class Session<S> extends ZoneState<S> {
       if (hash !== u.hash) this.markDesync(sealed);
     }
     if (u.unfinal !== undefined) this.final = shown - u.unfinal;
+    if (this.config?.spec.stateReplication === false) conn.arrived(now, shown, this.config.tick);
     if (!this.relay) this.#predict(now, false); // so that the scene gets each tick when it is shown
     this.#conclude(u.events);
   }

@@ -8,7 +8,7 @@ import type { Table } from "./module/replica.js";
 import { INPUT } from "./packing.js";
 import { avatarOf, copy, place, plus } from "./pose.js";
 import { Prediction, type Sample } from "./prediction.js";
-import { Scene } from "./scene.js";
+import { MAX_CUT, Scene } from "./scene.js";
 import { clamp, MS } from "./time.js";
 import type { ZoneState } from "./zone.js";
 
@@ -51,7 +51,10 @@ export class View {
   #newScene(): Scene {
     const { tick, predicts, spec } = this.config;
     const own = this.#move || (predicts && !spec.stateReplication) ? new Prediction(tick, this.#move) : undefined;
-    return new Scene(tick, this.zone.seat, this.horizon / tick, own, this.corrections);
+    const bucket = spec.mode === "bucket";
+    const most = spec.stateReplication || bucket ? Math.min(tick / 2, MAX_CUT) : 0;
+    const ahead = spec.stateReplication && !bucket ? tick : 0;
+    return new Scene(tick, most, ahead, this.zone.seat, this.horizon / tick, own, this.corrections);
   }
 
   /** Forgets the match so far, for an epoch whose time starts from an earlier point. */

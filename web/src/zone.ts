@@ -21,6 +21,7 @@ export interface Gateway extends ClockSource {
   /** What has come of a module. */
   download?: [hash: string, chunks: Uint8Array[]];
   send(payload: Uint8Array<ArrayBuffer>): void;
+  arrived(now: number, tick: number, length: number): void;
 }
 
 /**

@@ -62,9 +62,24 @@ func (t *Telemetry) Command(pass protocol.Pass, j *gateway.ActionTrace, now time
 	t.span(ctx, "peer.admit", arrived, admitted)
 	t.span(ctx, "downlink", sent, confirmed)
 	root.End(trace.WithTimestamp(confirmed))
-	return &pb.Spans{Traceparent: traceparent(ctx), Match: pass.Match, Tick: uint32(j.Tick),
+	spans := &pb.Spans{Traceparent: traceparent(ctx), Match: pass.Match, Tick: uint32(j.Tick),
 		Admitted: admitted.UnixMicro(), Began: began.UnixMicro(), Published: published.UnixMicro(), Received: received.UnixMicro(),
 		Rollback: j.Rollback, RollbackTook: j.RollbackTook.Microseconds()}
+	if j.Dropped == 0 {
+		spans.Draw = &pb.DrawRequest{Traceparent: spans.Traceparent, Sender: uint32(pass.Seat), Epoch: uint32(j.Epoch), Tick: uint32(j.Tick),
+			Shown: uint32(j.Shown), Issued: (j.Issued - j.Origin).Microseconds(), IssuedUnix: issued.UnixMicro()}
+	}
+	return spans
+}
+
+// Drawn records another player's part of a command's trace. The times count from the command's issue.
+func (t *Telemetry) Drawn(r *pb.DrawRequest, arrived, drawn time.Duration) {
+	if t.tracer == nil {
+		return
+	}
+	issued := time.UnixMicro(r.IssuedUnix)
+	remote := t.span(parent(context.Background(), r.Traceparent, ""), "remote", issued, issued.Add(drawn), attribute.Int("tickmesh.viewer", int(r.Viewer)))
+	t.span(remote, "remote.interpolation", issued.Add(arrived), issued.Add(drawn))
 }
 
 // BackendCommand is Zone for times in microseconds of the node's own clock, which now reads.

@@ -63,6 +63,7 @@ type PlayerConn struct {
 	delay    delayBuffer
 	relay    relay
 	traces   actionTraces
+	draws    draws
 	spares   spareTokens
 	move     move
 	rematch  rematch

@@ -67,6 +67,7 @@ func (p *PlayerConn) welcome(now time.Duration, w *pb.Welcome, origin time.Durat
 		w.Entries = own
 	}
 	p.traces.forgetAfter(p.up.forwarded)
+	p.draws = draws{from: game.Tick(w.Shown) + 2}
 	// From now on the client is one that has been welcomed, and has these events.
 	p.setLastEvent(w.LastEvent)
 	p.down.notify(&pb.Notice{Body: &pb.Notice_Welcome{Welcome: w}})
@@ -115,11 +116,12 @@ func (p *PlayerConn) forward(now time.Duration, f *DecodedFrame, origin time.Dur
 		e := &f.History[i]
 		if c.track(e) {
 			p.up.forwarded = max(p.up.forwarded, c.actions) // it may have gone through the player's last gateway
-			p.traces.shown(now, c.actions, e, f, p.out)
+			p.traces.shown(now, origin, c.actions, e, f, p.out)
 		}
 		own = c.appendOwn(own, f.Shown, e)
 	}
 	d.work.buffer = own
+	p.takeDraws(f)
 	if c.spec.StateReplication {
 		u.Entries, p.entities.newest = own, nil
 		if f.HasWorld {
@@ -172,7 +174,10 @@ func (p *PlayerConn) transmit(now time.Duration) {
 	if p.down.withheld {
 		p.warmUp(now, entities)
 	}
-	p.down.sendNew(now, entities, p.entities.secret)
+	if entities != nil {
+		p.draws.sent(p.entities.tick, p.entities.guessed)
+	}
+	p.down.sendNew(now, entities, p.entities.secret, p.entities.guessed)
 }
 
 // answer sends what a payload from the player makes room for, or shows to be lost. Repeating only
@@ -185,7 +190,7 @@ func (p *PlayerConn) answer(now time.Duration) {
 	p.down.keepAlive(now)
 }
 
-func (d *downlink) sendNew(now time.Duration, entities []byte, secret bool) {
+func (d *downlink) sendNew(now time.Duration, entities []byte, secret bool, guessed uint32) {
 	for range maxBurst {
 		var offset uint64
 		var piece []byte
@@ -198,6 +203,7 @@ func (d *downlink) sendNew(now time.Duration, entities []byte, secret bool) {
 		d.work.down = pb.Down{Offset: offset, Data: piece}
 		if entities != nil {
 			d.work.down.Entities, d.work.down.Applied, d.work.down.Welcomes, d.work.down.Secret = entities, d.client.actions, d.client.welcomes, secret
+			d.work.down.Guessed = max(guessed, 1) - 1
 		}
 		d.send(now)
 		entities = nil

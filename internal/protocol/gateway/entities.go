@@ -30,6 +30,10 @@ type replication struct {
 	creditedAt time.Duration
 	shedding   bool
 	secret     bool // in a match with a mesh: the newest update hides the player's avatar from some
+
+	// The newest update's tick, and how many of its ticks have guessed the player's input.
+	tick    game.Tick
+	guessed uint32
 }
 
 // Shed lightens a node that is short of CPU, or ends that. A spectator is turned away. A player gets
@@ -85,6 +89,10 @@ func (r *replication) next(now time.Duration) []byte {
 		return nil
 	}
 	r.secret = r.client.spec.Mesh && slices.ContainsFunc(f.secretAvatars, func(i int) bool { return f.World[i].AvatarOf(r.client.viewer()) })
+	r.tick, r.guessed = game.Tick(f.Shown), 0
+	if c := f.correctionFor(r.client.seat); c != nil {
+		r.guessed = c.Guessed
+	}
 	r.sender.SetGlobals(f.globalsFor(r.client.seat))
 	w := r.interest.work
 	w.entities = r.sender.Append(w.entities[:0], game.Tick(f.Shown), table, r.client.viewer(), int(r.credit), r.interest.extrasOf(f, table)...)

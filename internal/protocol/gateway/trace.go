@@ -26,6 +26,11 @@ type ActionTrace struct {
 	Began, Published          time.Duration // the frame that showed it
 	Received, Sent, Confirmed time.Duration
 
+	// Of that frame. Origin is when match time was zero.
+	Epoch  protocol.Epoch
+	Shown  game.Tick
+	Origin time.Duration
+
 	Rollback     uint32
 	RollbackTook time.Duration
 }
@@ -68,13 +73,14 @@ func (p *PlayerConn) Admitted(now time.Duration) {
 	}
 }
 
-func (t *actionTraces) shown(now time.Duration, seq uint32, e *zones.Entry, f *DecodedFrame, out Driver) {
+func (t *actionTraces) shown(now, origin time.Duration, seq uint32, e *zones.Entry, f *DecodedFrame, out Driver) {
 	if i := t.find(seq); i >= 0 {
 		offset, _ := out.Offset(f.Node)
 		a := &t.open[i]
 		a.Tick, a.Kind, a.Dropped, a.Node = e.Tick, e.Kind, e.Reason, f.Node
 		a.Began, a.Published = protocol.Micros(f.Began)-offset, protocol.Micros(f.Published)-offset
 		a.Received, a.Sent = f.Received, now
+		a.Epoch, a.Shown, a.Origin = protocol.Epoch(f.Epoch), game.Tick(f.Shown), origin
 		a.Rollback, a.RollbackTook = f.Rollback, protocol.Micros(f.RollbackTook)
 	}
 }

@@ -120,11 +120,12 @@ func (w *Workspace) decode(payload []byte) error {
 	for i := range lists {
 		lists[i] = append(lists[i][:0], 0)
 	}
-	*ping = pb.Ping{Seqs: lists[0], Took: lists[1], Ages: lists[2]}
+	*ping = pb.Ping{Seqs: lists[0], Took: lists[1], Ages: lists[2], Late: lists[4]}
 	w.up = pb.Up{Runs: lists[3], Ping: ping}
 	err := w.up.UnmarshalVTUnsafe(payload)
-	*lists = [...][]uint32{ping.Seqs, ping.Took, ping.Ages, w.up.Runs}
+	*lists = [...][]uint32{ping.Seqs, ping.Took, ping.Ages, w.up.Runs, ping.Late}
 	ping.Seqs, ping.Took, ping.Ages, w.up.Runs = ping.Seqs[1:], ping.Took[1:], ping.Ages[1:], w.up.Runs[1:]
+	ping.Late = ping.Late[1:]
 	return err
 }
 
@@ -136,6 +137,7 @@ func (p *PlayerConn) ping(now, arrived time.Duration, ping *pb.Ping) {
 	}
 	p.traces.report(now, ping, p.out)
 	p.considerMove(now)
+	p.reportDraws(ping)
 	since := now - p.spares.sentAt
 	if !p.spares.sent || since > spareEvery || ping.Spares < protocol.Spares && since > time.Second+p.up.rtt && p.down.stream.Backlog() < protocol.MaxPayload {
 		p.Resupply(now, false)

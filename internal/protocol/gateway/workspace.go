@@ -14,7 +14,7 @@ import (
 type Workspace struct {
 	up     pb.Up
 	ping   pb.Ping
-	lists  [4][]uint32
+	lists  [5][]uint32
 	parsed []zones.Action
 	toZone protocol.Uplink
 

@@ -179,6 +179,7 @@ func next[T any](list *[]*T) *T {
 
 func (f *guessFilter) confirm(c *pb.Confirmed, tick, shown game.Tick, omitted bool) {
 	*c = pb.Confirmed{Seats: c.Seats[:0], Centres: c.Centres[:0], Changed: c.Changed[:0], Added: c.Added[:0], Avatars: c.Avatars[:0], Omitted: omitted}
+	c.Guessed = uint32(shown - tick)
 	for seat := range f.confirmed {
 		if f.confirmed[seat] == tick {
 			c.Seats = append(c.Seats, uint32(seat))

@@ -42,6 +42,7 @@ type Master struct {
 	fault  error      // what the game did wrong
 
 	ticks    timeline
+	draws    drawRequests
 	seats    seating
 	commands commandQueue
 	record   recordBuilder
@@ -162,6 +163,7 @@ func (m *Master) AdvanceInto(now time.Duration, f *pb.Frame) bool {
 		return false
 	}
 	m.buildFrame(now, f, step.Rollback)
+	f.Draws, m.draws.waiting = m.draws.waiting, nil
 	return true
 }
 

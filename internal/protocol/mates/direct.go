@@ -84,6 +84,6 @@ func (m *Mesh) Receive(now time.Duration, l *MateConn, message []byte) {
 	}
 	placed := d.Position != nil && m.acceptPosition(now, o, seat, d.Position, l.offset+at)
 	if m.config.Heard != nil && (inputs || placed) {
-		m.config.Heard(now, o.Visitor, uint64(d.Acted), inputs)
+		m.config.Heard(now, o.Visitor, uint64(d.Acted), inputs, placed)
 	}
 }

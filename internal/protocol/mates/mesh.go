@@ -35,9 +35,8 @@ type Config struct {
 	Accept func(player string) bool
 	// Speed is the most that an avatar moves in a second. Zero goes by what the zone has shown.
 	Speed float64
-	// Heard, if set, is told that a mate's actions up to an id have arrived: all of them, or else
-	// only what they did to its avatar. It may draw.
-	Heard func(now time.Duration, visitor uint32, acted uint64, all bool)
+	// Heard, if set, is told that a mate's actions up to an id have arrived: themselves, or as its position, or both.
+	Heard func(now time.Duration, visitor uint32, acted uint64, actions, position bool)
 	// Seed numbers the calls. It must be random.
 	Seed uint32
 }

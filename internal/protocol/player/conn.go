@@ -42,6 +42,8 @@ type GatewayConn struct {
 
 	module *pb.ModuleChunk // what has come of one
 
+	arrivals arrivals
+
 	pacer           pacer
 	heardAt, pingAt time.Duration
 	through         time.Duration
@@ -103,7 +105,7 @@ func (s *Session) Receive(now time.Duration, l *GatewayConn, payload []byte) err
 		message, ok, err := l.stream.Next()
 		if !ok && err == nil && len(d.Entities) > 0 {
 			if l.skims {
-				return l.entities.Skim(d.Entities)
+				return s.skimEntities(now, l, d)
 			}
 			return s.receiveEntities(now, l, d)
 		} else if !ok {
@@ -212,6 +214,7 @@ func (s *Session) ping(now time.Duration, l *GatewayConn) *pb.Ping {
 	if l != s.clock.active || !l.clock.Ready() {
 		return p
 	}
+	s.reportArrivals(l, p)
 	for i := range s.actions.reports[:min(len(s.actions.reports), protocol.MaxReports)] {
 		r := &s.actions.reports[i]
 		if r.ping == 0 {

@@ -37,7 +37,7 @@ type wire struct {
 func newWire(t *testing.T, rtt time.Duration) *wire {
 	w := &wire{T: t, s: NewSession(nil, 1, Hooks{}), rtt: rtt}
 	w.l = w.s.Open(0, func(b []byte) {
-		w.ping = pb.Ping{}
+		w.ping = pb.Ping{Late: append(w.ping.Late[:0], 0)} // the decoder appends to a list that has an element
 		w.up, w.sent = pb.Up{Ping: &w.ping}, append(w.sent, w.now)
 		if err := w.up.UnmarshalVTUnsafe(b); err != nil {
 			t.Fatal(err)
@@ -102,6 +102,10 @@ func (w *wire) change() {
 func TestAQuietPacketArrivesJustBeforeTheTick(t *testing.T) {
 	newWire(t, 2*ms).expect("near", 2*wireTick, 33*ms, 73*ms)
 	newWire(t, 100*ms).expect("far", 2*wireTick, 24*ms, 64*ms)
+}
+
+func TestTheMarginDoesNotCostAWholeTick(t *testing.T) {
+	newWire(t, 72*ms).expect("at the very start of each tick", 2*wireTick, ms, 41*ms)
 }
 
 func TestAChangeNeverWaitsForAQuietPacket(t *testing.T) {

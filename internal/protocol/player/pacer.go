@@ -94,6 +94,8 @@ func (p *pacer) schedule(now, stamp time.Duration, changed bool, config *zones.C
 	// The uncertainty is half of the shortest round trip, so what the usual one adds to it is jitter.
 	uplink := clock.RTT() / 2
 	lead := uplink + min(margin+max(uplink-clock.Uncertainty(), 0), tick/2)
+	// The margin must not cost a whole tick, where a packet from the tick's very start would be in time.
+	lead = min(lead, config.End(config.TickAt(uplink))-time.Millisecond)
 	latest := config.End(config.TickAt(stamp)+1) - lead%tick
 	wait := latest - stamp
 	if changed && now < p.lossyUntil {

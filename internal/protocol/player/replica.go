@@ -203,7 +203,7 @@ func (r *replica) watch() {
 	}
 	if _, ok := r.sim.State().(game.Viewer); ok {
 		// It has no MoveFunc: the whole game predicts the avatar, or in lockstep nothing does.
-		r.view.scene = render.New(r.view.game.Reckoning, r.zone.config.Tick, r.zone.seat)
+		r.view.scene = render.New(r.view.game.Reckoning, r.view.timing(), r.zone.seat)
 		if err := r.sim.Watch(r.view.takeTable); err != nil {
 			r.reportDesync(r.zone.shown, err)
 		}

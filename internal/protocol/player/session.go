@@ -20,6 +20,8 @@ type Hooks struct {
 	Event func(*pb.Event)
 	// Frame is called when the zone's `shown` has been learnt, whether or not it has advanced.
 	Frame func(now time.Duration, epoch protocol.Epoch, shown game.Tick)
+	// Picture is called when the player has a later tick of the others to draw.
+	Picture func(Picture)
 	// Action is called as an action reaches each Stage.
 	Action func(now time.Duration, p Progress)
 	// Desync is called with a sealed tick whose hash is not the zone's. It is healed by itself.
@@ -72,7 +74,7 @@ func NewSession(games protocol.Games, id uint64, hooks Hooks) *Session {
 	s := &Session{games: games, id: id, hooks: hooks, events: keyEvents{last: map[string]uint64{}}}
 	s.clock = matchClock{zone: &s.zone}
 	s.actions = actionQueue{zone: &s.zone, clock: &s.clock, hooks: &s.hooks, rewind: s.replica.rewind}
-	s.view = view{zone: &s.zone, clock: &s.clock}
+	s.view = view{zone: &s.zone, clock: &s.clock, hooks: &s.hooks}
 	s.mates = mateInputs{zone: &s.zone, clock: &s.clock}
 	s.steering = steering{zone: &s.zone, actions: &s.actions, view: &s.view}
 	s.replica = replica{zone: &s.zone, clock: &s.clock, actions: &s.actions, view: &s.view, mates: &s.mates, hooks: &s.hooks, stats: &s.Stats}
@@ -203,6 +205,9 @@ func (s *Session) frame(now time.Duration, u *pb.Update) error {
 	if u.Unfinal != nil {
 		s.zone.final = shown - game.Tick(*u.Unfinal)
 	}
+	if !s.zone.spec.StateReplication {
+		s.clock.active.arrived(now, shown, &s.zone.config)
+	}
 	s.finishFrame(now, u.Events)
 	return nil
 }
@@ -241,6 +246,7 @@ func (s *Session) finishFrame(now time.Duration, events []*pb.Event) {
 	if s.view.scene != nil && s.replica.sim != nil {
 		s.replica.predict(now) // so that the scene gets each tick at the moment when it is shown
 	}
+	s.announceFrame(now)
 	s.takeEvents(s.zone.spec.GetZone(), events)
 	if s.hooks.Frame != nil && s.refusal == nil {
 		s.hooks.Frame(now, s.zone.epoch, s.zone.shown)

@@ -49,6 +49,7 @@ func (s *Session) receiveEntities(now time.Duration, l *GatewayConn, d *pb.Down)
 		s.steering.replayPending(tick, &table[i], game.FindExtras(extras, table[i].ID))
 	}
 	s.view.show(now, tick, table, extras)
+	s.entitiesArrived(now, tick, d.Guessed, true)
 	return nil
 }
 

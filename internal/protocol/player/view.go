@@ -15,6 +15,9 @@ import (
 type view struct {
 	zone  *zoneState
 	clock *matchClock
+	hooks *Hooks
+
+	pictures pictures
 
 	game         game.Game     // without its functions, for a client that does not have it
 	move         game.MoveFunc // nil unless it is what predicts the avatar
@@ -99,6 +102,10 @@ func (s *Session) ViewStats() (time.Duration, render.Stats) {
 	return s.view.scene.Delay(), s.view.scene.Stats()
 }
 
+func (v *view) timing() render.Timing {
+	return render.TimingOf(v.zone.config.Mode, v.zone.config.Tick, v.zone.spec.StateReplication)
+}
+
 func (v *view) setLead(at time.Duration) {
 	issued := v.zone.config.TickAt(at)
 	v.scene.SetLead(v.zone.config.End(v.zone.pace.Place(issued) - issued))
@@ -107,10 +114,13 @@ func (v *view) setLead(at time.Duration) {
 // welcome readies the view for a Welcome.
 func (v *view) welcome(w *pb.Welcome) {
 	if v.scene == nil && v.zone.spec.StateReplication {
-		v.scene = render.New(v.game.Reckoning, v.zone.config.Tick, v.zone.seat)
+		v.scene = render.New(v.game.Reckoning, v.timing(), v.zone.seat)
 		v.scene.SetMove(v.move)
 	}
 	v.tables = v.tables[:0]
+	if protocol.Epoch(w.Epoch) != v.zone.epoch {
+		v.pictures = pictures{}
+	}
 	if protocol.Epoch(w.Epoch) != v.zone.epoch && v.scene != nil {
 		v.scene.Reset()
 	}
@@ -155,6 +165,7 @@ func (v *view) flushTables(now time.Duration, complete game.Tick) {
 		if t.fresh && t.tick <= complete {
 			t.fresh = false
 			v.show(now, t.tick, t.entities, t.extras)
+			v.announce(now, t.tick, t.tick, true, true)
 		}
 		if t.tick+1 < v.zone.shown {
 			old++

@@ -25,7 +25,7 @@ func (v Vec) Distance(w Vec) float64 {
 type Entity struct {
 	Pos   Vec
 	Angle float64 // in radians, from -π to π
-	// State is the entity at the last tick before the moment that is drawn.
+	// State is the entity at a tick next to the moment that is drawn.
 	State game.Entity
 }
 
@@ -50,12 +50,12 @@ func same(a, b *game.Entity) bool {
 	return a.ID == b.ID && a.Teleports == b.Teleports && a.Kind == b.Kind
 }
 
-// place returns where a is some ticks later: on its way to next, which is span ticks after it, or
+// place returns where a is some ticks later or earlier: on its way to next, which is span ticks from it, or
 // by dead reckoning if next is nil or has jumped.
 func (s *Scene) place(a, next *game.Entity, ticks, span float64) Entity {
 	e := Still(a)
 	switch {
-	case ticks <= 0:
+	case ticks == 0:
 	case next != nil && same(a, next):
 		e.Pos = e.Pos.Plus(VecOf(next.Pos).Plus(e.Pos, -1), ticks/span)
 		e.Angle = Wrap(e.Angle + float64(next.Angle.Sub(a.Angle))*Radians*ticks/span)
@@ -65,3 +65,18 @@ func (s *Scene) place(a, next *game.Entity, ticks, span float64) Entity {
 	}
 	return e
 }
+
+// carryOn extrapolates what dead reckoning cannot, from the two tables before: the angle, and the position of an entity
+// that has no velocity.
+func (e *Entity) carryOn(before, earlier *game.Entity, ticks float64) {
+	a := &e.State
+	e.Angle = Wrap(e.Angle + steady(float64(a.Angle.Sub(before.Angle)), float64(before.Angle.Sub(earlier.Angle)))*Radians*ticks)
+	if a.Vel == (game.Vec{}) {
+		p := VecOf(before.Pos)
+		v, w := VecOf(a.Pos).Plus(p, -1), p.Plus(VecOf(earlier.Pos), -1)
+		e.Pos = e.Pos.Plus(Vec{steady(v.X, w.X), steady(v.Y, w.Y), steady(v.Z, w.Z)}, ticks)
+	}
+}
+
+// steady returns the shorter of two steps in one direction, and otherwise zero. So a single step is not overshot.
+func steady(a, b float64) float64 { return min(max(0, min(a, b)), max(a, b)) }

@@ -172,7 +172,7 @@ func (s *Scene) sampleAvatar(at float64) (Entity, bool) {
 	}
 	i := max(p.index(at), 0)
 	a := &p.track[i]
-	switch ticks := at - float64(a.tick); {
+	switch ticks := max(at-float64(a.tick), 0); {
 	case i+1 < len(p.track):
 		return s.place(&a.Entity, &p.track[i+1].Entity, ticks, float64(p.track[i+1].tick-a.tick)), true
 	case p.handed:

@@ -285,13 +285,13 @@ func BenchmarkAddAndView(b *testing.B) {
 func sceneOf(g game.Game, tick time.Duration, seat game.Seat) *Scene {
 	prepared, _ := g.Prepare(game.Setup{}) // these games have no level
 	move, _ := prepared.NewMove()
-	s := New(g.Reckoning, tick, seat)
+	s := New(g.Reckoning, Timing{Tick: tick}, seat)
 	s.SetMove(move)
 	return s
 }
 
 func TestExtrasAreOfTheTickThatIsDrawn(t *testing.T) {
-	s := New(game.Reckoning{}, tick, 0)
+	s := New(game.Reckoning{}, Timing{Tick: tick}, 0)
 	s.SetMove(func(e *game.Entity, x *game.Extras, _ game.Controls, _ time.Duration) {
 		e.Fields[0]++
 		x.Private = game.NumbersOf(x.Private.At(0) + 1)

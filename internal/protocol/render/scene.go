@@ -22,6 +22,7 @@ const defaultHorizon = 250 * time.Millisecond
 // Scene is one player's picture of a match.
 type Scene struct {
 	tick    time.Duration
+	timing  Timing
 	seat    game.Seat
 	horizon float64 // ticks
 	lead    time.Duration
@@ -29,7 +30,7 @@ type Scene struct {
 
 	tables []table // by tick
 	free   [][]game.Entity
-	delay  delay
+	delay  Delay
 	own    prediction
 
 	// What the last View drew, to tell a correction from movement.
@@ -48,8 +49,8 @@ type table struct {
 }
 
 // New returns a scene for the player in a seat, or for a spectator if that is game.Nobody.
-func New(r game.Reckoning, tick time.Duration, seat game.Seat) *Scene {
-	s := &Scene{tick: max(tick, 1), seat: seat}
+func New(r game.Reckoning, t Timing, seat game.Seat) *Scene {
+	s := &Scene{tick: max(t.Tick, 1), timing: t, seat: seat}
 	s.horizon = s.ticks(cmp.Or(r.Horizon, defaultHorizon))
 	return s
 }
@@ -57,7 +58,7 @@ func New(r game.Reckoning, tick time.Duration, seat game.Seat) *Scene {
 // Reset forgets the match so far, for when its ticks or its time start again from an earlier point.
 // It keeps the lead and the Stats.
 func (s *Scene) Reset() {
-	*s = Scene{tick: s.tick, seat: s.seat, horizon: s.horizon, lead: s.lead, stats: s.stats, own: prediction{move: s.own.move}}
+	*s = Scene{tick: s.tick, timing: s.timing, seat: s.seat, horizon: s.horizon, lead: s.lead, stats: s.stats, own: prediction{move: s.own.move}}
 }
 
 // Add takes a copy of a tick's table and its extras, which are sorted by ID. Tables may come in any order,
@@ -72,7 +73,7 @@ func (s *Scene) Add(tick game.Tick, arrived time.Duration, entities []game.Entit
 		if n := len(s.free); n > 0 {
 			s.tables[i].entities, s.free = s.free[n-1], s.free[:n-1]
 		}
-		s.delay.observe(arrived-s.time(tick), s.tick, arrived)
+		s.delay.Observe(arrived-s.time(tick), arrived, s.timing)
 		s.advance(arrived)
 	}
 	s.tables[i].entities = append(s.tables[i].entities[:0], entities...)
@@ -118,10 +119,11 @@ func (s *Scene) Extras(e *game.Entity) game.Extras {
 	return game.FindExtras(s.tables[s.tableAt(s.drawnPicture)].extras, e.ID)
 }
 
-// tableAt returns the last table at or before a time, or else the first.
+// tableAt returns the table whose entities and fields a picture has: the last in which those are not from after it,
+// or else the first.
 func (s *Scene) tableAt(picture time.Duration) int {
 	i := len(s.tables) - 1
-	for i > 0 && s.time(s.tables[i].tick) > picture {
+	for i > 0 && s.time(s.tables[i].tick) > picture+s.timing.ahead() {
 		i--
 	}
 	return i
@@ -129,6 +131,9 @@ func (s *Scene) tableAt(picture time.Duration) int {
 
 // Delay returns how far the picture of the others is behind match time.
 func (s *Scene) Delay() time.Duration { return s.delay.current }
+
+// LongestDelay returns the most that Delay will be, until the next table.
+func (s *Scene) LongestDelay() time.Duration { return s.delay.Longest() }
 
 // Rewind returns the Command.Rewind for a command that is issued now: how many ticks the picture of
 // the others is older than the tick in which the command will run.
@@ -146,7 +151,7 @@ func (s *Scene) time(tick game.Tick) time.Duration { return time.Duration(tick) 
 func (s *Scene) ticks(d time.Duration) float64     { return float64(d) / float64(s.tick) }
 
 func (s *Scene) advance(now time.Duration) {
-	if jump := s.delay.advance(now); jump != 0 {
+	if jump := s.delay.Advance(now); jump != 0 {
 		s.drawnPicture, s.news = s.drawnPicture-jump, true
 	}
 }
@@ -158,10 +163,19 @@ func (s *Scene) sample(dst []Entity, picture, now time.Duration) []Entity {
 	if len(s.tables) > 0 {
 		i := s.tableAt(picture)
 		a, b := s.tables[i], table{}
-		if i+1 < len(s.tables) {
+		ticks := s.ticks(picture - s.time(a.tick))
+		var past [2]table
+		switch {
+		case ticks < 0 && i == 0:
+			ticks = 0
+		case ticks < 0:
+			b = s.tables[i-1]
+		case i+1 < len(s.tables):
 			b = s.tables[i+1]
+		case i >= 2 && s.timing.cut() > 0:
+			past = [2]table{s.tables[i-1], s.tables[i-2]}
 		}
-		ticks, span := s.ticks(picture-s.time(a.tick)), float64(b.tick-a.tick)
+		span := float64(b.tick) - float64(a.tick)
 		for j := range a.entities {
 			e := &a.entities[j]
 			if pending && own.State.ID <= e.ID {
@@ -170,18 +184,26 @@ func (s *Scene) sample(dst []Entity, picture, now time.Duration) []Entity {
 			if predicted && (e.ID == own.State.ID || e.AvatarOf(s.seat)) {
 				continue
 			}
-			for len(b.entities) > 0 && b.entities[0].ID < e.ID {
-				b.entities = b.entities[1:]
+			placed := s.place(e, b.seek(e), ticks, span)
+			if p, q := past[0].seek(e), past[1].seek(e); p != nil && q != nil {
+				placed.carryOn(p, q, min(ticks, s.ticks(s.timing.cut())))
 			}
-			var next *game.Entity
-			if len(b.entities) > 0 {
-				next = &b.entities[0]
-			}
-			dst = append(dst, s.place(e, next, ticks, span))
+			dst = append(dst, placed)
 		}
 	}
 	if pending {
 		dst = append(dst, own)
 	}
 	return dst
+}
+
+// seek drops what comes before an entity from a copy of a table, and returns it if it is the same thing there.
+func (t *table) seek(e *game.Entity) *game.Entity {
+	for len(t.entities) > 0 && t.entities[0].ID < e.ID {
+		t.entities = t.entities[1:]
+	}
+	if len(t.entities) > 0 && same(e, &t.entities[0]) {
+		return &t.entities[0]
+	}
+	return nil
 }

@@ -10,13 +10,13 @@ const maxMateUpdates = 512
 
 // A mateUpdate is a team-mate's message that brought news of its actions.
 type mateUpdate struct {
-	acted uint64
-	all   bool // or else only what the controls did to the avatar
-	at    time.Duration
+	acted             uint64
+	actions, position bool
+	at                time.Duration
 }
 
-// Heard is mates.Config.Heard. With it, `remote` ends when an action has come by either way.
-func (p *Player) Heard(visitor uint32, acted uint64, all bool) {
+// Heard is mates.Config.Heard. With it, `remote` ends when an action is drawn, whichever way it came.
+func (p *Player) Heard(visitor uint32, acted uint64, actions, position bool) {
 	now := p.meter.clock()
 	p.meter.mu.Lock()
 	defer p.meter.mu.Unlock()
@@ -29,16 +29,16 @@ func (p *Player) Heard(visitor uint32, acted uint64, all bool) {
 	} else if n == maxMateUpdates {
 		list = slices.Delete(list, 0, n/2)
 	}
-	p.mateUpdates[visitor] = append(list, mateUpdate{acted, all, now})
+	p.mateUpdates[visitor] = append(list, mateUpdate{acted, actions, position, now})
 }
 
-// heard returns when an action of another player's first came directly.
+// heard returns when an action of another player's first came directly, in a form that this one draws at once.
 func (p *Player) heard(from *Player, id uint64, command bool) (at time.Duration, ok bool) {
 	for _, h := range slices.Backward(p.mateUpdates[from.visitor]) {
 		if h.acted < id {
 			break
 		}
-		if h.all || !command {
+		if h.actions && p.hints || h.position && !p.hints && !command {
 			at, ok = h.at, true
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	"github.com/tickmesh/tickmesh/internal/protocol/render"
 	"github.com/tickmesh/tickmesh/internal/sim/link"
 	"github.com/tickmesh/tickmesh/internal/sim/recording"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -96,6 +97,7 @@ func newRig() *rig {
 func (r *rig) frame(at time.Duration, epoch protocol.Epoch, shown game.Tick, to ...*Player) {
 	r.now = at
 	for _, p := range to {
+		p.picture(player.Picture{Epoch: epoch, Arrival: render.Arrival{Tick: shown, Whole: shown}})
 		p.frame(0, epoch, shown)
 	}
 }

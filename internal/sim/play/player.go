@@ -31,23 +31,30 @@ type Player struct {
 	welcomedAt, goneAt        time.Duration
 	at                        place
 	tickedAt, gap             time.Duration
-	seen, awaited             []mark
+	seen                      []sighting
+	awaited                   []awaitedAction
 
 	visitor     uint32
+	hints       bool                    // as in player.Picture
 	mateUpdates map[uint32][]mateUpdate // by visitor
 
 	commands Commands
 	open     []issue // by id, with no gaps
 	firstID  uint64
 
-	nextEvent uint64 // zero if any may come first
-	arrivals  []mark // of key events, until Observe can time them
+	nextEvent uint64         // zero if any may come first
+	arrivals  []eventArrival // until Observe can time them
 	origin    origin
 	earlier   origin // of the epoch before, whose ticks may become final only now
 
 	stats             player.Stats
 	traffic, idle     Traffic // idle is what it was before play began
 	trafficAt, idleAt time.Duration
+}
+
+type eventArrival struct {
+	tick game.Tick
+	at   time.Duration
 }
 
 type issue struct {
@@ -64,7 +71,7 @@ type origin struct {
 
 // Hooks returns the hooks for the player's session.
 func (p *Player) Hooks() player.Hooks {
-	return player.Hooks{Event: p.event, Frame: p.frame, Action: p.action}
+	return player.Hooks{Event: p.event, Frame: p.frame, Picture: p.picture, Action: p.action}
 }
 
 // Where is a player's place in a match of many zones.
@@ -148,7 +155,7 @@ func (p *Player) advance(now time.Duration, id uint64, a *issue, pr player.Progr
 		p.link.response.Add(now - a.at)
 	case player.Confirmed:
 		p.link.confirm.Add(now - a.at)
-		p.zone.spread(now, p, mark{place{pr.Epoch, pr.Shown}, a.at, p.link}, id, a.command)
+		p.zone.spread(now, p, awaitedAction{place: place{pr.Epoch, pr.Shown}, executed: pr.Tick, issued: a.at, link: p.link}, id, a.command)
 	case player.Final:
 		p.commands.Executed++
 	case player.Dropped:
@@ -174,10 +181,7 @@ func (p *Player) frame(_ time.Duration, epoch protocol.Epoch, shown game.Tick) {
 	if shown > p.at.shown {
 		p.gap, p.tickedAt = p.longestGap(now), now
 	}
-	if at := (place{epoch, shown}); at != p.at {
-		p.at = at
-		p.learn(now)
-	}
+	p.at = place{epoch, shown}
 }
 
 // longestGap includes the wait that is going on. Only the time for which the match runs counts.
@@ -225,7 +229,7 @@ func (p *Player) event(e *pb.Event) {
 		m.cheats[e.Reason]++
 	case e.Kind != protocol.EventEnded && e.Kind != protocol.EventCheat && len(p.arrivals) < maxEvents:
 		// Only the game's own events are brought about by their tick.
-		p.arrivals = append(p.arrivals, mark{place: place{shown: game.Tick(e.Tick)}, at: now})
+		p.arrivals = append(p.arrivals, eventArrival{game.Tick(e.Tick), now})
 	}
 }
 
@@ -251,11 +255,11 @@ func (p *Player) Observe(s *player.Session, now time.Duration, t Traffic) {
 	}
 	for _, e := range p.arrivals {
 		o := p.origin
-		if e.shown <= o.after && p.earlier.epoch != 0 {
+		if e.tick <= o.after && p.earlier.epoch != 0 {
 			o = p.earlier
 		}
 		if o.epoch != 0 {
-			p.link.keyEvent.Add(e.at - o.at - time.Duration(e.shown)*protocol.Micros(info.Spec.GetTick()))
+			p.link.keyEvent.Add(e.at - o.at - time.Duration(e.tick)*protocol.Micros(info.Spec.GetTick()))
 		}
 	}
 	p.arrivals = p.arrivals[:0]

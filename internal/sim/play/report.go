@@ -51,7 +51,7 @@ type Commands struct {
 type Latency struct {
 	Response Percentiles `json:"response"`
 	Confirm  Percentiles `json:"confirm"`
-	Remote   Percentiles `json:"remote"` // once for each other player, or for 8 of the zone among many; it counts for the sender's link
+	Remote   Percentiles `json:"remote"` // until another player draws it: once for each, or for 8 of the zone among many; it counts for the sender's link
 	KeyEvent Percentiles `json:"key_event"`
 }
 

@@ -35,9 +35,9 @@ func (b *bot) joinMesh() (err error) {
 	}
 	var machine *connection.Machine
 	b.conn.Do(func(m *connection.Machine, _ time.Duration) { machine = m })
-	config := rtc.Config{Mates: mates.Config{Heard: func(now time.Duration, visitor uint32, acted uint64, all bool) {
-		b.meter.Heard(visitor, acted, all)
-		if all {
+	config := rtc.Config{Mates: mates.Config{Heard: func(now time.Duration, visitor uint32, acted uint64, actions, position bool) {
+		b.meter.Heard(visitor, acted, actions, position)
+		if actions {
 			b.render(machine, now)
 		}
 	}}}

@@ -1395,17 +1395,20 @@ func (x *Adopt) GetMatch() string {
 // Spans asks a zone's node to record its part of a command's trace. Times are Unix microseconds by
 // the gateway's wall clock, so that all of a trace is on one clock.
 type Spans struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Traceparent   string                 `protobuf:"bytes,1,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
-	Match         string                 `protobuf:"bytes,2,opt,name=match,proto3" json:"match,omitempty"`
-	Tick          uint32                 `protobuf:"varint,3,opt,name=tick,proto3" json:"tick,omitempty"`
-	Admitted      int64                  `protobuf:"varint,4,opt,name=admitted,proto3" json:"admitted,omitempty"`
-	Began         int64                  `protobuf:"varint,5,opt,name=began,proto3" json:"began,omitempty"`
-	Published     int64                  `protobuf:"varint,6,opt,name=published,proto3" json:"published,omitempty"`
-	Received      int64                  `protobuf:"varint,7,opt,name=received,proto3" json:"received,omitempty"`
-	Rollback      uint32                 `protobuf:"varint,8,opt,name=rollback,proto3" json:"rollback,omitempty"`
-	RollbackTook  int64                  `protobuf:"varint,9,opt,name=rollback_took,json=rollbackTook,proto3" json:"rollback_took,omitempty"`
-	Tracestate    string                 `protobuf:"bytes,10,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Traceparent  string                 `protobuf:"bytes,1,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Match        string                 `protobuf:"bytes,2,opt,name=match,proto3" json:"match,omitempty"`
+	Tick         uint32                 `protobuf:"varint,3,opt,name=tick,proto3" json:"tick,omitempty"`
+	Admitted     int64                  `protobuf:"varint,4,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	Began        int64                  `protobuf:"varint,5,opt,name=began,proto3" json:"began,omitempty"`
+	Published    int64                  `protobuf:"varint,6,opt,name=published,proto3" json:"published,omitempty"`
+	Received     int64                  `protobuf:"varint,7,opt,name=received,proto3" json:"received,omitempty"`
+	Rollback     uint32                 `protobuf:"varint,8,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	RollbackTook int64                  `protobuf:"varint,9,opt,name=rollback_took,json=rollbackTook,proto3" json:"rollback_took,omitempty"`
+	Tracestate   string                 `protobuf:"bytes,10,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
+	// For the zone with this key to pass on to another player's gateway.
+	Draw          *DrawRequest `protobuf:"bytes,11,opt,name=draw,proto3" json:"draw,omitempty"`
+	ZoneKey       string       `protobuf:"bytes,12,opt,name=zone_key,json=zoneKey,proto3" json:"zone_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1506,6 +1509,20 @@ func (x *Spans) GetRollbackTook() int64 {
 func (x *Spans) GetTracestate() string {
 	if x != nil {
 		return x.Tracestate
+	}
+	return ""
+}
+
+func (x *Spans) GetDraw() *DrawRequest {
+	if x != nil {
+		return x.Draw
+	}
+	return nil
+}
+
+func (x *Spans) GetZoneKey() string {
+	if x != nil {
+		return x.ZoneKey
 	}
 	return ""
 }
@@ -1738,7 +1755,7 @@ var File_tickmesh_v1_actor_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x19tickmesh/v1/listing.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x17tickmesh/v1/queue.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xdd\x02\n" +
+	"\x17tickmesh/v1/actor.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/frame.proto\x1a\x19tickmesh/v1/journal.proto\x1a\x19tickmesh/v1/listing.proto\x1a\x17tickmesh/v1/match.proto\x1a\x18tickmesh/v1/player.proto\x1a\x17tickmesh/v1/queue.proto\x1a\x19tickmesh/v1/upgrade.proto\"\xdd\x02\n" +
 	"\x06Attach\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12\x12\n" +
@@ -1847,7 +1864,7 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\x05Check\x12+\n" +
 	"\x06create\x18\x01 \x01(\v2\x13.tickmesh.v1.CreateR\x06create\"\x1d\n" +
 	"\x05Adopt\x12\x14\n" +
-	"\x05match\x18\x01 \x01(\tR\x05match\"\xa0\x02\n" +
+	"\x05match\x18\x01 \x01(\tR\x05match\"\xe9\x02\n" +
 	"\x05Spans\x12 \n" +
 	"\vtraceparent\x18\x01 \x01(\tR\vtraceparent\x12\x14\n" +
 	"\x05match\x18\x02 \x01(\tR\x05match\x12\x12\n" +
@@ -1861,7 +1878,9 @@ const file_tickmesh_v1_actor_proto_rawDesc = "" +
 	"\n" +
 	"tracestate\x18\n" +
 	" \x01(\tR\n" +
-	"tracestate\"\a\n" +
+	"tracestate\x12,\n" +
+	"\x04draw\x18\v \x01(\v2\x18.tickmesh.v1.DrawRequestR\x04draw\x12\x19\n" +
+	"\bzone_key\x18\f \x01(\tR\azoneKey\"\a\n" +
 	"\x05Drain\"\x90\x02\n" +
 	"\x05Offer\x12\x14\n" +
 	"\x05match\x18\x01 \x01(\tR\x05match\x121\n" +
@@ -1932,6 +1951,7 @@ var file_tickmesh_v1_actor_proto_goTypes = []any{
 	(*Spec)(nil),           // 31: tickmesh.v1.Spec
 	(*Roster)(nil),         // 32: tickmesh.v1.Roster
 	(Admission)(0),         // 33: tickmesh.v1.Admission
+	(*DrawRequest)(nil),    // 34: tickmesh.v1.DrawRequest
 }
 var file_tickmesh_v1_actor_proto_depIdxs = []int32{
 	19, // 0: tickmesh.v1.Attach.hello:type_name -> tickmesh.v1.Hello
@@ -1961,12 +1981,13 @@ var file_tickmesh_v1_actor_proto_depIdxs = []int32{
 	31, // 24: tickmesh.v1.Create.spec:type_name -> tickmesh.v1.Spec
 	32, // 25: tickmesh.v1.Create.players:type_name -> tickmesh.v1.Roster
 	11, // 26: tickmesh.v1.Check.create:type_name -> tickmesh.v1.Create
-	0,  // 27: tickmesh.v1.Offer.reason:type_name -> tickmesh.v1.Offer.Reason
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	34, // 27: tickmesh.v1.Spans.draw:type_name -> tickmesh.v1.DrawRequest
+	0,  // 28: tickmesh.v1.Offer.reason:type_name -> tickmesh.v1.Offer.Reason
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_actor_proto_init() }
@@ -1974,6 +1995,7 @@ func file_tickmesh_v1_actor_proto_init() {
 	if File_tickmesh_v1_actor_proto != nil {
 		return
 	}
+	file_tickmesh_v1_frame_proto_init()
 	file_tickmesh_v1_journal_proto_init()
 	file_tickmesh_v1_listing_proto_init()
 	file_tickmesh_v1_match_proto_init()

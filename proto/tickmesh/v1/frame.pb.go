@@ -67,7 +67,9 @@ type Frame struct {
 	// Between nodes: the zone takes a Watch.
 	Watchable bool `protobuf:"varint,70,opt,name=watchable,proto3" json:"watchable,omitempty"`
 	// In the main zone of many: the number of the last final key event.
-	LastEvent     uint64 `protobuf:"varint,60,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
+	LastEvent uint64 `protobuf:"varint,60,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
+	// Traced actions of earlier frames.
+	Draws         []*DrawRequest `protobuf:"bytes,80,rep,name=draws,proto3" json:"draws,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -270,6 +272,117 @@ func (x *Frame) GetLastEvent() uint64 {
 	return 0
 }
 
+func (x *Frame) GetDraws() []*DrawRequest {
+	if x != nil {
+		return x.Draws
+	}
+	return nil
+}
+
+// DrawRequest asks a player's gateway to add to a trace when that player drew another's action.
+type DrawRequest struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Traceparent string                 `protobuf:"bytes,1,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// Who acted, and who is asked.
+	Sender uint32 `protobuf:"varint,2,opt,name=sender,proto3" json:"sender,omitempty"`
+	Viewer uint32 `protobuf:"varint,3,opt,name=viewer,proto3" json:"viewer,omitempty"`
+	// The action was executed in `tick`, and first included by the frame that showed `shown`.
+	Epoch uint32 `protobuf:"varint,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Tick  uint32 `protobuf:"varint,5,opt,name=tick,proto3" json:"tick,omitempty"`
+	Shown uint32 `protobuf:"varint,6,opt,name=shown,proto3" json:"shown,omitempty"`
+	// When it was issued, in microseconds: in match time, and as Unix time on the trace's clock.
+	Issued        int64 `protobuf:"zigzag64,7,opt,name=issued,proto3" json:"issued,omitempty"`
+	IssuedUnix    int64 `protobuf:"varint,8,opt,name=issued_unix,json=issuedUnix,proto3" json:"issued_unix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrawRequest) Reset() {
+	*x = DrawRequest{}
+	mi := &file_tickmesh_v1_frame_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrawRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrawRequest) ProtoMessage() {}
+
+func (x *DrawRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_frame_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrawRequest.ProtoReflect.Descriptor instead.
+func (*DrawRequest) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_frame_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *DrawRequest) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
+}
+
+func (x *DrawRequest) GetSender() uint32 {
+	if x != nil {
+		return x.Sender
+	}
+	return 0
+}
+
+func (x *DrawRequest) GetViewer() uint32 {
+	if x != nil {
+		return x.Viewer
+	}
+	return 0
+}
+
+func (x *DrawRequest) GetEpoch() uint32 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *DrawRequest) GetTick() uint32 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+func (x *DrawRequest) GetShown() uint32 {
+	if x != nil {
+		return x.Shown
+	}
+	return 0
+}
+
+func (x *DrawRequest) GetIssued() int64 {
+	if x != nil {
+		return x.Issued
+	}
+	return 0
+}
+
+func (x *DrawRequest) GetIssuedUnix() int64 {
+	if x != nil {
+		return x.IssuedUnix
+	}
+	return 0
+}
+
 // Confirmed is for the seats whose inputs are known up to one tick, and guessed after it. They get the
 // entities of that tick, with only their movement brought up to date.
 type Confirmed struct {
@@ -288,14 +401,16 @@ type Confirmed struct {
 	// The frame had no room for the fields above, so these seats get no entities with it.
 	Omitted bool `protobuf:"varint,6,opt,name=omitted,proto3" json:"omitted,omitempty"`
 	// The globals have changed since, and those of that tick are in `changed`.
-	Globals       bool `protobuf:"varint,7,opt,name=globals,proto3" json:"globals,omitempty"`
+	Globals bool `protobuf:"varint,7,opt,name=globals,proto3" json:"globals,omitempty"`
+	// How many ticks that one is before `shown`.
+	Guessed       uint32 `protobuf:"varint,20,opt,name=guessed,proto3" json:"guessed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Confirmed) Reset() {
 	*x = Confirmed{}
-	mi := &file_tickmesh_v1_frame_proto_msgTypes[1]
+	mi := &file_tickmesh_v1_frame_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -307,7 +422,7 @@ func (x *Confirmed) String() string {
 func (*Confirmed) ProtoMessage() {}
 
 func (x *Confirmed) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_frame_proto_msgTypes[1]
+	mi := &file_tickmesh_v1_frame_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -320,7 +435,7 @@ func (x *Confirmed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirmed.ProtoReflect.Descriptor instead.
 func (*Confirmed) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_frame_proto_rawDescGZIP(), []int{1}
+	return file_tickmesh_v1_frame_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Confirmed) GetSeats() []uint32 {
@@ -372,6 +487,13 @@ func (x *Confirmed) GetGlobals() bool {
 	return false
 }
 
+func (x *Confirmed) GetGuessed() uint32 {
+	if x != nil {
+		return x.Guessed
+	}
+	return 0
+}
+
 // PlayerEvent is a cosmetic event, with the seats that are to get it now.
 type PlayerEvent struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -383,7 +505,7 @@ type PlayerEvent struct {
 
 func (x *PlayerEvent) Reset() {
 	*x = PlayerEvent{}
-	mi := &file_tickmesh_v1_frame_proto_msgTypes[2]
+	mi := &file_tickmesh_v1_frame_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -395,7 +517,7 @@ func (x *PlayerEvent) String() string {
 func (*PlayerEvent) ProtoMessage() {}
 
 func (x *PlayerEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_frame_proto_msgTypes[2]
+	mi := &file_tickmesh_v1_frame_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -408,7 +530,7 @@ func (x *PlayerEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlayerEvent.ProtoReflect.Descriptor instead.
 func (*PlayerEvent) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_frame_proto_rawDescGZIP(), []int{2}
+	return file_tickmesh_v1_frame_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PlayerEvent) GetEvent() *Event {
@@ -429,7 +551,7 @@ var File_tickmesh_v1_frame_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_frame_proto_rawDesc = "" +
 	"\n" +
-	"\x17tickmesh/v1/frame.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\xed\x05\n" +
+	"\x17tickmesh/v1/frame.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\x9d\x06\n" +
 	"\x05Frame\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x10\n" +
@@ -456,7 +578,18 @@ const file_tickmesh_v1_frame_proto_rawDesc = "" +
 	"\rplayer_events\x18\x15 \x03(\v2\x18.tickmesh.v1.PlayerEventR\fplayerEvents\x12\x1c\n" +
 	"\twatchable\x18F \x01(\bR\twatchable\x12\x1d\n" +
 	"\n" +
-	"last_event\x18< \x01(\x04R\tlastEvent\"\xb9\x01\n" +
+	"last_event\x18< \x01(\x04R\tlastEvent\x12.\n" +
+	"\x05draws\x18P \x03(\v2\x18.tickmesh.v1.DrawRequestR\x05draws\"\xd8\x01\n" +
+	"\vDrawRequest\x12 \n" +
+	"\vtraceparent\x18\x01 \x01(\tR\vtraceparent\x12\x16\n" +
+	"\x06sender\x18\x02 \x01(\rR\x06sender\x12\x16\n" +
+	"\x06viewer\x18\x03 \x01(\rR\x06viewer\x12\x14\n" +
+	"\x05epoch\x18\x04 \x01(\rR\x05epoch\x12\x12\n" +
+	"\x04tick\x18\x05 \x01(\rR\x04tick\x12\x14\n" +
+	"\x05shown\x18\x06 \x01(\rR\x05shown\x12\x16\n" +
+	"\x06issued\x18\a \x01(\x12R\x06issued\x12\x1f\n" +
+	"\vissued_unix\x18\b \x01(\x03R\n" +
+	"issuedUnix\"\xd3\x01\n" +
 	"\tConfirmed\x12\x14\n" +
 	"\x05seats\x18\x01 \x03(\rR\x05seats\x12\x18\n" +
 	"\acentres\x18\x02 \x03(\x11R\acentres\x12\x18\n" +
@@ -464,7 +597,8 @@ const file_tickmesh_v1_frame_proto_rawDesc = "" +
 	"\x05added\x18\x04 \x03(\rR\x05added\x12\x18\n" +
 	"\aavatars\x18\x05 \x01(\fR\aavatars\x12\x18\n" +
 	"\aomitted\x18\x06 \x01(\bR\aomitted\x12\x18\n" +
-	"\aglobals\x18\a \x01(\bR\aglobals\"M\n" +
+	"\aglobals\x18\a \x01(\bR\aglobals\x12\x18\n" +
+	"\aguessed\x18\x14 \x01(\rR\aguessed\"M\n" +
 	"\vPlayerEvent\x12(\n" +
 	"\x05event\x18\x01 \x01(\v2\x12.tickmesh.v1.EventR\x05event\x12\x14\n" +
 	"\x05seats\x18\x02 \x03(\rR\x05seatsB;Z9github.com/tickmesh/tickmesh/proto/tickmesh/v1;tickmeshv1b\x06proto3"
@@ -481,27 +615,29 @@ func file_tickmesh_v1_frame_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_frame_proto_rawDescData
 }
 
-var file_tickmesh_v1_frame_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_tickmesh_v1_frame_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_tickmesh_v1_frame_proto_goTypes = []any{
 	(*Frame)(nil),       // 0: tickmesh.v1.Frame
-	(*Confirmed)(nil),   // 1: tickmesh.v1.Confirmed
-	(*PlayerEvent)(nil), // 2: tickmesh.v1.PlayerEvent
-	(*Event)(nil),       // 3: tickmesh.v1.Event
-	(*Status)(nil),      // 4: tickmesh.v1.Status
-	(*Removal)(nil),     // 5: tickmesh.v1.Removal
+	(*DrawRequest)(nil), // 1: tickmesh.v1.DrawRequest
+	(*Confirmed)(nil),   // 2: tickmesh.v1.Confirmed
+	(*PlayerEvent)(nil), // 3: tickmesh.v1.PlayerEvent
+	(*Event)(nil),       // 4: tickmesh.v1.Event
+	(*Status)(nil),      // 5: tickmesh.v1.Status
+	(*Removal)(nil),     // 6: tickmesh.v1.Removal
 }
 var file_tickmesh_v1_frame_proto_depIdxs = []int32{
-	3, // 0: tickmesh.v1.Frame.events:type_name -> tickmesh.v1.Event
-	4, // 1: tickmesh.v1.Frame.status:type_name -> tickmesh.v1.Status
-	5, // 2: tickmesh.v1.Frame.removals:type_name -> tickmesh.v1.Removal
-	1, // 3: tickmesh.v1.Frame.confirmed:type_name -> tickmesh.v1.Confirmed
-	2, // 4: tickmesh.v1.Frame.player_events:type_name -> tickmesh.v1.PlayerEvent
-	3, // 5: tickmesh.v1.PlayerEvent.event:type_name -> tickmesh.v1.Event
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	4, // 0: tickmesh.v1.Frame.events:type_name -> tickmesh.v1.Event
+	5, // 1: tickmesh.v1.Frame.status:type_name -> tickmesh.v1.Status
+	6, // 2: tickmesh.v1.Frame.removals:type_name -> tickmesh.v1.Removal
+	2, // 3: tickmesh.v1.Frame.confirmed:type_name -> tickmesh.v1.Confirmed
+	3, // 4: tickmesh.v1.Frame.player_events:type_name -> tickmesh.v1.PlayerEvent
+	1, // 5: tickmesh.v1.Frame.draws:type_name -> tickmesh.v1.DrawRequest
+	4, // 6: tickmesh.v1.PlayerEvent.event:type_name -> tickmesh.v1.Event
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_frame_proto_init() }
@@ -516,7 +652,7 @@ func file_tickmesh_v1_frame_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_frame_proto_rawDesc), len(file_tickmesh_v1_frame_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -411,7 +411,13 @@ type Ping struct {
 	Took []uint32 `protobuf:"varint,7,rep,packed,name=took,proto3" json:"took,omitempty"`
 	Ages []uint32 `protobuf:"varint,8,rep,packed,name=ages,proto3" json:"ages,omitempty"`
 	// The gateway's clock, as the client reckons it.
-	Now           int64 `protobuf:"varint,9,opt,name=now,proto3" json:"now,omitempty"`
+	Now int64 `protobuf:"varint,9,opt,name=now,proto3" json:"now,omitempty"`
+	// For the traces of the others' actions. For each tick since the last Ping, up to `late_tick`: how many
+	// milliseconds after its end the client had it or a later one to draw. They are not repeated.
+	Late     []uint32 `protobuf:"varint,10,rep,packed,name=late,proto3" json:"late,omitempty"`
+	LateTick uint32   `protobuf:"varint,11,opt,name=late_tick,json=lateTick,proto3" json:"late_tick,omitempty"`
+	// How far behind match time the client draws the others. Zero if it does not interpolate.
+	ViewDelay     uint32 `protobuf:"varint,12,opt,name=view_delay,json=viewDelay,proto3" json:"view_delay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -505,6 +511,27 @@ func (x *Ping) GetAges() []uint32 {
 func (x *Ping) GetNow() int64 {
 	if x != nil {
 		return x.Now
+	}
+	return 0
+}
+
+func (x *Ping) GetLate() []uint32 {
+	if x != nil {
+		return x.Late
+	}
+	return nil
+}
+
+func (x *Ping) GetLateTick() uint32 {
+	if x != nil {
+		return x.LateTick
+	}
+	return 0
+}
+
+func (x *Ping) GetViewDelay() uint32 {
+	if x != nil {
+		return x.ViewDelay
 	}
 	return 0
 }
@@ -650,7 +677,9 @@ type Down struct {
 	// For the mesh, in a payload of its own.
 	Mesh []byte `protobuf:"bytes,7,opt,name=mesh,proto3" json:"mesh,omitempty"`
 	// With entities, in a mesh: the player's avatar is secret, so its position must not go to team-mates.
-	Secret        bool `protobuf:"varint,8,opt,name=secret,proto3" json:"secret,omitempty"`
+	Secret bool `protobuf:"varint,8,opt,name=secret,proto3" json:"secret,omitempty"`
+	// With entities, in timewarp and trailing: all but their movement is one tick older than they are, and this many more.
+	Guessed       uint32 `protobuf:"varint,20,opt,name=guessed,proto3" json:"guessed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -739,6 +768,13 @@ func (x *Down) GetSecret() bool {
 		return x.Secret
 	}
 	return false
+}
+
+func (x *Down) GetGuessed() uint32 {
+	if x != nil {
+		return x.Guessed
+	}
+	return 0
 }
 
 type Pong struct {
@@ -1865,7 +1901,7 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\vGameVersion\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12)\n" +
-	"\x10follows_upgrades\x18\x03 \x01(\bR\x0ffollowsUpgrades\"\xd4\x01\n" +
+	"\x10follows_upgrades\x18\x03 \x01(\bR\x0ffollowsUpgrades\"\xa4\x02\n" +
 	"\x04Ping\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x10\n" +
 	"\x03rtt\x18\x02 \x01(\rR\x03rtt\x12 \n" +
@@ -1875,7 +1911,12 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x04seqs\x18\x06 \x03(\rR\x04seqs\x12\x12\n" +
 	"\x04took\x18\a \x03(\rR\x04took\x12\x12\n" +
 	"\x04ages\x18\b \x03(\rR\x04ages\x12\x10\n" +
-	"\x03now\x18\t \x01(\x03R\x03now\"P\n" +
+	"\x03now\x18\t \x01(\x03R\x03now\x12\x12\n" +
+	"\x04late\x18\n" +
+	" \x03(\rR\x04late\x12\x1b\n" +
+	"\tlate_tick\x18\v \x01(\rR\blateTick\x12\x1d\n" +
+	"\n" +
+	"view_delay\x18\f \x01(\rR\tviewDelay\"P\n" +
 	"\x06Desync\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\rR\x04tick\x12\x1a\n" +
 	"\bwelcomes\x18\x02 \x01(\rR\bwelcomes\x12\x16\n" +
@@ -1883,7 +1924,7 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\vModuleChunk\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\fR\x04hash\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x12\n" +
-	"\x04last\x18\x03 \x01(\bR\x04last\"\xd7\x01\n" +
+	"\x04last\x18\x03 \x01(\bR\x04last\"\xf1\x01\n" +
 	"\x04Down\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x04R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x1a\n" +
@@ -1892,7 +1933,8 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\aapplied\x18\x05 \x01(\rR\aapplied\x12\x1a\n" +
 	"\bwelcomes\x18\x06 \x01(\rR\bwelcomes\x12\x12\n" +
 	"\x04mesh\x18\a \x01(\fR\x04mesh\x12\x16\n" +
-	"\x06secret\x18\b \x01(\bR\x06secret\"\x88\x01\n" +
+	"\x06secret\x18\b \x01(\bR\x06secret\x12\x18\n" +
+	"\aguessed\x18\x14 \x01(\rR\aguessed\"\x88\x01\n" +
 	"\x04Pong\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x18\n" +
 	"\aarrived\x18\x02 \x01(\x03R\aarrived\x12\x12\n" +

@@ -417,7 +417,7 @@ typedef struct TmDrawn {
   struct TmPoint pos;
   // In radians, from -pi to pi.
   double angle;
-  // The entity at the last tick before the moment that is drawn.
+  // The entity at a tick next to the moment that is drawn.
   struct TmEntity state;
 } TmDrawn;
 

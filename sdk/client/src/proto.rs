@@ -292,6 +292,12 @@ pub struct Ping {
     pub ages: ::prost::alloc::vec::Vec<u32>,
     #[prost(int64, tag = "9")]
     pub now: i64,
+    #[prost(uint32, repeated, tag = "10")]
+    pub late: ::prost::alloc::vec::Vec<u32>,
+    #[prost(uint32, tag = "11")]
+    pub late_tick: u32,
+    #[prost(uint32, tag = "12")]
+    pub view_delay: u32,
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Desync {
@@ -329,6 +335,8 @@ pub struct Down {
     pub mesh: ::prost::alloc::vec::Vec<u8>,
     #[prost(bool, tag = "8")]
     pub secret: bool,
+    #[prost(uint32, tag = "20")]
+    pub guessed: u32,
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Pong {

@@ -5,8 +5,8 @@ import type { Schema } from "../codec.js";
 export const Up: Schema = {
   received: ["uint64"],
   runs: ["uint32", "*"],
-  epoch: ["uint32"],
-  first: ["uint32"],
+  epoch: [],
+  first: [],
   actions: ["bytes"],
   through: ["int64"],
   entitiesAck: ["uint64"],
@@ -14,7 +14,7 @@ export const Up: Schema = {
   hello: [() => Hello],
   desync: [() => Desync],
   leave: ["bool"],
-  visit: ["uint32"],
+  visit: [],
   mesh: ["bytes"],
   fetch: ["bytes"],
 };
@@ -24,15 +24,16 @@ export const Down: Schema = {
   data: ["bytes"],
   entities: ["bytes"],
   pong: [() => Pong],
-  applied: ["uint32"],
-  welcomes: ["uint32"],
+  applied: [],
+  welcomes: [],
   mesh: ["bytes"],
   secret: ["bool"],
+  guessed: ["uint32", "", 20],
 };
 
 export const Update: Schema = {
   skipped: ["sint32"],
-  unsealed: ["uint32"],
+  unsealed: [],
   hash: ["fixed32", "?"],
   unfinal: ["uint32", "?"],
   entries: ["bytes"],
@@ -43,26 +44,29 @@ export const Update: Schema = {
 };
 
 export const Ping: Schema = {
-  id: ["uint32"],
-  rtt: ["uint32"],
-  uncertainty: ["uint32"],
+  id: [],
+  rtt: [],
+  uncertainty: [],
   synchronized: ["bool"],
-  spares: ["uint32"],
+  spares: [],
   seqs: ["uint32", "*"],
   took: ["uint32", "*"],
   ages: ["uint32", "*"],
   now: ["int64"],
+  late: ["uint32", "*"],
+  lateTick: [],
+  viewDelay: [],
 };
 
 export const Hello: Schema = {
-  version: ["uint32"],
+  version: [],
   session: ["fixed64"],
   resumed: ["bool"],
   lastEvent: ["uint64"],
   games: [() => GameVersion, "*"],
   zone: ["string"],
-  visit: ["uint32"],
-  historyFrom: ["uint32"],
+  visit: [],
+  historyFrom: [],
   extras: ["bool", "", 12],
   setupHash: ["fixed64"],
   heard: ["uint64", "*", 60],
@@ -71,25 +75,25 @@ export const Hello: Schema = {
 };
 
 export const Desync: Schema = {
-  tick: ["uint32"],
-  welcomes: ["uint32"],
+  tick: [],
+  welcomes: [],
   reload: ["bool"],
 };
 
 export const Pong: Schema = {
-  id: ["uint32"],
+  id: [],
   arrived: ["int64"],
-  held: ["uint32"],
-  epoch: ["uint32"],
+  held: [],
+  epoch: [],
   origin: ["sint64"],
-  visit: ["uint32"],
+  visit: [],
 };
 
 export const Event: Schema = {
   seq: ["uint64"],
-  tick: ["uint32"],
+  tick: [],
   kind: ["string"],
-  seat: ["uint32"],
+  seat: [],
   player: ["string"],
   data: ["bytes"],
   reason: ["string"],
@@ -129,18 +133,18 @@ export const Audience: Schema = {
 };
 
 export const Pace: Schema = {
-  from: ["uint32"],
-  delay: ["uint32"],
-  before: ["uint32"],
+  from: [],
+  delay: [],
+  before: [],
 };
 
 export const Welcome: Schema = {
   spec: [() => Spec],
-  epoch: ["uint32"],
+  epoch: [],
   frame: ["uint64"],
-  shown: ["uint32"],
-  sealed: ["uint32"],
-  final: ["uint32"],
+  shown: [],
+  sealed: [],
+  final: [],
   snapshot: ["bytes"],
   entries: ["bytes"],
   events: [() => Event, "*"],
@@ -148,17 +152,17 @@ export const Welcome: Schema = {
   status: [() => Status],
   origin: ["sint64"],
   node: ["string"],
-  seat: ["uint32"],
-  ticket: ["uint32"],
-  sealedActions: ["uint32"],
+  seat: [],
+  ticket: [],
+  sealedActions: [],
   drops: [() => DropRun, "*"],
-  acceptedActions: ["uint32"],
+  acceptedActions: [],
   accounted: ["bool"],
   reckoning: [() => Reckoning],
   player: ["string"],
   team: ["string"],
-  visitor: ["uint32"],
-  visit: ["uint32"],
+  visitor: [],
+  visit: [],
   history: [() => History],
   setup: [() => PublicSetup, "", 30],
 };
@@ -202,30 +206,30 @@ export const Spec: Schema = {
   turns: ["bool"],
   maxRewind: ["int64"],
   stateReplication: ["bool"],
-  budget: ["uint32"],
+  budget: [],
   mesh: ["bool", "", 22],
   zone: ["string"],
   zones: [() => Zone, "*"],
-  seats: ["uint32"],
+  seats: [],
   public: ["bool"],
   clientHash: ["bytes", "", 71],
 };
 
 export const DropRun: Schema = {
-  first: ["uint32"],
-  count: ["uint32"],
-  reason: ["uint32"],
+  first: [],
+  count: [],
+  reason: [],
 };
 
 export const Reckoning: Schema = {
   threshold: ["sint32"],
-  turn: ["uint32"],
+  turn: [],
   horizon: ["int64", "", 4],
   near: ["sint32"],
 };
 
 export const History: Schema = {
-  from: ["uint32"],
+  from: [],
   entries: ["bytes"],
 };
 
@@ -247,23 +251,23 @@ export const Zone: Schema = {
 };
 
 export const MeshUp: Schema = {
-  version: ["uint32"],
+  version: [],
   seek: [() => Seek],
   signal: [() => Signal],
 };
 
 export const MeshDown: Schema = {
-  version: ["uint32"],
-  visit: ["uint32"],
+  version: [],
+  visit: [],
   mates: [() => Mate, "*"],
   stun: ["string", "*"],
   signal: [() => Signal],
 };
 
 export const Direct: Schema = {
-  version: ["uint32"],
-  at: ["uint32"],
-  visit: ["uint32"],
+  version: [],
+  at: [],
+  visit: [],
   position: [() => Position, "", 5],
   inputs: [() => Inputs],
 };
@@ -274,41 +278,41 @@ export const Seek: Schema = {
 };
 
 export const Signal: Schema = {
-  to: ["uint32"],
-  call: ["uint32"],
+  to: [],
+  call: [],
   offer: [() => Endpoint],
   answer: [() => Endpoint],
 };
 
 export const Mate: Schema = {
-  visitor: ["uint32"],
-  visit: ["uint32"],
-  seat: ["uint32"],
+  visitor: [],
+  visit: [],
+  seat: [],
   player: ["string"],
   zone: ["string"],
   here: ["bool"],
-  rank: ["uint32"],
+  rank: [],
 };
 
 export const Position: Schema = {
-  entity: ["uint32"],
-  teleports: ["uint32"],
+  entity: [],
+  teleports: [],
   x: ["sint32"],
   y: ["sint32"],
   z: ["sint32"],
   vx: ["sint32"],
   vy: ["sint32"],
   vz: ["sint32"],
-  angle: ["uint32"],
+  angle: [],
 };
 
 export const Inputs: Schema = {
-  epoch: ["uint32"],
-  sealed: ["uint32"],
-  after: ["uint32"],
-  base: ["uint32"],
+  epoch: [],
+  sealed: [],
+  after: [],
+  base: [],
   entries: ["bytes"],
-  consent: ["uint32"],
+  consent: [],
 };
 
 export const Endpoint: Schema = {
@@ -320,6 +324,6 @@ export const Endpoint: Schema = {
 
 export const Candidate: Schema = {
   host: ["string"],
-  port: ["uint32"],
+  port: [],
   reflexive: ["bool"],
 };

@@ -16,7 +16,7 @@ const INTERFACE: [&str; 6] =
     ["src/game.rs", "src/error.rs", "src/event.rs", "src/render/pose.rs", "src/client/info.rs", "src/ffi/mod.rs"];
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let root = Path::new(&std::env::var("CARGO_MANIFEST_DIR")?).join("..");
     let mut descriptors = Vec::new();
     std::io::stdin().read_to_end(&mut descriptors)?;
     let files = for_clients(FileDescriptorSet::decode(&descriptors[..])?).file;

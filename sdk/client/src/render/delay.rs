@@ -10,6 +10,10 @@ pub const MAX_JITTER: Nanos = 200 * MS;
 pub const MAX_SLEW: Nanos = 500 * MS;
 /// The picture runs at most a tenth fast or slow.
 const SLEW_RATE: Nanos = 10;
+/// What 150 ms leave for the delay, after an uplink of 30 ms, a tick of 40 and some jitter and loss.
+const DELAY_BUDGET: Nanos = 60 * MS;
+/// Under state replication and in bucket, the delay is cut toward the budget by at most this, or half a tick.
+pub const MAX_CUT: Nanos = 10 * MS;
 
 /// The latest of a series of durations.
 #[derive(Default)]
@@ -37,7 +41,7 @@ impl Recent {
 }
 
 /// It aims for the moment by which 95% of tables have arrived, plus a tick, so that there is nearly always a next one
-/// to move toward.
+/// to move toward. Where that is over the budget it is shorter, and the end of each wait is extrapolated.
 #[derive(Default)]
 pub struct Delay {
     pub current: Nanos,
@@ -47,10 +51,11 @@ pub struct Delay {
 }
 
 impl Delay {
-    pub fn observe(&mut self, late: Nanos, tick: Nanos, now: Nanos) {
+    pub fn observe(&mut self, late: Nanos, tick: Nanos, cut: Nanos, now: Nanos) {
         self.late.add(late);
         // The cap goes by the newest table, so that the backlog after an outage is forgotten at once.
         self.target = self.late.percentile(95).min(late + MAX_JITTER) + tick;
+        self.target -= (self.target - DELAY_BUDGET).clamp(0, cut);
         if self.late.count == 1 {
             (self.current, self.moved_at) = (self.target, now);
         }

@@ -11,7 +11,7 @@ pub mod predict;
 use std::mem::take;
 use std::sync::Arc;
 
-use self::delay::{Delay, MAX_JITTER, MAX_SLEW};
+use self::delay::{Delay, MAX_CUT, MAX_JITTER, MAX_SLEW};
 use self::pose::{Drawn, Point, same, wrap};
 use self::predict::{Move, Prediction};
 use crate::game::{Controls, Entity, Extras, Object, Seat, Tick, find};
@@ -32,6 +32,14 @@ fn position(list: &[Shown], e: &Entity) -> Option<usize> {
     list.binary_search_by_key(&e.id, |shown| shown.drawn.state.id).ok().filter(|i| same(&list[*i].drawn.state, e))
 }
 
+/// Drops what comes before an entity from a table, and returns it if it is the same thing there.
+fn seek<'a>(table: &mut &'a [Object], e: &Entity) -> Option<&'a Entity> {
+    while table.first().is_some_and(|object| object.entity.id < e.id) {
+        *table = &table[1..];
+    }
+    table.first().map(|object| &object.entity).filter(|found| same(e, found))
+}
+
 /// How often news has moved something on the screen by a unit of length or more.
 #[derive(Clone, Copy, Default)]
 pub struct Corrections {
@@ -44,6 +52,10 @@ pub struct Scene {
     pub corrections: Corrections,
     pub delay: Delay,
     tick: Nanos,
+    /// How much of its buffer it may give up.
+    cut: Nanos,
+    /// How much older than a table all but its movement is, as in timewarp. That is drawn so much sooner.
+    ahead: Nanos,
     seat: Seat,
     /// In ticks.
     horizon: f64,
@@ -68,11 +80,17 @@ impl Scene {
         Self { tick, seat, horizon, own: Prediction::new(steered), ..Self::default() }
     }
 
+    /// `waits` says that an action waits for a tick after its own, which leaves less time for the buffer.
+    pub fn timed(self, waits: bool, is_guessed: bool) -> Self {
+        let cut = if waits { (self.tick / 2).min(MAX_CUT) } else { 0 };
+        Self { cut, ahead: if is_guessed { self.tick } else { 0 }, ..self }
+    }
+
     /// Forgets the match so far, for when its ticks start again from an earlier point.
     pub fn reset(&mut self) {
-        let Self { corrections, tick, seat, horizon, lead, .. } = *self;
+        let Self { corrections, tick, cut, ahead, seat, horizon, lead, .. } = *self;
         let own = Prediction::new(self.own.steered);
-        *self = Self { corrections, tick, seat, horizon, lead, own, ..Self::default() };
+        *self = Self { corrections, tick, cut, ahead, seat, horizon, lead, own, ..Self::default() };
     }
 
     /// Tables may come in any order, and one for a tick that is already there replaces it.
@@ -82,7 +100,7 @@ impl Scene {
             Err(0) if !self.tables.is_empty() => return, // from before anything that can still be drawn
             Err(i) => {
                 self.tables.insert(i, (tick, Vec::new()));
-                self.delay.observe(arrived - self.time(tick), self.tick, arrived);
+                self.delay.observe(arrived - self.time(tick), self.tick, self.cut, arrived);
                 self.advance(arrived);
                 i
             }
@@ -133,7 +151,7 @@ impl Scene {
         if let Some(first) = self.own.track.first().filter(|_| e.is_avatar_of(self.seat)) {
             return self.own.before(self.ticks(self.drawn_at + self.lead)).unwrap_or(first).avatar.extras.clone();
         }
-        find(&self.tables.get(self.table_at(self.drawn_picture))?.1, e.id)?.extras.clone()
+        find(&self.tables.get(self.table_at(self.drawn_picture.saturating_add(self.ahead)))?.1, e.id)?.extras.clone()
     }
 
     /// How many ticks the picture of the others is older than the tick in which a command of this moment will run.
@@ -168,15 +186,20 @@ impl Scene {
     fn sample(&mut self, picture: Nanos, now: Nanos, out: &mut Vec<Drawn>, step: Move) {
         out.clear();
         let own = self.own.draw(self.ticks(now + self.lead), self.tick, self.horizon, step);
-        let i = self.table_at(picture);
+        let i = self.table_at(picture.saturating_add(self.ahead));
         if let Some((tick, table)) = self.tables.get(i) {
-            let ticks = self.ticks(picture.saturating_sub(self.time(*tick)));
-            let (span, next) = self.tables.get(i + 1).map_or((0, &[][..]), |(later, table)| (later - tick, table));
-            let mut next = next.iter().map(|object| &object.entity).peekable();
+            let ticks = self.ticks(picture.saturating_sub(self.time(*tick)).max(if i > 0 { -self.ahead } else { 0 }));
+            let other = self.tables.get(if ticks < 0.0 { i - 1 } else { i + 1 });
+            let (span, mut next) = other.map_or((0.0, &[][..]), |(t, table)| (f64::from(*t) - f64::from(*tick), table));
+            let past = |back: usize| if other.is_none() && i >= 2 { &self.tables[i - back].1[..] } else { &[][..] };
+            let (mut before, mut earlier) = (past(1), past(2));
             for e in table.iter().map(|object| &object.entity) {
                 if own.is_none_or(|own| e.id != own.state.id && !e.is_avatar_of(self.seat)) {
-                    while next.next_if(|next| next.id < e.id).is_some() {}
-                    out.push(Drawn::after(e, ticks, next.peek().map(|next| (*next, span.into())), self.horizon));
+                    let mut drawn = Drawn::after(e, ticks, seek(&mut next, e).map(|next| (next, span)), self.horizon);
+                    if let Some((p, q)) = seek(&mut before, e).zip(seek(&mut earlier, e)) {
+                        drawn.carry_on(p, q, ticks.min(self.ticks(self.cut)));
+                    }
+                    out.push(drawn);
                 }
             }
         }

@@ -41,7 +41,7 @@ pub struct Drawn {
     pub pos: Point,
     /// In radians, from -pi to pi.
     pub angle: f64,
-    /// The entity at the last tick before the moment that is drawn.
+    /// The entity at a tick next to the moment that is drawn.
     pub state: Entity,
 }
 
@@ -50,23 +50,42 @@ impl Drawn {
         Self { pos: e.pos.into(), angle: wrap(f64::from(e.angle) * RADIANS), state: *e }
     }
 
-    /// Places an entity some ticks later: on its way to where it is `span` ticks later, or by dead reckoning up to
-    /// the horizon if that is not known or is a jump.
+    /// Places an entity some ticks later or earlier: on its way to where it is `span` ticks from now, or by dead
+    /// reckoning up to the horizon if that is not known or is a jump.
     pub(crate) fn after(e: &Entity, ticks: f64, next: Option<(&Entity, f64)>, horizon: f64) -> Self {
         let mut drawn = Self::still(e);
-        if ticks <= 0.0 {
+        if ticks == 0.0 {
             return drawn;
         }
         if let Some((next, span)) = next.filter(|(next, _)| same(e, next)) {
             drawn.pos = drawn.pos.plus(Point::from(next.pos).plus(drawn.pos, -1.0), ticks / span);
-            let turn = next.angle.wrapping_sub(e.angle) as i16;
-            drawn.angle = wrap(drawn.angle + f64::from(turn) * RADIANS * ticks / span);
+            drawn.angle = wrap(drawn.angle + turn(e, next) * RADIANS * ticks / span);
         } else {
             let t = ticks.min(horizon);
             drawn.pos = drawn.pos.plus(e.vel.into(), t).plus(e.acc.into(), t * (t + 1.0) / 2.0);
         }
         drawn
     }
+
+    /// Extrapolates what dead reckoning cannot, from the two tables before: the angle, and the position of an entity
+    /// that has no velocity.
+    pub(crate) fn carry_on(&mut self, before: &Entity, earlier: &Entity, ticks: f64) {
+        self.angle = wrap(self.angle + steady(turn(before, &self.state), turn(earlier, before)) * RADIANS * ticks);
+        if self.state.vel == Vector::default() {
+            let p = Point::from(before.pos);
+            let (v, w) = (Point::from(self.state.pos).plus(p, -1.0), p.plus(earlier.pos.into(), -1.0));
+            self.pos = self.pos.plus(Point { x: steady(v.x, w.x), y: steady(v.y, w.y), z: steady(v.z, w.z) }, ticks);
+        }
+    }
+}
+
+fn turn(from: &Entity, to: &Entity) -> f64 {
+    f64::from(to.angle.wrapping_sub(from.angle) as i16)
+}
+
+/// The shorter of two steps in one direction, and otherwise zero. So a single step is not overshot.
+fn steady(a: f64, b: f64) -> f64 {
+    0f64.clamp(a.min(b), a.max(b))
 }
 
 pub fn wrap(angle: f64) -> f64 {

@@ -106,7 +106,7 @@ impl Prediction {
         let i = self.index(at).unwrap_or(0);
         let from = self.track.get(i)?;
         let next = self.track.get(i + 1).map(|next| (&next.avatar.entity, f64::from(next.tick - from.tick)));
-        let ticks = if next.is_none() && self.steered { 0.0 } else { at - f64::from(from.tick) };
+        let ticks = if next.is_none() && self.steered { 0.0 } else { (at - f64::from(from.tick)).max(0.0) };
         Some(Drawn::after(&from.avatar.entity, ticks, next, horizon))
     }
 }

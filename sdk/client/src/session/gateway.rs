@@ -17,6 +17,8 @@ use crate::replicate::Receiver;
 use crate::stream::Stream;
 use crate::time::{MICROSECOND, MS, Nanos, SECOND, from_micros, span};
 
+/// How many ticks' arrival one ping reports.
+const MAX_LATE: u32 = 64;
 const PROTOCOL_VERSION: u32 = 1;
 /// A new connection pings with every packet for a while, to set its clock quickly, and then now and then.
 const PING_FAST_FOR: Nanos = 3 * SECOND;
@@ -56,6 +58,9 @@ pub struct Conn {
     answered: bool,
     closed: bool,
     ping_at: Nanos,
+    /// In milliseconds, for the ticks since the last ping.
+    late: Vec<u32>,
+    late_tick: u32,
     ping_id: u32,
     pong_id: u32,
     /// When each was sent, by id.
@@ -229,6 +234,7 @@ impl Session {
 
     fn ping(&mut self, now: Nanos, id: ConnId) -> proto::Ping {
         let (is_active, has_game) = (self.active == Some(id), self.modules.awaited.is_none());
+        let view_delay = self.view.scene.as_ref().map_or(0, |scene| span(scene.delay.current));
         let (spares, mut reports) = (self.spares.len() as u32, take(&mut self.actions.reports));
         let conn = self.conn_mut(id);
         conn.ping_id += 1;
@@ -242,6 +248,7 @@ impl Session {
             ..Default::default()
         };
         if is_active && conn.clock.is_ready() {
+            (ping.late, ping.late_tick, ping.view_delay) = (take(&mut conn.late), conn.late_tick, view_delay);
             for report in reports.iter_mut().take(MAX_REPORTS) {
                 report.ping.get_or_insert(ping.id);
                 ping.seqs.push(report.seq);
@@ -252,5 +259,16 @@ impl Session {
         }
         self.actions.reports = reports;
         ping
+    }
+
+    /// Notes how late a tick of the others has come, and those that it stands in for.
+    pub(super) fn arrived(&mut self, now: Nanos, id: ConnId, tick: u32) {
+        let length = self.zone.config.tick;
+        let conn = self.conn_mut(id);
+        for t in conn.late_tick.max(tick.saturating_sub(MAX_LATE))..tick {
+            conn.late.push(span(conn.match_time(now) - Nanos::from(t + 1) * length) / 1000);
+        }
+        conn.late.drain(..conn.late.len().saturating_sub(MAX_LATE as usize));
+        conn.late_tick = tick;
     }
 }

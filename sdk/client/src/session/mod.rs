@@ -173,6 +173,9 @@ impl Session {
         if let Some(unfinal) = frame.unfinal {
             self.zone.last_final = shown.saturating_sub(unfinal);
         }
+        if !self.zone.replicates_state() {
+            self.arrived(now, id, shown);
+        }
         self.finish_frame(now, frame.events);
         Ok(())
     }

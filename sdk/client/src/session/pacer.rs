@@ -55,6 +55,8 @@ impl Pacer {
         // The uncertainty is half of the shortest round trip, so what the usual one adds to it is jitter.
         let uplink = clock.rtt / 2;
         let lead = uplink + (MARGIN + (uplink - clock.uncertainty).max(0)).min(config.tick / 2);
+        // The margin must not cost a whole tick, where a packet from the tick's very start would be in time.
+        let lead = lead.min(config.end(config.tick_at(uplink)) - MS);
         let latest = config.end(config.tick_at(stamp) + 1) - lead % config.tick;
         // On a lossy link a change is repeated soon. Most often the copy is in time for the same tick.
         let wait = if changed && now < self.lossy_until { MIN_GAP } else { latest - stamp };

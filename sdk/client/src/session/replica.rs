@@ -234,7 +234,10 @@ impl Session {
         // The scene gets the others as far as the zone has shown, and the avatar beyond that.
         let (at, zone, view) = (self.scene_time(now), &self.zone, &mut self.view);
         for (tick, table) in output.tables {
-            let scene = view.scene.get_or_insert_with(|| Scene::new(zone.config.tick, view.horizon, zone.seat, false));
+            let scene = view.scene.get_or_insert_with(|| {
+                Scene::new(zone.config.tick, view.horizon, zone.seat, false)
+                    .timed(zone.predicts() && !zone.config.rolls_back, false)
+            });
             if tick + 1 >= reach.shown && zone.predicts() && zone.seat != NOBODY {
                 scene.predict(tick, &table.objects);
             }

@@ -46,6 +46,7 @@ impl Session {
             Ok((tick, table)) if is_current => {
                 self.counts.hashes_checked = self.counts.hashes_checked.wrapping_add(1);
                 self.view.globals = self.conn(id).entities.globals();
+                self.arrived(now, id, tick);
                 let arrival = Arrival { tick, at: self.scene_time(now), table, applied: down.applied };
                 if self.steering.arrivals.len() == MAX_ARRIVALS {
                     self.steering.arrivals.pop_front();

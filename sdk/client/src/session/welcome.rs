@@ -57,7 +57,8 @@ impl Session {
 
         let (view, zone) = (&mut self.view, &mut self.zone);
         if view.scene.is_none() && zone.replicates_state() {
-            view.scene = Some(Scene::new(zone.config.tick, view.horizon, zone.seat, view.movement.is_enabled));
+            let scene = Scene::new(zone.config.tick, view.horizon, zone.seat, view.movement.is_enabled);
+            view.scene = Some(scene.timed(true, zone.config.rolls_back));
         }
         if w.epoch != zone.epoch {
             view.scene.iter_mut().for_each(Scene::reset);

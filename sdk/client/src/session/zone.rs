@@ -16,6 +16,7 @@ pub const MAX_TICK: Tick = Tick::MAX - 4 * MAX_LEAP;
 pub struct Config {
     pub tick: Nanos,
     pub lockstep: bool,
+    pub rolls_back: bool,
     pub turns: bool,
     /// How many ticks a client may predict beyond what the zone has shown, besides the playout delay.
     pub horizon: Tick,
@@ -24,7 +25,7 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { tick: 40 * MS, lockstep: false, turns: false, horizon: 0, max_rewind: 0 }
+        Self { tick: 40 * MS, lockstep: false, rolls_back: false, turns: false, horizon: 0, max_rewind: 0 }
     }
 }
 
@@ -44,6 +45,7 @@ impl Config {
         Ok(Self {
             tick,
             lockstep: spec.mode == b"lockstep",
+            rolls_back: spec.mode == b"timewarp" || spec.mode == b"trailing",
             turns: spec.turns,
             horizon: ((window + tick - 1) / tick) as Tick,
             max_rewind: (max_rewind / tick) as u8,
