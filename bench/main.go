@@ -57,15 +57,17 @@ type Result struct {
 func (r Result) held(tick time.Duration) bool { return r.Hz >= 0.97/tick.Seconds() }
 
 func main() {
+	serveIfAsked()
 	var cli struct {
-		Compare compareCmd `cmd:"" default:"withargs" help:"Run tickmesh, Colyseus and the floor in turn, and print the ratios."`
-		Run     runCmd     `cmd:"" help:"Run tickmesh alone, in any shape, and print each measurement as JSON."`
-		Scale   scaleCmd   `cmd:"" help:"Print what a player costs on three nodes, against one."`
-		Growth  growthCmd  `cmd:"" help:"Print what a player costs on one node, from few players to many."`
-		Age     ageCmd     `cmd:"" help:"Print what a player costs in a young match and in an old one."`
-		Modules modulesCmd `cmd:"" help:"Print what a player costs with arena as a WebAssembly module, against compiled in."`
-		PGO     pgoCmd     `cmd:"" name:"pgo" help:"Collect a profile for profile-guided optimization, and compare builds with and without it."`
-		Floor   floorCmd   `cmd:"" hidden:""`
+		Compare  compareCmd  `cmd:"" default:"withargs" help:"Run tickmesh, Colyseus and the floor in turn, and print the ratios."`
+		Run      runCmd      `cmd:"" help:"Run tickmesh alone, in any shape, and print each measurement as JSON."`
+		Scale    scaleCmd    `cmd:"" help:"Print what a player costs on three nodes, against one."`
+		Growth   growthCmd   `cmd:"" help:"Print what a player costs on one node, from few players to many."`
+		Age      ageCmd      `cmd:"" help:"Print what a player costs in a young match and in an old one."`
+		Modules  modulesCmd  `cmd:"" help:"Print what a player costs with arena as a WebAssembly module, against compiled in."`
+		PGO      pgoCmd      `cmd:"" name:"pgo" help:"Collect a profile for profile-guided optimization, and compare builds with and without it."`
+		Overload overloadCmd `cmd:"" help:"Offer a node three times what it can run, and check those whom it admits."`
+		Floor    floorCmd    `cmd:"" hidden:""`
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()

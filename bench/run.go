@@ -27,7 +27,9 @@ const (
 	idleFor = 3 * time.Second
 	// settleFor lets a new cluster finish its elections before it is taken to be idle.
 	settleFor = 3 * time.Second
-	usualTick = 40 * time.Millisecond
+	// admitWithin covers the rounds in which a new node lets its first matches start.
+	admitWithin = 7 * time.Second
+	usualTick   = 40 * time.Millisecond
 	// One bot in seven runs the game, as with Colyseus, up to a number that leaves the nodes their CPU.
 	simulateOneIn, maxSimulated = 7, 57
 )
@@ -120,7 +122,7 @@ func (c *runCmd) measure(ctx context.Context, binary string) (results []Result, 
 		defer begin()
 		report, playErr = bots.Run(ctx, bots.Options{NATS: conn, Games: []game.Game{c.game}, Matches: c.Players / c.MatchSize, Players: c.MatchSize,
 			Settings: api.Settings{Game: c.game.Name, Version: c.game.Version, Scheme: api.Scheme{Mode: c.Mode, Replication: c.Replication, Tick: c.Tick.String()}, Options: []byte(c.Options)}, Seed: 1, Inputs: c.Inputs, Links: c.Link,
-			Duration: ages[len(ages)-1] + c.Duration + 2*time.Second + time.Duration(c.Players)*2*time.Millisecond, Simulate: min(c.Players/simulateOneIn+1, maxSimulated), Direct: c.Direct, OwnSockets: true},
+			Duration: ages[len(ages)-1] + c.Duration + admitWithin + time.Duration(c.Players)*2*time.Millisecond, Simulate: min(c.Players/simulateOneIn+1, maxSimulated), Direct: c.Direct, OwnSockets: true},
 			func(p bots.Progress) {
 				if p.Stage >= bots.Playing {
 					begin()

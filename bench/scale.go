@@ -114,7 +114,7 @@ func (c *scaleCmd) playBoth(ctx context.Context, sides []*side) (pair, error) {
 	var failures [2]error
 	var results [2]Result
 	// The first match may begin well before the last, and must play to the end of the window.
-	duration := warmUp + c.Duration + 2*time.Second + time.Duration(c.Nodes*c.Players)*4*time.Millisecond
+	duration := warmUp + c.Duration + admitWithin + time.Duration(c.Nodes*c.Players)*4*time.Millisecond
 	for i, s := range sides {
 		playing.Add(1)
 		over.Go(func() {

@@ -55,7 +55,8 @@ func (c container) address(ip, port string) string {
 // settings does the kubelet's part: fields, references to earlier variables, and volumes.
 func (c container) settings(pod, ip, root string) map[string]string {
 	settings := map[string]string{}
-	fields := map[string]string{"metadata.name": pod, "status.podIP": ip, "status.hostIP": ip}
+	fields := map[string]string{"metadata.name": pod, "status.podIP": ip, "status.hostIP": ip,
+		"metadata.labels['topology.kubernetes.io/zone']": "zone-of-" + pod, "metadata.labels['topology.kubernetes.io/region']": "eu-west-1"}
 	for _, v := range c.Env {
 		value := regexp.MustCompile(`\$\(\w+\)`).ReplaceAllStringFunc(v.Value, func(ref string) string { return settings[ref[2:len(ref)-1]] })
 		for _, m := range c.Mounts {

@@ -22,37 +22,40 @@ const (
 	idleBelow = 0.1
 	// FewSeats cost too little for a refusal to help. A node that is full with so few is so for its games' own work.
 	FewSeats = 32
-	// A game that has never run here may cost far more than it is reckoned to. So only probeSeats of it for each core
-	// are let in at once, and the others wait for its first measurement, for up to probeFor.
-	probeSeats = 64
-	probeFor   = 3 * time.Second
+	// promisedUpTo is the forecast up to which it seats the first player of a match that it has admitted.
+	promisedUpTo = 0.65
 	// A node that is being filled takes no more than this at a time from those that only even out their load.
 	maxArriving = 8
 	maxUnseen   = 0.1
 )
 
-// refuseAbove returns a refusal if some more work would take the forecast over a limit.
-func (l *Ledger) refuseAbove(limit float64, work time.Duration) *pb.Refusal {
-	now, more := l.forecast(), l.share(work.Seconds())
-	switch {
+// refuseAbove returns a refusal if some more work would take a forecast over a limit.
+func (l *Ledger) refuseAbove(limit, now float64, work time.Duration) *pb.Refusal {
+	const lacks = "node %s has no CPU to spare: it needs %.0f%% for the %d seats that it has"
+	switch more := l.LoadOf(work); {
 	case l.shedding || l.full && limit <= NewUpTo:
-		return protocol.Refuse(protocol.Full, fmt.Sprintf("node %s has no CPU to spare: it needs %.0f%% for the %d seats that it has, and its limit is %.0f%%",
-			l.name, 100*max(now, l.short.load), l.seats, 100*limit))
+		return protocol.Refuse(protocol.Full, fmt.Sprintf(lacks, l.name, 100*max(now, l.short.load), l.seats))
 	case now+more > limit && now >= idleBelow:
-		return protocol.Refuse(protocol.Full, fmt.Sprintf("node %s has no CPU to spare: it needs %.0f%% for the %d seats that it has, this would add %.1f%%, and its limit is %.0f%%",
-			l.name, 100*now, l.seats, 100*more, 100*limit))
+		return protocol.Refuse(protocol.Full, fmt.Sprintf(lacks+", this would add %.1f%%, and its limit is %.0f%%", l.name, 100*now, l.seats, 100*more, 100*limit))
 	}
 	return nil
 }
 
-// AdmitMatch sets CPU aside for the seats of a new match, or refuses it. Unavailable means that it may ask again soon.
-func (l *Ledger) AdmitMatch(now time.Duration, key string, kind Kind, seats int) *pb.Refusal {
+// AdmitMatch sets CPU aside for the seats of a new match, or refuses it. It is seated if it begins with players.
+func (l *Ledger) AdmitMatch(now time.Duration, key string, kind Kind, seats int, seated bool) *pb.Refusal {
 	z := &zone{Usage: Usage{Key: key, Kind: kind}, heldSeats: seats, heldUntil: now + holdFor}
-	if refusal := l.refuseAbove(NewUpTo, l.workOf(z, seats)); refusal != nil {
+	work := l.workOf(z, seats)
+	if refusal := l.refuseAbove(NewUpTo, l.forecast(), work); refusal != nil {
 		return refusal
 	}
-	if l.mustWait(now, kind, seats) {
-		return protocol.Refuse(protocol.Unavailable, fmt.Sprintf("node %s is measuring its first matches of %s", l.name, kind.Game))
+	// Only players bring cost, so they are what waits. A match waits too at first, since it is better refused than they are.
+	if seated || !l.trusts(now, kind, seats, false) {
+		if refusal := l.mustWait(now, kind, seats, seated, work, l.forecast(), l.doubt); refusal != nil {
+			return refusal
+		}
+	}
+	if z.doubtUntil = now + probeFor; seated {
+		z.Seats = seats
 	}
 	l.add(now, z)
 	return nil
@@ -64,40 +67,30 @@ func (l *Ledger) add(now time.Duration, z *zone) {
 	l.count(now, z)
 }
 
-func (l *Ledger) mustWait(now time.Duration, kind Kind, seats int) bool {
-	since, waiting := l.probing[kind]
-	if s := l.kinds[kind]; s.zones > 0 && s.players*maxStretch >= seats*s.zones || waiting && now-since >= probeFor {
-		return false
-	}
-	admitted := 0
-	for _, z := range l.zones {
-		if z.Kind == kind && !z.Measured {
-			admitted += z.seats
-		}
-	}
-	if admitted == 0 || admitted+seats <= probeSeats*l.cores {
-		return false
-	}
-	if !waiting {
-		l.probing[kind] = now
-	}
-	return true
-}
-
 // AdmitPlayer counts a new player of a zone, which will then have so many Seats, or refuses it. It reports whether the
 // zone is on this node.
 func (l *Ledger) AdmitPlayer(now time.Duration, key string, seats int) (refusal *pb.Refusal, here bool) {
 	z := l.zones[key]
-	switch {
-	case z == nil:
+	if z == nil {
 		return nil, false
+	}
+	first, inPlay := z.Seats == 0 && !z.Measured, max(l.forecast()-l.LoadOf(l.empty.work), 0)
+	switch {
 	case l.seats-z.seats+seats <= FewSeats:
 	case seats > z.seats:
-		refusal = l.refuseAbove(NewUpTo, l.workOf(z, seats)-z.work)
-	case l.shedding || z.Seats == 0 && l.forecast()-l.LoadOf(z.work) >= idleBelow:
-		// Its seat was counted, but the matches may have turned out to cost more. Then those without players give way.
-		if refusal = l.refuseAbove(DrainUpTo, 0); refusal != nil {
+		refusal = l.refuseAbove(NewUpTo, l.forecast(), l.workOf(z, seats)-z.work)
+	case first:
+		// Its seats were counted, but the matches may have turned out to cost more. Then those without players give way.
+		if refusal = l.refuseAbove(promisedUpTo, inPlay, z.work); refusal != nil {
 			z.heldSeats = 0
+		}
+	case l.shedding:
+		refusal = l.refuseAbove(NewUpTo, l.forecast(), 0)
+	}
+	if refusal == nil && first {
+		all := max(seats, z.seats)
+		if refusal = l.mustWait(now, z.Kind, all, true, l.workOf(z, all), inPlay, l.doubt-l.empty.doubt); refusal == nil {
+			z.doubtUntil = now + probeFor
 		}
 	}
 	if refusal == nil {
@@ -114,7 +107,7 @@ func (l *Ledger) AdmitMove(now time.Duration, key string, work time.Duration, li
 		return protocol.Refuse(protocol.Conflict, "the match is here already")
 	}
 	l.Release(key)
-	refusal := l.refuseAbove(limit, work)
+	refusal := l.refuseAbove(limit, l.forecast(), work)
 	if refusal == nil {
 		l.add(now, &zone{Usage: Usage{Key: key}, heldWork: max(work, 1), heldUntil: now + holdFor})
 		l.arriving++

@@ -55,9 +55,20 @@ type zone struct {
 	heldSeats           int
 	heldWork, heldUntil time.Duration
 
-	// Its part of the ledger's totals.
-	seats int
-	work  time.Duration
+	doubtUntil time.Duration // its cost is not known before
+
+	total // its part of the ledger's
+	empty bool
+}
+
+// A total is what some zones are expected to need.
+type total struct {
+	seats       int
+	work, doubt time.Duration
+}
+
+func (t *total) add(o total, sign int) {
+	t.seats, t.work, t.doubt = t.seats+sign*o.seats, t.work+time.Duration(sign)*o.work, t.doubt+time.Duration(sign)*o.doubt
 }
 
 // An average is the measured load, and the work that zones were reckoned to do meanwhile.
@@ -75,18 +86,19 @@ type Ledger struct {
 	cores int
 	zones map[string]*zone
 	kinds map[Kind]sample // the last of each
-	// probing says since when seats have been waiting for a kind's first measurement.
-	probing map[Kind]time.Duration
+	// probing says since when matches have been waiting for a kind's first measurement.
+	probing map[probe]time.Duration
 
 	short, long, shown average
-	seats, arriving    int
-	work               time.Duration // that all zones will need
-	full, shedding     bool
+	total
+	empty          total // of the matches that have no player yet
+	arriving       int
+	full, shedding bool
 }
 
 // NewLedger returns that of a node without zones.
 func NewLedger(name string, cores int) *Ledger {
-	return &Ledger{name: name, cores: max(cores, 1), zones: map[string]*zone{}, kinds: map[Kind]sample{}, probing: map[Kind]time.Duration{}}
+	return &Ledger{name: name, cores: max(cores, 1), zones: map[string]*zone{}, kinds: map[Kind]sample{}, probing: map[probe]time.Duration{}}
 }
 
 // Update takes a reading.
@@ -95,7 +107,10 @@ func (l *Ledger) Update(now time.Duration, r Reading) {
 	samples, current := map[Kind]sample{}, time.Duration(0)
 	for _, z := range l.zones {
 		if z.Measured {
-			samples[z.Kind], current = samples[z.Kind].with(z), current+z.Ticks+z.overhead(z.Playing)
+			current += z.Ticks + z.overhead(z.Playing)
+		}
+		if z.Measured && now >= z.doubtUntil {
+			samples[z.Kind] = samples[z.Kind].with(z)
 		}
 	}
 	if len(l.kinds)+len(l.probing) > maxKinds {
@@ -127,9 +142,22 @@ func (l *Ledger) count(now time.Duration, z *zone) {
 	if now < z.heldUntil {
 		seats, work = max(seats, z.heldSeats), z.heldWork
 	}
-	work = max(work, l.workOf(z, seats))
-	l.seats, l.work = l.seats+seats-z.seats, l.work+work-z.work
-	z.seats, z.work = seats, work
+	l.tally(z, -1)
+	z.total, z.empty = total{seats: seats, work: max(work, l.workOf(z, seats))}, z.Seats == 0 && !z.Measured && z.heldWork == 0
+	if now < z.doubtUntil {
+		if z.Measured { // its first ticks are often its cheapest
+			z.work = max(z.work, z.estimate(l.kinds[z.Kind], seats))
+		}
+		z.doubt = l.doubtOf(now, z.Kind, seats, !z.empty, z.work)
+	}
+	l.tally(z, 1)
+}
+
+func (l *Ledger) tally(z *zone, sign int) {
+	l.total.add(z.total, sign)
+	if z.empty {
+		l.empty.add(z.total, sign)
+	}
 }
 
 func (l *Ledger) workOf(z *zone, seats int) time.Duration {
@@ -152,7 +180,10 @@ func (l *Ledger) Report(now time.Duration, u Usage) {
 	if !z.here {
 		z.here, z.since = true, now
 	}
-	if z.Measured && u.Measured && u.Playing <= z.Playing {
+	if u.Measured && !z.Measured && z.heldSeats > 0 {
+		z.doubtUntil = now + settleFor
+	}
+	if z.Measured && u.Measured && u.Playing <= z.Playing && now >= z.doubtUntil {
 		u.Ticks = z.Ticks + (u.Ticks-z.Ticks)/3
 	}
 	z.Usage = u
@@ -162,7 +193,7 @@ func (l *Ledger) Report(now time.Duration, u Usage) {
 // Release forgets a zone that has left the node, or has not come.
 func (l *Ledger) Release(key string) {
 	if z := l.zones[key]; z != nil {
-		l.seats, l.work = l.seats-z.seats, l.work-z.work
+		l.tally(z, -1)
 		delete(l.zones, key)
 	}
 }

@@ -2,6 +2,7 @@ package capacity
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +21,7 @@ type rig struct {
 	each    float64
 	running []string
 	other   Reading
+	seated  bool
 }
 
 func newRig(seats int, each float64) *rig {
@@ -42,7 +44,7 @@ func (r *rig) offer() (keys []string, reason, detail string) {
 	for {
 		r.made++
 		key := fmt.Sprint("m", r.made)
-		if refusal := r.AdmitMatch(r.now, key, kind, r.seats); refusal != nil {
+		if refusal := r.AdmitMatch(r.now, key, kind, r.seats, r.seated); refusal != nil {
 			return keys, refusal.Reason, refusal.Detail
 		}
 		keys = append(keys, key)
@@ -55,6 +57,7 @@ func TestABurstOfMatchesFillsTheNodeOnlyToItsLimit(t *testing.T) {
 		each  float64
 	}{{8, 0.004}, {8, 0.05}, {64, 0.05}, {64, 0.19}, {2, 0.015}} {
 		r := newRig(test.seats, test.each)
+		r.seated = true
 		var reason, detail string
 		for range 40 {
 			var keys []string
@@ -66,6 +69,34 @@ func TestABurstOfMatchesFillsTheNodeOnlyToItsLimit(t *testing.T) {
 		if load > NewUpTo+0.001 || load < fullUntil-test.each || reason != protocol.Full || !strings.Contains(detail, "no CPU") {
 			t.Errorf("%+v: the load is %.2f, and the next is told %s: %s", test, load, reason, detail)
 		}
+	}
+}
+
+// The matches are all made first, by the estimate for an unknown game, and then their players come at once.
+func TestABurstOfPlayersFillsTheNodeOnlyToItsLimit(t *testing.T) {
+	r := newRig(8, 0.04)
+	waiting, _, _ := r.offer()
+	r.run(probeFor)
+	more, _, _ := r.offer()
+	waiting = append(waiting, more...)
+	for _, key := range waiting {
+		r.Report(r.now, Usage{Key: key, Kind: kind})
+	}
+	made := len(waiting)
+	for range 20 {
+		var started []string
+		waiting = slices.DeleteFunc(waiting, func(key string) bool {
+			refusal, _ := r.AdmitPlayer(r.now, key, r.seats)
+			if refusal == nil {
+				started = append(started, key)
+			}
+			return !IsMeasuring(refusal.GetDetail())
+		})
+		r.run(time.Second)
+		r.running = append(r.running, started...)
+	}
+	if load := r.each * float64(len(r.running)); made < 100 || len(waiting) > 0 || load > promisedUpTo || load < 0.5 {
+		t.Errorf("of %d matches, %d still wait, and the load is %.2f", made, len(waiting), load)
 	}
 }
 
@@ -95,7 +126,7 @@ func TestAFullNodeSeatsOnlyThePlayersThatItHasCounted(t *testing.T) {
 		refusal, _ := r.AdmitPlayer(r.now, key, seats)
 		return refusal.GetReason()
 	}
-	if r.AdmitMatch(r.now, "begun", kind, 20) != nil || r.AdmitMatch(r.now, "empty", kind, 20) != nil || join("begun", 1) != "" {
+	if r.AdmitMatch(r.now, "begun", kind, 20, false) != nil || r.AdmitMatch(r.now, "empty", kind, 20, false) != nil || join("begun", 1) != "" {
 		t.Fatal("the node has no room")
 	}
 	r.other = Reading{Loop: 0.05, Process: 0.05}
@@ -112,11 +143,11 @@ func TestAFullNodeSeatsOnlyThePlayersThatItHasCounted(t *testing.T) {
 
 func TestAnIdleNodeTakesAMatchOfAnySize(t *testing.T) {
 	l, fast := NewLedger("n", 1), Kind{Game: "g", Tick: 8 * time.Millisecond}
-	if refusal := l.AdmitMatch(0, "m", fast, 256); refusal != nil {
+	if refusal := l.AdmitMatch(0, "m", fast, 256, false); refusal != nil {
 		t.Fatal(refusal)
 	}
 	l.Update(0, Reading{Cores: 1})
-	if refusal, _ := l.AdmitPlayer(0, "m", 256); refusal != nil || l.AdmitMatch(0, "next", fast, 1) == nil {
+	if refusal, _ := l.AdmitPlayer(0, "m", 256); refusal != nil || l.AdmitMatch(0, "next", fast, 1, false) == nil {
 		t.Errorf("its player is told %v, or another match is let in", refusal)
 	}
 }

@@ -44,6 +44,9 @@ spec:
           args: [serve]
           env:
             - {name: TICKMESH_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            # These are empty, and so unset, where Kubernetes does not copy the machine's labels to the pod.
+            - {name: TICKMESH_ZONE, valueFrom: {fieldRef: {fieldPath: "metadata.labels['topology.kubernetes.io/zone']"}}}
+            - {name: TICKMESH_REGION, valueFrom: {fieldRef: {fieldPath: "metadata.labels['topology.kubernetes.io/region']"}}}
             - {name: TICKMESH_ADVERTISE, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: HOST_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
             - {name: TICKMESH_PUBLIC_ADDR, value: "$(HOST_IP):7450"}

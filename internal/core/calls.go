@@ -10,6 +10,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/cluster/capacity"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
@@ -21,8 +22,9 @@ import (
 
 const (
 	// askTimeout is how long one try waits, since a message or its node may be lost.
-	askTimeout = time.Second
-	askAgain   = 25 * time.Millisecond
+	askTimeout     = time.Second
+	measuringPause = 400 * time.Millisecond
+	askAgain       = 25 * time.Millisecond
 )
 
 // A caller takes requests to the actors of any node.
@@ -42,6 +44,15 @@ func (c *caller) ask(ctx context.Context, to *actor.PID, message any) (*pb.Answe
 		return nil, &api.Error{Code: r.Reason, Message: r.Detail, Player: r.Player}
 	}
 	return answer, nil
+}
+
+// pauseAfter returns how long to wait before another try. Thousands of requests may be waiting for a node to measure its
+// matches, and must not load it meanwhile.
+func (c *caller) pauseAfter(why string) time.Duration {
+	if capacity.IsMeasuring(why) {
+		return measuringPause + time.Duration(c.env.Scheduler.Random()%uint64(measuringPause))
+	}
+	return askAgain
 }
 
 // askOwner is ask for a zone. It gives up as soon as the zone's node is found dead.
@@ -99,7 +110,7 @@ func (c *caller) call(ctx context.Context, match, zone string, call *pb.Call) (*
 				why = err.Error()
 			}
 		}
-		if !c.env.Scheduler.Sleep(ctx, askAgain) {
+		if !c.env.Scheduler.Sleep(ctx, c.pauseAfter(why)) {
 			return nil, nil, api.Errorf(api.Timeout, "match %s has not answered: %s", match, why)
 		}
 	}

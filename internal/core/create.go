@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickmesh/tickmesh/actors"
+	"github.com/tickmesh/tickmesh/cluster/capacity"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
@@ -86,7 +87,7 @@ func (m *Matches) create(ctx context.Context, request *pb.Create, ownID bool) (*
 		if err == nil {
 			return d, nil
 		}
-		if api.Code(err) != protocol.Unavailable || !m.env.Scheduler.Sleep(ctx, askAgain) {
+		if api.Code(err) != protocol.Unavailable || !m.env.Scheduler.Sleep(ctx, m.calls.pauseAfter(err.Error())) {
 			return nil, err
 		}
 	}
@@ -123,6 +124,7 @@ func (m *Matches) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 	if len(nodes) == 0 {
 		err = m.placer.noRoom(offer.Spec)
 	}
+	var later error
 	for _, node := range nodes[:min(len(nodes), maxOffers)] {
 		var answer *pb.Answer
 		answer, err = m.calls.ask(ctx, actors.HostPID(node.Address()), offer)
@@ -130,9 +132,14 @@ func (m *Matches) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 			// Starting this very match may be what killed it, so no other node is offered it unasked.
 			return nil, api.Errorf(api.Timeout, "node %s died while it was making the match", node.Name)
 		}
-		if api.Code(err) != protocol.Full {
+		if err != nil && capacity.IsMeasuring(err.Error()) {
+			later = err
+		} else if api.Code(err) != protocol.Full {
 			return answer.GetMatch(), err
 		}
+	}
+	if later != nil {
+		return nil, later
 	}
 	if m.fallenSilent(offer.Spec) {
 		return nil, api.Errorf(protocol.Unavailable, "every node that has %s has fallen silent", spec.Game)

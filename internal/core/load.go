@@ -180,7 +180,7 @@ func (l *Load) AdmitMatch(c *pb.Create) (refusal *pb.Refusal) {
 		return l.refuse(limit)
 	}
 	l.with(func(now time.Duration, ledger *capacity.Ledger) {
-		refusal = ledger.AdmitMatch(now, protocol.KeyOf(c.Spec), actors.KindOf(c.Spec), seatsOf(c))
+		refusal = ledger.AdmitMatch(now, protocol.KeyOf(c.Spec), actors.KindOf(c.Spec), seatsOf(c), len(c.Players.GetMembers()) > 0)
 	})
 	return refusal
 }
@@ -201,7 +201,7 @@ func (l *Load) AdmitPlayer(key string, seats int) (refusal *pb.Refusal) {
 			}
 		}
 	}
-	if refusal != nil {
+	if refusal.GetReason() == protocol.Full {
 		l.env.Telemetry.Refusals.Inc(protocol.Full)
 	}
 	return refusal

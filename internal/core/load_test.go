@@ -1,0 +1,70 @@
+package core
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/tickmesh/tickmesh/game"
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/testkit"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+)
+
+type silentConn struct{}
+
+func (silentConn) Send([]byte) {}
+func (silentConn) Close()      {}
+
+func TestAtMaxPeersOnlyAPlayerWhoComesBackGetsIn(t *testing.T) {
+	n := startAlone(t)
+	for i := range 10 {
+		defer n.Gateway.Connect(protocol.Pass{Match: "m", Seat: game.Seat(i), Ticket: 1}, silentConn{}, nil).Gone()
+	}
+	for who, test := range map[string]struct {
+		seat      game.Seat
+		spare, in bool
+	}{
+		"a new player":                       {10, false, false},
+		"a player with a spare token":        {10, true, true},
+		"one whose last connection is there": {9, false, true},
+		"a spectator with a spare token":     {game.Nobody, true, false},
+	} {
+		refusal := n.Load.admitPeer(protocol.Pass{Match: "m", Seat: test.seat, Ticket: 1}, test.spare)
+		if (refusal == nil) != test.in || refusal != nil && !strings.Contains(refusal.Detail, "10 connections (--max-peers)") {
+			t.Errorf("%s is told %v", who, refusal)
+		}
+	}
+	testkit.Await(t, "the node to say so", func() bool { return n.cluster.Self().Limit == membership.LimitPeers })
+	if _, err := n.Matches.Create(t.Context(), "", api.Create{Settings: api.Settings{Game: "relay"}}); api.Code(err) != protocol.Full ||
+		!strings.Contains(err.Error(), "node n has its limit of 10 connections") {
+		t.Errorf("a new match is told %v", err)
+	}
+}
+
+func TestTheSeatsThatANewMatchCounts(t *testing.T) {
+	for _, test := range []struct{ least, most, seated, want int }{{1, 16, 0, 1}, {0, 16, 0, 1}, {8, 16, 0, 8}, {2, 16, 5, 5}, {1, 64, 0, 64}, {1, 4096, 0, 1}} {
+		c := &pb.Create{Spec: &pb.Spec{MinPlayers: uint32(test.least), MaxPlayers: uint32(test.most)}, Players: &pb.Roster{Members: make([]*pb.Member, test.seated)}}
+		if got := seatsOf(c); got != test.want {
+			t.Errorf("%+v: got %d", test, got)
+		}
+	}
+}
+
+func TestATokenNamesOtherFailureDomainsOfItsRegionFirst(t *testing.T) {
+	members := []membership.Member{{Name: "full", Region: "west", Zone: "y", Full: true}, {Name: "abroad", Region: "east", Zone: "q"},
+		{Name: "beside", Region: "west", Zone: "x"}, {Name: "apart", Region: "west", Zone: "y"}, {Name: "owner", Region: "west", Zone: "x"}}
+	for i := range members {
+		members[i].Status, members[i].UDP = membership.Ready, "192.0.2.1:1"
+	}
+	var names []string
+	for _, m := range (&tokenIssuer{random: rand.New(rand.NewPCG(1, 1))}).gateways(members, "owner") {
+		names = append(names, m.Name)
+	}
+	if got := fmt.Sprint(names); got != "[owner apart beside abroad full]" {
+		t.Error(got)
+	}
+}
