@@ -41,7 +41,7 @@ const (
 
 type overloadCmd struct {
 	Times     float64       `default:"3" help:"How many times the load that would fill the node's core."`
-	Duration  time.Duration `default:"60s" help:"How long that is offered."`
+	Duration  time.Duration `default:"80s" help:"How long that is offered."`
 	MatchSize int           `default:"8"`
 	Work      int           `default:"200000" help:"Rounds of arithmetic added to each step on the node, so that it runs short before the bots do."`
 	Link      []string      `sep:"none" placeholder:"SPEC-or-FILE"`

@@ -63,6 +63,7 @@ type Config struct {
 
 	Retention    time.Duration
 	MaxStore     int64 // bytes
+	Cores        int   // default: GOMAXPROCS
 	MaxMatches   int
 	MaxPeers     int
 	DrainTimeout time.Duration
@@ -127,6 +128,8 @@ func (c Config) checkNumbers() error {
 		return fmt.Errorf("trace-sample: %v is not from 0 to 1", c.TraceSample)
 	case c.MaxMatches < 0:
 		return errors.New("max-matches: it cannot be negative")
+	case c.Cores < 0:
+		return errors.New("cores: it cannot be negative")
 	case c.MaxPeers < 0:
 		return errors.New("max-peers: it cannot be negative")
 	case c.DrainTimeout < 0:

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"runtime"
 	"time"
 
@@ -21,14 +22,14 @@ func (m *cpuMeter) read(now, polling, firing, process time.Duration, cores int) 
 }
 
 // measureCPU returns a node's core.Config.CPU.
-func measureCPU(loop *scheduler.Loop, ownProcess bool) func() capacity.Reading {
+func measureCPU(loop *scheduler.Loop, c Config) func() capacity.Reading {
 	var meter cpuMeter
 	return func() capacity.Reading {
 		var process time.Duration
-		if ownProcess {
+		if c.OwnProcess {
 			process = processCPU()
 		}
 		polling, firing := loop.Spent()
-		return meter.read(loop.Now(), polling, firing, process, runtime.GOMAXPROCS(0))
+		return meter.read(loop.Now(), polling, firing, process, cmp.Or(c.Cores, runtime.GOMAXPROCS(0)))
 	}
 }

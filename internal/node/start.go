@@ -156,7 +156,7 @@ func (s *startup) startCore(ctx context.Context) (err error) {
 	n.core, err = core.New(n.life.ctx, core.Config{Cluster: n.cluster, Scheduler: s.loop, Bus: bus.NewNATS(n.store.Conn(), n.store.Subscribers),
 		Journal: s.journal, Games: s.games, ClientModules: s.clientModules, Telemetry: s.telemetry, Log: c.Log,
 		Registry: registry.Open(n.store.Conn(), n.store.Replicas(), c.MaxStore), Compile: compile,
-		CPU: measureCPU(s.loop, c.OwnProcess), MaxMatches: c.MaxMatches, MaxPeers: c.MaxPeers, DrainTimeout: c.DrainTimeout, STUN: c.STUN,
+		CPU: measureCPU(s.loop, c), MaxMatches: c.MaxMatches, MaxPeers: c.MaxPeers, DrainTimeout: c.DrainTimeout, STUN: c.STUN,
 		TokenKey: s.secret.TokenKey(), Wall: time.Now, Entropy: rand.Reader, Send: n.socket.QueueFrom,
 		History:   history.Open(n.store.Conn(), s.journal.Streams(), n.store.Replicas),
 		Reachable: n.store.Reachable,

@@ -238,7 +238,8 @@ func BenchmarkQueue(b *testing.B) {
 			var waits, acks []time.Duration
 			var cpu time.Duration
 			for b.Loop() {
-				w := newCrowd(newCluster(b, setup{flags: []string{"--max-matches", "100000"}}))
+				// No player connects, so the nodes may hold far more seats than they could run.
+				w := newCrowd(newCluster(b, setup{flags: []string{"--max-matches", "100000", "--cores", "256"}}))
 				w.play(*ticketsWaiting, *ticketRate, *ticketsFor, name == "kill")
 				w.close()
 				waits, acks, cpu = append(waits, w.waits...), append(acks, w.acks...), cpu+w.cpu

@@ -31,6 +31,7 @@ type serveCmd struct {
 	GamePublic   bool  `group:"Node" help:"Let players fetch those modules, and predict with them."`
 	ClientModule files `group:"Node" placeholder:"FILE" help:"A module that the players of a compiled-in game fetch, and predict with. Separate several by commas."`
 
+	Cores        int           `group:"Node" placeholder:"N" help:"The cores that the node counts on when it admits matches (default: all that it may use)."`
 	MaxMatches   int           `group:"Node" default:"${max_matches}" help:"Matches past which the node refuses new ones."`
 	MaxPeers     int           `group:"Node" default:"${max_peers}" help:"Connections past which the node refuses players."`
 	DrainTimeout time.Duration `group:"Node" default:"${drain_timeout}" help:"How long a drain waits for matches that no other node can take."`
@@ -162,7 +163,7 @@ func (s *serveCmd) config() (node.Config, error) {
 		Bind: s.Bind, Advertise: s.Advertise, PublicAddr: s.PublicAddr, Join: s.Join, STUN: s.STUN, Expect: s.Expect,
 		UDPPort: s.UDPPort, HTTPPort: s.HTTPPort, GossipPort: s.GossipPort, NATSPort: s.NATSPort, RoutePort: s.RoutePort,
 		NATSURL: s.NATSURL, NATSCreds: s.NATSCreds, NATSCA: s.NATSCA, NATSCert: s.NATSCert, NATSKey: s.NATSKey,
-		Retention: s.Retention, MaxStore: int64(s.MaxStore), MaxMatches: s.MaxMatches, MaxPeers: s.MaxPeers,
+		Retention: s.Retention, MaxStore: int64(s.MaxStore), Cores: s.Cores, MaxMatches: s.MaxMatches, MaxPeers: s.MaxPeers,
 		DrainTimeout: s.DrainTimeout, OTLP: s.OTLP, TraceSample: s.TraceSample, JaegerURL: s.JaegerURL,
 		PublicURL: s.PublicURL, TLSCert: s.TLSCert, TLSKey: s.TLSKey, Origins: s.Origins,
 	}
