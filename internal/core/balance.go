@@ -127,6 +127,7 @@ func (m *mover) consider(o *pb.Offer) (refusal *pb.Refusal) {
 
 // handOver returns nil once a zone of this node runs on the node that was meant.
 func (m *mover) handOver(ctx context.Context, key string, to membership.Member) error {
+	defer m.cluster.Follow(key)()
 	own, _ := m.cluster.Find(key)
 	if own.Owner != m.env.Self {
 		return api.Errorf(protocol.Unavailable, "it has left node %s already", m.load.name)

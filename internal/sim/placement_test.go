@@ -209,3 +209,15 @@ func TestABusyNodeGivesMatchesToALighterOne(t *testing.T) {
 		t.Errorf("the nodes have %v after %d moves", counts, moves)
 	}
 }
+
+func TestANodeThatReturnsToALargerClusterGetsMatchesAgain(t *testing.T) {
+	t.Parallel()
+	p := startPlaced(t, sim.ClusterConfig{Nodes: 7})
+	p.Nodes[6].Drain(20 * time.Second)
+	p.create(14, 0, "")
+	p.await("even counts", time.Minute, func() bool { return slices.Max(p.counts())-slices.Min(p.counts()) <= 1 })
+	p.wait(time.Second)
+	if log := p.Log(); strings.Count(log, "moved a match") < p.counts()[6] || strings.Contains(log, "not moved") {
+		t.Error("a node has not seen its match arrive")
+	}
+}
