@@ -7,6 +7,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/compact"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -34,6 +35,7 @@ type downlink struct {
 	sentAt      time.Duration
 	pong        pb.Pong
 	pinged      bool
+	packer      compact.Packer
 	work        *Workspace
 }
 
@@ -242,5 +244,9 @@ func (d *downlink) send(now time.Duration) {
 		d.work.down.Offset = 1 // a keep-alive: no transport carries an empty payload, and this means nothing
 	}
 	d.work.buffer, d.sentAt = protocol.Marshal(d.work.buffer[:0], &d.work.down), now
-	d.out.ToPlayer(d.work.buffer)
+	if d.work.packed = d.packer.Pack(d.work.packed[:0], d.work.buffer); len(d.work.packed) > 0 {
+		d.out.ToPlayer(d.work.packed)
+	} else {
+		d.out.ToPlayer(d.work.buffer)
+	}
 }

@@ -82,6 +82,7 @@ func (p *PlayerConn) ReceiveLate(now, arrived time.Duration, payload []byte) (fr
 		p.out.Discarded("malformed")
 		return false
 	}
+	p.down.packer.Ack(up.Compact)
 	if p.hello == nil {
 		kept := new(pb.Up) // up points into the payload
 		_ = kept.UnmarshalVT(payload)

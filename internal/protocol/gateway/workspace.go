@@ -18,10 +18,10 @@ type Workspace struct {
 	parsed []zones.Action
 	toZone protocol.Uplink
 
-	update        pb.Update
-	hash, unfinal uint32
-	down          pb.Down
-	buffer        []byte
+	update         pb.Update
+	hash, unfinal  uint32
+	down           pb.Down
+	buffer, packed []byte
 
 	view     interest.View
 	amended  amended

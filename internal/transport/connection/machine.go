@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/protocol/compact"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/transport/netcode"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -33,11 +34,12 @@ type Socket interface {
 
 // Line is one token on one socket: at first an attempt, and then perhaps the session's connection.
 type Line struct {
-	socket Socket
-	wire   *netcode.Client
-	conn   *player.GatewayConn // once the gateway has been greeted
-	fault  *pb.Refusal
-	closed bool
+	socket  Socket
+	wire    *netcode.Client
+	conn    *player.GatewayConn // once the gateway has been greeted
+	compact compact.Unpacker    // of conn
+	fault   *pb.Refusal
+	closed  bool
 
 	// A token is spent by answering a challenge. Until then an attempt costs nothing to hold back.
 	committed bool
@@ -148,10 +150,15 @@ func (m *Machine) Receive(now time.Duration, l *Line, from netip.AddrPort, packe
 		return
 	}
 	m.heardAt = now
+	payload, err := l.compact.Unpack(payload)
+	if err != nil {
+		l.fault = protocol.Refuse(protocol.Invalid, err.Error())
+		return
+	}
 	if m.Tap != nil {
 		m.Tap.Arrived(payload)
 	}
-	err := m.Session.Receive(now, l.conn, payload)
+	err = m.Session.Receive(now, l.conn, payload)
 	if err != nil {
 		l.fault = protocol.Refuse(protocol.Invalid, err.Error())
 	}
@@ -181,7 +188,7 @@ func (m *Machine) Step(now time.Duration) (next time.Duration) {
 	next = now + maxStep
 	for _, l := range m.lines {
 		if l.conn == nil && l.wire.State() == netcode.Connected && m.wanted(l) {
-			l.conn, l.since = m.Session.Open(now, m.sender(l)), now
+			l.conn, l.since, l.compact = m.Session.Open(now, m.sender(l)), now, compact.Unpacker{}
 		}
 		if l.conn != nil {
 			next = min(next, m.Session.Flush(now, l.conn))
@@ -200,7 +207,7 @@ func (m *Machine) Step(now time.Duration) (next time.Duration) {
 }
 
 func (m *Machine) sender(l *Line) func([]byte) {
-	send := func(payload []byte) { l.wire.Send(m.now, payload) }
+	send := func(payload []byte) { l.wire.Send(m.now, l.compact.Up(payload)) }
 	if m.Tap != nil {
 		return m.Tap.Sender(send)
 	}

@@ -1,10 +1,12 @@
 //! Keeps a session connected over netcode, through any number of gateways. It does no I/O and reads no clock.
 
+pub mod compact;
 mod recovery;
 
 use std::io;
 use std::net::SocketAddr;
 
+use self::compact::Unpacker;
 use self::recovery::{RETRY_AFTER, Recovery, STOOD_STILL};
 use crate::error::{Code, Error, Result};
 use crate::netcode::token::Token;
@@ -37,6 +39,7 @@ struct Line {
     wire: netcode::Client,
     /// Once the gateway has been greeted.
     conn: Option<ConnId>,
+    compact: Unpacker,
     fault: Option<Error>,
     /// A token is spent by answering a challenge. Until then an attempt costs nothing to hold back.
     committed: bool,
@@ -110,6 +113,7 @@ impl<S: Sockets> Machine<S> {
             id,
             wire,
             conn: None,
+            compact: Unpacker::default(),
             fault: None,
             committed: false,
             since: now,
@@ -150,7 +154,10 @@ impl<S: Sockets> Machine<S> {
         let payload = self.on_wire(i, |wire, out, _| wire.receive(now, from, packet, out));
         if let Some((payload, conn)) = payload.zip(self.lines[i].conn) {
             self.heard_at = now;
-            self.lines[i].fault = self.session.receive(now, conn, payload).err();
+            self.lines[i].fault = match self.lines[i].compact.unpack(payload) {
+                Some(payload) => self.session.receive(now, conn, &payload).err(),
+                None => Some(Error::invalid("the gateway sent a malformed compact payload")),
+            };
         }
     }
 
@@ -180,9 +187,11 @@ impl<S: Sockets> Machine<S> {
                 (self.lines[i].conn, self.lines[i].since) = (Some(self.session.open(now)), now);
             }
             if let Some(conn) = self.lines[i].conn {
+                let mut compact = std::mem::take(&mut self.lines[i].compact);
                 next = next.min(self.on_wire(i, |wire, out, session| {
-                    session.flush(now, conn, &mut |payload| wire.send_payload(now, payload, out))
+                    session.flush(now, conn, &mut |payload| wire.send_payload(now, &compact.up(payload), out))
                 }));
+                self.lines[i].compact = compact;
             }
             if self.lines[i].committed || self.is_wanted(Some(&self.lines[i])) {
                 next = next.min(self.on_wire(i, |wire, out, _| wire.update(now, out)));
@@ -243,7 +252,7 @@ impl<S: Sockets> Machine<S> {
         let again = !self.is_active(&self.lines[i]) && !self.has_spare() && self.lines[i].wire.retry(self.now);
         if again {
             let line = &mut self.lines[i];
-            (line.committed, line.since) = (false, self.now);
+            (line.committed, line.since, line.compact) = (false, self.now, Unpacker::default());
             if let Some(conn) = line.conn.take() {
                 self.session.close(conn);
             }

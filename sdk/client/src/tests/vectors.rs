@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{base64, bytes, int, rows};
 use crate::clock::{Estimator, Sample, Slew};
+use crate::connection::compact::Unpacker;
 use crate::game::{Entity, Extras, Join, trimmed};
 use crate::packing::{Body, Entry, parse_entries, put_action};
 use crate::replicate::{Receiver, Unusable};
@@ -123,5 +124,26 @@ fn a_history_of_relay_has_the_zones_hashes_with_and_without_rollback() {
             assert_eq!(i64::from(sim.hash()), int(&row["hash"]), "tick {tick}");
         }
         assert_eq!(undone > 0, lead > 0);
+    }
+}
+
+#[test]
+fn compact_payloads_are_restored_as_in_go() {
+    let mut unpacker = Unpacker::default();
+    for row in rows("compact") {
+        if row["fresh"] == true {
+            unpacker = Unpacker::default();
+        }
+        let packed = bytes(&row["packed"]);
+        let payload = unpacker.unpack(&packed);
+        assert_eq!(json!(payload.as_deref().map(base64)), row["payload"]);
+        if payload.is_some() {
+            assert_eq!(unpacker.up(&[8, 1]), bytes(&row["up"]));
+        }
+        for (i, bit) in (0..packed.len().min(40)).flat_map(|i| (0..8).map(move |bit| (i, bit))) {
+            let mut damaged = packed.clone();
+            damaged[i] ^= 1 << bit;
+            assert!(Unpacker::default().unpack(&damaged).is_none_or(|payload| payload.len() <= 1200));
+        }
     }
 }
