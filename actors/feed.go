@@ -19,6 +19,7 @@ type (
 		peer     *actor.PID
 		inbox    mailbox.Address // the peer's
 		entities bool            // the peer needs those of each frame
+		delayed  bool            // it holds frames back, and decodes them itself
 	}
 	unfollow struct{ peer *actor.PID }
 	// zoneStarted comes from a zone that has started on this node.
@@ -105,6 +106,7 @@ func (f *feed) Receive(c actor.Context) {
 func (f *feed) tellLocalZone(c actor.Context) {
 	f.entities = slices.ContainsFunc(f.followers, func(p follow) bool { return p.entities })
 	s := feedSubscription{serial: f.serial, entities: f.entities}
+	s.encoded = slices.ContainsFunc(f.followers, func(p follow) bool { return p.entities && p.delayed })
 	if len(f.followers) > 0 {
 		s.feed = c.Self()
 	}
@@ -143,6 +145,9 @@ func (f *feed) forward(c actor.Context, frame *sharedFrame) {
 }
 
 func (f *feed) decode(now time.Duration, frame *sharedFrame) (fresh bool, err error) {
+	if frame.hasWorld {
+		return f.decoder.AcceptWithWorld(now, &frame.message, &frame.decoded)
+	}
 	if frame.encoded != nil {
 		// The status seldom changes, so it is read into a spare one, and the last is used again.
 		f.pace, f.next = pb.Pace{}, pb.Status{Pace: &f.pace}

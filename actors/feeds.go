@@ -87,6 +87,7 @@ type peerFeeds struct {
 	life     context.Context
 	mailbox  *mailbox.Mailbox
 	match    string
+	delayed  bool
 }
 
 // update brings the feeds in line with what the state machine needs.
@@ -108,7 +109,7 @@ func (f *peerFeeds) update(c actor.Context, machine *gateway.PlayerConn) {
 		}
 		f.following = append(f.following, entry)
 		if i < 0 || entities != f.entities {
-			c.Send(entry.pid, follow{c.Self(), f.mailbox.Address(), entities})
+			c.Send(entry.pid, follow{c.Self(), f.mailbox.Address(), entities, f.delayed})
 		}
 	}
 	f.own, f.entities = f.following[0], entities
@@ -123,7 +124,7 @@ func (f *peerFeeds) main() *feedEntry {
 
 func (f *peerFeeds) followAgain(c actor.Context) {
 	for _, entry := range f.following {
-		c.Send(entry.pid, follow{c.Self(), f.mailbox.Address(), f.entities})
+		c.Send(entry.pid, follow{c.Self(), f.mailbox.Address(), f.entities, f.delayed})
 	}
 }
 

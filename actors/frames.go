@@ -9,6 +9,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/gateway"
+	"github.com/tickmesh/tickmesh/internal/protocol/master"
 	"github.com/tickmesh/tickmesh/internal/runtime/bus"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
@@ -27,10 +28,11 @@ func (e *Env) QueuedFrames() int { return e.frames.Len() + e.batches.Len() }
 // A sharedFrame goes from a zone or the bus to a feed, and on to its peers. The last to be done with it
 // puts it back in the pool. One that a peer keeps, or a mailbox refuses, is left to the collector.
 type sharedFrame struct {
-	message pb.Frame
-	decoded gateway.DecodedFrame
-	encoded []byte // if it comes from the bus; message then points into it
-	holders atomic.Int32
+	message  pb.Frame
+	decoded  gateway.DecodedFrame
+	encoded  []byte // if it comes from the bus; message then points into it
+	hasWorld bool   // a zone of this node has set that of decoded
+	holders  atomic.Int32
 
 	batched          bool          // it has come straight from another node
 	nextTick, sendBy time.Duration // if not zero, the zone's next tick, and when packets must leave here for it
@@ -40,13 +42,19 @@ var sharedFrames = sync.Pool{New: func() any { return new(sharedFrame) }}
 
 func newSharedFrame(encoded []byte) *sharedFrame {
 	f := sharedFrames.Get().(*sharedFrame)
-	f.encoded, f.batched, f.nextTick, f.sendBy = encoded, false, 0, 0
+	f.encoded, f.hasWorld, f.batched, f.nextTick, f.sendBy = encoded, false, false, 0, 0
 	f.holders.Store(1)
 	return f
 }
 
 // SizeVT makes a frame a message that a full mailbox refuses.
 func (f *sharedFrame) SizeVT() int { return len(f.encoded) }
+
+// setWorld spares the zone the encoding of its entities, and the feed their decoding.
+func (f *sharedFrame) setWorld(w master.World) {
+	d := &f.decoded
+	d.World, d.Extras, d.Globals, f.hasWorld = append(d.World[:0], w.Entities...), append(d.Extras[:0], w.Extras...), w.Globals, true
+}
 
 func (f *sharedFrame) release() {
 	if f.holders.Add(-1) > 0 {
@@ -63,6 +71,7 @@ type feedSubscription struct {
 	feed     *actor.PID // nil if it wants nothing more
 	serial   uint64     // higher for a later feed
 	entities bool
+	encoded  bool // it needs them in the frames too
 }
 
 // A framePublisher is the part of a zone that sends its frames: to the node's own feed, to the nodes that

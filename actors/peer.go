@@ -62,7 +62,7 @@ func newPeer(g *Gateway, pass protocol.Pass, conn Conn, refusal *pb.Refusal) (*a
 	env := g.env
 	inbox := env.mailboxes.New("peer", mailbox.Always)
 	p := &peer{env: env, conn: conn, pass: pass, refusal: refusal, gateway: g,
-		feeds: peerFeeds{registry: &env.feeds, life: g.life, mailbox: inbox, match: pass.Match}}
+		feeds: peerFeeds{registry: &env.feeds, life: g.life, mailbox: inbox, match: pass.Match, delayed: pass.Delay > 0}}
 	return inbox.Props(func() actor.Actor { return p }), inbox.Address()
 }
 

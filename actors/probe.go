@@ -13,6 +13,8 @@ import (
 type Probe interface {
 	// Frame is lent each frame that a zone publishes.
 	Frame(*master.Master, *pb.Frame)
+	// NeedsEntities reports whether those must have their Entities, even if nobody else reads them.
+	NeedsEntities(*pb.Spec) bool
 	// Peer stands in for gateway.NewPlayerConn.
 	Peer(pass protocol.Pass, driver PeerDriver, now time.Duration) *gateway.PlayerConn
 }

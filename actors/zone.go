@@ -257,7 +257,8 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 		z.master.Observer = capture
 	}
 	heard, next := z.frames.heard(), newSharedFrame(nil)
-	z.master.Unwatched = !z.frames.remote.review(now) && !heard && !z.frames.local.entities
+	encoded := z.frames.remote.review(now) || heard || z.frames.local.encoded
+	z.master.Unwatched, z.master.Unencoded = !encoded && !z.frames.local.entities, !encoded && (z.env.Probe == nil || !z.env.Probe.NeedsEntities(z.master.State.Spec))
 	f := &next.message
 	advanced := z.master.AdvanceInto(now, f)
 	if advanced {
@@ -269,6 +270,9 @@ func (z *zone) advance(c actor.Context, now time.Duration) {
 		}
 		if z.env.Probe != nil {
 			z.env.Probe.Frame(z.master, f)
+		}
+		if world, ok := z.master.World(); ok && z.frames.local.entities {
+			next.setWorld(world)
 		}
 		hold, nextTick := z.holdUntil(now), time.Duration(0)
 		if hold > 0 {

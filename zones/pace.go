@@ -34,7 +34,14 @@ type uplinks struct {
 	n       int
 }
 
-func (u *uplinks) add(d time.Duration) {
+func (z *Zone) noteUplink(s *seat, d time.Duration) {
+	if !z.autoPace {
+		return
+	}
+	if s.uplinks == nil {
+		s.uplinks = new(uplinks)
+	}
+	u := s.uplinks
 	u.samples[u.n%len(u.samples)] = d
 	u.n++
 }
@@ -49,7 +56,7 @@ func (u *uplinks) p95() time.Duration {
 // Observe records a peer's one-way delay before the match starts, when there are no action timestamps
 // to measure it from.
 func (z *Zone) Observe(seat game.Seat, uplink time.Duration) {
-	z.seat(seat).uplinks.add(uplink)
+	z.noteUplink(z.seat(seat), uplink)
 	if delay, ok := z.neededDelay(); ok && z.shown == 0 {
 		z.pace = Pace{Delay: delay, Before: delay}
 	}
@@ -61,7 +68,7 @@ func (z *Zone) neededDelay() (game.Tick, bool) {
 	}
 	z.sorted = z.sorted[:0]
 	for i := range z.seats {
-		if s := &z.seats[i]; s.seated && !s.absent && s.uplinks.n > 0 {
+		if s := &z.seats[i]; s.seated && !s.absent && s.uplinks != nil {
 			z.sorted = append(z.sorted, s.uplinks.p95())
 		}
 	}

@@ -16,7 +16,7 @@ type seat struct {
 	joined  game.Tick     // of its Join
 	last    game.Tick     // of its latest entry: a later entry never goes before it
 	held    Entry         // its latest input
-	uplinks uplinks
+	uplinks *uplinks      // nil unless the playout delay follows them
 }
 
 func (z *Zone) seat(n game.Seat) *seat {
@@ -72,7 +72,7 @@ func (z *Zone) Consent(n game.Seat, through, arrived time.Duration) {
 		s.through = max(s.through, min(through, z.config.End(z.shown+1)))
 	} else {
 		s.through = max(s.through, min(through, arrived))
-		s.uplinks.add(max(arrived-through, 0))
+		z.noteUplink(s, max(arrived-through, 0))
 	}
 	if s.awaited || !s.seated {
 		return

@@ -32,6 +32,11 @@ func (p probe) Frame(zone *master.Master, f *pb.Frame) {
 	}
 }
 
+func (p probe) NeedsEntities(spec *pb.Spec) bool {
+	m := p.run.node.cluster.match(spec.Match, spec.Nonce)
+	return m != nil && m.config.OnFrame != nil
+}
+
 // Peer is called while the socket hands over the packet that has made the connection.
 func (p probe) Peer(pass protocol.Pass, driver actors.PeerDriver, now time.Duration) *gateway.PlayerConn {
 	c := p.run.socket.reading

@@ -17,6 +17,7 @@ import (
 	"regexp"
 	"slices"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -98,7 +99,7 @@ func compile(code []byte, hash Hash) (_ *Module, err error) {
 
 var (
 	validName    = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-	validVersion = regexp.MustCompile(`^\PC{0,64}$`)
+	validVersion = regexp.MustCompile(`^\PC*$`) // with the length in it, it would take 1.4 MB
 )
 
 func (m *Module) describe(in *instance) error {
@@ -118,7 +119,7 @@ func (m *Module) describe(in *instance) error {
 		return r.Err()
 	case !validName.MatchString(g.Name):
 		return fmt.Errorf("the name %.80q is not 1 to 64 of A-Z a-z 0-9 _ -", g.Name)
-	case !validVersion.MatchString(g.Version):
+	case !validVersion.MatchString(g.Version) || utf8.RuneCountInString(g.Version) > 64:
 		return fmt.Errorf("the version %.80q is not up to 64 printable characters", g.Version)
 	case k.Threshold < 0 || k.Heartbeat < 0 || k.Horizon < 0 || g.Interest.Near < 0 || g.Interest.Far < 0:
 		return errors.New("a value of its reckoning or its interest is negative")

@@ -52,6 +52,15 @@ func (f *FrameDecoder) Accept(now time.Duration, raw *pb.Frame, wantWorld bool) 
 
 // AcceptInto is Accept with a frame to overwrite, whose buffers it uses again.
 func (f *FrameDecoder) AcceptInto(now time.Duration, raw *pb.Frame, wantWorld bool, frame *DecodedFrame) (fresh bool, err error) {
+	return f.accept(now, raw, wantWorld, false, frame)
+}
+
+// AcceptWithWorld is AcceptInto for a frame of a zone on the same node, which has set its World, Extras and Globals.
+func (f *FrameDecoder) AcceptWithWorld(now time.Duration, raw *pb.Frame, frame *DecodedFrame) (fresh bool, err error) {
+	return f.accept(now, raw, true, true, frame)
+}
+
+func (f *FrameDecoder) accept(now time.Duration, raw *pb.Frame, wantWorld, hasWorld bool, frame *DecodedFrame) (fresh bool, err error) {
 	if raw.Version != protocol.Version || raw.Status == nil || raw.Sealed > raw.Shown || raw.Final > raw.Sealed {
 		return false, fmt.Errorf("a frame of format %d is not one that this node can read", raw.Version)
 	}
@@ -59,21 +68,26 @@ func (f *FrameDecoder) AcceptInto(now time.Duration, raw *pb.Frame, wantWorld bo
 	if epoch < f.epoch || epoch == f.epoch && raw.Seq <= f.seq {
 		return false, nil
 	}
-	if !wantWorld || epoch != f.epoch || raw.Seq != f.seq+1 {
+	if !wantWorld || hasWorld || epoch != f.epoch || raw.Seq != f.seq+1 {
 		f.decoder.Reset()
 	}
 	f.epoch, f.seq = epoch, raw.Seq
-	*frame = DecodedFrame{Frame: raw, Zone: f.Zone, Received: now, History: frame.History[:0], World: frame.World[:0],
-		Extras: frame.Extras[:0], corrections: frame.corrections[:0], secretAvatars: frame.secretAvatars[:0], index: frame.index}
+	if !hasWorld {
+		frame.World, frame.Extras, frame.Globals = frame.World[:0], frame.Extras[:0], game.Globals{}
+	}
+	*frame = DecodedFrame{Frame: raw, Zone: f.Zone, Received: now, History: frame.History[:0], World: frame.World, Extras: frame.Extras,
+		Globals: frame.Globals, HasWorld: hasWorld, corrections: frame.corrections[:0], secretAvatars: frame.secretAvatars[:0], index: frame.index}
 	if frame.History, err = protocol.ParseEntries(frame.History, game.Tick(raw.Shown), raw.Entries); err != nil {
 		return false, err
 	}
-	if wantWorld {
+	if wantWorld && !hasWorld {
 		frame.World, err = f.decoder.Append(frame.World, raw.Entities)
 		frame.HasWorld = err == nil
 		if frame.HasWorld {
 			frame.Extras, frame.Globals = append(frame.Extras, f.decoder.Extras()...), f.decoder.Globals()
 		}
+	}
+	if wantWorld {
 		f.unpackCorrections(frame)
 	}
 	frame.index.Build(frame.World)

@@ -29,6 +29,8 @@ type frameBuilder struct {
 	departed []uint32 // a frame's Departed
 	removals []*pb.Removal
 
+	world      World
+	hasWorld   bool
 	view       []game.Entity
 	extras     []game.Extras
 	encoder    entity.Encoder
@@ -50,39 +52,59 @@ func (b *frameBuilder) addCosmetic(tick game.Tick, e game.Event) {
 	}
 }
 
-// entities lends the frame's entities. There are none if sim is nil, or its game has no entity view. The game is asked for
-// them unless x, the shown tick's execution, has them already.
-func (b *frameBuilder) entities(now time.Duration, sim *zones.Simulation, x *execution, shown game.Tick) (_ []byte, err error) {
+// look takes the frame's world. There is none if sim is nil, or its game has no entity view. The game is asked for it unless
+// x, the shown tick's execution, has it already.
+func (b *frameBuilder) look(sim *zones.Simulation, x *execution, shown game.Tick) (err error) {
+	b.hasWorld = false
 	if sim == nil {
-		b.encoder.Reset()
-		return nil, nil
+		return nil
+	}
+	if x != nil {
+		b.world, b.hasWorld = World{x.table, x.extras, x.globals}, true
+		return nil
 	}
 	viewer, ok := sim.State().(game.Viewer)
 	if !ok {
-		return nil, nil
+		return nil
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the game's View failed in tick %d: %v", shown, cause)
 		}
 	}()
-	key := now >= b.keyFrameAt || b.seq == 1
-	if key {
-		b.keyFrameAt = now + keyFrameEvery
-	}
-	if x != nil {
-		b.encoder.SetGlobals(x.globals)
-		return b.encoder.Encode(x.table, key, x.extras...), nil
-	}
 	b.view = viewer.View(b.view[:0])
 	b.extras = game.ExtrasOf(sim.State(), b.extras[:0])
 	globals := game.GlobalsOf(sim.State())
 	if err := cmp.Or(game.CheckView(b.view), game.CheckExtras(b.view, b.extras), game.CheckGlobals(globals)); err != nil {
-		return nil, fmt.Errorf("in tick %d, %w", shown, err)
+		return fmt.Errorf("in tick %d, %w", shown, err)
 	}
-	b.encoder.SetGlobals(globals)
-	return b.encoder.Encode(b.view, key, b.extras...), nil
+	b.world, b.hasWorld = World{b.view, b.extras, globals}, true
+	return nil
 }
+
+// encode lends the world as a frame's Entities.
+func (b *frameBuilder) encode(now time.Duration, wanted bool) []byte {
+	if !b.hasWorld || !wanted {
+		b.encoder.Reset()
+		return nil
+	}
+	key := now >= b.keyFrameAt || b.seq == 1
+	if key {
+		b.keyFrameAt = now + keyFrameEvery
+	}
+	b.encoder.SetGlobals(b.world.Globals)
+	return b.encoder.Encode(b.world.Entities, key, b.world.Extras...)
+}
+
+// World is a game's view of one tick.
+type World struct {
+	Entities []game.Entity
+	Extras   []game.Extras
+	Globals  game.Globals
+}
+
+// World lends that of the frame which Advance has just made, if it has one.
+func (m *Master) World() (World, bool) { return m.frame.world, m.frame.hasWorld }
 
 // moveInto gives a frame what has been collected, and begins the next.
 func (b *frameBuilder) moveInto(now time.Duration, f *pb.Frame) {
@@ -112,10 +134,10 @@ func (m *Master) buildFrame(now time.Duration, f *pb.Frame, rollback int) {
 	if m.Unwatched {
 		sim = nil
 	}
-	entities, err := m.frame.entities(now, sim, shown, t.shown)
-	if err != nil {
+	if err := m.frame.look(sim, shown, t.shown); err != nil {
 		m.fail(err)
 	}
+	entities := m.frame.encode(now, !m.Unencoded)
 	*f = pb.Frame{
 		Version: protocol.Version, Epoch: uint32(m.epoch), Node: m.node, Origin: t.origin.Microseconds(), Status: m.status,
 		Shown: uint32(t.shown), Sealed: uint32(t.sealed), Final: uint32(m.State.Final), Hash: m.State.Hash, Rollback: uint32(rollback),

@@ -30,6 +30,8 @@ type Master struct {
 	Observer Observer // nil unless the match is being inspected
 	// Unwatched says that nobody needs the entities or the cosmetic events of the frames for now.
 	Unwatched bool
+	// Unencoded leaves the Entities out of the frames, for when all who need them can take the World.
+	Unencoded bool
 	// MayTest, if set, is asked before a command is tested, which may kill the process. See Testing.
 	MayTest func() bool
 	// MaxRecord, if set, returns the most bytes that the journal takes in one record.
