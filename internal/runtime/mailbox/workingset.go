@@ -8,8 +8,12 @@ import (
 	"github.com/tickmesh/tickmesh/internal/runtime/prefetch"
 )
 
-// describeEvery is how often an actor's working set is listed again, since its buffers move as they grow.
-const describeEvery = 2 * time.Second
+const (
+	// describeEvery is how often an actor's working set is listed again, since its buffers move as they grow.
+	describeEvery = 2 * time.Second
+	// maxFetched is how many lines a batch fetches. Any more would push the first out of a core's own cache.
+	maxFetched = 4096
+)
 
 // A Resident is an actor that can list the memory that it uses in every tick.
 type Resident interface{ WorkingSet(*prefetch.Set) }
@@ -18,8 +22,6 @@ type Resident interface{ WorkingSet(*prefetch.Set) }
 type workingSets struct {
 	mu      sync.Mutex
 	members []memberSet
-	all     prefetch.Set
-	changed bool
 }
 
 type memberSet struct {
@@ -54,27 +56,25 @@ func (w *workingSets) put(m *Mailbox, set *prefetch.Set) {
 		i, w.members = len(w.members), append(w.members, memberSet{mailbox: m})
 	}
 	if own := &w.members[i].set; !own.Equal(set) {
-		own.Reset()
-		own.Merge(set)
-		w.changed = true
+		*own = set.Clone()
 	}
 }
 
 func (w *workingSets) remove(m *Mailbox) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.members, w.changed = slices.DeleteFunc(w.members, func(s memberSet) bool { return s.mailbox == m }), true
+	w.members = slices.DeleteFunc(w.members, func(s memberSet) bool { return s.mailbox == m })
 }
 
 func (w *workingSets) fetch() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.changed {
-		w.all.Reset()
-		for i := range w.members {
-			w.all.Merge(&w.members[i].set)
+	room := maxFetched
+	for i := range w.members {
+		set := &w.members[i].set
+		if room -= set.Lines(); room < 0 {
+			return
 		}
-		w.changed = false
+		set.Fetch()
 	}
-	w.all.Fetch()
 }

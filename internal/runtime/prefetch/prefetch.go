@@ -16,8 +16,8 @@ const (
 	maxSpan = 1536
 	// maxElements is how many of a slice's elements are searched for further slices.
 	maxElements = 8
-	// MaxLines bounds a Set to what a core's own cache holds.
-	MaxLines = 4096
+	// maxLines bounds a Set.
+	maxLines = 1024
 )
 
 // A Set is some lines of memory. It does not keep them alive, and fetching one that has been freed does no harm.
@@ -34,19 +34,18 @@ func (s *Set) Reset() { s.spans, s.lines = s.spans[:0], 0 }
 // Equal reports whether two sets were given the same memory in the same order.
 func (s *Set) Equal(other *Set) bool { return slices.Equal(s.spans, other.spans) }
 
-// Merge adds another set.
-func (s *Set) Merge(other *Set) {
-	for _, sp := range other.spans {
-		s.add(sp.start, sp.end-sp.start)
-	}
-}
+// Clone returns a copy that has no room to spare.
+func (s *Set) Clone() Set { return Set{slices.Clone(s.spans), s.lines} }
+
+// Lines returns the size of the set.
+func (s *Set) Lines() int { return s.lines }
 
 // Fetch asks the CPU for the lines, and does not wait for them. On some CPUs it does nothing.
 func (s *Set) Fetch() { fetch(s.spans) }
 
 func (s *Set) add(start, size uintptr) {
 	sp := span{start &^ (lineSize - 1), start + min(size, maxSpan)}
-	if lines := int(sp.end-sp.start+lineSize-1) / lineSize; size > 0 && s.lines+lines <= MaxLines {
+	if lines := int(sp.end-sp.start+lineSize-1) / lineSize; size > 0 && s.lines+lines <= maxLines {
 		s.spans, s.lines = append(s.spans, sp), s.lines+lines
 	}
 }

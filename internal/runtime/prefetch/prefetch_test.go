@@ -42,13 +42,12 @@ func TestASetHasAValueAndItsSlicesButNotWhatItPointsTo(t *testing.T) {
 }
 
 func TestASetIsBoundedAndMayNameMemoryThatIsGone(t *testing.T) {
-	var one, all Set
+	var all Set
 	all.Fetch()
-	one.add(lineSize+1, lineSize) // two lines, which no process has
-	for range MaxLines {
-		all.Merge(&one)
+	for range maxLines {
+		all.add(lineSize+1, lineSize) // two lines, which no process has
 	}
-	if len(all.spans) != MaxLines/2 || all.Equal(&one) {
+	if clone := all.Clone(); len(all.spans) != maxLines/2 || clone.Lines() != maxLines || !all.Equal(&clone) || all.Equal(new(Set)) {
 		t.Errorf("%d spans", len(all.spans))
 	}
 	all.Fetch()

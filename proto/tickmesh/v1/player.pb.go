@@ -50,7 +50,9 @@ type Up struct {
 	// For the mesh, in a payload of its own.
 	Mesh []byte `protobuf:"bytes,13,opt,name=mesh,proto3" json:"mesh,omitempty"`
 	// The spec's `client_hash`, repeated while the client waits for that module's chunks.
-	Fetch         []byte `protobuf:"bytes,14,opt,name=fetch,proto3" json:"fetch,omitempty"`
+	Fetch []byte `protobuf:"bytes,14,opt,name=fetch,proto3" json:"fetch,omitempty"`
+	// Bit 0 asks for compact payloads. Bit n+1 says that the client knows the kind of event with the number n.
+	Compact       uint32 `protobuf:"varint,15,opt,name=compact,proto3" json:"compact,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -181,6 +183,13 @@ func (x *Up) GetFetch() []byte {
 		return x.Fetch
 	}
 	return nil
+}
+
+func (x *Up) GetCompact() uint32 {
+	if x != nil {
+		return x.Compact
+	}
+	return 0
 }
 
 type Hello struct {
@@ -1865,7 +1874,7 @@ var File_tickmesh_v1_player_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\n" +
-	"\x18tickmesh/v1/player.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\x8b\x03\n" +
+	"\x18tickmesh/v1/player.proto\x12\vtickmesh.v1\x1a\x17tickmesh/v1/match.proto\"\xa5\x03\n" +
 	"\x02Up\x12\x1a\n" +
 	"\breceived\x18\x01 \x01(\x04R\breceived\x12\x12\n" +
 	"\x04runs\x18\x02 \x03(\rR\x04runs\x12\x14\n" +
@@ -1881,7 +1890,8 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\x05leave\x18\v \x01(\bR\x05leave\x12\x14\n" +
 	"\x05visit\x18\f \x01(\rR\x05visit\x12\x12\n" +
 	"\x04mesh\x18\r \x01(\fR\x04mesh\x12\x14\n" +
-	"\x05fetch\x18\x0e \x01(\fR\x05fetch\"\xf7\x02\n" +
+	"\x05fetch\x18\x0e \x01(\fR\x05fetch\x12\x18\n" +
+	"\acompact\x18\x0f \x01(\rR\acompact\"\xf7\x02\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x06R\asession\x12\x18\n" +

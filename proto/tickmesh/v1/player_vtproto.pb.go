@@ -75,6 +75,9 @@ func (this *Up) EqualVT(that *Up) bool {
 	if string(this.Fetch) != string(that.Fetch) {
 		return false
 	}
+	if this.Compact != that.Compact {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -1016,6 +1019,11 @@ func (m *Up) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Compact != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Compact))
+		i--
+		dAtA[i] = 0x78
 	}
 	if len(m.Fetch) > 0 {
 		i -= len(m.Fetch)
@@ -2730,6 +2738,9 @@ func (m *Up) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.Compact != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Compact))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3837,6 +3848,25 @@ func (m *Up) UnmarshalVT(dAtA []byte) error {
 				m.Fetch = []byte{}
 			}
 			iNdEx = postIndex
+		case 15:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Compact", wireType)
+			}
+			m.Compact = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Compact |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -8340,6 +8370,25 @@ func (m *Up) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.Fetch = dAtA[iNdEx:postIndex]
 			iNdEx = postIndex
+		case 15:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Compact", wireType)
+			}
+			m.Compact = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Compact |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
