@@ -81,7 +81,7 @@ func TestANodeWithASecret(t *testing.T) {
 	r.refused(r.request("match.get", `{"id": "none"}`), "not_found", "none")
 
 	// It cannot drain or forge, by publishing or by having the node reply.
-	for _, subject := range []string{api.NodeDrain, api.ClusterRebalance, "tickmesh.state.m.main", "tickmesh.event.m.won",
+	for _, subject := range []string{api.NodeDrain, api.ClusterRebalance, api.StoreStatus, api.StoreChange, "tickmesh.state.m.main", "tickmesh.event.m.won",
 		"tickmesh.outbox.m.won", "tickmesh.journal.0.zone.m.main", "tickmesh.node.n1"} {
 		if err := errors.Join(r.conn.Publish(subject, []byte(`{"node": "n1"}`)),
 			r.conn.PublishRequest("tickmesh.api.match.get", subject, []byte(`{"id": "m"}`))); err != nil {

@@ -24,7 +24,6 @@ import (
 	"github.com/tickmesh/tickmesh/internal/runtime/bus"
 	"github.com/tickmesh/tickmesh/internal/runtime/scheduler"
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
-	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/storage/registry"
 	"github.com/tickmesh/tickmesh/internal/storage/replayfile"
 	"github.com/tickmesh/tickmesh/internal/transport/netcode"
@@ -180,7 +179,7 @@ func (c *Core) Reconcile(ctx context.Context) {
 // Serve puts the node in service: it takes new matches, and its share of those that lose their owner.
 func (c *Core) Serve() {
 	members := c.config.Cluster
-	members.Watch(c.life, cluster.Watcher{Shard: schema.Shard, Marked: c.markedZones, Open: c.isOpen, Adopt: c.Host.Adopt})
+	members.Watch(c.life, cluster.Watcher{Shard: c.Env.Journal.Shard, Marked: c.markedZones, Open: c.isOpen, Adopt: c.Host.Adopt})
 	c.Load.describe()
 	members.Update(func(m *membership.Member) { m.Status, m.Revision = membership.Ready, membership.Revision })
 	c.Env.History.Add(history.Entry{Kind: history.Joined, Node: members.Self().Name})

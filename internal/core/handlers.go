@@ -38,6 +38,11 @@ func (c *Core) Handlers() map[string]Handler {
 	}
 }
 
+// Handle makes a Handler of a function, for a request that needs more of the node than its Core.
+func Handle[Request, Reply any](answer func(context.Context, string, Request) (Reply, error)) Handler {
+	return handle(answer)
+}
+
 func handle[Request, Reply any](answer func(context.Context, string, Request) (Reply, error)) Handler {
 	return func(ctx context.Context, traceparent string, body []byte) (any, error) {
 		var request Request

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"strconv"
 	"strings"
 	"sync"
@@ -31,6 +32,7 @@ const (
 // apiServer carries the API's requests and replies, on a NATS connection of its own.
 type apiServer struct {
 	life      context.Context
+	abort     context.CancelFunc // ends the requests that it is working on
 	conn      *nats.Conn
 	telemetry *telemetry.Telemetry
 	slots     chan struct{} // a semaphore
@@ -40,10 +42,11 @@ type apiServer struct {
 
 func newAPIServer(life context.Context, s *store.Store, t *telemetry.Telemetry) (*apiServer, error) {
 	conn, err := s.Dial()
-	return &apiServer{life: life, conn: conn, telemetry: t, slots: make(chan struct{}, maxServing)}, err
+	life, abort := context.WithCancel(life)
+	return &apiServer{life: life, abort: abort, conn: conn, telemetry: t, slots: make(chan struct{}, maxServing)}, err
 }
 
-func (s *apiServer) serve(node *core.Core, members *cluster.Cluster, reachable func(heard []string) bool) error {
+func (s *apiServer) serve(node *core.Core, members *cluster.Cluster, reachable func(heard []string) bool, handlers map[string]core.Handler) error {
 	group, err := standby.Join(s.life, "api", s.conn, node.Env.Scheduler, members, reachable)
 	if err != nil {
 		return err
@@ -53,7 +56,8 @@ func (s *apiServer) serve(node *core.Core, members *cluster.Cluster, reachable f
 	if err != nil {
 		return err
 	}
-	for subject, h := range node.Handlers() {
+	maps.Copy(handlers, node.Handlers())
+	for subject, h := range handlers {
 		name := strings.SplitN(subject, ".", 3)[2]
 		group.Cover(subject, func(m *nats.Msg) { s.answer(name, h, m, func(*nats.Msg) bool { return true }) })
 		endpoint := micro.HandlerFunc(func(r micro.Request) {

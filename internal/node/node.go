@@ -18,6 +18,9 @@ import (
 // yieldFor bounds the handover of the store's leadership, at the end of a drain.
 const yieldFor = 10 * time.Second
 
+// lastAnswersFor is how long the last node works on the requests that it has, at the end of its drain.
+const lastAnswersFor = 500 * time.Millisecond
+
 var errClosed = errors.New("the node has been closed")
 
 // Node is a running node.
@@ -75,6 +78,9 @@ func (n *Node) Drain(ctx context.Context) error {
 
 // finishDrain follows the core's part of a drain.
 func (n *Node) finishDrain() error {
+	if len(n.cluster.Ready()) == 0 { // a request for a match would wait out its time, since no node will take the match
+		defer time.AfterFunc(lastAnswersFor, n.api.abort).Stop()
+	}
 	n.api.stop()
 	n.flushHistory()
 	ctx, cancel := context.WithTimeout(n.life.ctx, yieldFor)

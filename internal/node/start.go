@@ -129,7 +129,7 @@ func (s *startup) openStore(ctx context.Context) error {
 		return err
 	}
 	s.journal, err = journal.Open(ctx, n.store.Conn(),
-		journal.Config{Replicas: n.store.Replicas(), Retention: c.Retention, MaxBytes: c.MaxStore, Log: c.Log})
+		journal.Config{Replicas: n.store.Replicas(), Retention: c.Retention, MaxBytes: c.MaxStore, Log: c.Log, Leads: n.store.Leads()})
 	if err != nil {
 		return err
 	}
@@ -178,7 +178,7 @@ func (s *startup) serve(context.Context) error {
 		return err
 	}
 	n.life.onClose(n.api.stop)
-	if err := n.api.serve(n.core, n.cluster, n.store.Reachable); err != nil {
+	if err := n.api.serve(n.core, n.cluster, n.store.Reachable, storeHandlers(n.store, s.journal)); err != nil {
 		return err
 	}
 	n.web.node.Store(n)

@@ -34,6 +34,8 @@ type setup struct {
 	rare      bool     // the first node alone has version 2 of the game "rare"
 	flags     []string // of serve
 	binary    string
+	single    bool // it begins as one node
+	zones     int  // failure domains, which the nodes take in turn
 }
 
 // A cluster is nodes on a network of their own, with the matches that are played on them.
@@ -78,7 +80,7 @@ func startCluster(t testing.TB, s setup) *cluster {
 		c.nats.start()
 		c.dial(c.nats)
 	}
-	for range 3 {
+	for c.addNode(); len(c.nodes) < 3 && !s.single; {
 		c.addNode()
 	}
 	c.life, c.stopPlay = context.WithCancel(context.Background())
@@ -132,8 +134,13 @@ func (c *cluster) addNode() *process {
 	if c.outside {
 		p.command = append(p.command, "--nats-url", "nats://"+c.nats.ip+":4222")
 	} else {
-		p.command = append(p.command, "--expect", "3")
+		if !c.single || len(c.nodes) > 1 {
+			p.command = append(p.command, "--expect", "3")
+		}
 		c.dial(p)
+	}
+	if c.zones > 0 {
+		p.command = append(p.command, "--zone", fmt.Sprint("zone", (len(c.nodes)-1)%c.zones))
 	}
 	if c.rare && len(c.nodes) == 1 {
 		p.env = append(p.env, versionVariable+"=2")

@@ -28,6 +28,8 @@ type history struct {
 	read   map[string]uint64 // the last sequence of each stream
 	zones  map[string]*zone
 	broken []error
+
+	pointers int
 }
 
 // A zone is a final history. A main zone stands for its match.
@@ -92,8 +94,12 @@ func (h *history) update(nc *nats.Conn) error {
 		h.read, h.zones = map[string]uint64{}, map[string]*zone{}
 	}
 	errs := []error{h.follow(nc, schema.EventStream, "tickmesh.event.>", h.event)}
-	for shard := range schema.Shards {
-		errs = append(errs, h.follow(nc, schema.StreamName(shard), "tickmesh.journal.*.zone.>", h.record))
+	for shard := range schema.MaxShards {
+		err := h.follow(nc, schema.StreamName(shard), "tickmesh.journal.*.zone.>", h.record)
+		if shard >= schema.Shards && errors.Is(err, nats.ErrNoResponders) {
+			break
+		}
+		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }
@@ -141,6 +147,10 @@ func (h *history) event(m *nats.Msg) error {
 }
 
 func (h *history) record(m *nats.Msg) error {
+	if m.Data[0] == 0x80 {
+		h.pointers++
+		return nil
+	}
 	subject := strings.Split(m.Header.Get("Nats-Subject"), ".")
 	match, name := subject[4], subject[5]
 	z := h.zone(match).named(name)

@@ -30,6 +30,7 @@ func TestUpgrade(t *testing.T) {
 			c.playReleased(r, mix[i])
 			if victim != nil {
 				c.settle()
+				c.refusesToRaise()
 				await(t, "a match on "+victim.name, func() error {
 					c.rebalance()
 					return unless(slices.ContainsFunc(c.matches, func(m *match) bool { return m.owner() == victim }), "it has none")
@@ -41,6 +42,7 @@ func TestUpgrade(t *testing.T) {
 			}
 			c.recover()
 		}
+		c.keepsOut()
 		c.repeatFirstCommands()
 		c.finish()
 		t.Log(c.totals())

@@ -140,7 +140,7 @@ func TestABackendOfAnotherNode(t *testing.T) {
 	results := durable(ctx, t, staying, config)
 
 	// A reload of the server, as for a new route, keeps the backend's connection, its account, and the way to JetStream.
-	ok(t, n.embedded.server.ReloadOptions(must(n.embedded.options())))
+	ok(t, n.embedded.server.ReloadOptions(must(n.embedded.options(false))))
 	waiting := func(want int) func() bool {
 		return func() bool { return must(results.Info(ctx)).NumWaiting == want }
 	}

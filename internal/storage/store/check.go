@@ -22,21 +22,34 @@ const damagedDir = "damaged"
 
 // check reads the whole data folder before NATS opens it, so that nothing is lost without a word.
 func (e *embedded) check(ctx context.Context) error {
+	switch f := e.folder; {
+	case f.carries():
+		streams, err := f.checkSingle()
+		return cmp.Or(err, liftAgeLimits(streams))
+	case f.Layout != nil && !f.Layout.Holds(f.Name):
+		return f.dropReplicas()
+	}
 	streams, groups, err := disk.Scan(filepath.Join(e.folder.dir, jetStreamDir))
 	if err != nil {
 		return err
 	}
 	if e.cfg.Expect == 1 {
-		err = e.repair(streams)
+		if err := e.repair(streams); err != nil {
+			return err
+		}
 	} else if fault := e.replicaFault(streams, groups); fault != nil {
 		return e.discardReplica(ctx, fault)
 	}
-	for _, s := range slices.Concat(streams, groups) {
-		if err == nil {
-			err = s.Reconfigure(func(c *server.StreamConfig) bool { return journal.LiftAgeLimit(&c.MaxAge, c.Metadata) })
+	return liftAgeLimits(slices.Concat(streams, groups))
+}
+
+func liftAgeLimits(logs []disk.Log) error {
+	for _, l := range logs {
+		if err := l.Reconfigure(func(c *server.StreamConfig) bool { return journal.LiftAgeLimit(&c.MaxAge, c.Metadata) }); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // repair takes the bad bytes out of a lone node's streams, which have no other copy. The manifest remembers what
@@ -102,18 +115,20 @@ func expired(c server.StreamConfig) time.Time {
 // could win an election with the vote of a node that is behind, and overwrite the third; NATS counts the vote of an
 // empty one only when all three have voted. That needs two intact replicas, so nothing moves before both are in service.
 func (e *embedded) discardReplica(ctx context.Context, fault error) error {
+	partners := e.folder.layout().Partners(e.cfg.Name)
 	serving := func() (n int) {
 		for _, m := range e.cluster.Gossiped() {
-			if m.Status == membership.Ready && m.Name != e.cfg.Name && slices.Contains(e.folder.Stores, m.Name) {
+			if m.Status == membership.Ready && slices.Contains(partners, m.Name) {
 				n++
 			}
 		}
 		return n
 	}
-	for warnAt := time.Now().Add(2 * time.Second); serving() < e.cfg.Expect-1; {
+	for warnAt := time.Now().Add(2 * time.Second); serving() < len(partners) && e.folder.Growing == ""; {
 		if time.Now().After(warnAt) {
 			warnAt = time.Now().Add(time.Minute)
-			e.cfg.Log.Error("this node's replica is damaged, and waits until both other store nodes are ready; see docs/concepts/storage.md", "cause", fault)
+			e.cfg.Log.Error("this node's replica is damaged, and waits until both other store nodes are ready; see docs/concepts/storage.md",
+				"cause", fault, "nodes", partners)
 		}
 		if !retry.Sleep(ctx, 50*time.Millisecond) {
 			return fmt.Errorf("%w, and the other store nodes are not both ready: %w", fault, ctx.Err())
@@ -153,6 +168,5 @@ func (s *Store) Acknowledge() error {
 	if len(s.Lost()) == 0 {
 		return nil
 	}
-	s.embedded.folder.Lost = nil
-	return s.embedded.folder.save()
+	return s.embedded.folder.update(func(m *manifest) { m.Lost = nil })
 }

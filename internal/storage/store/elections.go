@@ -9,6 +9,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
+	"github.com/tickmesh/tickmesh/internal/storage/store/layout"
 )
 
 // NATS waits 4 to 9 s for a silent leader. The cluster knows of a death within half a second, so it calls the
@@ -64,12 +66,17 @@ func (e *embedded) watchLeaders(ctx context.Context) {
 		return
 	}
 	watch, names := newElections(), map[string]string{}
-	others := slices.DeleteFunc(slices.Clone(e.folder.Stores), func(name string) bool { return name == e.cfg.Name })
-	every(ctx, watchEvery, func() {
+	var followed *layout.Layout
+	var others []string
+	for retry.Sleep(ctx, e.watchPeriod()) {
+		if l := e.layout.Load(); l != followed {
+			followed, names = l, nil
+			others = slices.DeleteFunc(append(l.Names(), l.Leaving...), func(name string) bool { return name == e.cfg.Name })
+		}
 		// Alone, a node cannot win, and its higher term would depose the leader when it is heard again.
-		if !slices.ContainsFunc(e.cluster.Heard(), func(name string) bool { return slices.Contains(others, name) }) {
+		if !e.stores() || !slices.ContainsFunc(e.cluster.Heard(), func(name string) bool { return slices.Contains(others, name) }) {
 			clear(watch.pending)
-			return
+			continue
 		}
 		if len(names) < len(others) {
 			names = e.peerNames()
@@ -83,7 +90,15 @@ func (e *embedded) watchLeaders(ctx context.Context) {
 				_ = group.Campaign() // it fails only if this node has just won
 			}
 		}
-	})
+	}
+}
+
+// watchPeriod lets a node without replicas sleep.
+func (e *embedded) watchPeriod() time.Duration {
+	if e.stores() {
+		return watchEvery
+	}
+	return time.Second
 }
 
 // peerNames returns the names of the other store nodes that the server has met, by their ids in Raft.

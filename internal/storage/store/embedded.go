@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/store/layout"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
 
@@ -43,7 +45,12 @@ type embedded struct {
 	routes         []string // the others', as the server has them
 	unrouted       map[string]time.Time
 	yielding       atomic.Bool
-	blockedAt      [schema.Shards]time.Time // when each shard last could not go home
+	blockedAt      [schema.MaxShards]time.Time // when each shard last could not go home
+
+	layout    atomic.Pointer[layout.Layout]
+	changed   chan struct{} // the layout may have
+	holding   atomic.Bool   // JetStream has been started
+	reloading sync.Mutex
 }
 
 func (e *embedded) start(ctx context.Context) error {
@@ -72,8 +79,15 @@ func (e *embedded) start(ctx context.Context) error {
 	if err := cmp.Or(e.folder.forgetBlocks(), e.folder.save()); err != nil {
 		return err
 	}
+	if e.folder.carries() {
+		if err := e.folder.setAside(); err != nil {
+			return fmt.Errorf("data folder %s: %w", e.cfg.Dir, err)
+		}
+	}
+	e.layout.Store(e.folder.layout())
+	e.holding.Store(e.folder.layout().Holds(e.cfg.Name))
 	e.systemPassword, e.tls, e.routes = rand.Text(), e.cfg.Secret.MutualTLS(), e.gossipedRoutes()
-	options, err := e.options()
+	options, err := e.options(e.stores())
 	if err != nil {
 		return err
 	}
@@ -99,7 +113,7 @@ func (e *embedded) start(ctx context.Context) error {
 }
 
 // options are made anew for each reload, because the server changes the ones that it is given.
-func (e *embedded) options() (*server.Options, error) {
+func (e *embedded) options(jetStream bool) (*server.Options, error) {
 	o := &server.Options{}
 	if err := e.backends.configure(o, e.systemPassword); err != nil {
 		return nil, fmt.Errorf("embedded NATS: %w", err)
@@ -112,12 +126,11 @@ func (e *embedded) options() (*server.Options, error) {
 	// A subscriber that does not read must be dropped, and never slow a publisher down.
 	o.NoFastProducerStall = true
 	e.cfg.secure(o)
-	if e.stores() {
-		// The streams bound themselves. Their limits are the cluster's, and may be far above this node's settings.
-		o.JetStream, o.StoreDir, o.JetStreamMaxStore = true, e.cfg.Dir, math.MaxInt64/4
-		o.JetStreamMaxMemory, o.DisableJetStreamBanner = 64<<20, true
-		o.SyncAlways = true // by default NATS acknowledges a write up to two minutes before it syncs it
-	}
+	o.Tags.Add(nodeTag(e.cfg.Name))
+	// The streams bound themselves. Their limits are the cluster's, and may be far above this node's settings.
+	o.JetStream, o.StoreDir, o.JetStreamMaxStore = jetStream, e.cfg.Dir, math.MaxInt64/4
+	o.JetStreamMaxMemory, o.DisableJetStreamBanner = 64<<20, true
+	o.SyncAlways = true // by default NATS acknowledges a write up to two minutes before it syncs it
 	if e.cfg.Expect == 1 {
 		return o, nil
 	}
@@ -142,15 +155,19 @@ func (e *embedded) options() (*server.Options, error) {
 	return o, nil
 }
 
-// stores reports whether this node holds a replica. Later nodes only route, so the quorum stays two of three.
-func (e *embedded) stores() bool { return slices.Contains(e.folder.Stores, e.cfg.Name) }
+// stores reports whether this node holds replicas. Later nodes only route, until an operator adds them to the store.
+func (e *embedded) stores() bool { return e.holding.Load() }
+
+func (e *embedded) connectSystem() (*nats.Conn, error) {
+	return nats.Connect("", append(inProcess(e.server), nats.UserInfo(systemUser, e.systemPassword))...)
+}
 
 // fault says why the server cannot go on without a restart, or nil.
 func (e *embedded) fault() error {
 	if err := e.log.failure(); err != nil {
 		return fmt.Errorf("embedded NATS: %w", err)
 	}
-	if e.stores() && !e.server.JetStreamEnabled() {
+	if e.stores() && !e.server.JetStreamEnabled() && e.layout.Load().Has(e.cfg.Name) {
 		return fmt.Errorf("the store has stopped, as it does when the disk is full; make room in %s and restart this node", e.cfg.Dir)
 	}
 	return nil

@@ -1,21 +1,25 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/gofrs/flock"
 
 	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/storage/store/disk"
+	"github.com/tickmesh/tickmesh/internal/storage/store/layout"
 )
 
 const (
-	folderFormat = 1
+	// folderFormat is that of a folder with a Layout, or whose store is Growing. Any other keeps format 1, which 0.1.0 reads.
+	folderFormat = 2
 	manifestFile = "tickmesh.json"
 	lockFile     = "tickmesh.lock"
 	jetStreamDir = "jetstream" // NATS's own
@@ -26,7 +30,11 @@ type manifest struct {
 	Format int      `json:"format"`
 	Name   string   `json:"name"`
 	Expect int      `json:"expect"`
-	Stores []string `json:"stores,omitempty"`
+	Stores []string `json:"stores,omitempty"` // that founded the store
+	// Layout is set once the store's nodes have changed.
+	Layout *layout.Layout `json:"layout,omitempty"`
+	// Growing is the single node whose streams the store has yet to take in.
+	Growing string `json:"growing,omitempty"`
 	// MaxBytes is the highest limit ever set, which streams may still have reserved.
 	MaxBytes int64 `json:"max_bytes"`
 	// Lost is what has been taken out of damaged files, until its matches have been dealt with.
@@ -37,6 +45,7 @@ type folder struct {
 	manifest
 	dir  string
 	lock *flock.Flock
+	mu   sync.Mutex // for changes once the server runs
 }
 
 // openFolder locks a data folder, and refuses a start that would harm what is in it. It writes no manifest.
@@ -49,7 +58,7 @@ func openFolder(cfg Config) (*folder, error) {
 		_ = f.lock.Close()
 		return nil, fmt.Errorf("data folder %s: %w", cfg.Dir, err)
 	}
-	f.Format, f.Name, f.Expect, f.MaxBytes = folderFormat, cfg.Name, cfg.Expect, max(f.MaxBytes, cfg.MaxBytes)
+	f.Name, f.Expect, f.MaxBytes = cfg.Name, cfg.Expect, max(f.MaxBytes, cfg.MaxBytes)
 	return f, nil
 }
 
@@ -76,8 +85,12 @@ func (f *folder) open(cfg Config) error {
 	switch err := json.Unmarshal(data, &f.manifest); {
 	case f.Format > folderFormat:
 		return fmt.Errorf("it has format %d and this tickmesh reads up to %d; upgrade, or use an empty folder", f.Format, folderFormat)
-	case err != nil || f.Format < 1:
+	case err != nil || f.Format < 1 || f.Layout != nil && !f.Layout.Valid():
 		return fmt.Errorf("%s is damaged; restore it, or use an empty folder", manifestFile)
+	case f.Expect == 1 && cfg.Expect > 1:
+		f.Growing, f.Stores = cfg.Name, nil
+	case f.carries() && cfg.Expect == 1:
+		return f.takeBack()
 	case f.Expect != cfg.Expect:
 		return fmt.Errorf("it was made with --expect %d, and --expect %d would destroy its journals; "+
 			"start with --expect %[1]d, or use an empty folder (see docs/concepts/storage.md)", f.Expect, cfg.Expect)
@@ -87,7 +100,26 @@ func (f *folder) open(cfg Config) error {
 	return nil
 }
 
+// layout returns the one that the manifest has. It is for a start.
+func (f *folder) layout() *layout.Layout { return cmp.Or(f.Layout, layout.Founded(f.Stores)) }
+
+// update changes the manifest, unless the change cannot be saved.
+func (f *folder) update(change func(*manifest)) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	next := &folder{manifest: f.manifest, dir: f.dir}
+	change(&next.manifest)
+	if err := next.save(); err != nil {
+		return err
+	}
+	change(&f.manifest)
+	return nil
+}
+
 func (f *folder) save() error {
+	if f.Format = 1; f.Layout != nil || f.Growing != "" {
+		f.Format = folderFormat
+	}
 	data, err := json.MarshalIndent(f.manifest, "", "  ")
 	if err != nil {
 		return err

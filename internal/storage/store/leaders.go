@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -18,7 +19,7 @@ import (
 )
 
 // An election takes up to a second, so a takeover is fastest if the dead node did not also lead its matches' shard.
-// Keeping shard i with the i-th store node lets placement keep the two apart.
+// Keeping each shard with a known store node lets placement keep the two apart.
 
 const (
 	maintainEvery = 250 * time.Millisecond
@@ -30,16 +31,68 @@ const (
 
 func (e *embedded) maintain(ctx context.Context, nc *nats.Conn) {
 	if e.cfg.Expect == 1 {
-		e.cluster.Update(func(m *membership.Member) { m.Leads = []int{0, 1, 2} })
+		e.leadAlone(ctx)
 		return
 	}
 	var tasks sync.WaitGroup
 	tasks.Go(func() { every(ctx, 2*maintainEvery, e.maintainRoutes) })
-	if e.stores() {
-		tasks.Go(func() { every(ctx, maintainEvery, func() { e.maintainLeaders(ctx, nc) }) })
-		tasks.Go(func() { e.watchLeaders(ctx) })
-	}
+	tasks.Go(func() { e.followLayout(ctx, nc) })
+	tasks.Go(func() { e.watchLeaders(ctx) })
+	tasks.Go(func() { e.keepArranged(ctx, nc) })
+	tasks.Go(func() {
+		for retry.Sleep(ctx, max(e.watchPeriod(), maintainEvery)) {
+			if e.stores() {
+				e.maintainLeaders(ctx, nc)
+			}
+		}
+	})
 	tasks.Wait()
+}
+
+// leadAlone says that a single node leads every shard, until ctx ends.
+func (e *embedded) leadAlone(ctx context.Context) {
+	for leads := []int{0, 1, 2}; ; {
+		for e.folder.has(filepath.Join(jetStreamDir, account, "streams", schema.StreamName(len(leads)))) {
+			leads = append(leads, len(leads))
+		}
+		e.cluster.Update(func(m *membership.Member) { m.Leads = slices.Clone(leads) })
+		if !retry.Sleep(ctx, followEvery) {
+			return
+		}
+	}
+}
+
+// held returns the shards of which this node has a replica.
+func (e *embedded) held() (shards []int) {
+	for shard, founded := 0, e.layout.Load().Version == 0; shard < schema.MaxShards; shard++ {
+		if e.server.JetStreamIsStreamAssigned(account, schema.StreamName(shard)) || founded && shard < schema.Shards {
+			shards = append(shards, shard)
+		} else if _, planned := e.layout.Load().Streams[schema.StreamName(shard)]; !planned {
+			break
+		}
+	}
+	return shards
+}
+
+// home returns the node that is to lead a shard, or "" if that has yet to be planned.
+func (e *embedded) home(shard int) string {
+	l := e.layout.Load()
+	if l.Version == 0 {
+		return l.Nodes[shard%len(l.Nodes)].Name
+	} else if nodes := l.Streams[schema.StreamName(shard)]; len(nodes) > 0 {
+		return nodes[0]
+	}
+	return ""
+}
+
+// kept returns the shards that the layout has a node lead.
+func (e *embedded) kept(node string) (shards []int) {
+	for shard := range schema.MaxShards {
+		if e.home(shard) == node {
+			shards = append(shards, shard)
+		}
+	}
+	return shards
 }
 
 func every(ctx context.Context, interval time.Duration, f func()) {
@@ -54,7 +107,7 @@ func (e *embedded) leads(stream string) bool {
 
 func (e *embedded) publishLeads() []int {
 	var leads []int
-	for shard := range schema.Shards {
+	for _, shard := range e.held() {
 		if e.leads(schema.StreamName(shard)) {
 			leads = append(leads, shard)
 		}
@@ -70,9 +123,9 @@ func (e *embedded) maintainLeaders(ctx context.Context, nc *nats.Conn) {
 	}
 	e.publishCurrent()
 	leads := e.publishLeads()
-	for shard, home := range e.folder.Stores {
-		stream := schema.StreamName(shard)
-		if !slices.Contains(leads, shard) || !slices.Contains(e.successors(), home) || !e.caughtUp(home, stream) {
+	for _, shard := range e.held() {
+		stream, home := schema.StreamName(shard), e.home(shard)
+		if home == e.cfg.Name || !slices.Contains(leads, shard) || !slices.Contains(e.successors(), home) || !e.caughtUp(home, stream) {
 			e.blockedAt[shard] = time.Now()
 		} else if time.Since(e.blockedAt[shard]) > caughtUpFor {
 			if err := e.handOver(ctx, nc, stream, []string{home}); err != nil {
@@ -86,12 +139,23 @@ func (e *embedded) maintainLeaders(ctx context.Context, nc *nats.Conn) {
 // replica has the replication log. One that is made leader while it still fetches the stream's records
 // asks itself for them, and the stream takes no writes until it gives up, 15 s later.
 func (e *embedded) publishCurrent() {
-	streams := slices.DeleteFunc(journal.StreamNames(schema.Shards), func(stream string) bool {
+	streams := slices.DeleteFunc(e.heldStreams(), func(stream string) bool {
 		health := e.server.Healthz(&server.HealthzOptions{Account: account, Stream: stream, Details: true})
 		// The consumers are the backends', and have leaders of their own.
 		return slices.ContainsFunc(health.Errors, func(h server.HealthzError) bool { return h.Type != server.HealthzErrorConsumer })
 	})
 	e.cluster.Update(func(m *membership.Member) { m.Current = streams })
+}
+
+// heldStreams returns the journal streams of which this node has a replica, and the event stream if it has one of that.
+func (e *embedded) heldStreams() (streams []string) {
+	for _, shard := range e.held() {
+		streams = append(streams, schema.StreamName(shard))
+	}
+	if e.layout.Load().Version == 0 || e.server.JetStreamIsStreamAssigned(account, schema.EventStream) {
+		streams = append(streams, schema.EventStream)
+	}
+	return streams
 }
 
 func (e *embedded) caughtUp(node, stream string) bool {
@@ -102,7 +166,7 @@ func (e *embedded) caughtUp(node, stream string) bool {
 func (e *embedded) successors() []string {
 	var names []string
 	for _, m := range e.cluster.Members() {
-		if m.Name != e.cfg.Name && m.Status != membership.Draining && slices.Contains(e.folder.Stores, m.Name) {
+		if m.Name != e.cfg.Name && m.Status != membership.Draining && e.layout.Load().Has(m.Name) {
 			names = append(names, m.Name)
 		}
 	}
@@ -119,6 +183,9 @@ func (e *embedded) handOver(ctx context.Context, nc *nats.Conn, stream string, s
 	if info.Cluster == nil || info.Cluster.Leader != e.cfg.Name {
 		return nil
 	}
+	if info.Cluster.Desired != nil { // a new replica cannot stand for election yet, and NATS passes the lead on itself
+		return fmt.Errorf("%s is moving", stream)
+	}
 	for _, successor := range successors {
 		if e.caughtUp(successor, stream) && slices.ContainsFunc(info.Cluster.Replicas, func(p *server.PeerInfo) bool {
 			return p.Name == successor && !p.Offline && (p.Current || p.Lag < 64) && p.Active > 0 && p.Active < 1500*time.Millisecond
@@ -133,31 +200,48 @@ func prefer(name string) server.JSApiLeaderStepdownRequest {
 	return server.JSApiLeaderStepdownRequest{Placement: &server.Placement{Preferred: name}}
 }
 
-// Settle waits until this node leads its own journal shard and no other whose node is there, and until its
+// Settle waits until this node leads its own journal shards and no other whose node is there, and until its
 // replicas have caught up. That takes about a second after journal.Open. It waits for the same of other store
 // nodes that are starting, so that nodes which start together come into service together.
 func (s *Store) Settle(ctx context.Context) error {
 	e := s.embedded
-	if e == nil || e.cfg.Expect == 1 || !e.stores() {
+	if !s.clustered() {
 		return nil
 	}
+	l, _ := e.readLayout(ctx, s.nc, false) // followLayout repeats it
+	if err := e.follow(l); err != nil {
+		return err
+	}
 	return until(ctx, func() error {
+		if !e.stores() {
+			return nil
+		}
 		leads, successors := e.publishLeads(), e.successors()
-		for shard, home := range e.folder.Stores {
+		for _, shard := range e.held() {
+			home := e.home(shard)
 			if mine := slices.Contains(leads, shard); home == e.cfg.Name && !mine || slices.Contains(successors, home) && mine {
 				return fmt.Errorf("journal shard %d is not led by %s yet", shard, home)
 			}
 		}
-		if current := e.cluster.Self().Current; len(current) <= schema.Shards {
+		if current := e.cluster.Self().Current; len(current) < len(e.heldStreams()) {
 			return fmt.Errorf("only the replicas of %v have caught up", current)
 		}
 		for _, m := range e.cluster.Members() {
-			shard := slices.Index(e.folder.Stores, m.Name)
-			if m.Status == membership.Starting && shard >= 0 && (!slices.Contains(m.Leads, shard) || len(m.Current) <= schema.Shards) {
+			if m.Status == membership.Starting && e.layout.Load().Has(m.Name) && !e.inPlace(m) {
 				return fmt.Errorf("node %s is still catching up", m.Name)
 			}
 		}
 		return nil
+	})
+}
+
+// inPlace reports whether another store node has caught up with the streams that it shares with this one, and leads its own.
+func (e *embedded) inPlace(m membership.Member) bool {
+	l := e.layout.Load()
+	return !slices.ContainsFunc(e.heldStreams(), func(stream string) bool {
+		shard, isJournal := journal.ShardOf(stream)
+		shared := l.Version == 0 || slices.Contains(l.Streams[stream], m.Name)
+		return shared && !slices.Contains(m.Current, stream) || isJournal && e.home(shard) == m.Name && !slices.Contains(m.Leads, shard)
 	})
 }
 
@@ -214,7 +298,7 @@ func (e *embedded) yield(ctx context.Context, nc *nats.Conn) error {
 }
 
 func (e *embedded) handOverMetadata(ctx context.Context, successor string) error {
-	system, err := nats.Connect("", append(inProcess(e.server), nats.UserInfo(systemUser, e.systemPassword))...)
+	system, err := e.connectSystem()
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func (e *embedded) notePositions(ctx context.Context) {
 	var noted map[string]uint64
 	note := func() {
 		now := e.positions()
-		if len(now) == 0 || maps.Equal(now, noted) || e.fault() != nil {
+		if len(now) == 0 || maps.Equal(now, noted) || e.fault() != nil || !e.stores() {
 			return
 		}
 		path := filepath.Join(e.folder.dir, positionsFile)
@@ -83,6 +83,8 @@ func (f *folder) checkPositions(logs []disk.Log) error {
 		var log disk.Log
 		if i := slices.IndexFunc(logs, func(l disk.Log) bool { return l.Name == name }); i >= 0 {
 			log = logs[i]
+		} else if f.Layout != nil && (name != metaGroup || !f.Layout.Has(f.Name)) {
+			continue // it may just have moved to another node, and NATS does not trust an empty replica
 		}
 		endsInGap := slices.ContainsFunc(log.Damaged, func(f disk.File) bool { return f.Gaps != nil && f.Gaps[len(f.Gaps)-1].After == log.Last })
 		if log.Last < noted[name] && !endsInGap {

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -37,15 +39,26 @@ func (e *embedded) agree(ctx context.Context, host string) error {
 		e.route = net.JoinHostPort(host, strconv.Itoa(e.cfg.RoutePort))
 	}
 	began, since, warned := time.Now(), time.Now(), false
+	carries, single := e.folder.carries(), ""
 	for e.folder.Stores == nil {
-		e.cluster.Update(func(m *membership.Member) { m.Route = e.route })
+		e.cluster.Update(func(m *membership.Member) { m.Route, m.Growing = e.route, e.folder.Growing })
 		others := e.cluster.Gossiped()
-		proposal, settled, unanimous := choose(e.cfg.Name, e.cfg.Expect, others)
+		proposal, growing, settled, unanimous := choose(e.cluster.Self(), e.cfg.Expect, others)
+		if single = e.awaitSingle(single, others); single != "" && !settled {
+			proposal, unanimous = nil, false
+		}
+		if carries && growing != e.cfg.Name && (settled || growing != "") {
+			return errors.New("this node has a single node's streams, and only new nodes with empty folders can join those; " +
+				"correct --join, or start it with --expect 1 (see docs/concepts/storage.md)")
+		} else if !carries && growing == e.cfg.Name {
+			return errors.New("the other nodes wait for the streams that this node had, and its folder is empty; " +
+				"restore it, or start them all with empty folders")
+		}
 		if !unanimous || !slices.Equal(proposal, e.cluster.Self().Proposed) {
 			since = time.Now()
 		}
 		if settled || time.Since(since) > agreedAfter {
-			e.folder.Stores = proposal
+			e.folder.Stores, e.folder.Growing = proposal, growing
 			break
 		}
 		e.cluster.Update(func(m *membership.Member) { m.Proposed = proposal })
@@ -67,29 +80,54 @@ func (e *embedded) agree(ctx context.Context, host string) error {
 	if err := e.checkStores(); err != nil {
 		return err
 	}
-	e.cluster.Update(func(m *membership.Member) { m.Route, m.Proposed, m.Stores = e.route, nil, e.folder.Stores })
+	e.cluster.Update(func(m *membership.Member) {
+		m.Route, m.Proposed, m.Stores, m.Growing = e.route, nil, e.folder.Stores, e.folder.Growing
+	})
 	return nil
 }
 
-// choose returns the store nodes if any node knows them. Otherwise it proposes the first by name, if there are
-// enough, and reports whether all the others propose the same.
-func choose(self string, expect int, others []membership.Member) (stores []string, settled, unanimous bool) {
-	names := []string{self}
+// awaitSingle returns the single node that this one has met, until that is back as a member of a cluster. No store is
+// founded meanwhile, since it would leave that node's streams out.
+func (e *embedded) awaitSingle(single string, others []membership.Member) string {
 	for _, m := range others {
-		if len(m.Stores) > 0 {
-			return m.Stores, true, true
+		if len(m.Stores) == 1 && single == "" {
+			e.cfg.Log.Warn("waiting for a single node to be restarted with --expect 3, which brings its matches into this cluster", "node", m.Name)
+			return m.Name
+		} else if m.Name == single && m.Route != "" {
+			return ""
+		}
+	}
+	return single
+}
+
+// choose returns the store's founders if any node knows them, and the single node whose streams it is taking in. Otherwise
+// it proposes that node and the first others by name, from different failure domains if it can. It reports whether all
+// the others propose the same.
+func choose(self membership.Member, expect int, others []membership.Member) (stores []string, growing string, settled, unanimous bool) {
+	candidates := []membership.Member{self}
+	for _, m := range others {
+		if len(m.Stores) > 1 {
+			return m.Stores, m.Growing, true, true
 		}
 		if m.Route != "" {
-			names = append(names, m.Name)
+			candidates = append(candidates, m)
 		}
 	}
-	if len(names) < expect {
-		return nil, false, false
+	slices.SortFunc(candidates, func(a, b membership.Member) int {
+		return cmp.Or(len(b.Growing)-len(a.Growing), membership.ByName(a, b))
+	})
+	if growing = candidates[0].Growing; len(candidates) < expect {
+		return nil, growing, false, false
 	}
-	slices.Sort(names)
-	stores = names[:expect]
+	var chosen []membership.Member
+	for len(chosen) < expect {
+		i := max(slices.IndexFunc(candidates, func(m membership.Member) bool { return !slices.ContainsFunc(chosen, m.SharesDomain) }), 0)
+		chosen, stores = append(chosen, candidates[i]), append(stores, candidates[i].Name)
+		candidates = slices.Delete(candidates, i, i+1)
+	}
+	slices.Sort(stores)
 	dissents := func(m membership.Member) bool { return m.Route != "" && !slices.Equal(m.Proposed, stores) }
-	return stores, false, !slices.ContainsFunc(others, dissents)
+	return stores, growing, false, !slices.ContainsFunc(others, dissents)
 }
 
 // checkStores finds two stores in one gossip, whose nodes would see each other but not each other's matches.
@@ -111,7 +149,7 @@ func (e *embedded) gossipedRoutes() []string {
 	for _, m := range e.cluster.Gossiped() {
 		switch {
 		case m.Route == "" || m.Route == e.route || len(m.Stores) > 0 && !slices.Equal(m.Stores, e.folder.Stores):
-		case slices.Contains(e.folder.Stores, m.Name):
+		case e.layout.Load().Holds(m.Name):
 			stores = append(stores, m.Route)
 		default:
 			rest = append(rest, m.Route)
@@ -123,6 +161,8 @@ func (e *embedded) gossipedRoutes() []string {
 // maintainRoutes tells the server of nodes that it has not found by itself. That is rare, since a starting node
 // calls the others and servers introduce each other, and a reload is too heavy to do for every change.
 func (e *embedded) maintainRoutes() {
+	e.reloading.Lock()
+	defer e.reloading.Unlock()
 	others := e.cluster.Gossiped()
 	if e.server.NumRemotes() >= len(others) {
 		e.unrouted = nil
@@ -151,11 +191,7 @@ func (e *embedded) maintainRoutes() {
 	}
 	before := e.routes
 	e.routes = wanted
-	options, err := e.options()
-	if err == nil {
-		err = e.server.ReloadOptions(options)
-	}
-	if err != nil {
+	if err := e.reload(e.server.JetStreamEnabled()); err != nil {
 		e.routes, e.unrouted = before, nil
 		e.cfg.Log.Warn("could not add a NATS route", "err", err)
 	}

@@ -17,7 +17,8 @@ type serverLog struct {
 }
 
 // routine is what the server complains of whenever a node is away, which the cluster reports itself.
-var routine = []string{"trying to connect to route", "Error flushing", "handshake error: EOF", "handshake error: read", "handshake error: write"}
+var routine = []string{"trying to connect to route", "Error flushing", "handshake error: EOF", "handshake error: read", "handshake error: write",
+	"our server was removed from the cluster"}
 
 func (l *serverLog) write(level slog.Level, format string, args []any) {
 	if !l.log.Enabled(context.Background(), level) {

@@ -49,6 +49,7 @@ type Config struct {
 // Store is a node's NATS.
 type Store struct {
 	cfg      Config
+	cluster  membership.View
 	embedded *embedded // nil with an outside NATS
 	nc       *nats.Conn
 	replicas int
@@ -69,7 +70,7 @@ func Start(ctx context.Context, cfg Config, c membership.View) (*Store, error) {
 	cfg.Name = cmp.Or(cfg.Name, c.Self().Name)
 	cfg.Log, cfg.Bind = cmp.Or(cfg.Log, slog.Default()), cmp.Or(cfg.Bind, "127.0.0.1")
 	cfg.Expect, cfg.MaxBytes = cmp.Or(cfg.Expect, 1), cmp.Or(cfg.MaxBytes, journal.DefaultMaxBytes)
-	s := &Store{cfg: cfg, replicas: cfg.Expect}
+	s := &Store{cfg: cfg, cluster: c, replicas: cfg.Expect}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	if err := s.start(ctx, c); err != nil {
 		s.Close()
@@ -100,6 +101,9 @@ func (s *Store) start(ctx context.Context, c membership.View) (err error) {
 		return s.startOutside(ctx, c)
 	}
 	s.tasks.Go(func() { s.embedded.maintain(s.ctx, s.nc) })
+	if err := s.embedded.grow(ctx, s.nc); err != nil {
+		return err
+	}
 	s.tasks.Go(func() { s.embedded.notePositions(s.ctx) })
 	return nil
 }
@@ -109,7 +113,7 @@ func (s *Store) startEmbedded(ctx context.Context, c membership.View) error {
 	if err != nil {
 		return err
 	}
-	s.embedded = &embedded{cfg: s.cfg, cluster: c, backends: backends}
+	s.embedded = &embedded{cfg: s.cfg, cluster: c, backends: backends, changed: make(chan struct{}, 1)}
 	if err := s.embedded.start(ctx); err != nil {
 		return err
 	}
@@ -208,13 +212,13 @@ func (s *Store) Reachable(heard []string) bool {
 	if e == nil {
 		return len(heard) > 0 || s.answers()
 	}
-	replicas := 0
-	for _, name := range e.folder.Stores {
+	replicas, nodes := 0, e.layout.Load().Names()
+	for _, name := range nodes {
 		if name == e.cfg.Name || slices.Contains(heard, name) {
 			replicas++
 		}
 	}
-	return replicas > len(e.folder.Stores)/2
+	return replicas > len(nodes)/2
 }
 
 // answers has a clock of its own, as every call on a connection waits while that dials a dead address.

@@ -181,18 +181,17 @@ func TestRefusedStarts(t *testing.T) {
 	must(Connect(running.ClientURL(), nil)).Close()
 	refused(good, "in use")
 	refused(Config{Name: "b", Dir: t.TempDir(), Port: running.embedded.cfg.Port}, "listen")
-	refused(Config{Name: "b", Dir: t.TempDir(), Expect: 3}, "runs with --expect 1", running)
 	refused(Config{Name: "b", Dir: t.TempDir()}, "share a store only", running)
 	refused(Config{Name: "b", Dir: t.TempDir(), Expect: 2}, "1 or 3")
 	refused(Config{Name: "b", Dir: t.TempDir(), Bind: "192.0.2.1"}, "needs a secret")
-	refused(Config{Name: "b", Dir: holding(`{"format":2,"expect":"new"}`)}, "format 2")
+	refused(Config{Name: "b", Dir: holding(`{"format":3,"expect":"new"}`)}, "format 3")
 	refused(Config{Name: "b", Dir: holding(`{"form`)}, "damaged")
 	refused(Config{Name: "b", Dir: holding(`{"format":1,"name":"a","expect":3}`), Expect: 3}, "--name a")
 
 	id := schema.ZoneID{Match: "m", Zone: "z"}
 	must(journalwriter.Create(ctx, running.journal, id, "a", make([]byte, 7<<20)))
 	running.stop()
-	refused(Config{Name: "a", Dir: good.Dir, Expect: 3}, "start with --expect 1")
+	refused(Config{Name: "a", Dir: holding(`{"format":1,"name":"a","expect":3}`)}, "start with --expect 3")
 	good.Secret = secret.New()
 	if h := must(startAll(ctx, t, good)[0].journal.Load(ctx, id)); len(h.Records[0]) != 7<<20 {
 		t.Fatal("the checkpoint is lost")

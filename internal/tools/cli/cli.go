@@ -40,6 +40,7 @@ type commands struct {
 	Watch     watchCmd     `cmd:"" help:"Print a match's frames and key events, as JSON lines."`
 	Drain     drainCmd     `cmd:"" help:"Move a node's matches and players away, and wait until it has gone."`
 	Rebalance rebalanceCmd `cmd:"" help:"Move running matches until the nodes' loads are even."`
+	Store     storeCmd     `cmd:"" help:"Show where the store's streams are, add streams, or change the nodes that hold them."`
 	Retention retentionCmd `cmd:"" help:"Show the store's limits, or change them after saying what that deletes."`
 	Replay    replayCmd    `cmd:"" help:"Execute a match's journal again, and verify its hashes."`
 	Game      gameCmd      `cmd:"" help:"Work with games whose rules are WebAssembly modules."`
