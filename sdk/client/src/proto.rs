@@ -77,8 +77,8 @@ pub struct Spec {
     pub pool: u64,
     #[prost(double, tag = "52")]
     pub rating: f64,
-    #[prost(string, tag = "53")]
-    pub region: ::prost::alloc::string::String,
+    #[prost(bytes = "vec", tag = "53")]
+    pub region: ::prost::alloc::vec::Vec<u8>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Label {
@@ -233,6 +233,8 @@ pub struct Up {
     pub mesh: ::prost::alloc::vec::Vec<u8>,
     #[prost(bytes = "vec", tag = "14")]
     pub fetch: ::prost::alloc::vec::Vec<u8>,
+    #[prost(uint32, tag = "15")]
+    pub compact: u32,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Hello {
