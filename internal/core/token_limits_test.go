@@ -33,6 +33,26 @@ func TestATokenNamesTheBestFiveNodes(t *testing.T) {
 	}
 }
 
+func TestPlayersAreMovedOnlyToANodeWithRoomAndAnAddressOfItsOwn(t *testing.T) {
+	self := membership.Member{UDP: "192.0.2.1:1", WebSocket: "wss://a/play"}
+	for name, c := range map[string]struct {
+		change         func(*membership.Member)
+		udp, websocket bool
+	}{
+		"as it should be":          {func(*membership.Member) {}, true, true},
+		"full":                     {func(m *membership.Member) { m.Full = true }, false, false},
+		"draining":                 {func(m *membership.Member) { m.Status = membership.Draining }, false, false},
+		"behind one load balancer": {func(m *membership.Member) { m.UDP = self.UDP }, false, true},
+		"behind one proxy":         {func(m *membership.Member) { m.WebSocket = self.WebSocket }, true, false},
+	} {
+		other := membership.Member{Status: membership.Ready, UDP: "192.0.2.2:1", WebSocket: "wss://b/play"}
+		c.change(&other)
+		if udp, websocket := accepts(self, other, false), accepts(self, other, true); udp != c.udp || websocket != c.websocket {
+			t.Errorf("%s: it accepts UDP: %v, and WebSockets: %v", name, udp, websocket)
+		}
+	}
+}
+
 func TestTheLivesOfTokens(t *testing.T) {
 	n := startAlone(t)
 	life := func(token []byte) time.Duration {

@@ -9,10 +9,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/cluster"
 	"github.com/tickmesh/tickmesh/internal/core"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/storage/store"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 // yieldFor bounds the handover of the store's leadership, at the end of a drain.
@@ -52,6 +54,12 @@ func (n *Node) GossipAddr() string { return n.cluster.Self().Gossip }
 
 // ReadyNodes counts the nodes that this one would give a match or a player to, if they had room.
 func (n *Node) ReadyNodes() int { return len(n.cluster.Ready()) }
+
+// HandOver asks a zone of this node's to move to another node, and does not wait for that.
+func (n *Node) HandOver(key string, to *Node) {
+	env := n.core.Env
+	env.System.Root.RequestWithCustomSender(actors.MatchPID(env.Self, key), &pb.Call{Body: &pb.Call_Move{Move: to.core.Env.Self}}, actors.HostPID(env.Self))
+}
 
 // Done is closed when the node has drained, failed or been closed.
 func (n *Node) Done() <-chan struct{} { return n.life.done.Done() }

@@ -90,7 +90,7 @@ func TestAPlayerFollowsItsZoneWithoutAGap(t *testing.T) {
 }
 
 // A crowd has more entities than fit in several updates, and a cosmetic event in each tick.
-type crowd struct{}
+type crowd struct{ bytes int }
 
 const crowdSize = 300
 
@@ -105,8 +105,10 @@ func (crowd) View(dst []game.Entity) []game.Entity {
 	return dst
 }
 
-func (crowd) AppendBinary(b []byte) ([]byte, error) { return b, nil }
-func (crowd) UnmarshalBinary([]byte) error          { return nil }
+func (c crowd) AppendBinary(b []byte) ([]byte, error) {
+	return append(b, make([]byte, c.bytes)...), nil
+}
+func (crowd) UnmarshalBinary([]byte) error { return nil }
 
 func TestAMoveKeepsEveryEntityAndCosmeticEvent(t *testing.T) {
 	g := game.Game{Name: "crowd", Version: "1", New: func(game.Setup) (game.State, error) { return crowd{}, nil }}
@@ -139,6 +141,19 @@ func TestAMoveKeepsEveryEntityAndCosmeticEvent(t *testing.T) {
 		}
 	}
 	finish(t, m)
+}
+
+func TestAPlayerIsNotMovedIfItsSnapshotIsLarge(t *testing.T) {
+	for size, moves := range map[int]int{16<<10 - 16: 1, 16 << 10: 0} {
+		g := game.Game{Name: "crowd", Version: "1", New: func(game.Setup) (game.State, error) { return crowd{size}, nil }}
+		m := start(t, sim.Config{Game: g}, sim.Player{Follows: true})
+		m.HandOver()
+		m.Run(3 * time.Second)
+		if got := m.Clients[0].Moves; got != moves {
+			t.Errorf("with a state of %d bytes it is asked %d times", size, got)
+		}
+		finish(t, m)
+	}
 }
 
 func TestAChosenGatewayAndSpectatorsStay(t *testing.T) {

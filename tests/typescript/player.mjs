@@ -3,7 +3,7 @@ import { createInterface } from "node:readline";
 import { connect } from "tickmesh";
 import WebSocket from "ws";
 
-const { ticket, shape, ballast = 0, entities = false, rematchWait } = JSON.parse(process.argv[2]);
+const { ticket, shape, ballast = 0, entities = false, rematchWait, firewall } = JSON.parse(process.argv[2]);
 const report = { sums: {}, events: [], desyncs: [], issued: 0, outcomes: {}, repeats: 0, commands: {}, rematches: 0 };
 let corrupt = false;
 
@@ -29,8 +29,9 @@ const game = {
 
 const sockets = [];
 class Tracked extends WebSocket {
-  constructor(...args) {
-    super(...args);
+  constructor(url, ...rest) {
+    // Behind a firewall, only the first node lets the player in.
+    super(firewall && !url.startsWith(ticket.websocket[0]) ? `${url}/blocked` : url, ...rest);
     sockets.push(this);
   }
 }

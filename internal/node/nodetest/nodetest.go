@@ -57,6 +57,16 @@ func Start(t testing.TB, size int, base node.Config, games ...game.Game) *Cluste
 	return c
 }
 
+// MoveAway has a match run on another node than the one named.
+func (c *Cluster) MoveAway(t testing.TB, match, from string) {
+	t.Helper()
+	i := slices.IndexFunc(c.Nodes, func(n *node.Node) bool { return n.Name() == from })
+	testkit.Await(t, "the match to leave "+from, func() bool {
+		c.Nodes[i].HandOver(match, c.Nodes[(i+1)%len(c.Nodes)])
+		return Insist(t, c.Get, match).Node != from
+	})
+}
+
 // AwaitAcquaintance waits until each node has heard that all are ready. Until then, matches and players
 // go to fewer of them.
 func AwaitAcquaintance(t testing.TB, nodes ...*node.Node) {
