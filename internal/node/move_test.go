@@ -47,9 +47,9 @@ func TestAPlayerFollowsItsMatchWhileAnotherNodeAndABackendTakeItsFrames(t *testi
 		t.Fatal(err)
 	}
 	var f pb.Frame
-	for range 5 {
+	for n := 0; len(f.Entities) == 0; n++ { // nothing moves, so only a key frame has any
 		message, err := frames.NextMsg(testkit.Patience)
-		if err != nil || f.UnmarshalVT(message.Data) != nil || len(f.Entities) == 0 {
+		if err != nil || f.UnmarshalVT(message.Data) != nil || n > 100 {
 			t.Fatalf("a backend gets %v: %v", &f, err)
 		}
 	}
