@@ -44,7 +44,7 @@ func TestAFullNodeLets256InToTellThemSo(t *testing.T) {
 		})
 	}
 	fill(1 + 255)
-	if e := refusal(); !strings.Contains(e.Detail, "node n1 has no room") {
+	if e := refusal(); !strings.Contains(e.Detail, "node n1 has its limit of 1 connections (--max-peers)") {
 		t.Errorf("the 256th is told %v", e)
 	}
 	r.await("the 256th to have gone", func() bool { return r.metric("peers") <= 1+255 })

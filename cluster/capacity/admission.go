@@ -31,7 +31,7 @@ const (
 
 // refuseAbove returns a refusal if some more work would take a forecast over a limit.
 func (l *Ledger) refuseAbove(limit, now float64, work time.Duration) *pb.Refusal {
-	const lacks = "node %s has no CPU to spare: it needs %.0f%% for the %d seats that it has"
+	const lacks = "node %s has no CPU to spare: it needs %.0f%% for the %d players that it has or expects"
 	switch more := l.LoadOf(work); {
 	case l.shedding || l.full && limit <= NewUpTo:
 		return protocol.Refuse(protocol.Full, fmt.Sprintf(lacks, l.name, 100*max(now, l.short.load), l.seats))

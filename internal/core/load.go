@@ -141,7 +141,7 @@ func whyFull(m membership.Member) string {
 	case membership.LimitBacklog:
 		return fmt.Sprintf("node %s has over %d MiB waiting for its players", m.Name, actors.MaxBacklog>>21)
 	case membership.LimitCPU:
-		return fmt.Sprintf("node %s has no CPU to spare beyond the %d seats that it has", m.Name, m.Seats)
+		return fmt.Sprintf("node %s has no CPU to spare beyond the %d players that it has or expects", m.Name, m.Seats)
 	}
 	return fmt.Sprintf("node %s is full", m.Name)
 }
