@@ -268,9 +268,7 @@ func (p *peer) Confirmed(t *gateway.ActionTrace) {
 	pass := p.pass
 	pass.Seat = p.machine.Seat()
 	spans := p.env.Telemetry.Command(pass, t, p.env.Scheduler.Now())
-	if capture := p.env.Inspector.Capture(p.feeds.own.key); capture != nil {
-		capture.Confirmed(p.context.Self().Id, pass.Seat, t, spans.GetTraceparent())
-	}
+	p.inspectAction(pass, t, spans.GetTraceparent())
 	if spans != nil {
 		spans.ZoneKey = p.feeds.own.key
 		p.context.Send(HostPID(t.Node), spans)
@@ -285,13 +283,7 @@ func (p *peer) Drawn(r *pb.DrawRequest, arrived, drawn time.Duration) {
 func (p *peer) Pinged(rtt, uncertainty time.Duration) {
 	p.env.Telemetry.RTT.Observe(rtt)
 	p.env.Telemetry.ClockUncertainty.Observe(uncertainty)
-	if capture := p.env.Inspector.Capture(p.feeds.own.key); capture != nil {
-		transport := "udp"
-		if other, ok := p.conn.(interface{ Transport() string }); ok {
-			transport = other.Transport()
-		}
-		capture.Pinged(p.context.Self().Id, p.machine.Seat(), transport, rtt, uncertainty)
-	}
+	p.inspectLink(rtt, uncertainty)
 }
 
 func (p *peer) Discarded(reason string) { p.env.Telemetry.DroppedPackets.Inc(reason) }

@@ -253,7 +253,7 @@ func (z *zone) origin(earliest time.Duration) time.Duration {
 func (z *zone) advance(c actor.Context, now time.Duration) {
 	due := z.due
 	z.due, z.master.Observer = -1, nil
-	if capture := z.env.Inspector.Capture(z.key); capture != nil {
+	if capture := z.env.Inspector.Capture(z.master.State.Spec.Match); capture != nil {
 		z.master.Observer = capture
 	}
 	heard, next := z.frames.heard(), newSharedFrame(nil)

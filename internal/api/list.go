@@ -18,6 +18,8 @@ type List struct {
 	Sort   string `json:"sort,omitempty"`   // id or trouble
 	Limit  int    `json:"limit,omitempty"`
 	After  string `json:"after,omitempty"` // the "next" of the page before
+	// ID keeps only the match that has it. Only a node sets it.
+	ID string `json:"-"`
 }
 
 // Page is the reply to match.list.

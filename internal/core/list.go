@@ -101,7 +101,7 @@ func listQuery(r api.List) (*pb.ListQuery, error) {
 	if err := cmp.Or(checkName("player", cmp.Or(r.Player, "-")), r.Labels.Check()); err != nil {
 		return nil, err
 	}
-	q := &pb.ListQuery{Game: r.Game, Mode: r.Mode, Phase: pb.Phase(pb.Phase_value["PHASE_"+strings.ToUpper(r.Status)]), Player: r.Player,
+	q := &pb.ListQuery{Match: r.ID, Game: r.Game, Mode: r.Mode, Phase: pb.Phase(pb.Phase_value["PHASE_"+strings.ToUpper(r.Status)]), Player: r.Player,
 		Labels: r.Labels.Sorted(), Open: r.Open, Search: r.Search, ByTrouble: r.Sort == "trouble", After: r.After, Limit: uint32(cmp.Or(r.Limit, defaultPage)) + 1}
 	if q.ByTrouble && r.After != "" {
 		digits, id, _ := strings.Cut(r.After, ".")

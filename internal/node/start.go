@@ -174,7 +174,7 @@ func (s *startup) startCore(ctx context.Context) (err error) {
 func (s *startup) serve(context.Context) error {
 	n := s.node
 	exposeMetrics(n)
-	if err := serveInspector(n); err != nil {
+	if err := serveInspector(n, s.games); err != nil {
 		return err
 	}
 	n.life.onClose(n.api.stop)

@@ -30,39 +30,67 @@ func TestAMatchIsRecordedOnlyWhileItIsLookedAt(t *testing.T) {
 }
 
 func TestFates(t *testing.T) {
-	capture := new(Recorder).record("m", time.Hour)
-	capture.Placed(1, 9, zones.Entry{Tick: 10}, false)
-	capture.Placed(1, 10, zones.Entry{Tick: 11}, false)
-	capture.Placed(1, 10, zones.Entry{Tick: 10}, false)
-	capture.Placed(1, 11, zones.Entry{Tick: 12}, true)
-	capture.Placed(1, 11, zones.Entry{Tick: 12, Kind: zones.Dropped}, true)
+	capture := newCapture()
+	capture.Placed("ada", 10, zones.Entry{Tick: 11}, false)
+	capture.Placed("ada", 10, zones.Entry{Tick: 10}, false)
+	capture.Placed("bob", 10, zones.Entry{Tick: 11}, false) // seat 0 too, in another zone
+	capture.Placed("ada", 11, zones.Entry{Tick: 12}, true)
+	capture.Placed("ada", 11, zones.Entry{Tick: 12, Kind: zones.Dropped}, true)
 	var fates []string
-	for _, c := range capture.report("n", 1, 10).Commands {
-		fates = append(fates, c.Fate)
+	for _, m := range capture.report("n", Question{Within: time.Hour}).Marks["ada"] {
+		fates = append(fates, m.Fate)
 	}
 	if want := []string{InTime, RolledBack, Deferred, Dropped}; !slices.Equal(fates, want) {
 		t.Errorf("got %v, want %v", fates, want)
 	}
-	if got := capture.report("n", 2, 0).Commands; got != nil {
-		t.Errorf("the next epoch is told of %v", got)
+	if got := capture.report("n", Question{Within: -1}).Marks; len(got) > 0 {
+		t.Errorf("a page that has them all is told of %v", got)
 	}
 }
 
 func TestACaptureIsBounded(t *testing.T) {
-	capture := new(Recorder).record("m", time.Hour)
-	capture.Confirmed("p", 0, &gateway.ActionTrace{Confirmed: time.Second}, "00-abc-def-01")
-	for i := range 2 * maxCommands {
-		capture.Placed(1, game.Tick(i), zones.Entry{}, false)
-		capture.Confirmed("p", 0, &gateway.ActionTrace{Confirmed: time.Second}, "")
+	capture, slow := newCapture(), &gateway.ActionTrace{Confirmed: time.Second}
+	for i := range 2 * maxSlowPlayers {
+		capture.Confirmed(Origin{Player: strconv.Itoa(i)}, slow)
+	}
+	capture.Confirmed(Origin{Player: "bob"}, slow)
+	capture.Confirmed(Origin{Player: "ada", Traceparent: "00-abc-def-01"}, slow)
+	for i := range 2 * maxActions {
+		capture.Placed("ada", game.Tick(i), zones.Entry{}, false)
+		capture.Confirmed(Origin{Player: "ada"}, slow)
 	}
 	for i := range 2 * maxSpectators {
-		capture.Pinged(strconv.Itoa(i), game.Nobody, "udp", 0, 0)
+		capture.Pinged(strconv.Itoa(i), "", "udp", 0, 0)
 	}
-	r := capture.report("n", 1, 0)
-	if len(r.Commands) != maxCommands || r.Commands[0].Shown != maxCommands || len(r.Links) != maxSpectators || r.Spectators != 2*maxSpectators {
-		t.Errorf("%d commands from tick %d, and %d links of %d spectators", len(r.Commands), r.Commands[0].Shown, len(r.Links), r.Spectators)
+	r := capture.report("n", Question{Within: time.Hour})
+	if len(r.Marks["ada"]) != maxMarks || len(r.Links) != maxSpectators || r.Spectators != 2*maxSpectators || len(r.Actions) != maxShown {
+		t.Errorf("%d marks, %d slow actions, and %d links of %d spectators", len(r.Marks["ada"]), len(r.Actions), len(r.Links), r.Spectators)
 	}
-	if len(r.Slow) != maxSlow || r.Slow[0].Trace != "abc" {
-		t.Errorf("%d slow commands, and the oldest is %+v", len(r.Slow), r.Slow[0])
+	if len(capture.actions) != maxActions || len(capture.slow) != maxSlowPlayers {
+		t.Errorf("%d actions, and the slow ones of %d players", len(capture.actions), len(capture.slow))
+	}
+	own := capture.report("n", Question{Players: []string{"ada"}}).Actions
+	if len(own) != maxSlow || own[maxSlow-1].Trace != "abc" {
+		t.Errorf("%d slow actions, and the oldest is %+v", len(own), own[len(own)-1])
+	}
+	if other := capture.report("n", Question{Players: []string{"bob"}}).Actions; len(other) != 1 {
+		t.Errorf("beside a player with many slow actions, another has %v", other)
+	}
+}
+
+func TestAMomentsActionsAreTracedOnce(t *testing.T) {
+	capture, traced := newCapture(), 0
+	trace := func() string { traced++; return "00-late-span-01" }
+	for _, o := range []Origin{{Player: "ada", Nonce: 1}, {Player: "bob", Nonce: 1}, {Player: "ada", Nonce: 2}, {Player: "ada", Nonce: 1, Zone: "east"}} {
+		for tick := range game.Tick(10) {
+			o.Trace = trace
+			capture.Confirmed(o, &gateway.ActionTrace{Tick: tick})
+		}
+	}
+	for range 2 {
+		got := capture.report("n", Question{Players: []string{"ada"}, Moment: &Moment{Nonce: 1, From: 3, To: 4}}).Actions
+		if len(got) != 2 || got[0].Tick != 3 || got[1].Trace != "late" || traced != 2 {
+			t.Errorf("%d were traced, for %+v", traced, got)
+		}
 	}
 }

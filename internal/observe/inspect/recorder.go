@@ -13,7 +13,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 )
 
@@ -54,7 +53,7 @@ func (r *Recorder) record(match string, lease time.Duration) *Capture {
 	if r.count >= maxCaptures {
 		return nil
 	}
-	c := &Capture{links: map[string]*connSamples{}}
+	c := newCapture()
 	c.expiry = time.AfterFunc(lease, func() { r.expire(match, c) })
 	r.captures.Store(match, c)
 	r.count++
@@ -72,18 +71,19 @@ func (r *Recorder) expire(match string, c *Capture) {
 
 const (
 	// subject, with a node's name after it, is where that node is asked. Its number is the format's version.
-	subject = "tickmesh.admin.inspect.1."
+	subject = "tickmesh.admin.inspect.2."
 	// answerTimeout is how long a node has to answer. The page is live, so it goes on without one that is slow.
 	answerTimeout = 500 * time.Millisecond
 	// maxQuestions may wait for a node; further ones go unanswered.
 	maxQuestions = 256
 )
 
-// Question asks for a match's report, with the commands of an epoch from a shown tick on.
+// Question asks for a match's report.
 type Question struct {
-	Match string         `json:"match"`
-	Epoch protocol.Epoch `json:"epoch"`
-	From  game.Tick      `json:"from"`
+	Match   string
+	Within  time.Duration // the age of the oldest Mark that is wanted
+	Players []string      // whose Actions are wanted; with none, everybody's
+	Moment  *Moment       // if set, only its Actions are
 }
 
 type answer struct {
@@ -96,7 +96,7 @@ func (r *Recorder) answer(node string, q Question) answer {
 	if t == nil {
 		return answer{Error: fmt.Sprintf("%d matches are being inspected already", maxCaptures)}
 	}
-	return answer{Report: t.report(node, q.Epoch, q.From)}
+	return answer{Report: t.report(node, q)}
 }
 
 // Serve answers the other nodes' questions, for as long as the connection is open.
@@ -113,11 +113,18 @@ func (r *Recorder) Serve(conn *nats.Conn, node string) error {
 	if err != nil {
 		return err
 	}
-	return sub.SetPendingLimits(maxQuestions, maxQuestions<<10)
+	return sub.SetPendingLimits(maxQuestions, maxQuestions<<12)
 }
 
-// Gather asks nodes about a match, which makes them record it. It also says who left a gap, and why.
-func (r *Recorder) Gather(ctx context.Context, conn *nats.Conn, self string, nodes []string, q Question) (all Report, gaps []string) {
+// Gathered is the nodes' reports together.
+type Gathered struct {
+	Report
+	Gaps     []string `json:"gaps,omitempty"` // who has not reported, and why
+	Gateways []string `json:"-"`              // the nodes that have seen the match's players
+}
+
+// Gather asks nodes about a match, which makes them record it.
+func (r *Recorder) Gather(ctx context.Context, conn *nats.Conn, self string, nodes []string, q Question) (all Gathered) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	body, _ := json.Marshal(q)
@@ -139,18 +146,23 @@ func (r *Recorder) Gather(ctx context.Context, conn *nats.Conn, self string, nod
 		})
 	}
 	asking.Wait()
-	all = Report{Commands: []Command{}, Links: []ConnStats{}, Slow: []Slow{}}
+	all = Gathered{Report: Report{Marks: map[string][]Mark{}, Links: []Link{}, Actions: []Action{}}}
 	for i, a := range answers {
 		if a.Error != "" {
-			gaps = append(gaps, nodes[i]+": "+a.Error)
+			all.Gaps = append(all.Gaps, nodes[i]+": "+a.Error)
+		} else if len(a.Links)+len(a.Actions) > 0 {
+			all.Gateways = append(all.Gateways, nodes[i])
 		}
-		all.Commands, all.Links = append(all.Commands, a.Commands...), append(all.Links, a.Links...)
-		all.Slow, all.Spectators = append(all.Slow, a.Slow...), all.Spectators+a.Spectators
+		for player, marks := range a.Marks {
+			all.Marks[player] = append(all.Marks[player], marks...)
+		}
+		all.Links, all.Actions, all.Spectators = append(all.Links, a.Links...), append(all.Actions, a.Actions...), all.Spectators+a.Spectators
 	}
 	// A player who has just moved is known to two gateways.
-	slices.SortStableFunc(all.Links, func(a, b ConnStats) int { return cmp.Or(cmp.Compare(a.Seat, b.Seat), cmp.Compare(a.Age, b.Age)) })
-	all.Links = slices.CompactFunc(all.Links, func(a, b ConnStats) bool { return a.Seat == b.Seat && a.Seat != game.Nobody })
-	slices.SortStableFunc(all.Slow, func(a, b Slow) int { return cmp.Compare(a.Age, b.Age) })
-	all.Slow = all.Slow[:min(len(all.Slow), maxSlow)]
-	return all, gaps
+	slices.SortStableFunc(all.Links, func(a, b Link) int { return cmp.Or(cmp.Compare(a.Player, b.Player), cmp.Compare(a.Age, b.Age)) })
+	all.Links = slices.CompactFunc(all.Links, func(a, b Link) bool { return a.Player == b.Player && a.Player != "" })
+	if q.Moment == nil {
+		all.Actions = newest(all.Actions)
+	}
+	return all
 }

@@ -86,7 +86,7 @@ func passes(q *pb.ListQuery, search string, d *pb.Description) bool {
 		return !slices.ContainsFunc(spec.Labels, func(l *pb.Label) bool { return l.Name == want.Name && l.Value == want.Value })
 	}
 	switch {
-	case protocol.SecondaryZone(spec):
+	case protocol.SecondaryZone(spec), cmp.Or(q.Match, spec.Match) != spec.Match:
 	case cmp.Or(q.Game, spec.Game) != spec.Game, cmp.Or(q.Mode, spec.Mode) != spec.Mode, cmp.Or(q.Phase, phase) != phase:
 	case q.Open && (len(players) >= int(spec.MaxPlayers) || phase == pb.Phase_PHASE_ENDED || d.Admission == pb.Admission_ADMISSION_CLOSED):
 	case slices.ContainsFunc(q.Labels, lacks):

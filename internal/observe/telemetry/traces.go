@@ -36,6 +36,11 @@ func (t *Telemetry) Command(pass protocol.Pass, j *gateway.ActionTrace, now time
 			return nil
 		}
 	}
+	return t.Trace(pass, j, now, why)
+}
+
+// Trace records a command whatever the sampling, and returns the spans that the zone's node should add. It needs Tracing.
+func (t *Telemetry) Trace(pass protocol.Pass, j *gateway.ActionTrace, now time.Duration, why string) *pb.Spans {
 	// The times come from three clocks that agree only to a millisecond or so. Each is held between
 	// the one before it and the end, so that the spans tile the root.
 	zero, last := time.Now().Add(-now), j.Issued

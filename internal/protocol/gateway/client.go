@@ -15,6 +15,7 @@ const spectatorSeat = uint32(game.Nobody)
 // clientState is what the client has been told. Each update is a difference from it.
 type clientState struct {
 	spectator bool
+	player    string
 	seat      game.Seat // in a match of many zones, the seat and the ticket change with each visit
 	ticket    protocol.Ticket
 	visit     uint32
@@ -36,6 +37,7 @@ type clientState struct {
 
 func (c *clientState) welcome(w *pb.Welcome, origin time.Duration) {
 	c.welcomes++
+	c.player = w.Player
 	c.listener = protocol.Listener{Visitor: w.Visitor}
 	if w.Spec.GetZone() != "" {
 		c.listener.Player, c.listener.Team = w.Player, w.Team

@@ -81,6 +81,11 @@ func localName(zone string) string {
 // Seat returns the player's seat there.
 func (p *PlayerConn) Seat() game.Seat { return p.client.seat }
 
+// Player returns the player's name, and whether a Welcome has told it yet. A spectator's is empty.
+func (p *PlayerConn) Player() (name string, known bool) {
+	return p.client.player, p.client.spectator || p.client.player != ""
+}
+
 // visitor returns the player's number in a match of many zones, and else 0.
 func (p *PlayerConn) visitor() uint32 {
 	if p.pass.Zone == "" || p.pass.Seat == game.Nobody {

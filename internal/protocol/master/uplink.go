@@ -81,7 +81,7 @@ func (m *Master) submit(o *occupant, actions []zones.Action, arrived time.Durati
 		e, late := m.ticks.zone.Submit(a)
 		o.actedIn = max(o.actedIn, e.Tick)
 		if m.Observer != nil {
-			m.Observer.Placed(m.epoch, m.ticks.shown, e, late)
+			m.Observer.Placed(o.member.Player, m.ticks.shown, e, late)
 		}
 	}
 	m.Stats.Counts = m.ticks.zone.Counts()
@@ -122,7 +122,7 @@ func (m *Master) checkClaims(now time.Duration, o *occupant, ahead time.Duration
 
 // Observer is told what becomes of each of the players' actions, and which tick had been shown when it came.
 type Observer interface {
-	Placed(epoch protocol.Epoch, shown game.Tick, e zones.Entry, late bool)
+	Placed(player string, shown game.Tick, e zones.Entry, late bool)
 }
 
 // A turnBudget is what a player has sent in the open turn. A turn may last an hour, so rates do not bound

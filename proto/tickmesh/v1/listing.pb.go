@@ -38,6 +38,7 @@ type ListQuery struct {
 	AfterScore uint32 `protobuf:"varint,10,opt,name=after_score,json=afterScore,proto3" json:"after_score,omitempty"`
 	// With zero the answer has only the counts.
 	Limit         uint32 `protobuf:"varint,11,opt,name=limit,proto3" json:"limit,omitempty"`
+	Match         string `protobuf:"bytes,12,opt,name=match,proto3" json:"match,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +148,13 @@ func (x *ListQuery) GetLimit() uint32 {
 		return x.Limit
 	}
 	return 0
+}
+
+func (x *ListQuery) GetMatch() string {
+	if x != nil {
+		return x.Match
+	}
+	return ""
 }
 
 // Listed answers a ListQuery.
@@ -784,7 +792,7 @@ var File_tickmesh_v1_listing_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_listing_proto_rawDesc = "" +
 	"\n" +
-	"\x19tickmesh/v1/listing.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x17tickmesh/v1/queue.proto\"\xb9\x02\n" +
+	"\x19tickmesh/v1/listing.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x17tickmesh/v1/queue.proto\"\xcf\x02\n" +
 	"\tListQuery\x12\x12\n" +
 	"\x04game\x18\x01 \x01(\tR\x04game\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12(\n" +
@@ -799,7 +807,8 @@ const file_tickmesh_v1_listing_proto_rawDesc = "" +
 	"\vafter_score\x18\n" +
 	" \x01(\rR\n" +
 	"afterScore\x12\x14\n" +
-	"\x05limit\x18\v \x01(\rR\x05limit\"\x8e\x02\n" +
+	"\x05limit\x18\v \x01(\rR\x05limit\x12\x14\n" +
+	"\x05match\x18\f \x01(\tR\x05match\"\x8e\x02\n" +
 	"\x06Listed\x12,\n" +
 	"\x04page\x18\x01 \x03(\v2\x18.tickmesh.v1.ListedMatchR\x04page\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12\x16\n" +

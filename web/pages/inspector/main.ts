@@ -1,129 +1,103 @@
-import { call, Refused, sleep } from "../shared/api.js";
-import { byId, el, fill, link, setText } from "../shared/dom.js";
-import { bar, showMatch } from "./match.js";
-import type { Inspection, Overview } from "./replies.js";
-import { Timeline } from "./timeline.js";
+/** Logs in, keeps the cluster's health fresh, and opens the view that the address names. */
+import { Refused } from "../shared/api.js";
+import { byId, setText } from "../shared/dom.js";
+import { openGames } from "./games.js";
+import { known, showHealth, showLocked, showSilence } from "./health.js";
+import { openHistory } from "./history.js";
+import { openMatch } from "./match.js";
+import { openMatches } from "./matches.js";
+import { openNodes } from "./nodes.js";
+import type { Cluster, Store } from "./replies.js";
+import { Visit } from "./requests.js";
+import { openStore } from "./store.js";
 
-let cluster: Overview | undefined;
-let timeline = new Timeline();
-/** Which matches are listed. */
-const filter = { node: "", after: "" };
+const VIEWS = new Map([
+  ["matches", openMatches],
+  ["nodes", openNodes],
+  ["store", openStore],
+  ["games", openGames],
+  ["history", openHistory],
+]);
 
-const chosen = () => location.hash.slice(1);
-const count = (n: number, one: string, many = `${one}s`) => `${n} ${n === 1 ? one : many}`;
+let visit: Visit | undefined;
+let answering = false;
+/** The address that is open, and how far each was scrolled. */
+let opened = "";
+const scrolled = new Map<string, number>();
 
-function get<T>(route: string) {
-  const token = sessionStorage.getItem("token");
-  return call<T>(`api/${route}`, {
-    headers: token ? { Authorization: `Bearer ${token}` } : {},
-    signal: AbortSignal.timeout(5000),
+/** The address is `#/view?query`, or `#match?query`. */
+function open() {
+  const [, path, query] = /^#?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
+  const name = path === "" || path === "/" ? "matches" : path.startsWith("/") ? path.slice(1) : undefined;
+  const view = name === undefined ? "match" : VIEWS.has(name) ? name : "matches";
+  visit?.leave();
+  // When the node is silent, the alarm says so for all of its requests.
+  visit = new Visit(new URLSearchParams(query), (error) => {
+    setText("failure", error && (answering || error instanceof Refused) ? error.message : "");
   });
+  setText("failure", "");
+  scrolled.set(opened, scrollY);
+  opened = location.hash;
+  for (const element of document.querySelectorAll<HTMLElement>(".view")) element.hidden = element.id !== `view-${view}`;
+  for (const a of byId("views").querySelectorAll("a")) a.ariaCurrent = a.hash === `#/${view}` ? "page" : null;
+  document.title = `${name === undefined ? path : view} · tickmesh inspector`;
+  if (name === undefined) openMatch(visit, path);
+  else VIEWS.get(view)?.(visit);
+  scrollTo(0, name === undefined ? 0 : (scrolled.get(opened) ?? 0));
 }
 
-function showState(tone: string, text: string) {
-  byId("state").className = `pill ${tone}`;
-  setText("state", text);
+function lock(locked: boolean) {
+  byId("login").hidden = !locked;
+  byId("main").hidden = byId("views").hidden = locked;
+  if (locked) {
+    visit?.leave();
+    visit = undefined;
+    showLocked();
+  } else if (!visit) {
+    open();
+  }
 }
 
-function showCluster({ self, nodes, matches, next }: Overview) {
-  showState("good", `live, from ${self}`);
-  const peers = nodes.reduce((sum, n) => sum + n.peers, 0);
-  const nodeItems = nodes.map((n) => {
-    const item = el(
-      "button",
-      n.name === filter.node ? "item chosen" : "item",
-      el("b", "", n.name),
-      el("span", n.status === "ready" && !n.full ? "good" : "warn", n.full ? `${n.status}, full` : n.status),
-      el("span", "dim", count(n.matches, "match", "matches")),
-      el("span", "dim", count(n.peers, "connection")),
-      bar(n.peers / (peers || 1)),
-    );
-    return Object.assign(item, {
-      value: n.name,
-      title: "Its share of the connections. Click to list only its matches.",
-    });
-  });
-  fill(byId("nodes"), nodeItems);
-  const matchItems = matches.map((m) => {
-    const item = link(
-      `#${m.id}`,
-      el("b", "", m.id),
-      el("span", "", m.node),
-      el("span", "dim", `${m.game} · ${m.status}`),
-      el("span", "dim", count(m.players.length, "player")),
-    );
-    return Object.assign(item, { className: m.id === chosen() ? "item chosen" : "item" });
-  });
-  fill(byId("matches"), matchItems.length ? matchItems : [el("p", "note", "No match is running here.")]);
-  byId("first").hidden = !filter.after;
-  byId("next").hidden = !next;
-}
+const always = new Visit(new URLSearchParams(), () => {});
 
 async function refreshCluster() {
+  const token = sessionStorage.getItem("token");
   try {
-    cluster = await get<Overview>(`cluster?${new URLSearchParams(filter)}`);
-    showCluster(cluster);
-    byId("login").hidden = true;
-    byId("main").hidden = false;
+    known.cluster = await always.get<Cluster>("cluster");
+    answering = true;
+    lock(false);
+    showHealth();
   } catch (error) {
-    const locked = error instanceof Refused && error.status === 401;
-    cluster = undefined;
-    showState("bad", locked ? "locked" : error instanceof Refused ? error.message : "this node does not answer");
-    byId("login").hidden = !locked;
-    byId("wrong").hidden = !sessionStorage.getItem("token");
-    byId("main").hidden ||= locked;
+    answering = false;
+    if (!(error instanceof Refused && error.status === 401)) {
+      showSilence(error instanceof Refused ? error.message : "");
+    } else if (token === sessionStorage.getItem("token")) {
+      if (token) setText("wrong", "That is not this cluster's token.");
+      sessionStorage.removeItem("token");
+      lock(true);
+    }
   }
 }
 
-async function refreshMatch() {
-  const [id, asker] = [chosen(), timeline];
-  if (!id || !cluster) return;
-  const reply = await get<Inspection>(`matches/${encodeURIComponent(id)}?${asker.query}`).catch(
-    (error: Error) => error,
-  );
-  if (asker !== timeline || !cluster) return;
-  if (reply instanceof Error) {
-    setText(byId("match").hidden ? "empty" : "trouble", reply.message);
-    return;
-  }
-  byId("empty").hidden = true;
-  byId("match").hidden = false;
-  setText("trouble", [reply.match.detail ?? [], reply.gaps ?? []].flat().join("; "));
-  showMatch(reply, cluster);
-  timeline.add(reply);
-}
-
-function list(change: Partial<typeof filter>) {
-  Object.assign(filter, change);
-  void refreshCluster();
-}
-
-addEventListener("hashchange", () => {
-  timeline = new Timeline();
-  byId("match").hidden = true;
-  byId("empty").hidden = false;
-  setText("empty", chosen() ? "Asking the match…" : "Pick a match.");
-  list({});
-});
 byId("login").addEventListener("submit", (event) => {
   event.preventDefault();
-  sessionStorage.setItem("token", byId<HTMLInputElement>("token").value.trim());
-  list({});
+  const token = byId<HTMLInputElement>("token").value.trim().toLowerCase();
+  if (!/^[0-9a-f]{1,256}$/.test(token)) {
+    const text = "An admin token has only the digits 0 to 9 and the letters a to f. It is not the secret itself.";
+    setText("wrong", token ? text : "Enter the token.");
+    return;
+  }
+  setText("wrong", "");
+  sessionStorage.setItem("token", token);
+  void refreshCluster();
 });
-byId("find").addEventListener("change", () => {
-  location.hash = byId<HTMLInputElement>("find").value.trim();
-});
-byId("nodes").addEventListener("click", (event) => {
-  const node = (event.target as Element).closest("button")?.value;
-  if (node) list({ node: node === filter.node ? "" : node, after: "" });
-});
-byId("first").addEventListener("click", () => list({ after: "" }));
-byId("next").addEventListener("click", () => list({ after: cluster?.next ?? "" }));
 
-/** A tab that nobody sees asks nothing, so the cluster stops recording for it. */
-async function every(ms: number, refresh: () => Promise<void>) {
-  for (; ; await sleep(ms)) if (!document.hidden) await refresh();
-}
-
-void every(1000, refreshCluster);
-void every(200, refreshMatch);
+history.scrollRestoration = "manual";
+addEventListener("hashchange", () => visit && open());
+void always.every(1000, refreshCluster);
+void always.every(2000, async () => {
+  if (!answering) return 100;
+  known.store = await always.get<Store>("store").catch(() => undefined);
+  if (answering) showHealth();
+  return undefined;
+});

@@ -1,71 +1,111 @@
-/** The page of one match, but for its timeline. */
-import { NOBODY } from "../../src/game.js";
-import { byId, el, fill, link, millis, person, setText, tableRow } from "../shared/dom.js";
-import { type Inspection, type Link, type Overview, type Slow, tickLength } from "./replies.js";
+/** The view of one match. It polls the match, and passes what it learns to its parts. */
+import { byId, el, fill, millis, setText } from "../shared/dom.js";
+import { end } from "./confirm.js";
+import { KeyEvents } from "./events.js";
+import { FAILURES, showEntries } from "./history.js";
+import { labelsOf, statusTone, troubleTone } from "./matches.js";
+import { Moment } from "./moment.js";
+import { isolated, MISSING, moment, nodeLink, Palette, table, tickLength, toned, whole } from "./parts.js";
+import { Players } from "./players.js";
+import type { History, Inspection, Match, Zone } from "./replies.js";
+import type { Visit } from "./requests.js";
+import { Timeline } from "./timeline.js";
+import { Watch } from "./watch.js";
 
-/** What tickmesh promises for a command, in milliseconds. */
-const PROMISE = 150;
-
-const row = (...cells: (Node | string)[]) => tableRow("", ...cells);
-const latency = (ms?: number) => (ms === undefined ? "–" : el("span", ms > PROMISE ? "warn" : "", millis(ms)));
-
-export function bar(...shares: number[]) {
-  const parts = shares.map((share) => {
-    const part = el("i");
-    part.style.width = `${(100 * share).toFixed(1)}%`;
-    return part;
-  });
-  return el("div", "bar", ...parts);
+function showHead({ match: m, ended }: Inspection) {
+  const over = m.status === "ended";
+  setText("id", m.id);
+  const tags = [`${m.game} ${m.version}`, m.mode, `replicates ${m.replication}`, ...labelsOf(m)];
+  fill(byId("tags"), [toned(`pill ${statusTone(m)}`, m.status), ...tags.map((tag) => toned("pill", isolated(tag)))]);
+  setText("owner", m.node || ended?.node || MISSING);
+  setText("epoch", over ? "at its end" : `epoch ${m.epoch}`);
+  for (const mark of ["shown", "sealed", "final"] as const) setText(mark, m.unmeasured ? MISSING : m[mark]);
+  const behind = (tick: number) => `${((m.shown - tick) * tickLength(m.tick)).toFixed(0)} ms behind`;
+  setText("tick", `ticks of ${millis(tickLength(m.tick))}`);
+  setText("sealed-lag", m.unmeasured || over ? "" : behind(m.sealed));
+  setText("final-lag", m.unmeasured || over ? "" : behind(m.final));
+  byId("end").hidden = over;
 }
 
-export function showMatch({ match, links, spectators, slow }: Inspection, cluster: Overview) {
-  const behind = (tick: number) => `${((match.shown - tick) * tickLength(match)).toFixed(0)} ms behind`;
-  setText("id", match.id);
-  fill(byId("tags"), [
-    el("span", `pill ${match.status === "running" ? "good" : "warn"}`, match.status),
-    ...[match.game, match.mode, `replicates ${match.replication}`].map((tag) => el("span", "pill", tag)),
-  ]);
-  setText("owner", match.node || "–");
-  setText("epoch", `epoch ${match.epoch}`);
-  for (const mark of ["shown", "sealed", "final"] as const) setText(mark, match[mark]);
-  setText("tick", `ticks of ${millis(tickLength(match))}`);
-  setText("sealed-lag", behind(match.sealed));
-  setText("final-lag", behind(match.final));
-
-  const linkOf = (seat: number) => links.find((l) => l.seat === seat);
-  fill(byId("players"), [
-    ...match.players.map((p) => linkRow(person(p.seat, p.player), linkOf(p.seat), p.connected)),
-    ...links.filter((l) => l.seat === NOBODY).map((l) => linkRow(el("span", "dim", "spectator"), l, true)),
-  ]);
-  setText("spectators", `${match.players.length} of ${match.max_players} seats · ${spectators} watching`);
-
-  const name = (seat: number) => match.players.find((p) => p.seat === seat)?.player ?? `seat ${seat}`;
-  const longest = Math.max(1, ...slow.map((s) => s.took_ms));
-  fill(
-    byId("slow"),
-    slow.map((s) => slowRow(s, name(s.seat), longest, cluster.jaeger)),
-  );
-  byId("quick").hidden = slow.length > 0;
-  setText(
-    "tracing",
-    !cluster.tracing ? "--otlp gives them traces" : cluster.jaeger ? "" : "--jaeger-url makes the traces links",
-  );
-}
-
-function linkRow(who: Node, l: Link | undefined, connected: boolean) {
-  if (!l) return row(who, el("span", connected ? "dim" : "bad", connected ? "measuring" : "not connected"), ..."–––––");
-  const transport = l.transport === "udp" ? "UDP" : "WebSocket";
-  const clock = `±${millis(l.clock_uncertainty_ms)}`;
-  return row(who, l.gateway, transport, millis(l.rtt_ms), clock, latency(l.confirm_p50_ms), latency(l.confirm_max_ms));
-}
-
-function slowRow(s: Slow, name: string, longest: number, jaeger?: string) {
-  const parts = [s.uplink_ms, s.took_ms - s.uplink_ms - s.downlink_ms, s.downlink_ms];
-  const shares = Object.assign(bar(...parts.map((ms) => ms / longest)), { title: parts.map(millis).join(" · ") });
-  let trace: Node | string = s.trace ? Object.assign(el("code", "", s.trace), { title: s.trace }) : "–";
-  if (s.trace && jaeger) {
-    trace = Object.assign(link(`${jaeger}/trace/${s.trace}`, `${s.trace.slice(0, 7)} ↗`), { target: "_blank" });
+function showTrouble({ match: m, ended, gaps = [] }: Inspection) {
+  const lines = [];
+  if (m.status === "ended") {
+    const [when, where] = [ended?.at ? [" at ", moment(ended.at)] : [], ended?.node || m.node];
+    const tone = FAILURES.includes(m.reason ?? "") ? "bad" : "";
+    const why = [`, as ${m.reason}: `, isolated(m.detail ?? "")];
+    lines.push(toned(tone, "It ended", ...when, ...(where ? [" on ", nodeLink(where)] : []), ...why));
+  } else if (m.trouble) {
+    lines.push(toned(troubleTone(m.trouble.score), el("b", "", `${m.trouble.cause} `), isolated(m.trouble.detail)));
+  } else if (m.detail) {
+    lines.push(toned("warn", isolated(m.detail)));
   }
-  const took = s.dropped ? el("span", "bad", `dropped: ${s.dropped}`) : latency(s.took_ms);
-  return row(person(s.seat, name), `${(s.age_ms / 1000).toFixed(0)} s ago`, `${s.tick}`, took, shares, trace);
+  if (gaps.length) lines.push(toned("warn", `Some players' figures may be missing. ${gaps.join("; ")}`));
+  fill(byId("trouble"), lines);
+}
+
+function zoneRow(z: Zone) {
+  if (z.status === "moving") return [z.name, MISSING, toned("bad", "does not answer"), ...Array(5).fill(MISSING)];
+  const [node, epoch] = z.node ? [nodeLink(z.node), `${z.epoch}`] : [MISSING, MISSING];
+  const figures = [z.players, z.shown, z.final].map(whole);
+  return [z.name, node, toned(statusTone(z), z.status), `${z.mode}, ${z.tick}`, epoch, ...figures];
+}
+
+/** What is kept of one match. A later one with the same id starts afresh. */
+class Page {
+  private readonly palette = new Palette();
+  readonly timeline = new Timeline(this.palette);
+  readonly players: Players;
+  private readonly watch: Watch;
+
+  constructor(
+    visit: Visit,
+    private match: Match,
+  ) {
+    for (const p of match.players) this.palette.colour(p.player);
+    this.players = new Players(visit, this.palette);
+    this.watch = new Watch(visit, match, this.palette);
+    const explanation = new Moment(visit, match, this.watch, this.palette);
+    new KeyEvents(visit, match, this.palette, (event) => explanation.show(event));
+    visit.on("end", "click", () => end(this.match));
+  }
+
+  show(reply: Inspection, asked: string) {
+    const { zones = [], status } = reply.match;
+    this.match = reply.match;
+    showHead(reply);
+    showTrouble(reply);
+    byId("zone-list").hidden = zones.length === 0;
+    byId("lanes").hidden = status === "ended";
+    table("zones", ["zone", "node", "status", "scheme", "#epoch", "#players", "#shown", "#final"], zones.map(zoneRow));
+    this.players.show(reply, asked);
+    this.timeline.add(reply);
+    this.watch.update(reply);
+  }
+}
+
+export function openMatch(visit: Visit, id: string) {
+  let page: Page | undefined;
+  let nonce = "";
+  byId("match").hidden = byId("past").hidden = true;
+  void visit.every(250, async () => {
+    byId("match").classList.toggle("stale", byId("failure").textContent !== "");
+    const player = page?.players.chosen ?? "";
+    const query = { within: page?.timeline.wanted, player };
+    const reply = await visit.get<Inspection>(`matches/${encodeURIComponent(id)}`, query);
+    if (page && reply.match.nonce !== nonce) {
+      // a rematch, or another match with the id
+      history.replaceState(null, "", `#${id}`);
+      return dispatchEvent(new HashChangeEvent("hashchange"));
+    }
+    byId("match").hidden = false;
+    nonce = reply.match.nonce;
+    page ??= new Page(visit, reply.match);
+    page.show(reply, player);
+    return reply.match.status === "ended" ? 2000 : undefined;
+  });
+  void visit.every(2000, async () => {
+    const { entries } = await visit.get<History>("history", { match: id });
+    byId("past").hidden = entries.length === 0;
+    showEntries("match-history", entries);
+  });
 }

@@ -1,9 +1,9 @@
-import type { Match } from "../shared/api.js";
-import { byId, el, fill, seatColour, surface } from "../shared/dom.js";
-import { type Command, type Fate, type Inspection, tickLength } from "./replies.js";
+import { byId, el, fill, surface } from "../shared/dom.js";
+import type { Palette } from "./parts.js";
+import type { Fate, Inspection } from "./replies.js";
 
 const SPAN = 10_000;
-const [LABELS, TOP, AXIS] = [130, 20, 18];
+const [TOP, AXIS, MAX_LANES] = [2, 18, 256];
 /** In the order of drawing, so that trouble is on top. */
 const FATES: [Fate, string, string][] = [
   ["in_time", "in time", "#4fe3c1"],
@@ -12,85 +12,81 @@ const FATES: [Fate, string, string][] = [
   ["dropped", "dropped", "#ff6b7a"],
 ];
 
-/** A match's latest commands, a lane for each player. */
+type Lane = Map<number, { fate: Fate; at: number }>;
+
+/** A match's latest commands, a lane for each player, whichever zone it is in. */
 export class Timeline {
-  private commands: Command[] = [];
-  private match?: Match;
+  private readonly lanes = new Map<string, Lane>();
+  private answeredAt = Number.NEGATIVE_INFINITY;
 
-  /** Asks only for the commands that it may lack. */
-  get query() {
-    return `epoch=${this.match?.epoch ?? 0}&from=${this.from}`;
+  constructor(private readonly palette: Palette) {}
+
+  /** For how many milliseconds it may lack the marks. The last answer may have been a while on its way. */
+  get wanted() {
+    return Math.round(Math.min(performance.now() - this.answeredAt + 1000, SPAN));
   }
 
-  private get from() {
-    return this.commands.at(-1)?.shown ?? 0;
-  }
-
-  add({ match, commands }: Inspection) {
-    const from = match.epoch === this.match?.epoch ? (commands[0]?.shown ?? Number.POSITIVE_INFINITY) : 0;
-    const oldest = match.shown - SPAN / tickLength(match);
-    this.commands = [...this.commands.filter((c) => c.shown < from), ...commands].filter((c) => c.shown > oldest);
-    this.match = match;
+  add({ match, marks }: Inspection) {
+    const now = performance.now();
+    const seated = new Set(match.players.map((p) => p.player));
+    this.answeredAt = now;
+    for (const player of [...seated, ...Object.keys(marks)])
+      this.lanes.set(player, this.lanes.get(player) ?? new Map());
+    for (const [player, fresh] of Object.entries(marks)) {
+      const lane = this.lanes.get(player);
+      for (const { id, fate, age_ms } of fresh) if (!lane?.has(id)) lane?.set(id, { fate, at: now - age_ms });
+    }
+    for (const [player, lane] of this.lanes) {
+      for (const [id, { at }] of lane) if (at < now - SPAN) lane.delete(id);
+      if (lane.size === 0 && !seated.has(player)) this.lanes.delete(player);
+    }
+    const tally = (lanes: Lane[], fate: Fate) =>
+      lanes.reduce((n, lane) => n + [...lane.values()].filter((m) => m.fate === fate).length, 0);
     const legend = FATES.map(([fate, words, colour]) => {
       const dot = el("i", "dot");
       dot.style.background = colour;
-      const count = el("b", fate, `${this.commands.filter((c) => c.fate === fate).length}`);
-      return el("span", "person", dot, words, count);
+      return el("span", "person", dot, words, el("b", fate, `${tally([...this.lanes.values()], fate)}`));
     });
     fill(byId("legend"), legend);
-    this.draw(match);
+    const lanes = [...this.lanes].slice(0, MAX_LANES);
+    // What is drawn, for a screen reader.
+    const told = lanes.map(([player, lane]) =>
+      el("p", "", `${player}: ${FATES.map(([fate, words]) => `${tally([lane], fate)} ${words}`).join(", ")}`),
+    );
+    fill(byId("timeline"), told);
+    this.draw(now, lanes);
   }
 
-  private draw(match: Match) {
+  private draw(now: number, lanes: [string, Lane][]) {
     const canvas = byId<HTMLCanvasElement>("timeline");
-    const lane = match.players.length > 12 ? 16 : 28;
-    const bottom = TOP + lane * Math.max(match.players.length, 1);
+    const height = lanes.length > 12 ? 16 : 24;
+    const bottom = TOP + height * Math.max(lanes.length, 1);
     canvas.style.height = `${bottom + AXIS}px`;
     const { g, width } = surface(canvas);
-    const perTick = ((width - LABELS - 4) * tickLength(match)) / SPAN;
-    const x = (tick: number) => Math.max(LABELS, width - 4 - (match.shown - tick) * perTick);
+    const labels = Math.min(150, width / 3);
+    const x = (age: number) => Math.round(width - 4 - (age / SPAN) * (width - labels - 4));
     g.font = "11px system-ui, sans-serif";
     g.textBaseline = "middle";
     g.textAlign = "right";
-
     for (let s = 0; s < SPAN / 1000; s++) {
-      const at = Math.round(x(match.shown - (s * 1000) / tickLength(match)));
       g.fillStyle = "#232d42";
-      g.fillRect(at, TOP, 1, bottom - TOP);
+      g.fillRect(x(s * 1000), TOP, 1, bottom - TOP);
       g.fillStyle = "#8d99b3";
-      if (s % 2 === 0) g.fillText(s ? `−${s} s` : "now", at + (s ? 12 : 2), bottom + 12);
+      if (s % 2 === 0) g.fillText(s ? `−${s} s` : "now", x(s * 1000) + (s ? 12 : 2), bottom + 12);
     }
-    let label = width;
-    for (const [words, tick, colour] of [
-      ["shown", match.shown, "#e4e9f4"],
-      ["sealed", match.sealed, "#6ea8ff"],
-      ["final", match.final, "#9ece6a"],
-    ] as const) {
-      g.fillStyle = colour;
-      g.fillRect(Math.round(x(tick)), TOP - 3, 1, bottom - TOP + 3);
-      label = Math.min(label, x(tick) + 3);
-      g.fillText(words, label, 9);
-      label -= g.measureText(words).width + 8;
-    }
-
     g.textAlign = "left";
     g.font = "12px system-ui, sans-serif";
-    const middle = new Map(match.players.map((p, i) => [p.seat, TOP + lane * (i + 0.5)]));
-    for (const { seat, player } of match.players) {
-      const y = middle.get(seat) ?? 0;
+    lanes.forEach(([player, lane], i) => {
+      const y = TOP + height * (i + 0.5);
       g.fillStyle = "#6ea8ff0a";
-      g.fillRect(LABELS, y - lane / 2 + 2, width - LABELS - 4, lane - 4);
-      g.fillStyle = seatColour(seat);
-      g.fillText(player.length > 18 ? `${player.slice(0, 17)}…` : player, 0, y, LABELS - 10);
-    }
-    for (const [fate, , colour] of FATES) {
-      g.fillStyle = colour;
-      const tall = lane * (fate === "deferred" || fate === "dropped" ? 0.75 : 0.45);
-      for (const c of this.commands) {
-        const y = middle.get(c.seat);
-        if (c.fate === fate && y && c.shown <= match.shown)
-          g.fillRect(Math.round(x(c.shown)) - 1, y - tall / 2, 2, tall);
+      g.fillRect(labels, y - height / 2 + 2, width - labels - 4, height - 4);
+      g.fillStyle = this.palette.colour(player);
+      g.fillText(player.length > 20 ? `${player.slice(0, 11)}…${player.slice(-8)}` : player, 0, y, labels - 10);
+      for (const [fate, , colour] of FATES) {
+        const tall = height * (fate === "deferred" || fate === "dropped" ? 0.75 : 0.45);
+        g.fillStyle = colour;
+        for (const m of lane.values()) if (m.fate === fate) g.fillRect(x(now - m.at) - 1, y - tall / 2, 2, tall);
       }
-    }
+    });
   }
 }
