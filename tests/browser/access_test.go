@@ -65,6 +65,7 @@ func (d *demo) anotherOrigin(t *testing.T) {
 		// A browser sends these without asking the server first, and only hides the answers.
 		eval[any](page, `Promise.all([["join", { mode: "timewarp", player: "intruder" }], ["kill", { id: %s }]].map(([route, body]) =>
 			fetch(%s + route, { method: "POST", mode: "no-cors", body: JSON.stringify(body) }))).then(() => {})`, match, d.Playground+"api/")
+		eval[any](page, `fetch(%s, { method: "POST", mode: "no-cors", body: "{}" }).then(() => {})`, d.Inspectors[0]+"api/matches/"+match+"/end")
 		if eval[bool](page, `fetch(%s).then(() => true, () => false)`, d.Inspectors[0]+"api/cluster") {
 			t.Error("another page has read the inspector's data")
 		}
@@ -81,12 +82,17 @@ func (d *demo) anotherOrigin(t *testing.T) {
 			t.Errorf("%s from a name that was rebound to loopback gets %d", fetch, got)
 		}
 	}
+	for _, header := range []http.Header{{"Content-Type": {"application/json"}, "Origin": {"http://elsewhere.test"}}, {"Content-Type": {"text/plain"}}} {
+		if got := status(t, "POST", d.Inspectors[0]+"api/matches/"+match+"/end", header); got != http.StatusForbidden && got != http.StatusBadRequest {
+			t.Errorf("an order with %v gets %d", header, got)
+		}
+	}
 	if got := status(t, "POST", strings.Replace(d.Inspectors[0], "/inspect/", "/api/kill", 1), nil); got != http.StatusNotFound {
 		t.Errorf("a node answers the demo's route with %d", got)
 	}
 	down := eval[bool](ours, `fetch("api/status", { method: "POST", body: JSON.stringify({ id: %s }) }).then((r) => r.json()).then((s) => s.nodes.some((n) => n.down))`, match)
-	if m := nodetest.Insist(t, d.api.Get, match); down || slices.ContainsFunc(m.Players, func(p api.Player) bool { return p.Player == "intruder" }) {
-		t.Errorf("another page has killed a node (%v), or taken a seat: %v", down, m.Players)
+	if m := nodetest.Insist(t, d.api.Get, match); down || m.Status == "ended" || slices.ContainsFunc(m.Players, func(p api.Player) bool { return p.Player == "intruder" }) {
+		t.Errorf("another page has killed a node (%v), ended the match, or taken a seat: %+v", down, m)
 	}
 }
 

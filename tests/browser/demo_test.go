@@ -72,6 +72,7 @@ func TestPlayground(t *testing.T) {
 	t.Run("Firefox", func(t *testing.T) {
 		d := &demo{Playground: d.Playground, Inspectors: d.Inspectors, NATS: d.NATS, api: d.api, browser: launchFirefox(t)}
 		t.Run("the controls and the address in Firefox", d.controlsAndAddress)
+		t.Run("the inspector in Firefox", d.inspectorsMainPath)
 		t.Run("a spectator kills a node", d.spectatorKills) // last, as the node stays down for a while
 	})
 

@@ -66,7 +66,7 @@ func Hearsay(q *pb.ListQuery, zones []*pb.Description, alive func(node string) b
 	for _, d := range zones {
 		var trouble *pb.Trouble
 		if !alive(d.Node) && d.Status.GetPhase() != pb.Phase_PHASE_ENDED {
-			trouble = causeLost.trouble(0, "node %s has fallen silent, and no other has taken the match over", membership.NameOf(d.Node))
+			trouble = causeLost.trouble(0, "%s is silent, and no node has taken over", membership.NameOf(d.Node))
 			d = proto.CloneOf(d)
 			d.Status = &pb.Status{Phase: pb.Phase_PHASE_PAUSED, Reason: trouble.Cause, Detail: trouble.Detail}
 		}

@@ -28,30 +28,42 @@ function some(names: string[]) {
 
 function alarms({ cluster, store }: typeof known) {
   const all: Alarm[] = [];
-  const raise = (tone: Alarm["tone"], names: string[], title: string, text: string, view: string) => {
-    if (names.length) all.push({ tone, title, more: [`${some(names)}. ${text} `, link(`#/${view}`, `See ${view}`)] });
+  const raise = (
+    tone: Alarm["tone"],
+    title: string,
+    view: string,
+    names: string[],
+    text: (names: string) => string,
+  ) => {
+    if (names.length) all.push({ tone, title, more: [`${text(some(names))} `, link(`#/${view}`, `See ${view}`)] });
   };
   const streams = (wrong: (s: Stream) => boolean) => (store?.streams ?? []).filter(wrong).map((s) => s.stream);
-  const lost = cluster.lost ?? [];
-  if (cluster.no_quorum) {
+  const { lost = [], no_quorum } = cluster;
+  if (no_quorum) {
     const text = `${cluster.self} cannot reach a majority of it. Matches pause, and none can start or be taken over.`;
     all.push({ tone: "bad", title: "The store has no quorum", more: [text] });
-  } else {
+  }
+  raise(no_quorum ? "bad" : "warn", `${count(lost.length, "node")} lost`, "history", lost, (n) => `${n} fell silent.`);
+  if (!no_quorum) {
     const leaderless = streams((s) => !hasQuorum(s));
-    const short = streams((s) => hasQuorum(s) && s.replicas.some((r) => !r.up));
-    raise("bad", leaderless, "The store cannot write", "These have no leader with a majority.", "store");
-    raise("warn", short, "The store lacks a replica", "These work, with less to spare.", "store");
+    raise("bad", "The store cannot write", "store", leaderless, (n) => `No leader has a majority for ${n}.`);
+    const down = new Set(store?.streams.flatMap((s) => s.replicas.filter((r) => !r.up).map((r) => r.node)));
+    raise("warn", "The store lacks a replica", "store", [...down], (n) => `It has less to spare without ${n}.`);
   }
   const fullStreams = streams((s) => s.full);
-  raise("bad", fullStreams, "The store is full", "New matches are refused.", "store");
-  raise(cluster.no_quorum ? "bad" : "warn", lost, `${count(lost.length, "node")} lost`, "No goodbye came.", "history");
+  raise("bad", "The store is full", "store", fullStreams, (n) => `New matches are refused, for lack of room in ${n}.`);
   const ready = cluster.nodes.filter((n) => n.status === "ready");
   const full = ready.filter((n) => n.full).map((n) => n.name);
-  const none = full.length === ready.length;
-  const title = none ? "Every node is full" : `${count(full.length, "node")} full`;
-  raise(none ? "bad" : "warn", full, title, none ? "New matches are refused." : "New matches go elsewhere.", "nodes");
+  if (full.length === ready.length) raise("bad", "Every node is full", "nodes", full, () => "New matches are refused.");
+  else raise("warn", `${count(full.length, "node")} full`, "nodes", full, (n) => `No new match goes to ${n}.`);
   const behind = (store?.consumers ?? []).filter(isBehind).map((c) => c.name);
-  raise("warn", behind, `${count(behind.length, "consumer")} behind`, "Unread key events fill the store.", "store");
+  raise(
+    "warn",
+    `${count(behind.length, "consumer")} behind`,
+    "store",
+    behind,
+    (n) => `Key events are waiting for ${n}.`,
+  );
   return all.sort((a, b) => a.tone.localeCompare(b.tone));
 }
 

@@ -1,4 +1,5 @@
 /** Explains a key event: the picture at its tick, and the commands that led to it. */
+import { sleep } from "../shared/api.js";
 import { byId, el, fill } from "../shared/dom.js";
 import { fieldsOf, plainText, valueText } from "./events.js";
 import { known } from "./health.js";
@@ -22,6 +23,8 @@ import { clock, tickOf, type Watch } from "./watch.js";
 
 /** The fields of an event's JSON whose number is taken for a seat. */
 const SEAT_FIELDS = ["by", "killer", "attacker", "assist", "target", "victim", "seat"];
+/** A client reports an action's times with its next ping, so those before a fresh event are still to come. */
+const REPORTED_AFTER = 1500;
 const ACTIONS = ["input", "command", "dropped"];
 
 const playerIn = (names: Names, [name, value]: [string, unknown]) =>
@@ -84,7 +87,10 @@ export class Moment {
     table("deeds", [], []);
     byId("moment").hidden = false;
     await this.showDeeds();
+    if (this.visit.signal.aborted) return;
     byId("watch").scrollIntoView();
+    await sleep(REPORTED_AFTER);
+    if (this.event === event && !this.visit.signal.aborted) await this.showDeeds();
   }
 
   private async showDeeds() {

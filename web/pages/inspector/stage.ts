@@ -1,5 +1,5 @@
 /** Draws entity views from above. It knows no game: the picture grows to hold all that it has been shown. */
-import { byId, seatColour, setText, surface } from "../shared/dom.js";
+import { byId, millis, seatColour, setText, surface } from "../shared/dom.js";
 import { type Palette, PROMISE } from "./parts.js";
 import type { Figure, Names, Scene, Zone } from "./replies.js";
 import type { Visit } from "./requests.js";
@@ -35,6 +35,9 @@ export class Stage {
   private bounds?: [number, number, number, number];
   private drawn: Drawn[] = [];
   private picked?: number;
+  private latest?: Picture;
+  /** The boxes of this picture's labels. */
+  private labelled: { from: number; to: number; y: number }[] = [];
 
   constructor(
     visit: Visit,
@@ -44,8 +47,9 @@ export class Stage {
       const distance = (d: Drawn) => Math.hypot(d.x - offsetX, d.y - offsetY);
       const near = this.drawn.filter((d) => distance(d) < REACH).sort((a, b) => distance(a) - distance(b));
       this.picked = near[0]?.figure.id;
-      this.describe();
+      this.redraw();
     });
+    addEventListener("resize", () => this.redraw(), { signal: visit.signal });
   }
 
   /** Forgets the extent, for another zone. */
@@ -53,12 +57,18 @@ export class Stage {
     this.bounds = this.picked = undefined;
   }
 
+  private redraw() {
+    if (this.latest) this.draw(this.latest);
+  }
+
   private include(x: number, y: number) {
     const [left, top, right, bottom] = this.bounds ?? [x, y, x, y];
     this.bounds = [Math.min(left, x), Math.min(top, y), Math.max(right, x), Math.max(bottom, y)];
   }
 
-  draw({ shots, before, zones, trips, marked }: Picture) {
+  draw(picture: Picture) {
+    const { shots, before, zones, trips, marked } = picture;
+    [this.latest, this.labelled] = [picture, []];
     // Near a border, a zone also shows its neighbour's entities, but without their owners.
     const figures = new Map<number, { figure: Figure; player?: string }>();
     for (const { scene, names } of shots) {
@@ -149,13 +159,18 @@ export class Stage {
 
   private label(g: CanvasRenderingContext2D, { x, y, player = "" }: Drawn, trip: number | undefined, width: number) {
     const name = player.length > 16 ? `${player.slice(0, 8)}…${player.slice(-7)}` : player;
-    const rtt = trip ? ` ${trip.toFixed(0)} ms` : "";
+    const rtt = trip ? ` ${millis(trip)}` : "";
     const [own, all] = [g.measureText(name).width, g.measureText(name + rtt).width];
     const from = Math.min(Math.max(x - all / 2, 2), width - all - 2);
+    const isFree = (at: number) =>
+      !this.labelled.some((l) => l.from < from + all && from < l.to && Math.abs(l.y - at) < 12);
+    const top = [y + 15, y - 26, y + 28].find(isFree);
+    if (top === undefined) return;
+    this.labelled.push({ from, to: from + all, y: top });
     g.fillStyle = "#e4e9f4";
-    g.fillText(name, from, y + 15);
+    g.fillText(name, from, top);
     g.fillStyle = (trip ?? 0) > PROMISE ? "#ffb454" : "#8d99b3";
-    g.fillText(rtt, from + own, y + 15);
+    g.fillText(rtt, from + own, top);
   }
 
   private describe() {

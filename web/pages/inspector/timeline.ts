@@ -18,6 +18,8 @@ type Lane = Map<number, { fate: Fate; at: number }>;
 export class Timeline {
   private readonly lanes = new Map<string, Lane>();
   private answeredAt = Number.NEGATIVE_INFINITY;
+  /** The cluster records a match only while somebody looks. */
+  private recordedFrom = 0;
 
   constructor(private readonly palette: Palette) {}
 
@@ -29,6 +31,10 @@ export class Timeline {
   add({ match, marks }: Inspection) {
     const now = performance.now();
     const seated = new Set(match.players.map((p) => p.player));
+    if (now - this.answeredAt > SPAN) {
+      const ages = Object.values(marks).map((lane) => lane[0].age_ms);
+      this.recordedFrom = now - Math.max(0, ...ages);
+    }
     this.answeredAt = now;
     for (const player of [...seated, ...Object.keys(marks)])
       this.lanes.set(player, this.lanes.get(player) ?? new Map());
@@ -74,12 +80,14 @@ export class Timeline {
       g.fillStyle = "#8d99b3";
       if (s % 2 === 0) g.fillText(s ? `−${s} s` : "now", x(s * 1000) + (s ? 12 : 2), bottom + 12);
     }
+    const recorded = x(Math.min(now - this.recordedFrom, SPAN));
+    if (recorded - labels > 90) g.fillText("not recorded", recorded - 8, (TOP + bottom) / 2);
     g.textAlign = "left";
     g.font = "12px system-ui, sans-serif";
     lanes.forEach(([player, lane], i) => {
       const y = TOP + height * (i + 0.5);
-      g.fillStyle = "#6ea8ff0a";
-      g.fillRect(labels, y - height / 2 + 2, width - labels - 4, height - 4);
+      g.fillStyle = "#6ea8ff14";
+      g.fillRect(recorded, y - height / 2 + 2, width - recorded - 4, height - 4);
       g.fillStyle = this.palette.colour(player);
       g.fillText(player.length > 20 ? `${player.slice(0, 11)}…${player.slice(-8)}` : player, 0, y, labels - 10);
       for (const [fate, , colour] of FATES) {

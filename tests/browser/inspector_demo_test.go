@@ -1,0 +1,49 @@
+//go:build browser
+
+package browser
+
+import (
+	"encoding/hex"
+	"strings"
+	"testing"
+)
+
+func (d *demo) linksAndTraces(t *testing.T) {
+	tab := d.play(t, "name=Far&rtt=300&mode=trailing")
+	inspector := d.open(t, d.Inspectors[1]+"#"+tab.info().Match)
+	inspector.shows("#players tr", "UDP")
+	inspector.until(`[...document.querySelectorAll("#players tr")].some(({ cells }) =>
+		cells[0].textContent === "Far" && cells[2].textContent === "WebSocket" && parseFloat(cells[3].textContent) > 280)`)
+	inspector.until(`((final, sealed, shown) => 0 < final && final <= sealed && sealed <= shown)
+		(...["final", "sealed", "shown"].map((id) => +document.getElementById(id).textContent))`)
+	var href string
+	inspector.await("a slow command's link, and one that was rolled back", func() bool {
+		tab.do("key", "press", "e")
+		tab.do("key", "press", "ArrowLeft")
+		href = eval[string](inspector, `document.querySelector("#slow a")?.href ?? ""`)
+		return href != "" && eval[bool](inspector, `document.querySelector(".rolled_back").textContent > 0`)
+	})
+	id, err := hex.DecodeString(strings.TrimPrefix(href, "http://127.0.0.1:16686/trace/"))
+	if err != nil || len(id) != 16 {
+		t.Fatalf("the link is %s", href)
+	}
+	inspector.await("the trace at the collector", func() bool { return d.traced(id) })
+}
+
+// inspectorsMainPath searches for a player, watches its match live and from the journal, and opens a confirmation.
+func (d *demo) inspectorsMainPath(t *testing.T) {
+	match := d.play(t, "name=Sought").info().Match
+	page := d.open(t, d.Inspectors[0])
+	page.do("fill", "#find", "sought")
+	page.shows("#matches small", "Sought")
+	page.do("click", `#matches a[href="#`+match+`"]`)
+	page.shows("#players tr", "WebSocket")
+	page.drawsAvatars()
+	page.seeks(20)
+	page.do("click", "#end")
+	page.shows("#question", "End "+match+"?")
+	screenshot(page, "inspector-firefox")
+	page.do("click", "#cancel")
+	page.do("click", `#views a[href="#/store"]`)
+	page.shows("#streams tr", "of 3 up")
+}
