@@ -62,6 +62,7 @@ func main() {
 		Compare  compareCmd  `cmd:"" default:"withargs" help:"Run tickmesh, Colyseus and the floor in turn, and print the ratios."`
 		Run      runCmd      `cmd:"" help:"Run tickmesh alone, in any shape, and print each measurement as JSON."`
 		Scale    scaleCmd    `cmd:"" help:"Print what a player costs on three nodes, against one."`
+		Idle     idleCmd     `cmd:"" help:"Print what an idle node costs among 12, against among 3."`
 		Growth   growthCmd   `cmd:"" help:"Print what a player costs on one node, from few players to many."`
 		Age      ageCmd      `cmd:"" help:"Print what a player costs in a young match and in an old one."`
 		Modules  modulesCmd  `cmd:"" help:"Print what a player costs with arena as a WebAssembly module, against compiled in."`

@@ -172,6 +172,13 @@ func (c *Cluster) Lost() []membership.Member {
 	return c.view.Lost()
 }
 
+// Frozen reports whether NATS may still be giving requests to one of the Lost. It does not to one that was killed.
+func (c *Cluster) Frozen() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.view.Frozen(c.clock.Now())
+}
+
 // Gossiped returns the other nodes that gossip holds to be alive, by name, whether or not NATS reaches them.
 func (c *Cluster) Gossiped() []membership.Member {
 	return c.gossiped(everybody)

@@ -105,7 +105,7 @@ func (l *loop) receive(ctx context.Context) time.Duration {
 	subject, data, ok := l.network.Receive(ctx)
 	if process, unreachable := strings.CutPrefix(subject, l.probeReplies); unreachable {
 		l.mu.Lock()
-		l.view.Unreachable(process)
+		l.view.Unreachable(l.clock.Now(), process)
 		l.mu.Unlock()
 	} else if ok {
 		l.take(data)

@@ -9,8 +9,8 @@ import (
 
 const (
 	sweepTimeout = 10 * time.Second
-	// lookEvery is how often a node looks whether it is its turn to sweep, and sweepAgain when it repeats one that failed.
-	lookEvery, sweepAgain = view.StartGrace / 2, time.Second
+	// lookEvery is how often a node looks whether it is its turn to sweep.
+	lookEvery = view.StartGrace / 2
 )
 
 // Watcher is what Watch needs of the node.
@@ -39,10 +39,8 @@ func (c *Cluster) Watch(ctx context.Context, w Watcher) {
 	c.mu.Unlock()
 	ready := c.clock.Now()
 	c.clock.Go(func() {
-		for wait, checked := lookEvery, ready; c.clock.Sleep(ctx, wait) && c.ctx.Err() == nil; {
-			if wait = lookEvery; !c.sweep(ctx, w, ready) {
-				wait = sweepAgain
-			}
+		for checked := ready; c.clock.Sleep(ctx, lookEvery) && c.ctx.Err() == nil; {
+			c.sweep(ctx, w, ready)
 			if now := c.clock.Now(); now-checked >= view.SweepEvery {
 				checked = now
 				c.dropEnded(ctx, w)
@@ -51,13 +49,13 @@ func (c *Cluster) Watch(ctx context.Context, w Watcher) {
 	})
 }
 
-// sweep looks for matches that nobody lists, if it is this node's turn. It reports false if that has failed.
-func (c *Cluster) sweep(ctx context.Context, w Watcher, ready time.Duration) bool {
+// sweep looks for matches that nobody lists, if it is this node's turn.
+func (c *Cluster) sweep(ctx context.Context, w Watcher, ready time.Duration) {
 	c.mu.Lock()
 	due := c.view.SweepDue(c.clock.Now(), ready)
 	c.mu.Unlock()
 	if !due {
-		return true
+		return
 	}
 	ctx, cancel := c.clock.WithTimeout(ctx, sweepTimeout)
 	defer cancel()
@@ -69,7 +67,6 @@ func (c *Cluster) sweep(ctx context.Context, w Watcher, ready time.Duration) boo
 	defer c.mu.Unlock()
 	c.view.Sweep(c.clock.Now(), marked, err == nil)
 	c.wake()
-	return err == nil
 }
 
 // dropEnded asks the journal about the matches that find no owner. It begins anywhere, as its time may not do for all.

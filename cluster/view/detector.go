@@ -29,6 +29,11 @@ const (
 	StartGrace  = time.Second
 	gossipGrace = 10 * time.Second
 
+	// Up to maxProbed lost nodes are probed in every probeFrozenEach ticks. The NATS servers give a silent one up
+	// within goneEverywhere of each other.
+	maxProbed, probeFrozenEach = 16, 10
+	goneEverywhere             = 5 * time.Second
+
 	// rollEach heartbeats that show another view, the two nodes compare their lists.
 	rollEach = 5
 	// maxDisputed is how many nodes one comparison asks the whole cluster about.
@@ -42,6 +47,7 @@ type liveness struct {
 	watchedAt time.Duration
 	suspected time.Duration // since when; in the future if it has been given time
 	died      time.Duration
+	goneAt    time.Duration
 	watched   bool
 	suspect   bool
 	gone      bool // since it was last heard, NATS has had no way to it
@@ -253,11 +259,31 @@ func (v *View) compare(now time.Duration, from *node, roll map[string]uint64) {
 }
 
 // Unreachable takes NATS's answer to a probe: nobody subscribes for the process with this token.
-func (v *View) Unreachable(process string) {
+func (v *View) Unreachable(now time.Duration, process string) {
 	for _, nodes := range [...][]*node{v.suspects, v.current().dead} {
 		for _, n := range nodes {
-			n.gone = n.gone || Token(n.address) == process
+			if !n.gone && Token(n.address) == process {
+				n.gone, n.goneAt = true, now
+			}
 		}
+	}
+}
+
+// Frozen reports whether NATS may still be giving requests to a node that has been lost.
+func (v *View) Frozen(now time.Duration) bool {
+	return slices.ContainsFunc(v.current().dead, func(n *node) bool {
+		return !n.retired && (!n.gone || n.goneAt > n.died && now-n.goneAt < goneEverywhere)
+	})
+}
+
+// probeFrozen finds out when NATS has given such nodes up.
+func (v *View) probeFrozen(now time.Duration) {
+	if v.ticks%probeFrozenEach != 0 {
+		return
+	}
+	frozen := slices.DeleteFunc(slices.Clone(v.current().dead), func(n *node) bool { return n.retired || n.gone })
+	for i := range min(len(frozen), maxProbed) {
+		v.probe(now, frozen[(v.ticks/probeFrozenEach*maxProbed+i)%len(frozen)])
 	}
 }
 

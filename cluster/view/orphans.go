@@ -96,7 +96,7 @@ func (v *View) nextSuccessor(now time.Duration, match string, o *orphan, shard f
 	if !v.holds(match) { // a node that has joined is its holder now, and will hear of the next owner
 		v.Find(match)
 	}
-	ranked := v.successors(match, o.from, shard(match), loadOf)
+	ranked := v.successors(match, o.from, shard(match), func(*node) float64 { return 0 }) // or all that are due now would go to one node
 	if i := slices.Index(ranked, o.first); i > 0 {
 		ranked = slices.Insert(slices.Delete(ranked, i, i+1), 0, o.first)
 	}

@@ -326,3 +326,37 @@ func TestListingsAreSpreadEvenlyAndStayPut(t *testing.T) {
 		}
 	}
 }
+
+func TestALostNodeIsFrozenUntilNATSGivesItUp(t *testing.T) {
+	simulate(t, 7, func(s *sim) {
+		expect := func(want bool, when string) {
+			for _, n := range s.nodes[2:] {
+				if n.Frozen(s.now+n.skew) != want {
+					s.Fatal(when, n.self.name, "does not say", want)
+				}
+			}
+		}
+		s.nodes[0].stopped, s.nodes[0].killed = true, true
+		s.run(time.Second)
+		expect(false, "after a kill")
+		s.nodes[1].stopped = true
+		s.run(goneEverywhere + 2*time.Second)
+		expect(true, "after a freeze")
+		s.nodes[1].killed = true
+		s.run(goneEverywhere + 2*time.Second)
+		expect(false, "after its connection has closed")
+	})
+}
+
+func TestTheNodesTakeTurnsToSweep(t *testing.T) {
+	simulate(t, 7, func(s *sim) {
+		sweepers, n := map[*node]bool{}, s.nodes[0]
+		for range 7 {
+			s.run(SweepEvery + StartGrace/2)
+			sweepers[n.sweeper] = true
+		}
+		if len(sweepers) < 6 || s.sweeps > 9 {
+			s.Fatalf("%d sweeps by %d nodes", s.sweeps, len(sweepers))
+		}
+	})
+}

@@ -23,6 +23,7 @@ type sim struct {
 	cut       map[[2]string]bool
 	owners    map[string]claim
 	claims    []claim
+	sweeps    int
 	made      int
 	byAddress map[string]*simNode
 }
@@ -129,6 +130,7 @@ func (s *sim) step(n *simNode) {
 		}
 	}
 	if s.now%(StartGrace/2) == 0 && n.SweepDue(now, n.ready+n.skew) {
+		s.sweeps++
 		n.Sweep(now, slices.Sorted(maps.Keys(s.owners)), true)
 	}
 	if s.now >= n.checkAt {
@@ -149,7 +151,7 @@ func (s *sim) step(n *simNode) {
 				s.carry(m.From, to, data)
 			}
 			if m.Probe && to.killed {
-				n.Unreachable(Token(m.To))
+				n.Unreachable(now, Token(m.To))
 			}
 		}
 	}

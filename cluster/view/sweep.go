@@ -12,11 +12,12 @@ import (
 // journals, and each passes what it finds to the holders.
 
 const (
-	// SweepEvery is the time between two sweeps in the cluster, or sweepPerNode for each node if that is longer.
+	// SweepEvery is the time between two sweeps in the cluster, or sweepPerNode for each node if that is longer and
+	// none has died.
 	SweepEvery   = 3 * time.Second
 	sweepPerNode = 60 * time.Millisecond
-	// sweepTurn is how long a node has to sweep, before the next does.
-	sweepTurn = time.Second
+	// sweepTurns fit in that time. The next node sweeps a turn after one that has failed to.
+	sweepTurns = 3
 	// unlistedGrace covers a match that is between its first record and its listing, or between two nodes.
 	unlistedGrace = 500 * time.Millisecond
 )
@@ -30,15 +31,22 @@ type swept struct {
 type sweeps struct {
 	sweptAt time.Duration
 	sweeper *node // nil before the first sweep
-	urgent  bool  // a node has died since
+	partial bool
+	urgent  bool // a node has died since
 }
 
 // SweepDue reports whether it is this node's turn to call Sweep, given when it came into service.
 func (v *View) SweepDue(now, ready time.Duration) bool {
 	ring := v.current().ring
-	due, after := ready+StartGrace/2, 0
+	every := max(SweepEvery, sweepPerNode*time.Duration(len(ring)))
+	due, after, turn := ready+StartGrace/2, 0, every/sweepTurns
 	if v.sweeper != nil {
-		due = v.sweptAt + max(SweepEvery, sweepPerNode*time.Duration(len(ring)*count(!v.urgent)))
+		if v.urgent {
+			every = SweepEvery
+		}
+		if due = v.sweptAt + every; v.partial {
+			due = v.sweptAt + min(every, turn)
+		}
 		at, exact := slices.BinarySearchFunc(ring, v.sweeper, ringOrder)
 		after = at + count(exact)
 	}
@@ -47,18 +55,16 @@ func (v *View) SweepDue(now, ready time.Duration) bool {
 		if n == v.self {
 			return n.member.Status == membership.Ready
 		}
-		due += sweepTurn * time.Duration(count(n.member.Status == membership.Ready))
+		due += turn * time.Duration(count(n.member.Status == membership.Ready))
 	}
 	return false
 }
 
-// Sweep takes the matches that the journal may hold open. If those are not all, the turn is not over.
+// Sweep takes the matches that the journal may hold open.
 func (v *View) Sweep(now time.Duration, keys []string, complete bool) {
 	var shares batches[string]
 	for _, n := range v.current().ring {
-		if complete { // everybody learns whose turn is next
-			shares.add(n)
-		}
+		shares.add(n) // everybody learns whose turn is next
 	}
 	for _, match := range keys {
 		holders := v.holders(match)
@@ -76,9 +82,7 @@ func (v *View) Sweep(now time.Duration, keys []string, complete bool) {
 }
 
 func (v *View) takeSwept(now time.Duration, from *node, share *swept) {
-	if !share.Partial {
-		v.sweeps = sweeps{sweptAt: now, sweeper: from}
-	}
+	v.sweeps = sweeps{sweptAt: now, sweeper: from, partial: share.Partial}
 	for _, match := range share.Keys {
 		if v.find(match) == nil && v.orphans[match] == nil && v.holds(match) {
 			v.orphans[match] = &orphan{next: now + unlistedGrace}

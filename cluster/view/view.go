@@ -233,6 +233,7 @@ func (v *View) Tick(now time.Duration) {
 	}
 	v.flush()
 	v.watch(now)
+	v.probeFrozen(now)
 	v.report(now)
 	v.sampleClocks(now)
 	v.repeatUpdates(now)

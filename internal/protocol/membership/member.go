@@ -97,6 +97,8 @@ type View interface {
 	// Members returns the nodes that seem alive, and Lost those that fell silent without a goodbye.
 	Members() []Member
 	Lost() []Member
+	// Frozen reports whether NATS may still be giving requests to one of those.
+	Frozen() bool
 	// Gossiped returns the other nodes that gossip holds to be alive, and Heard names those whose heartbeats arrive.
 	Gossiped() []Member
 	Heard() []string

@@ -1,7 +1,7 @@
 // Package standby gets requests to a live node when NATS gives them to one that is frozen or cut off.
 //
-// NATS keeps such a node in a queue group until its pings time out, which by default takes minutes. So while
-// a node's heartbeats are missing, the others also subscribe outside the group, and get a copy of every request.
+// NATS keeps such a node in a queue group until its pings time out, which by default takes minutes. So until
+// then, the others also subscribe outside the group, and get a copy of every request.
 // One of them asks the live nodes whether NATS gave it to them, and serves it if none has it. A node that may
 // have been taken for dead asks the others in turn before it serves a request, so that none is served twice.
 package standby
@@ -104,7 +104,7 @@ func (g *Group) watch(reachable func([]string) bool) {
 	subs := map[string]*nats.Subscription{}
 	for g.clock.Sleep(g.ctx, lookEvery) {
 		heard := g.cluster.Heard()
-		needed := len(g.cluster.Lost()) > 0 && g.cluster.Self().Status == membership.Ready && reachable(heard)
+		needed := g.cluster.Frozen() && g.cluster.Self().Status == membership.Ready && reachable(heard)
 		g.mu.Lock()
 		g.requests.look(g.clock.Now(), len(heard) == 0)
 		var change []string

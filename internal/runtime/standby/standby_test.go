@@ -38,7 +38,7 @@ type view struct {
 
 func (v view) Self() membership.Member      { return v.self }
 func (v view) Members() []membership.Member { return slices.Clone(v.live) }
-func (v view) Lost() []membership.Member    { return v.lost }
+func (v view) Frozen() bool                 { return len(v.lost) > 0 }
 func (v view) Heard() []string              { return nil }
 
 // On a patientClock no node is late. One that is leaves a request to its sender's retry, and the tests send each only once.
