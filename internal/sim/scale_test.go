@@ -31,7 +31,7 @@ var (
 
 const (
 	scaleDomains = 3
-	scaleWindow = 3 * time.Second
+	scaleWindow  = 3 * time.Second
 	// auditedMatches have players and a backend throughout, and all that those are told is checked against the journal.
 	auditedMatches = 12
 )
@@ -47,6 +47,7 @@ func TestScale(t *testing.T) {
 			costs[i] = s.measure()
 			t.Logf("%d nodes, %d matches: %v", nodes, nodes**matchesPerNode, costs[i])
 			if i == 1 {
+				s.page()
 				s.fail()
 			}
 		})
@@ -201,6 +202,29 @@ func (s *scale) measure() (c cost) {
 	s.await("the backends' answers", 5*time.Second, func() bool { return pending == 0 })
 	c.memory = (liveMemory() - s.baseline - float64(s.Store.Bytes())) / nodes
 	return c
+}
+
+// page demands that match.list gives every match once, in order.
+func (s *scale) page() {
+	r, listed, pages, done := s.Nodes[0].run, 0, 0, false
+	r.Go(func() {
+		for request, last := (api.List{Limit: 500}), ""; !done; pages++ {
+			page, err := r.core.Matches.List(context.Background(), "", request)
+			for _, m := range page.Matches {
+				if m.ID <= last || s.zones[m.ID] == nil {
+					s.Fault("%s is listed after %s", m.ID, last)
+				}
+				if last = m.ID; strings.HasPrefix(m.ID, "bulk") {
+					listed++
+				}
+			}
+			request.After, done = page.Next, page.Next == "" || err != nil
+		}
+	})
+	s.await("the last page", time.Minute, func() bool { return done })
+	if s.t.Logf("match.list gives %d matches in %d pages", listed, pages); listed != len(s.Nodes)**matchesPerNode {
+		s.t.Error("that is not all")
+	}
 }
 
 // resumed waits until the matches of nodes that have just died run elsewhere, and returns how long each has taken.

@@ -20,6 +20,8 @@ import (
 const (
 	pingEvery = time.Second
 	maxPings  = 3
+	// A server pings every other, twice, so it does that seldom. It closes a route whose ping has had no answer by the next.
+	routePingEvery = 4 * time.Second
 	// writeTimeout is the longest that a publish waits for a full socket; the link then counts as dead.
 	writeTimeout = 500 * time.Millisecond
 	// reconnectBytes of messages wait for a lost link. More are refused.

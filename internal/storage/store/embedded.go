@@ -137,7 +137,7 @@ func (e *embedded) options(jetStream bool) (*server.Options, error) {
 	o.Cluster = server.ClusterOpts{
 		Name: "tickmesh", Host: e.cfg.Bind, Port: e.cfg.RoutePort, Advertise: e.route,
 		TLSConfig: e.tls, TLSTimeout: 5, AuthTimeout: 6,
-		PoolSize: 1, PingInterval: pingEvery, MaxPingsOut: maxPings + 1,
+		PoolSize: 1, PingInterval: routePingEvery, MaxPingsOut: 1,
 	}
 	// A new store takes the number of routes for its size, so that list is exactly as long as Expect, filled up
 	// with this node's own, which the server skips. Routes beyond those are learnt, or added by maintainRoutes.
