@@ -166,6 +166,7 @@ func (b *Balancer) Next(now time.Duration, s State) (Move, bool) {
 		}
 	}
 	m, ok := c.repair()
+	c.keepPartners()
 	if !ok {
 		m, ok = c.evenLoad(func(m membership.Member) bool { return b.targets[m.Address()].filling })
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/tickmesh/tickmesh/cluster/capacity"
 	"github.com/tickmesh/tickmesh/cluster/placement"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -59,6 +61,23 @@ func (c *choice) repair() (Move, bool) {
 		}
 	}
 	return Move{}, false
+}
+
+// partners is about how many nodes of its region one evens its load out with.
+const partners = 16
+
+// keepPartners narrows the open nodes to a lasting sample. Otherwise every node of a large cluster would make its offers
+// to the same one, which seems the lightest to all.
+func (c *choice) keepPartners() {
+	nodes := uint64(0)
+	for i := range c.Nodes {
+		nodes += uint64(count(c.Self.Region == "" || c.Nodes[i].Region == c.Self.Region))
+	}
+	if !c.asked && nodes > partners {
+		c.open = slices.DeleteFunc(c.open, func(m membership.Member) bool {
+			return xxhash.Sum64String(min(m.Name, c.Self.Name)+" "+max(m.Name, c.Self.Name))%nodes >= partners
+		})
+	}
 }
 
 // pick returns a zone for a node. Of those that suit, it prefers one that leaves its journal's failure domain, and

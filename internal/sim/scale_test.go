@@ -52,7 +52,7 @@ func TestScale(t *testing.T) {
 			}
 		})
 	}
-	if t.Failed() {
+	if t.Failed() || costs[0] == (cost{}) || costs[1] == (cost{}) { // -run may leave one out
 		return
 	}
 	few, many := costs[0], costs[1]
