@@ -72,10 +72,15 @@ type Config struct {
 	TraceSample float64
 	JaegerURL   string
 
-	// OwnProcess says that the process does nothing else, so that all of its CPU is the node's. It is no flag.
-	OwnProcess bool
-
 	Log *slog.Logger // default: slog.Default
+
+	ownProcess bool
+}
+
+// InOwnProcess says that the process does nothing else, so that all of its CPU is the node's.
+func (c Config) InOwnProcess() Config {
+	c.ownProcess = true
+	return c
 }
 
 // Defaults returns the settings of `tickmesh serve` without flags.

@@ -26,7 +26,7 @@ func measureCPU(loop *scheduler.Loop, c Config) func() capacity.Reading {
 	var meter cpuMeter
 	return func() capacity.Reading {
 		var process time.Duration
-		if c.OwnProcess {
+		if c.ownProcess {
 			process = processCPU()
 		}
 		polling, firing := loop.Spent()

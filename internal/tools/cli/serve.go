@@ -117,14 +117,13 @@ func (s *serveCmd) Run(ctx context.Context, e *env, parsed *kong.Context) error 
 		return set.print(e, s.jsonFlag)
 	}
 	slog.SetDefault(cfg.Log)
-	cfg.OwnProcess = true
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
 	// Without a demo this never ends.
 	attached, cleanUp := demo.Attach(s.DemoDir)
 	defer cleanUp()
-	return serve(ctx, attached, cfg, e)
+	return serve(ctx, attached, cfg.InOwnProcess(), e)
 }
 
 // gcPercent is under Go's default: a node allocates little, so collecting sooner costs it less than
