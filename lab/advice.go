@@ -2,104 +2,145 @@ package lab
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/tickmesh/tickmesh/internal/sim/link"
 	"github.com/tickmesh/tickmesh/internal/sim/play"
 	"github.com/tickmesh/tickmesh/zones"
 )
 
 // Advice says which of the schemes compared suits an action game on these links.
 type Advice struct {
-	// Mode is empty if every run has a fault.
+	// Mode is empty if every run has a fault, or drops over 5% of its commands.
 	Mode zones.Mode `json:"mode"`
+	// TooClose lists the schemes that another seed may favour, Mode among them. It is empty if the choice is clear.
+	TooClose []zones.Mode `json:"too_close,omitempty"`
 	// Reasons has a sentence for each scheme, the chosen one first.
 	Reasons []string `json:"reasons"`
+	// Warnings says what is wrong even with the chosen scheme, or that none is fit.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 const (
-	// A scheme is eliminated if it is worse than the best by this share of commands, or of the time.
-	dropMargin, stallMargin = 0.002, 0.01
-	// instant is the response, in milliseconds, that a player does not notice.
-	instant = 45
-	// Latencies within this factor of each other count as equal.
-	alike = 1.1
-	// costlySnapshots is the size of a zone's states above which memory use can eliminate a scheme.
-	costlySnapshots = 1 << 20
+	// A choice that holds with margins wide times smaller and larger is beyond the noise of a modelled link. Any other
+	// must hold with furtherSeeds more seeds, each with margins narrow times smaller and larger.
+	wide, narrow = 4, 1.5
+	furtherSeeds = 2
 )
 
-// A criterion eliminates the runs whose measure exceeds a limit, which is derived from the best run's.
-type criterion struct {
-	measure func(*Run) float64
-	limit   func(best float64) float64
-	reason  string // with the measure, and then the best
+// contenders returns the schemes that some margins within a factor would choose.
+func contenders(runs []Run, duration time.Duration, factor float64) map[zones.Mode]bool {
+	modes := map[zones.Mode]bool{}
+	for _, leniency := range []float64{1 / factor, 1, factor} {
+		left, _ := eliminate(runs, duration, leniency)
+		for _, r := range left {
+			modes[r.Mode] = true
+		}
+	}
+	return modes
 }
 
-// advise applies the criteria in order of their importance to a player.
-func advise(runs []Run, duration time.Duration) Advice {
-	criteria := []criterion{
-		{func(r *Run) float64 { return r.Stalled },
-			func(best float64) float64 { return best + stallMargin*play.Millis(duration) }, "stands still for everybody for %.0f ms, against %.0f ms"},
-		{func(r *Run) float64 { return 100 * float64(r.dropped()) / float64(max(r.Commands.Issued, 1)) },
-			func(best float64) float64 { return best + 100*dropMargin }, "drops %.1f%% of the commands, against %.1f%%"},
-		{func(r *Run) float64 { return r.Latency.Response.P95 },
-			func(best float64) float64 { return max(best*alike, instant) }, "shows players their own actions after %.0f ms (p95), against %.0f ms"},
-		{func(r *Run) float64 { return r.Latency.Remote.P95 },
-			func(best float64) float64 { return best * alike }, "brings an action to the others in %.0f ms (p95), against %.0f ms"},
-		{func(r *Run) float64 { return float64(r.Snapshots.Bytes) / 1000 },
-			func(best float64) float64 { return max(best*alike, costlySnapshots/1000) }, "keeps %.0f kB of states, against %.0f kB"},
-		{func(r *Run) float64 { return r.Latency.KeyEvent.P50 },
-			func(best float64) float64 { return best * alike }, "makes key events final after %.0f ms (p50), against %.0f ms"},
+// tooClose returns the schemes among which the choice depends on the seed, if it does.
+func (p *plan) tooClose(ctx context.Context, runs []Run) ([]zones.Mode, error) {
+	// Drops and a recording's outages come in bursts, so one seed says little about the next.
+	bursts := slices.ContainsFunc(runs, func(r Run) bool { return r.dropped() > 0 }) ||
+		slices.ContainsFunc(p.links, func(l *link.Link) bool { return l.Length() > 0 })
+	if n := len(contenders(runs, p.Duration, wide)); len(runs) == 1 || n == 0 || n == 1 && !bursts {
+		return nil, nil
 	}
-	var left []*Run
-	var reasons []string
-	for i := range runs {
-		if r := &runs[i]; r.Fault == "" {
-			left = append(left, r)
-		} else {
-			reasons = append(reasons, fmt.Sprintf("%s has a fault.", r.Mode))
+	modes, q := contenders(runs, p.Duration, narrow), *p
+	for seed := 0; seed < furtherSeeds && len(modes) == 1; seed++ {
+		q.Seed += uint64(p.Matches)
+		if err := q.load(); err != nil {
+			return nil, err
+		}
+		again := make([]Run, len(p.Modes))
+		for i, mode := range p.Modes {
+			var err error
+			if again[i], err = q.run(ctx, mode, nil); err != nil {
+				return nil, err
+			}
+		}
+		for mode := range contenders(again, p.Duration, narrow) {
+			modes[mode] = true
+		}
+	}
+	if len(modes) == 1 {
+		return nil, nil
+	}
+	return slices.DeleteFunc(slices.Clone(p.Modes), func(m zones.Mode) bool { return !modes[m] }), nil
+}
+
+// advise takes what tooClose has returned.
+func (r *Result) advise(tooClose []zones.Mode) Advice {
+	left, reasons := eliminate(r.Runs, r.plan.Duration, 1)
+	a := Advice{TooClose: tooClose}
+	for i := range r.Runs {
+		if run := &r.Runs[i]; len(left) == 0 || run != left[0] {
+			a.Reasons = append(a.Reasons, fmt.Sprintf("%s %s.", run.Mode, cmp.Or(reasons[run.Mode], "does about as well"+merit(run))))
 		}
 	}
 	if len(left) == 0 {
-		return Advice{Reasons: reasons}
+		a.Warnings = []string{"No scheme that was played suits these links and settings." + remedy(r.Runs...)}
+		return a
 	}
-	for _, c := range criteria {
-		best := c.measure(slices.MinFunc(left, func(a, b *Run) int { return cmp.Compare(c.measure(a), c.measure(b)) }))
-		left = slices.DeleteFunc(left, func(r *Run) bool {
-			out := c.measure(r) > c.limit(best)
-			if out {
-				reasons = append(reasons, fmt.Sprintf("%s "+c.reason+"%s.", r.Mode, c.measure(r), best, merit(r)))
-			}
-			return out
-		})
+	best := left[0]
+	verdict := fmt.Sprintf("%s suits best", best.Mode)
+	if len(r.Runs) == 1 {
+		verdict = fmt.Sprintf("Only %s was played", best.Mode)
+	} else if tooClose != nil {
+		names := make([]string, len(tooClose))
+		for i, mode := range tooClose {
+			names[i] = string(mode)
+		}
+		verdict = fmt.Sprintf("It is too close to call between %s. This seed favours %s", strings.Join(names, " and "), best.Mode)
 	}
-	slices.SortStableFunc(left, func(a, b *Run) int { return cmp.Compare(a.Latency.Remote.P95, b.Latency.Remote.P95) })
-	for _, r := range left[1:] {
-		reasons = append(reasons, fmt.Sprintf("%s does about as well%s.", r.Mode, merit(r)))
-	}
-	r := left[0]
-	chosen := fmt.Sprintf("%s suits best: players see their own actions after %.0f ms and the others' after %.0f ms (p95), and it drops %d of %d commands.",
-		r.Mode, r.Latency.Response.P95, r.Latency.Remote.P95, r.dropped(), r.Commands.Issued)
-	if r.cutShort > 0 {
-		chosen += fmt.Sprintf(" The game ended after %v, of the %v asked for.", r.cutShort.Round(100*time.Millisecond), duration)
-	}
-	return Advice{Mode: r.Mode, Reasons: append([]string{chosen}, reasons...)}
+	a.Mode, a.Warnings = best.Mode, r.warnings(best)
+	a.Reasons = slices.Insert(a.Reasons, 0, verdict+": "+r.describe(best))
+	return a
 }
 
-// dropped excludes actions issued after the game had ended but before the player knew, which no scheme
-// could execute.
-func (r *Run) dropped() int { return r.Commands.Dropped - r.DropReasons[zones.Ended.String()] }
+func (r *Result) describe(run *Run) string {
+	var text string
+	if p := run.Latency.Response; p.Count > 0 {
+		text += fmt.Sprintf("players see their own actions after %.0f ms (p95), ", p.P95)
+	}
+	if p := run.Latency.Remote; p.Count > 0 {
+		text += fmt.Sprintf("the others draw them after %.0f ms (p95), ", p.P95)
+	}
+	text += "and it " + run.drops() + "."
+	for i := range r.MeshRuns {
+		if mesh := &r.MeshRuns[i]; mesh.Mode == run.Mode && mesh.unfit() == "" && mesh.Latency.Remote.Count > 0 {
+			text += fmt.Sprintf(" With the mesh, team-mates draw them after %.0f ms (p50), against %.0f ms.", mesh.Latency.Remote.P50, run.Latency.Remote.P50)
+		}
+	}
+	if run.cutShort > 0 {
+		text += fmt.Sprintf(" The game ended after %v, of the %v asked for.", run.cutShort.Round(100*time.Millisecond), r.plan.Duration)
+	}
+	return text
+}
 
-// merit describes a scheme's advantage, which may be a reason to choose it anyway.
-func merit(r *Run) string {
-	switch r.Mode {
-	case zones.Bucket:
-		return "; its zone never executes a tick twice"
-	case zones.Trailing:
-		return fmt.Sprintf("; it keeps %d states, however bad a link gets", r.Snapshots.States)
-	case zones.Lockstep:
-		return "; nothing that it shows is ever taken back"
+// warnings judges a run by itself, since the best of several may still be bad.
+func (r *Result) warnings(run *Run) (all []string) {
+	if run.droppedPercent() > 1 {
+		all = append(all, fmt.Sprintf("%s %s.%s", run.Mode, run.drops(), remedy(*run)))
+	}
+	if run.Stalled > 0.05*play.Millis(r.plan.Duration) {
+		all = append(all, fmt.Sprintf("%s stands still for everybody for %.1f s of %v.", run.Mode, run.Stalled/1000, r.plan.Duration))
+	}
+	if p := run.Latency.Remote; p.P95 > onTime {
+		all = append(all, fmt.Sprintf("With %s, the others draw an action only after %.0f ms (p95), which is over %d ms.", run.Mode, p.P95, onTime))
+	}
+	return all
+}
+
+func remedy(runs ...Run) string {
+	if slices.ContainsFunc(runs, func(r Run) bool { return r.DropReasons["late"] > 0 }) {
+		return " Commands come too late for their ticks: defer them, or lengthen the playout delay or the window."
 	}
 	return ""
 }

@@ -26,6 +26,7 @@ type bot struct {
 	start, stop time.Duration // on the match's clock
 	framed      bool
 	welcomedAt  time.Duration
+	sealed      game.Tick
 }
 
 func (t *trial) join(index, place int) *bot {
@@ -69,6 +70,12 @@ func (b *bot) received() {
 	}
 	b.Session.View(b.Now())
 	b.observe()
+	now, running := m.Time()
+	for ; b.sealed < b.Session.Info().Sealed; b.sealed++ {
+		if running && b.playing() {
+			b.trial.sealed.Add(now - m.Zone().End(b.sealed+1))
+		}
+	}
 }
 
 func (b *bot) heard(now time.Duration, visitor uint32, acted uint64, actions, position bool) {

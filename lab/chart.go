@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/tickmesh/tickmesh/zones"
@@ -42,8 +43,22 @@ func axis(largest float64) (step, end float64) {
 	return step, math.Ceil(largest/step) * step
 }
 
+// plot returns the chart without its empty lines, which the caption names, or nothing if all are empty.
+func (c *chart) plot(name, caption string) []Plot {
+	c.lines = slices.DeleteFunc(c.lines, func(l line) bool {
+		if len(l.points) == 0 {
+			caption += fmt.Sprintf(" Nothing was measured in %s.", l.mode)
+		}
+		return len(l.points) == 0
+	})
+	if len(c.lines) == 0 {
+		return nil
+	}
+	return []Plot{{name, caption, c.svg()}}
+}
+
 func (c *chart) svg() string {
-	const width, height, left, right, top, bottom = 520.0, 340.0, 62.0, 500.0, 66.0, 292.0
+	const width, height, left, right, top, bottom = 520.0, 340.0, 66.0, 500.0, 66.0, 292.0
 	var most [2]float64
 	for _, l := range c.lines {
 		for _, p := range l.points {
@@ -60,15 +75,15 @@ func (c *chart) svg() string {
 	text := func(x, y float64, attributes, s string) {
 		add(`<text x="%.1f" y="%.1f" %s>%s</text>`, x, y, attributes, html.EscapeString(s))
 	}
-	add(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %g %g" role="img" font-family="system-ui, sans-serif" font-size="12" fill="#333">`, width, height)
+	add(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %g %g" role="img" font-family="system-ui, sans-serif" font-size="15" fill="#333">`, width, height)
 	add(`<title>%s</title><rect width="100%%" height="100%%" fill="#fff"/>`, html.EscapeString(c.title))
-	text(12, 22, `font-size="15" font-weight="600"`, c.title)
+	text(12, 22, `font-size="17" font-weight="600"`, c.title)
 	if c.to > c.from {
 		add(`<path d="M%.1f %gV%gH%.1fV%gz" fill="#f0f0f0"/>`, x(c.from), top, bottom, x(c.to), top)
 	}
 	for v := 0.0; v < xEnd+xStep/2; v += xStep {
 		add(`<path d="M%.1f %gV%g" stroke="#ddd"/>`, x(v), top, bottom)
-		text(x(v), bottom+17, `text-anchor="middle"`, fmt.Sprintf("%.6g", v))
+		text(x(v), bottom+19, `text-anchor="middle"`, fmt.Sprintf("%.6g", v))
 	}
 	for v := 0.0; v < yEnd+yStep/2; v += yStep {
 		add(`<path d="M%g %.1fH%g" stroke="#ddd"/>`, left, y(v), right)
@@ -77,9 +92,9 @@ func (c *chart) svg() string {
 	text((left+right)/2, height-10, `text-anchor="middle"`, c.x)
 	text(-(top+bottom)/2, 17, `text-anchor="middle" transform="rotate(-90)"`, c.y)
 	for i, l := range c.lines {
-		key := left + 110*float64(i)
+		key := 24 + 122*float64(i)
 		add(`<path d="M%g 46h30" %s/>`, key, strokes[l.mode])
-		text(key+36, 50, "", string(l.mode))
+		text(key+36, 51, "", string(l.mode))
 		b.WriteString(`<polyline points="`)
 		for _, p := range l.points {
 			fmt.Fprintf(&b, "%.1f,%.1f ", x(p[0]), y(p[1]))

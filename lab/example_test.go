@@ -29,5 +29,5 @@ func ExampleCompare() {
 	// timewarp answers within 45 ms: true
 	// trailing answers within 45 ms: true
 	// lockstep answers within 45 ms: false
-	// take timewarp
+	// take bucket
 }

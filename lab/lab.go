@@ -61,13 +61,13 @@ type Config struct {
 	Command []byte
 }
 
-// Compare plays the matches. Its error is about the Config or ctx; see Result.Err for the runs.
+// Compare plays the matches, and up to two more seeds where the advice is in doubt. Its error is about the Config or ctx; see Result.Err for the runs.
 func Compare(ctx context.Context, c Config) (*Result, error) {
 	p, err := newPlan(c)
 	if err != nil {
 		return nil, err
 	}
-	r := &Result{plan: p}
+	r := &Result{Settings: p.settings(), plan: p}
 	for _, mode := range p.Modes {
 		run, err := p.run(ctx, mode, nil)
 		if err != nil {
@@ -83,6 +83,10 @@ func Compare(ctx context.Context, c Config) (*Result, error) {
 			r.MeshRuns = append(r.MeshRuns, run)
 		}
 	}
-	r.Advice = advise(r.Runs, p.Duration)
+	tooClose, err := p.tooClose(ctx, r.Runs)
+	if err != nil {
+		return nil, err
+	}
+	r.Advice = r.advise(tooClose)
 	return r, nil
 }

@@ -23,6 +23,9 @@ type Run struct {
 	// ClockError is the error of the clients' match time against the zone's, from two seconds after
 	// connecting.
 	ClockError Percentiles `json:"clock_error_ms"`
+	// Sealed is the time from a tick's end until a player knows that no action can change it. A key event waits for
+	// that, and then for the journal.
+	Sealed Percentiles `json:"sealed_ms"`
 	// Stalled is for how long a match stood still for everybody, on average.
 	Stalled float64 `json:"stalled_ms"`
 	// ZoneRollbacks counts the zone's own; Rollbacks are the clients'.
@@ -45,8 +48,8 @@ type Run struct {
 
 // Snapshots is the peak number of copies of the game's state in a zone, and their peak size in bytes.
 type Snapshots struct {
-	States int `json:"states"`
-	Bytes  int `json:"bytes"`
+	States int `json:"states,omitzero"`
+	Bytes  int `json:"bytes,omitzero"`
 }
 
 // PositionError is how far from the final history players drew the others' avatars, on average, in
@@ -61,8 +64,9 @@ type PositionError struct {
 
 // Result is a comparison.
 type Result struct {
-	Runs []Run `json:"runs"`
-	// MeshRuns has each of Runs again with a mesh, if that was asked for. The advice and the plots leave them out.
+	Settings []Setting `json:"settings"`
+	Runs     []Run     `json:"runs"`
+	// MeshRuns has each of Runs again with a mesh, if that was asked for. The choice of a scheme leaves them out.
 	MeshRuns []Run  `json:"mesh_runs,omitempty"`
 	Advice   Advice `json:"advice"`
 

@@ -34,6 +34,7 @@ type trial struct {
 	match      *sim.Match
 	elapsed    time.Duration // in the matches before this one
 	clockError play.Histogram
+	sealed     play.Histogram
 	positions  positions
 	motion     motion
 	meshBytes  uint64
@@ -43,7 +44,8 @@ type trial struct {
 	shownAt time.Duration
 }
 
-func (p *plan) newMatch(mode zones.Mode, index int, onFrame func(*pb.Frame)) (*sim.Match, error) {
+// zone returns the settings that a scheme has.
+func (p *plan) zone(mode zones.Mode) zones.Config {
 	z := p.Zone
 	z.Mode = mode
 	if mode != zones.Bucket && mode != zones.Lockstep {
@@ -52,7 +54,11 @@ func (p *plan) newMatch(mode zones.Mode, index int, onFrame func(*pb.Frame)) (*s
 	if mode != zones.Trailing {
 		z.Delays = nil
 	}
-	return sim.New(sim.Config{Game: p.Game, Options: p.Options, Zone: z, Seed: p.Seed + uint64(index),
+	return z
+}
+
+func (p *plan) newMatch(mode zones.Mode, index int, onFrame func(*pb.Frame)) (*sim.Match, error) {
+	return sim.New(sim.Config{Game: p.Game, Options: p.Options, Zone: p.zone(mode), Seed: p.Seed + uint64(index),
 		StateReplication: p.StateReplication, Budget: p.Budget, MinPlayers: p.Players, Mesh: p.meshed, OnFrame: onFrame})
 }
 
@@ -71,7 +77,7 @@ func (p *plan) run(ctx context.Context, mode zones.Mode, begun func(*sim.Match))
 	t.result.Report = t.meter.Report()
 	t.result.response, t.result.confirm, t.result.remote, _ = t.meter.Latencies()
 	t.result.ClockError, t.result.PositionError = t.clockError.Percentiles(), t.positions.mean()
-	t.result.Jerk = t.motion.jerk()
+	t.result.Jerk, t.result.Sealed = t.motion.jerk(), t.sealed.Percentiles()
 	t.result.MeshBytes = math.Round(float64(t.meshBytes) / float64(p.Matches*p.Players) / t.now().Seconds())
 	t.result.Stalled = play.Millis(t.stalled / time.Duration(p.Matches))
 	t.blame(t.result.Err())
@@ -141,9 +147,9 @@ func (t *trial) play(ctx context.Context, index int, begun func(*sim.Match)) (er
 	return nil
 }
 
-// frame measures the zone.
+// frame measures the zone. A match that never starts has one tick, which only ends it.
 func (t *trial) frame(f *pb.Frame) {
-	if t.match == nil || game.Tick(f.Shown) <= t.shown {
+	if t.match == nil || game.Tick(f.Shown) <= t.shown || t.shown == 0 && f.Status.GetPhase() != pb.Phase_PHASE_RUNNING {
 		return
 	}
 	now := protocol.Micros(f.Published - f.Origin)

@@ -28,7 +28,7 @@ func TestOneSlowPeerSlowsEveryoneOnlyInLockstep(t *testing.T) {
 			t.Errorf("%s: the others' response is %.0f ms slower, and their confirmation %.0f ms", r.Mode, response, confirm)
 		}
 	}
-	if a := with.Advice; without.Advice.Mode != zones.Timewarp || a.Mode == zones.Lockstep || len(a.Reasons) != 4 {
+	if a := with.Advice; without.Advice.Mode != zones.Bucket || without.Advice.TooClose != nil || a.Mode == zones.Lockstep || len(a.Reasons) != 4 {
 		t.Errorf("the advice is %+v, and with the slow peer %+v", without.Advice, a)
 	}
 }

@@ -132,8 +132,9 @@ func keys(path string, typ types.Type, outer ...types.Type) (lines []string) {
 		return []string{path + " object"}
 	}
 	outer = append(outer, typ)
+	plain := strings.HasSuffix(types.Unalias(typ).String(), "/play.Percentiles") // its method only leaves out what was not measured
 	for _, name := range []string{"MarshalJSON", "MarshalText"} {
-		if method, _, _ := types.LookupFieldOrMethod(typ, true, nil, name); method != nil {
+		if method, _, _ := types.LookupFieldOrMethod(typ, true, nil, name); method != nil && !plain {
 			return []string{path + " value"}
 		}
 	}

@@ -1,6 +1,8 @@
 package play
 
 import (
+	"encoding/json"
+	"fmt"
 	"math"
 	"math/bits"
 	"time"
@@ -62,6 +64,26 @@ type Percentiles struct {
 	P99   float64 `json:"p99"`
 	Max   float64 `json:"max"`
 	Count uint64  `json:"count"`
+}
+
+// MarshalJSON leaves out what was not measured.
+func (p Percentiles) MarshalJSON() ([]byte, error) {
+	if p.Count == 0 {
+		return []byte(`{"count":0}`), nil
+	}
+	type plain Percentiles
+	return json.Marshal(plain(p))
+}
+
+// Missing stands for a figure that was not measured.
+const Missing = "-"
+
+// Figure formats a figure, if it was measured.
+func Figure(measured bool, format string, args ...any) string {
+	if !measured {
+		return Missing
+	}
+	return fmt.Sprintf(format, args...)
 }
 
 // Percentiles returns the summary.

@@ -20,7 +20,7 @@ const (
 	maxEvents  = 1 << 12 // key events to compare
 )
 
-// maxWitnesses is how many of the others time an action in a match of many zones.
+// maxWitnesses is how many of a zone's players time an action, in turn.
 const maxWitnesses = 8
 
 // match is the players of one match.

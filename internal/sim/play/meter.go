@@ -20,6 +20,7 @@ type Meter struct {
 	cheats   map[string]int
 	failures map[string]int
 	events   KeyEvents
+	lateness Histogram
 }
 
 type linkTally struct {
@@ -65,6 +66,13 @@ func (m *Meter) Latencies() (response, confirm, remote, keyEvent *Histogram) {
 	return &all.response, &all.confirm, &all.remote, &all.keyEvent
 }
 
+// Lateness returns how long after their time the players have acted.
+func (m *Meter) Lateness() Percentiles {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.lateness.Percentiles()
+}
+
 func (m *Meter) merged() *linkTally {
 	all := new(linkTally)
 	for _, l := range m.links {
@@ -95,6 +103,9 @@ func (m *Meter) Report() Report {
 	}
 	for _, match := range m.matches {
 		mr := MatchReport{Match: match.id, Players: len(match.players), Ended: match.ending}
+		if mr.Players == 0 {
+			continue
+		}
 		for _, z := range match.zones {
 			mr.KeyEvents += z.lastEvent
 		}

@@ -161,7 +161,7 @@ func TestEveryFaultIsCountedAndNamed(t *testing.T) {
 	data, _ := json.Marshal(got)
 	all := got.Err().Error() + got.String() + string(data)
 	for _, want := range []string{"duplicated commands: 1", "unaccounted commands: 1", "differ between players: 1", "never connected: 1",
-		"failed: 1 full", "1 backlog, 1 stale", "1 flood", `{"players":4,"connected":3,`, `"latency_ms":{"response":{"p50":0,`} {
+		"failed: 1 full", "1 backlog, 1 stale", "1 flood", `{"players":4,"connected":3,`, `"latency_ms":{"response":{"count":0},`, "no hash was checked"} {
 		if !strings.Contains(all, want) {
 			t.Errorf("%q is not in\n%s", want, all)
 		}
@@ -179,5 +179,44 @@ func TestAPlayerWhoIsCutOffCostsBoundedMemory(t *testing.T) {
 	}
 	if len(r.a.open) > 0 || len(r.b.seen) > 2*maxSeen || len(r.c.awaited) > maxAwaited || len(r.a.zone.events) > maxEvents {
 		t.Errorf("it keeps %d actions, %d frames, %d awaited and %d events", len(r.a.open), len(r.b.seen), len(r.c.awaited), len(r.a.zone.events))
+	}
+}
+
+func TestWhatWasNotMeasuredIsMissing(t *testing.T) {
+	m := NewMeter(func() time.Duration { return time.Second })
+	m.Player("m", "link")
+	data, _ := json.Marshal(m.Report())
+	all := m.Report().String() + string(data)
+	for _, figure := range []string{"0 ms", "0.0", "0 up", "0 desyncs", `"p50"`, `"max"`, `"up"`, "longest_gap_ms"} {
+		if strings.Contains(all, figure) {
+			t.Errorf("%q is in\n%s", figure, all)
+		}
+	}
+}
+
+func TestTheVerdictOnALoad(t *testing.T) {
+	confirm := func(p50, p95 float64, epoch uint32) Report {
+		return Report{Figures: Figures{Commands: Commands{Issued: 100}, Latency: Latency{Confirm: Percentiles{P50: p50, P95: p95, Count: 100}}},
+			PerMatch: []MatchReport{{Epoch: epoch}}}
+	}
+	stale := confirm(40, 50, 1)
+	stale.DropReasons = map[string]int{"stale": 2, "late": 50}
+	for want, c := range map[string]struct {
+		Load
+		report Report
+		limit  time.Duration
+		fails  bool
+	}{
+		"was held.\nThe bots had enough CPU":            {Load{Lateness: Percentiles{P95: 2, Count: 1}}, confirm(40, 150, 1), 150 * ms, false},
+		"was held.\nThe bots were short":                {Load{Lateness: Percentiles{P95: 11, Count: 1}}, confirm(40, 400, 2), 150 * ms, false},
+		"151 ms at p95":                                 {Load{}, confirm(40, 151, 1), 150 * ms, true},
+		"3200 ms at p50":                                {Load{}, confirm(3200, 5000, 2), 150 * ms, true},
+		"2 of 100 commands":                             {Load{}, stale, 150 * ms, true},
+		"not judged: why":                               {Load{}, confirm(900, 900, 1), 0, false},
+		"2 matches with 16 players were refused (full)": {Load{Refusals: []Refusal{{"full", 2, 16, 0}}}, confirm(40, 50, 1), 0, true},
+	} {
+		if c.Judge(c.report, c.limit, "why"); !strings.Contains(c.String(), want) || (c.Err() != nil) != c.fails {
+			t.Errorf("got %q and %v, want %q", c.String(), c.Err(), want)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package play
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
@@ -117,8 +118,10 @@ func (p *Player) issued(id uint64, err error, a issue) {
 	if err == nil && id == 0 || errors.Is(err, player.ErrOver) {
 		return
 	}
+	now := p.meter.clock()
 	p.meter.mu.Lock()
 	defer p.meter.mu.Unlock()
+	p.meter.lateness.Add(now - a.at)
 	p.commands.Issued++
 	if err != nil {
 		p.commands.Dropped++
@@ -273,6 +276,15 @@ func (p *Player) Elsewhere() {
 	p.meter.mu.Lock()
 	defer p.meter.mu.Unlock()
 	p.elsewhere = true
+}
+
+// Withdraw takes a player who will not play out of the report.
+func (p *Player) Withdraw() {
+	p.meter.mu.Lock()
+	defer p.meter.mu.Unlock()
+	is := func(o *Player) bool { return o == p }
+	p.meter.players, p.match.players = slices.DeleteFunc(p.meter.players, is), slices.DeleteFunc(p.match.players, is)
+	p.zone.players, p.gone = slices.DeleteFunc(p.zone.players, is), true
 }
 
 // Fail notes that the player did not get in, or lost its seat, for a reason of one word.

@@ -43,11 +43,7 @@ func (a *awaitedAction) see(s *sighting) (drawn bool) {
 
 // spread measures when the other players draw an action that a frame has confirmed. Some may have had that frame already.
 func (z *zone) spread(now time.Duration, from *Player, action awaitedAction, id uint64, command bool) {
-	witnesses := len(z.players)
-	if z.many {
-		witnesses = min(witnesses, maxWitnesses)
-	}
-	for range witnesses {
+	for range min(len(z.players), maxWitnesses) {
 		z.witness = (z.witness + 1) % len(z.players)
 		p := z.players[z.witness]
 		if p == from || !p.welcomed || p.welcomedAt > action.issued {

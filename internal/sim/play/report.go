@@ -20,6 +20,7 @@ type Report struct {
 	Failures    map[string]int `json:"failures"`      // players who did not get in or lost their seats, by reason
 	PerMatch    []MatchReport  `json:"per_match"`
 	PerLink     []LinkReport   `json:"per_link,omitempty"`
+	Load        *Load          `json:"load,omitempty"` // of real bots
 }
 
 // Figures is what is measured of any group of players.
@@ -34,7 +35,7 @@ type Figures struct {
 	Desyncs       int       `json:"desyncs"`
 	Reconnects    int       `json:"reconnects"`
 	Transfers     int       `json:"transfers,omitempty"` // between zones
-	LongestGap    float64   `json:"longest_gap_ms"`
+	LongestGap    float64   `json:"longest_gap_ms,omitzero"`
 	Bytes         Bytes     `json:"bytes_per_player_s"`
 }
 
@@ -51,7 +52,7 @@ type Commands struct {
 type Latency struct {
 	Response Percentiles `json:"response"`
 	Confirm  Percentiles `json:"confirm"`
-	Remote   Percentiles `json:"remote"` // until another player draws it: once for each, or for 8 of the zone among many; it counts for the sender's link
+	Remote   Percentiles `json:"remote"` // until another player draws it, for up to 8 of the zone; it counts for the sender's link
 	KeyEvent Percentiles `json:"key_event"`
 }
 
@@ -61,10 +62,10 @@ type Rollbacks struct {
 	MaxDepth int `json:"max_depth"`
 }
 
-// Bytes is UDP payload a second, for each player, while its match runs.
+// Bytes is UDP payload a second, for each player, while its match runs. It is zero if none has run.
 type Bytes struct {
-	Up   float64 `json:"up"`
-	Down float64 `json:"down"`
+	Up   float64 `json:"up,omitzero"`
+	Down float64 `json:"down,omitzero"`
 }
 
 // KeyEvents counts once for each player who gets one.
@@ -82,7 +83,7 @@ type MatchReport struct {
 	Ticks      uint32  `json:"ticks"`
 	Epoch      uint32  `json:"epoch"`
 	KeyEvents  uint64  `json:"key_events"`
-	LongestGap float64 `json:"longest_gap_ms"`
+	LongestGap float64 `json:"longest_gap_ms,omitzero"`
 	Ended      string  `json:"ended,omitempty"` // the reason
 }
 
@@ -132,12 +133,16 @@ func (r Report) String() string {
 	line("players\t%d of %d connected, %d on another node than their match, %d reconnects", r.Connected, r.Players, r.Elsewhere, r.Reconnects)
 	line("commands\t%d issued, %d executed, %d dropped, %d duplicated, %d unaccounted", c.Issued, c.Executed, c.Dropped, c.Duplicated, c.Unaccounted)
 	line("key events\t%d received, %d repeated, %d out of order, %d differing", k.Received, k.Repeated, k.OutOfOrder, k.Differing)
-	line("state\t%d hashes checked, %d desyncs, %d rollbacks of at most %d ticks", r.HashesChecked, r.Desyncs, r.Rollbacks.Count, r.Rollbacks.MaxDepth)
+	if r.HashesChecked > 0 {
+		line("state\t%d hashes checked, %d desyncs, %d rollbacks of at most %d ticks", r.HashesChecked, r.Desyncs, r.Rollbacks.Count, r.Rollbacks.MaxDepth)
+	} else {
+		line("state\tno hash was checked")
+	}
 	if r.Transfers > 0 {
 		line("transfers\t%d between zones", r.Transfers)
 	}
-	line("longest gap\t%.0f ms", r.LongestGap)
-	line("bytes\t%.0f up and %.0f down, per player and second", r.Bytes.Up, r.Bytes.Down)
+	line("longest gap\t%s", gap(r.LongestGap))
+	line("bytes\t%s", Figure(r.Bytes != Bytes{}, "%.0f up and %.0f down, per player and second", r.Bytes.Up, r.Bytes.Down))
 	for i, counts := range []map[string]int{r.DropReasons, r.Cheats, r.Failures} {
 		if len(counts) > 0 {
 			line("%s\t%s", [...]string{"dropped", "cheat reports", "failures"}[i], list(counts))
@@ -153,26 +158,26 @@ func (r Report) String() string {
 	}
 	for _, l := range r.PerLink {
 		p := l.Latency.Confirm
-		line("%s\t%d\t%s\t%s\t%d of %d\t%d\t%.0f ms", l.Link, l.Players, p.text(p.P50), p.text(p.P99),
-			l.Commands.Dropped, l.Commands.Issued, l.Reconnects, l.LongestGap)
+		line("%s\t%d\t%s\t%s\t%d of %d\t%d\t%s", l.Link, l.Players, p.text(p.P50), p.text(p.P99),
+			l.Commands.Dropped, l.Commands.Issued, l.Reconnects, gap(l.LongestGap))
 	}
 	line("\nmatch\tplayers\tticks\tepoch\tkey events\tlongest gap\tended")
 	for _, m := range r.PerMatch[:min(len(r.PerMatch), maxListed)] {
-		line("%s\t%d\t%d\t%d\t%d\t%.0f ms\t%s", m.Match, m.Players, m.Ticks, m.Epoch, m.KeyEvents, m.LongestGap, cmp.Or(m.Ended, "-"))
+		line("%s\t%d\t%d\t%d\t%d\t%s\t%s", m.Match, m.Players, m.Ticks, m.Epoch, m.KeyEvents, gap(m.LongestGap), cmp.Or(m.Ended, "-"))
 	}
 	if more := len(r.PerMatch) - maxListed; more > 0 {
 		line("and %d more", more)
 	}
 	_ = w.Flush() // a strings.Builder does not fail
+	if r.Load != nil {
+		b.WriteString("\n" + r.Load.String())
+	}
 	return b.String()
 }
 
-func (p Percentiles) text(ms float64) string {
-	if p.Count == 0 {
-		return "-"
-	}
-	return fmt.Sprintf("%.1f", ms)
-}
+func (p Percentiles) text(ms float64) string { return Figure(p.Count > 0, "%.1f", ms) }
+
+func gap(ms float64) string { return Figure(ms > 0, "%.0f ms", ms) }
 
 func list(counts map[string]int) string {
 	var parts []string

@@ -13,6 +13,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
+	"github.com/tickmesh/tickmesh/internal/runtime/retry"
 	"github.com/tickmesh/tickmesh/internal/sim/link"
 	"github.com/tickmesh/tickmesh/internal/sim/play"
 	"github.com/tickmesh/tickmesh/internal/transport/connection"
@@ -74,6 +75,7 @@ type bot struct {
 	// These belong to the connection's lock.
 	session        *player.Session
 	framed, ticked bool
+	shortestRTT    time.Duration
 	settled        chan struct{} // to close when no action is pending
 }
 
@@ -157,7 +159,9 @@ func (b *bot) connect(ctx context.Context) error {
 		if e, ok := errors.AsType[*connection.Error](err); !ok || e.Reason != protocol.Unavailable && e.Reason != protocol.Expired {
 			return fmt.Errorf("connect: %w", err)
 		}
-		time.Sleep(retryEvery)
+		if !retry.Sleep(ctx, retryEvery) {
+			return fmt.Errorf("connect: %w", errors.Join(err, context.Cause(ctx)))
+		}
 	}
 }
 
@@ -197,17 +201,23 @@ func (b *bot) received(m *connection.Machine, now time.Duration) {
 
 // render asks for what a game would draw.
 func (b *bot) render(m *connection.Machine, now time.Duration) {
-	if !m.Session.Info().Spec.GetStateReplication() {
+	switch run := b.match.run; {
+	case run.stopping.Load():
+		m.Session.Active().Skim()
+	case !m.Session.Info().Spec.GetStateReplication():
 		m.Session.State(now)
-	} else if b.match.run.simulates(b.n) {
+	case run.simulates(b.n):
 		m.Session.View(now)
-	} else {
+	default:
 		m.Session.Active().Skim()
 	}
 }
 
 func (b *bot) observe(m *connection.Machine, now time.Duration) {
 	b.meter.Observe(m.Session, now, play.Traffic(m.Stats))
+	if rtt := 2 * m.Session.Info().Uncertainty; rtt > 0 && (b.shortestRTT == 0 || rtt < b.shortestRTT) {
+		b.shortestRTT = rtt
+	}
 	if b.settled != nil && m.Session.Info().Pending == 0 {
 		close(b.settled)
 		b.settled = nil
@@ -232,10 +242,13 @@ func (b *bot) await(ctx context.Context, c <-chan struct{}, limit time.Duration)
 
 // play acts from the first tick that the bot sees until the match has run for the duration.
 func (b *bot) play(ctx context.Context) error {
+	m := b.match
 	if err := b.connect(ctx); err != nil {
+		if cause := m.run.skips(err); cause != nil && m.refuse(b, cause) {
+			return nil
+		}
 		return err
 	}
-	m := b.match
 	if !b.await(ctx, m.started, 2*waitLimit) {
 		if err := b.conn.Err(); err != nil {
 			return fmt.Errorf("before the start: %w", err)
@@ -261,6 +274,9 @@ func (b *bot) play(ctx context.Context) error {
 
 // settle leaves what does not settle in time to be counted as unaccounted.
 func (b *bot) settle(ctx context.Context) error {
+	if b.conn == nil {
+		return nil
+	}
 	settled := make(chan struct{})
 	b.conn.Do(func(m *connection.Machine, now time.Duration) {
 		b.settled = settled
@@ -299,12 +315,16 @@ func (b *bot) leave(ctx context.Context) error {
 	return nil
 }
 
-func (b *bot) close() {
+func (b *bot) close(context.Context) error {
 	if b.conn != nil {
 		b.conn.Close()
-		b.conn.Do(b.observe)
+		b.conn.Do(func(m *connection.Machine, now time.Duration) {
+			b.observe(m, now)
+			b.match.run.tally.note(b.shortestRTT, m.Session.Info())
+		})
 	}
 	if b.mesh != nil {
 		b.mesh.Close()
 	}
+	return nil
 }

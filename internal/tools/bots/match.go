@@ -14,6 +14,7 @@ import (
 	"github.com/tickmesh/tickmesh/game/arena"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
+	"github.com/tickmesh/tickmesh/internal/sim/play"
 )
 
 const (
@@ -33,7 +34,8 @@ type match struct {
 	bots  []*bot
 
 	stage     atomic.Int32
-	ticking   atomic.Int32 // bots
+	ticking   atomic.Int32 // bots, with those that were refused
+	refused   atomic.Int32
 	starting  sync.Once
 	started   chan struct{}
 	startedAt time.Duration
@@ -76,11 +78,17 @@ func (m *match) play(ctx context.Context) (err error) {
 		if err != nil {
 			m.abandon(ctx)
 		}
-		for _, b := range m.bots {
-			b.close()
+		// Each waits for its turn at a lock, which takes long if they wait one after another.
+		_ = m.each(ctx, (*bot).close)
+		if cause := m.run.skips(err); cause != nil {
+			m.withdraw(cause, play.Refusal{Stranded: len(m.bots) - int(m.refused.Load())})
+			err = nil
 		}
 	}()
-	if err := m.find(ctx); err != nil {
+	if err := m.find(ctx); m.run.skips(err) != nil {
+		m.withdraw(refusal(err), play.Refusal{Matches: 1, Players: len(m.bots)})
+		return nil
+	} else if err != nil {
 		return err
 	}
 	m.enter(Connecting)
@@ -99,6 +107,34 @@ func (m *match) play(ctx context.Context) (err error) {
 		return fmt.Errorf("end it: %w", err)
 	}
 	return m.each(ctx, (*bot).awaitEnd)
+}
+
+// skips returns the refusal behind an error, if the run is to go on after that.
+func (r *run) skips(err error) error {
+	if !r.SkipRefused {
+		return nil
+	}
+	return refusal(err)
+}
+
+// withdraw takes a match that cannot start out of the run.
+func (m *match) withdraw(cause error, count play.Refusal) {
+	m.run.tally.refuse(cause, count)
+	for _, b := range m.bots {
+		b.meter.Withdraw()
+	}
+	m.enter(Ending)
+}
+
+// refuse counts a bot that was not let in, and reports whether its match can do without it.
+func (m *match) refuse(b *bot, cause error) (goesOn bool) {
+	m.run.tally.refuse(cause, play.Refusal{Players: 1})
+	m.refused.Add(1)
+	b.meter.Withdraw()
+	if m.manyZones() {
+		m.begin()
+	}
+	return m.manyZones() || m.run.Match != ""
 }
 
 // each runs a step of every bot at once, until one fails.

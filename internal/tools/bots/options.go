@@ -53,6 +53,9 @@ type Options struct {
 	Direct bool
 	// OwnSockets gives each bot a socket, as a real player has, also where they could share one.
 	OwnSockets bool
+	// SkipRefused goes on without the matches and players that the cluster has no room for, and counts them in the
+	// report's Load. Otherwise the first is the run's error.
+	SkipRefused bool
 }
 
 // plan is Options, checked and loaded.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/api"
@@ -58,6 +59,8 @@ type run struct {
 	swarms    []*swarm          // none if each bot needs a socket of its own
 	requests  chan struct{}
 	changed   chan struct{}
+	tally     tally
+	stopping  atomic.Bool // it was cancelled, so the bots do as little as they can
 }
 
 func (r *run) now() time.Duration { return time.Since(r.start) }
@@ -65,7 +68,7 @@ func (r *run) now() time.Duration { return time.Since(r.start) }
 // Run plays, and calls progress, which may be nil, a few times a second on the caller's goroutine.
 //
 // Its error says that the run could not be made, or was cancelled; the report then holds what was
-// measured so far. What the bots found wrong is in the report's Err. In any case it tries to end
+// measured so far. What the bots found wrong is in the report's Err, and in its Load. In any case it tries to end
 // the matches that it made.
 func Run(ctx context.Context, o Options, progress func(Progress)) (play.Report, error) {
 	p, err := newPlan(o)
@@ -84,6 +87,7 @@ func Run(ctx context.Context, o Options, progress func(Progress)) (play.Report, 
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	context.AfterFunc(ctx, func() { r.stopping.Store(true) })
 	matches := make([]*match, r.Matches)
 	var playing sync.WaitGroup
 	for i := range matches {
@@ -101,7 +105,11 @@ func Run(ctx context.Context, o Options, progress func(Progress)) (play.Report, 
 	for told := Stage(-1); ; {
 		select {
 		case <-done:
-			return r.meter.Report(), context.Cause(ctx)
+			report, err := r.report(ctx.Err() == nil), context.Cause(ctx)
+			if err == nil && report.Players == 0 {
+				err = fmt.Errorf("nobody was let in: %w", r.tally.first)
+			}
+			return report, err
 		case <-r.changed:
 			if r.progress(matches).Stage == told {
 				continue

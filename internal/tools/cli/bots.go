@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tickmesh/tickmesh/internal/sim/play"
 	"github.com/tickmesh/tickmesh/internal/tools/bots"
 )
 
@@ -26,7 +27,7 @@ type botsCmd struct {
 }
 
 func (*botsCmd) Help() string {
-	return `It exits with 3 on a desync, a duplicated or unaccounted command, a wrong key event, or a player who lost its seat.
+	return `It exits with 3 on a desync, a duplicated or unaccounted command, a wrong key event, or a player who lost its seat. Otherwise it exits with 4 if the load was not held: the cluster refused matches or players, or was slower than the links and settings explain.
 
 Examples:
 
@@ -44,6 +45,7 @@ func (c *botsCmd) Run(ctx context.Context, e *env) error {
 	o := bots.Options{
 		Games: e.games, Matches: c.Matches, Players: c.Players, Settings: c.settings(c.Mode), Match: c.Match,
 		Duration: c.Duration, Seed: c.Seed, Inputs: c.Inputs, Links: c.Link, Direct: c.Direct, Teams: c.Teams, MateLink: c.MateLink,
+		SkipRefused: true,
 	}
 	o.Settings.Topology, o.Settings.Region = c.Topology, c.Region
 	if c.Match != "" && c.Game == e.games[0].Name {
@@ -67,7 +69,11 @@ func (c *botsCmd) Run(ctx context.Context, e *env) error {
 	if err != nil && report.Connected == 0 {
 		return err
 	}
-	return verdict(report, errors.Join(err, e.result(c.jsonFlag, report, func(p *page) { p.lines(report) })))
+	err = verdict(report, errors.Join(err, e.result(c.jsonFlag, report, func(p *page) { p.lines(report) })))
+	if err == nil && report.Load.Err() != nil {
+		return exitError{report.Load.Err(), exitNotHeld}
+	}
+	return err
 }
 
 // checkBots also refuses zeros, which Options would take for "unset".
@@ -96,6 +102,7 @@ func progressLine(p bots.Progress) string {
 	if p.Stage < bots.Playing {
 		return fmt.Sprintf("%v: %d of %d players", p.Stage, r.Connected, r.Players)
 	}
-	return fmt.Sprintf("%v %.0f/%.0f s: %d players, %d commands, confirm p95 %.0f ms, %d desyncs",
-		p.Stage, p.Played.Seconds(), p.Duration.Seconds(), r.Connected, r.Commands.Issued, r.Latency.Confirm.P95, r.Desyncs)
+	return fmt.Sprintf("%v %.0f/%.0f s: %d players, %d commands, confirm p95 %s, desyncs %s",
+		p.Stage, p.Played.Seconds(), p.Duration.Seconds(), r.Connected, r.Commands.Issued,
+		play.Figure(r.Latency.Confirm.Count > 0, "%.0f ms", r.Latency.Confirm.P95), play.Figure(r.HashesChecked > 0, "%d", r.Desyncs))
 }

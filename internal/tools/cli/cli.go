@@ -26,6 +26,7 @@ const (
 	exitFailed      = 1
 	exitUsage       = 2 // a wrong flag, setting or input file
 	exitUnsound     = 3 // the command ran, and found a broken guarantee
+	exitNotHeld     = 4 // the cluster did not hold the bots' load
 	exitInterrupted = 130
 )
 
