@@ -141,6 +141,20 @@ func TestMatchesReturnToTheirRegionAndNoneLeavesOne(t *testing.T) {
 	})
 }
 
+func TestMatchesReturnToARegionOfOneNodeFromALargeOne(t *testing.T) {
+	simulate(t, func(w *world) {
+		for range 40 {
+			n := w.add(2, 1, 0.001)
+			n.member.Region, n.matches[0].region = "west", "east"
+		}
+		east := w.add(2, 0, 0)
+		east.member.Region = "east"
+		if w.run(30 * time.Second); len(east.matches) != 40 {
+			w.Errorf("%d of 40 have returned", len(east.matches))
+		}
+	})
+}
+
 func TestNoMatchMovesWhileANodeComesAndGoes(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.add(2, 9, 0.5)
