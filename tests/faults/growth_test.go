@@ -237,12 +237,17 @@ func TestInterruptedGrowth(t *testing.T) {
 			p.start()
 		}
 	}
-	for _, victims := range [][]*process{c.nodes[:1], c.nodes[1:2], c.nodes} {
+	first := c.nodes[0]
+	has := func(path ...string) bool {
+		_, err := os.Stat(filepath.Join(first.data, filepath.Join(path...)))
+		return err == nil
+	}
+	for _, victims := range [][]*process{{first}, c.nodes[1:2], c.nodes} {
 		await(t, "the streams to be copied", func() error {
-			_, err := os.Stat(filepath.Join(c.nodes[0].data, "jetstream", "TICKMESH", "streams", schema.EventStream))
-			return err
+			return unless(has("single") && has("jetstream", "TICKMESH", "streams", schema.EventStream) || first.readyz() == http.StatusOK, "they are not")
 		})
-		strike(800*time.Millisecond, victims...)
+		strike(200*time.Millisecond, victims...)
+		t.Logf("%d nodes were killed; the copy was unfinished: %t", len(victims), has("single"))
 	}
 	c.progress(provenTicks)
 	c.addNode()

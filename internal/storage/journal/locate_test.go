@@ -22,8 +22,8 @@ import (
 )
 
 // grownYard is a yard with five journal streams.
-func grownYard(t testing.TB, maxBytes int64) *yard {
-	y := newYard(t, maxBytes)
+func grownYard(t testing.TB) *yard {
+	y := newYard(t, 64<<20)
 	is(t, y.SetShape(y.ctx, Shape{Streams: 5, Parts: 5}), nil)
 	for shard := schema.Shards; shard < 5; shard++ {
 		y.monitors = append(y.monitors, &streamMonitor{Store: y.Store, stream: schema.StreamName(shard), added: true})
@@ -43,7 +43,7 @@ func (y *yard) unlinked(id schema.ZoneID) {
 
 func TestAZoneInAnAddedStream(t *testing.T) {
 	t.Parallel()
-	y, home := grownYard(t, 64<<20), mainOf("m")
+	y, home := grownYard(t), mainOf("m")
 	ctx, unaware := y.ctx, Reader(y.Store.js.nc)
 	w := y.play(home.In(4), 1)
 	is(t, y.AddPage(ctx, w.Zone(), []byte("page")), nil)
@@ -80,7 +80,7 @@ func TestAZoneInAnAddedStream(t *testing.T) {
 
 func TestCreatorsThatDisagreeMakeOneJournal(t *testing.T) {
 	t.Parallel()
-	y := grownYard(t, 64<<20)
+	y := grownYard(t)
 	for round := range 30 {
 		home := mainOf(fmt.Sprint("m", round))
 		var winners atomic.Int32
@@ -109,7 +109,7 @@ func TestCreatorsThatDisagreeMakeOneJournal(t *testing.T) {
 
 func TestACreatorDiesBeforeItsPointer(t *testing.T) {
 	t.Parallel()
-	y, alone, beaten := grownYard(t, 64<<20), mainOf("alone"), mainOf("beaten")
+	y, alone, beaten := grownYard(t), mainOf("alone"), mainOf("beaten")
 	y.unlinked(alone.In(3))
 	y.unlinked(beaten.In(3))
 	is(t, errOf(y.Confirmed(y.ctx, alone, 0)), schema.ErrNotFound)
@@ -125,7 +125,7 @@ func TestACreatorDiesBeforeItsPointer(t *testing.T) {
 // The cleaner has found a pointer's journal gone, and its purge is late.
 func TestALatePurgeSparesTheNextPointer(t *testing.T) {
 	t.Parallel()
-	y := grownYard(t, 64<<20)
+	y := grownYard(t)
 	for name, begin := range map[string]func(schema.ZoneID){
 		"created": func(id schema.ZoneID) { y.play(id, 0) },
 		"claimed": func(id schema.ZoneID) {
@@ -146,7 +146,7 @@ func TestALatePurgeSparesTheNextPointer(t *testing.T) {
 
 func TestRetentionInAddedStreams(t *testing.T) {
 	t.Parallel()
-	y, ended, running, unread, old := grownYard(t, 64<<20), mainOf("ended"), mainOf("running"), mainOf("unread"), mainOf("old")
+	y, ended, running, unread, old := grownYard(t), mainOf("ended"), mainOf("running"), mainOf("unread"), mainOf("old")
 	y.consumer("slow", schema.Events(unread.Match))
 	y.end(y.play(ended.In(3), 1))
 	y.end(y.play(unread.In(3), 1))
@@ -159,8 +159,8 @@ func TestRetentionInAddedStreams(t *testing.T) {
 	is(t, errOf(y.Create(y.ctx, running, "late", nil)), schema.ErrExists) // its marker follows the pointer
 	y.clean(30 * time.Minute)
 	y.holds(ended.In(3), 4, 1)
-	for hours := range time.Duration(3) {
-		y.clean((2 + hours) * time.Hour)
+	for hours := range 3 {
+		y.clean(time.Duration(2+hours) * time.Hour)
 	}
 	for id, want := range map[schema.ZoneID][2]int{ended: {0, 0}, ended.In(3): {0, 0}, old: {0, 0}, unread: {1, 1}, unread.In(3): {4, 1},
 		running: {1, 1}, running.In(4): {3, 1}, running.In(3): {0, 1}, side: {4, 1}} {
@@ -172,7 +172,7 @@ func TestRetentionInAddedStreams(t *testing.T) {
 
 func TestALostPointerIsRestored(t *testing.T) {
 	t.Parallel()
-	y, struck, other, gone := grownYard(t, 64<<20), mainOf("struck"), mainOf("other"), mainOf("gone")
+	y, struck, other, gone := grownYard(t), mainOf("struck"), mainOf("other"), mainOf("gone")
 	for _, id := range []schema.ZoneID{struck, other, gone} {
 		y.play(id.In(3), 1)
 		y.emit(id, 0, "goal")

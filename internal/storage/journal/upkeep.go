@@ -36,7 +36,7 @@ type streamMonitor struct {
 	added  bool // its limits follow those of the first stream, and not the node's settings
 	full   bool
 
-	own      Limits // the node's settings, until an operator overrules them
+	own      Limits  // the node's settings, until an operator overrules them
 	changed  *string // changedKey, as first seen
 	lastSeq  uint64
 	stuck    int

@@ -164,13 +164,14 @@ func TestGrowthIsInterrupted(t *testing.T) {
 		for _, n := range nodes {
 			n.stop()
 		}
-		if i == 0 { // the operator goes back to one node for a while
+		switch i {
+		case 0: // the operator goes back to one node for a while
 			alone := configs[0]
 			alone.Expect = 1
 			n := startAll(ctx, t, alone)[0]
 			must(n.journal.Load(ctx, grownZones[1].Home()))
 			n.stop()
-		} else if i == 1 {
+		case 1:
 			leaveCopy()
 		}
 	}
