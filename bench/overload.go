@@ -115,8 +115,11 @@ func onNode(ctx context.Context, own, core *unix.CPUSet, use func(*nodes, *nats.
 	}
 	defer node.stop()
 	conn, err := nats.Connect(node.natsURL)
+	if err != nil {
+		return err
+	}
 	defer conn.Close()
-	if err := cmp.Or(err, unix.SchedSetaffinity(0, own)); err != nil {
+	if err := unix.SchedSetaffinity(0, own); err != nil {
 		return err
 	}
 	return use(node, conn)

@@ -23,11 +23,11 @@ type Kind struct {
 	Tick                time.Duration
 }
 
-func (k Kind) rate() time.Duration { return time.Second / max(k.Tick, time.Millisecond) }
+func (k Kind) rate() int { return int(time.Second / max(k.Tick, time.Millisecond)) }
 
 // overhead returns what a zone takes outside its ticks.
 func (k Kind) overhead(players int) time.Duration {
-	return zoneCost + time.Duration(players)*max(k.rate(), minPackets)*packetCost
+	return zoneCost + time.Duration(players*max(k.rate(), minPackets))*packetCost
 }
 
 // A sample is what the ticks of some running zones take.
@@ -42,8 +42,8 @@ func (s sample) with(z *zone) sample {
 
 // estimate returns the CPU that a zone will need with so many players, given a sample of its kind, which may be empty.
 func (k Kind) estimate(s sample, players int) time.Duration {
-	n := time.Duration(players)
-	ticks := n * k.rate() * (seatCost + min(n, maxSeen)*pairCost)
+	steps := players * k.rate()
+	ticks := time.Duration(steps)*seatCost + time.Duration(steps*min(players, maxSeen))*pairCost
 	if s.zones > 0 {
 		stretch := float64(players*s.zones) / float64(s.players)
 		measured := time.Duration(float64(s.ticks) / float64(s.zones) * min(max(stretch, 1), maxStretch))
