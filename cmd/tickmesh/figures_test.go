@@ -24,7 +24,8 @@ import (
 )
 
 func (n node) fetch(route string) []byte {
-	response := must(http.Get("http://" + n.HTTP + route))
+	response, err := http.Get("http://" + n.HTTP + route)
+	must(0, err)
 	defer response.Body.Close()
 	return must(io.ReadAll(response.Body))
 }
@@ -105,7 +106,8 @@ func agreeWithBots(t *testing.T, s api.Settings) {
 	}
 	var listed struct{ Events []api.Event }
 	must(0, json.Unmarshal(n.fetch("/inspect/api/matches/"+id+"/events?nonce="+nodetest.Insist(t, backend.Get, id).Nonce), &listed))
-	if got, want := n.metric("key_events_total"), int(report.PerMatch[0].KeyEvents); got != len(listed.Events) || got != want {
+	// Among many zones, a bot counts only the key events of those that it is in.
+	if got, want := n.metric("key_events_total"), int(report.PerMatch[0].KeyEvents); got != len(listed.Events) || got < want || zones == 1 && got != want {
 		t.Errorf("the metrics have %d key events, the inspector %d, and the bots %d", got, len(listed.Events), want)
 	}
 }

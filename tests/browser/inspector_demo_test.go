@@ -6,6 +6,9 @@ import (
 	"encoding/hex"
 	"strings"
 	"testing"
+
+	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
 func (d *demo) linksAndTraces(t *testing.T) {
@@ -30,20 +33,23 @@ func (d *demo) linksAndTraces(t *testing.T) {
 	inspector.await("the trace at the collector", func() bool { return d.traced(id) })
 }
 
-// inspectorsMainPath searches for a player, watches its match live and from the journal, and opens a confirmation.
+// inspectorsMainPath searches for a player, watches its match live and from the journal, and ends it.
 func (d *demo) inspectorsMainPath(t *testing.T) {
-	match := d.play(t, "name=Sought").info().Match
+	const match = "inspected"
+	nodetest.Insist(t, d.api.Create, api.Create{ID: match, Settings: api.Settings{Game: "arena", MinPlayers: new(0)}})
+	d.udpBot(t, match)
 	page := d.open(t, d.Inspectors[0])
-	page.do("fill", "#find", "sought")
-	page.shows("#matches small", "Sought")
+	page.do("fill", "#find", "UDP")
+	page.shows("#matches small", "udp")
 	page.do("click", `#matches a[href="#`+match+`"]`)
-	page.shows("#players tr", "WebSocket")
+	page.shows("#players tr", "UDP")
 	page.drawsAvatars()
 	page.seeks(20)
 	page.do("click", "#end")
 	page.shows("#question", "End "+match+"?")
 	screenshot(page, "inspector-firefox")
-	page.do("click", "#cancel")
+	page.do("click", "#proceed")
+	page.shows("#trouble", "as backend")
 	page.do("click", `#views a[href="#/store"]`)
 	page.shows("#streams tr", "of 3 up")
 }

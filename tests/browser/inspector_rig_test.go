@@ -80,10 +80,10 @@ func (n *operatedNode) ready() bool {
 	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 }
 
-func (c *operated) create(t *testing.T, id string, s api.Settings) api.Match {
+func (c *operated) create(t *testing.T, id string, s api.Settings) {
 	t.Helper()
 	s.IdleTimeout = "1h"
-	return nodetest.Insist(t, c.api.Create, api.Create{ID: id, Settings: s})
+	nodetest.Insist(t, c.api.Create, api.Create{ID: id, Settings: s})
 }
 
 // bots play in a match until the function is called, or the cluster's test ends.

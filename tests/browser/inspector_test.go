@@ -157,6 +157,10 @@ func (c *operated) manyZones(t *testing.T) {
 	page.do("click", "#play") // it goes to the replay of the busiest zone
 	page.shows("#position", "tick")
 	page.drawsAvatars()
+	page.do("click", "#hold")
+	where := strings.Fields(page.column("#slow", "tick")[0])
+	page.do("click", `#slow tr:first-child [data-label="tick"] a`)
+	page.until(`document.querySelector("#zone").value === %s && document.querySelector("#live").ariaPressed === "false"`, where[0])
 }
 
 func (c *operated) death(t *testing.T) {

@@ -19,6 +19,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
+
+	observed "github.com/tickmesh/tickmesh/internal/observe/history"
 )
 
 // resources are what a node must give back. In the long soak a node has some 3,000 matches and 10,000
@@ -75,7 +77,7 @@ func (s *soak) measure(i int) (reading, error) {
 	_, second := s.fetch(p, "/debug/pprof/heap?gc=1")
 	metrics, err := s.fetch(p, "/metrics")
 	gauges := map[string]string{"go_memstats_heap_alloc_bytes": "heap, KiB", "go_goroutines": "goroutines",
-		"process_open_fds": "open files", "tickmesh_matches": "matches", "tickmesh_peers": "peers"}
+		"process_open_fds": "open files", "tickmesh_zones": "matches", "tickmesh_peers": "peers"}
 	for line := range strings.Lines(metrics) {
 		if series, text, _ := strings.Cut(strings.TrimSpace(line), " "); series != "#" {
 			r["metric series"]++
@@ -119,7 +121,9 @@ func (s *soak) measureNATS(i int, r reading) error {
 	}
 	streams := js.ListStreams(s.life)
 	for info := range streams.Info() {
-		r["messages in the streams"] += int(info.State.Msgs)
+		if info.Config.Name != observed.Stream { // it has a limit of its own, and no retention
+			r["messages in the streams"] += int(info.State.Msgs)
+		}
 	}
 	return streams.Err()
 }

@@ -20,13 +20,14 @@ var searched = flag.Int("matches", 10_000, "for BenchmarkSearch")
 // BenchmarkSearch makes the inspector's searches over HTTP, on three nodes whose matches each have a label and wait for their
 // players. It fails if one takes over a second.
 func BenchmarkSearch(b *testing.B) {
-	const creators = 64
-	c := nodetest.Start(b, 3, node.Config{MaxMatches: *searched}, relay.Game)
+	const creators = 32
+	// The seats stay empty, so the nodes are told not to keep CPU for them.
+	c := nodetest.Start(b, 3, node.Config{MaxMatches: *searched, Cores: 64}, relay.Game)
 	var creating sync.WaitGroup
 	for first := range creators {
 		creating.Go(func() {
 			for i := first; i < *searched && !b.Failed(); i += creators {
-				s := api.Settings{Game: "relay", MinPlayers: new(2), MaxPlayers: new(2), IdleTimeout: "1h", Labels: api.Labels{"map": fmt.Sprint("level-", i%100, "-")}}
+				s := api.Settings{Game: "relay", MaxPlayers: new(1), IdleTimeout: "1h", Labels: api.Labels{"map": fmt.Sprint("level-", i%100, "-")}}
 				if _, err := nodetest.Try(b, c.Create, api.Create{ID: fmt.Sprintf("m%06d", i), Settings: s}); err != nil {
 					b.Error(err)
 				}

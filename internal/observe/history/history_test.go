@@ -56,6 +56,22 @@ func TestAnotherNodeReadsEachEntryOnce(t *testing.T) {
 	}
 }
 
+func TestAStreamThatIsDeletedIsMadeAndReadAgain(t *testing.T) {
+	t.Parallel()
+	conn := testkit.JetStream(t)
+	l := open(conn)
+	for _, node := range []string{"before", "after"} {
+		l.Add(Entry{Kind: Joined, Node: node})
+		flush(t, l)
+		if got := read(t, l); !slices.Equal(got, []string{"joined " + node}) {
+			t.Errorf("got %q", got)
+		}
+		if err := journal.CallJetStream(t.Context(), conn, "STREAM.DELETE."+Stream, nil, nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 func TestManyEndsPushOnlyEndsOut(t *testing.T) {
 	t.Parallel()
 	conn := testkit.JetStream(t)

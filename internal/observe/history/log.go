@@ -52,7 +52,7 @@ type Log struct {
 
 	reading sync.Mutex
 	read    [len(topics)][]Entry
-	next    [len(topics)]uint64
+	last    [len(topics)]streams.Message
 }
 
 type batch struct {
@@ -213,18 +213,29 @@ func (l *Log) Read(ctx context.Context) (all []Entry, err error) {
 
 func (e Entry) key() string { return fmt.Sprint(e.At.UnixNano(), e.Kind, e.Node, e.Match, e.Zone) }
 
+// catchUp reads from the last message that it has. If that is gone, the stream may be a new one, and it starts afresh.
 func (l *Log) catchUp(ctx context.Context, topic int) error {
-	for {
-		messages, err := l.store.ReadBatch(ctx, Stream, prefix+topics[topic], max(l.next[topic], 1))
-		if err != nil || len(messages) == 0 {
+	for last := &l.last[topic]; ; {
+		messages, err := l.store.ReadBatch(ctx, Stream, prefix+topics[topic], max(last.Seq, 1))
+		if err != nil {
 			return err
+		}
+		if last.Seq > 0 {
+			if len(messages) == 0 || messages[0].Seq != last.Seq || !messages[0].Time.Equal(last.Time) {
+				*last, l.read[topic] = streams.Message{}, nil
+				continue
+			}
+			messages = messages[1:]
+		}
+		if len(messages) == 0 {
+			return nil
 		}
 		for _, m := range messages {
 			var entries []Entry
 			if json.Unmarshal(m.Data, &entries) == nil {
 				l.read[topic] = newest(append(l.read[topic], entries...))
 			}
-			l.next[topic] = m.Seq + 1
+			*last = streams.Message{Seq: m.Seq, Time: m.Time}
 		}
 	}
 }

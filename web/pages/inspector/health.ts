@@ -72,7 +72,7 @@ function show(all: Alarm[], calm: string, tone = "good") {
   setText("state", all[0]?.title ?? calm);
   fill(
     byId("alarms"),
-    all.map((a) => el("p", a.tone, el("b", "", a.title), " ", el("span", "", ...a.more))),
+    all.map((a) => el("p", `alarm ${a.tone}`, el("b", "", a.title), " ", el("span", "", ...a.more))),
   );
 }
 

@@ -1,5 +1,5 @@
 /** A match's players with their links, and the list of their slow commands. */
-import { byId, el, fill, millis, setText } from "../shared/dom.js";
+import { byId, el, fill, link, millis, setText } from "../shared/dom.js";
 import { kick } from "./confirm.js";
 import { known } from "./health.js";
 import {
@@ -16,7 +16,7 @@ import {
   traceLink,
 } from "./parts.js";
 import type { Action, Inspection, Link, Match } from "./replies.js";
-import type { Visit } from "./requests.js";
+import { encode, type Visit } from "./requests.js";
 
 /** In a larger match, these many are listed: those with the longest round trips. */
 const MAX_LISTED = 256;
@@ -108,7 +108,10 @@ export class Players {
     const rows = actions.map((a) => [
       this.palette.person(a.player),
       `${(a.age_ms / 1000).toFixed(0)} s ago`,
-      this.match?.zones ? `${a.zone} ${a.tick}` : `${a.tick}`,
+      link(
+        `#${this.match?.id}${encode({ zone: a.zone, tick: a.tick })}`,
+        `${this.match?.zones ? a.zone : ""} ${a.tick}`,
+      ),
       a.dropped ? toned("bad", `dropped: ${a.dropped}`) : latency(a.took_ms),
       shares(a, longest),
       traceLink(known.cluster, a.trace),
