@@ -12,7 +12,7 @@ use serde_json::Value;
 
 /// Reads one of the files that all three clients share, a row a line.
 fn rows(name: &str) -> Vec<Value> {
-    let path = format!("{}/../../web/test/vectors/{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
+    let path = format!("../../web/test/vectors/{name}.jsonl");
     let text = std::fs::read_to_string(&path).expect(&path);
     let rows: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(rows.len() > 50, "{path} is too short");
