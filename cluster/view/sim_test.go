@@ -147,7 +147,7 @@ func (s *sim) step(n *simNode) {
 			receivers = []*simNode{s.byAddress[m.To]}
 		}
 		for _, to := range receivers {
-			if to != n && !(to.killed && to.stopped) {
+			if to != n && (!to.killed || !to.stopped) {
 				s.carry(m.From, to, data)
 			}
 			if m.Probe && to.killed {
