@@ -106,8 +106,8 @@ func (p *plan) usualRTT() (worst time.Duration, ok bool) {
 		for _, way := range []link.Direction{link.Up, link.Down} {
 			var delays []time.Duration
 			path := l.Path(p.Seed, 0)
-			for i := range time.Duration(samples) {
-				if copies := path.Delays(way, l.Length()/samples*i, nil); len(copies) > 0 {
+			for i := range samples {
+				if copies := path.Delays(way, l.Length()/samples*time.Duration(i), nil); len(copies) > 0 {
 					delays = append(delays, slices.Min(copies))
 				}
 			}
