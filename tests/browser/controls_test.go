@@ -145,7 +145,7 @@ func (d *demo) onAPhone(t *testing.T) {
 func (t *tab) watches() {
 	t.Helper()
 	t.until("globalThis.playground?.session && !playground.session.playing && playground.session.eyes.view().length > 0 && playground.status.match")
-	t.says([]string{"You are watching"}, "move", "fire", "what you feel", "you, ", "your zone", "yours", "you carry", "walk over", "go to the duel")
+	t.says([]string{"You are watching"}, "move", "fire", "what you feel", "you, ", "your zone", "yours", "you carry", "you walk", "go to the duel")
 	if eval[bool](t, `!!playground.own || document.querySelector("#name").checkVisibility()`) {
 		t.Error("a spectator has a ship, or a name")
 	}

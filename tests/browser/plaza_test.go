@@ -53,6 +53,7 @@ func (d *demo) plaza(t *testing.T, process *clitest.Process) {
 	tab.shows("#zone", "x1y1")
 	tab.until("playground.own && playground.status.match?.players.length >= 31")
 	tab.until(`!document.querySelector("#kill").disabled`) // the node that has ended is back
+	tab.onScreen("#killed")
 	screenshot(tab, "plaza")
 	match := tab.info().Match
 	zoneNamed := func(name string) api.ZoneStatus {

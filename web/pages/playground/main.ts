@@ -91,7 +91,7 @@ function frame() {
   // A spectator has nobody's seat, and so have the avatars that it sees in other zones.
   page.own = s?.playing ? view.find((e) => e.state.avatar && e.state.owner === seat) : undefined;
   const ghost = s && s.seat === s.eyes ? s.eyes.entities().find((e) => e.avatar && e.owner === seat) : undefined;
-  game.stage.draw({ view, own: page.own, ghost, name, match: page.status.match, zone });
+  game.stage.draw({ view, own: page.own, ghost, name, match: page.status.match, zone, nodes: page.status.nodes });
   steer();
 }
 

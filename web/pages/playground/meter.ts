@@ -32,7 +32,7 @@ export class Meter {
     setText("error", last && count ? `${(((last.sum - first.sum) / count / METRE) * 100).toFixed(1)} cm` : MISSING);
     const clock = info?.rtt ? `±${millis(info.uncertainty)}` : MISSING;
     setText("link", `measured ${measured(info?.rtt)} · clock ${clock}`);
-    this.chart(at, info !== undefined && !info.confirm);
+    this.chart(at);
   }
 
   private sample(at: number, { zone, confirm, corrections: { own } }: Info, response: number) {
@@ -42,7 +42,7 @@ export class Meter {
     this.samples.push({ at, response: confirm && response, confirm, count, sum });
   }
 
-  private chart(now: number, idle: boolean) {
+  private chart(now: number) {
     const { g, width, height } = surface(byId<HTMLCanvasElement>("chart"));
     const top = 100 * Math.ceil(Math.max(150, ...this.samples.map((s) => 1.2 * s.confirm)) / 100);
     const x = (at: number) => width * (1 - (now - at) / SPAN);
@@ -52,7 +52,6 @@ export class Meter {
     g.fillStyle = "#8d99b3";
     g.font = "10px system-ui, sans-serif";
     g.fillText(`${top} ms`, 0, 12);
-    if (idle) g.fillText("Move, and your actions are timed here.", 0, height / 2 + 8);
     g.fillStyle = "#ffb454";
     this.samples.forEach((s, i) => {
       if (i > 0 && s.count > this.samples[i - 1].count) g.fillRect(x(s.at) - 1, height - 12, 2, 12);

@@ -12,6 +12,7 @@ export interface Picture {
   name(seat: number): string | undefined;
   match?: Match;
   zone?: string;
+  nodes: { name: string }[];
 }
 
 /** Paints around a point of the canvas, turned by one of the game's angles. */

@@ -1,5 +1,4 @@
 import type { Drawn } from "../../src/index.js";
-import { clamp } from "../../src/time.js";
 import type { Match } from "../shared/api.js";
 import { seatColour, surface } from "../shared/dom.js";
 import { METRE } from "./arena.js";
@@ -36,7 +35,7 @@ export class Town {
     return [...this.place({ x: x0, y: y1 }), (x1 - x0) * this.scale, (y1 - y0) * this.scale];
   }
 
-  draw({ view, own, ghost, match, zone }: Picture) {
+  draw({ view, own, ghost, match, zone, nodes }: Picture) {
     const { g, width } = surface(this.canvas);
     const here = match?.zones?.find((z) => z.name === zone);
     if (!match || !here) return;
@@ -49,9 +48,8 @@ export class Town {
     g.lineJoin = "round";
     g.textAlign = "left";
 
-    const nodes = [...new Set(match.zones?.map((z) => z.node))].filter(Boolean).sort();
     for (const z of here.area ? (match.zones ?? []).filter((z) => z.area) : [here]) {
-      const colour = z.node ? seatColour(3 + nodes.indexOf(z.node)) : "#ff6b7a";
+      const colour = z.node ? seatColour(3 + nodes.findIndex((n) => n.name === z.node)) : "#ff6b7a";
       this.zone(g, z.area ?? DUEL, `${z.name} · ${z.node || "moving"}`, colour, z === here);
     }
     if (following) {
@@ -79,7 +77,9 @@ export class Town {
     g.strokeRect(x + 1, y + 1, w - 2, h - 2);
     // The label stays in sight for as long as there is room for it in the zone.
     g.fillStyle = colour;
-    g.fillText(label, clamp(0, x, x + w - g.measureText(label).width - 16) + 8, clamp(0, y, y + h - 24) + 17);
+    const [left, top] = [Math.max(x, 0), Math.max(y, 0)];
+    const room = Math.min(x + w, this.width) - left > g.measureText(label).width + 12 && y + h - top > 24;
+    if (room) g.fillText(label, left + 8, top + 17);
   }
 
   private sight(g: Context, reach: number, label: string) {
@@ -89,7 +89,7 @@ export class Town {
     g.fillStyle = g.strokeStyle = "#e4e9f490";
     g.setLineDash([4, 5]);
     g.strokeRect(left, top, side, side);
-    g.fillText(label, left + 6, top + side - 7);
+    g.fillText(label, left + 6, top + side - 7, side - 12);
     g.restore();
   }
 
