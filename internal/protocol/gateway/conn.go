@@ -63,12 +63,12 @@ type PlayerConn struct {
 	delay    delayBuffer
 	relay    relay
 	traces   actionTraces
-	draws    draws
 	spares   spareTokens
 	move     move
 	rematch  rematch
 	download download
 	ration   ration
+	draws    draws // last, since it is large and a tick uses little of it
 }
 
 // NewPlayerConn makes the peer of a connection that showed a valid token.

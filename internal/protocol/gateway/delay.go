@@ -17,8 +17,8 @@ const maxDelayed = 32 << 20
 type delayBuffer struct {
 	held      []delayed
 	heldBytes int
-	decoder   FrameDecoder
-	closing   bool // the end is in the buffer, and the zone is needed no more
+	decoder   *FrameDecoder // nil until it is needed
+	closing   bool          // the end is in the buffer, and the zone is needed no more
 }
 
 func (b *delayBuffer) push(d delayed) {
@@ -73,6 +73,9 @@ func (p *PlayerConn) release(now time.Duration) {
 	for p.delay.due(now) {
 		switch d := p.delay.pop(); {
 		case d.frame != nil:
+			if p.delay.decoder == nil {
+				p.delay.decoder = new(FrameDecoder)
+			}
 			// The gateway's own FrameDecoder has read this frame without error.
 			if f, _ := p.delay.decoder.Accept(now, d.frame, p.client.spec.StateReplication); f != nil {
 				p.forward(now, f, d.origin)
