@@ -15,14 +15,17 @@ import (
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 )
 
-var searched = flag.Int("matches", 10_000, "for BenchmarkSearch")
+var (
+	searched = flag.Int("matches", 10_000, "for BenchmarkSearch")
+	nodes    = flag.Int("nodes", 3, "likewise: 1 or 3")
+)
 
-// BenchmarkSearch makes the inspector's searches over HTTP, on three nodes whose matches each have a label and wait for their
+// BenchmarkSearch makes the inspector's searches over HTTP, on nodes whose matches each have a label and wait for their
 // players. It fails if one takes over a second.
 func BenchmarkSearch(b *testing.B) {
 	const creators = 32
 	// The seats stay empty, so the nodes are told not to keep CPU for them.
-	c := nodetest.Start(b, 3, node.Config{MaxMatches: *searched, Cores: 64}, relay.Game)
+	c := nodetest.Start(b, *nodes, node.Config{MaxMatches: *searched, Cores: 64}, relay.Game)
 	var creating sync.WaitGroup
 	for first := range creators {
 		creating.Go(func() {
@@ -53,8 +56,8 @@ func BenchmarkSearch(b *testing.B) {
 				response.Body.Close()
 				slowest = max(slowest, time.Since(began))
 				// The balancer has a match between two nodes now and then.
-				if err != nil || len(page.Unanswered) > 0 || page.Total < search.total-search.total/100 || slowest > time.Second {
-					b.Fatalf("%d of %d matches after %v, without %v: %v", page.Total, search.total, slowest, page.Unanswered, err)
+				if err != nil || len(page.Unanswered) > 0 || page.Total < search.total-search.total/100 || time.Since(began) > time.Second {
+					b.Errorf("%d of %d matches after %v, without %v: %v", page.Total, search.total, time.Since(began), page.Unanswered, err)
 				}
 			}
 			b.ReportMetric(float64(slowest.Microseconds())/1000, "slowest-ms")

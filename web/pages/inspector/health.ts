@@ -62,7 +62,7 @@ function alarms({ cluster, store }: typeof known) {
     `${count(behind.length, "consumer")} behind`,
     "store",
     behind,
-    (n) => `Key events are waiting for ${n}.`,
+    (n) => `Key events are piling up for: ${n}.`,
   );
   return all.sort((a, b) => a.tone.localeCompare(b.tone));
 }

@@ -59,7 +59,11 @@ function showTotals() {
   const ready = nodes.filter((n) => n.status === "ready").length;
   const figures = [
     ["Nodes", whole(nodes.length), lost.length ? `and ${lost.length} lost` : `${ready} ready`],
-    ["Matches", whole(sum("matches")), partial ? "on the nodes that answer" : `in ${count(sum("zones"), "zone")}`],
+    [
+      "Matches",
+      whole(sum("matches")) + (partial ? "+" : ""),
+      partial ? "on the nodes that answer" : `in ${count(sum("zones"), "zone")}`,
+    ],
     ["Connections", whole(sum("peers")), "players and spectators"],
     ["CPU", sum("cores") ? `${(used / sum("cores")).toFixed(0)}%` : MISSING, "mean of the nodes"],
     ["Store", measured ? `${(100 * fullest).toFixed(0)}%` : MISSING, "of the fullest stream"],
