@@ -41,9 +41,9 @@ func TestSearch(t *testing.T) {
 	labelled := running("duel-1", "Ada Lovelace")
 	labelled.Spec.Labels = []*pb.Label{{Name: "map", Value: "Dust"}}
 	table.add(labelled, Sample{})
-	table.add(running("duel-2", "Grace"), Sample{})
+	table.add(running("duel-2", "Grace", "Ian Ångström"), Sample{})
 	table.add(running("my-duel", "dusty"), Sample{})
-	for text, want := range map[string][]string{"DUEL": {"duel-1", "duel-2"}, "love": {"duel-1"}, "dust": {"duel-1", "my-duel"}, "map=d": {"duel-1"}, "uel": nil} {
+	for text, want := range map[string][]string{"DUEL": {"duel-1", "duel-2"}, "love": {"duel-1"}, "dust": {"duel-1", "my-duel"}, "map=d": {"duel-1"}, "uel": nil, "åNGSTRÖM": {"duel-2"}, "grace!": nil} {
 		if got := ids(table.Search(0, &pb.ListQuery{Search: text, Limit: 9}, 1<<20)); !slices.Equal(got, want) {
 			t.Errorf("%q finds %v, want %v", text, got, want)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/proto"
 
@@ -47,10 +48,9 @@ type candidate struct {
 // Search returns a query's page of this node's matches. That has at least one if any is left, and else up to so many bytes.
 func (t *Table) Search(now time.Duration, q *pb.ListQuery, maxBytes int) *pb.Listed {
 	var passed []candidate
-	search := strings.ToLower(q.Search)
 	for _, r := range t.all() {
 		r.mu.Lock()
-		if passes(q, search, r.zone) {
+		if passes(q, r.zone) {
 			trouble, complete := r.worst(now)
 			passed = append(passed, candidate{RankOf(q, r.key, trouble), r.zone, trouble, r, complete})
 		}
@@ -62,7 +62,6 @@ func (t *Table) Search(now time.Duration, q *pb.ListQuery, maxBytes int) *pb.Lis
 // Hearsay is Search among the directory's entries for matches whose nodes cannot be asked.
 func Hearsay(q *pb.ListQuery, zones []*pb.Description, alive func(node string) bool, maxBytes int) *pb.Listed {
 	var passed []candidate
-	search := strings.ToLower(q.Search)
 	for _, d := range zones {
 		var trouble *pb.Trouble
 		if !alive(d.Node) && d.Status.GetPhase() != pb.Phase_PHASE_ENDED {
@@ -70,7 +69,7 @@ func Hearsay(q *pb.ListQuery, zones []*pb.Description, alive func(node string) b
 			d = proto.CloneOf(d)
 			d.Status = &pb.Status{Phase: pb.Phase_PHASE_PAUSED, Reason: trouble.Cause, Detail: trouble.Detail}
 		}
-		if passes(q, search, d) {
+		if passes(q, d) {
 			passed = append(passed, candidate{Rank: RankOf(q, d.Spec.Match, trouble), zone: d, trouble: trouble})
 		}
 	}
@@ -79,8 +78,7 @@ func Hearsay(q *pb.ListQuery, zones []*pb.Description, alive func(node string) b
 
 func playersOf(d *pb.Description) []*pb.Member { return cmp.Or(d.Census, d.Roster).GetMembers() }
 
-// passes is given the query's search in lower case.
-func passes(q *pb.ListQuery, search string, d *pb.Description) bool {
+func passes(q *pb.ListQuery, d *pb.Description) bool {
 	spec, phase, players := d.Spec, d.Status.GetPhase(), playersOf(d)
 	lacks := func(want *pb.Label) bool {
 		return !slices.ContainsFunc(spec.Labels, func(l *pb.Label) bool { return l.Name == want.Name && l.Value == want.Value })
@@ -92,7 +90,7 @@ func passes(q *pb.ListQuery, search string, d *pb.Description) bool {
 	case slices.ContainsFunc(q.Labels, lacks):
 	case q.Player != "" && !slices.ContainsFunc(players, func(m *pb.Member) bool { return m.Player == q.Player }):
 	default:
-		return search == "" || found(search, spec, players)
+		return q.Search == "" || found(q.Search, spec, players)
 	}
 	return false
 }
@@ -100,10 +98,21 @@ func passes(q *pb.ListQuery, search string, d *pb.Description) bool {
 // found reports whether a text is the start of a match's id, part of a player's name, or the start of a label's value or
 // of its name=value.
 func found(text string, spec *pb.Spec, players []*pb.Member) bool {
-	begins := func(s string) bool { return strings.HasPrefix(strings.ToLower(s), text) }
+	begins := func(s string) bool { return len(s) >= len(text) && strings.EqualFold(s[:len(text)], text) }
 	return begins(spec.Match) ||
 		slices.ContainsFunc(spec.Labels, func(l *pb.Label) bool { return begins(l.Value) || begins(l.Name+"="+l.Value) }) ||
-		slices.ContainsFunc(players, func(m *pb.Member) bool { return strings.Contains(strings.ToLower(m.Player), text) })
+		slices.ContainsFunc(players, func(m *pb.Member) bool { return containsFold(m.Player, text) })
+}
+
+// containsFold ignores case without making a copy, since a search passes over every player's name.
+func containsFold(s, text string) bool {
+	const lower = 'a' - 'A'
+	for i := 0; i+len(text) <= len(s); i++ {
+		if (s[i]|lower == text[0]|lower || text[0] >= utf8.RuneSelf) && strings.EqualFold(s[i:i+len(text)], text) {
+			return true
+		}
+	}
+	return false
 }
 
 func page(q *pb.ListQuery, passed []candidate, room int) *pb.Listed {
