@@ -89,7 +89,7 @@ func TestATickOfPlayLosesItsTagsAndThenItsKinds(t *testing.T) {
 
 func TestAGatewayThatDoesNotPackIsAskedOnlyUntilItAnswers(t *testing.T) {
 	var u Unpacker
-	if full := make([]byte, protocol.MaxPayload-1); ackOf(t, &u) != 1 || ackOf(t, &u) != 1 || len(u.Up(full)) != len(full) {
+	if full := make([]byte, protocol.MaxPayload-1); [2]uint32{ackOf(t, &u), ackOf(t, &u)} != [2]uint32{1, 1} || len(u.Up(full)) != len(full) {
 		t.Error("it does not ask, or asks beyond the limit of a payload")
 	}
 	if _, err := u.Unpack(steady("shot")); err != nil || ackOf(t, &u) != 0 {
