@@ -86,8 +86,7 @@ type framePublisher struct {
 
 func newFramePublisher(env *Env, key string) framePublisher {
 	subject := protocol.StateSubject(protocol.SplitKey(key))
-	return framePublisher{lane: env.frames, subject: subject, heard: env.bus.Interest(subject),
-		remote: watchers{lane: env.batches, self: env.Self, entry: pb.BatchedFrame{Zone: key}}}
+	return framePublisher{lane: env.frames, subject: subject, heard: env.bus.Interest(subject), remote: newWatchers(env, key)}
 }
 
 // subscribe ignores a feed that has been replaced, whose last message may come after its successor's first.

@@ -20,14 +20,19 @@ type watchers struct {
 	nodes []watcher
 
 	// Buffers, so that a frame allocates nothing.
-	batch pb.FrameBatch
-	entry pb.BatchedFrame
+	batch *pb.FrameBatch // it has only the entry
+	entry *pb.BatchedFrame
 }
 
 type watcher struct {
 	node, subject string
 	entities      bool
 	until         time.Duration
+}
+
+func newWatchers(env *Env, key string) watchers {
+	entry := &pb.BatchedFrame{Zone: key}
+	return watchers{lane: env.batches, self: env.Self, entry: entry, batch: &pb.FrameBatch{Frames: []*pb.BatchedFrame{entry}}}
 }
 
 func (w *watchers) add(now time.Duration, m *pb.Watch) {
@@ -62,8 +67,7 @@ func (w *watchers) stop(now time.Duration) {
 }
 
 func (w *watchers) publish() {
-	w.batch.Frames = append(w.batch.Frames[:0], &w.entry)
 	for _, n := range w.nodes {
-		w.lane.Publish(n.subject, &w.batch)
+		w.lane.Publish(n.subject, w.batch)
 	}
 }
