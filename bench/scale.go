@@ -90,7 +90,7 @@ func (c *scaleCmd) Run(ctx context.Context) (err error) {
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(os.Stderr, "%s: %.0f µs against %.0f on one node\n", way, p.cluster.CPU, p.lone.CPU)
+			fmt.Fprintf(os.Stderr, "%s: %.0f µs against %.0f on one node, at %.1f and %.1f ticks a second\n", way, p.cluster.CPU, p.lone.CPU, p.cluster.Hz, p.lone.Hz)
 			pairs[way] = append(pairs[way], p)
 		}
 	}
