@@ -25,7 +25,8 @@ type Cluster struct {
 	Nodes []*node.Node
 }
 
-// Start runs nodes named n1, n2 and so on until the test ends. Every one has the settings given.
+// Start runs nodes named n1, n2 and so on until the test ends. Every one has the settings given, but only
+// the first has their Data.
 func Start(t testing.TB, size int, base node.Config, games ...game.Game) *Cluster {
 	t.Helper()
 	base.Expect, base.Log = size, testkit.Logger(t, slog.LevelWarn)
@@ -39,6 +40,9 @@ func Start(t testing.TB, size int, base node.Config, games ...game.Game) *Cluste
 	for i := range size {
 		config := base
 		config.Name, config.Data, config.GossipPort = fmt.Sprintf("n%d", i+1), t.TempDir(), gossip[i]
+		if i == 0 && base.Data != "" {
+			config.Data = base.Data
+		}
 		starts.Go(func() { c.Nodes[i], errs[i] = node.Start(t.Context(), config, games) })
 	}
 	starts.Wait()

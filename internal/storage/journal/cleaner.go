@@ -270,5 +270,5 @@ func (c *cleaner) purge(ctx context.Context, stream, subjects string, before uin
 	}
 	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
 	defer cancel()
-	return c.log.Purge(ctx, streams.Purge{Stream: stream, Filter: subjects, Before: before})
+	return c.js.purge(ctx, streams.Purge{Stream: stream, Filter: subjects, Before: before})
 }

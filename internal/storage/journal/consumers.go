@@ -20,7 +20,31 @@ type consumer struct {
 
 // consumers returns them all by name, or an error.
 func (s *Store) consumers(ctx context.Context) (map[string]consumer, error) {
+	infos, err := s.listConsumers(ctx)
+	if err != nil {
+		return nil, err
+	}
 	all := map[string]consumer{}
+	for name, info := range infos {
+		c := consumer{acknowledged(info).Stream, info.Config.FilterSubjects}
+		if len(c.filters) == 0 {
+			c.filters = []string{info.Config.FilterSubject}
+		}
+		all[name] = c
+	}
+	return all, nil
+}
+
+// acknowledged is the position up to which a consumer has acknowledged all that it wants.
+func acknowledged(info *jetstream.ConsumerInfo) jetstream.SequenceInfo {
+	if info.NumAckPending == 0 {
+		return info.Delivered
+	}
+	return info.AckFloor
+}
+
+func (s *Store) listConsumers(ctx context.Context) (map[string]*jetstream.ConsumerInfo, error) {
+	all := map[string]*jetstream.ConsumerInfo{}
 	for offset := 0; ; {
 		var page struct {
 			Total     int
@@ -31,14 +55,7 @@ func (s *Store) consumers(ctx context.Context) (map[string]consumer, error) {
 			return nil, fmt.Errorf("the consumers of key events: %w", err)
 		}
 		for _, info := range page.Consumers {
-			c := consumer{info.AckFloor.Stream, info.Config.FilterSubjects}
-			if info.NumAckPending == 0 {
-				c.floor = info.Delivered.Stream
-			}
-			if len(c.filters) == 0 {
-				c.filters = []string{info.Config.FilterSubject}
-			}
-			all[info.Name] = c
+			all[info.Name] = info
 		}
 		offset += len(page.Consumers)
 		switch {

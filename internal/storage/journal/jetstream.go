@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -48,6 +49,7 @@ type jetStream struct {
 	nc    *nats.Conn
 	reads chan struct{} // a semaphore
 	full  sync.Map      // of the journal streams that have refused a write at their MaxBytes
+	pause pause
 }
 
 func code(err error) jetstream.ErrorCode {
@@ -116,6 +118,9 @@ func (js *jetStream) Append(ctx context.Context, w streams.Write) (uint64, error
 	if rest, isEvent := strings.CutPrefix(w.Subject, schema.EventPrefix); isEvent {
 		m.Subject = outboxPrefix + rest
 	}
+	if err := js.pause.awaitRelease(ctx, w.Stream); err != nil {
+		return 0, err
+	}
 	if w.LastOf != "" {
 		m.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(w.LastSeq, 10))
 	}
@@ -149,6 +154,14 @@ func (js *jetStream) Append(ctx context.Context, w streams.Write) (uint64, error
 	return 0, ack.Error
 }
 
+// Purge leaves a stream alone while a backup copies it. A later purge makes up for that, as for one that a crash prevents.
 func (js *jetStream) Purge(ctx context.Context, p streams.Purge) error {
+	if js.pause.keeps(time.Now(), p.Stream) {
+		return nil
+	}
+	return js.purge(ctx, p)
+}
+
+func (js *jetStream) purge(ctx context.Context, p streams.Purge) error {
 	return CallJetStream(ctx, js.nc, "STREAM.PURGE."+p.Stream, jetstream.StreamPurgeRequest{Subject: p.Filter, Sequence: p.Before}, nil)
 }

@@ -127,10 +127,14 @@ func (s *Store) info(ctx context.Context, stream string) (*jetstream.StreamInfo,
 	if info.Cluster != nil && info.Cluster.Leader == "" {
 		return nil, streams.ErrNoLeader
 	}
-	return info, checkFormat(info.Config)
+	return info, CheckFormat(info.Config)
 }
 
-func checkFormat(c jetstream.StreamConfig) error {
+// CheckFormat refuses a stream that this version cannot use.
+func CheckFormat(c jetstream.StreamConfig) error {
+	if c.Metadata[formatKey] == unfinishedFormat {
+		return errors.New("a restore from a backup has not finished; wait for it, or delete the TICKMESH streams and restore again")
+	}
 	version, err := strconv.Atoi(c.Metadata[formatKey])
 	if err != nil {
 		return errors.New("it was not made by tickmesh; remove it, or use another NATS account")

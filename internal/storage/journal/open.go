@@ -156,7 +156,7 @@ func (m *streamMonitor) findOrCreate(ctx context.Context, want *jetstream.Stream
 	if err != nil {
 		return refusal(err, schema.Shards)
 	}
-	if err := checkFormat(info.Config); err != nil {
+	if err := CheckFormat(info.Config); err != nil {
 		return final(err)
 	}
 	// A change needs the metadata leader, which a start does not wait for: Maintain tries again.

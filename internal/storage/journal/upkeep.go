@@ -78,6 +78,7 @@ func (s *Store) Maintain(ctx context.Context) {
 	var all sync.WaitGroup
 	defer all.Wait()
 	all.Go(func() { s.shareUsage(ctx) })
+	all.Go(func() { s.followBackups(ctx) })
 	all.Go(func() {
 		watched := schema.Shards
 		every(ctx, maintainEvery, func() {
@@ -130,6 +131,9 @@ func (m *streamMonitor) run(ctx context.Context, elected *atomic.Bool) {
 		m.warn(ctx, "the stream's limits cannot be changed yet", m.resize(ctx, info, cleaning))
 		if !cleaning {
 			c = nil
+			return
+		}
+		if m.js.pause.delaysCleaner(time.Now(), usageOf(info)) {
 			return
 		}
 		if c == nil || !c.follows(info) {

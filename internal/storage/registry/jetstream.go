@@ -28,7 +28,7 @@ func Reader(nc *nats.Conn) *Store { return New(journal.Reader(nc).Streams(), sch
 func Open(nc *nats.Conn, replicas int, maxStore int64) *Store {
 	s := Reader(nc)
 	s.prepare = func(ctx context.Context) (int64, error) {
-		return ensure(ctx, nc, jetstream.StreamConfig{Name: Stream, Subjects: []string{prefix + ">"}, Storage: jetstream.FileStorage, AllowDirect: true,
+		return ensure(ctx, nc, jetstream.StreamConfig{Name: Stream, Subjects: []string{Subjects}, Storage: jetstream.FileStorage, AllowDirect: true,
 			Discard: jetstream.DiscardNew, Replicas: replicas, MaxBytes: max(maxStore/2, minBytes),
 			Metadata: map[string]string{"tickmesh.format": strconv.Itoa(schema.Format)}})
 	}

@@ -15,6 +15,9 @@ import (
 // Stream holds the registry. The first upload makes it, so a cluster without modules has none.
 const Stream = "TICKMESH_GAMES"
 
+// Subjects matches all of the Stream.
+const Subjects = prefix + ">"
+
 const (
 	prefix     = "tickmesh.registry."
 	logSubject = prefix + "log"

@@ -27,13 +27,21 @@ func (s *Store) startOutside(ctx context.Context, c membership.View) (err error)
 	if err := checkVersion(s.nc.ConnectedServerVersion()); err != nil {
 		return connectError(s.ClientURL(), err)
 	}
-	if s.replicas, err = s.countReplicas(ctx); err != nil {
+	if s.replicas, err = countReplicas(ctx, s.nc, s.cfg.Log); err != nil {
 		return connectError(s.ClientURL(), err)
 	}
 	if err := checkSync(s.nc, s.cfg.Log); err != nil {
 		return err
 	}
 	return s.serveGate(c)
+}
+
+// OutsideReplicas checks the version of an outside NATS, and returns how many copies its streams should have.
+func OutsideReplicas(ctx context.Context, nc *nats.Conn) (int, error) {
+	if err := checkVersion(nc.ConnectedServerVersion()); err != nil {
+		return 0, fmt.Errorf("NATS: %w", err)
+	}
+	return countReplicas(ctx, nc, slog.Default())
 }
 
 func checkVersion(version string) error {
@@ -48,12 +56,12 @@ func checkVersion(version string) error {
 // countReplicas asks JetStream whether it is a cluster. The server's greeting does not tell: a single leaf node
 // has a cluster's name, and the JetStream of a server may be another's. So this asks for something that only a
 // cluster can do, to a stream that does not exist.
-func (s *Store) countReplicas(ctx context.Context) (replicas int, err error) {
+func countReplicas(ctx context.Context, nc *nats.Conn, log *slog.Logger) (replicas int, err error) {
 	warnAt := time.Now().Add(15 * time.Second)
 	err = retry.Policy{Every: pingEvery / 4}.Do(ctx, func() error {
 		try, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
-		err := journal.CallJetStream(try, s.nc, "STREAM.LEADER.STEPDOWN.TICKMESH_NO_SUCH_STREAM", nil, nil)
+		err := journal.CallJetStream(try, nc, "STREAM.LEADER.STEPDOWN.TICKMESH_NO_SUCH_STREAM", nil, nil)
 		refusal, answered := errors.AsType[*jetstream.APIError](err)
 		switch {
 		case answered && refusal.ErrorCode == jetstream.ErrorCode(server.JSClusterRequiredErr):
@@ -63,7 +71,7 @@ func (s *Store) countReplicas(ctx context.Context) (replicas int, err error) {
 		default:
 			if time.Now().After(warnAt) {
 				warnAt = time.Now().Add(time.Minute)
-				s.cfg.Log.Warn("waiting for JetStream; check that this NATS and this account have it", "err", err)
+				log.Warn("waiting for JetStream; check that this NATS and this account have it", "err", err)
 			}
 			return err
 		}

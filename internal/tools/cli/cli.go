@@ -43,6 +43,8 @@ type commands struct {
 	Rebalance rebalanceCmd `cmd:"" help:"Move running matches until the nodes' loads are even."`
 	Store     storeCmd     `cmd:"" help:"Show where the store's streams are, add streams, or change the nodes that hold them."`
 	Retention retentionCmd `cmd:"" help:"Show the store's limits, or change them after saying what that deletes."`
+	Backup    backupCmd    `cmd:"" help:"Save all that a running cluster has stored in one file."`
+	Restore   restoreCmd   `cmd:"" help:"Fill an empty data folder, or an outside NATS, from a backup."`
 	Replay    replayCmd    `cmd:"" help:"Execute a match's journal again, and verify its hashes."`
 	Game      gameCmd      `cmd:"" help:"Work with games whose rules are WebAssembly modules."`
 	Secret    secretCmd    `cmd:"" help:"Make a cluster's secret, or print the credentials that follow from one."`
