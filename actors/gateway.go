@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -51,6 +52,8 @@ type Gateway struct {
 	tokens Tokens
 	via    uint32 // this node, as in a Pass
 
+	shedding atomic.Bool
+
 	mu        sync.Mutex
 	receivers map[protocol.Pass][]*Receiver // oldest first; replaced, never changed
 	moves     protocol.RateLimiter
@@ -90,6 +93,9 @@ func (g *Gateway) Connect(pass protocol.Pass, conn Conn, refusal *pb.Refusal) *R
 	g.receivers[pass] = same
 	g.env.backlogs.connections.Add(1)
 	g.mu.Unlock()
+	if g.shedding.Load() { // Shed finds it from now on
+		inbox.Send(shedChanged{})
+	}
 	for _, old := range same[:max(len(same)-maxConnections, 0)] {
 		old.conn.Close()
 	}
@@ -163,7 +169,11 @@ func (g *Gateway) beginMove(node string, websocket bool) bool {
 }
 
 // Shed turns the spectators away, and has players sent only their most urgent entities; or ends that.
-func (g *Gateway) Shed(on bool) { g.tellAll(shed{on}) }
+// It holds for later connections too.
+func (g *Gateway) Shed(on bool) {
+	g.shedding.Store(on)
+	g.tellAll(shedChanged{})
+}
 
 // tellAll goes by the peers' names, so that a simulation repeats.
 func (g *Gateway) tellAll(message any) {

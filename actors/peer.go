@@ -19,8 +19,8 @@ type (
 	resupply struct{ move bool }
 	// moveDue has a peer welcome a player who is moving here.
 	moveDue struct{}
-	// shed says that the node is short of CPU, or no longer is.
-	shed struct{ on bool }
+	// shedChanged says that the node has become short of CPU, or no longer is.
+	shedChanged struct{}
 )
 
 // A localUplink takes parsed actions from a peer to a zone on the same node, which puts it back in the pool.
@@ -94,8 +94,8 @@ func (p *peer) receive(c actor.Context) {
 		p.machine.Reattach(now)
 	case feedRestarted:
 		p.feeds.followAgain(c)
-	case shed:
-		p.machine.Shed(now, m.on)
+	case shedChanged:
+		p.machine.Shed(now, p.gateway.shedding.Load())
 	case moveDue:
 		p.machine.FinishMove(now)
 	case resupply:

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/cluster"
+	"github.com/tickmesh/tickmesh/cluster/capacity"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
@@ -152,7 +153,9 @@ func accepts(self, m membership.Member, websocket bool) bool {
 	if websocket {
 		own, other = self.WebSocket, m.WebSocket
 	}
-	return inService(m) && takesRunning(m) && other != "" && other != own
+	// A connection's work moves with it, so it must not be what overloads the node.
+	room := takesRunning(m) && m.CPU <= Percent(capacity.DrainUpTo)
+	return inService(m) && room && other != "" && other != own
 }
 
 func websockets(gateways []membership.Member) (urls []string) {

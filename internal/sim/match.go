@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/actors"
+	"github.com/tickmesh/tickmesh/cluster/capacity"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/core"
@@ -30,6 +31,8 @@ type Config struct {
 	Zone    zones.Config
 	Seed    uint64
 	Nodes   int // if not the usual number
+	// CPU is as in ClusterConfig.
+	CPU func(*Node) capacity.Reading
 
 	StateReplication bool
 	Budget           uint32 // bytes of entities a second
@@ -108,7 +111,7 @@ func New(config Config) (*Match, error) {
 	}
 	g := config.Game
 	g.Zones = nil
-	c, err := NewCluster(ClusterConfig{Seed: config.Seed, Games: protocol.Games{g}, Nodes: cmp.Or(config.Nodes, Nodes)})
+	c, err := NewCluster(ClusterConfig{Seed: config.Seed, Games: protocol.Games{g}, Nodes: cmp.Or(config.Nodes, Nodes), CPU: config.CPU})
 	if err != nil {
 		return nil, err
 	}
