@@ -40,15 +40,23 @@ func (s sample) with(z *zone) sample {
 	return sample{s.zones + 1, s.players + max(z.Playing, 1), s.ticks + z.Ticks}
 }
 
+// forPlayers returns what a zone's ticks take for so many players, beside the game's own work.
+func (k Kind) forPlayers(players int) time.Duration {
+	steps := players * k.rate()
+	return time.Duration(steps)*seatCost + time.Duration(steps*min(players, maxSeen))*pairCost
+}
+
 // estimate returns the CPU that a zone will need with so many players, given a sample of its kind, which may be empty.
 func (k Kind) estimate(s sample, players int) time.Duration {
-	steps := players * k.rate()
-	ticks := time.Duration(steps)*seatCost + time.Duration(steps*min(players, maxSeen))*pairCost
+	ticks := k.forPlayers(players)
 	if s.zones > 0 {
-		stretch := float64(players*s.zones) / float64(s.players)
-		measured := time.Duration(float64(s.ticks) / float64(s.zones) * min(max(stretch, 1), maxStretch))
-		if stretch <= maxStretch || measured > ticks {
-			ticks = measured
+		each, stretch := s.ticks/time.Duration(s.zones), float64(max(players, 1)*s.zones)/float64(s.players)
+		scaled := time.Duration(float64(each) * min(stretch, maxStretch))
+		switch {
+		case stretch < 1: // a smaller zone saves the work for the players that it lacks, but perhaps none of the game's own
+			ticks = max(scaled, each-k.forPlayers(s.players/s.zones)+ticks)
+		case stretch <= maxStretch || scaled > ticks:
+			ticks = scaled
 		}
 	}
 	return ticks + k.overhead(players)

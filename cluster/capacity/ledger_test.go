@@ -206,3 +206,22 @@ func TestTheLoadsAtWhichANodeIsFullAndSheds(t *testing.T) {
 		}
 	}
 }
+
+// The lobbies never start, so they are never measured.
+func TestSmallMatchesAreNotReckonedAtTheCostOfALargeOne(t *testing.T) {
+	for _, test := range []struct {
+		each        float64
+		least, most int
+	}{{0.06, 200, 400}, {0.2, 2, 4}} { // the second has a game that is expensive by itself
+		r := newRig(64, test.each)
+		r.running = []string{"large"}
+		r.run(time.Minute)
+		lobbies := 0
+		for ; r.AdmitMatch(r.now, fmt.Sprint(lobbies), kind, 2, false) == nil; lobbies++ {
+			r.Report(r.now, Usage{Key: fmt.Sprint(lobbies), Kind: kind, Seats: 2})
+		}
+		if lobbies < test.least || lobbies > test.most {
+			t.Errorf("beside a match that takes %v, there is room for %d of two players", test.each, lobbies)
+		}
+	}
+}
