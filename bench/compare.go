@@ -55,9 +55,6 @@ func (c *compareCmd) Run(ctx context.Context) error {
 	if err := errors.Join(err, installColyseus(ctx)); err != nil {
 		return err
 	}
-	for _, name := range []string{"GOGC", "GOMEMLIMIT", "GOMAXPROCS", "NODE_OPTIONS"} { // the servers run with their defaults
-		_ = os.Unsetenv(name)
-	}
 	tickmesh := func(replication string) func(context.Context, Load) (Result, error) {
 		return func(ctx context.Context, load Load) (Result, error) {
 			run := usual(load)

@@ -58,6 +58,9 @@ func (r Result) held(tick time.Duration) bool { return r.Hz >= 0.97/tick.Seconds
 
 func main() {
 	serveIfAsked()
+	for _, name := range []string{"GOGC", "GOMEMLIMIT", "GOMAXPROCS", "NODE_OPTIONS"} { // the servers run with their defaults
+		_ = os.Unsetenv(name)
+	}
 	var cli struct {
 		Compare  compareCmd  `cmd:"" default:"withargs" help:"Run tickmesh, Colyseus and the floor in turn, and print the ratios."`
 		Run      runCmd      `cmd:"" help:"Run tickmesh alone, in any shape, and print each measurement as JSON."`

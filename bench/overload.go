@@ -37,6 +37,8 @@ const (
 	latencyLimit           = 150 // ms
 	// Memory has levelled off if the last quarter of the run adds no more than maxGrowth.
 	maxGrowth = 0.05
+	// minUse is the share of its core that the node must put to work. It is easy to keep the promise for a few.
+	minUse = 0.4
 )
 
 type overloadCmd struct {
@@ -101,28 +103,36 @@ func splitCores() (own, node unix.CPUSet, err error) {
 	return own, node, err
 }
 
-// onNode runs a function while a new node runs on its core, which it inherits from the thread that starts it.
+// onNode runs a function while a new node runs on its core.
 func onNode(ctx context.Context, own, core *unix.CPUSet, use func(*nodes, *nats.Conn) error) error {
-	binary, err := os.Executable()
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	if err := cmp.Or(err, unix.SchedSetaffinity(0, core)); err != nil {
-		return err
+	node, err := startOn(ctx, own, core)
+	if node != nil {
+		defer node.stop()
 	}
-	node, err := startNodes(ctx, binary, 1)
 	if err != nil {
 		return err
 	}
-	defer node.stop()
 	conn, err := nats.Connect(node.natsURL)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	if err := unix.SchedSetaffinity(0, own); err != nil {
-		return err
-	}
 	return use(node, conn)
+}
+
+// startOn starts a node, which inherits its core from the thread that starts it.
+func startOn(ctx context.Context, own, core *unix.CPUSet) (*nodes, error) {
+	binary, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := unix.SchedSetaffinity(0, core); err != nil {
+		return nil, err
+	}
+	node, err := startNodes(ctx, binary, 1)
+	return node, cmp.Or(err, unix.SchedSetaffinity(0, own))
 }
 
 func (c *overloadCmd) Run(ctx context.Context) error {
@@ -146,7 +156,7 @@ func (c *overloadCmd) Run(ctx context.Context) error {
 }
 
 func (c *overloadCmd) options(conn *nats.Conn, matches int, seed uint64, d time.Duration) bots.Options {
-	return bots.Options{NATS: conn, Games: []game.Game{arena.Game}, Matches: matches, Players: c.MatchSize, Seed: seed, Duration: d, Links: c.Link,
+	return bots.Options{NATS: conn, Games: []game.Game{arena.Game}, Matches: matches, Players: c.MatchSize, Seed: seed, Duration: d, Links: c.Link, OwnSockets: true,
 		Settings: api.Settings{Game: arena.Game.Name, Scheme: api.Scheme{Replication: "state"}}}
 }
 
@@ -207,23 +217,26 @@ func (c *overloadCmd) overload(ctx context.Context, node *nodes, conn *nats.Conn
 		return err
 	}
 	var admitted, refusals int
-	var confirm, remote float64
+	var confirm, remote, late float64
 	var reason string
 	for _, o := range offers {
 		refusals, reason, err = refusals+o.refusals, cmp.Or(o.reason, reason), cmp.Or(err, o.err)
 		if l := o.report.Latency; o.report.Commands.Issued > 0 {
 			admitted, confirm, remote = admitted+1, max(confirm, l.Confirm.P99), max(remote, l.Remote.P99)
+			late = max(late, o.report.Load.Lateness.P99)
 		}
 	}
 	first, last := quarters[0], quarters[3]
 	botLoad := (last.botCPU - first.botCPU) / last.at.Sub(first.at).Seconds() / float64(runtime.GOMAXPROCS(0))
 	fmt.Printf("admitted: %d matches, with %d players\nrefused:  %d matches, %d times in all; full: %s\n", admitted, admitted*c.MatchSize, matches-admitted, refusals, reason)
-	fmt.Printf("p99 in the worst match: confirm %.0f ms, remote %.0f ms\n", confirm, remote)
+	fmt.Printf("p99 in the worst match: confirm %.0f ms, remote %.0f ms; the bots themselves acted %.0f ms late\n", confirm, remote, late)
 	fmt.Printf("CPU: the node %.0f%% of its core, the bots %.0f%% of theirs\n", 100*coresUsed(first, last), 100*botLoad)
 	fmt.Printf("the node's memory after each quarter: %.1f, %.1f, %.1f and %.1f MB\n", first.resident/1e6, quarters[1].resident/1e6, quarters[2].resident/1e6, last.resident/1e6)
 	before := slices.Max([]float64{first.resident, quarters[1].resident, quarters[2].resident})
 	return errors.Join(err,
 		failIf(admitted == 0 || admitted == matches, "the node has not admitted some and refused the rest"),
+		failIf(coresUsed(first, last) < minUse, "the node has refused matches that it had room for"),
+		failIf(remote == 0, "no player has drawn another's action"),
 		failIf(max(confirm, remote) > latencyLimit, "the players were not kept within 150 ms"),
 		failIf(last.resident > before*(1+maxGrowth), "the node's memory has not levelled off"),
 		failIf(botLoad > 0.9, "the bots were short of CPU themselves: raise --work"))
