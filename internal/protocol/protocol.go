@@ -97,6 +97,11 @@ const (
 // Refuse makes a refusal.
 func Refuse(reason, detail string) *pb.Refusal { return &pb.Refusal{Reason: reason, Detail: detail} }
 
+// NodeIsFull reports whether a refusal is for a node's lack of room, and not a match's. Such a one begins by naming the node.
+func NodeIsFull(r *pb.Refusal) bool {
+	return r.GetReason() == Full && strings.HasPrefix(r.Detail, "node ")
+}
+
 // IDRule says what the name of a match, a zone, a game, a node or a kind of event is made of.
 const IDRule = "1 to 64 of A-Z a-z 0-9 _ -"
 

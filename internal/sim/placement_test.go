@@ -21,6 +21,7 @@ type placed struct {
 	*testing.T
 	*sim.Cluster
 	matches []*sim.Match
+	public  bool
 }
 
 func startPlaced(t *testing.T, config sim.ClusterConfig) *placed {
@@ -52,7 +53,7 @@ func (p *placed) create(matches, seats int, region string) {
 	for range matches {
 		var made *sim.Match
 		id := fmt.Sprint("m", len(p.matches))
-		p.Create(api.Create{ID: id, Settings: api.Settings{Game: "relay", Region: region, MinPlayers: new(0), IdleTimeout: "1h", Waits: api.Waits{SeatHold: "1h"},
+		p.Create(api.Create{ID: id, Settings: api.Settings{Game: "relay", Region: region, Public: &p.public, MinPlayers: new(0), IdleTimeout: "1h", Waits: api.Waits{SeatHold: "1h"},
 			Scheme: api.Scheme{Mode: "bucket", Tick: "200ms"}}}, func(m *sim.Match) { made = m })
 		p.await("match", time.Minute, func() bool { return made != nil })
 		p.matches = append(p.matches, made)
@@ -219,5 +220,58 @@ func TestANodeThatReturnsToALargerClusterGetsMatchesAgain(t *testing.T) {
 	p.wait(time.Second)
 	if log := p.Log(); strings.Count(log, "moved a match") < p.counts()[6] || strings.Contains(log, "not moved") {
 		t.Error("a node has not seen its match arrive")
+	}
+}
+
+// Each match that it tried would take a write to the queue's journal, and a request to the node that is full.
+func TestQuickPlayPassesOverAllOfAFullNodesMatches(t *testing.T) {
+	t.Parallel()
+	loads := []float64{0, 0.7}
+	p := startPlaced(t, sim.ClusterConfig{Nodes: 2, CPU: func(n *sim.Node) capacity.Reading {
+		return capacity.Reading{Cores: 1, Loop: loads[n.Host]}
+	}})
+	p.wait(10 * time.Second)
+	p.public = true
+	p.create(capacity.FewSeats+8, 1, "")
+	quickPlay := func(player string) (seat api.Seat, took time.Duration) {
+		began := p.Now()
+		seat, err := answer(p, func(ctx context.Context, n *core.Core) (api.Seat, error) {
+			return n.Seats.Join(ctx, "", api.Join{Game: "relay", Player: player})
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return seat, p.Now() - began
+	}
+	quickPlay("ann") // which starts the queue
+	_, usual := quickPlay("bob")
+	loads = []float64{0.75, 0}
+	p.wait(8 * time.Second)
+	if seat, took := quickPlay("cy"); seat.Node != p.Nodes[1].Name || took > 6*usual {
+		t.Errorf("the seat is on %s after %v, and usually takes %v", seat.Node, took, usual)
+	}
+}
+
+func TestQuickPlayFillsALobbyOnAFullNode(t *testing.T) {
+	t.Parallel()
+	load := 0.0
+	p := startPlaced(t, sim.ClusterConfig{Nodes: 1, CPU: loaded(&load)})
+	p.public = true
+	p.create(3, 15, "")
+	join := func(r api.Join) (api.Seat, error) {
+		return answer(p, func(ctx context.Context, n *core.Core) (api.Seat, error) { return n.Seats.Join(ctx, "", r) })
+	}
+	p.Create(api.Create{ID: "lobby", Settings: api.Settings{Game: "relay", Public: &p.public, MinPlayers: new(2)}}, func(*sim.Match) {})
+	p.wait(time.Second)
+	if _, err := join(api.Join{ID: "lobby", Player: "ann"}); err != nil {
+		t.Fatal(err)
+	}
+	load = 0.75
+	p.wait(8 * time.Second)
+	if seat, err := join(api.Join{Game: "relay", Player: "bob"}); err != nil || seat.Match != "lobby" {
+		t.Errorf("the seat is in %q: %v", seat.Match, err)
+	}
+	if _, err := join(api.Join{Game: "relay", Player: "cy"}); api.Code(err) != protocol.Full {
+		t.Errorf("the next player is told %v", err)
 	}
 }

@@ -10,8 +10,12 @@ import (
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
-// listingLag is the longest that a seat is expected to be missing from the directory.
-const listingLag = 5 * time.Second
+const (
+	// listingLag is the longest that a seat is expected to be missing from the directory.
+	listingLag = 5 * time.Second
+	// fullFor is how long a node's matches are passed over, once it has had no room for a player.
+	fullFor = 5 * time.Second
+)
 
 // Directory is what the cluster believes of its matches. It only gives hints: a match decides whom it seats.
 type Directory interface {
@@ -60,6 +64,7 @@ type listing struct {
 	teams      map[string]int
 	lastTicket uint32
 	paused     bool
+	awaited    bool // it lacks players in order to start, and its node has set CPU aside for them
 
 	aheadUntil time.Duration // it is from the match's own answer, which the directory may lack until then
 	restUntil  time.Duration // it has refused a backfill
@@ -72,10 +77,12 @@ type listings struct {
 	byID      map[string]*listing
 	byPlayer  map[uint32][]*listing
 	open      map[family]map[string]*listing // those that take the family's tickets
+	fullUntil map[string]time.Duration       // by node
 }
 
 func newListings(d Directory) listings {
-	return listings{directory: d, stale: map[string]bool{}, byID: map[string]*listing{}, byPlayer: map[uint32][]*listing{}, open: map[family]map[string]*listing{}}
+	return listings{directory: d, stale: map[string]bool{}, byID: map[string]*listing{}, byPlayer: map[uint32][]*listing{}, open: map[family]map[string]*listing{},
+		fullUntil: map[string]time.Duration{}}
 }
 
 // Changed takes the news that the directory may have another entry for a match.
@@ -117,6 +124,7 @@ func (ls *listings) put(id string, d *pb.Description) *listing {
 	for _, m := range roster.GetMembers() {
 		l.players = append(l.players, protocol.PlayerHash(m.Player))
 	}
+	l.awaited = d.Status.GetPhase() == pb.Phase_PHASE_WAITING && len(l.players) > 0 && len(l.players) < int(spec.MinPlayers)
 	ls.byID[id] = l
 	for _, p := range l.players {
 		ls.byPlayer[p] = append(ls.byPlayer[p], l)
@@ -166,8 +174,20 @@ func (ls *listings) remove(id string) {
 func (ls *listings) usable(now time.Duration, f family, version string) []*listing {
 	all := slices.SortedFunc(maps.Values(ls.open[f]), func(a, b *listing) int { return cmp.Compare(a.id, b.id) })
 	return slices.DeleteFunc(all, func(l *listing) bool {
-		return l.paused || now < l.restUntil || version != "" && version != l.version || !ls.directory.Alive(l.node)
+		full := now < ls.fullUntil[l.node] && !l.awaited
+		return l.paused || full || now < l.restUntil || version != "" && version != l.version || !ls.directory.Alive(l.node)
 	})
+}
+
+// noteRoom takes what a match has answered to a request for seats. Otherwise each ticket would try every open match of
+// a full node in turn.
+func (ls *listings) noteRoom(now time.Duration, match string, seated *pb.Description, refusal *pb.Refusal) {
+	if l := ls.byID[match]; l != nil && protocol.NodeIsFull(refusal) {
+		maps.DeleteFunc(ls.fullUntil, func(_ string, until time.Duration) bool { return now >= until })
+		ls.fullUntil[l.node] = now + fullFor
+	} else if refusal == nil {
+		delete(ls.fullUntil, seated.GetNode())
+	}
 }
 
 func (l *listing) room() int { return l.seats - len(l.players) }

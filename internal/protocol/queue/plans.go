@@ -156,6 +156,10 @@ func (q *Queue) Seated(now time.Duration, plan *Plan, r Result) {
 }
 
 func (q *Queue) noteResult(now time.Duration, p *pool, plan *Plan, r Result) {
+	q.listings.noteRoom(now, plan.Match, r.Match, r.Refusal)
+	for _, seat := range r.Seats {
+		q.listings.noteRoom(now, plan.Match, seat.Match, seat.Refusal)
+	}
 	switch l := q.listings.byID[plan.Match]; {
 	case r.Refusal == nil && plan.Creates:
 		p.restTill = 0
