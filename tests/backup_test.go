@@ -41,6 +41,7 @@ type saved struct {
 func TestABackupOfAClusterInPlayIsRestored(t *testing.T) {
 	t.Parallel()
 	var s saved
+	outside := outsideCluster(t) // which elects its leader meanwhile
 	if !t.Run("backup", func(t *testing.T) { s = backUpInPlay(startCluster(t, 3, node.Config{}, doorsGame)) }) {
 		return
 	}
@@ -54,14 +55,17 @@ func TestABackupOfAClusterInPlayIsRestored(t *testing.T) {
 	}
 	t.Run("to an outside NATS of three servers", func(t *testing.T) {
 		t.Parallel()
-		url := outsideCluster(t)
+		testkit.Await(t, "the servers to meet", func() bool {
+			return slices.ContainsFunc(outside, func(s *server.Server) bool { return len(s.JetStreamClusterPeers()) == len(outside) })
+		})
+		url := outside[0].ClientURL()
 		must(backup.ToNATS(t.Context(), bytes.NewReader(s.file), dial(t, url), func(backup.StreamSummary) {}))
 		s.goesOn(startCluster(t, 1, node.Config{NATSURL: url}, doorsGame))
 	})
 }
 
-func outsideCluster(t *testing.T) string {
-	ports, servers := []int{testkit.FreePort(t), testkit.FreePort(t), testkit.FreePort(t)}, []*server.Server{}
+func outsideCluster(t *testing.T) (servers []*server.Server) {
+	ports := []int{testkit.FreePort(t), testkit.FreePort(t), testkit.FreePort(t)}
 	var routes []*url.URL
 	for _, port := range ports {
 		routes = append(routes, must(url.Parse(fmt.Sprint("nats://127.0.0.1:", port))))
@@ -70,10 +74,7 @@ func outsideCluster(t *testing.T) string {
 		servers = append(servers, testkit.ServeNATS(t, &server.Options{ServerName: fmt.Sprint("s", port), Host: "127.0.0.1", Port: -1, JetStream: true,
 			JetStreamMaxStore: 1 << 40, Routes: routes, Cluster: server.ClusterOpts{Name: "outside", Host: "127.0.0.1", Port: port}}))
 	}
-	testkit.Await(t, "the servers to meet", func() bool {
-		return slices.ContainsFunc(servers, func(s *server.Server) bool { return len(s.JetStreamClusterPeers()) == len(ports) })
-	})
-	return servers[0].ClientURL()
+	return servers
 }
 
 // backUpInPlay takes a backup while bots play, a player walks between zones, and a backend commands and consumes.

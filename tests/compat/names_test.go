@@ -38,6 +38,7 @@ var documents = []struct{ name, pkg, typ string }{
 	{"reply:cluster.rebalance", "internal/api", "Rebalanced"},
 	{"reply:error", "internal/api", "Failure"},
 	{"event", "internal/api", "Event"},
+	{"command:backup", "internal/storage/backup", "Summary"},
 	{"command:bots", "internal/sim/play", "Report"},
 	{"command:demo", "internal/tools/demo", "Report"},
 	{"command:lab", "lab", "Result"},

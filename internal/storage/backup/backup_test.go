@@ -77,7 +77,7 @@ func restored(t *testing.T, file []byte) map[string]*nats.Conn {
 func TestARestoreKeepsNumbersTimesAndPositions(t *testing.T) {
 	t.Parallel()
 	nc, _ := filled(t)
-	consumer := must(must(jetstream.New(nc)).CreateConsumer(t.Context(), schema.EventStream, jetstream.ConsumerConfig{Durable: "results"}))
+	consumer := must(must(jetstream.New(nc)).CreateConsumer(t.Context(), schema.EventStream, jetstream.ConsumerConfig{Durable: "~billing~results"}))
 	for _, acknowledge := range []bool{true, true, false, true} { // messages 2, 3, 4 and 6
 		if m := must(consumer.Next(jetstream.FetchMaxWait(testkit.Patience))); acknowledge {
 			check(t, m.DoubleAck(t.Context()))
@@ -88,7 +88,7 @@ func TestARestoreKeepsNumbersTimesAndPositions(t *testing.T) {
 		if got := contents(t, nc); !slices.Equal(got, want) {
 			t.Errorf("the %s has\n%s\nand not\n%s", target, strings.Join(got, "\n"), strings.Join(want, "\n"))
 		}
-		consumer := must(must(jetstream.New(nc)).Consumer(t.Context(), schema.EventStream, "results"))
+		consumer := must(must(jetstream.New(nc)).Consumer(t.Context(), schema.EventStream, "~billing~results"))
 		if next := must(must(consumer.Next(jetstream.FetchMaxWait(testkit.Patience))).Metadata()).Sequence.Stream; next != 4 {
 			t.Errorf("in the %s, the consumer goes on with message %d", target, next)
 		}
@@ -137,6 +137,7 @@ func TestAFailureLeavesNothingBehind(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	fails("canceled")(Save(ctx, nc, filepath.Join(dir, "backup"), func(StreamSummary) { interrupt() }))
 	fails("store cannot be read")(Save(t.Context(), outside, filepath.Join(dir, "backup"), quietly))
+	fails("no file can be made in")(Save(t.Context(), nc, filepath.Join(dir, "missing", "backup"), quietly))
 	short := file[:len(file)-100]
 	fails("cut short")(ToFolder(t.Context(), bytes.NewReader(short), dir, quietly))
 	fails("cut short")(ToFolder(t.Context(), bytes.NewReader(short), filepath.Join(dir, "new"), quietly))

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ func Save(ctx context.Context, nc *nats.Conn, path string, progress Progress) (*
 	}
 	f, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.partial")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("no file can be made in %s: %w", filepath.Dir(path), cmp.Or(errors.Unwrap(err), err))
 	}
 	defer os.Remove(f.Name())
 	defer f.Close()

@@ -107,8 +107,10 @@ func (c *Copier) Cut(ctx context.Context) (*Cut, error) {
 		_, permanent := errors.AsType[streams.Permanent](err)
 		if err == nil || permanent {
 			return cut, err
-		} else if time.Since(began) > cutWithin {
+		} else if late := time.Since(began) > cutWithin; late && errors.Is(err, errMoved) {
 			return nil, fmt.Errorf("for %v, the streams could not all be read at one instant: %w", cutWithin, err)
+		} else if late {
+			return nil, fmt.Errorf("the cluster's store cannot be read, and may have lost its quorum: %w", err)
 		}
 		if !c.store.clock.Sleep(ctx, (restAfterHold+1)*hold) {
 			return nil, ctx.Err()

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
@@ -21,10 +20,19 @@ import (
 func copied(t *testing.T) (*yard, *Copier) {
 	nc := testkit.JetStream(t)
 	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
-	t.Cleanup(cancel)
 	s := must(Open(ctx, nc, Config{Retention: time.Hour, MaxBytes: 64 << 20}))
-	must(nc.Subscribe(backupPrefix+"*", s.js.pause.handle))
-	return &yard{t, s, ctx, must(jetstream.New(nc)), map[string]*cleaner{}}, Reader(nc).Copier()
+	var upkeep sync.WaitGroup
+	upkeep.Go(func() { s.Maintain(ctx) })
+	t.Cleanup(func() {
+		cancel()
+		upkeep.Wait()
+	})
+	copier := Reader(nc).Copier()
+	testkit.Await(t, "the node to listen", func() bool {
+		copier.ask(keepSubject, maxKeep)
+		return s.js.pause.keeps(time.Now(), schema.EventStream)
+	})
+	return &yard{t, s, ctx, must(jetstream.New(nc)), map[string]*cleaner{}}, copier
 }
 
 func (y *yard) awaitKeeping(want bool) {
@@ -48,8 +56,8 @@ func TestACutHasAllThatWasAcknowledgedBeforeAnyOfItsMessages(t *testing.T) {
 			acknowledged.Store(int64(n))
 		}
 	})
-	for last, round := 0, 0; round < 5; round++ {
-		testkit.Await(t, "more writes", func() bool { return int(acknowledged.Load()) > last+100 })
+	for last, round := 0, 0; round < 40; round++ {
+		testkit.Await(t, "more writes", func() bool { return int(acknowledged.Load()) > last+10 })
 		before, numbers := int(acknowledged.Load()), []int{}
 		for _, info := range must(copier.Cut(y.ctx)).Streams {
 			is(t, copier.Read(y.ctx, info, func(m streams.Message) error {
@@ -86,11 +94,21 @@ func TestACutKeepsTheMarkersOfAZoneThatEndsWhileItIsCopied(t *testing.T) {
 	is(t, copier.Read(y.ctx, cut.Streams[0], read), ErrDeleted)
 }
 
-func TestWritesGoOnAfterABackupHasDiedInItsHold(t *testing.T) {
-	y, _ := copied(t)
-	y.Store.js.pause.handle(&nats.Msg{Subject: holdSubject, Data: []byte("100ms")})
-	y.play(mainOf("m"), 1)
-	y.holds(mainOf("m"), 3, 0)
+func TestAHoldStopsWritesUntilItExpires(t *testing.T) {
+	y, copier := copied(t)
+	id := mainOf("m")
+	copier.ask(holdSubject, 200*time.Millisecond) // and then the backup dies
+	var until time.Time
+	testkit.Await(t, "the hold", func() bool {
+		y.Store.js.pause.mu.Lock()
+		defer y.Store.js.pause.mu.Unlock()
+		until = y.Store.js.pause.heldUntil
+		return !until.IsZero()
+	})
+	y.play(id, 1)
+	if first := must(y.log.Read(y.ctx, id.Next(1, true))); first.Time.Before(until) {
+		t.Errorf("a record was stored at %v, in a hold until %v", first.Time, until)
+	}
 }
 
 func TestANodeLimitsWhatABackupAsks(t *testing.T) {
