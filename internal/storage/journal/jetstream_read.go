@@ -30,10 +30,13 @@ func (js *jetStream) Read(ctx context.Context, q streams.Query) (streams.Message
 		return hedge(ctx, js, hedgeLeader, func(ctx context.Context) (streams.Message, error) {
 			var response struct{ Message streams.Message }
 			err := CallJetStream(ctx, js.nc, "STREAM.MSG.GET."+q.Stream, q, &response)
-			if code(err) == jetstream.JSErrCodeMessageNotFound {
+			switch code(err) {
+			case jetstream.JSErrCodeMessageNotFound:
 				return streams.Message{}, nil
-			} else if code(err) == jetstream.JSErrCodeStreamNotFound {
+			case jetstream.JSErrCodeStreamNotFound:
 				err = fmt.Errorf("%w: %w", streams.ErrNoStream, err)
+			case codeUnavailable:
+				err = fmt.Errorf("%w: %w", streams.ErrNoLeader, err)
 			}
 			response.Message.Age = time.Since(response.Message.Time)
 			return response.Message, err
