@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"testing"
@@ -174,9 +175,10 @@ func TestRefusals(t *testing.T) {
 	r.refuses(r.token("ann"), client.Options{Games: []game.Game{newer}}, client.WrongGame)
 	r.refuses([]byte("not a token"), client.Options{}, client.Invalid)
 
-	// The times of creation and expiry follow the version and the protocol id.
+	// The times of creation and expiry follow the version and the protocol id. The optional checksum comes last.
 	old := r.token("ann")
 	clear(old[13+8:][:16])
+	clear(old[len(bytes.TrimRight(old, "\x00"))-4:])
 	r.refuses(old, client.Options{}, client.Expired)
 
 	ann := r.join("ann")

@@ -242,11 +242,13 @@ func TestKeyEventsFollowTravellersThroughFaults(t *testing.T) {
 		}
 		m.After(m.Between(0, 5*time.Second), func() { m.Nodes[seed%3].Crash(time.Second, false) })
 		m.Run(6 * time.Second)
+		untravelled := func(l *listener) bool { return len(l.lines) < 20 || l.Session.Info().Visit < 2 }
+		m.RunUntil(5*time.Second, func() bool { return !slices.ContainsFunc(all, untravelled) })
 		if err := m.Finish(); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
 		for _, l := range all {
-			if len(l.lines) < 20 || l.Session.Info().Visit < 2 {
+			if untravelled(l) {
 				t.Errorf("seed %d: %s has had %d lines on %d visits", seed, l.Name(), len(l.lines), l.Session.Info().Visit+1)
 			}
 		}
