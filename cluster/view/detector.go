@@ -7,7 +7,8 @@ import (
 )
 
 // A node is watched by its neighbours. One that misses it tells all, and each of them then probes it and reaches a
-// verdict of its own. So a node that hears badly cannot have another declared dead.
+// verdict of its own. So a node that hears badly cannot have another declared dead. Whoever gets an answer tells the
+// node that has reported it, which takes that back. So two nodes with no way between them do not give each other up.
 
 const (
 	// A node that has been silent for missingAfter is a suspect. It is dead after deadAfter, unless it speaks, or
@@ -48,8 +49,11 @@ type liveness struct {
 	suspected time.Duration // since when; in the future if it has been given time
 	died      time.Duration
 	goneAt    time.Duration
+	queriedAt time.Duration
+	reporters []*node // that miss it, and are told when it is heard
 	watched   bool
 	suspect   bool
+	reported  bool // this node has told all that it misses it, and has not taken that back
 	gone      bool // since it was last heard, NATS has had no way to it
 	dead      bool
 	retired   bool // it said goodbye, or a later process has its name
@@ -58,6 +62,7 @@ type liveness struct {
 type detector struct {
 	watched      []*node
 	suspects     []*node
+	queried      []*node // those that a neighbour's list lacks, which are watched until they are heard of
 	started      time.Duration
 	heardAny     time.Duration
 	ignoredUntil time.Duration // silence before this time does not count
@@ -105,11 +110,12 @@ func (v *View) watch(now time.Duration) {
 			n.watched, n.watchedAt = true, now
 		}
 		if n.suspect && n.suspected <= now {
-			missing = append(missing, n.address)
+			missing, n.reported = append(missing, n.address), true
 		} else if !n.suspect && n.legacy == nil {
 			v.beatTo(now, n, &beat{Watch: true})
 		}
 	}
+	missing = append(missing, v.watchQueried(now)...)
 	for _, n := range v.suspects {
 		v.probe(now, n)
 	}
@@ -122,6 +128,30 @@ func (v *View) watch(now time.Duration) {
 	} else if len(missing) > 0 && !v.cutOff(now) {
 		v.send(Message{Beat: &beat{Sent: now, Missing: missing}})
 	}
+}
+
+// query checks on a node that another does not know. That is no sign of silence, so it has as long as a neighbour.
+func (v *View) query(now time.Duration, n *node) {
+	if !slices.Contains(v.queried, n) {
+		n.queriedAt, v.queried = now, append(v.queried, n)
+		v.probe(now, n)
+	}
+}
+
+// watchQueried returns the addresses of those that are missing.
+func (v *View) watchQueried(now time.Duration) (missing []string) {
+	v.queried = slices.DeleteFunc(v.queried, func(n *node) bool { return n.dead || n.watched || n.excused >= n.queriedAt })
+	for _, n := range v.queried {
+		if now-max(n.queriedAt, v.ignoredUntil) >= missingAfter {
+			v.suspect(n, now)
+		}
+		if !n.suspect {
+			v.probe(now, n)
+		} else if n.suspected <= now {
+			missing, n.reported = append(missing, n.address), true
+		}
+	}
+	return missing
 }
 
 // suspect reports whether the suspicion is new.
@@ -169,6 +199,33 @@ func (v *View) hear(now time.Duration, n *node) {
 	}
 	v.acquit(n)
 	v.heardAny, n.heard, n.excused, n.gone = now, now, now, false
+	for _, reporter := range n.reporters {
+		v.send(Message{To: reporter.address, Reached: n.address})
+	}
+	n.reporters = nil
+}
+
+// retract takes a report back, since another node has reached the one that was missed. That reaches all who had the report.
+func (v *View) retract(now time.Duration, address string) {
+	if n := v.nodes[address]; n != nil && n.reported {
+		n.reported = false
+		v.excuse(now, n)
+		v.send(Message{Beat: &beat{Sent: now, Vouch: []string{address}}})
+	}
+}
+
+// excuse takes another's word that a node runs.
+func (v *View) excuse(now time.Duration, n *node) {
+	if n == v.self || n.retired {
+		return
+	}
+	if n.dead {
+		v.revive(n)
+	}
+	v.acquit(n)
+	if now-n.heard >= missingAfter {
+		n.excused = now + vouchedFor
+	}
 }
 
 func (v *View) revive(n *node) {
@@ -180,7 +237,7 @@ func (v *View) revive(n *node) {
 func (v *View) bury(now time.Duration, n *node) {
 	if !n.dead {
 		v.acquit(n)
-		n.dead, n.died = true, now
+		n.dead, n.died, n.reporters = true, now, nil
 		v.reshape()
 		v.urgent = true
 	}
@@ -189,14 +246,8 @@ func (v *View) bury(now time.Duration, n *node) {
 // hearsay takes what another node says of third ones.
 func (v *View) hearsay(now time.Duration, from *node, b *beat) {
 	for _, address := range b.Vouch {
-		if n := v.nodes[address]; n != nil && n != v.self && !n.retired {
-			if n.dead {
-				v.revive(n)
-			}
-			v.acquit(n)
-			if now-n.heard >= missingAfter {
-				n.excused = now + vouchedFor
-			}
+		if n := v.nodes[address]; n != nil {
+			v.excuse(now, n)
 		}
 	}
 	// Two nodes that cannot hear each other would otherwise take each other's matches for ever.
@@ -209,6 +260,7 @@ func (v *View) hearsay(now time.Duration, from *node, b *beat) {
 		case now-n.heard < vouchWithin && (n.watched || from.legacy != nil):
 			vouch = append(vouch, address)
 		case from.legacy == nil:
+			n.reporters = append(without(n.reporters, from), from)
 			v.doubt(now, n)
 		}
 	}
@@ -244,13 +296,13 @@ func (v *View) compare(now time.Duration, from *node, roll map[string]uint64) {
 		case n.dead || n.version < roll[address]:
 			v.probe(now, n)
 			if n.dead && !n.retired && len(disputed) < maxDisputed {
-				disputed = append(disputed, address)
+				disputed, n.reported = append(disputed, address), true
 			}
 		}
 	}
 	for _, n := range v.current().ring {
-		if _, ok := roll[n.address]; !ok && n != from && !n.watched {
-			v.doubt(now, n)
+		if _, ok := roll[n.address]; !ok && n != from && n != v.self && !n.watched {
+			v.query(now, n)
 		}
 	}
 	if disputed != nil {

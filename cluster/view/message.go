@@ -30,6 +30,8 @@ type Message struct {
 	Beat *beat             `json:"beat,omitempty"`
 	Roll map[string]uint64 `json:"roll,omitempty"` // the nodes that seem alive, with the versions of their descriptions
 	Bye  bool              `json:"bye,omitempty"`
+	// Reached is a node that the receiver has reported as missing, and the sender has heard since.
+	Reached string `json:"reached,omitempty"`
 
 	Update *update  `json:"update,omitempty"`
 	Ack    uint64   `json:"ack,omitempty"`    // of an update

@@ -360,3 +360,64 @@ func TestTheNodesTakeTurnsToSweep(t *testing.T) {
 		}
 	})
 }
+
+// Most neighbours of a node cannot vouch for it here: they do not hear it, or not the node that misses it.
+func TestTwoDomainsThatOnlyAThirdHearsKeepTheirMatches(t *testing.T) {
+	for _, closed := range []bool{false, true} {
+		t.Run(fmt.Sprint("closed=", closed), func(t *testing.T) {
+			simulate(t, many, func(s *sim) {
+				s.giveEach(2)
+				for i, a := range s.nodes {
+					a.killed = closed && i%3 < 2
+					for j, b := range s.nodes {
+						if i%3 == 0 && j%3 == 1 {
+							s.sever(a, b, true)
+						}
+					}
+				}
+				s.run(4 * time.Second)
+				s.expect(0)
+				for _, n := range s.nodes {
+					if lost := n.Lost(); len(lost) > 0 {
+						s.Fatal(n.self.name, "has lost", lost[0].Name)
+					}
+				}
+				s.nodes[0].stopped = true
+				s.run(SweepEvery + 6*time.Second)
+				s.expect(2)
+			})
+		})
+	}
+}
+
+// A node that has just joined has not met everybody, and its list is no reason to be impatient with the rest.
+func TestANodeThatAListLacksIsNotDeadSooner(t *testing.T) {
+	for name, fault := range map[string]func(s *sim, n, lacking *simNode, on bool){
+		"it stalls":           func(_ *sim, _, lacking *simNode, on bool) { lacking.stopped = on },
+		"its route is closed": func(s *sim, n, lacking *simNode, on bool) { s.sever(n, lacking, on); lacking.killed = on },
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, many, func(s *sim) {
+				ring := s.ring()
+				n, lacking, roll := ring[0], ring[many/2], map[string]uint64{}
+				for _, other := range ring {
+					roll[other.self.address] = other.self.version
+				}
+				delete(roll, lacking.self.address)
+				for lacking.tickAt != s.now+HeartbeatEvery-ms { // it has just sent a heartbeat
+					s.run(ms)
+				}
+				fault(s, n, lacking, true)
+				n.Receive(s.now+n.skew, Message{From: ring[1].self.address, Revision: revision, Roll: roll})
+				for passed := range 1000 {
+					if passed == 350 && lacking.stopped {
+						fault(s, n, lacking, false)
+					}
+					if s.run(ms); n.Dead(lacking.self.address) {
+						s.Fatalf("it is dead after %d ms", passed)
+					}
+				}
+			})
+		})
+	}
+}

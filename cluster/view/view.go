@@ -186,6 +186,7 @@ func (v *View) Receive(now time.Duration, m Message) {
 		return
 	}
 	v.answer(now, n, m.Beat, met)
+	v.retract(now, m.Reached)
 	if m.Roll != nil {
 		v.compare(now, n, m.Roll)
 	}

@@ -206,7 +206,7 @@ func FuzzMessage(f *testing.F) {
 	f.Add(Encode(Message{From: from.Address(), Resend: true,
 		Beat:    &beat{Member: &from, Digest: 2, Echoes: []echo{{To: self}}, Missing: []string{"x"}},
 		Changes: &changes{Rev: 1, Parts: 1, Set: []Listing{l}, Gone: []string{"n"}}}))
-	f.Add(Encode(Message{From: from.Address(), Revision: revision, Resend: true, Ack: 1,
+	f.Add(Encode(Message{From: from.Address(), Revision: revision, Resend: true, Ack: 1, Reached: from.Address(),
 		Beat:   &beat{Member: &from, Version: 1, Queue: &queueNeeds{[]string{"g"}}, View: 1, Watch: true, Met: true, Missing: []string{self}, Vouch: []string{self}},
 		Roll:   map[string]uint64{"x": 1, self: 2, membership.Member{Name: "c"}.Address(): 1},
 		Update: &update{Seq: 1, Set: []Listing{l}, Gone: []string{"n"}, Whole: true}, Follow: []string{"m"}, Found: []found{{"own", &Listing{Epoch: 2}, "x"}},
