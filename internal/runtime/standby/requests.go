@@ -20,6 +20,8 @@ const (
 type requestLog struct {
 	received recent[struct{}]
 	covered  recent[time.Duration] // by this node, or with its consent
+	// asking has the copies that this node is asking about, and whether it owes the request itself a decision.
+	asking map[uint64]bool
 
 	looked     time.Duration
 	doubtUntil time.Duration
@@ -27,7 +29,7 @@ type requestLog struct {
 }
 
 func newRequestLog(now time.Duration) requestLog {
-	return requestLog{received: recent[struct{}]{keep: keepReceived}, covered: recent[time.Duration]{keep: keepCovered}, looked: now}
+	return requestLog{received: recent[struct{}]{keep: keepReceived}, covered: recent[time.Duration]{keep: keepCovered}, asking: map[uint64]bool{}, looked: now}
 }
 
 // look is called every lookEvery, and so notices a pause.
@@ -50,13 +52,30 @@ func (l *requestLog) receive(now time.Duration, id uint64) (mine, doubt bool) {
 		return false, false
 	}
 	l.received.put(id, struct{}{})
+	// The others would refuse a second question, having promised the request to this node. The first one decides.
+	if _, asking := l.asking[id]; asking && now < l.doubtUntil {
+		l.asking[id] = true
+		return false, false
+	}
 	return true, now < l.doubtUntil
 }
 
-// open reports whether a copy is worth asking about.
+// open reports whether a copy is worth asking about. If so, decide must follow.
 func (l *requestLog) open(now time.Duration, id uint64) bool {
 	l.look(now, false)
-	return !l.known(id) && now >= l.staleUntil
+	if _, asking := l.asking[id]; asking || l.known(id) || now < l.staleUntil {
+		return false
+	}
+	l.asking[id] = false
+	return true
+}
+
+// decide takes the others' answers about a copy, and says whether to serve it.
+func (l *requestLog) decide(now time.Duration, id uint64, refused, unanswered bool) bool {
+	owed := l.asking[id]
+	delete(l.asking, id)
+	// A node that does not answer, as one of 0.1.0 does not, may have the request, unless NATS gave it to this one.
+	return !refused && (owed || !unanswered && l.cover(now, id))
 }
 
 func (l *requestLog) known(id uint64) bool {

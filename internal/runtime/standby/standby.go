@@ -74,7 +74,7 @@ func (g *Group) Cover(subject string, serve nats.MsgHandler) {
 }
 
 // Claim is called with each request that comes through the queue group. It returns false if another node has
-// taken it. After this node has been paused or cut off, it waits for their answers.
+// taken it, or this one serves its copy. After this node has been paused or cut off, it waits for their answers.
 func (g *Group) Claim(m *nats.Msg) bool {
 	id := identify(m)
 	g.mu.Lock()
@@ -156,12 +156,9 @@ func (g *Group) cover(m *nats.Msg, id uint64) {
 	if !open {
 		return
 	}
-	// A node that does not answer, as one of 0.1.0 does not, may have the request.
-	if refused, unanswered := g.ask(mayCover, id); refused || unanswered {
-		return
-	}
+	refused, unanswered := g.ask(mayCover, id)
 	g.mu.Lock()
-	mine := g.requests.cover(g.clock.Now(), id)
+	mine := g.requests.decide(g.clock.Now(), id, refused, unanswered)
 	g.mu.Unlock()
 	if mine && g.ctx.Err() == nil {
 		serve(m)

@@ -148,6 +148,37 @@ func TestNoCopyIsServedWhileALiveNodeDoesNotAnswer(t *testing.T) {
 	}
 }
 
+// The other node has promised the request to this one, and so would refuse a second question about it.
+func TestARequestThatFollowsItsOwnCopyIsServed(t *testing.T) {
+	r, live := newRig(t), []membership.Member{a, b}
+	g := r.join(view{nil, a, live, []membership.Member{frozen}})
+	other := &Group{clock: g.clock, requests: newRequestLog(g.clock.Now())}
+	m := &nats.Msg{Subject: "api", Data: []byte("x"), Sub: &nats.Subscription{Subject: "api"}}
+	questions := must(g.conn.SubscribeSync(g.subject(b)))
+	var running sync.WaitGroup
+	running.Go(func() { g.cover(m, identify(m)) })
+	first := must(questions.NextMsg(testkit.Patience))
+	running.Go(func() {
+		if g.Claim(m) {
+			r.serve(m)
+		}
+	})
+	testkit.Await(t, "the request itself to arrive", func() bool {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		return g.requests.known(identify(m))
+	})
+	other.answer(first)
+	go func() {
+		if second, err := questions.NextMsg(testkit.Patience); err == nil {
+			other.answer(second)
+		}
+	}()
+	if running.Wait(); r.times("x") != 1 {
+		t.Errorf("it was served %d times", r.times("x"))
+	}
+}
+
 func TestLedger(t *testing.T) {
 	now := time.Hour
 	l := newRequestLog(now)
@@ -175,6 +206,12 @@ func TestLedger(t *testing.T) {
 	check("after a pause it asks, and takes no copies", receive(4) == "true true" && !l.open(now, 5))
 	run(doubtFor)
 	check("that passes", receive(6) == "true false" && l.open(now, 5))
+
+	check("a copy is asked about once", !l.open(now, 5) && l.decide(now, 5, false, false) && len(l.asking) == 0)
+	check("the request itself comes first", l.open(now, 7) && receive(7) == "true false" && !l.decide(now, 7, false, false))
+	l.look(now, true)
+	check("in doubt, a refusal of the copy holds for it", l.open(now, 8) && receive(8) == "false false" && !l.decide(now, 8, true, false))
+	check("silence does not", l.open(now, 9) && receive(9) == "false false" && l.decide(now, 9, false, true))
 
 	for id := range uint64(3 * keepReceived) {
 		receive(100 + id)
