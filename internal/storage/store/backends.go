@@ -7,6 +7,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
@@ -37,6 +38,8 @@ type backends struct {
 
 	server *server.Server
 	dial   func(...nats.Option) (*nats.Conn, error)
+	// grown is set once the store has a single node's streams for good, or needs none.
+	grown atomic.Bool
 
 	accountsMu sync.Mutex
 	accounts   map[string]bool
@@ -129,7 +132,7 @@ func (b *backends) openGate(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	g := &pullGate{gate: newGate(ctx, nc, b.hidden, name), pipe: pipe}
+	g := &pullGate{gate: newGate(ctx, nc, b.hidden, name), pipe: pipe, grown: &b.grown}
 	if err := g.serve(); err != nil {
 		nc.Close()
 		return err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -21,12 +22,18 @@ const (
 type pullGate struct {
 	*gate
 	pipe *pipeDialer
+	// Until the store has grown, a consumer may be missing, and an attempt that is given up would undo any change to one.
+	grown *atomic.Bool
 }
+
+var errGrowing = errors.New("a single node's streams are being copied to the cluster; try again")
 
 func (g *pullGate) serve() error {
 	_, calls := g.nc.Subscribe(consumerAPI+">", func(m *nats.Msg) {
 		if name, ok := strings.CutPrefix(m.Subject, pullPrefix); ok {
 			g.pull(m, name)
+		} else if !g.grown.Load() {
+			refuse(m, errGrowing)
 		} else {
 			g.handle(m, strings.TrimPrefix(m.Subject, consumerAPI), always)
 		}
@@ -58,7 +65,7 @@ func (g *pullGate) acknowledge(m *nats.Msg) {
 // forward drops what it cannot pass on. Clients repeat a pull, and JetStream an event.
 func (g *pullGate) forward(m *nats.Msg, subject string) {
 	switch {
-	case len(subject) > maxSubject || len(m.Reply) > maxSubject:
+	case !g.grown.Load() || len(subject) > maxSubject || len(m.Reply) > maxSubject:
 		g.noResponders(m)
 	case !server.IsValidLiteralSubject(m.Reply):
 		_ = g.nc.Publish(g.hidden+subject, m.Data)

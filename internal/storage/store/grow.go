@@ -241,14 +241,20 @@ func (c carrier) clear(ctx context.Context, create func(context.Context) error) 
 	return nil
 }
 
+// copied reports whether three replicas have every record of a stream that nobody writes to. A few records may be a whole module.
+func copied(c *server.ClusterInfo) bool {
+	return c != nil && c.Leader != "" && c.Desired == nil && len(c.Replicas) >= layout.Replicas-1 &&
+		!slices.ContainsFunc(c.Replicas, func(r *server.PeerInfo) bool { return r.Offline || !r.Current || r.Lag > 0 })
+}
+
 // replicated waits until three replicas have all of the stream, and of its consumers.
 func (c carrier) replicated(ctx context.Context) error {
 	var info server.StreamInfo
 	if err := api(ctx, c.nc, "STREAM.INFO."+c.source.Name, nil, &info); err != nil {
 		return err
 	}
-	if p := place(&info, nil); p.moving() || len(p.current) < layout.Replicas {
-		return fmt.Errorf("only %v have it", p.current)
+	if !copied(info.Cluster) {
+		return fmt.Errorf("it is on %v, and not all have caught up", place(&info, nil).nodes)
 	}
 	if info.State.LastSeq < c.source.Last {
 		return lasting{fmt.Errorf("its copy ends at record %d, and not at %d; start this node again", info.State.LastSeq, c.source.Last)}

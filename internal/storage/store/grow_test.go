@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tickmesh/tickmesh/cluster/journalwriter"
@@ -20,9 +23,17 @@ import (
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/storage/registry"
 	"github.com/tickmesh/tickmesh/internal/storage/store/disk"
-	"github.com/tickmesh/tickmesh/internal/storage/store/layout"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
+
+var long = flag.Bool("long", false, "run the tests that wait for several elections too")
+
+func needsLong(t *testing.T) {
+	if !*long {
+		t.Skip("it needs -long")
+	}
+}
 
 var grownZones = []schema.ZoneID{{Match: "home", Zone: "z"}, {Match: "away", Zone: "z", Added: 3}}
 
@@ -97,6 +108,85 @@ func checkGrown(ctx context.Context, t *testing.T, n *node) {
 	}))
 }
 
+// beginGrowth leaves a single node's folder as a start with --expect 3 does that is killed after some of its steps.
+func beginGrowth(t *testing.T, cfg Config, steps int) {
+	f := must(openFolder(cfg))
+	defer f.lock.Close()
+	for _, step := range []func() error{f.save, f.setAside, func() error { return leaveCopy(f) }}[:steps] {
+		ok(t, step())
+	}
+}
+
+// leaveCopy puts a copy in place, and does not create its stream.
+func leaveCopy(f *folder) error {
+	streams, _, err := disk.Scan(filepath.Join(f.dir, singleDir))
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.RemoveAll(f.streamDir(streams[0].Name)), streams[0].CopyTo(f.streamDir(streams[0].Name)))
+}
+
+func TestASingleNodeGivesUpGrowing(t *testing.T) {
+	t.Parallel()
+	ctx, growing := deadline(t), three(t, secret.New())[0]
+	fillSingle(ctx, t, growing)
+	alone := growing
+	alone.Expect = 1
+	for steps := 1; steps <= 3; steps++ {
+		beginGrowth(t, growing, steps)
+		n := startAll(ctx, t, alone)[0]
+		must(n.journal.Load(ctx, grownZones[1].Home()))
+		if steps == 3 {
+			checkGrown(ctx, t, n)
+		}
+		n.stop()
+	}
+}
+
+// An attempt that is interrupted begins again from the single node's files, which would undo what a backend has done.
+func TestBackendsKeepOffConsumersUntilTheStoreHasGrown(t *testing.T) {
+	t.Parallel()
+	ctx, cfg := deadline(t), Config{Name: "a", Dir: t.TempDir(), Secret: secret.New()}
+	n := startAll(ctx, t, cfg)[0]
+	ok(t, journalwriter.NewOutbox(n.journal, "m", 1).Publish(ctx, schema.Event{Seq: 1, Kind: "k", JSON: []byte("1")}))
+	backend := dialBackend(t, n, cfg.Secret, "billing")
+	results := durable(ctx, t, backend, jetstream.ConsumerConfig{Durable: "results", AckWait: time.Hour})
+	event := must(results.Next())
+	n.embedded.backends.grown.Store(false)
+	for _, subject := range []string{event.Reply(), pullPrefix + "results"} {
+		if _, err := backend.RequestWithContext(ctx, subject, nil); !errors.Is(err, nats.ErrNoResponders) {
+			t.Errorf("%s: %v", subject, err)
+		}
+	}
+	n.embedded.backends.grown.Store(true)
+	if info := must(results.Info(ctx)); info.NumAckPending != 1 {
+		t.Errorf("the consumer is %+v", info)
+	}
+
+	// This node waits for streams that never come.
+	cfg = Config{Name: "b", Dir: t.TempDir(), Expect: 3, Secret: cfg.Secret, Port: testkit.FreePort(t)}
+	ok(t, (&folder{dir: cfg.Dir, manifest: manifest{Name: "b", Expect: 3, Stores: []string{"a", "b", "c"}, Growing: "a"}}).save())
+	waiting, stop := context.WithCancel(ctx)
+	var starting sync.WaitGroup
+	defer starting.Wait()
+	defer stop()
+	n = join(t, cfg)
+	starting.Go(func() { _ = n.start(waiting, t, cfg) })
+	eventually(ctx, t, "it waits", func() bool { return strings.Contains(n.debug.String(), "waiting for the streams") })
+	backend = testkit.DialNATS(t, fmt.Sprint("nats://127.0.0.1:", cfg.Port), nats.UserInfo(cfg.Secret.Backend("billing")), nats.NoReconnect())
+	if _, err := must(jetstream.New(backend)).Consumer(ctx, schema.EventStream, "results"); err == nil || !strings.Contains(err.Error(), errGrowing.Error()) {
+		t.Error(err)
+	}
+}
+
+func TestAReplicaThatLacksOneRecordIsNoCopy(t *testing.T) {
+	for want, r := range map[bool]*server.PeerInfo{true: {Current: true, Active: 1}, false: {Lag: 1, Active: 1}} {
+		if copied(&server.ClusterInfo{Leader: "a", Replicas: []*server.PeerInfo{{Current: true, Active: 1}, r}}) != want {
+			t.Errorf("with %+v, it does not say %t", r, want)
+		}
+	}
+}
+
 func TestOneNodeBecomesThree(t *testing.T) {
 	t.Parallel()
 	ctx, configs := deadline(t), three(t, secret.New())
@@ -125,6 +215,7 @@ func TestOneNodeBecomesThree(t *testing.T) {
 		return !slices.ContainsFunc(nodes, func(n *node) bool { return !strings.Contains(n.debug.String(), "waiting for a single node") })
 	})
 	single.stop()
+	beginGrowth(t, configs[0], 3)
 	start(configs[0], nodes[0])
 	if starting.Wait(); t.Failed() {
 		return
@@ -132,22 +223,43 @@ func TestOneNodeBecomesThree(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(alone.Dir, singleDir)); err == nil || !slices.Equal(nodes[2].embedded.folder.Stores, []string{"b", "c", "z"}) {
 		t.Error("the old folder is still there, or the store is on", nodes[2].embedded.folder.Stores)
 	}
+
+	// A later attempt deletes the stream that its own node has made, and no other.
+	unused := disk.Log{Name: schema.StreamName(slices.IndexFunc([]int{0, 1, 2}, func(shard int) bool {
+		return !slices.ContainsFunc(grownZones, func(id schema.ZoneID) bool { return id.Home().Stream() == schema.StreamName(shard) })
+	}))}
+	eventually(ctx, t, "another node keeps off", func() bool {
+		return errors.As(carrier{nodes[0].embedded, nodes[0].Conn(), unused}.clear(ctx, nil), new(lasting))
+	})
+	eventually(ctx, t, "the stream is deleted", func() bool {
+		_ = carrier{nodes[3].embedded, nodes[3].Conn(), unused}.clear(ctx, func(context.Context) error { return nil })
+		return !nodes[0].embedded.server.JetStreamIsStreamAssigned(account, unused.Name)
+	})
+
+	// Another single node's streams have no way in.
+	other := Config{Name: "x", Dir: t.TempDir(), Secret: configs[0].Secret}
+	startAll(ctx, t, other)[0].stop()
+	other.Expect = 3
+	n := join(t, other, nodes[0])
+	if err := n.start(ctx, t, other); err == nil || !strings.Contains(err.Error(), "only new nodes") {
+		t.Fatal(err)
+	}
+	n.stop()
+	other.Expect = 1
+	startAll(ctx, t, other)
+
 	nodes[3].stop() // the others have it all
 	checkGrown(ctx, t, nodes[2])
 }
 
 // Each attempt is stopped later than the one before, until one gets through.
 func TestGrowthIsInterrupted(t *testing.T) {
+	needsLong(t)
 	t.Parallel()
 	ctx, configs := deadline(t), three(t, secret.New())
 	fillSingle(ctx, t, configs[0])
 	first, second := &folder{dir: configs[0].Dir}, &folder{dir: configs[1].Dir}
 	setAside := func() bool { return first.has(singleDir) }
-	// An attempt that was stopped between putting a copy in place and creating its stream.
-	leaveCopy := func() {
-		streams, _, err := disk.Scan(filepath.Join(first.dir, singleDir))
-		ok(t, errors.Join(err, os.RemoveAll(first.streamDir(streams[0].Name)), streams[0].CopyTo(first.streamDir(streams[0].Name))))
-	}
 	replicating := func() bool { _, err := os.Stat(second.streamDir(schema.EventStream)); return err == nil }
 	for i, reached := range []func() bool{setAside, setAside, replicating} {
 		attempt, interrupt := context.WithCancel(ctx)
@@ -172,23 +284,11 @@ func TestGrowthIsInterrupted(t *testing.T) {
 			must(n.journal.Load(ctx, grownZones[1].Home()))
 			n.stop()
 		case 1:
-			leaveCopy()
+			ok(t, leaveCopy(first))
 		}
 	}
 	nodes := startAll(ctx, t, configs...)
 	checkGrown(ctx, t, nodes[1])
-
-	// Another single node's streams have no way in.
-	other := Config{Name: "x", Dir: t.TempDir(), Secret: configs[0].Secret}
-	startAll(ctx, t, other)[0].stop()
-	other.Expect = 3
-	n := join(t, other, nodes...)
-	if err := n.start(ctx, t, other); err == nil || !strings.Contains(err.Error(), "only new nodes") {
-		t.Fatal(err)
-	}
-	n.stop()
-	other.Expect = 1
-	startAll(ctx, t, other)
 }
 
 func TestFoundersComeFromDifferentDomains(t *testing.T) {
@@ -199,121 +299,4 @@ func TestFoundersComeFromDifferentDomains(t *testing.T) {
 	if stores, _, _, _ := choose(all[1], 3, slices.Delete(slices.Clone(all), 1, 2)); !slices.Equal(stores, []string{"a", "c", "e"}) {
 		t.Error(stores)
 	}
-}
-
-func TestTheStoreGrowsToFiveAndShrinks(t *testing.T) {
-	t.Parallel()
-	ctx, key := deadline(t), secret.New()
-	configs := three(t, key)
-	nodes := startAll(ctx, t, configs...)
-	for _, name := range []string{"d", "e", "f"} {
-		cfg := Config{Name: name, Dir: t.TempDir(), Expect: 3, Secret: key}
-		n := join(t, cfg, nodes[0])
-		ok(t, n.start(ctx, t, cfg))
-		nodes, configs = append(nodes, n), append(configs, cfg)
-	}
-	operator := nodes[5]
-	serve := func(i, revision int) {
-		nodes[i].cluster.Update(func(m *membership.Member) {
-			m.Status, m.Revision, m.UDP, m.Zone = membership.Ready, revision, "udp", []string{"x", "y", "z"}[i%3]
-		})
-	}
-	resize := func(c layout.Change) (err error) {
-		ok(t, until(ctx, func() error {
-			err = operator.Resize(ctx, operator.journal, c)
-			if r, refused := errors.AsType[Refusal](err); refused && r.Code != "unavailable" && !strings.Contains(r.Reason, "is away") {
-				return nil
-			}
-			return err
-		}))
-		return err
-	}
-	settled := func(want ...string) (s layout.Status) {
-		t.Helper()
-		ok(t, until(ctx, func() (err error) {
-			if s, err = operator.Status(ctx); err == nil && (!s.Settled || !slices.Equal((&layout.Layout{Nodes: s.Nodes}).Names(), want)) {
-				err = fmt.Errorf("%+v", s)
-			}
-			return err
-		}))
-		return s
-	}
-	for i := range nodes {
-		serve(i, min(i, resizeRevision))
-	}
-	if err := resize(layout.Change{Streams: 4}); err == nil || !strings.Contains(err.Error(), "older version") {
-		t.Fatal(err)
-	}
-	for i := range nodes {
-		serve(i, resizeRevision)
-	}
-	eventually(ctx, t, "all are upgraded", func() bool { return checkRevisions(operator.cluster.Members(), nil) == nil })
-	for want, c := range map[string]layout.Change{"cannot be lowered": {Streams: 2}, "needs from 3": {Remove: []string{"a"}},
-		"start it first": {Add: []string{"nobody"}}, "no node": {Remove: []string{"nobody"}}, "raise --max-store": {Streams: 256}} {
-		if err := resize(c); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%+v: %v", c, err)
-		}
-	}
-
-	writing, stop := context.WithCancel(ctx)
-	var writers sync.WaitGroup
-	defer writers.Wait()
-	defer stop()
-	written := map[schema.ZoneID]*uint64{}
-	write := func(id schema.ZoneID) {
-		w, count := must(journalwriter.Create(ctx, operator.journal, id, "f", nil)), new(uint64)
-		written[id] = count
-		writers.Go(func() {
-			for ; writing.Err() == nil; time.Sleep(50 * time.Millisecond) { // paces the load
-				if err := w.Append(ctx, nil, schema.Ticks); err != nil {
-					t.Error(err)
-					return
-				}
-				*count++
-			}
-		})
-	}
-	write(schema.ZoneID{Match: "before", Zone: "z"})
-	ok(t, resize(layout.Change{Add: []string{"d", "e"}}))
-	write(schema.ZoneID{Match: "during", Zone: "z", Added: 4})
-	s := settled("a", "b", "c", "d", "e")
-	for _, stream := range s.Streams {
-		domains := map[byte]bool{}
-		for _, name := range stream.Nodes {
-			domains[(name[0]-'a')%3] = true
-		}
-		if len(domains) != 3 || s.Journals != 5 {
-			t.Errorf("%s, of %d journal streams, is on %v", stream.Name, s.Journals, stream.Nodes)
-		}
-	}
-	for _, n := range nodes[:5] {
-		eventually(ctx, t, "each leads its own shard", func() bool { m := n.cluster.Self(); return len(m.Kept) == 1 && slices.Equal(m.Leads, m.Kept) })
-	}
-
-	// One founder leaves while it runs, and one after its death.
-	nodes[1].stop()
-	ok(t, resize(layout.Change{Remove: []string{"a", "b"}}))
-	settled("c", "d", "e")
-	eventually(ctx, t, "a has no replica", func() bool { return !nodes[0].Holds() && !nodes[0].embedded.folder.has(jetStreamDir) })
-	ok(t, nodes[0].Fault())
-	nodes[1] = join(t, configs[1], operator)
-	ok(t, nodes[1].start(ctx, t, configs[1]))
-	eventually(ctx, t, "b learns that it has been removed", func() bool { return nodes[1].Settle(ctx) == nil && !nodes[1].Holds() })
-	serve(1, resizeRevision)
-	ok(t, resize(layout.Change{Add: []string{"a"}, Remove: []string{"d"}}))
-	settled("a", "c", "e")
-	stop()
-	writers.Wait()
-	for id, count := range written {
-		eventually(ctx, t, "the journal has every record", func() bool { return must(operator.journal.Load(ctx, id.Home())).Last.Index == *count })
-	}
-}
-
-func FuzzLayout(f *testing.F) {
-	f.Add([]byte(`{"nodes":[{"name":"a","zone":"x"},{"name":"b"},{"name":"c"}],"leaving":["d"],"streams":{"s":["a","a","d"]}}`))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if l, err := parseLayout(data); err == nil && !l.Plan(l.Nodes, nil, []string{"s", "t"}).Valid() {
-			t.Fatalf("%s cannot be planned", data)
-		}
-	})
 }

@@ -104,6 +104,7 @@ func (s *Store) start(ctx context.Context, c membership.View) (err error) {
 	if err := s.embedded.grow(ctx, s.nc); err != nil {
 		return err
 	}
+	s.embedded.backends.grown.Store(true)
 	s.tasks.Go(func() { s.embedded.notePositions(s.ctx) })
 	return nil
 }
