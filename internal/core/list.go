@@ -28,6 +28,8 @@ const (
 	maxPage     = 500
 	// listWithin is how long a listing waits for a node that is silent, and has not been found dead.
 	listWithin = 3 * time.Second
+	// listRevision is the first membership.Revision whose nodes list their own matches.
+	listRevision = 2
 )
 
 // A source is a node that is asked for its matches.
@@ -156,10 +158,10 @@ func (g merger) unfinished(asked []*source) (again []*source) {
 	return again
 }
 
-// sources returns this node, and the others that may have matches. A node of version 0.1.0 cannot be asked.
+// sources returns this node, and the others that may have matches. One from before listRevision, as of version 0.1.0, cannot be asked.
 func (c *caller) sources() (all []*source) {
 	for _, m := range c.cluster.Members() {
-		if older := m.UDP != "" && m.Revision == 0; m.Address() == c.env.Self || m.Status != membership.Starting && !older {
+		if older := m.UDP != "" && m.Revision < listRevision; m.Address() == c.env.Self || m.Status != membership.Starting && !older {
 			all = append(all, &source{Member: m})
 		}
 	}

@@ -44,8 +44,8 @@ func TestAListingMergesTheNodesPages(t *testing.T) {
 		})
 	}
 
-	// A node of version 0.1.0 cannot be asked, and its matches are listed without figures.
-	c.cluster.Update(func(m *membership.Member) { m.Revision = 0 })
+	// An older node cannot be asked, and its matches are listed without figures.
+	c.cluster.Update(func(m *membership.Member) { m.Revision = listRevision - 1 })
 	testkit.Await(t, "the older node's matches", func() bool {
 		page := sure(b.Matches.List(t.Context(), "", api.List{}))
 		wrong := func(m api.Match) bool { return m.Unmeasured != (m.Node == "c") || m.Unmeasured != (m.Connected == nil) }
