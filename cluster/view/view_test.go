@@ -19,7 +19,8 @@ func TestSurvivorsShareADeadNodesMatches(t *testing.T) {
 		s.run(280 * ms)
 		s.expect(0)
 		s.run(240 * ms)
-		if by := s.expect(40); by["d"] > 6 || min(by["a"], by["b"], by["c"]) < 10 {
+		// 4 and 12 would be even. Each holder deals out its part alone, so a node may be off by two.
+		if by := s.expect(40); by["d"] > 5 || min(by["a"], by["b"], by["c"]) < 10 {
 			s.Fatal("not spread by load:", by)
 		}
 		for _, c := range s.claims {
