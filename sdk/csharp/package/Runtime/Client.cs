@@ -38,6 +38,10 @@ namespace Tickmesh
         private readonly Handle handle = new Handle();
         private readonly MoveAvatar? move;
         private ExceptionDispatchInfo? moveFault;
+        private Drawn[] view = Array.Empty<Drawn>();
+        private int viewLength;
+        private Slice predicted;
+        private bool inUpdate, disposed;
 
         public event Action? Connected, SetupChanged, Rematch;
         public event GameEventHandler? GameEvent;
@@ -72,29 +76,11 @@ namespace Tickmesh
         /// <summary>Why the client has ended, once Update has returned false.</summary>
         public TickmeshException? Error { get; private set; }
 
-        /// <summary>The entities as of the last Update, by id. They are valid until the next, or Dispose.</summary>
-        public ReadOnlySpan<Drawn> View
-        {
-            get
-            {
-                Drawn* entities;
-                UIntPtr count;
-                Must(tm_client_view(handle, &entities, &count));
-                return new ReadOnlySpan<Drawn>(entities, (int)count);
-            }
-        }
+        /// <summary>The entities as of the last Update, by id. The next Update overwrites them.</summary>
+        public ReadOnlySpan<Drawn> View => disposed ? throw Disposed() : new ReadOnlySpan<Drawn>(view, 0, viewLength);
 
-        /// <summary>In a match of relay, the steps that follow the last Tick. They are valid until it is read again.</summary>
-        public ReadOnlySpan<Step> Predicted
-        {
-            get
-            {
-                Step* steps;
-                UIntPtr count;
-                Must(tm_client_predicted(handle, &steps, &count));
-                return new ReadOnlySpan<Step>(steps, (int)count);
-            }
-        }
+        /// <summary>In a match of relay, the steps that follow the last Tick. Read them once Update has returned.</summary>
+        public StepList Predicted => disposed ? throw Disposed() : new StepList(predicted);
 
         public Status Status { get { Status value; Must(tm_client_status(handle, &value)); return value; } }
 
@@ -102,27 +88,25 @@ namespace Tickmesh
 
         public Setup Setup { get { Setup value; Must(tm_client_setup(handle, &value)); return value; } }
 
-        public Details Details { get { Details value; Must(tm_client_details(handle, &value)); return value; } }
+        public Details Details { get { Names names; Must(tm_client_details(handle, &names)); return new Details(names); } }
 
         public Extras ExtrasOf(uint id) { Extras value; Must(tm_client_extras(handle, id, &value)); return value; }
 
         /// <summary>Brings the view up to this moment, and raises the events. It returns false after the end.</summary>
         public bool Update()
         {
+            if (inUpdate) throw new TickmeshException(Code.InUse, "the client is in another Update");
+            // A handler may call Dispose, and it or the next handler may then still read the event.
+            bool held = false;
+            handle.DangerousAddRef(ref held);
             var outer = updating;
-            Code code;
-            updating = this;
-            try { code = tm_client_update(handle); }
-            finally { updating = outer; }
-            if (code == Code.InUse) throw Failure(code);
-            if (code != Code.Ok) Error ??= Failure(code);
-            var fault = moveFault;
-            moveFault = null;
-            fault?.Throw();
-
-            Event e;
-            while (!handle.IsClosed && tm_client_poll(handle, &e) == Code.Ok && e.Type != EventType.None) Raise(in e);
-            return code == Code.Ok && !handle.IsClosed;
+            (updating, inUpdate, predicted) = (this, true, default);
+            try { return Advance(); }
+            finally
+            {
+                (updating, inUpdate) = (outer, false);
+                handle.DangerousRelease();
+            }
         }
 
         /// <summary>Sets the controls. It returns the action's id, or 0 if nothing changed or was sent.</summary>
@@ -150,8 +134,45 @@ namespace Tickmesh
 
         public void SetLink(Link link) => Must(tm_client_set_link(handle, link));
 
-        /// <summary>Ends the client at once, and waits for its threads. The seat is held for a minute.</summary>
-        public void Dispose() => handle.Dispose();
+        /// <summary>
+        /// Ends the client, and waits for its threads: at once, or in a handler when Update returns. The seat is held
+        /// for a minute.
+        /// </summary>
+        public void Dispose()
+        {
+            disposed = true;
+            handle.Dispose();
+        }
+
+        private bool Advance()
+        {
+            var code = tm_client_update(handle);
+            if (code == Code.InUse) throw Failure(code);
+            if (code != Code.Ok) Error ??= Failure(code);
+            CopyView();
+            var fault = moveFault;
+            moveFault = null;
+            fault?.Throw();
+
+            Event e;
+            while (!disposed && tm_client_poll(handle, &e) == Code.Ok && e.Type != EventType.None) Raise(in e);
+            Step* steps;
+            UIntPtr count;
+            Must(tm_client_predicted(handle, &steps, &count));
+            predicted = new Slice(steps, count);
+            return code == Code.Ok && !disposed;
+        }
+
+        // A loop over the view may dispose of the client, or hold the last reference to it.
+        private void CopyView()
+        {
+            Drawn* entities;
+            UIntPtr count;
+            Must(tm_client_view(handle, &entities, &count));
+            viewLength = (int)count;
+            if (viewLength > view.Length) view = new Drawn[2 * viewLength];
+            new ReadOnlySpan<Drawn>(entities, viewLength).CopyTo(view);
+        }
 
         private void Raise(in Event e)
         {
@@ -170,6 +191,8 @@ namespace Tickmesh
         }
 
         private TickmeshException Failure(Code code) => new TickmeshException(code, String(tm_client_message(handle)));
+
+        private static ObjectDisposedException Disposed() => new ObjectDisposedException(nameof(Client));
 
         private void Must(Code code)
         {

@@ -34,13 +34,19 @@ namespace Tickmesh
 
         public enum EventType { None, Connected, Setup, Game, Outcome, Desync, Rematch, Tick, Rewind, Gap }
 
-        public struct Event
+        public ref struct Event
         {
             public EventType Type;
             public uint Tick;
             public Outcome Outcome;
             public GameEvent Game;
             public Step Step;
+        }
+
+        public struct Names
+        {
+            public IntPtr Match, Game, Version, Mode, Team, Node, Gateway, Reason, Detail;
+            public Slice WaitingFor;
         }
 
         public struct Options
@@ -80,9 +86,6 @@ namespace Tickmesh
         public static extern Code tm_client_connect(Handle client, byte* token, UIntPtr size, Options* options);
 
         [DllImport(Library, CallingConvention = C)]
-        public static extern Code tm_client_close(Handle client);
-
-        [DllImport(Library, CallingConvention = C)]
         public static extern IntPtr tm_client_message(Handle client);
 
         [DllImport(Library, CallingConvention = C)]
@@ -110,7 +113,7 @@ namespace Tickmesh
         public static extern Code tm_client_status(Handle client, Status* status);
 
         [DllImport(Library, CallingConvention = C)]
-        public static extern Code tm_client_details(Handle client, Details* details);
+        public static extern Code tm_client_details(Handle client, Names* details);
 
         [DllImport(Library, CallingConvention = C)]
         public static extern Code tm_client_input(Handle client, uint buttons, byte* data, UIntPtr size, ulong* id);

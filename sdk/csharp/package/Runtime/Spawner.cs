@@ -20,17 +20,24 @@ namespace Tickmesh
         {
             int old = 0;
             next.Clear();
-            foreach (ref readonly var drawn in view)
+            try
             {
-                var (id, kind) = (drawn.State.Id, drawn.State.Kind);
-                while (old < items.Count && (items[old].Id < id || items[old].Id == id && items[old].Kind != kind))
-                    remove(items[old++].Item);
-                var item = old < items.Count && items[old].Id == id ? items[old++].Item : spawn(drawn);
-                place(item, drawn);
-                next.Add((id, kind, item));
+                foreach (ref readonly var drawn in view)
+                {
+                    var (id, kind) = (drawn.State.Id, drawn.State.Kind);
+                    while (old < items.Count && (items[old].Id < id || items[old].Id == id && items[old].Kind != kind))
+                        remove(items[old++].Item);
+                    var item = old < items.Count && items[old].Id == id ? items[old++].Item : spawn(drawn);
+                    next.Add((id, kind, item));
+                    place(item, drawn);
+                }
+                while (old < items.Count) remove(items[old++].Item);
             }
-            while (old < items.Count) remove(items[old++].Item);
-            (items, next) = (next, items);
+            finally // an engine calls again after an exception, and no object may then be spawned or removed twice
+            {
+                while (old < items.Count) next.Add(items[old++]);
+                (items, next) = (next, items);
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-// The types of tickmesh_client.h, whose comments say what each field means. All are blittable, so a flag is a byte.
+// The types of tickmesh_client.h, whose comments say what each field means. The structs are blittable, so a flag is a byte.
 #nullable enable
 #pragma warning disable CS0649 // the library fills the fields
 using System;
@@ -102,6 +102,12 @@ namespace Tickmesh
         public readonly byte this[int index] => data[Native.Check(index, Length)];
     }
 
+    public readonly struct PlayerInput
+    {
+        public readonly ushort Seat;
+        public readonly Controls Controls;
+    }
+
     public struct Outcome
     {
         public ulong Action;
@@ -134,5 +140,20 @@ namespace Tickmesh
         public bool StateReplication => stateReplication != 0;
 
         public bool HasTime => hasTime != 0;
+    }
+
+    /// <summary>A copy of the names in a client's status.</summary>
+    public sealed class Details
+    {
+        public readonly string Match, Game, Version, Mode, Team, Node, Gateway, Reason, Detail;
+        public readonly ushort[] WaitingFor;
+
+        internal Details(in Native.Names n)
+        {
+            (Match, Game, Version) = (Native.String(n.Match), Native.String(n.Game), Native.String(n.Version));
+            (Mode, Team, Node) = (Native.String(n.Mode), Native.String(n.Team), Native.String(n.Node));
+            (Gateway, Reason, Detail) = (Native.String(n.Gateway), Native.String(n.Reason), Native.String(n.Detail));
+            WaitingFor = n.WaitingFor.As<ushort>().ToArray();
+        }
     }
 }
