@@ -43,6 +43,10 @@ mod stream;
 mod tests;
 mod time;
 
+// Checkouts that share a target folder look alike to Cargo, which would give one the library of another. The tools set
+// this to their checkout, and Cargo builds again when it changes.
+const _: Option<&str> = option_env!("TICKMESH_CHECKOUT");
+
 pub use client::info::{Details, Phase, State, Status};
 pub use client::udp::Link;
 pub use client::{Client, Options};
