@@ -111,7 +111,7 @@ impl Shared {
     pub fn run_network(&self, mut poll: Poll) {
         let (mut events, mut buffer) = (Events::with_capacity(8), [0; MAX_PACKET + 1]);
         loop {
-            // The lock is given up after each packet, so that a frame waits for one at most.
+            // The lock is given up after each packet, so that a frame need not wait for a whole burst.
             let mut core = self.lock();
             let (more, next) = self.step(&mut core, |machine, now| {
                 let arrival = machine.sockets.read(&mut buffer);

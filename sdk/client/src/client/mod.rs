@@ -18,6 +18,7 @@ use self::udp::{Link, Udp};
 use crate::connection::Machine;
 use crate::error::{Code, Error, Result};
 use crate::event::Event;
+use crate::ffi::floats;
 use crate::game::{Controls, Extras, Globals, MoveFn, Setup, Step};
 use crate::netcode::token::{TOKEN_SIZE, Token};
 use crate::render::pose::Drawn;
@@ -70,6 +71,14 @@ fn parse_token(token: &[u8]) -> Result<Token> {
     Token::parse(decoded.as_deref().unwrap_or(token))
 }
 
+pub(crate) fn spawn<T: Send + 'static>(name: &str, run: impl FnOnce() -> T + Send + 'static) -> Result<JoinHandle<T>> {
+    let start = || {
+        floats::use_default_mode();
+        run()
+    };
+    thread::Builder::new().name(name.into()).spawn(start).map_err(system_error)
+}
+
 impl Client {
     /// Begins to connect, with a token from `match.join` or `match.watch`: its bytes, or their base64.
     pub fn connect(token: &[u8], options: Options) -> Result<Self, Error> {
@@ -96,15 +105,10 @@ impl Client {
         let shared = Arc::new(Shared::new(machine, waker, from_duration(timeout), module_dir));
         let (picture, setup) = Default::default();
         let mut client = Self { shared, threads: Vec::new(), picture, setup, polled_tick: 0, saw_end: false };
-        client.spawn("tickmesh", |shared| shared.run_network(poll))?;
-        client.spawn("tickmesh game", Shared::run_game)?;
+        let (network, game) = (client.shared.clone(), client.shared.clone());
+        client.threads.push(spawn("tickmesh", move || network.run_network(poll))?);
+        client.threads.push(spawn("tickmesh game", move || game.run_game())?);
         Ok(client)
-    }
-
-    fn spawn(&mut self, name: &str, run: impl FnOnce(&Shared) + Send + 'static) -> Result<()> {
-        let shared = self.shared.clone();
-        self.threads.push(thread::Builder::new().name(name.into()).spawn(move || run(&shared)).map_err(system_error)?);
-        Ok(())
     }
 
     /// Brings the view, the globals and the setup up to this moment. Call it once in each frame.

@@ -3,6 +3,7 @@
 
 #![allow(clippy::missing_safety_doc)]
 
+pub mod floats;
 mod handle;
 mod types;
 

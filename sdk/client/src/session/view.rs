@@ -82,20 +82,23 @@ impl Session {
     /// Makes the game afresh, for the player's zone and its level.
     pub(super) fn prepare(&mut self, public: Arc<proto::PublicSetup>, w: &proto::Welcome) -> Result<()> {
         let (module, zone) = (self.find_module(), &self.zone);
-        let wrong_game = |why: String| Error::new(Code::WrongGame, why);
         if !zone.replicates_state() && module.as_ref().is_some_and(|module| !module.has_state()) {
             let why = "the match replicates inputs, and its module for players can only move an avatar";
-            return Err(wrong_game(why.into()));
+            return Err(Error::new(Code::WrongGame, why));
         }
         let (level, options) = (public.level.clone(), public.options.clone());
         let setup = Setup { zone: text(zone.name()), tick: to_duration(zone.config.tick), level, options };
         let mut movement = Movement::default();
         if zone.replicates_state() && zone.seat != NOBODY {
             let mover = module.as_ref().map_or(Ok(None), |module| module.new_mover(&setup));
-            movement.mover = mover.map_err(|why| wrong_game(format!("the game's prediction does not start: {why}")))?;
+            movement.mover = mover
+                .map_err(|why| Error::new(Code::GameFailed, format!("the game's prediction does not start: {why}")))?;
             movement.is_enabled = movement.mover.is_some() || self.settings.move_fn.is_some();
         }
         let view = &mut self.view;
+        if !zone.replicates_state() && module.is_none() && self.modules.awaited.is_none() {
+            view.newest.clear(); // nothing will replace the last zone's entities
+        }
         if setup != *view.setup {
             view.setup = Arc::new(setup);
             self.events.push(Event::Setup);

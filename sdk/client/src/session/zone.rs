@@ -45,7 +45,7 @@ impl Config {
         Ok(Self {
             tick,
             lockstep: spec.mode == b"lockstep",
-            rolls_back: spec.mode == b"timewarp" || spec.mode == b"trailing",
+            rolls_back: matches!(&spec.mode[..], b"" | b"timewarp" | b"trailing"),
             turns: spec.turns,
             horizon: ((window + tick - 1) / tick) as Tick,
             max_rewind: (max_rewind / tick) as u8,

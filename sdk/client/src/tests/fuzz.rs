@@ -3,8 +3,9 @@
 use super::recordings::{Replayer, SESSIONS, dial, step};
 use super::{bytes, rows};
 use crate::bytes::Reader;
+use crate::connection::compact::Unpacker;
 use crate::module::abi;
-use crate::netcode::packet::{Channel, KINDS, MAX_PACKET, Sealed, Window};
+use crate::netcode::packet::{Channel, KINDS, MAX_PACKET, MAX_PAYLOAD, Sealed, Window};
 use crate::netcode::token::Token;
 use crate::packing::parse_entries;
 use crate::replicate::Receiver;
@@ -84,6 +85,19 @@ fn a_session_survives_damaged_payloads() {
             let data = bytes(&call["data"]);
             let is_damaged = call["op"] == "receive" && dice.below(one_in) == 0;
             _ = replayer.call(call, &if is_damaged { dice.damage(data) } else { data });
+        }
+    });
+}
+
+#[test]
+fn a_damaged_compact_payload_stays_within_the_limit() {
+    let rows = rows("compact");
+    fuzz(|dice| {
+        let mut unpacker = Unpacker::default();
+        for packed in rows.iter().map(|row| bytes(&row["packed"])) {
+            let damaged = dice.damage(packed.clone());
+            assert!(unpacker.unpack(&damaged).is_none_or(|payload| payload.len() <= MAX_PAYLOAD || payload == damaged));
+            unpacker.unpack(&packed);
         }
     });
 }

@@ -5,15 +5,17 @@ use prost::Message;
 use super::rules::Rig;
 use crate::Code;
 use crate::module::Module;
+use crate::module::abi::Call;
 use crate::proto::{self, notice::Body};
 use crate::simulation::runner::Runner;
 
 /// A game with an empty state. Its reply to `describe` is at 0, and that to every other call at 64.
-fn module(step: &str) -> Module {
+fn module(call: Call, code: &str) -> Module {
+    let call = call as u32;
     let text = format!(
         r#"(module
             (memory (export "memory") 1)
-            (data (i32.const 4) "\2a\00\00\00\01\00\00\00\01")
+            (data (i32.const 4) "\2a\00\00\00\01\00\00\00\01\01")
             (data (i32.const 68) "\0a")
             (global (export "tm_work") (mut i64) (i64.const 0))
             (global (export "tm_stack") (mut i32) (i32.const 0))
@@ -21,7 +23,7 @@ fn module(step: &str) -> Module {
             (func (export "tm_start"))
             (func (export "tm_buffer") (param i32) (result i32) (i32.const 1024))
             (func (export "tm_call") (param $call i32) (param i32) (result i32)
-                (if (i32.eq (local.get $call) (i32.const 4)) (then {step}))
+                (if (i32.eq (local.get $call) (i32.const {call})) (then {code}))
                 (select (i32.const 64) (i32.const 0) (local.get $call))))"#
     );
     Module::compile(&wat::parse_str(text).unwrap()).unwrap()
@@ -39,7 +41,7 @@ fn welcome(rig: &mut Rig, sealed: u32) {
 fn playing(step: &str) -> (Rig, Runner) {
     let mut rig = Rig::new();
     welcome(&mut rig, 0);
-    rig.session.module_loaded("a".into(), Ok(Some(module(step))));
+    rig.session.module_loaded("a".into(), Ok(Some(module(Call::Step, step))));
     welcome(&mut rig, 0);
     (rig, Runner::default())
 }
@@ -65,6 +67,18 @@ fn a_game_that_fails_three_times_where_the_zone_does_not_ends_the_session() {
     }
     let why = rig.session.ended.unwrap();
     assert!(why.code == Code::GameFailed && why.message.contains("tick 31: the module trapped"), "{why}");
+}
+
+#[test]
+fn a_movement_that_does_not_start_is_a_failure_of_the_game() {
+    let mut rig = Rig::new();
+    let spec = Some(proto::Spec { client_hash: "a".into(), state_replication: true, ..Default::default() });
+    let body = Some(Body::Welcome(proto::Welcome { spec, epoch: 1, ..Default::default() }));
+    let welcome = proto::Update { notice: Some(proto::Notice { body }), ..Default::default() };
+    rig.send(welcome.clone());
+    rig.session.module_loaded("a".into(), Ok(Some(module(Call::NewMove, "unreachable"))));
+    rig.send(welcome);
+    assert_eq!(rig.session.ended.map(|why| why.code), Some(Code::GameFailed));
 }
 
 #[test]

@@ -9,6 +9,7 @@ use crate::event::MAX_BACKLOG;
 use crate::module::cache;
 use crate::packing::parse_entries;
 use crate::proto::{self, notice::Body};
+use crate::session::zone::Config;
 use crate::session::{Picture, Session, Settings};
 use crate::simulation::Simulation;
 use crate::simulation::relay::Relay;
@@ -166,6 +167,24 @@ fn a_module_is_fetched_through_a_zone_that_needs_none_and_afresh_if_a_gateway_of
     rig.send(welcome(1, ""));
     rig.send(notice(Body::Module(proto::ModuleChunk { hash: "b".into(), data: vec![7], last: true })));
     assert_eq!(rig.session.take_module_request().unwrap().fetched, Some(vec![7]));
+}
+
+#[test]
+fn a_zone_without_a_view_does_not_show_the_last_ones_entities() {
+    for (client_hash, entities) in [("", 0), ("still loading", 1)] {
+        let (mut rig, mut picture) = (Rig::new(), Picture::default());
+        rig.session.view.newest.push(Default::default());
+        let spec = Some(proto::Spec { client_hash: client_hash.into(), ..Default::default() });
+        let body = Some(Body::Welcome(proto::Welcome { spec, epoch: 1, visit: 1, ..Default::default() }));
+        rig.send(proto::Update { notice: Some(proto::Notice { body }), ..Default::default() });
+        rig.session.draw(0, &mut picture);
+        assert_eq!(picture.entities.len(), entities);
+    }
+}
+
+#[test]
+fn a_match_without_a_mode_is_in_timewarp() {
+    assert!(Config::of(&proto::Spec::default()).unwrap().rolls_back);
 }
 
 #[test]

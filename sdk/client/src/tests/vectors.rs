@@ -140,10 +140,5 @@ fn compact_payloads_are_restored_as_in_go() {
         if payload.is_some() {
             assert_eq!(unpacker.up(&[8, 1]), bytes(&row["up"]));
         }
-        for (i, bit) in (0..packed.len().min(40)).flat_map(|i| (0..8).map(move |bit| (i, bit))) {
-            let mut damaged = packed.clone();
-            damaged[i] ^= 1 << bit;
-            assert!(Unpacker::default().unpack(&damaged).is_none_or(|payload| payload.len() <= 1200));
-        }
     }
 }
