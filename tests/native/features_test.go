@@ -164,13 +164,15 @@ func stall(t *testing.T, c api.Client, id string) {
 	ann.await("the tick of the command", func(report) bool { return slices.Equal(commandsInTicks(t, ann), []string{"back"}) })
 }
 
-// With this window, the command is predicted for two seconds before it is sealed.
+// The command stays predicted for as long as the link is down.
 func ahead(t *testing.T, c api.Client, id string) {
 	create(t, c, id, api.Settings{Game: "relay", Scheme: api.Scheme{Mode: "timewarp", Window: "2s"}})
-	ann := play(t, join(t, c, id, "ann", ""), "rtt=100")
-	ann.await("the start", report.playing)
+	ann := play(t, join(t, c, id, "ann", ""))
+	ann.await("the start", func(r report) bool { return r.playing() && r.RTT > 0 })
+	ann.order("lose", 1)
 	ann.order("say", "early")
 	ann.await("the predicted command", func(r report) bool { return slices.Equal(r.Predicted, []string{"early"}) })
+	ann.order("lose", 0)
 	ann.await("the sealed command", func(r report) bool {
 		return len(r.Predicted) == 0 && slices.Equal(commandsInTicks(t, ann), []string{"early"})
 	})

@@ -18,13 +18,18 @@ import (
 )
 
 func TestTheExampleBuildsFromThePackageAndMoves(t *testing.T) {
-	need(t, "cmake", "pkg-config")
+	need(t, "cmake", "pkg-config", "c++")
 	dir := t.TempDir()
 	check(t, os.CopyFS(dir, os.DirFS("../../sdk/client/examples/walk")))
-	check(t, run("sh", "-ec", `cd "$1"; cmake -B build -DCMAKE_PREFIX_PATH="$2"; cmake --build build
-		cc -o walk walk.c $(PKG_CONFIG_PATH="$2/lib/pkgconfig" pkg-config --cflags --libs tickmesh)`, "sh", dir, prefix))
+	check(t, run("sh", "-ec", `cd "$1"
+		printf '%s\n' 'add_executable(shared walk.c)' 'target_link_libraries(shared tickmesh::shared)' >>CMakeLists.txt
+		cmake -B build -DCMAKE_PREFIX_PATH="$2"; cmake --build build
+		flags=$(PKG_CONFIG_PATH="$2/lib/pkgconfig" pkg-config --cflags --libs tickmesh)
+		cc -o walk walk.c $flags
+		printf '%s\n' '#include <tickmesh_client.h>' 'int main() { return tm_client_update(nullptr); }' >unreal.cpp
+		c++ -Wall -Wextra -pedantic -Werror unreal.cpp $flags`, "sh", dir, prefix))
 
-	programs := [][]string{{dir + "/build/walk"}, {"env", "LD_LIBRARY_PATH=" + prefix + "/lib", dir + "/walk"}}
+	programs := [][]string{{dir + "/build/walk"}, {dir + "/build/shared"}, {"env", "LD_LIBRARY_PATH=" + prefix + "/lib", dir + "/walk"}}
 	if *runner == "dotnet" {
 		program(t, "dotnet")
 		check(t, errors.Join(compileCSharp("../../sdk/csharp/walk"), compileCSharp("testdata/unity")))

@@ -82,6 +82,8 @@ static void obey(char *order) {
     tm_client_key_command(client, text, strlen(text), &action);
   } else if (sscanf(order, "stall %d", &n) == 1) {
     sleep(n);
+  } else if (sscanf(order, "lose %d", &n) == 1) {
+    assert(tm_client_set_link(client, (TmLink){.loss = n}) == TM_CODE_OK);
   } else if (strcmp(order, "turn\n") == 0) {
     tm_client_end_turn(client);
   } else if (strcmp(order, "leave\n") == 0) {

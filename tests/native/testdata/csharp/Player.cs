@@ -3,6 +3,7 @@ using System;
 using System.Collections.Concurrent;
 using System.Collections.Generic;
 using System.Linq;
+using System.Reflection;
 using System.Text;
 using System.Threading;
 using Tickmesh;
@@ -17,12 +18,44 @@ static class Player
 
     static string Quote(ReadOnlySpan<byte> text) => Quote(Encoding.UTF8.GetString(text));
 
+    static IEnumerable<string> Quote(CommandList commands)
+    {
+        var quoted = new List<string>();
+        foreach (var command in commands) quoted.Add(Quote(command.Data));
+        return quoted;
+    }
+
     static void Print(string kind, string fields) => Console.WriteLine($"{{\"{kind}\":{{{fields.Replace('`', '"')}}}}}");
 
     static void Throws<T>(Action action) where T : Exception
     {
         try { action(); } catch (T) { return; }
         throw new InvalidOperationException($"no {typeof(T)}");
+    }
+
+    static void CheckThatASpawnerSurvivesExceptions()
+    {
+        var (did, failing) = ("", 0u);
+        var spawner = new Spawner<uint>(
+            d => { did += $"+{d.State.Id}"; return d.State.Id; },
+            (id, _) => { if (id == failing) throw new FormatException(); },
+            id => did += $"-{id}");
+        void Show(params uint[] ids) => spawner.Show(ids.Select(id => new Drawn { State = { Id = id } }).ToArray());
+        Show(1, 4);
+        failing = 3;
+        Throws<FormatException>(() => Show(2, 3, 4));
+        failing = 0;
+        Show(2, 3, 4);
+        Show();
+        if (did != "+1+4-1+2+3-2-3-4") throw new InvalidOperationException(did);
+    }
+
+    static void CheckThatNoPointerCanBeKept()
+    {
+        var kept = typeof(Client).Assembly.GetExportedTypes().FirstOrDefault(type => !type.IsByRefLike && type.IsValueType &&
+            type.GetFields(BindingFlags.Instance | BindingFlags.NonPublic)
+                .Any(field => field.FieldType == typeof(IntPtr) || field.FieldType.Name == "Slice"));
+        if (kept != null) throw new InvalidOperationException($"{kept} points into the library, and is no ref struct");
     }
 
     static void Walk(ref Entity avatar, ref Extras extras, in Controls controls, in Setup setup)
@@ -55,7 +88,7 @@ static class Player
         client.Tick += (uint tick, in Step step) =>
         {
             Begin();
-            End(7, tick, $",`commands`:[{string.Join(",", step.Commands.ToArray().Select(c => Quote(c.Data)))}]");
+            End(7, tick, $",`commands`:[{string.Join(",", Quote(step.Commands))}]");
         };
         client.Rewind += tick => { Begin(); End(8, tick); };
         client.Gap += tick => { Begin(); End(9, tick); };
@@ -70,6 +103,7 @@ static class Player
             case "input": action = client.Input(uint.Parse(order[1]), stick.ToArray()); break;
             case "say": action = client.Command(Encoding.UTF8.GetBytes(order[1]), key: true); break;
             case "stall": Thread.Sleep(1000 * int.Parse(order[1])); break;
+            case "lose": client.SetLink(new Link { Loss = int.Parse(order[1]) }); break;
             case "turn": client.EndTurn(); break;
             case "leave": client.Leave(); break;
         }
@@ -79,11 +113,16 @@ static class Player
     // The view is reported from the objects that a spawner keeps.
     static void Report(Client client, List<Drawn[]> objects)
     {
-        var (s, setup) = (client.Status, client.Setup);
+        var s = client.Status;
+        var setup = client.Setup;
         var view = objects.Select(o => o[0].State).OrderBy(e => e.Id).Select(e =>
             $"{{`id`:{e.Id},`owner`:{e.Owner},`x`:{e.Pos.X},`y`:{e.Pos.Y},`angle`:{e.Angle},`field`:{e.Field(0)}," +
             $"`secret`:{client.ExtrasOf(e.Id).Private(1)},`text`:{Quote(client.ExtrasOf(e.Id).Text.ToString())}" + "}");
-        var predicted = client.Predicted.ToArray().SelectMany(step => step.Commands.ToArray()).Select(c => Quote(c.Data));
+        var predicted = new List<string>();
+        foreach (var step in client.Predicted)
+        {
+            if (client.Predicted.Length > 0) predicted.AddRange(Quote(step.Commands)); // reading it again frees nothing
+        }
         Print("report", $"`predicted`:[{string.Join(",", predicted)}],`state`:{(int)s.State},`phase`:{(int)s.Phase},`seat`:{s.Seat},`epoch`:{s.Epoch}," +
             $"`sealed`:{s.SealedTick},`pending`:{s.Pending},`reconnects`:{s.Reconnects},`rollbacks`:{s.Rollbacks}," +
             $"`hashes`:{s.HashesChecked},`desyncs`:{s.Desyncs},`rtt`:{s.Rtt},`confirm`:{s.Confirm},`issued`:{issued}," +
@@ -100,6 +139,7 @@ static class Player
         var spawner = new Spawner<Drawn[]>(
             _ => { objects.Add(new Drawn[1]); return objects[^1]; }, (o, d) => o[0] = d, o => objects.Remove(o));
         Listen(client);
+        client.Connected += () => Throws<TickmeshException>(() => client.Update());
         Throws<TickmeshException>(() => client.Input(0, new byte[65]));
         for (int frame = 0, littered = 0; ; frame++)
         {
@@ -129,6 +169,8 @@ static class Player
             ConnectTimeoutMs = uint.Parse(Get("timeout") ?? "60000"), RematchWaitMs = uint.Parse(Get("rematch") ?? "0"),
             Link = new Link { RttMs = uint.Parse(Get("rtt") ?? "0"), Loss = double.Parse(Get("loss") ?? "0") },
         };
+        CheckThatASpawnerSurvivesExceptions();
+        CheckThatNoPointerCanBeKept();
         TickmeshException? error;
         try
         {
@@ -137,6 +179,8 @@ static class Player
             client.Dispose();
             client.Dispose();
             Throws<ObjectDisposedException>(() => client.Update());
+            Throws<ObjectDisposedException>(() => _ = client.View.Length);
+            Throws<ObjectDisposedException>(() => _ = client.Predicted.Length);
         }
         catch (TickmeshException refused) { error = refused; }
         Print("end", $"`code`:{(int)(error?.Code ?? 0)},`message`:{Quote(error?.Message ?? "")}");
