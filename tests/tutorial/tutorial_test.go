@@ -71,7 +71,7 @@ func TestItsCommandsWork(t *testing.T) {
 	startJaeger(r)
 	r.run(r.next("go mod init"))
 	r.says(r.run(r.next("lab")), `suits best`)
-	r.says(r.run(r.next("serve")), `n\d +ready .* kart@1`)
+	r.says(r.run(r.next("serve")), `n\d +ready .* kart@2`)
 	r.next("npm install")
 	r.run(install)
 	backend := r.run(r.next("backend.js"))
