@@ -72,6 +72,7 @@ func (m *Matches) List(ctx context.Context, _ string, r api.List) (api.Page, err
 	unmeasured := listing.Hearsay(q, others, m.cluster.Alive, math.MaxInt)
 	found.add(unmeasured)
 	page.Total += int(unmeasured.Passed)
+	page.Unanswered = append(page.Unanswered, unclaimed(others, m.cluster.Alive)...)
 
 	best := found.sorted()
 	for _, l := range best[:min(len(best), limit)] {
@@ -84,6 +85,17 @@ func (m *Matches) List(ctx context.Context, _ string, r api.List) (api.Page, err
 		}
 	}
 	return page, nil
+}
+
+// unclaimed names the dead nodes that still have zones in this node's part of the directory. Other parts may have more.
+func unclaimed(zones []*pb.Description, alive func(address string) bool) []string {
+	dead := map[string]bool{}
+	for _, d := range zones {
+		if d.Status.GetPhase() != pb.Phase_PHASE_ENDED && !alive(d.Node) {
+			dead[membership.NameOf(d.Node)] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(dead))
 }
 
 // listQuery asks for one more than the page holds, which tells whether another page follows.

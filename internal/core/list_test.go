@@ -9,6 +9,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/testkit"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 func TestAListingMergesTheNodesPages(t *testing.T) {
@@ -55,5 +56,25 @@ func TestAListingMergesTheNodesPages(t *testing.T) {
 		if _, err := b.Matches.List(t.Context(), "", r); api.Code(err) != protocol.Invalid {
 			t.Errorf("%.40v gets %v", r, err)
 		}
+	}
+}
+
+func TestAPartOfTheDirectoryIsNotTakenForTheWhole(t *testing.T) {
+	whole, part := &source{Member: membership.Member{Name: "whole", Matches: 2}}, &source{Member: membership.Member{Name: "part", Matches: 3}}
+	var held []*pb.Description
+	for _, s := range []*source{whole, part} {
+		for _, zone := range []string{protocol.MainZone, "east"} {
+			held = append(held, &pb.Description{Node: s.Address(), Spec: &pb.Spec{Match: s.Name, Zone: zone}})
+		}
+	}
+	counts := tally([]*source{whole, part}, held)
+	if n := nodeOf(whole.Member, counts[whole.Address()]); n.Uncounted || n.Matches != 1 || n.Zones != 2 {
+		t.Errorf("a silent node whose zones are all known is %+v", n)
+	}
+	if n := nodeOf(part.Member, counts[part.Address()]); !n.Uncounted {
+		t.Errorf("a silent node with more zones than are known is %+v", n)
+	}
+	if got := unclaimed(held, func(address string) bool { return address == whole.Address() }); !slices.Equal(got, []string{"part"}) {
+		t.Errorf("the matches of %q may be missing", got)
 	}
 }

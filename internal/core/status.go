@@ -19,22 +19,23 @@ const (
 	maxPools    = 100
 )
 
-// count asks every node what it runs, and returns the answers by address. A node that cannot be asked is counted from
-// the directory, and is left out if that has nothing of it either.
+// count asks every node what it runs, and returns the answers by address.
 func (c *caller) count(ctx context.Context) map[string]*pb.Listed {
 	ctx, cancel := c.env.Scheduler.WithTimeout(ctx, countWithin)
 	defer cancel()
-	sources, counts := c.sources(), map[string]*pb.Listed{}
+	sources := c.sources()
 	for _, s := range sources {
 		s.query = new(pb.ListQuery)
 	}
 	c.askAll(ctx, sources)
-	for _, s := range sources {
-		if s.answer != nil {
-			counts[s.Address()] = s.answer
-		}
-	}
-	for _, d := range c.hearsay(sources) {
+	return tally(sources, c.hearsay(sources))
+}
+
+// tally counts a node that has not answered from the directory. In a large cluster only a part of that is here, so the
+// node is left out if it has lately had more zones than that part names.
+func tally(sources []*source, hearsay []*pb.Description) map[string]*pb.Listed {
+	counts := map[string]*pb.Listed{}
+	for _, d := range hearsay {
 		if counts[d.Node] == nil {
 			counts[d.Node] = new(pb.Listed)
 		}
@@ -42,6 +43,13 @@ func (c *caller) count(ctx context.Context) map[string]*pb.Listed {
 		n.Zones++
 		if !protocol.SecondaryZone(d.Spec) {
 			n.Matches, n.Versions = n.Matches+1, append(n.Versions, &pb.VersionCount{Game: d.Spec.Game, Version: d.Spec.GameVersion, Matches: 1})
+		}
+	}
+	for _, s := range sources {
+		if s.answer != nil {
+			counts[s.Address()] = s.answer
+		} else if int(counts[s.Address()].GetZones()) < s.Matches {
+			delete(counts, s.Address())
 		}
 	}
 	return counts
