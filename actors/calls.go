@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -87,7 +88,7 @@ func (q *callQueue) apply(now time.Duration, call *pendingCall) (refused *pb.Ref
 		if m.Upgrading() { // the game's last step needs a zone that runs
 			return master.Moving
 		}
-		m.End(protocol.EndBackend, "a backend ended it")
+		m.End(protocol.EndBackend, cmp.Or(call.request.Reason, "a backend ended it"))
 	case *pb.Call_Move:
 		// Ticks stand still during a handover, so it does not begin while the store is slow.
 		if err := q.writer.Trouble(); err != nil {

@@ -91,6 +91,17 @@ func agreeWithBots(t *testing.T, s api.Settings) {
 		must(0, json.Unmarshal(n.fetch("/inspect/api/matches/"+id+"?within=10000"), &reply))
 		return reply.Match.Final >= ticks && len(reply.Links) == before.Connected && len(reply.Marks) == before.Connected
 	})
+	clitest.Eventually(t, "the inspector's totals and its search", func() bool {
+		var cluster api.Cluster
+		var page api.Page
+		must(0, json.Unmarshal(n.fetch("/inspect/api/cluster"), &cluster))
+		must(0, json.Unmarshal(n.fetch("/inspect/api/matches?sort=trouble&search="+id), &page))
+		if own := cluster.Nodes[0]; own.Matches != 1 || own.Zones != zones || page.Total != 1 {
+			t.Fatalf("the inspector has %+v, and finds %d matches", own, page.Total)
+		}
+		m := page.Matches[0]
+		return cluster.Nodes[0].Peers == before.Connected && m.Final >= ticks && m.Connected != nil && *m.Connected == before.Connected
+	})
 	if matches, hosted, peers := n.metric("matches"), n.metric("zones"), n.metric("peers"); matches != 1 || hosted != zones || peers != before.Connected {
 		t.Errorf("the metrics have %d matches, %d zones and %d peers", matches, hosted, peers)
 	}

@@ -61,11 +61,16 @@ func (m *Matches) Get(ctx context.Context, _ string, r api.Ref) (api.Match, erro
 
 // End answers match.end.
 func (m *Matches) End(ctx context.Context, _ string, r api.Ref) (api.Match, error) {
+	return m.EndWith(ctx, r, "")
+}
+
+// EndWith is End with a detail of the caller's own, unless that is empty.
+func (m *Matches) EndWith(ctx context.Context, r api.Ref, detail string) (api.Match, error) {
 	nonce, err := api.ParseNonce(r.Nonce)
 	if err != nil {
 		return api.Match{}, err
 	}
-	return asMatch(m.calls.describe(ctx, r.ID, "", &pb.Call{Nonce: nonce, Body: &pb.Call_End{End: true}}))
+	return asMatch(m.calls.describe(ctx, r.ID, "", &pb.Call{Nonce: nonce, Body: &pb.Call_End{End: true}, Reason: detail}))
 }
 
 func asMatch(d *pb.Description, err error) (api.Match, error) {

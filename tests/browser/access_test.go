@@ -61,11 +61,16 @@ func (d *demo) anotherOrigin(t *testing.T) {
 	if got := foreign.knock(seat.WebSocket[0], seat.Token); got != "1006" {
 		t.Errorf("a page from elsewhere gets %q", got)
 	}
+	routes := d.Inspectors[0] + "api/"
+	orders := []string{routes + "matches/" + match + "/kick", routes + "matches/" + match + "/end", routes + "nodes/node-2/drain"}
 	for _, page := range []*tab{local, foreign} {
 		// A browser sends these without asking the server first, and only hides the answers.
 		eval[any](page, `Promise.all([["join", { mode: "timewarp", player: "intruder" }], ["kill", { id: %s }]].map(([route, body]) =>
 			fetch(%s + route, { method: "POST", mode: "no-cors", body: JSON.stringify(body) }))).then(() => {})`, match, d.Playground+"api/")
-		eval[any](page, `fetch(%s, { method: "POST", mode: "no-cors", body: "{}" }).then(() => {})`, d.Inspectors[0]+"api/matches/"+match+"/end")
+		for _, order := range orders {
+			eval[any](page, `Promise.allSettled(["no-cors", "cors"].map((mode) =>
+				fetch(%s, { method: "POST", mode, headers: { "Content-Type": "application/json" }, body: '{"player": "Ada"}' }))).then(() => {})`, order)
+		}
 		if eval[bool](page, `fetch(%s).then(() => true, () => false)`, d.Inspectors[0]+"api/cluster") {
 			t.Error("another page has read the inspector's data")
 		}
@@ -82,10 +87,14 @@ func (d *demo) anotherOrigin(t *testing.T) {
 			t.Errorf("%s from a name that was rebound to loopback gets %d", fetch, got)
 		}
 	}
-	for _, header := range []http.Header{{"Content-Type": {"application/json"}, "Origin": {"http://elsewhere.test"}}, {"Content-Type": {"text/plain"}}} {
-		if got := status(t, "POST", d.Inspectors[0]+"api/matches/"+match+"/end", header); got != http.StatusForbidden && got != http.StatusBadRequest {
-			t.Errorf("an order with %v gets %d", header, got)
+	for _, order := range orders {
+		foreign := status(t, "POST", order, http.Header{"Content-Type": {"application/json"}, "Origin": {"http://elsewhere.test"}})
+		if form := status(t, "POST", order, http.Header{"Content-Type": {"text/plain"}}); foreign != http.StatusForbidden || form != http.StatusBadRequest {
+			t.Errorf("%s gets %d from another origin, and %d as a form", order, foreign, form)
 		}
+	}
+	if n := eval[int](d.open(t, d.Inspectors[0]), `fetch("api/history?kind=operator").then((r) => r.json()).then((h) => h.total)`); n > 0 {
+		t.Errorf("the inspector has carried out %d orders", n)
 	}
 	if got := status(t, "POST", strings.Replace(d.Inspectors[0], "/inspect/", "/api/kill", 1), nil); got != http.StatusNotFound {
 		t.Errorf("a node answers the demo's route with %d", got)
@@ -123,6 +132,7 @@ func startNode(t testing.TB, config node.Config, s *secret.Secret) (*node.Node, 
 }
 
 func TestANodeWithASecretAndTLS(t *testing.T) {
+	t.Parallel()
 	b, s := launch(t), secret.New()
 	config := node.Config{SecretFile: clitest.File(t, "secret", s.Reveal()), Origins: []string{"http://game.test:*"}}
 	config.TLSCert, config.TLSKey = certificate(t)

@@ -9,7 +9,11 @@ import (
 
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
+	"github.com/tickmesh/tickmesh/internal/testkit"
 )
+
+// slowTrace is where the newest slow command that has a trace leads, or empty.
+const slowTrace = `document.querySelector('#slow [data-label="trace"] a')?.href ?? ""`
 
 func (d *demo) linksAndTraces(t *testing.T) {
 	tab := d.play(t, "name=Far&rtt=300&mode=trailing")
@@ -23,7 +27,7 @@ func (d *demo) linksAndTraces(t *testing.T) {
 	inspector.await("a slow command's link, and one that was rolled back", func() bool {
 		tab.do("key", "press", "e")
 		tab.do("key", "press", "ArrowLeft")
-		href = eval[string](inspector, `document.querySelector("#slow a")?.href ?? ""`)
+		href = eval[string](inspector, slowTrace)
 		return href != "" && eval[bool](inspector, `document.querySelector(".rolled_back").textContent > 0`)
 	})
 	id, err := hex.DecodeString(strings.TrimPrefix(href, "http://127.0.0.1:16686/trace/"))
@@ -36,6 +40,7 @@ func (d *demo) linksAndTraces(t *testing.T) {
 // inspectorsMainPath searches for a player, watches its match live and from the journal, and ends it.
 func (d *demo) inspectorsMainPath(t *testing.T) {
 	const match = "inspected"
+	testkit.Await(t, "the node, which may have been killed", func() bool { return ready(d.Inspectors[0]) })
 	nodetest.Insist(t, d.api.Create, api.Create{ID: match, Settings: api.Settings{Game: "arena", MinPlayers: new(0)}})
 	d.udpBot(t, match)
 	page := d.open(t, d.Inspectors[0])
@@ -49,7 +54,7 @@ func (d *demo) inspectorsMainPath(t *testing.T) {
 	page.shows("#question", "End "+match+"?")
 	screenshot(page, "inspector-firefox")
 	page.do("click", "#proceed")
-	page.shows("#trouble", "as backend")
+	page.shows("#trouble", "an operator ended it")
 	page.do("click", `#views a[href="#/store"]`)
 	page.shows("#streams tr", "of 3 up")
 }

@@ -32,6 +32,9 @@ func (c *operated) drain(t *testing.T) {
 	page.until(`/^node-3ready.*eurack-3\d+%% of \d+ core/.test(document.querySelector("#nodes tbody tr:last-child")?.textContent)`)
 	page.do("click", `#nodes button[value="node-3"]`)
 	page.shows("#question", "Drain node-3?")
+	if danger := eval[string](page, `document.querySelector("#danger").textContent`); danger != "" {
+		t.Errorf("with three nodes up, the page warns: %s", danger)
+	}
 	screenshot(page, "inspector-drain")
 	page.do("click", "#proceed")
 	c.nodes["node-3"].Exits(0)
@@ -67,20 +70,32 @@ func (c *operated) losses(t *testing.T) {
 	page.shows("#history .joined", "node-2") // which only that node had noted
 	page.shows("#history .lost", "node-2 fell silent")
 
+	page.shows("#alarms", "without node-2")
+	page.visit("/nodes")
+	page.await("a warning that the store cannot spare a second node", func() bool {
+		page.do("click", `#nodes button[value="node-3"]`)
+		defer page.do("click", "#cancel")
+		return strings.Contains(eval[string](page, `document.querySelector("#danger").textContent`), "no quorum")
+	})
+
 	match := c.runningOn(t, "node-3")
 	page.visit(match)
 	page.shows("#tags", "running")
+	page.until(`document.querySelector("#seek").max > 0`)
 	must(t, c.nodes["node-3"].Kill())
 	page.shows("#alarms .bad", "The store has no quorum")
 	page.shows("#state.bad", "no quorum")
 	page.shows("#trouble", "node-3 is silent")
 	page.shows("#shown", "–")
+	page.until(`document.querySelector("#lanes").hidden && document.querySelector("#seek").max > 0`)
+	screenshot(page, "inspector-match-no-quorum")
 	page.visit("/matches")
 	page.await("the dead node's matches first, without figures", func() bool {
 		rows := page.rows("#matches")
 		running := func(row []string) bool { return row[2] != "node-1" && row[3] != "paused" }
 		return len(rows) > 0 && rows[0][2] != "node-1" && rows[0][5] == "–" && strings.HasPrefix(rows[0][4], "– of") && !slices.ContainsFunc(rows, running)
 	})
+	page.shows("#found", "no answer from")
 	page.shows("#recent .lost", "node-3 fell silent")
 	screenshot(page, "inspector-no-quorum")
 	page.do("resize", 375, 667)

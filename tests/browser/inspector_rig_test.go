@@ -75,8 +75,11 @@ func (c *operated) start(name string) {
 	c.nodes[name].Process = clitest.Start(c.owner, []string{"OTEL_BSP_SCHEDULE_DELAY=200"}, c.nodes[name].arguments...)
 }
 
-func (n *operatedNode) ready() bool {
-	response, err := http.Get(strings.TrimSuffix(n.inspector, "inspect/") + "readyz")
+func (n *operatedNode) ready() bool { return ready(n.inspector) }
+
+// ready reports whether the node that serves an inspector is.
+func ready(inspector string) bool {
+	response, err := http.Get(strings.TrimSuffix(inspector, "inspect/") + "readyz")
 	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 }
 

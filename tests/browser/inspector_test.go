@@ -23,6 +23,7 @@ import (
 const lobbies = 52
 
 func TestInspector(t *testing.T) {
+	t.Parallel()
 	c := operate(t)
 	c.create(t, "town", api.Settings{Game: "plaza", Options: []byte(`{"grid": 2}`)})
 	c.create(t, "duel", api.Settings{Game: "arena", MinPlayers: new(0), Options: []byte(`{"frags": 0}`), Labels: api.Labels{"map": "dust"}})
@@ -237,8 +238,8 @@ func (c *operated) onAPhone(t *testing.T) {
 }
 
 func (c *operated) kick(t *testing.T) {
-	const name = `<img id=made src=x>"&amp;`
-	c.create(t, "seats", api.Settings{Game: "relay", MinPlayers: new(0), Scheme: api.Scheme{MaxDefer: "10s"}})
+	const name, reason = `<img id=made src=x>"&amp;`, "<b id=made>too slow</b>"
+	c.create(t, "seats", api.Settings{Game: "relay", MinPlayers: new(0), Scheme: api.Scheme{MaxDefer: "10s"}, Labels: api.Labels{"host": name}})
 	page := c.desktop(t, "node-1", "#seats")
 	slow, seat := c.player(t, "seats", name, 120*time.Millisecond)
 	page.await("a slow command", func() bool {
@@ -252,10 +253,10 @@ func (c *operated) kick(t *testing.T) {
 		t.Fatal("the player was kicked without a confirmation")
 	}
 	page.do("click", "#players button")
-	page.do("fill", "#reason", "too slow")
+	page.do("fill", "#reason", reason)
 	page.do("click", "#proceed")
 	page.await("the player to be told", func() bool { return slow.Err() != nil })
-	if !strings.Contains(slow.Err().Error(), "too slow") {
+	if !strings.Contains(slow.Err().Error(), reason) {
 		t.Errorf("the player is told %v", slow.Err())
 	}
 	if _, next := c.player(t, "seats", "Grace", 0); next != seat {
@@ -265,9 +266,12 @@ func (c *operated) kick(t *testing.T) {
 	if got := slices.Compact(page.column("#slow", "player")); !slices.Equal(got, []string{name}) {
 		t.Errorf("the slow commands are now those of %q", got)
 	}
-	page.shows("#match-history li", "An operator kicked "+name)
+	page.shows("#match-history li", "An operator kicked "+name+" from seats, through node-1: "+reason)
+	page.shows("#tags", "host="+name)
+	page.visit("/matches?search=seats")
+	page.shows("#matches small", "host="+name)
 	if eval[bool](page, `!!document.querySelector("#made")`) {
-		t.Error("the name has made an element")
+		t.Error("a name, a label or a reason has made an element")
 	}
 }
 
@@ -276,10 +280,11 @@ func (c *operated) end(t *testing.T) {
 	page.do("click", "#end")
 	page.shows("#question", "End duel?")
 	page.do("click", "#proceed")
-	page.shows("#trouble", "as backend")
+	page.shows("#trouble", "an operator ended it")
 	page.do("reload") // by now the match has left its node
-	page.until(`/^It ended at \d\d:\d\d:\d\d on node-\d, as backend: a backend ended it$/.test(document.querySelector("#trouble").textContent)`)
+	page.until(`/^It ended at \d\d:\d\d:\d\d on node-\d: an operator ended it \(backend\)$/.test(document.querySelector("#trouble").textContent)`)
 	page.shows("#match-history li", "duel ended on node-")
+	page.shows("#match-history li", "An operator ended duel, through node-3")
 	page.shows("#position", fmt.Sprint("tick ", nodetest.Insist(t, c.api.Get, "duel").Final))
 	page.drawsAvatars()
 	page.shows("#events button", "ended")

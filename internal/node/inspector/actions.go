@@ -3,7 +3,6 @@ package inspector
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 
@@ -35,11 +34,12 @@ func readOrder(r *http.Request) (o order, err error) {
 	return o, nil
 }
 
-// done keeps a record of what an operator has done.
-func (s *Server) done(match, what string, err error) (any, error) {
+// done keeps a record of what an operator has done. The page puts the match's id after the entry's Detail.
+func (s *Server) done(e history.Entry, err error) (any, error) {
 	if err == nil {
-		s.Core.Env.Log.Info("an operator has used the inspector", "action", what, "match", match)
-		s.Core.Env.History.Add(history.Entry{Kind: history.Operator, Node: s.Node, Match: match, Detail: what})
+		e.Kind, e.Node = history.Operator, s.Node
+		s.Core.Env.Log.Info("an operator has used the inspector", "action", e.Detail, "match", e.Match, "reason", e.Reason)
+		s.Core.Env.History.Add(e)
 	}
 	return struct{}{}, err
 }
@@ -53,15 +53,15 @@ func (s *Server) kick(ctx context.Context, r *http.Request) (any, error) {
 	if o.Ban {
 		verb = "banned"
 	}
-	return s.done(r.PathValue("id"), fmt.Sprintf("%s %s", verb, o.Player), err)
+	return s.done(history.Entry{Match: r.PathValue("id"), Detail: verb + " " + o.Player + " from", Reason: o.Reason}, err)
 }
 
 func (s *Server) end(ctx context.Context, r *http.Request) (any, error) {
 	o, err := readOrder(r)
 	if err == nil {
-		_, err = s.Core.Matches.End(ctx, "", api.Ref{ID: r.PathValue("id"), Nonce: o.Nonce})
+		_, err = s.Core.Matches.EndWith(ctx, api.Ref{ID: r.PathValue("id"), Nonce: o.Nonce}, "an operator ended it")
 	}
-	return s.done(r.PathValue("id"), "ended the match", err)
+	return s.done(history.Entry{Match: r.PathValue("id"), Detail: "ended"}, err)
 }
 
 func (s *Server) drain(ctx context.Context, r *http.Request) (any, error) {
@@ -69,5 +69,5 @@ func (s *Server) drain(ctx context.Context, r *http.Request) (any, error) {
 	if err == nil {
 		_, err = s.Core.Admin.Drain(ctx, "", api.Drain{Node: r.PathValue("node")})
 	}
-	return s.done("", "drained "+r.PathValue("node"), err)
+	return s.done(history.Entry{Detail: "drained " + r.PathValue("node")}, err)
 }

@@ -65,13 +65,14 @@ func (s *Server) games(ctx context.Context, _ *http.Request) (any, error) {
 	return reply, nil
 }
 
-// history returns the newest entries of some kinds that concern a node or a match.
+// history returns the newest entries of some kinds that concern a node or a match, or the moves away from a node.
 func (s *Server) history(ctx context.Context, r *http.Request) (any, error) {
 	q := r.URL.Query()
-	node, match, kinds := q.Get("node"), q.Get("match"), q["kind"]
+	node, left, match, kinds := q.Get("node"), q.Get("left"), q.Get("match"), q["kind"]
 	entries, err := s.Core.Env.History.Read(ctx)
 	entries = slices.DeleteFunc(entries, func(e history.Entry) bool {
-		return node != "" && e.Node != node && e.From != node || match != "" && e.Match != match || len(kinds) > 0 && !slices.Contains(kinds, e.Kind)
+		return node != "" && e.Node != node && e.From != node || left != "" && (e.From != left || e.Node == left) ||
+			match != "" && e.Match != match || len(kinds) > 0 && !slices.Contains(kinds, e.Kind)
 	})
 	return struct {
 		Entries []history.Entry `json:"entries"`

@@ -58,7 +58,8 @@ func (s *Server) inspection(ctx context.Context, r *http.Request) (any, error) {
 	for _, z := range m.Zones {
 		zoneNodes = append(zoneNodes, z.Node)
 	}
-	reply.Gathered = s.gather(ctx, zoneNodes, inspect.Question{Match: m.ID, Within: time.Duration(within) * time.Millisecond, Players: players})
+	nonce, _ := api.ParseNonce(m.Nonce) // a node wrote it
+	reply.Gathered = s.gather(ctx, zoneNodes, inspect.Question{Match: m.ID, Nonce: nonce, Within: time.Duration(within) * time.Millisecond, Players: players})
 	return reply, nil
 }
 
@@ -129,11 +130,14 @@ func (s *Server) events(ctx context.Context, r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	nonce, err := api.ParseNonce(r.URL.Query().Get("nonce"))
+	if err != nil {
+		return nil, err
+	}
 	messages, err := s.Core.Env.Journal.Streams().ReadBatch(ctx, schema.EventStream, schema.Events(r.PathValue("id")), max(from, 1))
 	if err != nil {
 		return nil, api.Errorf(protocol.Unavailable, "the key events cannot be read: %v", err)
 	}
-	nonce, err := api.ParseNonce(r.URL.Query().Get("nonce"))
 	events := []keyEvent{}
 	for _, m := range messages {
 		from = m.Seq + 1
@@ -145,5 +149,5 @@ func (s *Server) events(ctx context.Context, r *http.Request) (any, error) {
 	return struct {
 		Events []keyEvent `json:"events"`
 		Next   uint64     `json:"next"`
-	}{events, from}, err
+	}{events, from}, nil
 }

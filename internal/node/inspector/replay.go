@@ -109,14 +109,14 @@ func (s *Server) moment(ctx context.Context, r *http.Request) (any, error) {
 		return nil, err
 	}
 	nonce, _ := api.ParseNonce(rec.source.Nonce) // the journal was found by it
-	m := inspect.Moment{Nonce: nonce, Zone: rec.zone.Name, From: to - min(to, game.Tick(momentSpan/rec.zone.Tick)), To: to}
+	m := inspect.Moment{Zone: rec.zone.Name, From: to - min(to, game.Tick(momentSpan/rec.zone.Tick)), To: to}
 	entries := slices.DeleteFunc(rec.entries(m.From, m.To), func(e zones.Entry) bool {
 		return len(players) > 0 && e.Seat != game.Nobody && !slices.Contains(players, e.Player)
 	})
 	rec.release()
 
 	entries = entries[max(0, len(entries)-maxDeeds):]
-	measured := s.gather(ctx, nil, inspect.Question{Match: r.PathValue("id"), Players: players, Moment: &m}).Actions
+	measured := s.gather(ctx, nil, inspect.Question{Match: r.PathValue("id"), Nonce: nonce, Players: players, Moment: &m}).Actions
 	deeds := make([]deed, len(entries))
 	for i, e := range slices.Backward(entries) { // both lists may be cut short at the beginning
 		deeds[i] = deed{Tick: e.Tick, Seat: e.Seat, Player: e.Player, Kind: kinds[e.Kind], Buttons: e.Buttons, Data: e.Data, Rewind: e.Rewind, Dropped: e.Reason.String()}

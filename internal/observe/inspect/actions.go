@@ -55,7 +55,6 @@ type action struct {
 
 // Moment is some ticks of a zone.
 type Moment struct {
-	Nonce    uint64
 	Zone     string
 	From, To game.Tick
 }
@@ -99,8 +98,8 @@ func (c *Capture) keepSlow(a *action) {
 	c.slow[a.Player] = keep(own, a, maxSlow)
 }
 
-func among(players []string, name string) bool {
-	return len(players) == 0 || slices.Contains(players, name)
+func (q Question) concerns(a *action) bool {
+	return a.nonce == q.Nonce && (len(q.Players) == 0 || slices.Contains(q.Players, a.Player))
 }
 
 func (a *action) aged() Action {
@@ -108,10 +107,10 @@ func (a *action) aged() Action {
 	return a.Action
 }
 
-func (c *Capture) slowest(players []string) (all []Action) {
-	for player, own := range c.slow {
-		if among(players, player) {
-			for _, a := range own {
+func (c *Capture) slowest(q Question) (all []Action) {
+	for _, own := range c.slow {
+		for _, a := range own {
+			if q.concerns(a) {
 				all = append(all, a.aged())
 			}
 		}
@@ -126,11 +125,11 @@ func newest(all []Action) []Action {
 
 // moment returns the last of some players' actions in some ticks, oldest first. A trace is made from an action's times
 // after the fact, so those that were not sampled get theirs now.
-func (c *Capture) moment(m Moment, players []string) (all []Action) {
+func (c *Capture) moment(q Question) (all []Action) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, a := range slices.Backward(c.actions) {
-		if a.nonce != m.Nonce || a.Zone != m.Zone || a.Tick < m.From || a.Tick > m.To || !among(players, a.Player) {
+		if m := q.Moment; a.Zone != m.Zone || a.Tick < m.From || a.Tick > m.To || !q.concerns(a) {
 			continue
 		}
 		if a.Trace == "" && a.trace != nil {

@@ -122,11 +122,11 @@ type Report struct {
 
 func (c *Capture) report(gateway string, q Question) (r Report) {
 	if q.Moment != nil {
-		return Report{Actions: c.moment(*q.Moment, q.Players)}
+		return Report{Actions: c.moment(q)}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	r.Marks, r.Actions = map[string][]Mark{}, c.slowest(q.Players)
+	r.Marks, r.Actions = map[string][]Mark{}, c.slowest(q)
 	for _, m := range c.marks {
 		if age := time.Since(m.at); age <= q.Within {
 			m.Age = float64(age.Milliseconds())

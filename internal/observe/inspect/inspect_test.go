@@ -76,6 +76,9 @@ func TestACaptureIsBounded(t *testing.T) {
 	if other := capture.report("n", Question{Players: []string{"bob"}}).Actions; len(other) != 1 {
 		t.Errorf("beside a player with many slow actions, another has %v", other)
 	}
+	if rematch := capture.report("n", Question{Nonce: 2}).Actions; len(rematch) > 0 {
+		t.Errorf("a rematch begins with %d slow actions", len(rematch))
+	}
 }
 
 func TestAMomentsActionsAreTracedOnce(t *testing.T) {
@@ -88,7 +91,7 @@ func TestAMomentsActionsAreTracedOnce(t *testing.T) {
 		}
 	}
 	for range 2 {
-		got := capture.report("n", Question{Players: []string{"ada"}, Moment: &Moment{Nonce: 1, From: 3, To: 4}}).Actions
+		got := capture.report("n", Question{Nonce: 1, Players: []string{"ada"}, Moment: &Moment{From: 3, To: 4}}).Actions
 		if len(got) != 2 || got[0].Tick != 3 || got[1].Trace != "late" || traced != 2 {
 			t.Errorf("%d were traced, for %+v", traced, got)
 		}

@@ -81,6 +81,7 @@ const (
 // Question asks for a match's report.
 type Question struct {
 	Match   string
+	Nonce   uint64        // of the match whose Actions are wanted, since a rematch has the same id
 	Within  time.Duration // the age of the oldest Mark that is wanted
 	Players []string      // whose Actions are wanted; with none, everybody's
 	Moment  *Moment       // if set, only its Actions are

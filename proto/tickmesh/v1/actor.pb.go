@@ -622,7 +622,7 @@ type Call struct {
 	//	*Call_Party
 	//	*Call_Start
 	Body isCall_Body `protobuf_oneof:"body"`
-	// With a kick.
+	// With a kick, or with an end.
 	Reason      string `protobuf:"bytes,92,opt,name=reason,proto3" json:"reason,omitempty"`
 	Ban         bool   `protobuf:"varint,93,opt,name=ban,proto3" json:"ban,omitempty"`
 	Traceparent string `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`

@@ -1,6 +1,6 @@
 /** The actions that change something. Each asks first. */
 import { byId, setText } from "../shared/dom.js";
-import { known } from "./health.js";
+import { known, quorumNeeds } from "./health.js";
 import { count, isolated } from "./parts.js";
 import type { Match } from "./replies.js";
 import { post } from "./requests.js";
@@ -9,11 +9,12 @@ const dialog = byId<HTMLDialogElement>("confirm");
 const proceed = byId<HTMLButtonElement>("proceed");
 let order: (() => Promise<unknown>) | undefined;
 
-function ask(verb: string, subject: string, consequence: string, act: () => Promise<unknown>) {
+function ask(verb: string, subject: string, consequence: string, act: () => Promise<unknown>, danger = "") {
   order = act;
   byId<HTMLFormElement>("order").reset();
   byId("question").replaceChildren(`${verb} `, isolated(subject), "?");
   setText("consequence", consequence);
+  setText("danger", danger);
   setText("refusal", "");
   setText("proceed", verb);
   byId("kick-options").hidden = verb !== "Kick";
@@ -48,7 +49,8 @@ export function drain(name: string) {
     "It then exits, and this page cannot start it again.",
     name === self ? "It is the node that serves this page." : "",
   ];
-  ask("Drain", name, consequence.join(" "), () => post(`nodes/${name}/drain`, {}));
+  const danger = quorumNeeds(name) ? "Without it the store has no quorum, so every match will pause." : "";
+  ask("Drain", name, consequence.join(" "), () => post(`nodes/${name}/drain`, {}), danger);
 }
 
 export function kick({ id, nonce }: Match, player: string) {

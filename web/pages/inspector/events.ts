@@ -1,6 +1,6 @@
 /** A match's key events, from their stream. */
 import { byId, el, fill, setText } from "../shared/dom.js";
-import { button, isolated, type Palette, pressed, readable, toned, whole } from "./parts.js";
+import { button, bytesOf, isolated, type Palette, pressed, readable, toned, whole } from "./parts.js";
 import type { KeyEvent, Match } from "./replies.js";
 import type { Visit } from "./requests.js";
 import { clock, tickOf } from "./watch.js";
@@ -10,7 +10,7 @@ const [MAX_KEPT, MAX_LISTED] = [20_000, 200];
 /** An event's data as names and values, if it is a JSON object. */
 export function fieldsOf({ data }: KeyEvent): [string, unknown][] | undefined {
   try {
-    const value = JSON.parse(readable(data));
+    const value = JSON.parse(new TextDecoder().decode(bytesOf(data)));
     return value?.constructor === Object ? Object.entries(value) : undefined;
   } catch {
     return undefined;
@@ -23,6 +23,8 @@ export const plainText = (e: KeyEvent) => (e.reason ? `${e.reason}: ${e.detail ?
 
 export class KeyEvents {
   private events: KeyEvent[] = [];
+  /** Whether the stream has been read up to its end. */
+  private complete = false;
   private chosen?: number;
   /** The list stands still under a mouse, so that a click meets the event that it was aimed at. */
   private aimedAt = false;
@@ -52,6 +54,7 @@ export class KeyEvents {
       );
       const more = next !== from;
       from = next;
+      this.complete ||= !more;
       this.events = [...this.events, ...events].slice(-MAX_KEPT);
       if (this.choose(linked)) linked = 0;
       if (!this.aimedAt) this.show();
@@ -86,6 +89,7 @@ export class KeyEvents {
     });
     fill(byId("events"), items.reverse());
     setText("event-count", passing.length > MAX_LISTED ? `the last ${MAX_LISTED} of ${whole(passing.length)}` : "");
-    setText("no-events", passing.length ? "" : text ? "None fits the filter." : "The match has none so far.");
+    const none = text ? "None fits the filter." : "The match has none so far.";
+    setText("no-events", passing.length ? "" : this.complete ? none : "Reading…");
   }
 }

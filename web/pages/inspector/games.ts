@@ -1,6 +1,6 @@
 /** The queue's pools, and the versions of the games. */
 import { el, setText } from "../shared/dom.js";
-import { known } from "./health.js";
+import { isPartial, known } from "./health.js";
 import { duration, isolated, MISSING, moment, table, toned, whole } from "./parts.js";
 import type { Games, GameVersion, Pool } from "./replies.js";
 import type { Visit } from "./requests.js";
@@ -23,7 +23,7 @@ function versionRow(v: GameVersion) {
     v.module ? el("code", "", v.module.slice(0, 12)) : MISSING,
     v.pushed ? moment(v.pushed) : MISSING,
     toned(v.default && v.nodes < ready ? "warn" : "", `${v.nodes} of ${ready}`),
-    whole(v.matches),
+    whole(v.matches) + (isPartial() ? "+" : ""),
   ];
 }
 

@@ -16,13 +16,25 @@ export const copiesUp = (s: Stream) => 1 + s.replicas.filter((r) => r.up).length
 
 export const hasQuorum = (s: Stream) => !s.error && 2 * copiesUp(s) > 1 + s.replicas.length;
 
+/** Whether a stream that has a quorum would lose it without a node, and without those that are draining already. */
+export function quorumNeeds(node: string) {
+  const leaving = [node, ...known.cluster.nodes.filter((n) => n.status === "draining").map((n) => n.name)];
+  return (known.store?.streams ?? []).filter(hasQuorum).some((s) => {
+    const up = [s.leader ?? "", ...s.replicas.filter((r) => r.up).map((r) => r.node)];
+    return up.includes(node) && 2 * up.filter((name) => !leaving.includes(name)).length <= 1 + s.replicas.length;
+  });
+}
+
+/** Whether some matches may be on nodes that cannot count them. */
+export const isPartial = () => known.cluster.no_quorum || known.cluster.nodes.some((n) => n.uncounted);
+
 interface Alarm {
   tone: "bad" | "warn";
   title: string;
   more: Cell[];
 }
 
-function some(names: string[]) {
+export function some(names: string[]) {
   return names.length > 5 ? `${names.slice(0, 5).join(", ")} and ${names.length - 5} more` : names.join(", ");
 }
 

@@ -1,10 +1,21 @@
 /** The cluster's history. */
 import { byId, el, fill, setText } from "../shared/dom.js";
-import { type Cell, chip, duration, isolated, matchLink, moment, nodeLink, viewAddress, whole } from "./parts.js";
+import {
+  type Cell,
+  chip,
+  duration,
+  isolated,
+  matchLink,
+  moment,
+  nodeLink,
+  toned,
+  viewAddress,
+  whole,
+} from "./parts.js";
 import type { Entry, History } from "./replies.js";
 import type { Visit } from "./requests.js";
 
-export const KINDS: Record<string, string[]> = {
+const KINDS: Record<string, string[]> = {
   Nodes: ["joined", "draining", "drained", "lost", "returned"],
   Moves: ["takeover", "handover"],
   Ends: ["ended"],
@@ -18,6 +29,9 @@ export const FAILURES = ["panic", "crash", "journal", "stuck"];
 
 export const zoneLink = (e: Entry): Cell[] => [matchLink(e.match ?? ""), e.zone ? `, zone ${e.zone}` : ""];
 
+export const whyEnded = ({ reason, detail }: { reason?: string; detail?: string }): Cell[] =>
+  detail ? [": ", isolated(detail), ` (${reason})`] : [` (${reason})`];
+
 function sentence(e: Entry): Cell[] {
   const [node, from, took] = [nodeLink(e.node), nodeLink(e.from ?? ""), e.ms === undefined ? "" : duration(e.ms)];
   const what = zoneLink(e);
@@ -29,7 +43,7 @@ function sentence(e: Entry): Cell[] {
     case "drained":
       return [node, ` drained in ${took}, and left`];
     case "lost":
-      return [node, ` fell silent, ${e.detail}`];
+      return [node, " fell silent, ", toned("unbroken", e.detail ?? "")];
     case "returned":
       return [node, " was heard again"];
     case "takeover":
@@ -38,14 +52,15 @@ function sentence(e: Entry): Cell[] {
       if (e.from === e.node) return [...what, " resumed on ", node, took && `, after a gap of ${took}`];
       return [from, " handed ", ...what, " to ", node, took && `, with a gap of ${took}`];
     case "ended":
-      return [...what, " ended on ", node, ` as ${e.reason}: `, isolated(e.detail ?? "")];
+      return [...what, " ended on ", node, ...whyEnded(e)];
   }
-  return ["An operator ", isolated(e.detail ?? ""), ...(e.match ? [" in ", ...what] : []), ", through ", node];
+  const why = e.reason ? [": ", isolated(e.reason)] : [];
+  return ["An operator ", isolated(e.detail ?? ""), ...(e.match ? [" ", ...what] : []), ", through ", node, ...why];
 }
 
 export function showEntries(id: string, entries: Entry[]) {
   const items = entries.map((e) => {
-    const tone = TONES[e.kind] ?? (FAILURES.includes(e.reason ?? "") ? "bad" : "dim");
+    const tone = TONES[e.kind] ?? (e.kind === "ended" && FAILURES.includes(e.reason ?? "") ? "bad" : "dim");
     return el("li", e.kind, moment(e.at), el("i", `dot ${tone}`), el("span", "", ...sentence(e)));
   });
   fill(byId(id), items);

@@ -2,7 +2,7 @@
 import { byId, el, fill, millis, setText } from "../shared/dom.js";
 import { end } from "./confirm.js";
 import { KeyEvents } from "./events.js";
-import { FAILURES, showEntries } from "./history.js";
+import { FAILURES, showEntries, whyEnded } from "./history.js";
 import { labelsOf, statusTone, troubleTone } from "./matches.js";
 import { Moment } from "./moment.js";
 import { isolated, MISSING, moment, nodeLink, Palette, table, tickLength, toned, whole } from "./parts.js";
@@ -32,7 +32,7 @@ function showTrouble({ match: m, ended, gaps = [] }: Inspection) {
   if (m.status === "ended") {
     const [when, where] = [ended?.at ? [" at ", moment(ended.at)] : [], ended?.node || m.node];
     const tone = FAILURES.includes(m.reason ?? "") ? "bad" : "";
-    const why = [`, as ${m.reason}: `, isolated(m.detail ?? "")];
+    const why = whyEnded(m);
     lines.push(toned(tone, "It ended", ...when, ...(where ? [" on ", nodeLink(where)] : []), ...why));
   } else if (m.trouble) {
     lines.push(toned(troubleTone(m.trouble.score), el("b", "", `${m.trouble.cause} `), isolated(m.trouble.detail)));
@@ -70,12 +70,13 @@ class Page {
   }
 
   show(reply: Inspection, asked: string) {
-    const { zones = [], status } = reply.match;
+    const { zones = [], status, unmeasured } = reply.match;
     this.match = reply.match;
     showHead(reply);
     showTrouble(reply);
+    byId("stage").classList.toggle("map", zones.length > 0);
     byId("zone-list").hidden = zones.length === 0;
-    byId("lanes").hidden = status === "ended";
+    byId("lanes").hidden = status === "ended" || !!unmeasured;
     table("zones", ["zone", "node", "status", "scheme", "#epoch", "#players", "#shown", "#final"], zones.map(zoneRow));
     this.players.show(reply, asked);
     this.timeline.add(reply);

@@ -1,7 +1,7 @@
 /** The first view: the cluster's totals, and the search for a match. */
 import { byId, el, fill, link, setText } from "../shared/dom.js";
-import { known } from "./health.js";
-import { KINDS, showEntries, zoneLink } from "./history.js";
+import { isPartial, known, some } from "./health.js";
+import { showEntries, zoneLink } from "./history.js";
 import { showBusiest } from "./nodes.js";
 import {
   chip,
@@ -17,7 +17,7 @@ import {
   viewAddress,
   whole,
 } from "./parts.js";
-import type { Entry, History, Match, Page } from "./replies.js";
+import type { History, Match, Page } from "./replies.js";
 import type { Query, Visit } from "./requests.js";
 
 /** From this score on, a match is not being played at all. */
@@ -49,8 +49,8 @@ function row(m: Match) {
 }
 
 function showTotals() {
-  const { nodes, lost = [], no_quorum } = known.cluster;
-  const partial = no_quorum || nodes.some((n) => n.uncounted);
+  const { nodes, lost = [] } = known.cluster;
+  const partial = isPartial();
   const sum = (figure: "matches" | "zones" | "peers" | "cores") => nodes.reduce((all, n) => all + (n[figure] ?? 0), 0);
   const used = nodes.reduce((all, n) => all + n.cpu * (n.cores ?? 0), 0);
   const streams = known.store?.streams ?? [];
@@ -88,11 +88,11 @@ function nothingFound(search: string, node: string) {
   return ["No running match fits the search.", ...ended];
 }
 
-function showDepartures(node: string, entries: Entry[]) {
-  const left = entries.filter((e) => e.from === node && e.node !== node);
-  byId("departed").hidden = left.length === 0;
-  setText("departed-from", `Where the matches of ${node} went`);
-  const rows = left.map((e) => [
+function showDepartures(node: string, { entries, total }: History) {
+  byId("departed").hidden = total === 0;
+  const cut = total > entries.length ? `: the last ${entries.length} of ${whole(total)}` : "";
+  setText("departed-from", `Where the matches of ${node} went${cut}`);
+  const rows = entries.map((e) => [
     el("span", "", ...zoneLink(e)),
     nodeLink(e.node),
     toned(e.kind === "takeover" ? "warn" : "", e.kind),
@@ -128,7 +128,7 @@ export function openMatches(visit: Visit) {
   void visit.every(1000, async () => {
     const page = await visit.get<Page>("matches", { search, sort: order.value, node, after });
     table("matches", ["match", "game", "node", "status", "#connected", "#tick", "trouble"], page.matches.map(row));
-    const silent = page.unanswered ? `, without those of ${page.unanswered.join(", ")}, which did not answer` : "";
+    const silent = page.unanswered ? `. Some may be missing, with no answer from ${some(page.unanswered)}.` : "";
     setText("found", count(page.total, "match", "matches") + silent);
     const empty = page.total ? ["No match is left on this page."] : nothingFound(search, node);
     fill(byId("no-matches"), page.matches.length ? [] : [el("span", "", ...empty)]);
@@ -141,6 +141,6 @@ export function openMatches(visit: Visit) {
   });
   void visit.every(1000, async () => {
     showEntries("recent", (await visit.get<History>("history", { node })).entries.slice(0, 8));
-    if (node) showDepartures(node, (await visit.get<History>("history", { node, kind: KINDS.Moves })).entries);
+    if (node) showDepartures(node, await visit.get<History>("history", { left: node }));
   });
 }

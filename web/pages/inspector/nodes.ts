@@ -62,5 +62,5 @@ export function showBusiest(chosen: string, address: (node: string) => string) {
       return item(n.name, status(n), toned("dim", load), toned("dim", `CPU ${cpu(n)}`), bar(n.cores ? n.cpu / 100 : 0));
     });
   fill(byId("busiest"), [...lost.slice(0, SHORT_LIST).map((name) => item(name, toned("bad", "lost"))), ...items]);
-  setText("all-nodes", `All ${whole(nodes.length)}`);
+  setText("all-nodes", `All ${whole(nodes.length + lost.length)}`);
 }

@@ -116,9 +116,11 @@ export function shares(a: Action, longest: number) {
   return Object.assign(bar(...parts.map((ms) => ms / (longest || 1))), { className: "bar shares", title });
 }
 
+export const bytesOf = (base64 = "") => Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
+
 /** A game's bytes, as text if they are that, and otherwise in hexadecimal. */
-export function readable(base64 = "") {
-  const bytes = Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
+export function readable(base64?: string) {
+  const bytes = bytesOf(base64);
   const text = new TextDecoder().decode(bytes);
   return /[\p{Cc}\uFFFD]/u.test(text) ? [...bytes].map((b) => b.toString(16).padStart(2, "0")).join(" ") : text;
 }

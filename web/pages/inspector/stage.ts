@@ -104,11 +104,12 @@ export class Stage {
     }
     const avatars = this.drawn.filter((d) => d.figure.avatar);
     for (const d of this.drawn) if (!d.figure.avatar) this.body(g, d, false);
-    for (const d of avatars) {
-      const isMarked = marked.includes(d.player ?? "");
-      this.body(g, d, isMarked);
-      if (d.player && (isMarked || avatars.length <= MAX_LABELS)) this.label(g, d, trips.get(d.player), width);
-    }
+    const isMarked = (d: Drawn) => marked.includes(d.player ?? "");
+    for (const d of avatars) this.body(g, d, isMarked(d));
+    // A label that finds no room is left out, so the marked players choose first.
+    const others = avatars.length <= MAX_LABELS ? avatars.filter((d) => !isMarked(d)) : [];
+    for (const d of [...avatars.filter(isMarked), ...others])
+      if (d.player) this.label(g, d, trips.get(d.player), width);
     this.canvas.ariaLabel = `${this.drawn.length} entities, of which ${avatars.length} are avatars`;
     this.describe();
   }
@@ -167,6 +168,8 @@ export class Stage {
     const top = [y + 15, y - 26, y + 28].find(isFree);
     if (top === undefined) return;
     this.labelled.push({ from, to: from + all, y: top });
+    g.fillStyle = "#0a0e16b0";
+    g.fillRect(from - 2, top - 1, all + 4, 13);
     g.fillStyle = "#e4e9f4";
     g.fillText(name, from, top);
     g.fillStyle = (trip ?? 0) > PROMISE ? "#ffb454" : "#8d99b3";

@@ -34,12 +34,12 @@ function consumerRow(c: Consumer) {
 
 export function openStore(visit: Visit) {
   void visit.every(250, async () => {
-    if (!known.store) return;
-    const { streams, consumers, consumers_error: error } = known.store;
+    const { streams = [], consumers = [], consumers_error: error } = known.store ?? {};
+    setText("no-streams", known.store ? "" : "Waiting for the store…");
     table("streams", ["stream", "quorum", "leader", "followers", "#space", ""], streams.map(streamRow));
     const headings = ["consumer", "state", "#undelivered", "#unacknowledged", "#since it acknowledged"];
     table("consumers", headings, consumers.map(consumerRow));
-    const none = consumers.length ? "" : "No backend has a consumer.";
+    const none = consumers.length || !known.store ? "" : "No backend has a consumer.";
     setText("no-consumers", error ? `They cannot all be listed: ${error}` : none);
   });
 }

@@ -31,10 +31,8 @@ export class Timeline {
   add({ match, marks }: Inspection) {
     const now = performance.now();
     const seated = new Set(match.players.map((p) => p.player));
-    if (now - this.answeredAt > SPAN) {
-      const ages = Object.values(marks).map((lane) => lane[0].age_ms);
-      this.recordedFrom = now - Math.max(0, ...ages);
-    }
+    if (now - this.answeredAt > SPAN) this.recordedFrom = now;
+    for (const [oldest] of Object.values(marks)) this.recordedFrom = Math.min(this.recordedFrom, now - oldest.age_ms);
     this.answeredAt = now;
     for (const player of [...seated, ...Object.keys(marks)])
       this.lanes.set(player, this.lanes.get(player) ?? new Map());

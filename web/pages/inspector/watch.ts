@@ -48,6 +48,7 @@ export class Watch {
       if (this.reel && this.zone) this.pauseAt(this.tick);
       else this.goLive();
     });
+    this.seekBar.max = "0";
     this.draw([], "Waiting for a frame…");
     const { query } = visit;
     if (query.has("tick")) void this.seek(Number.parseInt(query.get("tick") ?? "", 10) || 0, query.get("zone") ?? "");
@@ -160,7 +161,8 @@ export class Watch {
   }
 
   private showControls() {
-    const { zones, status, final } = this.match;
+    const { zones, status, unmeasured } = this.match;
+    const final = unmeasured ? +this.seekBar.max : this.match.final;
     const [live, over] = [!this.reel, status === "ended"];
     const last = zones?.find((z) => z.name === (this.zone || this.busiestZone()))?.final ?? final;
     this.seekBar.min = `${this.reel?.first ?? 0}`;
