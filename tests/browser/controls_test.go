@@ -155,7 +155,7 @@ func (t *tab) watches() {
 func (d *demo) spectatorKills(t *testing.T) {
 	tab := d.open(t, d.Playground+"?watch=0s")
 	tab.watches()
-	tab.do("dblclick", "#kill")
+	tab.do("dblclick", "#kill") // which waits until the button is enabled again
 	tab.shows("#killed", " was killed. The match went on at ")
 	tab.shows("#nodes", "down")
 	screenshot(tab, "spectator")

@@ -48,6 +48,7 @@ func (d *demo) start(t *testing.T, flags ...string) *clitest.Process {
 }
 
 func TestPlayground(t *testing.T) {
+	t.Parallel()
 	d := &demo{browser: launch(t)}
 	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -64,7 +65,6 @@ func TestPlayground(t *testing.T) {
 	t.Run("the controls and the address", d.controlsAndAddress)
 	t.Run("a phone", d.onAPhone)
 	t.Run("the page's measures are plaza's", d.plazasMeasures)
-	t.Run("the tutorial's kart page", d.kart)
 	t.Run("lockstep and spectators", d.lockstepAndSpectators)
 	t.Run("a name of HTML", d.nameOfHTML)
 	t.Run("links and traces", d.linksAndTraces)

@@ -28,6 +28,8 @@ async function firefox() {
     ...{ "captive-portal-service.enabled": false, "connectivity-service.enabled": false },
   };
   const firefoxUserPrefs = Object.fromEntries(Object.entries(network).map(([name, value]) => [`network.${name}`, value]));
+  // No test in Firefox counts frames, and they are drawn in software.
+  Object.assign(firefoxUserPrefs, { "layout.frame_rate": 20, "dom.ipc.processPrelaunch.enabled": false });
   return require("playwright-core").firefox.launch({ channel: "moz-firefox", executablePath, firefoxUserPrefs });
 }
 

@@ -49,7 +49,7 @@ func TestTheInspectorsLinkOpensTheTraceInJaeger(t *testing.T) {
 	inspector.await("the link of a slow command whose trace Jaeger has whole", func() bool {
 		_, _ = far.Command([]byte{1}) // a backlog only skips one
 		if href == "" {
-			href = eval[string](inspector, `document.querySelector("#slow a")?.href ?? ""`)
+			href = eval[string](inspector, slowTrace)
 			return false
 		}
 		response, err := http.Get(jaegertest.URL(jaeger.Query) + "/api/traces/" + path.Base(href))

@@ -22,8 +22,10 @@ const colours = `((c) => new Set(new Uint32Array(c.getContext("2d").getImageData
 
 const lime, white uint32 = 0xff00ff00, 0xffffffff
 
-// kart runs the page and the backend of examples/kart on one node. tests/tutorial follows the tutorial's own commands.
-func (b *browser) kart(t *testing.T) {
+// This runs the page and the backend of examples/kart on one node. tests/tutorial follows the tutorial's own commands.
+func TestTheKartPage(t *testing.T) {
+	t.Parallel()
+	b := launch(t)
 	web, err := filepath.Abs("../../web")
 	must(t, err)
 	source, dir := filepath.Join(web, "../examples/kart/web"), t.TempDir()
@@ -35,7 +37,6 @@ func (b *browser) kart(t *testing.T) {
 	for _, file := range []string{source + "/index.html", source + "/package.json", web + "/node_modules"} {
 		must(t, os.Symlink(file, filepath.Join(dir, filepath.Base(file))))
 	}
-	t.Chdir(dir)
 
 	config := node.Config{Name: "n1", Data: t.TempDir(), NATSPort: testkit.FreePort(t), Log: slog.New(slog.DiscardHandler)}
 	start := func() *node.Node {
@@ -46,9 +47,12 @@ func (b *browser) kart(t *testing.T) {
 	}
 	port := fmt.Sprint(testkit.FreePort(t))
 	url, env := "http://127.0.0.1:"+port+"/", []string{"PORT=" + port, "LAPS=2", fmt.Sprint("NATS=127.0.0.1:", config.NATSPort)}
-	clitest.StartProgram(t, "node", env, "dist/backend.js").Exits(1).Says("Start the cluster first")
+	backend := func() *clitest.Process { // it reads its files from the working directory
+		return clitest.StartProgram(t, "node", env, "--eval", "process.chdir(process.argv[1]); import(url.pathToFileURL('dist/backend.js'))", dir)
+	}
+	backend().Exits(1).Says("Start the cluster first")
 	n := start()
-	clitest.StartProgram(t, "node", env, "dist/backend.js").Says(url)
+	backend().Says(url)
 
 	must(t, n.Close())
 	guest := b.phone(t, url)

@@ -12,6 +12,7 @@ import (
 )
 
 func TestTheLabsReport(t *testing.T) {
+	t.Parallel()
 	b, dir := launch(t), t.TempDir()
 	for name, flags := range map[string][]string{
 		"mesh":  {"--topology", "mesh", "--link", "rtt=60ms,jitter=5ms,loss=1%"},

@@ -88,7 +88,6 @@ func (d *demo) oneMatch(t *testing.T) {
 	if eval[bool](ada, "globalThis.refused") {
 		t.Error("the second click was sent, and refused")
 	}
-	ada.until(`!document.querySelector("#kill").disabled`) // the node is back
 }
 
 // caughtUp waits until a tab is within half a second of what the zone shows just after.

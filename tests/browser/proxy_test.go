@@ -54,6 +54,7 @@ func startNginx(t *testing.T, listen, upstream string) {
 }
 
 func TestBehindNginxWithTLSAndAPrefix(t *testing.T) {
+	t.Parallel()
 	b, s, port := launch(t), secret.New(), testkit.FreePort(t)
 	site := fmt.Sprint("https://games.test:", port)
 	n, backend := startNode(t, node.Config{SecretFile: clitest.File(t, "secret", s.Reveal()), PublicURL: site + "/eu-1"}, s)

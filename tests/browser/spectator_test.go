@@ -22,6 +22,7 @@ import (
 
 // Lockstep waits for every player, so it is where a spectator could do the most harm.
 func TestASpectatorWhoNeverReadsHoldsNothingUp(t *testing.T) {
+	t.Parallel()
 	n, backend := startNode(t, node.Config{PublicURL: "https://eu-1.example.com/game/"}, nil)
 	nodetest.Insist(t, backend.Create, api.Create{ID: "step", Settings: api.Settings{Game: "arena", Scheme: api.Scheme{Mode: "lockstep", Timeout: "10s"}, MinPlayers: new(0)}})
 	seat := nodetest.Insist(t, backend.Watch, api.Watch{ID: "step"})
