@@ -60,7 +60,7 @@ namespace Tickmesh
             move = o.Move;
             static byte[] Terminated(string? text) => Encoding.UTF8.GetBytes(text + "\0");
             fixed (byte* game = Terminated(o.Game), version = Terminated(o.Version), dir = Terminated(o.ModuleDir))
-            fixed (byte* data = token)
+            fixed (byte* data = &First(token))
             {
                 var native = new Options
                 {
@@ -113,7 +113,8 @@ namespace Tickmesh
         public ulong Input(uint buttons, ReadOnlySpan<byte> data = default)
         {
             ulong id = 0;
-            fixed (byte* bytes = data) MustFit(tm_client_input(handle, buttons, bytes, (UIntPtr)data.Length, &id));
+            fixed (byte* bytes = &First(data))
+                MustFit(tm_client_input(handle, buttons, bytes, (UIntPtr)data.Length, &id));
             return id;
         }
 
@@ -122,7 +123,7 @@ namespace Tickmesh
         {
             ulong id = 0;
             var size = (UIntPtr)data.Length;
-            fixed (byte* b = data)
+            fixed (byte* b = &First(data))
                 MustFit(key ? tm_client_key_command(handle, b, size, &id) : tm_client_command(handle, b, size, &id));
             return id;
         }

@@ -64,6 +64,10 @@ namespace Tickmesh
         public static int Check(int index, int count) =>
             (uint)index < (uint)count ? index : throw new ArgumentOutOfRangeException(nameof(index));
 
+        // Debian's Mono gives a ReadOnlySpan's indexer and GetPinnableReference other signatures than the standard does.
+        // So this package does not index such a span, loop over one, or name one in a fixed statement.
+        public static ref T First<T>(ReadOnlySpan<T> span) => ref MemoryMarshal.GetReference(span);
+
         public static ReadOnlySpan<byte> Utf8(IntPtr text)
         {
             int size = 0;

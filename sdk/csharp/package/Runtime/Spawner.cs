@@ -22,8 +22,9 @@ namespace Tickmesh
             next.Clear();
             try
             {
-                foreach (ref readonly var drawn in view)
+                for (int i = 0; i < view.Length; i++)
                 {
+                    var drawn = Native.First(view.Slice(i));
                     var (id, kind) = (drawn.State.Id, drawn.State.Kind);
                     while (old < items.Count && (items[old].Id < id || items[old].Id == id && items[old].Kind != kind))
                         remove(items[old++].Item);

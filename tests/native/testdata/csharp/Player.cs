@@ -1,5 +1,6 @@
 // Takes the orders of player.c, and writes the same lines.
 using System;
+using System.Buffers.Binary;
 using System.Collections.Concurrent;
 using System.Collections.Generic;
 using System.Linq;
@@ -60,7 +61,7 @@ static class Player
 
     static void Walk(ref Entity avatar, ref Extras extras, in Controls controls, in Setup setup)
     {
-        if ((controls.Buttons & 1) != 0 && avatar.Pos.X < (setup.Level[0] | setup.Level[1] << 8))
+        if ((controls.Buttons & 1) != 0 && avatar.Pos.X < BinaryPrimitives.ReadUInt16LittleEndian(setup.Level))
         {
             avatar.Pos.X++;
             extras.SetPrivate(0, extras.Private(0) + 1);
