@@ -209,9 +209,10 @@ func (s saved) goesOn(r *rig) {
 			r.Errorf("%s ends with %+v", id, last)
 		}
 		// Each of the backend's commands is there once, and the player's count has crossed every border once.
-		if id == "chat" {
+		switch id {
+		case "chat":
 			r.numberedOnce(events, "message", s.commands+4)
-		} else if id == "house" {
+		case "house":
 			r.numberedOnce(events, "said", 2)
 		}
 		result, err := must(r.replay(replay.Source{ID: id})).Verify(r.ctx, replay.Check{Games: append([]game.Game{doorsGame}, games...)})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,7 +51,7 @@ func contents(t *testing.T, nc *nats.Conn) (lines []string) {
 		for seq := uint64(1); seq <= info.State.LastSeq; seq++ {
 			if m, err := stream.GetMsg(t.Context(), seq); !errors.Is(err, jetstream.ErrMsgNotFound) {
 				check(t, err)
-				lines = append(lines, fmt.Sprint(seq, m.Time, m.Subject, m.Header.Get("traceparent"), len(m.Data), m.Data[:1]))
+				lines = append(lines, fmt.Sprint(seq, m.Time, m.Subject, m.Header.Get("traceparent"), crc32.ChecksumIEEE(m.Data)))
 			}
 		}
 	}
