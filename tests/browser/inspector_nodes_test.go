@@ -4,6 +4,7 @@ package browser
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -102,4 +103,11 @@ func (c *operated) losses(t *testing.T) {
 	page.onScreen("#alarms")
 	page.fits()
 	screenshot(page, "inspector-phone-no-quorum")
+
+	status := clitest.Start(t, nil, append([]string{"status"}, c.flags...)...).Exits(0).Stdout()
+	for _, line := range []string{"ALARM: .* no quorum", "node-3 +lost +- +-", "The matches of these nodes may be missing.*node-3", match + ` .* node-3 +\d+ +- +- +- of 0 +paused`} {
+		if !regexp.MustCompile("(?m)^" + line).MatchString(status) {
+			t.Errorf("no line of the status is like %q:\n%s", line, status)
+		}
+	}
 }

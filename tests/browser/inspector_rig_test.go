@@ -36,6 +36,7 @@ type operated struct {
 	*browser
 	owner  *testing.T // of the processes
 	api    api.Client
+	flags  []string // that take a command to node-1
 	secret *secret.Secret
 	nodes  map[string]*operatedNode
 	traces testkit.Buffer
@@ -67,7 +68,7 @@ func operate(t *testing.T) *operated {
 	conn, err := store.Connect("nats://127.0.0.1:"+nats[0], c.secret)
 	must(t, err)
 	t.Cleanup(conn.Close)
-	c.api = api.Client{Conn: conn}
+	c.api, c.flags = api.Client{Conn: conn}, []string{"--server", "nats://127.0.0.1:" + nats[0], "--secret-file", file}
 	return c
 }
 

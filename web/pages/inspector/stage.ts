@@ -165,7 +165,10 @@ export class Stage {
     const from = Math.min(Math.max(x - all / 2, 2), width - all - 2);
     const isFree = (at: number) =>
       !this.labelled.some((l) => l.from < from + all && from < l.to && Math.abs(l.y - at) < 12);
-    const top = [y + 15, y - 26, y + 28].find(isFree);
+    const hides = (at: number) => (d: Drawn) =>
+      d.figure.avatar && d.x > from - 8 && d.x < from + all + 8 && Math.abs(d.y - at - 6) < 13;
+    const free = [y + 15, y - 26, y + 28].filter(isFree);
+    const top = free.find((at) => !this.drawn.some(hides(at))) ?? free[0];
     if (top === undefined) return;
     this.labelled.push({ from, to: from + all, y: top });
     g.fillStyle = "#0a0e16b0";
