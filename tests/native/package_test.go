@@ -51,6 +51,15 @@ func TestTheExampleBuildsFromThePackageAndMoves(t *testing.T) {
 	}
 }
 
+func TestThePackageHasTheLicencesOfItsCrates(t *testing.T) {
+	need(t)
+	notices, err := os.ReadFile(prefix + "/THIRD-PARTY-NOTICES.txt")
+	check(t, err)
+	if _, mio, _ := strings.Cut(string(notices), "== mio "); !strings.Contains(strings.Split(mio, "\n== ")[0], "Copyright") {
+		t.Errorf("the notice of mio is missing from %d bytes", len(notices))
+	}
+}
+
 func TestTheSharedLibraryIsUnder3MB(t *testing.T) {
 	need(t)
 	info, err := os.Stat(prefix + "/lib/libtickmesh.so")
