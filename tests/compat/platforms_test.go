@@ -68,7 +68,7 @@ func TestPlatformsInstall(t *testing.T) {
 	check(t, os.MkdirAll(at, 0o750))
 	archive := must(os.Create(filepath.Join(at, version+".zip")))
 	w, checkout := zip.NewWriter(archive), must(filepath.Abs(root))
-	const own = `{{if and .Module .Module.Main}}{{range .GoFiles}}{{println (print $.Dir "/" .)}}{{end}}{{range .EmbedFiles}}{{println (print $.Dir "/" .)}}{{end}}{{end}}`
+	const own = `{{if and .Module .Module.Main}}{{range .GoFiles}}{{println (print $.Dir "/" .)}}{{end}}{{range .SFiles}}{{println (print $.Dir "/" .)}}{{end}}{{range .EmbedFiles}}{{println (print $.Dir "/" .)}}{{end}}{{end}}`
 	files := goCommand(t, root, nil, "list", "-deps", "-f", own, "./cmd/tickmesh") + "\n" + checkout + "/go.mod\n" + checkout + "/go.sum"
 	// Some of the Go files are also embedded, for new projects.
 	for _, file := range slices.Compact(slices.Sorted(strings.FieldsFuncSeq(files, func(r rune) bool { return r == '\n' }))) {
