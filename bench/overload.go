@@ -35,15 +35,16 @@ const (
 	trialMatches, trialFor = 6, 5 * time.Second
 	offerAgainAfter        = 5 * time.Second
 	latencyLimit           = 150 // ms
-	// Memory has levelled off if the last quarter of the run adds no more than maxGrowth.
-	maxGrowth = 0.05
+	// Memory rises and falls with NATS's cache of each stream's newest file, which takes minutes to fill. It has
+	// levelled off if its peak in the last quarter of the run is no more than maxGrowth above those before.
+	maxGrowth, samplesInQuarter = 0.05, 30
 	// minUse is the share of its core that the node must put to work. It is easy to keep the promise for a few.
 	minUse = 0.4
 )
 
 type overloadCmd struct {
 	Times     float64       `default:"3" help:"How many times the load that would fill the node's core."`
-	Duration  time.Duration `default:"80s" help:"How long that is offered."`
+	Duration  time.Duration `default:"12m" help:"How long that is offered."`
 	MatchSize int           `default:"8"`
 	Work      int           `default:"200000" help:"Rounds of arithmetic added to each step on the node, so that it runs short before the bots do."`
 	Link      []string      `sep:"none" placeholder:"SPEC-or-FILE"`
@@ -208,9 +209,14 @@ func (c *overloadCmd) overload(ctx context.Context, node *nodes, conn *nats.Conn
 	for i := range offers {
 		playing.Go(func() { offers[i] = c.insist(ctx, conn, uint64(i+1), end) })
 	}
-	var quarters [4]sample
-	for i := 0; i < len(quarters) && err == nil; i++ {
-		_, quarters[i], err = window(ctx, node, c.Duration/4)
+	var peaks [4]float64 // in MB
+	var first, last sample
+	for i := 0; i < len(peaks)*samplesInQuarter && err == nil; i++ {
+		_, last, err = window(ctx, node, time.Until(end)/time.Duration(len(peaks)*samplesInQuarter-i))
+		if i < samplesInQuarter {
+			first = last
+		}
+		peaks[i/samplesInQuarter] = max(peaks[i/samplesInQuarter], last.resident/1e6)
 	}
 	playing.Wait()
 	if err != nil {
@@ -226,19 +232,17 @@ func (c *overloadCmd) overload(ctx context.Context, node *nodes, conn *nats.Conn
 			late = max(late, o.report.Load.Lateness.P99)
 		}
 	}
-	first, last := quarters[0], quarters[3]
 	botLoad := (last.botCPU - first.botCPU) / last.at.Sub(first.at).Seconds() / float64(runtime.GOMAXPROCS(0))
 	fmt.Printf("admitted: %d matches, with %d players\nrefused:  %d matches, %d times in all; full: %s\n", admitted, admitted*c.MatchSize, matches-admitted, refusals, reason)
 	fmt.Printf("p99 in the worst match: confirm %.0f ms, remote %.0f ms; the bots themselves acted %.0f ms late\n", confirm, remote, late)
 	fmt.Printf("CPU: the node %.0f%% of its core, the bots %.0f%% of theirs\n", 100*coresUsed(first, last), 100*botLoad)
-	fmt.Printf("the node's memory after each quarter: %.1f, %.1f, %.1f and %.1f MB\n", first.resident/1e6, quarters[1].resident/1e6, quarters[2].resident/1e6, last.resident/1e6)
-	before := slices.Max([]float64{first.resident, quarters[1].resident, quarters[2].resident})
+	fmt.Printf("the peak of the node's memory in each quarter, in MB: %.1f\n", peaks)
 	return errors.Join(err,
 		failIf(admitted == 0 || admitted == matches, "the node has not admitted some and refused the rest"),
 		failIf(coresUsed(first, last) < minUse, "the node has refused matches that it had room for"),
 		failIf(remote == 0, "no player has drawn another's action"),
 		failIf(max(confirm, remote) > latencyLimit, "the players were not kept within 150 ms"),
-		failIf(last.resident > before*(1+maxGrowth), "the node's memory has not levelled off"),
+		failIf(peaks[3] > slices.Max(peaks[:3])*(1+maxGrowth), "the node's memory has not levelled off"),
 		failIf(botLoad > 0.9, "the bots were short of CPU themselves: raise --work"))
 }
 
