@@ -22,7 +22,7 @@ func TestANodeThatIsShortOfCPUTakesAPlayerBackAndSendsItLess(t *testing.T) {
 		t.Helper()
 		before := ann.Session.Stats.HashesChecked
 		m.Run(2 * time.Second)
-		if got := (ann.Session.Stats.HashesChecked-before) / 2; got < perSecond-1 || got > perSecond+1 {
+		if got := (ann.Session.Stats.HashesChecked - before) / 2; got < perSecond-1 || got > perSecond+1 {
 			t.Errorf("%s it gets %d updates of its entities a second", when, got)
 		}
 	}
