@@ -150,7 +150,8 @@ func (b told) ticksAgainst(z *zone) error {
 
 // totals says how much the audits have had to go on.
 func (c *cluster) totals() string {
-	var commands, events, epochs, hashes, dropped int
+	var commands, events, epochs, hashes int
+	dropped := map[string]int{}
 	for _, m := range c.matches {
 		z := c.history.zone(m.id)
 		commands, events, epochs = commands+len(z.commands), events+len(z.stream), epochs+len(z.epochs)
@@ -159,7 +160,7 @@ func (c *cluster) totals() string {
 			hashes += t.stats.HashesChecked
 			for _, f := range t.fates {
 				if f.stage == player.Dropped {
-					dropped++
+					dropped[f.reason.String()]++
 				}
 			}
 		}
@@ -167,6 +168,6 @@ func (c *cluster) totals() string {
 	if commands == 0 || events == 0 || hashes == 0 {
 		c.t.Error("the audit has had nothing to check")
 	}
-	return fmt.Sprintf("%d matches, %d epochs, %d final commands, %d reported as dropped, %d key events, %d hashes",
+	return fmt.Sprintf("%d matches, %d epochs, %d final commands, %v reported as dropped, %d key events, %d hashes",
 		len(c.matches), epochs, commands, dropped, events, hashes)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol/player"
 	"github.com/tickmesh/tickmesh/internal/transport/connection"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
+	"github.com/tickmesh/tickmesh/zones"
 )
 
 const actEvery = 100 * time.Millisecond
@@ -67,6 +68,7 @@ type reign struct {
 type fate struct {
 	command string
 	stage   player.Stage
+	reason  zones.Drop
 }
 
 type heard struct {
@@ -166,7 +168,7 @@ func (b *bot) action(_ time.Duration, p player.Progress) {
 		b.lastDone = b.settled
 	}
 	if command, ok := b.commands[p.ID]; ok {
-		b.fates = append(b.fates, fate{command, p.Stage})
+		b.fates = append(b.fates, fate{command, p.Stage, p.Reason})
 		delete(b.commands, p.ID)
 	}
 }

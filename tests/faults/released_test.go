@@ -147,7 +147,7 @@ func (b *bot) hear(n botNews) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, f := range n.Fates {
-		b.fates = append(b.fates, fate{f.Command, f.Stage})
+		b.fates = append(b.fates, fate{command: f.Command, stage: f.Stage})
 	}
 	for _, e := range n.Events {
 		b.events = append(b.events, heard{Event: e})
