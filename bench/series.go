@@ -86,7 +86,7 @@ func (t table) rows(ctx context.Context, sizes []int, shape func(size int) *runC
 
 type growthCmd struct {
 	Series
-	Players []int `default:"200,400,1000,2000"`
+	Players []int `default:"200,400,1000"`
 }
 
 func (c *growthCmd) Run(ctx context.Context) error {
