@@ -161,7 +161,8 @@ export class Actions {
   /** Takes an entry of this seat. Entries carry no numbers, so each is checked against the action that it should be. */
   own(now: number, e: Entry): void {
     if (e.kind === JOIN) this.#seated = e.ticket === this.zone.ticket;
-    if (!this.#seated || e.kind > DROPPED) return;
+    // An older connection may still bring frames of the zone that has settled all that it took.
+    if (!this.#seated || this.zone.departed || e.kind > DROPPED) return;
     const a = this.pending[this.confirmed];
     this.#inHistory++;
     if (this.#inHistory < this.first + this.confirmed || !a) return; // an earlier session's, or final already

@@ -186,7 +186,8 @@ func (q *actionQueue) matchEntry(now time.Duration, e *zones.Entry) (duplicates 
 	if e.Kind == zones.Join {
 		q.seated = protocol.Ticket(e.Ticket) == q.zone.ticket
 	}
-	if !q.seated || !e.Kind.IsAction() {
+	// An older connection may still bring frames of the zone that has settled all that it took.
+	if !q.seated || q.betweenZones || !e.Kind.IsAction() {
 		return 0
 	}
 	q.inHistory++

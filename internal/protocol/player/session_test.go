@@ -118,6 +118,7 @@ func TestAnActionBetweenTwoZonesIsDroppedAtTheEnd(t *testing.T) {
 		return &pb.Notice{Body: &pb.Notice_Welcome{Welcome: w}}
 	}
 	departure := &pb.Notice{Body: &pb.Notice_Departure{Departure: &pb.Welcome{Accounted: true}}}
+	var lateFrame *pb.Notice // of the zone that the player has left, with an action that the departure has counted
 	farewell := &pb.Notice{Body: &pb.Notice_Welcome{Welcome: new(pb.Welcome)}}
 	for i, c := range []struct {
 		notices []*pb.Notice
@@ -126,13 +127,18 @@ func TestAnActionBetweenTwoZonesIsDroppedAtTheEnd(t *testing.T) {
 		{nil, player.Unknown},
 		{[]*pb.Notice{departure}, player.Dropped},
 		{[]*pb.Notice{departure, farewell}, player.Dropped},
+		{[]*pb.Notice{departure, lateFrame}, player.Dropped},
 		{[]*pb.Notice{departure, welcome(1)}, player.Unknown},
 	} {
 		var got player.Stage
 		s := player.NewSession(nil, 1, player.Hooks{Action: func(_ time.Duration, p player.Progress) { got = p.Stage }})
 		l, offset := s.Open(0, func([]byte) {}), uint64(0)
 		tell := func(n *pb.Notice) {
-			message := protocol.Marshal(nil, &pb.Update{Notice: n})
+			update := &pb.Update{Notice: n}
+			if n == lateFrame {
+				update.Unsealed, update.Entries = 1, protocol.AppendEntry(nil, 1, &zones.Entry{Kind: zones.Command, Tick: 1, Data: []byte{1}})
+			}
+			message := protocol.Marshal(nil, update)
 			data := append(binary.AppendUvarint(nil, uint64(len(message))), message...)
 			if err := s.Receive(0, l, protocol.Marshal(nil, &pb.Down{Offset: offset, Data: data, Pong: &pb.Pong{Id: 1}})); err != nil {
 				t.Fatal(err)
@@ -145,6 +151,9 @@ func TestAnActionBetweenTwoZonesIsDroppedAtTheEnd(t *testing.T) {
 		s.Flush(time.Second, l)
 		for _, n := range c.notices {
 			tell(n)
+		}
+		if got == player.Confirmed {
+			t.Errorf("case %d: no zone has taken the action, and it is confirmed", i)
 		}
 		s.Abandon(time.Second, protocol.Refuse(protocol.Unavailable, ""))
 		if got != c.want {

@@ -242,7 +242,8 @@ impl Session {
         if let Body::Join { ticket, .. } = entry.body {
             q.seated = ticket == self.zone.ticket;
         }
-        if !q.seated || !entry.body.is_action() {
+        // An older connection may still bring frames of the zone that has settled all that it took.
+        if !q.seated || q.between_zones || !entry.body.is_action() {
             return;
         }
         q.in_history = q.in_history.wrapping_add(1);
