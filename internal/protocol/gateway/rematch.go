@@ -41,6 +41,8 @@ func (p *PlayerConn) noteRematchWait(now time.Duration) {
 	p.rematch.wait = protocol.Micros(min(p.hello.RematchWait, protocol.MaxRematchWait.Microseconds()))
 	if p.hello.Resumed && p.hello.Nonce != p.pass.Nonce {
 		p.awaitRematch(now, protocol.Refuse(protocol.Ended, "the match is over"))
+		// Its match exists, and may only be between owners. So it waits for as long as its seat is held.
+		p.rematch.until = max(p.rematch.until, now+protocol.SeatHold)
 	}
 }
 

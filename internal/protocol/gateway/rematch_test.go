@@ -38,3 +38,17 @@ func TestASpareTokenOfTheMatchBeforeLeadsOnlyToItsRematch(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlayerInARematchOutwaitsItsFailover(t *testing.T) {
+	p := gateway.NewPlayerConn(protocol.Pass{Match: "m", Nonce: 1, Ticket: 1}, new(attachRecorder), 0)
+	hello := &pb.Hello{Version: protocol.Version, Session: 1, Resumed: true, Nonce: 2, RematchWait: time.Second.Microseconds()}
+	for now := time.Duration(0); now < 2*protocol.SeatHold; now += 100 * time.Millisecond {
+		if p.Receive(now, protocol.Marshal(nil, &pb.Up{Hello: hello})); p.Done() {
+			if now < protocol.SeatHold {
+				t.Errorf("it is told after %v that the match is over", now)
+			}
+			return
+		}
+	}
+	t.Error("it waits for ever")
+}
