@@ -101,7 +101,7 @@ func (c *caller) call(ctx context.Context, match, zone string, call *pb.Call) (*
 			case errors.Is(err, schema.ErrNotFound):
 				// A replica can lag behind a match that was made a moment ago, so it is asked twice.
 				missed++
-				if missed >= 2 && c.surelyAbsent(ctx, key) {
+				if missed >= 2 && c.surelyAbsent(ctx, key, call) {
 					return nil, nil, api.Errorf(protocol.NotFound, "there is no match %s", match)
 				}
 			case errors.Is(err, schema.ErrDamaged): // without its last record, no node can claim it
@@ -116,9 +116,10 @@ func (c *caller) call(ctx context.Context, match, zone string, call *pb.Call) (*
 	}
 }
 
-// surelyAbsent confirms that a match has no journal. That takes a write, which a sure directory spares.
-func (c *caller) surelyAbsent(ctx context.Context, key string) bool {
-	if c.cluster.Unlisted(key) {
+// surelyAbsent confirms that a match has no journal. That takes a write, which only a mere question goes without: a node
+// that has just been frozen may be sure of its directory, and wrong.
+func (c *caller) surelyAbsent(ctx context.Context, key string, call *pb.Call) bool {
+	if call.GetGet() && !call.Confirm && c.cluster.Unlisted(key) {
 		return true
 	}
 	_, err := c.env.Confirmed(ctx, key, 0)
