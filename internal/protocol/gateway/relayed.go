@@ -97,6 +97,9 @@ func (p *PlayerConn) mainAnswered(now time.Duration, a *pb.Attached) {
 		own := cmp.Or(p.zone.name, protocol.MainZone)
 		p.relayEvents(now, slices.DeleteFunc(a.Relayed.Events, func(e *pb.Event) bool { return e.Zone == own && !r.absent }))
 	}
+	if r.finish != nil && p.client.welcomes == 0 { // without a Welcome, only the main zone knows which events are for this client
+		r.following = false
+	}
 	if r.first {
 		r.first = false
 		p.attach(now, "")

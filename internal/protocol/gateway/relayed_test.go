@@ -57,3 +57,19 @@ func TestTheEndDoesNotWaitForAMainZoneOfTheLastRelease(t *testing.T) {
 		t.Error("the player is not told")
 	}
 }
+
+// Its gateway has had no Welcome, and so cannot tell which events in the main zone's frames are for this player.
+func TestAPlayerWhoReturnsAtTheEndGetsTheLastEventsFromTheMainZone(t *testing.T) {
+	r := newReturner()
+	zones := []string{protocol.MainZone, "east"}
+	r.peer.Attached(0, &pb.Attached{Id: r.asked.Id, Relayed: &pb.Relayed{Zones: zones}, LastEvent: 1})
+	own := &pb.Event{Seq: 2, Kind: "prize", Player: "ann", To: &pb.Audience{Visitors: []uint32{1}}}
+	r.peer.Frame(0, &gateway.DecodedFrame{Frame: &pb.Frame{LastEvent: 3, Events: []*pb.Event{own, {Seq: 3, Kind: protocol.EventEnded}}}})
+	if r.wait(0) {
+		t.Fatal("the player is told of the end before its last event")
+	}
+	r.peer.Attached(0, &pb.Attached{Id: r.asked.Id, Relayed: &pb.Relayed{Zones: zones, Events: []*pb.Event{own}}, LastEvent: 3, Over: true})
+	if !r.wait(0) || !bytes.Contains(r.stream, []byte("prize")) {
+		t.Errorf("the player gets %q", r.stream)
+	}
+}
