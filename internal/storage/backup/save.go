@@ -79,17 +79,11 @@ func call(ctx context.Context, nc *nats.Conn, name string, request, response any
 	return journal.CallJetStream(ctx, nc, name, request, response)
 }
 
-func code(err error) jetstream.ErrorCode {
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return refusal.ErrorCode
-	}
-	return 0
-}
-
 // patiently repeats a request that changes nothing, or nothing more the second time, through an election.
 func patiently(ctx context.Context, nc *nats.Conn, name string, request, response any) error {
-	const unavailable = 10008
-	passing := func(err error) bool { return errors.Is(err, streams.ErrTimeout) || code(err) == unavailable }
+	passing := func(err error) bool {
+		return errors.Is(err, streams.ErrTimeout) || journal.Code(err) == journal.CodeUnavailable
+	}
 	err := retry.Policy{Every: 250 * time.Millisecond, For: electionWithin, If: passing}.Do(ctx, func() error {
 		return call(ctx, nc, name, request, response)
 	})

@@ -67,7 +67,7 @@ func ToNATS(ctx context.Context, in io.Reader, nc *nats.Conn, progress Progress)
 
 func checkVacant(ctx context.Context, nc *nats.Conn) error {
 	// A backend may list the streams, but not ask about this one.
-	if err := patiently(ctx, nc, "STREAM.INFO."+schema.StreamName(0), nil, nil); err != nil && code(err) != jetstream.JSErrCodeStreamNotFound {
+	if err := patiently(ctx, nc, "STREAM.INFO."+schema.StreamName(0), nil, nil); err != nil && journal.Code(err) != jetstream.JSErrCodeStreamNotFound {
 		return err
 	}
 	asking, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -208,7 +208,7 @@ func (u *uploader) replicated(ctx context.Context, s *Stream, consumers []journa
 	for _, c := range consumers {
 		var info jetstream.ConsumerInfo
 		err := call(ctx, u.nc, "CONSUMER.INFO."+s.Config.Name+"."+c.Config.Name, nil, &info)
-		if c.Config.Durable == "" || code(err) == jetstream.JSErrCodeConsumerNotFound && c.Config.InactiveThreshold > 0 {
+		if c.Config.Durable == "" || journal.Code(err) == jetstream.JSErrCodeConsumerNotFound && c.Config.InactiveThreshold > 0 {
 			continue // it has one replica, or may have expired
 		} else if err != nil {
 			return fmt.Errorf("consumer %s: %w", c.Config.Name, err)
@@ -232,7 +232,7 @@ func (u *uploader) undo(ctx context.Context) error {
 		if err == nil && info.Config.Metadata[markKey] == u.mark {
 			err = patiently(ctx, u.nc, "STREAM.DELETE."+name, nil, nil)
 		}
-		if err != nil && code(err) != jetstream.JSErrCodeStreamNotFound {
+		if err != nil && journal.Code(err) != jetstream.JSErrCodeStreamNotFound {
 			return fmt.Errorf("delete the TICKMESH streams before you restore again, since %s could not be: %w", name, err)
 		}
 	}

@@ -92,7 +92,7 @@ func (s *Store) create(ctx context.Context, shard int) error {
 		want := streamConfig(schema.StreamName(shard))
 		want.Replicas, want.Metadata[partsKey] = first.Config.Replicas, strconv.Itoa(partsOf(first.Config))
 		err = CallJetStream(ctx, s.js.nc, "STREAM.CREATE."+want.Name, withLimits(withNewFormat(want), limitsOf(first.Config)), nil)
-		if code(err) == jetstream.JSErrCodeStreamNameInUse {
+		if Code(err) == jetstream.JSErrCodeStreamNameInUse {
 			return none, nil
 		}
 		return none, refusal(err, shard+1)

@@ -160,7 +160,7 @@ func (c *Copier) names(ctx context.Context) (names []string, err error) {
 	for _, name := range c.others {
 		if _, err := c.store.info(ctx, name); err == nil {
 			names = append(names, name)
-		} else if code(err) != jetstream.JSErrCodeStreamNotFound {
+		} else if Code(err) != jetstream.JSErrCodeStreamNotFound {
 			return nil, fmt.Errorf("stream %s: %w", name, err)
 		}
 	}

@@ -61,7 +61,7 @@ func CheckStream(ctx context.Context, nc *nats.Conn, name string) StreamHealth {
 	err := CallJetStream(ctx, nc, "STREAM.INFO."+name, nil, &info)
 	if err == nil && info.Cluster != nil && info.Cluster.Leader == "" {
 		err = streams.ErrNoLeader
-	} else if code(err) == codeUnavailable {
+	} else if Code(err) == CodeUnavailable {
 		err = errors.New("the store has no leader")
 	}
 	if err != nil {

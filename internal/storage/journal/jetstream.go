@@ -21,8 +21,10 @@ import (
 // The API is called directly: the client library's stream handles cost a request to the stream's leader,
 // which a takeover must not wait for, and it has no batched direct get.
 
+// CodeUnavailable is JetStream's answer while its metadata has no leader.
+const CodeUnavailable jetstream.ErrorCode = 10008
+
 const (
-	codeUnavailable     jetstream.ErrorCode = 10008
 	codeNoResources     jetstream.ErrorCode = 10002
 	codeStreamLimit     jetstream.ErrorCode = 10027
 	codeStreamBytes     jetstream.ErrorCode = 10122
@@ -52,7 +54,8 @@ type jetStream struct {
 	pause pause
 }
 
-func code(err error) jetstream.ErrorCode {
+// Code returns that of JetStream's refusal, or 0 for any other error.
+func Code(err error) jetstream.ErrorCode {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
 		return api.ErrorCode
 	}

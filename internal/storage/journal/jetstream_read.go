@@ -30,12 +30,12 @@ func (js *jetStream) Read(ctx context.Context, q streams.Query) (streams.Message
 		return hedge(ctx, js, hedgeLeader, func(ctx context.Context) (streams.Message, error) {
 			var response struct{ Message streams.Message }
 			err := CallJetStream(ctx, js.nc, "STREAM.MSG.GET."+q.Stream, q, &response)
-			switch code(err) {
+			switch Code(err) {
 			case jetstream.JSErrCodeMessageNotFound:
 				return streams.Message{}, nil
 			case jetstream.JSErrCodeStreamNotFound:
 				err = fmt.Errorf("%w: %w", streams.ErrNoStream, err)
-			case codeUnavailable:
+			case CodeUnavailable:
 				err = fmt.Errorf("%w: %w", streams.ErrNoLeader, err)
 			}
 			response.Message.Age = time.Since(response.Message.Time)

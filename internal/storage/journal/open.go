@@ -115,7 +115,7 @@ func streamConfig(name string) jetstream.StreamConfig {
 
 // refusal makes an error permanent if it says that NATS will never make a stream, in a store of so many journal streams.
 func refusal(err error, count int) error {
-	switch code(err) {
+	switch Code(err) {
 	case codeNoResources, codeStreamLimit, codeStreamBytes, codeNoTier:
 		return final(fmt.Errorf("the limits of the NATS account do not allow it; tickmesh needs %d streams, and room for --max-store: %w", count+1, err))
 	case jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount,
@@ -141,13 +141,13 @@ func (m *streamMonitor) ensure(ctx context.Context, want jetstream.StreamConfig)
 func (m *streamMonitor) findOrCreate(ctx context.Context, want *jetstream.StreamConfig) error {
 	var info jetstream.StreamInfo
 	err := CallJetStream(ctx, m.js.nc, "STREAM.INFO."+want.Name, nil, &info)
-	if code(err) == jetstream.JSErrCodeStreamNotFound {
+	if Code(err) == jetstream.JSErrCodeStreamNotFound {
 		err = CallJetStream(ctx, m.js.nc, "STREAM.CREATE."+want.Name, want, &info)
 	}
-	switch code(err) {
+	switch Code(err) {
 	case jetstream.JSErrCodeMaximumConsumersLimit:
 		want.MaxConsumers = -1 // the account's lower limit then applies
-	case codeUnavailable:
+	case CodeUnavailable:
 		// No metadata leader. A stream that answers for itself is enough to work with.
 		if _, probe := m.log.Read(ctx, streams.Query{Stream: want.Name, LastFor: ">"}); probe == nil {
 			return nil

@@ -18,9 +18,6 @@ import (
 // minBytes is room for a few of the largest modules.
 const minBytes = 64 << 20
 
-// codeUnavailable is JetStream's answer while its metadata has no leader.
-const codeUnavailable = 10008
-
 // Reader returns the registry in JetStream, for a program that uploads nothing.
 func Reader(nc *nats.Conn) *Store { return New(journal.Reader(nc).Streams(), scheduler.NewReal(), 0) }
 
@@ -52,7 +49,7 @@ func ensure(ctx context.Context, nc *nats.Conn, want jetstream.StreamConfig) (in
 		return max(have.MaxBytes, want.MaxBytes), nil
 	}
 	// The name is in use if another node, with other settings, has just made the stream.
-	if refusal, refused = errors.AsType[*jetstream.APIError](err); refused && refusal.ErrorCode != codeUnavailable && refusal.ErrorCode != jetstream.JSErrCodeStreamNameInUse {
+	if refusal, refused = errors.AsType[*jetstream.APIError](err); refused && refusal.ErrorCode != journal.CodeUnavailable && refusal.ErrorCode != jetstream.JSErrCodeStreamNameInUse {
 		err = streams.Permanent{Err: fmt.Errorf("%w; let the account have one more stream, of %d MiB: %w", ErrNoStream, want.MaxBytes>>20, err)}
 	}
 	return want.MaxBytes, err
