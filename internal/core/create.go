@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -72,26 +73,37 @@ func (m *Matches) createAsked(ctx context.Context, r api.Create) (*pb.Descriptio
 // create makes a match, unless the same request has made it already, which takes an id of its own.
 // Without a version in its spec, it gets the default one.
 func (m *Matches) create(ctx context.Context, request *pb.Create, ownID bool) (*pb.Description, error) {
-	spec := request.Spec
+	spec, doubt := request.Spec, false
 	for {
 		d, err := m.place(ctx, request)
+		doubt = doubt || errors.As(err, new(unsettled))
 		// A repeat finds its match, though there may be no room for another, or its version or region may have gone.
-		if c := api.Code(err); c == protocol.Conflict || ownID && (c == protocol.Full || c == protocol.Invalid && (spec.GameVersion != "" || spec.Region != "" || m.games.hasRemoved(spec.Game))) {
+		if c := api.Code(err); c == protocol.Conflict || (ownID || doubt) && (c == protocol.Full || c == protocol.Invalid && (spec.GameVersion != "" || spec.Region != "" || m.games.hasRemoved(spec.Game))) {
 			earlier, again := m.earlier(ctx, request)
 			if earlier != nil || again != nil && api.Code(again) != protocol.NotFound {
 				d, err = earlier, again
 			} else if c == protocol.Conflict { // the next try takes the id over; or another request is making it, or has failed to
-				err = api.Errorf(protocol.Unavailable, "match %s is being made", spec.Match)
+				err, doubt = api.Errorf(protocol.Unavailable, "match %s is being made", spec.Match), true
 			}
 		}
 		if err == nil {
 			return d, nil
 		}
-		if api.Code(err) != protocol.Unavailable || !m.env.Scheduler.Sleep(ctx, m.calls.pauseAfter(err.Error())) {
-			return nil, err
+		code := api.Code(err)
+		if code == protocol.Unavailable && m.env.Scheduler.Sleep(ctx, m.calls.pauseAfter(err.Error())) {
+			continue
 		}
+		if doubt && (code == protocol.Unavailable || code == protocol.Full) { // which would say that there is no match
+			return nil, api.Errorf(api.Timeout, "match %s may yet be made by a node that was asked for it: %s", spec.Match, api.AsError(err).Message)
+		}
+		return nil, err
 	}
 }
+
+// An unsettled error is that of an offer which may still work: the node or the store may only be slow.
+type unsettled struct{ error }
+
+func (u unsettled) Unwrap() error { return u.error }
 
 // place offers a new match to the nodes that have its game's version, least loaded first.
 func (m *Matches) place(ctx context.Context, request *pb.Create) (*pb.Description, error) {
@@ -134,6 +146,8 @@ func (m *Matches) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 		}
 		if err != nil && capacity.IsMeasuring(err.Error()) {
 			later = err
+		} else if api.Code(err) == protocol.Unavailable {
+			return nil, unsettled{err}
 		} else if api.Code(err) != protocol.Full {
 			return answer.GetMatch(), err
 		}
@@ -141,24 +155,17 @@ func (m *Matches) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 	if later != nil {
 		return nil, later
 	}
-	if m.fallenSilent(offer.Spec) {
-		return nil, api.Errorf(protocol.Unavailable, "every node that has %s has fallen silent", spec.Game)
+	if !m.anyInService(offer.Spec) {
+		return nil, api.Errorf(protocol.Unavailable, "every node that has %s is starting, is draining or has fallen silent", spec.Game)
 	}
 	return nil, err
 }
 
-// fallenSilent reports whether some node that could run a match is not heard, and none that is heard is in service.
-// A node that drains may be the one that is cut off.
-func (m *Matches) fallenSilent(spec *pb.Spec) (silent bool) {
+// anyInService reports whether a node that could run a match is heard, and is in service. If none is, it is not room
+// that is lacking.
+func (m *Matches) anyInService(spec *pb.Spec) bool {
 	heard := append(m.cluster.Heard(), membership.NameOf(m.env.Self))
-	for _, node := range append(m.cluster.Members(), m.cluster.Lost()...) {
-		switch {
-		case !node.Has(spec.Game, spec.GameVersion) || !inRegion(node, spec.Region):
-		case !slices.Contains(heard, node.Name):
-			silent = true
-		case inService(node):
-			return false
-		}
-	}
-	return silent
+	return slices.ContainsFunc(m.cluster.Members(), func(node membership.Member) bool {
+		return inService(node) && node.Has(spec.Game, spec.GameVersion) && inRegion(node, spec.Region) && slices.Contains(heard, node.Name)
+	})
 }

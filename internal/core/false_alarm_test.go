@@ -90,3 +90,12 @@ func TestAKickWhoseAnswerIsLostHasWorked(t *testing.T) {
 		t.Errorf("got %+v, %v", m, err)
 	}
 }
+
+func TestAClusterWithNoNodeInServiceIsNotFull(t *testing.T) {
+	s := startAlone(t)
+	testkit.Await(t, "matches to be placed", s.Matches.placing.Load)
+	s.cluster.Update(setDraining)
+	if _, err := s.Matches.place(t.Context(), &pb.Create{Spec: &pb.Spec{Match: "m", Game: "relay"}}); api.Code(err) != protocol.Unavailable {
+		t.Errorf("got %v", err)
+	}
+}

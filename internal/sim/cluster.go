@@ -50,6 +50,8 @@ type ClusterConfig struct {
 	CompileTime time.Duration
 
 	Nodes int
+	// MaxMatches, if set, is each node's limit.
+	MaxMatches int
 	// Embedded puts the store's replicas in the first three nodes, whose faults they then share. Otherwise they have
 	// hosts of their own, after those of the nodes.
 	Embedded bool

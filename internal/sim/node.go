@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -104,7 +105,7 @@ func (r *run) serve(games protocol.Games, log *slog.Logger) error {
 	node, err := core.New(life, core.Config{
 		Cluster: r.members, Scheduler: r.Process, Bus: outcomeTap{r.nats, r}, Journal: journal.New(c.Store.Log(n.Host, r.Process), r.Process),
 		Games: games, Registry: r.registry(), Compile: r.compile, Telemetry: c.telemetry, Log: log, Probe: probe{r},
-		CPU: cpu, MaxMatches: maxLoad, MaxPeers: maxLoad, DrainTimeout: drainTimeout, STUN: []string{n.addr.String()},
+		CPU: cpu, MaxMatches: cmp.Or(c.config.MaxMatches, maxLoad), MaxPeers: maxLoad, DrainTimeout: drainTimeout, STUN: []string{n.addr.String()},
 		Wall: r.Wall, Entropy: r, Send: r.socket.send,
 		Reachable: r.reachesStore,
 		Drained:   func() { r.Go(r.exit) },

@@ -13,7 +13,11 @@ import (
 )
 
 func startQueue(t *testing.T, seed uint64) *sim.Cluster {
-	c, err := sim.NewCluster(sim.ClusterConfig{Seed: seed, Games: protocol.Games{relay.Game}, Nodes: 3, Embedded: true, AnyNode: true})
+	return startCluster(t, sim.ClusterConfig{Seed: seed, Games: protocol.Games{relay.Game}, Nodes: 3, Embedded: true, AnyNode: true})
+}
+
+func startCluster(t *testing.T, config sim.ClusterConfig) *sim.Cluster {
+	c, err := sim.NewCluster(config)
 	if err != nil {
 		t.Fatal(err)
 	}
