@@ -53,6 +53,7 @@ type Gateway struct {
 	via    uint32 // this node, as in a Pass
 
 	shedding atomic.Bool
+	supplied atomic.Int64 // peers whose players need no spare token
 
 	mu        sync.Mutex
 	receivers map[protocol.Pass][]*Receiver // oldest first; replaced, never changed
@@ -131,6 +132,9 @@ func (r *Receiver) Gone() {
 
 // Len counts the connections.
 func (g *Gateway) Len() int { return int(g.env.backlogs.connections.Load()) }
+
+// Unsupplied counts the connections whose players have yet to report a spare token.
+func (g *Gateway) Unsupplied() int { return max(g.Len()-int(g.supplied.Load()), 0) }
 
 // Has reports whether a pass has a connection.
 func (g *Gateway) Has(pass protocol.Pass) bool {

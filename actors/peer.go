@@ -55,6 +55,7 @@ type peer struct {
 	gateway   *Gateway
 	sparesVia string     // the node that the player's spare tokens name first
 	counted   int        // of its backlog, in the node's
+	supplied  bool       // it is counted among those that need no spare token
 	mesh      *meshAgent // nil in a match without a mesh
 }
 
@@ -114,9 +115,19 @@ func (p *peer) receive(c actor.Context) {
 	}
 	p.feeds.update(c, p.machine)
 	p.env.backlogs.count(&p.counted, p.machine.Backlog())
+	p.setSupplied(!p.machine.NeedsSpares())
 	if p.machine.Done() {
 		p.conn.Close()
 	}
+}
+
+func (p *peer) setSupplied(supplied bool) {
+	if supplied && !p.supplied {
+		p.gateway.supplied.Add(1)
+	} else if p.supplied && !supplied {
+		p.gateway.supplied.Add(-1)
+	}
+	p.supplied = supplied
 }
 
 func (p *peer) start(c actor.Context, now time.Duration) {
@@ -133,6 +144,7 @@ func (p *peer) start(c actor.Context, now time.Duration) {
 
 func (p *peer) stop(c actor.Context) {
 	p.env.backlogs.count(&p.counted, 0)
+	p.setSupplied(false)
 	p.feeds.leave(c, p.feeds.following)
 	if p.mesh != nil {
 		p.mesh.leave()

@@ -34,8 +34,10 @@ type Status struct {
 	Zones   int             // that are running here, starting, or being handed over
 	Running func() []string // returns the keys of those that are running
 	Peers   int
-	Others  bool // another node is in service
-	Silent  bool // another node that was in service has fallen silent
+	// Unsupplied counts the peers whose players might have no token to come back with.
+	Unsupplied int
+	Others     bool // another node is in service
+	Silent     bool // another node that was in service has fallen silent
 }
 
 // Orders is what the node is to do now.
@@ -82,7 +84,7 @@ func (d *Drain) Advance(now time.Duration, s Status) (o Orders) {
 	if d.stage == parkingZones && (s.Zones == 0 || now >= d.deadline) {
 		d.begin(movingPlayers, now, movePlayersFor)
 	}
-	if d.stage == movingPlayers && (s.Peers == 0 || now >= d.deadline || d.alone(now, s)) {
+	if d.stage == movingPlayers && (s.Peers == 0 || now >= d.deadline || d.alone(now, s) && s.Unsupplied == 0) {
 		d.stage = done
 	}
 	o.Next, o.Done = min(now+retryEvery, d.deadline), d.stage == done
@@ -101,7 +103,7 @@ func (d *Drain) begin(s stage, now, limit time.Duration) {
 	d.stage, d.deadline, d.due, d.companyAt = s, now+limit, now, now
 }
 
-// alone reports whether no other node is in service. Then the cluster is stopping, and nothing is waited for.
+// alone reports whether no other node is in service. Then the cluster is stopping, and no move is waited for.
 func (d *Drain) alone(now time.Duration, s Status) bool {
 	return !s.Others && (!s.Silent || now-d.companyAt > silentNodeGrace)
 }

@@ -44,6 +44,7 @@ func TestDrain(t *testing.T) {
 	}
 	alone := Status{Zones: 1, Running: keys("a"), Peers: 1}
 	silent := Status{Zones: 1, Running: keys("a"), Peers: 1, Silent: true}
+	tokenless := Status{Peers: 1, Unsupplied: 1}
 	for name, steps := range map[string][]step{
 		"an empty node": {{0, 0, with("", 0), "done"}},
 		"eight zones move at once, and then the players": {
@@ -68,7 +69,9 @@ func TestDrain(t *testing.T) {
 			{63000, 0, with("a", 0), "done"},
 		},
 		"players get five seconds":                           {{0, 0, with("", 1), "move players"}, {4999, 0, with("", 1), "move players"}, {5000, 0, with("", 1), "done"}},
-		"the last node waits for nobody":                     {{0, 0, alone, "1 stranded, park a"}, {20, 0, Status{Peers: 1}, "done"}},
+		"the last node waits for no move":                    {{0, 0, alone, "1 stranded, park a"}, {20, 0, Status{Peers: 1}, "done"}},
+		"but it lets a player get its spare tokens":          {{0, 0, tokenless, ""}, {300, 0, Status{Peers: 1}, "done"}},
+		"for five seconds at most":                           {{0, 0, tokenless, ""}, {4999, 0, tokenless, ""}, {5000, 0, tokenless, "done"}},
 		"a node that stays silent is waited for two seconds": {{0, 0, silent, ""}, {2000, 0, silent, ""}, {2001, 0, silent, "1 stranded, park a"}},
 		"a silent node that comes back gets the zones":       {{0, 0, silent, ""}, {1900, 0, with("a", 1), "move a"}},
 	} {

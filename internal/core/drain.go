@@ -122,7 +122,7 @@ func (d *drainer) status() drain.Status {
 	if d.host.HasQueue() {
 		zones++
 	}
-	return drain.Status{Zones: zones, Running: d.running, Peers: d.gateway.Len(), Silent: silent,
+	return drain.Status{Zones: zones, Running: d.running, Peers: d.gateway.Len(), Unsupplied: d.gateway.Unsupplied(), Silent: silent,
 		Others: slices.ContainsFunc(d.cluster.Members(), inService)}
 }
 

@@ -157,6 +157,9 @@ func (n *Node) Load() (zones, listed int) {
 	return n.run.core.Host.Len(), len(listings)
 }
 
+// Peers returns how many connections the node has.
+func (n *Node) Peers() int { return n.run.core.Gateway.Len() }
+
 // Crash kills the node, and starts it again after a while. If the whole machine has lost power, nobody is told that
 // its connections have closed.
 func (n *Node) Crash(downtime time.Duration, power bool) {

@@ -206,3 +206,28 @@ func TestReconnectingInAStallDoesNotSpoilTheClock(t *testing.T) {
 		t.Errorf("it has stayed on its link: %+v", c.Session.Stats)
 	}
 }
+
+// The player's token names one node, and is spent on it. The node is drained at each moment of the first second.
+func TestAPlayerWhoHasJustConnectedOutlivesTheLastNodesDrain(t *testing.T) {
+	connected := 0
+	for after := time.Duration(0); after < time.Second; after += 20 * ms {
+		t.Run(fmt.Sprint(after), func(t *testing.T) {
+			m := create(t, sim.Config{Game: relay.Game, Nodes: 1, Seed: uint64(after)})
+			c := m.Join(sim.Player{Link: parse(t, "rtt=150ms,jitter=30ms,loss=5%")})
+			m.Run(after)
+			connected += m.Nodes[0].Peers()
+			if m.Nodes[0].Peers() == 0 {
+				return
+			}
+			m.Nodes[0].Drain(time.Second)
+			m.Run(10 * time.Second)
+			if c.Over() {
+				t.Fatalf("the player is told %v", c.Session.Refusal())
+			}
+			finish(t, m)
+		})
+	}
+	if connected < 20 {
+		t.Errorf("the player had connected in only %d runs", connected)
+	}
+}

@@ -139,11 +139,15 @@ func (p *PlayerConn) Refuse(now time.Duration, r *pb.Refusal) {
 // maxRenewals keeps a player who is out of its match from trading each spare token for new ones, without end.
 const maxRenewals = 4
 
-// spareTokens says when the player was last sent tokens to reconnect with.
+// spareTokens says when the player was last sent tokens to reconnect with, and whether it has any.
 type spareTokens struct {
 	sent   bool
 	sentAt time.Duration
+	held   bool // by its last ping
 }
+
+// NeedsSpares reports whether the player might have no token to come back with, were this node to close now.
+func (p *PlayerConn) NeedsSpares() bool { return !p.spares.held && !p.refused }
 
 // RenewSpares has new spare tokens sent with the answer to the player's next ping.
 func (p *PlayerConn) RenewSpares() { p.spares.sent = false }

@@ -139,6 +139,7 @@ func (p *PlayerConn) ping(now, arrived time.Duration, ping *pb.Ping) {
 	p.traces.report(now, ping, p.out)
 	p.considerMove(now)
 	p.reportDraws(ping)
+	p.spares.held = ping.Spares > 0
 	since := now - p.spares.sentAt
 	if !p.spares.sent || since > spareEvery || ping.Spares < protocol.Spares && since > time.Second+p.up.rtt && p.down.stream.Backlog() < protocol.MaxPayload {
 		p.Resupply(now, false)
