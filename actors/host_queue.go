@@ -169,7 +169,7 @@ func (h *host) check(from *actor.PID, m *pb.Create) *pb.Refusal {
 		m := proto.CloneOf(m)
 		answer := &pb.Answer{Match: &pb.Description{Spec: m.Spec}}
 		if _, _, err := h.firstState(m); err != nil {
-			answer = refusal(protocol.Invalid, err.Error())
+			answer = invalid(err)
 		}
 		h.System.Root.Send(from, answer)
 		h.handle.send(checked{game})

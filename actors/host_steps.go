@@ -227,6 +227,12 @@ func (h *host) release(s takeover.Step, r *run) {
 	}
 }
 
+// invalid refuses a match whose first state cannot be made.
+func invalid(err error) *pb.Answer {
+	reached, _ := errors.AsType[protocol.LimitError](err)
+	return &pb.Answer{Refusal: protocol.RefuseAt(reached.Limit, protocol.Invalid, err.Error())}
+}
+
 // refusalOf tells a requester why its zone has not started.
 func refusalOf(s takeover.Step, r *run) *pb.Answer {
 	switch refused, ok := errors.AsType[refusedPlayer](s.Err); {
@@ -235,7 +241,7 @@ func refusalOf(s takeover.Step, r *run) *pb.Answer {
 	case s.Cause != takeover.New || errors.Is(s.Err, takeover.ErrClosing):
 		return refusal(protocol.Unavailable, s.Err.Error())
 	case r.state == nil && r.tickets == nil:
-		return refusal(protocol.Invalid, s.Err.Error())
+		return invalid(s.Err)
 	case errors.Is(s.Err, schema.ErrExists):
 		return refusal(protocol.Conflict, "")
 	case errors.Is(s.Err, streams.ErrTooLarge):

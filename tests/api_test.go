@@ -102,7 +102,7 @@ func races(r *rig) {
 	holders := map[game.Seat]int{}
 	for i, reply := range r.burst(24, "match.join", func(i int) string { return fmt.Sprintf(`{"id": "race", "player": "p%d"}`, i%8) }) {
 		if codeOf(reply) != "" {
-			r.refused(reply, "full", "seats")
+			r.full(reply, "seats", "seats")
 			continue
 		}
 		seat := parse[api.Seat](r, reply).Seat
@@ -226,7 +226,7 @@ func life(r *rig) {
 		players = append(players, r.connect(seat, loopback))
 	}
 	ada, bob := players[0], players[1]
-	r.refused(r.request("match.join", `{"id": "life", "player": "eve"}`), "full", "2 seats")
+	r.full(r.request("match.join", `{"id": "life", "player": "eve"}`), "seats", "2 seats")
 	r.echo(ada, "hello")
 	r.await("both to be connected", func() bool {
 		return slices.Equal(r.get("life").Players, []api.Player{{Player: "ada", Team: "red", Connected: true}, {Player: "bob", Seat: 1, Team: "red", Connected: true}})

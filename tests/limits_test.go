@@ -96,7 +96,7 @@ func TestAFullNodeRefusesAndPlaysOn(t *testing.T) {
 	r := startCluster(t, 1, node.Config{MaxMatches: 2, MaxPeers: 1})
 	r.create("a", "relay", quick)
 	r.create("b", "relay", quick)
-	r.refused(r.send("match.create", `{"id": "c", "game": "relay"}`, nil), "full", "")
+	r.full(r.send("match.create", `{"id": "c", "game": "relay"}`, nil), "max-matches", "")
 	r.create("b", "relay", quick) // a repeat needs no room
 	r.end("b")
 	r.create("c", "relay", quick)

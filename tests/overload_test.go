@@ -62,7 +62,7 @@ func TestAnOverloadedNodeShedsAndRecovers(t *testing.T) {
 	turnedAway("the spectator", spectator.Err())
 	_, err := watch()
 	turnedAway("a new spectator", err)
-	r.refused(r.send("match.create", `{"game": "relay"}`, nil), "full", "")
+	r.full(r.send("match.create", `{"game": "relay"}`, nil), "cpu", "")
 	r.echo(ann, "a player plays on")
 	r.echo(r.connect(r.join("played", "bob"), nil), "and another gets in")
 

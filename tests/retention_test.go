@@ -68,9 +68,9 @@ func TestAFullStoreRefusesNewMatchesAndLosesNoEvent(t *testing.T) {
 		t.Fatalf("%d events were deleted unread", first-1)
 	}
 	r.await("the metric", func() bool { return r.metric("store_full") == 1 && r.metric("store_used_percent") >= 80 })
-	r.refused(r.send("match.create", `{"id": "new", "game": "relay"}`, nil), "full", "the store is full")
-	r.refused(r.send("match.join", `{"game": "arena", "player": "ann"}`, nil), "full", "the store is full")
-	r.refused(r.send("queue.enter", `{"ticket": "t", "game": "arena", "teams": 2, "team_size": 1, "party": [{"player": "ann"}]}`, nil), "full", "the store is full")
+	r.full(r.send("match.create", `{"id": "new", "game": "relay"}`, nil), "store", "the store is full")
+	r.full(r.send("match.join", `{"game": "arena", "player": "ann"}`, nil), "store", "the store is full")
+	r.full(r.send("queue.enter", `{"ticket": "t", "game": "arena", "teams": 2, "team_size": 1, "party": [{"player": "ann"}]}`, nil), "store", "the store is full")
 	r.create("quiet", "relay", quick) // a retry is still answered
 	r.ticks("quiet")
 	r.ticks("busy")

@@ -114,6 +114,13 @@ func (r *rig) await(what string, holds func() bool) {
 
 func codeOf(reply *nats.Msg) string { return reply.Header.Get(micro.ErrorCodeHeader) }
 
+// limitOf reads an error's limit by the names that the manual gives.
+func limitOf(reply *nats.Msg) protocol.Limit {
+	var body map[string]map[string]protocol.Limit
+	_ = json.Unmarshal(reply.Data, &body) // any other reply names none
+	return body["error"]["limit"]
+}
+
 // send makes one request. It is safe from any goroutine: a failure is a reply without JSON. Its code is
 // "timeout" or "unavailable" if no node has answered, as api.Client has it, and otherwise "lost".
 func (r *rig) send(name, body string, header nats.Header) *nats.Msg {
@@ -140,7 +147,7 @@ func (r *rig) request(name, format string, args ...any) *nats.Msg {
 	var outage testkit.Outage
 	for {
 		reply := r.send(name, fmt.Sprintf(format, args...), nil)
-		err := &api.Error{Code: codeOf(reply), Message: string(reply.Data)}
+		err := &api.Error{Code: codeOf(reply), Message: string(reply.Data), Limit: limitOf(reply)}
 		if !nodetest.Passing(err) || !outage.Repeat(r, err.Error(), err.Code == protocol.Full) {
 			return reply
 		}
@@ -163,6 +170,14 @@ func (r *rig) refused(reply *nats.Msg, code, mention string) {
 		r.Errorf("got %.300s, want %s with %q", reply.Data, code, mention)
 	} else if codeOf(reply) != code || reply.Header.Get(micro.ErrorHeader) == "" || len(reply.Header) != 2 {
 		r.Errorf("%s has the headers %.300q", code, reply.Header)
+	}
+}
+
+// full is refused for the code "full", and checks the limit too.
+func (r *rig) full(reply *nats.Msg, limit protocol.Limit, mention string) {
+	r.Helper()
+	if r.refused(reply, "full", mention); limitOf(reply) != limit {
+		r.Errorf("got %.300s, want the limit %s", reply.Data, limit)
 	}
 }
 

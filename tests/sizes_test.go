@@ -162,7 +162,7 @@ func TestSizesOnANATSWithASmallPayload(t *testing.T) {
 			})
 		}
 		joins.Wait()
-		r.refused(r.request("match.join", `{"id": "crowd", "player": "late"}`), "full", "all 256 seats")
+		r.full(r.request("match.join", `{"id": "crowd", "player": "late"}`), "seats", "all 256 seats")
 		r.refused(r.request("match.get", `{"id": "crowd"}`), "invalid", "the reply is larger than NATS allows")
 		r.await("the listing to have as many names as fit 32 KiB", func() bool {
 			page := parse[api.Page](r, r.request("match.list", `{"game": "relay"}`))

@@ -177,6 +177,12 @@ func namesTheWrongField(r *rig) {
 	} {
 		r.refused(r.request("queue.enter", `{"ticket": "bad", "game": "lobby", "teams": 2, "team_size": 2, "party": [{"player": "z"}], %s}`, fields), "invalid", mention)
 	}
+	for settings, mention := range map[string]string{`{}`: "team_size: the teams' players are 12, and lobby has room for 10", `{"max_players": 12}`: "settings.max_players: 12"} {
+		reply := r.request("queue.enter", `{"ticket": "bad", "game": "lobby", "teams": 2, "team_size": 6, "party": [{"player": "z"}], "settings": %s}`, settings)
+		if r.refused(reply, "invalid", mention); limitOf(reply) != "seats" {
+			r.Errorf("got %s", reply.Data)
+		}
+	}
 	r.refused(r.request("queue.get", `{"ticket": "bad"}`), "not_found", "ticket: ")
 	r.refused(r.request("queue.get", `{}`), "invalid", "ticket: ")
 	r.refused(r.request("match.list", `{"labels": %s}`, manyLabels(17)), "invalid", "labels: 17")
@@ -230,7 +236,7 @@ func TestTicketsWaitForRoomAndAreTraced(t *testing.T) {
 	r := startCluster(t, 1, node.Config{MaxMatches: 1, TraceSample: 1, OTLP: traces.url})
 	r.create("first", "relay", quick)
 	outcome := r.queue("t", `"game": "relay", "teams": 1, "team_size": 1, "party": [{"player": "p"}]`)
-	r.refused(r.send("match.join", `{"game": "relay", "player": "q"}`, nil), "full", "limit of 1 matches")
+	r.full(r.send("match.join", `{"game": "relay", "player": "q"}`, nil), "max-matches", "limit of 1 matches")
 	if waiting := r.ticket("t"); waiting.Status != "waiting" || r.metric("tickets_waiting") != 1 || r.metric("matches") != 1 {
 		t.Errorf("got %+v", waiting)
 	}

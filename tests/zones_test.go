@@ -166,7 +166,7 @@ func fullZone(r *rig) {
 	for i := range doorsGame.MaxPlayers {
 		r.enter("full", fmt.Sprint("p", i), "hall")
 	}
-	r.refused(r.request("match.join", `{"id": "full", "zone": "hall", "player": "late"}`), "full", "all 4 seats of zone hall")
+	r.full(r.request("match.join", `{"id": "full", "zone": "hall", "player": "late"}`), "seats", "all 4 seats of zone hall")
 	ann := r.enter("full", "ann", "main")
 	must(ann.Command([]byte("knock")))
 	must(ann.Command([]byte("go hall")))

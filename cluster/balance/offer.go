@@ -26,7 +26,7 @@ func Consider(now time.Duration, ledger *capacity.Ledger, o *pb.Offer) *pb.Refus
 		return ledger.AdmitMove(now, o.Match, work, capacity.DrainUpTo)
 	case o.Reason == pb.Offer_REASON_CPU && !evensLoad(o.Load, after),
 		o.Reason == pb.Offer_REASON_COUNT && !evensCount(int(o.Zones), self.Zones, o.Load, after):
-		return protocol.Refuse(protocol.Full, fmt.Sprintf("it has %d matches and a load of %.0f%% already", self.Zones, 100*self.Load))
+		return protocol.RefuseFull(protocol.LimitCPU, fmt.Sprintf("it has %d matches and a load of %.0f%% already", self.Zones, 100*self.Load))
 	case !o.Asked && ledger.Filling():
 		return protocol.Refuse(protocol.Busy, "other matches are on their way to it")
 	}

@@ -34,9 +34,9 @@ func (l *Ledger) refuseAbove(limit, now float64, work time.Duration) *pb.Refusal
 	const lacks = "node %s has no CPU to spare: it needs %.0f%% for the %d players that it has or expects"
 	switch more := l.LoadOf(work); {
 	case l.shedding || l.full && limit <= NewUpTo:
-		return protocol.Refuse(protocol.Full, fmt.Sprintf(lacks, l.name, 100*max(now, l.short.load), l.seats))
+		return protocol.RefuseFull(protocol.LimitCPU, fmt.Sprintf(lacks, l.name, 100*max(now, l.short.load), l.seats))
 	case now+more > limit && now >= idleBelow:
-		return protocol.Refuse(protocol.Full, fmt.Sprintf(lacks+", this would add %.1f%%, and its limit is %.0f%%", l.name, 100*now, l.seats, 100*more, 100*limit))
+		return protocol.RefuseFull(protocol.LimitCPU, fmt.Sprintf(lacks+", this would add %.1f%%, and its limit is %.0f%%", l.name, 100*now, l.seats, 100*more, 100*limit))
 	}
 	return nil
 }

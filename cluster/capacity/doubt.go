@@ -1,7 +1,6 @@
 package capacity
 
 import (
-	"strings"
 	"time"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -18,8 +17,6 @@ const (
 	settleFor = 1500 * time.Millisecond
 	// probeFor is how long it is waited for to start. Its players may never come.
 	probeFor = 4 * time.Second
-
-	measuring = " is measuring the matches that have just started"
 )
 
 // A probe is the wait for a kind's first measurement: that of new matches, or that of players.
@@ -27,9 +24,6 @@ type probe struct {
 	Kind
 	seated bool
 }
-
-// IsMeasuring reports whether an error's message says that a request has to wait for the next round.
-func IsMeasuring(message string) bool { return strings.HasSuffix(message, measuring) }
 
 // trusts reports whether a kind has been measured with about so many seats, or has been waited for in vain.
 func (l *Ledger) trusts(now time.Duration, kind Kind, seats int, seated bool) bool {
@@ -54,5 +48,5 @@ func (l *Ledger) mustWait(now time.Duration, kind Kind, seats int, seated bool, 
 	if _, waited := l.probing[probe{kind, seated}]; !waited {
 		l.probing[probe{kind, seated}] = now
 	}
-	return protocol.Refuse(protocol.Unavailable, "node "+l.name+measuring)
+	return protocol.RefuseAt(protocol.LimitMeasuring, protocol.Unavailable, "node "+l.name+" is measuring the matches that have just started")
 }

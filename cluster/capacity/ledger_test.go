@@ -90,7 +90,7 @@ func TestABurstOfPlayersFillsTheNodeOnlyToItsLimit(t *testing.T) {
 			if refusal == nil {
 				started = append(started, key)
 			}
-			return !IsMeasuring(refusal.GetDetail())
+			return protocol.LimitOf(refusal) != protocol.LimitMeasuring
 		})
 		r.run(time.Second)
 		r.running = append(r.running, started...)

@@ -100,7 +100,7 @@ func (s Scheme) replicatesState(g game.Game, spec *pb.Spec) (bool, error) {
 // has an entity view.
 func checkGame(g game.Game, spec *pb.Spec) (viewer bool, err error) {
 	if room := min(cmp.Or(g.MaxPlayers, game.MaxSeats), game.MaxSeats); spec.Zone == "" && int(spec.MaxPlayers) > room {
-		return false, fmt.Errorf("max_players: %d, and %s has room for %d in one zone", spec.MaxPlayers, g.Name, room)
+		return false, protocol.LimitError{Limit: protocol.LimitSeats, Message: fmt.Sprintf("max_players: %d, and %s has room for %d in one zone", spec.MaxPlayers, g.Name, room)}
 	}
 	sim, err := protocol.Simulate(g, spec)
 	if err == nil {

@@ -70,11 +70,13 @@ type Ticket struct {
 	Team    string   `json:"team,omitempty"`
 	Reason  string   `json:"reason,omitempty"` // the error code for which the queue itself has cancelled it
 	Detail  string   `json:"detail,omitempty"`
+	Limit   string   `json:"limit,omitempty"` // as in an Error
 }
 
 // TicketOf converts a ticket from the wire.
 func TicketOf(t *pb.QueueTicket) Ticket {
-	ticket := Ticket{Ticket: t.Id, Status: queue.StatusOf(t), Players: t.Players, Reason: t.Refusal.GetReason(), Detail: t.Refusal.GetDetail()}
+	ticket := Ticket{Ticket: t.Id, Status: queue.StatusOf(t), Players: t.Players, Reason: t.Refusal.GetReason(), Detail: t.Refusal.GetDetail(),
+		Limit: t.Refusal.GetLimitReached()}
 	if t.Status == pb.QueueTicket_STATUS_MATCHED {
 		ticket.Match, ticket.Nonce, ticket.Team = t.Match, fmt.Sprintf("%x", t.Nonce), t.Team
 	}

@@ -112,14 +112,14 @@ func (m *mover) consider(o *pb.Offer) (refusal *pb.Refusal) {
 	if !inService(m.cluster.Self()) {
 		return protocol.Refuse(protocol.Unavailable, "the node is starting or draining")
 	}
-	if limit := m.load.limit(); limit != "" && limit != membership.LimitCPU {
+	if limit := m.load.limit(); limit != "" && limit != protocol.LimitCPU {
 		return m.load.refuse(limit)
 	}
 	m.load.with(func(now time.Duration, ledger *capacity.Ledger) {
 		if ledger.Status().Zones < m.load.maxMatches { // with those that are on their way
 			refusal = balance.Consider(now, ledger, o)
 		} else {
-			refusal = protocol.Refuse(protocol.Full, "the node is taking the last of its matches (--max-matches)")
+			refusal = protocol.RefuseFull(protocol.LimitMatches, "the node is taking the last of its matches (--max-matches)")
 		}
 	})
 	return refusal

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tickmesh/tickmesh/actors"
 	"github.com/tickmesh/tickmesh/cluster"
-	"github.com/tickmesh/tickmesh/cluster/capacity"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/master"
@@ -27,6 +26,8 @@ const (
 	askAgain       = 25 * time.Millisecond
 )
 
+var errNoOwner = errors.New("it has no owner at the moment")
+
 // A caller takes requests to the actors of any node.
 type caller struct {
 	env     *actors.Env
@@ -41,15 +42,15 @@ func (c *caller) ask(ctx context.Context, to *actor.PID, message any) (*pb.Answe
 		return nil, api.Errorf(protocol.Unavailable, "node %s did not answer", membership.NameOf(to.Address))
 	}
 	if r := answer.Refusal; r != nil {
-		return nil, &api.Error{Code: r.Reason, Message: r.Detail, Player: r.Player}
+		return nil, api.ErrorOf(r)
 	}
 	return answer, nil
 }
 
 // pauseAfter returns how long to wait before another try. Thousands of requests may be waiting for a node to measure its
 // matches, and must not load it meanwhile.
-func (c *caller) pauseAfter(why string) time.Duration {
-	if capacity.IsMeasuring(why) {
+func (c *caller) pauseAfter(why error) time.Duration {
+	if api.LimitOf(why) == protocol.LimitMeasuring {
 		return measuringPause + time.Duration(c.env.Scheduler.Random()%uint64(measuringPause))
 	}
 	return askAgain
@@ -73,7 +74,7 @@ func (c *caller) call(ctx context.Context, match, zone string, call *pb.Call) (*
 		call.Confirm = true
 	}
 	key := protocol.ZoneKey(match, zone)
-	why, missed, asked := "it has no owner at the moment", 0, false
+	why, missed, asked := errNoOwner, 0, false
 	for {
 		if l, listed := c.cluster.Lookup(ctx, key); listed && c.cluster.Alive(l.Owner) {
 			answer, err := c.askOwner(ctx, l, call)
@@ -87,7 +88,7 @@ func (c *caller) call(ctx context.Context, match, zone string, call *pb.Call) (*
 			case code != protocol.Unavailable:
 				return answer, nil, err
 			}
-			why, asked = err.Error(), true
+			why, asked = err, true
 		} else {
 			switch ended, err := c.env.Concluded(ctx, key); {
 			case ended != nil:
@@ -107,11 +108,11 @@ func (c *caller) call(ctx context.Context, match, zone string, call *pb.Call) (*
 			case errors.Is(err, schema.ErrDamaged): // without its last record, no node can claim it
 				return nil, nil, api.Errorf(protocol.Ended, "match %s is lost: %v", match, err)
 			case err != nil && ctx.Err() == nil:
-				why = err.Error()
+				why = err
 			}
 		}
 		if !c.env.Scheduler.Sleep(ctx, c.pauseAfter(why)) {
-			return nil, nil, api.Errorf(api.Timeout, "match %s has not answered: %s", match, why)
+			return nil, nil, api.Errorf(api.Timeout, "match %s has not answered: %v", match, why)
 		}
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickmesh/tickmesh/actors"
-	"github.com/tickmesh/tickmesh/cluster/capacity"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
@@ -90,7 +89,7 @@ func (m *Matches) create(ctx context.Context, request *pb.Create, ownID bool) (*
 			return d, nil
 		}
 		code := api.Code(err)
-		if code == protocol.Unavailable && m.env.Scheduler.Sleep(ctx, m.calls.pauseAfter(err.Error())) {
+		if code == protocol.Unavailable && m.env.Scheduler.Sleep(ctx, m.calls.pauseAfter(err)) {
 			continue
 		}
 		if doubt && (code == protocol.Unavailable || code == protocol.Full) { // which would say that there is no match
@@ -117,7 +116,7 @@ func (m *Matches) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 		return nil, api.Errorf(protocol.Conflict, "")
 	}
 	if err := m.env.Journal.Full(); err != nil {
-		return nil, api.Errorf(protocol.Full, "%v", err)
+		return nil, api.Fullf(protocol.LimitStore, "%v", err)
 	}
 	offer := proto.CloneOf(request)
 	var err error
@@ -144,7 +143,7 @@ func (m *Matches) place(ctx context.Context, request *pb.Create) (*pb.Descriptio
 			// Starting this very match may be what killed it, so no other node is offered it unasked.
 			return nil, api.Errorf(api.Timeout, "node %s died while it was making the match", node.Name)
 		}
-		if err != nil && capacity.IsMeasuring(err.Error()) {
+		if api.LimitOf(err) == protocol.LimitMeasuring {
 			later = err
 		} else if api.Code(err) == protocol.Unavailable {
 			return nil, unsettled{err}

@@ -245,8 +245,10 @@ func registryError(err error) error {
 		return api.Errorf(protocol.Invalid, "%v", err)
 	case errors.Is(err, registry.ErrTaken):
 		return api.Errorf(protocol.Conflict, "%v", err)
-	case errors.Is(err, registry.ErrFull) || errors.Is(err, registry.ErrNoStream):
-		return api.Errorf(protocol.Full, "%v", err)
+	case errors.Is(err, registry.ErrFull):
+		return api.Fullf(protocol.LimitModules, "%v", err)
+	case errors.Is(err, registry.ErrNoStream):
+		return api.Fullf(protocol.LimitStore, "%v", err)
 	case errors.Is(err, registry.ErrNotFound):
 		return api.Errorf(protocol.NotFound, "%v", err)
 	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled):

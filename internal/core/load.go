@@ -114,19 +114,19 @@ func (l *Load) describe() {
 }
 
 // limit returns the one that the node has reached, if any.
-func (l *Load) limit() membership.Limit {
+func (l *Load) limit() protocol.Limit {
 	l.mu.Lock()
 	full, backlogged := l.ledger.Status().Full, l.backlogged
 	l.mu.Unlock()
 	switch {
 	case l.host.Running() >= l.maxMatches:
-		return membership.LimitMatches
+		return protocol.LimitMatches
 	case l.gateway.Len() >= l.maxPeers:
-		return membership.LimitPeers
+		return protocol.LimitPeers
 	case backlogged:
-		return membership.LimitBacklog
+		return protocol.LimitBacklog
 	case full:
-		return membership.LimitCPU
+		return protocol.LimitCPU
 	}
 	return ""
 }
@@ -134,20 +134,20 @@ func (l *Load) limit() membership.Limit {
 // whyFull explains a node's limit.
 func whyFull(m membership.Member) string {
 	switch m.Limit {
-	case membership.LimitMatches:
+	case protocol.LimitMatches:
 		return fmt.Sprintf("node %s runs its limit of %d matches (--max-matches)", m.Name, m.Matches)
-	case membership.LimitPeers:
+	case protocol.LimitPeers:
 		return fmt.Sprintf("node %s has its limit of %d connections (--max-peers)", m.Name, m.Peers)
-	case membership.LimitBacklog:
+	case protocol.LimitBacklog:
 		return fmt.Sprintf("node %s has over %d MiB waiting for its players", m.Name, actors.MaxBacklog>>21)
-	case membership.LimitCPU:
+	case protocol.LimitCPU:
 		return fmt.Sprintf("node %s has no CPU to spare beyond the %d players that it has or expects", m.Name, m.Seats)
 	}
 	return fmt.Sprintf("node %s is full", m.Name)
 }
 
-func (l *Load) refuse(limit membership.Limit) *pb.Refusal {
-	return protocol.Refuse(protocol.Full, whyFull(membership.Member{Name: l.name, Limit: limit, Matches: l.maxMatches, Peers: l.maxPeers, Seats: l.Status().Seats}))
+func (l *Load) refuse(limit protocol.Limit) *pb.Refusal {
+	return protocol.RefuseFull(limit, whyFull(membership.Member{Name: l.name, Limit: limit, Matches: l.maxMatches, Peers: l.maxPeers, Seats: l.Status().Seats}))
 }
 
 // admitZone is asked by the host actor about any zone, once it has counted that.
@@ -159,7 +159,7 @@ func (l *Load) admitZone() *pb.Refusal {
 		return l.refuse(limit)
 	}
 	if l.host.Len() > l.maxMatches {
-		return protocol.Refuse(protocol.Full, fmt.Sprintf("node %s is starting the last of its %d matches (--max-matches)", l.name, l.maxMatches))
+		return protocol.RefuseFull(protocol.LimitMatches, fmt.Sprintf("node %s is starting the last of its %d matches (--max-matches)", l.name, l.maxMatches))
 	}
 	return nil
 }
@@ -176,7 +176,7 @@ func seatsOf(c *pb.Create) int {
 
 // AdmitMatch implements actors.Capacity.
 func (l *Load) AdmitMatch(c *pb.Create) (refusal *pb.Refusal) {
-	if limit := l.limit(); limit == membership.LimitBacklog {
+	if limit := l.limit(); limit == protocol.LimitBacklog {
 		return l.refuse(limit)
 	}
 	l.with(func(now time.Duration, ledger *capacity.Ledger) {
@@ -188,7 +188,7 @@ func (l *Load) AdmitMatch(c *pb.Create) (refusal *pb.Refusal) {
 // AdmitPlayer implements actors.Capacity.
 func (l *Load) AdmitPlayer(key string, seats int) (refusal *pb.Refusal) {
 	here := false
-	if limit := l.limit(); limit == membership.LimitBacklog {
+	if limit := l.limit(); limit == protocol.LimitBacklog {
 		refusal, here = l.refuse(limit), true
 	} else {
 		l.with(func(now time.Duration, ledger *capacity.Ledger) { refusal, here = ledger.AdmitPlayer(now, key, seats) })
@@ -197,7 +197,7 @@ func (l *Load) AdmitPlayer(key string, seats int) (refusal *pb.Refusal) {
 		listing, _ := l.cluster.Find(key)
 		for _, m := range l.cluster.Ready() {
 			if m.Address() == listing.Owner && m.Full && !m.Limit.Fixed() && m.Seats >= capacity.FewSeats {
-				refusal = protocol.Refuse(protocol.Full, whyFull(m))
+				refusal = protocol.RefuseFull(m.Limit, whyFull(m))
 			}
 		}
 	}
@@ -221,11 +221,11 @@ func (l *Load) Release(key string) {
 func (l *Load) admitPeer(pass protocol.Pass, spare bool) (refusal *pb.Refusal) {
 	spectator := pass.Seat == game.Nobody
 	if l.gateway.Len() >= l.maxPeers && (spectator || !spare && !l.gateway.Has(pass)) {
-		refusal = l.refuse(membership.LimitPeers)
-	} else if limit := l.limit(); spectator && limit == membership.LimitBacklog {
+		refusal = l.refuse(protocol.LimitPeers)
+	} else if limit := l.limit(); spectator && limit == protocol.LimitBacklog {
 		refusal = l.refuse(limit)
 	} else if s := l.Status(); spectator && (s.Shedding || s.Full && !spare) {
-		refusal = l.refuse(membership.LimitCPU)
+		refusal = l.refuse(protocol.LimitCPU)
 	}
 	if refusal != nil {
 		l.env.Telemetry.Refusals.Inc(protocol.Full)

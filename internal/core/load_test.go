@@ -38,8 +38,8 @@ func TestAtMaxPeersOnlyAPlayerWhoComesBackGetsIn(t *testing.T) {
 			t.Errorf("%s is told %v", who, refusal)
 		}
 	}
-	testkit.Await(t, "the node to say so", func() bool { return n.cluster.Self().Limit == membership.LimitPeers })
-	if _, err := n.Matches.Create(t.Context(), "", api.Create{Settings: api.Settings{Game: "relay"}}); api.Code(err) != protocol.Full ||
+	testkit.Await(t, "the node to say so", func() bool { return n.cluster.Self().Limit == protocol.LimitPeers })
+	if _, err := n.Matches.Create(t.Context(), "", api.Create{Settings: api.Settings{Game: "relay"}}); api.Code(err) != protocol.Full || api.LimitOf(err) != protocol.LimitPeers ||
 		!strings.Contains(err.Error(), "node n has its limit of 10 connections") {
 		t.Errorf("a new match is told %v", err)
 	}

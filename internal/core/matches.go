@@ -132,7 +132,7 @@ func (m *Matches) Command(ctx context.Context, traceparent string, r api.Command
 	}
 	switch tick, refused, final := ended.Outcome(key, r.Data); {
 	case refused != nil:
-		return api.Executed{}, &api.Error{Code: refused.Reason, Message: refused.Detail}
+		return api.Executed{}, api.ErrorOf(refused)
 	case final:
 		return api.Executed{Tick: uint32(tick)}, nil
 	}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,7 +40,7 @@ func (p *placer) rank(key, region string, seats int, fits func(membership.Member
 
 // takesRunning reports whether a node may be asked to take part of a match that is being played. It may have room for
 // that, though it has none for a new match.
-func takesRunning(m membership.Member) bool { return !m.Full || m.Limit == membership.LimitCPU }
+func takesRunning(m membership.Member) bool { return !m.Full || m.Limit == protocol.LimitCPU }
 
 func inRegion(m membership.Member, region string) bool { return region == "" || m.Region == region }
 
@@ -73,10 +74,11 @@ func (p *placer) noRoom(spec *pb.Spec) error {
 		where = " of region " + spec.Region
 	}
 	why := []string{fmt.Sprintf("every node%s that has %s in version %q is full or draining", where, spec.Game, spec.GameVersion)}
+	var limit protocol.Limit
 	for _, m := range p.cluster.Ready() {
 		if len(why) <= maxNamed && m.Full && inRegion(m, spec.Region) && m.Has(spec.Game, spec.GameVersion) {
-			why = append(why, whyFull(m))
+			why, limit = append(why, whyFull(m)), cmp.Or(limit, m.Limit)
 		}
 	}
-	return api.Errorf(protocol.Full, "%s", strings.Join(why, "; "))
+	return api.Fullf(cmp.Or(limit, protocol.LimitNodes), "%s", strings.Join(why, "; "))
 }

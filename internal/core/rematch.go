@@ -34,7 +34,7 @@ func (m *Matches) Rematch(ctx context.Context, _ string, r api.Ref) (api.Match, 
 	case old.Spec.Game == "":
 		return api.Match{}, api.Errorf(protocol.Ended, "the settings of match %s were lost with its journal", r.ID)
 	case slices.ContainsFunc(players.GetMembers(), (*pb.Member).GetDataOmitted):
-		return api.Match{}, api.Errorf(protocol.Full, "data: the players of match %s joined with more than the 256 KiB that a match of many zones keeps", r.ID)
+		return api.Match{}, api.Fullf(protocol.LimitSize, "data: the players of match %s joined with more than the 256 KiB that a match of many zones keeps", r.ID)
 	}
 	spec := proto.CloneOf(old.Spec)
 	spec.Previous, spec.Nonce, spec.Seed = nonce, m.random.Uint64(), m.newSeed()

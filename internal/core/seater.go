@@ -52,7 +52,7 @@ func (s *seater) Seat(ctx context.Context, plan *queue.Plan) (r queue.Result) {
 	if err == nil {
 		return r
 	}
-	r = queue.Result{Refusal: refusalOf(err)}
+	r = queue.Result{Refusal: api.AsError(err).Refusal()}
 	now := int64(s.env.Scheduler.Now())
 	if plan.Creates && plan.Pool.Teams > 0 && r.Refusal.Player == "" && ctx.Err() == nil && now >= s.quietUntil.Load() {
 		s.quietUntil.Store(now + int64(time.Minute))
@@ -147,7 +147,7 @@ func (s *seater) seatEach(ctx context.Context, plan *queue.Plan) ([]*pb.Answer, 
 				err = &api.Error{Code: protocol.Ended, Message: fmt.Sprintf("match %s is gone", plan.Match)}
 			}
 			if err != nil {
-				seats[i] = &pb.Answer{Refusal: refusalOf(err)}
+				seats[i] = &pb.Answer{Refusal: api.AsError(err).Refusal()}
 			}
 		})
 	}

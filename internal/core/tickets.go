@@ -50,9 +50,9 @@ func (t *Tickets) Enter(ctx context.Context, traceparent string, r api.Enter) (a
 	if api.Transient(err) {
 		return api.Ticket{}, err
 	} else if err != nil {
-		call.UnlessKnown = refusalOf(err)
+		call.UnlessKnown = api.AsError(err).Refusal()
 	} else if err := t.env.Journal.Full(); err != nil {
-		call.UnlessKnown = protocol.Refuse(protocol.Full, err.Error())
+		call.UnlessKnown = protocol.RefuseFull(protocol.LimitStore, err.Error())
 	}
 	return asTicket(t.call(ctx, call))
 }
@@ -92,7 +92,7 @@ func (t *Tickets) quickPlay(ctx context.Context, traceparent string, r api.Join)
 	case err != nil:
 		return nil, err
 	case ticket.Refusal != nil:
-		return nil, api.Errorf(ticket.Refusal.Reason, "%s", ticket.Refusal.Detail)
+		return nil, api.ErrorOf(ticket.Refusal)
 	case ticket.Status != pb.QueueTicket_STATUS_MATCHED:
 		return nil, api.Errorf(protocol.Unavailable, "no match of %s has had a seat in time", r.Game)
 	}
@@ -138,9 +138,4 @@ func (t *Tickets) summon(ctx context.Context) {
 	case err == nil && (tail.Owner == t.env.Self || !t.cluster.Alive(tail.Owner)):
 		t.host.Adopt(protocol.QueueKey)
 	}
-}
-
-func refusalOf(err error) *pb.Refusal {
-	e := api.AsError(err)
-	return &pb.Refusal{Reason: e.Code, Detail: e.Message, Player: e.Player}
 }

@@ -42,10 +42,12 @@ func (t *Tickets) fit(ctx context.Context, r api.Enter, pool *pb.Pool, s api.Set
 	}
 	fitted, err := t.check(ctx, s, version)
 	if e := api.AsError(err); err != nil && e.Code == protocol.Invalid {
-		if rest, ok := strings.CutPrefix(e.Message, "max_players: "); ok && (r.Settings == nil || r.Settings.MaxPlayers == nil) {
-			return nil, api.Errorf(e.Code, "team_size: the teams' players are %s", rest)
+		if e.Limit == protocol.LimitSeats && (r.Settings == nil || r.Settings.MaxPlayers == nil) {
+			e.Message = "team_size: the teams' players are " + strings.TrimPrefix(e.Message, "max_players: ")
+		} else {
+			e.Message = "settings." + e.Message
 		}
-		return nil, api.Errorf(e.Code, "settings.%s", e.Message)
+		return nil, e
 	}
 	if err == nil {
 		s, err = api.FitTeams(s, fitted, r.Teams*r.TeamSize)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"strconv"
 	"strings"
@@ -125,12 +126,12 @@ func (s *apiServer) reply(to string, reply any, err error) {
 	}
 	msg := nats.NewMsg(to)
 	if err != nil {
-		failure := api.AsError(err)
-		failure = api.Errorf(failure.Code, "%.*s", maxMessage, failure.Message)
+		failure := *api.AsError(err)
+		failure.Message = fmt.Sprintf("%.*s", maxMessage, failure.Message)
 		quoted := strconv.QuoteToASCII(failure.Message) // users' text must not end the header
 		msg.Header.Set(micro.ErrorHeader, strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`))
 		msg.Header.Set(micro.ErrorCodeHeader, failure.Code)
-		reply = api.Failure{Error: failure}
+		reply = api.Failure{Error: &failure}
 	}
 	msg.Data, _ = json.Marshal(reply) // replies are plain data
 	if err := s.conn.PublishMsg(msg); errors.Is(err, nats.ErrMaxPayload) {

@@ -27,7 +27,9 @@ func storeHandlers(s *store.Store, j *journal.Store) map[string]core.Handler {
 }
 
 func storeError(err error) error {
-	if r, refused := errors.AsType[store.Refusal](err); refused {
+	if r, refused := errors.AsType[store.Refusal](err); refused && r.Code == protocol.Full {
+		return api.Fullf(protocol.LimitStore, "%s", r.Reason)
+	} else if refused {
 		return api.Errorf(r.Code, "%s", r.Reason)
 	} else if err != nil {
 		return api.Errorf(protocol.Unavailable, "%v", err)

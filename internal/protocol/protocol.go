@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/tickmesh/tickmesh/game"
-	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 // Version is that of the payloads, of frames and of journal records.
@@ -93,14 +92,6 @@ const (
 	EventEnded = "ended"
 	EventCheat = "cheat"
 )
-
-// Refuse makes a refusal.
-func Refuse(reason, detail string) *pb.Refusal { return &pb.Refusal{Reason: reason, Detail: detail} }
-
-// NodeIsFull reports whether a refusal is for a node's lack of room, and not a match's. Such a one begins by naming the node.
-func NodeIsFull(r *pb.Refusal) bool {
-	return r.GetReason() == Full && strings.HasPrefix(r.Detail, "node ")
-}
 
 // IDRule says what the name of a match, a zone, a game, a node or a kind of event is made of.
 const IDRule = "1 to 64 of A-Z a-z 0-9 _ -"

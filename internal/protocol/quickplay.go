@@ -60,7 +60,7 @@ func NoteKick(s *pb.Spec, r *pb.Roster, player string) []uint64 {
 // RefuseQuickPlay returns a refusal if a request for a new seat comes from quick play, which may not give it.
 func RefuseQuickPlay(s *pb.Spec, r *pb.Roster, want *pb.Member) *pb.Refusal {
 	if want.QuickPlay && (!Public(s) || WasKicked(r, want.Player)) {
-		return Refuse(Full, fmt.Sprintf("match %s has no seat for this player", s.Match))
+		return RefuseFull(LimitSeats, fmt.Sprintf("match %s has no seat for this player", s.Match))
 	}
 	return nil
 }

@@ -190,7 +190,7 @@ func TestAFullNodeTakesOverAllTheSame(t *testing.T) {
 		_, err := answer(p, func(ctx context.Context, n *core.Core) (api.Seat, error) {
 			return n.Seats.Join(ctx, "", api.Join{ID: "m0", Player: player})
 		})
-		if api.Code(err) != want || err != nil && !strings.Contains(err.Error(), "no CPU") {
+		if api.Code(err) != want || err != nil && api.LimitOf(err) != protocol.LimitCPU {
 			t.Errorf("player %s is told %v", player, err)
 		}
 	}
@@ -271,7 +271,7 @@ func TestQuickPlayFillsALobbyOnAFullNode(t *testing.T) {
 	if seat, err := join(api.Join{Game: "relay", Player: "bob"}); err != nil || seat.Match != "lobby" {
 		t.Errorf("the seat is in %q: %v", seat.Match, err)
 	}
-	if _, err := join(api.Join{Game: "relay", Player: "cy"}); api.Code(err) != protocol.Full {
+	if _, err := join(api.Join{Game: "relay", Player: "cy"}); api.Code(err) != protocol.Full || api.LimitOf(err) != protocol.LimitCPU {
 		t.Errorf("the next player is told %v", err)
 	}
 }

@@ -86,7 +86,7 @@ func (r *recording) reach(ctx context.Context, from *core.Replays, tick game.Tic
 			return err
 		}
 		if data, request.After = append(data, chunk.Data...), chunk.Next; len(data) > maxReplayBytes {
-			return api.Errorf(protocol.Full, "the zone's replay has over %d MiB, which is the inspector's limit; use `tickmesh replay`", maxReplayBytes>>20)
+			return api.Fullf(protocol.LimitSize, "the zone's replay has over %d MiB, which is the inspector's limit; use `tickmesh replay`", maxReplayBytes>>20)
 		}
 	}
 	file, err := replay.Read(bytes.NewReader(data), int64(len(data)))

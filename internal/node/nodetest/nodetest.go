@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -83,7 +82,7 @@ func AwaitAcquaintance(t testing.TB, nodes ...*node.Node) {
 // Passing reports whether a failure is one that a busy machine can cause, and that passes: the manual
 // says to repeat the request, or no node has CPU to spare for a new match.
 func Passing(err error) bool {
-	return api.Transient(err) || api.Code(err) == protocol.Full && !strings.Contains(err.Error(), "seats")
+	return api.Transient(err) || api.Code(err) == protocol.Full && api.LimitOf(err) != protocol.LimitSeats
 }
 
 // Try repeats a request while its failure is Passing, within the limits of a testkit.Outage. The first

@@ -41,7 +41,7 @@ type replication struct {
 func (p *PlayerConn) Shed(now time.Duration, on bool) {
 	p.entities.shedding = on
 	if on && p.pass.Seat == game.Nobody {
-		p.Refuse(now, protocol.Refuse(protocol.Full, "the node needs its CPU for the players"))
+		p.Refuse(now, protocol.RefuseFull(protocol.LimitCPU, "the node needs its CPU for the players"))
 	}
 }
 

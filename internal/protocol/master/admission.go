@@ -33,11 +33,11 @@ func (p *Players) admit(want *pb.Member, others []*pb.Member) (*pb.Member, *pb.R
 	case p.state.Admission() == pb.Admission_ADMISSION_CLOSED:
 		refusal = protocol.Refuse(protocol.Closed, fmt.Sprintf("the game has closed match %s to new players", spec.Match))
 	case len(others) >= int(spec.MaxPlayers) && zone == "":
-		refusal = protocol.Refuse(protocol.Full, fmt.Sprintf("all %d seats of match %s are taken", len(others), spec.Match))
+		refusal = protocol.RefuseFull(protocol.LimitSeats, fmt.Sprintf("all %d seats of match %s are taken", len(others), spec.Match))
 	case len(others) >= int(spec.MaxPlayers):
-		refusal = protocol.Refuse(protocol.Full, fmt.Sprintf("match %s has its %d players", spec.Match, len(others)))
+		refusal = protocol.RefuseFull(protocol.LimitSeats, fmt.Sprintf("match %s has its %d players", spec.Match, len(others)))
 	case zone != "" && crowd >= spec.Seats:
-		refusal = protocol.Refuse(protocol.Full, fmt.Sprintf("all %d seats of zone %s are taken", spec.Seats, zone))
+		refusal = protocol.RefuseFull(protocol.LimitSeats, fmt.Sprintf("all %d seats of zone %s are taken", spec.Seats, zone))
 	}
 	member := &pb.Member{Seat: uint32(game.Nobody), Player: want.Player, Team: want.Team, Data: want.Data}
 	if zone != "" {
@@ -115,9 +115,9 @@ func (p *Players) Hold(now time.Duration, party *pb.Party) (Mark, *pb.Refusal) {
 			refusal = p.seats.renew(now, member)
 		case member != nil:
 		case protocol.WasKicked(p.state.Roster, want.Player):
-			refusal = protocol.Refuse(protocol.Full, fmt.Sprintf("match %s has no seat for this player", p.state.Spec.Match))
+			refusal = protocol.RefuseFull(protocol.LimitSeats, fmt.Sprintf("match %s has no seat for this player", p.state.Spec.Match))
 		case party.TeamSize > 0 && teamSize(all, want.Team) >= party.TeamSize:
-			refusal = protocol.Refuse(protocol.Full, fmt.Sprintf("team %q of match %s has its %d players", want.Team, p.state.Spec.Match, party.TeamSize))
+			refusal = protocol.RefuseFull(protocol.LimitSeats, fmt.Sprintf("team %q of match %s has its %d players", want.Team, p.state.Spec.Match, party.TeamSize))
 		default:
 			member, refusal = p.admit(want, all)
 			all = append(all, member)

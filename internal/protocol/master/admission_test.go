@@ -138,7 +138,7 @@ func TestTheLimitOfBans(t *testing.T) {
 		}
 	}
 	_, repeated := m.Players.Kick(0, master.Kick{Player: "0", Ban: true})
-	if _, r := m.Players.Kick(0, master.Kick{Player: "more", Ban: true}); repeated != nil || r.GetReason() != protocol.Full || !strings.HasPrefix(r.Detail, "ban: ") {
+	if _, r := m.Players.Kick(0, master.Kick{Player: "more", Ban: true}); repeated != nil || r.GetReason() != protocol.Full || protocol.LimitOf(r) != protocol.LimitBans || !strings.HasPrefix(r.Detail, "ban: ") {
 		t.Errorf("a repeat gets %v, and one more %v", repeated, r)
 	}
 	m.Players.Join(0, &pb.Member{Player: "ann"})

@@ -69,7 +69,7 @@ func (m *Master) refuseCommand(earlier *pb.Attempt) *pb.Refusal {
 	case queued == maxCommands:
 		return protocol.Refuse(protocol.Busy, fmt.Sprintf("%d commands are waiting for their tick already", maxCommands))
 	case keys.count()+queued >= MaxKeys:
-		return protocol.Refuse(protocol.Full, fmt.Sprintf("the zone has taken its limit of %d commands from backends", MaxKeys))
+		return protocol.RefuseFull(protocol.LimitCommands, fmt.Sprintf("the zone has taken its limit of %d commands from backends", MaxKeys))
 	case keys.unpaged()+queued >= recentKeys:
 		return protocol.Refuse(protocol.Unavailable, "the keys of its earlier commands are being stored")
 	}

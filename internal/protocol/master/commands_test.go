@@ -222,7 +222,7 @@ func TestKeysOutliveAnOwnerThatKnowsNoPages(t *testing.T) {
 func TestAZoneTakesItsLimitOfCommands(t *testing.T) {
 	d := newOwnerChain(t, "bucket")
 	d.rewrite(func(r *pb.Record) { r.Checkpoint.EarlierKeys = 4_194_304 - 1 })
-	if last, next := d.send("last"), d.send("next"); last != nil || next.GetReason() != "full" {
+	if last, next := d.send("last"), d.send("next"); last != nil || next.GetReason() != "full" || next.GetLimitReached() != "commands" {
 		t.Errorf("the last command gets %v, and the next %v", last, next)
 	}
 }

@@ -31,7 +31,7 @@ func (p *Players) Kick(now time.Duration, k Kick) (Mark, *pb.Refusal) {
 	final := named(p.record.finalRoster.GetMembers(), k.Player) // it is there if an earlier try is not final yet
 	switch {
 	case k.Ban && len(r.Banned) >= protocol.MaxBans && !protocol.IsBanned(r, k.Player):
-		return 0, protocol.Refuse(protocol.Full, fmt.Sprintf("ban: match %s has its limit of %d banned players", match, protocol.MaxBans))
+		return 0, protocol.RefuseFull(protocol.LimitBans, fmt.Sprintf("ban: match %s has its limit of %d banned players", match, protocol.MaxBans))
 	case k.Ban:
 		p.ban(k.Player)
 	case member == nil && (final == nil || final.Visitor != 0):

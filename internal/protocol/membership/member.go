@@ -22,20 +22,6 @@ const (
 	Draining Status = "draining"
 )
 
-// Limit is one that a full node has reached.
-type Limit string
-
-// The limits. A node of 0.1.0 names none.
-const (
-	LimitMatches Limit = "max-matches"
-	LimitPeers   Limit = "max-peers"
-	LimitCPU     Limit = "cpu"
-	LimitBacklog Limit = "backlog"
-)
-
-// Fixed reports whether a limit is a setting, and not a measurement.
-func (l Limit) Fixed() bool { return l == LimitMatches || l == LimitPeers }
-
 // Member is a node, as it last described itself. Gossip carries the fields up to Growing, which must
 // be known before there is a NATS. The rest, which would not fit there, comes with heartbeats.
 type Member struct {
@@ -65,7 +51,7 @@ type Member struct {
 	Matches   int                 `json:"matches,omitempty"`
 	Peers     int                 `json:"peers,omitempty"`
 	Full      bool                `json:"full,omitempty"`
-	Limit     Limit               `json:"limit,omitempty"`   // which one it has reached, if it is Full
+	Limit     protocol.Limit      `json:"limit,omitempty"`   // which one it has reached, if it is Full
 	Leads     []int               `json:"leads,omitempty"`   // the journal shards that its store leads
 	Current   []string            `json:"current,omitempty"` // the streams of which its store has a replica that is fit to lead
 	Layout    uint64              `json:"layout,omitempty"`  // the version of the store's layout that it follows; 0 while the founders hold all

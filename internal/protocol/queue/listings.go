@@ -182,7 +182,7 @@ func (ls *listings) usable(now time.Duration, f family, version string) []*listi
 // noteRoom takes what a match has answered to a request for seats. Otherwise each ticket would try every open match of
 // a full node in turn.
 func (ls *listings) noteRoom(now time.Duration, match string, seated *pb.Description, refusal *pb.Refusal) {
-	if l := ls.byID[match]; l != nil && protocol.NodeIsFull(refusal) {
+	if l := ls.byID[match]; l != nil && protocol.LimitOf(refusal).OfNode() {
 		maps.DeleteFunc(ls.fullUntil, func(_ string, until time.Duration) bool { return now >= until })
 		ls.fullUntil[l.node] = now + fullFor
 	} else if refusal == nil {

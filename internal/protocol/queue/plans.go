@@ -193,7 +193,7 @@ func (q *Queue) giveBack(now time.Duration, e *entry, t *pb.QueueTicket, why *pb
 	case e.withdrawn:
 		return q.finish(now, e, t, cancelled)
 	case t.Failures >= maxFailures:
-		t.Refusal = &pb.Refusal{Reason: why.Reason, Detail: why.Detail}
+		t.Refusal = protocol.RefuseAt(protocol.LimitOf(why), why.Reason, why.Detail)
 		return q.finish(now, e, t, cancelled)
 	case !t.QuickPlay:
 		t.Team = ""

@@ -177,9 +177,9 @@ func (q *Queue) refuse(t *pb.QueueTicket, call *pb.QueueCall) *pb.Answer {
 	case call.UnlessKnown != nil:
 		return &pb.Answer{Refusal: call.UnlessKnown}
 	case q.waiting >= maxWaiting:
-		return refusal(protocol.Full, "ticket: %d are waiting, which is the limit", maxWaiting)
+		return &pb.Answer{Refusal: protocol.RefuseFull(protocol.LimitTickets, fmt.Sprintf("ticket: %d are waiting, which is the limit", maxWaiting))}
 	case q.bytes >= maxBytes:
-		return refusal(protocol.Full, "ticket: those that are kept take %d MiB, which is the limit", maxBytes>>20)
+		return &pb.Answer{Refusal: protocol.RefuseFull(protocol.LimitTickets, fmt.Sprintf("ticket: those that are kept take %d MiB, which is the limit", maxBytes>>20))}
 	}
 	return nil
 }

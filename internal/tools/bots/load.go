@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -30,7 +29,7 @@ const (
 type tally struct {
 	mu       sync.Mutex
 	refusals []play.Refusal
-	kinds    []string // of the refusals
+	kinds    []protocol.Limit // of the refusals
 	first    error
 	rtt      time.Duration // the longest of the bots' shortest round trips
 	waits    time.Duration // the longest that a match's settings make an action wait
@@ -48,13 +47,14 @@ func refusal(err error) error {
 	return nil
 }
 
-var numbers = regexp.MustCompile(`[\d.]+`)
-
-// refuse counts a refusal with those that differ from it only in their numbers.
+// refuse counts a refusal with those that name the same limit.
 func (t *tally) refuse(cause error, count play.Refusal) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	kind := numbers.ReplaceAllString(cause.Error(), "")
+	kind := api.LimitOf(cause)
+	if e, ok := errors.AsType[*connection.Error](cause); ok {
+		kind = e.Limit
+	}
 	i := slices.Index(t.kinds, kind)
 	if i < 0 {
 		i, t.kinds, t.refusals = len(t.kinds), append(t.kinds, kind), append(t.refusals, play.Refusal{Reason: cause.Error()})

@@ -12,7 +12,10 @@ import (
 const Closed = "closed"
 
 // Error is why a session has ended, or never began.
-type Error struct{ Reason, Detail string }
+type Error struct {
+	Reason, Detail string
+	Limit          protocol.Limit // the one that has been reached, if the node has said
+}
 
 func (e *Error) Error() string { return e.Reason + ": " + e.Detail }
 
@@ -41,7 +44,7 @@ func (l *Lifecycle) Update(m *Machine) (ended bool) {
 		close(l.welcomed)
 	}
 	if r := m.Session.Refusal(); r != nil {
-		l.err = &Error{r.Reason, r.Detail}
+		l.err = &Error{r.Reason, r.Detail, protocol.LimitOf(r)}
 		m.Session.Release()
 		close(l.done)
 	}

@@ -97,10 +97,10 @@ func NewMachine(now time.Duration, wall time.Time, token []byte, s *player.Sessi
 func parse(token []byte) (*netcode.Token, error) {
 	t, err := netcode.ParseToken(token)
 	if err != nil {
-		return nil, &Error{protocol.Invalid, err.Error()}
+		return nil, &Error{Reason: protocol.Invalid, Detail: err.Error()}
 	}
 	if t.ProtocolID != protocol.ID {
-		return nil, &Error{protocol.Invalid, "the connect token was not made by tickmesh"}
+		return nil, &Error{Reason: protocol.Invalid, Detail: "the connect token was not made by tickmesh"}
 	}
 	return t, nil
 }

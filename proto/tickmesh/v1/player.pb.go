@@ -1750,7 +1750,9 @@ type Refusal struct {
 	Reason string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	Detail string                 `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
 	// Between nodes: the member of a party who is refused.
-	Player        string `protobuf:"bytes,90,opt,name=player,proto3" json:"player,omitempty"`
+	Player string `protobuf:"bytes,90,opt,name=player,proto3" json:"player,omitempty"`
+	// Which limit has been reached, if that is why. The values are those of an error's `limit` in the NATS API.
+	LimitReached  string `protobuf:"bytes,91,opt,name=limit_reached,json=limitReached,proto3" json:"limit_reached,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1802,6 +1804,13 @@ func (x *Refusal) GetDetail() string {
 func (x *Refusal) GetPlayer() string {
 	if x != nil {
 		return x.Player
+	}
+	return ""
+}
+
+func (x *Refusal) GetLimitReached() string {
+	if x != nil {
+		return x.LimitReached
 	}
 	return ""
 }
@@ -2024,11 +2033,12 @@ const file_tickmesh_v1_player_proto_rawDesc = "" +
 	"\aDropRun\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\rR\x05first\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\rR\x06reason\"Q\n" +
+	"\x06reason\x18\x03 \x01(\rR\x06reason\"v\n" +
 	"\aRefusal\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x16\n" +
-	"\x06player\x18Z \x01(\tR\x06player\"T\n" +
+	"\x06player\x18Z \x01(\tR\x06player\x12#\n" +
+	"\rlimit_reached\x18[ \x01(\tR\flimitReached\"T\n" +
 	"\x06Spares\x12\x16\n" +
 	"\x06tokens\x18\x01 \x03(\fR\x06tokens\x12\x12\n" +
 	"\x04move\x18\x02 \x01(\bR\x04move\x12\x1e\n" +

@@ -513,6 +513,8 @@ pub struct Refusal {
     pub detail: ::prost::alloc::vec::Vec<u8>,
     #[prost(bytes = "vec", tag = "90")]
     pub player: ::prost::alloc::vec::Vec<u8>,
+    #[prost(bytes = "vec", tag = "91")]
+    pub limit_reached: ::prost::alloc::vec::Vec<u8>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Spares {
