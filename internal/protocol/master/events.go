@@ -49,7 +49,7 @@ func (l *eventLog) trim(before game.Tick) {
 			return
 		}
 		l.bytes -= l.kept[0].SizeVT()
-		l.kept = l.kept[1:]
+		l.kept[0], l.kept = nil, l.kept[1:] // the array would keep it alive
 	}
 }
 

@@ -132,7 +132,7 @@ func (s *State) Apply(data []byte) (*pb.Record, error) {
 	return r, s.applyUpgrade(r)
 }
 
-// checkpoint is the reverse of applyCheckpoint, but for the history.
+// checkpoint is the reverse of applyCheckpoint, but for the history. It shares the state's slices, so encode it at once.
 func (s *State) checkpoint() *pb.Checkpoint {
 	c := &pb.Checkpoint{Spec: s.Spec, Hash: s.Hash, LevelHash: s.level.hash, Roster: s.Roster, Accounts: s.accounts, Attempts: s.attempts.attempts,
 		Events: s.events.kept, LastEvent: s.events.last, Published: s.events.published,
