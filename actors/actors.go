@@ -123,6 +123,8 @@ type Directory interface {
 	Gather(ctx context.Context, games ...string)
 	Matches() []string
 	Describe(match string) *pb.Description
+	// Orphans returns the zones of dead nodes whose listings are here.
+	Orphans() []*pb.Description
 	Alive(node string) bool
 	// Offset returns another node's clock less this one's.
 	Offset(node string) (time.Duration, bool)

@@ -26,14 +26,15 @@ func (h *Host) serveListing(c actor.Context) {
 	}
 }
 
-// List answers a query with this node's own matches.
+// List answers a query with this node's own matches, and those that it holds for dead nodes.
 func (h *Host) List(q *pb.ListQuery) *pb.Listed {
 	e := h.env
+	orphans, maxBytes := e.Directory.Orphans(), min(e.conn.MaxPayload()/2, 512<<10)
 	if q.Limit > 0 {
-		return e.listing.Search(e.Scheduler.Now(), q, min(e.conn.MaxPayload()/2, 512<<10))
+		return e.listing.Search(e.Scheduler.Now(), q, maxBytes, orphans...)
 	}
 	counts := e.listing.Count()
-	counts.Queue = h.HasQueue()
+	counts.Queue, counts.Held = h.HasQueue(), listing.Hearsay(q, orphans, listing.Dead, maxBytes).Held
 	return counts
 }
 

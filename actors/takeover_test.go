@@ -32,6 +32,7 @@ type fakeDirectory struct{ revives, asked atomic.Bool }
 func (*fakeDirectory) Follow(string) func()                        { return func() {} }
 func (*fakeDirectory) Gather(context.Context, ...string)           {}
 func (*fakeDirectory) Matches() []string                           { return nil }
+func (*fakeDirectory) Orphans() []*pb.Description                  { return nil }
 func (*fakeDirectory) Describe(string) *pb.Description             { return nil }
 func (*fakeDirectory) Own(*pb.Description)                         {}
 func (*fakeDirectory) Disown(string, protocol.Epoch)               {}

@@ -107,6 +107,9 @@ func (c *Cluster) Owned() []Listing { return c.sorted(c.view.Owned) }
 // and what it has gathered for the queue.
 func (c *Cluster) Held() []Listing { return c.sorted(c.view.Held) }
 
+// Unclaimed returns those of the Held whose owners are dead, by id.
+func (c *Cluster) Unclaimed() []Listing { return c.sorted(c.view.Unclaimed) }
+
 func (c *Cluster) sorted(listings func() []Listing) []Listing {
 	c.mu.Lock()
 	all := listings()

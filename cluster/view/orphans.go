@@ -44,6 +44,18 @@ type adoption struct {
 	until time.Duration
 }
 
+// Unclaimed returns the listings here whose owners are dead, in no order.
+func (v *View) Unclaimed() (all []Listing) {
+	for _, n := range v.current().dead {
+		for match, e := range n.entries {
+			if v.find(match) == e {
+				all = append(all, e.Listing)
+			}
+		}
+	}
+	return all
+}
+
 // Adoptions asks the nodes whose turn it is to adopt a match, and returns the matches that this node is to adopt.
 func (v *View) Adoptions(now time.Duration, shard func(string) int) (mine []string) {
 	for _, n := range v.current().dead {

@@ -64,6 +64,8 @@ func (d directory) Describe(match string) *pb.Description {
 	return nil
 }
 
+func (d directory) Orphans() []*pb.Description { return zonesOf(d.Unclaimed()) }
+
 func (d directory) Owner(key string) (string, protocol.Epoch, bool) {
 	l, ok := d.Find(key)
 	return l.Owner, l.Epoch, ok

@@ -14,6 +14,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/storage/registry"
+	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
 // Games answers the requests that push, list and remove games.
@@ -150,13 +151,17 @@ func (g *Games) List(ctx context.Context, _ string, r api.GameFilter) (api.Games
 	return api.Games{Games: g.describe(ctx, x, slices.DeleteFunc(versions, func(v registry.Version) bool { return r.Game != "" && v.Game != r.Game })...)}, nil
 }
 
-// countMatches asks the nodes how many matches of each version they run.
+// countMatches asks the nodes how many matches of each version they run, or hold for a node that does not answer.
 func (g *Games) countMatches(ctx context.Context) map[registry.Name]int {
-	matches := map[registry.Name]int{}
-	for _, node := range g.matches.calls.count(ctx) {
-		for _, v := range node.Versions {
+	matches, calls := map[registry.Name]int{}, g.matches.calls
+	sources := calls.askCounts(ctx)
+	for _, s := range sources {
+		for _, v := range s.answer.GetVersions() {
 			matches[registry.Name{Game: v.Game, Version: v.Version}] += int(v.Matches)
 		}
+	}
+	for _, held := range heldOnce(sources, calls.searchHearsay(new(pb.ListQuery), sources).Held) {
+		matches[registry.Name{Game: held.Game, Version: held.Version}] += len(held.Matches)
 	}
 	return matches
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -39,8 +40,8 @@ type source struct {
 	answer *pb.Listed // the latest, or nil
 }
 
-// List answers match.list. Each node filters its own matches, and sends its best few. Only one that may have more
-// for the page is asked again.
+// List answers match.list. Each node filters its own matches and those that it holds for dead nodes, and sends its best
+// few. Only one that may have more for the page is asked again.
 func (m *Matches) List(ctx context.Context, _ string, r api.List) (api.Page, error) {
 	page := api.Page{Matches: []api.Match{}}
 	q, err := listQuery(r)
@@ -49,30 +50,35 @@ func (m *Matches) List(ctx context.Context, _ string, r api.List) (api.Page, err
 	}
 	ctx, cancel := m.env.Scheduler.WithTimeout(ctx, listWithin)
 	defer cancel()
-	limit, onNode := int(q.Limit)-1, func(name string) bool { return r.Node == "" || r.Node == name }
-	sources := slices.DeleteFunc(m.calls.sources(), func(s *source) bool { return !onNode(s.Name) })
+	limit, sources := int(q.Limit)-1, m.calls.sources()
 	for _, s := range sources {
-		s.query = proto.CloneOf(q)
-		s.query.Limit = min(q.Limit, 2*q.Limit/uint32(len(sources))+2)
+		if s.query = proto.CloneOf(q); s.Name != r.Node {
+			s.query.Limit = min(q.Limit, 2*q.Limit/uint32(len(sources))+2)
+		}
 	}
 	found := merger{query: q, byID: map[string]*pb.ListedMatch{}}
 	for asking := sources; len(asking) > 0; asking = found.unfinished(asking) {
 		m.calls.askAll(ctx, asking)
+		answered := answeredBy(sources)
 		for _, s := range asking {
-			found.add(s.answer)
+			found.add(s.answer, answered)
 		}
 	}
+	hearsay := m.calls.searchHearsay(q, sources)
+	found.add(hearsay, nil)
 	for _, s := range sources {
 		page.Total += int(s.answer.GetPassed())
-		if s.answer == nil && m.cluster.Alive(s.Address()) {
+		if s.answer == nil && m.cluster.Alive(s.Address()) && cmp.Or(r.Node, s.Name) == s.Name {
 			page.Unanswered = append(page.Unanswered, s.Name)
 		}
 	}
-	others := slices.DeleteFunc(m.calls.hearsay(sources), func(d *pb.Description) bool { return !onNode(membership.NameOf(d.Node)) })
-	unmeasured := listing.Hearsay(q, others, m.cluster.Alive, math.MaxInt)
-	found.add(unmeasured)
-	page.Total += int(unmeasured.Passed)
-	page.Unanswered = append(page.Unanswered, unclaimed(others, m.cluster.Alive)...)
+	for _, g := range heldOnce(sources, hearsay.Held) {
+		if page.Total += len(g.Matches); g.Lost {
+			page.Unanswered = append(page.Unanswered, membership.NameOf(g.Node))
+		}
+	}
+	slices.Sort(page.Unanswered)
+	page.Unanswered = slices.Compact(page.Unanswered)
 
 	best := found.sorted()
 	for _, l := range best[:min(len(best), limit)] {
@@ -87,15 +93,34 @@ func (m *Matches) List(ctx context.Context, _ string, r api.List) (api.Page, err
 	return page, nil
 }
 
-// unclaimed names the dead nodes that still have zones in this node's part of the directory. Other parts may have more.
-func unclaimed(zones []*pb.Description, alive func(address string) bool) []string {
-	dead := map[string]bool{}
-	for _, d := range zones {
-		if d.Status.GetPhase() != pb.Phase_PHASE_ENDED && !alive(d.Node) {
-			dead[membership.NameOf(d.Node)] = true
-		}
+// answeredBy returns the addresses of the sources that have answered. What others hold for those is out of date.
+func answeredBy(sources []*source) map[string]bool {
+	answered := map[string]bool{}
+	for _, s := range sources {
+		answered[s.Address()] = s.answer != nil
 	}
-	return slices.Sorted(maps.Keys(dead))
+	return answered
+}
+
+// heldOnce returns the matches that this node and the sources hold for nodes that have not answered, each of them once.
+func heldOnce(sources []*source, here []*pb.HeldMatches) (groups []*pb.HeldMatches) {
+	all, answered, seen := slices.Clone(here), answeredBy(sources), map[uint64]bool{}
+	for _, s := range sources {
+		all = append(all, s.answer.GetHeld()...)
+	}
+	for _, g := range all {
+		if answered[g.Node] {
+			continue
+		}
+		fresh := &pb.HeldMatches{Node: g.Node, Game: g.Game, Version: g.Version, Lost: g.Lost}
+		for _, match := range g.Matches {
+			if !seen[match] {
+				seen[match], fresh.Matches = true, append(fresh.Matches, match)
+			}
+		}
+		groups = append(groups, fresh)
+	}
+	return groups
 }
 
 // listQuery asks for one more than the page holds, which tells whether another page follows.
@@ -109,13 +134,16 @@ func listQuery(r api.List) (*pb.ListQuery, error) {
 	if !slices.Contains([]string{"", "id", "trouble"}, r.Sort) {
 		return nil, api.Errorf(protocol.Invalid, "sort: %.40q is neither id nor trouble", r.Sort)
 	}
+	if len(r.Node) > protocol.MaxName { // every node is sent it
+		return nil, api.Errorf(protocol.Invalid, "node: %d bytes, which no node's name has", len(r.Node))
+	}
 	if len(r.Search) > 2*protocol.MaxName {
 		return nil, api.Errorf(protocol.Invalid, "search: %d bytes, and the limit is %d", len(r.Search), 2*protocol.MaxName)
 	}
 	if err := cmp.Or(checkName("player", cmp.Or(r.Player, "-")), r.Labels.Check()); err != nil {
 		return nil, err
 	}
-	q := &pb.ListQuery{Match: r.ID, Game: r.Game, Mode: r.Mode, Phase: pb.Phase(pb.Phase_value["PHASE_"+strings.ToUpper(r.Status)]), Player: r.Player,
+	q := &pb.ListQuery{Match: r.ID, Node: r.Node, Game: r.Game, Mode: r.Mode, Phase: pb.Phase(pb.Phase_value["PHASE_"+strings.ToUpper(r.Status)]), Player: r.Player,
 		Labels: r.Labels.Sorted(), Open: r.Open, Search: r.Search, ByTrouble: r.Sort == "trouble", After: r.After, Limit: uint32(cmp.Or(r.Limit, defaultPage)) + 1}
 	if q.ByTrouble && r.After != "" {
 		digits, id, _ := strings.Cut(r.After, ".")
@@ -135,8 +163,11 @@ type merger struct {
 }
 
 // add keeps the later epoch of a match that two nodes list.
-func (g merger) add(answer *pb.Listed) {
+func (g merger) add(answer *pb.Listed, answered map[string]bool) {
 	for _, l := range answer.GetPage() {
+		if l.Unmeasured && answered[l.Node] {
+			continue
+		}
 		if other := g.byID[l.Spec.GetMatch()]; l.Spec != nil && (other == nil || l.Epoch > other.Epoch) {
 			g.byID[l.Spec.Match] = l
 		}
@@ -160,8 +191,8 @@ func (g merger) unfinished(asked []*source) (again []*source) {
 			continue
 		}
 		last := g.rank(theirs[len(theirs)-1])
-		ahead, _ := slices.BinarySearchFunc(best, last, func(l *pb.ListedMatch, r listing.Rank) int { return g.rank(l).Compare(r) })
-		if room := int(g.query.Limit) - ahead - 1; room > 0 {
+		upToLast := sort.Search(len(best), func(i int) bool { return g.rank(best[i]).Compare(last) > 0 })
+		if room := int(g.query.Limit) - upToLast; room > 0 {
 			s.query = proto.CloneOf(s.query)
 			s.query.After, s.query.AfterScore, s.query.Limit = last.ID, last.Score, uint32(room)
 			again = append(again, s)
@@ -205,13 +236,18 @@ func (c *caller) askAll(ctx context.Context, sources []*source) {
 
 // hearsay returns this node's part of the directory for the zones of the nodes that have not answered: those that are dead,
 // silent, or too old to be asked.
-func (c *caller) hearsay(sources []*source) (zones []*pb.Description) {
-	answered := map[string]bool{}
-	for _, s := range sources {
-		answered[s.Address()] = s.answer != nil
-	}
-	for _, l := range c.cluster.Held() {
-		if !answered[l.Owner] && l.Match != protocol.QueueKey {
+func (c *caller) hearsay(sources []*source) []*pb.Description {
+	answered := answeredBy(sources)
+	return zonesOf(slices.DeleteFunc(c.cluster.Held(), func(l cluster.Listing) bool { return answered[l.Owner] }))
+}
+
+func (c *caller) searchHearsay(q *pb.ListQuery, sources []*source) *pb.Listed {
+	return listing.Hearsay(q, c.hearsay(sources), c.cluster.Alive, math.MaxInt)
+}
+
+func zonesOf(listings []cluster.Listing) (zones []*pb.Description) {
+	for _, l := range listings {
+		if l.Match != protocol.QueueKey {
 			d := listed(l)
 			d.Node = l.Owner
 			zones = append(zones, d)

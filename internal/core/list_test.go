@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tickmesh/tickmesh/internal/api"
+	"github.com/tickmesh/tickmesh/internal/observe/listing"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
 	"github.com/tickmesh/tickmesh/internal/testkit"
@@ -52,7 +53,7 @@ func TestAListingMergesTheNodesPages(t *testing.T) {
 		wrong := func(m api.Match) bool { return m.Unmeasured != (m.Node == "c") || m.Unmeasured != (m.Connected == nil) }
 		return len(page.Matches) == len(want) && !slices.ContainsFunc(page.Matches, wrong) && len(page.Unanswered) == 0
 	})
-	for _, r := range []api.List{{Sort: "age"}, {Sort: "trouble", After: "early-1"}, {Search: string(make([]byte, 257))}} {
+	for _, r := range []api.List{{Sort: "age"}, {Sort: "trouble", After: "early-1"}, {Search: string(make([]byte, 257))}, {Node: string(make([]byte, 257))}} {
 		if _, err := b.Matches.List(t.Context(), "", r); api.Code(err) != protocol.Invalid {
 			t.Errorf("%.40v gets %v", r, err)
 		}
@@ -74,7 +75,19 @@ func TestAPartOfTheDirectoryIsNotTakenForTheWhole(t *testing.T) {
 	if n := nodeOf(part.Member, counts[part.Address()]); !n.Uncounted {
 		t.Errorf("a silent node with more zones than are known is %+v", n)
 	}
-	if got := unclaimed(held, func(address string) bool { return address == whole.Address() }); !slices.Equal(got, []string{"part"}) {
-		t.Errorf("the matches of %q may be missing", got)
+}
+
+func TestANodeThatAnswersIsBelievedOverOneThatTakesItForDead(t *testing.T) {
+	owner, holder := &source{Member: membership.Member{Name: "owner"}}, &source{Member: membership.Member{Name: "holder"}}
+	q, sources := &pb.ListQuery{Limit: 9}, []*source{holder, owner}
+	held := []*pb.Description{{Node: owner.Address(), Spec: &pb.Spec{Match: "m"}}}
+	holder.answer = listing.Hearsay(q, held, listing.Dead, 1<<20)
+	for _, answer := range []*pb.Listed{nil, {}} {
+		owner.answer = answer
+		found := merger{query: q, byID: map[string]*pb.ListedMatch{}}
+		found.add(holder.answer, answeredBy(sources))
+		if silent := answer == nil; (len(found.byID) == 1) != silent || (len(heldOnce(sources, nil)) == 1) != silent {
+			t.Errorf("when the owner answers %v, the list has %v", answer, found.byID)
+		}
 	}
 }

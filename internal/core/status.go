@@ -21,6 +21,11 @@ const (
 
 // count asks every node what it runs, and returns the answers by address.
 func (c *caller) count(ctx context.Context) map[string]*pb.Listed {
+	sources := c.askCounts(ctx)
+	return tally(sources, c.hearsay(sources))
+}
+
+func (c *caller) askCounts(ctx context.Context) []*source {
 	ctx, cancel := c.env.Scheduler.WithTimeout(ctx, countWithin)
 	defer cancel()
 	sources := c.sources()
@@ -28,7 +33,7 @@ func (c *caller) count(ctx context.Context) map[string]*pb.Listed {
 		s.query = new(pb.ListQuery)
 	}
 	c.askAll(ctx, sources)
-	return tally(sources, c.hearsay(sources))
+	return sources
 }
 
 // tally counts a node that has not answered from the directory. In a large cluster only a part of that is here, so the
@@ -42,7 +47,7 @@ func tally(sources []*source, hearsay []*pb.Description) map[string]*pb.Listed {
 		n := counts[d.Node]
 		n.Zones++
 		if !protocol.SecondaryZone(d.Spec) {
-			n.Matches, n.Versions = n.Matches+1, append(n.Versions, &pb.VersionCount{Game: d.Spec.Game, Version: d.Spec.GameVersion, Matches: 1})
+			n.Matches++
 		}
 	}
 	for _, s := range sources {

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/cespare/xxhash/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -16,6 +17,9 @@ import (
 
 // maxNames bounds the bytes of a listed match's players. Each takes its name, its team's, and perPlayer.
 const maxNames, perPlayer = 32 << 10, 12
+
+// roomPerHeld keeps the hashes of held matches, of 8 bytes each, to half the size of a page.
+const roomPerHeld = 16
 
 // Rank is a match's place in a list.
 type Rank struct {
@@ -45,23 +49,30 @@ type candidate struct {
 	complete bool
 }
 
-// Search returns a query's page of this node's matches. That has at least one if any is left, and else up to so many bytes.
-func (t *Table) Search(now time.Duration, q *pb.ListQuery, maxBytes int) *pb.Listed {
-	var passed []candidate
+// Search returns a query's page of this node's matches, and of the orphans that it holds for dead nodes. That has at least
+// one if any is left, and else up to so many bytes.
+func (t *Table) Search(now time.Duration, q *pb.ListQuery, maxBytes int, orphans ...*pb.Description) *pb.Listed {
+	var own []candidate
 	for _, r := range t.all() {
 		r.mu.Lock()
 		if passes(q, r.zone) {
 			trouble, complete := r.worst(now)
-			passed = append(passed, candidate{RankOf(q, r.key, trouble), r.zone, trouble, r, complete})
+			own = append(own, candidate{RankOf(q, r.key, trouble), r.zone, trouble, r, complete})
 		}
 		r.mu.Unlock()
 	}
-	return page(q, passed, maxBytes)
+	return page(q, own, unmeasured(q, orphans, Dead), maxBytes)
 }
 
 // Hearsay is Search among the directory's entries for matches whose nodes cannot be asked.
 func Hearsay(q *pb.ListQuery, zones []*pb.Description, alive func(node string) bool, maxBytes int) *pb.Listed {
-	var passed []candidate
+	return page(q, nil, unmeasured(q, zones, alive), maxBytes)
+}
+
+// Dead is what Hearsay takes as alive for orphans.
+func Dead(string) bool { return false }
+
+func unmeasured(q *pb.ListQuery, zones []*pb.Description, alive func(node string) bool) (passed []candidate) {
 	for _, d := range zones {
 		var trouble *pb.Trouble
 		if !alive(d.Node) && d.Status.GetPhase() != pb.Phase_PHASE_ENDED {
@@ -73,7 +84,23 @@ func Hearsay(q *pb.ListQuery, zones []*pb.Description, alive func(node string) b
 			passed = append(passed, candidate{Rank: RankOf(q, d.Spec.Match, trouble), zone: d, trouble: trouble})
 		}
 	}
-	return page(q, passed, maxBytes)
+	return passed
+}
+
+// identify names matches that other nodes may hold too, so that the asker can count each of them once.
+func identify(held []candidate) (groups []*pb.HeldMatches) {
+	byKey := map[[3]string]*pb.HeldMatches{}
+	for _, c := range held {
+		d := c.zone
+		key := [3]string{d.Node, d.Spec.Game, d.Spec.GameVersion}
+		g := byKey[key]
+		if g == nil {
+			g = &pb.HeldMatches{Node: d.Node, Game: d.Spec.Game, Version: d.Spec.GameVersion}
+			byKey[key], groups = g, append(groups, g)
+		}
+		g.Matches, g.Lost = append(g.Matches, xxhash.Sum64String(c.ID)), g.Lost || c.trouble != nil
+	}
+	return groups
 }
 
 func playersOf(d *pb.Description) []*pb.Member { return cmp.Or(d.Census, d.Roster).GetMembers() }
@@ -85,6 +112,7 @@ func passes(q *pb.ListQuery, d *pb.Description) bool {
 	}
 	switch {
 	case protocol.SecondaryZone(spec), cmp.Or(q.Match, spec.Match) != spec.Match:
+	case q.Node != "" && membership.NameOf(d.Node) != q.Node:
 	case cmp.Or(q.Game, spec.Game) != spec.Game, cmp.Or(q.Mode, spec.Mode) != spec.Mode, cmp.Or(q.Phase, phase) != phase:
 	case q.Open && (len(players) >= int(spec.MaxPlayers) || phase == pb.Phase_PHASE_ENDED || d.Admission == pb.Admission_ADMISSION_CLOSED):
 	case slices.ContainsFunc(q.Labels, lacks):
@@ -115,8 +143,9 @@ func containsFold(s, text string) bool {
 	return false
 }
 
-func page(q *pb.ListQuery, passed []candidate, room int) *pb.Listed {
-	listed := &pb.Listed{Passed: uint32(len(passed))}
+func page(q *pb.ListQuery, own, held []candidate, room int) *pb.Listed {
+	listed := &pb.Listed{Passed: uint32(len(own)), Held: identify(held[:min(len(held), room/roomPerHeld)])}
+	passed := slices.Concat(own, held)
 	if q.After != "" {
 		passed = slices.DeleteFunc(passed, func(c candidate) bool { return c.Compare(Rank{q.AfterScore, q.After}) <= 0 })
 	}

@@ -37,8 +37,10 @@ type ListQuery struct {
 	After      string `protobuf:"bytes,9,opt,name=after,proto3" json:"after,omitempty"`
 	AfterScore uint32 `protobuf:"varint,10,opt,name=after_score,json=afterScore,proto3" json:"after_score,omitempty"`
 	// With zero the answer has only the counts.
-	Limit         uint32 `protobuf:"varint,11,opt,name=limit,proto3" json:"limit,omitempty"`
-	Match         string `protobuf:"bytes,12,opt,name=match,proto3" json:"match,omitempty"`
+	Limit uint32 `protobuf:"varint,11,opt,name=limit,proto3" json:"limit,omitempty"`
+	Match string `protobuf:"bytes,12,opt,name=match,proto3" json:"match,omitempty"`
+	// The name of the node that runs the match, or that did until it died.
+	Node          string `protobuf:"bytes,13,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -157,13 +159,20 @@ func (x *ListQuery) GetMatch() string {
 	return ""
 }
 
+func (x *ListQuery) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
 // Listed answers a ListQuery.
 type Listed struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Page  []*ListedMatch         `protobuf:"bytes,1,rep,name=page,proto3" json:"page,omitempty"`
 	// Further matches follow the page.
 	More bool `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
-	// All that pass the filters, before the page too.
+	// All of its own that pass the filters, before the page too.
 	Passed uint32 `protobuf:"varint,3,opt,name=passed,proto3" json:"passed,omitempty"`
 	// The rest is for a query without a limit, and goes by no filter. A match counts where its main zone runs.
 	Matches  uint32          `protobuf:"varint,4,opt,name=matches,proto3" json:"matches,omitempty"`
@@ -172,7 +181,9 @@ type Listed struct {
 	// The queue runs on the node.
 	Queue bool `protobuf:"varint,7,opt,name=queue,proto3" json:"queue,omitempty"`
 	// From the queue: its pools, those with the longest wait first.
-	Pools         []*ListedPool `protobuf:"bytes,8,rep,name=pools,proto3" json:"pools,omitempty"`
+	Pools []*ListedPool `protobuf:"bytes,8,rep,name=pools,proto3" json:"pools,omitempty"`
+	// With any query: the other nodes' matches that pass the filters, before the page too.
+	Held          []*HeldMatches `protobuf:"bytes,9,rep,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -263,6 +274,93 @@ func (x *Listed) GetPools() []*ListedPool {
 	return nil
 }
 
+func (x *Listed) GetHeld() []*HeldMatches {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+// HeldMatches are some that are known only from the directory. Several nodes hold each, so they are named and not counted.
+type HeldMatches struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The address of their last owner.
+	Node    string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Game    string `protobuf:"bytes,2,opt,name=game,proto3" json:"game,omitempty"`
+	Version string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	// The hashes of their ids.
+	Matches []uint64 `protobuf:"fixed64,4,rep,packed,name=matches,proto3" json:"matches,omitempty"`
+	// The owner is dead, and some have not ended.
+	Lost          bool `protobuf:"varint,5,opt,name=lost,proto3" json:"lost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HeldMatches) Reset() {
+	*x = HeldMatches{}
+	mi := &file_tickmesh_v1_listing_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HeldMatches) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HeldMatches) ProtoMessage() {}
+
+func (x *HeldMatches) ProtoReflect() protoreflect.Message {
+	mi := &file_tickmesh_v1_listing_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HeldMatches.ProtoReflect.Descriptor instead.
+func (*HeldMatches) Descriptor() ([]byte, []int) {
+	return file_tickmesh_v1_listing_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *HeldMatches) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *HeldMatches) GetGame() string {
+	if x != nil {
+		return x.Game
+	}
+	return ""
+}
+
+func (x *HeldMatches) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *HeldMatches) GetMatches() []uint64 {
+	if x != nil {
+		return x.Matches
+	}
+	return nil
+}
+
+func (x *HeldMatches) GetLost() bool {
+	if x != nil {
+		return x.Lost
+	}
+	return false
+}
+
 type VersionCount struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Game          string                 `protobuf:"bytes,1,opt,name=game,proto3" json:"game,omitempty"`
@@ -274,7 +372,7 @@ type VersionCount struct {
 
 func (x *VersionCount) Reset() {
 	*x = VersionCount{}
-	mi := &file_tickmesh_v1_listing_proto_msgTypes[2]
+	mi := &file_tickmesh_v1_listing_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -286,7 +384,7 @@ func (x *VersionCount) String() string {
 func (*VersionCount) ProtoMessage() {}
 
 func (x *VersionCount) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_listing_proto_msgTypes[2]
+	mi := &file_tickmesh_v1_listing_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -299,7 +397,7 @@ func (x *VersionCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VersionCount.ProtoReflect.Descriptor instead.
 func (*VersionCount) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_listing_proto_rawDescGZIP(), []int{2}
+	return file_tickmesh_v1_listing_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *VersionCount) GetGame() string {
@@ -350,7 +448,7 @@ type ListedMatch struct {
 
 func (x *ListedMatch) Reset() {
 	*x = ListedMatch{}
-	mi := &file_tickmesh_v1_listing_proto_msgTypes[3]
+	mi := &file_tickmesh_v1_listing_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -362,7 +460,7 @@ func (x *ListedMatch) String() string {
 func (*ListedMatch) ProtoMessage() {}
 
 func (x *ListedMatch) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_listing_proto_msgTypes[3]
+	mi := &file_tickmesh_v1_listing_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -375,7 +473,7 @@ func (x *ListedMatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListedMatch.ProtoReflect.Descriptor instead.
 func (*ListedMatch) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_listing_proto_rawDescGZIP(), []int{3}
+	return file_tickmesh_v1_listing_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ListedMatch) GetSpec() *Spec {
@@ -492,7 +590,7 @@ type ListedPlayer struct {
 
 func (x *ListedPlayer) Reset() {
 	*x = ListedPlayer{}
-	mi := &file_tickmesh_v1_listing_proto_msgTypes[4]
+	mi := &file_tickmesh_v1_listing_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -504,7 +602,7 @@ func (x *ListedPlayer) String() string {
 func (*ListedPlayer) ProtoMessage() {}
 
 func (x *ListedPlayer) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_listing_proto_msgTypes[4]
+	mi := &file_tickmesh_v1_listing_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -517,7 +615,7 @@ func (x *ListedPlayer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListedPlayer.ProtoReflect.Descriptor instead.
 func (*ListedPlayer) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_listing_proto_rawDescGZIP(), []int{4}
+	return file_tickmesh_v1_listing_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListedPlayer) GetPlayer() string {
@@ -583,7 +681,7 @@ type Trouble struct {
 
 func (x *Trouble) Reset() {
 	*x = Trouble{}
-	mi := &file_tickmesh_v1_listing_proto_msgTypes[5]
+	mi := &file_tickmesh_v1_listing_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -595,7 +693,7 @@ func (x *Trouble) String() string {
 func (*Trouble) ProtoMessage() {}
 
 func (x *Trouble) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_listing_proto_msgTypes[5]
+	mi := &file_tickmesh_v1_listing_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -608,7 +706,7 @@ func (x *Trouble) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trouble.ProtoReflect.Descriptor instead.
 func (*Trouble) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_listing_proto_rawDescGZIP(), []int{5}
+	return file_tickmesh_v1_listing_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Trouble) GetScore() uint32 {
@@ -648,7 +746,7 @@ type ZoneReport struct {
 
 func (x *ZoneReport) Reset() {
 	*x = ZoneReport{}
-	mi := &file_tickmesh_v1_listing_proto_msgTypes[6]
+	mi := &file_tickmesh_v1_listing_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -660,7 +758,7 @@ func (x *ZoneReport) String() string {
 func (*ZoneReport) ProtoMessage() {}
 
 func (x *ZoneReport) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_listing_proto_msgTypes[6]
+	mi := &file_tickmesh_v1_listing_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -673,7 +771,7 @@ func (x *ZoneReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ZoneReport.ProtoReflect.Descriptor instead.
 func (*ZoneReport) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_listing_proto_rawDescGZIP(), []int{6}
+	return file_tickmesh_v1_listing_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ZoneReport) GetMatch() string {
@@ -732,7 +830,7 @@ type ListedPool struct {
 
 func (x *ListedPool) Reset() {
 	*x = ListedPool{}
-	mi := &file_tickmesh_v1_listing_proto_msgTypes[7]
+	mi := &file_tickmesh_v1_listing_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +842,7 @@ func (x *ListedPool) String() string {
 func (*ListedPool) ProtoMessage() {}
 
 func (x *ListedPool) ProtoReflect() protoreflect.Message {
-	mi := &file_tickmesh_v1_listing_proto_msgTypes[7]
+	mi := &file_tickmesh_v1_listing_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +855,7 @@ func (x *ListedPool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListedPool.ProtoReflect.Descriptor instead.
 func (*ListedPool) Descriptor() ([]byte, []int) {
-	return file_tickmesh_v1_listing_proto_rawDescGZIP(), []int{7}
+	return file_tickmesh_v1_listing_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListedPool) GetPool() *Pool {
@@ -792,7 +890,7 @@ var File_tickmesh_v1_listing_proto protoreflect.FileDescriptor
 
 const file_tickmesh_v1_listing_proto_rawDesc = "" +
 	"\n" +
-	"\x19tickmesh/v1/listing.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x17tickmesh/v1/queue.proto\"\xcf\x02\n" +
+	"\x19tickmesh/v1/listing.proto\x12\vtickmesh.v1\x1a\x19tickmesh/v1/journal.proto\x1a\x17tickmesh/v1/match.proto\x1a\x17tickmesh/v1/queue.proto\"\xe3\x02\n" +
 	"\tListQuery\x12\x12\n" +
 	"\x04game\x18\x01 \x01(\tR\x04game\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12(\n" +
@@ -808,7 +906,8 @@ const file_tickmesh_v1_listing_proto_rawDesc = "" +
 	" \x01(\rR\n" +
 	"afterScore\x12\x14\n" +
 	"\x05limit\x18\v \x01(\rR\x05limit\x12\x14\n" +
-	"\x05match\x18\f \x01(\tR\x05match\"\x8e\x02\n" +
+	"\x05match\x18\f \x01(\tR\x05match\x12\x12\n" +
+	"\x04node\x18\r \x01(\tR\x04node\"\xbc\x02\n" +
 	"\x06Listed\x12,\n" +
 	"\x04page\x18\x01 \x03(\v2\x18.tickmesh.v1.ListedMatchR\x04page\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12\x16\n" +
@@ -817,7 +916,14 @@ const file_tickmesh_v1_listing_proto_rawDesc = "" +
 	"\x05zones\x18\x05 \x01(\rR\x05zones\x125\n" +
 	"\bversions\x18\x06 \x03(\v2\x19.tickmesh.v1.VersionCountR\bversions\x12\x14\n" +
 	"\x05queue\x18\a \x01(\bR\x05queue\x12-\n" +
-	"\x05pools\x18\b \x03(\v2\x17.tickmesh.v1.ListedPoolR\x05pools\"V\n" +
+	"\x05pools\x18\b \x03(\v2\x17.tickmesh.v1.ListedPoolR\x05pools\x12,\n" +
+	"\x04held\x18\t \x03(\v2\x18.tickmesh.v1.HeldMatchesR\x04held\"}\n" +
+	"\vHeldMatches\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x12\n" +
+	"\x04game\x18\x02 \x01(\tR\x04game\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion\x12\x18\n" +
+	"\amatches\x18\x04 \x03(\x06R\amatches\x12\x12\n" +
+	"\x04lost\x18\x05 \x01(\bR\x04lost\"V\n" +
 	"\fVersionCount\x12\x12\n" +
 	"\x04game\x18\x01 \x01(\tR\x04game\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x18\n" +
@@ -881,42 +987,44 @@ func file_tickmesh_v1_listing_proto_rawDescGZIP() []byte {
 	return file_tickmesh_v1_listing_proto_rawDescData
 }
 
-var file_tickmesh_v1_listing_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_tickmesh_v1_listing_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_tickmesh_v1_listing_proto_goTypes = []any{
 	(*ListQuery)(nil),    // 0: tickmesh.v1.ListQuery
 	(*Listed)(nil),       // 1: tickmesh.v1.Listed
-	(*VersionCount)(nil), // 2: tickmesh.v1.VersionCount
-	(*ListedMatch)(nil),  // 3: tickmesh.v1.ListedMatch
-	(*ListedPlayer)(nil), // 4: tickmesh.v1.ListedPlayer
-	(*Trouble)(nil),      // 5: tickmesh.v1.Trouble
-	(*ZoneReport)(nil),   // 6: tickmesh.v1.ZoneReport
-	(*ListedPool)(nil),   // 7: tickmesh.v1.ListedPool
-	(Phase)(0),           // 8: tickmesh.v1.Phase
-	(*Label)(nil),        // 9: tickmesh.v1.Label
-	(*Spec)(nil),         // 10: tickmesh.v1.Spec
-	(*Status)(nil),       // 11: tickmesh.v1.Status
-	(Admission)(0),       // 12: tickmesh.v1.Admission
-	(*Pool)(nil),         // 13: tickmesh.v1.Pool
+	(*HeldMatches)(nil),  // 2: tickmesh.v1.HeldMatches
+	(*VersionCount)(nil), // 3: tickmesh.v1.VersionCount
+	(*ListedMatch)(nil),  // 4: tickmesh.v1.ListedMatch
+	(*ListedPlayer)(nil), // 5: tickmesh.v1.ListedPlayer
+	(*Trouble)(nil),      // 6: tickmesh.v1.Trouble
+	(*ZoneReport)(nil),   // 7: tickmesh.v1.ZoneReport
+	(*ListedPool)(nil),   // 8: tickmesh.v1.ListedPool
+	(Phase)(0),           // 9: tickmesh.v1.Phase
+	(*Label)(nil),        // 10: tickmesh.v1.Label
+	(*Spec)(nil),         // 11: tickmesh.v1.Spec
+	(*Status)(nil),       // 12: tickmesh.v1.Status
+	(Admission)(0),       // 13: tickmesh.v1.Admission
+	(*Pool)(nil),         // 14: tickmesh.v1.Pool
 }
 var file_tickmesh_v1_listing_proto_depIdxs = []int32{
-	8,  // 0: tickmesh.v1.ListQuery.phase:type_name -> tickmesh.v1.Phase
-	9,  // 1: tickmesh.v1.ListQuery.labels:type_name -> tickmesh.v1.Label
-	3,  // 2: tickmesh.v1.Listed.page:type_name -> tickmesh.v1.ListedMatch
-	2,  // 3: tickmesh.v1.Listed.versions:type_name -> tickmesh.v1.VersionCount
-	7,  // 4: tickmesh.v1.Listed.pools:type_name -> tickmesh.v1.ListedPool
-	10, // 5: tickmesh.v1.ListedMatch.spec:type_name -> tickmesh.v1.Spec
-	11, // 6: tickmesh.v1.ListedMatch.status:type_name -> tickmesh.v1.Status
-	12, // 7: tickmesh.v1.ListedMatch.admission:type_name -> tickmesh.v1.Admission
-	4,  // 8: tickmesh.v1.ListedMatch.players:type_name -> tickmesh.v1.ListedPlayer
-	5,  // 9: tickmesh.v1.ListedMatch.trouble:type_name -> tickmesh.v1.Trouble
-	4,  // 10: tickmesh.v1.ZoneReport.players:type_name -> tickmesh.v1.ListedPlayer
-	5,  // 11: tickmesh.v1.ZoneReport.trouble:type_name -> tickmesh.v1.Trouble
-	13, // 12: tickmesh.v1.ListedPool.pool:type_name -> tickmesh.v1.Pool
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	9,  // 0: tickmesh.v1.ListQuery.phase:type_name -> tickmesh.v1.Phase
+	10, // 1: tickmesh.v1.ListQuery.labels:type_name -> tickmesh.v1.Label
+	4,  // 2: tickmesh.v1.Listed.page:type_name -> tickmesh.v1.ListedMatch
+	3,  // 3: tickmesh.v1.Listed.versions:type_name -> tickmesh.v1.VersionCount
+	8,  // 4: tickmesh.v1.Listed.pools:type_name -> tickmesh.v1.ListedPool
+	2,  // 5: tickmesh.v1.Listed.held:type_name -> tickmesh.v1.HeldMatches
+	11, // 6: tickmesh.v1.ListedMatch.spec:type_name -> tickmesh.v1.Spec
+	12, // 7: tickmesh.v1.ListedMatch.status:type_name -> tickmesh.v1.Status
+	13, // 8: tickmesh.v1.ListedMatch.admission:type_name -> tickmesh.v1.Admission
+	5,  // 9: tickmesh.v1.ListedMatch.players:type_name -> tickmesh.v1.ListedPlayer
+	6,  // 10: tickmesh.v1.ListedMatch.trouble:type_name -> tickmesh.v1.Trouble
+	5,  // 11: tickmesh.v1.ZoneReport.players:type_name -> tickmesh.v1.ListedPlayer
+	6,  // 12: tickmesh.v1.ZoneReport.trouble:type_name -> tickmesh.v1.Trouble
+	14, // 13: tickmesh.v1.ListedPool.pool:type_name -> tickmesh.v1.Pool
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_tickmesh_v1_listing_proto_init() }
@@ -927,14 +1035,14 @@ func file_tickmesh_v1_listing_proto_init() {
 	file_tickmesh_v1_journal_proto_init()
 	file_tickmesh_v1_match_proto_init()
 	file_tickmesh_v1_queue_proto_init()
-	file_tickmesh_v1_listing_proto_msgTypes[3].OneofWrappers = []any{}
+	file_tickmesh_v1_listing_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tickmesh_v1_listing_proto_rawDesc), len(file_tickmesh_v1_listing_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
