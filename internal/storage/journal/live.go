@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -36,20 +35,10 @@ type lastSeen struct {
 // A zone whose owner died in the act of closing it may be named for another 30 s.
 // While a stream has no leader, Live returns the zones of the others, and an error.
 func (s *Store) Live(ctx context.Context) ([]schema.ZoneID, error) {
-	var live []schema.ZoneID
-	count, err := s.discover(ctx)
-	errs := []error{err}
-	for shard := range count {
+	return s.gather(ctx, func(shard int) ([]schema.ZoneID, error) {
 		open, err := s.refresh(ctx, shard)
-		if err != nil {
-			errs = append(errs, fmt.Errorf("stream %s: %w", schema.StreamName(shard), err))
-		}
-		for id := range open {
-			live = append(live, id.Home())
-		}
-	}
-	slices.SortFunc(live, compareIDs)
-	return slices.Compact(live), errors.Join(errs...)
+		return slices.Collect(maps.Keys(open)), err
+	})
 }
 
 func compareIDs(a, b schema.ZoneID) int {
@@ -57,9 +46,7 @@ func compareIDs(a, b schema.ZoneID) int {
 }
 
 func (s *Store) refresh(ctx context.Context, shard int) (openZones, error) {
-	listing, cancel := s.clock.WithTimeout(ctx, liveTimeout)
-	markers, _, err := s.log.Subjects(listing, schema.StreamName(shard), schema.Prefix(shard)+schema.Markers+".>")
-	cancel()
+	markers, err := s.markers(ctx, shard)
 	if err != nil {
 		return nil, err
 	}
