@@ -3,6 +3,7 @@ package tests
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -22,7 +23,9 @@ import (
 	"github.com/tickmesh/tickmesh/internal/node"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/storage/backup"
+	"github.com/tickmesh/tickmesh/internal/storage/journal"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/streams"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/tools/bots"
 	"github.com/tickmesh/tickmesh/internal/wasm/wasmtest"
@@ -62,6 +65,43 @@ func TestABackupOfAClusterInPlayIsRestored(t *testing.T) {
 		must(backup.ToNATS(t.Context(), bytes.NewReader(s.file), dial(t, url), func(backup.StreamSummary) {}))
 		s.goesOn(startCluster(t, 1, node.Config{NATSURL: url}, doorsGame))
 	})
+}
+
+func TestANodePutsOffItsDeletionsForABackupWhileItHasRoom(t *testing.T) {
+	t.Parallel()
+	r := startCluster(t, 1, node.Config{MaxStore: 4 << 20})
+	js, commands := must(jetstream.New(r.conn)), 0
+	fill := func(id string, percent uint64) {
+		for s := r.eventStream(); 100*s.State.Bytes < percent*uint64(s.Config.MaxBytes) && s.State.FirstSeq <= 1; s = r.eventStream() {
+			commands++
+			r.command(id, fmt.Sprint("k", commands), strings.Repeat("x", 1000))
+		}
+	}
+	// Over 70%, the events of an ended match are due as soon as no consumer needs them.
+	must(js.CreateConsumer(r.ctx, schema.EventStream, jetstream.ConsumerConfig{Durable: "slow"}))
+	r.create("over", "relay", quick)
+	r.create("running", "relay", quick)
+	r.flood("over", 160)
+	fill("over", 71)
+	r.end("over")
+
+	copier := journal.Reader(r.conn).Copier()
+	defer copier.Close()
+	cut := must(copier.Cut(r.ctx))
+	read := func() error {
+		return copier.Read(r.ctx, cut.Streams[len(cut.Streams)-1], func(streams.Message) error { return nil })
+	}
+	succeed(t, js.DeleteConsumer(r.ctx, schema.EventStream, "slow"))
+	// The node measures a stream in each round, just before it would clean it.
+	for _, percent := range []uint64{73, 75} {
+		fill("running", percent)
+		r.await("the node's next round", func() bool {
+			succeed(t, read())
+			return r.metric("store_used_percent") >= float64(percent)
+		})
+	}
+	fill("running", 78)
+	r.await("the node to delete, although the backup goes on", func() bool { return errors.Is(read(), journal.ErrDeleted) })
 }
 
 func outsideCluster(t *testing.T) (servers []*server.Server) {

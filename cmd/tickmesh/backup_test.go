@@ -6,12 +6,20 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/node/nodetest"
 	"github.com/tickmesh/tickmesh/internal/storage/backup"
+	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
+	"github.com/tickmesh/tickmesh/internal/storage/store"
 	"github.com/tickmesh/tickmesh/internal/testkit"
 	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
+	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
 
 func TestBackupAndRestore(t *testing.T) {
@@ -47,6 +55,41 @@ func TestBackupAndRestore(t *testing.T) {
 	}
 
 	c := connect(t, serve(t, run, "new", "--data", data).NATS)
+	clitest.Eventually(t, "the match to go on", func() bool {
+		m := nodetest.Insist(t, c.Get, "m")
+		return m.Node == "new" && m.Status == "running"
+	})
+}
+
+func TestBackupAndRestoreWithASecret(t *testing.T) {
+	t.Parallel()
+	dir, key := t.TempDir(), secret.New()
+	file, data := filepath.Join(dir, "backup"), filepath.Join(dir, "data")
+	secretFile, other := clitest.File(t, "secret", key.Reveal()), clitest.File(t, "other", secret.New().Reveal())
+	open := func(n node) api.Client {
+		nc := must(store.Connect(n.NATS, key))
+		t.Cleanup(nc.Close)
+		return api.Client{Conn: nc}
+	}
+	// A backend's consumer lives under a name of the store's own.
+	consumers := func(n node) jetstream.JetStream {
+		return must(jetstream.New(testkit.DialNATS(t, n.NATS, nats.UserInfo(key.Backend("billing")))))
+	}
+	n := serve(t, run, "old", "--secret-file", secretFile)
+	ticking(t, open(n), "m", "relay")
+	must(consumers(n).CreateConsumer(t.Context(), schema.EventStream, jetstream.ConsumerConfig{Durable: "results"}))
+	server := strings.Replace(n.NATS, "nats://", "tls://", 1)
+	run(t, "backup", file, "--server", server).Exits(1).Says("--secret-file")
+	run(t, "backup", file, "--server", server, "--secret-file", other).Exits(1).Says("--secret-file")
+	backend := strings.Replace(server, "://", "://backend:"+key.BackendPassword()+"@", 1)
+	run(t, "backup", file, "--server", backend, "--nats-ca", clitest.File(t, "ca", string(key.CA()))).Exits(1).Says("a node's rights")
+	run(t, "backup", file, "--server", server, "--secret-file", secretFile).Exits(0).Says("Saved")
+	run(t, "restore", file, "--server", server, "--secret-file", secretFile).Exits(1).Says("overwrites nothing")
+	run(t, "restore", file, "--data", data, "--secret-file", secretFile).Exits(0).Says("Restored")
+
+	n = serve(t, run, "new", "--data", data, "--secret-file", secretFile)
+	must(consumers(n).Consumer(t.Context(), schema.EventStream, "results"))
+	c := open(n)
 	clitest.Eventually(t, "the match to go on", func() bool {
 		m := nodetest.Insist(t, c.Get, "m")
 		return m.Node == "new" && m.Status == "running"
