@@ -138,7 +138,7 @@ func (g *gossip) Close() {
 
 func (g *gossip) Describe(m membership.Member) error {
 	meta := view.Encode(membership.Member{Started: m.Started, Status: m.Status, Zone: m.Zone, Route: m.Route, Proposed: m.Proposed, Stores: m.Stores,
-		Growing: m.Growing})
+		Growing: m.Growing, StoreID: m.StoreID, Empty: m.Empty, Needs: m.Needs})
 	if len(meta) > memberlist.MetaMaxSize {
 		return fmt.Errorf("gossip metadata of %d bytes is over the limit of %d", len(meta), memberlist.MetaMaxSize)
 	}

@@ -141,7 +141,7 @@ func TestADamagedReplicaDoesNotOverwriteTheGoodOnes(t *testing.T) {
 				starts.Go(func() {
 					var err error
 					configs[i].Join = join
-					if nodes[i], err = node.Start(ctx, configs[i], games); err != nil {
+					if nodes[i], err = node.Start(ctx, node.Throwaway(configs[i]), games); err != nil {
 						t.Error(err)
 					}
 				})

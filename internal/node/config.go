@@ -75,11 +75,18 @@ type Config struct {
 	Log *slog.Logger // default: slog.Default
 
 	ownProcess bool
+	throwaway  bool
 }
 
 // InOwnProcess says that the process does nothing else, so that all of its CPU is the node's.
 func (c Config) InOwnProcess() Config {
 	c.ownProcess = true
+	return c
+}
+
+// Throwaway says that a node is of a cluster that is made up for one run, on ports that no other cluster knows.
+func Throwaway(c Config) Config {
+	c.throwaway = true
 	return c
 }
 

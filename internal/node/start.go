@@ -114,7 +114,7 @@ func (s *startup) join(context.Context) (err error) {
 func (s *startup) openStore(ctx context.Context) error {
 	n, c := s.node, s.node.config
 	config, err := c.withTLS(store.Config{Name: c.Name, Secret: s.secret, Log: c.Log,
-		Dir: c.Data, Bind: c.Bind, Port: c.NATSPort, RoutePort: c.RoutePort, Expect: c.Expect, MaxBytes: c.MaxStore,
+		Dir: c.Data, Bind: c.Bind, Port: c.NATSPort, RoutePort: c.RoutePort, Expect: c.Expect, MaxBytes: c.MaxStore, Sought: c.GossipPort != 0 && !c.throwaway,
 		URL: c.NATSURL, Access: store.Access{CredentialsFile: c.NATSCreds, CAFile: c.NATSCA, CertFile: c.NATSCert, KeyFile: c.NATSKey}})
 	if err == nil {
 		n.store, err = store.Start(ctx, config, n.cluster)
@@ -128,6 +128,11 @@ func (s *startup) openStore(ctx context.Context) error {
 	if err := n.cluster.Connect(cluster.NATS(n.store.Conn())); err != nil {
 		return err
 	}
+	return n.store.Starting(ctx, s.openJournal)
+}
+
+func (s *startup) openJournal(ctx context.Context) (err error) {
+	n, c := s.node, s.node.config
 	s.journal, err = journal.Open(ctx, n.store.Conn(),
 		journal.Config{Replicas: n.store.Replicas(), Retention: c.Retention, MaxBytes: c.MaxStore, Log: c.Log, Leads: n.store.Leads()})
 	if err != nil {

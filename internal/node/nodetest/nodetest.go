@@ -37,7 +37,7 @@ func Start(t testing.TB, size int, base node.Config, games ...game.Game) *Cluste
 	c, errs := &Cluster{Nodes: make([]*node.Node, size)}, make([]error, size)
 	var starts sync.WaitGroup
 	for i := range size {
-		config := base
+		config := node.Throwaway(base)
 		config.Name, config.Data, config.GossipPort = fmt.Sprintf("n%d", i+1), t.TempDir(), gossip[i]
 		if i == 0 && base.Data != "" {
 			config.Data = base.Data

@@ -22,7 +22,7 @@ const (
 	Draining Status = "draining"
 )
 
-// Member is a node, as it last described itself. Gossip carries the fields up to Growing, which must
+// Member is a node, as it last described itself. Gossip carries the fields up to Needs, which must
 // be known before there is a NATS. The rest, which would not fit there, comes with heartbeats.
 type Member struct {
 	Name        string   `json:"name,omitempty"`
@@ -35,6 +35,10 @@ type Member struct {
 	Proposed    []string `json:"proposed,omitempty"` // Stores, while they are being agreed on
 	Stores      []string `json:"stores,omitempty"`   // the nodes that founded the embedded store
 	Growing     string   `json:"growing,omitempty"`  // the single node whose streams the store is still taking in
+	StoreID     string   `json:"id,omitempty"`       // tells stores with the same founders apart; "" if an older version founded it
+	Empty       bool     `json:"empty,omitempty"`    // it is one of Stores, and has no replica that another could be filled from
+	// Needs is set by a store node that was added. It says for each of Stores how many such nodes must run before that may start empty.
+	Needs []int `json:"needs,omitempty"`
 
 	UDP       string              `json:"udp,omitempty"`
 	HTTP      string              `json:"http,omitempty"`
@@ -142,7 +146,7 @@ func (m Member) WithoutLoad() Member {
 // Clone returns a copy that shares nothing with m.
 func (m Member) Clone() Member {
 	m.Proposed, m.Stores, m.Leads = slices.Clone(m.Proposed), slices.Clone(m.Stores), slices.Clone(m.Leads)
-	m.Current, m.Kept, m.Games = slices.Clone(m.Current), slices.Clone(m.Kept), maps.Clone(m.Games)
+	m.Current, m.Kept, m.Needs, m.Games = slices.Clone(m.Current), slices.Clone(m.Kept), slices.Clone(m.Needs), maps.Clone(m.Games)
 	for name, versions := range m.Games {
 		m.Games[name] = slices.Clone(versions)
 	}

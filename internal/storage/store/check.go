@@ -115,16 +115,20 @@ func expired(c server.StreamConfig) time.Time {
 // could win an election with the vote of a node that is behind, and overwrite the third; NATS counts the vote of an
 // empty one only when all three have voted. That needs two intact replicas, so nothing moves before both are in service.
 func (e *embedded) discardReplica(ctx context.Context, fault error) error {
+	e.cluster.Update(func(m *membership.Member) { m.Empty, m.Needs = slices.Contains(m.Stores, m.Name), nil })
 	partners := e.folder.layout().Partners(e.cfg.Name)
 	serving := func() (n int) {
 		for _, m := range e.cluster.Gossiped() {
-			if m.Status == membership.Ready && slices.Contains(partners, m.Name) {
+			if m.Status == membership.Ready && slices.Contains(partners, m.Name) && !e.foreign(m) {
 				n++
 			}
 		}
 		return n
 	}
 	for warnAt := time.Now().Add(2 * time.Second); serving() < len(partners) && e.folder.Growing == ""; {
+		if err := e.checkStores(); err != nil {
+			return err
+		}
 		if time.Now().After(warnAt) {
 			warnAt = time.Now().Add(time.Minute)
 			e.cfg.Log.Error("this node's replica is damaged, and waits until both other store nodes are ready; see docs/concepts/storage.md",
@@ -146,6 +150,7 @@ func (e *embedded) discardReplica(ctx context.Context, fault error) error {
 		return err
 	}
 	e.cfg.Log.Error("this node's replica is damaged; it has been set aside, and is copied again from the other nodes", "cause", fault, "copy", aside)
+	e.folder.Empty = slices.Contains(e.folder.Stores, e.cfg.Name)
 	return e.folder.forgetPositions()
 }
 

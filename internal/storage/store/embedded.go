@@ -50,6 +50,7 @@ type embedded struct {
 	layout    atomic.Pointer[layout.Layout]
 	changed   chan struct{} // the layout may have
 	holding   atomic.Bool   // JetStream has been started
+	empty     atomic.Bool   // as in the manifest
 	reloading sync.Mutex
 }
 
@@ -66,14 +67,12 @@ func (e *embedded) start(ctx context.Context) error {
 	if e.folder, err = openFolder(e.cfg); err != nil {
 		return err
 	}
-	if err := e.check(ctx); err != nil {
-		return fmt.Errorf("data folder %s: %w", e.cfg.Dir, err)
-	}
 	host := e.cfg.Bind
 	if ip.IsUnspecified() {
 		host, _, _ = net.SplitHostPort(e.cluster.Self().Gossip)
 	}
-	if err := e.agree(ctx, host); err != nil {
+	e.systemPassword, e.tls = rand.Text(), e.cfg.Secret.MutualTLS()
+	if err := e.findStore(ctx, host); err != nil {
 		return err
 	}
 	if err := cmp.Or(e.folder.forgetBlocks(), e.folder.save()); err != nil {
@@ -84,9 +83,8 @@ func (e *embedded) start(ctx context.Context) error {
 			return fmt.Errorf("data folder %s: %w", e.cfg.Dir, err)
 		}
 	}
-	e.layout.Store(e.folder.layout())
 	e.holding.Store(e.folder.layout().Holds(e.cfg.Name))
-	e.systemPassword, e.tls, e.routes = rand.Text(), e.cfg.Secret.MutualTLS(), e.gossipedRoutes()
+	e.routes = e.gossipedRoutes()
 	options, err := e.options(e.stores())
 	if err != nil {
 		return err
@@ -109,6 +107,32 @@ func (e *embedded) start(ctx context.Context) error {
 	}
 	e.cfg.Port = e.server.Addr().(*net.TCPAddr).Port
 	e.url = e.cfg.scheme() + net.JoinHostPort(host, strconv.Itoa(e.cfg.Port))
+	return nil
+}
+
+// findStore returns once the server may start on the folder, and has published its route.
+func (e *embedded) findStore(ctx context.Context, host string) error {
+	release, err := e.reserveRoute(host)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if err := e.announce(); err != nil {
+		return err
+	}
+	if err := e.check(ctx); err != nil {
+		return fmt.Errorf("data folder %s: %w", e.cfg.Dir, err)
+	}
+	if err := e.agree(ctx); err != nil {
+		return err
+	}
+	if err := e.announce(); err != nil {
+		return err
+	}
+	if err := e.awaitReplica(ctx); err != nil {
+		return err
+	}
+	e.cluster.Update(func(m *membership.Member) { m.Route = e.route })
 	return nil
 }
 
@@ -135,7 +159,7 @@ func (e *embedded) options(jetStream bool) (*server.Options, error) {
 		return o, nil
 	}
 	o.Cluster = server.ClusterOpts{
-		Name: "tickmesh", Host: e.cfg.Bind, Port: e.cfg.RoutePort, Advertise: e.route,
+		Name: e.folder.natsCluster(), Host: e.cfg.Bind, Port: e.cfg.RoutePort, Advertise: e.route,
 		TLSConfig: e.tls, TLSTimeout: 5, AuthTimeout: 6,
 		PoolSize: 1, PingInterval: routePingEvery, MaxPingsOut: 1,
 	}

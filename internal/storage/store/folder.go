@@ -18,8 +18,10 @@ import (
 )
 
 const (
-	// folderFormat is that of a folder with a Layout, or whose store is Growing. Any other keeps format 1, which 0.1.0 reads.
-	folderFormat = 2
+	// folderFormat is that of a folder with a StoreID. Without one it has layoutFormat if it has a Layout or is Growing, and
+	// otherwise keeps format 1, which 0.1.0 reads.
+	folderFormat = 3
+	layoutFormat = 2
 	manifestFile = "tickmesh.json"
 	lockFile     = "tickmesh.lock"
 	jetStreamDir = "jetstream" // NATS's own
@@ -31,6 +33,10 @@ type manifest struct {
 	Name   string   `json:"name"`
 	Expect int      `json:"expect"`
 	Stores []string `json:"stores,omitempty"` // that founded the store
+	// StoreID is made when a cluster's store is founded. A store that an older version founded never gets one.
+	StoreID string `json:"store_id,omitempty"`
+	// Empty is set on a founder from a start without a replica until it has caught up.
+	Empty bool `json:"empty,omitempty"`
 	// Layout is set once the store's nodes have changed.
 	Layout *layout.Layout `json:"layout,omitempty"`
 	// Growing is the single node whose streams the store has yet to take in.
@@ -85,7 +91,7 @@ func (f *folder) open(cfg Config) error {
 	switch err := json.Unmarshal(data, &f.manifest); {
 	case f.Format > folderFormat:
 		return fmt.Errorf("it has format %d and this tickmesh reads up to %d; upgrade, or use an empty folder", f.Format, folderFormat)
-	case err != nil || f.Format < 1 || f.Layout != nil && !f.Layout.Valid():
+	case err != nil || f.Format < 1 || !validID.MatchString(f.StoreID) || f.Layout != nil && !f.Layout.Valid():
 		return fmt.Errorf("%s is damaged; restore it, or use an empty folder", manifestFile)
 	case f.Expect == 1 && cfg.Expect > 1:
 		f.Growing, f.Stores = cfg.Name, nil
@@ -117,8 +123,10 @@ func (f *folder) update(change func(*manifest)) error {
 }
 
 func (f *folder) save() error {
-	if f.Format = 1; f.Layout != nil || f.Growing != "" {
+	if f.Format = 1; f.StoreID != "" {
 		f.Format = folderFormat
+	} else if f.Layout != nil || f.Growing != "" {
+		f.Format = layoutFormat
 	}
 	data, err := json.MarshalIndent(f.manifest, "", "  ")
 	if err != nil {

@@ -80,7 +80,7 @@ func (e *embedded) followLayout(ctx context.Context, nc *nats.Conn) {
 			fromLeader = true
 		}
 		l, _ := e.readLayout(ctx, nc, fromLeader) // the next round repeats it
-		if err := e.follow(l); err != nil {
+		if err := e.follow(ctx, nc, l); err != nil {
 			e.cfg.Log.Warn("this node cannot follow the change of the store's nodes yet", "err", err)
 		}
 	}
@@ -94,15 +94,23 @@ func (e *embedded) layoutChanged() {
 }
 
 // follow starts or stops this node's JetStream, as a layout says.
-func (e *embedded) follow(l *layout.Layout) error {
+func (e *embedded) follow(ctx context.Context, nc *nats.Conn, l *layout.Layout) error {
+	if l.Version > e.layout.Load().Version && l.Has(e.cfg.Name) && !e.stores() {
+		if err := e.checkFillable(ctx, nc, l); err != nil {
+			return err
+		}
+	}
 	e.reloading.Lock()
 	defer e.reloading.Unlock()
 	if l.Version == 0 || l.Version < e.layout.Load().Version {
 		return nil
 	}
 	if l.Version > e.layout.Load().Version {
-		if err := e.folder.update(func(m *manifest) { m.Layout = l }); err != nil {
+		if err := e.folder.update(func(m *manifest) { m.Layout, m.Empty = l, m.Empty && l.Has(e.cfg.Name) }); err != nil {
 			return err
+		}
+		if !l.Has(e.cfg.Name) {
+			e.empty.Store(false) // it has nothing to wait for at its next start
 		}
 		e.layout.Store(l)
 	}
@@ -117,6 +125,7 @@ func (e *embedded) follow(l *layout.Layout) error {
 	}
 	kept := e.kept(e.cfg.Name)
 	e.cluster.Update(func(m *membership.Member) {
+		e.describeReplica(m)
 		if m.Layout, m.Kept = l.Version, kept; !e.stores() {
 			m.Leads, m.Current = nil, nil
 		}

@@ -101,7 +101,7 @@ func (f *folder) streamDir(stream string) string {
 // grown names a node of this store that no longer waits for the single node's streams.
 func (e *embedded) grown() (name string, found bool) {
 	for _, m := range e.cluster.Gossiped() {
-		if m.Growing == "" && slices.Equal(m.Stores, e.folder.Stores) {
+		if m.Growing == "" && len(m.Stores) > 0 && !e.foreign(m) {
 			return m.Name, true
 		}
 	}

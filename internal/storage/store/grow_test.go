@@ -296,7 +296,7 @@ func TestFoundersComeFromDifferentDomains(t *testing.T) {
 	for i, zone := range []string{"x", "x", "y", "y", "z"} {
 		all = append(all, membership.Member{Name: string(rune('a' + i)), Zone: zone, Route: "route"})
 	}
-	if stores, _, _, _ := choose(all[1], 3, slices.Delete(slices.Clone(all), 1, 2)); !slices.Equal(stores, []string{"a", "c", "e"}) {
+	if stores, _, _ := choose(all[1], 3, slices.Delete(slices.Clone(all), 1, 2)); !slices.Equal(stores, []string{"a", "c", "e"}) {
 		t.Error(stores)
 	}
 }

@@ -144,6 +144,9 @@ func (e *embedded) publishCurrent() {
 		// The consumers are the backends', and have leaders of their own.
 		return slices.ContainsFunc(health.Errors, func(h server.HealthzError) bool { return h.Type != server.HealthzErrorConsumer })
 	})
+	if e.empty.Load() && e.server.JetStreamIsCurrent() && len(streams) == len(e.heldStreams()) {
+		e.noteFilled()
+	}
 	e.cluster.Update(func(m *membership.Member) { m.Current = streams })
 }
 
@@ -209,7 +212,7 @@ func (s *Store) Settle(ctx context.Context) error {
 		return nil
 	}
 	l, _ := e.readLayout(ctx, s.nc, false) // followLayout repeats it
-	if err := e.follow(l); err != nil {
+	if err := e.follow(ctx, s.nc, l); err != nil {
 		return err
 	}
 	return until(ctx, func() error {
@@ -225,6 +228,9 @@ func (s *Store) Settle(ctx context.Context) error {
 		}
 		if current := e.cluster.Self().Current; len(current) < len(e.heldStreams()) {
 			return fmt.Errorf("only the replicas of %v have caught up", current)
+		}
+		if e.empty.Load() {
+			return errors.New("the replica of the metadata has not caught up")
 		}
 		for _, m := range e.cluster.Members() {
 			if m.Status == membership.Starting && e.layout.Load().Has(m.Name) && !e.inPlace(m) {

@@ -74,8 +74,10 @@ func (n *node) start(ctx context.Context, t testing.TB, cfg Config) (err error) 
 	if err := n.cluster.Connect(cluster.NATS(n.Conn())); err != nil {
 		return err
 	}
-	n.journal, err = journal.Open(ctx, n.Conn(), journal.Config{Replicas: n.Replicas(), MaxBytes: testBytes, Log: cfg.Log})
-	return err
+	return n.Starting(ctx, func(ctx context.Context) (err error) {
+		n.journal, err = journal.Open(ctx, n.Conn(), journal.Config{Replicas: n.Replicas(), MaxBytes: testBytes, Log: cfg.Log})
+		return err
+	})
 }
 
 func (n *node) stop() {

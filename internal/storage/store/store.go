@@ -38,6 +38,10 @@ type Config struct {
 	Expect    int    // 1, the default, or 3
 	MaxBytes  int64  // as in journal.Config
 
+	// Sought says that the nodes of an existing cluster may know this node's gossip address. It then gives them time to call
+	// before it founds a store.
+	Sought bool
+
 	Certificate *tls.Certificate // the operator's own, or nil
 	Hosts       []string         // at which backends may reach this node, other than Bind
 
@@ -101,7 +105,8 @@ func (s *Store) start(ctx context.Context, c membership.View) (err error) {
 		return s.startOutside(ctx, c)
 	}
 	s.tasks.Go(func() { s.embedded.maintain(s.ctx, s.nc) })
-	if err := s.embedded.grow(ctx, s.nc); err != nil {
+	s.tasks.Go(func() { s.embedded.watchStores(s.ctx) })
+	if err := s.Starting(ctx, func(ctx context.Context) error { return s.embedded.grow(ctx, s.nc) }); err != nil {
 		return err
 	}
 	s.embedded.backends.grown.Store(true)

@@ -184,7 +184,8 @@ func TestRefusedStarts(t *testing.T) {
 	refused(Config{Name: "b", Dir: t.TempDir()}, "share a store only", running)
 	refused(Config{Name: "b", Dir: t.TempDir(), Expect: 2}, "1 or 3")
 	refused(Config{Name: "b", Dir: t.TempDir(), Bind: "192.0.2.1"}, "needs a secret")
-	refused(Config{Name: "b", Dir: holding(`{"format":3,"expect":"new"}`)}, "format 3")
+	refused(Config{Name: "b", Dir: holding(`{"format":4,"expect":"new"}`)}, "format 4")
+	refused(Config{Name: "b", Dir: holding(`{"format":3,"name":"b","expect":1,"store_id":"a b"}`)}, "damaged")
 	refused(Config{Name: "b", Dir: holding(`{"form`)}, "damaged")
 	refused(Config{Name: "b", Dir: holding(`{"format":1,"name":"a","expect":3}`), Expect: 3}, "--name a")
 

@@ -120,6 +120,9 @@ func (s *serveCmd) Run(ctx context.Context, e *env, parsed *kong.Context) error 
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
+	if s.DemoDir != "" {
+		cfg = node.Throwaway(cfg)
+	}
 	// Without a demo this never ends.
 	attached, cleanUp := demo.Attach(s.DemoDir)
 	defer cleanUp()
