@@ -139,7 +139,10 @@ func MainWithoutLeaks(m *testing.M) {
 	if code := m.Run(); code != 0 {
 		os.Exit(code)
 	}
-	if err := Leaks(); err != nil {
+	// NATS 2.15.3 leaves a Raft log open if it shuts down while it is creating the group, and with it these two. A server
+	// that has not been shut down has many others.
+	const nats = "github.com/nats-io/nats-server/v2/server"
+	if err := Leaks(goleak.IgnoreTopFunction(nats+".(*fileStore).flushStreamStateLoop"), goleak.IgnoreTopFunction(nats+"/ats.Register.func1")); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
