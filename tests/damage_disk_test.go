@@ -127,6 +127,7 @@ func TestADamagedReplicaDoesNotOverwriteTheGoodOnes(t *testing.T) {
 		"cut short":  func(log []byte) []byte { return log[:bytes.Index(log, []byte("the second"))] },
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			var log testkit.Buffer
 			var join []string
 			configs, nodes := make([]node.Config, 3), make([]*node.Node, 3)
