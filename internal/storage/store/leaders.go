@@ -169,12 +169,15 @@ func (e *embedded) caughtUp(node, stream string) bool {
 func (e *embedded) successors() []string {
 	var names []string
 	for _, m := range e.cluster.Members() {
-		if m.Name != e.cfg.Name && m.Status != membership.Draining && e.layout.Load().Has(m.Name) {
+		if m.Name != e.cfg.Name && m.Status != membership.Draining && !awaitsOthers(m) && e.layout.Load().Has(m.Name) {
 			names = append(names, m.Name)
 		}
 	}
 	return names
 }
+
+// awaitsOthers reports whether a founder starts no NATS before other nodes do, as when its replica is damaged.
+func awaitsOthers(m membership.Member) bool { return m.Empty && m.Route == "" }
 
 // handOver passes a stream to the first successor that has all of it. Stepping down for one that is behind
 // would leave the stream without a leader for a whole election.
@@ -233,7 +236,7 @@ func (s *Store) Settle(ctx context.Context) error {
 			return errors.New("the replica of the metadata has not caught up")
 		}
 		for _, m := range e.cluster.Members() {
-			if m.Status == membership.Starting && e.layout.Load().Has(m.Name) && !e.inPlace(m) {
+			if m.Status == membership.Starting && !awaitsOthers(m) && e.layout.Load().Has(m.Name) && !e.inPlace(m) {
 				return fmt.Errorf("node %s is still catching up", m.Name)
 			}
 		}
