@@ -23,6 +23,8 @@ const (
 	allowedTicks, slack = 3, 30 * time.Millisecond
 	// promised is a latency that is never held against a cluster.
 	promised = 150 * time.Millisecond
+	// Failovers explain a slow p95 once they take failoverShare of the players' time. A gap beyond maxFailover has another cause.
+	failoverShare, maxFailover = 0.01, time.Second
 )
 
 // A tally is what a run's load is judged by, besides its report. It is safe from any goroutine.
@@ -75,7 +77,13 @@ func (t *tally) note(shortestRTT time.Duration, info player.Info) {
 
 // report returns the figures, with the verdict on the load. Nothing else of the run may be going on.
 func (r *run) report(completed bool) play.Report {
-	report, t := r.meter.Report(), &r.tally
+	report := r.meter.Report()
+	report.Load = r.judge(report, r.meter.Lateness(), completed)
+	return report
+}
+
+func (r *run) judge(report play.Report, lateness play.Percentiles, completed bool) *play.Load {
+	t := &r.tally
 	rtt, steady := r.usualRTT()
 	var limit time.Duration
 	var unjudged string
@@ -93,9 +101,26 @@ func (r *run) report(completed bool) play.Report {
 	default:
 		limit = max(max(rtt, t.rtt)+t.waits+slack, promised)
 	}
-	report.Load = &play.Load{Refusals: t.refusals, Lateness: r.meter.Lateness()}
-	report.Load.Judge(report, limit, unjudged)
-	return report
+	load := &play.Load{Refusals: t.refusals, Lateness: lateness}
+	report.PerMatch = excusing(report, r.Duration) // with any, the median is judged
+	load.Judge(report, limit, unjudged)
+	return load
+}
+
+// excusing returns the matches whose failovers have taken enough of a run to explain its slowest commands, if they
+// have. A match that is handed over has a new epoch too, but no gap.
+func excusing(report play.Report, played time.Duration) (failed []play.MatchReport) {
+	var lost float64 // milliseconds, of all players
+	for _, m := range report.PerMatch {
+		if m.Epoch > 1 && m.LongestGap > play.Millis(promised) {
+			failed = append(failed, m)
+			lost += float64(m.Players) * float64(m.Epoch-1) * min(m.LongestGap, play.Millis(maxFailover))
+		}
+	}
+	if lost < failoverShare*float64(report.Players)*play.Millis(played) {
+		return nil
+	}
+	return failed
 }
 
 // usualRTT returns the round trip within which the worst link carries 97% of the packets each way, if it carries so many.

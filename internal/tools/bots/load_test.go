@@ -57,3 +57,32 @@ func TestTheRoundTripThatALinkExplains(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyFailoversThatTakeMuchOfARunExcuseItsSlowestCommands(t *testing.T) {
+	const matches, players = 20, 8
+	for what, test := range map[string]struct {
+		moved  int
+		gap    float64
+		played time.Duration
+		held   bool
+	}{
+		"a third of the matches fail over in a short run": {7, 400, 10 * time.Second, true},
+		"the same in a long run":                          {7, 400, time.Minute, false},
+		"all are handed over":                             {matches, 80, 5 * time.Second, false},
+		"one moves in an overloaded cluster":              {1, 9000, 20 * time.Second, false},
+	} {
+		report := play.Report{Figures: play.Figures{Players: matches * players, Commands: play.Commands{Issued: 1000},
+			Latency: play.Latency{Confirm: play.Percentiles{P50: 60, P95: 670, Count: 1000}}}}
+		for i := range matches {
+			m := play.MatchReport{Players: players, Epoch: 1, LongestGap: test.gap}
+			if i < test.moved {
+				m.Epoch++
+			}
+			report.PerMatch = append(report.PerMatch, m)
+		}
+		r := run{plan: &plan{Options: Options{Duration: test.played}}}
+		if load := r.judge(report, play.Percentiles{}, true); (load.Err() == nil) != test.held {
+			t.Errorf("%s: %v", what, load)
+		}
+	}
+}
