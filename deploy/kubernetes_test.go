@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickmesh/tickmesh/cluster/capacity"
 	"github.com/tickmesh/tickmesh/internal/tools/cli/clitest"
 	"github.com/tickmesh/tickmesh/internal/transport/secret"
 )
@@ -137,4 +138,26 @@ func TestKubernetes(t *testing.T) {
 	create(2)
 	await(2)
 	playAsBackend(t, "nats://backend:"+s.BackendPassword()+"@"+c.address(ips[3], nats.Spec.Ports[0].Target), 4)
+}
+
+// A pod may have no more cores than it requests.
+func TestTheAutoscalerAddsAPodBeforeAnyIsFull(t *testing.T) {
+	var scaler struct {
+		Spec struct {
+			Least   float64 `yaml:"minReplicas"`
+			Metrics []struct {
+				Resource struct {
+					Target struct {
+						Percent float64 `yaml:"averageUtilization"`
+					}
+				}
+			}
+		}
+	}
+	decode(read("kubernetes/scaling.yaml"), new(any), &scaler)
+	const tolerance = 1.1 // within which Kubernetes does not scale
+	pods, target, full := scaler.Spec.Least, scaler.Spec.Metrics[0].Resource.Target.Percent, 100*capacity.NewUpTo
+	if target <= 0 || target*tolerance >= full || target*pods/(pods-1) > full {
+		t.Errorf("a node is full at %v%%, and the target for %v pods, of which one may fail, is %v%%", full, pods, target)
+	}
 }

@@ -8,7 +8,7 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: tickmesh}
 ---
-# A StatefulSet loses its highest pods first, so the store's three always stay.
+# A StatefulSet loses its highest pods first, so the store's three always stay. After `tickmesh store --add`, raise minReplicas.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
@@ -21,8 +21,8 @@ spec:
     - type: Resource
       resource:
         name: cpu
-        # Two nodes must have room for the matches of a third.
-        target: {type: Utilization, averageUtilization: 55}
+        # A node is full at 60% of its cores, and two must have room for the matches of a third.
+        target: {type: Utilization, averageUtilization: 40}
   behavior:
     scaleDown:
       stabilizationWindowSeconds: 600
