@@ -113,18 +113,18 @@ func (l *Load) describe() {
 	})
 }
 
-// limit returns the one that the node has reached, if any.
+// limit returns the one that the node has reached, if any. The backlog comes first, as it alone refuses every new player.
 func (l *Load) limit() protocol.Limit {
 	l.mu.Lock()
 	full, backlogged := l.ledger.Status().Full, l.backlogged
 	l.mu.Unlock()
 	switch {
+	case backlogged:
+		return protocol.LimitBacklog
 	case l.host.Running() >= l.maxMatches:
 		return protocol.LimitMatches
 	case l.gateway.Len() >= l.maxPeers:
 		return protocol.LimitPeers
-	case backlogged:
-		return protocol.LimitBacklog
 	case full:
 		return protocol.LimitCPU
 	}
@@ -179,8 +179,16 @@ func (l *Load) AdmitMatch(c *pb.Create) (refusal *pb.Refusal) {
 	if limit := l.limit(); limit == protocol.LimitBacklog {
 		return l.refuse(limit)
 	}
+	seats, peers := seatsOf(c), l.gateway.Len()
 	l.with(func(now time.Duration, ledger *capacity.Ledger) {
-		refusal = ledger.AdmitMatch(now, protocol.KeyOf(c.Spec), actors.KindOf(c.Spec), seatsOf(c), len(c.Players.GetMembers()) > 0)
+		// A match is better refused than some of the players that it needs. One seat is only a guess, a rematch's players
+		// have their connections, and an idle node takes any size.
+		if taken := max(ledger.Status().Seats, peers); seats > 1 && c.Spec.Previous == 0 && taken > 0 && taken+seats > l.maxPeers {
+			refusal = protocol.RefuseFull(protocol.LimitPeers, fmt.Sprintf("node %s has or expects %d of its %d connections (--max-peers), and this would add %d",
+				l.name, taken, l.maxPeers, seats))
+			return
+		}
+		refusal = ledger.AdmitMatch(now, protocol.KeyOf(c.Spec), actors.KindOf(c.Spec), seats, len(c.Players.GetMembers()) > 0)
 	})
 	return refusal
 }
@@ -196,8 +204,8 @@ func (l *Load) AdmitPlayer(key string, seats int) (refusal *pb.Refusal) {
 	if !here { // the player is to begin in another of the match's zones
 		listing, _ := l.cluster.Find(key)
 		for _, m := range l.cluster.Ready() {
-			if m.Address() == listing.Owner && m.Full && !m.Limit.Fixed() && m.Seats >= capacity.FewSeats {
-				refusal = protocol.RefuseFull(m.Limit, whyFull(m))
+			if m.Address() == listing.Owner {
+				refusal = refusesPlayers(m)
 			}
 		}
 	}
@@ -205,6 +213,18 @@ func (l *Load) AdmitPlayer(key string, seats int) (refusal *pb.Refusal) {
 		l.env.Telemetry.Refusals.Inc(protocol.Full)
 	}
 	return refusal
+}
+
+// refusesPlayers says whether another node has no room for a new player. It names only one limit, so a setting that it
+// has reached may hide that it is short of CPU too.
+func refusesPlayers(m membership.Member) *pb.Refusal {
+	if m.Limit.Fixed() && m.Load > Percent(capacity.NewUpTo) {
+		m.Limit = protocol.LimitCPU
+	}
+	if !m.Full || m.Limit.Fixed() || m.Seats < capacity.FewSeats && m.Limit != protocol.LimitBacklog {
+		return nil
+	}
+	return protocol.RefuseFull(m.Limit, whyFull(m))
 }
 
 // Report implements actors.Capacity.

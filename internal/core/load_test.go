@@ -1,11 +1,13 @@
 package core
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
 
+	"github.com/tickmesh/tickmesh/cluster/capacity"
 	"github.com/tickmesh/tickmesh/game"
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
@@ -42,6 +44,73 @@ func TestAtMaxPeersOnlyAPlayerWhoComesBackGetsIn(t *testing.T) {
 	if _, err := n.Matches.Create(t.Context(), "", api.Create{Settings: api.Settings{Game: "relay"}}); api.Code(err) != protocol.Full || api.LimitOf(err) != protocol.LimitPeers ||
 		!strings.Contains(err.Error(), "node n has its limit of 10 connections") {
 		t.Errorf("a new match is told %v", err)
+	}
+}
+
+func TestANewMatchsSeatsCountAgainstMaxPeers(t *testing.T) {
+	n := startAlone(t)
+	create := func(id string, players int) error {
+		// Seats that are taken are counted for longer than the test can last.
+		seated := make([]*pb.Member, players)
+		if refusal := n.Load.AdmitMatch(&pb.Create{Spec: &pb.Spec{Match: id}, Players: &pb.Roster{Members: seated}}); refusal != nil {
+			return errors.New(refusal.LimitReached + ": " + refusal.Detail)
+		}
+		n.Load.Report(capacity.Usage{Key: id, Seats: players})
+		return nil
+	}
+	if err := create("large", 12); err != nil {
+		t.Errorf("an idle node says %v", err)
+	}
+	n.Load.Release("large")
+	if err := errors.Join(create("a", 4), create("b", 4)); err != nil {
+		t.Fatal(err)
+	}
+	const want = "max-peers: node n has or expects 8 of its 10 connections (--max-peers), and this would add 3"
+	if err := create("c", 3); fmt.Sprint(err) != want {
+		t.Errorf("one seat too many is told %v", err)
+	}
+	if err := create("c", 2); err != nil {
+		t.Errorf("the last two seats are told %v", err)
+	}
+	if refusal := n.Load.AdmitMatch(&pb.Create{Spec: &pb.Spec{Match: "again", Previous: 1, MinPlayers: 4}}); refusal != nil {
+		t.Errorf("a rematch is told %v", refusal)
+	}
+}
+
+func TestABacklogRefusesPlayersWhateverOtherLimitIsReached(t *testing.T) {
+	n := startAlone(t)
+	for _, most := range []struct{ matches, peers int }{{10, 10}, {0, 10}, {10, 0}} {
+		l := newLoad(n.Env, n.Gateway, Config{Cluster: n.cluster, MaxMatches: most.matches, MaxPeers: most.peers})
+		l.host, l.backlogged = n.Host, true
+		l.Report(capacity.Usage{Key: "m", Seats: 1})
+		for who, refusal := range map[string]*pb.Refusal{"player": l.AdmitPlayer("m", 2), "match": l.AdmitMatch(&pb.Create{Spec: &pb.Spec{Match: "new"}})} {
+			if protocol.LimitOf(refusal) != protocol.LimitBacklog {
+				t.Errorf("with limits of %+v, a new %s is told %v", most, who, refusal)
+			}
+		}
+		if l.admitPeer(protocol.Pass{Match: "m", Seat: game.Nobody}, false) == nil {
+			t.Errorf("with limits of %+v, a spectator gets in", most)
+		}
+	}
+}
+
+func TestWhichOtherNodesRefuseAPlayerOfTheirZones(t *testing.T) {
+	for _, test := range []struct {
+		limit       protocol.Limit
+		load, seats int
+		want        protocol.Limit
+	}{
+		{"", 50, 500, ""},
+		{protocol.LimitCPU, 61, 500, protocol.LimitCPU},
+		{protocol.LimitCPU, 61, 8, ""},
+		{protocol.LimitBacklog, 10, 20, protocol.LimitBacklog},
+		{protocol.LimitMatches, 50, 500, ""},
+		{protocol.LimitMatches, 61, 500, protocol.LimitCPU},
+	} {
+		got := refusesPlayers(membership.Member{Full: test.limit != "", Limit: test.limit, Load: test.load, Seats: test.seats})
+		if protocol.LimitOf(got) != test.want {
+			t.Errorf("%+v: got %v", test, got)
+		}
 	}
 }
 

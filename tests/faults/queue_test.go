@@ -239,7 +239,7 @@ func BenchmarkQueue(b *testing.B) {
 			var cpu time.Duration
 			for b.Loop() {
 				// No player connects, so the nodes may hold far more seats than they could run.
-				w := newCrowd(newCluster(b, setup{flags: []string{"--max-matches", "100000", "--cores", "256"}}))
+				w := newCrowd(newCluster(b, setup{flags: []string{"--max-matches", "100000", "--max-peers", "100000", "--cores", "256"}}))
 				w.play(*ticketsWaiting, *ticketRate, *ticketsFor, name == "kill")
 				w.close()
 				waits, acks, cpu = append(waits, w.waits...), append(acks, w.acks...), cpu+w.cpu
