@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -88,6 +89,10 @@ func (d *drainer) receive(c actor.Context) {
 			c.Respond(&pb.Answer{Refusal: protocol.Refuse(protocol.Unavailable, "the node is still starting")})
 			return
 		}
+		if refusal := neededByStore(d.cluster.Self(), d.cluster.Ready()); refusal != nil {
+			c.Respond(&pb.Answer{Refusal: refusal})
+			return
+		}
 		c.Respond(&pb.Answer{})
 		d.begin(now)
 	case beginDrain:
@@ -99,6 +104,29 @@ func (d *drainer) receive(c actor.Context) {
 	if d.machine != nil && !d.done && d.life.Err() == nil {
 		d.carryOut(c, d.machine.Advance(now, d.status()))
 	}
+}
+
+// neededByStore refuses a drain that would cost a stream its quorum, and so pause the matches of the nodes that stay. If
+// only store nodes are left in service, the whole cluster is taken to be stopping.
+func neededByStore(self membership.Member, ready []membership.Member) *pb.Refusal {
+	spare := slices.IndexFunc(ready, func(m membership.Member) bool { return !m.HoldsStore() })
+	if spare < 0 || !inService(self) {
+		return nil
+	}
+	const quorum = 2 // of a stream's three replicas
+	for _, stream := range self.Current {
+		others := 0
+		for _, m := range ready {
+			if m.Name != self.Name && slices.Contains(m.Current, stream) {
+				others++
+			}
+		}
+		if others < quorum {
+			return protocol.Refuse(protocol.Conflict, fmt.Sprintf("the store would stop without node %s, since another replica of %s is away or behind: "+
+				"wait for that, or first drain the nodes that hold none, such as %s", self.Name, stream, ready[spare].Name))
+		}
+	}
+	return nil
 }
 
 func (d *drainer) begin(now time.Duration) {

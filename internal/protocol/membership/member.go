@@ -131,6 +131,14 @@ func (m Member) Keeps(shard int) bool {
 	return shard%founders < len(m.Stores) && m.Stores[shard%founders] == m.Name
 }
 
+// HoldsStore reports whether the node is one of the embedded store's.
+func (m Member) HoldsStore() bool {
+	if m.Layout > 0 {
+		return len(m.Kept) > 0 || len(m.Current) > 0
+	}
+	return slices.Contains(m.Stores, m.Name)
+}
+
 // SharesDomain reports whether one failure may take both nodes. A node without a Zone is a failure domain by itself.
 func (m Member) SharesDomain(o Member) bool {
 	return m.Name == o.Name || m.Zone != "" && m.Zone == o.Zone
