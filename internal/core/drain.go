@@ -107,13 +107,17 @@ func (d *drainer) receive(c actor.Context) {
 }
 
 // neededByStore refuses a drain that would cost a stream its quorum, and so pause the matches of the nodes that stay. If
-// only store nodes are left in service, the whole cluster is taken to be stopping.
+// no more than three store nodes are left in service, and no other, the whole cluster is taken to be stopping.
 func neededByStore(self membership.Member, ready []membership.Member) *pb.Refusal {
+	const replicas, quorum = 3, 2
 	spare := slices.IndexFunc(ready, func(m membership.Member) bool { return !m.HoldsStore() })
-	if spare < 0 || !inService(self) {
+	if spare < 0 && len(ready) <= replicas || !inService(self) {
 		return nil
 	}
-	const quorum = 2 // of a stream's three replicas
+	otherwise := "remove nodes with `tickmesh store --remove`"
+	if spare >= 0 {
+		otherwise = "drain the nodes that hold none, such as " + ready[spare].Name
+	}
 	for _, stream := range self.Current {
 		others := 0
 		for _, m := range ready {
@@ -123,7 +127,7 @@ func neededByStore(self membership.Member, ready []membership.Member) *pb.Refusa
 		}
 		if others < quorum {
 			return protocol.Refuse(protocol.Conflict, fmt.Sprintf("the store would stop without node %s, since another replica of %s is away or behind: "+
-				"wait for that, or first drain the nodes that hold none, such as %s", self.Name, stream, ready[spare].Name))
+				"wait for that, or first %s", self.Name, stream, otherwise))
 		}
 	}
 	return nil

@@ -17,6 +17,9 @@ func TestWhichDrainsTheStoreRefuses(t *testing.T) {
 	a, b, c, d := founder("a", "X", "Y"), founder("b", "X", "Y"), founder("c", "X", "Y"), founder("d")
 	removed, added, draining := founder("c"), founder("d", "X", "Y"), a
 	removed.Layout, added.Layout, added.Kept, draining.Status = 1, 1, []int{2}, membership.Draining
+	beside := func(name string) membership.Member {
+		return membership.Member{Name: name, Layout: 1, Current: []string{"Z"}}
+	}
 	type nodes = []membership.Member
 	for what, test := range map[string]struct {
 		self    membership.Member
@@ -31,6 +34,7 @@ func TestWhichDrainsTheStoreRefuses(t *testing.T) {
 		"the second, with only store nodes left":  {a, nodes{a, b}, false},
 		"the same, with one that was added":       {a, nodes{a, added}, false},
 		"the second, beside one that was removed": {a, nodes{a, b, removed}, true},
+		"the second of five store nodes":          {a, nodes{a, b, beside("d"), beside("e")}, true},
 		"with an external NATS":                   {membership.Member{Name: "a", Status: membership.Ready}, nodes{{Name: "a"}, {Name: "b"}}, false},
 	} {
 		if got := neededByStore(test.self, test.ready); (got != nil) != test.refused {
