@@ -2,6 +2,7 @@ package tests
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -97,5 +98,21 @@ func TestHTTPHeadersHaveFiveSeconds(t *testing.T) {
 	_ = conn.SetReadDeadline(began.Add(time.Minute)) // the read would fail too
 	if _, err := io.ReadAll(conn); err != nil || time.Since(began) < 5*time.Second {
 		t.Errorf("after %v: %v", time.Since(began), err)
+	}
+}
+
+// All tokens are minted before anybody connects, so each names the match's node first.
+func TestPlayersGoOnToANodeThatHasRoom(t *testing.T) {
+	t.Parallel()
+	r := startCluster(t, 3, node.Config{MaxPeers: 3})
+	r.create("m", "relay", quick)
+	var seats []api.Seat
+	for i := range 6 {
+		seats = append(seats, r.join("m", fmt.Sprint("player", i)))
+	}
+	for i, seat := range seats {
+		if _, err := r.tryConnect(seat, loopback); err != nil {
+			t.Errorf("player %d: %v", i, err)
+		}
 	}
 }

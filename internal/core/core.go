@@ -101,8 +101,12 @@ func New(life context.Context, config Config) (*Core, error) {
 	if err != nil {
 		return nil, err
 	}
+	var c *Core
 	server, err := netcode.NewServer(netcode.ServerConfig{Key: config.TokenKey, ProtocolID: protocol.ID, Addr: public,
-		MaxClients: config.MaxPeers + MaxRefused, Rand: config.Entropy, Send: config.Send})
+		MaxClients: config.MaxPeers + MaxRefused, Rand: config.Entropy, Send: config.Send,
+		Decline: func(data [netcode.UserDataSize]byte, servers []netip.AddrPort) bool {
+			return c.Load.betterElsewhere(data, servers)
+		}})
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +115,7 @@ func New(life context.Context, config Config) (*Core, error) {
 	env := &actors.Env{Self: self.Address(), Games: games, Scheduler: config.Scheduler, Journal: config.Journal,
 		Directory: directory{members, nodes}, STUN: config.STUN, Telemetry: config.Telemetry, Log: config.Log, Probe: config.Probe, FitGame: api.FitGame,
 		Wall: config.Wall, History: config.History}
-	c := &Core{Env: env, config: config, stopActors: env.Open(config.Bus)}
+	c = &Core{Env: env, config: config, stopActors: env.Open(config.Bus)}
 	c.life, c.stop = context.WithCancel(life)
 
 	random := rand.New(randomSource{config.Scheduler})

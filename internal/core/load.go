@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/tickmesh/tickmesh/internal/api"
 	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
+	"github.com/tickmesh/tickmesh/internal/transport/netcode"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
 )
 
@@ -238,17 +241,37 @@ func (l *Load) Release(key string) {
 }
 
 // admitPeer lets a player in who has a seat, however busy the node is. One who is coming back may pass --max-peers too.
-func (l *Load) admitPeer(pass protocol.Pass, spare bool) (refusal *pb.Refusal) {
+func (l *Load) admitPeer(pass protocol.Pass, spare bool) *pb.Refusal {
+	limit := l.limitFor(pass, spare)
+	if limit == "" {
+		return nil
+	}
+	l.env.Telemetry.Refusals.Inc(protocol.Full)
+	return l.refuse(limit)
+}
+
+// limitFor returns the limit that keeps a new connection out, if any.
+func (l *Load) limitFor(pass protocol.Pass, spare bool) protocol.Limit {
 	spectator := pass.Seat == game.Nobody
 	if l.gateway.Len() >= l.maxPeers && (spectator || !spare && !l.gateway.Has(pass)) {
-		refusal = l.refuse(protocol.LimitPeers)
+		return protocol.LimitPeers
 	} else if limit := l.limit(); spectator && limit == protocol.LimitBacklog {
-		refusal = l.refuse(limit)
+		return limit
 	} else if s := l.Status(); spectator && (s.Shedding || s.Full && !spare) {
-		refusal = l.refuse(protocol.LimitCPU)
+		return protocol.LimitCPU
 	}
-	if refusal != nil {
-		l.env.Telemetry.Refusals.Inc(protocol.Full)
+	return ""
+}
+
+// betterElsewhere reports whether this node would refuse a connection, and another that its token lists would not.
+func (l *Load) betterElsewhere(data [netcode.UserDataSize]byte, servers []netip.AddrPort) bool {
+	pass, err := protocol.ParsePass(data)
+	if err != nil || l.limitFor(pass, protocol.IsSpare(data)) == "" {
+		return false
 	}
-	return refusal
+	return slices.ContainsFunc(l.cluster.Candidates(), func(m membership.Member) bool {
+		addr, _ := netip.ParseAddrPort(m.UDP) // or it is in no token
+		room := !m.Full || pass.Seat != game.Nobody && m.Limit != protocol.LimitPeers
+		return room && m.Name != l.name && slices.Contains(servers, addr)
+	})
 }

@@ -55,7 +55,7 @@ func (t *tokenIssuer) gateways(members []membership.Member, first string) []memb
 		switch {
 		case m.Status != membership.Ready:
 			return 5
-		case m.Name == first:
+		case m.Name == first && m.Limit != protocol.LimitPeers:
 			return 0
 		case m.Full:
 			return 4

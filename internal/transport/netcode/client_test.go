@@ -37,7 +37,8 @@ func newWorld(t *testing.T, seed byte, oneWay time.Duration, alive ...netip.Addr
 		servers: map[netip.AddrPort]*Server{}, inFlight: map[time.Duration][]datagram{}, nonces: map[[2]any]bool{},
 	}
 	for _, addr := range alive {
-		s, err := NewServer(ServerConfig{testKey, protocol, addr, 1, r.random, func(_ netip.Addr, to netip.AddrPort, p []byte) { w.sender(addr)(to, p) }})
+		s, err := NewServer(ServerConfig{Key: testKey, ProtocolID: protocol, Addr: addr, MaxClients: 1, Rand: r.random,
+			Send: func(_ netip.Addr, to netip.AddrPort, p []byte) { w.sender(addr)(to, p) }})
 		if err != nil {
 			t.Fatal(err)
 		}

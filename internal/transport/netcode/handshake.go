@@ -32,7 +32,8 @@ type handshake struct {
 	clientID uint64
 	in, out  channel
 	timeout  time.Duration
-	place    int // of this server in the token's list
+	servers  []netip.AddrPort
+	place    int // of this server among them
 	deadline time.Duration
 }
 
@@ -106,7 +107,7 @@ func (s *Server) request(now time.Duration, wall time.Time, from netip.AddrPort,
 		age = min(age, t.timeout)
 	}
 	s.handshakes[from] = &handshake{
-		token: t.id, clientID: t.clientID, timeout: t.timeout, place: t.place, deadline: now + age,
+		token: t.id, clientID: t.clientID, timeout: t.timeout, servers: t.servers, place: t.place, deadline: now + age,
 		in: newChannel(t.toServer, s.config.ProtocolID), out: out,
 	}
 	s.sendOutside(from, out, packetChallenge, s.challenge(t.clientID, t.userData))
@@ -144,7 +145,7 @@ func (s *Server) response(now time.Duration, from netip.AddrPort, p sealed) Even
 	if _, taken := s.clientIDs[h.clientID]; taken {
 		return drop(Duplicate)
 	}
-	if len(s.conns) >= s.config.MaxClients {
+	if len(s.conns) >= s.config.MaxClients || s.declines(plain[8:], h.servers) {
 		return s.deny(from, h.out, Full)
 	}
 
@@ -165,6 +166,10 @@ func (s *Server) response(now time.Duration, from netip.AddrPort, p sealed) Even
 	s.add(c)
 	c.keepAlive()
 	return Event{Kind: Connected, Conn: c}
+}
+
+func (s *Server) declines(userData []byte, servers []netip.AddrPort) bool {
+	return s.config.Decline != nil && s.config.Decline([UserDataSize]byte(userData), servers)
 }
 
 func (s *Server) deny(to netip.AddrPort, out channel, reason DropReason) Event {
@@ -214,6 +219,9 @@ func (s *Server) Redeem(wall time.Time, token []byte) (userData [UserDataSize]by
 	// A connection request shows the private part to everybody on its path. Only the bearer has the keys.
 	if subtle.ConstantTimeCompare(t.toServer[:], public.toServer[:])&subtle.ConstantTimeCompare(t.fromServer[:], public.fromServer[:]) != 1 {
 		return userData, Forged, false
+	}
+	if s.declines(t.userData, t.servers) {
+		return userData, Full, false
 	}
 	s.usedMu.Lock()
 	defer s.usedMu.Unlock()

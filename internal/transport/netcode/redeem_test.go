@@ -2,6 +2,8 @@ package netcode
 
 import (
 	"bytes"
+	"net/netip"
+	"slices"
 	"testing"
 	"time"
 )
@@ -54,6 +56,21 @@ func TestATokenOpensOneConnectionOnEitherTransport(t *testing.T) {
 		if _, why, _ := r.Redeem(epoch, token); why != Reused {
 			t.Errorf("a token that has been shown is %v", why)
 		}
+	}
+}
+
+func TestATokenThatIsDeclinedIsNotSpent(t *testing.T) {
+	r, declining := newRig(t, 4), true
+	r.config.Decline = func(data [UserDataSize]byte, servers []netip.AddrPort) bool {
+		return declining && data == grant(1).UserData && slices.Equal(servers, []netip.AddrPort{serverA, serverB})
+	}
+	token := r.whole(testKey, grant(1, serverA, serverB))
+	if _, why, _ := r.Redeem(epoch, token); why != Full {
+		t.Errorf("the token is %v", why)
+	}
+	declining = false
+	if _, why, ok := r.Redeem(epoch, token); !ok {
+		t.Errorf("once there is room, the token is %v", why)
 	}
 }
 

@@ -42,8 +42,8 @@ type rig struct {
 func newRig(tb testing.TB, maxClients int) *rig {
 	r := &rig{TB: tb, random: rand.NewChaCha8([32]byte{})}
 	var err error
-	r.Server, err = NewServer(ServerConfig{testKey, protocol, serverA, maxClients, r.random,
-		func(_ netip.Addr, _ netip.AddrPort, p []byte) { r.sent = append(r.sent, bytes.Clone(p)) }})
+	r.Server, err = NewServer(ServerConfig{Key: testKey, ProtocolID: protocol, Addr: serverA, MaxClients: maxClients, Rand: r.random,
+		Send: func(_ netip.Addr, _ netip.AddrPort, p []byte) { r.sent = append(r.sent, bytes.Clone(p)) }})
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -19,6 +19,9 @@ type ServerConfig struct {
 	// Addr is the public address, which a token must list.
 	Addr       netip.AddrPort
 	MaxClients int
+	// Decline, if set, is asked before a connection opens, with the servers that its token lists. A client that is
+	// declined is denied, and so tries the others. It is called from every goroutine that calls [Server.Redeem].
+	Decline func(userData [UserDataSize]byte, servers []netip.AddrPort) bool
 	// Rand is read once, by NewServer. Outside tests it is crypto/rand.Reader.
 	Rand io.Reader
 	// Send puts a packet on the network, and must not keep it. It is called
