@@ -36,15 +36,16 @@ type Refusal struct {
 	Stranded int `json:"stranded"`
 }
 
-// Judge completes a Load that has its Refusals and Lateness. Without a limit for the latency, unjudged says why.
-func (l *Load) Judge(r Report, limit time.Duration, unjudged string) {
+// Judge completes a Load that has its Refusals and Lateness. The limit is for confirm at p95, or else for its median.
+// Without one, unjudged says why.
+func (l *Load) Judge(r Report, limit time.Duration, median bool, unjudged string) {
 	l.ShortOfCPU = l.Lateness.P95 > Millis(maxLateness)
 	for _, refusal := range l.Refusals {
 		l.Reasons = append(l.Reasons, refusal.String())
 	}
 	if limit > 0 {
 		l.Limit = Millis(limit)
-		l.judgePlay(r)
+		l.judgePlay(r, median)
 	}
 	if limit > 0 || len(l.Reasons) > 0 {
 		l.Held = new(len(l.Reasons) == 0)
@@ -53,12 +54,10 @@ func (l *Load) Judge(r Report, limit time.Duration, unjudged string) {
 	}
 }
 
-func (l *Load) judgePlay(r Report) {
+func (l *Load) judgePlay(r Report, median bool) {
 	confirm, name := r.Latency.Confirm.P95, "p95"
-	for _, m := range r.PerMatch {
-		if m.Epoch > 1 { // one failover can be a twentieth of a short run
-			confirm, name = r.Latency.Confirm.P50, "p50"
-		}
+	if median {
+		confirm, name = r.Latency.Confirm.P50, "p50"
 	}
 	if confirm > l.Limit {
 		l.Reasons = append(l.Reasons, fmt.Sprintf("confirm took %.0f ms at %s, and these links and settings explain %.0f", confirm, name, l.Limit))

@@ -215,7 +215,7 @@ func TestTheVerdictOnALoad(t *testing.T) {
 		"not judged: why":                               {Load{}, confirm(900, 900, 1), 0, false},
 		"2 matches with 16 players were refused (full)": {Load{Refusals: []Refusal{{"full", 2, 16, 0}}}, confirm(40, 50, 1), 0, true},
 	} {
-		if c.Judge(c.report, c.limit, "why"); !strings.Contains(c.String(), want) || (c.Err() != nil) != c.fails {
+		if c.Judge(c.report, c.limit, c.report.PerMatch[0].Epoch > 1, "why"); !strings.Contains(c.String(), want) || (c.Err() != nil) != c.fails {
 			t.Errorf("got %q and %v, want %q", c.String(), c.Err(), want)
 		}
 	}

@@ -102,25 +102,20 @@ func (r *run) judge(report play.Report, lateness play.Percentiles, completed boo
 		limit = max(max(rtt, t.rtt)+t.waits+slack, promised)
 	}
 	load := &play.Load{Refusals: t.refusals, Lateness: lateness}
-	report.PerMatch = excusing(report, r.Duration) // with any, the median is judged
-	load.Judge(report, limit, unjudged)
+	load.Judge(report, limit, failoversExplainP95(report, r.Duration), unjudged)
 	return load
 }
 
-// excusing returns the matches whose failovers have taken enough of a run to explain its slowest commands, if they
-// have. A match that is handed over has a new epoch too, but no gap.
-func excusing(report play.Report, played time.Duration) (failed []play.MatchReport) {
+// failoversExplainP95 reports whether failovers have taken enough of a run to explain its slowest commands. A match that
+// is handed over has a new epoch too, but no gap.
+func failoversExplainP95(report play.Report, played time.Duration) bool {
 	var lost float64 // milliseconds, of all players
 	for _, m := range report.PerMatch {
 		if m.Epoch > 1 && m.LongestGap > play.Millis(promised) {
-			failed = append(failed, m)
 			lost += float64(m.Players) * float64(m.Epoch-1) * min(m.LongestGap, play.Millis(maxFailover))
 		}
 	}
-	if lost < failoverShare*float64(report.Players)*play.Millis(played) {
-		return nil
-	}
-	return failed
+	return lost > failoverShare*float64(report.Players)*play.Millis(played)
 }
 
 // usualRTT returns the round trip within which the worst link carries 97% of the packets each way, if it carries so many.
