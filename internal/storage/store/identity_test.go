@@ -250,3 +250,19 @@ func TestTheLongestDescriptionFitsInGossip(t *testing.T) {
 		t.Errorf("it has %d bytes", size)
 	}
 }
+
+// A node that calls both brings their gossip together, as the end of a partition would.
+func TestOfTwoRunningStoresThatMeetTheYoungerIsUnhealthy(t *testing.T) {
+	t.Parallel()
+	ctx := deadline(t)
+	older := startAll(ctx, t, Config{Name: "older", Dir: t.TempDir()})[0]
+	younger := startAll(ctx, t, Config{Name: "younger", Dir: t.TempDir()})[0]
+	ok(t, younger.Healthy())
+	join(t, Config{Name: "both"}, older, younger)
+	younger.awaitLog(ctx, t, "the cluster has two stores")
+	if err := younger.Healthy(); err == nil || !strings.Contains(err.Error(), "node older belongs to another store") {
+		t.Errorf("the younger says %v", err)
+	}
+	eventually(ctx, t, "the older knows the younger", func() bool { return len(older.cluster.Gossiped()) == 2 })
+	ok(t, older.Healthy())
+}
