@@ -29,14 +29,24 @@ func (a *Admin) Drain(ctx context.Context, _ string, r api.Drain) (api.Node, err
 		if m.Name == r.Node {
 			node := nodeOf(m, a.calls.count(ctx)[m.Address()])
 			node.Status = string(membership.Draining)
-			_, err := a.calls.ask(ctx, adminPID(m.Address()), &pb.Drain{})
-			return node, err
+			return node, a.askToDrain(ctx, m)
 		}
 	}
 	if slices.ContainsFunc(a.cluster.Lost(), named(r.Node)) {
 		return api.Node{}, api.Errorf(protocol.Unavailable, "node %s has fallen silent", r.Node)
 	}
 	return api.Node{}, api.Errorf(protocol.NotFound, "node: the cluster has no %.80q", r.Node)
+}
+
+// askToDrain repeats a refusal for a moment. In a rolling restart, the node may not have heard yet that the one before it is ready.
+func (a *Admin) askToDrain(ctx context.Context, m membership.Member) error {
+	clock := a.env.Scheduler
+	for began := clock.Now(); ; {
+		_, err := a.calls.ask(ctx, adminPID(m.Address()), &pb.Drain{})
+		if api.Code(err) != protocol.Conflict || clock.Now()-began > newsWait || !clock.Sleep(ctx, askAgain) {
+			return err
+		}
+	}
 }
 
 // Rebalance has every node give away the matches that are better off elsewhere.

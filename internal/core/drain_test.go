@@ -53,9 +53,8 @@ func TestAStoreNodeThatIsNeededDrainsOnlyAfterTheOthers(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	spare.Drain()
-	testkit.Await(t, "the drain to be accepted", func() bool {
-		_, err := n.Admin.Drain(t.Context(), "", api.Drain{Node: "n"})
-		return err == nil
-	})
+	if _, err := n.Admin.Drain(t.Context(), "", api.Drain{Node: "n"}); err != nil { // before the news can have come
+		t.Fatal(err)
+	}
 	<-n.drained
 }

@@ -52,8 +52,8 @@ func (s *Seats) Join(ctx context.Context, traceparent string, r api.Join) (api.S
 	return s.tokens.seat(answer.Match, protocol.Pass{Seat: game.Seat(m.Seat), Ticket: protocol.Ticket(cmp.Or(m.Visitor, m.Ticket)), Zone: m.Zone}, r.Via)
 }
 
-// viaWait is how long the news may take that a node is ready, which a backend can have sooner.
-const viaWait = 2 * time.Second
+// newsWait is how long the news may take that a node is ready, which a backend can have sooner.
+const newsWait = 2 * time.Second
 
 // checkVia waits a moment for a node that seems to be starting. One that is not ready then, or
 // has fallen silent, is passed over.
@@ -66,7 +66,7 @@ func (s *Seats) checkVia(ctx context.Context, via string) error {
 		} else if i < 0 {
 			return api.Errorf(protocol.NotFound, "via: the cluster has no node %.80q", via)
 		}
-		if !starting(members[i]) || s.clock.Now()-began > viaWait || !s.clock.Sleep(ctx, askAgain) {
+		if !starting(members[i]) || s.clock.Now()-began > newsWait || !s.clock.Sleep(ctx, askAgain) {
 			break
 		}
 	}
