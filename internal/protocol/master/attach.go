@@ -31,7 +31,9 @@ func (m *Master) Attach(now time.Duration, a *pb.Attach) *pb.Attached {
 	if a.Visitor != 0 {
 		located, member, account := m.State.locate(a)
 		a = located
-		if member == nil && account == nil && m.State.wouldHaveAccount(a) {
+		if m.mayHaveMissedVisit(a, max(member.GetVisit(), account.GetVisit())) {
+			return nil
+		} else if member == nil && account == nil && m.State.wouldHaveAccount(a) {
 			return m.refuseUnsealed(a)
 		} else if member == nil && (account == nil || account.To != "") {
 			return m.State.redirect(a, account, m.record.finalEvent)
@@ -78,13 +80,14 @@ const maxDoubts = 1024
 type unknownTicket struct {
 	nonce  uint64
 	number protocol.Ticket // in a match of many zones, the visitor's number
+	visit  uint32          // if it is only that which is unknown
 }
 
 // mayBeDeposed reports whether a player's ticket could be from a successor that this zone has not heard of, or from a
 // later match with its id. Such a player is not answered until the journal has taken another record, which shows
 // that there is neither.
 func (m *Master) mayBeDeposed(a *pb.Attach) bool {
-	t, known := unknownTicket{a.Nonce, protocol.Ticket(a.Ticket)}, m.record.finalRoster
+	t, known := unknownTicket{nonce: a.Nonce, number: protocol.Ticket(a.Ticket)}, m.record.finalRoster
 	if a.Visitor != 0 {
 		t.number, known = protocol.Ticket(a.Visitor), m.State.Players()
 	}
@@ -96,6 +99,13 @@ func (m *Master) mayBeDeposed(a *pb.Attach) bool {
 		return false
 	}
 	return m.inDoubt(t)
+}
+
+// mayHaveMissedVisit is mayBeDeposed for a player who has been welcomed to this zone later than the visit that it knows.
+// To send that player on would leave its actions there unsettled.
+func (m *Master) mayHaveMissedVisit(a *pb.Attach, known uint32) bool {
+	h := a.Hello
+	return h.GetResumed() && h.Zone == m.State.Spec.Zone && h.Visit > known && m.inDoubt(unknownTicket{a.Nonce, protocol.Ticket(a.Visitor), h.Visit})
 }
 
 // inDoubt holds until the journal has taken a record since the zone was first asked about a ticket.
@@ -161,7 +171,7 @@ func (m *Master) refuseRemoved(a *pb.Attach, reply *pb.Attached) *pb.Attached {
 func (m *Master) refuseUnsealed(a *pb.Attach) *pb.Attached {
 	same := func(o *pb.Member) bool { return o.Visitor == a.Visitor }
 	if slices.ContainsFunc(m.seats.joining, same) || slices.ContainsFunc(m.record.finalRoster.GetMembers(), same) ||
-		m.inDoubt(unknownTicket{a.Nonce, protocol.Ticket(a.Visitor)}) {
+		m.inDoubt(unknownTicket{nonce: a.Nonce, number: protocol.Ticket(a.Visitor)}) {
 		return nil
 	}
 	return &pb.Attached{Id: a.Id, Refusal: m.State.removed(a), Welcome: m.State.label(m.State.closingWelcome(a, m.record.finalEvent))}

@@ -237,6 +237,26 @@ func TestWhatAPlayerCarriesOutlastsAKickAndACrash(t *testing.T) {
 	}
 }
 
+// The player may have been welcomed by this zone's successor, which alone knows what became of its actions.
+func TestAPlayerFromAnUnknownVisitIsSentOnOnlyByAZoneThatCanStillWrite(t *testing.T) {
+	r := newRealm(t, 1)
+	r.calm = true
+	r.run(5)
+	ask := func(from string) *pb.Attached {
+		return r.zone("a").Attach(r.now, &pb.Attach{Id: 1, Nonce: 1, Visitor: 1, Hello: &pb.Hello{Session: 1, Resumed: true, Zone: from, Visit: 2}})
+	}
+	if reply := ask("bb"); reply.GetRedirect() != game.MainZone {
+		t.Errorf("one who comes from another zone is told %v", reply)
+	}
+	if reply := ask("a"); reply != nil {
+		t.Errorf("before another record, it is told %v", reply)
+	}
+	r.run(50)
+	if reply := ask("a"); reply.GetRedirect() != game.MainZone {
+		t.Errorf("after another record, it is told %v", reply)
+	}
+}
+
 func playTour(t *testing.T, seed game.Rand) (transfers int) {
 	const players = 9 // of 12 seats, so that zones are often full
 	r := newRealm(t, seed)
