@@ -48,3 +48,9 @@ func (m *Matches) Rematch(ctx context.Context, _ string, r api.Ref) (api.Match, 
 		Players: &pb.Roster{Members: players.GetMembers(), LastTicket: players.GetLastTicket(),
 			Kicked: old.Roster.GetKicked(), Banned: old.Roster.GetBanned(), Removals: old.Roster.GetRemovals()}}, true))
 }
+
+// stillOpen confirms a zone's word that its match has not ended, since the zone may have been deposed.
+func (m *Matches) stillOpen(ctx context.Context, spec *pb.Spec) bool {
+	d, _ := m.calls.describe(ctx, spec.Match, "", confirmedGet)
+	return d != nil && d.Spec.Nonce == spec.Nonce && d.Status.GetPhase() != pb.Phase_PHASE_ENDED
+}

@@ -20,7 +20,12 @@ import (
 // returns no match and no error.
 func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Description, error) {
 	id, digest := request.Spec.Match, request.RequestDigest
+	key := api.KeyOf(digest)
 	current, err := m.calls.describe(ctx, id, "", get)
+	if err == nil && key != "" && !bytes.Equal(current.Roster.GetRequestDigest(), digest) {
+		// A zone that has been deposed may not know that its match has ended, or that later ones have had its id.
+		current, err = m.calls.describe(ctx, id, "", confirmedGet)
+	}
 	if err != nil || bytes.Equal(current.Roster.GetRequestDigest(), digest) {
 		return current, err
 	}
@@ -35,15 +40,12 @@ func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 		}
 		return ended.Describe(), nil
 	}
-	key := api.KeyOf(digest)
 	sameKey := func(e schema.Earlier) bool { return key != "" && api.KeyOf(e.Request) == key }
 	switch ended := current.Status.GetPhase() == pb.Phase_PHASE_ENDED; {
 	case slices.ContainsFunc(append(before, schema.Earlier{Request: current.Roster.GetRequestDigest()}), sameKey):
 		return nil, api.Errorf(protocol.Conflict, "match %s was made with this key already, and with other settings", id)
 	case request.Spec.Previous != 0 && request.Spec.Previous != current.Spec.Nonce:
 		return nil, api.Errorf(protocol.Conflict, "another match has taken the id %s", id)
-	case !ended && key != "" && !m.stillOpen(ctx, current.Spec):
-		return nil, api.Errorf(protocol.Unavailable, "the earlier match %s may have ended", id)
 	case !ended && key != "":
 		return nil, api.Errorf(protocol.Conflict, "match %s exists already, and has not ended", id)
 	case !ended:
@@ -60,12 +62,6 @@ func (m *Matches) earlier(ctx context.Context, request *pb.Create) (*pb.Descript
 	}
 	request.Succeeds = &current.Spec.Nonce
 	return nil, nil
-}
-
-// stillOpen confirms a zone's word that its match has not ended, since the zone may have been deposed.
-func (m *Matches) stillOpen(ctx context.Context, spec *pb.Spec) bool {
-	d, _ := m.calls.describe(ctx, spec.Match, "", confirmedGet)
-	return d != nil && d.Spec.Nonce == spec.Nonce && d.Status.GetPhase() != pb.Phase_PHASE_ENDED
 }
 
 // meant returns the state that a call is for, given what seems to be the last closed journal of its zone. It returns

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -72,6 +73,45 @@ func TestADeposedZoneDoesNotAnswerForTheMatchThatHasTakenItsID(t *testing.T) {
 	for _, name := range names {
 		ask(deposed, requests[name].subject, requests[name].body)
 	}
+	if err := c.Err(); err != nil {
+		t.Error(err)
+	}
+}
+
+// A match that waits for its players seldom writes, so its node does not find out that it has been deposed.
+func TestADeposedZoneDoesNotRefuseALaterMatchsRematch(t *testing.T) {
+	c, err := NewCluster(ClusterConfig{Seed: 1, Games: protocol.Games{relay.Game}, Nodes: 3})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	ask := func(n *Node, subject, body string) {
+		t.Helper()
+		if err := n.ask(subject, body, protocol.RequestTimeout); err != nil {
+			t.Fatal(subject, err)
+		}
+	}
+	m := c.addMatch("table", Config{Game: relay.Game})
+	ask(c.Nodes[0], api.MatchCreate, `{"id": "table", "game": "relay"}`)
+	deposed := m.Owner()
+	other := c.nodeAfter(deposed)
+	for _, n := range c.Nodes {
+		if n != deposed {
+			c.Network.Cut(n.Host, deposed.Host, time.Minute)
+			c.Network.Cut(deposed.Host, n.Host, time.Minute)
+		}
+	}
+	ask(other, api.MatchEnd, `{"id": "table"}`)
+	c.RunUntil(time.Second, m.main.closed)
+	m = c.addMatch("table", Config{Game: relay.Game})
+	ask(other, api.MatchCreate, `{"id": "table", "key": "2", "game": "relay"}`)
+	ask(other, api.MatchEnd, `{"id": "table"}`)
+	c.RunUntil(time.Second, m.main.closed)
+	if zones, _ := deposed.Load(); zones != 1 {
+		t.Fatal("the first match has not been running all the while")
+	}
+	c.addMatch("table", Config{Game: relay.Game})
+	ask(deposed, api.MatchRematch, fmt.Sprintf(`{"id": "table", "nonce": "%016x"}`, m.main.spec.Nonce))
 	if err := c.Err(); err != nil {
 		t.Error(err)
 	}
