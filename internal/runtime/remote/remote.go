@@ -25,7 +25,8 @@ func subjectOf(address string) string { return "tickmesh.node.actor." + address[
 // Start makes the PIDs of other nodes work in a system, for protobuf messages. The system must have its node's address.
 // Start may block, and so may stop.
 func Start(system *actor.ActorSystem, conn bus.Conn, b *bus.Bus, log *slog.Logger) (stop func()) {
-	e := &endpoint{system: system, maxPayload: conn.MaxPayload(), log: log, warnings: rate.Sometimes{Interval: 10 * time.Second}}
+	e := &endpoint{system: system, maxPayload: conn.MaxPayload(), log: log, warnings: rate.Sometimes{Interval: 10 * time.Second},
+		forgetting: rate.Sometimes{Interval: time.Minute}}
 	e.lane = b.NewLane(bus.LaneConfig{Limit: limit, BatchHeader: []byte{version}, Dropped: e.warn})
 	system.ProcessRegistry.RegisterAddressResolver(e.resolve)
 	return conn.Subscribe(subjectOf(system.Address()), limit, e.receive)
@@ -40,8 +41,9 @@ type endpoint struct {
 	warnings   rate.Sometimes
 
 	// These are for the subscription's goroutine.
-	decoder decoder
-	targets cache[*actor.PID]
+	decoder    decoder
+	targets    cache[*actor.PID]
+	forgetting rate.Sometimes // the names in both, since most are of actors that have stopped
 }
 
 func (e *endpoint) resolve(pid *actor.PID) (actor.Process, bool) {
@@ -70,6 +72,7 @@ func (e *endpoint) send(subject string, m envelope) bool {
 }
 
 func (e *endpoint) receive(batch []byte) {
+	e.forgetting.Do(func() { e.decoder, e.targets = decoder{}, nil })
 	for m, err := range e.decoder.envelopes(batch) {
 		if err != nil {
 			e.warn(err)

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/tickmesh/tickmesh/internal/protocol/membership"
@@ -93,6 +95,18 @@ func TestMessagesReachAnotherNodeInOrder(t *testing.T) {
 	undeliverable(actor.NewPID("b.>", "x"), wrapperspb.String(""))
 	must(0, here.Root.StopFuture(pid).Wait())
 	undeliverable(pid, wrapperspb.String(""))
+}
+
+func TestNamesAreForgottenFromTimeToTime(t *testing.T) {
+	here, _ := twoNodes(t, scheduler.NewReal())
+	e := &endpoint{system: here.ActorSystem, forgetting: rate.Sometimes{Every: 10}}
+	for i := range 13 {
+		name := fmt.Sprint("peer", i)
+		e.receive(must(envelope{target: name, sender: actor.NewPID("there", name), message: wrapperspb.Int64(1)}.append([]byte{version})))
+	}
+	if got := [...]int{len(e.targets), len(e.decoder.targets), len(e.decoder.senders)}; got != [...]int{3, 3, 3} {
+		t.Errorf("the caches have %v names", got)
+	}
 }
 
 func TestMessagesThatWaitToBeSent(t *testing.T) {
