@@ -167,6 +167,10 @@ func addFiles(to *tar.Writer, dir fs.FS) error {
 	})
 }
 
+// untilRouted repeats what nobody has received. In a cluster, the answer that names the subject for a stream's chunks can
+// overtake the subscription to it. NATS gives the first chunk 5 s.
+var untilRouted = retry.Policy{Every: 20 * time.Millisecond, For: 5 * time.Second, If: func(err error) bool { return errors.Is(err, nats.ErrNoResponders) }}
+
 type chunkWriter struct {
 	ctx     context.Context
 	nc      *nats.Conn
@@ -185,7 +189,11 @@ func (w chunkWriter) Write(p []byte) (int, error) {
 func (w chunkWriter) request(chunk []byte, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(w.ctx, timeout)
 	defer cancel()
-	reply, err := w.nc.RequestWithContext(ctx, w.subject, chunk)
+	var reply *nats.Msg
+	err := untilRouted.Do(ctx, func() (err error) {
+		reply, err = w.nc.RequestWithContext(ctx, w.subject, chunk)
+		return err
+	})
 	if err != nil || len(reply.Data) == 0 {
 		return err
 	}
