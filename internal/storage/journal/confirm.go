@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tickmesh/tickmesh/internal/protocol"
 	"github.com/tickmesh/tickmesh/internal/storage/journal/schema"
 	"github.com/tickmesh/tickmesh/internal/storage/streams"
 	pb "github.com/tickmesh/tickmesh/proto/tickmesh/v1"
@@ -95,15 +96,26 @@ func (s *Store) closingOf(ctx context.Context, id schema.ZoneID, e schema.Earlie
 }
 
 // confirm writes a marker on the condition that a message, or with 0 none, is the last of a topic. Only the true leader
-// can have that acknowledged. Live removes the marker of a zone that is not open.
+// can have that acknowledged.
 func (s *Store) confirm(ctx context.Context, id schema.ZoneID, topic string, last uint64) error {
-	marker := id.Write(schema.Markers, nil)
+	marker := standIn(id).Write(schema.Markers, nil)
 	marker.LastOf, marker.LastSeq = id.Subject(topic), last
 	err := s.write(ctx, marker)
 	if errors.Is(err, streams.ErrConflict) {
 		return errBehind
 	}
 	return err
+}
+
+// standIn returns the one zone of an id's stream that takes the markers of all confirmations. The cluster looks for an owner
+// for every marked zone until Live has removed its markers, which for each absent match that is asked about would cost
+// dozens of reads. A match that has the same name is none the worse for more markers.
+func standIn(id schema.ZoneID) schema.ZoneID {
+	for n := 0; ; n++ {
+		if z := (schema.ZoneID{Match: fmt.Sprint("confirm-", n), Zone: protocol.MainZone, Added: id.Added}); z.Stream() == id.Stream() {
+			return z
+		}
+	}
 }
 
 // nonceOf returns 0 for a journal that has lost its settings.

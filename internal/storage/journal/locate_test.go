@@ -274,3 +274,15 @@ func TestNewJournalsSpreadEvenly(t *testing.T) {
 		}
 	}
 }
+
+// The cluster looks for an owner for each zone that is marked.
+func TestQuestionsAboutAbsentMatchesMarkOneZoneInEachStream(t *testing.T) {
+	t.Parallel()
+	y := newYard(t, 64<<20)
+	for i := range 50 {
+		is(t, errOf(y.Confirmed(y.ctx, schema.ZoneID{Match: fmt.Sprint("absent", i), Zone: protocol.MainZone}, 0)), schema.ErrNotFound)
+	}
+	if marked := must(y.Marked(y.ctx)); len(marked) != schema.Shards {
+		t.Errorf("these are marked: %v", marked)
+	}
+}
