@@ -36,13 +36,22 @@ func Start(t testing.TB, size int, base node.Config, games ...game.Game) *Cluste
 	}
 	c, errs := &Cluster{Nodes: make([]*node.Node, size)}, make([]error, size)
 	var starts sync.WaitGroup
+	ctx, giveUp := context.WithCancel(t.Context()) // the others would wait for ever for a node that has failed
+	t.Cleanup(giveUp)
 	for i := range size {
 		config := node.Throwaway(base)
 		config.Name, config.Data, config.GossipPort = fmt.Sprintf("n%d", i+1), t.TempDir(), gossip[i]
 		if i == 0 && base.Data != "" {
 			config.Data = base.Data
 		}
-		starts.Go(func() { c.Nodes[i], errs[i] = node.Start(t.Context(), config, games) })
+		if size > 1 && base.RoutePort == 0 { // one that the system picks could go to another test's connection before NATS binds it
+			config.RoutePort = testkit.FreePort(t)
+		}
+		starts.Go(func() {
+			if c.Nodes[i], errs[i] = node.Start(ctx, config, games); errs[i] != nil {
+				giveUp()
+			}
+		})
 	}
 	starts.Wait()
 	t.Cleanup(func() {
